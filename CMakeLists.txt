@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.24)
+project(reelmark VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
+include(Dependencies)
+include(Components)
+
+add_subdirectory(src)
+
+option(REELMARK_TESTS "Build the tests" ON)
+if(REELMARK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "reelmark/cluster/group.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+
+struct RunOptions {
+  std::filesystem::path job;
+  Names models;     // NAME=WEIGHTS
+  Names overrides;  // KEY=VALUE
+  Names only;
+  Names skip;
+  std::filesystem::path out;
+  std::filesystem::path cache;
+  std::string device = "auto";
+  std::optional<int> threads;
+};
+
+struct RunSummary {
+  std::string text;  // For stdout; empty except on the root.
+  bool succeeded = true;
+};
+
+// Both are collective.
+RunSummary run_job(const RunOptions& options, const Group& world);
+RunSummary extract_job(const RunOptions& options, const Group& world);
+
+std::string reelmark_version();
+
+}  // namespace reelmark

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace reelmark {
+
+// A fraction with its 95 % interval.
+struct Metric {
+  std::string name;
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+// `accuracy`, `top5` and `mean_per_class`, with Wilson intervals. `places[i]` is where video i's true
+// class stands in the ranking, from 0. Classes with no video are left out of the mean.
+std::vector<Metric> classification_metrics(std::span<const int> labels, std::span<const int> places);
+
+// The mean of the episodes' accuracies, within 1.96 population deviations over the root of their number.
+Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t queries_per_episode);
+
+}  // namespace reelmark

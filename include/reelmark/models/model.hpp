@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "reelmark/models/backbone.hpp"
+#include "reelmark/support/setting.hpp"
+#include "reelmark/weights/checkpoint.hpp"
+
+namespace reelmark {
+
+struct Architecture;
+class Parameters;
+
+// An architecture with weights that are known to fit it exactly.
+class Model {
+ public:
+  // `settings` is the model's table in a job. Without a checkpoint the weights are random.
+  // Throws InputError for a weight that is missing, misshapen or left over.
+  Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed);
+
+  static const Names& keys();
+
+  // Everything but the weights' values that decides the features.
+  const Json& identity() const { return identity_; }
+  Json describe() const;
+  std::string summary() const;  // One line, for the log.
+  std::vector<std::filesystem::path> files() const;
+  const View& default_view() const { return default_view_; }
+  int smallest_crop() const { return smallest_crop_; }
+
+  std::unique_ptr<Backbone> load(const at::TensorOptions& options) const;
+
+ private:
+  void recognise(const Setting& settings);
+  Parameters parameters() const;
+
+  std::optional<Checkpoint> checkpoint_;
+  const Architecture* architecture_ = nullptr;
+  std::string prefix_;
+  Setting config_;
+  std::uint64_t seed_;
+  Json identity_;
+  Names ignored_;
+  std::int64_t parameter_count_ = 0;
+  View default_view_;
+  int smallest_crop_ = 1;
+};
+
+}  // namespace reelmark

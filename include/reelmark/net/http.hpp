@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace reelmark {
+
+struct HttpReply {
+  long status = 0;                             // 0 if the server was not reached.
+  std::string problem;                         // Why, for anything but success.
+  std::map<std::string, std::string> headers;  // Names in lower case.
+
+  std::string header(const std::string& name) const;
+};
+
+struct HttpRequest {
+  std::string url;
+  std::string token;  // Sent as a bearer token, and never to a host that we are redirected to.
+  int attempts = 4;   // For lost connections, 429 and 5xx.
+};
+
+// Does not follow redirects.
+HttpReply http_head(const HttpRequest& request);
+
+// Follows redirects. `file` appears only if the whole body came with status 200.
+HttpReply http_download(const HttpRequest& request, const std::filesystem::path& file);
+
+}  // namespace reelmark

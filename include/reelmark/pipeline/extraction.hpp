@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "reelmark/cluster/placement.hpp"
+#include "reelmark/support/hash.hpp"
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/view.hpp"
+
+namespace reelmark {
+
+class Model;
+
+// A model as a job runs it.
+struct Network {
+  std::string name;
+  std::shared_ptr<const Model> model;
+  std::string precision;       // fp32, fp16 or bf16.
+  std::size_t batch_size = 0;  // 0 leaves it to the device.
+};
+
+// One network on one view, and where its features go.
+struct Extractor {
+  std::shared_ptr<const Network> network;
+  View view;
+  bool steps = false;
+  Json recipe;
+  std::filesystem::path folder;
+};
+
+struct VideoJob {
+  VideoSource source;
+  Digest identity;
+  std::size_t bytes = 0;
+  std::vector<std::size_t> extractors;
+};
+
+// Collective; every rank passes the same jobs. Decodes each video once, runs its extractors and stores
+// their features. Returns, on every rank, the cause for each job whose video is bad.
+std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
+                                                    std::span<const VideoJob> jobs, const Cluster& cluster,
+                                                    double shard_seconds);
+
+// Sets LibTorch's threads, and keeps fp32 on GPUs from being rounded to TF32.
+void configure_torch(const Placement& placement);
+std::string torch_version();
+
+}  // namespace reelmark

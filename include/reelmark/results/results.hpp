@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "reelmark/metrics/metrics.hpp"
+#include "reelmark/support/json.hpp"
+
+namespace reelmark {
+
+// One model on one dataset under one protocol. Rows are JSON, laid out as docs/results.md says,
+// because that is how they travel between ranks and how they are stored.
+struct Result {
+  Json row;
+  Json outcomes;  // Per video or per episode; null for a failed row.
+};
+
+Json to_json(const std::vector<Metric>& metrics);
+
+// Writes results.json, results.csv and outcomes/ under `out`, and returns the first.
+// `run` holds what is said of the run as a whole.
+Json write_results(const std::filesystem::path& out, const Json& run, std::vector<Result> results);
+
+}  // namespace reelmark

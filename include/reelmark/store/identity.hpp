@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "reelmark/support/hash.hpp"
+
+namespace reelmark {
+
+// What some files hold, and the paths, sizes and times by which that can be remembered.
+struct Identity {
+  Digest stamp;
+  Digest content;
+  std::size_t bytes = 0;
+};
+
+// Digests of videos and checkpoints, remembered in the cache so that a rerun reads none of them.
+// The const members are thread-safe, and throw if a file cannot be read.
+class IdentityMemo {
+ public:
+  explicit IdentityMemo(const std::filesystem::path& cache);
+
+  // From the sizes of the files, and at most 4 MiB spread over them.
+  Identity sample(std::span<const std::filesystem::path> files) const;
+  // From every byte.
+  Identity hash(std::span<const std::filesystem::path> files) const;
+
+  // Stores those that are new.
+  void remember(std::span<const Identity> identities);
+
+ private:
+  std::filesystem::path folder_;
+  std::unordered_map<Digest, Digest> known_;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "reelmark/support/threads.hpp"
+
+namespace reelmark {
+
+// Sends the log to stderr. Only the root rank logs, so that nothing is said once for each rank.
+void start_logging(int rank);
+
+// Shows rate and time left on stderr: a bar on a terminal, and a line now and then in a log.
+class Progress {
+ public:
+  Progress(std::string activity, std::string unit, std::size_t total);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void update(std::size_t done, std::string_view remark);
+  void finish(std::size_t done, std::string_view remark);
+
+ private:
+  struct Bar;
+
+  std::string activity_;
+  std::string unit_;
+  std::size_t total_;
+  Stopwatch clock_;
+  double next_show_;
+  std::unique_ptr<Bar> bar_;  // Only on a terminal.
+};
+
+}  // namespace reelmark

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "reelmark/support/matrix.hpp"
+
+namespace reelmark {
+
+struct EpisodeShape {
+  std::size_t ways = 5;
+  std::size_t shots = 1;
+  std::size_t queries = 1;  // For each class.
+};
+
+// Rows of a feature matrix, class by class.
+struct Episode {
+  EpisodeShape shape;
+  std::vector<std::size_t> support;  // [ways, shots]
+  std::vector<std::size_t> query;    // [ways, queries]
+};
+
+// Draws distinct classes, then distinct videos of each, uniformly. Episode i depends only on i and the seed.
+class EpisodeSampler {
+ public:
+  // Each class needs at least shots + queries rows.
+  EpisodeSampler(std::vector<std::vector<std::size_t>> classes, EpisodeShape shape, std::uint64_t seed);
+
+  // Valid until the next call.
+  const Episode& draw(std::size_t index);
+
+ private:
+  std::vector<std::vector<std::size_t>> classes_;
+  std::uint64_t seed_;
+  Episode episode_;
+  std::vector<std::size_t> picked_classes_;
+  std::vector<std::size_t> picked_videos_;
+};
+
+// The cosine between a query and the mean of a class's shots.
+class PrototypeMatcher {
+ public:
+  explicit PrototypeMatcher(Matrix features);
+
+  // [queries of all classes, ways]. Valid until the next call.
+  std::span<const float> logits(const Episode& episode);
+
+ private:
+  Matrix features_;
+  std::vector<float> norms_;
+  std::vector<float> prototype_;
+  std::vector<float> logits_;
+};
+
+// How many queries score their own class highest. Of equal scores the first wins.
+std::int32_t count_correct(const EpisodeShape& shape, std::span<const float> logits);
+
+}  // namespace reelmark

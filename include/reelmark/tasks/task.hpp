@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "reelmark/cluster/placement.hpp"
+#include "reelmark/datasets/dataset.hpp"
+#include "reelmark/metrics/metrics.hpp"
+#include "reelmark/support/matrix.hpp"
+
+namespace reelmark {
+
+// A dataset's features from one model. Videos are numbered as in the dataset.
+struct TaskData {
+  const Dataset* dataset = nullptr;
+  std::function<bool(std::size_t)> failed;
+  // One vector for each video: the mean over its views.
+  std::function<Matrix(std::span<const std::size_t>)> features;
+
+  std::vector<std::size_t> without_failed(std::vector<std::size_t> videos) const {
+    std::erase_if(videos, failed);
+    return videos;
+  }
+};
+
+struct Scores {
+  std::vector<Metric> metrics;
+  Json chosen = Json::object();
+  Json outcomes;
+};
+
+// One evaluation protocol, at one point of a sweep.
+class Task {
+ public:
+  Task() = default;
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  // What was asked for, defaults included.
+  virtual Json settings() const = 0;
+  // The videos whose features it needs. Throws InputError if the dataset cannot serve.
+  virtual std::vector<std::size_t> videos(const Dataset& dataset) const = 0;
+  virtual Json counts(const TaskData& data) const = 0;
+  // Collective. The scores are on the group's root.
+  virtual Scores run(const TaskData& data, const Cluster& cluster) const = 0;
+};
+
+struct TaskKind {
+  std::string name;
+  Names keys;
+  bool trains = false;  // Then it runs on a group of `ranks_per_training` ranks, and otherwise on all.
+  std::unique_ptr<Task> (*make)(const Setting& settings, std::uint64_t seed);
+};
+
+const std::vector<TaskKind>& task_kinds();
+
+TaskKind linear_task();
+TaskKind few_shot_task();
+
+// `listed`, `failed` and `scored`.
+Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed);
+
+// The videos of each class, in the order given.
+std::vector<std::vector<std::size_t>> by_class(const Dataset& dataset, std::span<const std::size_t> videos);
+
+// Says why a dataset has no labelled video in a split.
+std::string lack_of_videos(const Dataset& dataset, std::string_view split);
+
+}  // namespace reelmark

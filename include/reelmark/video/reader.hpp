@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "reelmark/support/segment.hpp"
+#include "reelmark/video/image.hpp"
+
+namespace reelmark {
+
+// One video is missing, truncated or undecodable. The message is the cause alone, without the path.
+class VideoError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+constexpr double default_folder_fps = 30;
+
+struct VideoSource {
+  std::filesystem::path path;  // A video file, or a folder of JPEG or PNG frames.
+  Segment segment;
+  double folder_fps = default_folder_fps;  // A folder does not state its rate.
+};
+
+// Steps through the frames in the order of a sequential decode. Throws VideoError.
+class FrameReader {
+ public:
+  FrameReader() = default;
+  FrameReader(const FrameReader&) = delete;
+  FrameReader& operator=(const FrameReader&) = delete;
+  virtual ~FrameReader() = default;
+
+  // Cheap and usually right. Only running advance() to the end gives the true count.
+  virtual std::size_t estimate_frames() = 0;
+  virtual double fps() const = 0;
+
+  // False after the last frame.
+  virtual bool advance() = 0;
+  // The current frame, upright. Valid until the next call.
+  virtual ImageView rgb() = 0;
+
+  virtual std::string codec() const = 0;
+  // How many frames the decoder has had to patch up or drop so far.
+  virtual std::size_t damaged_frames() const = 0;
+};
+
+std::unique_ptr<FrameReader> open_video(const VideoSource& source);
+
+// The JPEG and PNG files of a folder, in natural order.
+std::vector<std::filesystem::path> frame_files(const std::filesystem::path& folder);
+
+// FFmpeg's version, as it enters cache keys and results.
+std::string decoder_version();
+
+}  // namespace reelmark

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "reelmark/support/setting.hpp"
+#include "reelmark/video/resize.hpp"
+
+namespace reelmark {
+
+// How a video becomes a network's input. docs/views.md gives the rules.
+struct View {
+  enum class Sampling : std::uint8_t { endpoints, segments, stride, fps };
+  enum class ShortVideo : std::uint8_t { repeat_last, loop };
+  enum class Rounding : std::uint8_t { down, even };
+
+  int frames = 8;
+  Sampling sampling = Sampling::endpoints;
+  double rate = 0;  // The stride or the frames a second.
+  ShortVideo short_video = ShortVideo::repeat_last;
+  int clips = 1;
+  int crops = 1;
+  int short_side = 256;  // 0 if `resize` gives both sides.
+  Size resize;
+  Size crop = {.height = 224, .width = 224};
+  Rounding crop_rounding = Rounding::down;
+  Filter filter = Filter::bicubic;
+  bool antialias = true;
+  bool bgr = false;
+  std::array<double, 3> mean = {0.485, 0.456, 0.406};
+  std::array<double, 3> deviation = {0.229, 0.224, 0.225};
+
+  bool operator==(const View&) const = default;
+
+  // The network runs once for each crop of each clip.
+  int inputs() const { return clips * crops; }
+  std::size_t input_bytes() const { return frames * crop.bytes(); }
+
+  void spread_frames() {
+    sampling = Sampling::endpoints;
+    rate = 0;
+  }
+
+  // Overrides this view with the view keys among `settings`.
+  void apply(const Setting& settings);
+  // Rejects, at `settings`, keys that do not fit together.
+  void validate(const Setting& settings) const;
+  Json to_json() const;
+
+  static const Names& keys();
+  static View severe();
+  static View videomae();
+};
+
+}  // namespace reelmark

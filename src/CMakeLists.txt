@@ -1,0 +1,38 @@
+# Each folder uses only those above it.
+reelmark_component(support
+  SOURCES csv files hash json progress random setting text threads toml
+  LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus indicators::indicators)
+reelmark_component(net SOURCES http hub USES support LIBRARIES cpr::cpr)
+reelmark_component(metrics SOURCES metrics)
+reelmark_component(datasets SOURCES csv_dataset dataset ucf101_dataset USES support)
+reelmark_component(results SOURCES results USES support metrics)
+reelmark_component(report SOURCES table USES results)
+reelmark_component(video
+  SOURCES clips decoder demuxer ffmpeg file_reader folder_reader reader resize rgb_converter sampling
+          synthetic view
+  USES support LIBRARIES PkgConfig::FFmpeg)
+reelmark_component(store
+  SOURCES feature_cache feature_export feature_file hdf5 identity sealed shard
+  USES datasets LIBRARIES HighFive::HighFive)
+reelmark_component(weights TORCH SOURCES checkpoint safetensors USES support)
+reelmark_component(models TORCH SOURCES dinov2 model parameters r2plus1d transformer videomae USES video weights)
+
+if(REELMARK_CUDA)
+  set(gpus gpus_cuda LIBRARIES LibTorch::cuda CUDA::cudart NCCL::nccl)
+else()
+  set(gpus gpus_none LIBRARIES)
+endif()
+reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum work_queue ${gpus} MPI::MPI_C)
+
+reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes USES cluster models store)
+reelmark_component(training TORCH SOURCES linear_heads USES cluster)
+reelmark_component(tasks SOURCES episodes few_shot linear prototype subsets task USES datasets metrics training)
+reelmark_component(job TORCH
+  SOURCES evaluation features inspect job_file members plan run selection sources
+  USES net pipeline report tasks)
+set_source_files_properties(job/run.cpp PROPERTIES COMPILE_DEFINITIONS REELMARK_VERSION="${PROJECT_VERSION}")
+
+add_executable(reelmark cli/arguments.cpp cli/extract.cpp cli/inspect.cpp cli/main.cpp cli/run.cpp)
+target_link_libraries(reelmark PRIVATE reelmark_job Boost::program_options)
+target_precompile_headers(reelmark REUSE_FROM precompiled_plain)
+set_target_properties(reelmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,81 @@
+#include <sstream>
+
+#include "commands.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark {
+
+namespace po = boost::program_options;
+
+Arguments::Arguments(const Names& arguments, const std::string& operand, const std::string& usage,
+                     po::options_description options) {
+  options.add_options()("help,h", "Show this help");
+  po::variables_map values;
+  Names operands;
+  try {
+    // No abbreviations: a later flag would change what one means.
+    const auto parsed =
+        po::command_line_parser(arguments)
+            .options(options)
+            .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)
+            .run();
+    operands = po::collect_unrecognized(parsed.options, po::include_positional);
+    po::store(parsed, values);
+    po::notify(values);
+  } catch (const po::unknown_option& error) {
+    Names known;
+    for (const auto& option : options.options()) known.push_back("--" + option->long_name());
+    const std::string name = error.get_option_name().substr(0, error.get_option_name().find('='));
+    fail<InputError>("unknown option {}; {}", name, suggestion(name, known));
+  } catch (const po::error& error) {
+    throw InputError(error.what());
+  }
+  if (values.contains("help")) {
+    std::ostringstream text;
+    text << usage << '\n' << options;
+    help_ = text.str();
+  } else if (operands.size() == 1) {
+    operand_ = operands[0];
+  } else {
+    fail<InputError>("expected one {}, but got {}; see --help", operand, operands.size());
+  }
+}
+
+RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
+                        RunSummary (*action)(const RunOptions&, const Group&)) {
+  RunOptions run;
+  std::string out;
+  std::string cache = environment("REELMARK_CACHE").value_or(".reelmark-cache");
+  const auto set_threads = [&](int threads) { run.threads = threads; };
+  po::options_description options("Options", 100);
+  auto add = options.add_options();
+  add("model", po::value(&run.models)->value_name("NAME=WEIGHTS"),
+      "Add a model: a safetensors file, a folder, a quoted glob or hf:owner/name. Repeatable");
+  add("only", po::value(&run.only)->value_name("NAME"),
+      "Keep only this evaluation, dataset or model. Repeatable");
+  add("skip", po::value(&run.skip)->value_name("NAME"),
+      "Leave out this evaluation, dataset or model. Repeatable");
+  add("set", po::value(&run.overrides)->value_name("KEY=VALUE"),
+      "Override a dotted key of the job. Repeatable");
+  add("out", po::value(&out)->value_name("DIR"), "Where the output goes. Default: runs/<job name>");
+  add("cache", po::value(&cache)->value_name("DIR"),
+      "The feature cache. Default: $REELMARK_CACHE, else .reelmark-cache");
+  add("device", po::value(&run.device)->value_name("auto|cpu|cuda"),
+      "Default: auto, which takes GPUs where there are any");
+  add("threads", po::value<int>()->value_name("N")->notifier(set_threads),
+      "For each rank. Default: its share of the cores");
+  const Arguments parsed(arguments, "job file", usage, options);
+  if (parsed.help()) return {.text = *parsed.help()};
+
+  if (run.device != "auto" && run.device != "cpu" && run.device != "cuda") {
+    fail<InputError>("--device {}: expected auto, cpu or cuda", run.device);
+  }
+  if (run.threads && (*run.threads < 1 || *run.threads > 1024))
+    fail<InputError>("--threads {}: expected 1 to 1024", *run.threads);
+  run.job = parsed.operand();
+  run.out = out.empty() ? "runs" / run.job.stem() : std::filesystem::path(out);
+  run.cache = cache;
+  return action(run, world);
+}
+
+}  // namespace reelmark

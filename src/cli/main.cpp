@@ -1,0 +1,63 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "commands.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/progress.hpp"
+
+namespace reelmark {
+namespace {
+
+enum ExitCode : std::uint8_t { done = 0, failed = 1, bad_input = 2 };
+
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "Reelmark evaluates video models, alone or under mpirun or srun.\n\nUsage: reelmark COMMAND "
+      "[arguments]\n\n";
+  for (const Command& command : commands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  return text + "\n'reelmark COMMAND --help' describes one, and 'reelmark --version' gives the version.\n";
+}
+
+RunSummary dispatch(const Names& arguments, const Group& world) {
+  const std::vector<Command> commands = {run_command(), extract_command(), inspect_command()};
+  if (arguments.empty()) fail<InputError>("no command was given\n\n{}", overview(commands));
+  const std::string& name = arguments[0];
+  if (name == "--help" || name == "-h" || name == "help") return {.text = overview(commands)};
+  if (name == "--version") return {.text = "reelmark " + reelmark_version() + '\n'};
+  const auto command = std::ranges::find(commands, name, &Command::name);
+  if (command == commands.end())
+    fail<InputError>("unknown command '{}'; {}", name, suggestion(name, names_of(commands)));
+  return command->run({arguments.begin() + 1, arguments.end()}, world);
+}
+
+ExitCode report(const std::exception& error) {
+  spdlog::error("{}", error.what());
+  return dynamic_cast<const InputError*>(&error) != nullptr ? bad_input : failed;
+}
+
+ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
+  start_logging(world.rank());
+  try {
+    RunSummary summary;
+    world.together([&] { summary = dispatch(arguments, world); });
+    if (world.is_root()) std::cout << summary.text << std::flush;
+    return world.broadcast(summary.succeeded ? "yes" : "no") == "yes" ? done : failed;
+  } catch (const std::exception& error) {
+    return report(error);
+  }
+}
+
+}  // namespace
+}  // namespace reelmark
+
+int main(int count, char** arguments) {
+  try {
+    reelmark::start_logging(0);
+    const reelmark::MpiRuntime mpi;
+    return reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world());
+  } catch (const std::exception& error) {
+    return reelmark::report(error);
+  }
+}

@@ -1,0 +1,30 @@
+#include "commands.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr const char* usage = R"(Usage: reelmark run JOB.toml [options]
+
+Computes the features that the cache lacks, runs the job's evaluations and prints the table.
+results.json, results.csv and outcomes/ go to the output folder. The arguments are the same
+alone, under mpirun and under srun.
+
+Examples:
+  reelmark run jobs/demo.toml
+  reelmark run job.toml --model dino=hf:facebook/dinov2-small --only five_way
+  mpirun -n 4 --bind-to none reelmark run job.toml --set evaluations.five_way.shots=5
+
+Exit codes: 0 done; 1 something failed, and what finished is written; 2 bad input.
+)";
+
+}  // namespace
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "Evaluate a job's models on its datasets",
+          .run = [](const Names& arguments, const Group& world) {
+            return run_with_job(arguments, usage, world, run_job);
+          }};
+}
+
+}  // namespace reelmark

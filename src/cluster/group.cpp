@@ -1,0 +1,169 @@
+#include "reelmark/cluster/group.hpp"
+
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "communicator.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+namespace {
+
+// Unwinds to together(). It is no std::exception, so that nothing on the way takes it for its own.
+struct PeerFailure {
+  std::string report;
+};
+
+constexpr char input_mark = 'I';
+constexpr char other_mark = 'E';
+
+int checked_count(std::size_t count) {
+  if (count > std::numeric_limits<int>::max()) fail("a message of {} elements is too large for MPI", count);
+  return static_cast<int>(count);
+}
+
+// LibTorch appends a stack trace to its messages.
+std::string without_trace(const std::string& message) {
+  return message.substr(0, message.find("\nException raised from"));
+}
+
+bool started_by_launcher() {
+  if (environment("OMPI_COMM_WORLD_SIZE") || environment("PMIX_RANK") || environment("PMI_RANK")) return true;
+  if (const std::string tasks = environment("SLURM_STEP_NUM_TASKS").value_or("1"); tasks != "1") {
+    fail<InputError>("srun started {} tasks that cannot find each other; use srun --mpi=pmix", tasks);
+  }
+  return false;
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<const Communicator> communicator) : communicator_(std::move(communicator)) {
+  MPI_Comm_rank(communicator_->get(), &rank_);
+  MPI_Comm_size(communicator_->get(), &size_);
+}
+
+int Group::first_failed_rank(bool failed) const {
+  int first = failed ? rank_ : size_;
+  if (size_ == 1) return first;
+  complete([&](MPI_Request* request) {
+    MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_->get(), request);
+  });
+  return first;
+}
+
+std::string Group::send_to_all(std::string bytes, int from) const {
+  if (size_ == 1) return bytes;
+  std::uint64_t length = bytes.size();
+  MPI_Bcast(&length, 1, MPI_UINT64_T, from, communicator_->get());
+  bytes.resize(length);
+  MPI_Bcast(bytes.data(), checked_count(length), MPI_CHAR, from, communicator_->get());
+  return bytes;
+}
+
+void Group::barrier() const {
+  const int failed = first_failed_rank(false);
+  if (failed < size_) throw PeerFailure{send_to_all({}, failed)};  // NOLINT(bugprone-std-exception-baseclass)
+}
+
+void Group::together(const std::function<void()>& work) const {
+  barrier();  // A failure from before belongs to the enclosing call.
+  std::string report;
+  try {
+    work();
+    barrier();
+    return;
+  } catch (const PeerFailure& failure) {
+    report = failure.report;
+  } catch (const InputError& error) {
+    report = send_to_all(input_mark + std::string(error.what()), first_failed_rank(true));
+  } catch (const std::exception& error) {
+    const std::string who = is_root() ? "" : fmt::format("rank {}: ", rank_);
+    report = send_to_all(other_mark + who + without_trace(error.what()), first_failed_rank(true));
+  }
+  if (report[0] == input_mark) throw InputError(report.substr(1));
+  throw std::runtime_error(report.substr(1));
+}
+
+std::string Group::broadcast(std::string bytes, int from) const {
+  barrier();
+  return send_to_all(std::move(bytes), from);
+}
+
+std::vector<std::string> Group::collect(std::string_view bytes, bool everywhere) const {
+  const int length = checked_count(bytes.size());
+  barrier();
+  if (size_ == 1) return {std::string(bytes)};
+  std::vector<int> lengths(size_);
+  MPI_Allgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, communicator_->get());
+  const int total = checked_count(std::accumulate(lengths.begin(), lengths.end(), std::size_t{0}));
+  std::vector<int> offsets(size_);
+  std::exclusive_scan(lengths.begin(), lengths.end(), offsets.begin(), 0);
+  std::string all(everywhere || is_root() ? total : 0, '\0');
+  if (everywhere) {
+    MPI_Allgatherv(bytes.data(), length, MPI_CHAR, all.data(), lengths.data(), offsets.data(), MPI_CHAR,
+                   communicator_->get());
+  } else {
+    MPI_Gatherv(bytes.data(), length, MPI_CHAR, all.data(), lengths.data(), offsets.data(), MPI_CHAR, 0,
+                communicator_->get());
+  }
+  std::vector<std::string> parts;
+  for (int i = 0; i < size_ && (everywhere || is_root()); ++i)
+    parts.push_back(all.substr(offsets[i], lengths[i]));
+  return parts;
+}
+
+std::vector<std::string> Group::gather(std::string_view bytes) const { return collect(bytes, false); }
+std::vector<std::string> Group::all_gather(std::string_view bytes) const { return collect(bytes, true); }
+
+void Group::sum(std::span<float> values) const {
+  barrier();
+  if (size_ > 1)
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), checked_count(values.size()), MPI_FLOAT, MPI_SUM,
+                  communicator_->get());
+}
+
+void Group::sum(std::span<double> values) const {
+  barrier();
+  if (size_ > 1)
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), checked_count(values.size()), MPI_DOUBLE, MPI_SUM,
+                  communicator_->get());
+}
+
+Group Group::split(int colour) const {
+  barrier();
+  if (size_ == 1) return {};
+  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm_split(communicator_->get(), colour, rank_, &part);
+  return Group(std::make_shared<Communicator>(part));
+}
+
+MpiRuntime::MpiRuntime() {
+  if (!started_by_launcher()) return;
+  // The work queue calls MPI from other threads, but never from two at once.
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  if (provided < MPI_THREAD_SERIALIZED) fail("this MPI library does not support threads");
+  MPI_Comm all = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &all);
+  world_ = Group(std::make_shared<Communicator>(all));
+}
+
+MpiRuntime::~MpiRuntime() {
+  if (world_.communicator() == nullptr) return;
+  // A launcher ends the job when one rank exits with an error, so all wait for the root's last words.
+  complete([&](MPI_Request* request) { MPI_Ibarrier(world_.communicator()->get(), request); });
+  world_ = {};
+  MPI_Finalize();
+}
+
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string version = text.data();
+  return version.substr(0, version.find_first_of(",\n"));
+}
+
+}  // namespace reelmark

@@ -1,0 +1,114 @@
+#include "reelmark/cluster/placement.hpp"
+
+#include <fmt/ranges.h>
+#include <sched.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <thread>
+
+#include "reelmark/cluster/gpus.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResources, host, gpus, cores, host_cores)
+
+namespace {
+
+RankResources own_resources(bool with_gpus) {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  RankResources own{.host = host.data(),
+                    .gpus = with_gpus ? visible_gpus() : Names{},
+                    .host_cores = static_cast<int>(std::thread::hardware_concurrency())};
+  cpu_set_t allowed{};
+  ::sched_getaffinity(0, sizeof(allowed), &allowed);
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) own.cores.push_back(core);
+  }
+  return own;
+}
+
+std::string describe(const Placement& placement) {
+  if (placement.gpus.empty()) return "cpu";
+  return fmt::format("cuda:{}{}", fmt::join(placement.gpus, "+"), placement.shares_gpu ? " (shared)" : "");
+}
+
+void warn_if_starved(const std::vector<RankResources>& ranks) {
+  const RankResources& root = ranks[0];
+  const auto neighbours = std::ranges::count(ranks, root.host, &RankResources::host);
+  const auto bound = std::ssize(root.cores);
+  // Two, since one core may be two hardware threads.
+  if (environment("OMPI_COMM_WORLD_SIZE") && bound <= 2 && 2 * bound * neighbours <= root.host_cores) {
+    spdlog::warn("rank 0 is bound to {} of {} cores, which starves its decoders; use mpirun --bind-to none",
+                 bound, root.host_cores);
+  }
+}
+
+}  // namespace
+
+std::vector<Placement> place_ranks(const std::vector<RankResources>& ranks) {
+  std::vector<Placement> placements(ranks.size());
+  std::map<std::pair<std::string, std::string>, int> gpu_users;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const RankResources& own = ranks[rank];
+    int gpu_peers = 0;
+    int local_rank = 0;
+    int core_peers = 0;
+    for (std::size_t other = 0; other < ranks.size(); ++other) {
+      if (ranks[other].host != own.host) continue;
+      if (other == rank) local_rank = gpu_peers;
+      gpu_peers += ranks[other].gpus == own.gpus ? 1 : 0;
+      core_peers += ranks[other].cores == own.cores ? 1 : 0;
+    }
+    Placement& placement = placements[rank];
+    placement.threads = std::max(1, static_cast<int>(own.cores.size()) / core_peers);
+    const int gpus = static_cast<int>(own.gpus.size());
+    for (int gpu = gpus > 0 ? local_rank % gpus : 0; gpu < gpus; gpu += gpu_peers) {
+      placement.gpus.push_back(gpu);
+      ++gpu_users[{own.host, own.gpus[gpu]}];
+    }
+  }
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    placements[rank].shares_gpu = std::ranges::any_of(placements[rank].gpus, [&](int gpu) {
+      return gpu_users[{ranks[rank].host, ranks[rank].gpus[gpu]}] > 1;
+    });
+  }
+  return placements;
+}
+
+Cluster bind_ranks(const Group& world, const std::string& device, std::optional<int> threads) {
+  std::vector<RankResources> ranks;
+  for (const std::string& text : world.all_gather(nlohmann::json(own_resources(device != "cpu")).dump())) {
+    ranks.push_back(nlohmann::json::parse(text));
+  }
+  // Features from a CPU and a GPU differ, so a job does not mix them.
+  const auto lacks_gpu = [](const RankResources& rank) { return rank.gpus.empty(); };
+  const auto without = std::ranges::find_if(ranks, lacks_gpu);
+  if (without != ranks.end() && (device == "cuda" || !std::ranges::all_of(ranks, lacks_gpu))) {
+    fail<InputError>("--device {}: rank {} on {} {}; --device cpu runs without GPUs", device,
+                     without - ranks.begin(), without->host,
+                     nccl_version().empty() ? "was built without CUDA" : "sees no GPU");
+  }
+
+  std::vector<Placement> placements = place_ranks(ranks);
+  Json devices = Json::array();
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    Placement& placement = placements[rank];
+    placement.threads = threads.value_or(placement.threads);
+    devices.push_back({{"rank", rank},
+                       {"host", ranks[rank].host},
+                       {"device", describe(placement)},
+                       {"threads", placement.threads}});
+    spdlog::info("rank {} on {}: {}, {}", rank, ranks[rank].host, describe(placement),
+                 counted(placement.threads, "thread"));
+  }
+  warn_if_starved(ranks);
+  return {.world = world, .placement = placements[world.rank()], .devices = devices};
+}
+
+}  // namespace reelmark

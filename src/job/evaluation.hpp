@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plan.hpp"
+#include "reelmark/results/results.hpp"
+
+namespace reelmark {
+
+// Collective. One result for each unit, on the root. A unit that fails is recorded, and the rest go on.
+std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster);
+
+}  // namespace reelmark

@@ -1,0 +1,143 @@
+#include "members.hpp"
+
+#include <glob.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "reelmark/models/model.hpp"
+#include "reelmark/net/hub.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+namespace {
+
+class Glob {
+ public:
+  explicit Glob(const std::string& pattern) { ::glob(pattern.c_str(), 0, nullptr, &matches_); }
+  Glob(const Glob&) = delete;
+  Glob& operator=(const Glob&) = delete;
+  ~Glob() { ::globfree(&matches_); }
+
+  Names paths() const { return {matches_.gl_pathv, matches_.gl_pathv + matches_.gl_pathc}; }
+
+ private:
+  glob_t matches_{};
+};
+
+constexpr const char* wildcards = "*?[";
+
+bool has_wildcard(const std::string& text) { return text.find_first_of(wildcards) != std::string::npos; }
+
+// The parts of the path that a wildcard matched: "epoch_10" for run/epoch_*.safetensors.
+std::string member_name(const fs::path& pattern, const fs::path& match) {
+  fs::path name;
+  auto part = match.end();
+  for (auto wanted = pattern.end(); wanted != pattern.begin() && part != match.begin();) {
+    const fs::path matched = *--part;
+    if (has_wildcard(*--wanted)) name = name.empty() ? matched : matched / name;
+  }
+  return name.extension() == ".safetensors" ? name.replace_extension() : name;
+}
+
+std::optional<std::int64_t> last_number(const std::string& name) {
+  constexpr const char* digits = "0123456789";
+  const std::string head = name.substr(0, name.find_last_of(digits) + 1);
+  return parse_number<std::int64_t>(head.substr(head.find_last_not_of(digits) + 1));
+}
+
+// Pairs of a member's name and its path, which is empty for random weights.
+Json locate(const Setting& model) {
+  const Setting& weights = model.at("weights");
+  const auto single = [&](const fs::path& path) {
+    return Json::array({Json::array({model.name, path.string()})});
+  };
+  const std::string text = weights.expanded_text();
+  if (text == "random") return single({});
+  if (text.starts_with("hf:"))
+    return single(fetch_hub_model(text.substr(3), HubSettings::from_environment()));
+  if (text.empty()) weights.reject("is empty");
+  if (fs::exists(weights.path())) return single(weights.path());
+  if (!has_wildcard(text)) weights.reject(fmt::format("{} does not exist", weights.path().string()));
+
+  std::string folder = weights.base_folder();
+  for (const std::string special : {"\\", "*", "?", "["}) boost::replace_all(folder, special, "\\" + special);
+  Names paths = Glob(fs::path(folder) / text).paths();
+  if (paths.empty()) weights.reject(fmt::format("nothing matches {}", weights.path().string()));
+  std::ranges::sort(paths, natural_less);
+  Json members = Json::array();
+  for (const std::string& path : paths)
+    members.push_back(Json::array({model.name + "/" + member_name(text, path), path}));
+  return members;
+}
+
+Digest hash_weights(const Model& model, IdentityMemo& memo, const Group& world) {
+  Digest content;
+  if (world.is_root()) {
+    const Identity identity = memo.hash(model.files());
+    memo.remember({&identity, 1});
+    content = identity.content;
+  }
+  return digest_of(world.broadcast(content.hex())).then(to_text(model.identity()));
+}
+
+}  // namespace
+
+View Member::view(const Setting* named) const {
+  View view = default_view;
+  if (named != nullptr) {
+    if (named->find("frames") != nullptr)
+      view.spread_frames();  // Unless it goes on to give a stride or a rate.
+    view.apply(*named);
+  }
+  view.apply(settings);
+  const Setting& blamed =
+      named != nullptr && settings.find("crop") == nullptr && settings.find("resize") == nullptr ? *named
+                                                                                                 : settings;
+  view.validate(blamed);
+  if (std::min(view.crop.height, view.crop.width) < smallest_crop) {
+    blamed.reject(
+        fmt::format("the crop is smaller than one patch of {}, {} pixels", network->name, smallest_crop));
+  }
+  return view;
+}
+
+void check_model(const Setting& settings) {
+  Names keys = {"weights", "precision", "batch_size", "steps"};
+  for (const Names* more : {&Model::keys(), &View::keys()})
+    keys.insert(keys.end(), more->begin(), more->end());
+  settings.allow_keys(keys);
+  View().apply(settings);
+}
+
+std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
+                                 IdentityMemo& memo, const Cluster& cluster) {
+  const std::string precision = settings.choice_or(
+      "precision", cluster.placement.gpus.empty() ? "fp32" : "fp16", {"fp32", "fp16", "bf16"});
+  const auto batch_size = static_cast<std::size_t>(settings.integer_or("batch_size", 0, 1, 65536));
+  const Json located =
+      Json::parse(cluster.world.broadcast(cluster.world.is_root() ? to_text(locate(settings)) : ""));
+  Names names;
+  std::vector<Member> members;
+  for (const Json& entry : located) {
+    const std::string& name = names.emplace_back(entry[0]);
+    const std::string path = entry[1];
+    if (!selection.has("models", name)) continue;
+    const auto model = std::make_shared<const Model>(
+        path.empty() ? std::nullopt : std::optional(open_checkpoint(path)), settings, job_seed);
+    spdlog::info("model {}: {}", name, model->summary());
+    members.push_back({.network = std::make_shared<Network>(Network{
+                           .name = name, .model = model, .precision = precision, .batch_size = batch_size}),
+                       .settings = settings,
+                       .step = last_number(name.substr(settings.name.size())),
+                       .weights = hash_weights(*model, memo, cluster.world),
+                       .identity = model->identity(),
+                       .default_view = model->default_view(),
+                       .smallest_crop = model->smallest_crop()});
+  }
+  selection.require_members(settings.name, names);
+  return members;
+}
+
+}  // namespace reelmark

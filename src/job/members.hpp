@@ -1,0 +1,30 @@
+#pragma once
+
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/store/identity.hpp"
+#include "selection.hpp"
+
+namespace reelmark {
+
+// One set of weights of a job's model, which has several if its `weights` is a glob.
+struct Member {
+  std::shared_ptr<const Network> network;
+  Setting settings;
+  std::optional<std::int64_t> step;
+  Digest weights;
+  Json identity;
+  View default_view;
+  int smallest_crop = 1;
+
+  // The model's own keys beat `named`, which may be null, and that beats the architecture's default.
+  View view(const Setting* named) const;
+};
+
+// Checks the keys, and touches no file.
+void check_model(const Setting& settings);
+
+// Collective. The root alone asks the hub, expands the glob and reads the weights to hash them.
+std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
+                                 IdentityMemo& memo, const Cluster& cluster);
+
+}  // namespace reelmark

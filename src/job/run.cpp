@@ -1,0 +1,142 @@
+#include "reelmark/job/run.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <set>
+
+#include "evaluation.hpp"
+#include "features.hpp"
+#include "reelmark/cluster/gpus.hpp"
+#include "reelmark/report/table.hpp"
+#include "reelmark/store/feature_file.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+namespace {
+
+// A job with all its features in the cache.
+struct Prepared {
+  Cluster cluster;
+  Plan plan;
+  Json work;
+};
+
+Prepared prepare(const RunOptions& options, Goal goal, const Group& world) {
+  const Cluster cluster = bind_ranks(world, options.device, options.threads);
+  configure_torch(cluster.placement);
+  IdentityMemo memo(options.cache);
+  require_writable(options.cache);
+  Plan plan = make_plan(options, goal, memo, cluster);
+  if (world.is_root()) require_writable(options.out);
+  const Json work = provide_features(plan, memo, cluster);
+  return {.cluster = cluster, .plan = std::move(plan), .work = work};
+}
+
+Json describe_video(const Source& source, std::size_t index) {
+  const Video& video = source.dataset.videos[index];
+  return {{"dataset", source.name}, {"id", video.id}, {"path", video.path.string()}};
+}
+
+// Names every bad video in the log, and returns the lists for results.json.
+Json report_bad_videos(const Plan& plan) {
+  Json lists = {{"failed_videos", Json::array()}, {"damaged_videos", Json::array()}};
+  for (const Source& source : plan.sources) {
+    const auto note = [&](const char* list, std::size_t index, const std::string& cause) {
+      const Video& video = source.dataset.videos[index];
+      spdlog::warn("{}{}: {}", video.path.string(), video.segment.whole() ? "" : " (" + video.id + ")",
+                   cause);
+      lists[list].emplace_back(describe_video(source, index))["cause"] = cause;
+    };
+    for (const auto& [video, cause] : source.failures) note("failed_videos", video, cause);
+    for (const auto& [video, frames] : source.damaged)
+      note("damaged_videos", video, "is used with " + counted(frames, "damaged frame"));
+    if (source.failures.empty()) continue;
+    const std::string tally = fmt::format("dataset {}: {} of {} failed", source.name, source.failures.size(),
+                                          counted(source.needed.size(), "video"));
+    if (plan.too_many_failed(source)) {
+      spdlog::error("{}, which is over max_failed = {}; the features of the others are kept", tally,
+                    plan.max_failed);
+    } else {
+      spdlog::warn("{}, and the scores leave them out", tally);
+    }
+  }
+  return lists;
+}
+
+Json provenance(const Prepared& prepared) {
+  Json libraries = {{"libtorch", torch_version()},
+                    {"ffmpeg", decoder_version()},
+                    {"hdf5", hdf5_version()},
+                    {"mpi", mpi_version()}};
+  if (!nccl_version().empty()) libraries["nccl"] = nccl_version();
+  return {{"version", reelmark_version()},
+          {"job", prepared.plan.job.to_json()},
+          {"ranks", prepared.cluster.world.size()},
+          {"devices", prepared.cluster.devices},
+          {"libraries", libraries}};
+}
+
+fs::path export_path(const fs::path& out, const Demand& demand) {
+  const std::string view = demand.view_name.empty() ? "" : "." + demand.view_name;
+  return out / "features" / demand.member->network->name / (demand.source->name + view + ".h5");
+}
+
+FeatureExport export_of(const Plan& plan, const Demand& demand) {
+  const Source& source = *demand.source;
+  const Extractor& extractor = plan.extractors[demand.extractor];
+  FeatureExport what{.dataset = {.classes = source.dataset.classes},
+                     .recipe = extractor.recipe,
+                     .recipe_folder = extractor.folder,
+                     .steps = demand.member->settings.flag_or("steps", false)};
+  for (const std::size_t video : demand.videos) {
+    if (source.failures.contains(video)) {
+      what.failed.push_back(source.dataset.videos[video].id);
+    } else {
+      what.dataset.videos.push_back(source.dataset.videos[video]);
+      what.identities.push_back(source.identities[video]);
+    }
+  }
+  return what;
+}
+
+}  // namespace
+
+std::string reelmark_version() { return REELMARK_VERSION; }
+
+RunSummary run_job(const RunOptions& options, const Group& world) {
+  const Prepared prepared = prepare(options, Goal::evaluate, world);
+  Json run = {{"provenance", provenance(prepared)}, {"work", prepared.work}};
+  run.update(report_bad_videos(prepared.plan));
+  std::vector<Result> results = evaluate(prepared.plan, prepared.cluster);
+  if (!world.is_root()) return {};
+
+  std::set<std::string> errors;
+  for (const Result& result : results) {
+    if (result.row.contains("error") && errors.insert(result.row["error"]).second) {
+      spdlog::error("{} on {}: {}", to_plain_text(result.row["evaluation"]),
+                    to_plain_text(result.row["dataset"]), to_plain_text(result.row["error"]));
+    }
+  }
+  const Json document = write_results(options.out, run, std::move(results));
+  spdlog::info("wrote {}", (options.out / "results.json").string());
+  return {.text = results_table(document["results"]), .succeeded = errors.empty()};
+}
+
+RunSummary extract_job(const RunOptions& options, const Group& world) {
+  const Prepared prepared = prepare(options, Goal::export_features, world);
+  const Plan& plan = prepared.plan;
+  report_bad_videos(plan);
+  RunSummary summary;
+  for (std::size_t i = 0; i < plan.demands.size(); ++i) {
+    const Demand& demand = plan.demands[i];
+    const bool has_videos = demand.source->failures.size() < demand.videos.size();
+    summary.succeeded &= has_videos && !plan.too_many_failed(*demand.source);
+    if (!has_videos) continue;
+    if (std::cmp_equal(i % world.size(), world.rank()))
+      export_features(export_path(options.out, demand), export_of(plan, demand));
+    if (world.is_root()) summary.text += export_path(options.out, demand).string() + '\n';
+  }
+  return summary;
+}
+
+}  // namespace reelmark

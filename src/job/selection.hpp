@@ -1,0 +1,27 @@
+#pragma once
+
+#include "reelmark/support/setting.hpp"
+
+namespace reelmark {
+
+// What --only and --skip leave of a job. --only narrows just the sections whose entries it names.
+class Selection {
+ public:
+  // Throws InputError for a name that the job does not have.
+  Selection(const Setting& job, Names only, Names skip);
+
+  // `name` may be a member of a glob, as in "moco/epoch_10".
+  bool has(std::string_view section_name, const std::string& name) const;
+  // Throws InputError if a member of `model` was named that is not among these.
+  void require_members(const std::string& model, const Names& members) const;
+
+ private:
+  const Setting* job_;
+  Names only_;
+  Names skip_;
+};
+
+// Whether `name` is `wanted` or a member of it.
+bool is_within(std::string_view name, std::string_view wanted);
+
+}  // namespace reelmark

@@ -1,0 +1,73 @@
+#include "sources.hpp"
+
+#include <fmt/format.h>
+
+#include "reelmark/store/feature_file.hpp"
+#include "reelmark/video/synthetic.hpp"
+
+namespace reelmark {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Context {
+  fs::path cache;
+  Group world;
+};
+
+Dataset read_synthetic(const Setting& settings, const Context& context) {
+  const auto per_class = static_cast<int>(settings.integer_or("videos_per_class", 30, 3, 100'000));
+  const auto seed = static_cast<std::uint64_t>(settings.integer_or("seed", 0, 0));
+  const fs::path folder = context.cache / "synthetic" / fmt::format("{}-{}", per_class, seed);
+  const std::string list =
+      context.world.broadcast(context.world.is_root() ? write_synthetic_videos(folder, per_class, seed) : "");
+  return read_csv_dataset(parse_toml("annotations = " + to_text(list), settings.origin, {}, false));
+}
+
+struct Format {
+  std::string name;
+  Names keys;
+  Dataset (*read)(const Setting&, const Context&);
+};
+
+const std::vector<Format> formats = {
+    {"csv",
+     {"annotations", "videos", "frame_rate", "allow_damaged"},
+     [](const Setting& settings, const Context&) { return read_csv_dataset(settings); }},
+    {"ucf101",
+     {"annotations", "videos", "fold", "allow_damaged"},
+     [](const Setting& settings, const Context&) { return read_ucf101_dataset(settings); }},
+    {"features",
+     {"annotations"},
+     [](const Setting& settings, const Context&) {
+       return read_feature_list(settings.at("annotations").path());
+     }},
+    {"synthetic", {"videos_per_class", "seed"}, read_synthetic}};
+
+}  // namespace
+
+VideoSource Source::video_source(std::size_t video) const {
+  return {.path = dataset.videos[video].path,
+          .segment = dataset.videos[video].segment,
+          .folder_fps = frame_rate.value_or(default_folder_fps)};
+}
+
+void check_dataset(const Setting& settings) { settings.allow_keys(keys_for(settings, "format", formats)); }
+
+bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
+
+Source open_source(const Setting& settings, const fs::path& cache, const Group& world) {
+  Source source{.name = settings.name,
+                .holds_features = holds_features(settings),
+                .allow_damaged = settings.flag_or("allow_damaged", false)};
+  if (const Setting* rate = settings.find("frame_rate")) source.frame_rate = rate->number(0.001, 100'000);
+  if (const Setting* list = settings.find("annotations"); list != nullptr && !fs::exists(list->path())) {
+    list->reject(fmt::format("{} does not exist", list->path().string()));
+  }
+  source.dataset = settings.at("format").pick(formats).read(settings, {.cache = cache, .world = world});
+  source.identities.resize(source.dataset.videos.size());
+  source.bytes.resize(source.dataset.videos.size());
+  return source;
+}
+
+}  // namespace reelmark

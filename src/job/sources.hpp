@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "reelmark/cluster/group.hpp"
+#include "reelmark/datasets/dataset.hpp"
+#include "reelmark/support/hash.hpp"
+#include "reelmark/video/reader.hpp"
+
+namespace reelmark {
+
+// A dataset of a job, and what the run finds out about its videos.
+struct Source {
+  std::string name;
+  Dataset dataset;
+  bool holds_features = false;  // Then dataset.source is a feature file.
+  std::optional<double> frame_rate;
+  bool allow_damaged = false;
+
+  std::vector<std::size_t> needed;  // Sorted.
+  std::vector<Digest> identities;   // For each video; zero unless it is needed and readable.
+  std::vector<std::size_t> bytes;   // Likewise.
+  std::map<std::size_t, std::string> failures;
+  std::map<std::size_t, std::uint64_t> damaged;  // Videos used in spite of damage, with their bad frames.
+
+  VideoSource video_source(std::size_t video) const;
+};
+
+// Checks the keys, and touches no file.
+void check_dataset(const Setting& settings);
+bool holds_features(const Setting& settings);
+
+// Collective.
+Source open_source(const Setting& settings, const std::filesystem::path& cache, const Group& world);
+
+}  // namespace reelmark

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "parameters.hpp"
+
+// The parts that vision transformers share.
+namespace reelmark {
+
+struct Linear {
+  at::Tensor weight;
+  at::Tensor bias;
+
+  static Linear take(Parameters& weights, const std::string& name, std::int64_t outputs, std::int64_t inputs);
+  void prepare(const at::TensorOptions& options);
+  at::Tensor operator()(const at::Tensor& x) const;
+};
+
+struct LayerNorm {
+  at::Tensor weight;
+  at::Tensor bias;
+  double epsilon = 0;
+
+  static LayerNorm take(Parameters& weights, const std::string& name, std::int64_t width, double epsilon);
+  void prepare(const at::TensorOptions& options);
+  at::Tensor operator()(const at::Tensor& x) const;
+};
+
+// A convolution whose stride is its kernel, which is one matrix product.
+class PatchEmbedding {
+ public:
+  // `weight` is [width, 3, tubelet, patch, patch].
+  PatchEmbedding() = default;
+  PatchEmbedding(const at::Tensor& weight, const at::Tensor& bias);
+
+  std::int64_t patch() const { return patch_; }
+  void prepare(const at::TensorOptions& options);
+  // [batch, frames, height, width, 3] to [batch, time, rows, columns, D]. Pixels past the last whole
+  // patch are dropped, and the last frame is repeated to fill its tubelet.
+  at::Tensor operator()(at::Tensor clips) const;
+
+ private:
+  Linear projection_;
+  std::int64_t tubelet_ = 1;
+  std::int64_t patch_ = 1;
+};
+
+// Pre-norm attention and MLP.
+struct TransformerBlock {
+  std::int64_t heads = 1;
+  LayerNorm attention_norm;
+  std::vector<at::Tensor> qkv_weights;  // Pieces, in the order query, key, value, until prepare() joins them.
+  std::vector<at::Tensor> qkv_biases;
+  Linear qkv;
+  Linear projection;
+  at::Tensor attention_scale;  // LayerScale, if any.
+  LayerNorm mlp_norm;
+  Linear expand;
+  Linear contract;
+  at::Tensor mlp_scale;
+  bool swiglu = false;
+
+  // transformers' separate query, key and value, with whichever form of their biases `name` has.
+  void take_separate_qkv(Parameters& weights, const std::string& name, std::int64_t width);
+  // VideoMAE's `q_bias` and `v_bias`. A key bias would cancel in the softmax.
+  void take_query_and_value_biases(Parameters& weights, const std::string& name, std::int64_t width);
+
+  void prepare(const at::TensorOptions& options);
+  // [batch, tokens, D]. With `first_only`, computes the output for the first token alone.
+  at::Tensor operator()(const at::Tensor& x, bool first_only = false) const;
+};
+
+// The config's number of heads, or the published networks' for this width.
+std::int64_t attention_heads(Parameters& weights, std::int64_t width);
+
+// Position tables, each made once for the input shape that needs it.
+class PositionTables {
+ public:
+  at::Tensor get(const std::vector<std::int64_t>& shape, const std::function<at::Tensor()>& make) const;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::map<std::vector<std::int64_t>, at::Tensor> tables_;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,228 @@
+#include "reelmark/pipeline/extraction.hpp"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+#include "device_worker.hpp"
+#include "lanes.hpp"
+#include "reelmark/cluster/devices.hpp"
+#include "reelmark/cluster/work_queue.hpp"
+#include "reelmark/store/feature_cache.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/progress.hpp"
+
+namespace reelmark {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum Stage : std::uint8_t { decoding, computing, writing };
+constexpr std::array stage_names = {"decoding", "the model", "writing"};
+
+std::string slowest_stage(const WorkQueue::Tally& tally) {
+  const auto& seconds = tally.stage_seconds;
+  return fmt::format("slowest stage: {}",
+                     stage_names.at(std::ranges::max_element(seconds) - seconds.begin()));
+}
+
+// `values` is one input's [D] or [steps, D], which goes to its place among the video's.
+void store_input(const at::Tensor& values, int index, int inputs, Matrix& array) {
+  const std::span<const float> floats(values.const_data_ptr<float>(), values.numel());
+  const auto width = static_cast<std::size_t>(values.size(-1));
+  if (array.rows == 0) array = Matrix(inputs * floats.size() / width, width);
+  std::ranges::copy(floats, &array.values[index * floats.size()]);
+}
+
+// One rank's part: decoder threads feed the batch queue, device workers empty it, and the calling
+// thread writes shards and shows progress.
+class RankPipeline {
+ public:
+  RankPipeline(std::span<const Extractor> extractors, std::span<const VideoJob> jobs, const Cluster& cluster,
+               double shard_seconds)
+      : extractors_(extractors),
+        jobs_(jobs),
+        world_(cluster.world),
+        lanes_(extractors, jobs, !cluster.placement.gpus.empty()),
+        decoders_(cluster.placement.threads),
+        workers_(cluster.placement.gpus.empty() ? cluster.placement.threads
+                                                : 2 * cluster.placement.gpus.size()),
+        batches_(lanes_.all(), workers_, decoders_),
+        workers_left_(workers_) {
+    for (const c10::Device device : devices_of(cluster.placement))
+      networks_.emplace_back(device, extractors, lanes_.all());
+    for (const Extractor& extractor : extractors) writers_.emplace_back(extractor.folder, shard_seconds);
+  }
+
+  // Returns this rank's bad videos, as pairs of job and cause.
+  Json run() {
+    constexpr std::size_t largest_lease = 8;
+    WorkQueue queue(world_, jobs_.size(), largest_lease);
+    std::optional<Progress> progress;
+    if (world_.is_root()) progress.emplace("extracting", "videos", jobs_.size());
+    const auto show = [&] {
+      const WorkQueue::Tally total = queue.total();
+      if (progress) progress->update(total.done, slowest_stage(total));
+    };
+
+    ThreadGroup threads([this] { cancel(); });
+    for (std::size_t i = 0; i < decoders_; ++i) threads.start([&] { decode(queue); });
+    for (std::size_t i = 0; i < workers_; ++i)
+      threads.start([this, i] { compute(networks_[i % networks_.size()]); });
+    threads.run([&] {
+      while (write_finished(queue)) show();
+      // Also after a failure elsewhere, so that finished videos are kept.
+      for (ShardWriter& writer : writers_) writer.flush();
+    });
+    threads.join();
+
+    queue.leave();
+    for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
+    if (progress) progress->finish(queue.total().done, slowest_stage(queue.total()));
+    return failures_;
+  }
+
+ private:
+  void cancel() {
+    batches_.cancel();
+    const std::scoped_lock lock(mutex_);
+    cancelled_ = true;
+    changed_.notify_all();
+  }
+
+  void decode(WorkQueue& queue) {
+    while (batches_.wait_for_room()) {
+      const std::optional<std::size_t> job = queue.next_item();
+      if (!job) break;
+      const Stopwatch clock;
+      try {
+        decode_job(*job);
+      } catch (const VideoError& error) {
+        const std::scoped_lock lock(mutex_);
+        failures_.push_back({*job, error.what()});
+        ++tally_.done;
+      }
+      const std::scoped_lock lock(mutex_);
+      tally_.stage_seconds[decoding] += clock.seconds() / static_cast<double>(decoders_);
+    }
+    batches_.decoder_finished();
+  }
+
+  void decode_job(std::size_t job) {
+    const std::vector<std::size_t>& route = lanes_.of(jobs_[job]);
+    std::vector<View> views;
+    for (const std::size_t lane : route) views.push_back(lanes_.all()[lane].view);
+    DecodedVideo decoded = decode_views(jobs_[job].source, views);
+    {
+      const std::scoped_lock lock(mutex_);
+      lanes_left_[job] = route.size();
+    }
+    const VideoArrays empty{.video = jobs_[job].identity, .damaged_frames = decoded.damaged_frames};
+    for (std::size_t i = 0; i < route.size(); ++i) {
+      batches_.push(std::make_shared<LaneVideo>(
+          LaneVideo{.job = job,
+                    .lane = route[i],
+                    .clips = std::move(decoded.views[i]),
+                    .results = std::vector(lanes_.all()[route[i]].extractors.size(), empty),
+                    .inputs_left = views[i].inputs()}));
+    }
+  }
+
+  void compute(const LoadedNetworks& networks) {
+    DeviceWorker worker(networks, extractors_);
+    while (const std::optional<Batch> batch = batches_.pop()) {
+      const Stopwatch clock;
+      const std::vector<Features> features = worker.run(lanes_.all()[batch->lane], *batch);
+      const std::scoped_lock lock(mutex_);
+      for (std::size_t row = 0; row < batch->inputs.size(); ++row) {
+        collect(batch->inputs[row], features, static_cast<std::int64_t>(row));
+      }
+      tally_.stage_seconds[computing] += clock.seconds() / static_cast<double>(workers_);
+    }
+    const std::scoped_lock lock(mutex_);
+    --workers_left_;
+    changed_.notify_all();
+  }
+
+  void collect(const Batch::Input& input, const std::vector<Features>& features, std::int64_t row) {
+    LaneVideo& video = *input.video;
+    const Lane& lane = lanes_.all()[video.lane];
+    for (std::size_t i = 0; i < features.size(); ++i) {
+      auto& arrays = video.results[i].arrays;
+      store_input(features[i].pooled[row], input.index, lane.view.inputs(), arrays["features"]);
+      if (features[i].steps.defined())
+        store_input(features[i].steps[row], input.index, lane.view.inputs(), arrays["steps"]);
+    }
+    if (--video.inputs_left > 0) return;
+    for (std::size_t i = 0; i < features.size(); ++i) {
+      require_finite(video.results[i], *extractors_[lane.extractors[i]].network, jobs_[video.job]);
+      finished_.emplace_back(lane.extractors[i], std::move(video.results[i]));
+    }
+    if (--lanes_left_[video.job] == 0) {
+      lanes_left_.erase(video.job);
+      ++tally_.done;
+    }
+  }
+
+  static void require_finite(const VideoArrays& result, const Network& network, const VideoJob& job) {
+    if (std::ranges::all_of(result.arrays.at("features").values,
+                            [](float value) { return std::isfinite(value); }))
+      return;
+    fail("the model {} gives NaN or infinity for {}{}", network.name, job.source.path.string(),
+         network.precision == "fp16" ? "; it may overflow fp16, so try precision = \"bf16\"" : "");
+  }
+
+  // False once nothing more will come.
+  bool write_finished(WorkQueue& queue) {
+    std::unique_lock lock(mutex_);
+    const bool ended = changed_.wait_for(lock, 50ms, [&] { return cancelled_ || workers_left_ == 0; });
+    auto finished = std::exchange(finished_, {});
+    lock.unlock();
+    const Stopwatch clock;
+    for (auto& [extractor, video] : finished) writers_[extractor].add(std::move(video));
+    for (ShardWriter& writer : writers_) writer.flush_if_due();
+    lock.lock();
+    tally_.stage_seconds[writing] += clock.seconds();
+    queue.report(tally_);
+    return !ended;
+  }
+
+  std::span<const Extractor> extractors_;
+  std::span<const VideoJob> jobs_;
+  Group world_;
+  Lanes lanes_;
+  std::size_t decoders_;
+  std::size_t workers_;
+  BatchQueue batches_;
+  std::deque<LoadedNetworks> networks_;
+  std::vector<ShardWriter> writers_;
+
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable changed_;
+  std::vector<std::pair<std::size_t, VideoArrays>> finished_;
+  std::map<std::size_t, std::size_t> lanes_left_;
+  Json failures_ = Json::array();
+  WorkQueue::Tally tally_;  // Each stage's seconds are per thread of that stage.
+  std::size_t workers_left_;
+  bool cancelled_ = false;
+};
+
+}  // namespace
+
+std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
+                                                    std::span<const VideoJob> jobs, const Cluster& cluster,
+                                                    double shard_seconds) {
+  std::map<std::size_t, std::string> failures;
+  if (jobs.empty()) return failures;
+  RankPipeline pipeline(extractors, jobs, cluster, shard_seconds);
+  // Whole batches side by side scale better than threads within one, and round the same for any count.
+  at::set_num_threads(1);
+  const Json own = pipeline.run();
+  at::set_num_threads(cluster.placement.threads);
+  for (const std::string& text : cluster.world.all_gather(to_text(own))) {
+    for (const Json& failure : Json::parse(text)) failures[failure[0]] = failure[1];
+  }
+  return failures;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,111 @@
+#include "reelmark/report/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+namespace {
+
+using Rows = std::vector<Json>;
+
+std::size_t width_of(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+std::string aligned(const std::vector<Names>& lines) {
+  std::vector<std::size_t> widths(lines[0].size());
+  for (const Names& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], width_of(cells[i]));
+  }
+  std::string text;
+  for (const Names& cells : lines) {
+    std::string line;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      line += cells[i] + std::string(widths[i] - width_of(cells[i]) + 2, ' ');
+    }
+    text += "  " + trimmed(line) + '\n';
+  }
+  return text;
+}
+
+// Clips x crops x frames, then the crop: what a score cannot be compared without.
+std::string view_cell(const Json& view) {
+  if (view.empty()) return "-";
+  const int height = view["crop"][0];
+  const int width = view["crop"][1];
+  std::string text = fmt::format("{}x{}x{}f@{}", view["clips"].get<int>(), view["crops"].get<int>(),
+                                 view["frames"].get<int>(), height);
+  if (width != height) text += fmt::format("x{}", width);
+  return view.contains("name") ? fmt::format("{} {}", to_plain_text(view["name"]), text) : text;
+}
+
+std::string metric_cell(const Json& row, const std::string& name) {
+  if (!row["metrics"].contains(name)) return row["primary_metric"] == name ? "failed" : "-";
+  const auto percent = [&](const char* key) { return 100 * row["metrics"][name][key].get<double>(); };
+  if (row["primary_metric"] != name) return fmt::format("{:.1f}", percent("value"));
+  if (row["task"] == "few_shot") {
+    return fmt::format("{:.2f} ± {:.2f}", percent("value"), (percent("high") - percent("low")) / 2);
+  }
+  return fmt::format("{:.1f} [{:.1f}, {:.1f}]", percent("value"), percent("low"), percent("high"));
+}
+
+std::string videos_cell(const Json& counts) {
+  std::string text = to_text(counts["scored"]);
+  if (counts["scored"] != counts["listed"]) text += " of " + to_text(counts["listed"]);
+  if (counts.value("train_failed", 0) > 0)
+    text += fmt::format(" ({} failed in training)", to_text(counts["train_failed"]));
+  return text;
+}
+
+std::string evaluation_table(const Rows& rows) {
+  // Settings that all rows share go in the title, and the others get columns.
+  std::string title = to_plain_text(rows[0]["evaluation"]) + ": " + to_plain_text(rows[0]["task"]);
+  Names axes;
+  for (const auto& [name, value] : rows[0]["settings"].items()) {
+    const auto differs = [&](const Json& row) { return row["settings"].value(name, Json()) != value; };
+    if (std::ranges::any_of(rows, differs)) {
+      axes.push_back(name);
+    } else if (!value.is_structured()) {
+      title += fmt::format(", {} {}", name, to_plain_text(value));
+    }
+  }
+  Names metrics = {rows[0]["primary_metric"].get<std::string>()};
+  for (const Json& row : rows) {
+    for (const auto& metric : row["metrics"].items()) {
+      if (std::ranges::count(metrics, metric.key()) == 0) metrics.push_back(metric.key());
+    }
+  }
+
+  Names header = {"model", "dataset", "view"};
+  header.insert(header.end(), axes.begin(), axes.end());
+  header.insert(header.end(), metrics.begin(), metrics.end());
+  header.emplace_back("videos");
+  std::vector<Names> lines = {header};
+  for (const Json& row : rows) {
+    Names cells = {to_plain_text(row["model"]), to_plain_text(row["dataset"]), view_cell(row["view"])};
+    for (const std::string& axis : axes)
+      cells.push_back(to_plain_text(row["settings"].value(axis, Json("-"))));
+    for (const std::string& metric : metrics) cells.push_back(metric_cell(row, metric));
+    cells.push_back(videos_cell(row["counts"]));
+    lines.push_back(cells);
+  }
+  return title + '\n' + aligned(lines);
+}
+
+}  // namespace
+
+std::string results_table(const Json& rows) {
+  std::string text;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const auto last = std::find_if(
+        first, rows.end(), [&](const Json& row) { return row["evaluation"] != (*first)["evaluation"]; });
+    text += (text.empty() ? "" : "\n") + evaluation_table(Rows(first, last));
+    first = last;
+  }
+  return text;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,94 @@
+#include "reelmark/results/results.hpp"
+
+#include <algorithm>
+
+#include "reelmark/support/csv.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/support/hash.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr int results_format = 1;
+constexpr int outcomes_format = 1;
+
+// A row as cells by column name. The primary metric is also given as value, low and high.
+Json flattened(const Json& row) {
+  Json cells;
+  for (const char* key : {"evaluation", "task", "model", "step", "dataset", "status", "primary_metric"}) {
+    cells[key] = row.value(key, Json());
+  }
+  const Json primary = row["metrics"].value(row["primary_metric"].get<std::string>(), Json::object());
+  for (const char* key : {"value", "low", "high"}) cells[key] = primary.value(key, Json());
+  for (const auto& [name, metric] : row["metrics"].items()) {
+    cells[name] = metric["value"];
+    cells[name + "_low"] = metric["low"];
+    cells[name + "_high"] = metric["high"];
+  }
+  for (const char* group : {"counts", "settings", "chosen", "view"}) {
+    for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
+  }
+  return cells;
+}
+
+std::string as_csv(const Json& rows) {
+  std::vector<Json> flat;
+  Names columns;
+  for (const Json& row : rows) {
+    flat.push_back(flattened(row));
+    for (const auto& cell : flat.back().items()) {
+      if (std::ranges::count(columns, cell.key()) == 0) columns.push_back(cell.key());
+    }
+  }
+  std::string text = csv_line(columns);
+  for (const Json& row : flat) {
+    Names cells;
+    for (const std::string& column : columns) {
+      const Json cell = row.value(column, Json());
+      cells.push_back(cell.is_null() ? "" : to_plain_text(cell));
+    }
+    text += csv_line(cells);
+  }
+  return text;
+}
+
+Json versioned(int format, const Json& content) {
+  Json file = {{"format", format}};
+  file.update(content);
+  return file;
+}
+
+}  // namespace
+
+Json to_json(const std::vector<Metric>& metrics) {
+  Json json = Json::object();
+  for (const Metric& metric : metrics) {
+    json[metric.name] = {{"value", metric.value},
+                         {"low", metric.low},
+                         {"high", metric.high},
+                         {"higher_is_better", true},
+                         {"intervals", Json::object()}};
+  }
+  return json;
+}
+
+Json write_results(const fs::path& out, const Json& run, std::vector<Result> results) {
+  Json document = versioned(results_format, run);
+  Json& rows = document["results"] = Json::array();
+  for (Result& result : results) {
+    Json& row = result.row;
+    if (!result.outcomes.is_null()) {
+      const Digest name = digest_of(to_text(Json::array({row["model"], row["dataset"], row["hashes"]})));
+      const std::string file =
+          "outcomes/" + to_plain_text(row["evaluation"]) + "-" + name.hex().substr(0, 12) + ".json";
+      write_atomically(out / file, to_text(versioned(outcomes_format, result.outcomes)) + '\n');
+      row["outcomes"] = file;
+    }
+    rows.push_back(std::move(row));
+  }
+  write_atomically(out / "results.csv", as_csv(rows));
+  write_atomically(out / "results.json", to_text(document, 2) + '\n');
+  return document;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,148 @@
+#include "reelmark/store/feature_cache.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "reelmark/support/bytes.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "sealed.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr int index_format = 1;
+constexpr std::size_t most_shard_bytes = std::size_t{32} << 20;
+
+struct IndexedShard {
+  std::uintmax_t bytes = 0;
+  ShardContents contents;
+};
+
+Json to_json(const std::string& name, const IndexedShard& shard) {
+  return {{"name", name},
+          {"bytes", shard.bytes},
+          {"arrays", shard.contents.arrays},
+          {"videos", as_blob(bytes_of(shard.contents.videos))},
+          {"damaged_frames", as_blob(bytes_of(shard.contents.damaged_frames))}};
+}
+
+std::map<std::string, IndexedShard> read_segments(const fs::path& folder) {
+  std::map<std::string, IndexedShard> shards;
+  for (const fs::path& file : files_in(folder, ".index")) {
+    const std::optional<Json> segment = read_sealed(file, index_format);
+    if (!segment) continue;
+    for (const Json& shard : segment->at("shards")) {
+      const auto blob = [&](const char* key) { return bytes_of(shard.at(key).get_binary()); };
+      shards[shard.at("name")] = {
+          .bytes = shard.at("bytes"),
+          .contents = {.arrays = shard.at("arrays"),
+                       .videos = values_from<Digest>(blob("videos")),
+                       .damaged_frames = values_from<std::uint64_t>(blob("damaged_frames"))}};
+    }
+  }
+  return shards;
+}
+
+void discard(const fs::path& shard) {
+  std::error_code ignored;
+  fs::remove(shard, ignored);
+}
+
+}  // namespace
+
+fs::path recipe_folder(const fs::path& cache, const Json& recipe) {
+  // Parsed into a sorted object, so that the order of the keys is no part of the hash.
+  return cache / "features" / digest_of(nlohmann::json::parse(to_text(recipe)).dump()).hex();
+}
+
+void ShardWriter::add(VideoArrays video) {
+  if (pending_.empty()) age_ = {};
+  for (const auto& [name, array] : video.arrays) pending_bytes_ += array.values.size() * sizeof(float);
+  pending_.push_back(std::move(video));
+  flush_if_due();
+}
+
+void ShardWriter::flush_if_due() {
+  if (pending_bytes_ >= most_shard_bytes || age_.seconds() >= most_seconds_) flush();
+}
+
+void ShardWriter::flush() {
+  if (pending_.empty()) return;
+  write_shard(folder_ / (unique_name() + ".h5"), pending_);
+  pending_.clear();
+  pending_bytes_ = 0;
+}
+
+FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
+    : folder_(std::move(folder)), array_(std::move(array)) {
+  std::map<std::string, IndexedShard> indexed = read_segments(folder_);
+  Json adopted = Json::array();
+  for (const fs::path& file : files_in(folder_, ".h5")) {
+    const std::string name = file.filename();
+    std::error_code gone;
+    try {
+      if (!indexed.contains(name)) {
+        const IndexedShard shard{.bytes = fs::file_size(file, gone), .contents = read_shard_contents(file)};
+        adopted.push_back(to_json(name, indexed[name] = shard));
+      } else if (mode == Mode::update && fs::file_size(file, gone) != indexed[name].bytes) {
+        fail<DamagedShard>("{}: its size has changed", file.string());
+      }
+    } catch (const DamagedShard& damage) {
+      if (mode == Mode::read) continue;
+      spdlog::warn("removing a damaged shard: {}", damage.what());
+      discard(file);
+      continue;
+    }
+    const ShardContents& contents = indexed[name].contents;
+    if (std::ranges::count(contents.arrays, array_) == 0) continue;
+    const auto shard = static_cast<std::uint32_t>(shards_.size());
+    shards_.push_back(file);
+    for (std::uint32_t row = 0; row < contents.videos.size(); ++row) {
+      places_.try_emplace(
+          contents.videos[row],
+          Place{.shard = shard, .row = row, .damaged_frames = contents.damaged_frames.at(row)});
+    }
+  }
+  if (mode == Mode::update && !adopted.empty())
+    write_sealed(folder_, ".index", index_format, {{"shards", adopted}});
+}
+
+const FeatureIndex::Place& FeatureIndex::place_of(const Digest& video) const {
+  const auto found = places_.find(video);
+  if (found == places_.end())
+    fail("features have gone missing from {}; run again to compute them", folder_.string());
+  return found->second;
+}
+
+std::uint64_t FeatureIndex::damaged_frames(const Digest& video) const {
+  return place_of(video).damaged_frames;
+}
+
+void FeatureIndex::read(std::span<const Digest> videos,
+                        const std::function<void(std::size_t, const Matrix&)>& visit) const {
+  struct Wanted {
+    std::vector<ShardRow> rows;
+    std::vector<std::size_t> positions;
+  };
+  std::map<std::uint32_t, Wanted> by_shard;
+  for (std::size_t i = 0; i < videos.size(); ++i) {
+    const Place& place = place_of(videos[i]);
+    by_shard[place.shard].rows.push_back({.row = place.row, .video = videos[i]});
+    by_shard[place.shard].positions.push_back(i);
+  }
+  std::string damage;
+  for (const auto& [shard, wanted] : by_shard) {
+    try {
+      read_shard_rows(shards_[shard], array_, wanted.rows,
+                      [&](std::size_t i, const Matrix& values) { visit(wanted.positions[i], values); });
+    } catch (const DamagedShard& error) {
+      discard(shards_[shard]);
+      damage = error.what();
+    }
+  }
+  if (!damage.empty()) fail("{}; the shard was removed, so run again to compute its videos", damage);
+}
+
+}  // namespace reelmark

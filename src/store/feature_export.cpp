@@ -1,0 +1,49 @@
+#include "hdf5.hpp"
+#include "reelmark/store/feature_file.hpp"
+
+namespace reelmark {
+namespace {
+
+// The cache holds each video as [views x steps, D].
+void copy_array(HighFive::File& file, const std::string& name, const FeatureExport& what) {
+  const std::size_t views = what.recipe.at("view").at("clips").get<std::size_t>() *
+                            what.recipe.at("view").at("crops").get<std::size_t>();
+  std::optional<HighFive::DataSet> target;
+  const FeatureIndex index(what.recipe_folder, name, FeatureIndex::Mode::read);
+  index.read(what.identities, [&](std::size_t row, const Matrix& values) {
+    std::vector<std::size_t> shape = {what.identities.size(), views, values.columns};
+    if (name == "steps") shape.insert(shape.begin() + 2, values.rows / views);
+    if (!target) target = file.createDataSet<float>(name, HighFive::DataSpace(shape));
+    std::vector<std::size_t> offset(shape.size());
+    offset[0] = row;
+    shape[0] = 1;
+    target->select(offset, shape).write_raw(values.values.data());
+  });
+}
+
+}  // namespace
+
+void export_features(const fs::path& file, const FeatureExport& what) {
+  Names ids;
+  Names splits;
+  std::vector<std::int64_t> labels;
+  for (const Video& video : what.dataset.videos) {
+    ids.push_back(video.id);
+    splits.push_back(name_of(video.split));
+    labels.push_back(video.label);
+  }
+  Hdf5Output output(file);
+  HighFive::File& target = output.file();
+  target.createAttribute("format", feature_file_format);
+  target.createAttribute("recipe", to_text(what.recipe));
+  target.createDataSet("ids", ids);
+  target.createDataSet("labels", labels);
+  target.createDataSet("classes", what.dataset.classes);
+  target.createDataSet("split", splits);
+  target.createDataSet("failed", what.failed);
+  copy_array(target, "features", what);
+  if (what.steps) copy_array(target, "steps", what);
+  output.commit();
+}
+
+}  // namespace reelmark

@@ -1,0 +1,189 @@
+#include "reelmark/store/feature_file.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "hdf5.hpp"
+#include "reelmark/support/error.hpp"
+#include "sealed.hpp"
+
+namespace reelmark {
+namespace {
+
+class FeatureFile {
+ public:
+  explicit FeatureFile(const fs::path& path) : path_(path), file_(open_hdf5(path)) {
+    // Another program's file may use the name `format` for anything.
+    if (file_.hasAttribute("format")) {
+      const HighFive::Attribute format = file_.getAttribute("format");
+      if (format.getDataType().getClass() == HighFive::DataTypeClass::Integer) {
+        require_format(path, format.read<int>(), feature_file_format);
+      }
+    }
+    array_ = has("features") || !has("steps") ? "features" : "steps";
+    shape_ = get(array_).getDimensions();
+    const std::size_t axes = array_ == "features" ? 2 : 3;
+    if (shape_.size() < axes || shape_.size() > axes + 1 || std::ranges::count(shape_, 0) > 0) {
+      reject(array_, fmt::format("has shape {}; expected {}", shape_,
+                                 axes == 2 ? "[N, D] or [N, views, D]" : "[N, T, D] or [N, views, T, D]"));
+    }
+  }
+
+  [[noreturn]] void reject(std::string_view name, std::string_view cause) const {
+    fail<InputError>("{}: /{} {}", path_.string(), name, cause);
+  }
+
+  const HighFive::File& file() const { return file_; }
+  bool has(const std::string& name) const { return file_.exist(name); }
+
+  // Fixed-length strings, which is how h5py stores NumPy's, come padded.
+  Names strings(const std::string& name) const {
+    const HighFive::DataSet data = get(name);
+    Names values;
+    if (data.getElementCount() == 0) return values;
+    if (data.getDataType().getClass() == HighFive::DataTypeClass::Integer) {
+      for (const auto number : data.read<std::vector<std::int64_t>>())
+        values.push_back(std::to_string(number));
+    } else if (data.getDataType().getClass() == HighFive::DataTypeClass::String) {
+      for (const std::string& text : data.read<Names>()) values.push_back(text.substr(0, text.find('\0')));
+    } else {
+      reject(name, "must hold strings");
+    }
+    return values;
+  }
+
+  std::vector<int> labels(std::size_t class_count) const {
+    const HighFive::DataSet data = per_video("labels");
+    if (data.getDataType().getClass() == HighFive::DataTypeClass::String)
+      reject("labels", "must hold integers");
+    std::vector<double> numbers(shape_[0]);
+    data.read_raw(numbers.data(), HighFive::create_datatype<double>());
+    std::vector<int> labels;
+    for (const double number : numbers) {
+      if (number != std::floor(number) || number < unlabelled || number >= static_cast<double>(class_count)) {
+        reject("labels", fmt::format("has {} in row {}; expected -1 or a class from 0 to {}", number,
+                                     labels.size(), class_count - 1));
+      }
+      labels.push_back(static_cast<int>(number));
+    }
+    return labels;
+  }
+
+  HighFive::DataSet per_video(const std::string& name) const {
+    HighFive::DataSet data = get(name);
+    if (data.getElementCount() != shape_[0]) {
+      reject(name,
+             fmt::format("has {} entries, but /{} has {} rows", data.getElementCount(), array_, shape_[0]));
+    }
+    return data;
+  }
+
+  Matrix means(std::span<const std::size_t> rows) const {
+    const HighFive::DataSet data = get(array_);
+    const std::size_t row_size = data.getElementCount() / shape_[0];
+    const std::size_t block_rows = std::max<std::size_t>(1, (std::size_t{1} << 20) / row_size);
+    std::vector<std::size_t> order(rows.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::size_t i) { return rows[i]; });
+
+    Matrix means(rows.size(), shape_.back());
+    std::vector<float> block(block_rows * row_size);
+    std::vector<std::size_t> offset(shape_.size());
+    std::vector<std::size_t> count = shape_;
+    count[0] = 0;
+    for (const std::size_t i : order) {
+      if (rows[i] >= offset[0] + count[0]) {
+        offset[0] = rows[i];
+        count[0] = std::min(block_rows, shape_[0] - rows[i]);
+        data.select(offset, count).read_raw(block.data(), HighFive::create_datatype<float>());
+      }
+      average_into(std::span(block).subspan((rows[i] - offset[0]) * row_size, row_size), means.row(i));
+      if (!std::ranges::all_of(means.row(i), [](float value) { return std::isfinite(value); })) {
+        reject(array_, fmt::format("has NaN or infinity in row {}", rows[i]));
+      }
+    }
+    return means;
+  }
+
+ private:
+  HighFive::DataSet get(const std::string& name) const {
+    if (!has(name)) reject(name, "is missing");
+    return file_.getDataSet(name);
+  }
+
+  fs::path path_;
+  HighFive::File file_;
+  std::string array_;
+  std::vector<std::size_t> shape_;
+};
+
+template <class Read>
+auto reading(const fs::path& path, Read read) {
+  if (!is_hdf5_file(path)) fail<InputError>("{}: not an HDF5 file", path.string());
+  try {
+    return read(FeatureFile(path));
+  } catch (const HighFive::Exception& error) {
+    fail<InputError>("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace
+
+bool is_hdf5_file(const fs::path& file) {
+  const InputFile input(file);
+  return input.size() >= 8 && input.read(0, 8) == "\x89HDF\r\n\x1a\n";
+}
+
+Dataset read_feature_list(const fs::path& file) {
+  return reading(file, [&](const FeatureFile& features) {
+    constexpr std::size_t most_classes = 1'000'000;
+    Names classes = features.has("classes") ? features.strings("classes") : Names{};
+    const std::vector<int> labels = features.labels(classes.empty() ? most_classes : classes.size());
+    if (classes.empty()) {
+      for (int label = 0, last = std::ranges::max(labels); label <= last; ++label)
+        classes.push_back(std::to_string(label));
+    }
+    features.per_video("ids");
+    features.per_video("split");
+    const Names ids = features.strings("ids");
+    const Names splits = features.strings("split");
+    DatasetBuilder builder;
+    for (std::size_t row = 0; row < ids.size(); ++row) {
+      const std::optional<Split> split = parse_split(trimmed(splits[row]));
+      if (!split)
+        features.reject("split",
+                        fmt::format("has '{}' in row {}; expected train, val or test", splits[row], row));
+      builder.add({.id = ids[row], .label = labels[row], .split = *split},
+                  fmt::format("{}: /ids row {}", file.string(), row));
+    }
+    return builder.finish(file, classes);
+  });
+}
+
+Matrix read_mean_features(const fs::path& file, std::span<const std::size_t> rows) {
+  return reading(file, [&](const FeatureFile& features) { return features.means(rows); });
+}
+
+Json describe_feature_file(const fs::path& file) {
+  const Dataset dataset = read_feature_list(file);
+  Json json = {{"kind", "features"}, {"videos", dataset.videos.size()}, {"classes", dataset.classes.size()}};
+  for (const Split split : {Split::train, Split::val, Split::test}) {
+    json["splits"][name_of(split)] = std::ranges::count(dataset.videos, split, &Video::split);
+  }
+  return reading(file, [&](const FeatureFile& features) {
+    json["failed"] = features.has("failed") ? features.strings("failed") : Names{};
+    for (const char* array : {"features", "steps"}) {
+      if (features.has(array)) json[array] = features.file().getDataSet(array).getDimensions();
+    }
+    if (features.file().hasAttribute("recipe")) {
+      const auto text = features.file().getAttribute("recipe").read<std::string>();
+      json["recipe"] = Json::accept(text) ? Json::parse(text) : Json(text);
+    }
+    return json;
+  });
+}
+
+}  // namespace reelmark

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <highfive/highfive.hpp>
+#include <optional>
+
+#include "reelmark/support/files.hpp"
+
+// HDF5 is not thread-safe, so only a rank's main thread may call anything in the store.
+namespace reelmark {
+
+// Without locks, which Lustre and NFS often refuse. No file has two writers, or a reader while it has one.
+HighFive::File open_hdf5(const fs::path& file);
+
+// An HDF5 file that appears only once it is complete and closed.
+class Hdf5Output {
+ public:
+  explicit Hdf5Output(const fs::path& destination);
+
+  HighFive::File& file() { return *file_; }
+  void commit();
+
+ private:
+  AtomicFile atomic_;
+  std::unique_ptr<HighFive::File> file_;
+};
+
+}  // namespace reelmark

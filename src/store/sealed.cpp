@@ -1,0 +1,40 @@
+#include "sealed.hpp"
+
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/support/hash.hpp"
+
+namespace reelmark {
+
+void write_sealed(const fs::path& folder, std::string_view extension, int format, Json content) {
+  content["format"] = format;
+  std::string bytes;
+  Json::to_msgpack(content, bytes);
+  bytes += digest_of(bytes).hex();
+  write_atomically(folder / unique_name().append(extension), bytes);
+}
+
+std::optional<Json> read_sealed(const fs::path& file, int format) {
+  std::string bytes;
+  try {
+    bytes = read_bytes(file);
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+  const std::size_t seal = Digest{}.hex().size();
+  const std::string_view content = std::string_view(bytes).substr(0, std::max(bytes.size(), seal) - seal);
+  if (!bytes.ends_with(digest_of(content).hex())) return std::nullopt;
+  Json json = Json::from_msgpack(content);
+  require_format(file, json.at("format"), format);
+  return json;
+}
+
+void require_format(const fs::path& file, int found, int newest_known) {
+  if (found <= newest_known) return;
+  fail<InputError>("{}: has format {}, but this release reads up to {}; upgrade Reelmark", file.string(),
+                   found, newest_known);
+}
+
+Json as_blob(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
+
+}  // namespace reelmark

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "reelmark/support/json.hpp"
+
+// Small immutable files of the cache: MessagePack with a format number, followed by its digest.
+namespace reelmark {
+
+// Gives the file a unique name within `folder`.
+void write_sealed(const std::filesystem::path& folder, std::string_view extension, int format, Json content);
+
+// Empty if the file is damaged or gone. Throws if a later release wrote it.
+std::optional<Json> read_sealed(const std::filesystem::path& file, int format);
+
+void require_format(const std::filesystem::path& file, int found, int newest_known);
+
+Json as_blob(std::string_view bytes);
+
+}  // namespace reelmark

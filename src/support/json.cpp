@@ -1,0 +1,26 @@
+#include "reelmark/support/json.hpp"
+
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+
+std::string to_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string to_plain_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_text(value);
+}
+
+Json read_json_object(const fs::path& file) {
+  try {
+    Json value = Json::parse(read_text(file));
+    if (!value.is_object()) fail<InputError>("{}: expected a JSON object", file.string());
+    return value;
+  } catch (const Json::exception& error) {
+    fail<InputError>("{}: {}", file.string(), error.what());
+  }
+}
+
+}  // namespace reelmark

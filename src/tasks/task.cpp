@@ -1,0 +1,29 @@
+#include "reelmark/tasks/task.hpp"
+
+#include <fmt/format.h>
+
+namespace reelmark {
+
+const std::vector<TaskKind>& task_kinds() {
+  static const std::vector<TaskKind> kinds = {linear_task(), few_shot_task()};
+  return kinds;
+}
+
+Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed) {
+  const std::size_t scored = data.without_failed(listed).size();
+  return {{"listed", listed.size()}, {"failed", listed.size() - scored}, {"scored", scored}};
+}
+
+std::vector<std::vector<std::size_t>> by_class(const Dataset& dataset, std::span<const std::size_t> videos) {
+  std::vector<std::vector<std::size_t>> classes(dataset.classes.size());
+  for (const std::size_t video : videos) classes[dataset.videos[video].label].push_back(video);
+  return classes;
+}
+
+std::string lack_of_videos(const Dataset& dataset, std::string_view split) {
+  if (dataset.labelled(std::nullopt).empty())
+    return fmt::format("{} gives no video a label", dataset.source.string());
+  return fmt::format("{} has no labelled video whose split is '{}'", dataset.source.string(), split);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,79 @@
+#include "reelmark/video/clips.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "reelmark/video/sampling.hpp"
+
+namespace reelmark {
+namespace {
+
+// Samples as if there were `assumed` frames, and returns how many there are.
+std::size_t decode_assuming(FrameReader& reader, std::size_t assumed, std::span<const View> views,
+                            DecodedVideo& decoded) {
+  decoded.views.clear();
+  for (const View& view : views) decoded.views.emplace_back(view, assumed, reader.fps());
+  std::size_t frame = 0;
+  for (; reader.advance(); ++frame) {
+    std::optional<ImageView> image;
+    for (Clips& clips : decoded.views) {
+      if (!clips.wants(frame)) continue;
+      if (!image) image = reader.rgb();
+      clips.take(*image);
+    }
+  }
+  decoded.damaged_frames = reader.damaged_frames();
+  return frame;
+}
+
+}  // namespace
+
+Clips::Clips(const View& view, std::size_t frame_count, double fps)
+    : view_(view), indices_(sample_frames(view, frame_count, fps)), wanted_(indices_) {
+  std::ranges::sort(wanted_);
+  wanted_.erase(std::ranges::unique(wanted_).begin(), wanted_.end());
+  pixels_.resize(offset_of(wanted_.size(), 0));
+}
+
+std::size_t Clips::offset_of(std::size_t slot, int crop) const {
+  return (slot * view_.crops + crop) * view_.crop.bytes();
+}
+
+void Clips::prepare_for(Size source) {
+  const Size resized = resized_size(view_, source);
+  resizers_.clear();
+  for (const Window& window : crop_windows(view_, resized)) {
+    resizers_.emplace_back(source, resized, window, view_.filter, view_.antialias);
+  }
+  source_ = source;
+}
+
+void Clips::take(ImageView frame) {
+  if (frame.size != source_) prepare_for(frame.size);  // A stream may change size midway.
+  for (int crop = 0; crop < view_.crops; ++crop)
+    resizers_[crop].apply(frame, &pixels_[offset_of(taken_, crop)]);
+  ++taken_;
+}
+
+void Clips::copy_input(int index, std::uint8_t* out) const {
+  const std::size_t clip = index / view_.crops;
+  for (const std::size_t frame : std::span(indices_).subspan(clip * view_.frames, view_.frames)) {
+    const std::size_t slot = std::ranges::lower_bound(wanted_, frame) - wanted_.begin();
+    out = std::copy_n(&pixels_[offset_of(slot, index % view_.crops)], view_.crop.bytes(), out);
+  }
+}
+
+DecodedVideo decode_views(const VideoSource& source, std::span<const View> views) {
+  DecodedVideo decoded;
+  const std::unique_ptr<FrameReader> reader = open_video(source);
+  const std::size_t estimate = std::max<std::size_t>(1, reader->estimate_frames());
+  const std::size_t count = decode_assuming(*reader, estimate, views, decoded);
+  if (count == 0)
+    throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
+  if (count != estimate && decode_assuming(*open_video(source), count, views, decoded) != count) {
+    throw VideoError("changed while it was being read");
+  }
+  return decoded;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ffmpeg.hpp"
+
+namespace reelmark {
+
+// Packets to frames, on one thread: videos are decoded side by side instead, and FFmpeg's threads
+// would conceal damage differently from run to run.
+class Decoder {
+ public:
+  // `stream` is null for pictures, which describe themselves.
+  Decoder(AVCodecID id, const AVStream* stream);
+
+  // A null packet releases the frames that are still held back.
+  void send(const AVPacket* packet);
+  // Null until another packet is sent. Valid until the next call.
+  const AVFrame* receive();
+
+  std::size_t damaged_frames() const { return damaged_frames_; }
+  void forget_damage() { damaged_frames_ = 0; }
+
+ private:
+  ffmpeg::Owned<AVCodecContext> context_;
+  ffmpeg::Owned<AVFrame> frame_ = ffmpeg::own(av_frame_alloc());
+  std::size_t damaged_frames_ = 0;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,108 @@
+#include "demuxer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "reelmark/support/error.hpp"
+#include "reelmark/video/reader.hpp"
+
+namespace reelmark {
+namespace {
+
+// Left to itself FFmpeg renders a text file as a video, and follows playlists to other files and hosts.
+constexpr const char* video_containers =
+    "mov,avi,matroska,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,gif,ivf,obu,h264,hevc,m4v,yuv4mpegpipe";
+
+ffmpeg::Owned<AVFormatContext> open_container(const std::filesystem::path& file) {
+  ffmpeg::start_listening();
+  ffmpeg::Owned<AVFormatContext> container = ffmpeg::own(avformat_alloc_context());
+  container->protocol_whitelist = av_strdup("file");
+  container->format_whitelist = av_strdup(video_containers);
+  AVFormatContext* opened = container.release();  // FFmpeg frees it on failure.
+  const int status = avformat_open_input(&opened, ("file:" + file.string()).c_str(), nullptr, nullptr);
+  container.reset(opened);
+  if (status == AVERROR(EINVAL)) throw VideoError("not a video file");
+  ffmpeg::check(status, "cannot be opened");
+  ffmpeg::check(avformat_find_stream_info(opened, nullptr), "cannot be read");
+  return container;
+}
+
+bool is_format(const AVFormatContext& container, std::string_view name) {
+  return std::string_view(container.iformat->name).starts_with(name);
+}
+
+}  // namespace
+
+Demuxer::Demuxer(const std::filesystem::path& file) : container_(open_container(file)) {
+  const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
+  if (index < 0 || (container_->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
+    throw VideoError("has no video stream");
+  }
+  stream_ = container_->streams[index];
+  const AVRational average = stream_->avg_frame_rate;
+  fps_ = av_q2d(average.num > 0 ? average : av_guess_frame_rate(container_.get(), stream_, nullptr));
+  if (!std::isfinite(fps_) || fps_ <= 0) throw VideoError("has no frame rate");
+}
+
+bool Demuxer::has_timestamps() const {
+  return !is_format(*container_, "avi") && (container_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
+         stream_->start_time != AV_NOPTS_VALUE;
+}
+
+std::optional<double> Demuxer::seconds(std::int64_t timestamp) const {
+  if (timestamp == AV_NOPTS_VALUE || !has_timestamps()) return std::nullopt;
+  return (static_cast<double>(timestamp) - static_cast<double>(stream_->start_time)) *
+         av_q2d(stream_->time_base);
+}
+
+const AVPacket* Demuxer::next_packet() {
+  while (true) {
+    av_packet_unref(packet_.get());
+    const int status = av_read_frame(container_.get(), packet_.get());
+    if (status == AVERROR_EOF) {
+      require_complete();
+      return nullptr;
+    }
+    ffmpeg::check(status, "is truncated or corrupt");
+    const bool cut_short = (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && avio_feof(container_->pb) != 0;
+    if (cut_short) throw VideoError("is truncated: it ends in the middle of a packet");
+
+    const AVStream* owner = container_->streams[packet_->stream_index];
+    const auto latest = static_cast<double>(std::max({packet_->pts, packet_->dts, std::int64_t{0}}));
+    const double end = (latest + static_cast<double>(packet_->duration)) * av_q2d(owner->time_base);
+    reached_ = std::max(reached_, end);
+    if (owner != stream_) continue;
+    video_reached_ = std::max(video_reached_, end);
+    if (packet_->size > 0) return packet_.get();  // To a decoder an empty packet means the end.
+  }
+}
+
+bool Demuxer::seek(double time) {
+  const double target = static_cast<double>(stream_->start_time) + time / av_q2d(stream_->time_base);
+  constexpr double latest_timestamp = 0x1p62;
+  const auto timestamp = static_cast<std::int64_t>(std::min(target, latest_timestamp));
+  return av_seek_frame(container_.get(), stream_->index, timestamp, AVSEEK_FLAG_BACKWARD) >= 0;
+}
+
+// FFmpeg reports a cut between two packets as an ordinary end of file.
+void Demuxer::require_complete() const {
+  const auto require_reached = [&](double reached, double promised) {
+    // Sound files are a frame or two off: HMDB51's headers count one too many.
+    if (reached + std::max(3 / fps_, 0.1) >= promised) return;
+    fail<VideoError>("is truncated: it ends at {:.2f} s of {:.2f} s", reached, promised);
+  };
+  if (is_format(*container_, "mov")) {
+    const AVIndexEntry* last =
+        avformat_index_get_entry(stream_, avformat_index_get_entries_count(stream_) - 1);
+    if (last != nullptr && last->pos + last->size > avio_size(container_->pb)) {
+      throw VideoError("is truncated: its index points past its end");
+    }
+  } else if (is_format(*container_, "avi")) {
+    require_reached(video_reached_, static_cast<double>(stream_->nb_frames) * av_q2d(stream_->time_base));
+  } else if (is_format(*container_, "matroska") &&
+             container_->duration_estimation_method != AVFMT_DURATION_FROM_BITRATE) {
+    require_reached(reached_, static_cast<double>(container_->duration) / AV_TIME_BASE);
+  }
+}
+
+}  // namespace reelmark

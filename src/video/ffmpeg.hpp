@@ -1,0 +1,40 @@
+#pragma once
+
+extern "C" {
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+#include <libavutil/display.h>
+#include <libavutil/pixdesc.h>
+#include <libswscale/swscale.h>
+}
+
+#include <memory>
+#include <new>
+#include <string_view>
+
+namespace reelmark::ffmpeg {
+
+struct Free {
+  void operator()(AVPacket* packet) const noexcept { av_packet_free(&packet); }
+  void operator()(AVFrame* frame) const noexcept { av_frame_free(&frame); }
+  void operator()(AVCodecContext* codec) const noexcept { avcodec_free_context(&codec); }
+  void operator()(SwsContext* scaler) const noexcept { sws_freeContext(scaler); }
+  void operator()(AVFormatContext* container) const noexcept;
+};
+
+template <class T>
+using Owned = std::unique_ptr<T, Free>;
+
+template <class T>
+Owned<T> own(T* allocated) {
+  if (allocated == nullptr) throw std::bad_alloc();
+  return Owned<T>(allocated);
+}
+
+// Silences FFmpeg's log, keeping this thread's next complaint for check() to quote.
+void start_listening();
+
+// Throws VideoError if `status` is one of FFmpeg's errors.
+int check(int status, std::string_view action);
+
+}  // namespace reelmark::ffmpeg

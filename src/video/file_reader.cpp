@@ -1,0 +1,115 @@
+#include <optional>
+
+#include "decoder.hpp"
+#include "demuxer.hpp"
+#include "readers.hpp"
+#include "rgb_converter.hpp"
+
+namespace reelmark {
+namespace {
+
+// One pass over a file, from its start or from a seek.
+class Pass {
+ public:
+  explicit Pass(const std::filesystem::path& file)
+      : demuxer(file), decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream()) {}
+
+  // Moves `frame` and `time` on; `frame` is null at the end.
+  void step() {
+    while ((frame = decoder.receive()) == nullptr && !drained_) {
+      const AVPacket* packet = demuxer.next_packet();
+      drained_ = packet == nullptr;
+      decoder.send(packet);
+    }
+    if (frame == nullptr) return;
+    time = demuxer.seconds(frame->best_effort_timestamp).value_or(next_time_);
+    next_time_ = time + 1 / demuxer.fps();
+  }
+
+  bool at_key_frame() const { return frame != nullptr && (frame->flags & AV_FRAME_FLAG_KEY) != 0; }
+
+  Demuxer demuxer;
+  Decoder decoder;
+  const AVFrame* frame = nullptr;
+  double time = 0;
+
+ private:
+  double next_time_ = 0;
+  bool drained_ = false;
+};
+
+class FileReader final : public FrameReader {
+ public:
+  explicit FileReader(VideoSource source)
+      : source_(std::move(source)), pass_(std::make_unique<Pass>(source_.path)) {}
+
+  std::size_t estimate_frames() override {
+    Demuxer scan(source_.path);
+    if (should_seek()) scan.seek(source_.segment.start);
+    std::size_t frames = 0;
+    for (double packets = 0; const AVPacket* packet = scan.next_packet(); ++packets) {
+      const double time = scan.seconds(packet->pts).value_or(packets / fps());
+      if (!is_before(scan.seconds(packet->dts).value_or(time), source_.segment.end)) break;
+      const bool shown = (packet->flags & AV_PKT_FLAG_DISCARD) == 0;
+      if (shown && !is_before_start(time) && is_before(time, source_.segment.end)) ++frames;
+    }
+    return frames;
+  }
+
+  double fps() const override { return pass_->demuxer.fps(); }
+
+  bool advance() override {
+    if (std::exchange(started_, true)) {
+      pass_->step();
+    } else {
+      go_to_start();
+    }
+    return pass_->frame != nullptr && is_before(pass_->time, source_.segment.end);
+  }
+
+  ImageView rgb() override { return converter_.convert(*pass_->frame); }
+  std::string codec() const override { return avcodec_get_name(pass_->demuxer.stream().codecpar->codec_id); }
+  std::size_t damaged_frames() const override { return pass_->decoder.damaged_frames(); }
+
+ private:
+  bool should_seek() const { return source_.segment.start > 0 && pass_->demuxer.has_timestamps(); }
+  bool is_before_start(double time) const {
+    return source_.segment.start > 0 && is_before(time, source_.segment.start);
+  }
+
+  // A seek is trusted only if it gives a key frame, with a time of its own, no later than the start.
+  bool seek_to_start() {
+    if (!pass_->demuxer.seek(source_.segment.start)) return false;
+    pass_->step();
+    return pass_->at_key_frame() && pass_->frame->pts != AV_NOPTS_VALUE &&
+           !is_before(source_.segment.start, pass_->time);
+  }
+
+  void go_to_start() {
+    if (!should_seek()) {
+      pass_->step();
+    } else if (seek_to_start()) {
+      pass_->decoder.forget_damage();
+    } else {
+      pass_ = std::make_unique<Pass>(source_.path);
+      pass_->step();
+    }
+    for (; pass_->frame != nullptr && is_before_start(pass_->time); pass_->step()) {
+      if (pass_->at_key_frame()) pass_->decoder.forget_damage();  // Earlier damage cannot reach the segment.
+    }
+  }
+
+  VideoSource source_;
+  std::unique_ptr<Pass> pass_;
+  RgbConverter converter_;
+  bool started_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<FrameReader> open_video_file(const VideoSource& source) {
+  if (std::error_code ignored; file_size(source.path, ignored) == 0) throw VideoError("is empty");
+  return std::make_unique<FileReader>(source);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,75 @@
+#include "reelmark/video/sampling.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace reelmark {
+namespace {
+
+std::size_t spread_frame(const View& view, std::size_t count, int clip, int frame) {
+  const auto length = static_cast<double>(count);
+  if (view.sampling == View::Sampling::segments) {
+    const double segment = length / view.frames;
+    return static_cast<std::size_t>(segment * frame + segment * clip / view.clips);
+  }
+  // As NumPy's linspace rounds, since published protocols use it.
+  const int position = frame * view.clips + clip;
+  const int last = view.frames * view.clips - 1;
+  if (last == 0) return (count - 1) / 2;
+  return position == last ? count - 1 : static_cast<std::size_t>(position * ((length - 1) / last));
+}
+
+// Clips are cut from the video thinned to the stride or the rate.
+std::size_t paced_frame(const View& view, std::size_t count, double fps, int clip, int frame) {
+  constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
+  const bool by_stride = view.sampling == View::Sampling::stride;
+  const double step = by_stride ? view.rate : fps / view.rate;
+  const double steps = static_cast<double>(count) / step;
+  const auto length =
+      std::max<std::int64_t>(1, std::llround(by_stride ? std::ceil(steps) : std::floor(steps + tolerance)));
+  const std::int64_t slack = std::max<std::int64_t>(0, length - view.frames);
+  std::int64_t position = frame + (view.clips == 1 ? slack / 2 : clip * slack / (view.clips - 1));
+  position = view.short_video == View::ShortVideo::loop ? position % length : std::min(position, length - 1);
+  return static_cast<std::size_t>(static_cast<double>(position) * step + tolerance);
+}
+
+int centred(const View& view, int room) {
+  return view.crop_rounding == View::Rounding::even ? static_cast<int>(std::nearbyint(room / 2.0)) : room / 2;
+}
+
+}  // namespace
+
+std::vector<std::size_t> sample_frames(const View& view, std::size_t frame_count, double fps) {
+  const bool paced = view.sampling == View::Sampling::stride || view.sampling == View::Sampling::fps;
+  std::vector<std::size_t> indices;
+  for (int clip = 0; clip < view.clips; ++clip) {
+    for (int frame = 0; frame < view.frames; ++frame) {
+      const std::size_t index = paced ? paced_frame(view, frame_count, fps, clip, frame)
+                                      : spread_frame(view, frame_count, clip, frame);
+      indices.push_back(std::min(index, frame_count - 1));
+    }
+  }
+  return indices;
+}
+
+Size resized_size(const View& view, Size source) {
+  if (view.short_side == 0) return view.resize;
+  const std::int64_t shorter = std::min(source.height, source.width);
+  const auto scaled = [&](std::int64_t side) { return static_cast<int>(side * view.short_side / shorter); };
+  return {.height = scaled(source.height), .width = scaled(source.width)};
+}
+
+std::vector<Window> crop_windows(const View& view, Size resized) {
+  const int room_down = resized.height - view.crop.height;
+  const int room_across = resized.width - view.crop.width;
+  std::vector<Window> windows(
+      view.crops, {.top = centred(view, room_down), .left = centred(view, room_across), .size = view.crop});
+  for (int i = 0; view.crops > 1 && i < view.crops; ++i) {
+    if (2 * i == view.crops - 1) continue;  // The middle one stays centred.
+    (room_down > room_across ? windows[i].top : windows[i].left) =
+        i * std::max(room_down, room_across) / (view.crops - 1);
+  }
+  return windows;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,169 @@
+#include "reelmark/video/view.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace reelmark {
+namespace {
+
+// Each list is in the order of its enumeration.
+const Names spreads = {"endpoints", "segments"};
+const Names short_rules = {"repeat_last", "loop"};
+const Names roundings = {"down", "even"};
+const Names filters = {"bilinear", "bicubic"};
+const Names channel_orders = {"rgb", "bgr"};
+
+constexpr int longest_side = 4096;
+
+template <class Enum>
+void read_choice(const Setting* setting, const Names& names, Enum& value) {
+  if (setting != nullptr)
+    value = static_cast<Enum>(std::ranges::find(names, setting->choice(names)) - names.begin());
+}
+
+template <class Enum>
+const std::string& name_in(const Names& names, Enum value) {
+  return names.at(static_cast<std::size_t>(value));
+}
+
+Size read_size(const Setting& setting) {
+  const std::vector<Setting> sides = setting.items();
+  if (sides.size() > 2) setting.reject("expected one number or [height, width]");
+  return {.height = static_cast<int>(sides.front().integer(1, longest_side)),
+          .width = static_cast<int>(sides.back().integer(1, longest_side))};
+}
+
+void read_channels(const Setting* setting, double least, std::array<double, 3>& values) {
+  if (setting == nullptr) return;
+  const std::vector<Setting> given = setting->items();
+  if (given.size() != 1 && given.size() != 3) setting->reject("expected one number or three");
+  for (std::size_t i = 0; i < 3; ++i) values.at(i) = given[i % given.size()].number(least, 1);
+}
+
+View videomae_ssv2() {
+  View view = View::videomae();
+  view.sampling = View::Sampling::segments;
+  view.rate = 0;
+  view.clips = 2;
+  return view;
+}
+
+struct Preset {
+  std::string name;
+  View view;
+};
+
+const std::vector<Preset> presets = {{"severe", View::severe()},
+                                     {"videomae", View::videomae()},
+                                     {"videomae_ssv2", videomae_ssv2()},
+                                     {"image", {}}};
+
+void read_sampling(const Setting& settings, View& view) {
+  const Setting* stride = settings.find("stride");
+  const Setting* fps = settings.find("fps");
+  const Setting* spread = settings.find("spread");
+  if (std::ranges::count(std::array{stride, fps, spread}, nullptr) < 2) {
+    settings.reject("give only one of stride, fps and spread");
+  }
+  if (stride != nullptr) {
+    view.sampling = View::Sampling::stride;
+    view.rate = static_cast<double>(stride->integer(1));
+  } else if (fps != nullptr) {
+    view.sampling = View::Sampling::fps;
+    view.rate = fps->number(0.001, 1000);
+  } else if (spread != nullptr) {
+    read_choice(spread, spreads, view.sampling);
+    view.rate = 0;
+  }
+}
+
+}  // namespace
+
+View View::severe() {
+  return {.frames = 32,
+          .sampling = Sampling::fps,
+          .rate = 16,
+          .short_video = ShortVideo::loop,
+          .clips = 10,
+          .short_side = 128,
+          .crop = {.height = 112, .width = 112},
+          .crop_rounding = Rounding::even,
+          .filter = Filter::bilinear};
+}
+
+View View::videomae() {
+  return {.frames = 16,
+          .sampling = Sampling::stride,
+          .rate = 4,
+          .clips = 5,
+          .crops = 3,
+          .short_side = 224,
+          .filter = Filter::bilinear,
+          .antialias = false};
+}
+
+const Names& View::keys() {
+  static const Names keys = {"preset", "frames", "stride",        "fps",     "spread", "short_video",
+                             "clips",  "crops",  "resize",        "crop",    "filter", "antialias",
+                             "mean",   "std",    "crop_rounding", "channels"};
+  return keys;
+}
+
+void View::apply(const Setting& settings) {
+  if (const Setting* preset = settings.find("preset")) *this = preset->pick(presets).view;
+  frames = static_cast<int>(settings.integer_or("frames", frames, 1, 4096));
+  clips = static_cast<int>(settings.integer_or("clips", clips, 1, 1024));
+  crops = static_cast<int>(settings.integer_or("crops", crops, 1, 16));
+  read_sampling(settings, *this);
+  if (const Setting* size = settings.find("resize")) {
+    const bool both_sides = size->items().size() > 1;
+    short_side = both_sides ? 0 : read_size(*size).height;
+    resize = both_sides ? read_size(*size) : Size{};
+  }
+  if (const Setting* size = settings.find("crop")) crop = read_size(*size);
+  read_choice(settings.find("short_video"), short_rules, short_video);
+  read_choice(settings.find("crop_rounding"), roundings, crop_rounding);
+  read_choice(settings.find("filter"), filters, filter);
+  read_choice(settings.find("channels"), channel_orders, bgr);
+  antialias = settings.flag_or("antialias", antialias);
+  read_channels(settings.find("mean"), 0, mean);
+  read_channels(settings.find("std"), 0.001, deviation);
+}
+
+void View::validate(const Setting& settings) const {
+  const Size room = short_side > 0 ? Size{.height = short_side, .width = short_side} : resize;
+  if (crop.height > room.height || crop.width > room.width) {
+    settings.reject(fmt::format("crop ({} x {}) is larger than resize ({})", crop.height, crop.width,
+                                to_text(to_json()["resize"])));
+  }
+  constexpr std::size_t most_bytes = std::size_t{4} << 30;
+  if (inputs() * input_bytes() > most_bytes) {
+    settings.reject("frames, clips, crops and crop come to over 4 GiB of pixels for one video");
+  }
+}
+
+Json View::to_json() const {
+  Json json = {{"frames", frames}};
+  if (sampling == Sampling::stride) {
+    json["stride"] = static_cast<int>(rate);
+  } else if (sampling == Sampling::fps) {
+    json["fps"] = rate;
+  } else {
+    json["spread"] = name_in(spreads, sampling);
+  }
+  json.update({{"short_video", name_in(short_rules, short_video)},
+               {"clips", clips},
+               {"crops", crops},
+               {"resize", short_side > 0 ? Json(short_side) : Json{resize.height, resize.width}},
+               {"crop", {crop.height, crop.width}},
+               {"crop_rounding", name_in(roundings, crop_rounding)},
+               {"filter", name_in(filters, filter)},
+               {"antialias", antialias},
+               {"channels", name_in(channel_orders, bgr)},
+               {"mean", mean},
+               {"std", deviation}});
+  return json;
+}
+
+}  // namespace reelmark

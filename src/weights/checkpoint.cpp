@@ -1,0 +1,38 @@
+#include "reelmark/weights/checkpoint.hpp"
+
+#include <set>
+
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+namespace {
+
+std::vector<fs::path> tensor_files(const fs::path& folder) {
+  if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
+  const fs::path index = folder / "model.safetensors.index.json";
+  if (!fs::exists(index)) fail<InputError>("{}: the folder has no model.safetensors", folder.string());
+  std::set<fs::path> parts;
+  for (const Json& part : read_json_object(index).value("weight_map", Json::object())) {
+    parts.insert(folder / to_plain_text(part));
+  }
+  return {parts.begin(), parts.end()};
+}
+
+Json optional_json(const fs::path& file) {
+  return fs::exists(file) ? read_json_object(file) : Json::object();
+}
+
+}  // namespace
+
+Checkpoint open_checkpoint(const fs::path& path) {
+  const bool is_folder = fs::is_directory(path);
+  const fs::path folder = is_folder ? path : path.parent_path();
+  Checkpoint checkpoint{.path = path, .files = is_folder ? tensor_files(path) : std::vector{path}};
+  for (const fs::path& file : checkpoint.files) checkpoint.tensors.merge(read_safetensors(file));
+  checkpoint.config = optional_json(folder / "config.json");
+  checkpoint.preprocessor = optional_json(folder / "preprocessor_config.json");
+  return checkpoint;
+}
+
+}  // namespace reelmark
