@@ -55,10 +55,13 @@ Resizer::Taps Resizer::taps_for(int from, int to, int offset, int count, Filter 
 Resizer::Resizer(Size from, Size to, Window window, Filter filter, bool antialias)
     : across_(taps_for(from.width, to.width, window.left, window.size.width, filter, antialias)),
       down_(taps_for(from.height, to.height, window.top, window.size.height, filter, antialias)),
+      clips_between_passes_(antialias),
       rows_(down_.width * rgb_bytes * window.size.width),
       sums_(rgb_bytes * window.size.width) {}
 
-void Resizer::resize_row(const std::uint8_t* in, std::uint8_t* out) const {
+void Resizer::resize_row(const std::uint8_t* in, std::int16_t* out) const {
+  const std::int32_t least = clips_between_passes_ ? 0 : INT16_MIN;
+  const std::int32_t most = clips_between_passes_ ? 255 : INT16_MAX;
   const std::ptrdiff_t width = across_.width;
   const std::int32_t* weights = across_.weights.data();
   for (const int first : across_.first) {
@@ -71,9 +74,8 @@ void Resizer::resize_row(const std::uint8_t* in, std::uint8_t* out) const {
       green += pixel[1] * *weights;
       blue += pixel[2] * *weights;
     }
-    *out++ = to_byte(red);
-    *out++ = to_byte(green);
-    *out++ = to_byte(blue);
+    for (const std::int32_t sum : {red, green, blue})
+      *out++ = static_cast<std::int16_t>(std::clamp(sum >> fraction_bits, least, most));
   }
 }
 
@@ -89,7 +91,7 @@ void Resizer::apply(ImageView image, std::uint8_t* out) {
     }
     std::fill_n(sums, length, one_half);
     for (std::ptrdiff_t y = first; y < first + down_.width; ++y) {
-      const std::uint8_t* row = ring_row(y);
+      const std::int16_t* row = ring_row(y);
       const std::int32_t weight = *weights++;
       for (std::ptrdiff_t i = 0; i < length; ++i) sums[i] += row[i] * weight;
     }

@@ -5,7 +5,7 @@ target_compile_definitions(reelmark_base INTERFACE _FILE_OFFSET_BITS=64 _GNU_SOU
 target_link_libraries(reelmark_base INTERFACE
   Threads::Threads Boost::headers fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json)
 # Without contraction, our own arithmetic gives the same bits on every node of a mixed cluster.
-target_compile_options(reelmark_base INTERFACE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+target_compile_options(reelmark_base INTERFACE -pthread -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
 # Two precompiled headers serve every target: one with LibTorch and one without.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")

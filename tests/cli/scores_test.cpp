@@ -1,0 +1,92 @@
+#include "helpers/hdf5.hpp"
+#include "helpers/program.hpp"
+
+namespace reelmark::test {
+namespace {
+
+double accuracy(const Json& row) { return row["metrics"]["accuracy"]["value"]; }
+
+class Scoring : public Program {
+ protected:
+  void write_probe_job(const fs::path& features) const {
+    here.write(
+        "job.toml",
+        fmt::format(
+            "[datasets.d]\nformat = 'features'\nannotations = '{}'\n[evaluations.probe]\ntask = 'linear'\n",
+            features.string()));
+  }
+
+  // A copy of a fixture with its test labels, or with its splits, changed.
+  template <class T>
+  void write_changed_job(const std::string& name, const std::function<void(std::vector<T>&)>& change) const {
+    const fs::path copy = here.write("changed.h5", read_bytes(fixture("probes/correlated.h5")));
+    auto values = read_hdf5<std::vector<T>>(copy, name);
+    change(values);
+    HighFive::File file(copy.string(), HighFive::File::ReadWrite);
+    file.unlink(name);
+    file.createDataSet(name, values);
+    write_probe_job(copy);
+  }
+};
+
+TEST_F(Scoring, TheProbeIsWithinAPointOfTunedScikitLearn) {
+  const Json expected = read_json_object(fixture("probes/expected.json"));
+  for (const std::string name : {"uneven", "correlated"}) {
+    write_probe_job(fixture("probes/" + name + ".h5"));
+    const Json alone = run()["results"][0];
+    EXPECT_NEAR(accuracy(alone), expected[name].get<double>(), 0.01) << name;
+    const Json together = run("", 3)["results"][0];
+    EXPECT_NEAR(accuracy(together), accuracy(alone), 0.001) << name;
+    EXPECT_EQ(together["chosen"], alone["chosen"]) << name;
+  }
+}
+
+TEST_F(Scoring, TestLabelsDoNotReachTheSearch) {
+  write_probe_job(fixture("probes/correlated.h5"));
+  const Json honest = run()["results"][0];
+  write_changed_job<int>("labels",
+                         [](std::vector<int>& labels) { std::reverse(labels.begin() + 1000, labels.end()); });
+  const Json scrambled = run()["results"][0];
+  EXPECT_EQ(scrambled["chosen"], honest["chosen"]);
+  EXPECT_TRUE(outcomes(scrambled)["predictions"] == outcomes(honest)["predictions"]);
+  EXPECT_LT(accuracy(scrambled), 0.2);
+}
+
+TEST_F(Scoring, AValidationSplitPicksTheWinner) {
+  write_changed_job<std::string>("split",
+                                 [](Names& splits) { std::fill_n(splits.begin() + 1000, 500, "val"); });
+  const Json rows =
+      run("--set 'evaluations.probe.search={learning_rate=[0.001, 0.01], weight_decay=[100, 0.001, 10]}'")
+          ["results"];
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0]["chosen"]["weight_decay"], 0.001);
+  EXPECT_EQ(to_text(rows[0]["counts"]),
+            R"({"listed":1500,"failed":0,"scored":1500,"train":1000,"val":500,"train_failed":0})");
+  EXPECT_GT(accuracy(rows[0]), 0.6);
+}
+
+TEST_F(Scoring, TheDemoTellsAVideoModelFromAnImageModel) {
+  ASSERT_EQ(reelmark("run --out runs/job " + shell_word(source_folder() / "jobs/demo.toml")).code, 0);
+  const Json rows = results()["results"];
+  ASSERT_EQ(rows[2]["model"], "video");
+  EXPECT_GT(accuracy(rows[2]), 0.85);
+  EXPECT_NEAR(accuracy(rows[3]), 0.5, 0.17);  // Three deviations of a coin over 80 videos.
+}
+
+TEST_F(Scoring, RealClipsAreDecodedOnceForTwoListFormats) {
+  const fs::path actions = real_videos() / "actions";
+  if (!fs::exists(actions)) GTEST_SKIP() << "needs REELMARK_TEST_VIDEOS";
+  write_job(
+      fmt::format("[datasets.ucf]\nformat = 'ucf101'\nvideos = '{0}'\nannotations = "
+                  "'{0}'\n[evaluations.probe]\ntask = 'linear'\n",
+                  actions.string()));
+  const Json both = run("--set datasets.clips.annotations=" + shell_word(actions / "clips.csv"));
+  EXPECT_EQ(work_of(both), (std::vector{150, 150, 0}));
+  for (const Json& row : both["results"]) {
+    EXPECT_EQ(to_text(row["counts"]),
+              R"({"listed":50,"failed":0,"scored":50,"train":100,"val":0,"train_failed":0})");
+  }
+}
+
+}  // namespace
+}  // namespace reelmark::test

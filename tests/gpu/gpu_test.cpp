@@ -1,0 +1,128 @@
+// Each test compares a device with the CPU. The Ranks.* twins run the same bodies without a GPU.
+#include "helpers/ranks.hpp"
+#include "models/reference.hpp"
+#include "reelmark/cluster/gpus.hpp"
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/store/feature_cache.hpp"
+#include "reelmark/support/random.hpp"
+#include "reelmark/training/linear_heads.hpp"
+
+namespace reelmark::test {
+namespace {
+
+class Gpu : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!visible_gpus().empty()) return;
+    ASSERT_FALSE(environment("REELMARK_REQUIRE_GPU")) << "no GPU is visible to this build";
+    GTEST_SKIP() << "needs a GPU";
+  }
+};
+
+// The whole pipeline, on overlapping segments, in batches that span them and end with a short one.
+at::Tensor extracted(const Model& model, const View& view, const std::string& precision,
+                     const Placement& placement) {
+  const Scratch here;
+  const auto network = std::make_shared<Network>(Network{.name = "model",
+                                                         .model = std::make_shared<Model>(model),
+                                                         .precision = precision,
+                                                         .batch_size = placement.gpus.size() + 3});
+  const std::vector<Extractor> extractors = {{.network = network, .view = view, .folder = here.path()}};
+  std::vector<VideoJob> jobs;
+  std::vector<Digest> videos;
+  for (int i = 0; i < 5; ++i) {
+    videos.push_back(digest_of(std::to_string(i)));
+    jobs.push_back({.source = {.path = fixture("frames"), .segment = {.start = i / 30.0}},
+                    .identity = videos.back(),
+                    .extractors = {0}});
+  }
+  configure_torch(placement);
+  EXPECT_TRUE(extract_features(extractors, jobs, {.placement = placement}, 60).empty());
+  std::vector<at::Tensor> rows(videos.size());
+  FeatureIndex(here.path(), "features", FeatureIndex::Mode::read)
+      .read(videos, [&](std::size_t i, const Matrix& values) { rows[i] = at::tensor(values.values); });
+  return at::stack(rows);
+}
+
+void expect_cpu_features(const Model& model, const View& view, const Placement& placement) {
+  const at::Tensor expected = extracted(model, view, "fp32", {.threads = 4});
+  for (const auto& [precision, bound] : {std::pair{"fp32", 1e-4}, {"fp16", 0.02}, {"bf16", 0.1}}) {
+    const double error = relative_error(extracted(model, view, precision, placement), expected);
+    EXPECT_LT(error, bound) << model.summary() << " in " << precision;
+    if (!placement.gpus.empty()) fmt::println("{} in {}: {:.2g}", model.summary(), precision, error);
+  }
+}
+
+const View small_view = {.frames = 4, .clips = 2, .crops = 3, .short_side = 28, .crop = {24, 24}};
+
+TEST(Ranks, FeaturesAreTheSameOnOneThread) { expect_cpu_features(reference_model("dinov2"), small_view, {}); }
+
+TEST_F(Gpu, FeaturesOfTheFixturesMatchTheCpu) {
+  for (const std::string& name : reference_models)
+    expect_cpu_features(reference_model(name), small_view, {.gpus = {0}, .threads = 2});
+}
+
+TEST_F(Gpu, FeaturesOfFullSizeNetworksMatchTheCpu) {
+  for (const char* name : {"r2plus1d_18", "videomae_base", "dinov2_small"}) {
+    const Model model(std::nullopt, parse_toml(fmt::format("architecture = '{}'", name), "test", {}), 0);
+    View view = model.default_view();
+    view.clips = view.crops = 1;
+    expect_cpu_features(model, view, {.gpus = {0}, .threads = 2});
+  }
+}
+
+// Four overlapping clusters. `stride` ranks share them, this one from `first`.
+Examples clusters(std::size_t total, std::uint64_t seed, std::size_t first, std::size_t stride) {
+  Examples examples{.features = Matrix((total - first + stride - 1) / stride, 12), .total = total};
+  for (std::size_t position = first; position < total; position += stride) {
+    RandomStream random(seed, "clusters", position);
+    const std::span<float> row = examples.features.row(examples.labels.size());
+    for (float& value : row) value = static_cast<float>(random.uniform());
+    row[position % 4] += 0.5F;
+    examples.labels.push_back(static_cast<int>(position % 4));
+    examples.positions.push_back(position);
+  }
+  return examples;
+}
+
+std::vector<std::vector<Verdict>> trained(const Cluster& cluster, const TensorSum& sum) {
+  return train_linear_heads(clusters(500, 0, cluster.world.rank(), cluster.world.size()),
+                            clusters(2000, 1, 0, 1), 4, {{true, false}, {1}, {1e-4, 0.1}},
+                            {.epochs = 20, .batch_size = 100}, sum, cluster);
+}
+
+void expect_same_heads(const std::vector<std::vector<Verdict>>& a,
+                       const std::vector<std::vector<Verdict>>& b) {
+  ASSERT_EQ(a.size(), 4);
+  for (std::size_t head = 0; head < a.size(); ++head) {
+    int differences = 0;
+    for (std::size_t row = 0; row < a[head].size(); ++row)
+      differences += a[head][row].predicted != b[head][row].predicted ? 1 : 0;
+    EXPECT_LE(differences, 2) << "of 2000, which is 0.1 point";
+    EXPECT_GT(std::ranges::count(a[head], 0, &Verdict::place), 1200);  // Chance is 500.
+  }
+}
+
+TEST(Ranks, HeadsEqualThoseOfOneRank) {
+  expect_same_heads(trained({.world = world()}, *mpi_sum(world())), trained({}, *mpi_sum({})));
+}
+
+TEST_F(Gpu, NcclHeadsMatchMpiHeads) {
+  const int gpus = static_cast<int>(visible_gpus().size());
+  if (gpus < world().size()) {
+    // NCCL refuses two ranks on one GPU, unless it takes them for different hosts.
+    ::setenv("NCCL_HOSTID", fmt::format("rank{}", world().rank()).c_str(), 1);
+    ::setenv("NCCL_NET", "Socket", 1);
+    ::setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+  }
+  const Cluster cluster{.world = world(), .placement = {.gpus = {world().rank() % gpus}}};
+  configure_torch(cluster.placement);
+  const std::unique_ptr<TensorSum> nccl = best_sum(world(), cluster.placement);
+  ASSERT_EQ(nccl->name(), "NCCL");
+  const auto by_nccl = trained(cluster, *nccl);
+  expect_same_heads(by_nccl, trained(cluster, *mpi_sum(world())));
+  expect_same_heads(by_nccl, trained({}, *mpi_sum({})));
+}
+
+}  // namespace
+}  // namespace reelmark::test

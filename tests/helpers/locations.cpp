@@ -1,0 +1,11 @@
+// The only file that is compiled with absolute paths, so that the rest can be cached across checkouts.
+#include "helpers/files.hpp"
+
+namespace reelmark::test {
+
+fs::path source_folder() { return SOURCE_DIR; }
+fs::path program_path() { return BUILD_DIR "/reelmark"; }
+fs::path mpiexec_path() { return MPIEXEC; }
+fs::path real_videos() { return VIDEOS_DIR; }
+
+}  // namespace reelmark::test

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "helpers/files.hpp"
+
+namespace reelmark::test {
+
+struct Finished {
+  int code = 0;
+  std::string out;
+  std::string log;
+};
+
+std::string shell_word(const std::string& text);
+
+// Runs a shell command in `folder`.
+Finished shell(const Scratch& folder, const std::string& command);
+
+// The built program, run in a scratch folder as a user would run it, on the CPU.
+class Program : public ::testing::Test {
+ protected:
+  // One rank runs without a launcher.
+  std::string command(const std::string& arguments, int ranks = 1) const;
+  Finished reelmark(const std::string& arguments, int ranks = 1) const {
+    return shell(here, command(arguments, ranks));
+  }
+
+  // Runs job.toml, which must succeed, and returns its results.json.
+  Json run(const std::string& arguments = "", int ranks = 1) const;
+  Json results() const { return read_json_object(here / "runs/job/results.json"); }
+  Json outcomes(const Json& row) const {
+    return read_json_object(here / "runs/job" / row["outcomes"].get<std::string>());
+  }
+
+  // Writes job.toml: the model `tiny` and the dataset `clips`, of clips.csv, followed by `rest`.
+  void write_job(const std::string& rest) const;
+
+  Scratch here;
+};
+
+// Videos decoded, features computed and features reused.
+std::vector<int> work_of(const Json& results);
+
+std::size_t occurrences(const std::string& text, const std::string& part);
+
+}  // namespace reelmark::test

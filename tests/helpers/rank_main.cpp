@@ -1,0 +1,18 @@
+#include <gtest/gtest.h>
+
+#include "helpers/ranks.hpp"
+
+reelmark::Group& reelmark::test::world() {
+  static Group ranks;
+  return ranks;
+}
+
+int main(int count, char** arguments) {
+  constexpr int skipped = 77;
+  ::testing::InitGoogleTest(&count, arguments);
+  const reelmark::MpiRuntime mpi;
+  reelmark::test::world() = mpi.world();
+  const int status = RUN_ALL_TESTS();
+  reelmark::test::world() = {};
+  return status == 0 && ::testing::UnitTest::GetInstance()->successful_test_count() == 0 ? skipped : status;
+}

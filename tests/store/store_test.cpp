@@ -1,0 +1,158 @@
+#include <cmath>
+
+#include "helpers/files.hpp"
+#include "helpers/hdf5.hpp"
+#include "reelmark/store/feature_file.hpp"
+#include "reelmark/store/identity.hpp"
+#include "reelmark/support/bytes.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark::test {
+namespace {
+
+class Store : public ::testing::Test {
+ protected:
+  void write_shard(const std::string& video, const std::vector<float>& values) const {
+    Matrix array(values.size() / 2, 2);
+    array.values = values;
+    ShardWriter writer(here.path(), 60);
+    writer.add({.video = digest_of(video), .arrays = {{"features", array}}});
+    writer.flush();
+  }
+
+  FeatureIndex index() const { return {here.path(), "features", FeatureIndex::Mode::update}; }
+
+  std::vector<float> stored(const std::string& video) const {
+    std::vector<float> values;
+    index().read(std::vector{digest_of(video)},
+                 [&](std::size_t, const Matrix& array) { values = array.values; });
+    return values;
+  }
+
+  fs::path feature_file(const std::function<void(HighFive::File&)>& add_arrays,
+                        const std::vector<int>& labels = {0, 2}) const {
+    HighFive::File file((here / "f.h5").string(), HighFive::File::Overwrite);
+    file.createDataSet("ids", Names{"a", "b"});
+    file.createDataSet("labels", labels);
+    file.createDataSet("split", Names{"train", "test"});
+    add_arrays(file);
+    return here / "f.h5";
+  }
+
+  Scratch here;
+};
+
+TEST_F(Store, KeepsRaggedRowsAndTheOlderOfDuplicates) {
+  write_shard("a", {1, 2, 3, 4});
+  write_shard("b", {5, 6});
+  write_shard("a", {7, 8});
+  EXPECT_EQ(stored("a"), (std::vector<float>{1, 2, 3, 4}));
+  EXPECT_EQ(stored("b"), (std::vector<float>{5, 6}));
+  EXPECT_FALSE(index().contains(digest_of("c")));
+  EXPECT_FALSE(FeatureIndex(here.path(), "steps", FeatureIndex::Mode::read).contains(digest_of("a")));
+}
+
+TEST_F(Store, ClosesAShardByAge) {
+  ShardWriter patient(here / "patient", 3600);
+  ShardWriter hasty(here / "hasty", 0);
+  for (ShardWriter* writer : {&patient, &hasty}) writer->add({.arrays = {{"features", Matrix(1, 1)}}});
+  EXPECT_EQ(files_in(here / "patient", ".h5").size(), 0);
+  EXPECT_EQ(files_in(here / "hasty", ".h5").size(), 1);
+}
+
+TEST_F(Store, PlansFromTheIndexAndRebuildsADamagedOne) {
+  write_shard("a", {1, 2});
+  index();
+  const fs::path shard = files_in(here.path(), ".h5").at(0);
+  const std::string sound = read_bytes(shard);
+  here.write(shard, std::string(sound.size(), 'x'));
+  EXPECT_TRUE(index().contains(digest_of("a"))) << "the shard should not have been opened";
+
+  here.write(shard, sound);
+  here.write(files_in(here.path(), ".index").at(0), "junk");
+  EXPECT_EQ(stored("a"), (std::vector<float>{1, 2}));
+}
+
+TEST_F(Store, ForgetsTruncatedAndAlteredShards) {
+  const std::vector<float> values = {123.456F, 654.321F};
+  write_shard("cut", values);
+  write_shard("flipped", values);
+  index();
+  const std::vector<fs::path> shards = files_in(here.path(), ".h5");
+  fs::resize_file(shards[0], 100);
+  std::string bytes = read_bytes(shards[1]);
+  bytes.at(bytes.find(bytes_of(values))) ^= 1;
+  here.write(shards[1], bytes);
+
+  EXPECT_FALSE(index().contains(digest_of("cut")));
+  EXPECT_TRUE(
+      mentions(message_of<std::runtime_error>([&] { stored("flipped"); }), {"checksum", "run again"}));
+  EXPECT_FALSE(index().contains(digest_of("flipped")));
+}
+
+TEST_F(Store, RefusesAShardFromALaterRelease) {
+  write_shard("a", {1, 2});
+  HighFive::File(files_in(here.path(), ".h5").at(0).string(), HighFive::File::ReadWrite)
+      .getAttribute("format")
+      .write(2);
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { index(); }), {"format 2", "upgrade"}));
+}
+
+TEST_F(Store, IdentityFollowsContentAndNotPath) {
+  const auto identify = [&](const fs::path& file) {
+    IdentityMemo memo(here / "cache");
+    const std::vector identity = {memo.sample(std::vector{file})};
+    memo.remember(identity);
+    return identity[0].content;
+  };
+  std::string bytes(1 << 20, 'v');
+  const Digest original = identify(here.write("a", bytes));
+  EXPECT_EQ(identify(here / "a"), original);
+  EXPECT_EQ(files_in(here / "cache/identities", ".memo").size(), 1);
+  EXPECT_EQ(identify(here.write("b", bytes)), original);
+
+  const auto modified = fs::last_write_time(here / "a");
+  bytes[300'000] = 'w';
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // File times tick coarsely.
+  fs::last_write_time(here.write("a", bytes), modified);
+  EXPECT_NE(identify(here / "a"), original);
+}
+
+TEST_F(Store, ImportsEveryShapeOfFeatureFile) {
+  const Floats3 stack = {{{1, 2}, {3, 6}}, {{0, 0}, {10, 20}}};
+  const std::vector<std::function<void(HighFive::File&)>> forms = {
+      [&](HighFive::File& file) { file.createDataSet("features", stack); },
+      [&](HighFive::File& file) {
+        file.createDataSet("features", std::vector<std::vector<double>>{{2, 4}, {5, 10}});
+      },
+      [&](HighFive::File& file) { file.createDataSet("steps", stack); },
+      [&](HighFive::File& file) {
+        file.createDataSet("steps", std::vector<Floats3>{{stack[0]}, {stack[1]}});
+      }};
+  for (const auto& form : forms) {
+    EXPECT_EQ(read_mean_features(feature_file(form), std::vector<std::size_t>{1, 0}).values,
+              (std::vector<float>{5, 10, 2, 4}));
+    EXPECT_EQ(read_feature_list(here / "f.h5").classes, (Names{"0", "1", "2"}));
+  }
+}
+
+TEST_F(Store, NamesWhatIsWrongWithAFeatureFile) {
+  const auto message = [&](const auto& features, const std::vector<int>& labels) {
+    const fs::path file =
+        feature_file([&](HighFive::File& open) { open.createDataSet("features", features); }, labels);
+    return message_of<InputError>([&] {
+      read_feature_list(file);
+      read_mean_features(file, std::vector<std::size_t>{0, 1});
+    });
+  };
+  using Rows = std::vector<std::vector<float>>;
+  EXPECT_TRUE(mentions(message(Rows{{1}, {NAN}}, {0, 1}), {"f.h5", "/features", "NaN", "row 1"}));
+  EXPECT_TRUE(mentions(message(std::vector<float>{1, 2}, {0, 1}), {"/features has shape [2]"}));
+  EXPECT_TRUE(mentions(message(Rows{{1}, {2}}, {0}), {"/labels has 1 entries"}));
+  EXPECT_TRUE(mentions(message(Rows{{1}, {2}}, {0, -5}), {"/labels has -5 in row 1"}));
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { read_feature_list(here.write("t.h5", "path,label")); }),
+                       {"not an HDF5"}));
+}
+
+}  // namespace
+}  // namespace reelmark::test

@@ -1,0 +1,196 @@
+#include <sys/stat.h>
+
+#include "helpers/program.hpp"
+#include "reelmark/support/bytes.hpp"
+#include "reelmark/support/hash.hpp"
+#include "reelmark/video/clips.hpp"
+
+namespace reelmark::test {
+namespace {
+
+std::string packed(ImageView image) {
+  std::string bytes;
+  for (int y = 0; y < image.size.height; ++y)
+    bytes += bytes_of(std::span(image.row(y), rgb_bytes * image.size.width));
+  return bytes;
+}
+
+std::vector<Digest> frames_of(const VideoSource& source) {
+  std::vector<Digest> frames;
+  for (const auto reader = open_video(source); reader->advance();)
+    frames.push_back(digest_of(packed(reader->rgb())));
+  return frames;
+}
+
+// The ffmpeg program makes the inputs and the expected pixels.
+class Decode : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (shell(here, "ffmpeg -h encoder=libx264 | grep -q ^Encoder").code != 0)
+      GTEST_SKIP() << "needs ffmpeg with libx264";
+  }
+
+  fs::path ffmpeg(const std::string& arguments, const std::string& output) const {
+    const Finished finished = shell(here, fmt::format("ffmpeg -v error -y {} {}", arguments, output));
+    EXPECT_EQ(finished.code, 0) << finished.log;
+    return here / output;
+  }
+
+  // 100 frames at 25 fps, with a key frame every 12.
+  fs::path encode(const std::string& options, const std::string& name) const {
+    return ffmpeg("-f lavfi -i testsrc2=s=96x64:r=25:d=4 -g 12 " + options, name);
+  }
+
+  void expect_pixels_of_ffmpeg(const fs::path& file, std::size_t most_frames = 1000) const {
+    const MappedFile expected(ffmpeg(
+        fmt::format("-i {} -fps_mode passthrough -frames:v {} -pix_fmt rgb24", shell_word(file), most_frames),
+        "pixels.rgb"));
+    std::string_view left = expected.bytes();
+    const auto reader = open_video({.path = file});
+    for (std::size_t frame = 0; frame < most_frames && reader->advance(); ++frame) {
+      const std::string ours = packed(reader->rgb());
+      ASSERT_TRUE(left.starts_with(ours)) << file << ", frame " << frame;
+      left.remove_prefix(ours.size());
+    }
+    EXPECT_EQ(left.size(), 0) << file;
+  }
+
+  static std::string failure(const fs::path& file, Segment segment = {}) {
+    return message_of<VideoError>(
+        [&] { decode_views({.path = file, .segment = segment}, std::vector<View>(1)); });
+  }
+
+  Scratch here;
+};
+
+TEST_F(Decode, RealFilesHaveTheirCountsSizesAndPixels) {
+  const fs::path folder = real_videos() / "formats";
+  if (!fs::exists(folder)) GTEST_SKIP() << "needs REELMARK_TEST_VIDEOS";
+  const Json expected = read_json_object(folder / "expected.json");
+  for (const auto& [name, facts] : expected["files"].items()) {
+    const auto reader = open_video({.path = folder / name});
+    ASSERT_TRUE(reader->advance());
+    EXPECT_EQ(reader->rgb().size, (Size{facts["height"], facts["width"]})) << name;
+    int frames = 1;
+    while (reader->advance()) ++frames;
+    EXPECT_EQ(frames, facts["frames"].get<int>()) << name;
+    EXPECT_EQ(reader->codec(), facts["codec"].get<std::string>()) << name;
+    EXPECT_EQ(reader->damaged_frames(), 0) << name;
+    expect_pixels_of_ffmpeg(folder / name, facts["height"] > 500 ? 5 : 1000);
+  }
+}
+
+TEST_F(Decode, HonoursMatrixRangeAndDepth) {
+  for (const char* options :
+       {"-colorspace bt709 -color_range pc", "-colorspace bt709", "-colorspace bt2020nc", "-pix_fmt yuvj420p",
+        "-pix_fmt yuv444p", "-pix_fmt yuv420p10le", "-pix_fmt gray"}) {
+    SCOPED_TRACE(options);
+    expect_pixels_of_ffmpeg(encode(fmt::format("-frames:v 3 {}", options), "a.mp4"));
+  }
+}
+
+TEST_F(Decode, HonoursRotationsAndFlips) {
+  encode("-frames:v 2", "upright.mp4");
+  for (const int degrees : {0, 90, 180, 270}) {
+    for (const char* flip : {"", "-display_hflip"}) {
+      SCOPED_TRACE(fmt::format("{} {}", degrees, flip));
+      expect_pixels_of_ffmpeg(
+          ffmpeg(fmt::format("-display_rotation {} {} -i upright.mp4 -c copy", degrees, flip), "a.mov"));
+    }
+  }
+}
+
+TEST_F(Decode, ASegmentIsASliceOfTheSequentialDecode) {
+  const std::vector<fs::path> files = {encode("", "a.mp4"),
+                                       encode("-x264-params open-gop=1", "open.mkv"),
+                                       encode("-output_ts_offset 7", "late.mp4"),
+                                       encode("-c:v libx264", "a.ts"),
+                                       encode("-c:v mpeg4 -bf 2", "a.avi"),
+                                       encode("-c:v libvpx", "a.webm")};
+  for (const fs::path& file : files) {
+    const std::vector<Digest> all = frames_of({.path = file});
+    ASSERT_EQ(all.size(), 100) << file;
+    for (const auto& [first, last] : {std::pair{0, 5}, {11, 13}, {23, 24}, {48, 75}, {90, 100}}) {
+      EXPECT_TRUE(frames_of({.path = file, .segment = {first / 25.0, last / 25.0}}) ==
+                  std::vector(all.begin() + first, all.begin() + last))
+          << file << " from frame " << first;
+    }
+    EXPECT_EQ(failure(file, {.start = 50, .end = 60}), "has no frame in the segment");
+  }
+}
+
+TEST_F(Decode, AFolderIsReadInNaturalOrder) {
+  const fs::path video = encode("-frames:v 12", "a.mp4");
+  fs::create_directory(here / "frames");
+  ffmpeg("-i a.mp4 -pix_fmt rgb24", "frames/f%d.PNG");
+  here.write("frames/._f1.PNG", "resource fork");
+  here.write("frames/Thumbs.db", "");
+  EXPECT_TRUE(frames_of({.path = here / "frames"}) == frames_of({.path = video}));
+  EXPECT_TRUE(frames_of({.path = here / "frames", .segment = {0.2, 0.4}, .folder_fps = 25}) ==
+              frames_of({.path = video, .segment = {0.2, 0.4}}));
+
+  fs::create_directory(here / "jpeg");
+  const fs::path picture = ffmpeg("-i a.mp4 -frames:v 1", "jpeg/1.jpg");
+  EXPECT_TRUE(frames_of({.path = here / "jpeg"}) ==
+              std::vector{digest_of(read_bytes(ffmpeg("-i jpeg/1.jpg -pix_fmt rgb24", "j.rgb")))});
+  fs::resize_file(picture, fs::file_size(picture) / 2);
+  EXPECT_TRUE(mentions(failure(here / "jpeg"), {"1.jpg", "truncated"}));
+}
+
+TEST_F(Decode, SamplesFromTheTrueCountWhenPacketsMislead) {
+  // Cut without its first key frame, so that the first packets give no picture.
+  encode("-c:v libx264", "whole.mkv");
+  const fs::path file = ffmpeg("-i whole.mkv -ss 0.2 -c copy -copyinkf", "cut.mkv");
+  const std::vector<Digest> all = frames_of({.path = file});
+  ASSERT_NE(open_video({.path = file})->estimate_frames(), all.size());
+
+  const View ends{.frames = 2, .short_side = 64, .crop = {64, 96}};
+  std::vector<std::uint8_t> pixels(ends.input_bytes());
+  decode_views({.path = file}, std::vector{ends}).views[0].copy_input(0, pixels.data());
+  EXPECT_TRUE(digest_of(bytes_of(pixels).substr(0, ends.crop.bytes())) == all.front());
+  EXPECT_TRUE(digest_of(bytes_of(pixels).substr(ends.crop.bytes())) == all.back());
+}
+
+TEST_F(Decode, TruncationIsNoticedInEveryContainer) {
+  for (const fs::path& file : {encode("-movflags faststart", "a.mp4"), encode("", "a.mkv"),
+                               encode("-c:v libvpx", "a.webm"), encode("-c:v mpeg4", "a.avi")}) {
+    const std::string whole = read_bytes(file);
+    for (const std::size_t percent : {85, 60, 35}) {
+      EXPECT_TRUE(
+          mentions(failure(here.write(file, whole.substr(0, whole.size() * percent / 100))), {"truncated"}))
+          << file << percent;
+    }
+  }
+}
+
+TEST_F(Decode, SoundThatOutlastsThePictureIsNoTruncation) {
+  for (const char* name : {"a.mkv", "a.mp4", "a.avi"}) {
+    EXPECT_EQ(frames_of({.path = ffmpeg("-f lavfi -i testsrc2=s=96x64:r=25:d=1 -f lavfi -i sine=d=3", name)})
+                  .size(),
+              25);
+  }
+}
+
+TEST_F(Decode, CountsDamage) {
+  std::string bytes = read_bytes(encode("-movflags faststart", "a.mp4"));
+  bytes.replace(bytes.size() / 2, 2000, 2000, 'U');
+  EXPECT_GT(decode_views({.path = here.write("a.mp4", bytes)}, std::vector<View>(1)).damaged_frames, 0);
+}
+
+TEST_F(Decode, RefusesWhatIsNotAVideo) {
+  const std::string video = read_bytes(encode("", "a.mp4"));
+  ASSERT_EQ(::mkfifo((here / "pipe.mp4").c_str(), 0600), 0);
+  fs::create_directory(here / "empty");
+  EXPECT_EQ(failure(here / "absent.mp4"), "No such file or directory");
+  EXPECT_EQ(failure(here / "pipe.mp4"), "not a file or a folder");
+  EXPECT_EQ(failure(here.write("empty.mp4", "")), "is empty");
+  EXPECT_EQ(failure(here.write("notes.txt", std::string(5000, 'a'))), "not a video file");
+  EXPECT_EQ(failure(here.write("list.mp4", "ffconcat version 1.0\nfile a.mp4\n")), "not a video file");
+  EXPECT_EQ(failure(ffmpeg("-f lavfi -i sine=d=1", "sound.mp4")), "has no video stream");
+  EXPECT_TRUE(
+      mentions(failure(here.write("half.mp4", video.substr(0, video.size() / 2))), {"moov atom not found"}));
+  EXPECT_TRUE(mentions(failure(here / "empty"), {"no JPEG or PNG"}));
+}
+
+}  // namespace
+}  // namespace reelmark::test

@@ -1,0 +1,96 @@
+#include "helpers/files.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/sampling.hpp"
+
+namespace reelmark::test {
+namespace {
+
+using Indices = std::vector<std::size_t>;
+
+View view_of(std::string_view toml) {
+  const Setting settings = parse_toml(toml, "job.toml", {});
+  View view;
+  view.apply(settings);
+  view.validate(settings);
+  return view;
+}
+
+TEST(Sampling, SpreadsFromEndToEnd) {
+  EXPECT_EQ(sample_frames(view_of("frames = 8"), 100, 25), (Indices{0, 14, 28, 42, 56, 70, 84, 99}));
+  EXPECT_EQ(sample_frames(view_of("frames = 4"), 2, 25), (Indices{0, 0, 0, 1}));
+  EXPECT_EQ(sample_frames(view_of("frames = 1"), 9, 25), (Indices{4}));
+  EXPECT_EQ(sample_frames(view_of("frames = 3\nclips = 2"), 11, 25), (Indices{0, 4, 8, 2, 6, 10}));
+}
+
+TEST(Sampling, FollowsVideoMaesReaders) {
+  // 30 frames at a stride of 4 leave 8, so three clips of 3 start at 0, 2 and 5 of those.
+  EXPECT_EQ(sample_frames(view_of("preset = 'videomae'\nframes = 3\nclips = 3"), 30, 25),
+            (Indices{0, 4, 8, 8, 12, 16, 20, 24, 28}));
+  EXPECT_EQ(sample_frames(view_of("preset = 'videomae'\nframes = 4\nclips = 1"), 6, 25),
+            (Indices{0, 4, 4, 4}));
+  // Segments of 2.5 frames, at their starts and then their middles.
+  EXPECT_EQ(sample_frames(view_of("preset = 'videomae_ssv2'\nframes = 4"), 10, 12),
+            (Indices{0, 2, 5, 7, 1, 3, 6, 8}));
+}
+
+TEST(Sampling, FollowsSeveresReader) {
+  // One second at 25 fps leaves 16 frames, 1.5625 apart; the second clip starts at the 13th.
+  EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 4\nclips = 2"), 25, 25),
+            (Indices{0, 1, 3, 4, 18, 20, 21, 23}));
+  // Slow video repeats frames, and short video loops.
+  EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 6\nclips = 1"), 3, 12),
+            (Indices{0, 0, 1, 2, 0, 0}));
+  EXPECT_EQ(sample_frames(View::severe(), 1, 30), Indices(320, 0));
+}
+
+TEST(Crops, AreCentredOrSpreadAlongTheLongSide) {
+  const auto corners = [](const View& view, Size source) {
+    std::vector<std::pair<int, int>> found;
+    for (const Window& window : crop_windows(view, resized_size(view, source)))
+      found.emplace_back(window.top, window.left);
+    return found;
+  };
+  using Corners = std::vector<std::pair<int, int>>;
+  EXPECT_EQ(resized_size(View::severe(), {240, 320}), (Size{128, 170}));
+  EXPECT_EQ(corners(View::severe(), {128, 171}), (Corners{{8, 30}}));  // 29.5 rounds to even.
+  EXPECT_EQ(corners(View::severe(), {128, 169}), (Corners{{8, 28}}));
+  EXPECT_EQ(corners(View::videomae(), {224, 299}), (Corners{{0, 0}, {0, 37}, {0, 75}}));
+  EXPECT_EQ(corners(View::videomae(), {598, 448}), (Corners{{0, 0}, {37, 0}, {75, 0}}));
+  EXPECT_EQ(corners(view_of("resize = [10, 20]\ncrop = [4, 6]"), {99, 7}), (Corners{{3, 7}}));
+}
+
+TEST(View, RefusesKeysThatDoNotFit) {
+  const auto message = [](std::string_view toml) { return message_of<InputError>([&] { view_of(toml); }); };
+  EXPECT_TRUE(mentions(message("stride = 2\nfps = 8"), {"only one of"}));
+  EXPECT_TRUE(mentions(message("resize = 64"), {"crop (224 x 224) is larger than resize (64)"}));
+  EXPECT_TRUE(mentions(message("mean = [123, 116, 103]"), {"job.toml:1: mean", "0 to 1"}));
+  EXPECT_TRUE(mentions(message("frames = 4000\nclips = 1000"), {"4 GiB"}));
+}
+
+int largest_difference(Filter filter, Size size, const std::string& reference) {
+  const std::unique_ptr<FrameReader> reader = open_video({.path = fixture("frames")});
+  reader->advance();
+  const ImageView image = reader->rgb();
+  std::vector<std::uint8_t> ours(size.bytes());
+  Resizer(image.size, size, {.size = size}, filter, reference == "pillow").apply(image, ours.data());
+  const std::string theirs = read_bytes(
+      fixture(fmt::format("resized/{}-{}x{}-{}.rgb", filter == Filter::bilinear ? "bilinear" : "bicubic",
+                          size.height, size.width, reference)));
+  int largest = 0;
+  for (std::size_t i = 0; i < ours.size(); ++i)
+    largest = std::max(largest, std::abs(ours[i] - static_cast<std::uint8_t>(theirs.at(i))));
+  return largest;
+}
+
+TEST(Resize, EqualsPillowAndFollowsOpenCv) {
+  for (const Size size : {Size{11, 16}, Size{37, 20}, Size{45, 64}}) {
+    EXPECT_EQ(largest_difference(Filter::bilinear, size, "pillow"), 0);
+    EXPECT_EQ(largest_difference(Filter::bicubic, size, "pillow"), 0);
+    EXPECT_LE(largest_difference(Filter::bilinear, size, "opencv"), 1);
+    EXPECT_LE(largest_difference(Filter::bicubic, size, "opencv"), 1);
+  }
+}
+
+}  // namespace
+}  // namespace reelmark::test
