@@ -26,7 +26,7 @@ reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum
 
 reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes USES cluster models store)
 reelmark_component(training TORCH SOURCES linear_heads USES cluster)
-reelmark_component(tasks SOURCES episodes few_shot linear prototype subsets task USES datasets metrics training)
+reelmark_component(tasks SOURCES episodes few_shot linear probe_trainer prototype subsets task USES datasets metrics training)
 reelmark_component(job TORCH
   SOURCES evaluation features inspect job_file members plan run selection sources
   USES net pipeline report tasks)

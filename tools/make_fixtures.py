@@ -122,9 +122,7 @@ def videomae_pretrained() -> Network:
     disturb(model)
     folder = MODELS / "videomae_pretrained"
     model.save_pretrained(folder)
-    return classifier_input(
-        transformers.VideoMAEForVideoClassification.from_pretrained(folder, use_mean_pooling=True)
-    )
+    return classifier_input(transformers.VideoMAEForVideoClassification.from_pretrained(folder, use_mean_pooling=True))
 
 
 def videomae_authors() -> Network:
@@ -220,7 +218,11 @@ def write_probes() -> None:
     labels = np.arange(3000) % 8
     signal = random.normal(size=(8, 24))[labels] * 0.5 + random.normal(size=(3000, 24))
     nuisance = random.normal(size=(3000, 4)) @ random.normal(size=(4, 24)) * 4
+    # Ordered bins of one direction: separable, but only by large weights.
+    points = random.normal(size=(4000, 4))
+    bins = np.argsort(np.argsort(points.sum(1))) // 400
     accuracies = {
+        "narrow": write_probe("narrow", points, bins, 2500),
         "uneven": write_probe("uneven", signal * np.geomspace(0.3, 30, 24) + 100, labels, 1000),
         "correlated": write_probe("correlated", signal + nuisance, labels, 1000),
     }

@@ -26,6 +26,8 @@ def compile_commands(builds: list[str]) -> dict[Path, dict[str, str]]:
             source = Path(entry["file"])
             if source.is_relative_to(ROOT / "src") or source.is_relative_to(ROOT / "tests"):
                 entry["command"] = re.sub(r"-include \S+cmake_pch\.hxx", "", entry["command"])
+                # conda's GCC searches its own prefix without being told.
+                entry["command"] += f" -idirafter {Path(entry['command'].split()[0]).parent.parent}/include"
                 commands.setdefault(source, entry)
     return commands
 

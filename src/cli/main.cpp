@@ -10,8 +10,6 @@
 namespace reelmark {
 namespace {
 
-enum ExitCode : std::uint8_t { done = 0, failed = 1, bad_input = 2 };
-
 std::string overview(const std::vector<Command>& commands) {
   std::string text =
       "Reelmark evaluates video models, alone or under mpirun or srun.\n\nUsage: reelmark COMMAND "
@@ -34,7 +32,7 @@ RunSummary dispatch(const Names& arguments, const Group& world) {
 
 ExitCode report(const std::exception& error) {
   spdlog::error("{}", error.what());
-  return dynamic_cast<const InputError*>(&error) != nullptr ? bad_input : failed;
+  return dynamic_cast<const InputError*>(&error) != nullptr ? ExitCode::bad_input : ExitCode::failed;
 }
 
 ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
@@ -43,7 +41,7 @@ ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
     RunSummary summary;
     world.together([&] { summary = dispatch(arguments, world); });
     if (world.is_root()) std::cout << summary.text << std::flush;
-    return world.broadcast(summary.succeeded ? "yes" : "no") == "yes" ? done : failed;
+    return static_cast<ExitCode>(world.broadcast({static_cast<char>(summary.code)})[0]);
   } catch (const std::exception& error) {
     return report(error);
   }
@@ -56,8 +54,8 @@ int main(int count, char** arguments) {
   try {
     reelmark::start_logging(0);
     const reelmark::MpiRuntime mpi;
-    return reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world());
+    return static_cast<int>(reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world()));
   } catch (const std::exception& error) {
-    return reelmark::report(error);
+    return static_cast<int>(reelmark::report(error));
   }
 }

@@ -1,25 +1,26 @@
 #include <ATen/core/Tensor.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
+#include <fmt/ranges.h>
 #include <nccl.h>
 
 #include "communicator.hpp"
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/hash.hpp"
 
 namespace reelmark {
 namespace {
 
-// The ranks have just met in a barrier, so only a fault makes an all-reduce this slow.
+// The ranks have just met in a barrier, so only a fault makes a call this slow.
 constexpr double deadline_seconds = 300;
 
 void check(ncclResult_t status) {
-  if (status != ncclSuccess) fail("NCCL: {} ({})", ncclGetErrorString(status), ncclGetLastError(nullptr));
+  if (status != ncclSuccess && status != ncclInProgress)
+    fail("NCCL: {} ({})", ncclGetErrorString(status), ncclGetLastError(nullptr));
 }
 
-// Every operation has been waited for, and unlike ncclCommDestroy this needs no other rank.
+// Unlike ncclCommDestroy this needs no other rank.
 struct AbortNccl {
   void operator()(ncclComm* communicator) const noexcept { ncclCommAbort(communicator); }
 };
@@ -32,8 +33,13 @@ class NcclSum final : public TensorSum {
     if (group_.is_root()) check(ncclGetUniqueId(id.data()));
     id = values_from<ncclUniqueId>(group_.broadcast(std::string(bytes_of(id))));
     ncclComm_t created = nullptr;
-    check(ncclCommInitRank(&created, group_.size(), id[0], group_.rank()));
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;  // A blocking call would wait for ever for a rank that has failed.
+    const ncclResult_t status =
+        ncclCommInitRankConfig(&created, group_.size(), id[0], group_.rank(), &config);
     communicator_.reset(created);
+    check(status);
+    wait_for([] { return true; });
   }
 
   std::string name() const override { return "NCCL"; }
@@ -45,17 +51,22 @@ class NcclSum final : public TensorSum {
     check(ncclAllReduce(values.data_ptr(), values.data_ptr(), values.numel(),
                         values.scalar_type() == at::kDouble ? ncclFloat64 : ncclFloat32, ncclSum,
                         communicator_.get(), stream.stream()));
+    wait_for([&] { return stream.query(); });
+  }
+
+ private:
+  // Until NCCL has finished its part on the host, and then until `done`.
+  void wait_for(const std::function<bool()>& done) const {
     const Stopwatch waited;
     wait_until([&] {
       ncclResult_t status = ncclSuccess;
       check(ncclCommGetAsyncError(communicator_.get(), &status));
       check(status);
-      if (waited.seconds() > deadline_seconds) fail("NCCL: an all-reduce took over {} s", deadline_seconds);
-      return stream.query();
+      if (waited.seconds() > deadline_seconds) fail("NCCL: no answer within {} s", deadline_seconds);
+      return status == ncclSuccess && done();
     });
   }
 
- private:
   Group group_;
   c10::DeviceIndex gpu_;
   std::unique_ptr<ncclComm, AbortNccl> communicator_;

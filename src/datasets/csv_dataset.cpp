@@ -62,7 +62,13 @@ Dataset read_csv_dataset(const Setting& settings) {
   for (const CsvRow& row : table.rows) {
     const std::string label = cell(row, "label");
     if (label.empty() || !labels.emplace(label, 0).second) continue;
-    const auto [other, is_new] = spellings.emplace(lower_case(label), label);
+    const std::optional<double> number = parse_number<double>(label);
+    if (number && (*number == unlabelled || std::isnan(*number))) {
+      spdlog::warn("{}:{}: '{}' counts as a class; leave the cell empty for no label", file.string(),
+                   row.line, label);
+    }
+    const auto [other, is_new] =
+        spellings.emplace(number ? fmt::to_string(*number) : lower_case(label), label);
     if (!is_new) {
       spdlog::warn("{}:{}: '{}' and '{}' count as two classes", file.string(), row.line, label,
                    other->second);

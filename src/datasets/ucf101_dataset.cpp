@@ -23,6 +23,7 @@ std::vector<ListLine> read_list(const fs::path& file) {
     Names words(std::istream_iterator<std::string>(stream), {});
     if (!words.empty()) list.push_back({fmt::format("{}:{}", file.string(), number), std::move(words)});
   }
+  if (list.empty()) fail<InputError>("{}: the list is empty", file.string());
   return list;
 }
 

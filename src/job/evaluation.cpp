@@ -96,7 +96,8 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
               {"seconds", outcome.value("seconds", 0.0)}});
   if (failed) row["counts"]["scored"] = 0;
   if (member != nullptr) row["precision"] = member->network->precision;
-  return {.row = row, .outcomes = outcome.value("outcomes", Json())};
+  return {
+      .row = row, .outcomes = outcome.value("outcomes", Json()), .bad_input = outcome.contains("bad_input")};
 }
 
 }  // namespace
@@ -123,7 +124,6 @@ std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster) {
   std::vector<Result> results(world.is_root() ? plan.units.size() : 0);
   for (const std::string& part : world.gather(to_text(own))) {
     for (const Json& entry : Json::parse(part)) {
-      if (entry[1].contains("bad_input")) throw InputError(entry[1]["error"]);
       results[entry[0]] = make_result(plan, plan.units[entry[0]], entry[1]);
     }
   }

@@ -6,6 +6,7 @@
 #include <array>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/bytes.hpp"
@@ -67,6 +68,22 @@ void identify_rows(Source& source, IdentityMemo& memo, const Group& world) {
   const Identity file = memo.hash({&source.dataset.source, 1});
   memo.remember({&file, 1});
   std::ranges::fill(source.identities, file.content);
+}
+
+// A copy in another split leaks, and one in the same split can be both support and query.
+void warn_of_copies(const Source& source) {
+  std::unordered_map<Digest, std::size_t> first;
+  std::vector<std::pair<const Video*, const Video*>> copies;
+  for (const std::size_t video : source.needed) {
+    const auto [original, is_new] = first.emplace(source.identities[video], video);
+    if (!is_new && original->first)
+      copies.emplace_back(&source.dataset.videos[original->second], &source.dataset.videos[video]);
+  }
+  if (copies.empty() || source.holds_features) return;
+  const auto [a, b] =
+      std::ranges::max(copies, {}, [](const auto& pair) { return pair.first->split != pair.second->split; });
+  spdlog::warn("dataset {}: {} with the same content as another, such as {} ({}) and {} ({})", source.name,
+               counted(copies.size(), "video"), a->id, name_of(a->split), b->id, name_of(b->split));
 }
 
 void warn_of_assumed_rate(const Plan& plan) {
@@ -169,7 +186,10 @@ void apply_damage_policy(Plan& plan, const Group& world) {
 Json provide_features(Plan& plan, IdentityMemo& memo, const Cluster& cluster) {
   const Group& world = cluster.world;
   for (Source& source : plan.sources) (source.holds_features ? identify_rows : identify)(source, memo, world);
-  if (world.is_root()) warn_of_assumed_rate(plan);
+  if (world.is_root()) {
+    std::ranges::for_each(plan.sources, warn_of_copies);
+    warn_of_assumed_rate(plan);
+  }
 
   std::size_t reused = 0;
   const auto missing = values_from<Missing>(world.broadcast(

@@ -15,6 +15,7 @@ namespace {
 Json describe_video(const fs::path& path, const Setting& settings) {
   settings.allow_keys(View::keys());
   const std::unique_ptr<FrameReader> reader = open_video({.path = path});
+  const double fps = reader->survey().fps;
   if (!reader->advance()) throw VideoError("has no frame that decodes");
   const Size size = reader->rgb().size;
   std::size_t frames = 1;
@@ -24,15 +25,15 @@ Json describe_video(const fs::path& path, const Setting& settings) {
                {"width", size.width},
                {"height", size.height},
                {"codec", reader->codec()},
-               {"fps", reader->fps()},
-               {"seconds", static_cast<double>(frames) / reader->fps()},
+               {"fps", fps},
+               {"seconds", static_cast<double>(frames) / fps},
                {"damaged_frames", reader->damaged_frames()}};
   if (settings.entries().empty()) return json;
 
   View view;
   view.apply(settings);
   json["view"] = view.to_json();
-  const std::vector<std::size_t> indices = sample_frames(view, frames, reader->fps());
+  const std::vector<std::size_t> indices = sample_frames(view, frames, fps);
   for (std::size_t i = 0; i < indices.size(); ++i) json["clips"][i / view.frames].push_back(indices[i]);
   return json;
 }

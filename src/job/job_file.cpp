@@ -1,6 +1,7 @@
 #include "reelmark/job/job_file.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"

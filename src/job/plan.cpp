@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "reelmark/job/job_file.hpp"
 #include "reelmark/store/feature_cache.hpp"
@@ -204,11 +205,8 @@ class Planner {
                       .task = task,
                       .demand = demand(from, member, member != nullptr ? view : nullptr, videos)};
       // A sweep over views means nothing to a dataset that has its features, or that no view names.
-      const auto repeats = [&](const Unit& other) {
-        return other.demand == unit.demand && other.evaluation == unit.evaluation &&
-               other.task->settings() == task->settings();
-      };
-      if (std::ranges::none_of(plan_.units, repeats)) plan_.units.push_back(unit);
+      if (planned_.emplace(unit.evaluation, unit.demand, to_text(task->settings())).second)
+        plan_.units.push_back(unit);
     }
   }
 
@@ -232,6 +230,7 @@ class Planner {
   const Cluster& cluster_;
   Selection selection_;
   std::uint64_t seed_;
+  std::set<std::tuple<std::string, std::size_t, std::string>> planned_;
 };
 
 // Ranks read the job and the lists for themselves, and a shared file system may show them different versions.

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <set>
+#include <utility>
 
 #include "evaluation.hpp"
 #include "features.hpp"
@@ -111,7 +112,10 @@ RunSummary run_job(const RunOptions& options, const Group& world) {
   if (!world.is_root()) return {};
 
   std::set<std::string> errors;
+  ExitCode code = ExitCode::done;
   for (const Result& result : results) {
+    if (result.row.contains("error"))
+      code = std::max(code, result.bad_input ? ExitCode::bad_input : ExitCode::failed);
     if (result.row.contains("error") && errors.insert(result.row["error"]).second) {
       spdlog::error("{} on {}: {}", to_plain_text(result.row["evaluation"]),
                     to_plain_text(result.row["dataset"]), to_plain_text(result.row["error"]));
@@ -119,7 +123,7 @@ RunSummary run_job(const RunOptions& options, const Group& world) {
   }
   const Json document = write_results(options.out, run, std::move(results));
   spdlog::info("wrote {}", (options.out / "results.json").string());
-  return {.text = results_table(document["results"]), .succeeded = errors.empty()};
+  return {.text = results_table(document["results"]), .code = code};
 }
 
 RunSummary extract_job(const RunOptions& options, const Group& world) {
@@ -130,7 +134,7 @@ RunSummary extract_job(const RunOptions& options, const Group& world) {
   for (std::size_t i = 0; i < plan.demands.size(); ++i) {
     const Demand& demand = plan.demands[i];
     const bool has_videos = demand.source->failures.size() < demand.videos.size();
-    summary.succeeded &= has_videos && !plan.too_many_failed(*demand.source);
+    if (!has_videos || plan.too_many_failed(*demand.source)) summary.code = ExitCode::failed;
     if (!has_videos) continue;
     if (std::cmp_equal(i % world.size(), world.rank()))
       export_features(export_path(options.out, demand), export_of(plan, demand));

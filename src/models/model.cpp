@@ -51,7 +51,7 @@ Setting as_settings(const Json& json, const Names& keys, const std::filesystem::
 }  // namespace
 
 const Names& Model::keys() {
-  static const Names keys = {"architecture", "prefix", "config", "seed"};
+  static const Names keys = {"architecture", "prefix", "config", "ignore", "seed"};
   return keys;
 }
 
@@ -78,12 +78,19 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   Parameters used = parameters();
   const std::unique_ptr<Backbone> backbone = architecture_->build(used);
   ignored_ = used.left_over();
+  Names unused = architecture_->unused;
+  if (const Setting* ignore = settings.find("ignore")) {
+    for (const Setting& start : ignore->items()) unused.push_back(start.text());
+  }
   for (const std::string& key : ignored_) {
-    const auto starts_it = [&](const std::string& start) { return key.starts_with(prefix_ + start); };
+    const auto starts_it = [&](const std::string& start) {
+      return key.starts_with(prefix_ + start) || key.starts_with(start);
+    };
     if (key.starts_with(prefix_) && !key.ends_with("num_batches_tracked") &&
-        std::ranges::none_of(architecture_->unused, starts_it)) {
-      fail<InputError>("{}: the weight '{}' has no place in {}, so this is another network",
-                       checkpoint_->path.string(), key, architecture_->name);
+        std::ranges::none_of(unused, starts_it)) {
+      fail<InputError>(
+          "{}: the weight '{}' has no place in {}; if it is only a head's, list it in the model's ignore",
+          checkpoint_->path.string(), key, architecture_->name);
     }
   }
   parameter_count_ = used.element_count();

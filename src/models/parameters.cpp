@@ -70,7 +70,12 @@ std::int64_t Parameters::count(const std::string& stem, std::int64_t fallback) c
 }
 
 std::int64_t Parameters::size(const std::string& key, std::int64_t fallback) {
-  return settled_[key] = config_->integer_or(key, fallback, 1, 32768);
+  const Setting* stated = config_->find(key);
+  if (stated == nullptr) return settled_[key] = fallback;
+  // transformers may give the size of an image or a patch as a pair.
+  const std::vector<Setting> sides = stated->items();
+  if (sides.front().value != sides.back().value) stated->reject("only squares are supported");
+  return settled_[key] = sides[0].integer(1, 32768);
 }
 
 double Parameters::number(const std::string& key, double fallback) {

@@ -1,5 +1,7 @@
 #include "transformer.hpp"
 
+#include <utility>
+
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 

@@ -97,8 +97,8 @@ class VideoMae final : public Backbone {
     take_pooling(weights, width, epsilon, layout.pooled_epsilon);
 
     view_.frames = static_cast<int>(weights.config().integer_or("num_frames", 16, 1, 4096));
-    view_.short_side = static_cast<int>(weights.config().integer_or("image_size", 224, 1, 4096));
-    view_.crop = {.height = view_.short_side, .width = view_.short_side};
+    if (const Setting* size = weights.config().find("image_size")) view_.crop = read_size(*size);
+    view_.short_side = std::max(view_.crop.height, view_.crop.width);
   }
 
   View default_view() const override { return view_; }

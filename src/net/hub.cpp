@@ -92,7 +92,7 @@ class Repository {
       return revision;
     }
     const fs::path reference = folder_ / "refs" / revision;
-    const std::string known = fs::exists(reference) ? trimmed(read_text(reference)) : "";
+    std::string known = fs::exists(reference) ? trimmed(read_text(reference)) : "";
     if (hub_.offline) {
       if (known.empty()) reject(fmt::format("not in {}, and HF_HUB_OFFLINE is set", hub_.cache.string()));
       return known;

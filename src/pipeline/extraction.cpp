@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "device_worker.hpp"
 #include "lanes.hpp"
@@ -24,6 +25,14 @@ std::string slowest_stage(const WorkQueue::Tally& tally) {
   const auto& seconds = tally.stage_seconds;
   return fmt::format("slowest stage: {}",
                      stage_names.at(std::ranges::max_element(seconds) - seconds.begin()));
+}
+
+// Published lists overshoot a little. A large overshoot means a short download, or frames given for seconds.
+void warn_if_cut_short(const VideoSource& source, double seconds) {
+  const double asked = source.segment.end - source.segment.start;
+  if (std::isinf(asked) || asked < 2 * seconds + 1) return;
+  warn_from_any_rank(fmt::format("{}: has only {:.1f} s of the segment from {} to {} s", source.path.string(),
+                                 seconds, source.segment.start, source.segment.end));
 }
 
 // `values` is one input's [D] or [steps, D], which goes to its place among the video's.
@@ -113,6 +122,7 @@ class RankPipeline {
     std::vector<View> views;
     for (const std::size_t lane : route) views.push_back(lanes_.all()[lane].view);
     DecodedVideo decoded = decode_views(jobs_[job].source, views);
+    warn_if_cut_short(jobs_[job].source, decoded.seconds);
     {
       const std::scoped_lock lock(mutex_);
       lanes_left_[job] = route.size();

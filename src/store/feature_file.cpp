@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "hdf5.hpp"
@@ -111,7 +113,12 @@ class FeatureFile {
  private:
   HighFive::DataSet get(const std::string& name) const {
     if (!has(name)) reject(name, "is missing");
-    return file_.getDataSet(name);
+    HighFive::DataSet data = file_.getDataSet(name);
+    if (H5Pall_filters_avail(data.getCreatePropertyList().getId()) == 0) {
+      reject(name,
+             "is compressed with a filter that needs a plug-in, such as lzf; save it with gzip or none");
+    }
+    return data;
   }
 
   fs::path path_;
@@ -119,6 +126,20 @@ class FeatureFile {
   std::string array_;
   std::vector<std::size_t> shape_;
 };
+
+// Renumbers the labels that occur from 0, and returns their own numbers as names.
+Names number_classes(std::vector<int>& labels) {
+  std::map<int, int> numbers = {{unlabelled, unlabelled}};
+  for (const int label : labels) numbers.emplace(label, 0);
+  Names classes;
+  for (auto& [label, number] : numbers) {
+    if (label == unlabelled) continue;
+    number = static_cast<int>(classes.size());
+    classes.push_back(std::to_string(label));
+  }
+  for (int& label : labels) label = numbers[label];
+  return classes;
+}
 
 template <class Read>
 auto reading(const fs::path& path, Read read) {
@@ -139,13 +160,10 @@ bool is_hdf5_file(const fs::path& file) {
 
 Dataset read_feature_list(const fs::path& file) {
   return reading(file, [&](const FeatureFile& features) {
-    constexpr std::size_t most_classes = 1'000'000;
+    constexpr std::size_t most_classes = INT_MAX;
     Names classes = features.has("classes") ? features.strings("classes") : Names{};
-    const std::vector<int> labels = features.labels(classes.empty() ? most_classes : classes.size());
-    if (classes.empty()) {
-      for (int label = 0, last = std::ranges::max(labels); label <= last; ++label)
-        classes.push_back(std::to_string(label));
-    }
+    std::vector<int> labels = features.labels(classes.empty() ? most_classes : classes.size());
+    if (classes.empty()) classes = number_classes(labels);
     features.per_video("ids");
     features.per_video("split");
     const Names ids = features.strings("ids");

@@ -37,6 +37,12 @@ auto reading(const fs::path& file, Read read) {
   try {
     return read();
   } catch (const HighFive::Exception& error) {
+    // If the bytes cannot be had at all, the fault is the file system's, and the shard may be sound.
+    try {
+      read_bytes(file);
+    } catch (const InputError& unreadable) {
+      if (fs::exists(file)) throw std::runtime_error(unreadable.what());
+    }
     fail<DamagedShard>("{}: {}", file.string(), error.what());
   }
 }

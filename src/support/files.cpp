@@ -56,8 +56,8 @@ MappedFile::~MappedFile() {
   if (address_ != nullptr) ::munmap(address_, size_);
 }
 
-AtomicFile::AtomicFile(fs::path destination)
-    : destination_(fs::absolute(std::move(destination))),
+AtomicFile::AtomicFile(const fs::path& destination)
+    : destination_(fs::absolute(destination)),
       temporary_(destination_.parent_path() / ("." + unique_name() + ".part")) {
   fs::create_directories(destination_.parent_path());
 }

@@ -30,6 +30,10 @@ void start_logging(int rank) {
   spdlog::set_level(rank == 0 ? spdlog::level::info : spdlog::level::off);
 }
 
+void warn_from_any_rank(std::string_view message) {
+  spdlog::logger("", spdlog::default_logger()->sinks().at(0)).warn(message);
+}
+
 struct Progress::Bar : indicators::ProgressBar {
   Bar()
       : ProgressBar(indicators::option::BarWidth{16}, indicators::option::Stream{std::cerr},
@@ -65,7 +69,7 @@ void Progress::update(std::size_t done, std::string_view remark) {
 
 void Progress::finish(std::size_t done, std::string_view remark) {
   const double elapsed = clock_.seconds();
-  spdlog::info("{}: {} {} in {:.1f} s, {:.1f}/s, {}", activity_, done, unit_, elapsed,
+  spdlog::info("{}: {} {} in {:.2f} s, {:.1f}/s, {}", activity_, done, unit_, elapsed,
                static_cast<double>(done) / elapsed, remark);
 }
 

@@ -1,6 +1,7 @@
 #include "reelmark/tasks/episodes.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "reelmark/support/random.hpp"
 

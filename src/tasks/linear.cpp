@@ -1,22 +1,12 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <numeric>
-#include <set>
 
-#include "reelmark/support/bytes.hpp"
+#include "probe_trainer.hpp"
 #include "reelmark/tasks/subsets.hpp"
-#include "reelmark/tasks/task.hpp"
-#include "reelmark/training/linear_heads.hpp"
 
 namespace reelmark {
 namespace {
-
-using Videos = std::vector<std::size_t>;
-using Verdicts = std::vector<std::vector<Verdict>>;
-
-constexpr std::size_t fold_count = 5;
-constexpr std::size_t enough_for_validation = 2000;  // Further folds are used until this many are held out.
 
 const Names searchable = {"standardise", "learning_rate", "weight_decay"};
 
@@ -40,46 +30,32 @@ HeadGrid read_grid(const Setting& settings) {
       .learning_rate = candidates<double>(settings, "learning_rate", {1},
                                           [](const Setting& rate) { return rate.number(1e-9, 100); }),
       .weight_decay = candidates<double>(settings, "weight_decay",
-                                         {10, 1, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6},
+                                         {10, 1, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-7},
                                          [](const Setting& decay) { return decay.number(0, 1e6); })};
   if (grid.size() > 1000)
     settings.reject(fmt::format("the search has {} points; the limit is 1000", grid.size()));
   return grid;
 }
 
-// This rank's share of a dataset's videos, read once for all the fits.
-class Shares {
- public:
-  Shares(const TaskData& data, const Group& group, const Videos& videos) : dataset_(data.dataset) {
-    Videos own;
-    for (std::size_t i = group.rank(); i < videos.size(); i += group.size()) {
-      rows_[videos[i]] = own.size();
-      own.push_back(videos[i]);
-    }
-    features_ = data.features(own);
-    features_.columns =
-        std::stoul(group.broadcast(std::to_string(features_.columns)));  // A rank may have no rows.
+Scores scores_of(const Dataset& dataset, const Videos& test, const std::vector<Verdict>& verdicts) {
+  Names ids;
+  std::vector<int> labels;
+  std::vector<int> predictions;
+  std::vector<int> places;
+  for (std::size_t i = 0; i < test.size(); ++i) {
+    ids.push_back(dataset.videos[test[i]].id);
+    labels.push_back(dataset.videos[test[i]].label);
+    predictions.push_back(verdicts[i].predicted);
+    places.push_back(verdicts[i].place);
   }
-
-  Examples of(const Videos& videos) const {
-    Examples examples{.total = videos.size()};
-    for (std::size_t position = 0; position < videos.size(); ++position) {
-      if (rows_.contains(videos[position])) examples.positions.push_back(position);
-    }
-    examples.features = Matrix(examples.positions.size(), features_.columns);
-    for (const std::size_t position : examples.positions) {
-      std::ranges::copy(features_.row(rows_.at(videos[position])),
-                        examples.features.row(examples.labels.size()).begin());
-      examples.labels.push_back(dataset_->videos[videos[position]].label);
-    }
-    return examples;
-  }
-
- private:
-  const Dataset* dataset_;
-  std::unordered_map<std::size_t, std::size_t> rows_;
-  Matrix features_;
-};
+  return {.metrics = classification_metrics(labels, places),
+          .outcomes = {{"kind", "videos"},
+                       {"classes", dataset.classes},
+                       {"ids", ids},
+                       {"labels", labels},
+                       {"predictions", predictions},
+                       {"places", places}}};
+}
 
 class LinearProbe final : public Task {
  public:
@@ -138,26 +114,18 @@ class LinearProbe final : public Task {
     Videos all = train;
     all.insert(all.end(), val.begin(), val.end());
     all.insert(all.end(), test.begin(), test.end());
-    const Shares shares(data, cluster.world, all);
-
-    const std::unique_ptr<TensorSum> sum = best_sum(cluster.world, cluster.placement);
-    const Fit fit = [&](const Videos& from, const Videos& held_out, const HeadGrid& grid) {
-      return train_linear_heads(shares.of(from), shares.of(held_out),
-                                static_cast<int>(dataset.classes.size()), grid, schedule_for(from.size()),
-                                *sum, cluster);
-    };
-    Scores scores;
-    const HeadSettings best =
-        grid_.size() == 1 ? grid_.at(0) : search(dataset, train, val, fit, cluster.world, scores.chosen);
-    const Verdicts own = fit(train, test, {{best.standardise}, {best.learning_rate}, {best.weight_decay}});
-    scores.chosen["epochs"] = schedule_for(train.size()).epochs;
-    score(dataset, test, shares.of(test).positions, own[0], cluster.world, scores);
+    const ProbeTrainer trainer(data, all, {.epochs = epochs_, .batch_size = batch_size_, .seed = seed_},
+                               cluster);
+    const HeadSettings best = trainer.search(grid_, train, val);
+    Scores scores = scores_of(dataset, test, trainer.judge(best, train, test));
+    scores.chosen = {{"standardise", best.standardise},
+                     {"learning_rate", best.learning_rate},
+                     {"weight_decay", best.weight_decay},
+                     {"epochs", trainer.schedule_for(train.size()).epochs}};
     return scores;
   }
 
  private:
-  using Fit = std::function<Verdicts(const Videos& from, const Videos& held_out, const HeadGrid&)>;
-
   // Drawn from the list, so that a bad video does not change which others are picked.
   Videos training_videos(const Dataset& dataset) const {
     Videos train = dataset.labelled(Split::train);
@@ -195,81 +163,9 @@ class LinearProbe final : public Task {
     }
   }
 
-  Schedule schedule_for(std::size_t videos) const {
-    constexpr std::size_t least_steps = 120;
-    constexpr std::size_t least_epochs = 10;
-    const std::size_t batches = (videos + batch_size_ - 1) / batch_size_;
-    const std::size_t usual = std::max(least_epochs, (least_steps + batches - 1) / batches);
-    return {.epochs = epochs_ > 0 ? epochs_ : usual, .batch_size = batch_size_, .seed = seed_};
-  }
-
-  // The head with the most validation hits; then the best places for the true class; then the first.
-  HeadSettings search(const Dataset& dataset, const Videos& train, const Videos& val, const Fit& fit,
-                      const Group& group, Json& chosen) const {
-    std::vector<double> hits(grid_.size());
-    std::vector<double> places(grid_.size());
-    std::size_t validated = 0;
-    const auto validate = [&](const Videos& from, const Videos& held_out) {
-      const Verdicts verdicts = fit(from, held_out, grid_);
-      for (std::size_t head = 0; head < verdicts.size(); ++head) {
-        for (const Verdict& verdict : verdicts[head]) {
-          hits[head] += verdict.place == 0 ? 1 : 0;
-          places[head] += verdict.place;
-        }
-      }
-      validated += held_out.size();
-    };
-    if (!val.empty()) {
-      validate(train, val);
-    } else {
-      for (const Videos& fold : stratified_folds(dataset, train, std::min(fold_count, train.size()), seed_)) {
-        Videos rest;
-        std::ranges::set_difference(train, fold, std::back_inserter(rest));
-        if (validated < enough_for_validation) validate(rest, fold);
-      }
-    }
-    group.sum(hits);
-    group.sum(places);
-    std::size_t winner = 0;
-    for (std::size_t head = 1; head < hits.size(); ++head) {
-      if (std::pair(hits[head], -places[head]) > std::pair(hits[winner], -places[winner])) winner = head;
-    }
-    const HeadSettings best = grid_.at(winner);
-    chosen = {{"standardise", best.standardise},
-              {"learning_rate", best.learning_rate},
-              {"weight_decay", best.weight_decay}};
-    return best;
-  }
-
-  static void score(const Dataset& dataset, const Videos& test, const Videos& own_positions,
-                    const std::vector<Verdict>& own_verdicts, const Group& group, Scores& scores) {
-    const std::vector<std::string> positions = group.gather(bytes_of(own_positions));
-    const std::vector<std::string> verdicts = group.gather(bytes_of(own_verdicts));
-    if (!group.is_root()) return;
-    std::vector<int> predictions(test.size());
-    std::vector<int> places(test.size());
-    for (std::size_t rank = 0; rank < positions.size(); ++rank) {
-      const std::vector<Verdict> of_rank = values_from<Verdict>(verdicts[rank]);
-      auto verdict = of_rank.begin();
-      for (const std::size_t position : values_from<std::size_t>(positions[rank])) {
-        predictions[position] = verdict->predicted;
-        places[position] = verdict++->place;
-      }
-    }
-    Names ids;
-    std::vector<int> labels;
-    for (const std::size_t video : test) {
-      ids.push_back(dataset.videos[video].id);
-      labels.push_back(dataset.videos[video].label);
-    }
-    scores.metrics = classification_metrics(labels, places);
-    scores.outcomes = {{"kind", "videos"}, {"classes", dataset.classes}, {"ids", ids},
-                       {"labels", labels}, {"predictions", predictions}, {"places", places}};
-  }
-
   Setting origin_;
   HeadGrid grid_;
-  std::size_t epochs_;  // 0 leaves it to schedule_for().
+  std::size_t epochs_;  // 0 leaves it to the trainer.
   std::size_t batch_size_;
   std::uint64_t seed_;
   std::size_t train_samples_ = 0;  // 0 for all.

@@ -9,6 +9,7 @@
 
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/support/progress.hpp"
@@ -17,7 +18,6 @@
 namespace reelmark {
 namespace {
 
-constexpr double momentum = 0.9;
 constexpr std::int64_t block_rows = 2048;  // Bounds the temporaries of a pass over all rows.
 
 at::Tensor as_tensor(const Matrix& matrix, c10::Device device) {
@@ -94,7 +94,8 @@ class Heads {
       rates.push_back(grid.at(head).learning_rate);
       decays.push_back(grid.at(head).weight_decay);
     }
-    decay_ = at::tensor(decays).to(variances.options()).unsqueeze(1);
+    decay_ = at::tensor(decays).to(variances.options()).unsqueeze(1).repeat({variances.size(1), 1, 1});
+    decay_.select(0, -1).zero_();  // The bias is free.
     const at::Tensor rate = at::tensor(rates).to(variances.options()).unsqueeze(1);
     step_size_ = 1 / (variances.unsqueeze(2).unsqueeze(3) / (2 * rate) + decay_ / rate.clamp_max(1));
     weights_ =
@@ -116,7 +117,7 @@ class Heads {
     return at::bmm(inputs.transpose(1, 2), errors.flatten(2)).view_as(weights_);
   }
 
-  void step(const at::Tensor& gradient, double batch_size, double annealing) {
+  void step(const at::Tensor& gradient, double batch_size, double momentum, double annealing) {
     gradient.div_(batch_size).addcmul_(weights_, decay_).mul_(step_size_);
     at::add_out(velocity_, gradient, velocity_, momentum);
     weights_.sub_(gradient.add_(velocity_, momentum), annealing);
@@ -140,6 +141,8 @@ void fit(Heads& heads, const at::Tensor& inputs, const Examples& train, const Sc
   // An epoch is cut into equal batches, so that there is no short, noisy last one.
   const std::size_t batches = (train.total + schedule.batch_size - 1) / schedule.batch_size;
   const std::size_t steps = schedule.epochs * batches;
+  // A longer run can afford more momentum, which is what reaches the optimum of a weak penalty.
+  const double momentum = std::clamp(1 - 10 / static_cast<double>(steps), 0.9, 0.99);
   Progress progress("training heads", "steps", steps);
   std::vector<std::int64_t> order;
   for (std::size_t step = 0; step < steps; ++step) {
@@ -158,7 +161,7 @@ void fit(Heads& heads, const at::Tensor& inputs, const Examples& train, const Sc
         heads.gradient(inputs.index_select(1, picked), labels.index_select(0, picked));
     sum(gradient);
     const double phase = std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps);
-    heads.step(gradient, static_cast<double>(end - begin), (1 + std::cos(phase)) / 2);
+    heads.step(gradient, static_cast<double>(end - begin), momentum, (1 + std::cos(phase)) / 2);
     progress.update(step + 1, "summed by " + sum.name());
   }
 }
@@ -194,7 +197,9 @@ std::vector<std::vector<Verdict>> train_linear_heads(const Examples& train, cons
   fit(heads, basis(features), train, schedule, sum);
 
   std::vector<std::vector<Verdict>> verdicts(grid.size());
-  for (const at::Tensor& block : as_tensor(held_out.features, device).split(block_rows)) {
+  const std::int64_t logits_in_a_row = static_cast<std::int64_t>(grid.size()) * classes;
+  const std::int64_t rows = std::clamp<std::int64_t>((1 << 24) / logits_in_a_row, 1, block_rows);
+  for (const at::Tensor& block : as_tensor(held_out.features, device).split(rows)) {
     const at::Tensor logits = heads.logits(basis(block)).transpose(1, 2).cpu().contiguous();
     const float* next = logits.const_data_ptr<float>();
     for (std::vector<Verdict>& of_head : verdicts) {

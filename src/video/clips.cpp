@@ -8,11 +8,12 @@
 namespace reelmark {
 namespace {
 
-// Samples as if there were `assumed` frames, and returns how many there are.
-std::size_t decode_assuming(FrameReader& reader, std::size_t assumed, std::span<const View> views,
+// Samples as if the survey were right, and returns how many frames there are.
+std::size_t decode_assuming(FrameReader& reader, FrameReader::Survey assumed, std::span<const View> views,
                             DecodedVideo& decoded) {
   decoded.views.clear();
-  for (const View& view : views) decoded.views.emplace_back(view, assumed, reader.fps());
+  for (const View& view : views)
+    decoded.views.emplace_back(view, std::max<std::size_t>(1, assumed.frames), assumed.fps);
   std::size_t frame = 0;
   for (; reader.advance(); ++frame) {
     std::optional<ImageView> image;
@@ -66,13 +67,15 @@ void Clips::copy_input(int index, std::uint8_t* out) const {
 DecodedVideo decode_views(const VideoSource& source, std::span<const View> views) {
   DecodedVideo decoded;
   const std::unique_ptr<FrameReader> reader = open_video(source);
-  const std::size_t estimate = std::max<std::size_t>(1, reader->estimate_frames());
+  const FrameReader::Survey estimate = reader->survey();
   const std::size_t count = decode_assuming(*reader, estimate, views, decoded);
   if (count == 0)
     throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
-  if (count != estimate && decode_assuming(*open_video(source), count, views, decoded) != count) {
+  if (count != estimate.frames &&
+      decode_assuming(*open_video(source), {.frames = count, .fps = estimate.fps}, views, decoded) != count) {
     throw VideoError("changed while it was being read");
   }
+  decoded.seconds = static_cast<double>(count) / estimate.fps;
   return decoded;
 }
 

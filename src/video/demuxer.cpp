@@ -13,6 +13,9 @@ namespace {
 constexpr const char* video_containers =
     "mov,avi,matroska,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,gif,ivf,obu,h264,hevc,m4v,yuv4mpegpipe";
 
+// What a writer that could not seek back leaves in the header.
+constexpr std::int64_t unknown_avi_length = 1 << 30;
+
 ffmpeg::Owned<AVFormatContext> open_container(const std::filesystem::path& file) {
   ffmpeg::start_listening();
   ffmpeg::Owned<AVFormatContext> container = ffmpeg::own(avformat_alloc_context());
@@ -55,6 +58,14 @@ std::optional<double> Demuxer::seconds(std::int64_t timestamp) const {
          av_q2d(stream_->time_base);
 }
 
+double Demuxer::packet_time() const {
+  // An AVI file holds a frame for longer with empty chunks, which FFmpeg counts but does not deliver.
+  if (is_format(*container_, "avi") && packet_->dts != AV_NOPTS_VALUE) {
+    return static_cast<double>(packet_->dts) * av_q2d(stream_->time_base);
+  }
+  return seconds(packet_->pts).value_or(seconds(packet_->dts).value_or((packets_read_ - 1) / fps_));
+}
+
 const AVPacket* Demuxer::next_packet() {
   while (true) {
     av_packet_unref(packet_.get());
@@ -73,6 +84,7 @@ const AVPacket* Demuxer::next_packet() {
     reached_ = std::max(reached_, end);
     if (owner != stream_) continue;
     video_reached_ = std::max(video_reached_, end);
+    ++packets_read_;
     if (packet_->size > 0) return packet_.get();  // To a decoder an empty packet means the end.
   }
 }
@@ -97,7 +109,7 @@ void Demuxer::require_complete() const {
     if (last != nullptr && last->pos + last->size > avio_size(container_->pb)) {
       throw VideoError("is truncated: its index points past its end");
     }
-  } else if (is_format(*container_, "avi")) {
+  } else if (is_format(*container_, "avi") && stream_->nb_frames < unknown_avi_length) {
     require_reached(video_reached_, static_cast<double>(stream_->nb_frames) * av_q2d(stream_->time_base));
   } else if (is_format(*container_, "matroska") &&
              container_->duration_estimation_method != AVFMT_DURATION_FROM_BITRATE) {

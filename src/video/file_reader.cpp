@@ -1,4 +1,7 @@
-#include <optional>
+#include <algorithm>
+#include <cmath>
+#include <queue>
+#include <utility>
 
 #include "decoder.hpp"
 #include "demuxer.hpp"
@@ -7,6 +10,9 @@
 
 namespace reelmark {
 namespace {
+
+// A packet is stored at most this long before its picture is shown.
+constexpr double reordering_seconds = 1;
 
 // One pass over a file, from its start or from a seek.
 class Pass {
@@ -19,9 +25,14 @@ class Pass {
     while ((frame = decoder.receive()) == nullptr && !drained_) {
       const AVPacket* packet = demuxer.next_packet();
       drained_ = packet == nullptr;
+      if (!drained_ && !demuxer.has_timestamps()) turns_.push(demuxer.packet_time());
       decoder.send(packet);
     }
     if (frame == nullptr) return;
+    if (!turns_.empty()) {
+      next_time_ = turns_.front();
+      turns_.pop();
+    }
     time = demuxer.seconds(frame->best_effort_timestamp).value_or(next_time_);
     next_time_ = time + 1 / demuxer.fps();
   }
@@ -34,6 +45,7 @@ class Pass {
   double time = 0;
 
  private:
+  std::queue<double> turns_;  // The times of the packets whose frames are still to come.
   double next_time_ = 0;
   bool drained_ = false;
 };
@@ -43,20 +55,27 @@ class FileReader final : public FrameReader {
   explicit FileReader(VideoSource source)
       : source_(std::move(source)), pass_(std::make_unique<Pass>(source_.path)) {}
 
-  std::size_t estimate_frames() override {
+  Survey survey() override {
     Demuxer scan(source_.path);
-    if (should_seek()) scan.seek(source_.segment.start);
-    std::size_t frames = 0;
-    for (double packets = 0; const AVPacket* packet = scan.next_packet(); ++packets) {
-      const double time = scan.seconds(packet->pts).value_or(packets / fps());
+    if (should_seek()) scan.seek(std::max(0.0, source_.segment.start - reordering_seconds));
+    Survey found{.fps = scan.fps()};
+    double first = INFINITY;
+    double last = -INFINITY;
+    while (const AVPacket* packet = scan.next_packet()) {
+      const double time = scan.packet_time();
       if (!is_before(scan.seconds(packet->dts).value_or(time), source_.segment.end)) break;
-      const bool shown = (packet->flags & AV_PKT_FLAG_DISCARD) == 0;
-      if (shown && !is_before_start(time) && is_before(time, source_.segment.end)) ++frames;
+      if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || is_before_start(time) ||
+          !is_before(time, source_.segment.end))
+        continue;
+      ++found.frames;
+      first = std::min(first, time);
+      last = std::max(last, time);
     }
-    return frames;
+    // The header's rate is exact where the rate is constant, and can be anything where it is not.
+    const double measured = last > first ? static_cast<double>(found.frames - 1) / (last - first) : found.fps;
+    if (std::abs(measured / found.fps - 1) > 0.05) found.fps = measured;
+    return found;
   }
-
-  double fps() const override { return pass_->demuxer.fps(); }
 
   bool advance() override {
     if (std::exchange(started_, true)) {
@@ -78,20 +97,23 @@ class FileReader final : public FrameReader {
   }
 
   // A seek is trusted only if it gives a key frame, with a time of its own, no later than the start.
+  // Streams without an index land anywhere, so it aims earlier and earlier.
   bool seek_to_start() {
-    if (!pass_->demuxer.seek(source_.segment.start)) return false;
-    pass_->step();
-    return pass_->at_key_frame() && pass_->frame->pts != AV_NOPTS_VALUE &&
-           !is_before(source_.segment.start, pass_->time);
+    for (const double lead : {0, 2, 8, 32}) {
+      if (!should_seek() || lead >= source_.segment.start) break;
+      if (pass_->demuxer.seek(source_.segment.start - lead)) pass_->step();
+      if (pass_->at_key_frame() && pass_->frame->pts != AV_NOPTS_VALUE &&
+          !is_before(source_.segment.start, pass_->time))
+        return true;
+      pass_ = std::make_unique<Pass>(source_.path);
+    }
+    return false;
   }
 
   void go_to_start() {
-    if (!should_seek()) {
-      pass_->step();
-    } else if (seek_to_start()) {
+    if (seek_to_start()) {
       pass_->decoder.forget_damage();
     } else {
-      pass_ = std::make_unique<Pass>(source_.path);
       pass_->step();
     }
     for (; pass_->frame != nullptr && is_before_start(pass_->time); pass_->step()) {

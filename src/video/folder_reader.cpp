@@ -24,8 +24,7 @@ class FolderReader final : public FrameReader {
     }
   }
 
-  std::size_t estimate_frames() override { return files_.size(); }
-  double fps() const override { return fps_; }
+  Survey survey() override { return {.frames = files_.size(), .fps = fps_}; }
   bool advance() override { return ++position_ <= files_.size(); }
   std::string codec() const override { return avcodec_get_name(codec_); }
   std::size_t damaged_frames() const override { return 0; }

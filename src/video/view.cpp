@@ -27,13 +27,6 @@ const std::string& name_in(const Names& names, Enum value) {
   return names.at(static_cast<std::size_t>(value));
 }
 
-Size read_size(const Setting& setting) {
-  const std::vector<Setting> sides = setting.items();
-  if (sides.size() > 2) setting.reject("expected one number or [height, width]");
-  return {.height = static_cast<int>(sides.front().integer(1, longest_side)),
-          .width = static_cast<int>(sides.back().integer(1, longest_side))};
-}
-
 void read_channels(const Setting* setting, double least, std::array<double, 3>& values) {
   if (setting == nullptr) return;
   const std::vector<Setting> given = setting->items();
@@ -79,6 +72,13 @@ void read_sampling(const Setting& settings, View& view) {
 }
 
 }  // namespace
+
+Size read_size(const Setting& setting) {
+  const std::vector<Setting> sides = setting.items();
+  if (sides.size() > 2) setting.reject("expected one number or [height, width]");
+  return {.height = static_cast<int>(sides.front().integer(1, longest_side)),
+          .width = static_cast<int>(sides.back().integer(1, longest_side))};
+}
 
 View View::severe() {
   return {.frames = 32,

@@ -103,6 +103,35 @@ TEST_F(BadInput, UnderMaxFailedVideosAreLeftOutAndCounted) {
   EXPECT_EQ(read_hdf5<Floats3>(file, "features").size(), 45);
 }
 
+TEST_F(BadInput, LikelyMistakesInAListAreWarnedOf) {
+  here.write("clips.csv", R"(path,label,split,end,start_frame
+east/000.mp4,1,train,,0
+./east/000.mp4,1.0,test,,0
+west/000.mp4,nan,test,24,0
+)");
+  const Finished finished = reelmark("extract job.toml");
+  EXPECT_EQ(finished.code, 0);
+  EXPECT_TRUE(mentions(finished.log,
+                       {"'start_frame' is ignored", "clips.csv:3: '1.0' and '1'", "clips.csv:4: 'nan'",
+                        "east/000.mp4 (train) and ./east/000.mp4 (test)", "has only 1.0 s of the segment"}));
+}
+
+TEST_F(BadInput, ANanInAFeatureFileFailsOnlyItsRows) {
+  ASSERT_EQ(reelmark("extract job.toml").code, 0);
+  const fs::path file = here / "runs/job/features/tiny/clips.h5";
+  Floats3 features = read_hdf5<Floats3>(file, "features");
+  features[7][1][0] = NAN;
+  HighFive::File(file.string(), HighFive::File::ReadWrite).getDataSet("features").write(features);
+  const Finished finished = reelmark(
+      "run job.toml --only probe --set \"datasets.bad={format='features', "
+      "annotations='runs/job/features/tiny/clips.h5'}\"",
+      2);
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_TRUE(mentions(finished.log, {"clips.h5: /features has NaN or infinity in row 7"}));
+  EXPECT_EQ(results()["results"][0]["status"], "ok");
+  EXPECT_EQ(results()["results"][1]["status"], "failed");
+}
+
 TEST_F(BadInput, DamagedFramesFailAVideoUnlessAllowed) {
   std::string bytes = read_bytes(here / "east/000.mp4");
   bytes.replace(bytes.size() / 2, 300, 300, '\0');

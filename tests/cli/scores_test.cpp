@@ -31,7 +31,7 @@ class Scoring : public Program {
 
 TEST_F(Scoring, TheProbeIsWithinAPointOfTunedScikitLearn) {
   const Json expected = read_json_object(fixture("probes/expected.json"));
-  for (const std::string name : {"uneven", "correlated"}) {
+  for (const std::string name : {"uneven", "correlated", "narrow"}) {
     write_probe_job(fixture("probes/" + name + ".h5"));
     const Json alone = run()["results"][0];
     EXPECT_NEAR(accuracy(alone), expected[name].get<double>(), 0.01) << name;

@@ -1,5 +1,6 @@
 #include "reelmark/cluster/placement.hpp"
 
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 namespace reelmark {

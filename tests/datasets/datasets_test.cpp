@@ -78,6 +78,7 @@ TEST_F(Lists, Ucf101NumbersClassesAsClassIndDoes) {
             (Names{"JumpRope/a.avi 1 train", "JumpingJack/b.avi 0 train", "JumpingJack/c.avi 0 test"}));
   EXPECT_TRUE(
       mentions(message_of<InputError>([&] { ucf("\nJump/a.avi 1"); }), {"trainlist02.txt:2", "'Jump'"}));
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { ucf("\r\n"); }), {"trainlist02.txt", "empty"}));
   EXPECT_TRUE(
       mentions(message_of<InputError>([&] { ucf("a.avi 1"); }), {"trainlist02.txt:1", "Class/video.avi"}));
 }

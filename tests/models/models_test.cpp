@@ -1,4 +1,6 @@
+#include <utility>
 #include "models/reference.hpp"
+
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 
@@ -83,6 +85,11 @@ TEST(Loading, RefusesOtherNetworksAndBrokenValues) {
   Checkpoint changed = dino;
   changed.tensors["embeddings.register_tokens"] = at::zeros({1, 4, 16});
   EXPECT_TRUE(mentions(load_error(changed), {"'embeddings.register_tokens' has no place"}));
+  changed.config["image_size"] = {35, 35};
+  EXPECT_LT(relative_error(
+                features_of(Model(changed, parse_toml("ignore = 'embeddings.register'", "job.toml", {}), 0)),
+                reference_features("dinov2")),
+            1e-5);
   changed = dino;
   changed.tensors["layernorm.bias"] = at::full({16}, NAN);
   EXPECT_TRUE(mentions(load_error(changed), {"'layernorm.bias' holds NaN"}));

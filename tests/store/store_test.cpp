@@ -132,7 +132,7 @@ TEST_F(Store, ImportsEveryShapeOfFeatureFile) {
   for (const auto& form : forms) {
     EXPECT_EQ(read_mean_features(feature_file(form), std::vector<std::size_t>{1, 0}).values,
               (std::vector<float>{5, 10, 2, 4}));
-    EXPECT_EQ(read_feature_list(here / "f.h5").classes, (Names{"0", "1", "2"}));
+    EXPECT_EQ(read_feature_list(here / "f.h5").classes, (Names{"0", "2"}));
   }
 }
 

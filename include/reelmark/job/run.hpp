@@ -20,9 +20,11 @@ struct RunOptions {
   std::optional<int> threads;
 };
 
+enum class ExitCode : std::uint8_t { done = 0, failed = 1, bad_input = 2 };
+
 struct RunSummary {
   std::string text;  // For stdout; empty except on the root.
-  bool succeeded = true;
+  ExitCode code = ExitCode::done;
 };
 
 // Both are collective.

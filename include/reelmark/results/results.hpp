@@ -13,7 +13,8 @@ namespace reelmark {
 // because that is how they travel between ranks and how they are stored.
 struct Result {
   Json row;
-  Json outcomes;  // Per video or per episode; null for a failed row.
+  Json outcomes;           // Per video or per episode; null for a failed row.
+  bool bad_input = false;  // Whether it failed because of that.
 };
 
 Json to_json(const std::vector<Metric>& metrics);

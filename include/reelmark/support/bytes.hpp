@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <ranges>
 #include <span>
 #include <string>
@@ -23,7 +22,7 @@ std::string_view bytes_of(const Range& values) {
 template <Plain T>
 std::vector<T> values_from(std::string_view bytes) {
   std::vector<T> values(bytes.size() / sizeof(T));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(T));
   return values;
 }
 

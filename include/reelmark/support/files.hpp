@@ -45,7 +45,7 @@ class MappedFile {
 // A file that appears whole or not at all: write to temporary(), close it, then commit().
 class AtomicFile {
  public:
-  explicit AtomicFile(fs::path destination);
+  explicit AtomicFile(const fs::path& destination);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

@@ -10,6 +10,9 @@ namespace reelmark {
 // Sends the log to stderr. Only the root rank logs, so that nothing is said once for each rank.
 void start_logging(int rank);
 
+// For what only this rank knows.
+void warn_from_any_rank(std::string_view message);
+
 // Shows rate and time left on stderr: a bar on a terminal, and a line now and then in a log.
 class Progress {
  public:

@@ -39,6 +39,7 @@ class Clips {
 struct DecodedVideo {
   std::vector<Clips> views;
   std::size_t damaged_frames = 0;
+  double seconds = 0;
 };
 
 // Decodes once for all the views, converting only frames that one of them wants. Throws VideoError.

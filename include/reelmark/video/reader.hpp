@@ -33,9 +33,13 @@ class FrameReader {
   FrameReader& operator=(const FrameReader&) = delete;
   virtual ~FrameReader() = default;
 
-  // Cheap and usually right. Only running advance() to the end gives the true count.
-  virtual std::size_t estimate_frames() = 0;
-  virtual double fps() const = 0;
+  struct Survey {
+    std::size_t frames = 0;  // Usually right. Only running advance() to the end gives the true count.
+    double fps = 0;          // The average.
+  };
+
+  // Decodes nothing.
+  virtual Survey survey() = 0;
 
   // False after the last frame.
   virtual bool advance() = 0;

@@ -52,4 +52,7 @@ struct View {
   static View videomae();
 };
 
+// One side, or [height, width].
+Size read_size(const Setting& setting);
+
 }  // namespace reelmark
