@@ -24,7 +24,7 @@ else()
 endif()
 reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum work_queue ${gpus} MPI::MPI_C)
 
-reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes USES cluster models store)
+reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes tensor_pool USES cluster models store)
 reelmark_component(training TORCH SOURCES linear_heads USES cluster)
 reelmark_component(tasks SOURCES episodes few_shot linear probe_trainer prototype subsets task USES datasets metrics training)
 reelmark_component(job TORCH

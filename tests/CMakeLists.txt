@@ -13,8 +13,8 @@ set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
 
 # Few programs, since each takes a while to link; this one starts without loading LibTorch.
 add_executable(core_tests
-  cli/bad_input_test.cpp cli/cache_test.cpp cli/commands_test.cpp cli/job_test.cpp cli/ranks_test.cpp
-  cli/scores_test.cpp datasets/datasets_test.cpp metrics/metrics_test.cpp net/hub_test.cpp
+  cli/bad_input_test.cpp cli/cache_test.cpp cli/commands_test.cpp cli/job_test.cpp cli/memory_test.cpp
+  cli/ranks_test.cpp cli/scores_test.cpp datasets/datasets_test.cpp metrics/metrics_test.cpp net/hub_test.cpp
   store/store_test.cpp support/support_test.cpp video/decode_test.cpp video/view_test.cpp)
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_metrics reelmark_net reelmark_store reelmark_video HighFive::HighFive GTest::gtest_main)

@@ -86,6 +86,7 @@ std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
 }
 
 void configure_torch(const Placement& placement) {
+  TensorPool::install();
   at::set_num_threads(placement.threads);
   at::globalContext().setAllowTF32CuDNN(false);
   at::globalContext().setAllowTF32CuBLAS(false);

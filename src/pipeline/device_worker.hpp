@@ -8,6 +8,7 @@
 #include "batch_queue.hpp"
 #include "reelmark/models/backbone.hpp"
 #include "reelmark/pipeline/extraction.hpp"
+#include "tensor_pool.hpp"
 
 namespace reelmark {
 
@@ -36,6 +37,7 @@ class DeviceWorker {
  private:
   at::Tensor upload(const View& view, const Batch& batch);
 
+  TensorPool pool_;
   const LoadedNetworks* networks_;
   std::span<const Extractor> extractors_;
   std::optional<c10::Stream> stream_;

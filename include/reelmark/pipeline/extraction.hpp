@@ -45,7 +45,7 @@ std::map<std::size_t, std::string> extract_features(std::span<const Extractor> e
                                                     std::span<const VideoJob> jobs, const Cluster& cluster,
                                                     double shard_seconds);
 
-// Sets LibTorch's threads, and keeps fp32 on GPUs from being rounded to TF32.
+// Sets LibTorch's threads and allocator, and keeps fp32 on GPUs from being rounded to TF32.
 void configure_torch(const Placement& placement);
 std::string torch_version();
 

@@ -1,0 +1,46 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "helpers/program.hpp"
+#include "reelmark/video/synthetic.hpp"
+
+namespace reelmark::test {
+namespace {
+
+class Memory : public Program {
+ protected:
+  // The peak, in KiB, of extracting one video under `count` names.
+  long peak_for(int count) const {
+    std::string list = "path,label,split,start,end\n";
+    for (int i = 0; i < count; ++i) list += fmt::format("video.mp4,a,test,0,{}\n", 1 + i * 1e-5);
+    here.write("clips.csv", list);
+    const std::string line =
+        fmt::format("cd {} && exec {} >log 2>&1", shell_word(here.path()),
+                    command(fmt::format("extract job.toml --threads 2 --cache {}", count)));
+    const pid_t child = ::fork();
+    if (child == 0) ::_exit(::execl("/bin/sh", "sh", "-c", line.c_str(), nullptr));
+    int status = 0;
+    rusage usage{};
+    ::wait4(child, &status, 0, &usage);
+    EXPECT_EQ(status, 0) << read_bytes(here / "log");
+    return usage.ru_maxrss;
+  }
+};
+
+TEST_F(Memory, DoesNotGrowWithTheDataset) {
+  write_synthetic_videos(here / "stripes", 3, 0);
+  fs::copy_file(here / "stripes/east/000.mp4", here / "video.mp4");
+  here.write("job.toml", R"([models.dino]
+architecture = "dinov2"
+weights = "random"
+config = {hidden_size = 64, num_hidden_layers = 1, patch_size = 32}
+[datasets.clips]
+format = "csv"
+annotations = "clips.csv"
+)");
+  EXPECT_LT(peak_for(600), peak_for(60) + 30 * 1024);
+}
+
+}  // namespace
+}  // namespace reelmark::test
