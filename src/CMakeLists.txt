@@ -1,21 +1,23 @@
 # Each folder uses only those above it.
 reelmark_component(support
-  SOURCES csv files hash json progress random setting text threads toml
+  SOURCES csv files hash json progress random setting text threads time_report toml
   LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus indicators::indicators)
+add_subdirectory(kernels)
 reelmark_component(net SOURCES http hub USES support LIBRARIES cpr::cpr)
 reelmark_component(metrics SOURCES metrics)
 reelmark_component(datasets SOURCES csv_dataset dataset ucf101_dataset USES support)
 reelmark_component(results SOURCES results USES support metrics)
 reelmark_component(report SOURCES table USES results)
 reelmark_component(video
-  SOURCES clips decoder demuxer ffmpeg file_reader folder_reader reader resize rgb_converter sampling
-          synthetic view
-  USES support LIBRARIES PkgConfig::FFmpeg)
+  SOURCES clips decoder demuxer ffmpeg file_reader folder_reader frame_map reader resize rgb_converter
+          sampling synthetic view
+  USES kernels support LIBRARIES PkgConfig::FFmpeg)
 reelmark_component(store
   SOURCES feature_cache feature_export feature_file hdf5 identity sealed shard
   USES datasets LIBRARIES HighFive::HighFive)
 reelmark_component(weights TORCH SOURCES checkpoint safetensors USES support)
-reelmark_component(models TORCH SOURCES dinov2 model parameters r2plus1d transformer videomae USES video weights)
+reelmark_component(ops TORCH SOURCES attention convolution linear USES kernels)
+reelmark_component(models TORCH SOURCES dinov2 model parameters r2plus1d transformer videomae USES ops video weights)
 
 if(REELMARK_CUDA)
   set(gpus gpus_cuda LIBRARIES LibTorch::cuda CUDA::cudart NCCL::nccl)
@@ -26,7 +28,9 @@ reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum
 
 reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes tensor_pool USES cluster models store)
 reelmark_component(training TORCH SOURCES linear_heads USES cluster)
-reelmark_component(tasks SOURCES episodes few_shot linear probe_trainer prototype subsets task USES datasets metrics training)
+reelmark_component(tasks
+  SOURCES episodes few_shot linear probe_trainer prototype subsets task
+  USES datasets kernels metrics training)
 reelmark_component(job TORCH
   SOURCES evaluation features inspect job_file members plan run selection sources
   USES net pipeline report tasks)
@@ -36,3 +40,9 @@ add_executable(reelmark cli/arguments.cpp cli/extract.cpp cli/inspect.cpp cli/ma
 target_link_libraries(reelmark PRIVATE reelmark_job Boost::program_options)
 target_precompile_headers(reelmark REUSE_FROM precompiled_plain)
 set_target_properties(reelmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# For tools/benchmark.
+add_executable(ceilings ${PROJECT_SOURCE_DIR}/tools/bench/ceilings.cpp)
+target_link_libraries(ceilings PRIVATE reelmark_pipeline)
+target_precompile_headers(ceilings REUSE_FROM precompiled_torch)
+set_target_properties(ceilings PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

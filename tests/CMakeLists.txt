@@ -15,13 +15,15 @@ set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
 add_executable(core_tests
   cli/bad_input_test.cpp cli/cache_test.cpp cli/commands_test.cpp cli/job_test.cpp cli/memory_test.cpp
   cli/ranks_test.cpp cli/scores_test.cpp datasets/datasets_test.cpp metrics/metrics_test.cpp net/hub_test.cpp
-  store/store_test.cpp support/support_test.cpp video/decode_test.cpp video/view_test.cpp)
+  store/store_test.cpp support/support_test.cpp video/decode_test.cpp video/pick_test.cpp video/view_test.cpp)
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_metrics reelmark_net reelmark_store reelmark_video HighFive::HighFive GTest::gtest_main)
 target_precompile_headers(core_tests REUSE_FROM precompiled_plain)
 add_dependencies(core_tests reelmark)
 
-add_executable(torch_tests cluster/placement_test.cpp models/models_test.cpp tasks/tasks_test.cpp)
+add_executable(torch_tests
+  cluster/placement_test.cpp kernels/kernels_test.cpp models/models_test.cpp pipeline/halving_test.cpp
+  tasks/tasks_test.cpp)
 target_link_libraries(torch_tests PRIVATE test_helpers reelmark_models reelmark_tasks GTest::gtest_main)
 
 # Runs under mpirun, every rank running every test.

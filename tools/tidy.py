@@ -24,7 +24,7 @@ def compile_commands(builds: list[str]) -> dict[Path, dict[str, str]]:
             continue
         for entry in json.loads(database.read_text()):
             source = Path(entry["file"])
-            if source.is_relative_to(ROOT / "src") or source.is_relative_to(ROOT / "tests"):
+            if any(source.is_relative_to(ROOT / folder) for folder in ["src", "tests", "tools"]):
                 entry["command"] = re.sub(r"-include \S+cmake_pch\.hxx", "", entry["command"])
                 # conda's GCC searches its own prefix without being told.
                 entry["command"] += f" -idirafter {Path(entry['command'].split()[0]).parent.parent}/include"

@@ -22,27 +22,47 @@ Matrix cached_means(const Extractor& extractor, const Source& source, std::span<
   return means;
 }
 
-TaskData data_for(const Plan& plan, const Demand& demand) {
-  const Source& source = *demand.source;
+// Keeps the features that were read last, since the points of a sweep ask for the same ones.
+class FeatureReader {
+ public:
+  explicit FeatureReader(const Plan& plan) : plan_(&plan) {}
+
+  std::shared_ptr<const Matrix> read(const Demand& demand, const std::vector<std::size_t>& videos) {
+    const Source& source = *demand.source;
+    Request request(&source, demand.extractor, videos);
+    if (means_ && request == last_) return means_;
+    means_.reset();
+    means_ = std::make_shared<Matrix>(
+        source.holds_features ? read_mean_features(source.dataset.source, videos)
+                              : cached_means(plan_->extractors[demand.extractor], source, videos));
+    last_ = std::move(request);
+    return means_;
+  }
+
+ private:
+  using Request = std::tuple<const Source*, std::size_t, std::vector<std::size_t>>;
+
+  const Plan* plan_;
+  Request last_;
+  std::shared_ptr<const Matrix> means_;
+};
+
+TaskData without_features(const Source& source) {
   return {.dataset = &source.dataset,
-          .failed = [&](std::size_t video) { return source.failures.contains(video); },
-          .features =
-              [&](std::span<const std::size_t> videos) {
-                return source.holds_features
-                           ? read_mean_features(source.dataset.source, videos)
-                           : cached_means(plan.extractors[demand.extractor], source, videos);
-              }};
+          .failed = [&](std::size_t video) { return source.failures.contains(video); }};
 }
 
 // Collective within `cluster`, on whose root it returns the scores or the error.
-Json run_unit(const Plan& plan, const Unit& unit, const Cluster& cluster) {
+Json run_unit(const Plan& plan, const Unit& unit, FeatureReader& reader, const Cluster& cluster) {
   const Demand& demand = plan.demands[unit.demand];
   if (plan.too_many_failed(*demand.source))
     return {{"error", "the dataset has more bad videos than max_failed allows"}};
   const Stopwatch clock;
+  TaskData data = without_features(*demand.source);
+  data.features = [&](const std::vector<std::size_t>& videos) { return reader.read(demand, videos); };
   Scores scores;
   try {
-    cluster.world.together([&] { scores = unit.task->run(data_for(plan, demand), cluster); });
+    cluster.world.together([&] { scores = unit.task->run(data, cluster); });
   } catch (const InputError& error) {
     return {{"error", error.what()}, {"bad_input", true}};
   } catch (const std::runtime_error& error) {
@@ -71,7 +91,7 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   const Demand& demand = plan.demands[unit.demand];
   const Member* member = demand.member;
   const bool failed = outcome.contains("error");
-  const TaskData data = data_for(plan, demand);
+  const TaskData data = without_features(*demand.source);
   Json view = member != nullptr ? plan.extractors[demand.extractor].view.to_json() : Json::object();
   const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
   if (!demand.view_name.empty()) view["name"] = demand.view_name;
@@ -110,13 +130,14 @@ std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster) {
 
   // Groups train side by side, and then all ranks share each of the other units.
   Json own = Json::array();
+  FeatureReader reader(plan);
   int trainings = 0;
   for (const bool training : {true, false}) {
     for (std::size_t i = 0; i < plan.units.size(); ++i) {
       const Unit& unit = plan.units[i];
       if (unit.kind->trains != training || (training && trainings++ % groups != own_group)) continue;
       const Cluster& runners = training ? team : cluster;
-      Json outcome = run_unit(plan, unit, runners);
+      Json outcome = run_unit(plan, unit, reader, runners);
       if (runners.world.is_root()) own.push_back({i, std::move(outcome)});
     }
   }

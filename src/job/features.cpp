@@ -183,7 +183,7 @@ void apply_damage_policy(Plan& plan, const Group& world) {
 
 }  // namespace
 
-Json provide_features(Plan& plan, IdentityMemo& memo, const Cluster& cluster) {
+Json provide_features(Plan& plan, IdentityMemo& memo, const Cluster& cluster, TimeReport& times) {
   const Group& world = cluster.world;
   for (Source& source : plan.sources) (source.holds_features ? identify_rows : identify)(source, memo, world);
   if (world.is_root()) {
@@ -199,9 +199,12 @@ Json provide_features(Plan& plan, IdentityMemo& memo, const Cluster& cluster) {
     spdlog::info("features: {} cached, {} to compute from {}", reused, missing.size(),
                  counted(jobs.size(), "video"));
 
+  times.end_phase("planning");
+
   std::size_t computed = missing.size();
   std::unordered_map<Digest, std::string> causes;
-  for (const auto& [job, cause] : extract_features(plan.extractors, jobs, cluster, plan.shard_seconds)) {
+  for (const auto& [job, cause] :
+       extract_features(plan.extractors, jobs, cluster, plan.shard_seconds, times)) {
     causes[jobs[job].identity] = cause;
     computed -= jobs[job].extractors.size();
   }
@@ -212,6 +215,7 @@ Json provide_features(Plan& plan, IdentityMemo& memo, const Cluster& cluster) {
     }
   }
   apply_damage_policy(plan, world);
+  times.end_phase("planning");
   return {{"videos_decoded", jobs.size() - causes.size()},
           {"features_computed", computed},
           {"features_reused", reused}};

@@ -22,14 +22,14 @@ struct Prepared {
   Json work;
 };
 
-Prepared prepare(const RunOptions& options, Goal goal, const Group& world) {
+Prepared prepare(const RunOptions& options, Goal goal, const Group& world, TimeReport& times) {
   const Cluster cluster = bind_ranks(world, options.device, options.threads);
   configure_torch(cluster.placement);
   IdentityMemo memo(options.cache);
   require_writable(options.cache);
   Plan plan = make_plan(options, goal, memo, cluster);
   if (world.is_root()) require_writable(options.out);
-  const Json work = provide_features(plan, memo, cluster);
+  const Json work = provide_features(plan, memo, cluster, times);
   return {.cluster = cluster, .plan = std::move(plan), .work = work};
 }
 
@@ -105,11 +105,15 @@ FeatureExport export_of(const Plan& plan, const Demand& demand) {
 std::string reelmark_version() { return REELMARK_VERSION; }
 
 RunSummary run_job(const RunOptions& options, const Group& world) {
-  const Prepared prepared = prepare(options, Goal::evaluate, world);
+  TimeReport times;
+  const Prepared prepared = prepare(options, Goal::evaluate, world, times);
   Json run = {{"provenance", provenance(prepared)}, {"work", prepared.work}};
   run.update(report_bad_videos(prepared.plan));
   std::vector<Result> results = evaluate(prepared.plan, prepared.cluster);
   if (!world.is_root()) return {};
+  times.end_phase("evaluating");
+  run["seconds"] = times.to_json();
+  spdlog::info("took {}", times.summary());
 
   std::set<std::string> errors;
   ExitCode code = ExitCode::done;
@@ -127,7 +131,8 @@ RunSummary run_job(const RunOptions& options, const Group& world) {
 }
 
 RunSummary extract_job(const RunOptions& options, const Group& world) {
-  const Prepared prepared = prepare(options, Goal::export_features, world);
+  TimeReport times;
+  const Prepared prepared = prepare(options, Goal::export_features, world, times);
   const Plan& plan = prepared.plan;
   report_bad_videos(plan);
   RunSummary summary;
@@ -140,6 +145,8 @@ RunSummary extract_job(const RunOptions& options, const Group& world) {
       export_features(export_path(options.out, demand), export_of(plan, demand));
     if (world.is_root()) summary.text += export_path(options.out, demand).string() + '\n';
   }
+  times.end_phase("exporting");
+  spdlog::info("took {}", times.summary());
   return summary;
 }
 

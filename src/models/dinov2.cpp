@@ -68,7 +68,7 @@ class Dinov2 final : public Backbone {
     patches_.prepare(options);
     table_ = table_.to(at::kFloat, false, true);
     class_token_ = (class_token_.to(at::kFloat) + table_.slice(1, 0, 1)).to(options);
-    for (TransformerBlock& block : blocks_) block.prepare(options);
+    for (TransformerBlock& block : blocks_) block.prepare(options, &block == &blocks_.back());
     norm_.prepare(options.dtype(at::kFloat));
   }
 
@@ -79,7 +79,8 @@ class Dinov2 final : public Backbone {
     grid.add_(
         positions_.get({rows, columns}, [&] { return resized_table(rows, columns).to(grid.options()); }));
     at::Tensor x = at::cat({class_token_.expand({grid.size(0), 1, -1}), grid.flatten(1, 2)}, 1);
-    for (const TransformerBlock& block : blocks_) x = block(x, &block == &blocks_.back());
+    for (const TransformerBlock& block : blocks_)
+      x = &block == &blocks_.back() ? block.first_token(x) : block(x);
     const at::Tensor steps = norm_(x).view({clips.size(0), clips.size(1), -1});
     return {.pooled = steps.mean(1), .steps = steps};
   }

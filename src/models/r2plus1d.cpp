@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "architecture.hpp"
+#include "reelmark/ops/ops.hpp"
 
 namespace reelmark {
 namespace {
@@ -40,30 +41,30 @@ class Convolution {
     variance_ = weights.take(norm + ".running_var", {outputs}, Init::ones);
   }
 
-  void prepare(const at::TensorOptions& options) {
+  // Channels of zeros round up every width but that of the pixels.
+  void prepare(const at::TensorOptions& options, bool takes_pixels = false) {
+    const auto missing = [](std::int64_t width) { return -width & (ops::Convolution::channel_step - 1); };
+    const bool spatial = shape_.over == Over::space;
     const at::Tensor scale = gain_.to(at::kFloat) / (variance_.to(at::kFloat) + 1e-5).sqrt();
-    bias_ = (bias_.to(at::kFloat) - mean_.to(at::kFloat) * scale).to(options);
-    weight_ = (weight_.to(at::kFloat).squeeze(shape_.over == Over::space ? 2 : 4) * scale.view({-1, 1, 1, 1}))
-                  .to(options)
-                  .contiguous(at::MemoryFormat::ChannelsLast);
+    const at::Tensor bias = bias_.to(at::kFloat) - mean_.to(at::kFloat) * scale;
+    const at::Tensor weight = weight_.to(at::kFloat).squeeze(spatial ? 2 : 4) * scale.view({-1, 1, 1, 1});
+    const std::int64_t more_inputs = takes_pixels ? 0 : missing(shape_.inputs);
+    layer_ = ops::Convolution(
+        at::constant_pad_nd(weight, {0, 0, 0, 0, 0, more_inputs, 0, missing(shape_.outputs)}),
+        at::constant_pad_nd(bias, {0, missing(shape_.outputs)}), {shape_.stride, spatial ? shape_.stride : 1},
+        options);
+    weight_.reset();
   }
 
-  at::Tensor operator()(const at::Tensor& x) const {
-    const std::int64_t stride = shape_.stride;
-    const std::int64_t padding = shape_.kernel / 2;
-    const auto convolve = [&](const at::Tensor& planes, at::IntArrayRef strides, at::IntArrayRef paddings) {
-      return at::conv2d(planes.permute({0, 3, 1, 2}), weight_, bias_, strides, paddings)
-          .permute({0, 2, 3, 1});
-    };
-    if (shape_.over == Over::space) {
-      return convolve(x.flatten(0, 1), {stride, stride}, {padding, padding})
-          .unflatten(0, {x.size(0), x.size(1)});
-    }
-    return convolve(x.flatten(2, 3), {stride, 1}, {padding, 0}).unflatten(2, {x.size(2), x.size(3)});
+  at::Tensor operator()(const at::Tensor& x, ops::Finish finish = {}) const {
+    const int axis = shape_.over == Over::space ? 0 : 2;  // Which is merged with the next.
+    if (finish.residual.defined()) finish.residual = finish.residual.flatten(axis, axis + 1);
+    return layer_(x.flatten(axis, axis + 1), finish).unflatten(axis, {x.size(axis), x.size(axis + 1)});
   }
 
  private:
   Shape shape_;
+  ops::Convolution layer_;
   at::Tensor weight_;
   at::Tensor bias_;
   at::Tensor gain_;
@@ -93,12 +94,14 @@ struct Factored {
               .kernel = 3,
               .stride = time_stride}) {}
 
-  void prepare(const at::TensorOptions& options) {
-    space.prepare(options);
+  void prepare(const at::TensorOptions& options, bool takes_pixels = false) {
+    space.prepare(options, takes_pixels);
     time.prepare(options);
   }
 
-  at::Tensor operator()(const at::Tensor& x) const { return time(space(x).relu_()); }
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& residual = {}) const {
+    return time(space(x, {.activate = true}), {.residual = residual, .activate = true});
+  }
 };
 
 class Block {
@@ -129,8 +132,8 @@ class Block {
   }
 
   at::Tensor operator()(const at::Tensor& x) const {
-    const at::Tensor y = branch_[1](branch_[0](x).relu_());
-    return y.add_(shortcut_ ? (*shortcut_)(x.slice(1, 0, std::nullopt, 2).contiguous()) : x).relu_();
+    return branch_[1](branch_[0](x),
+                      shortcut_ ? (*shortcut_)(x.slice(1, 0, std::nullopt, 2).contiguous()) : x);
   }
 
  private:
@@ -158,20 +161,21 @@ class R2Plus1D final : public Backbone {
       if (layer > 1) inputs = outputs;
       blocks_.emplace_back(weights, name + ".1", inputs, inputs, 1);
     }
+    features_ = inputs;
   }
 
   View default_view() const override { return View::severe(); }
   int smallest_crop() const override { return 1; }
 
   void prepare(const at::TensorOptions& options) override {
-    stem_.prepare(options);
+    stem_.prepare(options, true);
     for (Block& block : blocks_) block.prepare(options);
   }
 
   Features forward(const at::Tensor& clips) const override {
-    at::Tensor x = stem_(clips).relu_();
+    at::Tensor x = stem_(clips);
     for (const Block& block : blocks_) x = block(x);
-    const at::Tensor steps = x.mean({2, 3}, false, at::kFloat);
+    const at::Tensor steps = x.mean({2, 3}, false, at::kFloat).slice(2, 0, features_);
     return {.pooled = steps.mean(1), .steps = steps};
   }
 
@@ -179,6 +183,7 @@ class R2Plus1D final : public Backbone {
   std::int64_t width_;
   Factored stem_;
   std::vector<Block> blocks_;
+  std::int64_t features_ = 0;
 };
 
 }  // namespace

@@ -9,11 +9,7 @@ namespace reelmark {
 namespace {
 
 using Init = Parameters::Init;
-
-// Always a copy: the source may be a view of a file that its owner is about to replace.
-at::Tensor placed(const at::Tensor& tensor, const at::TensorOptions& options) {
-  return tensor.to(options, false, true).contiguous();
-}
+using ops::placed;
 
 void fold_scale(Linear& linear, const at::Tensor& scale) {
   if (!scale.defined()) return;
@@ -29,11 +25,8 @@ Linear Linear::take(Parameters& weights, const std::string& name, std::int64_t o
 }
 
 void Linear::prepare(const at::TensorOptions& options) {
-  weight = placed(weight, options);
-  bias = placed(bias, options);
+  layer = ops::Linear(std::exchange(weight, {}), std::exchange(bias, {}), options);
 }
-
-at::Tensor Linear::operator()(const at::Tensor& x) const { return at::linear(x, weight, bias); }
 
 LayerNorm LayerNorm::take(Parameters& weights, const std::string& name, std::int64_t width, double epsilon) {
   return {.weight = weights.take(name + ".weight", {width}, Init::ones),
@@ -86,29 +79,60 @@ void TransformerBlock::take_separate_qkv(Parameters& weights, const std::string&
   if (two_biases) take_query_and_value_biases(weights, name, width);
 }
 
-void TransformerBlock::prepare(const at::TensorOptions& options) {
+void TransformerBlock::prepare(const at::TensorOptions& options, bool first_only) {
   qkv = {.weight = at::cat(std::exchange(qkv_weights, {})), .bias = at::cat(std::exchange(qkv_biases, {}))};
+  if (first_only) {
+    const at::TensorOptions single = options.dtype(at::kFloat);  // 16 bits would round the scores.
+    qkv = {.weight = placed(qkv.weight, single), .bias = placed(qkv.bias, single)};
+  } else {
+    qkv.prepare(options);
+  }
   fold_scale(projection, attention_scale);
   fold_scale(contract, mlp_scale);
-  for (Linear* linear : {&qkv, &projection, &expand, &contract}) linear->prepare(options);
+  for (Linear* linear : {&projection, &expand, &contract}) linear->prepare(options);
   attention_norm.prepare(options);
   mlp_norm.prepare(options);
 }
 
-at::Tensor TransformerBlock::operator()(const at::Tensor& x, bool first_only) const {
-  const std::int64_t kept = first_only ? 1 : x.size(1);
-  const at::Tensor parts = qkv(attention_norm(x)).unflatten(2, {3, heads, -1}).permute({2, 0, 3, 1, 4});
+at::Tensor TransformerBlock::after_attention(const at::Tensor& x) const {
+  return projection(ops::self_attention(qkv(attention_norm(x)), heads), {.residual = x});
+}
+
+at::Tensor TransformerBlock::hidden(const at::Tensor& y) const {
+  if (!swiglu) return expand(mlp_norm(y), {.activate = true});
+  const std::vector<at::Tensor> halves = expand(mlp_norm(y)).chunk(2, -1);
+  return at::silu(halves[0]).mul_(halves[1]);
+}
+
+at::Tensor TransformerBlock::operator()(const at::Tensor& x) const {
+  const at::Tensor y = after_attention(x);
+  return contract(hidden(y), {.residual = y});
+}
+
+// No token's key or value is computed: the query goes back through the key weights to meet the tokens
+// themselves, and only their weighted mean goes through the value weights. A key bias cancels in the softmax.
+at::Tensor TransformerBlock::first_token(const at::Tensor& x) const {
+  const at::Tensor tokens = attention_norm(x).to(at::kFloat);
+  const std::vector<at::Tensor> weights = qkv.weight.chunk(3);
+  const std::vector<at::Tensor> biases = qkv.bias.chunk(3);
+  const auto by_head = [&](const at::Tensor& values, int axis) {
+    return values.unflatten(axis, {heads, -1});
+  };
+  const at::Tensor query = by_head(at::linear(tokens.select(1, 0), weights[0], biases[0]), 1);
+  const at::Tensor probe =
+      at::einsum("bhc,hcd->bhd", {query / std::sqrt(query.size(2)), by_head(weights[1], 0)});
+  const at::Tensor mean = at::bmm(at::bmm(probe, tokens.transpose(1, 2)).softmax(-1), tokens);
   const at::Tensor attended =
-      at::scaled_dot_product_attention(parts[0].slice(2, 0, kept), parts[1], parts[2]);
-  const at::Tensor y = projection(attended.transpose(1, 2).flatten(2)).add_(x.slice(1, 0, kept));
-  at::Tensor hidden = expand(mlp_norm(y));
-  if (swiglu) {
-    const std::vector<at::Tensor> halves = hidden.chunk(2, -1);
-    hidden = at::silu(halves[0]).mul_(halves[1]);
-  } else {
-    at::gelu_(hidden);
-  }
-  return contract(hidden).add_(y);
+      at::einsum("bhd,hcd->bhc", {mean, by_head(weights[2], 0)}).flatten(1) + biases[2];
+  const at::Tensor y = projection(attended.unsqueeze(1).to(x.scalar_type()), {.residual = x.slice(1, 0, 1)});
+  return contract(hidden(y), {.residual = y});
+}
+
+// The last layer is linear, so the mean can come before it.
+at::Tensor TransformerBlock::means(const at::Tensor& x, std::int64_t spans) const {
+  const auto mean = [&](const at::Tensor& tokens) { return tokens.unflatten(1, {spans, -1}).mean(2); };
+  const at::Tensor y = after_attention(x);
+  return contract(mean(hidden(y))).to(at::kFloat) + mean(y.to(at::kFloat));
 }
 
 std::int64_t attention_heads(Parameters& weights, std::int64_t width) {

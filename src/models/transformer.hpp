@@ -7,17 +7,21 @@
 #include <mutex>
 
 #include "parameters.hpp"
+#include "reelmark/ops/ops.hpp"
 
 // The parts that vision transformers share.
 namespace reelmark {
 
 struct Linear {
-  at::Tensor weight;
+  at::Tensor weight;  // These two, until prepare() makes them a layer.
   at::Tensor bias;
+  ops::Linear layer;
 
   static Linear take(Parameters& weights, const std::string& name, std::int64_t outputs, std::int64_t inputs);
   void prepare(const at::TensorOptions& options);
-  at::Tensor operator()(const at::Tensor& x) const;
+  at::Tensor operator()(const at::Tensor& x, const ops::Finish& finish = {}) const {
+    return layer(x, finish);
+  }
 };
 
 struct LayerNorm {
@@ -69,9 +73,18 @@ struct TransformerBlock {
   // VideoMAE's `q_bias` and `v_bias`. A key bias would cancel in the softmax.
   void take_query_and_value_biases(Parameters& weights, const std::string& name, std::int64_t width);
 
-  void prepare(const at::TensorOptions& options);
-  // [batch, tokens, D]. With `first_only`, computes the output for the first token alone.
-  at::Tensor operator()(const at::Tensor& x, bool first_only = false) const;
+  // The last block of a network that keeps only its first token must say so.
+  void prepare(const at::TensorOptions& options, bool first_only = false);
+
+  // These take [batch, tokens, D].
+  at::Tensor operator()(const at::Tensor& x) const;
+  // The output's first token alone, as [batch, 1, D].
+  at::Tensor first_token(const at::Tensor& x) const;
+  // The output's means over `spans` equal runs of tokens, as [batch, spans, D].
+  at::Tensor means(const at::Tensor& x, std::int64_t spans) const;
+
+  at::Tensor after_attention(const at::Tensor& x) const;
+  at::Tensor hidden(const at::Tensor& y) const;
 };
 
 // The config's number of heads, or the published networks' for this width.

@@ -114,9 +114,14 @@ class VideoMae final : public Backbone {
     const at::Tensor grid = patches_(clips);
     at::Tensor x = grid.flatten(1, 3);
     x.add_(positions_.get({x.size(1)}, [&] { return sinusoid_table(x.size(1), x.size(2)).to(x.options()); }));
-    for (const TransformerBlock& block : blocks_) x = block(x);
-    const at::Tensor steps = x.unflatten(1, {grid.size(1), -1}).mean(2, false, at::kFloat);
-    return {.pooled = norm_(mean_pooling_ ? steps.mean(1) : x.select(1, 0)), .steps = norm_(steps)};
+    for (std::size_t i = 0; i + 1 < blocks_.size(); ++i) x = blocks_[i](x);
+    if (mean_pooling_) {
+      const at::Tensor steps = blocks_.back().means(x, grid.size(1));
+      return {.pooled = norm_(steps.mean(1)), .steps = norm_(steps)};
+    }
+    x = blocks_.back()(x);
+    return {.pooled = norm_(x.select(1, 0)),
+            .steps = norm_(x.unflatten(1, {grid.size(1), -1}).mean(2, false, at::kFloat))};
   }
 
  private:

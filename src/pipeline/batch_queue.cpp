@@ -23,8 +23,11 @@ bool BatchQueue::wait_for_room() {
 
 void BatchQueue::push(const std::shared_ptr<LaneVideo>& video) {
   const std::scoped_lock lock(mutex_);
-  for (int i = 0; i < video->inputs_left; ++i)
+  for (int i = 0; i < std::ssize(video->originals); ++i) {
+    if (video->originals[i] != i) continue;
     lanes_[video->lane].inputs.push_back({.video = video, .index = i});
+    ++video->inputs_left;
+  }
   changed_.notify_all();
 }
 

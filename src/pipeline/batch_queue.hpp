@@ -25,6 +25,7 @@ struct LaneVideo {
   std::size_t lane = 0;
   Clips clips;
   std::vector<VideoArrays> results;  // One for each of the lane's extractors.
+  std::vector<int> originals;        // For each input, the first that is the same. Only those are computed.
   int inputs_left = 0;
 };
 

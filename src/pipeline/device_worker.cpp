@@ -7,7 +7,9 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/version.h>
 
+#include "halving.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/support/progress.hpp"
 
 namespace reelmark {
 namespace {
@@ -51,14 +53,14 @@ DeviceWorker::DeviceWorker(const LoadedNetworks& networks, std::span<const Extra
   if (!device.is_cpu()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
 }
 
-at::Tensor DeviceWorker::upload(const View& view, const Batch& batch) {
-  const std::int64_t count = std::ssize(batch.inputs);
+at::Tensor DeviceWorker::upload(const View& view, Inputs inputs) {
+  const std::int64_t count = std::ssize(inputs);
   const auto bytes = count * static_cast<std::int64_t>(view.input_bytes());
   if (!staging_.defined() || staging_.numel() < bytes) {
     staging_ = at::empty({bytes}, at::dtype(at::kByte).pinned_memory(stream_.has_value()));
   }
   auto* out = staging_.data_ptr<std::uint8_t>();
-  for (const Batch::Input& input : batch.inputs) {
+  for (const Batch::Input& input : inputs) {
     input.video->clips.copy_input(input.index, out);
     out += view.input_bytes();
   }
@@ -70,7 +72,28 @@ at::Tensor DeviceWorker::upload(const View& view, const Batch& batch) {
 std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
   const c10::InferenceMode inference;
   const c10::OptionalStreamGuard on_stream(stream_);
-  const at::Tensor clips = normalised(upload(lane.view, batch), lane.view);
+  std::vector<Features> all(lane.extractors.size());
+  const auto compute = [&](std::size_t first, std::size_t size) {
+    std::vector<Features> part = run_part(lane, Inputs(batch.inputs).subspan(first, size));
+    for (std::size_t i = 0; first > 0 && i < all.size(); ++i) {
+      part[i].pooled = at::cat({all[i].pooled, part[i].pooled});
+      if (part[i].steps.defined()) part[i].steps = at::cat({all[i].steps, part[i].steps});
+    }
+    all = std::move(part);
+  };
+  std::size_t& limit = limits_.try_emplace(batch.lane, lane.batch_size).first->second;
+  run_in_parts(batch.inputs.size(), limit, compute, [&] {
+    if (stream_) stream_->synchronize();  // An upload may still be reading the staging buffer.
+    staging_.reset();
+    pool_.clear();
+    warn_from_any_rank(
+        fmt::format("{} ran out of memory; going on with batches of {}", networks_->device().str(), limit));
+  });
+  return all;
+}
+
+std::vector<Features> DeviceWorker::run_part(const Lane& lane, Inputs inputs) {
+  const at::Tensor clips = normalised(upload(lane.view, inputs), lane.view);
   std::vector<Features> results;
   for (const std::size_t index : lane.extractors) {
     const Extractor& extractor = extractors_[index];

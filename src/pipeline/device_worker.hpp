@@ -29,19 +29,25 @@ class LoadedNetworks {
 // worker's upload overlaps another's computing. On the CPU there is one worker for each core.
 class DeviceWorker {
  public:
+  static constexpr int on_each_gpu = 2;
+
   DeviceWorker(const LoadedNetworks& networks, std::span<const Extractor> extractors);
 
-  // For each of the lane's extractors, features on the CPU.
+  // For each of the lane's extractors, features on the CPU. A batch that does not fit is run in parts.
   std::vector<Features> run(const Lane& lane, const Batch& batch);
 
  private:
-  at::Tensor upload(const View& view, const Batch& batch);
+  using Inputs = std::span<const Batch::Input>;
+
+  at::Tensor upload(const View& view, Inputs inputs);
+  std::vector<Features> run_part(const Lane& lane, Inputs inputs);
 
   TensorPool pool_;
   const LoadedNetworks* networks_;
   std::span<const Extractor> extractors_;
   std::optional<c10::Stream> stream_;
   at::Tensor staging_;
+  std::map<std::size_t, std::size_t> limits_;  // By lane, how many inputs fit in memory.
 };
 
 }  // namespace reelmark

@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 enum Stage : std::uint8_t { decoding, computing, writing };
-constexpr std::array stage_names = {"decoding", "the model", "writing"};
+constexpr std::array stage_names = {"decoding", "model", "writing"};
 
 std::string slowest_stage(const WorkQueue::Tally& tally) {
   const auto& seconds = tally.stage_seconds;
@@ -35,12 +35,15 @@ void warn_if_cut_short(const VideoSource& source, double seconds) {
                                  seconds, source.segment.start, source.segment.end));
 }
 
-// `values` is one input's [D] or [steps, D], which goes to its place among the video's.
-void store_input(const at::Tensor& values, int index, int inputs, Matrix& array) {
+// `values` is one input's [D] or [steps, D], which goes to its place among the video's, and its copies'.
+void store_input(const at::Tensor& values, const Batch::Input& input, Matrix& array) {
+  const std::vector<int>& originals = input.video->originals;
   const std::span<const float> floats(values.const_data_ptr<float>(), values.numel());
   const auto width = static_cast<std::size_t>(values.size(-1));
-  if (array.rows == 0) array = Matrix(inputs * floats.size() / width, width);
-  std::ranges::copy(floats, &array.values[index * floats.size()]);
+  if (array.rows == 0) array = Matrix(originals.size() * floats.size() / width, width);
+  for (std::size_t i = 0; i < originals.size(); ++i) {
+    if (originals[i] == input.index) std::ranges::copy(floats, &array.values[i * floats.size()]);
+  }
 }
 
 // One rank's part: decoder threads feed the batch queue, device workers empty it, and the calling
@@ -55,7 +58,7 @@ class RankPipeline {
         lanes_(extractors, jobs, !cluster.placement.gpus.empty()),
         decoders_(cluster.placement.threads),
         workers_(cluster.placement.gpus.empty() ? cluster.placement.threads
-                                                : 2 * cluster.placement.gpus.size()),
+                                                : DeviceWorker::on_each_gpu * cluster.placement.gpus.size()),
         batches_(lanes_.all(), workers_, decoders_),
         workers_left_(workers_) {
     for (const c10::Device device : devices_of(cluster.placement))
@@ -64,9 +67,10 @@ class RankPipeline {
   }
 
   // Returns this rank's bad videos, as pairs of job and cause.
-  Json run() {
+  Json run(TimeReport& times) {
     constexpr std::size_t largest_lease = 8;
     WorkQueue queue(world_, jobs_.size(), largest_lease);
+    times.end_phase("loading");
     std::optional<Progress> progress;
     if (world_.is_root()) progress.emplace("extracting", "videos", jobs_.size());
     const auto show = [&] {
@@ -88,6 +92,9 @@ class RankPipeline {
     queue.leave();
     for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
     if (progress) progress->finish(queue.total().done, slowest_stage(queue.total()));
+    times.end_phase("extracting");
+    for (std::size_t stage = 0; stage < stage_names.size(); ++stage)
+      times.add_stage(stage_names[stage], queue.total().stage_seconds[stage] / world_.size());
     return failures_;
   }
 
@@ -129,12 +136,15 @@ class RankPipeline {
     }
     const VideoArrays empty{.video = jobs_[job].identity, .damaged_frames = decoded.damaged_frames};
     for (std::size_t i = 0; i < route.size(); ++i) {
+      std::vector<int> originals;
+      for (int input = 0; input < views[i].inputs(); ++input)
+        originals.push_back(decoded.views[i].original_of(input));
       batches_.push(std::make_shared<LaneVideo>(
           LaneVideo{.job = job,
                     .lane = route[i],
                     .clips = std::move(decoded.views[i]),
                     .results = std::vector(lanes_.all()[route[i]].extractors.size(), empty),
-                    .inputs_left = views[i].inputs()}));
+                    .originals = std::move(originals)}));
     }
   }
 
@@ -159,9 +169,8 @@ class RankPipeline {
     const Lane& lane = lanes_.all()[video.lane];
     for (std::size_t i = 0; i < features.size(); ++i) {
       auto& arrays = video.results[i].arrays;
-      store_input(features[i].pooled[row], input.index, lane.view.inputs(), arrays["features"]);
-      if (features[i].steps.defined())
-        store_input(features[i].steps[row], input.index, lane.view.inputs(), arrays["steps"]);
+      store_input(features[i].pooled[row], input, arrays["features"]);
+      if (features[i].steps.defined()) store_input(features[i].steps[row], input, arrays["steps"]);
     }
     if (--video.inputs_left > 0) return;
     for (std::size_t i = 0; i < features.size(); ++i) {
@@ -221,13 +230,13 @@ class RankPipeline {
 
 std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
                                                     std::span<const VideoJob> jobs, const Cluster& cluster,
-                                                    double shard_seconds) {
+                                                    double shard_seconds, TimeReport& times) {
   std::map<std::size_t, std::string> failures;
   if (jobs.empty()) return failures;
   RankPipeline pipeline(extractors, jobs, cluster, shard_seconds);
   // Whole batches side by side scale better than threads within one, and round the same for any count.
   at::set_num_threads(1);
-  const Json own = pipeline.run();
+  const Json own = pipeline.run(times);
   at::set_num_threads(cluster.placement.threads);
   for (const std::string& text : cluster.world.all_gather(to_text(own))) {
     for (const Json& failure : Json::parse(text)) failures[failure[0]] = failure[1];

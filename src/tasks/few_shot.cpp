@@ -54,8 +54,8 @@ class FewShot final : public Task {
     for (std::size_t row = 0; row < pool.size(); ++row) rows[dataset.videos[pool[row]].label].push_back(row);
     std::erase_if(rows, [](const Videos& members) { return members.empty(); });
 
-    const std::vector<Played> own =
-        play({rows, shape_, seed_}, PrototypeMatcher(data.features(pool)), cluster.world);
+    const std::shared_ptr<const Matrix> features = data.features(pool);
+    const std::vector<Played> own = play({rows, shape_, seed_}, PrototypeMatcher(*features), cluster.world);
     std::vector<std::int32_t> correct(episodes_);
     for (const std::string& part : cluster.world.gather(bytes_of(own))) {
       for (const Played& played : values_from<Played>(part)) correct[played.episode] = played.correct;

@@ -25,14 +25,13 @@ ProbeTrainer::ProbeTrainer(const TaskData& data, const Videos& videos, Schedule 
     own.push_back(videos[i]);
   }
   features_ = data.features(own);
-  features_.columns =
-      std::stoul(group.broadcast(std::to_string(features_.columns)));  // A rank may have no rows.
+  width_ = std::stoul(group.broadcast(std::to_string(features_->columns)));  // A rank may have no rows.
 }
 
 Schedule ProbeTrainer::schedule_for(std::size_t videos) const {
   if (schedule_.epochs > 0) return schedule_;
   // The more videos for each feature, the weaker the best penalty, and the further away its optimum.
-  const std::size_t steps = std::clamp<std::size_t>(4 * videos / features_.columns, 120, 1200);
+  const std::size_t steps = std::clamp<std::size_t>(4 * videos / width_, 120, 1200);
   const std::size_t batches = (videos + schedule_.batch_size - 1) / schedule_.batch_size;
   Schedule schedule = schedule_;
   schedule.epochs = std::max<std::size_t>(10, (steps + batches - 1) / batches);
@@ -44,9 +43,9 @@ Examples ProbeTrainer::share_of(const Videos& videos) const {
   for (std::size_t position = 0; position < videos.size(); ++position) {
     if (rows_.contains(videos[position])) examples.positions.push_back(position);
   }
-  examples.features = Matrix(examples.positions.size(), features_.columns);
+  examples.features = Matrix(examples.positions.size(), width_);
   for (const std::size_t position : examples.positions) {
-    std::ranges::copy(features_.row(rows_.at(videos[position])),
+    std::ranges::copy(features_->row(rows_.at(videos[position])),
                       examples.features.row(examples.labels.size()).begin());
     examples.labels.push_back(dataset_->videos[videos[position]].label);
   }

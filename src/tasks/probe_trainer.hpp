@@ -35,7 +35,8 @@ class ProbeTrainer {
   Cluster cluster_;
   std::unique_ptr<TensorSum> sum_;
   std::unordered_map<std::size_t, std::size_t> rows_;
-  Matrix features_;
+  std::shared_ptr<const Matrix> features_;
+  std::size_t width_ = 0;
 };
 
 }  // namespace reelmark

@@ -1,47 +1,49 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <numeric>
 
+#include "reelmark/kernels/kernels.hpp"
 #include "reelmark/tasks/episodes.hpp"
 
 namespace reelmark {
 namespace {
 
-// A fixed number of partial sums, so that it vectorises and yet rounds the same on every machine.
-float dot(std::span<const float> a, std::span<const float> b) {
-  std::array<float, 32> sums{};
-  const std::size_t whole = a.size() - a.size() % sums.size();
-  for (std::size_t i = 0; i < whole; i += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += a[i + lane] * b[i + lane];
-  }
-  for (std::size_t i = whole; i < a.size(); ++i) sums[i - whole] += a[i] * b[i];
-  return std::accumulate(sums.begin(), sums.end(), 0.0F);
-}
-
-float norm(std::span<const float> values) { return std::max(std::sqrt(dot(values, values)), 1e-12F); }
+float length_of(float squared) { return std::max(std::sqrt(squared), 1e-12F); }
 
 }  // namespace
 
-PrototypeMatcher::PrototypeMatcher(Matrix features)
-    : features_(std::move(features)), prototype_(features_.columns) {
-  for (std::size_t row = 0; row < features_.rows; ++row) norms_.push_back(norm(features_.row(row)));
+PrototypeMatcher::PrototypeMatcher(const Matrix& features)
+    : features_(&features), lengths_(features.rows), prototype_(features.columns) {
+  for (std::size_t index = 0; index < features.rows; ++index) {
+    const float* row = features.row(index).data();
+    kernels::best().dot_rows(row, &row, 1, std::ssize(prototype_), &lengths_[index]);
+    lengths_[index] = length_of(lengths_[index]);
+  }
 }
 
 std::span<const float> PrototypeMatcher::logits(const Episode& episode) {
-  const auto [ways, shots, queries] = episode.shape;
-  logits_.resize(episode.query.size() * ways);
+  const kernels::Table& kernel = kernels::best();
+  const std::size_t ways = episode.shape.ways;
+  const std::size_t shots = episode.shape.shots;
+  const std::size_t queries = episode.query.size();
+  logits_.resize(queries * ways);
+  dots_.resize(queries + 1);
+  support_.clear();
+  for (const std::size_t row : episode.support) support_.push_back(features_->row(row).data());
+  compared_.clear();
+  for (const std::size_t row : episode.query) compared_.push_back(features_->row(row).data());
+  if (shots > 1) compared_.push_back(prototype_.data());  // Which gives its length in the same pass.
+
   for (std::size_t way = 0; way < ways; ++way) {
     // The sum stands for the mean, since a cosine ignores scale.
-    std::ranges::fill(prototype_, 0);
-    for (const std::size_t row : std::span(episode.support).subspan(way * shots, shots)) {
-      std::ranges::transform(prototype_, features_.row(row), prototype_.begin(), std::plus{});
+    if (shots > 1) {
+      kernel.sum_rows(&support_[way * shots], static_cast<kernels::Index>(shots), std::ssize(prototype_),
+                      prototype_.data());
     }
-    const float length = norm(prototype_);
-    for (std::size_t query = 0; query < episode.query.size(); ++query) {
-      const std::size_t row = episode.query[query];
-      logits_[query * ways + way] = dot(features_.row(row), prototype_) / (norms_[row] * length);
-    }
+    kernel.dot_rows(shots > 1 ? prototype_.data() : support_[way], compared_.data(), std::ssize(compared_),
+                    std::ssize(prototype_), dots_.data());
+    const float length = shots > 1 ? length_of(dots_[queries]) : lengths_[episode.support[way]];
+    for (std::size_t query = 0; query < queries; ++query)
+      logits_[query * ways + way] = dots_[query] / (lengths_[episode.query[query]] * length);
   }
   return logits_;
 }

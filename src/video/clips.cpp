@@ -2,18 +2,35 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "reelmark/video/sampling.hpp"
 
 namespace reelmark {
 namespace {
 
+std::vector<Clips> empty_clips(std::span<const View> views, FrameReader::Survey assumed) {
+  std::vector<Clips> all;
+  for (const View& view : views)
+    all.emplace_back(view, std::max<std::size_t>(1, assumed.frames), assumed.fps);
+  return all;
+}
+
+bool pick_frames(FrameReader& reader, std::vector<Clips>& views) {
+  std::set<std::size_t> wanted;
+  for (const Clips& clips : views) wanted.insert(clips.wanted().begin(), clips.wanted().end());
+  return reader.pick(std::vector(wanted.begin(), wanted.end()), [&](std::size_t frame, ImageView image) {
+    for (Clips& clips : views) {
+      if (clips.wants(frame)) clips.take(image);
+    }
+  });
+}
+
 // Samples as if the survey were right, and returns how many frames there are.
 std::size_t decode_assuming(FrameReader& reader, FrameReader::Survey assumed, std::span<const View> views,
                             DecodedVideo& decoded) {
   decoded.views.clear();
-  for (const View& view : views)
-    decoded.views.emplace_back(view, std::max<std::size_t>(1, assumed.frames), assumed.fps);
+  decoded.views = empty_clips(views, assumed);
   std::size_t frame = 0;
   for (; reader.advance(); ++frame) {
     std::optional<ImageView> image;
@@ -64,11 +81,33 @@ void Clips::copy_input(int index, std::uint8_t* out) const {
   }
 }
 
+int Clips::original_of(int index) const {
+  const auto frames_of = [&](std::size_t clip) {
+    return std::span(indices_).subspan(clip * view_.frames, view_.frames);
+  };
+  const auto same_crops = [&](int a, int b) {
+    for (std::size_t slot = 0; a != b && slot < wanted_.size(); ++slot) {
+      if (!std::equal(&pixels_[offset_of(slot, a)], pixels_.data() + offset_of(slot, a + 1),
+                      &pixels_[offset_of(slot, b)]))
+        return false;
+    }
+    return true;
+  };
+  int clip = 0;
+  while (!std::ranges::equal(frames_of(clip), frames_of(index / view_.crops))) ++clip;
+  int crop = 0;
+  while (!same_crops(crop, index % view_.crops)) ++crop;
+  return clip * view_.crops + crop;
+}
+
 DecodedVideo decode_views(const VideoSource& source, std::span<const View> views) {
   DecodedVideo decoded;
   const std::unique_ptr<FrameReader> reader = open_video(source);
   const FrameReader::Survey estimate = reader->survey();
-  const std::size_t count = decode_assuming(*reader, estimate, views, decoded);
+  decoded.views = empty_clips(views, estimate);
+  const std::size_t count = pick_frames(*reader, decoded.views)
+                                ? estimate.frames
+                                : decode_assuming(*reader, estimate, views, decoded);
   if (count == 0)
     throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
   if (count != estimate.frames &&

@@ -13,6 +13,8 @@ class Decoder {
 
   // A null packet releases the frames that are still held back.
   void send(const AVPacket* packet);
+  // Which pictures of the next packets are passed over.
+  void skip(AVDiscard pictures) { context_->skip_frame = pictures; }
   // Null until another packet is sent. Valid until the next call.
   const AVFrame* receive();
 

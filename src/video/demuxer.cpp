@@ -66,7 +66,7 @@ double Demuxer::packet_time() const {
   return seconds(packet_->pts).value_or(seconds(packet_->dts).value_or((packets_read_ - 1) / fps_));
 }
 
-const AVPacket* Demuxer::next_packet() {
+AVPacket* Demuxer::next_packet() {
   while (true) {
     av_packet_unref(packet_.get());
     const int status = av_read_frame(container_.get(), packet_.get());

@@ -24,7 +24,7 @@ class Demuxer {
   double packet_time() const;
 
   // Null at the end. Throws VideoError there if the file stops short of what its header promises.
-  const AVPacket* next_packet();
+  AVPacket* next_packet();
 
   // Aims at the last key frame before `time`. The caller must check where it landed.
   bool seek(double time);

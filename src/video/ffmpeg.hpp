@@ -18,6 +18,7 @@ struct Free {
   void operator()(AVPacket* packet) const noexcept { av_packet_free(&packet); }
   void operator()(AVFrame* frame) const noexcept { av_frame_free(&frame); }
   void operator()(AVCodecContext* codec) const noexcept { avcodec_free_context(&codec); }
+  void operator()(AVCodecParserContext* parser) const noexcept { av_parser_close(parser); }
   void operator()(SwsContext* scaler) const noexcept { sws_freeContext(scaler); }
   void operator()(AVFormatContext* container) const noexcept;
 };

@@ -5,6 +5,7 @@
 
 #include "decoder.hpp"
 #include "demuxer.hpp"
+#include "frame_map.hpp"
 #include "readers.hpp"
 #include "rgb_converter.hpp"
 
@@ -58,10 +59,12 @@ class FileReader final : public FrameReader {
   Survey survey() override {
     Demuxer scan(source_.path);
     if (should_seek()) scan.seek(std::max(0.0, source_.segment.start - reordering_seconds));
+    if (source_.segment.whole()) map_.emplace(scan.stream());
     Survey found{.fps = scan.fps()};
     double first = INFINITY;
     double last = -INFINITY;
     while (const AVPacket* packet = scan.next_packet()) {
+      if (map_) map_->add(*packet);
       const double time = scan.packet_time();
       if (!is_before(scan.seconds(packet->dts).value_or(time), source_.segment.end)) break;
       if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || is_before_start(time) ||
@@ -75,6 +78,14 @@ class FileReader final : public FrameReader {
     const double measured = last > first ? static_cast<double>(found.frames - 1) / (last - first) : found.fps;
     if (std::abs(measured / found.fps - 1) > 0.05) found.fps = measured;
     return found;
+  }
+
+  bool pick(std::span<const std::size_t> wanted, const Take& take) override {
+    const auto steps = map_ ? map_->steps_for(wanted) : std::nullopt;
+    if (!steps) return false;
+    if (follow(*steps, wanted, take)) return true;
+    pass_ = std::make_unique<Pass>(source_.path);
+    return false;
   }
 
   bool advance() override {
@@ -91,6 +102,30 @@ class FileReader final : public FrameReader {
   std::size_t damaged_frames() const override { return pass_->decoder.damaged_frames(); }
 
  private:
+  // Skipped packets are sent too, since they may hold the parameters of later ones.
+  bool follow(std::span<const FrameMap::Step> steps, std::span<const std::size_t> wanted, const Take& take) {
+    Decoder& decoder = pass_->decoder;
+    std::int64_t latest = -1;
+    // To the end, since a frame that is still held back may turn out to be damaged.
+    for (std::size_t i = 0; i <= steps.size(); ++i) {
+      AVPacket* packet = pass_->demuxer.next_packet();
+      if ((packet == nullptr) != (i == steps.size())) return false;
+      if (packet != nullptr) {
+        packet->pts = steps[i].frame;  // The picture keeps it.
+        decoder.skip(steps[i].skip);
+      }
+      decoder.send(packet);
+      while (const AVFrame* frame = decoder.receive()) {
+        if (frame->pts <= std::exchange(latest, frame->pts)) return false;
+        if (wanted.empty() || std::cmp_not_equal(frame->pts, wanted.front())) continue;
+        take(wanted.front(), converter_.convert(*frame));
+        wanted = wanted.subspan(1);
+      }
+      if (decoder.damaged_frames() > 0) return false;
+    }
+    return wanted.empty();
+  }
+
   bool should_seek() const { return source_.segment.start > 0 && pass_->demuxer.has_timestamps(); }
   bool is_before_start(double time) const {
     return source_.segment.start > 0 && is_before(time, source_.segment.start);
@@ -123,6 +158,7 @@ class FileReader final : public FrameReader {
 
   VideoSource source_;
   std::unique_ptr<Pass> pass_;
+  std::optional<FrameMap> map_;
   RgbConverter converter_;
   bool started_ = false;
 };

@@ -4,11 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "reelmark/kernels/kernels.hpp"
+
 namespace reelmark {
 namespace {
-
-constexpr int fraction_bits = 22;  // Pillow's: a byte times a weight, with room for overshoot, fits 32 bits.
-constexpr std::int32_t one_half = 1 << (fraction_bits - 1);
 
 double kernel(Filter filter, bool antialias, double distance) {
   const double x = std::abs(distance);
@@ -16,10 +15,6 @@ double kernel(Filter filter, bool antialias, double distance) {
   const double a = antialias ? -0.5 : -0.75;  // Pillow's cubic, or OpenCV's.
   if (x < 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
   return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
-}
-
-std::uint8_t to_byte(std::int32_t sum) {
-  return static_cast<std::uint8_t>(std::clamp(sum >> fraction_bits, 0, 255));
 }
 
 }  // namespace
@@ -46,7 +41,8 @@ Resizer::Taps Resizer::taps_for(int from, int to, int offset, int count, Filter 
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     taps.first.push_back(first);
     for (const double weight : weights) {
-      taps.weights.push_back(static_cast<std::int32_t>(std::lround(weight / total * (1 << fraction_bits))));
+      taps.weights.push_back(
+          static_cast<std::int32_t>(std::lround(weight / total * (1 << kernels::tap_fraction_bits))));
     }
   }
   return taps;
@@ -56,46 +52,32 @@ Resizer::Resizer(Size from, Size to, Window window, Filter filter, bool antialia
     : across_(taps_for(from.width, to.width, window.left, window.size.width, filter, antialias)),
       down_(taps_for(from.height, to.height, window.top, window.size.height, filter, antialias)),
       clips_between_passes_(antialias),
-      rows_(down_.width * rgb_bytes * window.size.width),
-      sums_(rgb_bytes * window.size.width) {}
-
-void Resizer::resize_row(const std::uint8_t* in, std::int16_t* out) const {
-  const std::int32_t least = clips_between_passes_ ? 0 : INT16_MIN;
-  const std::int32_t most = clips_between_passes_ ? 255 : INT16_MAX;
-  const std::ptrdiff_t width = across_.width;
-  const std::int32_t* weights = across_.weights.data();
-  for (const int first : across_.first) {
-    const std::uint8_t* pixel = in + rgb_bytes * first;
-    std::int32_t red = one_half;
-    std::int32_t green = one_half;
-    std::int32_t blue = one_half;
-    for (std::ptrdiff_t tap = 0; tap < width; ++tap, pixel += rgb_bytes, ++weights) {
-      red += pixel[0] * *weights;
-      green += pixel[1] * *weights;
-      blue += pixel[2] * *weights;
-    }
-    for (const std::int32_t sum : {red, green, blue})
-      *out++ = static_cast<std::int16_t>(std::clamp(sum >> fraction_bits, least, most));
-  }
-}
+      rows_(down_.width * (rgb_bytes * window.size.width + 1)),
+      in_use_(down_.width),
+      last_row_(rgb_bytes * from.width + 1) {}
 
 void Resizer::apply(ImageView image, std::uint8_t* out) {
-  const std::ptrdiff_t length = std::ssize(sums_);
-  const auto ring_row = [&](std::ptrdiff_t y) { return rows_.data() + y % down_.width * length; };
+  const kernels::Table& kernel = kernels::best();
+  const kernels::Taps across{.first = across_.first.data(),
+                             .weights = across_.weights.data(),
+                             .width = across_.width,
+                             .count = std::ssize(across_.first)};
+  const std::ptrdiff_t length = rgb_bytes * across.count;
+  // The kernel writes one value past a row, and reads one byte past it, which the image's last row lacks.
+  const auto ring_row = [&](std::ptrdiff_t y) { return rows_.data() + y % down_.width * (length + 1); };
+  const std::ptrdiff_t last = image.size.height - 1;
+  std::copy_n(image.row(last), last_row_.size() - 1, last_row_.data());
+
   const std::int32_t* weights = down_.weights.data();
-  std::int32_t* sums = sums_.data();
-  std::ptrdiff_t next_row = 0;
+  std::ptrdiff_t next = 0;
   for (const std::ptrdiff_t first : down_.first) {
-    for (next_row = std::max(next_row, first); next_row < first + down_.width; ++next_row) {
-      resize_row(image.row(next_row), ring_row(next_row));
-    }
-    std::fill_n(sums, length, one_half);
-    for (std::ptrdiff_t y = first; y < first + down_.width; ++y) {
-      const std::int16_t* row = ring_row(y);
-      const std::int32_t weight = *weights++;
-      for (std::ptrdiff_t i = 0; i < length; ++i) sums[i] += row[i] * weight;
-    }
-    out = std::transform(sums, sums + length, out, to_byte);
+    for (next = std::max(next, first); next < first + down_.width; ++next)
+      kernel.resize_across(across, next == last ? last_row_.data() : image.row(next), clips_between_passes_,
+                           ring_row(next));
+    for (std::ptrdiff_t tap = 0; tap < down_.width; ++tap) in_use_[tap] = ring_row(first + tap);
+    kernel.resize_down(in_use_.data(), weights, down_.width, length, out);
+    weights += down_.width;
+    out += length;
   }
 }
 

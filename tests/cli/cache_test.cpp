@@ -24,6 +24,19 @@ TEST_F(Cache, ComputesOnlyWhatIsNew) {
   EXPECT_NE(results()["results"][0]["hashes"]["data"], first[0]["hashes"]["data"]);
 }
 
+TEST_F(Cache, ARunReportsWhereItsTimeWent) {
+  const Json first = run()["seconds"];
+  double sum = 0;
+  for (const char* phase : {"planning", "loading", "extracting", "evaluating"})
+    sum += first["phases"].at(phase).get<double>();
+  EXPECT_NEAR(sum, first["total"].get<double>(), 1e-6);
+  for (const char* stage : {"decoding", "model"}) {
+    EXPECT_GT(first["stages"]["extracting"].at(stage), 0);
+    EXPECT_LE(first["stages"]["extracting"].at(stage), first["phases"]["extracting"]);
+  }
+  EXPECT_FALSE(run()["seconds"]["phases"].contains("extracting"));
+}
+
 TEST_F(Cache, IsKeyedByWeightsViewAndPrecisionButNotByPath) {
   work();
   for (const char* change : {"seed=1", "stride=2", "mean=0.5", "precision=bf16", "config.width=4"}) {

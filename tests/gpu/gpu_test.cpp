@@ -37,7 +37,8 @@ at::Tensor extracted(const Model& model, const View& view, const std::string& pr
                     .extractors = {0}});
   }
   configure_torch(placement);
-  EXPECT_TRUE(extract_features(extractors, jobs, {.placement = placement}, 60).empty());
+  TimeReport times;
+  EXPECT_TRUE(extract_features(extractors, jobs, {.placement = placement}, 60, times).empty());
   std::vector<at::Tensor> rows(videos.size());
   FeatureIndex(here.path(), "features", FeatureIndex::Mode::read)
       .read(videos, [&](std::size_t i, const Matrix& values) { rows[i] = at::tensor(values.values); });
@@ -56,6 +57,15 @@ void expect_cpu_features(const Model& model, const View& view, const Placement& 
 const View small_view = {.frames = 4, .clips = 2, .crops = 3, .short_side = 28, .crop = {24, 24}};
 
 TEST(Ranks, FeaturesAreTheSameOnOneThread) { expect_cpu_features(reference_model("dinov2"), small_view, {}); }
+
+TEST(Ranks, AShortVideosClipsAllGetTheirFeatures) {
+  View view = small_view;
+  view.apply(parse_toml("frames = 16\nstride = 1\nclips = 1", "test", {}));
+  const at::Tensor once = extracted(reference_model("dinov2"), view, "fp32", {});
+  view.clips = 3;
+  EXPECT_LT(relative_error(extracted(reference_model("dinov2"), view, "fp32", {}), once.repeat({1, 3})),
+            1e-5);
+}
 
 TEST_F(Gpu, FeaturesOfTheFixturesMatchTheCpu) {
   for (const std::string& name : reference_models)

@@ -22,6 +22,14 @@ TEST(Backbones, AgreeWithTorchvisionAndTransformers) {
   }
 }
 
+// In double precision a CPU takes the path that GPUs take.
+TEST(Backbones, AgreeOnAtensLayersToo) {
+  for (const std::string& name : reference_models) {
+    const Features features = reference_model(name).load(at::kDouble)->forward(exact(reference_clips()));
+    EXPECT_LT(relative_error(features.pooled, reference_features(name)), 1e-5) << name;
+  }
+}
+
 TEST(Backbones, StayCloseInSixteenBits) {
   for (const std::string& name : reference_models) {
     for (const auto& [type, bound] : {std::pair{at::kHalf, 0.01}, {at::kBFloat16, 0.05}}) {

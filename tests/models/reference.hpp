@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "helpers/files.hpp"
+#include "helpers/tensors.hpp"
 #include "reelmark/models/model.hpp"
 
 // The networks in tests/fixtures/models, and what torchvision and transformers compute with them.
@@ -26,10 +27,6 @@ inline at::Tensor reference_features(const std::string& name) {
   const Json rows = read_json_object(fixture("models/expected.json"))[name];
   return at::stack(
       {at::tensor(rows[0].get<std::vector<float>>()), at::tensor(rows[1].get<std::vector<float>>())});
-}
-
-inline double relative_error(const at::Tensor& values, const at::Tensor& expected) {
-  return ((values.cpu() - expected).abs().max() / expected.abs().max()).item<double>();
 }
 
 }  // namespace reelmark::test

@@ -1,6 +1,6 @@
 #include "helpers/files.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/video/reader.hpp"
+#include "reelmark/video/clips.hpp"
 #include "reelmark/video/sampling.hpp"
 
 namespace reelmark::test {
@@ -58,6 +58,20 @@ TEST(Crops, AreCentredOrSpreadAlongTheLongSide) {
   EXPECT_EQ(corners(View::videomae(), {224, 299}), (Corners{{0, 0}, {0, 37}, {0, 75}}));
   EXPECT_EQ(corners(View::videomae(), {598, 448}), (Corners{{0, 0}, {37, 0}, {75, 0}}));
   EXPECT_EQ(corners(view_of("resize = [10, 20]\ncrop = [4, 6]"), {99, 7}), (Corners{{3, 7}}));
+}
+
+TEST(Clips, KnowWhichInputsAreAlike) {
+  const auto originals = [](std::string_view toml) {
+    const View view = view_of(fmt::format("clips = 2\ncrops = 3\nstride = 1\ncrop = 8\n{}", toml));
+    const Clips clips = decode_views({.path = fixture("frames")}, {&view, 1}).views[0];
+    std::vector<int> found;
+    for (int input = 0; input < view.inputs(); ++input) found.push_back(clips.original_of(input));
+    return found;
+  };
+  // The video has 12 frames.
+  EXPECT_EQ(originals("frames = 4\nresize = [8, 16]"), (std::vector{0, 1, 2, 3, 4, 5}));
+  EXPECT_EQ(originals("frames = 16\nresize = [8, 16]"), (std::vector{0, 1, 2, 0, 1, 2}));
+  EXPECT_EQ(originals("frames = 4\nresize = [8, 8]"), (std::vector{0, 0, 0, 3, 3, 3}));
 }
 
 TEST(View, RefusesKeysThatDoNotFit) {

@@ -8,6 +8,7 @@
 
 #include "reelmark/cluster/placement.hpp"
 #include "reelmark/support/hash.hpp"
+#include "reelmark/support/time_report.hpp"
 #include "reelmark/video/reader.hpp"
 #include "reelmark/video/view.hpp"
 
@@ -43,7 +44,7 @@ struct VideoJob {
 // their features. Returns, on every rank, the cause for each job whose video is bad.
 std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
                                                     std::span<const VideoJob> jobs, const Cluster& cluster,
-                                                    double shard_seconds);
+                                                    double shard_seconds, TimeReport& times);
 
 // Sets LibTorch's threads and allocator, and keeps fp32 on GPUs from being rounded to TF32.
 void configure_torch(const Placement& placement);

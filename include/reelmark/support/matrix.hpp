@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -25,10 +27,15 @@ struct Matrix {
 // Averages the consecutive vectors of `stack`, each as long as `mean`.
 inline void average_into(std::span<const float> stack, std::span<float> mean) {
   const std::size_t count = stack.size() / mean.size();
-  for (std::size_t column = 0; column < mean.size(); ++column) {
-    double sum = 0;
-    for (std::size_t i = 0; i < count; ++i) sum += stack[i * mean.size() + column];
-    mean[column] = static_cast<float>(sum / static_cast<double>(count));
+  std::array<double, 256> sums{};
+  for (std::size_t first = 0; first < mean.size(); first += sums.size()) {
+    const std::size_t size = std::min(sums.size(), mean.size() - first);
+    sums.fill(0);
+    for (std::size_t i = 0; i < count; ++i) {
+      for (std::size_t j = 0; j < size; ++j) sums[j] += stack[i * mean.size() + first + j];
+    }
+    for (std::size_t j = 0; j < size; ++j)
+      mean[first + j] = static_cast<float>(sums[j] / static_cast<double>(count));
   }
 }
 

@@ -41,14 +41,18 @@ class EpisodeSampler {
 // The cosine between a query and the mean of a class's shots.
 class PrototypeMatcher {
  public:
-  explicit PrototypeMatcher(Matrix features);
+  // `features` must outlive it.
+  explicit PrototypeMatcher(const Matrix& features);
 
   // [queries of all classes, ways]. Valid until the next call.
   std::span<const float> logits(const Episode& episode);
 
  private:
-  Matrix features_;
-  std::vector<float> norms_;
+  const Matrix* features_;
+  std::vector<float> lengths_;
+  std::vector<const float*> support_;
+  std::vector<const float*> compared_;
+  std::vector<float> dots_;
   std::vector<float> prototype_;
   std::vector<float> logits_;
 };

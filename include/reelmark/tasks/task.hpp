@@ -16,7 +16,7 @@ struct TaskData {
   const Dataset* dataset = nullptr;
   std::function<bool(std::size_t)> failed;
   // One vector for each video: the mean over its views.
-  std::function<Matrix(std::span<const std::size_t>)> features;
+  std::function<std::shared_ptr<const Matrix>(const std::vector<std::size_t>&)> features;
 
   std::vector<std::size_t> without_failed(std::vector<std::size_t> videos) const {
     std::erase_if(videos, failed);

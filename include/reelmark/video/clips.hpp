@@ -14,12 +14,15 @@ class Clips {
  public:
   Clips(const View& view, std::size_t frame_count, double fps);
 
+  const std::vector<std::size_t>& wanted() const { return wanted_; }
   // Frames must be offered in order.
   bool wants(std::size_t frame) const { return taken_ < wanted_.size() && wanted_[taken_] == frame; }
   void take(ImageView frame);
 
   // Writes input `index` (clip by clip, and crop by crop within one) as [frames, height, width, RGB].
   void copy_input(int index, std::uint8_t* out) const;
+  // The first input with the same pixels as this one. A short video's clips are all alike.
+  int original_of(int index) const;
   std::size_t bytes() const { return pixels_.size(); }
 
  private:

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -40,6 +42,12 @@ class FrameReader {
 
   // Decodes nothing.
   virtual Survey survey() = 0;
+
+  // After survey(), and instead of advance(): gives `take` the `wanted` frames, which are sorted, decoding
+  // only what they need. False if it cannot vouch for their being those of a sequential decode with the
+  // surveyed count; what was taken is then void, and this reader still stands at the start.
+  using Take = std::function<void(std::size_t frame, ImageView image)>;
+  virtual bool pick(std::span<const std::size_t> /*wanted*/, const Take& /*take*/) { return false; }
 
   // False after the last frame.
   virtual bool advance() = 0;

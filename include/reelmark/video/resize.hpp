@@ -27,13 +27,13 @@ class Resizer {
   };
 
   static Taps taps_for(int from, int to, int offset, int count, Filter filter, bool antialias);
-  void resize_row(const std::uint8_t* in, std::int16_t* out) const;
 
   Taps across_;
   Taps down_;
   bool clips_between_passes_;       // Pillow does, and OpenCV does not.
   std::vector<std::int16_t> rows_;  // A ring of the last down_.width rows, resized across.
-  std::vector<std::int32_t> sums_;
+  std::vector<const std::int16_t*> in_use_;
+  std::vector<std::uint8_t> last_row_;
 };
 
 }  // namespace reelmark

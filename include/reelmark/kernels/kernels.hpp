@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+// The hot loops of the CPU. Each is compiled for several instruction sets, and the choice is made at
+// run time, since a cluster's nodes differ. They allocate nothing and use one thread.
+namespace reelmark::kernels {
+
+using Index = std::ptrdiff_t;
+
+// in Wᵀ + bias + residual, and then GELU if asked. The matrices are row-major, with no gaps.
+struct Dense {
+  const float* in;
+  const float* weights;   // From pack_dense_weights().
+  const float* residual;  // May be null.
+  float* out;
+  Index rows;
+  Index inputs;
+  Index outputs;
+  bool gelu;
+  float* scratch;  // Of dense_scratch() floats.
+};
+
+// softmax(Q Kᵀ / √width) V, for one head.
+struct Attention {
+  const float* queries;
+  const float* keys;
+  const float* values;
+  Index input_stride;  // From one token to the next, in all three.
+  float* out;
+  Index out_stride;
+  Index query_count;
+  Index key_count;
+  Index width;
+  float* scratch;  // Of attention_scratch() floats.
+};
+
+// A convolution with a stride and a padding of 1, whose kernel is 3 x 3 or 3 x 1.
+// Pictures are [planes, rows, columns, channels], and channels are multiples of winograd_channel_step.
+struct Winograd {
+  const float* in;
+  const float* weights;  // From pack_winograd_weights().
+  const float* bias;
+  const float* residual;  // Added before the ReLU. May be null.
+  float* out;
+  Index planes;
+  Index rows;
+  Index columns;
+  Index inputs;
+  Index outputs;
+  bool square;  // Whether the kernel is 3 x 3.
+  bool relu;
+  float* scratch;  // Of winograd_scratch() floats.
+};
+
+constexpr Index winograd_channel_step = 16;
+
+// For each position of a resized axis: `width` fixed-point weights, on the inputs from `first` on.
+struct Taps {
+  const int* first;
+  const std::int32_t* weights;
+  Index width;
+  Index count;
+};
+
+constexpr int tap_fraction_bits = 22;  // Pillow's: a byte times a weight, with overshoot, fits 32 bits.
+
+struct Table {
+  const char* name;
+  bool wide;  // Whether it has wide vectors and fused multiply-adds, without which ATen's layers are better.
+
+  // `weights` is [outputs, inputs], and `packed` takes dense_weight_count() floats.
+  Index (*dense_weight_count)(const Dense& shape);
+  void (*pack_dense_weights)(const Dense& shape, const float* weights, const float* bias, float* packed);
+  Index (*dense_scratch)(const Dense&);
+  void (*dense)(const Dense&);
+
+  Index (*attention_scratch)(const Attention&);
+  void (*attend)(const Attention&);
+
+  // `kernel` is [outputs, inputs, 3, 3 or 1], and `packed` takes 36 or 6 floats for each pair of channels.
+  void (*pack_winograd_weights)(const Winograd& shape, const float* kernel, float* packed);
+  Index (*winograd_scratch)(const Winograd&);
+  void (*convolve)(const Winograd&);
+
+  // The rest give the same bits with every instruction set.
+  void (*sum_rows)(const float* const* rows, Index count, Index width, float* sum);
+  void (*dot_rows)(const float* row, const float* const* others, Index count, Index width, float* dots);
+
+  // RGB to RGB. Reads one byte past the last pixel, and writes one value past the last.
+  void (*resize_across)(const Taps&, const std::uint8_t* row, bool clip_to_bytes, std::int16_t* out);
+  void (*resize_down)(const std::int16_t* const* rows, const std::int32_t* weights, Index count, Index length,
+                      std::uint8_t* out);
+};
+
+// Those that this CPU can run, slowest first.
+std::vector<const Table*> supported();
+const Table& best();
+
+}  // namespace reelmark::kernels

@@ -1,0 +1,15 @@
+reelmark_component(kernels SOURCES choice)
+
+function(add_instruction_set name)
+  add_library(kernels_${name} OBJECT table.cpp)
+  target_link_libraries(kernels_${name} PRIVATE reelmark_base)
+  target_compile_definitions(kernels_${name} PRIVATE REELMARK_ISA=${name})
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_sources(reelmark_kernels PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512bw -mavx512dq -mavx512vl -mfma)
+endif()
+add_instruction_set(baseline)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "simd.hpp"
+
+namespace reelmark::kernels::REELMARK_ISA {
+
+// A tile of the result fills the registers.
+constexpr Index tile_rows = 6;
+constexpr Index panel_vectors = lanes == 16 ? 4 : 2;
+constexpr Index panel_width = panel_vectors * lanes;
+
+// A times the panel B, into the panel C. A panel's rows are `vectors` whole vectors, with no gaps.
+struct Product {
+  const float* a;
+  Index a_row_stride;
+  Index a_depth_stride;
+  const float* b;
+  float* c;
+  Index depth;
+  const float* c_scale = nullptr;  // If set, C is not overwritten, but multiplied by this row and added to.
+};
+
+template <Index Rows, Index Vectors>
+[[gnu::always_inline]] inline void sum_products(const float* a, Index row_stride, Index depth_stride,
+                                                const float* b, Index depth, Floats* sums) {
+#pragma GCC unroll 24
+  for (Index i = 0; i < Rows * Vectors; ++i) sums[i] = Floats{};
+#pragma GCC unroll 2
+  for (Index k = 0; k < depth; ++k, a += depth_stride, b += Vectors * lanes) {
+#pragma GCC unroll 24
+    for (Index i = 0; i < Rows * Vectors; ++i)
+      sums[i] = multiply_add(a[i / Vectors * row_stride], load(b + i % Vectors * lanes), sums[i]);
+  }
+}
+
+template <Index Rows, Index Vectors>
+inline void multiply_tile(const Product& product, Index first_row) {
+  float* c = product.c + first_row * Vectors * lanes;
+  Floats sums[Rows * Vectors];
+  sum_products<Rows, Vectors>(product.a + first_row * product.a_row_stride, product.a_row_stride,
+                              product.a_depth_stride, product.b, product.depth, sums);
+  if (const float* scale = product.c_scale) {
+#pragma GCC unroll 24
+    for (Index i = 0; i < Rows * Vectors; ++i)
+      sums[i] = multiply_add(load(c + i * lanes), load(scale + i % Vectors * lanes), sums[i]);
+  }
+#pragma GCC unroll 24
+  for (Index i = 0; i < Rows * Vectors; ++i) store(sums[i], c + i * lanes);
+}
+
+template <Index Rows, Index Vectors>
+inline void multiply_rows(const Product& product, Index row, Index rows) {
+  for (; row + Rows <= rows; row += Rows) multiply_tile<Rows, Vectors>(product, row);
+  if constexpr (Rows > 1) multiply_rows<Rows - 1, Vectors>(product, row, rows);
+}
+
+template <Index Vectors = panel_vectors>
+inline void multiply(const Product& product, Index rows, Index vectors) {
+  if (vectors == Vectors) {
+    multiply_rows<Vectors == 1 ? 8 : tile_rows, Vectors>(product, 0, rows);
+  } else if constexpr (Vectors > 1) {
+    multiply<Vectors - 1>(product, rows, vectors);
+  }
+}
+
+}  // namespace reelmark::kernels::REELMARK_ISA

@@ -1,0 +1,27 @@
+// Compiled once for each instruction set. Nothing included here may call an inline function of the
+// standard library: the linker keeps one copy of each, which could be the AVX-512 one.
+#include "attention.hpp"
+#include "dense.hpp"
+#include "resize.hpp"
+#include "rows.hpp"
+#include "winograd.hpp"
+
+namespace reelmark::kernels::REELMARK_ISA {
+
+extern const Table table = {.name = name,
+                            .wide = lanes >= 8,
+                            .dense_weight_count = dense_weight_count,
+                            .pack_dense_weights = pack_dense_weights,
+                            .dense_scratch = dense_scratch,
+                            .dense = dense,
+                            .attention_scratch = attention_scratch,
+                            .attend = attend,
+                            .pack_winograd_weights = pack_winograd_weights,
+                            .winograd_scratch = winograd_scratch,
+                            .convolve = convolve,
+                            .sum_rows = sum_rows,
+                            .dot_rows = dot_rows,
+                            .resize_across = resize_across,
+                            .resize_down = resize_down};
+
+}  // namespace reelmark::kernels::REELMARK_ISA

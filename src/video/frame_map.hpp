@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ffmpeg.hpp"
+
+namespace reelmark {
+
+// Which frame of a sequential decode each packet of an H.264 stream becomes, from the packets' headers.
+// It gives up on any stream of which that is not certain.
+class FrameMap {
+ public:
+  // What the decoder is to do with one packet.
+  struct Step {
+    std::int64_t frame = AV_NOPTS_VALUE;  // None, if the container hides the picture.
+    AVDiscard skip = AVDISCARD_ALL;
+  };
+
+  explicit FrameMap(const AVStream& stream);
+
+  // Every packet of the stream, in order.
+  void add(const AVPacket& packet);
+
+  // A step for each packet, which decode the `wanted` frames and those that they may be predicted from.
+  std::optional<std::vector<Step>> steps_for(std::span<const std::size_t> wanted) const;
+
+ private:
+  struct Picture {
+    int order;     // Of display, counted from the last restart.
+    bool restart;  // No later picture refers to an earlier one.
+    bool hidden;
+  };
+
+  bool number_frames(std::size_t begin, std::size_t end, std::int64_t& next, std::vector<Step>& steps) const;
+
+  ffmpeg::Owned<AVCodecParserContext> parser_;  // Null once it has given up.
+  ffmpeg::Owned<AVCodecContext> context_;
+  std::ptrdiff_t delay_;  // How many frames the decoder holds back to reorder them.
+  std::vector<Picture> pictures_;
+};
+
+}  // namespace reelmark
