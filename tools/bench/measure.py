@@ -1,0 +1,121 @@
+"""What the parts of the benchmark share: running Reelmark, timing, and printing."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import h5py
+import numpy as np
+import torch
+
+Result = TypeVar("Result")
+CORES = sorted(os.sched_getaffinity(0))
+BUILD = Path(os.environ["REELMARK_BUILD"])
+
+# Linux starts a child's peak memory at its parent's, so a small parent has to take the reading.
+REPORT_PEAK = """import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:])
+print("peak", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(code)"""
+
+
+class BenchError(Exception):
+    pass
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    phases: dict[str, float]
+    out: Path
+
+    def results(self) -> dict[str, Any]:
+        return json.loads((self.out / "results.json").read_text())
+
+
+@dataclass
+class Bench:
+    videos: Path
+    scratch: Path
+    device: str
+    repeats: int
+    cases: list[str]
+
+    def hardware(self) -> str:
+        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+        cpu = f"{len(CORES)} cores of {name} with {torch.backends.cpu.get_cpu_capability()}"
+        return f"{torch.cuda.get_device_name()} and {cpu}" if self.device == "cuda" else cpu
+
+    def reelmark(self, command: str, job: str, *flags: str, cache: str = "", launcher: Sequence[str] = ()) -> Run:
+        """With an empty cache, unless one is named."""
+        folder = self.scratch / f"run-{time.monotonic_ns()}"
+        folder.mkdir()
+        (folder / "job.toml").write_text(job)
+        line = [sys.executable, "-S", "-c", REPORT_PEAK, *launcher, str(BUILD / "reelmark"), command]
+        line += [str(folder / "job.toml"), "--out", str(folder), "--cache", str(self.scratch / (cache or folder))]
+        line += flags if "--device" in flags else [*flags, "--device", self.device]
+        seconds, done = timed(lambda: subprocess.run(line, capture_output=True, text=True))
+        if done.returncode != 0:
+            raise BenchError(f"reelmark failed:\n{done.stderr}")
+        phases = re.findall(r"(\w+) ([\d.]+)", re.findall(r"took \S+ s: (.*)", done.stderr)[0])
+        megabytes = int(done.stderr.split()[-1]) * 1024 / 1e6
+        return Run(seconds, megabytes, {name: float(value) for name, value in phases}, folder)
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, default=str, ensure_ascii=False)
+
+
+def document(**tables: Any) -> str:
+    return "".join(f"{key} = {toml(value)}\n" for key, value in tables.items())
+
+
+def write_features(path: Path, array: str, values: torch.Tensor, labels: torch.Tensor, splits: list[str]) -> None:
+    with h5py.File(path, "w") as file:
+        file[array] = values.numpy()
+        file["labels"] = labels.numpy()
+        file["ids"] = np.arange(len(labels))
+        file["split"] = splits
+
+
+def short(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def spread(values: Iterable[float]) -> str:
+    ordered = sorted(values)
+    return f"{short(statistics.median(ordered))} ({short(ordered[0])} to {short(ordered[-1])})"
+
+
+def middle(values: Iterable[float]) -> str:
+    return short(statistics.median(values))
+
+
+def ratios(numerators: Sequence[float], denominators: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(numerators, denominators, strict=True)]
+
+
+def print_table(title: str, rows: list[dict[str, str]]) -> None:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    print(f"\n{title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def log(message: str) -> None:
+    print(time.strftime("%H:%M:%S"), message, file=sys.stderr, flush=True)

@@ -1,0 +1,169 @@
+"""Extraction in PyTorch: as most people write it, and as well as it can be written."""
+
+import copy
+import functools
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from frames import Videos, installed_decoders, normalised
+from measure import CORES, BenchError, log, timed
+from torch.utils.data import DataLoader
+from work import Case, Network
+
+
+def stock(case: Case, paths: list[Path], networks: list[Network], decoders: dict[str, str], device: str) -> torch.Tensor:
+    """[checkpoints, videos, views, D]. A sweep is the script once for each checkpoint."""
+    torch.set_num_threads(len(CORES))
+    loader = DataLoader(
+        Videos(case, paths, decoders, normalise=True),
+        batch_size=max(1, 8 // (case.clips * case.crops)),
+        num_workers=min(8, len(CORES)),
+    )
+    features = []
+    for network in networks:
+        network.to(device)
+        features.append(torch.cat([network(batch.to(device).flatten(0, 1)).cpu() for batch in loader]))
+    return torch.stack(features).unflatten(1, (len(paths), -1))
+
+
+def decoding_seconds(case: Case, path: Path, expected: torch.Tensor) -> dict[str, float]:
+    """For each decoder that gives the right frames of this file, the most common first."""
+    torch.set_num_threads(1)
+    seconds = {}
+    for name in installed_decoders():
+        read = functools.partial(Videos(case, [path], {path.suffix: name}).__getitem__, 0)
+        try:
+            error = (read().float() - expected).abs().mean((2, 3, 4)).max()
+        except (RuntimeError, IndexError, OSError) as failure:
+            log(f"{name} cannot read {path.name}: {str(failure).splitlines()[0]}")
+            continue
+        if error < 1:
+            seconds[name] = min(timed(read)[0] for _ in range(2))
+        else:
+            log(f"{name} gives other frames of {path.name}")
+    if not seconds:
+        raise BenchError(f"no decoder gives the right frames of {path}")
+    return seconds
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    options: dict[str, bool] | None  # For torch.compile. None is eager.
+    side_by_side: bool = False  # A batch on each core, rather than all cores on one batch.
+
+
+FROZEN = {"freezing": True, "cpp_wrapper": True}  # The C++ wrapper releases the GIL.
+RECIPES = {
+    "cpu": [
+        Recipe("eager", None),
+        Recipe("eager, a batch a core", None, side_by_side=True),
+        Recipe("compiled", FROZEN),
+        Recipe("compiled, a batch a core", FROZEN, side_by_side=True),
+        Recipe("autotuned, a batch a core", FROZEN | {"max_autotune": True}, side_by_side=True),
+    ],
+    "cuda": [
+        Recipe("eager", None),
+        Recipe("compiled, CUDA graphs", {"freezing": True, "triton.cudagraphs": True}),
+    ],
+}
+
+
+class FromBytes(torch.nn.Module):
+    def __init__(self, network: Network, device: str) -> None:
+        super().__init__()
+        self.precision = torch.float16 if device == "cuda" else torch.float32
+        self.network = copy.deepcopy(network).to(device, self.precision)
+        if network.name == "r2plus1d":
+            self.network.to(memory_format=torch.channels_last_3d)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.network(normalised(pixels).to(self.precision)).float()
+
+
+class Engine:
+    """Some networks, made ready by one recipe for batches like `example`."""
+
+    def __init__(self, recipe: Recipe, networks: list[Network], example: torch.Tensor, device: str) -> None:
+        self.recipe, self.example, self.device = recipe, example, device
+        self.workers = len(CORES) if recipe.side_by_side else 1
+        self.pool = ThreadPoolExecutor(self.workers, initializer=self.claim_thread)
+        self.models: list[Callable[[torch.Tensor], torch.Tensor]] = [FromBytes(each, device) for each in networks]
+        if recipe.options is not None:
+            self.models = [torch.compile(each, dynamic=False, options=recipe.options) for each in self.models]
+        self.preparation = timed(lambda: self.run([example]))[0]
+        self.run([example] * self.workers)
+
+    def claim_thread(self) -> None:
+        torch.get_num_threads()  # Or PyTorch's first call would set the thread's count anew.
+        torch.set_num_threads(len(CORES) // self.workers)
+        torch.set_grad_enabled(False)
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        batch = batch.to(self.device, non_blocking=True)
+        return torch.stack([model(batch).clone() for model in self.models])
+
+    def run(self, batches: Iterable[torch.Tensor]) -> torch.Tensor:
+        """[checkpoints, inputs, D]"""
+        torch.set_num_threads(len(CORES) // self.workers)
+        running = []
+        for batch in batches:
+            running.append(self.pool.submit(self.forward, batch))
+            if len(running) > 2 * self.workers:
+                running[-2 * self.workers].result()
+        return torch.cat([each.result() for each in running], 1).cpu()
+
+    def inputs_per_second(self, seconds: float) -> float:
+        def batches() -> Iterator[torch.Tensor]:
+            end = time.perf_counter() + seconds
+            while time.perf_counter() < end:
+                yield from [self.example] * self.workers
+
+        elapsed, features = timed(lambda: self.run(batches()))
+        return features.shape[1] / elapsed
+
+
+def best_recipe(network: Network, example: torch.Tensor, device: str) -> tuple[Recipe, float]:
+    """And the seconds that it took to compile."""
+    torch.backends.cudnn.benchmark = True
+    torch._dynamo.config.recompile_limit = 64
+    tried = []
+    for recipe in RECIPES[device]:
+        torch._dynamo.reset()
+        engine = Engine(recipe, [network], example, device)
+        rate = max(engine.inputs_per_second(1) for _ in range(2))
+        log(f"{network.name}, {recipe.name}: {rate:.3g} inputs/s, ready in {engine.preparation:.0f} s")
+        tried.append((rate, recipe, engine.preparation))
+    torch._dynamo.reset()
+    return max(tried, key=lambda each: each[0])[1:]
+
+
+class Tuned:
+    """Decodes once for all checkpoints, in workers that stay alive, and sends bytes in batches of one size."""
+
+    def __init__(self, videos: Videos, engine: Engine) -> None:
+        self.engine = engine
+        self.count, self.views = len(videos), videos.case.clips * videos.case.crops
+        self.loader = DataLoader(
+            videos, batch_size=None, num_workers=len(CORES), persistent_workers=True, pin_memory=engine.device == "cuda"
+        )
+        for _ in self.loader:  # Starts the workers.
+            pass
+
+    def batches(self) -> Iterator[torch.Tensor]:
+        size = len(self.engine.example)
+        waiting: list[torch.Tensor] = []
+        for inputs in self.loader:
+            waiting.extend(inputs.to(self.engine.device, non_blocking=True))
+            while len(waiting) >= size:
+                yield torch.stack(waiting[:size])
+                del waiting[:size]
+        if waiting:
+            yield torch.stack(waiting + waiting[-1:] * (size - len(waiting)))
+
+    def __call__(self) -> torch.Tensor:
+        return self.engine.run(self.batches())[:, : self.count * self.views].unflatten(1, (self.count, self.views))
