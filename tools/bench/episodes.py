@@ -43,7 +43,10 @@ def run(bench: Bench) -> None:
             few, many = (
                 bench.reelmark(
                     "run",
-                    document(datasets={"d": dataset}, evaluations={"e": {"task": "few_shot", "shots": shots, "seed": list(range(count))}}),
+                    document(
+                        datasets={"d": dataset},
+                        evaluations={"e": {"task": "few_shot", "shots": shots, "seed": list(range(count))}},
+                    ),
                     *("--threads", "1", "--device", "cpu"),
                 )
                 for count in (1, 1 + FURTHER)

@@ -15,7 +15,9 @@ from torch.utils.data import DataLoader
 from work import Case, Network
 
 
-def stock(case: Case, paths: list[Path], networks: list[Network], decoders: dict[str, str], device: str) -> torch.Tensor:
+def stock(
+    case: Case, paths: list[Path], networks: list[Network], decoders: dict[str, str], device: str
+) -> torch.Tensor:
     """[checkpoints, videos, views, D]. A sweep is the script once for each checkpoint."""
     torch.set_num_threads(len(CORES))
     loader = DataLoader(

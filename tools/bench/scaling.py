@@ -21,7 +21,9 @@ def extraction(bench: Bench, model: dict, videos: list[Path], *launcher: str) ->
     return bench.reelmark("extract", job, *CPU, launcher=launcher)
 
 
-def compare(bench: Bench, title: str, phase: str, before: Callable[[], Run], after: Callable[[], Run]) -> dict[str, str]:
+def compare(
+    bench: Bench, title: str, phase: str, before: Callable[[], Run], after: Callable[[], Run]
+) -> dict[str, str]:
     sides = list(zip(*((before(), after()) for _ in range(bench.repeats)), strict=True))
     seconds = [[run.phases[phase] for run in side] for side in sides]
     return {
@@ -36,7 +38,9 @@ def growth(bench: Bench) -> list[dict[str, str]]:
     mix = [find_video(bench.videos, pattern) for pattern in MIX]
     videos = distinct_copies(mix, 200, bench.scratch / "videos")
     longer = bench.scratch / "longer.mp4"
-    subprocess.run(["ffmpeg", "-v", "error", "-stream_loop", "9", "-i", mix[1], "-an", "-c", "copy", longer], check=True)
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-stream_loop", "9", "-i", mix[1], "-an", "-c", "copy", longer], check=True
+    )
     short_ones, long_ones = (distinct_copies([video], 24, bench.scratch / "videos") for video in (mix[1], longer))
     dataset = episodes.write_dataset(bench)[0]
 
@@ -45,14 +49,50 @@ def growth(bench: Bench) -> list[dict[str, str]]:
         return bench.reelmark("run", document(datasets={"d": dataset}, evaluations={"e": evaluation}), *CPU)
 
     rows = [
-        compare(bench, "60 to 600 videos", "extracting", lambda: extraction(bench, TINY, videos[:60]), lambda: extraction(bench, TINY, videos)),
-        compare(bench, "Videos 10 times as long", "extracting", lambda: extraction(bench, TINY, short_ones), lambda: extraction(bench, TINY, long_ones)),
+        compare(
+            bench,
+            "60 to 600 videos",
+            "extracting",
+            lambda: extraction(bench, TINY, videos[:60]),
+            lambda: extraction(bench, TINY, videos),
+        ),
+        compare(
+            bench,
+            "Videos 10 times as long",
+            "extracting",
+            lambda: extraction(bench, TINY, short_ones),
+            lambda: extraction(bench, TINY, long_ones),
+        ),
         compare(bench, "100,000 to a million episodes", "evaluating", lambda: play(10**5), lambda: play(10**6)),
     ]
     if len(CORES) > 1:
         one = ("taskset", "-c", str(CORES[0]))
-        two = ("taskset", "-c", f"{CORES[0]},{CORES[1]}", "mpirun", "-n", "2", "--bind-to", "none", "--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,sm")
-        rows.append(compare(bench, "One rank and core to two", "extracting", lambda: extraction(bench, FULL, videos[:18], *one), lambda: extraction(bench, FULL, videos[:18], *two)))
+        two = (
+            "taskset",
+            "-c",
+            f"{CORES[0]},{CORES[1]}",
+            "mpirun",
+            "-n",
+            "2",
+            "--bind-to",
+            "none",
+            "--oversubscribe",
+            "--mca",
+            "pml",
+            "ob1",
+            "--mca",
+            "btl",
+            "self,sm",
+        )
+        rows.append(
+            compare(
+                bench,
+                "One rank and core to two",
+                "extracting",
+                lambda: extraction(bench, FULL, videos[:18], *one),
+                lambda: extraction(bench, FULL, videos[:18], *two),
+            )
+        )
     return rows
 
 
