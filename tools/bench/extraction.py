@@ -5,7 +5,6 @@ import json
 import statistics
 import subprocess
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import h5py
 import peers
@@ -59,7 +58,7 @@ class Race:
         self.networks = [Network(case.network, seed) for seed in range(case.checkpoints)]
         self.weights = [each.save(bench.scratch / f"{case.network}-{i}") for i, each in enumerate(self.networks)]
 
-        self.common, fastest, self.decoding_seconds = {}, {}, 0.0
+        self.common, fastest = {}, {}
         for path in self.originals:
             sequential = "av" if "av" in installed_decoders() else "cv2"
             expected = Videos(case, [path], {path.suffix: sequential})[0]
@@ -126,11 +125,13 @@ class Race:
         their_model = self.tuned.engine.inputs_per_second(5) * self.case.checkpoints
         passes = [timed(lambda: sum(1 for _ in self.tuned.loader))[0] for _ in range(3)]
         model_ceiling = ours["inputs_per_second"] / ours["distinct_inputs_per_video"] / self.case.checkpoints
+        their_decoding = len(self.paths) / min(passes)
+        our_flop_rate = ours["inputs_per_second"] * operations(self.networks[0], self.input)
         return {
             "Case": self.case.name,
-            "Decoding, videos/s (tuned)": f"{short(ours['videos_per_second'])} ({short(len(self.paths) / min(passes))})",
+            "Decoding, videos/s (tuned)": f"{short(ours['videos_per_second'])} ({short(their_decoding)})",
             "Model, inputs/s (tuned)": f"{short(ours['inputs_per_second'])} ({short(their_model)})",
-            "Of the matrix rate": f"{ours['inputs_per_second'] * operations(self.networks[0], self.input) / flop_rate:.0%}",
+            "Of the matrix rate": f"{our_flop_rate / flop_rate:.0%}",
             "Distinct inputs a video": f"{ours['distinct_inputs_per_video']:.3g}",
             "Of the lower ceiling": f"{reached / min(model_ceiling, ours['videos_per_second']):.0%}",
             "Tuned recipe (to compile)": f"{self.recipe.name} ({self.compile_seconds:.0f} s)",

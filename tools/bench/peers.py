@@ -66,6 +66,7 @@ RECIPES = {
         Recipe("eager, a batch a core", None, side_by_side=True),
         Recipe("compiled", FROZEN),
         Recipe("compiled, a batch a core", FROZEN, side_by_side=True),
+        Recipe("compiled unfrozen, a batch a core", {"cpp_wrapper": True}, side_by_side=True),
         Recipe("autotuned, a batch a core", FROZEN | {"max_autotune": True}, side_by_side=True),
     ],
     "cuda": [

@@ -66,24 +66,9 @@ def growth(bench: Bench) -> list[dict[str, str]]:
         compare(bench, "100,000 to a million episodes", "evaluating", lambda: play(10**5), lambda: play(10**6)),
     ]
     if len(CORES) > 1:
-        one = ("taskset", "-c", str(CORES[0]))
-        two = (
-            "taskset",
-            "-c",
-            f"{CORES[0]},{CORES[1]}",
-            "mpirun",
-            "-n",
-            "2",
-            "--bind-to",
-            "none",
-            "--oversubscribe",
-            "--mca",
-            "pml",
-            "ob1",
-            "--mca",
-            "btl",
-            "self,sm",
-        )
+        one = f"taskset -c {CORES[0]}".split()
+        two = f"taskset -c {CORES[0]},{CORES[1]} mpirun -n 2 --bind-to none --oversubscribe".split()
+        two += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]
         rows.append(
             compare(
                 bench,
