@@ -16,7 +16,7 @@ reelmark_component(store
   SOURCES feature_cache feature_export feature_file hdf5 identity sealed shard
   USES datasets LIBRARIES HighFive::HighFive)
 reelmark_component(weights TORCH SOURCES checkpoint safetensors USES support)
-reelmark_component(ops TORCH SOURCES attention convolution linear USES kernels)
+reelmark_component(ops TORCH SOURCES attention convolution linear matmul USES kernels)
 reelmark_component(models TORCH SOURCES dinov2 model parameters r2plus1d transformer videomae USES ops video weights)
 
 if(REELMARK_CUDA)
@@ -27,7 +27,7 @@ endif()
 reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum work_queue ${gpus} MPI::MPI_C)
 
 reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes tensor_pool USES cluster models store)
-reelmark_component(training TORCH SOURCES linear_heads USES cluster)
+reelmark_component(training TORCH SOURCES basis linear_heads verdicts USES cluster ops)
 reelmark_component(tasks
   SOURCES episodes few_shot linear probe_trainer prototype subsets task
   USES datasets kernels metrics training)

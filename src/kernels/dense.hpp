@@ -28,6 +28,27 @@ inline void pack_dense_weights(const Dense& task, const float* weights, const fl
   for (Index output = 0; output < padded; ++output) packed[output] = output < task.outputs ? bias[output] : 0;
 }
 
+inline void pack_dense_matrix(const Dense& task, const float* matrix, Index stride, Index columns,
+                              float* packed) {
+  const Index padded = parts_of(task.outputs, panel_width) * panel_width;
+  for (Index first = 0; first < task.inputs; first += block_depth) {
+    const Index depth = lesser(block_depth, task.inputs - first);
+    for (Index k = 0; k < depth; ++k) {
+      const float* row = matrix + (first + k) * stride;
+      for (Index output = 0; output < padded; output += panel_width) {
+        float* to = packed + output * depth + k * panel_width;
+        if (output + panel_width <= columns) {
+          __builtin_memcpy(to, row + output, panel_width * sizeof(float));
+        } else {
+          for (Index i = 0; i < panel_width; ++i) to[i] = output + i < columns ? row[output + i] : 0;
+        }
+      }
+    }
+    packed += padded * depth;
+  }
+  for (Index output = 0; output < padded; ++output) packed[output] = 0;
+}
+
 // The extra line keeps a tile's rows out of each other's cache sets.
 constexpr Index block_stride = block_depth + line_floats;
 
@@ -107,15 +128,26 @@ inline void dense_rows(const DensePanel& panel, Index row, Index rows) {
   if constexpr (Rows > 1) dense_rows<Rows - 1, Narrow>(panel, row, rows);
 }
 
+inline void copy_block(const Dense& task, Index row, Index rows, Index first, Index depth) {
+  if (task.in_column_stride == 0) {
+    for (Index i = 0; i < rows; ++i) {
+      __builtin_memcpy(task.scratch + i * block_stride, task.in + (row + i) * task.inputs + first,
+                       depth * sizeof(float));
+    }
+    return;
+  }
+  for (Index k = 0; k < depth; ++k) {
+    const float* column = task.in + (first + k) * task.in_column_stride + row;
+    for (Index i = 0; i < rows; ++i) task.scratch[i * block_stride + k] = column[i];
+  }
+}
+
 inline void dense_block(const Dense& task, Index row, Index rows) {
   const float* bias = task.weights + task.inputs * parts_of(task.outputs, panel_width) * panel_width;
   const float* weights = task.weights;
   for (Index first = 0; first < task.inputs; first += block_depth) {
     const Index depth = lesser(block_depth, task.inputs - first);
-    for (Index i = 0; i < rows; ++i) {
-      __builtin_memcpy(task.scratch + i * block_stride, task.in + (row + i) * task.inputs + first,
-                       depth * sizeof(float));
-    }
+    copy_block(task, row, rows, first, depth);
     const float* earlier = first == 0 ? task.residual : task.out;
     for (Index output = 0; output < task.outputs; output += panel_width, weights += depth * panel_width) {
       const Index corner = row * task.outputs + output;

@@ -10,8 +10,10 @@ namespace reelmark::kernels::REELMARK_ISA {
 
 extern const Table table = {.name = name,
                             .wide = lanes >= 8,
+                            .panel_width = panel_width,
                             .dense_weight_count = dense_weight_count,
                             .pack_dense_weights = pack_dense_weights,
+                            .pack_dense_matrix = pack_dense_matrix,
                             .dense_scratch = dense_scratch,
                             .dense = dense,
                             .attention_scratch = attention_scratch,

@@ -116,12 +116,12 @@ class LinearProbe final : public Task {
     all.insert(all.end(), test.begin(), test.end());
     const ProbeTrainer trainer(data, all, {.epochs = epochs_, .batch_size = batch_size_, .seed = seed_},
                                cluster);
-    const HeadSettings best = trainer.search(grid_, train, val);
-    Scores scores = scores_of(dataset, test, trainer.judge(best, train, test));
-    scores.chosen = {{"standardise", best.standardise},
-                     {"learning_rate", best.learning_rate},
-                     {"weight_decay", best.weight_decay},
-                     {"epochs", trainer.schedule_for(train.size()).epochs}};
+    const LinearHead best = trainer.search(grid_, train, val);
+    Scores scores = scores_of(dataset, test, trainer.judge(best, test));
+    scores.chosen = {{"standardise", best.settings.standardise},
+                     {"learning_rate", best.settings.learning_rate},
+                     {"weight_decay", best.settings.weight_decay},
+                     {"epochs", trainer.epochs_for(train.size())}};
     return scores;
   }
 

@@ -1,6 +1,7 @@
 #include "probe_trainer.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/tasks/subsets.hpp"
@@ -11,9 +12,48 @@ namespace {
 constexpr std::size_t fold_count = 5;
 constexpr std::size_t enough_for_validation = 2000;  // Further folds are used until this many are held out.
 
+// With this many training videos, a short run of the whole grid picks the heads that are trained in full.
+constexpr std::size_t enough_for_screening = 50'000;
+constexpr std::size_t screening_examples = 100'000;
+constexpr std::size_t least_screening_steps = 80;
+constexpr std::size_t finalist_count = 3;
+
+// How some heads have done on held-out videos.
+class Standings {
+ public:
+  void add(std::span<const LinearHead> heads, const Examples& held_out, const Placement& placement) {
+    hits_.resize(heads.size());
+    places_.resize(heads.size());
+    for (std::size_t head = 0; head < heads.size(); ++head) {
+      for (const Verdict& verdict : judge_head(heads[head], held_out, placement)) {
+        hits_[head] += verdict.place == 0 ? 1 : 0;
+        places_[head] += verdict.place;
+      }
+    }
+  }
+
+  // Collective. The heads' numbers, best first.
+  std::vector<std::size_t> ranking(const Group& group) const {
+    std::vector<double> hits = hits_;
+    std::vector<double> places = places_;
+    group.sum(hits);
+    group.sum(places);
+    std::vector<std::size_t> order(hits.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {},
+                      [&](std::size_t head) { return std::tuple(-hits[head], places[head], head); });
+    return order;
+  }
+
+ private:
+  std::vector<double> hits_;
+  std::vector<double> places_;
+};
+
 }  // namespace
 
-ProbeTrainer::ProbeTrainer(const TaskData& data, const Videos& videos, Schedule schedule, Cluster cluster)
+ProbeTrainer::ProbeTrainer(const TaskData& data, const Videos& videos, ProbeSchedule schedule,
+                           Cluster cluster)
     : dataset_(data.dataset),
       schedule_(schedule),
       cluster_(std::move(cluster)),
@@ -28,14 +68,18 @@ ProbeTrainer::ProbeTrainer(const TaskData& data, const Videos& videos, Schedule 
   width_ = std::stoul(group.broadcast(std::to_string(features_->columns)));  // A rank may have no rows.
 }
 
-Schedule ProbeTrainer::schedule_for(std::size_t videos) const {
-  if (schedule_.epochs > 0) return schedule_;
+std::size_t ProbeTrainer::epochs_for(std::size_t videos) const {
+  if (schedule_.epochs > 0) return schedule_.epochs;
   // The more videos for each feature, the weaker the best penalty, and the further away its optimum.
   const std::size_t steps = std::clamp<std::size_t>(4 * videos / width_, 120, 1200);
-  const std::size_t batches = (videos + schedule_.batch_size - 1) / schedule_.batch_size;
-  Schedule schedule = schedule_;
-  schedule.epochs = std::max<std::size_t>(10, (steps + batches - 1) / batches);
-  return schedule;
+  const std::size_t batches = batches_in_epoch(videos, schedule_.batch_size);
+  return std::max<std::size_t>(videos < enough_for_screening ? 10 : 4, (steps + batches - 1) / batches);
+}
+
+Schedule ProbeTrainer::schedule_for(std::size_t videos) const {
+  return {.steps = epochs_for(videos) * batches_in_epoch(videos, schedule_.batch_size),
+          .batch_size = schedule_.batch_size,
+          .seed = schedule_.seed};
 }
 
 Examples ProbeTrainer::share_of(const Videos& videos) const {
@@ -52,46 +96,55 @@ Examples ProbeTrainer::share_of(const Videos& videos) const {
   return examples;
 }
 
-std::vector<std::vector<Verdict>> ProbeTrainer::fit(const HeadGrid& grid, const Videos& train,
-                                                    const Examples& held_out) const {
-  return train_linear_heads(share_of(train), held_out, static_cast<int>(dataset_->classes.size()), grid,
-                            schedule_for(train.size()), *sum_, cluster_);
+HeadTrainer ProbeTrainer::trainer_on(const Videos& train) const {
+  return {share_of(train), static_cast<int>(dataset_->classes.size()), *sum_, cluster_};
 }
 
-HeadSettings ProbeTrainer::search(const HeadGrid& grid, const Videos& train, const Videos& val) const {
-  if (grid.size() == 1) return grid.at(0);
-  std::vector<double> hits(grid.size());
-  std::vector<double> places(grid.size());
-  std::size_t validated = 0;
-  for (const Videos& held_out :
-       val.empty() ? stratified_folds(*dataset_, train, std::min(fold_count, train.size()), schedule_.seed)
-                   : std::vector<Videos>{val}) {
-    if (validated >= enough_for_validation) break;
-    validated += held_out.size();
-    Videos rest;
-    std::ranges::set_difference(train, held_out, std::back_inserter(rest));
-    const std::vector<std::vector<Verdict>> verdicts = fit(grid, rest, share_of(held_out));
-    for (std::size_t head = 0; head < verdicts.size(); ++head) {
-      for (const Verdict& verdict : verdicts[head]) {
-        hits[head] += verdict.place == 0 ? 1 : 0;
-        places[head] += verdict.place;
-      }
+std::vector<HeadSettings> ProbeTrainer::finalists(HeadTrainer& trainer, std::span<const HeadSettings> heads,
+                                                  const Examples& held_out) const {
+  const Schedule brief{.steps = std::max(least_screening_steps, screening_examples / schedule_.batch_size),
+                       .batch_size = schedule_.batch_size,
+                       .seed = schedule_.seed};
+  Standings standings;
+  standings.add(trainer.fit(heads, brief), held_out, cluster_.placement);
+  std::vector<std::size_t> best = standings.ranking(cluster_.world);
+  best.resize(finalist_count);
+  std::ranges::sort(best);
+  std::vector<HeadSettings> kept;
+  for (const std::size_t head : best) kept.push_back(heads[head]);
+  return kept;
+}
+
+LinearHead ProbeTrainer::search(const HeadGrid& grid, const Videos& train, const Videos& val) const {
+  std::vector<HeadSettings> heads = grid.points();
+  if (heads.size() > 1) {
+    const bool screens = schedule_.epochs == 0 && train.size() >= enough_for_screening;
+    Standings standings;
+    std::vector<LinearHead> fitted;
+    std::size_t validated = 0;
+    for (const Videos& fold :
+         val.empty() ? stratified_folds(*dataset_, train, std::min(fold_count, train.size()), schedule_.seed)
+                     : std::vector<Videos>{val}) {
+      if (validated >= enough_for_validation) break;
+      Videos rest;
+      std::ranges::set_difference(train, fold, std::back_inserter(rest));
+      HeadTrainer trainer = trainer_on(rest);
+      const Examples held_out = share_of(fold);
+      if (screens && heads.size() > finalist_count) heads = finalists(trainer, heads, held_out);
+      fitted = trainer.fit(heads, schedule_for(rest.size()));
+      standings.add(fitted, held_out, cluster_.placement);
+      validated += fold.size();
     }
+    const std::size_t winner = standings.ranking(cluster_.world)[0];
+    if (!val.empty()) return fitted[winner];
+    heads = {heads[winner]};
   }
-  cluster_.world.sum(hits);
-  cluster_.world.sum(places);
-  std::size_t winner = 0;
-  for (std::size_t head = 1; head < hits.size(); ++head) {
-    if (std::pair(hits[head], -places[head]) > std::pair(hits[winner], -places[winner])) winner = head;
-  }
-  return grid.at(winner);
+  return trainer_on(train).fit(heads, schedule_for(train.size()))[0];
 }
 
-std::vector<Verdict> ProbeTrainer::judge(const HeadSettings& head, const Videos& train,
-                                         const Videos& test) const {
+std::vector<Verdict> ProbeTrainer::judge(const LinearHead& head, const Videos& test) const {
   const Examples own = share_of(test);
-  const std::vector<Verdict> own_verdicts =
-      fit({{head.standardise}, {head.learning_rate}, {head.weight_decay}}, train, own)[0];
+  const std::vector<Verdict> own_verdicts = judge_head(head, own, cluster_.placement);
   const std::vector<std::string> positions = cluster_.world.gather(bytes_of(own.positions));
   const std::vector<std::string> verdicts = cluster_.world.gather(bytes_of(own_verdicts));
   std::vector<Verdict> all(test.size());

@@ -62,7 +62,7 @@ class FileReader final : public FrameReader {
     if (source_.segment.whole()) map_.emplace(scan.stream());
     Survey found{.fps = scan.fps()};
     double first = INFINITY;
-    double last = -INFINITY;
+    double last = -std::numeric_limits<double>::infinity();
     while (const AVPacket* packet = scan.next_packet()) {
       if (map_) map_->add(*packet);
       const double time = scan.packet_time();

@@ -1,3 +1,6 @@
+#include <numeric>
+#include <random>
+
 #include "helpers/hdf5.hpp"
 #include "helpers/program.hpp"
 
@@ -63,6 +66,38 @@ TEST_F(Scoring, AValidationSplitPicksTheWinner) {
   EXPECT_EQ(to_text(rows[0]["counts"]),
             R"({"listed":1500,"failed":0,"scored":1500,"train":1000,"val":500,"train_failed":0})");
   EXPECT_GT(accuracy(rows[0]), 0.6);
+}
+
+TEST_F(Scoring, AScreenedSearchReachesTheBestPossibleAccuracy) {
+  // Only the difference of the two features tells the class, so any but a weak penalty does badly.
+  constexpr std::size_t train = 60'000;
+  std::vector<int> labels(train + 40'000);
+  std::vector<std::array<float, 2>> features(labels.size());
+  std::mt19937 random(labels.size());
+  std::normal_distribution<float> normal;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    labels[i] = static_cast<int>(i % 2);
+    const float nuisance = 30 * normal(random);
+    features[i] = {nuisance, nuisance + normal(random) + 2 * static_cast<float>(labels[i])};
+  }
+  std::vector<int> ids(labels.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  Names splits(labels.size(), "test");
+  std::fill_n(splits.begin(), train, "train");
+  {
+    HighFive::File file((here / "large.h5").string(), HighFive::File::Create);
+    file.createDataSet("features", features);
+    file.createDataSet("labels", labels);
+    file.createDataSet("ids", ids);
+    file.createDataSet("split", splits);
+  }
+  write_probe_job(here / "large.h5");
+  const Json alone = run()["results"][0];
+  EXPECT_NEAR(accuracy(alone), 0.8413, 0.006);  // Φ(1), within three deviations.
+  EXPECT_LT(alone["chosen"]["weight_decay"], 0.02);
+  const Json together = run("", 3)["results"][0];
+  EXPECT_NEAR(accuracy(together), accuracy(alone), 0.001);
+  EXPECT_EQ(together["chosen"], alone["chosen"]);
 }
 
 TEST_F(Scoring, TheDemoTellsAVideoModelFromAnImageModel) {

@@ -96,9 +96,12 @@ Examples clusters(std::size_t total, std::uint64_t seed, std::size_t first, std:
 }
 
 std::vector<std::vector<Verdict>> trained(const Cluster& cluster, const TensorSum& sum) {
-  return train_linear_heads(clusters(500, 0, cluster.world.rank(), cluster.world.size()),
-                            clusters(2000, 1, 0, 1), 4, {{true, false}, {1}, {1e-4, 0.1}},
-                            {.epochs = 20, .batch_size = 100}, sum, cluster);
+  HeadTrainer trainer(clusters(500, 0, cluster.world.rank(), cluster.world.size()), 4, sum, cluster);
+  const HeadGrid grid{{true, false}, {1}, {1e-4, 0.1}};
+  std::vector<std::vector<Verdict>> verdicts;
+  for (const LinearHead& head : trainer.fit(grid.points(), {.steps = 100, .batch_size = 100}))
+    verdicts.push_back(judge_head(head, clusters(2000, 1, 0, 1), cluster.placement));
+  return verdicts;
 }
 
 void expect_same_heads(const std::vector<std::vector<Verdict>>& a,

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "helpers/tensors.hpp"
+#include "reelmark/ops/ops.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -54,6 +55,38 @@ TEST_P(Kernels, DenseLayersOfAnyShape) {
     EXPECT_LT(relative_error(dense(in, weight, bias, floats(residual), true), at::gelu(plain + residual)),
               2e-6)
         << rows;
+  }
+}
+
+TEST_P(Kernels, ProductsOfAColumnMajorMatrixAndOneWithGaps) {
+  for (const auto& [rows, depth, columns] : {std::array<Index, 3>{1, 1, 1}, {7, 5, 64}, {151, 769, 174}}) {
+    const at::Tensor a = at::randn({depth, rows + 2}).narrow(1, 0, rows).t();
+    const at::Tensor b = at::randn({depth, columns + 3}).narrow(1, 0, columns);
+    const at::Tensor out = unwritten({rows, columns + 1});
+    kernels::Dense task{.in = floats(a),
+                        .out = floats(out),
+                        .rows = rows,
+                        .inputs = depth,
+                        .outputs = columns + 1,
+                        .in_column_stride = a.stride(1)};
+    const at::Tensor packed = unwritten(kernel.dense_weight_count(task));
+    const at::Tensor scratch = unwritten(kernel.dense_scratch(task));
+    kernel.pack_dense_matrix(task, floats(b), b.stride(0), columns, floats(packed));
+    task.weights = floats(packed);
+    task.scratch = floats(scratch);
+    kernel.dense(task);
+    EXPECT_LT(relative_error(out, at::constant_pad_nd(at::mm(exact(a), exact(b)), {0, 1})), 2e-6) << rows;
+  }
+}
+
+TEST(Ops, MatmulTakesAnyLayout) {
+  const at::Tensor whole = at::randn({300, 300});
+  const std::array layouts = {whole, whole.t(), whole.narrow(0, 7, 1), whole.t().narrow(0, 7, 1),
+                              whole.slice(0, 0, 300, 2)};
+  for (const at::Tensor& a : layouts) {
+    for (const at::Tensor& b : layouts)
+      EXPECT_LT(relative_error(ops::matmul(a, b.t()), at::mm(exact(a), exact(b).t())), 2e-6)
+          << a.strides() << b.strides();
   }
 }
 

@@ -10,6 +10,8 @@ import transformers
 from measure import BenchError
 from safetensors.torch import save_file
 
+transformers.logging.disable_progress_bar()
+
 MIX = ("ucf101*", "kinetics*", "ssv2*")
 
 

@@ -20,7 +20,8 @@ struct Dense {
   Index inputs;
   Index outputs;
   bool gelu;
-  float* scratch;  // Of dense_scratch() floats.
+  float* scratch;          // Of dense_scratch() floats.
+  Index in_column_stride;  // If not 0, `in` is column-major instead.
 };
 
 // softmax(Q Kᵀ / √width) V, for one head.
@@ -71,9 +72,14 @@ struct Table {
   const char* name;
   bool wide;  // Whether it has wide vectors and fused multiply-adds, without which ATen's layers are better.
 
+  Index panel_width;  // Dense layers are fastest when their outputs are a multiple of it.
+
   // `weights` is [outputs, inputs], and `packed` takes dense_weight_count() floats.
   Index (*dense_weight_count)(const Dense& shape);
   void (*pack_dense_weights)(const Dense& shape, const float* weights, const float* bias, float* packed);
+  // From [inputs, columns], with no bias. Outputs past `columns` get zero weights.
+  void (*pack_dense_matrix)(const Dense& shape, const float* matrix, Index stride, Index columns,
+                            float* packed);
   Index (*dense_scratch)(const Dense&);
   void (*dense)(const Dense&);
 

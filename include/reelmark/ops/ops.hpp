@@ -57,6 +57,9 @@ class Convolution {
   at::Tensor bias_;
 };
 
+// For training: it packs `b` anew each time, and uses all of ATen's threads. The result may have gaps.
+at::Tensor matmul(const at::Tensor& a, const at::Tensor& b);
+
 // From [batch, tokens, 3 D], as queries, keys and values, to [batch, tokens, D].
 at::Tensor self_attention(const at::Tensor& qkv, std::int64_t heads);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -15,14 +16,14 @@ struct HeadSettings {
   double weight_decay = 0;
 };
 
-// One head for each combination, with `standardise` changing slowest.
 struct HeadGrid {
   std::vector<bool> standardise;
   std::vector<double> learning_rate;
   std::vector<double> weight_decay;
 
   std::size_t size() const { return standardise.size() * learning_rate.size() * weight_decay.size(); }
-  HeadSettings at(std::size_t head) const;
+  // Every combination, with `standardise` changing slowest.
+  std::vector<HeadSettings> points() const;
 };
 
 // One rank's share of some labelled videos.
@@ -34,9 +35,36 @@ struct Examples {
 };
 
 struct Schedule {
-  std::size_t epochs = 0;
-  std::size_t batch_size = 0;  // Over the whole group.
+  std::size_t steps = 0;
+  std::size_t batch_size = 0;  // The most, over the whole group.
   std::uint64_t seed = 0;
+};
+
+// An epoch is cut into equal batches, so that there is no short, noisy last one.
+inline std::size_t batches_in_epoch(std::size_t examples, std::size_t batch_size) {
+  return (examples + batch_size - 1) / batch_size;
+}
+
+// Its logits are (features - centre) weights + bias.
+struct LinearHead {
+  HeadSettings settings;
+  Matrix centre;   // [1, D]
+  Matrix weights;  // [D, classes]
+  Matrix bias;     // [1, classes]
+};
+
+// Trains softmax classifiers on one set of examples, data-parallel. Everything here is collective.
+class HeadTrainer {
+ public:
+  HeadTrainer(Examples train, int classes, const TensorSum& sum, const Cluster& cluster);
+  ~HeadTrainer();
+
+  // Heads that scale the features alike, and are listed together, train at once.
+  std::vector<LinearHead> fit(std::span<const HeadSettings> heads, const Schedule& schedule);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 // How one head did on one example.
@@ -45,11 +73,7 @@ struct Verdict {
   int place = 0;  // Of the true class in the ranking, from 0. Equal scores rank by class number.
 };
 
-// Collective. Trains the whole grid of softmax classifiers at once, data-parallel, and judges each on
-// this rank's `held_out` rows. Returns [head][row].
-std::vector<std::vector<Verdict>> train_linear_heads(const Examples& train, const Examples& held_out,
-                                                     int classes, const HeadGrid& grid,
-                                                     const Schedule& schedule, const TensorSum& sum,
-                                                     const Cluster& cluster);
+// One for each of this rank's rows.
+std::vector<Verdict> judge_head(const LinearHead& head, const Examples& examples, const Placement& placement);
 
 }  // namespace reelmark
