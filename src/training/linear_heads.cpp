@@ -77,6 +77,21 @@ class Heads {
   at::Tensor step_size_;
 };
 
+struct Pace {
+  double momentum;
+  double rate;
+};
+
+// A steady gradient moves the weights by rate / (1 - momentum) steps: the reach. A long reach gets to the
+// optimum of a weak penalty, but also sums the noise of batches, which grows with the features' width.
+Pace pace_for(const Schedule& schedule, std::size_t examples, std::size_t width) {
+  const auto batches = static_cast<double>(batches_in_epoch(examples, schedule.batch_size));
+  const double noise = (batches - 1) * static_cast<double>(width) / static_cast<double>(examples);
+  double reach = std::clamp(static_cast<double>(schedule.steps) / 10, 10.0, 100.0);
+  if (reach * noise > 1) reach = 1 / noise;
+  return {.momentum = std::max(0.0, 1 - 1 / reach), .rate = std::min(1.0, reach)};
+}
+
 void descend(std::span<Heads> stacks, const Examples& train, c10::Device device, const Schedule& schedule,
              const TensorSum& sum) {
   const at::Tensor labels = at::tensor(train.labels).to(device, at::kLong);
@@ -86,8 +101,7 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
 
   const std::size_t batches = batches_in_epoch(train.total, schedule.batch_size);
   const auto steps = static_cast<double>(schedule.steps);
-  // A longer run can afford more momentum, which is what reaches the optimum of a weak penalty.
-  const double momentum = std::clamp(1 - 10 / steps, 0.9, 0.99);
+  const Pace pace = pace_for(schedule, train.total, train.features.columns);
   Progress progress("training heads", "steps", schedule.steps);
   std::vector<std::int64_t> order;
   for (std::size_t step = 0; step < schedule.steps; ++step) {
@@ -105,8 +119,8 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
     for (Heads& heads : stacks) {
       const at::Tensor gradient = heads.gradient(picked, labels, static_cast<double>(end - begin));
       sum(gradient);
-      heads.step(gradient, momentum,
-                 (1 + std::cos(std::numbers::pi * static_cast<double>(step) / steps)) / 2);
+      heads.step(gradient, pace.momentum,
+                 pace.rate * (1 + std::cos(std::numbers::pi * static_cast<double>(step) / steps)) / 2);
     }
     progress.update(step + 1, "summed by " + sum.name());
   }

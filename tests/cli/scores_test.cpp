@@ -19,6 +19,22 @@ class Scoring : public Program {
             features.string()));
   }
 
+  // The first `train` rows are for training, and the others for the test.
+  template <class Row>
+  void write_generated_job(const std::vector<Row>& features, const std::vector<int>& labels,
+                           std::size_t train) const {
+    std::vector<int> ids(labels.size());
+    std::iota(ids.begin(), ids.end(), 0);
+    Names splits(labels.size(), "test");
+    std::fill_n(splits.begin(), train, "train");
+    HighFive::File file((here / "generated.h5").string(), HighFive::File::Create);
+    file.createDataSet("features", features);
+    file.createDataSet("labels", labels);
+    file.createDataSet("ids", ids);
+    file.createDataSet("split", splits);
+    write_probe_job(here / "generated.h5");
+  }
+
   // A copy of a fixture with its test labels, or with its splits, changed.
   template <class T>
   void write_changed_job(const std::string& name, const std::function<void(std::vector<T>&)>& change) const {
@@ -80,24 +96,34 @@ TEST_F(Scoring, AScreenedSearchReachesTheBestPossibleAccuracy) {
     const float nuisance = 30 * normal(random);
     features[i] = {nuisance, nuisance + normal(random) + 2 * static_cast<float>(labels[i])};
   }
-  std::vector<int> ids(labels.size());
-  std::iota(ids.begin(), ids.end(), 0);
-  Names splits(labels.size(), "test");
-  std::fill_n(splits.begin(), train, "train");
-  {
-    HighFive::File file((here / "large.h5").string(), HighFive::File::Create);
-    file.createDataSet("features", features);
-    file.createDataSet("labels", labels);
-    file.createDataSet("ids", ids);
-    file.createDataSet("split", splits);
-  }
-  write_probe_job(here / "large.h5");
+  write_generated_job(features, labels, train);
   const Json alone = run()["results"][0];
   EXPECT_NEAR(accuracy(alone), 0.8413, 0.006);  // Φ(1), within three deviations.
   EXPECT_LT(alone["chosen"]["weight_decay"], 0.02);
   const Json together = run("", 3)["results"][0];
   EXPECT_NEAR(accuracy(together), accuracy(alone), 0.001);
   EXPECT_EQ(together["chosen"], alone["chosen"]);
+}
+
+TEST_F(Scoring, BatchNoiseDoesNotSpoilAProbeOfWideFeatures) {
+  // Class c lifts latent c, and each feature carries on most of the one before it.
+  constexpr std::size_t train = 40'000;
+  constexpr int classes = 50;
+  std::vector<int> labels(train + 10'000);
+  std::vector<std::array<float, 512>> features(labels.size());
+  std::mt19937 random(labels.size());
+  std::normal_distribution<float> normal;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    auto& row = features[i];
+    labels[i] = static_cast<int>(i % classes);
+    std::ranges::generate(row, [&] { return normal(random); });
+    row[labels[i]] += 3;
+    for (std::size_t j = 1; j < row.size(); ++j) row[j] += 0.98F * row[j - 1];
+  }
+  write_generated_job(features, labels, train);
+  const Json row =
+      run("--set 'evaluations.probe.search={standardise=[false], weight_decay=[1e-3, 1e-4]}'")["results"][0];
+  EXPECT_NEAR(accuracy(row), 0.6806, 0.01);  // scikit-learn's, on these features at the better decay.
 }
 
 TEST_F(Scoring, TheDemoTellsAVideoModelFromAnImageModel) {
