@@ -62,11 +62,12 @@ class LinearProbe final : public Task {
   LinearProbe(const Setting& settings, std::uint64_t seed)
       : origin_(settings),
         grid_(read_grid(settings)),
-        epochs_(settings.integer_or("epochs", 0, 1, 100'000)),
         batch_size_(settings.integer_or("batch_size", 1024, 1)),
         seed_(seed) {
     const Setting* samples = settings.find("train_samples");
     if (samples != nullptr && samples->value != "all") train_samples_ = samples->integer(1);
+    const Setting* epochs = settings.find("epochs");
+    if (epochs != nullptr && epochs->value != "auto") epochs_ = epochs->integer(1, 100'000);
   }
 
   Json settings() const override {
@@ -165,7 +166,7 @@ class LinearProbe final : public Task {
 
   Setting origin_;
   HeadGrid grid_;
-  std::size_t epochs_;  // 0 leaves it to the trainer.
+  std::size_t epochs_ = 0;  // 0 leaves it to the trainer.
   std::size_t batch_size_;
   std::uint64_t seed_;
   std::size_t train_samples_ = 0;  // 0 for all.

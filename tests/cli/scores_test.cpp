@@ -100,7 +100,7 @@ TEST_F(Scoring, AScreenedSearchReachesTheBestPossibleAccuracy) {
   const Json alone = run()["results"][0];
   EXPECT_NEAR(accuracy(alone), 0.8413, 0.006);  // Φ(1), within three deviations.
   EXPECT_LT(alone["chosen"]["weight_decay"], 0.02);
-  const Json together = run("", 3)["results"][0];
+  const Json together = run("--set evaluations.probe.epochs=auto", 3)["results"][0];
   EXPECT_NEAR(accuracy(together), accuracy(alone), 0.001);
   EXPECT_EQ(together["chosen"], alone["chosen"]);
 }

@@ -8,7 +8,7 @@ import torch
 from measure import CORES, Bench, BenchError, document, log, middle, print_table, ratios, spread, timed, write_features
 
 TRAIN, VAL, TEST, WIDTH, CLASSES = 170_000, 10_000, 25_000, 768, 174
-EQUAL = 0.002  # Accuracies this close count as equal.
+EQUAL = 0.005  # Accuracies this close count as equal: the test split's interval is ± 0.006.
 
 
 def make_features() -> tuple[torch.Tensor, torch.Tensor]:
