@@ -134,8 +134,8 @@ class RankPipeline {
       const std::scoped_lock lock(mutex_);
       lanes_left_[job] = route.size();
     }
-    const VideoArrays empty{.video = jobs_[job].identity, .damaged_frames = decoded.damaged_frames};
     for (std::size_t i = 0; i < route.size(); ++i) {
+      const VideoArrays empty{.video = jobs_[job].identity, .damaged_frames = decoded.damaged_frames[i]};
       std::vector<int> originals;
       for (int input = 0; input < views[i].inputs(); ++input)
         originals.push_back(decoded.views[i].original_of(input));

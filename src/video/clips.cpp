@@ -40,8 +40,26 @@ std::size_t decode_assuming(FrameReader& reader, FrameReader::Survey assumed, st
       clips.take(*image);
     }
   }
-  decoded.damaged_frames = reader.damaged_frames();
+  decoded.damaged_frames.assign(views.size(), reader.damaged_frames());
   return frame;
+}
+
+DecodedVideo decode_together(const VideoSource& source, std::span<const View> views) {
+  DecodedVideo decoded{.damaged_frames = std::vector<std::size_t>(views.size())};
+  const std::unique_ptr<FrameReader> reader = open_video(source);
+  const FrameReader::Survey estimate = reader->survey();
+  decoded.views = empty_clips(views, estimate);
+  const std::size_t count = pick_frames(*reader, decoded.views)
+                                ? estimate.frames
+                                : decode_assuming(*reader, estimate, views, decoded);
+  if (count == 0)
+    throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
+  if (count != estimate.frames &&
+      decode_assuming(*open_video(source), {.frames = count, .fps = estimate.fps}, views, decoded) != count) {
+    throw VideoError("changed while it was being read");
+  }
+  decoded.seconds = static_cast<double>(count) / estimate.fps;
+  return decoded;
 }
 
 }  // namespace
@@ -101,20 +119,14 @@ int Clips::original_of(int index) const {
 }
 
 DecodedVideo decode_views(const VideoSource& source, std::span<const View> views) {
-  DecodedVideo decoded;
-  const std::unique_ptr<FrameReader> reader = open_video(source);
-  const FrameReader::Survey estimate = reader->survey();
-  decoded.views = empty_clips(views, estimate);
-  const std::size_t count = pick_frames(*reader, decoded.views)
-                                ? estimate.frames
-                                : decode_assuming(*reader, estimate, views, decoded);
-  if (count == 0)
-    throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
-  if (count != estimate.frames &&
-      decode_assuming(*open_video(source), {.frames = count, .fps = estimate.fps}, views, decoded) != count) {
-    throw VideoError("changed while it was being read");
+  DecodedVideo decoded = decode_together(source, views);
+  if (views.size() < 2 || decoded.damaged_frames[0] == 0) return decoded;
+  // Damage is cached with each view's features, so it must not depend on the job's other views.
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    DecodedVideo alone = decode_together(source, views.subspan(i, 1));
+    decoded.views[i] = std::move(alone.views[0]);
+    decoded.damaged_frames[i] = alone.damaged_frames[0];
   }
-  decoded.seconds = static_cast<double>(count) / estimate.fps;
   return decoded;
 }
 

@@ -136,7 +136,7 @@ TEST_F(Decode, SoundThatOutlastsThePictureIsNoTruncation) {
 TEST_F(Decode, CountsDamage) {
   std::string bytes = read_bytes(encode("-movflags faststart", "a.mp4"));
   bytes.replace(bytes.size() / 2, 2000, 2000, 'U');
-  EXPECT_GT(decode_views({.path = here.write("a.mp4", bytes)}, std::vector<View>(1)).damaged_frames, 0);
+  EXPECT_GT(decode_views({.path = here.write("a.mp4", bytes)}, std::vector<View>(1)).damaged_frames[0], 0);
 }
 
 TEST_F(Decode, RefusesWhatIsNotAVideo) {

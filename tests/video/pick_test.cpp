@@ -76,6 +76,12 @@ TEST_F(Pick, SeesOnlyDamageThatCanReachAWantedFrame) {
   here.write(file, bytes);
   EXPECT_TRUE(picked(file, {1}).empty());
   EXPECT_TRUE(picked(file, {0, 13}) == (std::vector{sound[0], sound[13]}));
+
+  const std::vector<View> views = {{.frames = 1}, {.frames = 16}};
+  ASSERT_EQ(decode_views({.path = file}, std::span(views).first(1)).damaged_frames[0], 0);
+  const DecodedVideo both = decode_views({.path = file}, views);
+  EXPECT_EQ(both.damaged_frames[0], 0);
+  EXPECT_GT(both.damaged_frames[1], 0);
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class Clips {
 
 struct DecodedVideo {
   std::vector<Clips> views;
-  std::size_t damaged_frames = 0;
+  std::vector<std::size_t> damaged_frames;  // For each view, as if it had been the only one.
   double seconds = 0;
 };
 
