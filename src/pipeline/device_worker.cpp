@@ -75,6 +75,9 @@ std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
   const c10::OptionalStreamGuard on_stream(stream_);
   std::vector<Features> all(lane.extractors.size());
   const auto compute = [&](std::size_t first, std::size_t size) {
+    const auto alone = cramped_ ? std::unique_lock(networks_->turn()) : std::unique_lock<std::shared_mutex>();
+    const auto shared =
+        cramped_ ? std::shared_lock<std::shared_mutex>() : std::shared_lock(networks_->turn());
     std::vector<Features> part = run_part(lane, Inputs(batch.inputs).subspan(first, size));
     for (std::size_t i = 0; first > 0 && i < all.size(); ++i) {
       part[i].pooled = at::cat({all[i].pooled, part[i].pooled});
@@ -87,6 +90,7 @@ std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
     if (stream_) stream_->synchronize();  // An upload may still be reading the staging buffer.
     staging_.reset();
     pool_.clear();
+    cramped_ = true;
     warn_from_any_rank(
         fmt::format("{} ran out of memory; going on with batches of {}", networks_->device().str(), limit));
   });

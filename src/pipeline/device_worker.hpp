@@ -4,6 +4,7 @@
 #include <c10/core/Stream.h>
 
 #include <map>
+#include <shared_mutex>
 
 #include "batch_queue.hpp"
 #include "reelmark/models/backbone.hpp"
@@ -20,8 +21,12 @@ class LoadedNetworks {
   c10::Device device() const { return device_; }
   const Backbone& of(const Extractor& extractor) const { return *backbones_.at(extractor.network.get()); }
 
+  // Workers share it while they compute. One that has run out of memory takes it alone.
+  std::shared_mutex& turn() const { return turn_; }
+
  private:
   c10::Device device_;
+  mutable std::shared_mutex turn_;
   std::map<const Network*, std::unique_ptr<Backbone>> backbones_;
 };
 
@@ -47,6 +52,7 @@ class DeviceWorker {
   std::span<const Extractor> extractors_;
   std::optional<c10::Stream> stream_;
   at::Tensor staging_;
+  bool cramped_ = false;
   std::map<std::size_t, std::size_t> limits_;  // By lane, how many inputs fit in memory.
 };
 
