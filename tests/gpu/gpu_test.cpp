@@ -47,7 +47,8 @@ at::Tensor extracted(const Model& model, const View& view, const std::string& pr
 
 void expect_cpu_features(const Model& model, const View& view, const Placement& placement) {
   const at::Tensor expected = extracted(model, view, "fp32", {.threads = 4});
-  for (const auto& [precision, bound] : {std::pair{"fp32", 1e-4}, {"fp16", 0.02}, {"bf16", 0.1}}) {
+  const double fp32_bound = placement.gpus.empty() ? 1e-5 : 1e-4;
+  for (const auto& [precision, bound] : {std::pair{"fp32", fp32_bound}, {"fp16", 0.02}, {"bf16", 0.1}}) {
     const double error = relative_error(extracted(model, view, precision, placement), expected);
     EXPECT_LT(error, bound) << model.summary() << " in " << precision;
     if (!placement.gpus.empty()) fmt::println("{} in {}: {:.2g}", model.summary(), precision, error);
