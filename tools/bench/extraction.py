@@ -38,6 +38,12 @@ def disagreement(ours: torch.Tensor, theirs: torch.Tensor) -> float:
     return ((ours - theirs).norm(dim=-1) / theirs.norm(dim=-1)).max().item()
 
 
+def matched(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+    """Untrained networks give similar features for any input, so each of ours must also be near its own."""
+    distances = torch.cdist(ours[0].flatten(0, 1).double(), theirs[0].flatten(0, 1).double())
+    return bool((distances.diagonal() <= 2 * distances.amin(1) + 1e-5 * ours.norm(dim=-1).max()).all())
+
+
 @dataclass
 class Measured:
     """Videos a second for each side, round by round, and the table's other cells."""
@@ -85,7 +91,7 @@ class Race:
         for i in range(self.case.checkpoints):
             with h5py.File(run.out / f"features/m{i}/videos.h5") as file:
                 features.append(torch.from_numpy(file["features"][:]))
-        return run.phases["extracting"], torch.stack(features)
+        return sum(run.phases.values()) - run.phases["loading"], torch.stack(features)
 
     def stock(self) -> torch.Tensor:
         return peers.stock(self.case, self.paths, self.networks, self.common, self.bench.device)
@@ -112,6 +118,8 @@ class Race:
                 difference = disagreement(rounds["Reelmark"][1], features)
                 if not difference <= TOLERANCE[self.bench.device]:
                     raise BenchError(f"{self.case.name}: the features of {side} differ from ours by {difference:.2g}")
+                if not matched(rounds["Reelmark"][1], features):
+                    raise BenchError(f"{self.case.name}: {side} has our features in another order")
                 worst = max(worst, difference)
         measured.speed = {"Case": self.case.name, "Videos": str(len(self.paths))}
         measured.speed |= {f"{side}, videos/s": middle(rates) for side, rates in measured.rates.items()}

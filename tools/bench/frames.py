@@ -30,10 +30,10 @@ def by_decord(path: Path, choose: Choose) -> torch.Tensor:
     return torch.from_numpy(video.get_batch(choose(len(video), video.get_avg_fps())).asnumpy())
 
 
-def by_torchcodec(path: Path, choose: Choose, device: str = "cpu") -> torch.Tensor:
+def by_torchcodec(path: Path, choose: Choose) -> torch.Tensor:
     from torchcodec.decoders import VideoDecoder
 
-    video = VideoDecoder(path, dimension_order="NHWC", num_ffmpeg_threads=1, device=device)
+    video = VideoDecoder(path, dimension_order="NHWC", num_ffmpeg_threads=1)
     return video.get_frames_at(choose(len(video), video.metadata.average_fps)).data
 
 
@@ -99,19 +99,40 @@ class Videos(torch.utils.data.Dataset):
     def __len__(self) -> int:
         return len(self.paths)
 
-    def __getitem__(self, index: int) -> torch.Tensor:
+    def read(self, index: int) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """Which frames make up each clip, and those frames in each crop."""
         slots = []
 
         def choose(count: int, fps: float) -> list[int]:
             indices = sample(self.case, count, fps)
             wanted = np.unique(indices)
-            slots.extend(torch.from_numpy(np.searchsorted(wanted, indices)))
+            slots.append(torch.from_numpy(np.searchsorted(wanted, indices)))
             return wanted.tolist()
 
         path = self.paths[index]
         crops = cut(self.case, DECODERS[self.decoders[path.suffix]](path, choose))
-        inputs = torch.stack([crop[clip] for clip in slots for crop in crops])
+        return slots[0], crops
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        clips, crops = self.read(index)
+        inputs = torch.stack([crop[clip] for clip in clips for crop in crops])
         return normalised(inputs) if self.normalise else inputs
+
+
+@dataclass
+class DistinctInputs(torch.utils.data.Dataset):
+    """A short video's clips are alike. Each item is the distinct inputs, and each view's place among them."""
+
+    videos: Videos
+
+    def __len__(self) -> int:
+        return len(self.videos)
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+        clips, crops = self.videos.read(index)
+        distinct, originals = clips.unique(dim=0, return_inverse=True)
+        places = originals[:, None] * len(crops) + torch.arange(len(crops))
+        return torch.stack([crop[clip] for clip in distinct for crop in crops]), places.flatten()
 
 
 def normalised(pixels: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from frames import Videos, installed_decoders, normalised
+import torch._inductor.config
+from frames import DistinctInputs, Videos, installed_decoders, normalised
 from measure import CORES, BenchError, log, timed
 from torch.utils.data import DataLoader
 from work import Case, Network
@@ -72,6 +73,7 @@ RECIPES = {
     "cuda": [
         Recipe("eager", None),
         Recipe("compiled, CUDA graphs", {"freezing": True, "triton.cudagraphs": True}),
+        Recipe("autotuned, CUDA graphs", {"freezing": True, "triton.cudagraphs": True, "max_autotune": True}),
     ],
 }
 
@@ -105,6 +107,9 @@ class Engine:
         torch.get_num_threads()  # Or PyTorch's first call would set the thread's count anew.
         torch.set_num_threads(len(CORES) // self.workers)
         torch.set_grad_enabled(False)
+        # Both are read from the compiling thread's settings, before the recipe's options apply.
+        torch._inductor.config.freezing = "freezing" in (self.recipe.options or {})
+        torch._dynamo.config.recompile_limit = 64
 
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
         batch = batch.to(self.device, non_blocking=True)
@@ -133,11 +138,14 @@ class Engine:
 def best_recipe(network: Network, example: torch.Tensor, device: str) -> tuple[Recipe, float]:
     """And the seconds that it took to compile."""
     torch.backends.cudnn.benchmark = True
-    torch._dynamo.config.recompile_limit = 64
     tried = []
     for recipe in RECIPES[device]:
         torch._dynamo.reset()
-        engine = Engine(recipe, [network], example, device)
+        try:
+            engine = Engine(recipe, [network], example, device)
+        except RuntimeError as failure:
+            log(f"{network.name}, {recipe.name}: {str(failure).splitlines()[0]}")
+            continue
         rate = max(engine.inputs_per_second(1) for _ in range(2))
         log(f"{network.name}, {recipe.name}: {rate:.3g} inputs/s, ready in {engine.preparation:.0f} s")
         tried.append((rate, recipe, engine.preparation))
@@ -150,17 +158,23 @@ class Tuned:
 
     def __init__(self, videos: Videos, engine: Engine) -> None:
         self.engine = engine
-        self.count, self.views = len(videos), videos.case.clips * videos.case.crops
         self.loader = DataLoader(
-            videos, batch_size=None, num_workers=len(CORES), persistent_workers=True, pin_memory=engine.device == "cuda"
+            DistinctInputs(videos),
+            batch_size=None,
+            num_workers=len(CORES),
+            persistent_workers=True,
+            pin_memory=engine.device == "cuda",
         )
         for _ in self.loader:  # Starts the workers.
             pass
 
-    def batches(self) -> Iterator[torch.Tensor]:
-        size = len(self.engine.example)
+    def batches(self, rows: list[torch.Tensor]) -> Iterator[torch.Tensor]:
+        """Adds to `rows` where each video's views will be among the results."""
+        size, seen = len(self.engine.example), 0
         waiting: list[torch.Tensor] = []
-        for inputs in self.loader:
+        for inputs, places in self.loader:
+            rows.append(seen + places)
+            seen += len(inputs)
             waiting.extend(inputs.to(self.engine.device, non_blocking=True))
             while len(waiting) >= size:
                 yield torch.stack(waiting[:size])
@@ -169,4 +183,6 @@ class Tuned:
             yield torch.stack(waiting + waiting[-1:] * (size - len(waiting)))
 
     def __call__(self) -> torch.Tensor:
-        return self.engine.run(self.batches())[:, : self.count * self.views].unflatten(1, (self.count, self.views))
+        rows: list[torch.Tensor] = []
+        features = self.engine.run(self.batches(rows))
+        return features[:, torch.stack(rows)]

@@ -29,7 +29,7 @@ def compare(
     return {
         "Change": title,
         "Seconds": " to ".join(map(middle, seconds)),
-        "Time ratio": spread(ratios(max(seconds, key=sum), min(seconds, key=sum))),
+        "After / before": spread(ratios(seconds[1], seconds[0])),
         "Peak MB": " to ".join(middle(run.megabytes for run in side) for side in sides),
     }
 
