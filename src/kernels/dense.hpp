@@ -70,6 +70,7 @@ inline Floats gelu(Floats x) {
 // One panel of weights, on some rows of one block of the input.
 struct DensePanel {
   const float* in;
+  Index in_stride;
   const float* weights;
   Index depth;
   const float* bias;     // Null except in the first block.
@@ -102,7 +103,7 @@ inline void dense_tile(const DensePanel& panel, Index row) {
     if (panel.earlier != nullptr) __builtin_prefetch(panel.earlier + place(i));
   }
   Floats sums[Rows * panel_vectors];
-  sum_products<Rows, panel_vectors>(panel.in + row * block_stride, block_stride, 1, panel.weights,
+  sum_products<Rows, panel_vectors>(panel.in + row * panel.in_stride, panel.in_stride, 1, panel.weights,
                                     panel.depth, sums);
   if constexpr (Narrow) return write_narrow(panel, sums, row, Rows);
   const DensePanel copy = panel;  // Or each store could have changed it.
@@ -145,13 +146,16 @@ inline void copy_block(const Dense& task, Index row, Index rows, Index first, In
 inline void dense_block(const Dense& task, Index row, Index rows) {
   const float* bias = task.weights + task.inputs * parts_of(task.outputs, panel_width) * panel_width;
   const float* weights = task.weights;
+  // Rows whole pages apart would compete for the same cache sets.
+  const bool in_place = task.in_column_stride == 0 && task.inputs % 1024 != 0;
   for (Index first = 0; first < task.inputs; first += block_depth) {
     const Index depth = lesser(block_depth, task.inputs - first);
-    copy_block(task, row, rows, first, depth);
+    if (!in_place) copy_block(task, row, rows, first, depth);
     const float* earlier = first == 0 ? task.residual : task.out;
     for (Index output = 0; output < task.outputs; output += panel_width, weights += depth * panel_width) {
       const Index corner = row * task.outputs + output;
-      const DensePanel panel{.in = task.scratch,
+      const DensePanel panel{.in = in_place ? task.in + row * task.inputs + first : task.scratch,
+                             .in_stride = in_place ? task.inputs : block_stride,
                              .weights = weights,
                              .depth = depth,
                              .bias = first == 0 ? bias + output : nullptr,
