@@ -1,9 +1,11 @@
 """Extraction from end to end, and its ceilings."""
 
 import copy
+import functools
 import json
 import statistics
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import h5py
@@ -24,7 +26,15 @@ def matrix_rate(device: str) -> float:
     torch.set_num_threads(1)
     size, precision, units = (8192, torch.float16, 1) if device == "cuda" else (2048, torch.float32, len(CORES))
     matrix = torch.randn(size, size, device=device, dtype=precision)
-    return units * 2 * size**3 / min(timed(lambda: (matrix @ matrix)[0, 0].item())[0] for _ in range(12))
+    products: list[Callable[[torch.Tensor], torch.Tensor]] = [matrix.matmul]
+    if device == "cpu":
+        products.append(peers.OneDnnLinear(torch.nn.Linear(size, size)))
+
+    def finished(product: Callable[[torch.Tensor], torch.Tensor]) -> float:
+        return product(matrix)[0, 0].item()
+
+    seconds = min(timed(functools.partial(finished, product))[0] for product in products * 12)
+    return units * 2 * size**3 / seconds
 
 
 def operations(network: Network, pixels: torch.Tensor) -> int:
@@ -91,7 +101,7 @@ class Race:
         for i in range(self.case.checkpoints):
             with h5py.File(run.out / f"features/m{i}/videos.h5") as file:
                 features.append(torch.from_numpy(file["features"][:]))
-        return sum(run.phases.values()) - run.phases["loading"], torch.stack(features)
+        return sum(run.phases[name] for name in ("planning", "extracting", "exporting")), torch.stack(features)
 
     def stock(self) -> torch.Tensor:
         return peers.stock(self.case, self.paths, self.networks, self.common, self.bench.device)

@@ -32,6 +32,7 @@ def main() -> int:
 
     torch.set_grad_enabled(False)
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{scratch}/compiled"  # Or compile times would be a cache's.
         bench = Bench(
             videos=options.videos.resolve(),
             scratch=Path(scratch),

@@ -58,6 +58,7 @@ class Recipe:
     name: str
     options: dict[str, bool] | None  # For torch.compile. None is eager.
     side_by_side: bool = False  # A batch on each core, rather than all cores on one batch.
+    onednn: bool = False  # For linear layers. PyTorch's choice is MKL, which leaves AVX-512 unused on AMD.
 
 
 FROZEN = {"freezing": True, "cpp_wrapper": True}  # The C++ wrapper releases the GIL.
@@ -65,10 +66,9 @@ RECIPES = {
     "cpu": [
         Recipe("eager", None),
         Recipe("eager, a batch a core", None, side_by_side=True),
-        Recipe("compiled", FROZEN),
         Recipe("compiled, a batch a core", FROZEN, side_by_side=True),
-        Recipe("compiled unfrozen, a batch a core", {"cpp_wrapper": True}, side_by_side=True),
-        Recipe("autotuned, a batch a core", FROZEN | {"max_autotune": True}, side_by_side=True),
+        Recipe("eager on oneDNN, a batch a core", None, side_by_side=True, onednn=True),
+        Recipe("compiled on oneDNN, a batch a core", FROZEN, side_by_side=True, onednn=True),
     ],
     "cuda": [
         Recipe("eager", None),
@@ -78,13 +78,25 @@ RECIPES = {
 }
 
 
+class OneDnnLinear(torch.nn.Module):
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight), layer.bias
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+
+
 class FromBytes(torch.nn.Module):
-    def __init__(self, network: Network, device: str) -> None:
+    def __init__(self, network: Network, device: str, onednn: bool) -> None:
         super().__init__()
         self.precision = torch.float16 if device == "cuda" else torch.float32
         self.network = copy.deepcopy(network).to(device, self.precision)
         if network.name == "r2plus1d":
             self.network.to(memory_format=torch.channels_last_3d)
+        for name, layer in list(self.network.named_modules()):
+            if onednn and isinstance(layer, torch.nn.Linear):
+                self.network.set_submodule(name, OneDnnLinear(layer))
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.network(normalised(pixels).to(self.precision)).float()
@@ -97,7 +109,9 @@ class Engine:
         self.recipe, self.example, self.device = recipe, example, device
         self.workers = len(CORES) if recipe.side_by_side else 1
         self.pool = ThreadPoolExecutor(self.workers, initializer=self.claim_thread)
-        self.models: list[Callable[[torch.Tensor], torch.Tensor]] = [FromBytes(each, device) for each in networks]
+        self.models: list[Callable[[torch.Tensor], torch.Tensor]] = [
+            FromBytes(each, device, recipe.onednn) for each in networks
+        ]
         if recipe.options is not None:
             self.models = [torch.compile(each, dynamic=False, options=recipe.options) for each in self.models]
         self.preparation = timed(lambda: self.run([example]))[0]
@@ -140,6 +154,8 @@ def best_recipe(network: Network, example: torch.Tensor, device: str) -> tuple[R
     torch.backends.cudnn.benchmark = True
     tried = []
     for recipe in RECIPES[device]:
+        if recipe.onednn and not any(isinstance(layer, torch.nn.Linear) for layer in network.modules()):
+            continue
         torch._dynamo.reset()
         try:
             engine = Engine(recipe, [network], example, device)
