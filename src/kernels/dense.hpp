@@ -7,7 +7,6 @@ namespace reelmark::kernels::REELMARK_ISA {
 
 constexpr Index block_depth = 384;
 constexpr Index block_tiles = 24;
-constexpr Index line_floats = 16;
 
 // As [blocks of inputs, panels of outputs, the block's inputs, the panel's outputs], and then the bias.
 inline Index dense_weight_count(const Dense& task) {
@@ -103,8 +102,11 @@ inline void dense_tile(const DensePanel& panel, Index row) {
     if (panel.earlier != nullptr) __builtin_prefetch(panel.earlier + place(i));
   }
   Floats sums[Rows * panel_vectors];
-  sum_products<Rows, panel_vectors>(panel.in + row * panel.in_stride, panel.in_stride, 1, panel.weights,
-                                    panel.depth, sums);
+  // The next panel comes from memory, a share of it with each tile.
+  constexpr Index ahead = 4;
+  const float* next = panel.weights + (panel_width + row / tile_rows * ahead % panel_width) * panel.depth;
+  sum_products<Rows, panel_vectors, ahead>(panel.in + row * panel.in_stride, panel.in_stride, 1,
+                                           panel.weights, panel.depth, next, sums);
   if constexpr (Narrow) return write_narrow(panel, sums, row, Rows);
   const DensePanel copy = panel;  // Or each store could have changed it.
 #pragma GCC unroll 24
@@ -118,14 +120,7 @@ inline void dense_tile(const DensePanel& panel, Index row) {
 
 template <Index Rows, bool Narrow>
 inline void dense_rows(const DensePanel& panel, Index row, Index rows) {
-  // The next panel comes from memory, a share of it with each tile.
-  const Index size = panel.depth * panel_width;
-  const Index share = parts_of(size / line_floats, parts_of(rows, tile_rows)) * line_floats;
-  for (Index ahead = size; row + Rows <= rows; row += Rows) {
-    for (const Index end = ahead + share; ahead < end; ahead += line_floats)
-      __builtin_prefetch(panel.weights + ahead, 0, 2);
-    dense_tile<Rows, Narrow>(panel, row);
-  }
+  for (; row + Rows <= rows; row += Rows) dense_tile<Rows, Narrow>(panel, row);
   if constexpr (Rows > 1) dense_rows<Rows - 1, Narrow>(panel, row, rows);
 }
 

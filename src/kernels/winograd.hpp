@@ -89,6 +89,8 @@ class Tile {
  public:
   static constexpr Index out_columns = Square ? 4 : 1;
   static constexpr Index in_columns = Square ? 6 : 1;
+  // A square kernel's weights outgrow the cache, so a block's four products fetch the next panel.
+  static constexpr Index ahead = Square ? panel_width / 4 : 0;
 
   static Index count(const Winograd& task) {
     return task.planes * parts_of(task.rows, 4) * parts_of(task.columns, out_columns);
@@ -185,13 +187,13 @@ inline void convolve_tiles(const Winograd& task) {
     for (Index panel = 0; panel < task.outputs; panel += panel_width) {
       const Index width = lesser(panel_width, task.outputs - panel);
       for (Index point = 0; point < point_count(task); ++point, weights += task.inputs * width) {
-        multiply({.a = in_points + point * in_stride,
-                  .a_row_stride = task.inputs,
-                  .a_depth_stride = 1,
-                  .b = weights,
-                  .c = out_points + point * out_stride,
-                  .depth = task.inputs},
-                 tiles, width / lanes);
+        multiply<Tiles::ahead>({.a = in_points + point * in_stride,
+                                .a_row_stride = task.inputs,
+                                .a_depth_stride = 1,
+                                .b = weights,
+                                .c = out_points + point * out_stride,
+                                .depth = task.inputs},
+                               tiles, width / lanes);
       }
       for (Index i = 0; i < tiles; ++i)
         Tiles(task, first + i).write(out_points + i * width, out_stride, panel, width);
