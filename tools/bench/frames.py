@@ -47,7 +47,9 @@ def by_pyav(path: Path, choose: Choose) -> torch.Tensor:
         wanted = set(choose(sum(packet.size > 0 for packet in packets), float(stream.average_rate)))
         decoded = (frame for packet in packets for frame in packet.decode())
         frames = zip(range(max(wanted) + 1), decoded, strict=False)
-        return torch.from_numpy(np.stack([frame.to_ndarray(format="rgb24") for i, frame in frames if i in wanted]))
+        # A forked worker would wait for ever on the threads of its parent's converter.
+        pictures = [frame.to_ndarray(format="rgb24", threads=1) for i, frame in frames if i in wanted]
+        return torch.from_numpy(np.stack(pictures))
 
 
 # The most common first.

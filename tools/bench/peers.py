@@ -15,6 +15,8 @@ from measure import CORES, BenchError, log, timed
 from torch.utils.data import DataLoader
 from work import Case, Network
 
+PATIENCE = 300  # Seconds, after which a stuck worker is an error.
+
 
 def stock(
     case: Case, paths: list[Path], networks: list[Network], decoders: dict[str, str], device: str
@@ -25,6 +27,7 @@ def stock(
         Videos(case, paths, decoders, normalise=True),
         batch_size=max(1, 8 // (case.clips * case.crops)),
         num_workers=min(8, len(CORES)),
+        timeout=PATIENCE,
     )
     features = []
     for network in networks:
@@ -81,7 +84,8 @@ RECIPES = {
 class OneDnnLinear(torch.nn.Module):
     def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
-        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight), layer.bias
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight)
+        self.bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
@@ -160,7 +164,7 @@ def best_recipe(network: Network, example: torch.Tensor, device: str) -> tuple[R
         try:
             engine = Engine(recipe, [network], example, device)
         except RuntimeError as failure:
-            log(f"{network.name}, {recipe.name}: {str(failure).splitlines()[0]}")
+            log(f"{network.name}, {recipe.name}: {' '.join(str(failure).splitlines()[:2])}")
             continue
         rate = max(engine.inputs_per_second(1) for _ in range(2))
         log(f"{network.name}, {recipe.name}: {rate:.3g} inputs/s, ready in {engine.preparation:.0f} s")
@@ -179,6 +183,7 @@ class Tuned:
             batch_size=None,
             num_workers=len(CORES),
             persistent_workers=True,
+            timeout=PATIENCE,
             pin_memory=engine.device == "cuda",
         )
         for _ in self.loader:  # Starts the workers.
