@@ -84,8 +84,7 @@ RECIPES = {
 class OneDnnLinear(torch.nn.Module):
     def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight)
-        self.bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
+        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight), layer.bias
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
