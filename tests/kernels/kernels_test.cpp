@@ -45,7 +45,7 @@ class Kernels : public ::testing::TestWithParam<const kernels::Table*> {
 
 TEST_P(Kernels, DenseLayersOfAnyShape) {
   for (const auto& [rows, inputs, outputs] :
-       {std::array<Index, 3>{1, 1, 9}, {5, 7, 64}, {13, 384, 70}, {301, 900, 131}}) {
+       {std::array<Index, 3>{1, 1, 9}, {5, 7, 64}, {13, 384, 70}, {301, 900, 131}, {151, 1024, 70}}) {
     const at::Tensor in = at::randn({rows, inputs});
     const at::Tensor weight = at::randn({outputs, inputs}) / std::sqrt(inputs);
     const at::Tensor bias = at::randn({outputs});
