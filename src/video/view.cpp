@@ -8,7 +8,7 @@ namespace reelmark {
 namespace {
 
 // Each list is in the order of its enumeration.
-const Names spreads = {"endpoints", "segments"};
+const Names spreads = {"endpoints", "segments", "trx", "molo", "molo_kinetics", "trokens"};
 const Names short_rules = {"repeat_last", "loop"};
 const Names roundings = {"down", "even"};
 const Names filters = {"bilinear", "bicubic"};
@@ -42,6 +42,33 @@ View videomae_ssv2() {
   return view;
 }
 
+View trx() {
+  return {.sampling = View::Sampling::trx,
+          .crop_rounding = View::Rounding::even,
+          .filter = Filter::bilinear,
+          .mean = {0, 0, 0},
+          .deviation = {1, 1, 1}};
+}
+
+View molo(View::Sampling sampling) {
+  return {.sampling = sampling,
+          .short_side = 0,
+          .resize = {.height = 256, .width = 256},
+          .filter = Filter::bilinear,
+          .antialias = false,
+          .mean = {0.45, 0.45, 0.45},
+          .deviation = {0.225, 0.225, 0.225}};
+}
+
+View trokens() {
+  return {.sampling = View::Sampling::trokens,
+          .short_side = 0,
+          .resize = {.height = 224, .width = 224},
+          .filter = Filter::bilinear,
+          .mean = {0.48145466, 0.4578275, 0.40821073},
+          .deviation = {0.26862954, 0.26130258, 0.27577711}};
+}
+
 struct Preset {
   std::string name;
   View view;
@@ -50,7 +77,11 @@ struct Preset {
 const std::vector<Preset> presets = {{"severe", View::severe()},
                                      {"videomae", View::videomae()},
                                      {"videomae_ssv2", videomae_ssv2()},
-                                     {"image", {}}};
+                                     {"image", {}},
+                                     {"trx", trx()},
+                                     {"molo", molo(View::Sampling::molo)},
+                                     {"molo_kinetics", molo(View::Sampling::molo_kinetics)},
+                                     {"trokens", trokens()}};
 
 void read_sampling(const Setting& settings, View& view) {
   const Setting* stride = settings.find("stride");

@@ -44,6 +44,59 @@ TEST(Sampling, FollowsSeveresReader) {
   EXPECT_EQ(sample_frames(View::severe(), 1, 30), Indices(320, 0));
 }
 
+// The expected frames below are from NumPy's and PyTorch's linspace.
+TEST(Sampling, SpacesAsNumPyDoes) {
+  EXPECT_EQ(evenly_spaced(100, 8), (Indices{0, 14, 28, 42, 56, 70, 84, 99}));
+  EXPECT_EQ(evenly_spaced(31, 23)[11], 14);  // Whole numbers would give 15.
+  EXPECT_EQ(evenly_spaced(9, 1), Indices{0});
+  EXPECT_EQ(evenly_spaced(1, 3), Indices(3, 0));
+}
+
+TEST(Sampling, FollowsTrx) {
+  const View view = view_of("preset = 'trx'");
+  EXPECT_EQ(sample_frames(view, 100, 25), (Indices{1, 14, 28, 42, 56, 70, 84, 98}));
+  EXPECT_EQ(sample_frames(view, 11, 25), (Indices{1, 2, 3, 4, 5, 6, 7, 9}));
+  EXPECT_EQ(sample_frames(view, 10, 25), (Indices{0, 1, 2, 3, 5, 6, 7, 9}));
+  EXPECT_EQ(sample_frames(view, 5, 25), (Indices{0, 0, 1, 1, 2, 2, 3, 4}));
+}
+
+TEST(Sampling, FollowsMolo) {
+  // 47 frames make segments of 5, and the last 7 are never seen.
+  EXPECT_EQ(sample_frames(view_of("preset = 'molo'"), 47, 12), (Indices{2, 7, 12, 17, 22, 27, 32, 37}));
+  EXPECT_EQ(sample_frames(view_of("preset = 'molo'\nframes = 2\nclips = 2"), 17, 12),
+            (Indices{2, 10, 6, 14}));
+  EXPECT_EQ(sample_frames(view_of("preset = 'molo'"), 5, 12), (Indices{0, 0, 1, 1, 2, 2, 3, 4}));
+  const View kinetics = view_of("preset = 'molo_kinetics'");
+  EXPECT_EQ(sample_frames(kinetics, 300, 30), (Indices{2, 39, 77, 114, 151, 188, 226, 263}));
+  EXPECT_EQ(sample_frames(kinetics, 63, 30), (Indices{4, 7, 10, 13, 16, 19, 22, 25}));
+  EXPECT_EQ(sample_frames(kinetics, 30, 30), (Indices{3, 1, 0, 0, 0, 0, 0, 0}));
+}
+
+TEST(Sampling, FollowsTrokens) {
+  EXPECT_EQ((Indices{tracking_step(4), tracking_step(12), tracking_step(25), tracking_step(29.97),
+                     tracking_step(35)}),
+            (Indices{1, 1, 2, 3, 4}));
+  const View view = view_of("preset = 'trokens'");
+  EXPECT_EQ(sample_frames(view, 300, 29.97), (Indices{0, 42, 84, 126, 169, 211, 253, 299}));
+  EXPECT_EQ(sample_frames(view, 164, 25), (Indices{0, 22, 46, 68, 92, 114, 138, 163}));
+  EXPECT_EQ(sample_frames(view, 10, 30), (Indices{0, 0, 0, 3, 3, 6, 6, 9}));
+  EXPECT_EQ(sample_frames(view, 2, 30), Indices(8, 0));
+}
+
+TEST(View, FewShotPresetsPrepareFramesAsPublished) {
+  EXPECT_EQ(view_of("preset = 'trx'"),
+            view_of("spread = 'trx'\nfilter = 'bilinear'\ncrop_rounding = 'even'\nmean = 0\nstd = 1"));
+  EXPECT_EQ(view_of("preset = 'molo'"), view_of("spread = 'molo'\nresize = [256, 256]\nfilter = 'bilinear'\n"
+                                                "antialias = false\nmean = 0.45\nstd = 0.225"));
+  EXPECT_EQ(
+      view_of("preset = 'trokens'"),
+      view_of("spread = 'trokens'\nresize = [224, 224]\nfilter = 'bilinear'\n"
+              "mean = [0.48145466, 0.4578275, 0.40821073]\nstd = [0.26862954, 0.26130258, 0.27577711]"));
+  for (const std::string spread : {"endpoints", "segments", "trx", "molo", "molo_kinetics", "trokens"}) {
+    EXPECT_EQ(view_of(fmt::format("spread = '{}'", spread)).to_json()["spread"], spread);
+  }
+}
+
 TEST(Crops, AreCentredOrSpreadAlongTheLongSide) {
   const auto corners = [](const View& view, Size source) {
     std::vector<std::pair<int, int>> found;

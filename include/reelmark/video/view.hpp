@@ -10,7 +10,7 @@ namespace reelmark {
 
 // How a video becomes a network's input. docs/views.md gives the rules.
 struct View {
-  enum class Sampling : std::uint8_t { endpoints, segments, stride, fps };
+  enum class Sampling : std::uint8_t { endpoints, segments, trx, molo, molo_kinetics, trokens, stride, fps };
   enum class ShortVideo : std::uint8_t { repeat_last, loop };
   enum class Rounding : std::uint8_t { down, even };
 
