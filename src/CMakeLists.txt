@@ -5,7 +5,10 @@ reelmark_component(support
 add_subdirectory(kernels)
 reelmark_component(net SOURCES http hub USES support LIBRARIES cpr::cpr)
 reelmark_component(metrics SOURCES metrics)
-reelmark_component(datasets SOURCES csv_dataset dataset ucf101_dataset USES support)
+reelmark_component(datasets
+  SOURCES class_split csv_dataset dataset few_shot_dataset finegym_dataset fingerprints overlap published_splits
+          trokens_lists ucf101_dataset video_finder video_names
+  USES support)
 reelmark_component(results SOURCES results USES support metrics)
 reelmark_component(report SOURCES table USES results)
 reelmark_component(video

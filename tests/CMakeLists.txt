@@ -3,18 +3,21 @@ include(GoogleTest)
 
 set(REELMARK_TEST_VIDEOS ${PROJECT_SOURCE_DIR}/../shared/videos CACHE PATH
   "Real videos, in actions/ and formats/. The tests that need them are skipped without.")
+set(REELMARK_TEST_SPLITS ${PROJECT_SOURCE_DIR}/../shared/reference/few-shot/data CACHE PATH
+  "The published few-shot lists, in trx/ and molo/. The tests that need them are skipped without.")
 
 add_library(test_helpers STATIC helpers/files.cpp helpers/locations.cpp helpers/program.cpp)
 target_include_directories(test_helpers PUBLIC .)
 target_link_libraries(test_helpers PUBLIC reelmark_support GTest::gtest)
 target_precompile_headers(test_helpers REUSE_FROM precompiled_plain)
 set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
-  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";SPLITS_DIR=\"${REELMARK_TEST_SPLITS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
 
 # Few programs, since each takes a while to link; this one starts without loading LibTorch.
 add_executable(core_tests
   cli/bad_input_test.cpp cli/cache_test.cpp cli/commands_test.cpp cli/job_test.cpp cli/memory_test.cpp
   cli/ranks_test.cpp cli/scores_test.cpp datasets/datasets_test.cpp metrics/metrics_test.cpp net/hub_test.cpp
+  datasets/few_shot_test.cpp datasets/published_splits_test.cpp
   store/store_test.cpp support/support_test.cpp video/decode_test.cpp video/pick_test.cpp video/view_test.cpp)
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_metrics reelmark_net reelmark_store reelmark_video HighFive::HighFive GTest::gtest_main)

@@ -37,6 +37,12 @@ const std::vector<Format> formats = {
     {"ucf101",
      {"annotations", "videos", "fold", "allow_damaged"},
      [](const Setting& settings, const Context&) { return read_ucf101_dataset(settings); }},
+    {"few_shot",
+     {"annotations", "videos", "fold", "frame_rate", "allow_damaged"},
+     [](const Setting& settings, const Context&) { return read_few_shot_dataset(settings); }},
+    {"finegym_few_shot",
+     {"annotations", "videos", "seed", "frame_rate", "allow_damaged"},
+     [](const Setting& settings, const Context&) { return read_finegym_few_shot_dataset(settings); }},
     {"features",
      {"annotations"},
      [](const Setting& settings, const Context&) {

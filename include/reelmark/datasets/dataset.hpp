@@ -28,11 +28,18 @@ struct Video {
   Split split = Split::test;
 };
 
+// What a list format knows of a split that has no published fingerprint.
+struct SplitOrigin {
+  std::string name;
+  std::string note;
+};
+
 // What every list format is read into.
 struct Dataset {
   std::filesystem::path source;  // The list, for messages.
   Names classes;
   std::vector<Video> videos;
+  std::optional<SplitOrigin> split_origin;
 
   // The labelled videos of one split, or of all.
   std::vector<std::size_t> labelled(std::optional<Split> split) const;
@@ -58,5 +65,7 @@ std::filesystem::path videos_folder(const Setting& settings, const std::filesyst
 
 Dataset read_csv_dataset(const Setting& settings);
 Dataset read_ucf101_dataset(const Setting& settings);
+Dataset read_few_shot_dataset(const Setting& settings);
+Dataset read_finegym_few_shot_dataset(const Setting& settings);
 
 }  // namespace reelmark

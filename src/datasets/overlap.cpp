@@ -1,0 +1,51 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "reelmark/datasets/published_splits.hpp"
+
+namespace reelmark {
+namespace {
+
+std::string with_examples(const Names& names, std::string_view noun) {
+  const std::span examples = std::span(names).first(std::min<std::size_t>(3, names.size()));
+  return fmt::format("{} ('{}'{})", counted(names.size(), noun), fmt::join(examples, "', '"),
+                     examples.size() < names.size() ? ", ..." : "");
+}
+
+}  // namespace
+
+std::optional<std::string> find_overlap(const Dataset& dataset, std::span<const std::size_t> trained,
+                                        std::span<const std::size_t> tested) {
+  std::set<int> labels;
+  std::unordered_set<std::string_view> ids;
+  std::unordered_multimap<std::string, Segment> footage;  // One file may be listed under two ids.
+  for (const std::size_t index : trained) {
+    const Video& video = dataset.videos[index];
+    if (video.label != unlabelled) labels.insert(video.label);
+    ids.insert(video.id);
+    if (!video.path.empty()) footage.emplace(video.path.lexically_normal().string(), video.segment);
+  }
+
+  Names classes;
+  Names videos;
+  for (const std::size_t index : tested) {
+    const Video& video = dataset.videos[index];
+    if (labels.erase(video.label) > 0) classes.push_back(dataset.classes[video.label]);
+    const auto [first, last] = footage.equal_range(video.path.lexically_normal().string());
+    const bool seen = std::any_of(first, last, [&](const auto& other) {
+      return other.second.start < video.segment.end && video.segment.start < other.second.end;
+    });
+    if (seen || ids.contains(video.id)) videos.push_back(video.id);
+  }
+
+  Names parts;
+  if (!classes.empty()) parts.push_back(with_examples(classes, "class"));
+  if (!videos.empty()) parts.push_back(with_examples(videos, "video"));
+  if (parts.empty()) return std::nullopt;
+  return fmt::to_string(fmt::join(parts, " and "));
+}
+
+}  // namespace reelmark

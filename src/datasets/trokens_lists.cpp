@@ -1,0 +1,142 @@
+#include "trokens_lists.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "reelmark/support/csv.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark {
+namespace {
+
+// Unordered, since the ordered kind looks up keys one by one and a column may have 30,000.
+using Records = nlohmann::json;
+
+// pandas writes 3.0 for 3 in a column that has ever had a gap.
+std::string class_number(const std::string& text, std::string_view field, const std::string& place) {
+  const std::optional<double> number = parse_number<double>(text);
+  if (!number || *number < 0 || *number > 1e9 || *number != std::floor(*number)) {
+    fail<InputError>("{}: {} is '{}'; expected a class number", place, field, text);
+  }
+  return std::to_string(static_cast<int>(*number));
+}
+
+// pandas' default is an object of columns, each keyed by row number.
+Records rows_of(const Records& columns) {
+  std::map<std::string, Records, decltype(&natural_less)> rows(&natural_less);
+  for (const auto& [name, column] : columns.items()) {
+    for (const auto& [row, value] : column.items()) rows[row][name] = value;
+  }
+  Records records = Records::array();
+  for (auto& [row, record] : rows) records.push_back(std::move(record));
+  return records;
+}
+
+// Each record after its place.
+std::vector<std::pair<std::string, Records>> read_records(const fs::path& file) {
+  Records all;
+  try {
+    all = Records::parse(read_text(file));
+  } catch (const Records::exception& error) {
+    fail<InputError>("{}: {}", file.string(), error.what());
+  }
+  if (all.is_object()) all = rows_of(all);
+  if (!all.is_array())
+    fail<InputError>("{}: expected a JSON array with an object for each video", file.string());
+  if (all.empty()) fail<InputError>("{}: the list is empty", file.string());
+  std::vector<std::pair<std::string, Records>> records;
+  for (Records& record : all) {
+    records.emplace_back(fmt::format("{}: record {}", file.string(), records.size() + 1), std::move(record));
+  }
+  return records;
+}
+
+std::string field_of(const Records& record, const std::string& name, const std::string& place) {
+  const auto found = record.find(name);
+  if (found == record.end() || !(found->is_string() || found->is_number())) {
+    fail<InputError>("{}: expected an object with text or a number in '{}'", place, name);
+  }
+  if (found->is_string()) return trimmed(found->get<std::string>());
+  return found->is_number_float() ? fmt::to_string(found->get<double>()) : found->dump();
+}
+
+// Whether every split counts its classes from the start, without gaps.
+bool numbers_restart(const ListEntries& entries) {
+  std::map<Split, std::set<int>> numbers;
+  for (const ListEntry& entry : entries) numbers[entry.split].insert(std::stoi(entry.label));
+  return std::ranges::all_of(numbers, [&](const auto& split) {
+    const int first = *split.second.begin();
+    return first <= 1 && first == *numbers.begin()->second.begin() &&
+           *split.second.rbegin() - first + 1 == std::ssize(split.second);
+  });
+}
+
+}  // namespace
+
+ListEntries read_trokens_ssv2(const fs::path& file, Split split) {
+  ListEntries entries;
+  for (const auto& [place, record] : read_records(file)) {
+    entries.push_back(
+        {.place = place,
+         .path = field_of(record, "id", place) + ".webm",
+         .label = name_of(split) + class_number(field_of(record, "label", place), "label", place),
+         .split = split});
+  }
+  return entries;
+}
+
+ListEntries read_trokens_csv(const fs::path& file) {
+  const CsvTable table = read_csv(file, "vid_base_path");
+  const auto column = [&](std::string_view name) {
+    const std::optional<std::size_t> found = table.column(name);
+    if (!found) fail<InputError>("{}:{}: there is no '{}' column", file.string(), table.header.line, name);
+    return *found;
+  };
+  const std::size_t paths = column("vid_base_path");
+  const std::size_t labels = column("label_id");
+  const std::size_t splits = column("split");
+
+  ListEntries entries;
+  for (const CsvRow& row : table.rows) {
+    const std::string place = fmt::format("{}:{}", file.string(), row.line);
+    const std::optional<Split> split = parse_split(row.cells[splits]);
+    if (!split) fail<InputError>("{}: split is '{}'; expected train, val or test", place, row.cells[splits]);
+    entries.push_back({.place = place,
+                       .path = listed_path(row.cells[paths]),
+                       .label = class_number(row.cells[labels], "label_id", place),
+                       .split = *split});
+  }
+  if (!name_classes_by_folder(entries) && numbers_restart(entries)) {
+    for (ListEntry& entry : entries) entry.label.insert(0, name_of(entry.split));
+  }
+  return entries;
+}
+
+ListEntries read_trokens_finegym(const fs::path& file) {
+  ListEntries entries;
+  std::size_t unused = 0;
+  for (const auto& [place, record] : read_records(file)) {
+    const std::string mark = field_of(record, "new_split", place);
+    const std::optional<Split> split = parse_split(mark);
+    if (!split) fail<InputError>("{}: new_split is '{}'; expected train, val or test", place, mark);
+    if (split == Split::test) {
+      ++unused;
+      continue;
+    }
+    entries.push_back({.place = place,
+                       .path = fmt::format("videos/{}.mp4", field_of(record, "id", place)),
+                       .label = class_number(field_of(record, "label_id", place), "label_id", place),
+                       .split = split == Split::val ? Split::test : Split::train});
+  }
+  if (unused > 0) {
+    spdlog::warn("{}: leaving out {} marked test, since Trokens tests on those marked val", file.string(),
+                 counted(unused, "row"));
+  }
+  return entries;
+}
+
+}  // namespace reelmark
