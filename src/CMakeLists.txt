@@ -18,7 +18,10 @@ reelmark_component(video
 reelmark_component(store
   SOURCES feature_cache feature_export feature_file hdf5 identity sealed shard
   USES datasets LIBRARIES HighFive::HighFive)
-reelmark_component(weights TORCH SOURCES checkpoint safetensors USES support)
+reelmark_component(weights TORCH
+  SOURCES checkpoint file_views numpy_arrays pickle pickle_archive pickle_value pickled_tensors safetensors
+          saved_values zip_archive
+  USES support)
 reelmark_component(ops TORCH SOURCES attention convolution linear matmul USES kernels)
 reelmark_component(models TORCH SOURCES dinov2 model parameters r2plus1d transformer videomae USES ops video weights)
 

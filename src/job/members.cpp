@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <map>
 
 #include "reelmark/models/model.hpp"
 #include "reelmark/net/hub.hpp"
@@ -38,7 +39,8 @@ std::string member_name(const fs::path& pattern, const fs::path& match) {
     const fs::path matched = *--part;
     if (has_wildcard(*--wanted)) name = name.empty() ? matched : matched / name;
   }
-  return name.extension() == ".safetensors" ? name.replace_extension() : name;
+  const Names extensions = {".safetensors", ".pth", ".pt", ".pyth", ".ckpt", ".bin"};
+  return std::ranges::count(extensions, name.extension().string()) > 0 ? name.replace_extension() : name;
 }
 
 std::optional<std::int64_t> last_number(const std::string& name) {
@@ -67,8 +69,13 @@ Json locate(const Setting& model) {
   if (paths.empty()) weights.reject(fmt::format("nothing matches {}", weights.path().string()));
   std::ranges::sort(paths, natural_less);
   Json members = Json::array();
-  for (const std::string& path : paths)
-    members.push_back(Json::array({model.name + "/" + member_name(text, path), path}));
+  std::map<std::string, std::string> named;
+  for (const std::string& path : paths) {
+    const std::string name = model.name + "/" + member_name(text, path);
+    if (!named.emplace(name, path).second)
+      weights.reject(fmt::format("{} and {} would both be named {}", named[name], path, name));
+    members.push_back(Json::array({name, path}));
+  }
   return members;
 }
 

@@ -9,14 +9,17 @@ namespace reelmark {
 namespace {
 
 std::vector<fs::path> tensor_files(const fs::path& folder) {
-  if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
-  const fs::path index = folder / "model.safetensors.index.json";
-  if (!fs::exists(index)) fail<InputError>("{}: the folder has no model.safetensors", folder.string());
-  std::set<fs::path> parts;
-  for (const Json& part : read_json_object(index).value("weight_map", Json::object())) {
-    parts.insert(folder / to_plain_text(part));
+  for (const std::string name : {"model.safetensors", "pytorch_model.bin"}) {
+    if (fs::exists(folder / name)) return {folder / name};
+    const fs::path index = folder / (name + ".index.json");
+    if (!fs::exists(index)) continue;
+    std::set<fs::path> parts;
+    for (const Json& part : read_json_object(index).value("weight_map", Json::object())) {
+      parts.insert(folder / to_plain_text(part));
+    }
+    return {parts.begin(), parts.end()};
   }
-  return {parts.begin(), parts.end()};
+  fail<InputError>("{}: the folder has no model.safetensors or pytorch_model.bin", folder.string());
 }
 
 Json optional_json(const fs::path& file) {
@@ -29,7 +32,11 @@ Checkpoint open_checkpoint(const fs::path& path) {
   const bool is_folder = fs::is_directory(path);
   const fs::path folder = is_folder ? path : path.parent_path();
   Checkpoint checkpoint{.path = path, .files = is_folder ? tensor_files(path) : std::vector{path}};
-  for (const fs::path& file : checkpoint.files) checkpoint.tensors.merge(read_safetensors(file));
+  for (const fs::path& file : checkpoint.files) {
+    SavedValues values = read_saved_values(file);
+    checkpoint.tensors.merge(values.tensors);
+    checkpoint.texts.merge(values.texts);
+  }
   checkpoint.config = optional_json(folder / "config.json");
   checkpoint.preprocessor = optional_json(folder / "preprocessor_config.json");
   return checkpoint;

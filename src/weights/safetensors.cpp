@@ -1,32 +1,55 @@
+#include "safetensors.hpp"
+
 #include <ATen/ATen.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
+#include <fstream>
+#include <system_error>
 
+#include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/weights/checkpoint.hpp"
 
 namespace reelmark {
 namespace {
 
 constexpr std::size_t length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;  // The format's own limit.
+constexpr const char* metadata_key = "__metadata__";
 
-const std::map<std::string, at::ScalarType> types = {
-    {"F64", at::kDouble}, {"F32", at::kFloat}, {"F16", at::kHalf},  {"BF16", at::kBFloat16},
-    {"I64", at::kLong},   {"I32", at::kInt},   {"I16", at::kShort}, {"I8", at::kChar},
-    {"U8", at::kByte},    {"BOOL", at::kBool}};
+const std::map<std::string, at::ScalarType> types = {{"F64", at::kDouble},
+                                                     {"F32", at::kFloat},
+                                                     {"F16", at::kHalf},
+                                                     {"BF16", at::kBFloat16},
+                                                     {"I64", at::kLong},
+                                                     {"I32", at::kInt},
+                                                     {"I16", at::kShort},
+                                                     {"I8", at::kChar},
+                                                     {"U8", at::kByte},
+                                                     {"BOOL", at::kBool},
+                                                     {"U64", at::kUInt64},
+                                                     {"U32", at::kUInt32},
+                                                     {"U16", at::kUInt16},
+                                                     {"F8_E4M3", at::kFloat8_e4m3fn},
+                                                     {"F8_E5M2", at::kFloat8_e5m2}};
 
-std::string_view header_of(const fs::path& file, std::string_view bytes) {
+std::uint64_t header_length(std::string_view bytes) {
   std::uint64_t length = 0;
   if (bytes.size() > length_bytes) std::memcpy(&length, bytes.data(), length_bytes);
-  if (length == 0 || length > longest_header || bytes[length_bytes] != '{') {
+  return length;
+}
+
+std::string_view header_of(const fs::path& file, std::string_view bytes) {
+  if (!looks_like_safetensors(bytes)) {
     std::string_view hint;
     if (bytes.starts_with("PK") || bytes.starts_with("\x80"))
-      hint = "; convert a torch.save file with safetensors.torch.save_file";
-    if (bytes.starts_with("version https://git-lfs")) hint = " but a Git LFS pointer; run git lfs pull";
+      hint = " but perhaps a torch.save file or a pickle";
+    if (is_lfs_pointer(bytes)) hint = " but a Git LFS pointer; run git lfs pull";
     fail<InputError>("{}: not a safetensors file{}", file.string(), hint);
   }
+  const std::uint64_t length = header_length(bytes);
   if (length > bytes.size() - length_bytes)
     fail<InputError>("{}: is truncated within its header", file.string());
   return bytes.substr(length_bytes, length);
@@ -56,23 +79,79 @@ at::Tensor view_of(const nlohmann::json& entry, std::string_view data,
   return aligned;
 }
 
+const std::string& type_name(const fs::path& file, const std::string& key, const at::Tensor& tensor) {
+  for (const auto& [name, type] : types) {
+    if (type == tensor.scalar_type()) return name;
+  }
+  fail("cannot write {}: '{}' has the type {}", file.string(), key, c10::toString(tensor.scalar_type()));
+}
+
 }  // namespace
 
-NamedTensors read_safetensors(const fs::path& file) {
+bool looks_like_safetensors(std::string_view bytes) {
+  const std::uint64_t length = header_length(bytes);
+  return length > 0 && length <= longest_header && bytes[length_bytes] == '{';
+}
+
+bool is_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
+
+SavedValues read_safetensors_values(const fs::path& file) {
   const auto mapped = std::make_shared<MappedFile>(file);
   const std::string_view header = header_of(file, mapped->bytes());
   const std::string_view data = mapped->bytes().substr(length_bytes + header.size());
-  NamedTensors tensors;
+  SavedValues values;
   try {
     const nlohmann::json entries = nlohmann::json::parse(header);
     for (const auto& [name, entry] : entries.items()) {
-      if (name != "__metadata__")
-        tensors[name] = view_of(entry, data, mapped, fmt::format("{}: '{}'", file.string(), name));
+      if (name != metadata_key) {
+        values.tensors[name] = view_of(entry, data, mapped, fmt::format("{}: '{}'", file.string(), name));
+        continue;
+      }
+      for (const auto& [key, text] : entry.items()) {
+        if (text.is_string()) values.texts[key] = text.get<std::string>();
+      }
     }
   } catch (const nlohmann::json::exception& error) {
     fail<InputError>("{}: has a malformed header: {}", file.string(), error.what());
+  } catch (const c10::Error& error) {  // An empty tensor whose other sizes overflow.
+    fail<InputError>("{}: has a malformed header: {}", file.string(), error.what_without_backtrace());
   }
-  return tensors;
+  return values;
+}
+
+NamedTensors read_safetensors(const fs::path& file) { return read_safetensors_values(file).tensors; }
+
+void write_safetensors(const fs::path& file, const SavedValues& values) {
+  if (values.tensors.contains(metadata_key))
+    fail("cannot write {}: the name '{}' is reserved", file.string(), metadata_key);
+  // The format allows no gaps, so the widest types go first to keep every tensor aligned.
+  std::vector<std::pair<std::string, at::Tensor>> tensors(values.tensors.begin(), values.tensors.end());
+  std::ranges::stable_sort(tensors, std::greater(),
+                           [](const auto& entry) { return entry.second.itemsize(); });
+
+  Json entries = Json::object();
+  if (!values.texts.empty()) entries[metadata_key] = values.texts;
+  std::size_t offset = 0;
+  for (const auto& [key, tensor] : tensors) {
+    entries[key] = {{"dtype", type_name(file, key, tensor)},
+                    {"shape", tensor.sizes().vec()},
+                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
+    offset += tensor.nbytes();
+  }
+  std::string header = to_text(entries);
+  header.resize((header.size() + length_bytes - 1) / length_bytes * length_bytes, ' ');
+
+  AtomicFile atomic(file);
+  std::ofstream stream(atomic.temporary(), std::ios::binary);
+  stream << bytes_of(std::array<std::uint64_t, 1>{header.size()}) << header;
+  for (const auto& [key, tensor] : tensors) {
+    const at::Tensor dense = tensor.detach().cpu().resolve_neg().contiguous();
+    stream.write(static_cast<const char*>(dense.const_data_ptr()),
+                 static_cast<std::streamsize>(dense.nbytes()));
+  }
+  stream.close();
+  if (!stream) fail("cannot write {}: {}", file.string(), std::generic_category().message(errno));
+  atomic.commit();
 }
 
 }  // namespace reelmark

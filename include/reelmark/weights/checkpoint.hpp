@@ -17,15 +17,31 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 // Throws InputError.
 NamedTensors read_safetensors(const std::filesystem::path& file);
 
+struct SavedValues {
+  NamedTensors tensors;
+  std::map<std::string, std::string> texts;
+};
+
+// A safetensors file, either format of torch.save, or a pickle, told by content. Nothing in it is executed.
+// Nested dicts and lists give dotted keys, such as "model_state.dino.cls_token", and objects of other classes
+// are left out. `texts` has the strings in dicts, or a safetensors file's metadata.
+// The tensors are read-only, may have any strides, and are views of the file where they are aligned in it.
+// Throws InputError.
+SavedValues read_saved_values(const std::filesystem::path& file);
+
+// The file appears whole or not at all. The tensors may have any device and strides.
+void write_safetensors(const std::filesystem::path& file, const SavedValues& values);
+
 struct Checkpoint {
   std::filesystem::path path;
   std::vector<std::filesystem::path> files;  // Those that hold the tensors.
   NamedTensors tensors;
   Json config = Json::object();        // config.json, if there is one beside the weights.
   Json preprocessor = Json::object();  // preprocessor_config.json, likewise.
+  std::map<std::string, std::string> texts;
 };
 
-// A safetensors file, or a Hugging Face folder with one or several.
+// A file that read_saved_values reads, or a Hugging Face folder with one or several.
 Checkpoint open_checkpoint(const std::filesystem::path& path);
 
 }  // namespace reelmark

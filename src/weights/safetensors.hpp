@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "reelmark/weights/checkpoint.hpp"
+
+namespace reelmark {
+
+bool looks_like_safetensors(std::string_view bytes);
+bool is_lfs_pointer(std::string_view bytes);
+
+// As read_safetensors, with the metadata.
+SavedValues read_safetensors_values(const std::filesystem::path& file);
+
+}  // namespace reelmark
