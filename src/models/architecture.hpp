@@ -1,12 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
 #include "parameters.hpp"
-#include "reelmark/models/backbone.hpp"
+#include "reelmark/models/model.hpp"
 
 namespace reelmark {
+
+// As with a Backbone, constructing one is cheap, and prepare() comes once before it is used.
+class PatchNetwork : public PatchEncoder {
+ public:
+  virtual Model::PatchShape shape() const = 0;
+  // From a frame's size to the operations for it. The function outlives the network.
+  virtual std::function<double(Size)> flops() const = 0;
+  virtual void prepare(const at::TensorOptions& options) = 0;
+};
 
 struct Architecture {
   std::string name;
@@ -15,6 +25,7 @@ struct Architecture {
   Names unused;       // Starts of keys that play no part in the features, such as classifiers.
   std::map<std::string, std::string> sizes;  // Further names, each with its config as TOML.
   std::unique_ptr<Backbone> (*build)(Parameters&);
+  std::unique_ptr<PatchNetwork> (*build_patches)(Parameters&) = nullptr;  // If it gives patch tokens.
 };
 
 Architecture r2plus1d_architecture();

@@ -106,6 +106,12 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   } else {
     identity_["seed"] = seed_;
   }
+  if (architecture_->build_patches != nullptr) {
+    Parameters weights = parameters();
+    const std::unique_ptr<PatchNetwork> network = architecture_->build_patches(weights);
+    patch_shape_ = network->shape();
+    patch_flops_ = network->flops();
+  }
 }
 
 void Model::recognise(const Setting& settings) {
@@ -174,6 +180,26 @@ std::unique_ptr<Backbone> Model::load(const at::TensorOptions& options) const {
   weights.fill(seed_);
   backbone->prepare(options);
   return backbone;
+}
+
+void Model::require_patches() const {
+  if (patch_shape_) return;
+  fail<InputError>("{}: {} gives no patch tokens", checkpoint_ ? checkpoint_->path.string() : config_.origin,
+                   architecture_->name);
+}
+
+double Model::patch_flops(Size frame) const {
+  require_patches();
+  return patch_flops_(frame);
+}
+
+std::unique_ptr<PatchEncoder> Model::load_patch_encoder(const at::TensorOptions& options) const {
+  require_patches();
+  Parameters weights = parameters();
+  std::unique_ptr<PatchNetwork> network = architecture_->build_patches(weights);
+  weights.fill(seed_);
+  network->prepare(options);
+  return network;
 }
 
 }  // namespace reelmark

@@ -26,6 +26,12 @@ bool Parameters::has(const std::string& name) const {
   return checkpoint_ != nullptr && checkpoint_->tensors.contains(key_of(name));
 }
 
+void Parameters::refuse(const std::string& name, std::string_view variant) const {
+  if (!has(name)) return;
+  fail<InputError>("{}: has the weight '{}', and {} is not supported", checkpoint_->path.string(),
+                   key_of(name), variant);
+}
+
 std::string Parameters::beside(const std::string& name) const {
   const std::string outer = std::string(outside) + name;
   return !has(name + ".weight") && (has(outer + ".weight") || has(outer + ".bias")) ? outer : name;

@@ -25,6 +25,8 @@ class Parameters {
   bool has(const std::string& name) const;
   // Random tensors hold nothing until fill().
   at::Tensor take(const std::string& name, const std::vector<std::int64_t>& shape, Init init);
+  // Throws if the checkpoint has this weight, which shows it to be of a variant that we do not compute.
+  void refuse(const std::string& name, std::string_view variant) const;
   // The name, relative to the prefix, of a key that may instead stand one level further out.
   std::string beside(const std::string& name) const;
 

@@ -30,4 +30,17 @@ class Backbone {
   virtual Features forward(const at::Tensor& clips) const = 0;
 };
 
+// A frozen network that gives a token for each patch of a frame.
+class PatchEncoder {
+ public:
+  PatchEncoder() = default;
+  PatchEncoder(const PatchEncoder&) = delete;
+  PatchEncoder& operator=(const PatchEncoder&) = delete;
+  virtual ~PatchEncoder() = default;
+
+  // `frames` is normalised, [batch, height, width, 3], in the encoder's type and on its device. Gives fp32
+  // [batch, rows, columns, D], after the final norm. Threads may call this at the same time.
+  virtual at::Tensor operator()(const at::Tensor& frames) const = 0;
+};
+
 }  // namespace reelmark

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -15,6 +16,11 @@ class Parameters;
 // An architecture with weights that are known to fit it exactly.
 class Model {
  public:
+  struct PatchShape {
+    std::int64_t patch;  // Its side, in pixels.
+    std::int64_t width;  // Of a token.
+  };
+
   // `settings` is the model's table in a job. Without a checkpoint the weights are random.
   // Throws InputError for a weight that is missing, misshapen or left over.
   Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed);
@@ -31,9 +37,16 @@ class Model {
 
   std::unique_ptr<Backbone> load(const at::TensorOptions& options) const;
 
+  // Empty if the architecture gives no patch tokens, and then the next two throw InputError.
+  std::optional<PatchShape> patch_shape() const { return patch_shape_; }
+  // Twice the multiply-adds of the matrix products, attention's included, for one frame.
+  double patch_flops(Size frame) const;
+  std::unique_ptr<PatchEncoder> load_patch_encoder(const at::TensorOptions& options) const;
+
  private:
   void recognise(const Setting& settings);
   Parameters parameters() const;
+  void require_patches() const;
 
   std::optional<Checkpoint> checkpoint_;
   const Architecture* architecture_ = nullptr;
@@ -45,6 +58,8 @@ class Model {
   std::int64_t parameter_count_ = 0;
   View default_view_;
   int smallest_crop_ = 1;
+  std::optional<PatchShape> patch_shape_;
+  std::function<double(Size)> patch_flops_;
 };
 
 }  // namespace reelmark
