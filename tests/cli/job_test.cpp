@@ -50,6 +50,24 @@ TEST_F(Jobs, AGlobIsASweepOfCheckpoints) {
   EXPECT_EQ(reelmark("run job.toml --only moco/epoch_11 " + glob).code, 2);
 }
 
+TEST_F(Jobs, ASweepMayBeOfTorchSaveFiles) {
+  here.write("run8/epoch_1.pyth", read_bytes(fixture("checkpoints/dinov2.pyth")));
+  here.write("run8/epoch_2.pth", read_bytes(fixture("checkpoints/dinov2_swiglu.pth")));
+  write_job(R"([models.dino]
+weights = "run8/epoch_*"
+config.num_attention_heads = 2
+frames = 2
+resize = 16
+crop = 16
+[evaluations.e]
+task = "few_shot"
+)");
+  EXPECT_EQ(column(run("--skip tiny"), "/model"), "dino/epoch_1 dino/epoch_2");
+  EXPECT_EQ(reelmark("inspect run8/epoch_1.pyth --set config.num_attention_heads=2").code, 0);
+  here.write("run8/epoch_2.pt", "");
+  EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"would both be named dino/epoch_2"}));
+}
+
 TEST_F(Jobs, AModelsKeysBeatTheViewWhichBeatsTheDefault) {
   write_job(R"([models.plain]
 architecture = "r2plus1d_18"

@@ -110,6 +110,18 @@ TEST(Loading, RefusesOtherNetworksAndBrokenValues) {
   EXPECT_TRUE(mentions(load_error(changed), {"'conv1.weight'", "known architecture"}));
 }
 
+// torch.save keeps strides, such as those of a network that was trained channels-last.
+TEST(Loading, TakesWeightsOfAnyStrides) {
+  for (const std::string name : {"r2plus1d", "videomae", "dinov2"}) {
+    Checkpoint checkpoint = open_checkpoint(fixture("models/" + name));
+    for (auto& [key, tensor] : checkpoint.tensors) {
+      const at::Tensor pairs = at::stack({tensor.transpose(0, -1), tensor.transpose(0, -1) + 1}, -1);
+      tensor = pairs.select(-1, 0).transpose(0, -1);
+    }
+    EXPECT_LT(relative_error(features_of(Model(checkpoint, {}, 0)), reference_features(name)), 1e-5) << name;
+  }
+}
+
 TEST(Loading, NeedsAPrefixToChooseBetweenNetworks) {
   Checkpoint both = open_checkpoint(fixture("models/r2plus1d"));
   for (const auto& [key, tensor] : std::exchange(both.tensors, {})) {
