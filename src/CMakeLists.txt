@@ -23,7 +23,10 @@ reelmark_component(weights TORCH
           saved_values zip_archive
   USES support)
 reelmark_component(ops TORCH SOURCES attention convolution linear matmul USES kernels)
-reelmark_component(models TORCH SOURCES dinov2 model parameters r2plus1d transformer videomae USES ops video weights)
+reelmark_component(models TORCH
+  SOURCES cotracker cotracker_encoder cotracker_flops cotracker_predictor cotracker_transformer dinov2 model
+          parameters r2plus1d transformer videomae
+  USES ops video weights)
 
 if(REELMARK_CUDA)
   set(gpus gpus_cuda LIBRARIES LibTorch::cuda CUDA::cudart NCCL::nccl)
