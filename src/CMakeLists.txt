@@ -36,6 +36,7 @@ endif()
 reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum work_queue ${gpus} MPI::MPI_C)
 
 reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes tensor_pool USES cluster models store)
+reelmark_component(tracks TORCH SOURCES kmeans query_points USES models)
 reelmark_component(training TORCH SOURCES basis linear_heads verdicts USES cluster ops)
 reelmark_component(tasks
   SOURCES episodes few_shot linear probe_trainer prototype subsets task

@@ -26,8 +26,9 @@ add_dependencies(core_tests reelmark)
 
 add_executable(torch_tests
   cluster/placement_test.cpp kernels/kernels_test.cpp models/dinov2_test.cpp models/models_test.cpp
-  models/tracker_test.cpp pipeline/halving_test.cpp tasks/tasks_test.cpp weights/saved_values_test.cpp)
-target_link_libraries(torch_tests PRIVATE test_helpers reelmark_models reelmark_tasks GTest::gtest_main)
+  models/tracker_test.cpp pipeline/halving_test.cpp tasks/tasks_test.cpp tracks/query_points_test.cpp
+  weights/saved_values_test.cpp)
+target_link_libraries(torch_tests PRIVATE test_helpers reelmark_models reelmark_tasks reelmark_tracks GTest::gtest_main)
 
 # Runs under mpirun, every rank running every test.
 add_executable(rank_tests helpers/rank_main.cpp cluster/group_test.cpp gpu/gpu_test.cpp)
