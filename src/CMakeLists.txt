@@ -12,8 +12,8 @@ reelmark_component(datasets
 reelmark_component(results SOURCES results USES support metrics)
 reelmark_component(report SOURCES table USES results)
 reelmark_component(video
-  SOURCES clips decoder demuxer ffmpeg file_reader folder_reader frame_map reader resize rgb_converter
-          sampling synthetic view
+  SOURCES clips colour_changes decoder demuxer ffmpeg file_reader folder_reader frame_map frames reader resize
+          rgb_converter sampling synthetic view writer
   USES kernels support LIBRARIES PkgConfig::FFmpeg)
 reelmark_component(store
   SOURCES feature_cache feature_export feature_file hdf5 identity sealed shard
@@ -22,10 +22,10 @@ reelmark_component(weights TORCH
   SOURCES checkpoint file_views numpy_arrays pickle pickle_archive pickle_value pickled_tensors safetensors
           saved_values zip_archive
   USES support)
-reelmark_component(ops TORCH SOURCES attention convolution linear matmul USES kernels)
+reelmark_component(ops TORCH SOURCES attention convolution frame_costs linear matmul USES kernels)
 reelmark_component(models TORCH
   SOURCES cotracker cotracker_encoder cotracker_flops cotracker_predictor cotracker_transformer dinov2 model
-          parameters r2plus1d transformer videomae
+          parameters r2plus1d trainable transformer trokens trx videomae
   USES ops video weights)
 
 if(REELMARK_CUDA)
@@ -35,14 +35,20 @@ else()
 endif()
 reelmark_component(cluster TORCH USES support SOURCES group placement tensor_sum work_queue ${gpus} MPI::MPI_C)
 
-reelmark_component(pipeline TORCH SOURCES batch_queue device_worker extraction lanes tensor_pool USES cluster models store)
-reelmark_component(tracks TORCH SOURCES kmeans query_points USES models)
-reelmark_component(training TORCH SOURCES basis linear_heads verdicts USES cluster ops)
-reelmark_component(tasks
-  SOURCES episodes few_shot linear probe_trainer prototype subsets task
-  USES datasets kernels metrics training)
+reelmark_component(pipeline TORCH
+  SOURCES batch_queue device_worker extraction lanes patch_tokens sharing stage tensor_pool
+  USES cluster models store)
+reelmark_component(tracks TORCH SOURCES kmeans query_points synthetic_motion track_file tracking tracks USES pipeline)
+reelmark_component(training TORCH SOURCES basis linear_heads loop saved verdicts USES cluster ops weights)
+set(matchers bimhm kinds measures nearest otam prototype provenance schooling simpleshot trokens trx tsn
+  trokens/clips trokens/loss trokens/matching trokens/options trokens/training)
+list(TRANSFORM matchers PREPEND matchers/)
+reelmark_component(tasks TORCH
+  SOURCES episode_file episode_scores episode_set episodes few_shot linear play probe_trainer prototype subsets task
+          ${matchers}
+  USES datasets kernels metrics tracks training)
 reelmark_component(job TORCH
-  SOURCES evaluation features inspect job_file members plan run selection sources
+  SOURCES evaluation features inspect job_file members plan run selection sources tracks
   USES net pipeline report tasks)
 set_source_files_properties(job/run.cpp PROPERTIES COMPILE_DEFINITIONS REELMARK_VERSION="${PROJECT_VERSION}")
 
@@ -52,7 +58,9 @@ target_precompile_headers(reelmark REUSE_FROM precompiled_plain)
 set_target_properties(reelmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # For tools/benchmark.
-add_executable(ceilings ${PROJECT_SOURCE_DIR}/tools/bench/ceilings.cpp)
-target_link_libraries(ceilings PRIVATE reelmark_pipeline)
-target_precompile_headers(ceilings REUSE_FROM precompiled_torch)
-set_target_properties(ceilings PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(name ceilings tokens)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/tools/bench/${name}.cpp)
+  target_link_libraries(${name} PRIVATE reelmark_tasks)
+  target_precompile_headers(${name} REUSE_FROM precompiled_torch)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()

@@ -6,8 +6,8 @@ namespace {
 
 constexpr const char* usage = R"(Usage: reelmark inspect FILE [options]
 
-Describes a video, a folder of frames, a checkpoint (a safetensors file, a Hugging Face folder
-or hf:owner/name) or a feature file. A video is decoded whole, so its frame count is the true one.
+Describes a video, a folder of frames, a checkpoint (a safetensors or torch.save file, a Hugging Face
+folder or hf:owner/name) or a feature file. A video is decoded whole, so its frame count is the true one.
 
 Examples:
   reelmark inspect clip.mp4 --json

@@ -6,18 +6,23 @@
 
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/tracks/tracking.hpp"
 
 namespace reelmark {
 namespace {
 
-Matrix cached_means(const Extractor& extractor, const Source& source, std::span<const std::size_t> videos) {
+// Each video's mean over its views, of which each has some steps.
+Steps cached_means(const Plan& plan, const Demand& demand, const std::string& array,
+                   std::span<const std::size_t> videos) {
   std::vector<Digest> identities;
-  for (const std::size_t video : videos) identities.push_back(source.identities[video]);
-  Matrix means;
-  FeatureIndex(extractor.folder, "features", FeatureIndex::Mode::read)
+  for (const std::size_t video : videos) identities.push_back(demand.source->identities[video]);
+  Steps means;
+  FeatureIndex(plan.extractors[*demand.extractor].folder, array, FeatureIndex::Mode::read)
       .read(identities, [&](std::size_t row, const Matrix& views) {
-        if (means.rows == 0) means = Matrix(videos.size(), views.columns);
-        average_into(views.values, means.row(row));
+        const std::size_t count = views.rows / demand.view.inputs();
+        if (means.values.rows == 0)
+          means = {.values = Matrix(videos.size(), count * views.columns), .count = count};
+        average_into(views.values, means.values.row(row));
       });
   return means;
 }
@@ -27,51 +32,91 @@ class FeatureReader {
  public:
   explicit FeatureReader(const Plan& plan) : plan_(&plan) {}
 
-  std::shared_ptr<const Matrix> read(const Demand& demand, const std::vector<std::size_t>& videos) {
+  std::shared_ptr<const Steps> read(const Demand& demand, bool steps,
+                                    const std::vector<std::size_t>& videos) {
     const Source& source = *demand.source;
-    Request request(&source, demand.extractor, videos);
+    Request request(&source, demand.extractor, steps, videos);
     if (means_ && request == last_) return means_;
     means_.reset();
-    means_ = std::make_shared<Matrix>(
-        source.holds_features ? read_mean_features(source.dataset.source, videos)
-                              : cached_means(plan_->extractors[demand.extractor], source, videos));
+    if (source.holds_features) {
+      const std::filesystem::path& file = source.dataset.source;
+      means_ = std::make_shared<Steps>(steps ? read_steps(file, videos)
+                                             : Steps{.values = read_mean_features(file, videos)});
+    } else {
+      means_ = std::make_shared<Steps>(cached_means(*plan_, demand, steps ? "steps" : "features", videos));
+    }
     last_ = std::move(request);
     return means_;
   }
 
  private:
-  using Request = std::tuple<const Source*, std::size_t, std::vector<std::size_t>>;
+  using Request = std::tuple<const Source*, std::optional<std::size_t>, bool, std::vector<std::size_t>>;
 
   const Plan* plan_;
   Request last_;
-  std::shared_ptr<const Matrix> means_;
+  std::shared_ptr<const Steps> means_;
 };
 
-TaskData without_features(const Source& source) {
-  return {.dataset = &source.dataset,
-          .failed = [&](std::size_t video) { return source.failures.contains(video); }};
+TaskData without_features(const Demand& demand) {
+  return {.dataset = &demand.source->dataset, .failed = std::bind_front(&Demand::failed, &demand)};
 }
 
+TaskData data_for(const Plan& plan, const Demand& demand, FeatureReader& reader) {
+  TaskData data = without_features(demand);
+  data.features = [&](const std::vector<std::size_t>& videos) {
+    const std::shared_ptr<const Steps> means = reader.read(demand, false, videos);
+    return std::shared_ptr<const Matrix>(means, &means->values);
+  };
+  data.steps = [&](const std::vector<std::size_t>& videos) { return reader.read(demand, true, videos); };
+  data.tracked = demand.tracked.get();
+  data.identity = [&source = *demand.source](std::size_t video) {
+    return source.holds_features ? source.identities[video].then(source.dataset.videos[video].id)
+                                 : source.identities[video];
+  };
+  data.recipe = demand.recipe;
+  data.cache = plan.cache;
+  data.out = plan.out;
+  data.save_seconds = plan.shard_seconds;
+  return data;
+}
+
+enum class Part : std::uint8_t { learning, scoring };
+
 // Collective within `cluster`, on whose root it returns the scores or the error.
-Json run_unit(const Plan& plan, const Unit& unit, FeatureReader& reader, const Cluster& cluster) {
+Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& reader, const Cluster& cluster) {
   const Demand& demand = plan.demands[unit.demand];
-  if (plan.too_many_failed(*demand.source))
+  if (plan.too_many_failed(demand))
     return {{"error", "the dataset has more bad videos than max_failed allows"}};
   const Stopwatch clock;
-  TaskData data = without_features(*demand.source);
-  data.features = [&](const std::vector<std::size_t>& videos) { return reader.read(demand, videos); };
+  const TaskData data = data_for(plan, demand, reader);
   Scores scores;
   try {
-    cluster.world.together([&] { scores = unit.task->run(data, cluster); });
+    cluster.world.together([&] {
+      if (part == Part::learning) return unit.task->learn(data, cluster);
+      scores = unit.task->run(data, cluster);
+    });
   } catch (const InputError& error) {
     return {{"error", error.what()}, {"bad_input", true}};
   } catch (const std::runtime_error& error) {
     return {{"error", error.what()}};
   }
   return {{"metrics", to_json(scores.metrics)},
-          {"chosen", scores.chosen},
-          {"outcomes", scores.outcomes},
+          {"chosen", std::move(scores.chosen)},
+          {"outcomes", std::move(scores.outcomes)},
+          {"details", std::move(scores.details)},
           {"seconds", clock.seconds()}};
+}
+
+// For each unit that has something to learn, the first unit that learns the same.
+std::map<std::size_t, std::size_t> first_learners(const Plan& plan) {
+  std::map<std::pair<std::size_t, std::string>, std::size_t> by_lesson;
+  std::map<std::size_t, std::size_t> first;
+  for (std::size_t i = 0; i < plan.units.size(); ++i) {
+    const Json lesson = plan.units[i].task->lesson();
+    if (!lesson.is_null())
+      first[i] = by_lesson.try_emplace({plan.units[i].demand, to_text(lesson)}, i).first->second;
+  }
+  return first;
 }
 
 // Which videos, with which content, labels and splits. Paths and ids play no part.
@@ -79,10 +124,10 @@ Digest data_digest(const Demand& demand) {
   const Source& source = *demand.source;
   Digest digest;
   for (const std::size_t index : demand.videos) {
-    if (source.failures.contains(index)) continue;
+    if (demand.failed(index)) continue;
     const Video& video = source.dataset.videos[index];
-    digest =
-        digest.then(source.identities[index]).then(fmt::format("{} {}", video.label, name_of(video.split)));
+    digest = digest.then((demand.tracked ? demand.tracked->keys : source.identities)[index])
+                 .then(fmt::format("{} {}", video.label, name_of(video.split)));
   }
   return digest;
 }
@@ -91,8 +136,8 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   const Demand& demand = plan.demands[unit.demand];
   const Member* member = demand.member;
   const bool failed = outcome.contains("error");
-  const TaskData data = without_features(*demand.source);
-  Json view = member != nullptr ? plan.extractors[demand.extractor].view.to_json() : Json::object();
+  const TaskData data = without_features(demand);
+  Json view = member != nullptr ? demand.view.to_json() : Json::object();
   const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
   if (!demand.view_name.empty()) view["name"] = demand.view_name;
 
@@ -116,6 +161,9 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
               {"seconds", outcome.value("seconds", 0.0)}});
   if (failed) row["counts"]["scored"] = 0;
   if (member != nullptr) row["precision"] = member->network->precision;
+  if (const auto& split = demand.source->published; split && unit.kind->name == "few_shot")
+    row["published_split"] = {{"name", split->name}, {"exact", split->exact}, {"note", split->note}};
+  row.update(outcome.value("details", Json::object()));
   return {
       .row = row, .outcomes = outcome.value("outcomes", Json()), .bad_input = outcome.contains("bad_input")};
 }
@@ -129,17 +177,29 @@ std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster) {
   const Cluster team{.world = world.split(own_group), .placement = cluster.placement};
 
   // Groups train side by side, and then all ranks share each of the other units.
+  const std::map<std::size_t, std::size_t> learners = first_learners(plan);
   Json own = Json::array();
+  Json own_failures = Json::array();
   FeatureReader reader(plan);
   int trainings = 0;
-  for (const bool training : {true, false}) {
-    for (std::size_t i = 0; i < plan.units.size(); ++i) {
-      const Unit& unit = plan.units[i];
-      if (unit.kind->trains != training || (training && trainings++ % groups != own_group)) continue;
-      const Cluster& runners = training ? team : cluster;
-      Json outcome = run_unit(plan, unit, reader, runners);
-      if (runners.world.is_root()) own.push_back({i, std::move(outcome)});
-    }
+  for (std::size_t i = 0; i < plan.units.size(); ++i) {
+    const bool learns = learners.contains(i) && learners.at(i) == i;
+    if (!(learns || plan.units[i].kind->trains) || trainings++ % groups != own_group) continue;
+    Json outcome = run_unit(plan, plan.units[i], learns ? Part::learning : Part::scoring, reader, team);
+    if (team.world.is_root() && (!learns || outcome.contains("error")))
+      (learns ? own_failures : own).push_back({i, std::move(outcome)});
+  }
+  std::map<std::size_t, Json> failed_lessons;
+  for (const std::string& part : world.all_gather(to_text(own_failures))) {
+    for (const Json& entry : Json::parse(part)) failed_lessons[entry[0]] = entry[1];
+  }
+  for (std::size_t i = 0; i < plan.units.size(); ++i) {
+    if (plan.units[i].kind->trains) continue;
+    const auto failure = learners.contains(i) ? failed_lessons.find(learners.at(i)) : failed_lessons.end();
+    Json outcome = failure != failed_lessons.end()
+                       ? failure->second
+                       : run_unit(plan, plan.units[i], Part::scoring, reader, cluster);
+    if (world.is_root()) own.push_back({i, std::move(outcome)});
   }
 
   std::vector<Result> results(world.is_root() ? plan.units.size() : 0);

@@ -64,10 +64,13 @@ void identify(Source& source, IdentityMemo& memo, const Group& world) {
 }
 
 void identify_rows(Source& source, IdentityMemo& memo, const Group& world) {
-  if (!world.is_root()) return;  // Only the root's result rows use these.
-  const Identity file = memo.hash({&source.dataset.source, 1});
-  memo.remember({&file, 1});
-  std::ranges::fill(source.identities, file.content);
+  Identity file;
+  if (world.is_root()) {
+    file = memo.hash({&source.dataset.source, 1});
+    memo.remember({&file, 1});
+  }
+  std::ranges::fill(source.identities,
+                    values_from<Digest>(world.broadcast(std::string(bytes_of(std::array{file.content}))))[0]);
 }
 
 // A copy in another split leaks, and one in the same split can be both support and query.
@@ -92,7 +95,7 @@ void warn_of_assumed_rate(const Plan& plan) {
     const Video& first = source.dataset.videos[source.needed[0]];
     const bool timed = !first.segment.whole() || std::ranges::any_of(plan.demands, [&](const Demand& demand) {
       return demand.source == &source &&
-             plan.extractors[demand.extractor].view.sampling == View::Sampling::fps;
+             (demand.view.sampling == View::Sampling::fps || demand.view.sampling == View::Sampling::trokens);
     });
     if (std::error_code ignored; timed && fs::is_directory(first.path, ignored)) {
       spdlog::warn("dataset {}: folders of frames are taken to be {} fps; set frame_rate if not", source.name,
@@ -109,7 +112,7 @@ FeatureIndex updated_index(const Extractor& extractor) {
 template <class Visit>
 void for_each_demanded(const Plan& plan, std::size_t extractor, Visit visit) {
   for (const Demand& demand : plan.demands) {
-    if (demand.member == nullptr || demand.extractor != extractor) continue;
+    if (demand.extractor != extractor) continue;
     for (const std::size_t video : demand.videos) {
       if (!demand.source->failures.contains(video)) visit(*demand.source, video);
     }
@@ -174,10 +177,8 @@ void apply_damage_policy(Plan& plan, const Group& world) {
   for (Source& source : plan.sources) {
     Json::parse(world.broadcast(to_text(source.damaged))).get_to(source.damaged);
     if (source.allow_damaged) continue;
-    for (const auto& [video, frames] : std::exchange(source.damaged, {})) {
-      source.failures[video] = fmt::format("has {}; allow_damaged = true uses it as FFmpeg repairs it",
-                                           counted(frames, "damaged frame"));
-    }
+    for (const auto& [video, frames] : std::exchange(source.damaged, {}))
+      source.failures[video] = cause_of_damage(frames);
   }
 }
 

@@ -91,10 +91,10 @@ Digest hash_weights(const Model& model, IdentityMemo& memo, const Group& world) 
 
 }  // namespace
 
-View Member::view(const Setting* named) const {
-  View view = default_view;
+View Member::view(const Setting* named, const std::optional<View>& task_default) const {
+  View view = task_default.value_or(default_view);
   if (named != nullptr) {
-    if (named->find("frames") != nullptr)
+    if (named->find("frames") != nullptr && !task_default)
       view.spread_frames();  // Unless it goes on to give a stride or a rate.
     view.apply(*named);
   }

@@ -16,8 +16,9 @@ struct Member {
   View default_view;
   int smallest_crop = 1;
 
-  // The model's own keys beat `named`, which may be null, and that beats the architecture's default.
-  View view(const Setting* named) const;
+  // The model's own keys beat `named`, which may be null, and that beats the task's default or the
+  // architecture's.
+  View view(const Setting* named, const std::optional<View>& task_default) const;
 };
 
 // Checks the keys, and touches no file.

@@ -7,8 +7,10 @@
 #include <set>
 
 #include "reelmark/job/job_file.hpp"
-#include "reelmark/store/feature_cache.hpp"
+#include "reelmark/models/model.hpp"
+#include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/tracks/tracking.hpp"
 
 namespace reelmark {
 namespace {
@@ -79,7 +81,7 @@ class Planner {
     if (goal_ == Goal::export_features && std::ranges::all_of(section(job_, "datasets"), holds_features)) {
       return "every dataset already holds features";
     }
-    return "--only and --skip leave nothing to do";
+    return unsuited_.empty() ? "--only and --skip leave nothing to do" : *unsuited_.begin();
   }
 
   // The selected entries of a section that `evaluation` lists, or all of them. Members of a glob may be
@@ -108,6 +110,12 @@ class Planner {
     const Dataset& dataset = opened.dataset;
     spdlog::info("dataset {}: {}, {}", opened.name, counted(dataset.videos.size(), "video"),
                  counted(dataset.classes.size(), "class"));
+    if (const auto& split = opened.published) {
+      spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn,
+                  "dataset {}: {} the few-shot split {}{}{}", opened.name,
+                  split->exact || dataset.split_origin ? "is" : "departs from", split->name,
+                  split->note.empty() ? "" : ": ", split->note);
+    }
     const std::size_t without_label = dataset.videos.size() - dataset.labelled(std::nullopt).size();
     if (without_label > 0 && goal_ == Goal::evaluate) {
       spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name,
@@ -146,7 +154,7 @@ class Planner {
     return view != nullptr ? &view->pick(section(job_, "views")) : nullptr;
   }
 
-  std::size_t extractor(const Member& member, const View& view) {
+  Json recipe_of(const Member& member, const View& view) const {
     Json recipe = member.identity;
     recipe.update({{"weights", member.weights.hex()},
                    {"view", view.to_json()},
@@ -154,29 +162,55 @@ class Planner {
                    {"device", cluster_.placement.gpus.empty() ? "cpu" : "cuda"},
                    {"decoder", "FFmpeg " + decoder_version()},
                    {"numerics", numerics_version}});
-    const std::filesystem::path folder = recipe_folder(options_.cache, recipe);
+    return recipe;
+  }
+
+  std::size_t extractor(const Demand& demand) {
+    const std::filesystem::path folder = recipe_folder(options_.cache, demand.recipe);
     auto found = std::ranges::find(plan_.extractors, folder, &Extractor::folder);
     if (found == plan_.extractors.end()) {
-      found = plan_.extractors.insert(
-          found, {.network = member.network, .view = view, .recipe = recipe, .folder = folder});
+      found = plan_.extractors.insert(found, {.network = demand.member->network,
+                                              .view = demand.view,
+                                              .recipe = demand.recipe,
+                                              .folder = folder});
     }
-    found->steps |= member.settings.flag_or("steps", false);
+    found->steps |= demand.steps;
     return found - plan_.extractors.begin();
   }
 
   // The index of the demand, which is shared where it can be.
   std::size_t demand(Source& from, const Member* member, const Setting* view,
-                     const std::vector<std::size_t>& videos) {
-    Demand wanted{
-        .source = &from, .member = member, .view_name = view != nullptr ? view->name : "", .videos = videos};
-    const auto same = std::ranges::find_if(plan_.demands, [&](const Demand& other) {
+                     const std::vector<std::size_t>& videos, const Needs& needs) {
+    Demand wanted{.source = &from,
+                  .member = member,
+                  .view_name = view != nullptr ? view->name : "",
+                  .videos = videos,
+                  .tracking = needs.tracking};
+    if (member != nullptr) {
+      wanted.view = member->view(view, needs.view);
+      wanted.recipe = recipe_of(*member, wanted.view);
+    }
+    if (needs.tracking)
+      wanted.recipe["tracks"] = needs.tracking->recipe(recipe_of(*member, clustering_view(wanted.view)));
+    auto same = std::ranges::find_if(plan_.demands, [&](const Demand& other) {
       return other.source == &from && other.member == member && other.view_name == wanted.view_name &&
-             other.videos == videos;
+             other.recipe == wanted.recipe && other.videos == videos;
     });
-    if (same != plan_.demands.end()) return same - plan_.demands.begin();
-    if (member != nullptr) wanted.extractor = extractor(*member, member->view(view));
-    plan_.demands.push_back(std::move(wanted));
-    return plan_.demands.size() - 1;
+    if (same == plan_.demands.end()) same = plan_.demands.insert(same, std::move(wanted));
+
+    if (needs.tracking) {
+      if (!same->tracked) {
+        same->tracked = std::make_shared<TrackedVideos>(
+            TrackedVideos{.network = member->network,
+                          .view = same->view,
+                          .source = std::bind_front(&Source::video_source, &from)});
+      }
+      same->tracked->keeps_tokens |= needs.point_tokens;
+    } else if (member != nullptr) {
+      same->steps |= needs.steps || member->settings.flag_or("steps", false);
+      same->extractor = extractor(*same);
+    }
+    return same - plan_.demands.begin();
   }
 
   void plan_export(const Setting& evaluation, const Setting& dataset, const Setting* view) {
@@ -184,7 +218,8 @@ class Planner {
     Source& from = source(dataset);
     std::vector<std::size_t> videos(from.dataset.videos.size());
     std::iota(videos.begin(), videos.end(), 0);
-    for (const Member* member : members(evaluation)) demand(from, member, view, videos);
+    const bool steps = evaluation.find("task") != nullptr && make_task(evaluation)->needs().steps;
+    for (const Member* member : members(evaluation)) demand(from, member, view, videos, {.steps = steps});
   }
 
   void plan_every_view() {
@@ -195,15 +230,34 @@ class Planner {
     }
   }
 
+  // What an evaluation does not name, it takes only if it suits.
+  bool suits(const Setting& point, const Needs& needs, const Source& from, const Member* member) {
+    if (!needs.tracking || (member != nullptr && member->network->model->patch_shape())) return true;
+    const std::string cause =
+        member != nullptr
+            ? fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give",
+                          member->network->name)
+            : fmt::format("trokens needs videos, and the dataset {} holds features", from.name);
+    if (const Setting* named = point.find(member != nullptr ? "models" : "datasets")) named->reject(cause);
+    if (unsuited_.insert(cause).second) spdlog::warn("{}: {}", point.key, cause);
+    return false;
+  }
+
   void plan_units(const Setting& point, const Setting& dataset, const Setting* view) {
     Source& from = source(dataset);
-    const std::shared_ptr<const Task> task = make_task(point);
+    const std::shared_ptr<Task> task = make_task(point);
+    task->open(from.dataset);
     const std::vector<std::size_t> videos = task->videos(from.dataset);
+    const Needs needs = task->needs();
+    if (needs.steps && from.holds_features) read_steps(from.dataset.source, {});
     for (const Member* member : from.holds_features ? std::vector<const Member*>{nullptr} : members(point)) {
+      if (!suits(point, needs, from, member)) continue;
+      if (needs.tracking && needs.tracking->from_files) from.tracks_folder();
+      if (member != nullptr) task->check(*member->network, member->view(view, needs.view));
       const Unit unit{.evaluation = point.name,
                       .kind = &point.at("task").pick(task_kinds()),
                       .task = task,
-                      .demand = demand(from, member, member != nullptr ? view : nullptr, videos)};
+                      .demand = demand(from, member, member != nullptr ? view : nullptr, videos, needs)};
       // A sweep over views means nothing to a dataset that has its features, or that no view names.
       if (planned_.emplace(unit.evaluation, unit.demand, to_text(task->settings())).second)
         plan_.units.push_back(unit);
@@ -231,6 +285,7 @@ class Planner {
   Selection selection_;
   std::uint64_t seed_;
   std::set<std::tuple<std::string, std::size_t, std::string>> planned_;
+  std::set<std::string> unsuited_;
 };
 
 // Ranks read the job and the lists for themselves, and a shared file system may show them different versions.
@@ -251,8 +306,17 @@ bool Plan::too_many_failed(const Source& source) const {
   return static_cast<double>(source.failures.size()) / static_cast<double>(source.needed.size()) > max_failed;
 }
 
+bool Plan::too_many_failed(const Demand& demand) const {
+  const auto failed = std::ranges::count_if(demand.videos, std::bind_front(&Demand::failed, &demand));
+  return too_many_failed(*demand.source) ||
+         (!demand.failures.empty() &&
+          static_cast<double>(failed) / static_cast<double>(demand.videos.size()) > max_failed);
+}
+
 Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster) {
-  Plan plan{.job = load_job(options.job, options.models, options.overrides)};
+  Plan plan{.job = load_job(options.job, options.models, options.overrides),
+            .cache = options.cache,
+            .out = options.out};
   plan.max_failed = plan.job.number_or("max_failed", 0, 0, 1);
   plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
   plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));

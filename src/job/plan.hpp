@@ -14,8 +14,19 @@ struct Demand {
   Source* source = nullptr;
   const Member* member = nullptr;  // Null if the dataset holds features.
   std::string view_name;
-  std::size_t extractor = 0;
+  View view;
+  Json recipe;  // All that decides what the model gives.
   std::vector<std::size_t> videos;
+
+  std::optional<std::size_t> extractor;  // A model's demand has this, or else the next two.
+  std::shared_ptr<const Tracking> tracking;
+  std::shared_ptr<TrackedVideos> tracked;
+  bool steps = false;
+  std::map<std::size_t, std::string> failures;  // Of videos that have no usable tracks.
+
+  bool failed(std::size_t video) const {
+    return source->failures.contains(video) || failures.contains(video);
+  }
 };
 
 // What gives one row of the results.
@@ -31,6 +42,8 @@ enum class Goal : std::uint8_t { evaluate, export_features };
 // All that a job asks for, checked, and the same on every rank. Lists keep their elements in place.
 struct Plan {
   Setting job;
+  std::filesystem::path cache;
+  std::filesystem::path out;
   double max_failed = 0;
   double shard_seconds = 0;
   int ranks_per_training = 0;
@@ -42,6 +55,7 @@ struct Plan {
 
   // Whether more of the dataset's videos are bad than the job allows.
   bool too_many_failed(const Source& source) const;
+  bool too_many_failed(const Demand& demand) const;
 };
 
 // Collective. Throws InputError.

@@ -11,6 +11,7 @@
 #include "reelmark/report/table.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/files.hpp"
+#include "tracks.hpp"
 
 namespace reelmark {
 namespace {
@@ -29,7 +30,9 @@ Prepared prepare(const RunOptions& options, Goal goal, const Group& world, TimeR
   require_writable(options.cache);
   Plan plan = make_plan(options, goal, memo, cluster);
   if (world.is_root()) require_writable(options.out);
-  const Json work = provide_features(plan, memo, cluster, times);
+  Json work = provide_features(plan, memo, cluster, times);
+  provide_tracks(plan, memo, cluster, work);
+  if (work.contains("tracks_computed")) times.end_phase("tracking");
   return {.cluster = cluster, .plan = std::move(plan), .work = work};
 }
 
@@ -49,6 +52,13 @@ Json report_bad_videos(const Plan& plan) {
       lists[list].emplace_back(describe_video(source, index))["cause"] = cause;
     };
     for (const auto& [video, cause] : source.failures) note("failed_videos", video, cause);
+    std::set<std::pair<std::size_t, std::string>> untracked;
+    for (const Demand& demand : plan.demands) {
+      if (demand.source == &source) untracked.insert(demand.failures.begin(), demand.failures.end());
+    }
+    for (const auto& [video, cause] : untracked) note("failed_videos", video, cause);
+    if (!untracked.empty())
+      spdlog::warn("dataset {}: {} without usable tracks", source.name, counted(untracked.size(), "video"));
     for (const auto& [video, frames] : source.damaged)
       note("damaged_videos", video, "is used with " + counted(frames, "damaged frame"));
     if (source.failures.empty()) continue;
@@ -84,11 +94,11 @@ fs::path export_path(const fs::path& out, const Demand& demand) {
 
 FeatureExport export_of(const Plan& plan, const Demand& demand) {
   const Source& source = *demand.source;
-  const Extractor& extractor = plan.extractors[demand.extractor];
+  const Extractor& extractor = plan.extractors[*demand.extractor];
   FeatureExport what{.dataset = {.classes = source.dataset.classes},
                      .recipe = extractor.recipe,
                      .recipe_folder = extractor.folder,
-                     .steps = demand.member->settings.flag_or("steps", false)};
+                     .steps = demand.steps};
   for (const std::size_t video : demand.videos) {
     if (source.failures.contains(video)) {
       what.failed.push_back(source.dataset.videos[video].id);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "reelmark/store/feature_file.hpp"
+#include "reelmark/tracks/synthetic_motion.hpp"
 #include "reelmark/video/synthetic.hpp"
 
 namespace reelmark {
@@ -15,12 +16,19 @@ struct Context {
   Group world;
 };
 
+bool is_synthetic_motion(const Setting& settings) {
+  return settings.choice_or("kind", "stripes", {"stripes", "motion"}) == "motion";
+}
+
 Dataset read_synthetic(const Setting& settings, const Context& context) {
   const auto per_class = static_cast<int>(settings.integer_or("videos_per_class", 30, 3, 100'000));
   const auto seed = static_cast<std::uint64_t>(settings.integer_or("seed", 0, 0));
-  const fs::path folder = context.cache / "synthetic" / fmt::format("{}-{}", per_class, seed);
+  const bool motion = is_synthetic_motion(settings);
+  const fs::path folder =
+      context.cache / "synthetic" / fmt::format("{}{}-{}", motion ? "motion-" : "", per_class, seed);
+  const auto write = motion ? write_motion_videos : write_synthetic_videos;
   const std::string list =
-      context.world.broadcast(context.world.is_root() ? write_synthetic_videos(folder, per_class, seed) : "");
+      context.world.broadcast(context.world.is_root() ? write(folder, per_class, seed) : "");
   return read_csv_dataset(parse_toml("annotations = " + to_text(list), settings.origin, {}, false));
 }
 
@@ -32,23 +40,23 @@ struct Format {
 
 const std::vector<Format> formats = {
     {"csv",
-     {"annotations", "videos", "frame_rate", "allow_damaged"},
+     {"annotations", "videos", "frame_rate", "allow_damaged", "tracks"},
      [](const Setting& settings, const Context&) { return read_csv_dataset(settings); }},
     {"ucf101",
-     {"annotations", "videos", "fold", "allow_damaged"},
+     {"annotations", "videos", "fold", "allow_damaged", "tracks"},
      [](const Setting& settings, const Context&) { return read_ucf101_dataset(settings); }},
     {"few_shot",
-     {"annotations", "videos", "fold", "frame_rate", "allow_damaged"},
+     {"annotations", "videos", "fold", "frame_rate", "allow_damaged", "tracks"},
      [](const Setting& settings, const Context&) { return read_few_shot_dataset(settings); }},
     {"finegym_few_shot",
-     {"annotations", "videos", "seed", "frame_rate", "allow_damaged"},
+     {"annotations", "videos", "seed", "frame_rate", "allow_damaged", "tracks"},
      [](const Setting& settings, const Context&) { return read_finegym_few_shot_dataset(settings); }},
     {"features",
      {"annotations"},
      [](const Setting& settings, const Context&) {
        return read_feature_list(settings.at("annotations").path());
      }},
-    {"synthetic", {"videos_per_class", "seed"}, read_synthetic}};
+    {"synthetic", {"kind", "videos_per_class", "seed"}, read_synthetic}};
 
 }  // namespace
 
@@ -58,12 +66,29 @@ VideoSource Source::video_source(std::size_t video) const {
           .folder_fps = frame_rate.value_or(default_folder_fps)};
 }
 
+fs::path Source::tracks_folder() const {
+  if (is_synthetic_motion(settings)) return dataset.source.parent_path() / "tracks";
+  const Setting* tracks = settings.find("tracks");
+  if (tracks == nullptr)
+    settings.reject(
+        "trokens needs a folder of track files in the dataset's tracks, or a tracker in the matcher");
+  if (!fs::is_directory(tracks->path()))
+    tracks->reject(fmt::format("{} is not a folder", tracks->path().string()));
+  return tracks->path();
+}
+
+std::string cause_of_damage(std::uint64_t frames) {
+  return fmt::format("has {}; allow_damaged = true uses it as FFmpeg repairs it",
+                     counted(frames, "damaged frame"));
+}
+
 void check_dataset(const Setting& settings) { settings.allow_keys(keys_for(settings, "format", formats)); }
 
 bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
 
 Source open_source(const Setting& settings, const fs::path& cache, const Group& world) {
   Source source{.name = settings.name,
+                .settings = settings,
                 .holds_features = holds_features(settings),
                 .allow_damaged = settings.flag_or("allow_damaged", false)};
   if (const Setting* rate = settings.find("frame_rate")) source.frame_rate = rate->number(0.001, 100'000);
@@ -71,6 +96,7 @@ Source open_source(const Setting& settings, const fs::path& cache, const Group& 
     list->reject(fmt::format("{} does not exist", list->path().string()));
   }
   source.dataset = settings.at("format").pick(formats).read(settings, {.cache = cache, .world = world});
+  source.published = match_published_split(source.dataset);
   source.identities.resize(source.dataset.videos.size());
   source.bytes.resize(source.dataset.videos.size());
   return source;

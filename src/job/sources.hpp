@@ -3,7 +3,7 @@
 #include <map>
 
 #include "reelmark/cluster/group.hpp"
-#include "reelmark/datasets/dataset.hpp"
+#include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/support/hash.hpp"
 #include "reelmark/video/reader.hpp"
 
@@ -12,7 +12,9 @@ namespace reelmark {
 // A dataset of a job, and what the run finds out about its videos.
 struct Source {
   std::string name;
+  Setting settings;
   Dataset dataset;
+  std::optional<SplitMatch> published;
   bool holds_features = false;  // Then dataset.source is a feature file.
   std::optional<double> frame_rate;
   bool allow_damaged = false;
@@ -24,7 +26,11 @@ struct Source {
   std::map<std::size_t, std::uint64_t> damaged;  // Videos used in spite of damage, with their bad frames.
 
   VideoSource video_source(std::size_t video) const;
+  // Throws InputError if it has none.
+  std::filesystem::path tracks_folder() const;
 };
+
+std::string cause_of_damage(std::uint64_t frames);
 
 // Checks the keys, and touches no file.
 void check_dataset(const Setting& settings);

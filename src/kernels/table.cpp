@@ -4,6 +4,7 @@
 #include "dense.hpp"
 #include "resize.hpp"
 #include "rows.hpp"
+#include "strips.hpp"
 #include "winograd.hpp"
 
 namespace reelmark::kernels::REELMARK_ISA {
@@ -21,6 +22,9 @@ extern const Table table = {.name = name,
                             .pack_winograd_weights = pack_winograd_weights,
                             .winograd_scratch = winograd_scratch,
                             .convolve = convolve,
+                            .average_strips = average_strips,
+                            .strip_costs_scratch = strip_costs_scratch,
+                            .strip_costs = strip_costs,
                             .sum_rows = sum_rows,
                             .dot_rows = dot_rows,
                             .resize_across = resize_across,

@@ -19,6 +19,16 @@ Metric with_wilson_interval(std::string name, double rate, double trials) {
           .high = std::clamp(centre + half, rate, 1.0)};
 }
 
+// Counts are added before they are divided.
+double mean_accuracy(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries) {
+  std::map<std::int32_t, std::int64_t> hits_by_size;
+  for (std::size_t i = 0; i < correct.size(); ++i) hits_by_size[queries[i]] += correct[i];
+  double mean = 0;
+  for (const auto& [size, hits] : hits_by_size)
+    mean += static_cast<double>(hits) / (static_cast<double>(correct.size()) * size);
+  return mean;
+}
+
 }  // namespace
 
 std::vector<Metric> classification_metrics(std::span<const int> labels, std::span<const int> places) {
@@ -49,19 +59,28 @@ std::vector<Metric> classification_metrics(std::span<const int> labels, std::spa
           with_wilson_interval("mean_per_class", recalls / classes, classes * classes / inverse_sizes)};
 }
 
-Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t queries_per_episode) {
-  const auto episodes = static_cast<double>(correct.size());
-  const auto queries = static_cast<double>(queries_per_episode);
-  std::int64_t hits = 0;
-  for (const std::int32_t count : correct) hits += count;
-  const double mean = static_cast<double>(hits) / (episodes * queries);
+Interval normal_interval(std::string name, double value, double variance) {
+  const double half = z95 * std::sqrt(variance);
+  return {.name = std::move(name), .low = std::max(0.0, value - half), .high = std::min(1.0, value + half)};
+}
+
+double episode_variance(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries) {
+  const double mean = mean_accuracy(correct, queries);
   double squares = 0;
-  for (const std::int32_t count : correct) squares += std::pow(count / queries - mean, 2);
-  const double half = z95 * std::sqrt(squares) / episodes;
-  return {.name = "accuracy",
-          .value = mean,
-          .low = std::max(0.0, mean - half),
-          .high = std::min(1.0, mean + half)};
+  for (std::size_t i = 0; i < correct.size(); ++i)
+    squares += std::pow(static_cast<double>(correct[i]) / queries[i] - mean, 2);
+  return squares / std::pow(correct.size(), 2);
+}
+
+Metric episode_accuracy(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries) {
+  const double mean = mean_accuracy(correct, queries);
+  const Interval interval = normal_interval("", mean, episode_variance(correct, queries));
+  return {.name = "accuracy", .value = mean, .low = interval.low, .high = interval.high};
+}
+
+Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t queries_per_episode) {
+  return episode_accuracy(correct,
+                          std::vector(correct.size(), static_cast<std::int32_t>(queries_per_episode)));
 }
 
 }  // namespace reelmark

@@ -13,7 +13,6 @@
 #include "reelmark/support/progress.hpp"
 
 namespace reelmark {
-namespace {
 
 at::ScalarType type_of(const Network& network) {
   if (network.precision == "fp32") return at::kFloat;
@@ -30,8 +29,6 @@ at::Tensor normalised(const at::Tensor& bytes, const View& view) {
   const at::Tensor ordered = view.bgr ? bytes.flip(-1) : bytes;
   return ordered.flatten(-2).to(at::kFloat).mul_(by_row[0]).add_(by_row[1]).view(bytes.sizes());
 }
-
-}  // namespace
 
 LoadedNetworks::LoadedNetworks(c10::Device device, std::span<const Extractor> extractors,
                                const std::vector<Lane>& lanes)

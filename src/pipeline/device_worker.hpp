@@ -13,6 +13,11 @@
 
 namespace reelmark {
 
+at::ScalarType type_of(const Network& network);
+
+// From bytes [..., width, RGB] to the fp32 values that the view's networks take.
+at::Tensor normalised(const at::Tensor& bytes, const View& view);
+
 // The networks of some extractors, loaded on one device.
 class LoadedNetworks {
  public:

@@ -1,7 +1,5 @@
 #include "reelmark/pipeline/extraction.hpp"
 
-#include <ATen/Parallel.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -9,6 +7,7 @@
 #include "lanes.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/cluster/work_queue.hpp"
+#include "reelmark/pipeline/sharing.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/progress.hpp"
@@ -234,11 +233,8 @@ std::map<std::size_t, std::string> extract_features(std::span<const Extractor> e
   std::map<std::size_t, std::string> failures;
   if (jobs.empty()) return failures;
   RankPipeline pipeline(extractors, jobs, cluster, shard_seconds);
-  // Whole batches side by side scale better than threads within one, and round the same for any count.
-  at::set_num_threads(1);
-  const Json own = pipeline.run(times);
-  at::set_num_threads(cluster.placement.threads);
-  for (const std::string& text : cluster.world.all_gather(to_text(own))) {
+  const OneThreadEach one_each;
+  for (const std::string& text : cluster.world.all_gather(to_text(pipeline.run(times)))) {
     for (const Json& failure : Json::parse(text)) failures[failure[0]] = failure[1];
   }
   return failures;

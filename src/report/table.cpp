@@ -52,12 +52,44 @@ std::string metric_cell(const Json& row, const std::string& name) {
   return fmt::format("{:.1f} [{:.1f}, {:.1f}]", percent("value"), percent("low"), percent("high"));
 }
 
-std::string videos_cell(const Json& counts) {
+std::string videos_cell(const Json& row) {
+  const Json& counts = row["counts"];
   std::string text = to_text(counts["scored"]);
   if (counts["scored"] != counts["listed"]) text += " of " + to_text(counts["listed"]);
   if (counts.value("train_failed", 0) > 0)
     text += fmt::format(" ({} failed in training)", to_text(counts["train_failed"]));
   return text;
+}
+
+std::string pool_cell(const Json& row) {
+  const Json interval = row.value("/metrics/accuracy/intervals/video_pool"_json_pointer, Json());
+  if (interval.is_null()) return "";
+  return fmt::format("± {:.2f}", 50 * (interval["high"].get<double>() - interval["low"].get<double>()));
+}
+
+std::string split_cell(const Json& row) {
+  if (!row.contains("published_split")) return "";
+  const Json& split = row["published_split"];
+  const std::string name = split["name"];
+  return split["exact"] == true || name.starts_with("finegym") ? name : "not quite " + name;
+}
+
+std::string cost_cell(const Json& row) {
+  if (!row.contains("flops")) return "";
+  const auto giga = [&](const char* part) {
+    const double value = row["flops"][part].get<double>() / 1e9;
+    return value >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
+  };
+  return giga("head") + " of " + giga("total");
+}
+
+// Adds a column, unless no row has anything to say in it.
+void add_column(std::vector<Names>& lines, const Rows& rows, const std::string& title,
+                std::string (*cell)(const Json&)) {
+  if (std::ranges::all_of(rows, &std::string::empty, cell)) return;
+  lines[0].push_back(title);
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    lines[i + 1].push_back(cell(rows[i]).empty() ? "-" : cell(rows[i]));
 }
 
 std::string evaluation_table(const Rows& rows) {
@@ -66,6 +98,8 @@ std::string evaluation_table(const Rows& rows) {
   Names axes;
   for (const auto& [name, value] : rows[0]["settings"].items()) {
     const auto differs = [&](const Json& row) { return row["settings"].value(name, Json()) != value; };
+    if (name == "matcher_settings" || name == "episode_hash")
+      continue;  // The matcher's label and the file's name tell them.
     if (std::ranges::any_of(rows, differs)) {
       axes.push_back(name);
     } else if (!value.is_structured()) {
@@ -82,16 +116,19 @@ std::string evaluation_table(const Rows& rows) {
   Names header = {"model", "dataset", "view"};
   header.insert(header.end(), axes.begin(), axes.end());
   header.insert(header.end(), metrics.begin(), metrics.end());
-  header.emplace_back("videos");
+
   std::vector<Names> lines = {header};
   for (const Json& row : rows) {
     Names cells = {to_plain_text(row["model"]), to_plain_text(row["dataset"]), view_cell(row["view"])};
     for (const std::string& axis : axes)
       cells.push_back(to_plain_text(row["settings"].value(axis, Json("-"))));
     for (const std::string& metric : metrics) cells.push_back(metric_cell(row, metric));
-    cells.push_back(videos_cell(row["counts"]));
     lines.push_back(cells);
   }
+  add_column(lines, rows, "video pool", pool_cell);
+  add_column(lines, rows, "videos", videos_cell);
+  add_column(lines, rows, "published split", split_cell);
+  add_column(lines, rows, "GFLOPs", cost_cell);
   return title + '\n' + aligned(lines);
 }
 

@@ -28,6 +28,15 @@ Json flattened(const Json& row) {
   for (const char* group : {"counts", "settings", "chosen", "view"}) {
     for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
   }
+  const Json intervals = primary.value("intervals", Json::object());
+  for (const auto& [name, interval] : intervals.items()) {
+    cells[name + "_low"] = interval["low"];
+    cells[name + "_high"] = interval["high"];
+  }
+  for (const char* group : {"published_split", "flops"}) {
+    if (!row.contains(group)) continue;
+    for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
+  }
   return cells;
 }
 
@@ -68,6 +77,8 @@ Json to_json(const std::vector<Metric>& metrics) {
                          {"high", metric.high},
                          {"higher_is_better", true},
                          {"intervals", Json::object()}};
+    for (const Interval& interval : metric.intervals)
+      json[metric.name]["intervals"][interval.name] = {{"low", interval.low}, {"high", interval.high}};
   }
   return json;
 }

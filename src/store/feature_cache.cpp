@@ -52,9 +52,9 @@ void discard(const fs::path& shard) {
 
 }  // namespace
 
-fs::path recipe_folder(const fs::path& cache, const Json& recipe) {
+fs::path recipe_folder(const fs::path& cache, const Json& recipe, std::string_view kind) {
   // Parsed into a sorted object, so that the order of the keys is no part of the hash.
-  return cache / "features" / digest_of(nlohmann::json::parse(to_text(recipe)).dump()).hex();
+  return cache / kind / digest_of(nlohmann::json::parse(to_text(recipe)).dump()).hex();
 }
 
 void ShardWriter::add(VideoArrays video) {
@@ -118,6 +118,12 @@ const FeatureIndex::Place& FeatureIndex::place_of(const Digest& video) const {
 
 std::uint64_t FeatureIndex::damaged_frames(const Digest& video) const {
   return place_of(video).damaged_frames;
+}
+
+Matrix FeatureIndex::read(const Digest& video) const {
+  Matrix found;
+  read({&video, 1}, [&](std::size_t, const Matrix& values) { found = values; });
+  return found;
 }
 
 void FeatureIndex::read(std::span<const Digest> videos,

@@ -17,7 +17,7 @@ namespace {
 
 class FeatureFile {
  public:
-  explicit FeatureFile(const fs::path& path) : path_(path), file_(open_hdf5(path)) {
+  FeatureFile(const fs::path& path, bool steps) : path_(path), file_(open_hdf5(path)) {
     // Another program's file may use the name `format` for anything.
     if (file_.hasAttribute("format")) {
       const HighFive::Attribute format = file_.getAttribute("format");
@@ -25,7 +25,7 @@ class FeatureFile {
         require_format(path, format.read<int>(), feature_file_format);
       }
     }
-    array_ = has("features") || !has("steps") ? "features" : "steps";
+    array_ = steps || (has("steps") && !has("features")) ? "steps" : "features";
     shape_ = get(array_).getDimensions();
     const std::size_t axes = array_ == "features" ? 2 : 3;
     if (shape_.size() < axes || shape_.size() > axes + 1 || std::ranges::count(shape_, 0) > 0) {
@@ -83,7 +83,10 @@ class FeatureFile {
     return data;
   }
 
-  Matrix means(std::span<const std::size_t> rows) const {
+  std::size_t steps() const { return shape_[shape_.size() - 2]; }
+
+  // Each row's mean over all that comes before its last `steps` vectors.
+  Matrix means(std::span<const std::size_t> rows, std::size_t steps) const {
     const HighFive::DataSet data = get(array_);
     const std::size_t row_size = data.getElementCount() / shape_[0];
     const std::size_t block_rows = std::max<std::size_t>(1, (std::size_t{1} << 20) / row_size);
@@ -91,7 +94,7 @@ class FeatureFile {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](std::size_t i) { return rows[i]; });
 
-    Matrix means(rows.size(), shape_.back());
+    Matrix means(rows.size(), steps * shape_.back());
     std::vector<float> block(block_rows * row_size);
     std::vector<std::size_t> offset(shape_.size());
     std::vector<std::size_t> count = shape_;
@@ -142,10 +145,10 @@ Names number_classes(std::vector<int>& labels) {
 }
 
 template <class Read>
-auto reading(const fs::path& path, Read read) {
+auto reading(const fs::path& path, Read read, bool steps = false) {
   if (!is_hdf5_file(path)) fail<InputError>("{}: not an HDF5 file", path.string());
   try {
-    return read(FeatureFile(path));
+    return read(FeatureFile(path, steps));
   } catch (const HighFive::Exception& error) {
     fail<InputError>("{}: {}", path.string(), error.what());
   }
@@ -182,7 +185,15 @@ Dataset read_feature_list(const fs::path& file) {
 }
 
 Matrix read_mean_features(const fs::path& file, std::span<const std::size_t> rows) {
-  return reading(file, [&](const FeatureFile& features) { return features.means(rows); });
+  return reading(file, [&](const FeatureFile& features) { return features.means(rows, 1); });
+}
+
+Steps read_steps(const fs::path& file, std::span<const std::size_t> rows) {
+  const auto read = [&](const FeatureFile& features) {
+    features.per_video("ids");
+    return Steps{.values = features.means(rows, features.steps()), .count = features.steps()};
+  };
+  return reading(file, read, true);
 }
 
 Json describe_feature_file(const fs::path& file) {

@@ -6,7 +6,7 @@
 
 #include "reelmark/support/files.hpp"
 
-// HDF5 is not thread-safe, so only a rank's main thread may call anything in the store.
+// HDF5 is not thread-safe, so only a rank's main thread may call it, except through the shards' lock.
 namespace reelmark {
 
 // Without locks, which Lustre and NFS often refuse. No file has two writers, or a reader while it has one.

@@ -2,118 +2,179 @@
 
 #include <algorithm>
 
-#include "reelmark/cluster/work_queue.hpp"
 #include "reelmark/support/bytes.hpp"
-#include "reelmark/support/progress.hpp"
-#include "reelmark/tasks/episodes.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/tasks/matcher.hpp"
 
 namespace reelmark {
 namespace {
 
 using Videos = std::vector<std::size_t>;
 
-struct Played {
-  std::int32_t episode;
-  std::int32_t correct;
-};
+constexpr std::size_t most_queries = 500'000'000;  // The root holds the answer to each.
+
+std::size_t read_queries(const Setting* queries) {
+  if (queries == nullptr) return 1;
+  if (!queries->value.is_string()) return queries->integer(1, 10'000);
+  queries->choice({"all"});
+  return all_queries;
+}
 
 class FewShot final : public Task {
  public:
   FewShot(const Setting& settings, std::uint64_t seed)
       : origin_(settings),
         split_(settings.choice_or("split", "test", {"train", "val", "test", "all"})),
-        shape_{.ways = static_cast<std::size_t>(settings.integer_or("ways", 5, 2, 10'000)),
+        shape_{.ways = static_cast<std::size_t>(settings.integer_or("ways", 5, 2, most_ways)),
                .shots = static_cast<std::size_t>(settings.integer_or("shots", 1, 1, 10'000)),
-               .queries = static_cast<std::size_t>(settings.integer_or("queries", 1, 1, 10'000))},
+               .queries = read_queries(settings.find("queries"))},
         episodes_(settings.integer_or("episodes", 10'000, 1, 10'000'000)),
-        matcher_(settings.choice_or("matcher", "prototype", {"prototype"})),
-        seed_(seed) {}
+        saves_episodes_(settings.flag_or("save_episodes", false)),
+        memory_(1e9 * settings.number_or("memory_gb", 8, 1e-6, 1e6)),
+        method_(make_method(settings.find("matcher"))),
+        seed_(seed) {
+    if (const Setting* file = settings.find("episode_file")) file->text();
+  }
+
+  void open(const Dataset& dataset) override {
+    if (const Setting* file = origin_.find("episode_file")) {
+      replay(file->path(), dataset);
+    } else {
+      listed_ = dataset.labelled(parse_split(split_));
+      if (listed_.empty()) origin_.reject(lack_of_videos(dataset, split_));
+      if (const auto problem = episode_shortage(dataset, listed_, shape_, split_)) origin_.reject(*problem);
+    }
+    const EpisodeSet episodes = episodes_on(dataset, listed_);
+    if (episodes.size() * episodes.most_queries() > most_queries) {
+      origin_.reject(fmt::format("{} episodes of up to {} queries are over the limit of {} queries",
+                                 episodes.size(), episodes.most_queries(), most_queries));
+    }
+    method_->open(dataset, episodes, seed_);
+  }
+
+  Needs needs() const override { return method_->needs(); }
+  void check(const Network& network, const View& view) const override { method_->check(network, view); }
 
   Json settings() const override {
-    return {
+    const std::string label = method_label(origin_.find("matcher"), *method_);
+    Json json = {
         {"split", split_},       {"ways", shape_.ways}, {"shots", shape_.shots}, {"queries", shape_.queries},
-        {"episodes", episodes_}, {"matcher", matcher_}, {"seed", seed_}};
+        {"episodes", episodes_}, {"matcher", label},    {"seed", seed_}};
+    if (shape_.queries == all_queries) json["queries"] = recorded_ ? "varied" : "all";
+    if (recorded_) {
+      json["episode_file"] = origin_.at("episode_file").path().filename().string();
+      json["episode_hash"] = recorded_->digest.hex();
+    }
+    // The default's settings, and so its protocol's hash, stay as they were released.
+    if (label != "prototype") json["matcher_settings"] = method_->settings();
+    return json;
   }
 
   Videos videos(const Dataset& dataset) const override {
-    Videos pool = listed(dataset);
-    if (pool.empty()) origin_.reject(lack_of_videos(dataset, split_));
-    if (const auto problem = shortage(dataset, pool)) origin_.reject(*problem);
-    return pool;
+    if (listed_.empty()) return opened(dataset)->videos(dataset);
+    Videos needed = listed_;
+    for (const std::size_t video : method_->other_videos()) {
+      if (!std::ranges::binary_search(listed_, video)) needed.push_back(video);
+    }
+    return needed;
   }
 
-  Json counts(const TaskData& data) const override { return count_videos(data, listed(*data.dataset)); }
+  Json counts(const TaskData& data) const override {
+    if (listed_.empty()) return opened(*data.dataset)->counts(data);
+    Json counts = count_videos(data, listed_);
+    const Videos others = method_->other_videos();
+    if (others.empty()) return counts;
+    const Videos sound = data.without_failed(others);
+    const std::size_t val = std::ranges::count(
+        sound, Split::val, [&](std::size_t video) { return data.dataset->videos[video].split; });
+    counts.update(
+        {{"train", sound.size() - val}, {"val", val}, {"train_failed", others.size() - sound.size()}});
+    return counts;
+  }
+
+  Json lesson() const override { return method_->lesson(); }
+  void learn(const TaskData& data, const Cluster& cluster) const override { method_->learn(data, cluster); }
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     const Dataset& dataset = *data.dataset;
-    const Videos pool = data.without_failed(listed(dataset));
-    if (const auto problem = shortage(dataset, pool))
-      throw std::runtime_error("without the bad videos, " + *problem);
-    std::vector<Videos> rows(dataset.classes.size());
-    for (std::size_t row = 0; row < pool.size(); ++row) rows[dataset.videos[pool[row]].label].push_back(row);
-    std::erase_if(rows, [](const Videos& members) { return members.empty(); });
+    if (listed_.empty()) return opened(dataset)->run(data, cluster);
+    const EpisodeSet episodes = episodes_on(dataset, sound_videos(data));
+    const Arena arena{.data = data, .episodes = episodes, .cluster = cluster, .memory = memory_};
+    const Matcher matcher = tabled_if_cheaper(method_->set_up(arena), arena);
+    const Answers answers = play(matcher, arena);
+    if (!cluster.world.is_root()) return {};
 
-    const std::shared_ptr<const Matrix> features = data.features(pool);
-    const std::vector<Played> own = play({rows, shape_, seed_}, PrototypeMatcher(*features), cluster.world);
-    std::vector<std::int32_t> correct(episodes_);
-    for (const std::string& part : cluster.world.gather(bytes_of(own))) {
-      for (const Played& played : values_from<Played>(part)) correct[played.episode] = played.correct;
-    }
-    const auto queries = static_cast<std::int64_t>(shape_.ways * shape_.queries);
-    return {.metrics = {episode_accuracy(correct, queries)},
-            .outcomes = {{"kind", "episodes"}, {"queries", queries}, {"correct", correct}}};
+    Scores scores = score_episodes(episodes, answers, dataset.classes);
+    scores.chosen = matcher.chosen;
+    scores.details = matcher.details;
+    if (saves_episodes_) scores.details["episode_file"] = save(episodes, data);
+    return scores;
   }
 
  private:
-  Videos listed(const Dataset& dataset) const { return dataset.labelled(parse_split(split_)); }
-
-  // Leaving small classes out instead would change the question without saying so.
-  std::optional<std::string> shortage(const Dataset& dataset, const Videos& pool) const {
-    const std::string where = fmt::format("split '{}' of {}", split_, dataset.source.string());
-    const std::vector<Videos> classes = by_class(dataset, pool);
-    const std::size_t present =
-        std::ranges::count_if(classes, [](const Videos& members) { return !members.empty(); });
-    if (present < shape_.ways)
-      return fmt::format("{} has {}, too few for {} ways", where, counted(present, "class"), shape_.ways);
-    for (std::size_t label = 0; label < classes.size(); ++label) {
-      if (classes[label].empty() || classes[label].size() >= shape_.shots + shape_.queries) continue;
-      return fmt::format("the class '{}' has {} in {}, too few for shots = {} and queries = {}",
-                         dataset.classes[label], counted(classes[label].size(), "video"), where, shape_.shots,
-                         shape_.queries);
-    }
-    return std::nullopt;
+  // For callers that skip open().
+  std::unique_ptr<Task> opened(const Dataset& dataset) const {
+    auto task = std::make_unique<FewShot>(origin_, seed_);
+    task->open(dataset);
+    return task;
   }
 
-  std::vector<Played> play(EpisodeSampler sampler, PrototypeMatcher matcher, const Group& group) const {
-    constexpr std::size_t largest_lease = 2048;
-    WorkQueue queue(group, episodes_, largest_lease);
-    Progress progress("matching", "episodes", episodes_);
-    std::vector<Played> played;
-    while (const auto lease = queue.next_lease()) {
-      for (std::size_t episode = lease->begin; episode < lease->end; ++episode) {
-        played.push_back({.episode = static_cast<std::int32_t>(episode),
-                          .correct = count_correct(shape_, matcher.logits(sampler.draw(episode)))});
-      }
-      progress.update(lease->end, matcher_);
-    }
-    queue.leave();
-    return played;
+  void replay(const std::filesystem::path& file, const Dataset& dataset) {
+    recorded_ = read_episode_file(file, dataset);
+    listed_ = recorded_->videos;
+    shape_ = EpisodeSet(dataset, *recorded_).shape();
+    episodes_ = recorded_->episodes.size();
+    const Split first = dataset.videos[listed_[0]].split;
+    const auto is_like_first = [&](std::size_t video) { return dataset.videos[video].split == first; };
+    split_ = std::ranges::all_of(listed_, is_like_first) ? name_of(first) : "all";
+  }
+
+  EpisodeSet episodes_on(const Dataset& dataset, const Videos& videos) const {
+    return recorded_ ? EpisodeSet(dataset, *recorded_)
+                     : EpisodeSet(dataset, videos, shape_, episodes_, seed_);
+  }
+
+  Videos sound_videos(const TaskData& data) const {
+    if (const auto bad = std::ranges::find_if(listed_, data.failed); recorded_ && bad != listed_.end())
+      fail("the episode file needs the bad video '{}'", data.dataset->videos[*bad].id);
+    Videos sound = data.without_failed(listed_);
+    if (const auto problem =
+            recorded_ ? std::nullopt : episode_shortage(*data.dataset, sound, shape_, split_))
+      fail("without the bad videos, {}", *problem);
+    return sound;
+  }
+
+  // Rows that play the same episodes name the same file.
+  static std::string save(const EpisodeSet& episodes, const TaskData& data) {
+    Digest digest;
+    for (const std::size_t video : episodes.videos()) digest = digest.then(data.dataset->videos[video].id);
+    episodes.visit_all([&](std::size_t, const Episode& episode) {
+      digest = digest.then(bytes_of(episode.support)).then(bytes_of(episode.query));
+    });
+    std::string name = fmt::format("episodes/{}way-{}shot-{:.12}.jsonl", episodes.shape().ways,
+                                   episodes.shape().shots, digest.hex());
+    if (!exists(data.out / name)) write_episode_file(data.out / name, episodes, *data.dataset);
+    return name;
   }
 
   Setting origin_;
   std::string split_;
   EpisodeShape shape_;
   std::size_t episodes_;
-  std::string matcher_;
+  bool saves_episodes_;
+  double memory_;
+  std::unique_ptr<Method> method_;
   std::uint64_t seed_;
+  Videos listed_;
+  std::optional<RecordedEpisodes> recorded_;
 };
 
 }  // namespace
 
 TaskKind few_shot_task() {
   return {.name = "few_shot",
-          .keys = {"split", "ways", "shots", "queries", "episodes", "matcher"},
+          .keys = {"split", "ways", "shots", "queries", "episodes", "episode_file", "save_episodes",
+                   "matcher", "memory_gb"},
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<FewShot>(settings, seed);
           }};

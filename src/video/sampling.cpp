@@ -74,8 +74,8 @@ std::vector<std::size_t> evenly_spaced(std::size_t count, std::size_t picks) {
   return indices;
 }
 
-std::size_t tracking_step(double fps) {
-  return static_cast<std::size_t>(std::max<std::int64_t>(1, std::llrint(fps / 10)));  // Ties go to even.
+std::size_t tracking_step(double fps, double rate) {
+  return static_cast<std::size_t>(std::max<std::int64_t>(1, std::llrint(fps / rate)));  // Ties go to even.
 }
 
 std::vector<std::size_t> sample_frames(const View& view, std::size_t frame_count, double fps) {

@@ -1,7 +1,7 @@
 // Each test compares a device with the CPU. The Ranks.* twins run the same bodies without a GPU.
+#include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
 #include "models/reference.hpp"
-#include "reelmark/cluster/gpus.hpp"
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/random.hpp"
@@ -9,15 +9,6 @@
 
 namespace reelmark::test {
 namespace {
-
-class Gpu : public ::testing::Test {
- protected:
-  void SetUp() override {
-    if (!visible_gpus().empty()) return;
-    ASSERT_FALSE(environment("REELMARK_REQUIRE_GPU")) << "no GPU is visible to this build";
-    GTEST_SKIP() << "needs a GPU";
-  }
-};
 
 // The whole pipeline, on overlapping segments, in batches that span them and end with a short one.
 at::Tensor extracted(const Model& model, const View& view, const std::string& precision,

@@ -12,7 +12,7 @@ namespace {
 using Videos = std::vector<std::size_t>;
 
 TEST(Prototype, MatchesTheReferenceLogits) {
-  const Json golden = read_json_object(fixture("prototype.json"));
+  const Json golden = read_json_object(fixture("golden/prototype.json"));
   ASSERT_FALSE(golden["episodes"].empty());
   for (const Json& given : golden["episodes"]) {
     const std::vector<std::size_t> labels = given["support_labels"];

@@ -68,6 +68,26 @@ struct Taps {
 
 constexpr int tap_fraction_bits = 22;  // Pillow's: a byte times a weight, with overshoot, fits 32 bits.
 
+// A strip is 8 frames of a video: [width + 1, 8], where the width is even and the last row has their lengths.
+constexpr Index strip_frames = 8;
+
+// 1 - a b / (|a| |b| + epsilon), for each frame of each query strip and each of each support strip.
+// A cost's place in `out` is the sum of its strips' offsets, and its frames' numbers times their strides.
+struct StripCosts {
+  const float* const* queries;
+  const Index* query_offsets;
+  Index query_count;
+  Index query_frame_stride;
+  const float* const* supports;  // With one more at the end, which is only fetched ahead.
+  const Index* support_offsets;
+  Index support_count;
+  Index support_frame_stride;
+  Index width;
+  float epsilon;
+  float* out;
+  float* scratch;  // Of strip_costs_scratch() floats.
+};
+
 struct Table {
   const char* name;
   bool wide;  // Whether it has wide vectors and fused multiply-adds, without which ATen's layers are better.
@@ -90,6 +110,11 @@ struct Table {
   void (*pack_winograd_weights)(const Winograd& shape, const float* kernel, float* packed);
   Index (*winograd_scratch)(const Winograd&);
   void (*convolve)(const Winograd&);
+
+  // Also works out the mean's lengths, and reads none. With `rectify` a ReLU follows the mean.
+  void (*average_strips)(const float* const* strips, Index count, Index width, bool rectify, float* mean);
+  Index (*strip_costs_scratch)(Index width);
+  void (*strip_costs)(const StripCosts&);
 
   // The rest give the same bits with every instruction set.
   void (*sum_rows)(const float* const* rows, Index count, Index width, float* sum);

@@ -7,12 +7,19 @@
 
 namespace reelmark {
 
-// A fraction with its 95 % interval.
+struct Interval {
+  std::string name;
+  double low = 0;
+  double high = 0;
+};
+
+// A fraction with its customary 95 % interval, and any others.
 struct Metric {
   std::string name;
   double value = 0;
   double low = 0;
   double high = 0;
+  std::vector<Interval> intervals;
 };
 
 // `accuracy`, `top5` and `mean_per_class`, with Wilson intervals. `places[i]` is where video i's true
@@ -21,5 +28,11 @@ std::vector<Metric> classification_metrics(std::span<const int> labels, std::spa
 
 // The mean of the episodes' accuracies, within 1.96 population deviations over the root of their number.
 Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t queries_per_episode);
+Metric episode_accuracy(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries);
+// The variance of that mean, from the draw of the episodes.
+double episode_variance(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries);
+
+// Within 1.96 deviations of a fraction.
+Interval normal_interval(std::string name, double value, double variance);
 
 }  // namespace reelmark

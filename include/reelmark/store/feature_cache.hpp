@@ -10,8 +10,9 @@
 
 namespace reelmark {
 
-// The folder of the cache that holds the features made by one recipe.
-std::filesystem::path recipe_folder(const std::filesystem::path& cache, const Json& recipe);
+// The folder of the cache that holds what one recipe makes.
+std::filesystem::path recipe_folder(const std::filesystem::path& cache, const Json& recipe,
+                                    std::string_view kind = "features");
 
 // Collects features and writes them as immutable shards, each closed by size or by age.
 class ShardWriter {
@@ -47,6 +48,8 @@ class FeatureIndex {
   // so that the next run computes its videos again.
   void read(std::span<const Digest> videos,
             const std::function<void(std::size_t, const Matrix&)>& visit) const;
+
+  Matrix read(const Digest& video) const;
 
  private:
   struct Place {

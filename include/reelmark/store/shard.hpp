@@ -12,6 +12,7 @@
 #include "reelmark/support/matrix.hpp"
 #include "reelmark/support/text.hpp"
 
+// Threads may call these functions at the same time, but `visit` may not call them.
 namespace reelmark {
 
 // What one model made of one video. Arrays have names, and any number of rows of a fixed width.

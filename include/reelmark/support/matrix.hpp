@@ -24,6 +24,12 @@ struct Matrix {
   }
 };
 
+// Each row of `values` is a video's `count` vectors, one for each position in time.
+struct Steps {
+  Matrix values;
+  std::size_t count = 1;
+};
+
 // Averages the consecutive vectors of `stack`, each as long as `mean`.
 inline void average_into(std::span<const float> stack, std::span<float> mean) {
   const std::size_t count = stack.size() / mean.size();

@@ -8,6 +8,10 @@
 
 namespace reelmark {
 
+constexpr std::size_t most_ways = 10'000;
+// As a number of queries: all that a class has left, or any number that differs between classes.
+constexpr std::size_t all_queries = 0;
+
 struct EpisodeShape {
   std::size_t ways = 5;
   std::size_t shots = 1;
@@ -29,13 +33,12 @@ class EpisodeSampler {
 
   // Valid until the next call.
   const Episode& draw(std::size_t index);
+  void draw_into(std::size_t index, Episode& episode) const;
 
  private:
   std::vector<std::vector<std::size_t>> classes_;
   std::uint64_t seed_;
   Episode episode_;
-  std::vector<std::size_t> picked_classes_;
-  std::vector<std::size_t> picked_videos_;
 };
 
 // The cosine between a query and the mean of a class's shots.

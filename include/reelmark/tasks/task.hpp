@@ -7,9 +7,15 @@
 #include "reelmark/cluster/placement.hpp"
 #include "reelmark/datasets/dataset.hpp"
 #include "reelmark/metrics/metrics.hpp"
+#include "reelmark/support/hash.hpp"
 #include "reelmark/support/matrix.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark {
+
+struct Network;
+struct TrackedVideos;
+struct Tracking;
 
 // A dataset's features from one model. Videos are numbered as in the dataset.
 struct TaskData {
@@ -17,6 +23,16 @@ struct TaskData {
   std::function<bool(std::size_t)> failed;
   // One vector for each video: the mean over its views.
   std::function<std::shared_ptr<const Matrix>(const std::vector<std::size_t>&)> features;
+  // These two, where the task's needs() ask for them.
+  std::function<std::shared_ptr<const Steps>(const std::vector<std::size_t>&)> steps;
+  const TrackedVideos* tracked = nullptr;
+
+  // For what a task stores.
+  std::function<Digest(std::size_t)> identity;  // Of a video's content.
+  Json recipe;                                  // All else that decides the features.
+  std::filesystem::path cache;
+  std::filesystem::path out;
+  double save_seconds = 60;
 
   std::vector<std::size_t> without_failed(std::vector<std::size_t> videos) const {
     std::erase_if(videos, failed);
@@ -28,6 +44,15 @@ struct Scores {
   std::vector<Metric> metrics;
   Json chosen = Json::object();
   Json outcomes;
+  Json details = Json::object();  // Further fields of the result's row.
+};
+
+// What a task wants beyond one feature for each video.
+struct Needs {
+  bool steps = false;
+  std::shared_ptr<const Tracking> tracking;  // With this it gets videos and their tracks, and no features.
+  bool point_tokens = false;                 // Whether it will want the tokens of every tracked point.
+  std::optional<View> view;                  // In place of the architecture's default.
 };
 
 // One evaluation protocol, at one point of a sweep.
@@ -38,11 +63,21 @@ class Task {
   Task& operator=(const Task&) = delete;
   virtual ~Task() = default;
 
+  // Called once, before the rest. Reads the files that the settings name, which the constructor does not.
+  virtual void open(const Dataset& /*dataset*/) {}
+  virtual Needs needs() const { return {}; }
+  // Throws InputError if it cannot work with this network in this view.
+  virtual void check(const Network& /*network*/, const View& /*view*/) const {}
+
   // What was asked for, defaults included.
   virtual Json settings() const = 0;
   // The videos whose features it needs. Throws InputError if the dataset cannot serve.
   virtual std::vector<std::size_t> videos(const Dataset& dataset) const = 0;
   virtual Json counts(const TaskData& data) const = 0;
+  // What it must learn before run(), or null. Tasks that give the same for the same data share it.
+  virtual Json lesson() const { return {}; }
+  // Collective, on a group of `ranks_per_training` ranks. Leaves what it learns in the cache.
+  virtual void learn(const TaskData& /*data*/, const Cluster& /*cluster*/) const {}
   // Collective. The scores are on the group's root.
   virtual Scores run(const TaskData& data, const Cluster& cluster) const = 0;
 };

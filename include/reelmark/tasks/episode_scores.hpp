@@ -1,0 +1,14 @@
+#pragma once
+
+#include "reelmark/tasks/episode_set.hpp"
+#include "reelmark/tasks/task.hpp"
+
+namespace reelmark {
+
+// The way that each query was given: [episodes, most_queries()], with anything after an episode's last.
+using Answers = std::vector<std::int16_t>;
+
+// The accuracy with both its intervals, and the outcomes by episode and by class.
+Scores score_episodes(const EpisodeSet& episodes, const Answers& answers, const Names& classes);
+
+}  // namespace reelmark

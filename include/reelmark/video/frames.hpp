@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/resize.hpp"
+
+namespace reelmark {
+
+// Gives `take` each of the `wanted` frames, which are sorted and may repeat, with its place among them.
+// The video is known to have `count` frames. Throws VideoError.
+void read_frames(const VideoSource& source, std::size_t count, std::span<const std::size_t> wanted,
+                 const std::function<void(std::size_t place, ImageView image)>& take);
+
+// Resizes whole frames of any size to one size.
+class Squasher {
+ public:
+  Squasher(Size to, Filter filter, bool antialias) : to_(to), filter_(filter), antialias_(antialias) {}
+
+  void apply(ImageView image, std::uint8_t* out);
+
+ private:
+  Size to_;
+  Filter filter_;
+  bool antialias_;
+  Size from_;
+  std::optional<Resizer> resizer_;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,58 @@
+// SimpleShot: prototypes of features that are first centred and normalised.
+#include <spdlog/spdlog.h>
+
+#include "kinds.hpp"
+#include "measures.hpp"
+#include "reelmark/ops/matrices.hpp"
+
+namespace reelmark {
+namespace {
+
+class SimpleShot final : public Method {
+ public:
+  explicit SimpleShot(const Setting& settings)
+      : form_(settings.choice_or("form", "original", {"original", "easyfsl"})),
+        centres_(settings.flag_or("centre", form_ == "original")),
+        normalises_(settings.flag_or("normalise", form_ == "original")) {}
+
+  void open(const Dataset& dataset, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) override {
+    if (centres_) training_ = dataset.labelled(Split::train);
+  }
+
+  Json settings() const override {
+    return {{"form", form_}, {"centre", centres_}, {"normalise", normalises_}};
+  }
+  std::vector<std::size_t> other_videos() const override { return training_; }
+
+  Matcher set_up(const Arena& arena) const override {
+    const std::vector<std::size_t> training = arena.data.without_failed(training_);
+    at::Tensor features = arena.features();
+    if (centres_) {
+      if (training.empty())
+        spdlog::warn("simpleshot: with no training split, the centre is the tested videos' mean");
+      const auto averaged = arena.data.features(training.empty() ? arena.episodes.videos() : training);
+      Matrix centre(1, averaged->columns);
+      average_into(averaged->values, centre.values);
+      features = features - as_tensor(centre, arena.device());
+    }
+    if (normalises_) features = features / features.norm(2, 1, true).clamp_min(1e-12);
+    Matcher matcher =
+        feature_matcher(features, form_ == "original" ? minus_distance : cosine(), Matcher::Shots::otherwise);
+    if (centres_) matcher.chosen["centre"] = training.empty() ? "tested videos" : "training videos";
+    return matcher;
+  }
+
+ private:
+  std::string form_;
+  bool centres_;
+  bool normalises_;
+  std::vector<std::size_t> training_;
+};
+
+}  // namespace
+
+MatcherKind simpleshot_kind() {
+  return {.name = "simpleshot", .keys = {"form", "centre", "normalise"}, .make = make_as<SimpleShot>};
+}
+
+}  // namespace reelmark

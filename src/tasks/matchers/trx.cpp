@@ -1,0 +1,153 @@
+// TRX on frozen features: each tuple of a query's frames attends to all the tuples of a class's shots.
+#include "reelmark/models/trx.hpp"
+
+#include <ATen/ATen.h>
+
+#include "kinds.hpp"
+#include "provenance.hpp"
+
+#include "reelmark/pipeline/sharing.hpp"
+#include "schooling.hpp"
+
+namespace reelmark {
+namespace {
+
+class TrxMethod final : public Method {
+ public:
+  explicit TrxMethod(const Setting& settings)
+      : schooling_(settings, {.queries = 5,
+                              .epochs = 10,
+                              .episodes_per_epoch = 1024,
+                              .learning_rate = 1e-3,
+                              .validate_every = 1}),
+        network_{.width = settings.integer_or("width", 1152, 1, 16384)},
+        batch_(settings.integer_or("episodes_per_step", 16, 1, 4096)) {
+    const Setting* sizes = settings.find("tuples");
+    if (sizes == nullptr) return;
+    network_.tuple_sizes.clear();
+    for (const Setting& size : sizes->items()) network_.tuple_sizes.push_back(size.integer(1, 4));
+  }
+
+  void open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
+    schooling_.open(dataset, tested, seed);
+    if (schooling_.checkpoint()) weights_in(*schooling_.checkpoint(), std::nullopt);
+  }
+
+  Needs needs() const override { return {.steps = true}; }
+  std::vector<std::size_t> other_videos() const override { return schooling_.videos(); }
+  Json lesson() const override { return schooling_.lesson(settings()); }
+
+  Json settings() const override {
+    Json json = {{"tuples", network_.tuple_sizes}, {"width", network_.width}, {"episodes_per_step", batch_}};
+    json.update(schooling_.settings());
+    return json;
+  }
+
+  void learn(const TaskData& data, const Cluster& cluster) const override {
+    std::optional<Course> course = schooling_.course(lesson(), data, cluster.world);
+    if (!course) return;
+    course->name = "training trx";
+    course->steps_per_epoch = (schooling_.recipe().episodes_per_epoch + batch_ - 1) / batch_;
+    course->optimiser.kind = Optimiser::Kind::sgd;
+    course->rate = [&](std::size_t) { return schooling_.recipe().learning_rate; };
+    const EpisodeSet episodes =
+        schooling_.training_episodes(data, course->epochs * course->steps_per_epoch * batch_);
+    const std::optional<EpisodeSet> validation = schooling_.validation_episodes(data, episodes.shape().shots);
+    const at::Tensor frames = Arena{.data = data, .episodes = episodes, .cluster = cluster}.steps();
+    network_.tuple_counts(frames.size(1));
+
+    const auto backward = [&](const NamedTensors& weights, std::size_t step) {
+      double loss = 0;
+      for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size())
+        loss += learn_from(batch_of(episodes, step * batch_ + i, 1), frames, weights);
+      return loss;
+    };
+    const auto validate = [&](const NamedTensors& weights) {
+      const Arena arena{.data = data, .episodes = *validation, .cluster = cluster};
+      return validation_accuracy(matcher(weights, arena.steps(), arena.memory), arena);
+    };
+    train(*course,
+          {.initial = network_.weights(frames.size(2)).draw(schooling_.seed()),
+           .backward = backward,
+           .validate = validate},
+          *best_sum(cluster.world, cluster.placement), cluster);
+  }
+
+  Matcher set_up(const Arena& arena) const override {
+    const Schooling::Weights learnt = schooling_.weights(lesson(), arena);
+    const at::Tensor frames = arena.steps();
+    Matcher result = matcher(moved_to(weights_in(learnt.checkpoint, frames.size(2)), arena.device()), frames,
+                             arena.memory);
+    result.chosen = learnt.chosen;
+    result.details = learnt.details;
+    return result;
+  }
+
+ private:
+  NamedTensors weights_in(const Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
+    const std::string anchor = "transformers.0.k_linear.weight";
+    const std::string prefix = prefix_before(checkpoint, anchor);
+    require_same_settings(checkpoint, settings(), {"tuples", "width"});
+    const std::int64_t stored =
+        checkpoint.tensors.at(prefix + anchor).numel() / network_.width / network_.tuple_sizes[0];
+    return network_.weights(feature_width.value_or(stored))
+        .take(checkpoint, prefix, {"resnet.", ".pe.pe", ".norm_v."});
+  }
+
+  // As the authors do, it sums the loss over the queries, and averages it over a step's episodes.
+  double learn_from(const EpisodeBatch& episode, const at::Tensor& frames,
+                    const NamedTensors& weights) const {
+    const at::Tensor rows = at::cat({episode.support.flatten(), episode.query.flatten()}).to(frames.device());
+    const at::Tensor tuples =
+        network_.tuples({weights}, frames.index_select(0, rows),
+                        generator_for(schooling_.seed(), "dropout", episode.first_episode));
+    const std::vector<at::Tensor> parts =
+        tuples.split_with_sizes({episode.support.numel(), episode.query.numel()});
+    const at::Tensor logits = network_.logits(
+        parts[1].unsqueeze(0), parts[0].unflatten(0, episode.support.sizes()), frames.size(1))[0];
+    const at::Tensor ways =
+        at::arange(logits.size(1), logits.device()).repeat_interleave(logits.size(0) / logits.size(1));
+    const at::Tensor loss =
+        at::cross_entropy_loss(logits, ways, {}, at::Reduction::Sum) / static_cast<double>(batch_);
+    loss.backward();
+    return loss.item<double>();
+  }
+
+  // Each video's tuples are worked out once, if they fit.
+  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames, double memory) const {
+    const std::int64_t tuples = c10::sum_integers(network_.tuple_counts(frames.size(1)));
+    const auto tuples_of = [network = network_, weights](const at::Tensor& videos) {
+      return network.tuples({weights}, videos);
+    };
+    at::Tensor all;
+    if (static_cast<double>(frames.size(0) * tuples * network_.width) * 8 <= memory / 2) {
+      const OneThreadEach same_rounding;
+      all = frames.new_empty({frames.size(0), tuples, 2 * network_.width});
+      for (std::int64_t first = 0; first < all.size(0); first += 32)
+        all.slice(0, first, first + 32).copy_(tuples_of(frames.slice(0, first, first + 32)));
+    }
+    const auto logits = [=, network = network_](const EpisodeBatch& batch) {
+      const auto of = [&](const at::Tensor& rows) {
+        const at::Tensor flat = rows.flatten().to(frames.device());
+        return (all.defined() ? all.index_select(0, flat) : tuples_of(frames.index_select(0, flat)))
+            .unflatten(0, rows.sizes());
+      };
+      return network.logits(of(batch.query), of(batch.support), frames.size(1));
+    };
+    return {.logits = logits, .floats_per_pair = tuples * (4 * network_.width + 2 * tuples)};
+  }
+
+  Schooling schooling_;
+  Trx network_;
+  std::size_t batch_;
+};
+
+}  // namespace
+
+MatcherKind trx_kind() {
+  return {.name = "trx",
+          .keys = Schooling::keys_with({"tuples", "width", "episodes_per_step"}),
+          .make = make_as<TrxMethod>};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,54 @@
+#include "saved.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/hash.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr int training_format = 1;
+constexpr const char* format_key = "reelmark_format";  // Hugging Face's loaders have a use for `format`.
+
+std::string checksum(const SavedValues& values) {
+  Digest digest;
+  for (const auto& [name, tensor] : values.tensors)
+    digest = digest.then(name).then({static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()});
+  for (const auto& [name, text] : values.texts) {
+    if (name != "checksum") digest = digest.then(name).then(text);
+  }
+  return digest.hex();
+}
+
+}  // namespace
+
+void save_checked(const std::filesystem::path& file, Trained content) {
+  SavedValues& values = content.values;
+  for (auto& [name, tensor] : values.tensors) tensor = tensor.cpu().contiguous();
+  values.texts[format_key] = std::to_string(training_format);
+  values.texts["history"] = to_text(content.history);
+  values.texts["checksum"] = checksum(values);
+  write_safetensors(file, values);
+}
+
+std::optional<Trained> load_checked(const std::filesystem::path& file) {
+  if (!exists(file)) return std::nullopt;
+  SavedValues values;
+  try {
+    values = read_saved_values(file);
+  } catch (const InputError& error) {
+    spdlog::warn("{}; it is not used", error.what());
+    return std::nullopt;
+  }
+  if (parse_number<int>(values.texts[format_key]) > training_format) {
+    fail<InputError>("{}: has format {}, but this release reads up to {}; upgrade Reelmark", file.string(),
+                     values.texts[format_key], training_format);
+  }
+  if (values.texts["checksum"] == checksum(values))
+    return Trained{.values = values, .history = Json::parse(values.texts["history"])};
+  spdlog::warn("{}: does not match its checksum; it is not used", file.string());
+  return std::nullopt;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,160 @@
+#include "reelmark/training/loop.hpp"
+
+#include "gpu/gpu.hpp"
+#include "helpers/ranks.hpp"
+#include "reelmark/cluster/devices.hpp"
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/tasks/trokens.hpp"
+#include "tasks/arena.hpp"
+
+namespace reelmark::test {
+namespace {
+
+// The three steps of tools/fixtures/few_shot.py, one to an epoch.
+class ThreeSteps {
+ public:
+  explicit ThreeSteps(const Cluster& cluster)
+      : cluster_(cluster),
+        sum_(mpi_sum(cluster.world)),
+        file_(open_checkpoint(fixture("few_shot/training.safetensors"))),
+        course_{.epochs = 3,
+                .optimiser = {.weight_decay = 0.5, .undecayed = {"cls_token"}},
+                .rate = [](std::size_t epoch) { return std::array{0.01, 0.02, 0.005}.at(epoch); },
+                .folder = cluster.world.broadcast(here_.path()),
+                .save_seconds = 0} {}
+
+  static constexpr TrokensHead head{.width = 8, .heads = 2, .frames = 3, .cells = 6, .points = 5};
+  Course& course() { return course_; }
+  const at::Tensor& expected(const std::string& key) const { return file_.tensors.at(key); }
+
+  // `before_step` may throw.
+  Trained run(
+      const std::function<void(std::size_t)>& before_step = [](std::size_t) {},
+      const std::function<double(const NamedTensors&)>& validate = {}) const {
+    const auto backward = [&](const NamedTensors& weights, std::size_t step) {
+      before_step(step);
+      TrokensEpisode episode{
+          .shape = {.ways = 2, .shots = 2, .queries = 3}, .classes = {3, 1}, .videos_at_once = 2};
+      // In runs, so that with several ranks one has only supports and another only queries.
+      for (std::int64_t video = 0; video < 10; ++video) {
+        if (video * cluster_.world.size() / 10 == cluster_.world.rank()) episode.own.push_back(video);
+      }
+      episode.forward = [&](std::size_t first, std::size_t count) {
+        const auto part = [&](const char* key) {
+          return expected(key)
+              .narrow(0, episode.own[first], static_cast<std::int64_t>(count))
+              .to(devices_of(cluster_.placement)[0]);
+        };
+        return head(
+            {weights}, part("patches"),
+            {.positions = part("positions"), .visible = part("visible"), .attended = part("attended")});
+      };
+      return trokens_backward(head, {weights}, episode, *sum_);
+    };
+    cluster_.world.together([&] {
+      train(
+          course_,
+          {.initial = head.weights(4).take(file_, "before.", {}), .backward = backward, .validate = validate},
+          *sum_, cluster_);
+    });
+    Trained trained = *read_trained(course_.folder);
+    cluster_.world.barrier();
+    return trained;
+  }
+
+  void expect_pytorchs(const Trained& trained) const {
+    for (std::int64_t step = 0; step < 3; ++step)
+      EXPECT_NEAR(trained.history["losses"][step].get<double>(), expected("losses")[step].item<double>(),
+                  1e-4);
+    for (const auto& [name, tensor] : trained.values.tensors) {
+      if (name.ends_with("qkv.bias"))
+        continue;  // The keys' part has only rounding for a gradient, which Adam scales up.
+      const at::Tensor change = expected("after." + name) - expected("before." + name);
+      EXPECT_LT((tensor - expected("after." + name)).norm().item<double>(),
+                1e-3 * change.norm().item<double>())
+          << name;
+    }
+  }
+
+ private:
+  Cluster cluster_;
+  std::unique_ptr<TensorSum> sum_;
+  Scratch here_;
+  Checkpoint file_;
+  Course course_;
+};
+
+TEST(Ranks, TrokensTrainsAsPyTorchDoes) {
+  const ThreeSteps steps({.world = world()});
+  steps.expect_pytorchs(steps.run());
+  EXPECT_EQ(ThreeSteps::head.flops(), steps.expected("flops").item<double>());
+}
+
+TEST(Ranks, TrainingResumesOnAnotherRankCount) {
+  ThreeSteps together({.world = world()});
+  if (world().is_root()) {
+    ThreeSteps alone({});
+    alone.course().folder = together.course().folder;
+    const auto stop = [](std::size_t step) {
+      if (step == 2) throw std::runtime_error("stopped");
+    };
+    EXPECT_EQ(message_of<std::runtime_error>([&] { alone.run(stop); }), "stopped");
+  }
+  together.expect_pytorchs(together.run([](std::size_t step) { EXPECT_EQ(step, 2); }));
+}
+
+TEST(Ranks, TrainingKeepsTheBestValidatedEpoch) {
+  ThreeSteps steps({.world = world()});
+  steps.course().validate_every = 1;
+  std::vector<at::Tensor> seen;
+  const Trained trained = steps.run([](std::size_t) {},
+                                    [&](const NamedTensors& weights) {
+                                      seen.push_back(weights.at("cls_token").clone());
+                                      return std::array{0.5, 0.7, 0.6}.at(seen.size() - 1);
+                                    });
+  EXPECT_EQ(trained.history["epoch"], 2);
+  EXPECT_TRUE(trained.values.tensors.at("cls_token").equal(seen.at(1)));
+  EXPECT_FALSE(seen.at(1).equal(seen.at(2)));
+}
+
+TEST(Ranks, DamagedWeightsAreNotUsed) {
+  ThreeSteps steps({});
+  steps.run();
+  std::string bytes = read_bytes(trained_file(steps.course().folder));
+  bytes.back() ^= 1;
+  write_atomically(trained_file(steps.course().folder), bytes);
+  EXPECT_FALSE(read_trained(steps.course().folder));
+}
+
+TEST(Ranks, TheRateFollowsTheAuthorsSchedule) {
+  for (const auto& [epoch, rate] : {std::pair{0, 1e-6},
+                                    {3, 1e-6 + 3 * (1e-4 - 1e-6) / 5},
+                                    {5, 1e-4},
+                                    {19, 1e-4},
+                                    {20, 1e-5},
+                                    {39, 1e-5},
+                                    {40, 1e-6}})
+    EXPECT_NEAR(trokens_rate(1e-4, epoch, 50), rate, 1e-15) << epoch;
+}
+
+TEST_F(Gpu, MatchingAndTrainingAgreeWithTheCpu) {
+  const Cluster gpu{.placement = {.gpus = {0}}};
+  configure_torch(gpu.placement);
+  const ThreeSteps steps(gpu);
+  steps.expect_pytorchs(steps.run());
+
+  const Videos videos(golden_uniform("frames", {12, 8, 12}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2});
+  const EpisodeSet set(videos.dataset, videos.dataset.labelled(Split::test), {.ways = 3, .shots = 2}, 100, 0);
+  for (const char* name : {"'prototype'", "'tsn'", "'simpleshot'", "'nearest'", "'bimhm'", "'otam'",
+                           "{name = 'trx', width = 10, weights = 'few_shot/trx.pt'}"}) {
+    const auto logits = [&](const Cluster& cluster) {
+      const Arena arena{.data = videos.data, .episodes = set, .cluster = cluster};
+      return tabled_if_cheaper(set_up(name, arena), arena).logits(batch_of(set, 0, set.size()));
+    };
+    EXPECT_TRUE(logits(gpu).is_cuda()) << name;
+    EXPECT_LT((logits(gpu).cpu() - logits({})).abs().max().item<double>(), 1e-4) << name;
+  }
+}
+
+}  // namespace
+}  // namespace reelmark::test

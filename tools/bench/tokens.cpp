@@ -1,0 +1,62 @@
+// Times Trokens' 5-shot test on as many random tokens as SSv2 Full's test split has, for tools/benchmark.
+// Usage: tokens FOLDER write|cpu|cuda MEMORY_GB
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/support/progress.hpp"
+#include "reelmark/tasks/trokens.hpp"
+
+namespace reelmark {
+namespace {
+
+// The real classes have from 17 to 272 videos.
+Dataset uneven_classes() {
+  Dataset dataset{.classes = Names(24)};
+  for (int video = 0; video < 2857; ++video)
+    dataset.videos.push_back({.label = video < 272 ? 23 : video % 23});
+  return dataset;
+}
+
+void run(const Names& arguments) {
+  const Dataset dataset = uneven_classes();
+  StoredTokens stored{.folder = arguments.at(0)};
+  for (std::size_t video = 0; video < dataset.videos.size(); ++video)
+    stored.keys.push_back(digest_of(std::to_string(video)));
+  if (arguments.at(1) == "write") {
+    ShardWriter writer(stored.folder, 60);
+    const at::Tensor noise = at::randn({2 * 8 * 256 * 768});
+    for (const Digest& key : stored.keys) {
+      const auto start = static_cast<std::int64_t>(key.low % (noise.numel() / 2));
+      VideoArrays video =
+          StoredTokens::arrays_of(noise.narrow(0, start, noise.numel() / 2).view({8, 256, 768}), true);
+      video.video = key;
+      writer.add(std::move(video));
+    }
+    writer.flush();
+    const FeatureIndex indexed(stored.folder, "tokens", FeatureIndex::Mode::update);
+    return;
+  }
+
+  const Cluster cluster = bind_ranks({}, arguments.at(1), std::nullopt);
+  configure_torch(cluster.placement);
+  const EpisodeSet episodes(dataset, dataset.labelled(Split::test), {.shots = 5}, 10'000, 0);
+  const TaskData data{.dataset = &dataset};
+  const Arena arena{
+      .data = data, .episodes = episodes, .cluster = cluster, .memory = 1e9 * std::stod(arguments.at(2))};
+  fmt::println(
+      "{}",
+      score_episodes(episodes, play(token_matcher(stored, arena), arena), dataset.classes).metrics[0].value);
+}
+
+}  // namespace
+}  // namespace reelmark
+
+int main(int count, char** arguments) try {
+  reelmark::start_logging(0);
+  reelmark::run({arguments + 1, arguments + count});
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}
