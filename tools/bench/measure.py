@@ -60,14 +60,11 @@ class Bench:
         folder = self.scratch / f"run-{time.monotonic_ns()}"
         folder.mkdir()
         (folder / "job.toml").write_text(job)
-        line = [sys.executable, "-S", "-c", REPORT_PEAK, *launcher, str(BUILD / "reelmark"), command]
+        line = [*launcher, str(BUILD / "reelmark"), command]
         line += [str(folder / "job.toml"), "--out", str(folder), "--cache", str(self.scratch / (cache or folder))]
         line += flags if "--device" in flags else [*flags, "--device", self.device]
-        seconds, done = timed(lambda: subprocess.run(line, capture_output=True, text=True))
-        if done.returncode != 0:
-            raise BenchError(f"reelmark failed:\n{done.stderr}")
+        seconds, megabytes, done = run_measured(line)
         phases = re.findall(r"(\w+) ([\d.]+)", re.findall(r"took \S+ s: (.*)", done.stderr)[0])
-        megabytes = int(done.stderr.split()[-1]) * 1024 / 1e6
         return Run(seconds, megabytes, {name: float(value) for name, value in phases}, folder)
 
 
@@ -75,6 +72,15 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
+
+
+def run_measured(line: list[str]) -> tuple[float, float, subprocess.CompletedProcess[str]]:
+    """With the seconds that it took and its peak megabytes."""
+    whole = [sys.executable, "-S", "-c", REPORT_PEAK, *line]
+    seconds, done = timed(lambda: subprocess.run(whole, capture_output=True, text=True))
+    if done.returncode != 0:
+        raise BenchError(f"{line[0]} failed:\n{done.stderr}")
+    return seconds, int(done.stderr.split()[-1]) * 1024 / 1e6, done
 
 
 def toml(value: Any) -> str:
