@@ -3,8 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "reelmark/store/feature_file.hpp"
+#include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/tracks/tracking.hpp"
 
@@ -57,6 +59,19 @@ class FeatureReader {
   std::shared_ptr<const Steps> means_;
 };
 
+// A row of a feature file is known by its values, in whichever file it stands. They are read at first use.
+std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
+  return [&dataset, digests = std::vector<Digest>()](std::size_t video) mutable {
+    if (digests.empty()) {
+      std::vector<std::size_t> rows(dataset.videos.size());
+      std::iota(rows.begin(), rows.end(), 0);
+      const Matrix features = read_mean_features(dataset.source, rows);
+      for (const std::size_t row : rows) digests.push_back(digest_of(bytes_of(features.row(row))));
+    }
+    return digests[video];
+  };
+}
+
 TaskData without_features(const Demand& demand) {
   return {.dataset = &demand.source->dataset, .failed = std::bind_front(&Demand::failed, &demand)};
 }
@@ -69,11 +84,12 @@ TaskData data_for(const Plan& plan, const Demand& demand, FeatureReader& reader)
   };
   data.steps = [&](const std::vector<std::size_t>& videos) { return reader.read(demand, true, videos); };
   data.tracked = demand.tracked.get();
-  data.identity = [&source = *demand.source](std::size_t video) {
-    return source.holds_features ? source.identities[video].then(source.dataset.videos[video].id)
-                                 : source.identities[video];
-  };
+  data.identity = [&source = *demand.source](std::size_t video) { return source.identities[video]; };
   data.recipe = demand.recipe;
+  if (demand.source->holds_features) {
+    data.identity = row_identities(demand.source->dataset);
+    data.recipe = {{"file", demand.source->identities[0].hex()}};
+  }
   data.cache = plan.cache;
   data.out = plan.out;
   data.save_seconds = plan.shard_seconds;

@@ -1,6 +1,6 @@
 #include "tracks.hpp"
 
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <regex>
 
@@ -8,6 +8,7 @@
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/tracks/tracking.hpp"
+#include "reelmark/video/sampling.hpp"
 
 namespace reelmark {
 namespace {
@@ -113,6 +114,24 @@ StageReport track(const Plan& plan, Demand& demand, const Cluster& cluster) {
   return report;
 }
 
+// In every run, since the tracks may come from the cache. A sample is enough to show the habit.
+void warn_of_smaller_copies(const Demand& demand) {
+  const std::vector<std::size_t> videos = sound_videos(demand);
+  Names crowded;
+  const std::vector<std::size_t> sample =
+      evenly_spaced(videos.size(), std::min<std::size_t>(videos.size(), 100));
+  for (const std::size_t i : sample) {
+    if (crowds_a_corner(demand.tracked->tracks(videos[i])))
+      crowded.push_back(demand.tracked->files[videos[i]]);
+  }
+  if (crowded.empty()) return;
+  spdlog::warn(
+      "dataset {}: in {} of {} looked at, such as {}, all points start in the top left of the frame; were "
+      "they "
+      "made from smaller copies of the videos?",
+      demand.source->name, crowded.size(), counted(sample.size(), "track file"), crowded[0]);
+}
+
 }  // namespace
 
 void provide_tracks(Plan& plan, IdentityMemo& memo, const Cluster& cluster, Json& work) {
@@ -124,6 +143,7 @@ void provide_tracks(Plan& plan, IdentityMemo& memo, const Cluster& cluster, Json
     demand.tracked->keys = demand.source->identities;
     if (demand.tracking->from_files) share_track_files(demand, memo, cluster.world);
     const StageReport report = track(plan, demand, cluster);
+    if (demand.tracking->from_files && cluster.world.is_root()) warn_of_smaller_copies(demand);
     add("videos_decoded", report.computed);
     add("tracks_computed", report.computed);
     add("tracks_reused", report.reused);

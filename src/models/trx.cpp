@@ -44,8 +44,10 @@ std::vector<std::int64_t> Trx::tuple_counts(std::int64_t frames) const {
     std::int64_t& count = counts.emplace_back(1);
     for (std::int64_t i = 0; i < size; ++i) count = count * (frames - i) / (i + 1);
     if (count > 0 && count <= most) continue;
-    fail<InputError>("trx: the features have {} in time, which give {} tuples of {}; it takes 1 to {}",
-                     counted(frames, "position"), count, size, most);
+    fail<InputError>(
+        "trx: the features have {} in time, which give {} tuples of {}; it takes 1 to {}, so change the "
+        "view's frames",
+        counted(frames, "position"), count, size, most);
   }
   return counts;
 }

@@ -11,7 +11,7 @@ namespace {
 
 using Videos = std::vector<std::size_t>;
 
-constexpr std::size_t most_queries = 500'000'000;  // The root holds the answer to each.
+constexpr std::size_t most_queries = 1'000'000'000;  // The root gathers two bytes for each, in one message.
 
 std::size_t read_queries(const Setting* queries) {
   if (queries == nullptr) return 1;
@@ -93,7 +93,9 @@ class FewShot final : public Task {
   }
 
   Json lesson() const override { return method_->lesson(); }
-  void learn(const TaskData& data, const Cluster& cluster) const override { method_->learn(data, cluster); }
+  void learn(const TaskData& data, const Cluster& cluster) const override {
+    method_->learn(data, cluster, memory_);
+  }
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     const Dataset& dataset = *data.dataset;

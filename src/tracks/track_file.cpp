@@ -79,7 +79,8 @@ void fit_tracks(Tracks& tracks, const VideoFacts& video, double rate) {
   tracks.step = static_cast<std::size_t>(step);
 
   const at::Tensor starts = starts_of(tracks);
-  const auto outside = ((starts < -0.02) | (starts > 1.02)).any(1).sum().item<std::int64_t>();
+  const auto outside =
+      (starts.isnan() | (starts < -0.02) | (starts > 1.02)).any(1).sum().item<std::int64_t>();
   if (4 * outside > starts.size(0)) {
     fail<VideoError>("is {} x {} pixels, but {} of the {} points of its track file start outside that",
                      video.size.width, video.size.height, outside, starts.size(0));

@@ -5,7 +5,6 @@
 #include "reelmark/pipeline/on_devices.hpp"
 #include "reelmark/pipeline/patch_tokens.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/progress.hpp"
 #include "reelmark/tracks/query_points.hpp"
 #include "reelmark/video/frames.hpp"
 #include "reelmark/video/sampling.hpp"
@@ -38,21 +37,13 @@ VideoArrays stored(const Tracks& tracks, const VideoFacts& facts) {
   return arrays;
 }
 
-VideoArrays imported(const std::filesystem::path& file, const VideoSource& source, double rate,
-                     std::once_flag& warned) {
+VideoArrays imported(const std::filesystem::path& file, const VideoSource& source, double rate) {
   Tracks tracks = read_track_file(file);
   const VideoFacts facts = scan(source, rate, nullptr);
   try {
     fit_tracks(tracks, facts, rate);
   } catch (const VideoError& error) {
     fail<VideoError>("{} ({})", error.what(), file.string());
-  }
-  if (crowds_a_corner(tracks)) {
-    std::call_once(
-        warned, warn_from_any_rank,
-        fmt::format("{}: its points all start in the top left of the {} x {} frame; were the tracks "
-                    "made from smaller copies of the videos?",
-                    file.string(), facts.size.width, facts.size.height));
   }
   return stored(tracks, facts);
 }
@@ -157,9 +148,8 @@ double Tracking::flops(const Tracks& tracks, double backbone_flops_a_frame) cons
 VideoWork tracking_work(const Tracking& tracking, const TrackedVideos& tracked,
                         std::vector<std::size_t> videos, const Placement& placement) {
   if (tracking.from_files) {
-    return [&tracked, videos = std::move(videos), rate = tracking.rate,
-            warned = std::make_shared<std::once_flag>()](std::size_t i, std::size_t) {
-      return imported(tracked.files[videos[i]], tracked.source(videos[i]), rate, *warned);
+    return [&tracked, videos = std::move(videos), rate = tracking.rate](std::size_t i, std::size_t) {
+      return imported(tracked.files[videos[i]], tracked.source(videos[i]), rate);
     };
   }
   return

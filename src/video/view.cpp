@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace reelmark {
 namespace {
@@ -43,11 +44,7 @@ View videomae_ssv2() {
 }
 
 View trx() {
-  return {.sampling = View::Sampling::trx,
-          .crop_rounding = View::Rounding::even,
-          .filter = Filter::bilinear,
-          .mean = {0, 0, 0},
-          .deviation = {1, 1, 1}};
+  return {.sampling = View::Sampling::trx, .crop_rounding = View::Rounding::even, .filter = Filter::bilinear};
 }
 
 View molo(View::Sampling sampling) {
@@ -55,9 +52,7 @@ View molo(View::Sampling sampling) {
           .short_side = 0,
           .resize = {.height = 256, .width = 256},
           .filter = Filter::bilinear,
-          .antialias = false,
-          .mean = {0.45, 0.45, 0.45},
-          .deviation = {0.225, 0.225, 0.225}};
+          .antialias = false};
 }
 
 View trokens() {
@@ -72,15 +67,16 @@ View trokens() {
 struct Preset {
   std::string name;
   View view;
+  bool keeps_colours = false;  // Its codebase trains its own network, whose normalisation suits no other.
 };
 
 const std::vector<Preset> presets = {{"severe", View::severe()},
                                      {"videomae", View::videomae()},
                                      {"videomae_ssv2", videomae_ssv2()},
                                      {"image", {}},
-                                     {"trx", trx()},
-                                     {"molo", molo(View::Sampling::molo)},
-                                     {"molo_kinetics", molo(View::Sampling::molo_kinetics)},
+                                     {"trx", trx(), true},
+                                     {"molo", molo(View::Sampling::molo), true},
+                                     {"molo_kinetics", molo(View::Sampling::molo_kinetics), true},
                                      {"trokens", trokens()}};
 
 void read_sampling(const Setting& settings, View& view) {
@@ -142,7 +138,12 @@ const Names& View::keys() {
 }
 
 void View::apply(const Setting& settings) {
-  if (const Setting* preset = settings.find("preset")) *this = preset->pick(presets).view;
+  if (const Setting* name = settings.find("preset")) {
+    const Preset& preset = name->pick(presets);
+    const View before = std::exchange(*this, preset.view);
+    if (preset.keeps_colours)
+      std::tie(bgr, mean, deviation) = std::tie(before.bgr, before.mean, before.deviation);
+  }
   frames = static_cast<int>(settings.integer_or("frames", frames, 1, 4096));
   clips = static_cast<int>(settings.integer_or("clips", clips, 1, 1024));
   crops = static_cast<int>(settings.integer_or("crops", crops, 1, 16));

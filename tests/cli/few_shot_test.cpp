@@ -75,14 +75,15 @@ TEST_F(FewShot, MistakesAreRefusedBeforeAnyVideoIsDecoded) {
 }
 
 // Each class is a sequence in the first 4 channels. The other 12 are louder, and say nothing.
-void write_sequences(const fs::path& path) {
+void write_sequences(const fs::path& path, const std::function<int(int)>& content = std::identity()) {
   Floats3 steps;
   std::vector<int> labels;
   Names ids;
   Names splits;
   for (int video = 0; video < 40 * 8; ++video) {
-    RandomStream of_class(0, "class", labels.emplace_back(video / 8));
-    RandomStream own(0, "video", video);
+    labels.push_back(video / 8);
+    RandomStream of_class(0, "class", content(video) / 8);
+    RandomStream own(0, "video", content(video));
     for (std::vector<float>& frame : steps.emplace_back(4, std::vector<float>(16))) {
       for (std::size_t i = 0; i < 16; ++i)
         frame[i] = static_cast<float>(i < 4 ? 2 * of_class.uniform() - 1 : 4 * own.uniform() - 2);
@@ -90,7 +91,7 @@ void write_sequences(const fs::path& path) {
     ids.push_back(std::to_string(video));
     splits.emplace_back(video < 28 * 8 ? "train" : video < 34 * 8 ? "val" : "test");
   }
-  HighFive::File file(path.string(), HighFive::File::Create);
+  HighFive::File file(path.string(), HighFive::File::Truncate);
   file.createDataSet("steps", steps);
   file.createDataSet("labels", labels);
   file.createDataSet("ids", ids);
@@ -123,6 +124,18 @@ TEST_F(Program, TrxLearnsWhichChannelsMatterAndItsWeightsLoad) {
   const Finished on_training = reelmark("run job.toml --set evaluations.e.split=train");
   EXPECT_EQ(on_training.code, 2);
   EXPECT_TRUE(mentions(on_training.log, {"has learnt from", "224 tested videos"}));
+
+  write_sequences(here / "sequences.h5", [](int video) { return 319 - video; });
+  const Finished reordered = reelmark("run job.toml");
+  EXPECT_EQ(reordered.code, 2);
+  EXPECT_TRUE(mentions(reordered.log, {"has learnt from", "48 tested videos"}));
+
+  write_sequences(here / "sequences.h5", [](int video) { return video == 300 ? 7 : video; });
+  here.write("job.toml", job);
+  const Finished copied = reelmark("run job.toml");
+  EXPECT_EQ(copied.code, 2);
+  EXPECT_TRUE(mentions(copied.log, {"would learn from '7'", "tested '300'"}));
+  EXPECT_EQ(occurrences(copied.log, "training trx"), 0);
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ TEST(TrackFiles, MustFitTheirVideo) {
   EXPECT_TRUE(mentions(misfit({.frames = 5, .size = sample_video.size, .fps = 10}),
                        {"has 5 frames", "track file has 10"}));
   EXPECT_TRUE(mentions(misfit(sample_video, 2), {"427 x 240", "5 of the 6 points"}));
+  EXPECT_TRUE(mentions(misfit(sample_video, NAN), {"6 of the 6 points"}));
   EXPECT_TRUE(mentions(misfit(sample_video, 1 / 427.0), {"expected pixels"}));
 }
 

@@ -85,9 +85,12 @@ TEST(Sampling, FollowsTrokens) {
 
 TEST(View, FewShotPresetsPrepareFramesAsPublished) {
   EXPECT_EQ(view_of("preset = 'trx'"),
-            view_of("spread = 'trx'\nfilter = 'bilinear'\ncrop_rounding = 'even'\nmean = 0\nstd = 1"));
+            view_of("spread = 'trx'\nfilter = 'bilinear'\ncrop_rounding = 'even'"));
   EXPECT_EQ(view_of("preset = 'molo'"), view_of("spread = 'molo'\nresize = [256, 256]\nfilter = 'bilinear'\n"
-                                                "antialias = false\nmean = 0.45\nstd = 0.225"));
+                                                "antialias = false"));
+  View own{.bgr = true, .mean = {0.1, 0.2, 0.3}};
+  own.apply(parse_toml("preset = 'trx'", "job.toml", {}));
+  EXPECT_EQ(own, view_of("preset = 'trx'\nchannels = 'bgr'\nmean = [0.1, 0.2, 0.3]"));
   EXPECT_EQ(
       view_of("preset = 'trokens'"),
       view_of("spread = 'trokens'\nresize = [224, 224]\nfilter = 'bilinear'\n"

@@ -57,7 +57,7 @@ class Method {
   // The videos that it learns from.
   virtual std::vector<std::size_t> other_videos() const { return {}; }
   virtual Json lesson() const { return {}; }
-  virtual void learn(const TaskData& /*data*/, const Cluster& /*cluster*/) const {}
+  virtual void learn(const TaskData& /*data*/, const Cluster& /*cluster*/, double /*memory*/) const {}
   // Collective.
   virtual Matcher set_up(const Arena& arena) const = 0;
 };

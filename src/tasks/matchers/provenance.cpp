@@ -107,6 +107,18 @@ void require_other_videos(const Checkpoint& weights, const TaskData& data,
   spdlog::warn(message);
 }
 
+void require_other_content(const TaskData& data, std::span<const std::size_t> trained,
+                           std::span<const std::size_t> tested) {
+  std::unordered_map<Digest, std::size_t> seen;
+  for (const std::size_t video : trained) seen.emplace(data.identity(video), video);
+  for (const std::size_t video : tested) {
+    if (const auto twin = seen.find(data.identity(video)); twin != seen.end()) {
+      fail<InputError>("the matcher would learn from '{}', which has the content of the tested '{}'",
+                       data.dataset->videos[twin->second].id, data.dataset->videos[video].id);
+    }
+  }
+}
+
 void require_same_settings(const Checkpoint& weights, const Json& settings, const Names& keys) {
   const Json record = record_of(weights);
   if (record.is_null()) return;
@@ -118,13 +130,16 @@ void require_same_settings(const Checkpoint& weights, const Json& settings, cons
   }
 }
 
-void warn_of_other_features(const Checkpoint& weights, const Json& recipe) {
+Names other_features(const Checkpoint& weights, const Json& recipe) {
   const Json record = record_of(weights);
   const Json then = record.is_null() ? Json::object() : record.value("features", Json::object());
+  Names differing;
   for (const char* key : {"weights", "view"}) {
-    if (then.contains(key) && recipe.contains(key) && then[key] != recipe[key])
-      spdlog::warn("{}: was trained on features that differ in the model's {}", weights.path.string(), key);
+    if (!then.contains(key) || !recipe.contains(key) || then[key] == recipe[key]) continue;
+    spdlog::warn("{}: was trained on features that differ in the model's {}", weights.path.string(), key);
+    differing.emplace_back(key);
   }
+  return differing;
 }
 
 }  // namespace reelmark

@@ -20,8 +20,13 @@ void require_other_classes(const Checkpoint& weights, std::string trained_on, co
 void require_other_videos(const Checkpoint& weights, const TaskData& data,
                           std::span<const std::size_t> tested, bool is_published);
 
+// The same, before anything is trained.
+void require_other_content(const TaskData& data, std::span<const std::size_t> trained,
+                           std::span<const std::size_t> tested);
+
 // Throws InputError if the weights were trained with another value of one of these settings.
 void require_same_settings(const Checkpoint& weights, const Json& settings, const Names& keys);
-void warn_of_other_features(const Checkpoint& weights, const Json& recipe);
+// Which of the model's `weights` and `view` were others in training. Warns of each.
+Names other_features(const Checkpoint& weights, const Json& recipe);
 
 }  // namespace reelmark

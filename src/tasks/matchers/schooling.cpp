@@ -69,6 +69,7 @@ void Schooling::open(const Dataset& dataset, const EpisodeSet& tested, std::uint
   if (const Setting* stated = origin_.find("trained_on")) stated->reject("is only for loaded weights");
 
   if (recipe_.shots == 0) recipe_.shots = tested.shape().shots;
+  tested_ = tested.videos();
   training_ = dataset.labelled(Split::train);
   if (training_.empty())
     origin_.reject(lack_of_videos(dataset, "train") + ", and the matcher has no weights");
@@ -148,6 +149,8 @@ fs::path Schooling::folder(const Json& lesson, const TaskData& data) const {
 }
 
 std::optional<Course> Schooling::course(const Json& lesson, const TaskData& data, const Group& group) const {
+  if (!is_exactly_published_)
+    require_other_content(data, data.without_failed(videos()), data.without_failed(tested_));
   const fs::path place = folder(lesson, data);
   if (!group.broadcast(group.is_root() && read_trained(place) ? "finished" : "").empty()) return std::nullopt;
   return Course{.epochs = recipe_.epochs,
@@ -160,8 +163,10 @@ std::optional<Course> Schooling::course(const Json& lesson, const TaskData& data
 Schooling::Weights Schooling::weights(const Json& lesson, const Arena& arena) const {
   if (checkpoint_) {
     require_other_videos(*checkpoint_, arena.data, arena.episodes.videos(), is_exactly_published_);
-    warn_of_other_features(*checkpoint_, arena.data.recipe);
-    return {.checkpoint = *checkpoint_, .digest = checkpoint_digest_};
+    Weights loaded{.checkpoint = *checkpoint_, .digest = checkpoint_digest_};
+    if (const Names differing = other_features(*checkpoint_, arena.data.recipe); !differing.empty())
+      loaded.details["trained_with_other"] = differing;
+    return loaded;
   }
   const fs::path place = folder(lesson, arena.data);
   const std::optional<Trained> trained = read_trained(place);

@@ -69,6 +69,7 @@ class Schooling {
   bool is_exactly_published_ = false;
   std::vector<std::size_t> training_;
   std::vector<std::size_t> validation_;
+  std::vector<std::size_t> tested_;
   std::optional<Checkpoint> checkpoint_;
   Digest checkpoint_digest_;
 };

@@ -80,7 +80,7 @@ class Trokens final : public Method {
   std::vector<std::size_t> other_videos() const override { return schooling_.videos(); }
   Json lesson() const override { return schooling_.lesson(settings()); }
 
-  void learn(const TaskData& data, const Cluster& cluster) const override {
+  void learn(const TaskData& data, const Cluster& cluster, double /*memory*/) const override {
     if (const auto course = schooling_.course(lesson(), data, cluster.world))
       train_trokens(*course, options_, schooling_, data, cluster);
   }

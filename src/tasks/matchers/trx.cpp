@@ -43,7 +43,7 @@ class TrxMethod final : public Method {
     return json;
   }
 
-  void learn(const TaskData& data, const Cluster& cluster) const override {
+  void learn(const TaskData& data, const Cluster& cluster, double memory) const override {
     std::optional<Course> course = schooling_.course(lesson(), data, cluster.world);
     if (!course) return;
     course->name = "training trx";
@@ -63,7 +63,7 @@ class TrxMethod final : public Method {
       return loss;
     };
     const auto validate = [&](const NamedTensors& weights) {
-      const Arena arena{.data = data, .episodes = *validation, .cluster = cluster};
+      const Arena arena{.data = data, .episodes = *validation, .cluster = cluster, .memory = memory};
       return validation_accuracy(matcher(weights, arena.steps(), arena.memory), arena);
     };
     train(*course,
