@@ -1,5 +1,6 @@
 // Compiled once for each instruction set. Nothing included here may call an inline function of the
 // standard library: the linker keeps one copy of each, which could be the AVX-512 one.
+#include "alignment.hpp"
 #include "attention.hpp"
 #include "dense.hpp"
 #include "resize.hpp"
@@ -25,6 +26,7 @@ extern const Table table = {.name = name,
                             .average_strips = average_strips,
                             .strip_costs_scratch = strip_costs_scratch,
                             .strip_costs = strip_costs,
+                            .align = align,
                             .sum_rows = sum_rows,
                             .dot_rows = dot_rows,
                             .resize_across = resize_across,

@@ -109,6 +109,17 @@ TEST(Matchers, OtamMatchesTheReferenceInEachDirectionAndDoesNotUnderflow) {
   }
 }
 
+TEST(Matchers, OtamsKernelAgreesWithAtenInDoubles) {
+  for (const auto& [rows, columns] : {std::pair{8, 8}, {1, 5}, {5, 1}, {3, 20}}) {
+    const at::Tensor costs = 1 + golden_uniform("costs", {rows, columns, 3, 7}).to(at::kFloat);
+    for (const double lambda : {1e-3, 0.1, 10.0}) {
+      const at::Tensor expected = alignment_distance(costs.to(at::kDouble), lambda);
+      EXPECT_TRUE(alignment_distance(costs, lambda).to(at::kDouble).allclose(expected, 1e-6, 2e-5))
+          << rows << " x " << columns << " at " << lambda;
+    }
+  }
+}
+
 StoredTokens store(const Scratch& here, const at::Tensor& tokens) {
   StoredTokens stored{.folder = here.path()};
   ShardWriter writer(here.path(), 60);

@@ -108,6 +108,8 @@ def run(bench: Bench) -> None:
     peers: dict[str, list[Logits]] = {"prototype": [prototype], "bimhm": [bimhm], "otam": [otam, otam_by_columns]}
     rows = []
     for matcher, loops in peers.items():
+        if bench.cases and matcher not in bench.cases:
+            continue
         features = steps.mean(1) if matcher == "prototype" else steps
         for shots in (1, 5):
             ours = []

@@ -22,7 +22,7 @@ def main() -> int:
     parser.add_argument("videos", type=Path, help="a folder with files named ucf101*, kinetics*, ssv2* and *1080p*")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: cuda if PyTorch sees a GPU")
     parser.add_argument("--only", action="append", choices=PARTS, help="a part to run; repeatable")
-    parser.add_argument("--case", action="append", help="a case of extraction to run; repeatable")
+    parser.add_argument("--case", action="append", help="a case or a matcher to run; repeatable")
     parser.add_argument("--repeats", type=int, default=3, help="rounds, in which the sides take turns (default: 3)")
     options = parser.parse_args()
 

@@ -88,6 +88,19 @@ struct StripCosts {
   float* scratch;  // Of strip_costs_scratch() floats.
 };
 
+// OTAM's distance in one direction, from costs [rows, columns, pairs].
+struct Alignment {
+  const float* costs;
+  Index rows;
+  Index row_stride;
+  Index columns;
+  Index column_stride;
+  Index pairs;
+  float lambda;
+  float* out;
+  float* scratch;  // Of 16 floats for each row.
+};
+
 struct Table {
   const char* name;
   bool wide;  // Whether it has wide vectors and fused multiply-adds, without which ATen's layers are better.
@@ -115,6 +128,7 @@ struct Table {
   void (*average_strips)(const float* const* strips, Index count, Index width, bool rectify, float* mean);
   Index (*strip_costs_scratch)(Index width);
   void (*strip_costs)(const StripCosts&);
+  void (*align)(const Alignment&);
 
   // The rest give the same bits with every instruction set.
   void (*sum_rows)(const float* const* rows, Index count, Index width, float* sum);

@@ -5,6 +5,8 @@
 
 #include "kinds.hpp"
 #include "measures.hpp"
+#include "reelmark/kernels/kernels.hpp"
+#include "reelmark/ops/ops.hpp"
 
 namespace reelmark {
 namespace {
@@ -34,11 +36,29 @@ class Otam final : public Method {
   std::string average_;
 };
 
+at::Tensor by_kernel(const at::Tensor& costs, double lambda) {
+  at::Tensor pairs = costs.reshape({costs.size(0), costs.size(1), -1});
+  if (pairs.stride(2) != 1) pairs = pairs.contiguous();
+  at::Tensor distances = at::empty(costs.sizes().slice(2));
+  std::vector<float> scratch(16 * pairs.size(0));
+  kernels::best().align({.costs = pairs.const_data_ptr<float>(),
+                         .rows = pairs.size(0),
+                         .row_stride = pairs.stride(0),
+                         .columns = pairs.size(1),
+                         .column_stride = pairs.stride(1),
+                         .pairs = pairs.size(2),
+                         .lambda = static_cast<float>(lambda),
+                         .out = distances.data_ptr<float>(),
+                         .scratch = scratch.data()});
+  return distances;
+}
+
 }  // namespace
 
 // In units of -lambda a soft minimum is a log-sum-exp, which cannot underflow. After the first, a column
 // depends only on the one before it, so its rows are worked out together.
 at::Tensor alignment_distance(const at::Tensor& costs, double lambda) {
+  if (ops::uses_kernels(costs.options())) return by_kernel(costs, lambda);
   const std::int64_t rows = costs.size(0);
   const at::Tensor two_free_starts = at::full({}, std::numbers::ln2, costs.options());
   at::Tensor column = (costs.select(1, 0) / -lambda).contiguous();
