@@ -27,6 +27,14 @@ std::vector<std::size_t> Dataset::labelled(std::optional<Split> split) const {
   return found;
 }
 
+std::vector<std::size_t> Dataset::with_targets(Split split) const {
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < videos.size(); ++i) {
+    if ((multi_label || videos[i].label != unlabelled) && videos[i].split == split) found.push_back(i);
+  }
+  return found;
+}
+
 void DatasetBuilder::add(Video video, const std::string& place) {
   const auto [earlier, is_new] = places_.emplace(video.id, place);
   if (!is_new) fail<InputError>("{}: '{}' is listed twice; first at {}", place, video.id, earlier->second);

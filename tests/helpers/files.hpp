@@ -15,6 +15,7 @@ fs::path program_path();
 fs::path mpiexec_path();
 fs::path real_videos();      // May not exist.
 fs::path published_lists();  // May not exist.
+fs::path published_annotations();  // May not exist.
 
 inline fs::path fixture(const std::string& name) { return source_folder() / "tests/fixtures" / name; }
 

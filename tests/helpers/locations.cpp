@@ -7,6 +7,7 @@ fs::path source_folder() { return SOURCE_DIR; }
 fs::path program_path() { return BUILD_DIR "/reelmark"; }
 fs::path mpiexec_path() { return MPIEXEC; }
 fs::path real_videos() { return VIDEOS_DIR; }
+fs::path published_annotations() { return ANNOTATIONS_DIR; }
 fs::path published_lists() { return SPLITS_DIR; }
 
 }  // namespace reelmark::test

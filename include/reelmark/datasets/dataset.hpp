@@ -20,12 +20,20 @@ std::optional<Split> parse_split(std::string_view text);
 
 constexpr int unlabelled = -1;
 
+// One of the labels of a video that has several, and when in the video it applies.
+struct Action {
+  int label = 0;
+  Segment when;
+};
+
 struct Video {
   std::string id;
   std::filesystem::path path;  // A video file or a folder of frames.
   Segment segment;
   int label = unlabelled;
   Split split = Split::test;
+  std::string group;            // What it shares with videos that must stay in its split. May be empty.
+  std::vector<Action> actions;  // In place of `label`, where the dataset is multi_label.
 };
 
 // What a list format knows of a split that has no published fingerprint.
@@ -40,6 +48,13 @@ struct Dataset {
   Names classes;
   std::vector<Video> videos;
   std::optional<SplitOrigin> split_origin;
+  std::string benchmark;  // Which published dataset it is, such as "ucf101" or "fx_s1". May be empty.
+  int fold = 1;
+  bool multi_label = false;
+  std::optional<double> frame_rate;  // Of the publisher's folders of frames.
+
+  // Those that can be trained on or scored: the labelled videos of a split, or all of a multi_label one.
+  std::vector<std::size_t> with_targets(Split split) const;
 
   // The labelled videos of one split, or of all.
   std::vector<std::size_t> labelled(std::optional<Split> split) const;

@@ -12,6 +12,7 @@ namespace reelmark {
 
 struct Architecture;
 class Parameters;
+class Tunable;
 
 // An architecture with weights that are known to fit it exactly.
 class Model {
@@ -19,6 +20,15 @@ class Model {
   struct PatchShape {
     std::int64_t patch;  // Its side, in pixels.
     std::int64_t width;  // Of a token.
+  };
+
+  enum class Family : std::uint8_t { other, convolutional, transformer };
+
+  // What one input of a view gives and takes. A figure that is not known is 0.
+  struct Cost {
+    std::int64_t width = 0;
+    std::int64_t steps = 0;  // Positions in time.
+    double flops = 0;        // Twice the multiply-adds.
   };
 
   // `settings` is the model's table in a job. Without a checkpoint the weights are random.
@@ -36,6 +46,15 @@ class Model {
   int smallest_crop() const { return smallest_crop_; }
 
   std::unique_ptr<Backbone> load(const at::TensorOptions& options) const;
+
+  bool is_random() const { return !checkpoint_; }
+  Cost cost(const View& view) const;
+  // Reads every weight that is used. Throws InputError for NaN or infinity.
+  void require_finite() const;
+
+  // Those of the family `other` cannot be finetuned, and tunable() throws InputError.
+  Family family() const;
+  std::unique_ptr<Tunable> tunable() const;
 
   // Empty if the architecture gives no patch tokens, and then the next two throw InputError.
   std::optional<PatchShape> patch_shape() const { return patch_shape_; }

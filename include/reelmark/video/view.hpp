@@ -12,7 +12,8 @@ namespace reelmark {
 struct View {
   enum class Sampling : std::uint8_t { endpoints, segments, trx, molo, molo_kinetics, trokens, stride, fps };
   enum class ShortVideo : std::uint8_t { repeat_last, loop };
-  enum class Rounding : std::uint8_t { down, even };
+  enum class Rounding : std::uint8_t { down, even, up };
+  enum class Starts : std::uint8_t { thinned, any_frame };
 
   int frames = 8;
   Sampling sampling = Sampling::endpoints;
@@ -29,6 +30,8 @@ struct View {
   bool bgr = false;
   std::array<double, 3> mean = {0.485, 0.456, 0.406};
   std::array<double, 3> deviation = {0.229, 0.224, 0.225};
+  Starts starts = Starts::thinned;  // Where a clip with a stride may start.
+  double stride_fps = 0;            // The rate of the frames that a stride counts. 0 for the video's own.
 
   bool operator==(const View&) const = default;
 
@@ -50,6 +53,8 @@ struct View {
   static const Names& keys();
   static View severe();
   static View videomae();
+  static View videomae_ssv2();
+  static View charades();
 };
 
 // One side, or [height, width].

@@ -1,0 +1,1 @@
+#include "reelmark/augment/augmentation.hpp"
