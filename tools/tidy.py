@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,10 +13,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ["REELMARK_PREFIX"]) / "tidy-passed"
+GCC_HEADER = re.compile(r"-include (\S+cmake_pch\.hxx)")
 
 
 def compile_commands(builds: list[str]) -> dict[Path, dict[str, str]]:
-    """Each source's first command, less GCC's precompiled header, which clang cannot read."""
+    """Each source's first command."""
     commands: dict[Path, dict[str, str]] = {}
     for build in builds:
         database = Path(build) / "compile_commands.json"
@@ -25,7 +27,6 @@ def compile_commands(builds: list[str]) -> dict[Path, dict[str, str]]:
         for entry in json.loads(database.read_text()):
             source = Path(entry["file"])
             if any(source.is_relative_to(ROOT / folder) for folder in ["src", "tests", "tools"]):
-                entry["command"] = re.sub(r"-include \S+cmake_pch\.hxx", "", entry["command"])
                 # conda's GCC searches its own prefix without being told.
                 entry["command"] += f" -idirafter {Path(entry['command'].split()[0]).parent.parent}/include"
                 commands.setdefault(source, entry)
@@ -41,12 +42,35 @@ def with_headers(source: Path, found: set[Path]) -> set[Path]:
     return found
 
 
-def passes(source: Path, command: str, database: str) -> bool:
+def stamp_of(source: Path, command: str) -> Path:
     inputs = [command.replace(str(ROOT), "")]
     inputs += [path.read_text() for path in sorted(with_headers(source, {ROOT / ".clang-tidy"}))]
-    stamp = PASSED / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
-    if stamp.exists():
-        return True
+    return PASSED / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
+
+
+def precompile(header: str, command: str, output: Path) -> None:
+    """Clang cannot read GCC's precompiled header, and with one of its own it checks a file three times as fast."""
+    compiler, *flags = shlex.split(GCC_HEADER.sub("", command))
+    del flags[flags.index("-o") : flags.index("-c") + 2]
+    resources = subprocess.check_output(["clang", "-print-resource-dir"], text=True).strip()
+    # Under GCC's name, as in clang-tidy, the driver finds GCC's own standard library.
+    driver = [compiler, "-no-canonical-prefixes", "--no-default-config", "-resource-dir", resources]
+    arguments = ["-fpch-instantiate-templates", "-x", "c++-header", header, "-o", str(output)]
+    subprocess.run(driver + flags + arguments, executable="clang", check=True)
+
+
+def write_database(entries: list[dict[str, str]], folder: Path) -> None:
+    precompiled: dict[str, Path] = {}
+    for entry in entries:
+        if found := GCC_HEADER.search(entry["command"]):
+            if found[1] not in precompiled:
+                precompiled[found[1]] = folder / f"{len(precompiled)}.pch"
+                precompile(found[1], entry["command"], precompiled[found[1]])
+            entry["command"] = entry["command"].replace(found[0], f"-include-pch {precompiled[found[1]]}")
+    (folder / "compile_commands.json").write_text(json.dumps(entries))
+
+
+def passes(source: Path, stamp: Path, database: str) -> bool:
     run = subprocess.run(["clang-tidy", "--quiet", "-p", database, source], capture_output=True, text=True)
     if run.returncode == 0:
         stamp.touch()
@@ -58,11 +82,13 @@ def passes(source: Path, command: str, database: str) -> bool:
 def main() -> int:
     commands = compile_commands(sys.argv[1:])
     PASSED.mkdir(exist_ok=True)
+    stamps = {source: stamp_of(source, entry["command"]) for source, entry in commands.items()}
+    due = [source for source, stamp in stamps.items() if not stamp.exists()]
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        (Path(database) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
-        results = list(pool.map(lambda source: passes(source, commands[source]["command"], database), commands))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return 0 if results and all(results) else 1
+        write_database([commands[source] for source in due], Path(database))
+        failed = list(pool.map(lambda source: passes(source, stamps[source], database), due)).count(False)
+    print(f"clang-tidy: {len(commands) - failed} of {len(commands)} files are clean")
+    return 0 if commands and not failed else 1
 
 
 if __name__ == "__main__":

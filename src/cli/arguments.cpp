@@ -42,7 +42,8 @@ Arguments::Arguments(const Names& arguments, const std::string& operand, const s
 }
 
 RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
-                        RunSummary (*action)(const RunOptions&, const Group&)) {
+                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
+                        const po::options_description& own) {
   RunOptions run;
   std::string out;
   std::string cache = environment("REELMARK_CACHE").value_or(".reelmark-cache");
@@ -64,6 +65,7 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
       "Default: auto, which takes GPUs where there are any");
   add("threads", po::value<int>()->value_name("N")->notifier(set_threads),
       "For each rank. Default: its share of the cores");
+  for (const auto& option : own.options()) options.add(option);
   const Arguments parsed(arguments, "job file", usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 

@@ -16,6 +16,7 @@ struct Command {
 
 Command run_command();
 Command extract_command();
+Command check_command();
 Command inspect_command();
 
 // A command's options and its one operand.
@@ -34,8 +35,9 @@ class Arguments {
   std::string operand_;
 };
 
-// For the commands that take a job.
+// For the commands that take a job. `own` are the command's further options.
 RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
-                        RunSummary (*action)(const RunOptions&, const Group&));
+                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
+                        const boost::program_options::options_description& own = {});
 
 }  // namespace reelmark

@@ -1,4 +1,10 @@
 #include "reelmark/job/inspect.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
 #include "commands.hpp"
 
 namespace reelmark {
@@ -15,6 +21,21 @@ Examples:
   reelmark inspect hf:facebook/dinov2-small
 )";
 
+// Keys are counted together from where they part from the network's prefix.
+std::string summarised(const Names& keys, const std::string& prefix) {
+  std::map<std::string, Names> groups;
+  for (const std::string& key : keys) {
+    const auto shared = static_cast<std::size_t>(std::ranges::mismatch(key, prefix).in1 - key.begin());
+    const bool is_counter = key.starts_with(prefix) && key.ends_with(".num_batches_tracked");
+    groups[is_counter ? prefix + "*.num_batches_tracked" : key.substr(0, key.find('.', shared)) + ".*"]
+        .push_back(key);
+  }
+  Names parts;
+  for (const auto& [pattern, members] : groups)
+    parts.push_back(members.size() == 1 ? members[0] : fmt::format("{} ({})", pattern, members.size()));
+  return parts.empty() ? "nothing" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
 RunSummary inspect_file(const Names& arguments, const Group& /*world*/) {
   namespace po = boost::program_options;
   bool as_json = false;
@@ -28,8 +49,10 @@ RunSummary inspect_file(const Names& arguments, const Group& /*world*/) {
   const Arguments parsed(arguments, "file", usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
-  const Json description = inspect(parsed.operand(), overrides);
+  Json description = inspect(parsed.operand(), overrides);
   if (as_json) return {.text = to_text(description, 2) + '\n'};
+  if (description.contains("ignored"))
+    description["ignored"] = summarised(description["ignored"].get<Names>(), description.value("prefix", ""));
   RunSummary summary;
   for (const auto& [key, value] : description.items())
     summary.text += key + ": " + to_plain_text(value) + '\n';

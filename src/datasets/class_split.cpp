@@ -9,19 +9,6 @@
 
 namespace reelmark {
 
-std::vector<std::pair<std::string, std::string>> placed_lines(const fs::path& file) {
-  const std::string text = read_text(file);
-  std::vector<std::pair<std::string, std::string>> lines;
-  std::size_t number = 0;
-  for (const std::string_view line : lines_of(text)) {
-    ++number;
-    std::string content = trimmed(line);
-    if (!content.empty()) lines.emplace_back(fmt::format("{}:{}", file.string(), number), std::move(content));
-  }
-  if (lines.empty()) fail<InputError>("{}: the list is empty", file.string());
-  return lines;
-}
-
 bool name_classes_by_folder(ListEntries& entries) {
   std::map<std::pair<Split, std::string>, std::string> folders;
   std::map<std::pair<Split, std::string>, std::string> labels;

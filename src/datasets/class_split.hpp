@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reelmark/datasets/dataset.hpp"
-#include "reelmark/support/files.hpp"
+#include "rows.hpp"
 
 namespace reelmark {
 
@@ -13,9 +13,6 @@ struct ListEntry {
   Split split = Split::test;
 };
 using ListEntries = std::vector<ListEntry>;
-
-// The lines of a file that are not blank, trimmed, each after its place.
-std::vector<std::pair<std::string, std::string>> placed_lines(const fs::path& file);
 
 // Renames numbered classes after their videos' folders, if in every split each class has one of its own.
 // Names show a class that two splits share; numbers that restart cannot.

@@ -1,62 +1,120 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
 #include <array>
 
-#include "class_split.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/random.hpp"
+#include "class_names.hpp"
+#include "fields.hpp"
+#include "finegym_times.hpp"
+#include "list_files.hpp"
+#include "listing.hpp"
+#include "reelmark/datasets/benchmarks.hpp"
+#include "video_finder.hpp"
+#include "video_names.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr std::size_t gym_classes = 99;
-constexpr std::size_t gym_clips = 29'005;
+// A range of the classes of Gym-99 or Gym-288.
+struct Subset {
+  std::string_view name;
+  std::size_t of;
+  int first;
+  int last;
+};
 
-// Depends on the seed alone, so that a split's name says which classes it tests.
-std::array<Split, gym_classes> deal_classes(std::uint64_t seed) {
-  constexpr std::size_t train = 64;
-  constexpr std::size_t val = 12;
-  std::array<Split, gym_classes> splits{};
-  splits.fill(Split::test);
-  std::fill_n(splits.begin(), train + val, Split::val);
-  std::fill_n(splits.begin(), train, Split::train);
-  RandomStream(seed, "finegym classes").shuffle(std::span<Split>(splits));
-  return splits;
+constexpr auto subsets = std::to_array<Subset>({{"gym99", 99, 0, 98},
+                                                {"gym288", 288, 0, 287},
+                                                {"vault", 99, 0, 5},
+                                                {"floor", 99, 6, 40},
+                                                {"fx_s1", 99, 6, 16},
+                                                {"ub_s1", 99, 74, 88}});
+
+// "Clabel: 7; set: 21; Glabel: 68; (FX) a leap". The number stays in the name, since descriptions repeat.
+Names read_classes(const Setting& settings, const Subset& subset, Listing& listing) {
+  Names classes = numbered_classes(subset.of);
+  if (const auto file = find_list(settings, {fmt::format("gym{}_categories.txt", subset.of)})) {
+    listing.read(placed_lines(*file), [&](const Line& line) {
+      const auto& [place, text] = line;
+      const std::size_t start = text.find(':') + 1;
+      const int label =
+          number_in(trimmed(text.substr(start, text.find(';') - start)), subset.of, "Clabel", place);
+      classes[label] = fmt::format("{} {}", label, trimmed(text.substr(text.rfind(';') + 1)));
+    });
+  }
+  return {classes.begin() + subset.first, classes.begin() + subset.last + 1};
 }
+
+// Finds an element as a clip of its own, or else within its event's clip or its long video.
+class Locator {
+ public:
+  explicit Locator(const Setting& settings)
+      : root_(videos_folder(settings, annotations_folder(settings))), finder_(root_) {
+    const Names ids = finder_.ids();
+    const auto is_clip = [](const std::string& id) { return id.find("_A_", id.find("_E_")) != id.npos; };
+    const auto clips = static_cast<std::size_t>(std::ranges::count_if(ids, is_clip));
+    has_clips_ = clips > 0;
+    if (clips == ids.size()) return;
+    if (!has_clips_) require_list(settings, GymTimes::file_names());
+    if (const auto file = find_list(settings, GymTimes::file_names())) times_.emplace(*file);
+  }
+
+  Video locate(const std::string& listed, const std::string& place) {
+    const std::string name(video_stem(listed));
+    const GymClip clip = gym_clip_in(name, place);
+    const std::string file = has_video_extension(listed) ? listed : listed + ".mp4";
+    const std::optional<fs::path> trimmed_clip = finder_.search(file, place);
+    Video video{.id = name, .path = trimmed_clip.value_or(root_ / file), .group = clip.video};
+    if (trimmed_clip || !times_) return video;
+
+    if (const auto event = finder_.search(fmt::format("{}_{}.mp4", clip.video, clip.event), place)) {
+      video.path = *event;
+      video.segment = times_->in_event(clip, place);
+    } else if (!has_clips_ || finder_.search(clip.video + ".mp4", place)) {
+      video.path = finder_.find(clip.video + ".mp4", place);
+      video.segment = times_->in_video(clip, place);
+      if (!times_->has_event_starts() && !std::exchange(warned_, true)) {
+        spdlog::warn(
+            "{}: event_annotation.json lacks the events' starts, so cuts may be up to 1 s early; add {}",
+            root_.string(), GymTimes::file_names()[0]);
+      }
+    }
+    return video;
+  }
+
+ private:
+  fs::path root_;
+  VideoFinder finder_;
+  std::optional<GymTimes> times_;
+  bool has_clips_ = false;
+  bool warned_ = false;
+};
 
 }  // namespace
 
-Dataset read_finegym_few_shot_dataset(const Setting& settings) {
-  const fs::path lists = settings.at("annotations").path();
-  const fs::path videos = videos_folder(settings, lists);
-  const Setting* given_seed = settings.find("seed");
-  const std::uint64_t seed = given_seed == nullptr ? 0 : given_seed->seed();
-  const std::array splits = deal_classes(seed);
+Dataset read_finegym_dataset(const Setting& settings) {
+  const Setting* chosen = settings.find("subset");
+  const Subset subset = chosen != nullptr ? chosen->pick(subsets) : subsets[0];
+  const std::string gym = fmt::format("gym{}", subset.of);
+  const std::vector<SplitList> lists =
+      split_lists(settings, {gym + "_train_element_v1.0.txt", gym + "_train.txt"},
+                  {gym + "_val_element.txt", gym + "_val.txt"});
+  Locator locator(settings);
 
-  // FineGym's own train and val share their classes, so both are dealt anew.
-  ListEntries entries;
-  for (const char* name : {"gym99_train_element_v1.0.txt", "gym99_val_element.txt"}) {
-    for (const auto& [place, line] : placed_lines(lists / name)) {
-      const std::size_t gap = line.find_last_of(" \t");
-      const auto label =
-          gap == std::string::npos ? std::nullopt : parse_number<std::size_t>(line.substr(gap + 1));
-      if (!label || *label >= gym_classes) {
-        fail<InputError>("{}: expected a clip and a class from 0 to {}; found '{}'", place, gym_classes - 1,
-                         line);
-      }
-      entries.push_back({.place = place,
-                         .path = listed_path(trimmed(line.substr(0, gap))),
-                         .label = std::to_string(*label),
-                         .split = splits.at(*label)});
-    }
+  Listing listing;
+  for (const SplitList& list : lists) {
+    listing.add(placed_lines(list.file), [&](const Line& line) -> std::optional<Video> {
+      const auto [path, label] = labelled_clip_in(line, subset.of);
+      if (label < subset.first || label > subset.last) return std::nullopt;
+      Video video = locator.locate(path, line.place);
+      video.label = label - subset.first;
+      video.split = list.split;
+      return video;
+    });
   }
-
-  Dataset dataset = class_split_dataset(entries, lists, videos);
-  std::string note = "Reelmark's own split of Gym99's classes; not comparable with published FineGym results";
-  if (entries.size() != gym_clips) {
-    note += fmt::format("; the lists hold {} where FineGym's hold {}", counted(entries.size(), "clip"),
-                        gym_clips);
-  }
-  dataset.split_origin = {.name = fmt::format("finegym_reelmark_seed{}", seed), .note = note};
-  return dataset;
+  return listing.finish({.source = annotations_folder(settings),
+                         .classes = read_classes(settings, subset, listing),
+                         .benchmark = std::string(subset.name)});
 }
 
 }  // namespace reelmark

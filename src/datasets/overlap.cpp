@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "footage.hpp"
 #include "reelmark/datasets/published_splits.hpp"
 
 namespace reelmark {
@@ -21,12 +22,12 @@ std::optional<std::string> find_overlap(const Dataset& dataset, std::span<const 
                                         std::span<const std::size_t> tested) {
   std::set<int> labels;
   std::unordered_set<std::string_view> ids;
-  std::unordered_multimap<std::string, Segment> footage;  // One file may be listed under two ids.
+  Footage footage;
   for (const std::size_t index : trained) {
     const Video& video = dataset.videos[index];
     if (video.label != unlabelled) labels.insert(video.label);
     ids.insert(video.id);
-    if (!video.path.empty()) footage.emplace(video.path.lexically_normal().string(), video.segment);
+    footage.add(video);
   }
 
   Names classes;
@@ -34,11 +35,7 @@ std::optional<std::string> find_overlap(const Dataset& dataset, std::span<const 
   for (const std::size_t index : tested) {
     const Video& video = dataset.videos[index];
     if (labels.erase(video.label) > 0) classes.push_back(dataset.classes[video.label]);
-    const auto [first, last] = footage.equal_range(video.path.lexically_normal().string());
-    const bool seen = std::any_of(first, last, [&](const auto& other) {
-      return other.second.start < video.segment.end && video.segment.start < other.second.end;
-    });
-    if (seen || ids.contains(video.id)) videos.push_back(video.id);
+    if (footage.overlapping(video) != nullptr || ids.contains(video.id)) videos.push_back(video.id);
   }
 
   Names parts;

@@ -13,9 +13,6 @@
 namespace reelmark {
 namespace {
 
-// Unordered, since the ordered kind looks up keys one by one and a column may have 30,000.
-using Records = nlohmann::json;
-
 // pandas writes 3.0 for 3 in a column that has ever had a gap.
 std::string class_number(const std::string& text, std::string_view field, const std::string& place) {
   const std::optional<double> number = parse_number<double>(text);
@@ -23,45 +20,6 @@ std::string class_number(const std::string& text, std::string_view field, const 
     fail<InputError>("{}: {} is '{}'; expected a class number", place, field, text);
   }
   return std::to_string(static_cast<int>(*number));
-}
-
-// pandas' default is an object of columns, each keyed by row number.
-Records rows_of(const Records& columns) {
-  std::map<std::string, Records, decltype(&natural_less)> rows(&natural_less);
-  for (const auto& [name, column] : columns.items()) {
-    for (const auto& [row, value] : column.items()) rows[row][name] = value;
-  }
-  Records records = Records::array();
-  for (auto& [row, record] : rows) records.push_back(std::move(record));
-  return records;
-}
-
-// Each record after its place.
-std::vector<std::pair<std::string, Records>> read_records(const fs::path& file) {
-  Records all;
-  try {
-    all = Records::parse(read_text(file));
-  } catch (const Records::exception& error) {
-    fail<InputError>("{}: {}", file.string(), error.what());
-  }
-  if (all.is_object()) all = rows_of(all);
-  if (!all.is_array())
-    fail<InputError>("{}: expected a JSON array with an object for each video", file.string());
-  if (all.empty()) fail<InputError>("{}: the list is empty", file.string());
-  std::vector<std::pair<std::string, Records>> records;
-  for (Records& record : all) {
-    records.emplace_back(fmt::format("{}: record {}", file.string(), records.size() + 1), std::move(record));
-  }
-  return records;
-}
-
-std::string field_of(const Records& record, const std::string& name, const std::string& place) {
-  const auto found = record.find(name);
-  if (found == record.end() || !(found->is_string() || found->is_number())) {
-    fail<InputError>("{}: expected an object with text or a number in '{}'", place, name);
-  }
-  if (found->is_string()) return trimmed(found->get<std::string>());
-  return found->is_number_float() ? fmt::to_string(found->get<double>()) : found->dump();
 }
 
 // Whether every split counts its classes from the start, without gaps.

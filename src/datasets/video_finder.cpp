@@ -116,22 +116,57 @@ VideoFinder::Holds VideoFinder::list(const std::string& folder) {
   return holds;
 }
 
-fs::path VideoFinder::find(const std::string& listed, const std::string& place) const {
-  Names best;
+Names VideoFinder::candidates(const std::string& listed) const {
+  Names paths;
   for (auto [entry, end] = paths_.equal_range(std::string(video_id(listed))); entry != end; ++entry) {
-    const std::string& path = entry->second;
-    if (times_differ(path, listed)) continue;
-    if (!best.empty() && fit_of(path, listed) > fit_of(best[0], listed)) best.clear();
-    if (best.empty() || fit_of(path, listed) == fit_of(best[0], listed)) best.push_back(path);
+    if (!times_differ(entry->second, listed)) paths.push_back(entry->second);
   }
-  if (best.empty()) return root_ / listed;
-  std::ranges::sort(best);
-  for (std::size_t i = 1; i < best.size(); ++i) {
-    if (std::error_code ignored; fs::equivalent(root_ / best[0], root_ / best[i], ignored)) continue;
+  return paths;
+}
+
+std::optional<fs::path> VideoFinder::best_of(Names paths, const std::string& listed,
+                                             const std::string& place) const {
+  if (paths.empty()) return std::nullopt;
+  if (paths.size() > 1) {
+    const auto fit = [&](const std::string& path) { return fit_of(path, listed); };
+    const auto best = fit(*std::ranges::max_element(paths, {}, fit));
+    std::erase_if(paths, [&](const std::string& path) { return fit(path) != best; });
+    std::ranges::sort(paths);
+  }
+  for (std::size_t i = 1; i < paths.size(); ++i) {
+    if (std::error_code ignored; fs::equivalent(root_ / paths[0], root_ / paths[i], ignored)) continue;
     fail<InputError>("{}: '{}' could be {} or {}, in {}; set videos to a folder that holds only one of them",
-                     place, listed, best[0], best[i], root_.string());
+                     place, listed, paths[0], paths[i], root_.string());
   }
-  return root_ / best[0];
+  return root_ / paths[0];
+}
+
+std::optional<fs::path> VideoFinder::search(const std::string& listed, const std::string& place) const {
+  return best_of(candidates(listed), listed, place);
+}
+
+fs::path VideoFinder::find(const std::string& listed, const std::string& place) const {
+  std::optional<fs::path> found = search(listed, place);
+  return found ? std::move(*found) : root_ / listed;
+}
+
+fs::path VideoFinder::find_in_class(const std::string& listed, const ClassNumbers& classes,
+                                    const std::string& place) const {
+  const std::optional<int> own = classes.find(listed.substr(0, listed.find('/')));
+  Names paths = candidates(listed);
+  std::erase_if(paths, [&](const std::string& path) {
+    const std::optional<int> label = classes.find(fs::path(path).parent_path().filename().string());
+    return label && label != own;
+  });
+  return best_of(std::move(paths), listed, place).value_or(root_ / listed);
+}
+
+Names VideoFinder::ids() const {
+  Names ids;
+  for (const auto& [id, path] : paths_) ids.push_back(id);
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  return ids;
 }
 
 }  // namespace reelmark

@@ -6,7 +6,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "class_names.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/support/setting.hpp"
 
 namespace reelmark {
 
@@ -19,6 +21,14 @@ class VideoFinder {
   // The file or folder of frames that a list means by `listed`; root / listed if there is none.
   // Throws InputError, at `place`, if several fit equally well.
   fs::path find(const std::string& listed, const std::string& place) const;
+  // The same, but empty if there is none.
+  std::optional<fs::path> search(const std::string& listed, const std::string& place) const;
+  // As find(), for "class/video". A namesake in another class's folder is another video.
+  fs::path find_in_class(const std::string& listed, const ClassNumbers& classes,
+                         const std::string& place) const;
+
+  // The video_id() of all that is there, sorted.
+  Names ids() const;
 
  private:
   enum class Holds : std::uint8_t { nothing, frames, videos };
@@ -26,10 +36,17 @@ class VideoFinder {
   Holds scan(const std::string& folder);
   Holds list(const std::string& folder);
   void add(std::string path);
+  Names candidates(const std::string& listed) const;
+  std::optional<fs::path> best_of(Names paths, const std::string& listed, const std::string& place) const;
 
   fs::path root_;
   std::unordered_multimap<std::string, std::string> paths_;  // By id, and relative to the root.
   std::map<std::pair<dev_t, ino_t>, Holds> scanned_;         // Links may lead to a folder again.
 };
+
+// The rate at which the dataset's folders of frames are played.
+inline double folder_rate(const Setting& settings, double published) {
+  return settings.number_or("frame_rate", published, 0.001, 100'000);
+}
 
 }  // namespace reelmark

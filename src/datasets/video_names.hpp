@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,18 @@ std::string_view video_stem(std::string_view path);
 // What every list format and layout calls a video: its stem, less Kinetics' "_start_end".
 // tools/make_fingerprints.py has the same rule.
 std::string_view video_id(std::string_view path);
+
+// "v_Archery_g08" of v_Archery_g08_c01.avi: the clips of one recording. Empty for other names.
+std::string ucf_group(std::string_view path);
+
+// What a name such as S001C002P003R001A007_rgb.avi says.
+struct NtuName {
+  int subject = 0;
+  int action = 0;
+
+  std::string group() const;
+};
+
+std::optional<NtuName> parse_ntu_name(std::string_view path);
 
 }  // namespace reelmark

@@ -72,27 +72,13 @@ std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
   };
 }
 
-TaskData without_features(const Demand& demand) {
-  return {.dataset = &demand.source->dataset, .failed = std::bind_front(&Demand::failed, &demand)};
-}
-
 TaskData data_for(const Plan& plan, const Demand& demand, FeatureReader& reader) {
-  TaskData data = without_features(demand);
+  TaskData data = without_features(plan, demand);
   data.features = [&](const std::vector<std::size_t>& videos) {
     const std::shared_ptr<const Steps> means = reader.read(demand, false, videos);
     return std::shared_ptr<const Matrix>(means, &means->values);
   };
   data.steps = [&](const std::vector<std::size_t>& videos) { return reader.read(demand, true, videos); };
-  data.tracked = demand.tracked.get();
-  data.identity = [&source = *demand.source](std::size_t video) { return source.identities[video]; };
-  data.recipe = demand.recipe;
-  if (demand.source->holds_features) {
-    data.identity = row_identities(demand.source->dataset);
-    data.recipe = {{"file", demand.source->identities[0].hex()}};
-  }
-  data.cache = plan.cache;
-  data.out = plan.out;
-  data.save_seconds = plan.shard_seconds;
   return data;
 }
 
@@ -144,6 +130,7 @@ Digest data_digest(const Demand& demand) {
     const Video& video = source.dataset.videos[index];
     digest = digest.then((demand.tracked ? demand.tracked->keys : source.identities)[index])
                  .then(fmt::format("{} {}", video.label, name_of(video.split)));
+    for (const Action& action : video.actions) digest = digest.then(std::to_string(action.label));
   }
   return digest;
 }
@@ -152,7 +139,7 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   const Demand& demand = plan.demands[unit.demand];
   const Member* member = demand.member;
   const bool failed = outcome.contains("error");
-  const TaskData data = without_features(demand);
+  const TaskData data = without_features(plan, demand);
   Json view = member != nullptr ? demand.view.to_json() : Json::object();
   const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
   if (!demand.view_name.empty()) view["name"] = demand.view_name;
@@ -171,7 +158,7 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
                {{"weights", (member != nullptr ? member->weights : demand.source->identities[0]).hex()},
                 {"data", data_digest(demand).hex()},
                 {"protocol", protocol.hex()}}},
-              {"primary_metric", "accuracy"},
+              {"primary_metric", unit.task->primary_metric()},
               {"metrics", outcome.value("metrics", Json::object())},
               {"counts", unit.task->counts(data)},
               {"seconds", outcome.value("seconds", 0.0)}});
@@ -179,12 +166,41 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   if (member != nullptr) row["precision"] = member->network->precision;
   if (const auto& split = demand.source->published; split && unit.kind->name == "few_shot")
     row["published_split"] = {{"name", split->name}, {"exact", split->exact}, {"note", split->note}};
+  if (const std::string& benchmark = demand.source->dataset.benchmark; !benchmark.empty()) {
+    const auto is_note = [](const Finding& finding) { return finding.severity == Finding::Severity::note; };
+    row["benchmark"] = {{"name", benchmark},
+                        {"fold", demand.source->dataset.fold},
+                        {"as_published", std::ranges::all_of(plan.findings.at(demand.source), is_note)}};
+  }
   row.update(outcome.value("details", Json::object()));
   return {
       .row = row, .outcomes = outcome.value("outcomes", Json()), .bad_input = outcome.contains("bad_input")};
 }
 
 }  // namespace
+
+TaskData without_features(const Plan& plan, const Demand& demand) {
+  const Source& source = *demand.source;
+  TaskData data{.dataset = &source.dataset,
+                .failed = std::bind_front(&Demand::failed, &demand),
+                .tracked = demand.tracked.get(),
+                .identity = [&source](std::size_t video) { return source.identities[video]; },
+                .recipe = demand.recipe,
+                .cache = plan.cache,
+                .out = plan.out,
+                .save_seconds = plan.shard_seconds};
+  if (source.holds_features) {
+    data.identity = row_identities(source.dataset);
+    data.recipe = {{"file", source.identities[0].hex()}};
+  }
+  if (demand.pixels) {
+    data.network = demand.member->network.get();
+    data.view = demand.view;
+    data.source = std::bind_front(&Source::video_source, &source);
+    data.lengths = &plan.lengths.at(&source);
+  }
+  return data;
+}
 
 std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster) {
   const Group& world = cluster.world;
@@ -197,10 +213,13 @@ std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster) {
   Json own = Json::array();
   Json own_failures = Json::array();
   FeatureReader reader(plan);
-  int trainings = 0;
+  std::map<std::size_t, int>
+      trainings;  // Units that ask the same take turns, so that the second finds it cached.
   for (std::size_t i = 0; i < plan.units.size(); ++i) {
     const bool learns = learners.contains(i) && learners.at(i) == i;
-    if (!(learns || plan.units[i].kind->trains) || trainings++ % groups != own_group) continue;
+    if (!learns && !plan.units[i].kind->trains) continue;
+    if (trainings.try_emplace(plan.units[i].original, trainings.size()).first->second % groups != own_group)
+      continue;
     Json outcome = run_unit(plan, plan.units[i], learns ? Part::learning : Part::scoring, reader, team);
     if (team.world.is_root() && (!learns || outcome.contains("error")))
       (learns ? own_failures : own).push_back({i, std::move(outcome)});

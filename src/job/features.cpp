@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <array>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -14,95 +13,6 @@
 
 namespace reelmark {
 namespace {
-
-// Looking at files mostly waits on the file system, so it takes more threads than there are cores.
-constexpr std::size_t lookup_threads = 8;
-
-struct Lookup {
-  Identity files;
-  Digest video;
-};
-
-Lookup look_up(const VideoSource& source, const IdentityMemo& memo) {
-  const bool is_folder = fs::is_directory(source.path);
-  const std::vector<fs::path> files = is_folder ? frame_files(source.path) : std::vector{source.path};
-  const Identity identity = memo.sample(files);
-  const std::array facts = {source.segment.start, source.segment.end, is_folder ? source.folder_fps : 0};
-  return {.files = identity, .video = identity.content.then(bytes_of(facts))};
-}
-
-// Each rank looks at a share of the needed videos.
-void identify(Source& source, IdentityMemo& memo, const Group& world) {
-  const auto share_begin = [&](std::size_t rank) { return rank * source.needed.size() / world.size(); };
-  const std::size_t begin = share_begin(world.rank());
-  std::vector<Lookup> own(share_begin(world.rank() + 1) - begin);
-  std::mutex mutex;
-  Json failures = Json::array();
-  parallel_for(own.size(), lookup_threads, [&](std::size_t i) {
-    try {
-      own[i] = look_up(source.video_source(source.needed[begin + i]), memo);
-    } catch (const std::runtime_error& error) {
-      const auto* system = dynamic_cast<const std::system_error*>(&error);
-      const std::scoped_lock lock(mutex);
-      failures.push_back(
-          {source.needed[begin + i], system != nullptr ? system->code().message() : error.what()});
-    }
-  });
-
-  std::vector<Identity> seen;
-  for (const std::string& part : world.all_gather(bytes_of(own))) {
-    for (const Lookup& lookup : values_from<Lookup>(part)) {
-      source.identities[source.needed[seen.size()]] = lookup.video;
-      source.bytes[source.needed[seen.size()]] = lookup.files.bytes;
-      seen.push_back(lookup.files);
-    }
-  }
-  if (world.is_root()) memo.remember(seen);
-  for (const std::string& part : world.all_gather(to_text(failures))) {
-    for (const Json& failure : Json::parse(part)) source.failures[failure[0]] = failure[1];
-  }
-}
-
-void identify_rows(Source& source, IdentityMemo& memo, const Group& world) {
-  Identity file;
-  if (world.is_root()) {
-    file = memo.hash({&source.dataset.source, 1});
-    memo.remember({&file, 1});
-  }
-  std::ranges::fill(source.identities,
-                    values_from<Digest>(world.broadcast(std::string(bytes_of(std::array{file.content}))))[0]);
-}
-
-// A copy in another split leaks, and one in the same split can be both support and query.
-void warn_of_copies(const Source& source) {
-  std::unordered_map<Digest, std::size_t> first;
-  std::vector<std::pair<const Video*, const Video*>> copies;
-  for (const std::size_t video : source.needed) {
-    const auto [original, is_new] = first.emplace(source.identities[video], video);
-    if (!is_new && original->first)
-      copies.emplace_back(&source.dataset.videos[original->second], &source.dataset.videos[video]);
-  }
-  if (copies.empty() || source.holds_features) return;
-  const auto [a, b] =
-      std::ranges::max(copies, {}, [](const auto& pair) { return pair.first->split != pair.second->split; });
-  spdlog::warn("dataset {}: {} with the same content as another, such as {} ({}) and {} ({})", source.name,
-               counted(copies.size(), "video"), a->id, name_of(a->split), b->id, name_of(b->split));
-}
-
-void warn_of_assumed_rate(const Plan& plan) {
-  for (const Source& source : plan.sources) {
-    if (source.holds_features || source.frame_rate || source.needed.empty()) continue;
-    const Video& first = source.dataset.videos[source.needed[0]];
-    const bool timed = !first.segment.whole() || std::ranges::any_of(plan.demands, [&](const Demand& demand) {
-      return demand.source == &source &&
-             (demand.view.sampling == View::Sampling::fps || demand.view.sampling == View::Sampling::trokens);
-    });
-    if (std::error_code ignored; timed && fs::is_directory(first.path, ignored)) {
-      spdlog::warn("dataset {}: folders of frames are taken to be {} fps; set frame_rate if not", source.name,
-                   default_folder_fps);
-    }
-  }
-}
 
 FeatureIndex updated_index(const Extractor& extractor) {
   return {extractor.folder, extractor.steps ? "steps" : "features", FeatureIndex::Mode::update};
@@ -125,21 +35,27 @@ struct Missing {
   std::size_t extractor;
 };
 
+Backlog backlog_of(const Plan& plan, std::size_t extractor) {
+  const FeatureIndex index = updated_index(plan.extractors[extractor]);
+  Backlog backlog;
+  std::unordered_set<Digest> seen;
+  for_each_demanded(plan, extractor, [&](const Source& source, std::size_t video) {
+    const Digest& identity = source.identities[video];
+    if (seen.insert(identity).second && !index.contains(identity)) backlog.missing.push_back(identity);
+  });
+  backlog.cached = seen.size() - backlog.missing.size();
+  return backlog;
+}
+
 std::vector<Missing> find_missing(const Plan& plan, std::size_t& reused) {
   std::vector<Missing> missing;
   for (std::size_t i = 0; i < plan.extractors.size(); ++i) {
-    const Extractor& extractor = plan.extractors[i];
-    const FeatureIndex index = updated_index(extractor);
-    const std::size_t missing_before = missing.size();
-    std::unordered_set<Digest> seen;
-    for_each_demanded(plan, i, [&](const Source& source, std::size_t video) {
-      const Digest& identity = source.identities[video];
-      if (seen.insert(identity).second && !index.contains(identity))
-        missing.push_back({.video = identity, .extractor = i});
-    });
-    reused += seen.size() - (missing.size() - missing_before);
-    if (missing.size() > missing_before)
-      write_atomically(extractor.folder / "recipe.json", to_text(extractor.recipe, 2) + '\n');
+    const Backlog backlog = backlog_of(plan, i);
+    reused += backlog.cached;
+    for (const Digest& video : backlog.missing) missing.push_back({.video = video, .extractor = i});
+    if (!backlog.missing.empty())
+      write_atomically(plan.extractors[i].folder / "recipe.json",
+                       to_text(plan.extractors[i].recipe, 2) + '\n');
   }
   return missing;
 }
@@ -184,14 +100,14 @@ void apply_damage_policy(Plan& plan, const Group& world) {
 
 }  // namespace
 
-Json provide_features(Plan& plan, IdentityMemo& memo, const Cluster& cluster, TimeReport& times) {
-  const Group& world = cluster.world;
-  for (Source& source : plan.sources) (source.holds_features ? identify_rows : identify)(source, memo, world);
-  if (world.is_root()) {
-    std::ranges::for_each(plan.sources, warn_of_copies);
-    warn_of_assumed_rate(plan);
-  }
+std::vector<Backlog> feature_backlog(const Plan& plan) {
+  std::vector<Backlog> backlog;
+  for (std::size_t i = 0; i < plan.extractors.size(); ++i) backlog.push_back(backlog_of(plan, i));
+  return backlog;
+}
 
+Json provide_features(Plan& plan, const Cluster& cluster, TimeReport& times) {
+  const Group& world = cluster.world;
   std::size_t reused = 0;
   const auto missing = values_from<Missing>(world.broadcast(
       std::string(bytes_of(world.is_root() ? find_missing(plan, reused) : std::vector<Missing>{}))));

@@ -48,7 +48,8 @@ Json describe_checkpoint(const fs::path& path, const Setting& settings) {
 bool is_checkpoint(const fs::path& path) {
   if (fs::is_directory(path))
     return fs::exists(path / "config.json") || !files_in(path, ".safetensors").empty();
-  const Names extensions = {".safetensors", ".pth", ".pt", ".pyth", ".ckpt", ".bin", ".pkl", ".tar"};
+  const Names extensions = {".safetensors", ".pth", ".pt",  ".pyth", ".ckpt",
+                            ".bin",         ".pkl", ".tar", ".pt2",  ".torchscript"};
   return std::ranges::count(extensions, path.extension().string()) > 0;
 }
 

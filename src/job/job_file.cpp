@@ -72,8 +72,8 @@ Setting load_job(const fs::path& file, const Names& models, const Names& overrid
   }
   apply_overrides(job, overrides);
   if (const Setting* include = job.find("include")) include->reject("only a file can include another");
-  job.allow_keys({"include", "seed", "max_failed", "shard_seconds", "ranks_per_training", "models", "views",
-                  "datasets", "evaluations"});
+  job.allow_keys({"include", "seed", "max_failed", "shard_seconds", "ranks_per_training", "compare_with",
+                  "models", "views", "datasets", "evaluations"});
   for (const char* name : {"models", "views", "datasets", "evaluations"}) {
     std::ranges::for_each(section(job, name), require_plain_name);
   }

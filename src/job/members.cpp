@@ -39,8 +39,12 @@ std::string member_name(const fs::path& pattern, const fs::path& match) {
     const fs::path matched = *--part;
     if (has_wildcard(*--wanted)) name = name.empty() ? matched : matched / name;
   }
-  const Names extensions = {".safetensors", ".pth", ".pt", ".pyth", ".ckpt", ".bin"};
-  return std::ranges::count(extensions, name.extension().string()) > 0 ? name.replace_extension() : name;
+  const std::string text = name.string();
+  for (const std::string_view ending :
+       {".safetensors", ".pth.tar", ".pth", ".pt", ".pt2", ".pyth", ".ckpt", ".bin"}) {
+    if (text.ends_with(ending)) return text.substr(0, text.size() - ending.size());
+  }
+  return name;
 }
 
 std::optional<std::int64_t> last_number(const std::string& name) {
@@ -89,6 +93,37 @@ Digest hash_weights(const Model& model, IdentityMemo& memo, const Group& world) 
   return digest_of(world.broadcast(content.hex())).then(to_text(model.identity()));
 }
 
+// A preset on the model names no colour, so it does not displace the checkpoint's.
+void keep_colours(const View& checkpoint, const Setting& model, View& view) {
+  if (model.find("channels") == nullptr) view.bgr = checkpoint.bgr;
+  if (model.find("mean") == nullptr) view.mean = checkpoint.mean;
+  if (model.find("std") == nullptr) view.deviation = checkpoint.deviation;
+}
+
+std::string precision_of(const Model& model, const Setting& settings, const Cluster& cluster) {
+  if (model.is_program()) return settings.choice_or("precision", "fp32", {"fp32"});  // Its casts are its own.
+  return settings.choice_or("precision", cluster.placement.gpus.empty() ? "fp32" : "fp16",
+                            {"fp32", "fp16", "bf16"});
+}
+
+Member open_member(const std::string& name, const std::string& path, const Setting& settings,
+                   std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
+  const auto batch_size = static_cast<std::size_t>(settings.integer_or("batch_size", 0, 1, 65536));
+  const auto model = std::make_shared<const Model>(
+      path.empty() ? std::nullopt : std::optional(open_checkpoint(path)), settings, job_seed);
+  spdlog::info("model {}: {}", name, model->summary());
+  return {.network = std::make_shared<Network>(Network{.name = name,
+                                                       .model = model,
+                                                       .precision = precision_of(*model, settings, cluster),
+                                                       .batch_size = batch_size}),
+          .settings = settings,
+          .step = last_number(name.substr(settings.name.size())),
+          .weights = hash_weights(*model, memo, cluster.world),
+          .identity = model->identity(),
+          .default_view = model->default_view(),
+          .smallest_crop = model->smallest_crop()};
+}
+
 }  // namespace
 
 View Member::view(const Setting* named, const std::optional<View>& task_default) const {
@@ -99,6 +134,7 @@ View Member::view(const Setting* named, const std::optional<View>& task_default)
     view.apply(*named);
   }
   view.apply(settings);
+  if (network->model->fixes_colours()) keep_colours(default_view, settings, view);
   const Setting& blamed =
       named != nullptr && settings.find("crop") == nullptr && settings.find("resize") == nullptr ? *named
                                                                                                  : settings;
@@ -119,29 +155,15 @@ void check_model(const Setting& settings) {
 }
 
 std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
-                                 IdentityMemo& memo, const Cluster& cluster) {
-  const std::string precision = settings.choice_or(
-      "precision", cluster.placement.gpus.empty() ? "fp32" : "fp16", {"fp32", "fp16", "bf16"});
-  const auto batch_size = static_cast<std::size_t>(settings.integer_or("batch_size", 0, 1, 65536));
+                                 IdentityMemo& memo, const Cluster& cluster, const Attempt& attempt) {
   const Json located =
       Json::parse(cluster.world.broadcast(cluster.world.is_root() ? to_text(locate(settings)) : ""));
   Names names;
   std::vector<Member> members;
   for (const Json& entry : located) {
     const std::string& name = names.emplace_back(entry[0]);
-    const std::string path = entry[1];
     if (!selection.has("models", name)) continue;
-    const auto model = std::make_shared<const Model>(
-        path.empty() ? std::nullopt : std::optional(open_checkpoint(path)), settings, job_seed);
-    spdlog::info("model {}: {}", name, model->summary());
-    members.push_back({.network = std::make_shared<Network>(Network{
-                           .name = name, .model = model, .precision = precision, .batch_size = batch_size}),
-                       .settings = settings,
-                       .step = last_number(name.substr(settings.name.size())),
-                       .weights = hash_weights(*model, memo, cluster.world),
-                       .identity = model->identity(),
-                       .default_view = model->default_view(),
-                       .smallest_crop = model->smallest_crop()});
+    attempt([&] { members.push_back(open_member(name, entry[1], settings, job_seed, memo, cluster)); });
   }
   selection.require_members(settings.name, names);
   return members;

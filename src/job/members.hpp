@@ -24,8 +24,12 @@ struct Member {
 // Checks the keys, and touches no file.
 void check_model(const Setting& settings);
 
+// Runs a step of planning, and says whether it went through.
+using Attempt = std::function<bool(const std::function<void()>&)>;
+
 // Collective. The root alone asks the hub, expands the glob and reads the weights to hash them.
+// Each checkpoint is opened in an attempt of its own.
 std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
-                                 IdentityMemo& memo, const Cluster& cluster);
+                                 IdentityMemo& memo, const Cluster& cluster, const Attempt& attempt);
 
 }  // namespace reelmark

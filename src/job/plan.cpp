@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "demands.hpp"
 #include "reelmark/job/job_file.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/store/feature_file.hpp"
@@ -14,9 +15,6 @@
 
 namespace reelmark {
 namespace {
-
-// Raise this whenever a change to decoding, sampling or a network changes features beyond rounding.
-constexpr int numerics_version = 1;
 
 class Planner {
  public:
@@ -33,10 +31,13 @@ class Planner {
   void plan() {
     check_entries();
     for (const Setting& evaluation : section(job_, "evaluations")) {
-      if (selection_.has("evaluations", evaluation.name)) plan_evaluation(evaluation);
+      if (selection_.has("evaluations", evaluation.name)) attempt([&] { plan_evaluation(evaluation); });
     }
-    if (goal_ == Goal::export_features && section(job_, "evaluations").empty()) plan_every_view();
-    if (plan_.demands.empty()) job_.reject(why_nothing_to_do());
+    if (goal_ != Goal::evaluate && section(job_, "evaluations").empty()) plan_every_view();
+    if (plan_.demands.empty() && plan_.problems.empty()) attempt([&] { job_.reject(why_nothing_to_do()); });
+    // So that a mistake in an evaluation hides none in a model.
+    if (goal_ == Goal::check && !plan_.problems.empty() && !section(job_, "models").empty())
+      members(Setting());
     for (const Demand& demand : plan_.demands) {
       std::ranges::copy(demand.videos, std::back_inserter(demand.source->needed));
       sort_unique(demand.source->needed);
@@ -44,13 +45,30 @@ class Planner {
   }
 
  private:
+  // Collective. A check notes bad input and goes on, and then this returns false.
+  bool attempt(const std::function<void()>& work) {
+    if (goal_ != Goal::check) {
+      work();
+      return true;
+    }
+    try {
+      cluster_.world.together(work);
+      return true;
+    } catch (const InputError& error) {
+      if (std::ranges::count(plan_.problems, error.what()) == 0) plan_.problems.emplace_back(error.what());
+      return false;
+    }
+  }
+
   static void sort_unique(std::vector<std::size_t>& values) {
     std::ranges::sort(values);
     values.erase(std::ranges::unique(values).begin(), values.end());
   }
 
   static std::vector<Setting> points_of(const Setting& evaluation) {
-    return expand_sweep(evaluation, {"task", "datasets", "models"});
+    Names whole = evaluation.at("task").pick(task_kinds()).lists;
+    whole.insert(whole.end(), {"task", "datasets", "models"});
+    return expand_sweep(evaluation, whole);
   }
 
   std::unique_ptr<Task> make_task(const Setting& point) const {
@@ -60,17 +78,21 @@ class Planner {
   }
 
   // All of them, selected or not, and before anything slow.
-  void check_entries() const {
-    std::ranges::for_each(section(job_, "models"), check_model);
-    std::ranges::for_each(section(job_, "datasets"), check_dataset);
+  void check_entries() {
+    for (const Setting& model : section(job_, "models")) attempt([&] { check_model(model); });
+    for (const Setting& dataset : section(job_, "datasets")) attempt([&] { check_dataset(dataset); });
     for (const Setting& view : section(job_, "views")) {
-      view.allow_keys(View::keys());
-      View().apply(view);
+      attempt([&] {
+        view.allow_keys(View::keys());
+        View().apply(view);
+      });
     }
     for (const Setting& evaluation : section(job_, "evaluations")) {
-      evaluation.allow_keys(
-          keys_for(evaluation, "task", task_kinds(), {"datasets", "models", "view", "seed"}));
-      for (const Setting& point : points_of(evaluation)) make_task(point);
+      attempt([&] {
+        evaluation.allow_keys(
+            keys_for(evaluation, "task", task_kinds(), {"datasets", "models", "view", "seed"}));
+        for (const Setting& point : points_of(evaluation)) make_task(point);
+      });
     }
   }
 
@@ -103,10 +125,16 @@ class Planner {
     return entries;
   }
 
-  Source& source(const Setting& settings) {
+  // Null if a check has found that it cannot be read.
+  Source* source(const Setting& settings) {
+    if (opened_.insert(&settings).second) attempt([&] { add_source(settings); });
     const auto found = std::ranges::find(plan_.sources, settings.name, &Source::name);
-    if (found != plan_.sources.end()) return *found;
-    Source& opened = plan_.sources.emplace_back(open_source(settings, options_.cache, cluster_.world));
+    return found != plan_.sources.end() ? &*found : nullptr;
+  }
+
+  void add_source(const Setting& settings) {
+    const Source& opened = plan_.sources.emplace_back(open_source(
+        settings, options_.cache, cluster_.world, goal_ == Goal::check ? &plan_.problems : nullptr));
     const Dataset& dataset = opened.dataset;
     spdlog::info("dataset {}: {}, {}", opened.name, counted(dataset.videos.size(), "video"),
                  counted(dataset.classes.size(), "class"));
@@ -117,11 +145,18 @@ class Planner {
                   split->note.empty() ? "" : ": ", split->note);
     }
     const std::size_t without_label = dataset.videos.size() - dataset.labelled(std::nullopt).size();
-    if (without_label > 0 && goal_ == Goal::evaluate) {
+    if (without_label > 0 && !dataset.multi_label && goal_ != Goal::export_features) {
       spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name,
                    counted(without_label, "video"));
     }
-    return opened;
+  }
+
+  void add_members(const Setting& settings) {
+    attempt([&] {
+      std::ranges::move(open_members(settings, seed_, selection_, memo_, cluster_,
+                                     std::bind_front(&Planner::attempt, this)),
+                        std::back_inserter(plan_.members));
+    });
   }
 
   std::vector<const Member*> members(const Setting& evaluation) {
@@ -129,16 +164,12 @@ class Planner {
       job_.reject("the job has no [models]; add one with --model NAME=WEIGHTS");
     std::vector<const Member*> found;
     for (const auto& [settings, name] : listed(evaluation, "models")) {
-      const auto is_of_model = [&](const Member& member) { return member.settings.name == settings->name; };
-      if (std::ranges::none_of(plan_.members, is_of_model)) {
-        std::ranges::move(open_members(*settings, seed_, selection_, memo_, cluster_),
-                          std::back_inserter(plan_.members));
-      }
+      if (opened_.insert(settings).second) add_members(*settings);
       const std::size_t before = found.size();
       for (const Member& member : plan_.members) {
         if (is_within(member.network->name, name)) found.push_back(&member);
       }
-      if (found.size() == before && name != settings->name)
+      if (found.size() == before && name != settings->name && plan_.problems.empty())
         evaluation.at("models").reject("there is no model " + name);
     }
     return found;
@@ -154,72 +185,32 @@ class Planner {
     return view != nullptr ? &view->pick(section(job_, "views")) : nullptr;
   }
 
-  Json recipe_of(const Member& member, const View& view) const {
-    Json recipe = member.identity;
-    recipe.update({{"weights", member.weights.hex()},
-                   {"view", view.to_json()},
-                   {"precision", member.network->precision},
-                   {"device", cluster_.placement.gpus.empty() ? "cpu" : "cuda"},
-                   {"decoder", "FFmpeg " + decoder_version()},
-                   {"numerics", numerics_version}});
-    return recipe;
+  std::size_t demand(const Wish& wish) { return add_demand(plan_, wish, cluster_.placement); }
+
+  static std::vector<std::size_t> every_video(const Source& from) {
+    std::vector<std::size_t> videos(from.dataset.videos.size());
+    std::iota(videos.begin(), videos.end(), 0);
+    return videos;
   }
 
-  std::size_t extractor(const Demand& demand) {
-    const std::filesystem::path folder = recipe_folder(options_.cache, demand.recipe);
-    auto found = std::ranges::find(plan_.extractors, folder, &Extractor::folder);
-    if (found == plan_.extractors.end()) {
-      found = plan_.extractors.insert(found, {.network = demand.member->network,
-                                              .view = demand.view,
-                                              .recipe = demand.recipe,
-                                              .folder = folder});
-    }
-    found->steps |= demand.steps;
-    return found - plan_.extractors.begin();
-  }
-
-  // The index of the demand, which is shared where it can be.
-  std::size_t demand(Source& from, const Member* member, const Setting* view,
-                     const std::vector<std::size_t>& videos, const Needs& needs) {
-    Demand wanted{.source = &from,
-                  .member = member,
-                  .view_name = view != nullptr ? view->name : "",
-                  .videos = videos,
-                  .tracking = needs.tracking};
-    if (member != nullptr) {
-      wanted.view = member->view(view, needs.view);
-      wanted.recipe = recipe_of(*member, wanted.view);
-    }
-    if (needs.tracking)
-      wanted.recipe["tracks"] = needs.tracking->recipe(recipe_of(*member, clustering_view(wanted.view)));
-    auto same = std::ranges::find_if(plan_.demands, [&](const Demand& other) {
-      return other.source == &from && other.member == member && other.view_name == wanted.view_name &&
-             other.recipe == wanted.recipe && other.videos == videos;
-    });
-    if (same == plan_.demands.end()) same = plan_.demands.insert(same, std::move(wanted));
-
-    if (needs.tracking) {
-      if (!same->tracked) {
-        same->tracked = std::make_shared<TrackedVideos>(
-            TrackedVideos{.network = member->network,
-                          .view = same->view,
-                          .source = std::bind_front(&Source::video_source, &from)});
-      }
-      same->tracked->keeps_tokens |= needs.point_tokens;
-    } else if (member != nullptr) {
-      same->steps |= needs.steps || member->settings.flag_or("steps", false);
-      same->extractor = extractor(*same);
-    }
-    return same - plan_.demands.begin();
+  // What a check cannot plan, it still looks through.
+  void on_source(const Setting& dataset, const std::function<void(Source&)>& plan) {
+    Source* from = source(dataset);
+    if (from == nullptr) return;
+    const std::size_t demands = plan_.demands.size();
+    attempt([&] { plan(*from); });
+    if (!plan_.problems.empty() && plan_.demands.size() == demands && from->needed.empty())
+      from->needed = every_video(*from);
   }
 
   void plan_export(const Setting& evaluation, const Setting& dataset, const Setting* view) {
     if (holds_features(dataset)) return;
-    Source& from = source(dataset);
-    std::vector<std::size_t> videos(from.dataset.videos.size());
-    std::iota(videos.begin(), videos.end(), 0);
-    const bool steps = evaluation.find("task") != nullptr && make_task(evaluation)->needs().steps;
-    for (const Member* member : members(evaluation)) demand(from, member, view, videos, {.steps = steps});
+    on_source(dataset, [&](Source& from) {
+      const Needs needs{.steps = evaluation.find("task") != nullptr && make_task(evaluation)->needs().steps};
+      const std::vector<std::size_t> videos = every_video(from);
+      for (const Member* member : members(evaluation))
+        demand({.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
+    });
   }
 
   void plan_every_view() {
@@ -230,47 +221,77 @@ class Planner {
     }
   }
 
+  static std::string why_unsuited(const Setting& point, const Needs& needs, const Source& from,
+                                  const Member* member) {
+    if (!needs.tracking && !needs.pixels) return "";
+    const std::string task = needs.tracking ? "trokens" : point.at("task").text();
+    if (member == nullptr)
+      return fmt::format("{} needs videos, and the dataset {} holds features", task, from.name);
+    const Network& network = *member->network;
+    if (needs.tracking && !network.model->patch_shape())
+      return fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give",
+                         network.name);
+    if (needs.pixels && network.model->family() == Model::Family::other)
+      return fmt::format("{} needs an R(2+1)D or a video ViT, which the model {} is not", task, network.name);
+    return "";
+  }
+
   // What an evaluation does not name, it takes only if it suits.
   bool suits(const Setting& point, const Needs& needs, const Source& from, const Member* member) {
-    if (!needs.tracking || (member != nullptr && member->network->model->patch_shape())) return true;
-    const std::string cause =
-        member != nullptr
-            ? fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give",
-                          member->network->name)
-            : fmt::format("trokens needs videos, and the dataset {} holds features", from.name);
+    const std::string cause = why_unsuited(point, needs, from, member);
+    if (cause.empty()) return true;
     if (const Setting* named = point.find(member != nullptr ? "models" : "datasets")) named->reject(cause);
     if (unsuited_.insert(cause).second) spdlog::warn("{}: {}", point.key, cause);
     return false;
   }
 
-  void plan_units(const Setting& point, const Setting& dataset, const Setting* view) {
-    Source& from = source(dataset);
+  void plan_unit(const Setting& point, std::shared_ptr<Task> task, const Wish& wish) {
+    if (wish.needs.pixels) {
+      task = make_task(point);
+      task->open(wish.source.dataset);
+      task->adopt(*wish.member->network);
+    }
+    const Needs needs = task->needs();
+    if (needs.tracking && needs.tracking->from_files) wish.source.tracks_folder();
+    if (wish.member != nullptr) task->check(*wish.member->network, wish.member->view(wish.view, needs.view));
+    Unit unit{.evaluation = point.name,
+              .kind = &point.at("task").pick(task_kinds()),
+              .task = task,
+              .demand = demand({.source = wish.source,
+                                .member = wish.member,
+                                .view = wish.view,
+                                .videos = wish.videos,
+                                .needs = needs})};
+    const std::string settings = unit.kind->name + to_text(task->settings());
+    unit.original = originals_.try_emplace({unit.demand, settings}, plan_.units.size()).first->second;
+    // A sweep over views means nothing to a dataset that has its features, or that no view names.
+    if (planned_.emplace(unit.evaluation, unit.original).second) plan_.units.push_back(unit);
+  }
+
+  void plan_units(const Setting& point, Source& from) {
+    const Setting* view = named_view(point, from.name);
+    if (from.holds_features) view = nullptr;
     const std::shared_ptr<Task> task = make_task(point);
     task->open(from.dataset);
     const std::vector<std::size_t> videos = task->videos(from.dataset);
     const Needs needs = task->needs();
     if (needs.steps && from.holds_features) read_steps(from.dataset.source, {});
     for (const Member* member : from.holds_features ? std::vector<const Member*>{nullptr} : members(point)) {
-      if (!suits(point, needs, from, member)) continue;
-      if (needs.tracking && needs.tracking->from_files) from.tracks_folder();
-      if (member != nullptr) task->check(*member->network, member->view(view, needs.view));
-      const Unit unit{.evaluation = point.name,
-                      .kind = &point.at("task").pick(task_kinds()),
-                      .task = task,
-                      .demand = demand(from, member, member != nullptr ? view : nullptr, videos, needs)};
-      // A sweep over views means nothing to a dataset that has its features, or that no view names.
-      if (planned_.emplace(unit.evaluation, unit.demand, to_text(task->settings())).second)
-        plan_.units.push_back(unit);
+      attempt([&] {
+        if (suits(point, needs, from, member))
+          plan_unit(point, task,
+                    {.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
+      });
     }
   }
 
   void plan_evaluation(const Setting& evaluation) {
     for (const auto& [dataset, name] : listed(evaluation, "datasets")) {
       for (const Setting& point : points_of(evaluation)) {
-        if (goal_ == Goal::evaluate) {
-          plan_units(point, *dataset, named_view(point, name));
-        } else {
+        if (goal_ == Goal::export_features) {
           plan_export(point, *dataset, named_view(point, name));
+        } else {
+          on_source(*dataset, [&](Source& from) { plan_units(point, from); });
         }
       }
     }
@@ -284,8 +305,10 @@ class Planner {
   const Cluster& cluster_;
   Selection selection_;
   std::uint64_t seed_;
-  std::set<std::tuple<std::string, std::size_t, std::string>> planned_;
+  std::map<std::pair<std::size_t, std::string>, std::size_t> originals_;
+  std::set<std::pair<std::string, std::size_t>> planned_;
   std::set<std::string> unsuited_;
+  std::set<const Setting*> opened_;  // The datasets and models that have been tried.
 };
 
 // Ranks read the job and the lists for themselves, and a shared file system may show them different versions.
@@ -320,6 +343,7 @@ Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const C
   plan.max_failed = plan.job.number_or("max_failed", 0, 0, 1);
   plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
   plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));
+  if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe"});
   Planner(plan, options, goal, memo, cluster).plan();
   require_same_plan(plan, cluster.world);
   return plan;

@@ -3,7 +3,9 @@
 #include <list>
 
 #include "members.hpp"
+#include "reelmark/datasets/audit.hpp"
 #include "reelmark/job/run.hpp"
+#include "reelmark/pipeline/survey.hpp"
 #include "reelmark/tasks/task.hpp"
 #include "sources.hpp"
 
@@ -18,7 +20,8 @@ struct Demand {
   Json recipe;  // All that decides what the model gives.
   std::vector<std::size_t> videos;
 
-  std::optional<std::size_t> extractor;  // A model's demand has this, or else the next two.
+  bool pixels = false;  // A model's demand has this, or the next, or else the two after that.
+  std::optional<std::size_t> extractor;
   std::shared_ptr<const Tracking> tracking;
   std::shared_ptr<TrackedVideos> tracked;
   bool steps = false;
@@ -35,9 +38,10 @@ struct Unit {
   const TaskKind* kind = nullptr;
   std::shared_ptr<const Task> task;
   std::size_t demand = 0;
+  std::size_t original = 0;  // The first unit that asks the same, under whatever evaluation.
 };
 
-enum class Goal : std::uint8_t { evaluate, export_features };
+enum class Goal : std::uint8_t { evaluate, export_features, check };
 
 // All that a job asks for, checked, and the same on every rank. Lists keep their elements in place.
 struct Plan {
@@ -52,13 +56,17 @@ struct Plan {
   std::vector<Extractor> extractors;
   std::vector<Demand> demands;
   std::vector<Unit> units;
+  std::map<const Source*, std::vector<VideoLength>> lengths;  // By video, for those that were surveyed.
+  std::map<const Source*, std::vector<Finding>> findings;
+  Names
+      problems;  // For Goal::check: what would have been thrown. The rest of the plan is without its causes.
 
   // Whether more of the dataset's videos are bad than the job allows.
   bool too_many_failed(const Source& source) const;
   bool too_many_failed(const Demand& demand) const;
 };
 
-// Collective. Throws InputError.
+// Collective. Throws InputError, but for Goal::check only if the job itself cannot be read.
 Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster);
 
 }  // namespace reelmark

@@ -7,10 +7,13 @@
 
 #include "evaluation.hpp"
 #include "features.hpp"
+#include "identities.hpp"
 #include "reelmark/cluster/gpus.hpp"
+#include "reelmark/report/comparison.hpp"
 #include "reelmark/report/table.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/files.hpp"
+#include "surveys.hpp"
 #include "tracks.hpp"
 
 namespace reelmark {
@@ -23,6 +26,19 @@ struct Prepared {
   Json work;
 };
 
+// Few-shot splits have checks of their own.
+void log_findings(const Plan& plan) {
+  for (const auto& [source, findings] : plan.findings) {
+    const auto uses_splits = [&](const Unit& unit) {
+      return plan.demands[unit.demand].source == source && unit.kind->name != "few_shot";
+    };
+    if (std::ranges::none_of(plan.units, uses_splits)) continue;
+    for (const auto& [severity, text] : findings)
+      spdlog::log(severity == Finding::Severity::note ? spdlog::level::info : spdlog::level::warn,
+                  "dataset {}: {}", source->name, text);
+  }
+}
+
 Prepared prepare(const RunOptions& options, Goal goal, const Group& world, TimeReport& times) {
   const Cluster cluster = bind_ranks(world, options.device, options.threads);
   configure_torch(cluster.placement);
@@ -30,7 +46,11 @@ Prepared prepare(const RunOptions& options, Goal goal, const Group& world, TimeR
   require_writable(options.cache);
   Plan plan = make_plan(options, goal, memo, cluster);
   if (world.is_root()) require_writable(options.out);
-  Json work = provide_features(plan, memo, cluster, times);
+  identify_videos(plan, memo, world);
+  if (goal == Goal::evaluate) log_findings(plan);
+  Json work = provide_features(plan, cluster, times);
+  work["videos_decoded"] = work["videos_decoded"].get<std::size_t>() + provide_lengths(plan, cluster);
+  if (!plan.lengths.empty()) times.end_phase("trial decoding");
   provide_tracks(plan, memo, cluster, work);
   if (work.contains("tracks_computed")) times.end_phase("tracking");
   return {.cluster = cluster, .plan = std::move(plan), .work = work};
@@ -74,6 +94,19 @@ Json report_bad_videos(const Plan& plan) {
   return lists;
 }
 
+// Whether the interval comes within a fiftieth of the way from chance to perfection.
+void warn_if_near_chance(const Json& row) {
+  if (!row.contains("chance")) return;
+  const Json& metric = row["metrics"][row["primary_metric"].get<std::string>()];
+  const double chance = row["chance"];
+  if (chance >= 1 || metric["low"].get<double>() > chance + (1 - chance) / 50) return;
+  spdlog::warn(
+      "{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at the weights with inspect, the view and the "
+      "labels",
+      to_plain_text(row["evaluation"]), to_plain_text(row["model"]), to_plain_text(row["dataset"]),
+      100 * metric["value"].get<double>(), 100 * chance);
+}
+
 Json provenance(const Prepared& prepared) {
   Json libraries = {{"libtorch", torch_version()},
                     {"ffmpeg", decoder_version()},
@@ -95,7 +128,10 @@ fs::path export_path(const fs::path& out, const Demand& demand) {
 FeatureExport export_of(const Plan& plan, const Demand& demand) {
   const Source& source = *demand.source;
   const Extractor& extractor = plan.extractors[*demand.extractor];
-  FeatureExport what{.dataset = {.classes = source.dataset.classes},
+  FeatureExport what{.dataset = {.classes = source.dataset.classes,
+                                 .benchmark = source.dataset.benchmark,
+                                 .fold = source.dataset.fold,
+                                 .multi_label = source.dataset.multi_label},
                      .recipe = extractor.recipe,
                      .recipe_folder = extractor.folder,
                      .steps = demand.steps};
@@ -128,6 +164,7 @@ RunSummary run_job(const RunOptions& options, const Group& world) {
   std::set<std::string> errors;
   ExitCode code = ExitCode::done;
   for (const Result& result : results) {
+    warn_if_near_chance(result.row);
     if (result.row.contains("error"))
       code = std::max(code, result.bad_input ? ExitCode::bad_input : ExitCode::failed);
     if (result.row.contains("error") && errors.insert(result.row["error"]).second) {
@@ -137,7 +174,13 @@ RunSummary run_job(const RunOptions& options, const Group& world) {
   }
   const Json document = write_results(options.out, run, std::move(results));
   spdlog::info("wrote {}", (options.out / "results.json").string());
-  return {.text = results_table(document["results"]), .code = code};
+  RunSummary summary{.text = results_table(document["results"]), .code = code};
+  if (prepared.plan.job.find("compare_with") != nullptr) {
+    const std::string comparison = severe_comparison(document["results"]);
+    write_atomically(options.out / "severe.txt", comparison);
+    summary.text += '\n' + comparison;
+  }
+  return summary;
 }
 
 RunSummary extract_job(const RunOptions& options, const Group& world) {

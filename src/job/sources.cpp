@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "reelmark/datasets/audit.hpp"
+#include "reelmark/datasets/benchmarks.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/tracks/synthetic_motion.hpp"
 #include "reelmark/video/synthetic.hpp"
@@ -38,25 +40,31 @@ struct Format {
   Dataset (*read)(const Setting&, const Context&);
 };
 
-const std::vector<Format> formats = {
-    {"csv",
-     {"annotations", "videos", "frame_rate", "allow_damaged", "tracks"},
-     [](const Setting& settings, const Context&) { return read_csv_dataset(settings); }},
-    {"ucf101",
-     {"annotations", "videos", "fold", "allow_damaged", "tracks"},
-     [](const Setting& settings, const Context&) { return read_ucf101_dataset(settings); }},
-    {"few_shot",
-     {"annotations", "videos", "fold", "frame_rate", "allow_damaged", "tracks"},
-     [](const Setting& settings, const Context&) { return read_few_shot_dataset(settings); }},
-    {"finegym_few_shot",
-     {"annotations", "videos", "seed", "frame_rate", "allow_damaged", "tracks"},
-     [](const Setting& settings, const Context&) { return read_finegym_few_shot_dataset(settings); }},
-    {"features",
-     {"annotations"},
-     [](const Setting& settings, const Context&) {
-       return read_feature_list(settings.at("annotations").path());
-     }},
-    {"synthetic", {"kind", "videos_per_class", "seed"}, read_synthetic}};
+template <Dataset (*Read)(const Setting&)>
+Format list_format(std::string name, Names keys = {}) {
+  keys.insert(keys.begin(), {"annotations", "videos", "frame_rate", "allow_damaged", "tracks"});
+  return {std::move(name), std::move(keys),
+          [](const Setting& settings, const Context&) { return Read(settings); }};
+}
+
+const std::vector<Format> formats = {list_format<read_csv_dataset>("csv"),
+                                     list_format<read_ucf101_dataset>("ucf101", {"fold"}),
+                                     list_format<read_hmdb51_dataset>("hmdb51", {"fold"}),
+                                     list_format<read_ntu60_dataset>("ntu60"),
+                                     list_format<read_finegym_dataset>("finegym", {"subset"}),
+                                     list_format<read_ssv2_dataset>("ssv2"),
+                                     list_format<read_epic100_dataset>("epic100", {"target"}),
+                                     list_format<read_kinetics400_dataset>("kinetics400", {"trimmed"}),
+                                     list_format<read_diving48_dataset>("diving48"),
+                                     list_format<read_charades_dataset>("charades"),
+                                     list_format<read_few_shot_dataset>("few_shot", {"fold"}),
+                                     list_format<read_finegym_few_shot_dataset>("finegym_few_shot", {"seed"}),
+                                     {"features",
+                                      {"annotations"},
+                                      [](const Setting& settings, const Context&) {
+                                        return read_feature_list(settings.at("annotations").path());
+                                      }},
+                                     {"synthetic", {"kind", "videos_per_class", "seed"}, read_synthetic}};
 
 }  // namespace
 
@@ -86,7 +94,7 @@ void check_dataset(const Setting& settings) { settings.allow_keys(keys_for(setti
 
 bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
 
-Source open_source(const Setting& settings, const fs::path& cache, const Group& world) {
+Source open_source(const Setting& settings, const fs::path& cache, const Group& world, Names* problems) {
   Source source{.name = settings.name,
                 .settings = settings,
                 .holds_features = holds_features(settings),
@@ -95,7 +103,14 @@ Source open_source(const Setting& settings, const fs::path& cache, const Group& 
   if (const Setting* list = settings.find("annotations"); list != nullptr && !fs::exists(list->path())) {
     list->reject(fmt::format("{} does not exist", list->path().string()));
   }
-  source.dataset = settings.at("format").pick(formats).read(settings, {.cache = cache, .world = world});
+  try {
+    source.dataset = settings.at("format").pick(formats).read(settings, {.cache = cache, .world = world});
+  } catch (const BadRows& bad) {
+    if (problems == nullptr) throw;
+    std::ranges::copy(bad.found().problems, std::back_inserter(*problems));
+    source.dataset = bad.found().rest;
+  }
+  if (!source.frame_rate) source.frame_rate = source.dataset.frame_rate;
   source.published = match_published_split(source.dataset);
   source.identities.resize(source.dataset.videos.size());
   source.bytes.resize(source.dataset.videos.size());

@@ -36,7 +36,8 @@ std::string cause_of_damage(std::uint64_t frames);
 void check_dataset(const Setting& settings);
 bool holds_features(const Setting& settings);
 
-// Collective.
-Source open_source(const Setting& settings, const std::filesystem::path& cache, const Group& world);
+// Collective. With `problems`, a list's bad rows are added to it and left out, where they would be thrown.
+Source open_source(const Setting& settings, const std::filesystem::path& cache, const Group& world,
+                   Names* problems = nullptr);
 
 }  // namespace reelmark

@@ -1,4 +1,4 @@
-reelmark_component(kernels SOURCES choice)
+reelmark_component(kernels WITHOUT table)
 
 function(add_instruction_set name)
   add_library(kernels_${name} OBJECT table.cpp)

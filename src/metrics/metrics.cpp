@@ -59,6 +59,11 @@ std::vector<Metric> classification_metrics(std::span<const int> labels, std::spa
           with_wilson_interval("mean_per_class", recalls / classes, classes * classes / inverse_sizes)};
 }
 
+Metric rate_metric(std::string name, std::size_t hits, std::size_t trials) {
+  const auto count = static_cast<double>(trials);
+  return with_wilson_interval(std::move(name), static_cast<double>(hits) / count, count);
+}
+
 Interval normal_interval(std::string name, double value, double variance) {
   const double half = z95 * std::sqrt(variance);
   return {.name = std::move(name), .low = std::max(0.0, value - half), .high = std::min(1.0, value + half)};

@@ -10,7 +10,7 @@ namespace {
 
 using Init = Parameters::Init;
 
-struct Layout {
+struct Keys {
   std::string patches;
   std::string class_token;
   std::string table;
@@ -23,29 +23,29 @@ struct Layout {
   std::string norm;
 };
 
-const Layout transformers_layout = {.patches = "embeddings.patch_embeddings.projection",
-                                    .class_token = "embeddings.cls_token",
-                                    .table = "embeddings.position_embeddings",
-                                    .blocks = "encoder.layer.",
-                                    .projection = "attention.output.dense",
-                                    .attention_scale = "layer_scale1.lambda1",
-                                    .mlp_scale = "layer_scale2.lambda1",
-                                    .swiglu_expand = "mlp.weights_in",
-                                    .swiglu_contract = "mlp.weights_out",
-                                    .norm = "layernorm"};
+const Keys transformers_layout = {.patches = "embeddings.patch_embeddings.projection",
+                                  .class_token = "embeddings.cls_token",
+                                  .table = "embeddings.position_embeddings",
+                                  .blocks = "encoder.layer.",
+                                  .projection = "attention.output.dense",
+                                  .attention_scale = "layer_scale1.lambda1",
+                                  .mlp_scale = "layer_scale2.lambda1",
+                                  .swiglu_expand = "mlp.weights_in",
+                                  .swiglu_contract = "mlp.weights_out",
+                                  .norm = "layernorm"};
 
-const Layout authors_layout = {.patches = "patch_embed.proj",
-                               .class_token = "cls_token",
-                               .table = "pos_embed",
-                               .blocks = "blocks.",
-                               .projection = "attn.proj",
-                               .attention_scale = "ls1.gamma",
-                               .mlp_scale = "ls2.gamma",
-                               .swiglu_expand = "mlp.w12",
-                               .swiglu_contract = "mlp.w3",
-                               .norm = "norm"};
+const Keys authors_layout = {.patches = "patch_embed.proj",
+                             .class_token = "cls_token",
+                             .table = "pos_embed",
+                             .blocks = "blocks.",
+                             .projection = "attn.proj",
+                             .attention_scale = "ls1.gamma",
+                             .mlp_scale = "ls2.gamma",
+                             .swiglu_expand = "mlp.w12",
+                             .swiglu_contract = "mlp.w3",
+                             .norm = "norm"};
 
-TransformerBlock take_block(Parameters& weights, const Layout& layout, std::int64_t index, std::int64_t width,
+TransformerBlock take_block(Parameters& weights, const Keys& layout, std::int64_t index, std::int64_t width,
                             double epsilon) {
   const std::string name = fmt::format("{}{}.", layout.blocks, index);
   const bool swiglu =
@@ -87,7 +87,7 @@ class Transformer {
 
   Transformer(Parameters& weights, Output output) : output_(output) {
     const bool by_authors = weights.has("blocks.0.norm1.weight") || weights.has("patch_embed.proj.weight");
-    const Layout& layout = by_authors ? authors_layout : transformers_layout;
+    const Keys& layout = by_authors ? authors_layout : transformers_layout;
     if (by_authors) weights.refuse("register_tokens", "DINOv2 with register tokens");
     // What is built on patch tokens was trained on the authors' network, however its weights are stored now.
     authors_positions_ = by_authors || output == Output::patch_tokens;
@@ -114,7 +114,7 @@ class Transformer {
   std::int64_t patch() const { return patches_.patch(); }
   std::int64_t width() const { return width_; }
 
-  // For patch tokens, and only before prepare().
+  // With every token through every block. Only before prepare().
   std::function<double(Size)> flops() const {
     const std::int64_t side = patch();
     const auto per_patch = static_cast<double>(3 * side * side * width_);
@@ -183,13 +183,19 @@ class Transformer {
   LayerNorm norm_;
 };
 
-class Dinov2 final : public Backbone {
+class Dinov2 final : public VideoNetwork {
  public:
   explicit Dinov2(Parameters& weights) : transformer_(weights, Transformer::Output::class_token) {}
 
   View default_view() const override { return {}; }
   int smallest_crop() const override { return static_cast<int>(transformer_.patch()); }
   void prepare(const at::TensorOptions& options) override { transformer_.prepare(options); }
+
+  Model::Cost cost(const View& view) const override {
+    return {.width = transformer_.width(),
+            .steps = view.frames,
+            .flops = view.frames * transformer_.flops()(view.crop)};
+  }
 
   Features forward(const at::Tensor& clips) const override {
     const at::Tensor steps = transformer_(clips).view({clips.size(0), clips.size(1), -1});
@@ -229,7 +235,8 @@ Architecture dinov2_architecture() {
                 {"dinov2_base", "hidden_size = 768\nnum_hidden_layers = 12"},
                 {"dinov2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
                 {"dinov2_giant", "hidden_size = 1536\nnum_hidden_layers = 40\nuse_swiglu_ffn = true"}},
-      .build = [](Parameters& weights) -> std::unique_ptr<Backbone> {
+      .layouts = {{.name = "dinov2"}},
+      .build = [](Parameters& weights) -> std::unique_ptr<VideoNetwork> {
         return std::make_unique<Dinov2>(weights);
       },
       .build_patches = [](Parameters& weights) -> std::unique_ptr<PatchNetwork> {

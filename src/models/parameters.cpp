@@ -8,6 +8,7 @@
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/random.hpp"
+#include "reelmark/weights/stored_tensors.hpp"
 
 namespace reelmark {
 namespace {
@@ -17,9 +18,17 @@ constexpr std::string_view outside = "../";
 }  // namespace
 
 std::string Parameters::key_of(const std::string& name) const {
-  if (!name.starts_with(outside)) return prefix_ + name;
+  if (!name.starts_with(outside)) return prefix_ + (naming_.spell != nullptr ? naming_.spell(name) : name);
   const std::size_t dot = prefix_.size() < 2 ? std::string::npos : prefix_.rfind('.', prefix_.size() - 2);
   return prefix_.substr(0, dot + 1) + name.substr(outside.size());
+}
+
+std::string Parameters::as_in_file(const std::string& key) const {
+  return naming_.renames != nullptr ? naming_.renames->original(key) : key;
+}
+
+at::Tensor Parameters::stored(const std::string& name) const {
+  return has(name) ? checkpoint_->tensors.at(key_of(name)) : at::Tensor();
 }
 
 bool Parameters::has(const std::string& name) const {
@@ -29,7 +38,7 @@ bool Parameters::has(const std::string& name) const {
 void Parameters::refuse(const std::string& name, std::string_view variant) const {
   if (!has(name)) return;
   fail<InputError>("{}: has the weight '{}', and {} is not supported", checkpoint_->path.string(),
-                   key_of(name), variant);
+                   as_in_file(key_of(name)), variant);
 }
 
 std::string Parameters::beside(const std::string& name) const {
@@ -37,19 +46,42 @@ std::string Parameters::beside(const std::string& name) const {
   return !has(name + ".weight") && (has(outer + ".weight") || has(outer + ".bias")) ? outer : name;
 }
 
+std::string Parameters::misfit(const std::string& name, const std::vector<std::int64_t>& shape) const {
+  const at::Tensor tensor = stored(name);
+  if (!tensor.defined()) return "is missing";
+  if (tensor.sizes() != shape) return fmt::format("has shape {}; expected {}", tensor.sizes().vec(), shape);
+  return tensor.is_floating_point() ? "" : "is not floating-point";
+}
+
+void Parameters::naming_every_misfit(const std::function<void()>& build) {
+  misfits_.emplace();
+  try {
+    build();
+  } catch (const std::exception&) {
+    if (misfits_->empty()) throw;  // Otherwise they are its likely cause.
+  }
+  Names found = *std::exchange(misfits_, std::nullopt);
+  if (found.empty()) return;
+  constexpr std::size_t most_named = 20;
+  if (const std::size_t count = found.size(); count > most_named) {
+    found.resize(most_named);
+    found.push_back(fmt::format("and {} more", count - most_named));
+  }
+  fail<InputError>("{}: {}", checkpoint_->path.string(), fmt::join(found, "\n  "));
+}
+
 at::Tensor Parameters::take(const std::string& name, const std::vector<std::int64_t>& shape, Init init) {
   const std::string key = key_of(name);
   if (checkpoint_ == nullptr)
     return (taken_[key] = {.tensor = at::empty(shape, at::kFloat), .init = init}).tensor;
-  const std::string file = checkpoint_->path.string();
-  if (!has(name)) fail<InputError>("{}: the weight '{}' is missing", file, key);
-  const at::Tensor& tensor = checkpoint_->tensors.at(key);
-  if (tensor.sizes() != shape) {
-    fail<InputError>("{}: the weight '{}' has shape {}; expected {}", file, key, tensor.sizes().vec(), shape);
+  if (const std::string cause = misfit(name, shape); !cause.empty()) {
+    const std::string problem = fmt::format("the weight '{}' {}", as_in_file(key), cause);
+    if (!misfits_) fail<InputError>("{}: {}", checkpoint_->path.string(), problem);
+    misfits_->push_back(problem);
+    return at::zeros({}).expand(shape);
   }
-  if (!tensor.is_floating_point()) fail<InputError>("{}: the weight '{}' is not floating-point", file, key);
-  taken_[key] = {.tensor = tensor, .init = init};
-  return tensor;
+  const at::Tensor& tensor = checkpoint_->tensors.at(key);
+  return (taken_[key] = {.tensor = use_ == Use::values ? aligned(tensor) : tensor, .init = init}).tensor;
 }
 
 std::int64_t Parameters::measure(const std::vector<Axis>& axes, std::int64_t fallback) const {
@@ -88,18 +120,36 @@ double Parameters::number(const std::string& key, double fallback) {
   return settled_[key] = config_->number_or(key, fallback, 0, 64);
 }
 
+double Parameters::optional_number(const std::string& key, double fallback) {
+  return config_->find(key) != nullptr ? number(key, fallback) : fallback;
+}
+
+void Parameters::assume_layout(const std::string& choice) {
+  if (checkpoint_ != nullptr && !naming_.layout_is_stated) assume(choice);
+}
+
 bool Parameters::flag(const std::string& key, bool fallback) {
   settled_[key] = config_->flag_or(key, fallback);
   return settled_[key];
+}
+
+std::string Parameters::choice(const std::string& key, const Names& allowed) {
+  std::string chosen = config_->choice_or(key, allowed.front(), allowed);
+  settled_[key] = chosen;
+  return chosen;
 }
 
 void Parameters::fill(std::uint64_t seed) {
   for (const auto& [key, taken] : taken_) {
     const at::Tensor& tensor = taken.tensor;
     if (checkpoint_ != nullptr) {
-      if (!std::isfinite(tensor.sum(at::kFloat).item<double>())) {
-        fail<InputError>("{}: the weight '{}' holds NaN or infinity", checkpoint_->path.string(), key);
+      if (!std::isfinite(aligned(tensor).sum(at::kFloat).item<double>())) {
+        fail<InputError>("{}: the weight '{}' holds NaN or infinity", checkpoint_->path.string(),
+                         as_in_file(key));
       }
+      if (key.ends_with("running_var") && aligned(tensor).min().item<double>() < 0)
+        fail<InputError>("{}: the variance '{}' is negative", checkpoint_->path.string(), as_in_file(key));
+      release_pages(tensor);
     } else if (taken.init == Init::zeros || taken.init == Init::ones) {
       tensor.fill_(taken.init == Init::ones ? 1 : 0);
     } else {

@@ -4,6 +4,7 @@
 
 #include "reelmark/support/setting.hpp"
 #include "reelmark/weights/checkpoint.hpp"
+#include "renames.hpp"
 
 namespace reelmark {
 
@@ -19,12 +20,36 @@ class Parameters {
     std::int64_t dimension;
   };
 
+  // With `shapes`, take() reads nothing, and its tensors may be unaligned.
+  enum class Use : std::uint8_t { values, shapes };
+
+  struct Naming {
+    std::string layout;
+    bool layout_is_stated = false;
+    std::string (*spell)(const std::string& name) = nullptr;  // From the network's name to the layout's.
+    const Renames* renames = nullptr;
+  };
+
   Parameters(const Checkpoint* checkpoint, std::string prefix, const Setting& config)
       : checkpoint_(checkpoint), prefix_(std::move(prefix)), config_(&config) {}
+  Parameters(const Checkpoint* checkpoint, std::string prefix, const Setting& config, Naming naming, Use use)
+      : checkpoint_(checkpoint),
+        prefix_(std::move(prefix)),
+        config_(&config),
+        naming_(std::move(naming)),
+        use_(use) {}
+
+  const std::string& layout() const { return naming_.layout; }
+  const std::string& prefix() const { return prefix_; }
+  const Checkpoint* checkpoint() const { return checkpoint_; }
+  // Undefined if there is none. It may be unaligned.
+  at::Tensor stored(const std::string& name) const;
 
   bool has(const std::string& name) const;
   // Random tensors hold nothing until fill().
   at::Tensor take(const std::string& name, const std::vector<std::int64_t>& shape, Init init);
+  // Within `build`, take() goes on past a weight that does not fit. One InputError then names them all.
+  void naming_every_misfit(const std::function<void()>& build);
   // Throws if the checkpoint has this weight, which shows it to be of a variant that we do not compute.
   void refuse(const std::string& name, std::string_view variant) const;
   // The name, relative to the prefix, of a key that may instead stand one level further out.
@@ -39,8 +64,16 @@ class Parameters {
   std::int64_t size(const std::string& key, std::int64_t fallback);
   double number(const std::string& key, double fallback);
   bool flag(const std::string& key, bool fallback);
+  std::string choice(const std::string& key, const Names& allowed);  // The first is the default.
+  // Recorded only if the config has it, so that a new key leaves the identity of older models alone.
+  double optional_number(const std::string& key, double fallback);
   const Setting& config() const { return *config_; }
   const Json& settled() const { return settled_; }
+
+  // Notes, for the log, a choice that the keys leave open.
+  void assume(const std::string& choice) { assumptions_.push_back(choice); }
+  void assume_layout(const std::string& choice);
+  const Names& assumptions() const { return assumptions_; }
 
   // Draws the random weights, or checks that the checkpoint's are finite.
   void fill(std::uint64_t seed);
@@ -54,10 +87,16 @@ class Parameters {
   };
 
   std::string key_of(const std::string& name) const;
+  std::string as_in_file(const std::string& key) const;
+  std::string misfit(const std::string& name, const std::vector<std::int64_t>& shape) const;
 
   const Checkpoint* checkpoint_;
   std::string prefix_;
   const Setting* config_;
+  Naming naming_;
+  Use use_ = Use::values;
+  Names assumptions_;
+  std::optional<Names> misfits_;
   std::map<std::string, Taken> taken_;
   Json settled_ = Json::object();
 };

@@ -5,6 +5,8 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
+#include "reelmark/weights/stored_tensors.hpp"
+
 namespace reelmark {
 namespace {
 
@@ -47,20 +49,26 @@ PatchEmbedding::PatchEmbedding(const at::Tensor& weight, const at::Tensor& bias)
     : projection_{.weight = weight, .bias = bias}, tubelet_(weight.size(2)), patch_(weight.size(3)) {}
 
 void PatchEmbedding::prepare(const at::TensorOptions& options) {
-  projection_.weight = projection_.weight.permute({0, 2, 3, 4, 1}).flatten(1);
+  projection_.weight = patch_matrix(projection_.weight);
   projection_.prepare(options);
 }
 
-at::Tensor PatchEmbedding::operator()(at::Tensor clips) const {
-  while (clips.size(1) % tubelet_ != 0) clips = at::cat({clips, clips.slice(1, -1)}, 1);
-  const std::int64_t rows = clips.size(2) / patch_;
-  const std::int64_t columns = clips.size(3) / patch_;
-  const at::Tensor patches = clips.slice(2, 0, rows * patch_)
-                                 .slice(3, 0, columns * patch_)
-                                 .reshape({clips.size(0), -1, tubelet_, rows, patch_, columns, patch_ * 3})
-                                 .permute({0, 1, 3, 5, 2, 4, 6});
-  return projection_(patches.flatten(4).contiguous());
+at::Tensor PatchEmbedding::operator()(const at::Tensor& clips) const {
+  return projection_(patches_of(clips, tubelet_, patch_));
 }
+
+at::Tensor patches_of(at::Tensor clips, std::int64_t tubelet, std::int64_t patch) {
+  while (clips.size(1) % tubelet != 0) clips = at::cat({clips, clips.slice(1, -1)}, 1);
+  const std::int64_t rows = clips.size(2) / patch;
+  const std::int64_t columns = clips.size(3) / patch;
+  const at::Tensor patches = clips.slice(2, 0, rows * patch)
+                                 .slice(3, 0, columns * patch)
+                                 .reshape({clips.size(0), -1, tubelet, rows, patch, columns, patch * 3})
+                                 .permute({0, 1, 3, 5, 2, 4, 6});
+  return patches.flatten(4).contiguous();
+}
+
+at::Tensor patch_matrix(const at::Tensor& kernel) { return kernel.permute({0, 2, 3, 4, 1}).flatten(1); }
 
 void TransformerBlock::take_query_and_value_biases(Parameters& weights, const std::string& name,
                                                    std::int64_t width) {
@@ -80,6 +88,7 @@ void TransformerBlock::take_separate_qkv(Parameters& weights, const std::string&
 }
 
 void TransformerBlock::prepare(const at::TensorOptions& options, bool first_only) {
+  const at::Tensor stored = expand.weight;
   qkv = {.weight = at::cat(std::exchange(qkv_weights, {})), .bias = at::cat(std::exchange(qkv_biases, {}))};
   if (first_only) {
     const at::TensorOptions single = options.dtype(at::kFloat);  // 16 bits would round the scores.
@@ -92,6 +101,7 @@ void TransformerBlock::prepare(const at::TensorOptions& options, bool first_only
   for (Linear* linear : {&projection, &expand, &contract}) linear->prepare(options);
   attention_norm.prepare(options);
   mlp_norm.prepare(options);
+  release_pages(stored);
 }
 
 at::Tensor TransformerBlock::after_attention(const at::Tensor& x) const {
@@ -99,6 +109,10 @@ at::Tensor TransformerBlock::after_attention(const at::Tensor& x) const {
 }
 
 at::Tensor TransformerBlock::hidden(const at::Tensor& y) const {
+  if (quick_gelu) {
+    const at::Tensor expanded = expand(mlp_norm(y));
+    return expanded.mul_((expanded * quick_gelu_slope).sigmoid_());
+  }
   if (!swiglu) return expand(mlp_norm(y), {.activate = true});
   const std::vector<at::Tensor> halves = expand(mlp_norm(y)).chunk(2, -1);
   return at::silu(halves[0]).mul_(halves[1]);
@@ -129,13 +143,13 @@ at::Tensor TransformerBlock::first_token(const at::Tensor& x) const {
 }
 
 // The last layer is linear, so the mean can come before it.
-at::Tensor TransformerBlock::means(const at::Tensor& x, std::int64_t spans) const {
+at::Tensor TransformerBlock::means(const at::Tensor& x, std::int64_t spans, std::int64_t first) const {
   const auto mean = [&](const at::Tensor& tokens) { return tokens.unflatten(1, {spans, -1}).mean(2); };
-  const at::Tensor y = after_attention(x);
+  const at::Tensor y = after_attention(x).slice(1, first);
   return contract(mean(hidden(y))).to(at::kFloat) + mean(y.to(at::kFloat));
 }
 
-std::int64_t attention_heads(Parameters& weights, std::int64_t width) {
+std::int64_t attention_heads(Parameters& weights, std::int64_t width, const Names& activations) {
   const Setting& config = weights.config();
   if (config.find("num_attention_heads") == nullptr && width % 64 != 0) {
     config.reject(fmt::format(
@@ -144,7 +158,7 @@ std::int64_t attention_heads(Parameters& weights, std::int64_t width) {
   // Every published size has 64 channels a head, except ViT-H.
   const std::int64_t heads = weights.size("num_attention_heads", width == 1280 ? 16 : width / 64);
   if (width % heads != 0) config.reject(fmt::format("{} heads do not divide a width of {}", heads, width));
-  config.choice_or("hidden_act", "gelu", {"gelu"});
+  config.choice_or("hidden_act", activations.front(), activations);
   return heads;
 }
 

@@ -34,6 +34,15 @@ struct LayerNorm {
   at::Tensor operator()(const at::Tensor& x) const;
 };
 
+// CLIP's activation is x * sigmoid(this * x).
+constexpr double quick_gelu_slope = 1.702;
+
+// [batch, frames, height, width, 3] to [batch, time, rows, columns, pixels]. Pixels past the last whole patch
+// are dropped, and the last frame is repeated to fill its tubelet.
+at::Tensor patches_of(at::Tensor clips, std::int64_t tubelet, std::int64_t patch);
+// [width, 3, tubelet, patch, patch] to the matrix that takes those pixels.
+at::Tensor patch_matrix(const at::Tensor& kernel);
+
 // A convolution whose stride is its kernel, which is one matrix product.
 class PatchEmbedding {
  public:
@@ -43,9 +52,8 @@ class PatchEmbedding {
 
   std::int64_t patch() const { return patch_; }
   void prepare(const at::TensorOptions& options);
-  // [batch, frames, height, width, 3] to [batch, time, rows, columns, D]. Pixels past the last whole
-  // patch are dropped, and the last frame is repeated to fill its tubelet.
-  at::Tensor operator()(at::Tensor clips) const;
+  // [batch, frames, height, width, 3] to [batch, time, rows, columns, D].
+  at::Tensor operator()(const at::Tensor& clips) const;
 
  private:
   Linear projection_;
@@ -67,6 +75,7 @@ struct TransformerBlock {
   Linear contract;
   at::Tensor mlp_scale;
   bool swiglu = false;
+  bool quick_gelu = false;
 
   // transformers' separate query, key and value, with whichever form of their biases `name` has.
   void take_separate_qkv(Parameters& weights, const std::string& name, std::int64_t width);
@@ -80,15 +89,15 @@ struct TransformerBlock {
   at::Tensor operator()(const at::Tensor& x) const;
   // The output's first token alone, as [batch, 1, D].
   at::Tensor first_token(const at::Tensor& x) const;
-  // The output's means over `spans` equal runs of tokens, as [batch, spans, D].
-  at::Tensor means(const at::Tensor& x, std::int64_t spans) const;
+  // The output's means over `spans` equal runs of the tokens from `first` on, as [batch, spans, D].
+  at::Tensor means(const at::Tensor& x, std::int64_t spans, std::int64_t first = 0) const;
 
   at::Tensor after_attention(const at::Tensor& x) const;
   at::Tensor hidden(const at::Tensor& y) const;
 };
 
 // The config's number of heads, or the published networks' for this width.
-std::int64_t attention_heads(Parameters& weights, std::int64_t width);
+std::int64_t attention_heads(Parameters& weights, std::int64_t width, const Names& activations = {"gelu"});
 
 // Position tables, each made once for the input shape that needs it.
 class PositionTables {

@@ -28,7 +28,7 @@ Convolution::Convolution(const at::Tensor& weight, const at::Tensor& bias,
     kernels::best().pack_winograd_weights(shape, weight.to(options).contiguous().const_data_ptr<float>(),
                                           weight_.data_ptr<float>());
   } else {
-    weight_ = placed(weight, options).contiguous(at::MemoryFormat::ChannelsLast);
+    weight_ = at::empty(weight.sizes(), options, at::MemoryFormat::ChannelsLast).copy_(weight);
   }
 }
 

@@ -9,7 +9,7 @@
 #include "batch_queue.hpp"
 #include "reelmark/models/backbone.hpp"
 #include "reelmark/pipeline/extraction.hpp"
-#include "tensor_pool.hpp"
+#include "reelmark/pipeline/tensor_pool.hpp"
 
 namespace reelmark {
 

@@ -4,8 +4,8 @@
 #include <c10/core/GradMode.h>
 
 #include "reelmark/cluster/work_queue.hpp"
+#include "reelmark/pipeline/tensor_pool.hpp"
 #include "reelmark/support/progress.hpp"
-#include "tensor_pool.hpp"
 
 namespace reelmark {
 

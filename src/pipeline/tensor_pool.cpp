@@ -1,10 +1,11 @@
-#include "tensor_pool.hpp"
+#include "reelmark/pipeline/tensor_pool.hpp"
 
 #include <c10/core/CPUAllocator.h>
 #include <sys/mman.h>
 
 #include <bit>
 #include <new>
+#include <utility>
 
 namespace reelmark {
 namespace {
@@ -67,7 +68,7 @@ void TensorPool::install() {
   c10::SetCPUAllocator(&allocator);
 }
 
-TensorPool::TensorPool() { own_pool = this; }
-TensorPool::~TensorPool() { own_pool = nullptr; }
+TensorPool::TensorPool() : outer_(std::exchange(own_pool, this)) {}
+TensorPool::~TensorPool() { own_pool = outer_; }
 
 }  // namespace reelmark

@@ -4,43 +4,12 @@
 
 #include <algorithm>
 
-#include "reelmark/support/text.hpp"
+#include "columns.hpp"
 
 namespace reelmark {
 namespace {
 
 using Rows = std::vector<Json>;
-
-std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-std::string aligned(const std::vector<Names>& lines) {
-  std::vector<std::size_t> widths(lines[0].size());
-  for (const Names& cells : lines) {
-    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], width_of(cells[i]));
-  }
-  std::string text;
-  for (const Names& cells : lines) {
-    std::string line;
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      line += cells[i] + std::string(widths[i] - width_of(cells[i]) + 2, ' ');
-    }
-    text += "  " + trimmed(line) + '\n';
-  }
-  return text;
-}
-
-// Clips x crops x frames, then the crop: what a score cannot be compared without.
-std::string view_cell(const Json& view) {
-  if (view.empty()) return "-";
-  const int height = view["crop"][0];
-  const int width = view["crop"][1];
-  std::string text = fmt::format("{}x{}x{}f@{}", view["clips"].get<int>(), view["crops"].get<int>(),
-                                 view["frames"].get<int>(), height);
-  if (width != height) text += fmt::format("x{}", width);
-  return view.contains("name") ? fmt::format("{} {}", to_plain_text(view["name"]), text) : text;
-}
 
 std::string metric_cell(const Json& row, const std::string& name) {
   if (!row["metrics"].contains(name)) return row["primary_metric"] == name ? "failed" : "-";
@@ -92,25 +61,46 @@ void add_column(std::vector<Names>& lines, const Rows& rows, const std::string& 
     lines[i + 1].push_back(cell(rows[i]).empty() ? "-" : cell(rows[i]));
 }
 
+std::string source_cell(const Json& row) { return row.value("/recipe/source"_json_pointer, ""); }
+
+std::string epoch_cell(const Json& row) {
+  if (row["settings"].value("select", "last") == "last" || row["chosen"].empty()) return "";
+  return fmt::format("{}, chosen on {}", to_text(row["chosen"]["epoch"]), to_plain_text(row["chosen"]["by"]));
+}
+
+// A matcher's label, a file's name and a recipe's name stand for many settings.
+bool is_shown(const std::string& name, const Rows& rows) {
+  if (name == "matcher_settings" || name == "episode_hash") return false;
+  if (!rows[0]["settings"].contains("recipe")) return true;
+  const Names always = {"recipe", "train_samples", "subset_rule", "subset_seed",
+                        "seed",   "select",        "precision"};
+  return std::ranges::count(always, name) > 0 || std::ranges::any_of(rows, [&](const Json& row) {
+           return std::ranges::count(row.value("/recipe/changed"_json_pointer, Names()), name) > 0;
+         });
+}
+
 std::string evaluation_table(const Rows& rows) {
   // Settings that all rows share go in the title, and the others get columns.
   std::string title = to_plain_text(rows[0]["evaluation"]) + ": " + to_plain_text(rows[0]["task"]);
+  Json settings = Json::object();
+  for (const Json& row : rows) settings.update(row["settings"]);
   Names axes;
-  for (const auto& [name, value] : rows[0]["settings"].items()) {
+  for (const auto& [name, value] : settings.items()) {
     const auto differs = [&](const Json& row) { return row["settings"].value(name, Json()) != value; };
-    if (name == "matcher_settings" || name == "episode_hash")
-      continue;  // The matcher's label and the file's name tell them.
+    if (!is_shown(name, rows)) continue;
     if (std::ranges::any_of(rows, differs)) {
       axes.push_back(name);
     } else if (!value.is_structured()) {
       title += fmt::format(", {} {}", name, to_plain_text(value));
     }
   }
-  Names metrics = {rows[0]["primary_metric"].get<std::string>()};
+  Names metrics;
   for (const Json& row : rows) {
-    for (const auto& metric : row["metrics"].items()) {
-      if (std::ranges::count(metrics, metric.key()) == 0) metrics.push_back(metric.key());
-    }
+    const auto add = [&](const std::string& metric) {
+      if (std::ranges::count(metrics, metric) == 0) metrics.push_back(metric);
+    };
+    add(row["primary_metric"]);
+    for (const auto& metric : row["metrics"].items()) add(metric.key());
   }
 
   Names header = {"model", "dataset", "view"};
@@ -129,6 +119,8 @@ std::string evaluation_table(const Rows& rows) {
   add_column(lines, rows, "videos", videos_cell);
   add_column(lines, rows, "published split", split_cell);
   add_column(lines, rows, "GFLOPs", cost_cell);
+  add_column(lines, rows, "epoch", epoch_cell);
+  add_column(lines, rows, "recipe from", source_cell);
   return title + '\n' + aligned(lines);
 }
 

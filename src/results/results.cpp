@@ -33,7 +33,7 @@ Json flattened(const Json& row) {
     cells[name + "_low"] = interval["low"];
     cells[name + "_high"] = interval["high"];
   }
-  for (const char* group : {"published_split", "flops"}) {
+  for (const char* group : {"published_split", "flops", "benchmark", "recipe"}) {
     if (!row.contains(group)) continue;
     for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
   }

@@ -21,6 +21,17 @@ void copy_array(HighFive::File& file, const std::string& name, const FeatureExpo
   });
 }
 
+void write_multi_label(HighFive::File& file, const Dataset& dataset) {
+  const std::size_t classes = dataset.classes.size();
+  std::vector<std::uint8_t> present(dataset.videos.size() * classes);
+  for (std::size_t row = 0; row < dataset.videos.size(); ++row) {
+    for (const Action& action : dataset.videos[row].actions) present.at(row * classes + action.label) = 1;
+  }
+  file.createDataSet<std::uint8_t>("targets/multi_label",
+                                   HighFive::DataSpace({dataset.videos.size(), classes}))
+      .write_raw(present.data());
+}
+
 }  // namespace
 
 void export_features(const fs::path& file, const FeatureExport& what) {
@@ -36,11 +47,16 @@ void export_features(const fs::path& file, const FeatureExport& what) {
   HighFive::File& target = output.file();
   target.createAttribute("format", feature_file_format);
   target.createAttribute("recipe", to_text(what.recipe));
+  if (!what.dataset.benchmark.empty()) {
+    target.createAttribute("benchmark", what.dataset.benchmark);
+    target.createAttribute("fold", what.dataset.fold);
+  }
   target.createDataSet("ids", ids);
   target.createDataSet("labels", labels);
   target.createDataSet("classes", what.dataset.classes);
   target.createDataSet("split", splits);
   target.createDataSet("failed", what.failed);
+  if (what.dataset.multi_label) write_multi_label(target, what.dataset);
   copy_array(target, "features", what);
   if (what.steps) copy_array(target, "steps", what);
   output.commit();

@@ -15,15 +15,13 @@
 namespace reelmark {
 namespace {
 
+constexpr const char* multi_label = "targets/multi_label";
+
 class FeatureFile {
  public:
   FeatureFile(const fs::path& path, bool steps) : path_(path), file_(open_hdf5(path)) {
-    // Another program's file may use the name `format` for anything.
-    if (file_.hasAttribute("format")) {
-      const HighFive::Attribute format = file_.getAttribute("format");
-      if (format.getDataType().getClass() == HighFive::DataTypeClass::Integer) {
-        require_format(path, format.read<int>(), feature_file_format);
-      }
+    if (const auto format = attribute<int>("format", HighFive::DataTypeClass::Integer)) {
+      require_format(path, *format, feature_file_format);
     }
     array_ = steps || (has("steps") && !has("features")) ? "steps" : "features";
     shape_ = get(array_).getDimensions();
@@ -40,6 +38,16 @@ class FeatureFile {
 
   const HighFive::File& file() const { return file_; }
   bool has(const std::string& name) const { return file_.exist(name); }
+
+  // Empty if it is of another type, since another program's file may use the name for anything.
+  template <class Value>
+  std::optional<Value> attribute(const std::string& name, HighFive::DataTypeClass type) const {
+    if (!file_.hasAttribute(name)) return std::nullopt;
+    const HighFive::Attribute found = file_.getAttribute(name);
+    if (found.getDataType().getClass() != type || found.getSpace().getElementCount() != 1)
+      return std::nullopt;
+    return found.read<Value>();
+  }
 
   // Fixed-length strings, which is how h5py stores NumPy's, come padded.
   Names strings(const std::string& name) const {
@@ -72,6 +80,31 @@ class FeatureFile {
       labels.push_back(static_cast<int>(number));
     }
     return labels;
+  }
+
+  // Each row's actions, which last the whole video. Numbers the classes if there are none.
+  std::vector<std::vector<Action>> actions(Names& classes) const {
+    const HighFive::DataSet data = get(multi_label);
+    const std::vector<std::size_t> shape = data.getDimensions();
+    if (shape.size() != 2 || shape[0] != shape_[0] || shape[1] == 0 ||
+        (!classes.empty() && shape[1] != classes.size())) {
+      reject(multi_label, fmt::format("has shape {}; expected [{}, {}]", shape, shape_[0],
+                                      classes.empty() ? "C" : std::to_string(classes.size())));
+    }
+    if (data.getDataType().getClass() == HighFive::DataTypeClass::String)
+      reject(multi_label, "must hold 0 and 1");
+    while (classes.size() < shape[1]) classes.push_back(std::to_string(classes.size()));
+    std::vector<float> present(data.getElementCount());
+    data.read_raw(present.data(), HighFive::create_datatype<float>());
+    std::vector<std::vector<Action>> actions(shape[0]);
+    for (std::size_t i = 0; i < present.size(); ++i) {
+      if (present[i] == 0) continue;
+      const std::size_t row = i / shape[1];
+      if (present[i] != 1)
+        reject(multi_label, fmt::format("has {} in row {}; expected 0 or 1", present[i], row));
+      actions[row].push_back({.label = static_cast<int>(i % shape[1])});
+    }
+    return actions;
   }
 
   HighFive::DataSet per_video(const std::string& name) const {
@@ -165,9 +198,16 @@ Dataset read_feature_list(const fs::path& file) {
   return reading(file, [&](const FeatureFile& features) {
     constexpr std::size_t most_classes = INT_MAX;
     Names classes = features.has("classes") ? features.strings("classes") : Names{};
-    std::vector<int> labels = features.labels(classes.empty() ? most_classes : classes.size());
-    if (classes.empty()) classes = number_classes(labels);
-    features.per_video("ids");
+    const std::size_t rows = features.per_video("ids").getElementCount();
+    const bool is_multi_label = features.has("targets") && features.has(multi_label);
+    std::vector<int> labels(rows, unlabelled);
+    std::vector<std::vector<Action>> actions(rows);
+    if (is_multi_label) {
+      actions = features.actions(classes);
+    } else {
+      labels = features.labels(classes.empty() ? most_classes : classes.size());
+      if (classes.empty()) classes = number_classes(labels);
+    }
     features.per_video("split");
     const Names ids = features.strings("ids");
     const Names splits = features.strings("split");
@@ -177,10 +217,16 @@ Dataset read_feature_list(const fs::path& file) {
       if (!split)
         features.reject("split",
                         fmt::format("has '{}' in row {}; expected train, val or test", splits[row], row));
-      builder.add({.id = ids[row], .label = labels[row], .split = *split},
+      builder.add({.id = ids[row], .label = labels[row], .split = *split, .actions = std::move(actions[row])},
                   fmt::format("{}: /ids row {}", file.string(), row));
     }
-    return builder.finish(file, classes);
+    Dataset dataset = builder.finish(file, classes);
+    dataset.multi_label = is_multi_label;
+    if (const auto name = features.attribute<std::string>("benchmark", HighFive::DataTypeClass::String)) {
+      dataset.benchmark = name->substr(0, name->find('\0'));
+      dataset.fold = features.attribute<int>("fold", HighFive::DataTypeClass::Integer).value_or(1);
+    }
+    return dataset;
   });
 }
 
@@ -199,6 +245,8 @@ Steps read_steps(const fs::path& file, std::span<const std::size_t> rows) {
 Json describe_feature_file(const fs::path& file) {
   const Dataset dataset = read_feature_list(file);
   Json json = {{"kind", "features"}, {"videos", dataset.videos.size()}, {"classes", dataset.classes.size()}};
+  if (!dataset.benchmark.empty()) json["benchmark"] = dataset.benchmark;
+  if (dataset.multi_label) json["multi_label"] = true;
   for (const Split split : {Split::train, Split::val, Split::test}) {
     json["splits"][name_of(split)] = std::ranges::count(dataset.videos, split, &Video::split);
   }

@@ -69,7 +69,7 @@ std::optional<std::size_t> CsvTable::column(std::string_view name) const {
   return found - header.cells.begin();
 }
 
-CsvTable read_csv(const fs::path& file, std::string_view key_column) {
+CsvTable read_csv(const fs::path& file, std::string_view key_column, Names& problems) {
   constexpr std::size_t most_lines_in_a_row = 100;
   const std::string text = read_text(file);
   const std::vector<std::string_view> lines = lines_of(text);
@@ -87,21 +87,31 @@ CsvTable read_csv(const fs::path& file, std::string_view key_column) {
     const std::size_t line = next + 1;
     std::string record(lines[next++]);
     std::optional<Names> cells = cells_of(record, separator);
-    while (!cells) {
-      if (next == lines.size() || next - line == most_lines_in_a_row) {
-        fail<InputError>("{}:{}: a quote is opened and never closed", file.string(), line);
-      }
+    while (!cells && next < lines.size() && next - line < most_lines_in_a_row) {
       record.append("\n").append(lines[next++]);
       cells = cells_of(record, separator);
     }
+    if (!cells) {
+      problems.push_back(fmt::format("{}:{}: a quote is opened and never closed", file.string(), line));
+      next = line;
+      continue;
+    }
     if (all_empty(*cells, 0)) continue;
     if (cells->size() < width || !all_empty(*cells, width)) {
-      fail<InputError>("{}:{}: {}, but the header has {}", file.string(), line,
-                       counted(cells->size(), "cell"), width);
+      problems.push_back(fmt::format("{}:{}: {}, but the header has {}", file.string(), line,
+                                     counted(cells->size(), "cell"), width));
+      continue;
     }
     cells->resize(width);
     table.rows.push_back({.line = line, .cells = std::move(*cells)});
   }
+  return table;
+}
+
+CsvTable read_csv(const fs::path& file, std::string_view key_column) {
+  Names problems;
+  CsvTable table = read_csv(file, key_column, problems);
+  if (!problems.empty()) throw InputError(problems[0]);
   return table;
 }
 

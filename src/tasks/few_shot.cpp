@@ -109,6 +109,7 @@ class FewShot final : public Task {
     Scores scores = score_episodes(episodes, answers, dataset.classes);
     scores.chosen = matcher.chosen;
     scores.details = matcher.details;
+    scores.details["chance"] = 1 / static_cast<double>(shape_.ways);
     if (saves_episodes_) scores.details["episode_file"] = save(episodes, data);
     return scores;
   }

@@ -2,12 +2,9 @@
 
 #include <unordered_map>
 
-#include "reelmark/tasks/task.hpp"
-#include "reelmark/training/linear_heads.hpp"
+#include "classification.hpp"
 
 namespace reelmark {
-
-using Videos = std::vector<std::size_t>;
 
 struct ProbeSchedule {
   std::size_t epochs = 0;  // 0 leaves it to the trainer.

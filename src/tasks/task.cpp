@@ -5,7 +5,9 @@
 namespace reelmark {
 
 const std::vector<TaskKind>& task_kinds() {
-  static const std::vector<TaskKind> kinds = {linear_task(), few_shot_task()};
+  static const std::vector<TaskKind> kinds = {
+      linear_task(),        few_shot_task(),  finetune_task(), augmented_linear_task(),
+      arrow_of_time_task(), retrieval_task(), knn_task()};
   return kinds;
 }
 
@@ -21,6 +23,10 @@ std::vector<std::vector<std::size_t>> by_class(const Dataset& dataset, std::span
 }
 
 std::string lack_of_videos(const Dataset& dataset, std::string_view split) {
+  if (dataset.multi_label) {
+    return fmt::format("{} gives a video several labels, which only finetune and augmented_linear can learn",
+                       dataset.source.string());
+  }
   if (dataset.labelled(std::nullopt).empty())
     return fmt::format("{} gives no video a label", dataset.source.string());
   return fmt::format("{} has no labelled video whose split is '{}'", dataset.source.string(), split);

@@ -4,6 +4,7 @@
 #include <c10/core/GradMode.h>
 #include <spdlog/spdlog.h>
 
+#include "flat_state.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/progress.hpp"
@@ -14,96 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Every tensor has its place in each row of one matrix, so a step needs one all-reduce and one update.
-class FlatState {
- public:
-  FlatState(const NamedTensors& initial, const Optimiser& optimiser, c10::Device device)
-      : optimiser_(optimiser) {
-    constexpr std::int64_t alignment = 64;
-    std::int64_t size = 0;
-    for (const bool decayed : {true, false}) {
-      for (const auto& [name, tensor] : initial) {
-        if ((std::ranges::count(optimiser.undecayed, name) == 0) != decayed) continue;
-        places_[name] = {.offset = size, .shape = tensor.sizes().vec()};
-        size += (tensor.numel() + alignment - 1) / alignment * alignment;
-      }
-      if (decayed) decayed_ = size;
-    }
-    rows_ = at::zeros({std::ssize(row_names), size}, device);
-    gradient_ = at::zeros({size + 1}, device);  // The loss travels at its end.
-    weights_ = named(rows_[current]);
-    for (const auto& [name, tensor] : weights_) tensor.copy_(initial.at(name));
-    for (const auto& [name, gradient] : named(gradient_))
-      weights_[name].requires_grad_().mutable_grad() = gradient;
-  }
+// As PyTorch's GradScaler: halved at an overflow, and doubled after this many steps without one.
+constexpr double first_loss_scale = 65536;
+constexpr std::size_t steps_before_doubling = 2000;
 
-  const NamedTensors& weights() const { return weights_; }
-  NamedTensors kept() const { return named(rows_[best]); }
-  void keep() const { rows_[best].copy_(rows_[current]); }
-
-  NamedTensors all() const {
-    NamedTensors tensors;
-    for (std::int64_t row = 0; row < rows_.size(0); ++row) {
-      for (const auto& [name, tensor] : named(rows_[row])) tensors[row_names.at(row) + name] = tensor;
-    }
-    return tensors;
-  }
-
-  void copy_from_root(const TensorSum& sum, const Group& group) const {
-    if (!group.is_root()) rows_.zero_();
-    sum(rows_);
-  }
-
-  // Returns the whole group's loss.
-  double update(const TensorSum& sum, double own_loss, double rate, std::size_t step) const {
-    gradient_[-1].fill_(own_loss);
-    sum(gradient_);
-    if (!std::isfinite(gradient_.sum().item<double>()))
-      fail("training diverged at step {}; lower the learning rate", step + 1);
-    if (optimiser_.kind == Optimiser::Kind::sgd) {
-      rows_[current].sub_(gradient_.slice(0, 0, -1), rate);
-    } else {
-      adamw(0, decayed_, rate, optimiser_.weight_decay, step);
-      adamw(decayed_, rows_.size(1), rate, 0, step);
-    }
-    const auto loss = gradient_[-1].item<double>();
-    gradient_.zero_();
-    return loss;
-  }
-
- private:
-  enum Row : std::uint8_t { current, first_moment, second_moment, best };
-  static constexpr std::array row_names = {"current.", "first_moment.", "second_moment.", "best."};
-
-  struct Place {
-    std::int64_t offset;
-    std::vector<std::int64_t> shape;
-  };
-
-  NamedTensors named(const at::Tensor& row) const {
-    NamedTensors tensors;
-    for (const auto& [name, place] : places_)
-      tensors[name] =
-          row.narrow(0, place.offset, c10::multiply_integers(place.shape)).view(place.shape).detach();
-    return tensors;
-  }
-
-  void adamw(std::int64_t begin, std::int64_t end, double rate, double decay, std::size_t step) const {
-    if (begin == end) return;
-    const at::Tensor part = rows_.slice(1, begin, end);
-    at::_fused_adamw_({part[current]}, {gradient_.slice(0, begin, end)}, {part[first_moment]},
-                      {part[second_moment]}, {},
-                      {at::full({}, static_cast<double>(step + 1), rows_.options())}, rate, 0.9, 0.999, decay,
-                      1e-8, false, false);
-  }
-
-  Optimiser optimiser_;
-  std::map<std::string, Place> places_;
-  std::int64_t decayed_ = 0;
-  at::Tensor rows_;
-  at::Tensor gradient_;
-  NamedTensors weights_;
-};
+// A large state is saved less often, so that saving takes a thirtieth of the time at most.
+constexpr double work_per_save = 30;
 
 // Returns the history, on every rank.
 Json resume(const fs::path& file, const FlatState& state, const TensorSum& sum, const Group& group) {
@@ -114,6 +31,35 @@ Json resume(const fs::path& file, const FlatState& state, const TensorSum& sum, 
   }
   state.copy_from_root(sum, group);
   return Json::parse(group.broadcast(to_text(history)));
+}
+
+// Applies the summed gradient, unless it has overflowed.
+void update(const Course& course, const FlatState& state, std::size_t step, double scale, Json& history) {
+  const std::size_t skipped = history.value("skipped_steps", std::size_t{0});
+  if (state.gradient_is_finite()) {
+    state.update(course.rate(step), scale, step + 1 - skipped);
+    const std::size_t since_overflow = step + 1 - history.value("last_overflow", std::size_t{0});
+    if (course.scales_loss && since_overflow % steps_before_doubling == 0) history["loss_scale"] = 2 * scale;
+  } else if (scale > 1 && std::isfinite(state.loss().item<double>())) {
+    history.update({{"skipped_steps", skipped + 1}, {"last_overflow", step + 1}, {"loss_scale", scale / 2}});
+  } else {
+    fail("training diverged at step {}; lower the learning rate{}", step + 1,
+         course.scales_loss ? ", or use bf16" : "");
+  }
+}
+
+// Returns the whole group's loss.
+double take_step(const Course& course, const Learner& learner, const FlatState& state, GradientSum& gradients,
+                 Json& history) {
+  const Step step{.number = history["steps"],
+                  .loss_scale = history.value("loss_scale", course.scales_loss ? first_loss_scale : 1),
+                  .last_pass_follows = [&] { gradients.overlap(); }};
+  gradients.around([&] { state.loss().fill_(learner.backward(state.weights(), step)); });
+  const auto loss = state.loss().item<double>();
+  update(course, state, step.number, step.loss_scale, history);
+  state.clear_gradient();
+  history["steps"] = step.number + 1;
+  return loss;
 }
 
 void end_epoch(const Course& course, const Learner& learner, const FlatState& state, Json& history) {
@@ -154,20 +100,26 @@ void train(const Course& course, const Learner& learner, const TensorSum& sum, c
 
   std::optional<Progress> progress;
   if (group.is_root()) progress.emplace(course.name, "steps", steps - first);
+  GradientSum gradients(state.buckets(course.bucket_bytes), sum);
   Stopwatch since_save;
+  double save_seconds = course.save_seconds;
   for (std::size_t step = first; step < steps; ++step) {
-    const std::size_t epoch = step / course.steps_per_epoch;
-    const double loss = state.update(sum, learner.backward(state.weights(), step), course.rate(epoch), step);
+    const double loss = take_step(course, learner, state, gradients, history);
     if (step % course.steps_per_epoch == 0) history["losses"].push_back(0.0);
     Json& mean_loss = history["losses"].back();
     mean_loss = mean_loss.get<double>() + loss / static_cast<double>(course.steps_per_epoch);
-    history["steps"] = step + 1;
     if ((step + 1) % course.steps_per_epoch == 0) end_epoch(course, learner, state, history);
     if (!group.is_root()) continue;
     progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
-    if (since_save.seconds() < course.save_seconds) continue;
+    if (since_save.seconds() < save_seconds) continue;
+    const Stopwatch saving;
     save_checked(state_file, {.values = {.tensors = state.all()}, .history = history});
+    if (save_seconds > 0) save_seconds = std::max(course.save_seconds, work_per_save * saving.seconds());
     since_save = {};
+  }
+  if (learner.finish) {
+    const c10::NoGradGuard no_gradients;
+    learner.finish(state.kept());
   }
   if (group.is_root()) {
     save_checked(trained_file(course.folder),

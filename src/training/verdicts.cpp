@@ -1,27 +1,17 @@
 #include <c10/core/InferenceMode.h>
 
-#include <utility>
-
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/metrics/ranking.hpp"
 #include "reelmark/ops/ops.hpp"
 #include "reelmark/training/linear_heads.hpp"
 #include "tensors.hpp"
 
 namespace reelmark {
-namespace {
 
-Verdict judge(std::span<const float> logits, int label) {
-  const auto ahead = [&](std::size_t other) {
-    // Written so that a head that diverged to NaN is wrong.
-    return std::cmp_less(other, label) ? !(logits[other] < logits[label]) : !(logits[other] <= logits[label]);
-  };
-  Verdict verdict{.predicted = static_cast<int>(std::ranges::max_element(logits) - logits.begin())};
-  for (std::size_t other = 0; other < logits.size(); ++other)
-    verdict.place += std::cmp_not_equal(other, label) && ahead(other) ? 1 : 0;
-  return verdict;
+Verdict verdict_on(std::span<const float> scores, int label) {
+  return {.predicted = static_cast<int>(std::ranges::max_element(scores) - scores.begin()),
+          .place = place_of(scores, label)};
 }
-
-}  // namespace
 
 std::vector<Verdict> judge_head(const LinearHead& head, const Examples& examples,
                                 const Placement& placement) {
@@ -34,7 +24,7 @@ std::vector<Verdict> judge_head(const LinearHead& head, const Examples& examples
   for (const at::Tensor& block : as_tensor(examples.features, device).split(block_rows)) {
     const Matrix logits = as_matrix(ops::matmul(block - centre, weights) + bias);
     for (std::size_t row = 0; row < logits.rows; ++row)
-      verdicts.push_back(judge(logits.row(row), examples.labels[verdicts.size()]));
+      verdicts.push_back(verdict_on(logits.row(row), examples.labels[verdicts.size()]));
   }
   return verdicts;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/video/reader.hpp"
@@ -36,7 +37,7 @@ bool is_format(const AVFormatContext& container, std::string_view name) {
 
 }  // namespace
 
-Demuxer::Demuxer(const std::filesystem::path& file) : container_(open_container(file)) {
+Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(open_container(file)) {
   const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
   if (index < 0 || (container_->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
     throw VideoError("has no video stream");
@@ -66,7 +67,29 @@ double Demuxer::packet_time() const {
   return seconds(packet_->pts).value_or(seconds(packet_->dts).value_or((packets_read_ - 1) / fps_));
 }
 
+// In other containers, where a seek lands and the times that follow depend on what was read before.
+bool Demuxer::is_indexed() const {
+  return has_timestamps() && (is_format(*container_, "mov") || is_format(*container_, "matroska"));
+}
+
 AVPacket* Demuxer::next_packet() {
+  if (std::exchange(holds_first_, false)) return packet_.get();
+  const bool is_first = !std::exchange(moved_, true);
+  const bool was_spoilt = std::exchange(spoilt_, true);  // And stays so if reading throws.
+  AVPacket* packet = read_packet();
+  spoilt_ = was_spoilt;
+  if (packet == nullptr) return nullptr;
+  for (const AVPacketSideDataType once : {AV_PKT_DATA_NEW_EXTRADATA, AV_PKT_DATA_PALETTE}) {
+    if (av_packet_get_side_data(packet, once, nullptr) != nullptr) spoilt_ = true;
+  }
+  if (is_first && is_indexed() && packet->pos >= 0 && packet->pts != AV_NOPTS_VALUE) {
+    first_ = {.timestamp = packet->dts != AV_NOPTS_VALUE ? packet->dts : packet->pts,
+              .position = packet->pos};
+  }
+  return packet;
+}
+
+AVPacket* Demuxer::read_packet() {
   while (true) {
     av_packet_unref(packet_.get());
     const int status = av_read_frame(container_.get(), packet_.get());
@@ -89,11 +112,26 @@ AVPacket* Demuxer::next_packet() {
   }
 }
 
+bool Demuxer::seek_to(std::int64_t timestamp) {
+  moved_ = true;
+  holds_first_ = false;
+  packets_read_ = reached_ = video_reached_ = 0;
+  return av_seek_frame(container_.get(), stream_->index, timestamp, AVSEEK_FLAG_BACKWARD) >= 0;
+}
+
 bool Demuxer::seek(double time) {
+  if (!moved_ && is_indexed()) next_packet();  // To know it again in restart().
+  if (moved_ && !is_reusable()) *this = Demuxer(file_);
   const double target = static_cast<double>(stream_->start_time) + time / av_q2d(stream_->time_base);
   constexpr double latest_timestamp = 0x1p62;
-  const auto timestamp = static_cast<std::int64_t>(std::min(target, latest_timestamp));
-  return av_seek_frame(container_.get(), stream_->index, timestamp, AVSEEK_FLAG_BACKWARD) >= 0;
+  return seek_to(static_cast<std::int64_t>(std::min(target, latest_timestamp)));
+}
+
+void Demuxer::restart() {
+  if (!moved_ || holds_first_) return;
+  holds_first_ = is_reusable() && seek_to(first_->timestamp) && next_packet() != nullptr &&
+                 packet_->pos == first_->position;
+  if (!holds_first_) *this = Demuxer(file_);
 }
 
 // FFmpeg reports a cut between two packets as an ordinary end of file.

@@ -28,10 +28,24 @@ class Demuxer {
 
   // Aims at the last key frame before `time`. The caller must check where it landed.
   bool seek(double time);
+  // Goes back to the first packet.
+  void restart();
+
+  // Whether seek() and restart() can do without opening the file again, which is what they do otherwise.
+  bool is_reusable() const { return first_.has_value() && !spoilt_; }
 
  private:
+  struct Mark {
+    std::int64_t timestamp;
+    std::int64_t position;
+  };
+
+  bool is_indexed() const;
+  AVPacket* read_packet();
+  bool seek_to(std::int64_t timestamp);
   void require_complete() const;
 
+  std::filesystem::path file_;
   ffmpeg::Owned<AVFormatContext> container_;
   ffmpeg::Owned<AVPacket> packet_ = ffmpeg::own(av_packet_alloc());
   AVStream* stream_ = nullptr;
@@ -39,6 +53,11 @@ class Demuxer {
   double packets_read_ = 0;
   double reached_ = 0;        // The latest time, in seconds, up to which any stream has been read.
   double video_reached_ = 0;  // The same for the video stream alone.
+
+  std::optional<Mark> first_;  // The first packet, in a container with an index.
+  bool moved_ = false;
+  bool holds_first_ = false;  // restart() has read it, and next_packet() is yet to give it.
+  bool spoilt_ = false;       // By an error, or by parameters that FFmpeg hands over only once.
 };
 
 }  // namespace reelmark

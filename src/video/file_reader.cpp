@@ -1,4 +1,7 @@
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <queue>
@@ -16,11 +19,56 @@ namespace {
 // A packet is stored at most this long before its picture is shown.
 constexpr double reordering_seconds = 1;
 
+// A file's demuxer. After a segment it stays open for the thread's next reader, since an hour's index takes
+// longer to read than a segment does to decode.
+class OpenFile {
+ public:
+  explicit OpenFile(const VideoSource& source) : has_more_segments_(!source.segment.whole()) {
+    const Version version = version_of(source.path);
+    file_ = std::exchange(last(), {});
+    if (file_.demuxer && file_.version == version && file_.path == source.path) {
+      ffmpeg::start_listening();
+    } else {
+      file_ = {.path = source.path, .version = version, .demuxer = std::make_unique<Demuxer>(source.path)};
+    }
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() {
+    if (has_more_segments_ && file_.demuxer->is_reusable()) last() = std::move(file_);
+  }
+
+  Demuxer& demuxer() const { return *file_.demuxer; }
+
+ private:
+  using Version = std::array<std::int64_t, 4>;
+  struct File {
+    std::filesystem::path path;
+    Version version{};
+    std::unique_ptr<Demuxer> demuxer;
+  };
+
+  static Version version_of(const std::filesystem::path& file) {
+    struct stat status{};
+    if (::stat(file.c_str(), &status) != 0) return {};
+    return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
+            status.st_ctim.tv_nsec};
+  }
+
+  static File& last() {
+    thread_local File file;
+    return file;
+  }
+
+  File file_;
+  bool has_more_segments_;
+};
+
 // One pass over a file, from its start or from a seek.
 class Pass {
  public:
-  explicit Pass(const std::filesystem::path& file)
-      : demuxer(file), decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream()) {}
+  explicit Pass(Demuxer& source)
+      : demuxer(source), decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream()) {}
 
   // Moves `frame` and `time` on; `frame` is null at the end.
   void step() {
@@ -41,7 +89,7 @@ class Pass {
 
   bool at_key_frame() const { return frame != nullptr && (frame->flags & AV_FRAME_FLAG_KEY) != 0; }
 
-  Demuxer demuxer;
+  Demuxer& demuxer;
   Decoder decoder;
   const AVFrame* frame = nullptr;
   double time = 0;
@@ -55,11 +103,13 @@ class Pass {
 class FileReader final : public FrameReader {
  public:
   explicit FileReader(VideoSource source)
-      : source_(std::move(source)), pass_(std::make_unique<Pass>(source_.path)) {}
+      : source_(std::move(source)), file_(source_), pass_(std::make_unique<Pass>(file_.demuxer())) {}
 
   Survey survey() override {
-    Demuxer scan(source_.path);
-    if (should_seek()) scan.seek(std::max(0.0, source_.segment.start - reordering_seconds));
+    std::optional<Demuxer> spare;  // A pass that is under way must keep its place.
+    Demuxer& scan = started_ ? spare.emplace(source_.path) : file_.demuxer();
+    const double from = source_.segment.start - reordering_seconds;
+    if (!should_seek() || from <= 0 || !scan.seek(from)) scan.restart();
     if (source_.segment.whole()) map_.emplace(scan.stream());
     Survey found{.fps = scan.fps()};
     double first = INFINITY;
@@ -67,7 +117,7 @@ class FileReader final : public FrameReader {
     while (const AVPacket* packet = scan.next_packet()) {
       if (map_) map_->add(*packet);
       const double time = scan.packet_time();
-      if (!is_before(scan.seconds(packet->dts).value_or(time), source_.segment.end)) break;
+      if (!is_before(scan.seconds(packet->dts).value_or(time - reordering_seconds), source_.segment.end)) break;
       if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || is_before_start(time) ||
           !is_before(time, source_.segment.end))
         continue;
@@ -84,8 +134,9 @@ class FileReader final : public FrameReader {
   bool pick(std::span<const std::size_t> wanted, const Take& take) override {
     const auto steps = map_ ? map_->steps_for(wanted) : std::nullopt;
     if (!steps) return false;
+    pass_->demuxer.restart();
     if (follow(*steps, wanted, take)) return true;
-    pass_ = std::make_unique<Pass>(source_.path);
+    pass_ = std::make_unique<Pass>(file_.demuxer());
     return false;
   }
 
@@ -141,7 +192,7 @@ class FileReader final : public FrameReader {
       if (pass_->at_key_frame() && pass_->frame->pts != AV_NOPTS_VALUE &&
           !is_before(source_.segment.start, pass_->time))
         return true;
-      pass_ = std::make_unique<Pass>(source_.path);
+      pass_ = std::make_unique<Pass>(file_.demuxer());
     }
     return false;
   }
@@ -150,6 +201,7 @@ class FileReader final : public FrameReader {
     if (seek_to_start()) {
       pass_->decoder.forget_damage();
     } else {
+      pass_->demuxer.restart();
       pass_->step();
     }
     for (; pass_->frame != nullptr && is_before_start(pass_->time); pass_->step()) {
@@ -158,6 +210,7 @@ class FileReader final : public FrameReader {
   }
 
   VideoSource source_;
+  OpenFile file_;
   std::unique_ptr<Pass> pass_;
   std::optional<FrameMap> map_;
   RgbConverter converter_;

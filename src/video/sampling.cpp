@@ -48,22 +48,83 @@ std::size_t spread_frame(const View& view, std::size_t count, double fps, int cl
   return picks == 1 ? (count - 1) / 2 : spaced_index(count, position, picks);
 }
 
-// Clips are cut from the video thinned to the stride or the rate.
+constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
+
+// The video as a paced view counts its frames: at `fps`, at `stride_fps`, or as they are.
+class Timeline {
+ public:
+  Timeline(const View& view, std::size_t count, double fps) : view_(view), count_(count) {
+    const double rate = view.sampling == View::Sampling::fps ? view.rate : view.stride_fps;
+    if (rate > 0) step_ = fps / rate;
+  }
+
+  double exact_length() const { return static_cast<double>(count_) / step_; }
+  std::int64_t length() const {
+    return std::max<std::int64_t>(1, std::llround(std::floor(exact_length() + tolerance)));
+  }
+  std::int64_t stride() const {
+    return view_.sampling == View::Sampling::stride ? std::llround(view_.rate) : 1;
+  }
+  std::int64_t span() const { return (view_.frames - 1) * stride() + 1; }
+
+  // What stands for `position` among `available` ones.
+  std::int64_t within(std::int64_t position, std::int64_t available) const {
+    return view_.short_video == View::ShortVideo::loop ? position % available
+                                                       : std::min(position, available - 1);
+  }
+
+  std::size_t source(double position) const {
+    return std::min(count_ - 1, static_cast<std::size_t>(position * step_ + tolerance));
+  }
+
+  std::size_t source(std::int64_t position) const { return source(static_cast<double>(position)); }
+
+ private:
+  const View& view_;
+  std::size_t count_;
+  double step_ = 1;
+};
+
+bool is_paced(const View& view) {
+  return view.sampling == View::Sampling::stride || view.sampling == View::Sampling::fps;
+}
+
 std::size_t paced_frame(const View& view, std::size_t count, double fps, int clip, int frame) {
-  constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
-  const bool by_stride = view.sampling == View::Sampling::stride;
-  const double step = by_stride ? view.rate : fps / view.rate;
-  const double steps = static_cast<double>(count) / step;
-  const auto length =
-      std::max<std::int64_t>(1, std::llround(by_stride ? std::ceil(steps) : std::floor(steps + tolerance)));
-  const std::int64_t slack = std::max<std::int64_t>(0, length - view.frames);
-  std::int64_t position = frame + (view.clips == 1 ? slack / 2 : clip * slack / (view.clips - 1));
-  position = view.short_video == View::ShortVideo::loop ? position % length : std::min(position, length - 1);
-  return static_cast<std::size_t>(static_cast<double>(position) * step + tolerance);
+  const Timeline time(view, count, fps);
+  if (view.starts == View::Starts::any_frame) {
+    const auto slack = static_cast<double>(std::max<std::int64_t>(0, time.length() - time.span()));
+    const std::int64_t start = std::llrint(view.clips == 1 ? slack / 2 : slack / (view.clips - 1) * clip);
+    return time.source(time.within(start + frame * time.stride(), time.length()));
+  }
+  const std::int64_t thinned = (time.length() + time.stride() - 1) / time.stride();
+  const std::int64_t slack = std::max<std::int64_t>(0, thinned - view.frames);
+  const std::int64_t start = view.clips == 1 ? slack / 2 : clip * slack / (view.clips - 1);
+  return time.source(time.within(start + frame, thinned) * time.stride());
+}
+
+// `chance`, in [0, 1), places the clip.
+std::size_t paced_training_frame(const View& view, const Timeline& time, double chance, int frame) {
+  const auto below = [&](std::int64_t bound) {
+    return static_cast<std::int64_t>(chance * static_cast<double>(bound));
+  };
+  if (view.sampling == View::Sampling::fps) {
+    const double slack = time.exact_length() - view.frames;
+    return slack > 0 ? time.source(chance * slack + frame) : time.source(time.within(frame, time.length()));
+  }
+  if (view.starts == View::Starts::any_frame) {
+    const std::int64_t slack = time.length() - time.span();
+    const std::int64_t start = std::min<std::int64_t>(0, slack) + below(std::abs(slack) + 1);
+    return time.source(time.within(std::max<std::int64_t>(0, start + frame * time.stride()), time.length()));
+  }
+  const std::int64_t window = std::min(time.length(), view.frames * time.stride());
+  const std::int64_t picks = std::max<std::int64_t>(1, window / time.stride());
+  const auto offset = static_cast<std::int64_t>(spaced_index(window + 1, time.within(frame, picks), picks));
+  return time.source(below(time.length() - window) + std::min(offset, window - 1));
 }
 
 int centred(const View& view, int room) {
-  return view.crop_rounding == View::Rounding::even ? static_cast<int>(std::nearbyint(room / 2.0)) : room / 2;
+  if (view.crop_rounding == View::Rounding::even) return static_cast<int>(std::nearbyint(room / 2.0));
+  return view.crop_rounding == View::Rounding::up ? (room + 1) / 2 : room / 2;
 }
 
 }  // namespace
@@ -79,14 +140,26 @@ std::size_t tracking_step(double fps, double rate) {
 }
 
 std::vector<std::size_t> sample_frames(const View& view, std::size_t frame_count, double fps) {
-  const bool paced = view.sampling == View::Sampling::stride || view.sampling == View::Sampling::fps;
   std::vector<std::size_t> indices;
   for (int clip = 0; clip < view.clips; ++clip) {
     for (int frame = 0; frame < view.frames; ++frame) {
-      const std::size_t index = paced ? paced_frame(view, frame_count, fps, clip, frame)
-                                      : spread_frame(view, frame_count, fps, clip, frame);
+      const std::size_t index = is_paced(view) ? paced_frame(view, frame_count, fps, clip, frame)
+                                               : spread_frame(view, frame_count, fps, clip, frame);
       indices.push_back(std::min(index, frame_count - 1));
     }
+  }
+  return indices;
+}
+
+std::vector<std::size_t> training_frames(const View& view, std::size_t frame_count, double fps,
+                                         RandomStream random) {
+  const Timeline time(view, frame_count, fps);
+  const double chance = random.uniform();
+  std::vector<std::size_t> indices(view.frames);
+  for (int frame = 0; frame < view.frames; ++frame) {
+    indices[frame] = is_paced(view)
+                         ? paced_training_frame(view, time, chance, frame)
+                         : time.source((frame + random.uniform()) * time.exact_length() / view.frames);
   }
   return indices;
 }

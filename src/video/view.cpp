@@ -11,7 +11,8 @@ namespace {
 // Each list is in the order of its enumeration.
 const Names spreads = {"endpoints", "segments", "trx", "molo", "molo_kinetics", "trokens"};
 const Names short_rules = {"repeat_last", "loop"};
-const Names roundings = {"down", "even"};
+const Names roundings = {"down", "even", "up"};
+const Names start_rules = {"thinned", "any_frame"};
 const Names filters = {"bilinear", "bicubic"};
 const Names channel_orders = {"rgb", "bgr"};
 
@@ -33,14 +34,6 @@ void read_channels(const Setting* setting, double least, std::array<double, 3>& 
   const std::vector<Setting> given = setting->items();
   if (given.size() != 1 && given.size() != 3) setting->reject("expected one number or three");
   for (std::size_t i = 0; i < 3; ++i) values.at(i) = given[i % given.size()].number(least, 1);
-}
-
-View videomae_ssv2() {
-  View view = View::videomae();
-  view.sampling = View::Sampling::segments;
-  view.rate = 0;
-  view.clips = 2;
-  return view;
 }
 
 View trx() {
@@ -72,7 +65,8 @@ struct Preset {
 
 const std::vector<Preset> presets = {{"severe", View::severe()},
                                      {"videomae", View::videomae()},
-                                     {"videomae_ssv2", videomae_ssv2()},
+                                     {"videomae_ssv2", View::videomae_ssv2()},
+                                     {"charades", View::charades()},
                                      {"image", {}},
                                      {"trx", trx(), true},
                                      {"molo", molo(View::Sampling::molo), true},
@@ -87,15 +81,20 @@ void read_sampling(const Setting& settings, View& view) {
     settings.reject("give only one of stride, fps and spread");
   }
   if (stride != nullptr) {
-    view.sampling = View::Sampling::stride;
-    view.rate = static_cast<double>(stride->integer(1));
+    view.pace(View::Sampling::stride, static_cast<double>(stride->integer(1)));
   } else if (fps != nullptr) {
-    view.sampling = View::Sampling::fps;
-    view.rate = fps->number(0.001, 1000);
+    view.pace(View::Sampling::fps, fps->number(0.001, 1000));
   } else if (spread != nullptr) {
     read_choice(spread, spreads, view.sampling);
-    view.rate = 0;
+    view.pace(view.sampling, 0);
   }
+  for (const char* key : {"starts", "stride_fps"}) {
+    if (const Setting* given = settings.find(key); given != nullptr && (fps != nullptr || spread != nullptr))
+      given->reject("goes only with a stride");
+  }
+  if (view.sampling != View::Sampling::stride) return;
+  read_choice(settings.find("starts"), start_rules, view.starts);
+  view.stride_fps = settings.number_or("stride_fps", view.stride_fps, 0, 1000);
 }
 
 }  // namespace
@@ -130,10 +129,42 @@ View View::videomae() {
           .antialias = false};
 }
 
+View View::videomae_ssv2() {
+  View view = videomae();
+  view.pace(Sampling::segments, 0);
+  view.clips = 2;
+  return view;
+}
+
+View View::charades() {
+  return {.frames = 32,
+          .sampling = Sampling::stride,
+          .rate = 8,
+          .clips = 10,
+          .crops = 3,
+          .short_side = 112,
+          .crop = {.height = 112, .width = 112},
+          .crop_rounding = Rounding::up,
+          .filter = Filter::bilinear,
+          .antialias = false,
+          .mean = {0.45, 0.45, 0.45},
+          .deviation = {0.225, 0.225, 0.225},
+          .starts = Starts::any_frame,
+          .stride_fps = 24};
+}
+
+void View::pace(Sampling how, double new_rate) {
+  sampling = how;
+  rate = new_rate;
+  if (how == Sampling::stride) return;
+  starts = Starts::thinned;
+  stride_fps = 0;
+}
+
 const Names& View::keys() {
-  static const Names keys = {"preset", "frames", "stride",        "fps",     "spread", "short_video",
-                             "clips",  "crops",  "resize",        "crop",    "filter", "antialias",
-                             "mean",   "std",    "crop_rounding", "channels"};
+  static const Names keys = {"preset", "frames", "stride",        "fps",      "spread", "short_video",
+                             "clips",  "crops",  "resize",        "crop",     "filter", "antialias",
+                             "mean",   "std",    "crop_rounding", "channels", "starts", "stride_fps"};
   return keys;
 }
 
@@ -179,6 +210,9 @@ Json View::to_json() const {
   Json json = {{"frames", frames}};
   if (sampling == Sampling::stride) {
     json["stride"] = static_cast<int>(rate);
+    // Cache keys come from this, so a key is absent where it changes nothing.
+    if (starts != Starts::thinned) json["starts"] = name_in(start_rules, starts);
+    if (stride_fps > 0) json["stride_fps"] = stride_fps;
   } else if (sampling == Sampling::fps) {
     json["fps"] = rate;
   } else {

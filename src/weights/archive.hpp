@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "pickle.hpp"
+#include "reelmark/weights/contents.hpp"
 
 // The containers that hold a pickle and, beside it, the bytes of its tensors.
 namespace reelmark {
@@ -26,8 +27,9 @@ struct Archive {
   std::function<std::string_view(std::string_view key)> storage;  // Throws if there is none.
 };
 
-// torch.save's format since PyTorch 1.6.
+// torch.save's format since PyTorch 1.6, which TorchScript shares.
 Archive open_zip_archive(std::string_view file);
+Contents zip_contents(std::string_view file);
 
 // Its format before that, which is five pickles and then the storages; or else one plain pickle.
 Archive open_pickle_archive(std::string_view file);

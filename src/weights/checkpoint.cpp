@@ -4,6 +4,8 @@
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/weights/contents.hpp"
+#include "saved_values.hpp"
 
 namespace reelmark {
 namespace {
@@ -22,6 +24,17 @@ std::vector<fs::path> tensor_files(const fs::path& folder) {
   fail<InputError>("{}: the folder has no model.safetensors or pytorch_model.bin", folder.string());
 }
 
+SavedValues values_in(const fs::path& file) {
+  const Contents contents = contents_of(file);
+  if (contents == Contents::values) return read_values(file, Unaligned::left);
+  if (contents != Contents::torchscript) return {};
+  try {
+    return read_values(file, Unaligned::left);
+  } catch (const InputError&) {
+    return {};  // LibTorch may still be able to run it.
+  }
+}
+
 Json optional_json(const fs::path& file) {
   return fs::exists(file) ? read_json_object(file) : Json::object();
 }
@@ -33,7 +46,7 @@ Checkpoint open_checkpoint(const fs::path& path) {
   const fs::path folder = is_folder ? path : path.parent_path();
   Checkpoint checkpoint{.path = path, .files = is_folder ? tensor_files(path) : std::vector{path}};
   for (const fs::path& file : checkpoint.files) {
-    SavedValues values = read_saved_values(file);
+    SavedValues values = values_in(file);
     checkpoint.tensors.merge(values.tensors);
     checkpoint.texts.merge(values.texts);
   }

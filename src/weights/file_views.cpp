@@ -91,7 +91,7 @@ at::Tensor FileViews::tensor(std::string_view storage, const TensorLayout& layou
   if (repeated_elements_ > most_repeated_elements)
     fail<InputError>("is too large: its tensors have far more elements than it stores");
 
-  if (reinterpret_cast<std::uintptr_t>(storage.data()) % element != 0)
+  if (unaligned_ == Unaligned::copied && !is_aligned(storage.data(), element))
     storage = copy_of(storage, Change::aligned);
   char* start = const_cast<char*>(storage.data()) + layout.offset * element;
   return at::from_blob(start, sizes, strides, [owner = memory_](void*) {}, layout.type);

@@ -6,8 +6,8 @@
 #include <map>
 #include <memory>
 
+#include "mappings.hpp"
 #include "pickle.hpp"
-#include "reelmark/support/files.hpp"
 
 namespace reelmark {
 
@@ -23,7 +23,8 @@ struct TensorLayout {
 // but only once, however many tensors share them.
 class FileViews {
  public:
-  explicit FileViews(const fs::path& file) : memory_(std::make_shared<Memory>(file)) {}
+  FileViews(const fs::path& file, Unaligned unaligned)
+      : memory_(std::make_shared<Memory>(file)), unaligned_(unaligned) {}
 
   std::string_view file() const { return memory_->file.bytes(); }
   // The content of a Python bytes object, in any protocol's form.
@@ -37,13 +38,14 @@ class FileViews {
 
   struct Memory {
     explicit Memory(const fs::path& path) : file(path) {}
-    MappedFile file;
+    WeightsMapping file;
     std::deque<std::vector<char>> copies;
   };
 
   std::string_view copy_of(std::string_view bytes, Change change, std::size_t element = 0);
 
   std::shared_ptr<Memory> memory_;
+  Unaligned unaligned_;
   std::map<std::tuple<const char*, std::size_t, Change, std::size_t>, std::string_view> copied_;
   std::size_t copied_bytes_ = 0;
   std::int64_t repeated_elements_ = 0;

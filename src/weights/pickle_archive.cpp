@@ -1,6 +1,7 @@
 #include <map>
 
 #include "archive.hpp"
+#include "mappings.hpp"
 #include "reelmark/support/error.hpp"
 
 namespace reelmark {
@@ -54,7 +55,7 @@ std::map<std::string_view, std::string_view> take_storages(std::string_view& inp
     const StorageId& id = found->second;
     if (pickle::take_number(input, 8) != id.bytes / c10::elementSize(id.type))
       fail<InputError>("is damaged: it gives two sizes for the storage '{}'", id.key);
-    storages[id.key] = pickle::take(input, id.bytes);
+    step_over(storages[id.key] = pickle::take(input, id.bytes));
   }
   return storages;
 }

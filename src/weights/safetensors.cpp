@@ -11,6 +11,7 @@
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/weights/stored_tensors.hpp"
 
 namespace reelmark {
 namespace {
@@ -56,7 +57,7 @@ std::string_view header_of(const fs::path& file, std::string_view bytes) {
 }
 
 at::Tensor view_of(const nlohmann::json& entry, std::string_view data,
-                   const std::shared_ptr<MappedFile>& owner, const std::string& place) {
+                   const std::shared_ptr<WeightsMapping>& owner, const std::string& place) {
   const auto type = types.find(entry.at("dtype"));
   if (type == types.end()) fail<InputError>("{} has the unsupported type {}", place, entry["dtype"].dump());
   const std::vector<std::int64_t> shape = entry.at("shape");
@@ -70,13 +71,7 @@ at::Tensor view_of(const nlohmann::json& entry, std::string_view data,
   if (begin > end || expected != static_cast<double>(end - begin)) {
     fail<InputError>("{} has offsets that do not fit its shape", place);
   }
-  const char* start = data.data() + begin;
-  if (reinterpret_cast<std::uintptr_t>(start) % element == 0) {
-    return at::from_blob(const_cast<char*>(start), shape, [owner](void*) {}, type->second);
-  }
-  at::Tensor aligned = at::empty(shape, type->second);
-  std::memcpy(aligned.data_ptr(), start, end - begin);
-  return aligned;
+  return at::from_blob(const_cast<char*>(data.data()) + begin, shape, [owner](void*) {}, type->second);
 }
 
 const std::string& type_name(const fs::path& file, const std::string& key, const at::Tensor& tensor) {
@@ -95,8 +90,8 @@ bool looks_like_safetensors(std::string_view bytes) {
 
 bool is_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
 
-SavedValues read_safetensors_values(const fs::path& file) {
-  const auto mapped = std::make_shared<MappedFile>(file);
+SavedValues read_safetensors_values(const fs::path& file, Unaligned unaligned) {
+  const auto mapped = std::make_shared<WeightsMapping>(file);
   const std::string_view header = header_of(file, mapped->bytes());
   const std::string_view data = mapped->bytes().substr(length_bytes + header.size());
   SavedValues values;
@@ -104,7 +99,8 @@ SavedValues read_safetensors_values(const fs::path& file) {
     const nlohmann::json entries = nlohmann::json::parse(header);
     for (const auto& [name, entry] : entries.items()) {
       if (name != metadata_key) {
-        values.tensors[name] = view_of(entry, data, mapped, fmt::format("{}: '{}'", file.string(), name));
+        const at::Tensor view = view_of(entry, data, mapped, fmt::format("{}: '{}'", file.string(), name));
+        values.tensors[name] = unaligned == Unaligned::copied ? aligned(view) : view;
         continue;
       }
       for (const auto& [key, text] : entry.items()) {
@@ -119,7 +115,9 @@ SavedValues read_safetensors_values(const fs::path& file) {
   return values;
 }
 
-NamedTensors read_safetensors(const fs::path& file) { return read_safetensors_values(file).tensors; }
+NamedTensors read_safetensors(const fs::path& file) {
+  return read_safetensors_values(file, Unaligned::copied).tensors;
+}
 
 void write_safetensors(const fs::path& file, const SavedValues& values) {
   if (values.tensors.contains(metadata_key))
@@ -145,7 +143,7 @@ void write_safetensors(const fs::path& file, const SavedValues& values) {
   std::ofstream stream(atomic.temporary(), std::ios::binary);
   stream << bytes_of(std::array<std::uint64_t, 1>{header.size()}) << header;
   for (const auto& [key, tensor] : tensors) {
-    const at::Tensor dense = tensor.detach().cpu().resolve_neg().contiguous();
+    const at::Tensor dense = aligned(tensor.detach().cpu()).resolve_neg().contiguous();
     stream.write(static_cast<const char*>(dense.const_data_ptr()),
                  static_cast<std::streamsize>(dense.nbytes()));
   }

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "mappings.hpp"
 #include "reelmark/weights/checkpoint.hpp"
 
 namespace reelmark {
@@ -10,6 +11,6 @@ bool looks_like_safetensors(std::string_view bytes);
 bool is_lfs_pointer(std::string_view bytes);
 
 // As read_safetensors, with the metadata.
-SavedValues read_safetensors_values(const std::filesystem::path& file);
+SavedValues read_safetensors_values(const std::filesystem::path& file, Unaligned unaligned);
 
 }  // namespace reelmark

@@ -1,4 +1,6 @@
 // Tells the formats apart, and names what a pickle's nested containers hold.
+#include "saved_values.hpp"
+
 #include <algorithm>
 
 #include "pickled_tensors.hpp"
@@ -20,6 +22,12 @@ constexpr std::size_t cost_of_a_name = 128;
 bool is_dict(const Value& value) {
   return value.kind == Kind::dict || value.calls("collections", "OrderedDict") ||
          value.calls("collections", "defaultdict");
+}
+
+// Its state is its attributes: parameters, buffers and further modules.
+bool is_script_module(const Value& value) {
+  return value.kind == Kind::call && value.calls("__torch__", value.source->text) && value.state != nullptr &&
+         value.state->kind == Kind::dict;
 }
 
 class Collector {
@@ -46,6 +54,8 @@ class Collector {
       path_.push_back(&value);
       value.is_sequence() ? visit_sequence(value, name) : visit_dict(value, name);
       path_.pop_back();
+    } else if (is_script_module(value)) {
+      visit(*value.state, name);
     } else if (const at::Tensor tensor = tensor_of(value, name); tensor.defined()) {
       if (!found_.tensors.emplace(name, tensor).second) fail<InputError>("has two tensors named '{}'", name);
     } else if (value.state != nullptr) {
@@ -117,20 +127,42 @@ Archive open_archive(std::string_view bytes) {
   fail<InputError>("not a safetensors file, a torch.save file or a pickle of protocol 2 to 5");
 }
 
-}  // namespace
-
-SavedValues read_saved_values(const fs::path& file) {
-  FileViews views(file);
-  // First, since the length that starts a safetensors file may look like the start of the others.
-  if (looks_like_safetensors(views.file())) return read_safetensors_values(file);
+template <class Read>
+auto naming_the_file(const fs::path& file, const Read& read) {
   try {
-    const Archive archive = open_archive(views.file());
-    return Collector(archive, views).collect(*archive.pickle.root);
+    return read();
   } catch (const InputError& error) {
     fail<InputError>("{}: {}", file.string(), error.what());
   } catch (const c10::Error& error) {
     fail<InputError>("{}: is damaged: {}", file.string(), error.what_without_backtrace());
   }
+}
+
+}  // namespace
+
+Contents contents_of(const fs::path& file) {
+  const MappedFile mapped(file);
+  if (looks_like_safetensors(mapped.bytes()) || !mapped.bytes().starts_with("PK")) return Contents::values;
+  return naming_the_file(file, [&] { return zip_contents(mapped.bytes()); });
+}
+
+SavedValues read_values(const fs::path& file, Unaligned unaligned) {
+  FileViews views(file, unaligned);
+  // First, since the length that starts a safetensors file may look like the start of the others.
+  if (looks_like_safetensors(views.file())) return read_safetensors_values(file, unaligned);
+  return naming_the_file(file, [&] {
+    const Archive archive = open_archive(views.file());
+    return Collector(archive, views).collect(*archive.pickle.root);
+  });
+}
+
+SavedValues read_saved_values(const fs::path& file) {
+  if (contents_of(file) == Contents::torchscript) {
+    fail<InputError>(
+        "{}: is a TorchScript archive, which is code; save torch.jit.load(file).state_dict() with torch.save",
+        file.string());
+  }
+  return read_values(file, Unaligned::copied);
 }
 
 }  // namespace reelmark

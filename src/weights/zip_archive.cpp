@@ -1,8 +1,10 @@
 #include <caffe2/serialize/inline_container.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "archive.hpp"
+#include "mappings.hpp"
 #include "reelmark/support/error.hpp"
 
 namespace reelmark {
@@ -35,6 +37,11 @@ class Zip {
 
   bool has(const std::string& name) { return reader_->hasRecord(name); }
 
+  bool has_folder(std::string_view folder) {
+    return std::ranges::any_of(reader_->getAllRecords(),
+                               [&](const std::string& name) { return name.starts_with(folder); });
+  }
+
   std::string_view record(const std::string& name) {
     if (!has(name)) fail<InputError>("is damaged or not from torch.save: the record '{}' is missing", name);
     // LibTorch trusts the record's own header, and would give the offset of compressed bytes as readily.
@@ -44,7 +51,9 @@ class Zip {
       fail<InputError>(
           "has the compressed record '{}', which torch.save never writes; load it and save it again", name);
     }
-    return slice(reader_->getRecordOffset(name), reader_->getRecordSize(name), name);
+    const std::string_view bytes = slice(reader_->getRecordOffset(name), reader_->getRecordSize(name), name);
+    step_over(bytes);
+    return bytes;
   }
 
  private:
@@ -63,12 +72,16 @@ class Zip {
 
 }  // namespace
 
+Contents zip_contents(std::string_view file) {
+  Zip zip(file);
+  if (zip.has("constants.pkl")) return Contents::torchscript;
+  if (zip.has("data.pkl")) return Contents::values;
+  if (zip.has_folder("data/aotinductor/")) return Contents::aoti;
+  return zip.has("archive_format") ? Contents::exported_graph : Contents::values;
+}
+
 Archive open_zip_archive(std::string_view file) {
   const auto zip = std::make_shared<Zip>(file);
-  if (zip->has("constants.pkl")) {
-    fail<InputError>(
-        "is a TorchScript archive, which is code; save torch.jit.load(file).state_dict() with torch.save");
-  }
   if (zip->has("byteorder") && zip->record("byteorder") != "little")
     fail<InputError>("was not saved in little-endian byte order");
   std::string_view main = zip->record("data.pkl");

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "helpers/ranks.hpp"
 #include "reelmark/cluster/gpus.hpp"
 
 namespace reelmark::test {
@@ -12,6 +13,17 @@ class Gpu : public ::testing::Test {
     if (!visible_gpus().empty()) return;
     ASSERT_FALSE(environment("REELMARK_REQUIRE_GPU")) << "no GPU is visible to this build";
     GTEST_SKIP() << "needs a GPU";
+  }
+
+  static Cluster on_all_ranks() {
+    const int gpus = static_cast<int>(visible_gpus().size());
+    if (gpus < world().size()) {
+      // NCCL refuses two ranks on one GPU, unless it takes them for different hosts.
+      ::setenv("NCCL_HOSTID", ("rank" + std::to_string(world().rank())).c_str(), 1);
+      ::setenv("NCCL_NET", "Socket", 1);
+      ::setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    }
+    return {.world = world(), .placement = {.gpus = {world().rank() % gpus}}};
   }
 };
 

@@ -113,14 +113,7 @@ TEST(Ranks, HeadsEqualThoseOfOneRank) {
 }
 
 TEST_F(Gpu, NcclHeadsMatchMpiHeads) {
-  const int gpus = static_cast<int>(visible_gpus().size());
-  if (gpus < world().size()) {
-    // NCCL refuses two ranks on one GPU, unless it takes them for different hosts.
-    ::setenv("NCCL_HOSTID", fmt::format("rank{}", world().rank()).c_str(), 1);
-    ::setenv("NCCL_NET", "Socket", 1);
-    ::setenv("NCCL_SOCKET_IFNAME", "lo", 1);
-  }
-  const Cluster cluster{.world = world(), .placement = {.gpus = {world().rank() % gpus}}};
+  const Cluster cluster = on_all_ranks();
   configure_torch(cluster.placement);
   const std::unique_ptr<TensorSum> nccl = best_sum(world(), cluster.placement);
   ASSERT_EQ(nccl->name(), "NCCL");

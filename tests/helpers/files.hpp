@@ -13,8 +13,8 @@ namespace reelmark::test {
 fs::path source_folder();
 fs::path program_path();
 fs::path mpiexec_path();
-fs::path real_videos();      // May not exist.
-fs::path published_lists();  // May not exist.
+fs::path real_videos();            // May not exist.
+fs::path published_lists();        // May not exist.
 fs::path published_annotations();  // May not exist.
 
 inline fs::path fixture(const std::string& name) { return source_folder() / "tests/fixtures" / name; }

@@ -154,5 +154,50 @@ TEST_F(Store, NamesWhatIsWrongWithAFeatureFile) {
                        {"not an HDF5"}));
 }
 
+TEST_F(Store, ExportsAndImportsSeveralLabelsAVideo) {
+  write_shard("a", {1, 2});
+  write_shard("b", {3, 4});
+  index();
+  const std::vector<Action> actions = {
+      {.label = 2, .when = {0, 1}}, {.label = 0}, {.label = 2, .when = {3, 4}}};
+  const fs::path file = here / "out/f.h5";
+  export_features(file, {.dataset = {.classes = {"x", "y", "z"},
+                                     .videos = {{.id = "a", .actions = actions}, {.id = "b"}},
+                                     .benchmark = "charades",
+                                     .fold = 2,
+                                     .multi_label = true},
+                         .identities = {digest_of("a"), digest_of("b")},
+                         .recipe = Json::parse(R"({"view": {"clips": 1, "crops": 1}})"),
+                         .recipe_folder = here.path()});
+  using Rows = std::vector<std::vector<int>>;
+  EXPECT_EQ(read_hdf5<Rows>(file, "targets/multi_label"), (Rows{{1, 0, 1}, {0, 0, 0}}));
+  const Dataset dataset = read_feature_list(file);
+  EXPECT_EQ(dataset.benchmark, "charades");
+  EXPECT_EQ(dataset.fold, 2);
+  EXPECT_EQ(dataset.with_targets(Split::test).size(), 2);
+  ASSERT_EQ(dataset.videos[0].actions.size(), 2);
+  EXPECT_EQ(dataset.videos[0].actions[1].label, 2);
+  EXPECT_TRUE(dataset.videos[1].actions.empty());
+}
+
+TEST_F(Store, ChecksMultiLabelTargetsFromElsewhere) {
+  using Rows = std::vector<std::vector<double>>;
+  const auto imported = [&](const auto& targets) {
+    return read_feature_list(feature_file([&](HighFive::File& file) {
+      file.unlink("labels");
+      file.createAttribute("benchmark", 7);
+      file.createDataSet("features", Rows{{1}, {2}});
+      file.createDataSet("targets/multi_label", targets);
+    }));
+  };
+  const Dataset dataset = imported(Rows{{0, 1}, {1, 1}});
+  EXPECT_EQ(dataset.classes, (Names{"0", "1"}));
+  EXPECT_EQ(dataset.videos[0].actions.at(0).label, 1);
+  EXPECT_EQ(dataset.benchmark, "");
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { imported(Rows{{0, 1}, {0.5, 1}}); }), {"0.5 in row 1"}));
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { imported(std::vector{0, 1}); }),
+                       {"/targets/multi_label", "expected [2, C]"}));
+}
+
 }  // namespace
 }  // namespace reelmark::test

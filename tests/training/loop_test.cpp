@@ -19,7 +19,7 @@ class ThreeSteps {
         file_(open_checkpoint(fixture("few_shot/training.safetensors"))),
         course_{.epochs = 3,
                 .optimiser = {.weight_decay = 0.5, .undecayed = {"cls_token"}},
-                .rate = [](std::size_t epoch) { return std::array{0.01, 0.02, 0.005}.at(epoch); },
+                .rate = [](std::size_t step) { return std::array{0.01, 0.02, 0.005}.at(step); },
                 .folder = cluster.world.broadcast(here_.path()),
                 .save_seconds = 0} {}
 
@@ -31,8 +31,8 @@ class ThreeSteps {
   Trained run(
       const std::function<void(std::size_t)>& before_step = [](std::size_t) {},
       const std::function<double(const NamedTensors&)>& validate = {}) const {
-    const auto backward = [&](const NamedTensors& weights, std::size_t step) {
-      before_step(step);
+    const auto backward = [&](const NamedTensors& weights, const Step& step) {
+      before_step(step.number);
       TrokensEpisode episode{
           .shape = {.ways = 2, .shots = 2, .queries = 3}, .classes = {3, 1}, .videos_at_once = 2};
       // In runs, so that with several ranks one has only supports and another only queries.

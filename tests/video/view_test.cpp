@@ -1,3 +1,5 @@
+#include <set>
+
 #include "helpers/files.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/video/clips.hpp"
@@ -42,6 +44,41 @@ TEST(Sampling, FollowsSeveresReader) {
   EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 6\nclips = 1"), 3, 12),
             (Indices{0, 0, 1, 2, 0, 0}));
   EXPECT_EQ(sample_frames(View::severe(), 1, 30), Indices(320, 0));
+}
+
+TEST(Sampling, FollowsSlowFastsCharadesReader) {
+  // A span of 17 leaves 13 frames, and Python rounds the middle start of 6.5 to 6.
+  const View view = view_of("preset = 'charades'\nframes = 3\nclips = 3");
+  EXPECT_EQ(sample_frames(view, 30, 24), (Indices{0, 8, 16, 6, 14, 22, 13, 21, 29}));
+  EXPECT_EQ(sample_frames(view, 60, 48), (Indices{0, 16, 32, 12, 28, 44, 26, 42, 58}));
+  EXPECT_EQ(sample_frames(view, 10, 24), (Indices{0, 8, 9, 0, 8, 9, 0, 8, 9}));
+  EXPECT_EQ(crop_windows(view, {112, 149})[1].left, 19);
+  EXPECT_EQ(view_of("preset = 'charades'\nfps = 3").stride_fps, 0);
+  EXPECT_FALSE(View::videomae().to_json().contains("starts"));
+  EXPECT_TRUE(mentions(message_of<InputError>([] { view_of("fps = 3\nstride_fps = 24"); }),
+                       {"stride_fps", "stride"}));
+}
+
+std::set<Indices> training_clips(std::string_view toml, std::size_t count, double fps) {
+  std::set<Indices> clips;
+  for (int i = 0; i < 500; ++i)
+    clips.insert(training_frames(view_of(toml), count, fps, RandomStream(0, "test", i)));
+  return clips;
+}
+
+TEST(Sampling, TrainingClipsComeFromEveryPlaceThatTheRecipeAllows) {
+  using Clips = std::set<Indices>;
+  EXPECT_EQ(training_clips("preset = 'severe'\nframes = 3", 9, 32), (Clips{{0, 2, 4}, {1, 3, 5}, {2, 4, 6}}));
+  EXPECT_EQ(training_clips("preset = 'severe'\nframes = 6", 3, 12), (Clips{{0, 0, 1, 2, 0, 0}}));
+  EXPECT_EQ(training_clips("preset = 'videomae'\nframes = 4", 18, 25),
+            (Clips{{0, 5, 10, 15}, {1, 6, 11, 16}}));
+  EXPECT_EQ(training_clips("preset = 'videomae'\nframes = 4", 13, 25), (Clips{{0, 6, 12, 12}}));
+  EXPECT_EQ(training_clips("preset = 'videomae_ssv2'\nframes = 2", 4, 12),
+            (Clips{{0, 2}, {0, 3}, {1, 2}, {1, 3}}));
+  EXPECT_EQ(training_clips("preset = 'charades'\nframes = 3", 18, 24), (Clips{{0, 8, 16}, {1, 9, 17}}));
+  EXPECT_EQ(training_clips("preset = 'charades'\nframes = 3", 16, 24), (Clips{{0, 7, 15}, {0, 8, 15}}));
+  for (const std::string preset : {"severe", "videomae", "videomae_ssv2", "charades"})
+    EXPECT_EQ(training_clips("frames = 2\npreset = " + to_text(preset), 1, 30), (Clips{{0, 0}})) << preset;
 }
 
 // The expected frames below are from NumPy's and PyTorch's linspace.

@@ -8,7 +8,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ["extraction", "episodes", "tokens", "linear", "scaling"]
+PARTS = ["extraction", "episodes", "tokens", "linear", "finetuning", "annotations", "checkpoints", "scaling"]
 
 
 def lend_ffmpeg() -> None:

@@ -4,7 +4,7 @@
 
 #include "reelmark/support/random.hpp"
 #include "reelmark/video/reader.hpp"
-#include "reelmark/video/view.hpp"
+#include "reelmark/video/sampling.hpp"
 
 // How a video becomes a training clip. All that is random comes from the stream that is passed in.
 namespace reelmark {
@@ -32,12 +32,8 @@ struct Augmentation {
   static Augmentation charades();
 };
 
-// The view's `frames` source frames from a random place in the video, in the order of the clip.
-std::vector<std::size_t> training_frames(const View& view, std::size_t frame_count, double fps,
-                                         RandomStream random);
-
-// Whole frames as bytes, [frames, height, width, RGB], on the CPU. Those that are far larger than the
-// augmentation has a use for are shrunk. It calls no ATen operator that uses threads. Throws VideoError.
+// Whole frames as bytes, [frames, height, width, RGB], on the CPU. Large ones are shrunk.
+// It calls no ATen operator that uses threads. Throws VideoError.
 at::Tensor read_clip(const VideoSource& source, std::size_t frame_count, std::span<const std::size_t> frames,
                      const View& view, const Augmentation& augmentation);
 

@@ -32,6 +32,9 @@ Metric episode_accuracy(std::span<const std::int32_t> correct, std::span<const s
 // The variance of that mean, from the draw of the episodes.
 double episode_variance(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries);
 
+// With its Wilson interval.
+Metric rate_metric(std::string name, std::size_t hits, std::size_t trials);
+
 // Within 1.96 deviations of a fraction.
 Interval normal_interval(std::string name, double value, double variance);
 

@@ -10,8 +10,7 @@
 
 namespace reelmark {
 
-struct Architecture;
-class Parameters;
+struct Recognised;
 class Tunable;
 
 // An architecture with weights that are known to fit it exactly.
@@ -43,18 +42,22 @@ class Model {
   std::string summary() const;  // One line, for the log.
   std::vector<std::filesystem::path> files() const;
   const View& default_view() const { return default_view_; }
+  // Whether the weights need the channel order, mean and deviation of default_view() in any view.
+  bool fixes_colours() const;
   int smallest_crop() const { return smallest_crop_; }
 
   std::unique_ptr<Backbone> load(const at::TensorOptions& options) const;
 
-  bool is_random() const { return !checkpoint_; }
+  bool is_random() const;
+  bool is_program() const;  // TorchScript or an AOTInductor package, which load() executes.
   Cost cost(const View& view) const;
   // Reads every weight that is used. Throws InputError for NaN or infinity.
   void require_finite() const;
 
   // Those of the family `other` cannot be finetuned, and tunable() throws InputError.
   Family family() const;
-  std::unique_ptr<Tunable> tunable() const;
+  // The tuned weights will name `view` as their default.
+  std::unique_ptr<Tunable> tunable(const std::optional<View>& view = {}) const;
 
   // Empty if the architecture gives no patch tokens, and then the next two throw InputError.
   std::optional<PatchShape> patch_shape() const { return patch_shape_; }
@@ -63,17 +66,13 @@ class Model {
   std::unique_ptr<PatchEncoder> load_patch_encoder(const at::TensorOptions& options) const;
 
  private:
-  void recognise(const Setting& settings);
-  Parameters parameters() const;
   void require_patches() const;
 
-  std::optional<Checkpoint> checkpoint_;
-  const Architecture* architecture_ = nullptr;
-  std::string prefix_;
-  Setting config_;
+  std::shared_ptr<const Recognised> source_;
   std::uint64_t seed_;
   Json identity_;
   Names ignored_;
+  Names assumptions_;
   std::int64_t parameter_count_ = 0;
   View default_view_;
   int smallest_crop_ = 1;

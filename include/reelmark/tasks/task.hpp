@@ -16,6 +16,8 @@ namespace reelmark {
 struct Network;
 struct TrackedVideos;
 struct Tracking;
+struct VideoLength;
+struct VideoSource;
 
 // A dataset's features from one model. Videos are numbered as in the dataset.
 struct TaskData {
@@ -26,6 +28,12 @@ struct TaskData {
   // These two, where the task's needs() ask for them.
   std::function<std::shared_ptr<const Steps>(const std::vector<std::size_t>&)> steps;
   const TrackedVideos* tracked = nullptr;
+
+  // These four, where they ask for pixels.
+  const Network* network = nullptr;
+  View view;
+  std::function<VideoSource(std::size_t)> source;
+  const std::vector<VideoLength>* lengths = nullptr;
 
   // For what a task stores.
   std::function<Digest(std::size_t)> identity;  // Of a video's content.
@@ -52,7 +60,15 @@ struct Needs {
   bool steps = false;
   std::shared_ptr<const Tracking> tracking;  // With this it gets videos and their tracks, and no features.
   bool point_tokens = false;                 // Whether it will want the tokens of every tracked point.
+  bool pixels = false;                       // With this it gets the network and the videos, and no features.
   std::optional<View> view;                  // In place of the architecture's default.
+};
+
+// What a task has yet to spend, beyond its features.
+struct Effort {
+  double flops = 0;
+  double bytes = 0;  // On disk, at the most.
+  bool cached = false;
 };
 
 // One evaluation protocol, at one point of a sweep.
@@ -65,15 +81,20 @@ class Task {
 
   // Called once, before the rest. Reads the files that the settings name, which the constructor does not.
   virtual void open(const Dataset& /*dataset*/) {}
+  // Called once, after open(), if it needs pixels: each model then has a task of its own.
+  virtual void adopt(const Network& /*network*/) {}
   virtual Needs needs() const { return {}; }
   // Throws InputError if it cannot work with this network in this view.
   virtual void check(const Network& /*network*/, const View& /*view*/) const {}
 
   // What was asked for, defaults included.
   virtual Json settings() const = 0;
+  virtual std::string primary_metric() const { return "accuracy"; }
   // The videos whose features it needs. Throws InputError if the dataset cannot serve.
   virtual std::vector<std::size_t> videos(const Dataset& dataset) const = 0;
   virtual Json counts(const TaskData& data) const = 0;
+  // Reads no features. Empty if it is not worth reckoning.
+  virtual std::optional<Effort> effort(const TaskData& /*data*/) const { return {}; }
   // What it must learn before run(), or null. Tasks that give the same for the same data share it.
   virtual Json lesson() const { return {}; }
   // Collective, on a group of `ranks_per_training` ranks. Leaves what it learns in the cache.
@@ -87,12 +108,18 @@ struct TaskKind {
   Names keys;
   bool trains = false;  // Then it runs on a group of `ranks_per_training` ranks, and otherwise on all.
   std::unique_ptr<Task> (*make)(const Setting& settings, std::uint64_t seed);
+  Names lists;  // The keys whose lists are not sweeps.
 };
 
 const std::vector<TaskKind>& task_kinds();
 
 TaskKind linear_task();
 TaskKind few_shot_task();
+TaskKind finetune_task();
+TaskKind augmented_linear_task();
+TaskKind arrow_of_time_task();
+TaskKind retrieval_task();
+TaskKind knn_task();
 
 // `listed`, `failed` and `scored`.
 Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed);

@@ -73,6 +73,8 @@ struct Verdict {
   int place = 0;  // Of the true class in the ranking, from 0. Equal scores rank by class number.
 };
 
+Verdict verdict_on(std::span<const float> scores, int label);
+
 // One for each of this rank's rows.
 std::vector<Verdict> judge_head(const LinearHead& head, const Examples& examples, const Placement& placement);
 

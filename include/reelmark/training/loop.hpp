@@ -9,34 +9,55 @@
 namespace reelmark {
 
 struct Optimiser {
-  enum class Kind : std::uint8_t { sgd, adamw };
+  enum class Kind : std::uint8_t { sgd, adam, adamw };
 
   Kind kind = Kind::adamw;
-  double weight_decay = 0;  // AdamW's.
+  double weight_decay = 0;
   Names undecayed;
+  double momentum = 0;  // Of SGD, in Nesterov's form.
+
+  // Each weight's depth in the network, by default 0. Gradients are expected from the deepest first.
+  std::map<std::string, int> layers;
+  double layer_decay = 1;  // The rate's factor for each layer before the deepest.
+
+  // These are not trained. A step moves each a tenth of the way to the sum of what is added to its gradient.
+  Names statistics;
 };
 
 struct Course {
   std::string name;  // For the log.
   std::size_t epochs = 0;
   std::size_t steps_per_epoch = 1;
-  std::size_t validate_every =
-      0;  // In epochs. With 0 the last epoch's weights are kept, and otherwise the best.
+  // In epochs. With 0 the last epoch's weights are kept, and otherwise the best.
+  std::size_t validate_every = 0;
   Optimiser optimiser;
-  std::function<double(std::size_t epoch)> rate;
+  std::function<double(std::size_t step)> rate;
+  bool scales_loss =
+      false;  // For fp16, whose small gradients would vanish. A step that overflows is skipped.
+  std::size_t bucket_bytes = std::size_t{25} << 20;
 
   std::filesystem::path folder;  // Its name must stand for all that decides the weights.
   double save_seconds = 60;
   std::map<std::string, std::string> texts;  // Stored with the weights.
 };
 
-// Both functions are collective. A step's batch must depend only on its number.
+struct Step {
+  std::size_t number = 0;
+  double loss_scale = 1;  // To multiply the loss by before the backward pass.
+  // May be called before the step's last backward pass, so that each bucket of gradients is summed over
+  // the ranks as soon as it is complete. No collective may follow within the step.
+  std::function<void()> last_pass_follows;
+};
+
+// The functions are collective. A step's batch must depend only on its number.
 struct Learner {
   NamedTensors initial;
   // Adds this rank's share of the step's gradient to the weights', and returns its share of the loss.
-  std::function<double(const NamedTensors& weights, std::size_t step)> backward;
+  std::function<double(const NamedTensors& weights, const Step& step)> backward;
   // Higher is better. Only the root's answer counts.
   std::function<double(const NamedTensors& weights)> validate;
+  // If set, may change the weights that were kept before they are saved.
+  std::function<void(const NamedTensors& weights)> finish;
 };
 
 // Collective. Goes on from the last state saved in the folder, on any number of ranks.

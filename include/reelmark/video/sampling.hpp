@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "reelmark/support/random.hpp"
 #include "reelmark/video/view.hpp"
 
 namespace reelmark {
@@ -14,6 +15,10 @@ std::size_t tracking_step(double fps, double rate = 10);
 
 // The source frame of each of the view's clips x frames positions, clip by clip.
 std::vector<std::size_t> sample_frames(const View& view, std::size_t frame_count, double fps);
+
+// Those of one clip from a random place in the video. docs/augmentation.md gives the rules.
+std::vector<std::size_t> training_frames(const View& view, std::size_t frame_count, double fps,
+                                         RandomStream random);
 
 Size resized_size(const View& view, Size source);
 

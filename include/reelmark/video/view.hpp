@@ -39,10 +39,9 @@ struct View {
   int inputs() const { return clips * crops; }
   std::size_t input_bytes() const { return frames * crop.bytes(); }
 
-  void spread_frames() {
-    sampling = Sampling::endpoints;
-    rate = 0;
-  }
+  void spread_frames() { pace(Sampling::endpoints, 0); }
+  // Forgets what only a stride has, unless the new pace is one.
+  void pace(Sampling how, double new_rate);
 
   // Overrides this view with the view keys among `settings`.
   void apply(const Setting& settings);

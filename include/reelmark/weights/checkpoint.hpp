@@ -35,13 +35,14 @@ void write_safetensors(const std::filesystem::path& file, const SavedValues& val
 struct Checkpoint {
   std::filesystem::path path;
   std::vector<std::filesystem::path> files;  // Those that hold the tensors.
-  NamedTensors tensors;
-  Json config = Json::object();        // config.json, if there is one beside the weights.
+  NamedTensors tensors;          // Unread views of the files, which may be unaligned: see stored_tensors.hpp.
+  Json config = Json::object();  // config.json, if there is one beside the weights.
   Json preprocessor = Json::object();  // preprocessor_config.json, likewise.
   std::map<std::string, std::string> texts;
 };
 
-// A file that read_saved_values reads, or a Hugging Face folder with one or several.
+// A file that read_saved_values reads, or a Hugging Face folder with one or several; or a program (see
+// contents.hpp), with the tensors that it shows without being run.
 Checkpoint open_checkpoint(const std::filesystem::path& path);
 
 }  // namespace reelmark

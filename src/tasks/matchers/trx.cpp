@@ -56,10 +56,10 @@ class TrxMethod final : public Method {
     const at::Tensor frames = Arena{.data = data, .episodes = episodes, .cluster = cluster}.steps();
     network_.tuple_counts(frames.size(1));
 
-    const auto backward = [&](const NamedTensors& weights, std::size_t step) {
+    const auto backward = [&](const NamedTensors& weights, const Step& step) {
       double loss = 0;
       for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size())
-        loss += learn_from(batch_of(episodes, step * batch_ + i, 1), frames, weights);
+        loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
       return loss;
     };
     const auto validate = [&](const NamedTensors& weights) {

@@ -133,14 +133,17 @@ void train_trokens(Course course, const TrokensOptions& options, const Schooling
   course.steps_per_epoch =
       recipe.episodes_per_epoch > 0 ? recipe.episodes_per_epoch : usual.episodes_per_epoch;
   course.optimiser = {.weight_decay = options.weight_decay, .undecayed = {"cls_token"}};
-  course.rate = [&](std::size_t epoch) { return trokens_rate(recipe.learning_rate, epoch, recipe.epochs); };
+  course.rate = [&](std::size_t step) {
+    return trokens_rate(recipe.learning_rate, step / course.steps_per_epoch, recipe.epochs);
+  };
 
   // More shots would need every point's tokens of the whole split, each time.
   const std::optional<EpisodeSet> validation = schooling.validation_episodes(data, 1);
   Trainer trainer(options, schooling, data, cluster, course.epochs * course.steps_per_epoch);
   train(course,
         {.initial = trainer.weights(usual.classes).draw(schooling.seed()),
-         .backward = std::bind_front(&Trainer::backward, &trainer),
+         .backward = [&](const NamedTensors& weights,
+                         const Step& step) { return trainer.backward(weights, step.number); },
          .validate = [&](const NamedTensors& weights) { return trainer.validate(weights, *validation); }},
         trainer.sum(), cluster);
 }

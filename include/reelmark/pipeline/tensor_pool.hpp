@@ -30,6 +30,7 @@ class TensorPool {
   };
   using Block = std::unique_ptr<std::byte, Release>;
 
+  TensorPool* outer_;
   std::array<std::vector<Block>, 64> spare_;  // By the logarithm of their size.
 };
 

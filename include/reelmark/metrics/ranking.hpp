@@ -1,0 +1,26 @@
+#pragma once
+
+#include "reelmark/metrics/metrics.hpp"
+#include "reelmark/support/matrix.hpp"
+
+namespace reelmark {
+
+// `map` as SlowFast has it for Charades: scikit-learn's average precision, which takes equal scores together,
+// over the classes that have a positive. Both are [videos, classes]. The interval is from resampled videos.
+Metric multi_label_map(const Matrix& scores, const Matrix& truth);
+
+// How one query ranks a gallery. Equal scores rank in the gallery's order.
+struct Ranking {
+  int first_match = -1;  // From 0, or -1 if nothing is of its class.
+  double average_precision = 0;
+};
+
+Ranking rank_gallery(std::span<const float> scores, std::span<const int> labels, int label);
+
+// The mean of fractions, within 1.96 standard errors.
+Metric mean_metric(std::string name, std::span<const double> values);
+
+// Where the true class stands among the scores, from 0. Equal scores rank by class number, and NaN is wrong.
+int place_of(std::span<const float> scores, int label);
+
+}  // namespace reelmark

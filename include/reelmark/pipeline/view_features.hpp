@@ -1,0 +1,30 @@
+#pragma once
+
+#include "reelmark/models/backbone.hpp"
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/pipeline/on_devices.hpp"
+#include "reelmark/video/clips.hpp"
+
+namespace reelmark {
+
+// A frozen network on a rank's devices, for work that takes one video at a time.
+class ViewFeatures {
+ public:
+  ViewFeatures(const Network& network, const View& view, const Placement& placement);
+
+  // fp32 [inputs, D] on the CPU, from the view's clips as they are or played backwards. Thread-safe.
+  at::Tensor operator()(const Clips& clips, bool backwards, std::size_t worker) const;
+
+ private:
+  struct Loaded {
+    c10::Device device;
+    std::unique_ptr<Backbone> backbone;
+  };
+
+  View view_;
+  at::ScalarType type_;
+  std::int64_t batch_size_;
+  OnDevices<Loaded> networks_;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,48 @@
+#include <fmt/ranges.h>
+
+#include "class_names.hpp"
+#include "fields.hpp"
+#include "list_files.hpp"
+#include "listing.hpp"
+#include "reelmark/datasets/benchmarks.hpp"
+#include "video_finder.hpp"
+
+namespace reelmark {
+namespace {
+
+Names read_vocabulary(const fs::path& file) {
+  Names classes;
+  for (const auto& [place, dive] : read_records(file)) {
+    try {
+      classes.push_back(fmt::to_string(fmt::join(dive.get<Names>(), " ")));
+    } catch (const Records::exception&) {
+      fail<InputError>(R"({}: expected a dive's parts, such as ["Back", "15som", "05Twis", "FREE"])", place);
+    }
+  }
+  return classes;
+}
+
+}  // namespace
+
+Dataset read_diving48_dataset(const Setting& settings) {
+  const fs::path folder = annotations_folder(settings);
+  const std::optional<fs::path> vocabulary = find_list(settings, {"Diving48_vocab.json"});
+  const Names classes = vocabulary ? read_vocabulary(*vocabulary) : numbered_classes(48);
+  const VideoFinder finder(videos_folder(settings, folder));
+
+  Listing listing;
+  for (const SplitList& list : split_lists(settings, {"Diving48_V2_train.json"}, {"Diving48_V2_test.json"})) {
+    listing.add(read_records(list.file), [&](const JsonRecord& record) {
+      const auto& [place, fields] = record;
+      const std::string name = name_in(field_of(fields, "vid_name", place), "vid_name", place);
+      return Video{.id = name,
+                   .path = finder.find(name + ".mp4", place),
+                   .label = number_in(field_of(fields, "label", place), classes.size(), "label", place),
+                   .split = list.split,
+                   .group = name.substr(0, name.rfind('_'))};  // Clips are <source>_<number>.
+    });
+  }
+  return listing.finish({.source = folder, .classes = classes, .benchmark = "diving48"});
+}
+
+}  // namespace reelmark

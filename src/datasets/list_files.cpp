@@ -1,0 +1,55 @@
+#include "list_files.hpp"
+
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+namespace reelmark {
+namespace {
+
+std::string absence_of(const Setting& settings, const Names& names) {
+  return fmt::format("{} has no {}", annotations_folder(settings).string(), fmt::join(names, " or "));
+}
+
+}  // namespace
+
+fs::path annotations_folder(const Setting& settings) {
+  const Setting& annotations = settings.at("annotations");
+  fs::path folder = annotations.path();
+  if (!is_directory(folder)) {
+    annotations.reject(fmt::format("{} is not a folder; name the one that holds the lists", folder.string()));
+  }
+  return folder;
+}
+
+std::optional<fs::path> find_list(const Setting& settings, const Names& names) {
+  const fs::path folder = annotations_folder(settings);
+  for (const std::string& name : names) {
+    if (exists(folder / name)) return folder / name;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      if (lower_case(entry.path().filename().string()) == lower_case(name)) return entry.path();
+    }
+  }
+  return std::nullopt;
+}
+
+fs::path require_list(const Setting& settings, const Names& names) {
+  const std::optional<fs::path> file = find_list(settings, names);
+  if (!file) settings.at("annotations").reject(absence_of(settings, names));
+  return *file;
+}
+
+std::vector<SplitList> split_lists(const Setting& settings, const Names& train, const Names& test) {
+  const SplitList tested{.file = require_list(settings, test), .split = Split::test};
+  if (const std::optional<fs::path> file = find_list(settings, train)) {
+    return {{.file = *file, .split = Split::train}, tested};
+  }
+  spdlog::warn("{}, so there is no training split", absence_of(settings, train));
+  return {tested};
+}
+
+std::vector<SplitList> numbered_lists(const Setting& settings, int fold) {
+  return split_lists(settings, {fmt::format("trainlist{:02}.txt", fold)},
+                     {fmt::format("testlist{:02}.txt", fold)});
+}
+
+}  // namespace reelmark

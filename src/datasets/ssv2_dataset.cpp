@@ -1,0 +1,66 @@
+#include <set>
+
+#include "class_names.hpp"
+#include "fields.hpp"
+#include "list_files.hpp"
+#include "listing.hpp"
+#include "reelmark/datasets/benchmarks.hpp"
+#include "video_finder.hpp"
+
+namespace reelmark {
+namespace {
+
+// The publisher has shipped the files with and without the prefix.
+Names names_for(const std::string& part) {
+  return {"something-something-v2-" + part + ".json", part + ".json"};
+}
+
+std::string without_brackets(std::string text) {
+  std::erase_if(text, [](char letter) { return letter == '[' || letter == ']'; });
+  return text;
+}
+
+Names read_classes(const fs::path& file) {
+  constexpr std::size_t published_classes = 174;
+  const Records labels = read_json(file);
+  if (!labels.is_object() || labels.empty()) {
+    fail<InputError>("{}: expected a JSON object with a number for each template", file.string());
+  }
+  Names classes;
+  std::set<int> taken;
+  for (const auto& entry : labels.items()) {
+    const std::string& name = entry.key();
+    const int label = number_in(field_of(labels, name, file.string()), published_classes, '\'' + name + '\'',
+                                file.string());
+    if (!taken.insert(label).second) {
+      fail<InputError>("{}: '{}' and '{}' are both class {}", file.string(), classes[label], name, label);
+    }
+    name_class(classes, label, without_brackets(name));
+  }
+  return classes;
+}
+
+}  // namespace
+
+Dataset read_ssv2_dataset(const Setting& settings) {
+  const fs::path folder = annotations_folder(settings);
+  const fs::path labels = require_list(settings, names_for("labels"));
+  const Names classes = read_classes(labels);
+  const ClassNumbers numbers(classes, labels.filename().string());
+  const VideoFinder finder(videos_folder(settings, folder));
+
+  Listing listing;
+  for (const SplitList& list : split_lists(settings, names_for("train"), names_for("validation"))) {
+    listing.add(read_records(list.file), [&](const JsonRecord& record) {
+      const auto& [place, fields] = record;
+      const std::string id = name_in(field_of(fields, "id", place), "id", place);
+      return Video{.id = id,
+                   .path = finder.find(id + ".webm", place),
+                   .label = numbers.at(without_brackets(field_of(fields, "template", place)), place),
+                   .split = list.split};
+    });
+  }
+  return listing.finish({.source = folder, .classes = classes, .benchmark = "ssv2", .frame_rate = 12});
+}
+
+}  // namespace reelmark

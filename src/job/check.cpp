@@ -1,0 +1,172 @@
+#include "reelmark/job/check.hpp"
+
+#include <spdlog/sinks/callback_sink.h>
+#include <spdlog/spdlog.h>
+
+#include "evaluation.hpp"
+#include "features.hpp"
+#include "identities.hpp"
+#include "reelmark/cluster/gpus.hpp"
+#include "reelmark/models/model.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "surveys.hpp"
+
+namespace reelmark {
+namespace {
+
+using Severity = Finding::Severity;
+
+// While it lives, the log's warnings go to a list instead.
+class WarningList {
+ public:
+  WarningList() {
+    const auto sink =
+        std::make_shared<spdlog::sinks::callback_sink_mt>([this](const spdlog::details::log_msg& message) {
+          const std::string text(message.payload.begin(), message.payload.end());
+          if (message.level != spdlog::level::warn) return usual_->log(message.level, text);
+          if (std::ranges::count(texts_, text) == 0) texts_.push_back(text);
+        });
+    spdlog::set_default_logger(std::make_shared<spdlog::logger>("check", sink));
+  }
+  WarningList(const WarningList&) = delete;
+  WarningList& operator=(const WarningList&) = delete;
+  ~WarningList() { spdlog::set_default_logger(usual_); }
+
+  const Names& texts() const { return texts_; }
+
+ private:
+  std::shared_ptr<spdlog::logger> usual_ = spdlog::default_logger();
+  Names texts_;
+};
+
+// Each rank reads the weights of some of the members.
+Names bad_weights(const Plan& plan, const Group& world) {
+  Names own;
+  int index = 0;
+  for (const Member& member : plan.members) {
+    try {
+      if (index++ % world.size() == world.rank()) member.network->model->require_finite();
+    } catch (const InputError& error) {
+      own.emplace_back(error.what());
+    }
+  }
+  Names all;
+  for (const std::string& part : world.gather(to_text(own))) {
+    for (const Json& problem : Json::parse(part)) all.push_back(problem);
+  }
+  return all;
+}
+
+void add_findings(const Plan& plan, const Source& source, std::vector<Finding>& found) {
+  const auto add = [&](Severity severity, const std::string& text) {
+    found.push_back({.severity = severity, .text = fmt::format("dataset {}: {}", source.name, text)});
+  };
+  const auto name_of_video = [&](std::size_t index) {
+    const Video& video = source.dataset.videos[index];
+    return video.path.string() + (video.segment.whole() ? "" : " (" + video.id + ")");
+  };
+  for (const auto& [severity, text] : plan.findings.at(&source)) add(severity, text);
+  for (const auto& [video, cause] : source.failures)
+    add(plan.too_many_failed(source) ? Severity::error : Severity::warning,
+        name_of_video(video) + ": " + cause);
+  for (const auto& [video, frames] : source.damaged)
+    add(Severity::note, name_of_video(video) + ": is used with " + counted(frames, "damaged frame"));
+}
+
+Json describe_units(const Plan& plan) {
+  Json units = Json::array();
+  for (const Unit& unit : plan.units) {
+    const Demand& demand = plan.demands[unit.demand];
+    Json& json = units.emplace_back(
+        Json{{"evaluation", unit.evaluation},
+             {"task", unit.kind->name},
+             {"model", demand.member != nullptr ? demand.member->network->name : "features"},
+             {"dataset", demand.source->name},
+             {"videos", demand.videos.size()},
+             {"settings", unit.task->settings()}});
+    std::optional<Effort> effort = unit.task->effort(without_features(plan, demand));
+    if (effort && &plan.units[unit.original] != &unit) effort = {.cached = true};
+    if (effort) json.update({{"cached", effort->cached}, {"flops", effort->flops}, {"bytes", effort->bytes}});
+  }
+  return units;
+}
+
+Json describe_features(const Plan& plan) {
+  Json features = Json::array();
+  const std::vector<Backlog> backlog = feature_backlog(plan);
+  for (std::size_t i = 0; i < backlog.size(); ++i) {
+    const Extractor& extractor = plan.extractors[i];
+    const Model::Cost cost = extractor.network->model->cost(extractor.view);
+    const double inputs = static_cast<double>(backlog[i].missing.size()) * extractor.view.inputs();
+    features.push_back(
+        {{"model", extractor.network->name},
+         {"view", extractor.view.to_json()},
+         {"cached", backlog[i].cached},
+         {"missing", backlog[i].missing.size()},
+         {"flops", inputs * cost.flops},
+         {"bytes", inputs * static_cast<double>(4 * cost.width * (1 + (extractor.steps ? cost.steps : 0)))}});
+  }
+  return features;
+}
+
+Json describe(const Plan& plan, std::vector<Finding> found) {
+  Json report = {{"format", 1}, {"plan", describe_units(plan)}, {"features", describe_features(plan)}};
+  for (const char* key : {"flops", "bytes"}) {
+    double total = 0;
+    for (const char* part : {"plan", "features"}) {
+      for (const Json& entry : report[part]) total += entry.value(key, 0.0);
+    }
+    report["total"][key] = total;
+  }
+  if (const auto room = static_cast<double>(fs::space(plan.cache).available);
+      report["total"]["bytes"] > room) {
+    found.push_back({.severity = Severity::warning,
+                     .text = fmt::format("{} has only {:.3g} GB free", plan.cache.string(), room / 1e9)});
+  }
+  std::ranges::stable_sort(found, std::greater{}, &Finding::severity);
+  report["problems"] = Json::array();
+  for (const auto& [severity, text] : found) {
+    constexpr std::array names = {"note", "warning", "error"};
+    report["problems"].push_back(
+        {{"severity", names.at(static_cast<std::size_t>(severity))}, {"text", text}});
+  }
+  report["ok"] = found.empty() || found[0].severity != Severity::error;
+  return report;
+}
+
+}  // namespace
+
+Json check_job(const RunOptions& options, const Group& world) {
+  const Cluster cluster = bind_ranks(world, "cpu", options.threads);
+  configure_torch(cluster.placement);
+  // The device decides the precision and the cache's folders, so the plan is made as if it were there.
+  Cluster intended = cluster;
+  const bool on_gpu = options.device == "cuda" || (options.device == "auto" && !visible_gpus().empty());
+  if (!world.broadcast(on_gpu ? "cuda" : "").empty()) intended.placement.gpus = {0};
+
+  IdentityMemo memo(options.cache);
+  require_writable(options.cache);
+  std::vector<Finding> found;
+  Plan plan;
+  {
+    const WarningList warnings;
+    plan = make_plan(options, Goal::check, memo, intended);
+    for (const std::string& text : warnings.texts())
+      found.push_back({.severity = Severity::warning, .text = text});
+  }
+  identify_videos(plan, memo, world);
+  for (Source& source : plan.sources) {
+    if (!source.holds_features) survey_source(plan, source, source.needed, cluster);
+  }
+  const Names weights = bad_weights(plan, world);
+  if (!world.is_root()) return {};
+
+  for (const Names& problems : {plan.problems, weights}) {
+    for (const std::string& text : problems) found.push_back({.text = text});
+  }
+  for (const Source& source : plan.sources) add_findings(plan, source, found);
+  return describe(plan, std::move(found));
+}
+
+}  // namespace reelmark

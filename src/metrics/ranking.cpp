@@ -1,0 +1,112 @@
+#include "reelmark/metrics/ranking.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "reelmark/support/random.hpp"
+
+namespace reelmark {
+namespace {
+
+struct Scored {
+  float score;
+  bool positive;
+  std::size_t video;
+};
+
+// Each video counts as often as `copies` says.
+double mean_precision(const std::vector<std::vector<Scored>>& classes, std::span<const int> copies) {
+  double total = 0;
+  double counted = 0;
+  for (const std::vector<Scored>& ranked : classes) {
+    double seen = 0;
+    double hits = 0;
+    double credited = 0;
+    double sum = 0;
+    for (std::size_t i = 0; i < ranked.size(); ++i) {
+      seen += copies[ranked[i].video];
+      if (ranked[i].positive) hits += copies[ranked[i].video];
+      if (hits == credited || (i + 1 < ranked.size() && ranked[i + 1].score == ranked[i].score)) continue;
+      sum += (hits - std::exchange(credited, hits)) * hits / seen;
+    }
+    if (hits == 0) continue;
+    total += sum / hits;
+    ++counted;
+  }
+  return counted > 0 ? total / counted : 0;
+}
+
+}  // namespace
+
+Metric multi_label_map(const Matrix& scores, const Matrix& truth) {
+  std::vector<std::vector<Scored>> classes(scores.columns);
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    for (std::size_t video = 0; video < scores.rows; ++video)
+      classes[label].push_back(
+          {.score = scores.row(video)[label], .positive = truth.row(video)[label] > 0, .video = video});
+    std::ranges::sort(classes[label], std::greater{}, &Scored::score);
+  }
+  const double value = mean_precision(classes, std::vector(scores.rows, 1));
+
+  // Resampling makes ties, which raise the precision, so only its spread is used.
+  constexpr std::size_t resamples = 200;
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t i = 0; i < resamples; ++i) {
+    RandomStream random(0, "resample", i);
+    std::vector<int> copies(scores.rows);
+    for (std::size_t draw = 0; draw < copies.size(); ++draw) ++copies[random.below(copies.size())];
+    const double change = mean_precision(classes, copies) - value;
+    sum += change;
+    squares += change * change;
+  }
+  const Interval interval =
+      normal_interval("", value, std::max(0.0, squares - sum * sum / resamples) / (resamples - 1));
+  return {.name = "map", .value = value, .low = interval.low, .high = interval.high};
+}
+
+// Only the matches are sorted. Each of the many others is placed among them.
+Ranking rank_gallery(std::span<const float> scores, std::span<const int> labels, int label) {
+  using Key = std::pair<float, std::size_t>;
+  std::vector<Key> matches;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    if (labels[i] == label) matches.emplace_back(-scores[i], i);
+  }
+  if (matches.empty()) return {};
+  std::ranges::sort(matches);
+  std::vector<int> others_before(matches.size() + 1);
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    if (labels[i] != label)
+      ++others_before[std::ranges::lower_bound(matches, Key(-scores[i], i)) - matches.begin()];
+  }
+  double precisions = 0;
+  double others = 0;
+  for (std::size_t i = 0; i < matches.size(); ++i) {
+    others += others_before[i];
+    precisions += 1 / (1 + others / static_cast<double>(i + 1));
+  }
+  return {.first_match = others_before[0],
+          .average_precision = precisions / static_cast<double>(matches.size())};
+}
+
+Metric mean_metric(std::string name, std::span<const double> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  const Interval interval = normal_interval("", mean, squares / (count * count));
+  return {.name = std::move(name), .value = mean, .low = interval.low, .high = interval.high};
+}
+
+int place_of(std::span<const float> scores, int label) {
+  int place = 0;
+  for (std::size_t other = 0; other < scores.size(); ++other) {
+    const bool behind =
+        std::cmp_less(other, label) ? scores[other] < scores[label] : scores[other] <= scores[label];
+    place += std::cmp_not_equal(other, label) && !behind ? 1 : 0;
+  }
+  return place;
+}
+
+}  // namespace reelmark

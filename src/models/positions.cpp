@@ -1,0 +1,67 @@
+#include "positions.hpp"
+
+#include <ATen/ATen.h>
+
+namespace reelmark {
+namespace {
+
+constexpr double longest_period = 10000;
+
+// All the sines, then all the cosines.
+at::Tensor axis_table(std::int64_t count, std::int64_t width) {
+  const at::Tensor exponents = at::arange(width / 2, at::kDouble) * 2 / width;
+  const at::Tensor angles = at::arange(count, at::kDouble).unsqueeze(1) / at::pow(longest_period, exponents);
+  return at::cat({angles.sin(), angles.cos()}, 1);
+}
+
+// These two take and give [time, rows, columns, width].
+at::Tensor resized_in_space(const at::Tensor& table, TokenGrid grid) {
+  if (table.size(1) == grid.rows && table.size(2) == grid.columns) return table;
+  return at::upsample_bicubic2d(table.permute({0, 3, 1, 2}), {grid.rows, grid.columns}, false)
+      .permute({0, 2, 3, 1});
+}
+
+at::Tensor resized_in_time(const at::Tensor& table, TokenGrid grid) {
+  if (table.size(0) == grid.time) return table;
+  const at::Tensor lines = table.flatten(1).t().unsqueeze(0);
+  return at::upsample_linear1d(lines, at::IntArrayRef(grid.time), false)
+      .squeeze(0)
+      .t()
+      .unflatten(1, table.sizes().slice(1));
+}
+
+}  // namespace
+
+at::Tensor flat_table(TokenGrid grid, std::int64_t width) {
+  const at::Tensor channel = at::arange(width, at::kDouble);
+  const at::Tensor odd = channel.remainder(2);
+  const at::Tensor angles =
+      at::arange(grid.count(), at::kDouble).unsqueeze(1) / at::pow(longest_period, (channel - odd) / width);
+  return at::where(odd == 1, angles.cos(), angles.sin());
+}
+
+at::Tensor factored_table(TokenGrid grid, std::int64_t width) {
+  const auto along = [&](std::size_t axis, std::int64_t channels) {
+    const std::array<std::int64_t, 4> whole = {grid.time, grid.rows, grid.columns, channels};
+    std::array<std::int64_t, 4> shape = {1, 1, 1, channels};
+    shape.at(axis) = whole.at(axis);
+    return axis_table(whole.at(axis), channels).view(shape).expand(whole);
+  };
+  return at::cat({along(0, width / 4), along(2, width / 8 * 3), along(1, width / 8 * 3)}, 3).flatten(0, 2);
+}
+
+at::Tensor resampled_table(TokenGrid grid, std::int64_t width, TokenGrid trained) {
+  const at::Tensor table =
+      flat_table(trained, width).view({trained.time, trained.rows, trained.columns, width});
+  return resized_in_time(resized_in_space(table, grid), grid).flatten(0, 2).contiguous();
+}
+
+at::Tensor learned_table(TokenGrid grid, const at::Tensor& space, const at::Tensor& time) {
+  const std::int64_t side = std::llround(std::sqrt(space.size(0) - 1));
+  const at::Tensor table = resized_in_space(space.slice(0, 1).reshape({1, side, side, -1}), grid);
+  if (!time.defined()) return table.expand({grid.time, -1, -1, -1}).flatten(0, 2);
+  const at::Tensor frames = time.reshape({time.size(1), 1, 1, -1});
+  return (table + (grid.time == 1 ? frames.mean(0, true) : resized_in_time(frames, grid))).flatten(0, 2);
+}
+
+}  // namespace reelmark

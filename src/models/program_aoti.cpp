@@ -1,0 +1,23 @@
+#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "programs.hpp"
+
+namespace reelmark {
+
+Program load_aoti(const std::string& file, at::Device device) {
+  // Without it, a package reads past the end of an input that is smaller than the one it was compiled for.
+  ::setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", /*replace=*/0);
+  // A runner serves one thread at a time. They share the weights.
+  const std::size_t runners = device.is_cpu() ? std::max(1U, std::thread::hardware_concurrency()) : 1;
+  const auto package = std::make_shared<torch::inductor::AOTIModelPackageLoader>(file, "model", false,
+                                                                                 runners, device.index());
+  const std::string compiled_for = package->get_metadata()["AOTI_DEVICE_KEY"];
+  if (at::Device(compiled_for).type() != device.type())
+    throw std::runtime_error("it was compiled for " + compiled_for + ", not " + device.str());
+  return [package](const at::Tensor& clips) { return package->run({clips}).at(0); };
+}
+
+}  // namespace reelmark

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <string>
+
+// Networks that come as code. Each loader has a file to itself, since its headers are slow to compile.
+namespace reelmark {
+
+// From fp32 [batch, 3, frames, height, width] to its first output. Threads may call it at the same time.
+using Program = std::function<at::Tensor(const at::Tensor&)>;
+
+Program load_torchscript(const std::string& file, at::Device device);
+Program load_aoti(const std::string& file, at::Device device);
+
+}  // namespace reelmark

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "architecture.hpp"
+
+namespace reelmark {
+
+// Which network a model's settings and checkpoint mean, and where its weights are.
+struct Recognised {
+  std::optional<Checkpoint> checkpoint;  // With the user's renames applied.
+  Renames renames;
+  const Architecture* architecture = nullptr;
+  const Layout* layout = nullptr;
+  bool layout_is_stated = false;
+  std::string prefix;
+  Setting config;
+  Setting view;  // The view keys that the layout and the files give.
+
+  Parameters parameters(Parameters::Use use) const;
+  bool has_usual_layout() const { return layout == &architecture->layouts.front(); }
+  std::string origin() const { return checkpoint ? checkpoint->path.string() : config.origin; }
+};
+
+// Throws InputError. It does not yet check that the weights fit.
+Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settings);
+
+}  // namespace reelmark

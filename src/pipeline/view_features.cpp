@@ -1,0 +1,50 @@
+#include "reelmark/pipeline/view_features.hpp"
+
+#include <ATen/ATen.h>
+
+#include "device_worker.hpp"
+#include "reelmark/models/model.hpp"
+
+namespace reelmark {
+namespace {
+
+std::int64_t batch_size_for(const Network& network, const Placement& placement) {
+  if (network.batch_size > 0) return static_cast<std::int64_t>(network.batch_size);
+  return placement.gpus.empty() ? 1 : 16;
+}
+
+}  // namespace
+
+ViewFeatures::ViewFeatures(const Network& network, const View& view, const Placement& placement)
+    : view_(view),
+      type_(type_of(network)),
+      batch_size_(batch_size_for(network, placement)),
+      networks_(devices_of(placement), [&](c10::Device device) {
+        return Loaded{.device = device, .backbone = network.model->load(at::device(device).dtype(type_))};
+      }) {}
+
+at::Tensor ViewFeatures::operator()(const Clips& clips, bool backwards, std::size_t worker) const {
+  std::vector<int> distinct;
+  std::vector<std::int64_t> places;
+  for (int input = 0; input < view_.inputs(); ++input) {
+    const int original = clips.original_of(input);
+    if (original == input) distinct.push_back(input);
+    places.push_back(std::ranges::find(distinct, original) - distinct.begin());
+  }
+  const at::Tensor bytes =
+      at::empty({std::ssize(distinct), view_.frames, view_.crop.height, view_.crop.width, 3}, at::kByte);
+  for (std::int64_t i = 0; i < bytes.size(0); ++i)
+    clips.copy_input(distinct[i], bytes[i].data_ptr<std::uint8_t>());
+
+  std::vector<at::Tensor> features;
+  for (const at::Tensor& batch : bytes.split(batch_size_)) {
+    features.push_back(networks_.use(worker, [&](const Loaded& network) {
+      const at::Tensor placed = batch.to(network.device);
+      return network.backbone->forward(normalised(backwards ? placed.flip(1) : placed, view_).to(type_))
+          .pooled.cpu();
+    }));
+  }
+  return at::cat(features).index_select(0, at::tensor(places));
+}
+
+}  // namespace reelmark

@@ -1,0 +1,73 @@
+#include "reelmark/report/check_text.hpp"
+
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "columns.hpp"
+
+namespace reelmark {
+namespace {
+
+std::string amount(const Json& entry, const char* key, std::string_view unit) {
+  double value = entry.value(key, 0.0);
+  if (value == 0) return "-";
+  constexpr std::array prefixes = {"", "k", "M", "G", "T", "P", "E", "Z"};
+  std::size_t power = 0;
+  for (; value >= 999.5 && power + 1 < prefixes.size(); ++power) value /= 1000;
+  return fmt::format("{:.3g} {}{}", value, prefixes.at(power), unit);
+}
+
+// The settings in which a row differs from another of its evaluation, model and dataset.
+std::string sweep_point(const Json& plan, const Json& unit) {
+  Names parts;
+  for (const auto& [key, value] : unit["settings"].items()) {
+    const auto differs = [&](const Json& other) {
+      return other["evaluation"] == unit["evaluation"] && other["model"] == unit["model"] &&
+             other["dataset"] == unit["dataset"] && other["settings"].value(key, value) != value;
+    };
+    if (!value.is_structured() && std::ranges::any_of(plan, differs))
+      parts.push_back(key + ' ' + to_plain_text(value));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string plan_table(const Json& plan) {
+  std::vector<Names> lines = {
+      {"evaluation", "task", "model", "dataset", "videos", "recipe", "training", "disk", ""}};
+  for (const Json& unit : plan) {
+    lines.push_back({unit["evaluation"], unit["task"], unit["model"], unit["dataset"],
+                     to_text(unit["videos"]), unit["settings"].value("recipe", "-"),
+                     unit.value("cached", false) ? "cached" : amount(unit, "flops", "FLOP"),
+                     amount(unit, "bytes", "B"), sweep_point(plan, unit)});
+  }
+  return plan.empty() ? "" : "plan: " + counted(plan.size(), "row") + '\n' + aligned(lines) + '\n';
+}
+
+std::string features_table(const Json& features) {
+  std::vector<Names> lines = {{"model", "view", "cached", "to compute", "compute", "disk"}};
+  for (const Json& entry : features) {
+    lines.push_back({entry["model"], view_cell(entry["view"]), to_text(entry["cached"]),
+                     to_text(entry["missing"]), amount(entry, "flops", "FLOP"), amount(entry, "bytes", "B")});
+  }
+  return features.empty() ? "" : "features, in videos\n" + aligned(lines) + '\n';
+}
+
+}  // namespace
+
+std::string check_text(const Json& report) {
+  std::string text = plan_table(report["plan"]) + features_table(report["features"]);
+  if (report["total"]["flops"] > 0) {
+    text += fmt::format("needs {} and {} of disk\n\n", amount(report["total"], "flops", "FLOP"),
+                        amount(report["total"], "bytes", "B"));
+  }
+  std::map<std::string, std::size_t> counts;
+  for (const Json& problem : report["problems"]) {
+    ++counts[problem["severity"]];
+    text += fmt::format("{}: {}\n", to_plain_text(problem["severity"]), to_plain_text(problem["text"]));
+  }
+  return text +
+         fmt::format("{}, {}\n", counted(counts["error"], "error"), counted(counts["warning"], "warning"));
+}
+
+}  // namespace reelmark

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+
+struct PublishedTable {
+  struct Column {
+    std::string title;
+    std::string benchmark;  // Empty if no task of ours gives it.
+    int samples = 0;        // 0 for all.
+    bool per_class = false;
+  };
+
+  struct Row {
+    std::string method;
+    std::string source;
+    std::string figures;  // As printed, between spaces.
+  };
+
+  std::string title;
+  std::string task;
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+  Names notes;
+};
+
+const std::vector<PublishedTable>& severe_tables();
+
+}  // namespace reelmark

@@ -1,0 +1,193 @@
+#include <ATen/ATen.h>
+#include <spdlog/spdlog.h>
+
+#include "reelmark/cluster/devices.hpp"
+#include "reelmark/models/trainable.hpp"
+#include "reelmark/pipeline/tensor_pool.hpp"
+#include "reelmark/tasks/finetuning.hpp"
+
+namespace reelmark {
+namespace {
+
+using Role = Tunable::Weight::Role;
+using Observer = std::function<void(const std::string&, const at::Tensor&)>;
+
+Optimiser::Kind kind_of(const Recipe& recipe) {
+  if (recipe.optimiser == "sgd") return Optimiser::Kind::sgd;
+  return recipe.optimiser == "adam" ? Optimiser::Kind::adam : Optimiser::Kind::adamw;
+}
+
+bool changes(const Recipe& recipe, Role role) {
+  if (role == Role::statistic) return recipe.batch_norm == "batch";
+  return recipe.trained == "all" || (recipe.trained == "head_and_norm" && role == Role::last_norm);
+}
+
+bool is_decayed(const Recipe& recipe, Role role) {
+  return recipe.undecayed == "vectors" ? role == Role::matrix
+                                       : recipe.undecayed == "none" || role != Role::batch_norm;
+}
+
+class Trainer {
+ public:
+  Trainer(const Finetuning& finetuning, const TensorSum& sum, const Cluster& cluster)
+      : job_(finetuning),
+        recipe_(finetuning.recipe),
+        sum_(sum),
+        device_(devices_of(cluster.placement)[0]),
+        passes_(recipe_.own_passes(cluster.world)),
+        overlaps_(cluster.world.size() > 1),
+        optimiser_{.kind = kind_of(recipe_),
+                   .weight_decay = recipe_.weight_decay,
+                   .momentum = recipe_.momentum,
+                   .layer_decay = recipe_.layer_decay} {
+    for (const Tunable::Weight& weight : job_.network->weights()) {
+      if (changes(recipe_, weight.role)) {
+        add(weight);
+      } else {
+        fixed_[weight.name] = weight.value.to(device_);
+      }
+    }
+    for (const auto& [name, value] : fresh_head(job_)) {
+      add({.name = name,
+           .value = value,
+           .role = value.dim() > 1 ? Role::matrix : Role::vector,
+           .layer = job_.network->last_layer()});
+    }
+  }
+
+  const Optimiser& optimiser() const { return optimiser_; }
+  NamedTensors take_initial() { return std::move(initial_); }
+
+  NamedTensors with_fixed(NamedTensors weights) const {
+    weights.insert(fixed_.begin(), fixed_.end());
+    return weights;
+  }
+
+  double backward(const NamedTensors& changing, const Step& step) const {
+    const NamedTensors weights = with_fixed(changing);
+    const at::Tensor total = at::zeros({}, device_);
+    for (const std::size_t pass : passes_) {
+      const LabelledClips batch = job_.clips(step.number, pass);
+      const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
+        weights.at(name).grad().add_(statistic.detach(), share_of(pass));
+      };
+      const at::Tensor loss =
+          share_of(pass) * loss_of(logits(weights, batch.clips, step.number, pass, observe), batch.targets);
+      if (overlaps_ && pass == passes_.back()) step.last_pass_follows();
+      (loss * step.loss_scale).backward();
+      total.add_(loss.detach());
+    }
+    return total.item<double>();
+  }
+
+  // Makes each running statistic its plain mean over the batches from `first_step` on.
+  void recompute_statistics(const NamedTensors& changing, std::size_t first_step) const {
+    if (recipe_.precise_norm_batches == 0) return;
+    const NamedTensors weights = with_fixed(changing);
+    NamedTensors means;
+    for (const std::string& name : optimiser_.statistics) means[name] = at::zeros_like(weights.at(name));
+    for (std::size_t step = first_step; !means.empty() && step < first_step + recipe_.precise_norm_batches;
+         ++step) {
+      for (const std::size_t pass : passes_) {
+        logits(weights, job_.clips(step, pass).clips, step, pass,
+               [&](const std::string& name, const at::Tensor& statistic) {
+                 means[name].add_(statistic,
+                                  share_of(pass) / static_cast<double>(recipe_.precise_norm_batches));
+               });
+      }
+    }
+    for (const auto& [name, mean] : means) {
+      sum_(mean);
+      weights.at(name).copy_(mean);
+    }
+  }
+
+ private:
+  void add(const Tunable::Weight& weight) {
+    initial_[weight.name] = weight.value;
+    optimiser_.layers[weight.name] = weight.layer;
+    if (weight.role == Role::statistic) optimiser_.statistics.push_back(weight.name);
+    if (!is_decayed(recipe_, weight.role)) optimiser_.undecayed.push_back(weight.name);
+  }
+
+  double share_of(std::size_t pass) const {
+    return static_cast<double>(recipe_.pass_begin(pass + 1) - recipe_.pass_begin(pass)) /
+           static_cast<double>(recipe_.batch_size);
+  }
+
+  at::Tensor logits(const NamedTensors& weights, const at::Tensor& clips, std::size_t step, std::size_t pass,
+                    const Observer& observe) const {
+    const at::Generator generator = generator_for(job_.seed, "dropout", step * recipe_.passes() + pass);
+    at::Tensor features =
+        job_.network->features({.weights = weights,
+                                .type = job_.type,
+                                .observe = recipe_.batch_norm == "batch" ? observe : nullptr,
+                                .drop_path = recipe_.drop_path,
+                                .generator = generator},
+                               clips);
+    if (const double kept = 1 - recipe_.dropout; kept < 1) {
+      const at::Tensor mask = at::empty(features.sizes()).bernoulli_(kept, generator).div_(kept);
+      features = features * mask.to(device_, /*non_blocking=*/true);
+    }
+    return Layers{weights}.linear(job_.network->head_name(), features);
+  }
+
+  at::Tensor loss_of(const at::Tensor& logits, const at::Tensor& targets) const {
+    const double even = recipe_.smoothing / static_cast<double>(job_.multi_label ? 2 : job_.classes);
+    const at::Tensor smooth = targets * (1 - recipe_.smoothing) + even;
+    if (job_.multi_label) return at::binary_cross_entropy_with_logits(logits, smooth);
+    return -(smooth * logits.log_softmax(1)).sum(1).mean();
+  }
+
+  const Finetuning& job_;
+  const Recipe& recipe_;
+  const TensorSum& sum_;
+  c10::Device device_;
+  std::vector<std::size_t> passes_;
+  bool overlaps_;
+  Optimiser optimiser_;
+  NamedTensors initial_;
+  NamedTensors fixed_;
+};
+
+}  // namespace
+
+NamedTensors fresh_head(const Finetuning& finetuning) {
+  const std::string name = finetuning.network->head_name();
+  WeightList head;
+  if (const double deviation = finetuning.recipe.head_std; deviation > 0) {
+    head.add(name + ".weight", {finetuning.classes, finetuning.network->width()}, WeightList::Draw::normal,
+             deviation);
+    head.add(name + ".bias", {finetuning.classes}, WeightList::Draw::constant, 0);
+  } else {
+    head.add_linear(name, finetuning.classes, finetuning.network->width());
+  }
+  return head.draw(finetuning.seed);
+}
+
+void finetune(const Finetuning& finetuning, Course course, const TensorSum& sum, const Cluster& cluster) {
+  const Recipe& recipe = finetuning.recipe;
+  if (recipe.passes() % cluster.world.size() != 0) {
+    spdlog::warn("{}: a step has {}, so some of the {} ranks wait; ranks_per_training should divide that",
+                 course.name, counted(recipe.passes(), "pass"), cluster.world.size());
+  }
+  Trainer trainer(finetuning, sum, cluster);
+  course.epochs = recipe.epochs;
+  course.validate_every = finetuning.validate ? 1 : 0;
+  course.optimiser = trainer.optimiser();
+  course.rate = [&](std::size_t step) { return recipe.rate(step, course.steps_per_epoch); };
+  course.scales_loss = finetuning.type == at::kHalf;
+  const TensorPool pool;
+  train(course,
+        {.initial = trainer.take_initial(),
+         .backward = std::bind_front(&Trainer::backward, &trainer),
+         .validate =
+             [&](const NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
+         .finish =
+             [&](const NamedTensors& weights) {
+               trainer.recompute_statistics(weights, course.epochs * course.steps_per_epoch);
+             }},
+        sum, cluster);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "mappings.hpp"
+#include "reelmark/weights/checkpoint.hpp"
+
+namespace reelmark {
+
+// As read_saved_values, and it also takes the tensors of a TorchScript archive.
+SavedValues read_values(const fs::path& file, Unaligned unaligned);
+
+}  // namespace reelmark

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "models/reference.hpp"
+#include "reelmark/support/error.hpp"
+
+// The networks in tests/fixtures/layouts, and what PyTorch computes with them.
+namespace reelmark::test {
+
+inline const Names layout_networks = {"r2plus1d",  "tclr", "videomae", "mvd",
+                                      "mvd_token", "umt",  "viclip",   "clip"};
+
+inline bool is_convolutional(const std::string& name) { return name == "r2plus1d" || name == "tclr"; }
+
+inline Checkpoint layout_checkpoint(const std::string& name) {
+  return open_checkpoint(fixture("layouts/" + name + ".safetensors"));
+}
+
+inline NamedTensors layout_expected(const std::string& name) {
+  return read_safetensors(fixture("layouts/" + name + "_expected.safetensors"));
+}
+
+inline at::Tensor layout_clips(const std::string& name) {
+  const at::Tensor clips = read_safetensors(fixture("layouts/clips.safetensors")).at("clips") / 64;
+  return is_convolutional(name) ? clips : clips.slice(1, 0, 6).slice(2, 0, 16).slice(3, 0, 20).contiguous();
+}
+
+inline Model model_of(std::optional<Checkpoint> checkpoint, const std::string& settings = "") {
+  return {std::move(checkpoint), parse_toml(settings, "job.toml", {}), 0};
+}
+
+// The transformers here are too narrow for their width to tell their heads.
+inline Model layout_model(const std::string& name, const Checkpoint& checkpoint,
+                          const std::string& settings = "") {
+  return model_of(checkpoint, (is_convolutional(name) ? "" : "config.num_attention_heads = 2\n") + settings);
+}
+
+inline Model layout_model(const std::string& name) { return layout_model(name, layout_checkpoint(name)); }
+
+inline double frozen_error(const Model& model, const std::string& name, at::ScalarType type = at::kFloat) {
+  return relative_error(model.load(type)->forward(layout_clips(name).to(type)).pooled,
+                        layout_expected(name).at("features"));
+}
+
+}  // namespace reelmark::test

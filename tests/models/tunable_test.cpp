@@ -1,0 +1,169 @@
+#include <c10/core/GradMode.h>
+
+#include "reelmark/models/tunable.hpp"
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "models/layout_fixtures.hpp"
+
+namespace reelmark::test {
+namespace {
+
+using Role = Tunable::Weight::Role;
+
+NamedTensors leaves_of(const Tunable& network) {
+  NamedTensors weights;
+  for (const Tunable::Weight& weight : network.weights())
+    weights[weight.name] = weight.value.set_requires_grad(weight.role != Role::statistic);
+  return weights;
+}
+
+void back_propagate(const at::Tensor& features) {
+  (features.flatten() * at::arange(features.numel()).cos()).sum().backward();
+}
+
+TEST(Tunable, FeaturesGradientsAndStatisticsArePyTorchs) {
+  for (const std::string& name : layout_networks) {
+    SCOPED_TRACE(name);
+    const std::unique_ptr<Tunable> network = layout_model(name).tunable();
+    const NamedTensors weights = leaves_of(*network);
+    const NamedTensors expected = layout_expected(name);
+    EXPECT_EQ(weights.size(), expected.size() - 3);  // Two sets of features, and the operations.
+    EXPECT_LT(
+        relative_error(network->features({.weights = weights}, layout_clips(name)), expected.at("features")),
+        1e-5);
+
+    NamedTensors found;
+    const auto observe = [&](const std::string& key, const at::Tensor& value) { found[key] = value; };
+    const at::Tensor features =
+        network->features({.weights = weights, .observe = observe}, layout_clips(name));
+    EXPECT_LT(relative_error(features, expected.at("training_features")), 1e-4);
+    back_propagate(features);
+    for (const auto& [key, weight] : weights) {
+      const at::Tensor value = weight.requires_grad() ? weight.grad() : found.at(key);
+      ASSERT_TRUE(value.defined()) << key;
+      EXPECT_LT(relative_error(value.view_as(expected.at(key)), expected.at(key)), 1e-3) << key;
+    }
+  }
+}
+
+TEST(Tunable, TrainsInSixteenBits) {
+  for (const std::string& name : layout_networks) {
+    SCOPED_TRACE(name);
+    const std::unique_ptr<Tunable> network = layout_model(name).tunable();
+    const NamedTensors weights = leaves_of(*network);
+    TrainingPass pass{.weights = weights, .type = at::kBFloat16};
+    const at::Tensor features = network->features(pass, layout_clips(name));
+    EXPECT_EQ(features.scalar_type(), at::kFloat);
+    const double error = relative_error(features, layout_expected(name).at("features"));
+    EXPECT_TRUE(error > 1e-5 && error < 0.05) << error;
+    pass.observe = [&](const std::string& key, const at::Tensor& value) {
+      EXPECT_EQ(value.sizes(), weights.at(key).sizes());
+    };
+    back_propagate(network->features(pass, layout_clips(name)));
+    for (const auto& [key, weight] : weights)
+      EXPECT_TRUE(!weight.requires_grad() || weight.grad().isfinite().all().item<bool>()) << key;
+  }
+}
+
+void expect_reloads(const Model& model, const at::Tensor& clips) {
+  const std::unique_ptr<Tunable> network = model.tunable();
+  SavedValues saved{.texts = network->texts()};
+  for (const Tunable::Weight& weight : network->weights())
+    saved.tensors[weight.name] = weight.value * 1.01 + 0.001;
+  const at::Tensor expected = network->features({.weights = saved.tensors}, clips);
+  saved.tensors[network->head_name() + ".weight"] = at::ones({3, network->width()});
+  saved.tensors[network->head_name() + ".bias"] = at::ones({3});
+  const Scratch here;
+  write_safetensors(here / "tuned.safetensors", saved);
+  const SavedValues read = read_saved_values(here / "tuned.safetensors");
+  const Model reloaded(Checkpoint{.tensors = read.tensors, .texts = read.texts}, Setting{}, 0);
+  EXPECT_LT(relative_error(reloaded.load(at::kFloat)->forward(clips).pooled, expected), 1e-5);
+  EXPECT_TRUE(reloaded.default_view() == model.default_view());
+  EXPECT_EQ(reloaded.fixes_colours(), model.fixes_colours());
+}
+
+TEST(Tunable, SavedWeightsLoadWithNoSettings) {
+  for (const std::string& name : layout_networks) {
+    SCOPED_TRACE(name);
+    expect_reloads(layout_model(name), layout_clips(name));
+  }
+  for (const std::string& name : reference_models) {
+    SCOPED_TRACE(name);
+    const Model model = reference_model(name);
+    if (name.starts_with("dinov2")) continue;
+    expect_reloads(model, reference_clips());
+    const std::unique_ptr<Tunable> network = model.tunable();
+    const NamedTensors weights = leaves_of(*network);
+    EXPECT_LT(
+        relative_error(network->features({.weights = weights}, reference_clips()), reference_features(name)),
+        1e-5);
+  }
+  expect_reloads(model_of(open_checkpoint(fixture("layouts/clip_transformers"))), layout_clips("clip"));
+  expect_reloads(layout_model("umt", layout_checkpoint("umt"), "layout = 'videomae'"), layout_clips("umt"));
+  expect_reloads(layout_model("tclr", layout_checkpoint("tclr"), "config.batch_norm_eps = 0.1"),
+                 layout_clips("tclr"));
+  for (const std::string layout : {"videomae", "mvd", "umt", "clip"}) {
+    const std::string sizes =
+        "config = {hidden_size = 64, num_hidden_layers = 1, patch_size = 4, image_size = 8}";
+    expect_reloads(model_of(std::nullopt, "layout = '" + layout + "'\n" + sizes), layout_clips("umt"));
+  }
+}
+
+TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
+  const std::unique_ptr<Tunable> network = layout_model("videomae").tunable();
+  NamedTensors weights = leaves_of(*network);
+  const at::Tensor clip =
+      layout_clips("videomae").slice(0, 0, 1).slice(1, 0, 2).slice(2, 0, 8).slice(3, 0, 8);
+  const c10::NoGradGuard no_gradients;
+  const auto dropped = [&] {
+    return network->features(
+        {.weights = weights, .drop_path = 0.2, .generator = at::make_generator<at::CPUGeneratorImpl>(1)},
+        clip.expand({2000, -1, -1, -1, -1}));
+  };
+  const at::Tensor features = dropped();
+  EXPECT_TRUE(features.equal(dropped()));
+  // Only the second of the two blocks drops paths, and dropping or keeping one is scaling its last layer.
+  const NamedTensors whole = weights;
+  for (const auto& [attention, mlp, share] :
+       {std::tuple{1.25, 1.25, 0.64}, {1.25, 0, 0.16}, {0, 1.25, 0.16}, {0, 0, 0.04}}) {
+    for (const std::string part : {".weight", ".bias"}) {
+      weights["blocks.1.attn.proj" + part] = whole.at("blocks.1.attn.proj" + part) * attention;
+      weights["blocks.1.mlp.fc2" + part] = whole.at("blocks.1.mlp.fc2" + part) * mlp;
+    }
+    const at::Tensor same = (features - network->features({.weights = weights}, clip)).abs().amax(1) < 1e-4;
+    EXPECT_NEAR(same.to(at::kFloat).mean().item<double>(), share, 0.03);
+  }
+}
+
+TEST(Tunable, RandomWeightsStartAsPublishedWithTheirRolesAndLayers) {
+  const auto drawn = [](const std::string& settings, int last_layer) {
+    const std::unique_ptr<Tunable> network = model_of(std::nullopt, settings).tunable();
+    EXPECT_EQ(network->last_layer(), last_layer);
+    std::map<std::string, Tunable::Weight> weights;
+    for (const Tunable::Weight& weight : network->weights()) weights[weight.name] = weight;
+    return weights;
+  };
+  const auto expect = [](const Tunable::Weight& weight, Role role, int layer, double mean, double deviation) {
+    EXPECT_EQ(std::pair(weight.role, weight.layer), std::pair(role, layer)) << weight.name;
+    EXPECT_NEAR(weight.value.mean().item<double>(), mean, 0.05 * deviation) << weight.name;
+    EXPECT_NEAR(weight.value.std().item<double>(), deviation, 0.05 * deviation) << weight.name;
+  };
+  const auto convolutional = drawn("architecture = 'r2plus1d_18'\nconfig.width = 8", 9);
+  expect(convolutional.at("layer4.1.conv2.0.0.weight"), Role::matrix, 8, 0, std::sqrt(2.0 / (144 * 9)));
+  expect(convolutional.at("stem.4.weight"), Role::batch_norm, 0, 1, 0);
+  expect(convolutional.at("layer1.0.conv1.1.running_var"), Role::statistic, 1, 1, 0);
+
+  const std::string small = "architecture = 'videomae'\nconfig = {hidden_size = 64, num_hidden_layers = 2}\n";
+  const auto transformer = drawn(small, 3);
+  expect(transformer.at("patch_embed.proj.weight"), Role::matrix, 0, 0, std::sqrt(1.0 / (3 * 1536)));
+  expect(transformer.at("blocks.1.attn.qkv.weight"), Role::matrix, 2, 0, 0.02);
+  expect(transformer.at("blocks.0.attn.q_bias"), Role::vector, 1, 0, 0);
+  expect(transformer.at("fc_norm.weight"), Role::last_norm, 3, 1, 0);
+  const std::string key = "blocks.0.mlp.fc1.weight";
+  EXPECT_TRUE(drawn(small, 3).at(key).value.equal(transformer.at(key).value));
+  EXPECT_FALSE(drawn(small + "seed = 1", 3).at(key).value.equal(transformer.at(key).value));
+}
+
+}  // namespace
+}  // namespace reelmark::test

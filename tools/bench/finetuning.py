@@ -1,0 +1,140 @@
+"""Finetuning from video files to updated weights, beside PyTorch's DistributedDataParallel."""
+
+import random
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from measure import BUILD, CORES, Bench, BenchError, document, log, middle, print_table, ratios, spread
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torchcodec.decoders import VideoDecoder
+from torchvision.transforms import v2
+from work import Network, distinct_copies, find_video
+
+CLASSES, TIMED_EPOCHS = 2, 2
+
+
+@dataclass(frozen=True)
+class Case:
+    network: str
+    recipe: str
+    frames: int
+    stride: float
+    width: int
+    batch: int
+    steps: int  # Of an epoch.
+
+
+CASES = {
+    "cpu": [Case("r2plus1d", "severe", 32, 25 / 16, 512, 4, 1), Case("videomae", "videomae_k400", 16, 4, 768, 2, 1)],
+    "cuda": [
+        Case("r2plus1d", "severe", 32, 25 / 16, 512, 32, 20),
+        Case("videomae", "videomae_k400", 16, 4, 768, 16, 20),
+    ],
+}
+
+
+class Clips(Dataset):
+    """One draw of the recipe's augmentation for each clip, on bytes."""
+
+    def __init__(self, case: Case, videos: list[Path]) -> None:
+        self.case, self.videos = case, videos
+        if case.network == "r2plus1d":
+            changes = [v2.RandomResizedCrop(112), v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4, 0.2)]
+        else:
+            changes = [v2.RandAugment(4, 21, interpolation=v2.InterpolationMode.BILINEAR), v2.RandomResizedCrop(224)]
+            changes += [v2.RandomHorizontalFlip(), v2.RandomErasing(0.25)]
+        self.augment = v2.Compose(changes)
+
+    def __len__(self) -> int:
+        return len(self.videos) * (1 + TIMED_EPOCHS)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        decoder = VideoDecoder(self.videos[index % len(self.videos)], num_ffmpeg_threads=1)
+        start = random.uniform(0, max(0, len(decoder) - self.case.frames * self.case.stride))
+        wanted = [int(start + i * self.case.stride) % len(decoder) for i in range(self.case.frames)]
+        return self.augment(decoder.get_frames_at(wanted).data).permute(0, 2, 3, 1), index % CLASSES
+
+
+def pytorch_rate(case: Case, videos: list[Path], device: str, variant: str) -> float:
+    """Clips a second, after the first epoch."""
+    model = nn.Sequential(Network(case.network, 0), nn.Linear(case.width, CLASSES)).to(device)
+    model.train().requires_grad_()
+    if case.network == "videomae":
+        model[0].model.classifier.requires_grad_(False)
+    if "channels-last" in variant:
+        model.to(memory_format=torch.channels_last_3d)
+    optimiser = (torch.optim.Adam if case.network == "r2plus1d" else torch.optim.AdamW)(
+        model.parameters(), 1e-4, fused=True
+    )
+    parallel = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+    forward = torch.compile(parallel) if "compiled" in variant else parallel
+    loader = DataLoader(Clips(case, videos), case.batch, num_workers=len(CORES), pin_memory=device == "cuda")
+    marks = []
+    for step, (pixels, labels) in enumerate(loader, start=1):
+        clips = pixels.to(device, non_blocking=True) / 58 - 2
+        if "contiguous" in variant:
+            clips = clips.permute(0, 4, 1, 2, 3).contiguous().permute(0, 2, 3, 4, 1)
+        with torch.enable_grad(), torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            loss = nn.functional.cross_entropy(forward(clips), labels.to(device, non_blocking=True))
+        loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        if step % case.steps == 0:
+            loss.item()
+            marks.append(time.perf_counter())
+    return TIMED_EPOCHS * len(videos) / (marks[-1] - marks[0])
+
+
+def our_rate(bench: Bench, case: Case, videos: list[Path], weights: Path) -> float:
+    """The same, from when the log reports each epoch."""
+    folder = bench.scratch / f"finetune-{time.monotonic_ns()}"
+    *train, test = distinct_copies(videos[:1], len(videos) + 1, folder)
+    rows = [f"{video.name},{i % CLASSES},train\n" for i, video in enumerate(train)]
+    (folder / "list.csv").write_text("path,label,split\n" + "".join(rows) + f"{test.name},0,test\n")
+    recipe = {"recipe": case.recipe, "epochs": 1 + TIMED_EPOCHS, "clips_per_epoch": 1}
+    (folder / "job.toml").write_text(
+        document(
+            models={"m": {"weights": weights, "clips": 1, "crops": 1}},
+            datasets={"d": {"format": "csv", "annotations": "list.csv"}},
+            evaluations={"e": recipe | {"task": "finetune", "batch_size": case.batch, "micro_batch": case.batch}},
+        )
+    )
+    line = [str(BUILD / "reelmark"), "run", "job.toml", "--cache", "cache", "--device", bench.device]
+    with subprocess.Popen(line, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as program:
+        lines = [(time.perf_counter(), text) for text in program.stderr or []]
+    if program.returncode != 0:
+        raise BenchError("finetuning failed:\n" + "".join(text for _, text in lines))
+    marks = [moment for moment, text in lines if ": epoch " in text]
+    return TIMED_EPOCHS * len(videos) / (marks[-1] - marks[0])
+
+
+def run(bench: Bench) -> None:
+    torch.set_num_threads(len(CORES))
+    torch.backends.cudnn.benchmark = True
+    backend = "nccl" if bench.device == "cuda" else "gloo"
+    torch.distributed.init_process_group(backend, f"file://{bench.scratch}/ranks", rank=0, world_size=1)
+    rows = []
+    for case in CASES[bench.device]:
+        if bench.cases and case.network not in bench.cases:
+            continue
+        videos = [find_video(bench.videos, "ucf101*")] * (case.batch * case.steps)
+        weights = Network(case.network, 0).save(bench.scratch / f"finetune-{case.network}")
+        variants = ["contiguous", "channels-last"] if case.network == "r2plus1d" else ["eager"]
+        if bench.device == "cuda":
+            variants += [f"{variant}, compiled" for variant in variants]
+        trials = {variant: pytorch_rate(case, videos, bench.device, variant) for variant in variants}
+        log(f"finetuning {case.network}, PyTorch's clips a second: {trials}")
+        best = max(variants, key=trials.__getitem__)
+        ours, theirs = [our_rate(bench, case, videos, weights)], [trials[best]]
+        for _ in range(bench.repeats - 1):
+            theirs.append(pytorch_rate(case, videos, bench.device, best))
+            ours.append(our_rate(bench, case, videos, weights))
+        cells = {"Network": case.network, "Batch": str(case.batch), "Reelmark": middle(ours), "PyTorch": middle(theirs)}
+        rows.append(cells | {"Ratio": spread(ratios(ours, theirs)), "PyTorch's best": best})
+    torch.distributed.destroy_process_group()
+    if rows:
+        print_table("Finetuning, in clips a second", rows)

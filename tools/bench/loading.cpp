@@ -1,0 +1,30 @@
+// Loads a checkpoint as a run does, for tools/benchmark to take the peak memory.
+// Usage: loading FILE bare|frozen|tunable
+#include <ATen/ATen.h>
+
+#include "reelmark/models/model.hpp"
+#include "reelmark/models/tunable.hpp"
+
+namespace reelmark {
+namespace {
+
+void run(const Names& arguments) {
+  if (arguments.at(1) == "bare") return;
+  const Model model(open_checkpoint(arguments.at(0)), Setting{}, 0);
+  if (arguments.at(1) == "frozen") {
+    model.load(at::kFloat);
+  } else {
+    model.tunable()->weights();
+  }
+}
+
+}  // namespace
+}  // namespace reelmark
+
+int main(int count, char** arguments) try {
+  reelmark::run({arguments + 1, arguments + count});
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}
