@@ -15,6 +15,7 @@ include(Dependencies)
 include(Components)
 
 add_subdirectory(src)
+include(Install)
 
 option(REELMARK_TESTS "Build the tests" ON)
 if(REELMARK_TESTS)

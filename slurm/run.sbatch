@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# One job on any number of nodes, with one rank for each GPU. From the checkout, on a login node:
-#   REELMARK_ENV=cuda tools/build
-#   sbatch --nodes 2 slurm/run.sbatch job.toml --model mine=model.safetensors
+# One job on any number of nodes:
+#   slurm/submit --nodes=2 run job.toml --model mine=model.safetensors
 #SBATCH --job-name=reelmark
-#SBATCH --ntasks-per-node=4
-#SBATCH --gpus-per-node=4
-#SBATCH --cpus-per-task=8
-#SBATCH --time=2:00:00
-set -euo pipefail
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@300
 
-exec srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit build/reelmark run "$@"
+# Slurm runs a copy of this script, so the others are not beside it.
+: "${REELMARK_SLURM:=$(dirname "$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=\([^ ]*\).*/\1/p' | head -n 1)")}"
+# shellcheck source=slurm/common.sh
+. "$REELMARK_SLURM/common.sh"
+
+[ -n "${SLURM_JOB_GPUS:-}" ] || echo "This job has no GPUs. slurm/submit asks for those of slurm/site.sh; plain sbatch does not." >&2
+evaluate "$out"

@@ -16,16 +16,19 @@ set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";SPLITS_DIR=\"${REELMARK_TEST_SPLITS}\";ANNOTATIONS_DIR=\"${REELMARK_TEST_ANNOTATIONS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
 
 # Few programs, since each takes a while to link; this one starts without loading LibTorch.
-sources_in(core_sources cli datasets metrics net report store support video)
+sources_in(core_sources cli datasets metrics net report results slurm store support video)
 add_executable(core_tests ${core_sources})
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_metrics reelmark_net reelmark_report reelmark_store reelmark_video HighFive::HighFive GTest::gtest_main)
 target_precompile_headers(core_tests REUSE_FROM precompiled_plain)
-add_dependencies(core_tests reelmark)
+# Preloaded into the program, where it brings about faults.
+add_library(injector MODULE helpers/injector.cpp)
+set_target_properties(injector PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(core_tests injector reelmark)
 
 sources_in(torch_sources augment kernels models pipeline tasks tracks weights)
-add_executable(torch_tests cluster/placement_test.cpp ${torch_sources})
-target_link_libraries(torch_tests PRIVATE test_helpers reelmark_tasks GTest::gtest_main)
+add_executable(torch_tests cluster/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
+target_link_libraries(torch_tests PRIVATE test_helpers reelmark_report reelmark_tasks GTest::gtest_main)
 
 # Runs under mpirun, every rank running every test.
 sources_in(rank_sources gpu training)
@@ -33,7 +36,16 @@ add_executable(rank_tests helpers/rank_main.cpp cluster/group_test.cpp ${rank_so
 target_link_libraries(rank_tests PRIVATE test_helpers reelmark_tasks)
 add_dependencies(rank_tests reelmark)
 
-foreach(program torch_tests rank_tests)
+# These two are for tools/sanitize. They take only the sources that they need, which saves minutes.
+add_executable(race_tests EXCLUDE_FROM_ALL helpers/rank_main.cpp cluster/group_test.cpp gpu/gpu_test.cpp)
+target_link_libraries(race_tests PRIVATE test_helpers reelmark_pipeline reelmark_training)
+target_precompile_headers(race_tests REUSE_FROM precompiled_torch)
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/parsers.cpp
+  ${PROJECT_SOURCE_DIR}/src/tasks/episode_file.cpp ${PROJECT_SOURCE_DIR}/src/tracks/track_file.cpp)
+target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_store reelmark_video reelmark_weights
+  -fsanitize=fuzzer)
+
+foreach(program torch_tests rank_tests fuzzer)
   target_precompile_headers(${program} REUSE_FROM precompiled_torch)
 endforeach()
 foreach(program core_tests torch_tests)

@@ -55,7 +55,7 @@ def precompile(header: str, command: str, output: Path) -> None:
     resources = subprocess.check_output(["clang", "-print-resource-dir"], text=True).strip()
     # Under GCC's name, as in clang-tidy, the driver finds GCC's own standard library.
     driver = [compiler, "-no-canonical-prefixes", "--no-default-config", "-resource-dir", resources]
-    arguments = ["-fpch-instantiate-templates", "-x", "c++-header", header, "-o", str(output)]
+    arguments = ["-w", "-fpch-instantiate-templates", "-x", "c++-header", header, "-o", str(output)]
     subprocess.run(driver + flags + arguments, executable="clang", check=True)
 
 

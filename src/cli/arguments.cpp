@@ -1,14 +1,16 @@
 #include <sstream>
 
 #include "commands.hpp"
+#include "reelmark/job/shipped.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/json.hpp"
 
 namespace reelmark {
 
 namespace po = boost::program_options;
 
 Arguments::Arguments(const Names& arguments, const std::string& operand, const std::string& usage,
-                     po::options_description options) {
+                     po::options_description options, std::size_t most) {
   options.add_options()("help,h", "Show this help");
   po::variables_map values;
   Names operands;
@@ -34,10 +36,31 @@ Arguments::Arguments(const Names& arguments, const std::string& operand, const s
     std::ostringstream text;
     text << usage << '\n' << options;
     help_ = text.str();
-  } else if (operands.size() == 1) {
-    operand_ = operands[0];
+  } else if (!operands.empty() && operands.size() <= most) {
+    operands_ = operands;
   } else {
-    fail<InputError>("expected one {}, but got {}; see --help", operand, operands.size());
+    fail<InputError>("expected {}{}, but got {}; see --help", most == 1 ? "one " : "", operand,
+                     operands.size());
+  }
+}
+
+std::string default_cache() { return environment("REELMARK_CACHE").value_or(".reelmark-cache"); }
+
+double quantity(std::string_view flag, const std::string& text, const std::map<std::string, double>& units,
+                std::string_view example) {
+  const std::size_t end = std::min(text.size(), text.find_first_not_of("0123456789."));
+  const std::optional<double> number = parse_number<double>(text.substr(0, end));
+  const auto unit = units.find(lower_case(trimmed(text.substr(end))));
+  if (number == 0 && end == text.size()) return 0;
+  if (!number || unit == units.end()) fail<InputError>("{} {}: expected such as {}", flag, text, example);
+  return *number * unit->second;
+}
+
+RunSummary reading_results(const std::function<RunSummary()>& action) {
+  try {
+    return action();
+  } catch (const Json::exception& error) {
+    fail<InputError>("the results are not as Reelmark writes them: {}", error.what());
   }
 }
 
@@ -46,7 +69,8 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
                         const po::options_description& own) {
   RunOptions run;
   std::string out;
-  std::string cache = environment("REELMARK_CACHE").value_or(".reelmark-cache");
+  std::string cache = default_cache();
+  std::string part = "1/1";
   const auto set_threads = [&](int threads) { run.threads = threads; };
   po::options_description options("Options", 100);
   auto add = options.add_options();
@@ -56,6 +80,8 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
       "Keep only this evaluation, dataset or model. Repeatable");
   add("skip", po::value(&run.skip)->value_name("NAME"),
       "Leave out this evaluation, dataset or model. Repeatable");
+  add("part", po::value(&part)->value_name("I/N"),
+      "Of each glob's checkpoints, keep every N-th from the I-th, as a job array does");
   add("set", po::value(&run.overrides)->value_name("KEY=VALUE"),
       "Override a dotted key of the job. Repeatable");
   add("out", po::value(&out)->value_name("DIR"), "Where the output goes. Default: runs/<job name>");
@@ -74,7 +100,11 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
   }
   if (run.threads && (*run.threads < 1 || *run.threads > 1024))
     fail<InputError>("--threads {}: expected 1 to 1024", *run.threads);
-  run.job = parsed.operand();
+  const std::size_t slash = std::min(part.size(), part.find('/'));
+  run.part = parse_number<std::size_t>(part.substr(0, slash)).value_or(0) - 1;
+  run.parts = parse_number<std::size_t>(part.substr(std::min(part.size(), slash + 1))).value_or(0);
+  if (run.part >= run.parts) fail<InputError>("--part {}: expected I/N, with I from 1 to N", part);
+  run.job = find_job(parsed.operand());
   run.out = out.empty() ? "runs" / run.job.stem() : std::filesystem::path(out);
   run.cache = cache;
   return action(run, world);

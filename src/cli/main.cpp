@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
 
 namespace reelmark {
@@ -19,8 +20,9 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 RunSummary dispatch(const Names& arguments, const Group& world) {
-  const std::vector<Command> commands = {run_command(), extract_command(), check_command(),
-                                         inspect_command()};
+  const std::vector<Command> commands = {run_command(),    extract_command(), check_command(),
+                                         report_command(), compare_command(), inspect_command(),
+                                         cache_command()};
   if (arguments.empty()) fail<InputError>("no command was given\n\n{}", overview(commands));
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return {.text = overview(commands)};
@@ -32,8 +34,9 @@ RunSummary dispatch(const Names& arguments, const Group& world) {
 }
 
 ExitCode report(const std::exception& error) {
-  spdlog::error("{}", error.what());
-  return dynamic_cast<const InputError*>(&error) != nullptr ? ExitCode::bad_input : ExitCode::failed;
+  const ExitCode code = exit_code_of(error);
+  spdlog::log(code == ExitCode::interrupted ? spdlog::level::warn : spdlog::level::err, "{}", error.what());
+  return code;
 }
 
 ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
@@ -54,6 +57,8 @@ ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
 int main(int count, char** arguments) {
   try {
     reelmark::start_logging(0);
+    const std::string_view command = count > 1 ? arguments[1] : "";
+    if (command == "run" || command == "extract") reelmark::catch_stop_signals();
     const reelmark::MpiRuntime mpi;
     return static_cast<int>(reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world()));
   } catch (const std::exception& error) {

@@ -8,6 +8,8 @@
 
 #include "reelmark/support/threads.hpp"
 
+#include "reelmark/support/activity.hpp"
+
 namespace reelmark {
 
 // Owns an MPI communicator. MPI's own errors keep their default handler, which ends the job.
@@ -42,6 +44,7 @@ void complete(Start start) {
   MPI_Request request = MPI_REQUEST_NULL;
   start(&request);
   wait_until([&] {
+    Activity::step();  // A rank that waits for a slow one is not stuck.
     int done = 0;
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     return done != 0;

@@ -1,11 +1,15 @@
 #include "reelmark/cluster/group.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <limits>
 #include <numeric>
 
 #include "communicator.hpp"
+#include "reelmark/cluster/watchdog.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/text.hpp"
 
 namespace reelmark {
@@ -18,6 +22,8 @@ struct PeerFailure {
 
 constexpr char input_mark = 'I';
 constexpr char other_mark = 'E';
+constexpr char loss_mark = 'L';
+constexpr char stop_mark = 'S';
 
 int checked_count(std::size_t count) {
   if (count > std::numeric_limits<int>::max()) fail("a message of {} elements is too large for MPI", count);
@@ -78,11 +84,17 @@ void Group::together(const std::function<void()>& work) const {
     report = failure.report;
   } catch (const InputError& error) {
     report = send_to_all(input_mark + std::string(error.what()), first_failed_rank(true));
+  } catch (const CacheLoss& error) {
+    report = send_to_all(loss_mark + std::string(error.what()), first_failed_rank(true));
+  } catch (const Interrupted&) {
+    report = send_to_all({stop_mark}, first_failed_rank(true));
   } catch (const std::exception& error) {
     const std::string who = is_root() ? "" : fmt::format("rank {}: ", rank_);
     report = send_to_all(other_mark + who + without_trace(error.what()), first_failed_rank(true));
   }
   if (report[0] == input_mark) throw InputError(report.substr(1));
+  if (report[0] == loss_mark) throw CacheLoss(report.substr(1));
+  if (report[0] == stop_mark) throw Interrupted();
   throw std::runtime_error(report.substr(1));
 }
 
@@ -156,6 +168,15 @@ MpiRuntime::~MpiRuntime() {
   complete([&](MPI_Request* request) { MPI_Ibarrier(world_.communicator()->get(), request); });
   world_ = {};
   MPI_Finalize();
+}
+
+void abort_all_ranks(int code) {
+  constexpr unsigned patience_seconds = 10;  // MPI itself may be what is stuck.
+  ::alarm(patience_seconds);
+  int started = 0;
+  MPI_Initialized(&started);
+  if (started != 0) MPI_Abort(MPI_COMM_WORLD, code);
+  std::_Exit(code);
 }
 
 std::string mpi_version() {

@@ -12,6 +12,7 @@
 
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/host.hpp"
 
 namespace reelmark {
 
@@ -20,9 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResources, host, gpus, cores, host_cores)
 namespace {
 
 RankResources own_resources(bool with_gpus) {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  RankResources own{.host = host.data(),
+  RankResources own{.host = host_name(),
                     .gpus = with_gpus ? visible_gpus() : Names{},
                     .host_cores = static_cast<int>(std::thread::hardware_concurrency())};
   cpu_set_t allowed{};

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
@@ -57,7 +58,9 @@ std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& requi
 
 Records read_json(const fs::path& file) {
   try {
-    return Records::parse(read_text(file));
+    const std::string text = read_text(file);
+    require_shallow(text, file.string());
+    return Records::parse(text);
   } catch (const Records::exception& error) {
     fail<InputError>("{}: {}", file.string(), error.what());
   }

@@ -1,3 +1,4 @@
+#include <future>
 #include <set>
 
 #include "class_names.hpp"
@@ -47,7 +48,11 @@ Dataset read_ssv2_dataset(const Setting& settings) {
   const fs::path labels = require_list(settings, names_for("labels"));
   const Names classes = read_classes(labels);
   const ClassNumbers numbers(classes, labels.filename().string());
-  const VideoFinder finder(videos_folder(settings, folder));
+  // Listing 220,000 files takes about as long as parsing their records.
+  const std::shared_future finder =
+      std::async(std::launch::async, [videos = videos_folder(settings, folder)] {
+        return VideoFinder(videos);
+      }).share();
 
   Listing listing;
   for (const SplitList& list : split_lists(settings, names_for("train"), names_for("validation"))) {
@@ -55,7 +60,7 @@ Dataset read_ssv2_dataset(const Setting& settings) {
       const auto& [place, fields] = record;
       const std::string id = name_in(field_of(fields, "id", place), "id", place);
       return Video{.id = id,
-                   .path = finder.find(id + ".webm", place),
+                   .path = finder.get().find(id + ".webm", place),
                    .label = numbers.at(without_brackets(field_of(fields, "template", place)), place),
                    .split = list.split};
     });

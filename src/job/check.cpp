@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "evaluation.hpp"
+#include "execution.hpp"
 #include "features.hpp"
 #include "identities.hpp"
 #include "reelmark/cluster/gpus.hpp"
@@ -135,9 +136,7 @@ Json describe(const Plan& plan, std::vector<Finding> found) {
   return report;
 }
 
-}  // namespace
-
-Json check_job(const RunOptions& options, const Group& world) {
+Json examine(const RunOptions& options, const Group& world) {
   const Cluster cluster = bind_ranks(world, "cpu", options.threads);
   configure_torch(cluster.placement);
   // The device decides the precision and the cache's folders, so the plan is made as if it were there.
@@ -146,7 +145,6 @@ Json check_job(const RunOptions& options, const Group& world) {
   if (!world.broadcast(on_gpu ? "cuda" : "").empty()) intended.placement.gpus = {0};
 
   IdentityMemo memo(options.cache);
-  require_writable(options.cache);
   std::vector<Finding> found;
   Plan plan;
   {
@@ -167,6 +165,15 @@ Json check_job(const RunOptions& options, const Group& world) {
   }
   for (const Source& source : plan.sources) add_findings(plan, source, found);
   return describe(plan, std::move(found));
+}
+
+}  // namespace
+
+Json check_job(const RunOptions& options, const Group& world) {
+  const Watchdog watchdog = watch(options, world);
+  Json report;
+  world.together([&] { report = examine(options, world); });
+  return report;
 }
 
 }  // namespace reelmark

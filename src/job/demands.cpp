@@ -43,7 +43,9 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
                 .videos = wish.videos,
                 .pixels = needs.pixels,
                 .tracking = needs.tracking};
-  if (member != nullptr) {
+  const bool has_model = member != nullptr && member->fault.empty();
+  wanted.pixels &= has_model;
+  if (has_model) {
     wanted.view = member->view(wish.view, needs.view);
     wanted.recipe = recipe_of(*member, wanted.view, placement);
     if (needs.tracking)
@@ -56,7 +58,7 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
   });
   if (same == plan.demands.end()) same = plan.demands.insert(same, std::move(wanted));
   const auto index = static_cast<std::size_t>(same - plan.demands.begin());
-  if (member == nullptr || needs.pixels) return index;
+  if (!has_model || needs.pixels) return index;
 
   if (needs.tracking) {
     if (!same->tracked) {

@@ -6,9 +6,12 @@
 #include <numeric>
 
 #include "reelmark/store/feature_file.hpp"
+#include "reelmark/store/rows.hpp"
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/tracks/tracking.hpp"
+#include "rows.hpp"
 
 namespace reelmark {
 namespace {
@@ -40,6 +43,7 @@ class FeatureReader {
     Request request(&source, demand.extractor, steps, videos);
     if (means_ && request == last_) return means_;
     means_.reset();
+    last_ = {};
     if (source.holds_features) {
       const std::filesystem::path& file = source.dataset.source;
       means_ = std::make_shared<Steps>(steps ? read_steps(file, videos)
@@ -47,6 +51,7 @@ class FeatureReader {
     } else {
       means_ = std::make_shared<Steps>(cached_means(*plan_, demand, steps ? "steps" : "features", videos));
     }
+    source.stamp.require_unchanged();
     last_ = std::move(request);
     return means_;
   }
@@ -87,6 +92,7 @@ enum class Part : std::uint8_t { learning, scoring };
 // Collective within `cluster`, on whose root it returns the scores or the error.
 Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& reader, const Cluster& cluster) {
   const Demand& demand = plan.demands[unit.demand];
+  if (const std::string fault = plan.fault_of(demand); !fault.empty()) return {{"error", fault}};
   if (plan.too_many_failed(demand))
     return {{"error", "the dataset has more bad videos than max_failed allows"}};
   const Stopwatch clock;
@@ -94,11 +100,14 @@ Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& read
   Scores scores;
   try {
     cluster.world.together([&] {
+      stop_if_requested();
       if (part == Part::learning) return unit.task->learn(data, cluster);
       scores = unit.task->run(data, cluster);
     });
   } catch (const InputError& error) {
     return {{"error", error.what()}, {"bad_input", true}};
+  } catch (const CacheLoss& error) {
+    return {{"error", error.what()}, {"lost", true}};
   } catch (const std::runtime_error& error) {
     return {{"error", error.what()}};
   }
@@ -109,73 +118,93 @@ Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& read
           {"seconds", clock.seconds()}};
 }
 
-// For each unit that has something to learn, the first unit that learns the same.
-std::map<std::size_t, std::size_t> first_learners(const Plan& plan) {
-  std::map<std::pair<std::size_t, std::string>, std::size_t> by_lesson;
-  std::map<std::size_t, std::size_t> first;
+// The outcomes that the cache has, by unit, unless the files that they name are not in the output folder.
+std::map<std::size_t, Json> finished_before(const Plan& plan) {
+  std::map<std::size_t, Json> outcomes;
   for (std::size_t i = 0; i < plan.units.size(); ++i) {
-    const Json lesson = plan.units[i].task->lesson();
-    if (!lesson.is_null())
-      first[i] = by_lesson.try_emplace({plan.units[i].demand, to_text(lesson)}, i).first->second;
+    const Demand& demand = plan.demands[plan.units[i].demand];
+    if (plan.too_many_failed(demand) || !plan.fault_of(demand).empty()) continue;
+    std::optional<Json> outcome = stored_row(plan.cache, row_key(plan, plan.units[i]));
+    const auto is_there = [&](const char* file) {
+      return exists(plan.out / outcome->at("details").value(file, ""));
+    };
+    if (!outcome || !is_there("weights_file") || !is_there("episode_file")) continue;
+    (outcomes[i] = std::move(*outcome))["reused"] = true;
   }
-  return first;
+  return outcomes;
 }
 
-// Which videos, with which content, labels and splits. Paths and ids play no part.
-Digest data_digest(const Demand& demand) {
-  const Source& source = *demand.source;
-  Digest digest;
-  for (const std::size_t index : demand.videos) {
-    if (demand.failed(index)) continue;
-    const Video& video = source.dataset.videos[index];
-    digest = digest.then((demand.tracked ? demand.tracked->keys : source.identities)[index])
-                 .then(fmt::format("{} {}", video.label, name_of(video.split)));
-    for (const Action& action : video.actions) digest = digest.then(std::to_string(action.label));
+// Groups train side by side, and then all ranks share each of the other units.
+class Evaluator {
+ public:
+  Evaluator(const Plan& plan, std::vector<std::size_t> due, const Cluster& cluster)
+      : plan_(plan), due_(std::move(due)), cluster_(cluster), reader_(plan) {
+    std::map<std::pair<std::size_t, std::string>, std::size_t> by_lesson;
+    for (const std::size_t i : due_) {
+      const Json lesson = plan.units[i].task->lesson();
+      if (!lesson.is_null())
+        learners_[i] = by_lesson.try_emplace({plan.units[i].demand, to_text(lesson)}, i).first->second;
+    }
   }
-  return digest;
-}
 
-Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
-  const Demand& demand = plan.demands[unit.demand];
-  const Member* member = demand.member;
-  const bool failed = outcome.contains("error");
-  const TaskData data = without_features(plan, demand);
-  Json view = member != nullptr ? demand.view.to_json() : Json::object();
-  const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
-  if (!demand.view_name.empty()) view["name"] = demand.view_name;
-
-  Json row = {{"evaluation", unit.evaluation},
-              {"task", unit.kind->name},
-              {"model", member != nullptr ? member->network->name : "features"}};
-  if (member != nullptr && member->step) row["step"] = *member->step;
-  row["dataset"] = demand.source->name;
-  row["status"] = std::ranges::any_of(demand.videos, data.failed) ? "partial" : "ok";
-  if (failed) row.update({{"status", "failed"}, {"error", outcome["error"]}});
-  row.update({{"settings", unit.task->settings()},
-              {"view", view},
-              {"chosen", outcome.value("chosen", Json::object())},
-              {"hashes",
-               {{"weights", (member != nullptr ? member->weights : demand.source->identities[0]).hex()},
-                {"data", data_digest(demand).hex()},
-                {"protocol", protocol.hex()}}},
-              {"primary_metric", unit.task->primary_metric()},
-              {"metrics", outcome.value("metrics", Json::object())},
-              {"counts", unit.task->counts(data)},
-              {"seconds", outcome.value("seconds", 0.0)}});
-  if (failed) row["counts"]["scored"] = 0;
-  if (member != nullptr) row["precision"] = member->network->precision;
-  if (const auto& split = demand.source->published; split && unit.kind->name == "few_shot")
-    row["published_split"] = {{"name", split->name}, {"exact", split->exact}, {"note", split->note}};
-  if (const std::string& benchmark = demand.source->dataset.benchmark; !benchmark.empty()) {
-    const auto is_note = [](const Finding& finding) { return finding.severity == Finding::Severity::note; };
-    row["benchmark"] = {{"name", benchmark},
-                        {"fold", demand.source->dataset.fold},
-                        {"as_published", std::ranges::all_of(plan.findings.at(demand.source), is_note)}};
+  // Returns pairs of unit and outcome, for those of which this rank was the root.
+  Json run() {
+    std::map<std::size_t, Json> failed_lessons;
+    for (const std::string& part : cluster_.world.all_gather(to_text(train_in_groups()))) {
+      for (const Json& entry : Json::parse(part)) failed_lessons[entry[0]] = entry[1];
+    }
+    for (const std::size_t i : due_) {
+      if (plan_.units[i].kind->trains) continue;
+      const auto failure =
+          learners_.contains(i) ? failed_lessons.find(learners_.at(i)) : failed_lessons.end();
+      keep(i,
+           failure != failed_lessons.end()
+               ? failure->second
+               : run_unit(plan_, plan_.units[i], Part::scoring, reader_, cluster_),
+           cluster_.world);
+    }
+    return std::move(outcomes_);
   }
-  row.update(outcome.value("details", Json::object()));
-  return {
-      .row = row, .outcomes = outcome.value("outcomes", Json()), .bad_input = outcome.contains("bad_input")};
-}
+
+ private:
+  // Returns the lessons that failed.
+  Json train_in_groups() {
+    const Group& world = cluster_.world;
+    const int groups = (world.size() - 1) / plan_.ranks_per_training + 1;
+    const int own_group = world.rank() * groups / world.size();
+    const Cluster team{.world = world.split(own_group), .placement = cluster_.placement};
+    Json failures = Json::array();
+    // Units that ask the same take turns, so that the second finds it cached.
+    std::map<std::size_t, int> trainings;
+    for (const std::size_t i : due_) {
+      const Unit& unit = plan_.units[i];
+      const bool learns = learners_.contains(i) && learners_.at(i) == i;
+      if (!learns && !unit.kind->trains) continue;
+      if (trainings.try_emplace(unit.original, trainings.size()).first->second % groups != own_group)
+        continue;
+      team.world.together([&] {
+        Json outcome = run_unit(plan_, unit, learns ? Part::learning : Part::scoring, reader_, team);
+        if (!learns) return keep(i, std::move(outcome), team.world);
+        if (team.world.is_root() && outcome.contains("error")) failures.push_back({i, std::move(outcome)});
+      });
+    }
+    return failures;
+  }
+
+  void keep(std::size_t unit, Json outcome, const Group& group) {
+    if (!group.is_root()) return;
+    if (!outcome.contains("error")) store_row(plan_.cache, row_key(plan_, plan_.units[unit]), outcome);
+    outcomes_.push_back({unit, std::move(outcome)});
+  }
+
+  const Plan& plan_;
+  std::vector<std::size_t> due_;
+  const Cluster& cluster_;
+  FeatureReader reader_;
+  std::map<std::size_t, std::size_t>
+      learners_;  // For a unit that must learn, the first that learns the same.
+  Json outcomes_ = Json::array();
+};
 
 }  // namespace
 
@@ -202,46 +231,24 @@ TaskData without_features(const Plan& plan, const Demand& demand) {
   return data;
 }
 
-std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster) {
+std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster, bool throws_losses) {
   const Group& world = cluster.world;
-  const int groups = (world.size() - 1) / plan.ranks_per_training + 1;
-  const int own_group = world.rank() * groups / world.size();
-  const Cluster team{.world = world.split(own_group), .placement = cluster.placement};
-
-  // Groups train side by side, and then all ranks share each of the other units.
-  const std::map<std::size_t, std::size_t> learners = first_learners(plan);
-  Json own = Json::array();
-  Json own_failures = Json::array();
-  FeatureReader reader(plan);
-  std::map<std::size_t, int>
-      trainings;  // Units that ask the same take turns, so that the second finds it cached.
+  std::map<std::size_t, Json> outcomes =
+      world.is_root() ? finished_before(plan) : std::map<std::size_t, Json>();
+  std::vector<std::size_t> due;
   for (std::size_t i = 0; i < plan.units.size(); ++i) {
-    const bool learns = learners.contains(i) && learners.at(i) == i;
-    if (!learns && !plan.units[i].kind->trains) continue;
-    if (trainings.try_emplace(plan.units[i].original, trainings.size()).first->second % groups != own_group)
-      continue;
-    Json outcome = run_unit(plan, plan.units[i], learns ? Part::learning : Part::scoring, reader, team);
-    if (team.world.is_root() && (!learns || outcome.contains("error")))
-      (learns ? own_failures : own).push_back({i, std::move(outcome)});
+    if (!outcomes.contains(i)) due.push_back(i);
   }
-  std::map<std::size_t, Json> failed_lessons;
-  for (const std::string& part : world.all_gather(to_text(own_failures))) {
-    for (const Json& entry : Json::parse(part)) failed_lessons[entry[0]] = entry[1];
-  }
-  for (std::size_t i = 0; i < plan.units.size(); ++i) {
-    if (plan.units[i].kind->trains) continue;
-    const auto failure = learners.contains(i) ? failed_lessons.find(learners.at(i)) : failed_lessons.end();
-    Json outcome = failure != failed_lessons.end()
-                       ? failure->second
-                       : run_unit(plan, plan.units[i], Part::scoring, reader, cluster);
-    if (world.is_root()) own.push_back({i, std::move(outcome)});
+  due = values_from<std::size_t>(world.broadcast(std::string(bytes_of(due))));
+  spdlog::info("rows: {} cached, {} to evaluate", outcomes.size(), due.size());
+  for (const std::string& part : world.gather(to_text(Evaluator(plan, due, cluster).run()))) {
+    for (Json& entry : Json::parse(part)) outcomes[entry[0]] = std::move(entry[1]);
   }
 
-  std::vector<Result> results(world.is_root() ? plan.units.size() : 0);
-  for (const std::string& part : world.gather(to_text(own))) {
-    for (const Json& entry : Json::parse(part)) {
-      results[entry[0]] = make_result(plan, plan.units[entry[0]], entry[1]);
-    }
+  std::vector<Result> results;
+  for (auto& [unit, outcome] : outcomes) {
+    if (throws_losses && outcome.contains("lost")) throw CacheLoss(to_plain_text(outcome["error"]));
+    results.push_back(make_result(plan, plan.units[unit], std::exchange(outcome, {})));
   }
   return results;
 }

@@ -9,6 +9,7 @@ namespace reelmark {
 TaskData without_features(const Plan& plan, const Demand& demand);
 
 // Collective. One result for each unit, on the root. A unit that fails is recorded, and the rest go on.
-std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster);
+// A loss from the cache fails its rows, or with `throws_losses` is thrown once the others are stored.
+std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster, bool throws_losses);
 
 }  // namespace reelmark

@@ -21,6 +21,7 @@ FeatureIndex updated_index(const Extractor& extractor) {
 // Calls visit(source, video) for each readable video that is demanded of one extractor.
 template <class Visit>
 void for_each_demanded(const Plan& plan, std::size_t extractor, Visit visit) {
+  if (plan.faults.contains(extractor)) return;
   for (const Demand& demand : plan.demands) {
     if (demand.extractor != extractor) continue;
     for (const std::size_t video : demand.videos) {
@@ -118,13 +119,14 @@ Json provide_features(Plan& plan, const Cluster& cluster, TimeReport& times) {
 
   times.end_phase("planning");
 
-  std::size_t computed = missing.size();
   std::unordered_map<Digest, std::string> causes;
   for (const auto& [job, cause] :
-       extract_features(plan.extractors, jobs, cluster, plan.shard_seconds, times)) {
+       extract_features(plan.extractors, jobs, cluster, plan.shard_seconds, times, &plan.faults)) {
     causes[jobs[job].identity] = cause;
-    computed -= jobs[job].extractors.size();
   }
+  const auto computed = std::ranges::count_if(missing, [&](const Missing& each) {
+    return !causes.contains(each.video) && !plan.faults.contains(each.extractor);
+  });
   for (Source& source : plan.sources) {
     for (const std::size_t video : source.needed) {
       if (causes.contains(source.identities[video]))

@@ -57,11 +57,14 @@ void identify(Source& source, IdentityMemo& memo, const Group& world) {
                                   lookup.is_folder ? from.folder_fps : 0};
         if (lookup.files.content) source.identities[video] = lookup.files.content.then(bytes_of(facts));
         source.bytes[video] = lookup.files.bytes;
+        if (!lookup.is_folder) source.file_contents[video] = lookup.files.content;
       }
       seen.push_back(lookup.files);
     }
   }
   if (world.is_root()) memo.remember(seen);
+  memo.note(seen);
+  source.memo = &memo;
   for (const std::string& part : world.all_gather(to_text(failures))) {
     for (const Json& failure : Json::parse(part)) source.failures[failure[0]] = failure[1];
   }

@@ -5,11 +5,15 @@
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
 
-Setting read_with_includes(const fs::path& file, std::vector<fs::path> including) {
+constexpr int most_includes = 1000;
+
+Setting read_with_includes(const fs::path& file, std::vector<fs::path> including, int& includes_left) {
+  require_size(file, most_job_bytes);
   const Setting own = parse_toml(read_text(file), file.string(), file.parent_path());
   including.push_back(fs::canonical(file));
   Setting merged{.origin = own.origin};
@@ -20,7 +24,8 @@ Setting read_with_includes(const fs::path& file, std::vector<fs::path> including
       if (!fs::exists(other)) include.reject(fmt::format("{} does not exist", other.string()));
       if (std::ranges::count(including, fs::canonical(other)) > 0)
         include.reject(fmt::format("{} includes itself", other.string()));
-      merged.merge(read_with_includes(other, including));
+      if (--includes_left < 0) include.reject(fmt::format("the job includes over {} files", most_includes));
+      merged.merge(read_with_includes(other, including, includes_left));
     }
   }
   merged.merge(own);
@@ -64,7 +69,8 @@ void apply_overrides(Setting& settings, const Names& overrides) {
 }
 
 Setting load_job(const fs::path& file, const Names& models, const Names& overrides) {
-  Setting job = read_with_includes(file, {});
+  int includes_left = most_includes;
+  Setting job = read_with_includes(file, {}, includes_left);
   for (const std::string& model : models) {
     const auto [name, weights] = split_assignment(model, "--model", "NAME=WEIGHTS");
     job.merge(parse_toml(fmt::format("models.{}.weights = {}", to_text(name), to_text(weights)), "--model",
@@ -72,8 +78,8 @@ Setting load_job(const fs::path& file, const Names& models, const Names& overrid
   }
   apply_overrides(job, overrides);
   if (const Setting* include = job.find("include")) include->reject("only a file can include another");
-  job.allow_keys({"include", "seed", "max_failed", "shard_seconds", "ranks_per_training", "compare_with",
-                  "models", "views", "datasets", "evaluations"});
+  job.allow_keys({"include", "seed", "max_failed", "shard_seconds", "stuck_seconds", "ranks_per_training",
+                  "compare_with", "models", "views", "datasets", "evaluations"});
   for (const char* name : {"models", "views", "datasets", "evaluations"}) {
     std::ranges::for_each(section(job, name), require_plain_name);
   }

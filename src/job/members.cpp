@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
+#include <regex>
 
 #include "reelmark/models/model.hpp"
 #include "reelmark/net/hub.hpp"
+#include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/support/stamp.hpp"
 
 namespace reelmark {
 namespace {
@@ -47,7 +50,11 @@ std::string member_name(const fs::path& pattern, const fs::path& match) {
   return name;
 }
 
-std::optional<std::int64_t> last_number(const std::string& name) {
+// A name such as epoch=3-val_loss=0.60 says which of its numbers it is.
+std::optional<std::int64_t> step_in(const std::string& name) {
+  static const std::regex labelled(R"(.*(?:step|iter|iteration|epoch)s?[=_-]?(\d+).*)", std::regex::icase);
+  if (std::smatch found; std::regex_match(name, found, labelled))
+    return parse_number<std::int64_t>(found.str(1));
   constexpr const char* digits = "0123456789";
   const std::string head = name.substr(0, name.find_last_of(digits) + 1);
   return parse_number<std::int64_t>(head.substr(head.find_last_not_of(digits) + 1));
@@ -76,6 +83,8 @@ Json locate(const Setting& model) {
   std::map<std::string, std::string> named;
   for (const std::string& path : paths) {
     const std::string name = model.name + "/" + member_name(text, path);
+    // The name becomes a path in the output folder, and a pattern such as .* matches the parent.
+    if ((name + '/').find("/../") != std::string::npos) continue;
     if (!named.emplace(name, path).second)
       weights.reject(fmt::format("{} and {} would both be named {}", named[name], path, name));
     members.push_back(Json::array({name, path}));
@@ -106,19 +115,22 @@ std::string precision_of(const Model& model, const Setting& settings, const Clus
                             {"fp32", "fp16", "bf16"});
 }
 
-Member open_member(const std::string& name, const std::string& path, const Setting& settings,
+Member open_member(const std::string& name, const std::string& path, bool in_sweep, const Setting& settings,
                    std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
   const auto batch_size = static_cast<std::size_t>(settings.integer_or("batch_size", 0, 1, 65536));
+  const Stamp stamp({path});
   const auto model = std::make_shared<const Model>(
       path.empty() ? std::nullopt : std::optional(open_checkpoint(path)), settings, job_seed);
+  const Digest weights = hash_weights(*model, memo, cluster.world);
+  if (!fs::is_directory(path)) stamp.require_unchanged();
   spdlog::info("model {}: {}", name, model->summary());
   return {.network = std::make_shared<Network>(Network{.name = name,
                                                        .model = model,
                                                        .precision = precision_of(*model, settings, cluster),
-                                                       .batch_size = batch_size}),
+                                                       .batch_size = batch_size,
+                                                       .fails_alone = in_sweep}),
           .settings = settings,
-          .step = last_number(name.substr(settings.name.size())),
-          .weights = hash_weights(*model, memo, cluster.world),
+          .weights = weights,
           .identity = model->identity(),
           .default_view = model->default_view(),
           .smallest_crop = model->smallest_crop()};
@@ -155,15 +167,27 @@ void check_model(const Setting& settings) {
 }
 
 std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
-                                 IdentityMemo& memo, const Cluster& cluster, const Attempt& attempt) {
+                                 IdentityMemo& memo, const Cluster& cluster) {
   const Json located =
       Json::parse(cluster.world.broadcast(cluster.world.is_root() ? to_text(locate(settings)) : ""));
   Names names;
   std::vector<Member> members;
   for (const Json& entry : located) {
     const std::string& name = names.emplace_back(entry[0]);
-    if (!selection.has("models", name)) continue;
-    attempt([&] { members.push_back(open_member(name, entry[1], settings, job_seed, memo, cluster)); });
+    if (!selection.has("models", name) || !selection.has_share(names.size() - 1)) continue;
+    const bool in_sweep = located.size() > 1;
+    Member member;
+    try {
+      cluster.world.together(
+          [&] { member = open_member(name, entry[1], in_sweep, settings, job_seed, memo, cluster); });
+    } catch (const InputError& error) {
+      if (!in_sweep) throw;
+      member = {.network = std::make_shared<Network>(Network{.name = name}),
+                .settings = settings,
+                .fault = error.what()};
+    }
+    member.step = step_in(name.substr(settings.name.size()));
+    members.push_back(std::move(member));
   }
   selection.require_members(settings.name, names);
   return members;

@@ -15,6 +15,7 @@ struct Member {
   Json identity;
   View default_view;
   int smallest_crop = 1;
+  std::string fault;  // Why one of a sweep could not be opened. Its network then has only a name.
 
   // The model's own keys beat `named`, which may be null, and that beats the task's default or the
   // architecture's.
@@ -24,12 +25,9 @@ struct Member {
 // Checks the keys, and touches no file.
 void check_model(const Setting& settings);
 
-// Runs a step of planning, and says whether it went through.
-using Attempt = std::function<bool(const std::function<void()>&)>;
-
 // Collective. The root alone asks the hub, expands the glob and reads the weights to hash them.
-// Each checkpoint is opened in an attempt of its own.
+// A bad checkpoint throws InputError, unless it is one of several.
 std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
-                                 IdentityMemo& memo, const Cluster& cluster, const Attempt& attempt);
+                                 IdentityMemo& memo, const Cluster& cluster);
 
 }  // namespace reelmark

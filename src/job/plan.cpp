@@ -25,7 +25,7 @@ class Planner {
         goal_(goal),
         memo_(memo),
         cluster_(cluster),
-        selection_(job_, options.only, options.skip),
+        selection_(job_, options),
         seed_(job_.find("seed") != nullptr ? job_.at("seed").seed() : 0) {}
 
   void plan() {
@@ -34,7 +34,9 @@ class Planner {
       if (selection_.has("evaluations", evaluation.name)) attempt([&] { plan_evaluation(evaluation); });
     }
     if (goal_ != Goal::evaluate && section(job_, "evaluations").empty()) plan_every_view();
-    if (plan_.demands.empty() && plan_.problems.empty()) attempt([&] { job_.reject(why_nothing_to_do()); });
+    // An array may have more tasks than there are checkpoints.
+    if (plan_.demands.empty() && plan_.problems.empty() && options_.part == 0)
+      attempt([&] { job_.reject(why_nothing_to_do()); });
     // So that a mistake in an evaluation hides none in a model.
     if (goal_ == Goal::check && !plan_.problems.empty() && !section(job_, "models").empty())
       members(Setting());
@@ -153,9 +155,18 @@ class Planner {
 
   void add_members(const Setting& settings) {
     attempt([&] {
-      std::ranges::move(open_members(settings, seed_, selection_, memo_, cluster_,
-                                     std::bind_front(&Planner::attempt, this)),
-                        std::back_inserter(plan_.members));
+      std::vector<Member> opened = open_members(settings, seed_, selection_, memo_, cluster_);
+      const auto is_sound = [](const Member& member) { return member.fault.empty(); };
+      // With none sound, the cause is likelier in the job than in the files.
+      const bool goes_on =
+          goal_ != Goal::check && (options_.parts > 1 || std::ranges::any_of(opened, is_sound));
+      for (Member& member : opened) {
+        if (is_sound(member) || goes_on) {
+          plan_.members.push_back(std::move(member));
+        } else {
+          attempt([&] { throw InputError(member.fault); });
+        }
+      }
     });
   }
 
@@ -169,7 +180,7 @@ class Planner {
       for (const Member& member : plan_.members) {
         if (is_within(member.network->name, name)) found.push_back(&member);
       }
-      if (found.size() == before && name != settings->name && plan_.problems.empty())
+      if (found.size() == before && name != settings->name && plan_.problems.empty() && options_.parts == 1)
         evaluation.at("models").reject("there is no model " + name);
     }
     return found;
@@ -223,7 +234,7 @@ class Planner {
 
   static std::string why_unsuited(const Setting& point, const Needs& needs, const Source& from,
                                   const Member* member) {
-    if (!needs.tracking && !needs.pixels) return "";
+    if ((!needs.tracking && !needs.pixels) || (member != nullptr && !member->fault.empty())) return "";
     const std::string task = needs.tracking ? "trokens" : point.at("task").text();
     if (member == nullptr)
       return fmt::format("{} needs videos, and the dataset {} holds features", task, from.name);
@@ -246,14 +257,15 @@ class Planner {
   }
 
   void plan_unit(const Setting& point, std::shared_ptr<Task> task, const Wish& wish) {
-    if (wish.needs.pixels) {
+    const bool has_model = wish.member != nullptr && wish.member->fault.empty();
+    if (wish.needs.pixels && has_model) {
       task = make_task(point);
       task->open(wish.source.dataset);
       task->adopt(*wish.member->network);
     }
     const Needs needs = task->needs();
     if (needs.tracking && needs.tracking->from_files) wish.source.tracks_folder();
-    if (wish.member != nullptr) task->check(*wish.member->network, wish.member->view(wish.view, needs.view));
+    if (has_model) task->check(*wish.member->network, wish.member->view(wish.view, needs.view));
     Unit unit{.evaluation = point.name,
               .kind = &point.at("task").pick(task_kinds()),
               .task = task,
@@ -262,6 +274,9 @@ class Planner {
                                 .view = wish.view,
                                 .videos = wish.videos,
                                 .needs = needs})};
+    unit.written = point.to_json();
+    unit.written.erase("models");
+    unit.written.erase("datasets");
     const std::string settings = unit.kind->name + to_text(task->settings());
     unit.original = originals_.try_emplace({unit.demand, settings}, plan_.units.size()).first->second;
     // A sweep over views means nothing to a dataset that has its features, or that no view names.
@@ -325,6 +340,11 @@ void require_same_plan(const Plan& plan, const Group& world) {
 
 }  // namespace
 
+std::string Plan::fault_of(const Demand& demand) const {
+  if (demand.extractor && faults.contains(*demand.extractor)) return faults.at(*demand.extractor);
+  return demand.member != nullptr ? demand.member->fault : "";
+}
+
 bool Plan::too_many_failed(const Source& source) const {
   return static_cast<double>(source.failures.size()) / static_cast<double>(source.needed.size()) > max_failed;
 }
@@ -339,10 +359,12 @@ bool Plan::too_many_failed(const Demand& demand) const {
 Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster) {
   Plan plan{.job = load_job(options.job, options.models, options.overrides),
             .cache = options.cache,
-            .out = options.out};
+            .out = options.out,
+            .on_gpu = !cluster.placement.gpus.empty()};
   plan.max_failed = plan.job.number_or("max_failed", 0, 0, 1);
   plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
   plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));
+  stuck_seconds(plan.job);
   if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe"});
   Planner(plan, options, goal, memo, cluster).plan();
   require_same_plan(plan, cluster.world);

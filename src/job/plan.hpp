@@ -38,6 +38,7 @@ struct Unit {
   const TaskKind* kind = nullptr;
   std::shared_ptr<const Task> task;
   std::size_t demand = 0;
+  Json written;              // Its keys, as the job has them.
   std::size_t original = 0;  // The first unit that asks the same, under whatever evaluation.
 };
 
@@ -51,6 +52,7 @@ struct Plan {
   double max_failed = 0;
   double shard_seconds = 0;
   int ranks_per_training = 0;
+  bool on_gpu = false;
   std::list<Source> sources;
   std::list<Member> members;
   std::vector<Extractor> extractors;
@@ -61,10 +63,16 @@ struct Plan {
   Names
       problems;  // For Goal::check: what would have been thrown. The rest of the plan is without its causes.
 
+  std::map<std::size_t, std::string> faults;  // By extractor, for those that have failed alone.
+
+  // Why a demand's model is of no use, if it is not.
+  std::string fault_of(const Demand& demand) const;
   // Whether more of the dataset's videos are bad than the job allows.
   bool too_many_failed(const Source& source) const;
   bool too_many_failed(const Demand& demand) const;
 };
+
+inline double stuck_seconds(const Setting& job) { return job.number_or("stuck_seconds", 600, 1, 1e9); }
 
 // Collective. Throws InputError, but for Goal::check only if the job itself cannot be read.
 Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster);

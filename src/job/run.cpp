@@ -1,60 +1,23 @@
 #include "reelmark/job/run.hpp"
 
+#include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
 #include <set>
 #include <utility>
 
 #include "evaluation.hpp"
-#include "features.hpp"
-#include "identities.hpp"
+#include "execution.hpp"
+
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/report/comparison.hpp"
+#include "reelmark/report/leaderboard.hpp"
 #include "reelmark/report/table.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/files.hpp"
-#include "surveys.hpp"
-#include "tracks.hpp"
 
 namespace reelmark {
 namespace {
-
-// A job with all its features in the cache.
-struct Prepared {
-  Cluster cluster;
-  Plan plan;
-  Json work;
-};
-
-// Few-shot splits have checks of their own.
-void log_findings(const Plan& plan) {
-  for (const auto& [source, findings] : plan.findings) {
-    const auto uses_splits = [&](const Unit& unit) {
-      return plan.demands[unit.demand].source == source && unit.kind->name != "few_shot";
-    };
-    if (std::ranges::none_of(plan.units, uses_splits)) continue;
-    for (const auto& [severity, text] : findings)
-      spdlog::log(severity == Finding::Severity::note ? spdlog::level::info : spdlog::level::warn,
-                  "dataset {}: {}", source->name, text);
-  }
-}
-
-Prepared prepare(const RunOptions& options, Goal goal, const Group& world, TimeReport& times) {
-  const Cluster cluster = bind_ranks(world, options.device, options.threads);
-  configure_torch(cluster.placement);
-  IdentityMemo memo(options.cache);
-  require_writable(options.cache);
-  Plan plan = make_plan(options, goal, memo, cluster);
-  if (world.is_root()) require_writable(options.out);
-  identify_videos(plan, memo, world);
-  if (goal == Goal::evaluate) log_findings(plan);
-  Json work = provide_features(plan, cluster, times);
-  work["videos_decoded"] = work["videos_decoded"].get<std::size_t>() + provide_lengths(plan, cluster);
-  if (!plan.lengths.empty()) times.end_phase("trial decoding");
-  provide_tracks(plan, memo, cluster, work);
-  if (work.contains("tracks_computed")) times.end_phase("tracking");
-  return {.cluster = cluster, .plan = std::move(plan), .work = work};
-}
 
 Json describe_video(const Source& source, std::size_t index) {
   const Video& video = source.dataset.videos[index];
@@ -107,17 +70,43 @@ void warn_if_near_chance(const Json& row) {
       100 * metric["value"].get<double>(), 100 * chance);
 }
 
-Json provenance(const Prepared& prepared) {
+// A dataset scores differently as frames and as videos, and at each size. Its first sound video shows which
+// it was.
+Json describe_inputs(const Plan& plan) {
+  Json inputs = Json::object();
+  for (const Source& source : plan.sources) {
+    const auto sound = std::ranges::find_if(
+        source.needed, [&](std::size_t video) { return !source.failures.contains(video); });
+    if (source.holds_features || sound == source.needed.end()) continue;
+    try {
+      const VideoSource video = source.video_source(*sound);
+      const std::unique_ptr<FrameReader> reader = open_video(video);
+      if (!reader->advance()) continue;
+      const Size size = reader->rgb().size;
+      inputs[source.name] = {{"form", is_directory(video.path) ? "frames" : "video"},
+                             {"codec", reader->codec()},
+                             {"width", size.width},
+                             {"height", size.height}};
+    } catch (const VideoError& error) {
+      inputs[source.name] = {{"error", error.what()}};
+    }
+  }
+  return inputs;
+}
+
+Json provenance(const Execution& job) {
   Json libraries = {{"libtorch", torch_version()},
                     {"ffmpeg", decoder_version()},
                     {"hdf5", hdf5_version()},
                     {"mpi", mpi_version()}};
   if (!nccl_version().empty()) libraries["nccl"] = nccl_version();
   return {{"version", reelmark_version()},
-          {"job", prepared.plan.job.to_json()},
-          {"ranks", prepared.cluster.world.size()},
-          {"devices", prepared.cluster.devices},
-          {"libraries", libraries}};
+          {"finished", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+          {"job", job.plan.job.to_json()},
+          {"ranks", job.cluster.world.size()},
+          {"devices", job.cluster.devices},
+          {"libraries", libraries},
+          {"inputs", describe_inputs(job.plan)}};
 }
 
 fs::path export_path(const fs::path& out, const Demand& demand) {
@@ -146,20 +135,19 @@ FeatureExport export_of(const Plan& plan, const Demand& demand) {
   return what;
 }
 
-}  // namespace
-
-std::string reelmark_version() { return REELMARK_VERSION; }
-
-RunSummary run_job(const RunOptions& options, const Group& world) {
-  TimeReport times;
-  const Prepared prepared = prepare(options, Goal::evaluate, world, times);
-  Json run = {{"provenance", provenance(prepared)}, {"work", prepared.work}};
-  run.update(report_bad_videos(prepared.plan));
-  std::vector<Result> results = evaluate(prepared.plan, prepared.cluster);
-  if (!world.is_root()) return {};
-  times.end_phase("evaluating");
-  run["seconds"] = times.to_json();
-  spdlog::info("took {}", times.summary());
+RunSummary evaluate_and_write(Execution& job) {
+  const fs::path& out = job.plan.out;
+  const Json bad_videos = report_bad_videos(job.plan);
+  std::vector<Result> results = evaluate(job.plan, job.cluster, job.will_retry);
+  if (!job.cluster.world.is_root()) return {};
+  job.times.end_phase("evaluating");
+  const auto reused =
+      std::ranges::count_if(results, [](const Result& result) { return result.row.contains("reused"); });
+  Json run = {{"provenance", provenance(job)}, {"work", job.work}};
+  run["work"].update({{"rows_evaluated", std::ssize(results) - reused}, {"rows_reused", reused}});
+  run.update(bad_videos);
+  run["seconds"] = job.times.to_json();
+  spdlog::info("took {}", job.times.summary());
 
   std::set<std::string> errors;
   ExitCode code = ExitCode::done;
@@ -172,35 +160,53 @@ RunSummary run_job(const RunOptions& options, const Group& world) {
                     to_plain_text(result.row["dataset"]), to_plain_text(result.row["error"]));
     }
   }
-  const Json document = write_results(options.out, run, std::move(results));
-  spdlog::info("wrote {}", (options.out / "results.json").string());
+  const Json document = write_results(out, run, std::move(results));
+  const std::vector<StoredRun> stored = {{.file = out / "results.json", .document = document}};
+  write_atomically(out / "report.html", as_html(Leaderboard(stored)));
+  spdlog::info("wrote {} and report.html", (out / "results.json").string());
   RunSummary summary{.text = results_table(document["results"]), .code = code};
-  if (prepared.plan.job.find("compare_with") != nullptr) {
+  if (job.plan.job.find("compare_with") != nullptr) {
     const std::string comparison = severe_comparison(document["results"]);
-    write_atomically(options.out / "severe.txt", comparison);
+    write_atomically(out / "severe.txt", comparison);
     summary.text += '\n' + comparison;
   }
   return summary;
 }
 
-RunSummary extract_job(const RunOptions& options, const Group& world) {
-  TimeReport times;
-  const Prepared prepared = prepare(options, Goal::export_features, world, times);
-  const Plan& plan = prepared.plan;
+RunSummary export_all(Execution& job) {
+  const Plan& plan = job.plan;
+  const Group& world = job.cluster.world;
   report_bad_videos(plan);
   RunSummary summary;
   for (std::size_t i = 0; i < plan.demands.size(); ++i) {
     const Demand& demand = plan.demands[i];
+    if (const std::string fault = plan.fault_of(demand); !fault.empty()) {
+      spdlog::error(fault);
+      summary.code = ExitCode::failed;
+      continue;
+    }
     const bool has_videos = demand.source->failures.size() < demand.videos.size();
     if (!has_videos || plan.too_many_failed(*demand.source)) summary.code = ExitCode::failed;
     if (!has_videos) continue;
     if (std::cmp_equal(i % world.size(), world.rank()))
-      export_features(export_path(options.out, demand), export_of(plan, demand));
-    if (world.is_root()) summary.text += export_path(options.out, demand).string() + '\n';
+      export_features(export_path(plan.out, demand), export_of(plan, demand));
+    if (world.is_root()) summary.text += export_path(plan.out, demand).string() + '\n';
   }
-  times.end_phase("exporting");
-  spdlog::info("took {}", times.summary());
+  job.times.end_phase("exporting");
+  spdlog::info("took {}", job.times.summary());
   return summary;
+}
+
+}  // namespace
+
+std::string reelmark_version() { return REELMARK_VERSION; }
+
+RunSummary run_job(const RunOptions& options, const Group& world) {
+  return execute(options, Goal::evaluate, world, evaluate_and_write);
+}
+
+RunSummary extract_job(const RunOptions& options, const Group& world) {
+  return execute(options, Goal::export_features, world, export_all);
 }
 
 }  // namespace reelmark

@@ -25,8 +25,8 @@ bool is_within(std::string_view name, std::string_view wanted) {
   return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '/');
 }
 
-Selection::Selection(const Setting& job, Names only, Names skip)
-    : job_(&job), only_(std::move(only)), skip_(std::move(skip)) {
+Selection::Selection(const Setting& job, const RunOptions& options)
+    : job_(&job), only_(options.only), skip_(options.skip), part_(options.part), parts_(options.parts) {
   const Names sections = {"evaluations", "datasets", "models"};
   Names known;
   for (const std::string& name : sections)

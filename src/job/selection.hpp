@@ -1,5 +1,6 @@
 #pragma once
 
+#include "reelmark/job/run.hpp"
 #include "reelmark/support/setting.hpp"
 
 namespace reelmark {
@@ -8,10 +9,12 @@ namespace reelmark {
 class Selection {
  public:
   // Throws InputError for a name that the job does not have.
-  Selection(const Setting& job, Names only, Names skip);
+  Selection(const Setting& job, const RunOptions& options);
 
   // `name` may be a member of a glob, as in "moco/epoch_10".
   bool has(std::string_view section_name, const std::string& name) const;
+  // Whether --part takes a model's `index`-th member. The first part has the models that are no globs.
+  bool has_share(std::size_t index) const { return index % parts_ == part_; }
   // Throws InputError if a member of `model` was named that is not among these.
   void require_members(const std::string& model, const Names& members) const;
 
@@ -19,6 +22,8 @@ class Selection {
   const Setting* job_;
   Names only_;
   Names skip_;
+  std::size_t part_;
+  std::size_t parts_;
 };
 
 // Whether `name` is `wanted` or a member of it.

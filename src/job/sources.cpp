@@ -5,6 +5,7 @@
 #include "reelmark/datasets/audit.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
 #include "reelmark/store/feature_file.hpp"
+#include "reelmark/store/upkeep.hpp"
 #include "reelmark/tracks/synthetic_motion.hpp"
 #include "reelmark/video/synthetic.hpp"
 
@@ -28,6 +29,7 @@ Dataset read_synthetic(const Setting& settings, const Context& context) {
   const bool motion = is_synthetic_motion(settings);
   const fs::path folder =
       context.cache / "synthetic" / fmt::format("{}{}-{}", motion ? "motion-" : "", per_class, seed);
+  mark_used(folder);
   const auto write = motion ? write_motion_videos : write_synthetic_videos;
   const std::string list =
       context.world.broadcast(context.world.is_root() ? write(folder, per_class, seed) : "");
@@ -69,9 +71,18 @@ const std::vector<Format> formats = {list_format<read_csv_dataset>("csv"),
 }  // namespace
 
 VideoSource Source::video_source(std::size_t video) const {
+  const auto is_unchanged = [this, video] {
+    if (!file_contents[video]) return true;
+    try {
+      return memo->sample({&dataset.videos[video].path, 1}).content == file_contents[video];
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+  };
   return {.path = dataset.videos[video].path,
           .segment = dataset.videos[video].segment,
-          .folder_fps = frame_rate.value_or(default_folder_fps)};
+          .folder_fps = frame_rate.value_or(default_folder_fps),
+          .is_unchanged = is_unchanged};
 }
 
 fs::path Source::tracks_folder() const {
@@ -103,6 +114,7 @@ Source open_source(const Setting& settings, const fs::path& cache, const Group& 
   if (const Setting* list = settings.find("annotations"); list != nullptr && !fs::exists(list->path())) {
     list->reject(fmt::format("{} does not exist", list->path().string()));
   }
+  if (source.holds_features) source.stamp = Stamp({settings.at("annotations").path()});
   try {
     source.dataset = settings.at("format").pick(formats).read(settings, {.cache = cache, .world = world});
   } catch (const BadRows& bad) {
@@ -113,6 +125,7 @@ Source open_source(const Setting& settings, const fs::path& cache, const Group& 
   if (!source.frame_rate) source.frame_rate = source.dataset.frame_rate;
   source.published = match_published_split(source.dataset);
   source.identities.resize(source.dataset.videos.size());
+  source.file_contents.resize(source.dataset.videos.size());
   source.bytes.resize(source.dataset.videos.size());
   return source;
 }

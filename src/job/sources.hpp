@@ -4,7 +4,9 @@
 
 #include "reelmark/cluster/group.hpp"
 #include "reelmark/datasets/published_splits.hpp"
+#include "reelmark/store/identity.hpp"
 #include "reelmark/support/hash.hpp"
+#include "reelmark/support/stamp.hpp"
 #include "reelmark/video/reader.hpp"
 
 namespace reelmark {
@@ -19,9 +21,12 @@ struct Source {
   std::optional<double> frame_rate;
   bool allow_damaged = false;
 
-  std::vector<std::size_t> needed;  // Sorted.
-  std::vector<Digest> identities;   // For each video; zero unless it is needed and readable.
-  std::vector<std::size_t> bytes;   // Likewise.
+  std::vector<std::size_t> needed;    // Sorted.
+  std::vector<Digest> identities;     // For each video; zero unless it is needed and readable.
+  std::vector<std::size_t> bytes;     // Likewise.
+  std::vector<Digest> file_contents;  // Likewise, but without the segment, and zero for a folder.
+  const IdentityMemo* memo = nullptr;
+  Stamp stamp;  // Of a feature file, from before it was first read.
   std::map<std::size_t, std::string> failures;
   std::map<std::size_t, std::uint64_t> damaged;  // Videos used in spite of damage, with their bad frames.
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "reelmark/metrics/paired.hpp"
 #include "reelmark/support/random.hpp"
 
 namespace reelmark {
@@ -37,9 +38,7 @@ double mean_precision(const std::vector<std::vector<Scored>>& classes, std::span
   return counted > 0 ? total / counted : 0;
 }
 
-}  // namespace
-
-Metric multi_label_map(const Matrix& scores, const Matrix& truth) {
+std::vector<std::vector<Scored>> ranked_classes(const Matrix& scores, const Matrix& truth) {
   std::vector<std::vector<Scored>> classes(scores.columns);
   for (std::size_t label = 0; label < classes.size(); ++label) {
     for (std::size_t video = 0; video < scores.rows; ++video)
@@ -47,22 +46,31 @@ Metric multi_label_map(const Matrix& scores, const Matrix& truth) {
           {.score = scores.row(video)[label], .positive = truth.row(video)[label] > 0, .video = video});
     std::ranges::sort(classes[label], std::greater{}, &Scored::score);
   }
-  const double value = mean_precision(classes, std::vector(scores.rows, 1));
+  return classes;
+}
 
-  // Resampling makes ties, which raise the precision, so only its spread is used.
-  constexpr std::size_t resamples = 200;
-  double sum = 0;
-  double squares = 0;
-  for (std::size_t i = 0; i < resamples; ++i) {
+}  // namespace
+
+double mean_average_precision(const Matrix& scores, const Matrix& truth) {
+  return mean_precision(ranked_classes(scores, truth), std::vector(scores.rows, 1));
+}
+
+std::vector<double> resampled_maps(const Matrix& scores, const Matrix& truth) {
+  const std::vector<std::vector<Scored>> classes = ranked_classes(scores, truth);
+  std::vector<double> maps(200);
+  for (std::size_t i = 0; i < maps.size(); ++i) {
     RandomStream random(0, "resample", i);
     std::vector<int> copies(scores.rows);
     for (std::size_t draw = 0; draw < copies.size(); ++draw) ++copies[random.below(copies.size())];
-    const double change = mean_precision(classes, copies) - value;
-    sum += change;
-    squares += change * change;
+    maps[i] = mean_precision(classes, copies);
   }
-  const Interval interval =
-      normal_interval("", value, std::max(0.0, squares - sum * sum / resamples) / (resamples - 1));
+  return maps;
+}
+
+// Resampling makes ties, which raise the precision, so only its spread is used.
+Metric multi_label_map(const Matrix& scores, const Matrix& truth) {
+  const double value = mean_average_precision(scores, truth);
+  const Interval interval = normal_interval("", value, sample_variance(resampled_maps(scores, truth)));
   return {.name = "map", .value = value, .low = interval.low, .high = interval.high};
 }
 

@@ -24,6 +24,7 @@ void ListedTunable::draw(const Source& source, const at::Tensor& value) const {
 }
 
 std::vector<Tunable::Weight> ListedTunable::weights() const {
+  start_.stamp.require_unchanged();
   std::vector<Weight> weights;
   for (const Source& source : sources_) {
     std::vector<std::int64_t> shape = source.pieces[0].sizes().vec();
@@ -40,6 +41,7 @@ std::vector<Tunable::Weight> ListedTunable::weights() const {
       row += piece.size(0);
     }
   }
+  start_.stamp.require_unchanged();
   return weights;
 }
 

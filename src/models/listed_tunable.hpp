@@ -4,12 +4,15 @@
 
 #include "reelmark/models/tunable.hpp"
 
+#include "reelmark/support/stamp.hpp"
+
 namespace reelmark {
 
 // The text of a saved file that says which network its weights are.
 constexpr const char* network_text = "reelmark.network";
 
 struct TuningStart {
+  Stamp stamp;                        // Of the checkpoint.
   std::optional<std::uint64_t> seed;  // For random weights.
   Json network;                       // Its layout, config and default view.
 };

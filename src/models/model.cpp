@@ -40,6 +40,7 @@ Names ignored_keys(const Recognised& source, const Parameters& used, const Setti
 template <class Network>
 std::unique_ptr<Network> filled(std::unique_ptr<Network> (*build)(Parameters&), const Recognised& source,
                                 std::uint64_t seed) {
+  source.stamp.require_unchanged();
   Parameters weights = source.parameters(Use::values);
   std::unique_ptr<Network> network = build(weights);
   weights.fill(seed);
@@ -127,11 +128,13 @@ std::string Model::summary() const {
 std::unique_ptr<Backbone> Model::load(const at::TensorOptions& options) const {
   std::unique_ptr<Backbone> backbone = filled(source_->architecture->build, *source_, seed_);
   backbone->prepare(options);
+  source_->stamp.require_unchanged();
   return backbone;
 }
 
 void Model::require_finite() const {
   if (is_random()) return;
+  source_->stamp.require_unchanged();
   Parameters weights = source_->parameters(Use::shapes);
   source_->architecture->build(weights);
   weights.fill(seed_);
@@ -144,7 +147,8 @@ std::unique_ptr<Tunable> Model::tunable(const std::optional<View>& view) const {
   require_finite();
   // The tuned weights have the usual names, so a layout that only spells them otherwise no longer applies.
   const Layout& layout = source_->layout->spell != nullptr ? architecture.layouts.front() : *source_->layout;
-  return unread(*source_)->tunable({.seed = is_random() ? std::optional(seed_) : std::nullopt,
+  return unread(*source_)->tunable({.stamp = source_->stamp,
+                                    .seed = is_random() ? std::optional(seed_) : std::nullopt,
                                     .network = {{"layout", layout.name},
                                                 {"config", identity_["config"]},
                                                 {"view", view.value_or(default_view_).to_json()}}});
@@ -164,6 +168,7 @@ std::unique_ptr<PatchEncoder> Model::load_patch_encoder(const at::TensorOptions&
   require_patches();
   std::unique_ptr<PatchNetwork> network = filled(source_->architecture->build_patches, *source_, seed_);
   network->prepare(options);
+  source_->stamp.require_unchanged();
   return network;
 }
 

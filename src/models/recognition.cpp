@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
@@ -58,6 +59,9 @@ Setting as_settings(const Json& json, const Names& keys, const std::filesystem::
 // What a finetuning run wrote beside its weights.
 Json saved_network(const std::optional<Checkpoint>& checkpoint) {
   if (!checkpoint || !checkpoint->texts.contains(network_text)) return Json::object();
+  if (const auto format = checkpoint->texts.find("reelmark_format"); format != checkpoint->texts.end())
+    require_format(checkpoint->path, parse_number<int>(format->second).value_or(0), finetuned_format);
+  require_shallow(checkpoint->texts.at(network_text), checkpoint->path.string());
   Json network = Json::parse(checkpoint->texts.at(network_text), nullptr, false);
   if (!network.is_object())
     fail<InputError>("{}: its text '{}' is not a JSON object", checkpoint->path.string(), network_text);

@@ -2,11 +2,17 @@
 
 #include "architecture.hpp"
 
+#include "reelmark/support/stamp.hpp"
+
 namespace reelmark {
 
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
-  std::optional<Checkpoint> checkpoint;  // With the user's renames applied.
+  std::optional<Checkpoint> checkpoint;
+  Stamp stamp{checkpoint
+                  ? checkpoint->files
+                  : std::vector<std::filesystem::path>{}};  // Its tensors are mapped, and not yet read.  //
+                                                            // With the user's renames applied.
   Renames renames;
   const Architecture* architecture = nullptr;
   const Layout* layout = nullptr;

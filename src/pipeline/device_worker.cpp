@@ -10,6 +10,9 @@
 
 #include "halving.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/support/activity.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
 
 namespace reelmark {
@@ -36,8 +39,16 @@ LoadedNetworks::LoadedNetworks(c10::Device device, std::span<const Extractor> ex
   for (const Lane& lane : lanes) {
     for (const std::size_t index : lane.extractors) {
       const Network& network = *extractors[index].network;
-      std::unique_ptr<Backbone>& backbone = backbones_[&network];
-      if (!backbone) backbone = network.model->load(at::device(device).dtype(type_of(network)));
+      const auto [entry, is_new] = backbones_.try_emplace(&network);
+      if (!is_new) continue;
+      stop_if_requested();
+      try {
+        const Activity loading;
+        entry->second = network.model->load(at::device(device).dtype(type_of(network)));
+      } catch (const InputError& error) {
+        if (!network.fails_alone) throw;
+        faults_[&network] = error.what();
+      }
     }
   }
   // The workers' streams do not wait for the one that placed the weights.
@@ -68,6 +79,7 @@ at::Tensor DeviceWorker::upload(const View& view, Inputs inputs) {
 }
 
 std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
+  const Activity computing;
   const c10::InferenceMode inference;
   const c10::OptionalStreamGuard on_stream(stream_);
   std::vector<Features> all(lane.extractors.size());
@@ -77,7 +89,7 @@ std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
         cramped_ ? std::shared_lock<std::shared_mutex>() : std::shared_lock(networks_->turn());
     std::vector<Features> part = run_part(lane, Inputs(batch.inputs).subspan(first, size));
     for (std::size_t i = 0; first > 0 && i < all.size(); ++i) {
-      part[i].pooled = at::cat({all[i].pooled, part[i].pooled});
+      if (part[i].pooled.defined()) part[i].pooled = at::cat({all[i].pooled, part[i].pooled});
       if (part[i].steps.defined()) part[i].steps = at::cat({all[i].steps, part[i].steps});
     }
     all = std::move(part);
@@ -99,12 +111,14 @@ std::vector<Features> DeviceWorker::run_part(const Lane& lane, Inputs inputs) {
   std::vector<Features> results;
   for (const std::size_t index : lane.extractors) {
     const Extractor& extractor = extractors_[index];
-    results.push_back(networks_->of(extractor).forward(clips.to(type_of(*extractor.network))));
+    const Backbone* backbone = networks_->of(extractor);
+    results.push_back(backbone != nullptr ? backbone->forward(clips.to(type_of(*extractor.network)))
+                                          : Features{});
     if (!extractor.steps) results.back().steps.reset();
   }
   // These copies wait for the stream, after which the staging buffer is free again.
   for (Features& features : results) {
-    features.pooled = features.pooled.cpu().contiguous();
+    if (features.pooled.defined()) features.pooled = features.pooled.cpu().contiguous();
     if (features.steps.defined()) features.steps = features.steps.cpu().contiguous();
   }
   return results;

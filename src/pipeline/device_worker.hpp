@@ -24,7 +24,11 @@ class LoadedNetworks {
   LoadedNetworks(c10::Device device, std::span<const Extractor> extractors, const std::vector<Lane>& lanes);
 
   c10::Device device() const { return device_; }
-  const Backbone& of(const Extractor& extractor) const { return *backbones_.at(extractor.network.get()); }
+  // Null if it fails alone, and could not be loaded.
+  const Backbone* of(const Extractor& extractor) const {
+    return backbones_.at(extractor.network.get()).get();
+  }
+  const std::string& fault(const Extractor& extractor) const { return faults_.at(extractor.network.get()); }
 
   // Workers share it while they compute. One that has run out of memory takes it alone.
   std::shared_mutex& turn() const { return turn_; }
@@ -33,6 +37,7 @@ class LoadedNetworks {
   c10::Device device_;
   mutable std::shared_mutex turn_;
   std::map<const Network*, std::unique_ptr<Backbone>> backbones_;
+  std::map<const Network*, std::string> faults_;
 };
 
 // Runs batches on one thread. On a GPU each worker has a stream and a pinned buffer of its own, so one
@@ -43,7 +48,8 @@ class DeviceWorker {
 
   DeviceWorker(const LoadedNetworks& networks, std::span<const Extractor> extractors);
 
-  // For each of the lane's extractors, features on the CPU. A batch that does not fit is run in parts.
+  // For each of the lane's extractors, features on the CPU, or none if it is not loaded. A batch that does
+  // not fit is run in parts.
   std::vector<Features> run(const Lane& lane, const Batch& batch);
 
  private:

@@ -10,6 +10,7 @@
 #include "reelmark/pipeline/sharing.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
 
 namespace reelmark {
@@ -65,7 +66,7 @@ class RankPipeline {
     for (const Extractor& extractor : extractors) writers_.emplace_back(extractor.folder, shard_seconds);
   }
 
-  // Returns this rank's bad videos, as pairs of job and cause.
+  // Returns this rank's bad `videos` and `faults`, as pairs of a job or an extractor and the cause.
   Json run(TimeReport& times) {
     constexpr std::size_t largest_lease = 8;
     WorkQueue queue(world_, jobs_.size(), largest_lease);
@@ -82,7 +83,10 @@ class RankPipeline {
     for (std::size_t i = 0; i < workers_; ++i)
       threads.start([this, i] { compute(networks_[i % networks_.size()]); });
     threads.run([&] {
-      while (write_finished(queue)) show();
+      while (write_finished(queue)) {
+        show();
+        threads.run(stop_if_requested);
+      }
       // Also after a failure elsewhere, so that finished videos are kept.
       for (ShardWriter& writer : writers_) writer.flush();
     });
@@ -94,7 +98,7 @@ class RankPipeline {
     times.end_phase("extracting");
     for (std::size_t stage = 0; stage < stage_names.size(); ++stage)
       times.add_stage(stage_names[stage], queue.total().stage_seconds[stage] / world_.size());
-    return failures_;
+    return {{"videos", failures_}, {"faults", faults_}};
   }
 
  private:
@@ -154,7 +158,7 @@ class RankPipeline {
       const std::vector<Features> features = worker.run(lanes_.all()[batch->lane], *batch);
       const std::scoped_lock lock(mutex_);
       for (std::size_t row = 0; row < batch->inputs.size(); ++row) {
-        collect(batch->inputs[row], features, static_cast<std::int64_t>(row));
+        collect(batch->inputs[row], features, static_cast<std::int64_t>(row), networks);
       }
       tally_.stage_seconds[computing] += clock.seconds() / static_cast<double>(workers_);
     }
@@ -163,17 +167,24 @@ class RankPipeline {
     changed_.notify_all();
   }
 
-  void collect(const Batch::Input& input, const std::vector<Features>& features, std::int64_t row) {
+  void collect(const Batch::Input& input, const std::vector<Features>& features, std::int64_t row,
+               const LoadedNetworks& networks) {
     LaneVideo& video = *input.video;
     const Lane& lane = lanes_.all()[video.lane];
     for (std::size_t i = 0; i < features.size(); ++i) {
+      if (!features[i].pooled.defined()) {
+        faults_.try_emplace(lane.extractors[i], networks.fault(extractors_[lane.extractors[i]]));
+        continue;
+      }
       auto& arrays = video.results[i].arrays;
       store_input(features[i].pooled[row], input, arrays["features"]);
       if (features[i].steps.defined()) store_input(features[i].steps[row], input, arrays["steps"]);
     }
     if (--video.inputs_left > 0) return;
     for (std::size_t i = 0; i < features.size(); ++i) {
-      require_finite(video.results[i], *extractors_[lane.extractors[i]].network, jobs_[video.job]);
+      if (faults_.contains(lane.extractors[i]) ||
+          !is_finite(video.results[i], lane.extractors[i], jobs_[video.job]))
+        continue;
       finished_.emplace_back(lane.extractors[i], std::move(video.results[i]));
     }
     if (--lanes_left_[video.job] == 0) {
@@ -182,12 +193,17 @@ class RankPipeline {
     }
   }
 
-  static void require_finite(const VideoArrays& result, const Network& network, const VideoJob& job) {
+  bool is_finite(const VideoArrays& result, std::size_t extractor, const VideoJob& job) {
     if (std::ranges::all_of(result.arrays.at("features").values,
                             [](float value) { return std::isfinite(value); }))
-      return;
-    fail("the model {} gives NaN or infinity for {}{}", network.name, job.source.path.string(),
-         network.precision == "fp16" ? "; it may overflow fp16, so try precision = \"bf16\"" : "");
+      return true;
+    const Network& network = *extractors_[extractor].network;
+    const std::string cause =
+        fmt::format("the model {} gives NaN or infinity for {}{}", network.name, job.source.path.string(),
+                    network.precision == "fp16" ? "; it may overflow fp16, so try precision = \"bf16\"" : "");
+    if (!network.fails_alone) throw std::runtime_error(cause);
+    faults_[extractor] = cause;
+    return false;
   }
 
   // False once nothing more will come.
@@ -220,6 +236,7 @@ class RankPipeline {
   std::vector<std::pair<std::size_t, VideoArrays>> finished_;
   std::map<std::size_t, std::size_t> lanes_left_;
   Json failures_ = Json::array();
+  std::map<std::size_t, std::string> faults_;
   WorkQueue::Tally tally_;  // Each stage's seconds are per thread of that stage.
   std::size_t workers_left_;
   bool cancelled_ = false;
@@ -229,13 +246,16 @@ class RankPipeline {
 
 std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
                                                     std::span<const VideoJob> jobs, const Cluster& cluster,
-                                                    double shard_seconds, TimeReport& times) {
+                                                    double shard_seconds, TimeReport& times,
+                                                    std::map<std::size_t, std::string>* faults) {
   std::map<std::size_t, std::string> failures;
   if (jobs.empty()) return failures;
   RankPipeline pipeline(extractors, jobs, cluster, shard_seconds);
   const OneThreadEach one_each;
   for (const std::string& text : cluster.world.all_gather(to_text(pipeline.run(times)))) {
-    for (const Json& failure : Json::parse(text)) failures[failure[0]] = failure[1];
+    const Json found = Json::parse(text);
+    for (const Json& failure : found["videos"]) failures[failure[0]] = failure[1];
+    if (faults != nullptr) faults->merge(found["faults"].get<std::map<std::size_t, std::string>>());
   }
   return failures;
 }

@@ -5,6 +5,8 @@
 
 #include "reelmark/cluster/work_queue.hpp"
 #include "reelmark/pipeline/tensor_pool.hpp"
+#include "reelmark/support/activity.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
 
 namespace reelmark {
@@ -34,6 +36,8 @@ void share_out(const SharedWork& shared, const Group& group,
     const TensorPool pool;
     const c10::NoGradGuard no_gradients;
     while (const std::optional<std::size_t> item = stopped ? std::nullopt : queue.next_item()) {
+      stop_if_requested();
+      const Activity activity;
       work(*item, worker);
       const std::scoped_lock lock(mutex);
       queue.report({.done = ++done});

@@ -6,6 +6,7 @@
 
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/bytes.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/video/reader.hpp"
 
@@ -30,18 +31,24 @@ Json compute(const CachedStage& stage, std::span<const Digest> keys, std::span<c
   ShardWriter writer(stage.folder, stage.shard_seconds);
   Json failures = Json::array();
   const OneThreadEach one_each;
-  share_out({.activity = stage.name, .unit = "videos", .items = missing.size(), .workers = stage.workers},
-            group, [&](std::size_t item, std::size_t worker) {
-              try {
-                VideoArrays arrays = work(missing[item], worker);
-                arrays.video = keys[missing[item]];
-                const std::scoped_lock lock(mutex);
-                writer.add(std::move(arrays));
-              } catch (const VideoError& error) {
-                const std::scoped_lock lock(mutex);
-                failures.push_back({missing[item], error.what()});
-              }
-            });
+  const auto compute_one = [&](std::size_t item, std::size_t worker) {
+    try {
+      VideoArrays arrays = work(missing[item], worker);
+      arrays.video = keys[missing[item]];
+      const std::scoped_lock lock(mutex);
+      writer.add(std::move(arrays));
+    } catch (const VideoError& error) {
+      const std::scoped_lock lock(mutex);
+      failures.push_back({missing[item], error.what()});
+    }
+  };
+  try {
+    share_out({.activity = stage.name, .unit = "videos", .items = missing.size(), .workers = stage.workers},
+              group, compute_one);
+  } catch (const Interrupted&) {
+    writer.flush();
+    throw;
+  }
   writer.flush();
   return failures;
 }

@@ -28,6 +28,7 @@ VideoArrays survey(const VideoSource& source) {
   }
   if (frames == 0)
     throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
+  source.require_unchanged();
   Matrix length(2, 3);
   split(static_cast<double>(frames), length.row(0));
   split(fps, length.row(1));

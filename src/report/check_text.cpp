@@ -10,26 +10,18 @@ namespace reelmark {
 namespace {
 
 std::string amount(const Json& entry, const char* key, std::string_view unit) {
-  double value = entry.value(key, 0.0);
-  if (value == 0) return "-";
-  constexpr std::array prefixes = {"", "k", "M", "G", "T", "P", "E", "Z"};
-  std::size_t power = 0;
-  for (; value >= 999.5 && power + 1 < prefixes.size(); ++power) value /= 1000;
-  return fmt::format("{:.3g} {}{}", value, prefixes.at(power), unit);
+  const double value = entry.value(key, 0.0);
+  return value == 0 ? "-" : reelmark::amount(value, unit);
 }
 
-// The settings in which a row differs from another of its evaluation, model and dataset.
 std::string sweep_point(const Json& plan, const Json& unit) {
-  Names parts;
-  for (const auto& [key, value] : unit["settings"].items()) {
-    const auto differs = [&](const Json& other) {
-      return other["evaluation"] == unit["evaluation"] && other["model"] == unit["model"] &&
-             other["dataset"] == unit["dataset"] && other["settings"].value(key, value) != value;
-    };
-    if (!value.is_structured() && std::ranges::any_of(plan, differs))
-      parts.push_back(key + ' ' + to_plain_text(value));
+  std::vector<const Json*> others;
+  for (const Json& other : plan) {
+    if (other["evaluation"] == unit["evaluation"] && other["model"] == unit["model"] &&
+        other["dataset"] == unit["dataset"])
+      others.push_back(&other["settings"]);
   }
-  return fmt::to_string(fmt::join(parts, ", "));
+  return reelmark::sweep_point(unit["settings"], others);
 }
 
 std::string plan_table(const Json& plan) {

@@ -1,6 +1,6 @@
 #include "columns.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -31,12 +31,29 @@ std::string aligned(const std::vector<Names>& lines) {
 
 std::string view_cell(const Json& view) {
   if (view.empty()) return "-";
-  const int height = view["crop"][0];
-  const int width = view["crop"][1];
-  std::string text = fmt::format("{}x{}x{}f@{}", view["clips"].get<int>(), view["crops"].get<int>(),
-                                 view["frames"].get<int>(), height);
+  const int height = view.at("crop").at(0);
+  const int width = view.at("crop").at(1);
+  std::string text = fmt::format("{}x{}x{}f@{}", view.at("clips").get<int>(), view.at("crops").get<int>(),
+                                 view.at("frames").get<int>(), height);
   if (width != height) text += fmt::format("x{}", width);
   return view.contains("name") ? fmt::format("{} {}", to_plain_text(view["name"]), text) : text;
+}
+
+std::string amount(double value, std::string_view unit) {
+  constexpr std::array prefixes = {"", "k", "M", "G", "T", "P", "E", "Z"};
+  std::size_t power = 0;
+  for (; value >= 999.5 && power + 1 < prefixes.size(); ++power) value /= 1000;
+  return fmt::format("{:.3g} {}{}", value, prefixes.at(power), unit);
+}
+
+std::string sweep_point(const Json& settings, const std::vector<const Json*>& others) {
+  Names parts;
+  for (const auto& [key, value] : settings.items()) {
+    const auto differs = [&](const Json* other) { return other->value(key, value) != value; };
+    if (!value.is_structured() && std::ranges::any_of(others, differs))
+      parts.push_back(key + ' ' + to_plain_text(value));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 }  // namespace reelmark

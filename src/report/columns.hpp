@@ -11,4 +11,10 @@ std::string aligned(const std::vector<Names>& lines);
 // Clips x crops x frames, then the crop: what a score cannot be compared without.
 std::string view_cell(const Json& view);
 
+// "1.5 GB".
+std::string amount(double value, std::string_view unit);
+
+// "shots 1, matcher otam": those of the settings in which any of the others differs.
+std::string sweep_point(const Json& settings, const std::vector<const Json*>& others);
+
 }  // namespace reelmark

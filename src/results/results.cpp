@@ -9,12 +9,15 @@
 namespace reelmark {
 namespace {
 
-constexpr int results_format = 1;
-constexpr int outcomes_format = 1;
+Json versioned(int format, const Json& content) {
+  Json file = {{"format", format}};
+  file.update(content);
+  return file;
+}
 
 // A row as cells by column name. The primary metric is also given as value, low and high.
 Json flattened(const Json& row) {
-  Json cells;
+  Json cells = row.value("standing", Json::object());
   for (const char* key : {"evaluation", "task", "model", "step", "dataset", "status", "primary_metric"}) {
     cells[key] = row.value(key, Json());
   }
@@ -30,17 +33,20 @@ Json flattened(const Json& row) {
   }
   const Json intervals = primary.value("intervals", Json::object());
   for (const auto& [name, interval] : intervals.items()) {
-    cells[name + "_low"] = interval["low"];
-    cells[name + "_high"] = interval["high"];
+    cells[name + "_low"] = interval.at("low");
+    cells[name + "_high"] = interval.at("high");
   }
   for (const char* group : {"published_split", "flops", "benchmark", "recipe"}) {
     if (!row.contains(group)) continue;
     for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
   }
+  cells["architecture"] = row.value("architecture", Json());
   return cells;
 }
 
-std::string as_csv(const Json& rows) {
+}  // namespace
+
+std::string results_csv(const Json& rows) {
   std::vector<Json> flat;
   Names columns;
   for (const Json& row : rows) {
@@ -60,14 +66,6 @@ std::string as_csv(const Json& rows) {
   }
   return text;
 }
-
-Json versioned(int format, const Json& content) {
-  Json file = {{"format", format}};
-  file.update(content);
-  return file;
-}
-
-}  // namespace
 
 Json to_json(const std::vector<Metric>& metrics) {
   Json json = Json::object();
@@ -97,7 +95,7 @@ Json write_results(const fs::path& out, const Json& run, std::vector<Result> res
     }
     rows.push_back(std::move(row));
   }
-  write_atomically(out / "results.csv", as_csv(rows));
+  write_atomically(out / "results.csv", results_csv(rows));
   write_atomically(out / "results.json", to_text(document, 2) + '\n');
   return document;
 }

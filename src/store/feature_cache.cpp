@@ -4,15 +4,16 @@
 
 #include <algorithm>
 
+#include "reelmark/store/upkeep.hpp"
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "sealed.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr int index_format = 1;
 constexpr std::size_t most_shard_bytes = std::size_t{32} << 20;
 
 struct IndexedShard {
@@ -79,6 +80,7 @@ FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
     : folder_(std::move(folder)), array_(std::move(array)) {
   std::map<std::string, IndexedShard> indexed = read_segments(folder_);
   Json adopted = Json::array();
+  if (mode == Mode::update) mark_used(folder_);
   for (const fs::path& file : files_in(folder_, ".h5")) {
     const std::string name = file.filename();
     std::error_code gone;
@@ -111,8 +113,7 @@ FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
 
 const FeatureIndex::Place& FeatureIndex::place_of(const Digest& video) const {
   const auto found = places_.find(video);
-  if (found == places_.end())
-    fail("features have gone missing from {}; run again to compute them", folder_.string());
+  if (found == places_.end()) fail<CacheLoss>("features have gone missing from {}", folder_.string());
   return found->second;
 }
 
@@ -148,7 +149,7 @@ void FeatureIndex::read(std::span<const Digest> videos,
       damage = error.what();
     }
   }
-  if (!damage.empty()) fail("{}; the shard was removed, so run again to compute its videos", damage);
+  if (!damage.empty()) fail<CacheLoss>("{}; the shard was removed", damage);
 }
 
 }  // namespace reelmark

@@ -257,6 +257,7 @@ Json describe_feature_file(const fs::path& file) {
     }
     if (features.file().hasAttribute("recipe")) {
       const auto text = features.file().getAttribute("recipe").read<std::string>();
+      require_shallow(text, file.string());
       json["recipe"] = Json::accept(text) ? Json::parse(text) : Json(text);
     }
     return json;

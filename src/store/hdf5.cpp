@@ -10,10 +10,17 @@ struct NoLocking {
   static void apply(hid_t properties) { H5Pset_file_locking(properties, false, true); }
 };
 
+// Since 1.10 the file's own structure has checksums, so a flipped bit there cannot mislead the library.
+struct Checksummed {
+  static void apply(hid_t properties) { H5Pset_libver_bounds(properties, H5F_LIBVER_V110, H5F_LIBVER_V110); }
+};
+
+template <class... Options>
 HighFive::FileAccessProps file_access() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // The reasons reach us in exceptions instead.
   HighFive::FileAccessProps properties;
   properties.add(NoLocking{});
+  (properties.add(Options{}), ...);
   return properties;
 }
 
@@ -26,7 +33,7 @@ HighFive::File open_hdf5(const fs::path& file) {
 Hdf5Output::Hdf5Output(const fs::path& destination)
     : atomic_(destination),
       file_(std::make_unique<HighFive::File>(atomic_.temporary().string(), HighFive::File::Excl,
-                                             file_access())) {}
+                                             file_access<Checksummed>())) {}
 
 void Hdf5Output::commit() {
   file_->flush();  // This can throw, where closing could only log.

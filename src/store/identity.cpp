@@ -5,14 +5,15 @@
 #include <array>
 #include <numeric>
 
+#include "reelmark/store/upkeep.hpp"
 #include "reelmark/support/bytes.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "sealed.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr int memo_format = 1;
 constexpr std::size_t block_bytes = std::size_t{64} << 10;
 constexpr std::size_t sampled_blocks = 64;
 
@@ -46,6 +47,7 @@ void visit_spread(std::size_t count, std::size_t most, const std::function<void(
 }
 
 Digest read_blocks(Digest digest, const fs::path& path, std::size_t block, std::size_t most_blocks) {
+  stop_if_requested();
   const InputFile file(path);
   visit_spread((file.size() + block - 1) / block, most_blocks, [&](std::size_t i) {
     digest = digest.then(file.read(i * block, std::min(block, file.size() - i * block)));
@@ -59,6 +61,7 @@ IdentityMemo::IdentityMemo(const fs::path& cache) : folder_(cache / "identities"
   for (const fs::path& file : files_in(folder_, ".memo")) {
     const std::optional<Json> memo = read_sealed(file, memo_format);
     if (!memo) continue;
+    mark_used(file);
     for (const Identity& identity : values_from<Identity>(bytes_of(memo->at("identities").get_binary()))) {
       known_.emplace(identity.stamp, identity.content);
     }
@@ -83,12 +86,17 @@ Identity IdentityMemo::hash(std::span<const fs::path> files) const {
   return listing.with(content);
 }
 
-void IdentityMemo::remember(std::span<const Identity> identities) {
+std::vector<Identity> IdentityMemo::note(std::span<const Identity> identities) {
   std::vector<Identity> added;
   for (const Identity& identity : identities) {
     if (identity.content && known_.emplace(identity.stamp, identity.content).second)
       added.push_back(identity);
   }
+  return added;
+}
+
+void IdentityMemo::remember(std::span<const Identity> identities) {
+  const std::vector<Identity> added = note(identities);
   if (!added.empty()) write_sealed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
 }
 

@@ -6,12 +6,16 @@
 
 namespace reelmark {
 
-void write_sealed(const fs::path& folder, std::string_view extension, int format, Json content) {
+void write_sealed(const fs::path& file, int format, Json content) {
   content["format"] = format;
   std::string bytes;
   Json::to_msgpack(content, bytes);
   bytes += digest_of(bytes).hex();
-  write_atomically(folder / unique_name().append(extension), bytes);
+  write_atomically(file, bytes);
+}
+
+void write_sealed(const fs::path& folder, std::string_view extension, int format, Json content) {
+  write_sealed(folder / unique_name().append(extension), format, std::move(content));
 }
 
 std::optional<Json> read_sealed(const fs::path& file, int format) {
@@ -27,12 +31,6 @@ std::optional<Json> read_sealed(const fs::path& file, int format) {
   Json json = Json::from_msgpack(content);
   require_format(file, json.at("format"), format);
   return json;
-}
-
-void require_format(const fs::path& file, int found, int newest_known) {
-  if (found <= newest_known) return;
-  fail<InputError>("{}: has format {}, but this release reads up to {}; upgrade Reelmark", file.string(),
-                   found, newest_known);
 }
 
 Json as_blob(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }

@@ -6,16 +6,21 @@
 
 #include "reelmark/support/json.hpp"
 
+#include "reelmark/support/limits.hpp"
+
 // Small immutable files of the cache: MessagePack with a format number, followed by its digest.
 namespace reelmark {
 
+constexpr int index_format = 1;
+constexpr int memo_format = 1;
+constexpr int row_format = 1;
+
+void write_sealed(const std::filesystem::path& file, int format, Json content);
 // Gives the file a unique name within `folder`.
 void write_sealed(const std::filesystem::path& folder, std::string_view extension, int format, Json content);
 
 // Empty if the file is damaged or gone. Throws if a later release wrote it.
 std::optional<Json> read_sealed(const std::filesystem::path& file, int format);
-
-void require_format(const std::filesystem::path& file, int found, int newest_known);
 
 Json as_blob(std::string_view bytes);
 

@@ -94,7 +94,10 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
   output.file()
       .createDataSet<std::uint64_t>("videos", HighFive::DataSpace({videos.size(), 2}))
       .write_raw(identities.data());
-  output.file().createDataSet("damaged_frames", damaged_frames);
+  HighFive::DataSetCreateProps checksummed;
+  checksummed.add(HighFive::Chunking({videos.size()}));
+  H5Pset_fletcher32(checksummed.getId());
+  output.file().createDataSet("damaged_frames", damaged_frames, checksummed);
   for (const auto& [name, array] : videos[0].arrays)
     write_array(output.file().createGroup("arrays/" + name), name, videos);
   output.commit();

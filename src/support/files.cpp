@@ -11,7 +11,9 @@
 #include <random>
 #include <system_error>
 
+#include "reelmark/support/activity.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
@@ -34,6 +36,7 @@ InputFile::InputFile(const fs::path& path) : path_(path) {
 InputFile::~InputFile() { ::close(descriptor_); }
 
 std::string InputFile::read(std::size_t offset, std::size_t count) const {
+  const Activity reading;
   std::string bytes(count, '\0');
   for (std::size_t done = 0; done < count;) {
     const ssize_t got = ::pread(descriptor_, &bytes[done], count - done, static_cast<off_t>(offset + done));
@@ -68,6 +71,7 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::commit() {
+  const Activity writing;
   if (::fsync(InputFile(temporary_).descriptor()) != 0) {
     fail("cannot write {}: {}", destination_.string(), last_error());
   }
@@ -81,6 +85,7 @@ std::string read_bytes(const fs::path& file) {
 
 std::string read_text(const fs::path& file) {
   namespace utf = boost::nowide::utf;
+  require_size(file, most_text_bytes);
   std::string text = read_bytes(file);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   for (auto position = text.begin(); position != text.end();) {
@@ -96,6 +101,7 @@ std::string read_text(const fs::path& file) {
 
 void write_atomically(const fs::path& file, std::string_view bytes) {
   AtomicFile atomic(file);
+  const Activity writing;
   std::ofstream stream(atomic.temporary(), std::ios::binary);
   stream << bytes;
   stream.close();

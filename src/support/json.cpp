@@ -2,6 +2,7 @@
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 
@@ -15,7 +16,9 @@ std::string to_plain_text(const Json& value) {
 
 Json read_json_object(const fs::path& file) {
   try {
-    Json value = Json::parse(read_text(file));
+    const std::string text = read_text(file);
+    require_shallow(text, file.string());
+    Json value = Json::parse(text);
     if (!value.is_object()) fail<InputError>("{}: expected a JSON object", file.string());
     return value;
   } catch (const Json::exception& error) {

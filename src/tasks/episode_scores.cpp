@@ -1,5 +1,7 @@
 #include "reelmark/tasks/episode_scores.hpp"
 
+#include "reelmark/metrics/paired.hpp"
+
 #include <algorithm>
 #include <unordered_map>
 
@@ -23,19 +25,22 @@ class Scorer {
       : episodes_(&episodes), answers_(&answers), tallies_(classes) {
     for (const int label : episodes.labels()) ++tallies_[label].videos;
     episodes.visit_all([&](std::size_t index, const Episode& episode) { count(index, episode); });
+    pool_variance_ = jackknife();
   }
 
   Metric accuracy() const {
     Metric metric = episode_accuracy(correct_, queries_);
     metric.intervals.push_back(
-        normal_interval("video_pool", metric.value, pool_variance() + episode_variance(correct_, queries_)));
+        normal_interval("video_pool", metric.value, pool_variance_ + episode_variance(correct_, queries_)));
     return metric;
   }
 
   Json outcomes(const Names& classes) const {
     const bool even = std::ranges::min(queries_) == std::ranges::max(queries_);
-    Json json = {
-        {"kind", "episodes"}, {"queries", even ? Json(queries_[0]) : Json(queries_)}, {"correct", correct_}};
+    Json json = {{"kind", "episodes"},
+                 {"queries", even ? Json(queries_[0]) : Json(queries_)},
+                 {"correct", correct_},
+                 {"pool", {{"labels", episodes_->labels()}, {"effects", billionths()}}}};
     for (std::size_t label = 0; label < tallies_.size(); ++label) {
       const ClassTally& tally = tallies_[label];
       if (tally.queries == 0) continue;
@@ -90,8 +95,8 @@ class Scorer {
 
   // A jackknife over each class's videos. Leaving one out drops its queries, and the episodes that it
   // supports. Each episode's own square is taken off, since it is only the noise of having drawn so few.
-  double pool_variance() const {
-    std::vector<double> effects(episodes_->videos().size());
+  double jackknife() {
+    effects_.fill(std::vector<double>(episodes_->videos().size()));
     std::vector<double> squares(tallies_.size());
     episodes_->visit_all([&](std::size_t index, const Episode& episode) {
       const auto shots = static_cast<double>(episode.shape.shots);
@@ -102,7 +107,7 @@ class Scorer {
         if (videos == shots) continue;  // A recorded class that is never queried.
         double sum = 0;
         const auto add = [&](std::size_t row, double effect) {
-          effects[row] += effect;
+          effects_[index % 2][row] += effect;
           squares[label] -= effect * effect;
           sum += effect;
         };
@@ -120,8 +125,8 @@ class Scorer {
         squares[label] += sum * sum / videos;
       }
     });
-    for (std::size_t row = 0; row < effects.size(); ++row)
-      squares[episodes_->labels()[row]] += effects[row] * effects[row];
+    for (std::size_t row = 0; row < effects_[0].size(); ++row)
+      squares[episodes_->labels()[row]] += std::pow(effects_[0][row] + effects_[1][row], 2);
     double variance = 0;
     for (std::size_t label = 0; label < tallies_.size(); ++label) {
       const auto videos = static_cast<double>(tallies_[label].videos);
@@ -131,11 +136,23 @@ class Scorer {
     return std::max(0.0, variance) / (count * count);
   }
 
+  Json billionths() const {
+    Json halves;
+    for (const std::vector<double>& half : effects_) {
+      Json& effects = halves.emplace_back(Json::array());
+      for (const double effect : half)
+        effects.push_back(std::llround(2e9 * effect / static_cast<double>(episodes_->size())));
+    }
+    return halves;
+  }
+
   const EpisodeSet* episodes_;
   const Answers* answers_;
   std::vector<ClassTally> tallies_;
   std::vector<std::int32_t> correct_;  // These two, for each episode.
   std::vector<std::int32_t> queries_;
+  VideoEffects effects_;  // Summed over the episodes.
+  double pool_variance_ = 0;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "basis.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/ops/ops.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
 #include "reelmark/support/random.hpp"
 #include "tensors.hpp"
@@ -105,6 +106,7 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
   Progress progress("training heads", "steps", schedule.steps);
   std::vector<std::int64_t> order;
   for (std::size_t step = 0; step < schedule.steps; ++step) {
+    stop_if_requested();
     const std::size_t batch = step % batches;
     if (batch == 0) {
       order = own_row;

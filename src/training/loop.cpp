@@ -6,7 +6,10 @@
 
 #include "flat_state.hpp"
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/store/upkeep.hpp"
+#include "reelmark/support/activity.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
 #include "saved.hpp"
 
@@ -51,6 +54,7 @@ void update(const Course& course, const FlatState& state, std::size_t step, doub
 // Returns the whole group's loss.
 double take_step(const Course& course, const Learner& learner, const FlatState& state, GradientSum& gradients,
                  Json& history) {
+  const Activity activity;
   const Step step{.number = history["steps"],
                   .loss_scale = history.value("loss_scale", course.scales_loss ? first_loss_scale : 1),
                   .last_pass_follows = [&] { gradients.overlap(); }};
@@ -60,6 +64,12 @@ double take_step(const Course& course, const Learner& learner, const FlatState& 
   state.clear_gradient();
   history["steps"] = step.number + 1;
   return loss;
+}
+
+bool any_asked_to_stop(const Group& group) {
+  double asked = stop_requested() ? 1 : 0;
+  group.sum(std::span(&asked, 1));
+  return asked > 0;
 }
 
 void end_epoch(const Course& course, const Learner& learner, const FlatState& state, Json& history) {
@@ -85,7 +95,12 @@ void end_epoch(const Course& course, const Learner& learner, const FlatState& st
 
 fs::path trained_file(const fs::path& folder) { return folder / "weights.safetensors"; }
 
-std::optional<Trained> read_trained(const fs::path& folder) { return load_checked(trained_file(folder)); }
+std::optional<Trained> read_trained(const fs::path& folder) {
+  mark_used(folder);
+  return load_checked(trained_file(folder));
+}
+
+bool is_sound_training(const fs::path& file) { return load_checked(file).has_value(); }
 
 void train(const Course& course, const Learner& learner, const TensorSum& sum, const Cluster& cluster) {
   const Group& group = cluster.world;
@@ -101,19 +116,38 @@ void train(const Course& course, const Learner& learner, const TensorSum& sum, c
   std::optional<Progress> progress;
   if (group.is_root()) progress.emplace(course.name, "steps", steps - first);
   GradientSum gradients(state.buckets(course.bucket_bytes), sum);
+  const auto save = [&] {
+    save_checked(state_file, {.values = {.tensors = state.all()}, .history = history});
+  };
+  // A state that is saved during a validation owes it.
+  const auto close_epoch = [&] {
+    history["is_validating"] = true;
+    try {
+      group.together([&] { end_epoch(course, learner, state, history); });
+    } catch (const Interrupted&) {
+      if (group.is_root()) save();
+      throw;
+    }
+    history.erase("is_validating");
+  };
+  if (history.contains("is_validating")) close_epoch();
   Stopwatch since_save;
   double save_seconds = course.save_seconds;
   for (std::size_t step = first; step < steps; ++step) {
+    if (any_asked_to_stop(group)) {
+      if (group.is_root() && step > first) save();
+      throw Interrupted();
+    }
     const double loss = take_step(course, learner, state, gradients, history);
     if (step % course.steps_per_epoch == 0) history["losses"].push_back(0.0);
     Json& mean_loss = history["losses"].back();
     mean_loss = mean_loss.get<double>() + loss / static_cast<double>(course.steps_per_epoch);
-    if ((step + 1) % course.steps_per_epoch == 0) end_epoch(course, learner, state, history);
+    if ((step + 1) % course.steps_per_epoch == 0) close_epoch();
     if (!group.is_root()) continue;
     progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
     if (since_save.seconds() < save_seconds) continue;
     const Stopwatch saving;
-    save_checked(state_file, {.values = {.tensors = state.all()}, .history = history});
+    save();
     if (save_seconds > 0) save_seconds = std::max(course.save_seconds, work_per_save * saving.seconds());
     since_save = {};
   }

@@ -4,6 +4,7 @@
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/hash.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
@@ -41,10 +42,7 @@ std::optional<Trained> load_checked(const std::filesystem::path& file) {
     spdlog::warn("{}; it is not used", error.what());
     return std::nullopt;
   }
-  if (parse_number<int>(values.texts[format_key]) > training_format) {
-    fail<InputError>("{}: has format {}, but this release reads up to {}; upgrade Reelmark", file.string(),
-                     values.texts[format_key], training_format);
-  }
+  require_format(file, parse_number<int>(values.texts[format_key]).value_or(0), training_format);
   if (values.texts["checksum"] == checksum(values))
     return Trained{.values = values, .history = Json::parse(values.texts["history"])};
   spdlog::warn("{}: does not match its checksum; it is not used", file.string());

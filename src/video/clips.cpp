@@ -58,6 +58,7 @@ DecodedVideo decode_together(const VideoSource& source, std::span<const View> vi
       decode_assuming(*open_video(source), {.frames = count, .fps = estimate.fps}, views, decoded) != count) {
     throw VideoError("changed while it was being read");
   }
+  source.require_unchanged();
   decoded.seconds = static_cast<double>(count) / estimate.fps;
   return decoded;
 }

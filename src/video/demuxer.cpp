@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "reelmark/support/activity.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/video/reader.hpp"
 
@@ -91,6 +92,7 @@ AVPacket* Demuxer::next_packet() {
 
 AVPacket* Demuxer::read_packet() {
   while (true) {
+    Activity::step();
     av_packet_unref(packet_.get());
     const int status = av_read_frame(container_.get(), packet_.get());
     if (status == AVERROR_EOF) {

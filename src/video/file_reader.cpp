@@ -11,6 +11,7 @@
 #include "demuxer.hpp"
 #include "frame_map.hpp"
 #include "readers.hpp"
+#include "reelmark/video/quarantine.hpp"
 #include "rgb_converter.hpp"
 
 namespace reelmark {
@@ -117,7 +118,8 @@ class FileReader final : public FrameReader {
     while (const AVPacket* packet = scan.next_packet()) {
       if (map_) map_->add(*packet);
       const double time = scan.packet_time();
-      if (!is_before(scan.seconds(packet->dts).value_or(time - reordering_seconds), source_.segment.end)) break;
+      if (!is_before(scan.seconds(packet->dts).value_or(time - reordering_seconds), source_.segment.end))
+        break;
       if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || is_before_start(time) ||
           !is_before(time, source_.segment.end))
         continue;
@@ -210,6 +212,7 @@ class FileReader final : public FrameReader {
   }
 
   VideoSource source_;
+  Activity activity_ = decoding(source_);
   OpenFile file_;
   std::unique_ptr<Pass> pass_;
   std::optional<FrameMap> map_;

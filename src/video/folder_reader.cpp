@@ -6,6 +6,7 @@
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/text.hpp"
+#include "reelmark/video/quarantine.hpp"
 #include "rgb_converter.hpp"
 
 namespace reelmark {
@@ -14,7 +15,7 @@ namespace {
 // Reads only the pictures that are asked for.
 class FolderReader final : public FrameReader {
  public:
-  explicit FolderReader(const VideoSource& source) : fps_(source.folder_fps) {
+  explicit FolderReader(const VideoSource& source) : activity_(decoding(source)), fps_(source.folder_fps) {
     const std::vector<fs::path> all = frame_files(source.path);
     if (all.empty()) throw VideoError("is a folder with no JPEG or PNG frames");
     for (std::size_t i = 0; i < all.size(); ++i) {
@@ -31,6 +32,7 @@ class FolderReader final : public FrameReader {
 
   ImageView rgb() override {
     const fs::path& file = files_.at(position_ - 1);
+    Activity::step();
     try {
       return decode(read_bytes(file));
     } catch (const std::runtime_error& error) {
@@ -53,6 +55,7 @@ class FolderReader final : public FrameReader {
     return converter_.convert(*frame);
   }
 
+  Activity activity_;
   double fps_;
   std::vector<fs::path> files_;
   std::size_t position_ = 0;

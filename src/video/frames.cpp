@@ -13,12 +13,13 @@ void read_frames(const VideoSource& source, std::size_t count, std::span<const s
   std::vector distinct(wanted.begin(), wanted.end());
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
   const std::unique_ptr<FrameReader> reader = open_video(source);
-  if (reader->survey().frames == count && reader->pick(distinct, offer)) return;
+  if (reader->survey().frames == count && reader->pick(distinct, offer)) return source.require_unchanged();
   taken = 0;
   for (std::size_t frame = 0; taken < wanted.size(); ++frame) {
     if (!reader->advance()) throw VideoError("changed while it was being read");
     if (wanted[taken] == frame) offer(frame, reader->rgb());
   }
+  source.require_unchanged();
 }
 
 void Squasher::apply(ImageView image, std::uint8_t* out) {

@@ -45,7 +45,7 @@ WeightsMapping::~WeightsMapping() {
 
 void step_over(std::string_view storage) {
   constexpr std::size_t worth_a_call = 64 << 10;
-  if (storage.size() >= worth_a_call) release_file_at(storage.data());
+  if (storage.size() >= worth_a_call) release_file_at(&storage.front());
 }
 
 void release_pages(const at::Tensor& tensor) {

@@ -37,7 +37,8 @@ struct Value {
 
 struct Pickle {
   Pickle() = default;
-  Pickle(Pickle&&) = default;  // A copy would point into the original.
+  // A copy would point into the original. A deque's move allocates.
+  Pickle(Pickle&&) noexcept(false) = default;
   Pickle& operator=(Pickle&&) = default;
 
   std::deque<Value>

@@ -69,6 +69,17 @@ view = ["a", "b"]
   EXPECT_EQ(apart["results"][0]["metrics"], shared[3]["metrics"]);
 }
 
+TEST_F(Cache, ARerunStillRecordsTheFormAndSizeOfItsInput) {
+  work();
+  const Json input = run("--only episodes")["provenance"]["inputs"]["clips"];
+  const Finished probed =
+      shell(here, "ffprobe -v error -show_entries stream=codec_name,width,height -of csv=p=0 east/000.mp4");
+  EXPECT_EQ(fmt::format("{},{},{}\n", to_plain_text(input["codec"]), to_text(input["width"]),
+                        to_text(input["height"])),
+            probed.out);
+  EXPECT_EQ(input["form"], "video");
+}
+
 TEST_F(Cache, RecomputesALostShard) {
   work("--set shard_seconds=0");
   const std::vector<fs::path> shards = files_in(*fs::directory_iterator(here / "cache/features"), ".h5");

@@ -48,7 +48,7 @@ TEST_F(Commands, AnExportScoresAsItsVideosDo) {
   for (const int i : {0, 1, 2}) EXPECT_EQ(imported["results"][i]["metrics"], direct[i]["metrics"]);
 }
 
-// The expected values come from Pillow and the Python models: see view_of() in tools/make_fixtures.py.
+// The expected values come from Pillow and the Python models: see view_of() in tools/fixtures/networks.py.
 TEST_F(Commands, ExtractAgreesWithPythonFromPicturesToFeatures) {
   here.write("clips.csv", fmt::format("id,path,label,split\nwaves,{},sea,val\n", fixture("frames").string()));
   here.write("job.toml", fmt::format(R"([models]

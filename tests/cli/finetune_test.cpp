@@ -67,15 +67,16 @@ TEST_F(OnStripes, AnEpochChosenOnTheTestSplitIsLabelled) {
 TEST_F(OnStripes, TheArrowOfTimeIsLearntWhereItShows) {
   std::string one_way = "path,label,split\n";
   write_synthetic_videos(here / "more", 30, 0);
- const std::string list = read_text(here / "more/clips.csv");
+  const std::string list = read_text(here / "more/clips.csv");
   for (const std::string_view line : lines_of(list)) {
     if (line.starts_with("east/") || line.starts_with("south/")) one_way += std::string(line) + '\n';
   }
   here.write("clips.csv", one_way);
   write_job(std::string(on_stripes) + "epochs = 12\n");
-  const Json row = run("--set evaluations.e.task=arrow_of_time --set datasets.clips.videos=more")["results"][0];
+  const Json row =
+      run("--set evaluations.e.task=arrow_of_time --set datasets.clips.videos=more")["results"][0];
   EXPECT_GT(value_of(row), 0.8);
- EXPECT_EQ(outcomes(row)["correct"].size(), 20);
+  EXPECT_EQ(outcomes(row)["correct"].size(), 20);
 }
 
 TEST_F(OnStripes, ABadVideoIsFoundBeforeTraining) {

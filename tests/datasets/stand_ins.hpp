@@ -55,8 +55,9 @@ class StandIns {
                   const int second = first + frame / fps;
                   const int label = labels[frame / fps];
                   const int stripe = (x + frame + second / 16 * y) % 16 < 8 ? 60 : 0;
+                  const int shade = label / 3;
                   return std::array{50.0 + stripe + 6 * (second % 16), 60.0 + 60 * (label % 3),
-                                    90.0 + 40 * (label / 3)};
+                                    90.0 + 40 * shade};
                 });
   }
 

@@ -21,6 +21,7 @@ Finished shell(const Scratch& folder, const std::string& command) {
 std::string Program::command(const std::string& arguments, int ranks) const {
   const std::string launcher = fmt::format("{} {} {}", shell_word(source_folder() / "tests/helpers/mpirun"),
                                            shell_word(mpiexec_path()), ranks);
+  if (!keeps_rows) fs::remove_all(here / "cache/rows");
   return fmt::format("env REELMARK_CACHE={} CUDA_VISIBLE_DEVICES= {} {} {}", shell_word(here / "cache"),
                      ranks > 1 ? launcher : "", shell_word(program_path()), arguments);
 }

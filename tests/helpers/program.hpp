@@ -35,6 +35,7 @@ class Program : public ::testing::Test {
   void write_job(const std::string& rest) const;
 
   Scratch here;
+  bool keeps_rows = false;  // Otherwise each run evaluates afresh, from the cached features.
 };
 
 // Videos decoded, features computed and features reused.

@@ -86,7 +86,7 @@ TEST_F(Store, ForgetsTruncatedAndAlteredShards) {
 
   EXPECT_FALSE(index().contains(digest_of("cut")));
   EXPECT_TRUE(
-      mentions(message_of<std::runtime_error>([&] { stored("flipped"); }), {"checksum", "run again"}));
+      mentions(message_of<std::runtime_error>([&] { stored("flipped"); }), {"checksum", "was removed"}));
   EXPECT_FALSE(index().contains(digest_of("flipped")));
 }
 

@@ -78,6 +78,12 @@ TEST(Setting, NamesTheFileLineAndKey) {
                        {"job.toml:2: "}));
 }
 
+TEST(Setting, AnAccentedLetterIsNoWhiteSpace) {
+  EXPECT_EQ(parse_toml("a = \"\"\"\\\n  été\"\"\"", "job.toml", {}).at("a").text(), "été");
+  for (const char* wrong : {"a = 0.â", "[$]"})
+    EXPECT_TRUE(mentions(message_of<InputError>([&] { parse_toml(wrong, "job.toml", {}); }), {"job.toml:1"}));
+}
+
 TEST(Setting, MergesTablesAndKeepsEachPathsFolder) {
   Setting base = parse_toml("[d]\nz = 'one'\ny = [1, 2]\nx = 'two'", "site.toml", "site");
   base.merge(parse_toml("[d]\nx = 'three'\ny = [3]", "job.toml", "jobs"));

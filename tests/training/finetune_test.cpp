@@ -7,6 +7,7 @@
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/tasks/finetuning.hpp"
 
 namespace reelmark::test {
@@ -186,6 +187,34 @@ TEST(Ranks, GradientsAreSummedDuringTheBackwardPass) {
   EXPECT_EQ(weights.at("late").item<double>(), 3 - 2 * world().size());
   EXPECT_EQ(weights.at("early").item<double>(), 1 - 6 * world().size());
   world().barrier();
+}
+
+TEST(Ranks, AStopDuringValidationLosesNoStepAndNoScore) {
+  const Scratch here;
+  const Course course{.epochs = 2,
+                      .steps_per_epoch = 3,
+                      .validate_every = 1,
+                      .optimiser = {.kind = Optimiser::Kind::sgd},
+                      .rate = [](std::size_t) { return 1.0; },
+                      .folder = here.path()};
+  int steps = 0;
+  int validations = 0;
+  const Learner learner{.initial = {{"w", at::zeros({1})}},
+                        .backward =
+                            [&](const NamedTensors& weights, const Step&) {
+                              weights.at("w").sum().backward();
+                              return 1.0 * ++steps;
+                            },
+                        .validate =
+                            [&](const NamedTensors& weights) {
+                              if (++validations == 1) throw Interrupted();
+                              return weights.at("w").item<double>();
+                            }};
+  EXPECT_THROW(train(course, learner, *mpi_sum({}), {}), Interrupted);
+  train(course, learner, *mpi_sum({}), {});
+  EXPECT_EQ(steps, 6);
+  EXPECT_EQ(to_text(read_trained(here.path())->history["validation"]),
+            R"([{"epoch":1,"score":-3.0},{"epoch":2,"score":-6.0}])");
 }
 
 TEST(Ranks, AStepThatOverflowsIsSkippedAndTheScaleHalved) {

@@ -8,7 +8,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ["extraction", "episodes", "tokens", "linear", "finetuning", "annotations", "checkpoints", "scaling"]
+PARTS = [
+    "extraction",
+    "episodes",
+    "tokens",
+    "linear",
+    "finetuning",
+    "annotations",
+    "checkpoints",
+    "scaling",
+    "dispatch",
+]
 
 
 def lend_ffmpeg() -> None:

@@ -24,6 +24,9 @@ def extraction(bench: Bench, model: dict, videos: list[Path], *launcher: str) ->
 def compare(
     bench: Bench, title: str, phase: str, before: Callable[[], Run], after: Callable[[], Run]
 ) -> dict[str, str]:
+    """Empty if --case names no word of the title."""
+    if bench.cases and not set(bench.cases) & set(title.split()):
+        return {}
     sides = list(zip(*((before(), after()) for _ in range(bench.repeats)), strict=True))
     seconds = [[run.phases[phase] for run in side] for side in sides]
     return {
@@ -48,6 +51,14 @@ def growth(bench: Bench) -> list[dict[str, str]]:
         evaluation = {"task": "few_shot", "shots": 5, "episodes": count}
         return bench.reelmark("run", document(datasets={"d": dataset}, evaluations={"e": evaluation}), *CPU)
 
+    def sweep(count: int) -> Run:
+        models = {f"m{seed}": TINY | {"seed": seed, "frames": 1, "resize": 32, "crop": 32} for seed in range(count)}
+        clips = dataset_of(videos[:60], bench.scratch / "videos.csv", classes=5)
+        job = document(models=models, datasets={"d": clips}, evaluations={"e": {"task": "few_shot"}})
+        done = bench.reelmark("run", job, *CPU)
+        done.phases["all"] = done.seconds
+        return done
+
     rows = [
         compare(
             bench,
@@ -64,6 +75,7 @@ def growth(bench: Bench) -> list[dict[str, str]]:
             lambda: extraction(bench, TINY, long_ones),
         ),
         compare(bench, "100,000 to a million episodes", "evaluating", lambda: play(10**5), lambda: play(10**6)),
+        compare(bench, "50 to 500 checkpoints", "all", lambda: sweep(50), lambda: sweep(500)),
     ]
     if len(CORES) > 1:
         one = f"taskset -c {CORES[0]}".split()
@@ -78,7 +90,7 @@ def growth(bench: Bench) -> list[dict[str, str]]:
                 lambda: extraction(bench, FULL, videos[:18], *two),
             )
         )
-    return rows
+    return [row for row in rows if row]
 
 
 def rerun(bench: Bench) -> dict[str, str]:
@@ -104,5 +116,7 @@ def rerun(bench: Bench) -> dict[str, str]:
 
 
 def run(bench: Bench) -> None:
-    print_table("Scaling, on the CPU", growth(bench))
-    print_table(f"A rerun of {CACHED_VIDEOS:,} cached videos", [rerun(bench)])
+    if rows := growth(bench):
+        print_table("Scaling, on the CPU", rows)
+    if not bench.cases:
+        print_table(f"A rerun of {CACHED_VIDEOS:,} cached videos", [rerun(bench)])

@@ -1,11 +1,12 @@
 add_library(reelmark_base INTERFACE)
-target_include_directories(reelmark_base INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(reelmark_base INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(reelmark_base INTERFACE cxx_std_20)
 # HDF5 defines these for its users, and a precompiled header must agree with them.
 target_compile_definitions(reelmark_base INTERFACE _FILE_OFFSET_BITS=64 _GNU_SOURCE _LARGEFILE_SOURCE _POSIX_C_SOURCE=200809L)
 target_link_libraries(reelmark_base INTERFACE
   Threads::Threads Boost::headers fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json)
 # Without contraction, our own arithmetic gives the same bits on every node of a mixed cluster.
-target_compile_options(reelmark_base INTERFACE -pthread -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+target_compile_options(reelmark_base INTERFACE -pthread "$<BUILD_INTERFACE:-Wall;-Wextra;-Wno-missing-field-initializers>" -ffp-contract=off)
 
 # Two precompiled headers serve every target: one with LibTorch and one without.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
@@ -32,6 +33,7 @@ function(reelmark_component folder)
   list(FILTER sources EXCLUDE REGEX "/${arg_WITHOUT}\\.cpp$")
   list(TRANSFORM arg_USES PREPEND reelmark_)
   add_library(reelmark_${folder} STATIC ${sources})
+  set_property(GLOBAL APPEND PROPERTY reelmark_components reelmark_${folder})
   target_link_libraries(reelmark_${folder} PUBLIC reelmark_base ${arg_USES} PRIVATE ${arg_LIBRARIES})
   if(arg_TORCH)
     target_link_libraries(reelmark_${folder} PUBLIC LibTorch::cpu)

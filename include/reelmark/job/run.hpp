@@ -18,16 +18,20 @@ struct RunOptions {
   std::filesystem::path cache;
   std::string device = "auto";
   std::optional<int> threads;
+  std::size_t part = 0;  // Of each glob's members it takes this one, from 0, of every `parts`.
+  std::size_t parts = 1;
 };
 
-enum class ExitCode : std::uint8_t { done = 0, failed = 1, bad_input = 2 };
+enum class ExitCode : std::uint8_t { done = 0, failed = 1, bad_input = 2, regression = 3, interrupted = 75 };
+
+ExitCode exit_code_of(const std::exception& error);
 
 struct RunSummary {
   std::string text;  // For stdout; empty except on the root.
   ExitCode code = ExitCode::done;
 };
 
-// Both are collective.
+// Both are collective. They throw Interrupted once a signal has asked for a stop.
 RunSummary run_job(const RunOptions& options, const Group& world);
 RunSummary extract_job(const RunOptions& options, const Group& world);
 

@@ -9,6 +9,10 @@ namespace reelmark {
 // over the classes that have a positive. Both are [videos, classes]. The interval is from resampled videos.
 Metric multi_label_map(const Matrix& scores, const Matrix& truth);
 
+double mean_average_precision(const Matrix& scores, const Matrix& truth);
+// Its values on 200 resamplings of the videos, which are the same for any scores.
+std::vector<double> resampled_maps(const Matrix& scores, const Matrix& truth);
+
 // How one query ranks a gallery. Equal scores rank in the gallery's order.
 struct Ranking {
   int first_match = -1;  // From 0, or -1 if nothing is of its class.

@@ -8,6 +8,8 @@
 
 namespace reelmark {
 
+constexpr int finetuned_format = 1;  // Of a file of finetuned weights.
+
 // One forward pass of training.
 struct TrainingPass {
   const NamedTensors& weights;       // In fp32, on the clips' device.

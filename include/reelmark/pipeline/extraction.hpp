@@ -22,6 +22,7 @@ struct Network {
   std::shared_ptr<const Model> model;
   std::string precision;       // fp32, fp16 or bf16.
   std::size_t batch_size = 0;  // 0 leaves it to the device.
+  bool fails_alone = false;    // As one of a sweep does, if its weights are bad or its features not finite.
 };
 
 // One network on one view, and where its features go.
@@ -41,10 +42,12 @@ struct VideoJob {
 };
 
 // Collective; every rank passes the same jobs. Decodes each video once, runs its extractors and stores
-// their features. Returns, on every rank, the cause for each job whose video is bad.
+// their features. Returns, on every rank, the cause for each job whose video is bad. `faults` gets
+// the cause for each extractor that has failed alone.
 std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
                                                     std::span<const VideoJob> jobs, const Cluster& cluster,
-                                                    double shard_seconds, TimeReport& times);
+                                                    double shard_seconds, TimeReport& times,
+                                                    std::map<std::size_t, std::string>* faults = nullptr);
 
 // Sets LibTorch's threads and allocator, and keeps fp32 on GPUs from being rounded to TF32.
 void configure_torch(const Placement& placement);

@@ -9,6 +9,9 @@
 
 namespace reelmark {
 
+constexpr int results_format = 1;
+constexpr int outcomes_format = 1;
+
 // One model on one dataset under one protocol. Rows are JSON, laid out as docs/results.md says,
 // because that is how they travel between ranks and how they are stored.
 struct Result {
@@ -18,6 +21,9 @@ struct Result {
 };
 
 Json to_json(const std::vector<Metric>& metrics);
+
+// A line for each row, which starts with the cells of its `standing`, if it has one.
+std::string results_csv(const Json& rows);
 
 // Writes results.json, results.csv and outcomes/ under `out`, and returns the first.
 // `run` holds what is said of the run as a whole.

@@ -29,6 +29,8 @@ class IdentityMemo {
 
   // Stores those that are new.
   void remember(std::span<const Identity> identities);
+  // Keeps them for this process alone, and returns those that are new.
+  std::vector<Identity> note(std::span<const Identity> identities);
 
  private:
   std::filesystem::path folder_;

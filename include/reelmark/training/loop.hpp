@@ -73,4 +73,7 @@ struct Trained {
 // Empty if the course has not been finished, or its file is damaged.
 std::optional<Trained> read_trained(const std::filesystem::path& folder);
 
+// Whether trained weights or a saved state match their checksum.
+bool is_sound_training(const std::filesystem::path& file);
+
 }  // namespace reelmark

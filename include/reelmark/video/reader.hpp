@@ -25,9 +25,17 @@ struct VideoSource {
   std::filesystem::path path;  // A video file, or a folder of JPEG or PNG frames.
   Segment segment;
   double folder_fps = default_folder_fps;  // A folder does not state its rate.
+  // If set, tells whether the file still holds what it was identified by.
+  std::function<bool()> is_unchanged;
+
+  // After reading. Throws VideoError.
+  void require_unchanged() const {
+    if (is_unchanged && !is_unchanged()) throw VideoError("changed while it was being read");
+  }
 };
 
-// Steps through the frames in the order of a sequential decode. Throws VideoError.
+// Steps through the frames in the order of a sequential decode, on the thread that opened it. Throws
+// VideoError.
 class FrameReader {
  public:
   FrameReader() = default;

@@ -8,6 +8,7 @@
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/tasks/subsets.hpp"
 
@@ -16,7 +17,6 @@ namespace {
 
 // Raise this whenever a change to augmentation or training changes the weights beyond rounding.
 constexpr int finetuning_version = 1;
-constexpr int weights_format = 1;
 
 enum class Protocol : std::uint8_t { finetune, linear, direction };
 
@@ -52,11 +52,12 @@ class Finetune final : public Task {
 
   void adopt(const Network& network) override {
     const Model& model = *network.model;
-    const Preset& usual = usual_preset({.benchmark = dataset_->benchmark,
-                                        .multi_label = objective().multi_label(),
-                                        .transformer = model.family() == Model::Family::transformer,
-                                        .linear = protocol_ == Protocol::linear,
-                                        .from_scratch = model.is_random() && subset_.is_whole()});
+    const Occasion occasion{.benchmark = dataset_->benchmark,
+                            .multi_label = objective().multi_label(),
+                            .transformer = model.family() == Model::Family::transformer,
+                            .linear = protocol_ == Protocol::linear,
+                            .from_scratch = model.is_random() && subset_.is_whole()};
+    const Preset& usual = usual_preset(occasion);
     if (preset_ == nullptr) preset_ = &usual;
     is_confirmed_ = preset_ == &usual && source_runs_it(model);
     recipe_ = preset_->recipe();
@@ -117,16 +118,18 @@ class Finetune final : public Task {
       train(*network, examiner, data, cluster);
 
     const std::optional<Trained> trained = read_trained(place);
-    if (!trained) fail("the weights have gone missing from {}; run again to train them", place.string());
+    if (!trained) fail<CacheLoss>("the weights have gone missing from {}", place.string());
     NamedTensors weights = trained->values.tensors;
-    for (const Tunable::Weight& weight : network->weights()) weights.emplace(weight.name, weight.value);
+    if (recipe_.trained != "all" || recipe_.batch_norm != "batch") {
+      for (const Tunable::Weight& weight : network->weights()) weights.emplace(weight.name, weight.value);
+    }
     const std::string key = trained->values.texts.at("checksum");
     const std::string file =
         fmt::format("weights/{}/{}-{:.12}.safetensors", data.network->name, origin_.name, key);
     if (group.is_root()) {
       SavedValues saved{.tensors = weights, .texts = network->texts()};
       saved.texts.insert(
-          {{"reelmark_format", std::to_string(weights_format)}, {"classes", to_text(goal.classes())}});
+          {{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(goal.classes())}});
       write_safetensors(data.out / file, saved);
     }
 
@@ -260,10 +263,10 @@ class Finetune final : public Task {
 };
 
 template <Protocol Kind>
-TaskKind task_named(std::string name) {
+TaskKind task_named(const std::string& name) {
   Names keys = TrainingSubset::keys_with(Recipe::keys());
   keys.insert(keys.end(), {"recipe", "select", "precision"});
-  return {.name = std::move(name),
+  return {.name = name,
           .keys = keys,
           .trains = true,
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {

@@ -6,6 +6,7 @@
 
 #include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/limits.hpp"
 #include "reelmark/weights/checkpoint.hpp"
 
 namespace reelmark {
@@ -21,6 +22,7 @@ std::string short_identity(const TaskData& data, std::size_t video) {
 Json record_of(const Checkpoint& weights) {
   const auto found = weights.texts.find(record_key);
   if (found == weights.texts.end()) return {};
+  require_shallow(found->second, weights.path.string());
   Json record = Json::parse(found->second, nullptr, false);
   if (!record.is_object()) fail<InputError>("{}: its record of training is damaged", weights.path.string());
   return record;

@@ -5,6 +5,7 @@
 #include "provenance.hpp"
 #include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/tracks/tracking.hpp"
 
@@ -37,7 +38,7 @@ Names Schooling::keys_with(Names own) {
 Schooling::Schooling(const Setting& settings, Recipe usual) : origin_(settings), recipe_(usual) {
   const auto read = [&](std::string_view key, std::size_t& count, std::int64_t least, std::int64_t most) {
     const Setting* given = settings.find(key);
-    if (given != nullptr && !(count == 0 && given->value == "auto")) count = given->integer(least, most);
+    if (given != nullptr && (count != 0 || given->value != "auto")) count = given->integer(least, most);
   };
   read("train_ways", recipe_.ways, 2, 1000);
   read("train_shots", recipe_.shots, 1, 1000);
@@ -170,7 +171,7 @@ Schooling::Weights Schooling::weights(const Json& lesson, const Arena& arena) co
   }
   const fs::path place = folder(lesson, arena.data);
   const std::optional<Trained> trained = read_trained(place);
-  if (!trained) fail("the weights have gone missing from {}; run again to train them", place.string());
+  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", place.string());
   Weights weights{.checkpoint = {.path = trained_file(place),
                                  .tensors = trained->values.tensors,
                                  .texts = trained->values.texts},
@@ -178,8 +179,7 @@ Schooling::Weights Schooling::weights(const Json& lesson, const Arena& arena) co
   require_other_videos(weights.checkpoint, arena.data, arena.episodes.videos(), is_exactly_published_);
 
   const std::string copy = fmt::format("weights/{:.12}.safetensors", weights.digest.hex());
-  if (arena.cluster.world.is_root())
-    write_atomically(arena.data.out / copy, MappedFile(trained_file(place)).bytes());
+  if (arena.cluster.world.is_root()) write_safetensors(arena.data.out / copy, trained->values);
   weights.chosen = {{"epoch", trained->history["epoch"]},
                     {"by", validation_.empty() ? "last" : "validation"}};
   weights.details = {{"weights_file", copy}, {"training", trained->history}};

@@ -60,4 +60,4 @@ def run(bench: Bench) -> None:
     file.unlink()
     print_table("Loading a checkpoint on the CPU, in one round", rows)
     if max(ratios) > 2:
-        raise BenchError(f"checkpoints: loading took {max(ratios):.2f} times the backbone")
+        raise BenchError(f"loading a checkpoint took {max(ratios):.2f} times the backbone")

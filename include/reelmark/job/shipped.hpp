@@ -1,0 +1,11 @@
+#pragma once
+
+#include <filesystem>
+
+namespace reelmark {
+
+// The file of that name if there is one, and otherwise the shipped job: "severe", "severe.toml" or
+// "jobs/severe.toml". Throws InputError for a bare name that is neither.
+std::filesystem::path find_job(const std::filesystem::path& name);
+
+}  // namespace reelmark

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "reelmark/results/stored_run.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+
+struct Standing : StoredRow {
+  std::size_t rank = 0;  // Equal scores share one.
+  std::string name;      // The model's, or for a feature file the dataset's, with the run's where it recurs.
+};
+
+// The rows that may be ranked together: one protocol on the same data.
+struct Board {
+  std::size_t number = 0;
+  std::string title;
+  std::string protocol;
+  std::string caveat;  // What sets it apart from a board that asks the same.
+  Names metrics;       // The primary one first.
+  std::vector<Standing> standings;
+};
+
+struct Leaderboard {
+  // `runs` must outlive it.
+  explicit Leaderboard(const std::vector<StoredRun>& all);
+
+  const std::vector<StoredRun>* runs;
+  std::vector<Board> boards;
+  std::vector<StoredRow> failed;
+};
+
+// "72.0 [58.3, 82.5]", or the value alone.
+std::string score_text(const StoredRow& row, const std::string& metric, bool with_interval);
+
+std::string as_html(const Leaderboard& leaderboard);
+std::string as_markdown(const Leaderboard& leaderboard);
+std::string as_csv(const Leaderboard& leaderboard);
+std::string as_latex(const Leaderboard& leaderboard);
+
+}  // namespace reelmark

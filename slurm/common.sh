@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Sourced by the other scripts, with their arguments. Reads the site's settings, and sets `out`.
+set -euo pipefail
+
+scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+reelmark=$scripts/../build/reelmark
+[ -x "$reelmark" ] || reelmark=$scripts/../../../bin/reelmark
+# shellcheck source=slurm/site.sh
+. "$scripts/site.sh"
+# shellcheck source=/dev/null
+[ -z "${REELMARK_SITE:-}" ] || . "$REELMARK_SITE"
+[ -z "${SLURM_CPUS_PER_TASK:-}" ] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+
+# `arguments` are those of `reelmark run`, less --out.
+arguments=()
+out=
+job=
+while [ $# -gt 0 ]; do
+  case $1 in
+    --out) out=${2:?--out needs a folder} && shift ;;
+    --out=*) out=${1#--out=} ;;
+    --*=*) arguments+=("$1") ;;
+    --*) arguments+=("$1" "${2:?$1 needs a value}") && shift ;;
+    *) arguments+=("$1") && job=$(basename "$1") ;;
+  esac
+  shift
+done
+out=${out:-runs/${job%.*}}
+
+# Usage: evaluate OUT [ARGUMENT...]. Returns the program's exit code, or requeues the job and exits.
+evaluate() {
+  local folder=$1 code=0 warned='' ranks='' crashes
+  shift
+  # Slurm warns only this shell. SIGTERM would make mpirun kill the ranks before they have saved.
+  trap 'warned=yes; kill -USR1 "$ranks" 2>/dev/null || true' USR1 TERM
+  "${launcher[@]}" "$reelmark" run "${arguments[@]}" --out "$folder" "$@" &
+  ranks=$!
+  while kill -0 "$ranks" 2>/dev/null; do wait "$ranks" || true; done # A signal ends a wait early.
+  wait "$ranks" || code=$?
+  trap - USR1 TERM
+
+  crashes=$folder/.crashes-$SLURM_JOB_ID
+  if [ "$code" = 75 ] || { [ "$code" != 0 ] && [ -n "$warned" ]; }; then
+    requeue
+  elif [ "$code" != 0 ] && [ "$code" != 2 ] && grep -qs '"state": "running"' "$folder/status.json"; then
+    echo >>"$crashes"
+    [ "$(wc -l <"$crashes")" -gt "$most_crashes" ] || requeue
+  fi
+  rm -f "$crashes"
+  return "$code"
+}
+
+requeue() {
+  # One that is no longer running has been cancelled, or Slurm is requeueing it already.
+  if [ "$(squeue --noheader --jobs="$SLURM_JOB_ID" --format='%A %T' | grep -c "^$SLURM_JOB_ID RUNNING")" = 1 ]; then
+    echo "requeueing job $SLURM_JOB_ID" >&2
+    scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
+  fi
+  exit 75
+}

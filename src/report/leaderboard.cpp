@@ -1,0 +1,94 @@
+#include "reelmark/report/leaderboard.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "columns.hpp"
+
+namespace reelmark {
+namespace {
+
+bool is_of_features(const StoredRow& row) { return row["view"].empty(); }
+
+// A feature file's data hash covers its values, which there are the model's part.
+std::string data_of(const StoredRow& row) {
+  return is_of_features(row) && !row.hash("list").empty() ? row.hash("list") : row.hash("data");
+}
+
+void rank(Board& board) {
+  std::vector<Standing>& rows = board.standings;
+  board.metrics = {rows[0].text("primary_metric")};
+  for (const auto& metric : rows[0]["metrics"].items()) {
+    if (metric.key() != board.metrics[0]) board.metrics.push_back(metric.key());
+  }
+  const auto score = [&](const Standing& row) { return row.value(board.metrics[0]); };
+  std::ranges::stable_sort(rows, std::greater{}, score);
+  std::map<std::string, int> uses;
+  for (Standing& row : rows) ++uses[row.name = row.text(is_of_features(row) ? "dataset" : "model")];
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i].rank = i > 0 && score(rows[i]) == score(rows[i - 1]) ? rows[i - 1].rank : i + 1;
+    if (uses[rows[i].name] > 1) rows[i].name += " (" + rows[i].run->label() + ")";
+  }
+}
+
+void describe(Board& board, const std::vector<Board>& all) {
+  const Standing& row = board.standings[0];
+  std::vector<const Json*> others;
+  for (const Board& other : all) {
+    const Standing& peer = other.standings[0];
+    if (peer["task"] != row["task"] || peer["dataset"] != row["dataset"]) continue;
+    // A recipe's name stands for its keys.
+    if (peer["settings"].value("recipe", "") == row["settings"].value("recipe", ""))
+      others.push_back(&peer["settings"]);
+    if (&other == &board || !board.caveat.empty() || peer["evaluation"] != row["evaluation"]) continue;
+    const bool same_settings = peer["settings"] == row["settings"];
+    if (!same_settings && peer["settings"].value("recipe", "") == row["settings"].value("recipe", ""))
+      continue;
+    const char* cause = same_settings ? "view differs" : "recipe differs";
+    board.caveat = fmt::format("Not ranked with table {}: the {}.", other.number,
+                               peer.hash("protocol") == row.hash("protocol") ? "videos differ" : cause);
+  }
+  const std::string point = sweep_point(row["settings"], others);
+  board.title = fmt::format("{} on {}{}{}", row.text("evaluation"), row.text("dataset"),
+                            point.empty() ? "" : ": ", point);
+  board.protocol = row.text("task");
+  for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select"}) {
+    if (row["settings"].contains(key))
+      board.protocol += fmt::format(", {} {}", key, to_plain_text(row["settings"][key]));
+  }
+  if (!is_of_features(row)) board.protocol += ", view " + view_cell(row["view"]);
+  board.protocol +=
+      fmt::format("; {} of {} videos scored; protocol {:.8}, data {:.8}", to_text(row["counts"].at("scored")),
+                  to_text(row["counts"].at("listed")), row.hash("protocol"), data_of(row));
+}
+
+}  // namespace
+
+Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
+  std::map<Names, std::size_t> places;
+  for (const StoredRow& row : distinct_rows(all)) {
+    if (row.failed()) {
+      failed.push_back(row);
+      continue;
+    }
+    const auto [place, is_new] = places.emplace(Names{row.hash("protocol"), data_of(row)}, boards.size());
+    if (is_new) boards.push_back({.number = boards.size() + 1});
+    boards[place->second].standings.push_back({row});
+  }
+  for (Board& board : boards) rank(board);
+  for (Board& board : boards) describe(board, boards);
+}
+
+std::string score_text(const StoredRow& row, const std::string& metric, bool with_interval) {
+  if (!row["metrics"].contains(metric)) return "-";
+  const int digits = row["task"] == "few_shot" ? 2 : 1;
+  const auto percent = [&](const char* part) {
+    return fmt::format("{:.{}f}", 100 * row.value(metric, part), digits);
+  };
+  return with_interval ? fmt::format("{} [{}, {}]", percent("value"), percent("low"), percent("high"))
+                       : percent("value");
+}
+
+}  // namespace reelmark

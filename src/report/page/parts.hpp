@@ -1,0 +1,16 @@
+#pragma once
+
+#include "markup.hpp"
+#include "reelmark/report/leaderboard.hpp"
+
+// The parts of report.html. Each is empty if the results have nothing for it.
+namespace reelmark {
+
+Markup curves(const Leaderboard& leaderboard);
+Markup severe_factors(const Leaderboard& leaderboard);
+Markup class_results(const Standing& row);
+
+extern const std::string_view page_style;
+extern const std::string_view page_script;
+
+}  // namespace reelmark

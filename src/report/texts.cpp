@@ -1,0 +1,131 @@
+#include "reelmark/report/texts.hpp"
+
+#include <fmt/ranges.h>
+
+#include "columns.hpp"
+
+namespace reelmark {
+namespace {
+
+std::string question_of(const Json& entry, const Json& report) {
+  std::vector<const Json*> others;
+  bool views_differ = false;
+  for (const char* list : {"comparisons", "unpaired"}) {
+    for (const Json& other : report[list]) {
+      if (other["evaluation"] != entry["evaluation"]) continue;
+      others.push_back(&other["settings"]);
+      views_differ |= other["view"] != entry["view"];
+    }
+  }
+  return trimmed(fmt::format("{} {} {}", to_plain_text(entry["evaluation"]),
+                             sweep_point(entry["settings"], others),
+                             views_differ ? view_cell(entry["view"]) : ""));
+}
+
+std::string runs_text(const Json& report) {
+  if (report["comparisons"].empty()) return "There is no earlier model yet.\n";
+  std::vector<Names> lines = {
+      {"evaluation", "dataset", "metric", "base", "", "new", "", "difference", "on", "verdict", ""}};
+  std::size_t regressions = 0;
+  for (const Json& pair : report["comparisons"]) {
+    const auto points = [&](const char* key) { return 100 * pair[key].get<double>(); };
+    regressions += pair["regression"] == true ? 1 : 0;
+    lines.push_back(
+        {question_of(pair, report), pair["dataset"], pair["metric"], pair["base_model"],
+         fmt::format("{:.2f}", points("base")), pair["new_model"], fmt::format("{:.2f}", points("new")),
+         fmt::format("{:+.2f} [{:+.2f}, {:+.2f}]", points("difference"), points("low"), points("high")),
+         to_text(pair["paired"]) + ' ' + to_plain_text(pair["unit"]),
+         pair["regression"] == true ? "REGRESSION" : to_plain_text(pair["verdict"]),
+         fmt::to_string(fmt::join(pair["notes"].get<Names>(), "; "))});
+  }
+  std::string text = aligned(lines);
+  for (const Json& row : report["unpaired"]) {
+    text += fmt::format("not paired: {} of {} on {}: {}\n", question_of(row, report),
+                        to_plain_text(row["new_model"]), to_plain_text(row["dataset"]),
+                        to_plain_text(row["cause"]));
+  }
+  return text + fmt::format("{} of {:g} points or more. The intervals hold together at 95 %, over {}.\n",
+                            counted(regressions, "regression"), 100 * report["min_drop"].get<double>(),
+                            counted(report["corrected_for"], "comparison"));
+}
+
+std::string features_text(const Json& report) {
+  std::string text =
+      fmt::format("{} in both, {} only in the first, {} only in the second; {} with another label or split\n",
+                  counted(report["paired"], "video"), to_text(report["only_in_base"]),
+                  to_text(report["only_in_new"]), to_text(report["other_label_or_split"]));
+  if (report.contains("cosine")) {
+    std::vector<Names> lines = {{"", "least", "median", "most"}};
+    for (const char* measure : {"cosine", "relative_distance"}) {
+      Names& cells = lines.emplace_back(Names{measure});
+      for (const Json& value : report[measure]) cells.push_back(fmt::format("{:.6g}", value.get<double>()));
+    }
+    lines[0][0] = "per video";
+    text += aligned(lines) + fmt::format("largest difference of a value: {:.6g}; furthest apart: {}\n",
+                                         report["largest_difference"].get<double>(),
+                                         to_plain_text(report["furthest"]));
+  } else {
+    text += fmt::format("the widths differ: {}\n", to_text(report["widths"]));
+  }
+  if (!report.contains("recipe_differences"))
+    return text + "the recipes cannot be compared, as a file has none\n";
+  std::vector<Names> lines = {{"recipe", "first", "second"}};
+  for (const Json& each : report["recipe_differences"])
+    lines.push_back({each["key"], to_plain_text(each["base"]), to_plain_text(each["new"])});
+  return text + (lines.size() > 1 ? aligned(lines) : "the recipes are the same\n");
+}
+
+std::string duration_cell(double seconds) {
+  if (seconds < 2 * 3600) return fmt::format("{:.0f} min", seconds / 60);
+  return seconds < 2 * 86400 ? fmt::format("{:.0f} h", seconds / 3600)
+                             : fmt::format("{:.0f} days", seconds / 86400);
+}
+
+std::string contents_cell(const Json& entry) {
+  const Json& recipe = entry["recipe"];
+  if (!recipe.contains("architecture") || !recipe.contains("view")) return "";
+  return fmt::format("{} {:.8} {} {}", to_plain_text(recipe["architecture"]), recipe.value("weights", ""),
+                     view_cell(recipe["view"]), recipe.value("precision", ""));
+}
+
+// Files that stand alone are many, and make one line for each kind.
+std::string entries_table(const Json& entries) {
+  Json merged = Json::object();
+  for (const Json& entry : entries) {
+    Json& line = merged[to_plain_text(entry[entry["is_folder"] == true ? "path" : "kind"])];
+    const Json before = std::exchange(line, entry);
+    if (before.is_null()) continue;
+    for (const char* key : {"files", "bytes"})
+      line[key] = line[key].get<std::uint64_t>() + before[key].get<std::uint64_t>();
+  }
+  std::vector<Names> lines = {{"entry", "files", "size", "unused for", "holds"}};
+  for (const auto& [name, entry] : merged.items())
+    lines.push_back({name, to_text(entry["files"]), amount(entry["bytes"], "B"),
+                     duration_cell(entry["idle_seconds"]), contents_cell(entry)});
+  return entries.empty() ? "" : aligned(lines);
+}
+
+}  // namespace
+
+std::string comparison_text(const Json& report) {
+  return report["kind"] == "runs" ? runs_text(report) : features_text(report);
+}
+
+std::string cache_text(const Json& report) {
+  const std::string total = amount(report["bytes"], "B");
+  if (report["action"] == "list")
+    return entries_table(report["entries"]) +
+           fmt::format("{} in {}\n", total, to_plain_text(report["cache"]));
+  if (report["action"] == "prune") {
+    return entries_table(report["entries"]) +
+           fmt::format("{} {}, leaving {}\n", report["dry_run"] == true ? "would remove" : "removed", total,
+                       amount(report["bytes_left"], "B"));
+  }
+  std::string text;
+  for (const Json& damage : report["damaged"]) text += to_plain_text(damage["cause"]) + '\n';
+  return text + fmt::format("{} read ({}), {} damaged{}\n", counted(report["files"], "file"), total,
+                            report["damaged"].size(),
+                            report["removed"] == true && !report["damaged"].empty() ? " and removed" : "");
+}
+
+}  // namespace reelmark

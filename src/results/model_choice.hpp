@@ -1,0 +1,19 @@
+#pragma once
+
+#include "reelmark/results/gate.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+
+// A side with several models stands for the best of them, row by row.
+struct Match {
+  Names base;
+  Names fresh;
+};
+
+// What the gate's names and keywords come to. Each glob is a family with a latest of its own. Throws
+// InputError.
+std::vector<Match> choose_models(const std::vector<StoredRow>& base, const std::vector<StoredRow>& fresh,
+                                 const Gate& gate, bool same_runs);
+
+}  // namespace reelmark

@@ -1,0 +1,109 @@
+#include "reelmark/results/stored_run.hpp"
+
+#include <map>
+
+#include "reelmark/results/results.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/support/limits.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+namespace {
+
+Json read_versioned(const fs::path& file, int newest) {
+  Json json = read_json_object(file);
+  if (!json.value("format", Json()).is_number_integer())
+    fail<InputError>("{}: is not a file of Reelmark's results", file.string());
+  require_format(file, json["format"], newest);
+  return json;
+}
+
+// The first field that a row lacks, or has in another shape.
+std::string flaw_in(const Json& row) {
+  const auto field = [](const Json& object, const std::string& key) {
+    return object.is_object() ? object.value(key, Json()) : Json();
+  };
+  for (const char* key : {"evaluation", "task", "model", "dataset", "status", "primary_metric"}) {
+    if (!field(row, key).is_string()) return key;
+  }
+  for (const char* key : {"settings", "view", "chosen", "hashes", "metrics", "counts"}) {
+    if (!field(row, key).is_object()) return key;
+  }
+  if (row["status"] != "failed" && !row["metrics"].contains(row["primary_metric"])) return "metrics";
+  for (const Json& metric : row["metrics"]) {
+    for (const char* key : {"value", "low", "high"}) {
+      if (!field(metric, key).is_number()) return "metrics";
+    }
+  }
+  return row.contains("step") && !row["step"].is_number_integer() ? "step" : "";
+}
+
+StoredRun read_run(const fs::path& file) {
+  StoredRun run{.file = file, .document = read_versioned(file, results_format)};
+  if (!run.document["results"].is_array()) fail<InputError>("{}: has no list of results", file.string());
+  std::size_t number = 0;
+  for (const Json& row : run.document["results"]) {
+    ++number;
+    if (const std::string key = flaw_in(row); !key.empty())
+      fail<InputError>("{}: row {} has no sound '{}'", file.string(), number, key);
+  }
+  return run;
+}
+
+std::vector<fs::path> results_in(const fs::path& folder) {
+  std::vector<fs::path> files = files_in(folder, ".json");
+  std::erase_if(files, [](const fs::path& file) { return !file.filename().string().starts_with("results"); });
+  return files;
+}
+
+}  // namespace
+
+std::string StoredRun::label() const {
+  return file.filename() == "results.json" && file.has_parent_path() ? file.parent_path() : file;
+}
+
+Json StoredRun::outcomes_of(const Json& row) const {
+  const fs::path name = row.value("outcomes", "");
+  if (name.empty()) fail<InputError>("{}: a row has no outcomes", file.string());
+  return read_versioned(file.parent_path() / "outcomes" / name.filename(), outcomes_format);
+}
+
+std::vector<StoredRun> read_runs(const fs::path& path) {
+  if (!is_directory(path)) return {read_run(path)};
+  std::vector<fs::path> files = results_in(path);
+  if (files.empty()) {
+    for (const fs::path& folder : fs::directory_iterator(path))
+      std::ranges::copy(results_in(folder), std::back_inserter(files));
+  }
+  if (files.empty()) fail<InputError>("{}: has no results.json, nor has any folder in it", path.string());
+  std::ranges::sort(files, natural_less,
+                    [](const fs::path& file) { return std::string_view(file.native()); });
+  std::vector<StoredRun> runs;
+  for (const fs::path& file : files) runs.push_back(read_run(file));
+  return runs;
+}
+
+std::vector<StoredRow> distinct_rows(const std::vector<StoredRun>& runs) {
+  std::vector<StoredRow> rows;
+  std::map<Names, std::size_t> places;
+  std::map<Names, const StoredRun*> last_runs;
+  const auto subject = [](const StoredRow& row) {
+    return Names{row.text("model"), row.text("evaluation"), row.text("dataset")};
+  };
+  for (const StoredRun& run : runs) {
+    for (const Json& json : run.document.at("results")) {
+      const StoredRow row{.run = &run, .row = &json};
+      last_runs[subject(row)] = &run;
+      const Names key = {row.text("model"),    row.hash("weights"),   row.hash("data"),
+                         row.hash("protocol"), row.text("precision"), row.failed() ? "failed" : ""};
+      const auto [place, is_new] = places.emplace(key, rows.size());
+      (is_new ? rows.emplace_back() : rows[place->second]) = row;
+    }
+  }
+  std::erase_if(rows,
+                [&](const StoredRow& row) { return row.failed() && last_runs[subject(row)] != row.run; });
+  return rows;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,131 @@
+#include "fuzz/parsers.hpp"
+
+#include <ATen/ATen.h>
+#include <spdlog/spdlog.h>
+
+#include "datasets/stand_ins.hpp"
+#include "reelmark/datasets/benchmarks.hpp"
+#include "reelmark/datasets/published_splits.hpp"
+#include "reelmark/report/leaderboard.hpp"
+#include "reelmark/report/texts.hpp"
+#include "reelmark/results/gate.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/tasks/episode_set.hpp"
+#include "reelmark/tracks/tracks.hpp"
+#include "reelmark/video/view.hpp"
+#include "reelmark/weights/checkpoint.hpp"
+
+namespace reelmark::test {
+
+void Parsers::add(const fs::path& file, const std::function<void(const fs::path&)>& read) {
+  all_.push_back({.file = here_ / file, .sample = read_bytes(here_ / file), .read = read});
+}
+
+void Parsers::add_lists() {
+  write_stand_ins(here_.path());
+  const auto list = [&](Dataset (*read)(const Setting&), const std::string& videos, const fs::path& file,
+                        const std::string& content = "", bool names_the_file = false) {
+    if (!content.empty()) here_.write(file, content);
+    const Setting settings = here_.toml(fmt::format(
+        "annotations = '{}'\nvideos = '{}'", (names_the_file ? file : file.parent_path()).string(), videos));
+    add(file, [=](const fs::path&) { match_published_split(read(settings)); });
+  };
+  list(read_csv_dataset, "ntu60", "clips.csv",
+       "Title\npath;label;split;start;end\n\"a \"\"1\"\".mp4\";x;train;0.5;2\nb.mp4;y;test;;\n", true);
+  for (const char* name : {"classInd.txt", "trainlist01.txt"})
+    list(read_ucf101_dataset, "ucf101", fs::path("ucf101/ucfTrainTestlist") / name);
+  list(read_hmdb51_dataset, "hmdb51", "hmdb51/testTrainMulti_7030_splits/clap_test_split1.txt");
+  list(read_ntu60_dataset, "ntu60", "ntu/testlist01.txt", "drink/S001C001P003R001A001_rgb.avi \n");
+  list(read_finegym_dataset, "finegym", "finegym/annotations/gym99_categories.txt",
+       "Clabel: 7; set: 21; Glabel: 68; (FX) a leap\n");
+  for (const char* name : {"gym99_val_element.txt", "finegym_annotation_info_v1.0.json"})
+    list(read_finegym_dataset, "finegym", fs::path("finegym/annotations") / name);
+  for (const char* name : {"labels.json", "train.json"})
+    list(read_ssv2_dataset, "ssv2", fs::path("ssv2/labels") / name);
+  list(read_epic100_dataset, "epic100", "epic100/epic-kitchens-100-annotations/EPIC_100_train.csv");
+  list(read_kinetics400_dataset, "kinetics400", "kinetics400/annotations/val.csv");
+  list(read_kinetics400_dataset, "kinetics400", "k400/val_videofolder.txt",
+       "yoga/youtube0009_000010_000020 300 2\n");
+  list(read_diving48_dataset, "diving48", "diving48/Diving48_V2_test.json");
+  list(read_charades_dataset, "charades", "charades/Charades/Charades_v1_test.csv");
+  list(read_charades_dataset, "charades", "frame_lists/val.csv",
+       "original_vido_id video_id frame_id path labels\nAAAA1 0 0 AAAA1/AAAA1-000001.jpg \"8,97\"\nAAAA1 0 1 "
+       "AAAA1/AAAA1-000002.jpg \"\"\n");
+  list(read_few_shot_dataset, "ssv2", "cmn/test.list", "air drumming/-VtLx-mcPds_000012_000022\nrun/7\n");
+  list(read_few_shot_dataset, "ssv2", "trx/testlist03.txt", "a/1\nb/2\n");
+  list(read_few_shot_dataset, "ssv2", "molo/test_few_shot.txt", "test0//videos/sit/a.mkv\ntest1/9\n");
+  list(read_few_shot_dataset, "ssv2", "trokens/test_few_shot.json",
+       R"([{"id": "7", "label": "0"}, {"id": 8, "label": 1}])");
+  list(read_few_shot_dataset, "ssv2", "k.csv", ",vid_id,vid_base_path,label_id,split\n0,a,run/a.mp4,3,test\n",
+       true);
+}
+
+void Parsers::add_stored() {
+  for (const char* name :
+       {"state.pth", "state_old.pth", "state_2.pkl", "state.safetensors", "arrays_2.pkl", "arrays_5.pkl"}) {
+    add(here_.write(name, read_bytes(fixture("checkpoints") / name)), [](const fs::path& file) {
+      // Its corners show whether a tensor lies within the file.
+      for (const auto& [key, tensor] : read_saved_values(file).tensors) {
+        at::Tensor corner = tensor;
+        while (corner.dim() > 0 && corner.numel() > 0) corner = corner[-1];
+        if (corner.numel() > 0) corner = corner.clone();
+      }
+    });
+  }
+  add(here_.write("tracks.pkl", read_bytes(fixture("golden/sample_tracks.pkl"))), read_track_file);
+
+  fs::copy(fixture("formats/1/run"), here_ / "run", fs::copy_options::recursive);
+  const auto report = [this](const fs::path&) {
+    try {
+      const std::vector<StoredRun> runs = read_runs(here_ / "run");
+      for (const auto write : {as_html, as_markdown, as_csv, as_latex}) write(Leaderboard(runs));
+      comparison_text(compare_runs(read_runs(fixture("formats/1/run")), runs, {}));
+    } catch (const Json::exception& error) {
+      throw InputError(error.what());  // As the commands do.
+    }
+  };
+  add("run/results.json", report);
+  for (const fs::path& file : files_in(here_ / "run/outcomes", ".json")) add(file, report);
+}
+
+Parsers::Parsers() {
+  add_lists();
+  add_stored();
+  add(here_.write("job.toml",
+                  "preset = 'severe'\nstride = 4\nresize = [128, 171]\nmean = [0.4, 0.5, 0.6]\n[a.b]\nc = [{ "
+                  "d = '${HOME}/x' }]\n"),
+      [](const fs::path& file) {
+        const Setting settings = parse_toml(read_text(file), "job.toml", {});
+        View view;
+        view.apply(settings);
+        view.validate(settings);
+        settings.at("a").at("b").at("c").items()[0].at("d").path();
+        to_text(settings.to_json());
+      });
+  const Dataset letters = {
+      .classes = {"a", "b"},
+      .videos = {{.id = "a0", .label = 0}, {.id = "a1", .label = 0}, {.id = "7", .label = 1}}};
+  add(here_.write("episodes.jsonl", R"({"support": [["a0"], [7]], "query": [["a1"], []]})"),
+      [letters](const fs::path& file) { read_episode_file(file, letters); });
+}
+
+bool Parsers::accepts(std::size_t parser, std::string_view bytes) const {
+  const Parser& chosen = all_[parser];
+  const auto level = spdlog::get_level();
+  spdlog::set_level(spdlog::level::off);
+  here_.write(chosen.file, bytes);
+  bool accepted = false;
+  try {
+    chosen.read(chosen.file);
+    accepted = true;
+  } catch (const InputError&) {
+    accepted = false;
+  } catch (const VideoError&) {
+    accepted = false;
+  }
+  here_.write(chosen.file, chosen.sample);  // Parsers share folders.
+  spdlog::set_level(level);
+  return accepted;
+}
+
+}  // namespace reelmark::test

@@ -1,0 +1,100 @@
+#include "reelmark/report/leaderboard.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "helpers/program.hpp"
+#include "results/made_runs.hpp"
+
+namespace reelmark::test {
+namespace {
+
+const std::string awkward = R"(=1+<img src=x onerror="document.title='ran'">|*a_b* 5% & \input{x})";
+
+class Report : public ::testing::Test {
+ protected:
+  Report() {
+    const Json gym = {{"benchmark", {{"name", "fx_s1"}}}, {"dataset", "fx"}, {"hashes", {{"data", "fx"}}}};
+    Result odd = made_row(awkward, "0111111111", {{"architecture", awkward}});
+    odd.outcomes["classes"][0] = "</script><b>bold</b>";
+    made_run(here / "monday",
+             {made_row("run/9", "0000011111"), made_row("run/10", "0000000011"), odd,
+              made_row("run/10", "0111000000", gym),
+              made_row("run/10", "0001111111",
+                       {{"settings", {{"train_samples", 16}}},
+                        {"counts", {{"train", 16}}},
+                        {"hashes", {{"protocol", "16"}}}})},
+             {{"provenance", {{"version", "0.1"}, {"job", {{"x", awkward}}}}},
+              {"failed_videos", {{{"dataset", "clips"}, {"id", "<i>a.mp4"}, {"cause", "is truncated"}}}}});
+    made_run(
+        here / "tuesday",
+        {made_row("run/10", "0000000011"), made_row("run/11", "0000011111"), made_row("fewer", "000000000"),
+         made_row("dense", "0000000000", {{"hashes", {{"protocol", "q"}}}, {"view", {{"clips", 10}}}})});
+    runs = read_runs(here.path());
+  }
+
+  Scratch here;
+  std::vector<StoredRun> runs;
+};
+
+TEST_F(Report, RanksOnlyOneProtocolOnTheSameVideosTogether) {
+  const Leaderboard leaderboard(runs);
+  ASSERT_EQ(leaderboard.boards.size(), 5);
+  Names first;
+  for (const Standing& row : leaderboard.boards[0].standings)
+    first.push_back(fmt::format("{} {}", row.rank, row.name));
+  EXPECT_EQ(first, (Names{"1 run/10", "2 run/9", "2 run/11", "4 " + awkward}));
+  EXPECT_EQ(leaderboard.boards[2].title, "probe on clips: train_samples 16");
+  EXPECT_EQ(leaderboard.boards[3].caveat, "Not ranked with table 1: the videos differ.");
+  EXPECT_EQ(leaderboard.boards[4].caveat, "Not ranked with table 1: the view differs.");
+}
+
+TEST_F(Report, UsersTextStaysTextInEveryFormat) {
+  const Leaderboard leaderboard(runs);
+  EXPECT_TRUE(mentions(as_markdown(leaderboard), {"| 1 | run/10 | net | 80.0 [49.0, 94.3] | 100.0 | 83.3 |",
+                                                  R"(=1+\<img)", R"(\>\|\*a\_b\* 5% \& \\input{x})"}));
+  EXPECT_TRUE(mentions(as_latex(leaderboard),
+                       {R"(1 & run/10 & net & 80.0 [49.0, 94.3] & 100.0 & 83.3 \\)",
+                        R"(\textgreater{}\textbar{}*a\_b* 5\% \& \textbackslash{}input\{x\})"}));
+  EXPECT_TRUE(
+      mentions(as_csv(leaderboard), {"table,rank,run,evaluation", R"(,"'=1+<img src=x onerror=""document)"}));
+}
+
+TEST_F(Report, ThePageSortsAndGroupsInChromium) {
+  if (shell(here, "chromium --version").code != 0) GTEST_SKIP() << "needs chromium";
+  const std::string probe = R"js(<script>
+const table = document.querySelector("#table-1 table");
+const order = () => [...table.tBodies[0].rows].map(row => row.className ? "[" + row.textContent.slice(0, 3) + "]" : row.cells[1].textContent.slice(0, 6)).join(" ");
+const click = column => table.tHead.rows[0].cells[column].firstChild.click();
+const seen = ["grouped " + order()];
+document.getElementById("grouped").click();
+click(1); click(1);
+seen.push("by name " + order());
+click(3);
+seen.push("by score " + order());
+const text = selector => [...document.querySelectorAll(selector)].map(each => each.textContent).join("|");
+seen.push("title " + document.title, "tags " + document.querySelectorAll("img, td b:not([style]), td i:not([style]), [src], link").length,
+          "charts " + text("figcaption"), "points " + text("circle"), "factors " + text("#severe th, #severe td"),
+          "classes " + text("#table-1 details details:nth-of-type(1) td"), "videos " + text("#videos td"));
+document.body.textContent = seen.join("\n");
+</script></body>)js";
+  here.write("page.html", boost::replace_last_copy(as_html(Leaderboard(runs)), "</body>", probe));
+  const Finished finished =
+      shell(here,
+            "chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
+            "--user-data-dir=profile --dump-dom page.html");
+  EXPECT_TRUE(mentions(
+      finished.out, {"grouped [net] run/10 run/9 run/11 [=1+] =1+&lt;im", "by name run/11 run/10 run/9 =1+",
+                     "by score =1+&lt;im run/11 run/9 run/10", "title Reelmark report", "tags 0",
+                     "points run at 9: 50.00|run at 10: 80.00|run at 11: 50.00",
+                     "Granularity|model|fx_s1, linear|run/10|62.5",
+                     "classes few|4|100.0||many|6|66.7|few (2)", "videos clips|&lt;i&gt;a.mp4|is truncated"}))
+      << finished.log;
+}
+
+TEST_F(Report, HasACurveOverTrainingSamples) {
+  EXPECT_TRUE(mentions(as_html(Leaderboard(read_runs(here / "monday"))),
+                       {"training videos", "run/10 at 16: 30.00", "run/10 at 100: 80.00"}));
+}
+
+}  // namespace
+}  // namespace reelmark::test

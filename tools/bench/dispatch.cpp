@@ -1,0 +1,22 @@
+// Under mpirun: the other ranks ask rank 0 for one item at a time, as fast as it answers. Prints leases a
+// second.
+#include <fmt/format.h>
+
+#include "reelmark/cluster/work_queue.hpp"
+#include "reelmark/support/threads.hpp"
+
+int main() try {
+  constexpr std::size_t leases = 200'000;
+  const reelmark::MpiRuntime mpi;
+  const reelmark::Group& world = mpi.world();
+  reelmark::WorkQueue queue(world, leases, 1);
+  const reelmark::Stopwatch clock;
+  while (!world.is_root() && queue.next_lease()) continue;
+  queue.leave();
+  while (queue.others_working()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (world.is_root()) fmt::println("{}", static_cast<double>(leases) / clock.seconds());
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}

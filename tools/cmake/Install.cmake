@@ -1,0 +1,25 @@
+include(CMakePackageConfigHelpers)
+
+# The program looks for the jobs in ../share/reelmark, so these folders are fixed.
+set(package_folder lib/cmake/reelmark)
+add_library(reelmark_all INTERFACE)
+target_link_libraries(reelmark_all INTERFACE reelmark_job)
+set_target_properties(reelmark_all PROPERTIES EXPORT_NAME reelmark)
+set_target_properties(reelmark PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+get_property(components GLOBAL PROPERTY reelmark_components)
+
+install(TARGETS reelmark DESTINATION bin)
+install(TARGETS reelmark_all reelmark_base ${components} EXPORT targets DESTINATION lib)
+install(EXPORT targets NAMESPACE reelmark:: FILE reelmarkTargets.cmake DESTINATION ${package_folder})
+install(DIRECTORY include/reelmark DESTINATION include)
+install(DIRECTORY jobs slurm DESTINATION share/reelmark USE_SOURCE_PERMISSIONS)
+install(DIRECTORY docs DESTINATION share/doc/reelmark)
+install(FILES README.md DESTINATION share/doc/reelmark)
+install(FILES tools/packaging/completion.bash DESTINATION share/bash-completion/completions RENAME reelmark)
+
+configure_file(tools/cmake/reelmarkConfig.cmake.in package/reelmarkConfig.cmake @ONLY)
+write_basic_package_version_file(package/reelmarkConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_folder})
+install(FILES tools/cmake/Dependencies.cmake tools/cmake/FindLibTorch.cmake DESTINATION ${package_folder})
+
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/jobs ${PROJECT_BINARY_DIR}/jobs SYMBOLIC)
