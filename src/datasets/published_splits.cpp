@@ -25,7 +25,9 @@ struct Part {
 };
 using Parts = std::map<Split, Part>;
 
-Parts parts_of(const Dataset& dataset) {
+enum class Detail : std::uint8_t { classes, videos };
+
+Parts parts_of(const Dataset& dataset, Detail detail = Detail::videos) {
   Parts parts;
   for (const Video& video : dataset.videos) {
     if (video.label == unlabelled) continue;
@@ -34,7 +36,7 @@ Parts parts_of(const Dataset& dataset) {
     ++part.videos;
     ++part.classes[video.label].videos;
     part.classes[video.label].sum += hash;
-    part.labels.emplace(static_cast<std::uint32_t>(hash), video.label);
+    if (detail == Detail::videos) part.labels.emplace(static_cast<std::uint32_t>(hash), video.label);
   }
   return parts;
 }
@@ -158,8 +160,8 @@ std::optional<Candidate> consider(const Parts& parts, const SplitFingerprint& fi
 std::optional<SplitMatch> match_published_split(const Dataset& dataset) {
   if (dataset.split_origin)
     return SplitMatch{.name = dataset.split_origin->name, .note = dataset.split_origin->note};
+  if (is_for_classification(parts_of(dataset, Detail::classes))) return std::nullopt;
   const Parts parts = parts_of(dataset);
-  if (is_for_classification(parts)) return std::nullopt;
   std::optional<Candidate> best;
   for (const SplitFingerprint& fingerprint : split_fingerprints()) {
     std::optional<Candidate> candidate = consider(parts, fingerprint);

@@ -55,14 +55,17 @@ Dataset read_ssv2_dataset(const Setting& settings) {
       }).share();
 
   Listing listing;
-  for (const SplitList& list : split_lists(settings, names_for("train"), names_for("validation"))) {
-    listing.add(read_records(list.file), [&](const JsonRecord& record) {
+  std::vector<std::pair<Split, std::future<std::vector<JsonRecord>>>> lists;
+  for (const SplitList& list : split_lists(settings, names_for("train"), names_for("validation")))
+    lists.emplace_back(list.split, std::async(std::launch::async, read_records, list.file));
+  for (auto& list : lists) {
+    listing.add(list.second.get(), [&](const JsonRecord& record) {
       const auto& [place, fields] = record;
       const std::string id = name_in(field_of(fields, "id", place), "id", place);
       return Video{.id = id,
                    .path = finder.get().find(id + ".webm", place),
                    .label = numbers.at(without_brackets(field_of(fields, "template", place)), place),
-                   .split = list.split};
+                   .split = list.first};
     });
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "ssv2", .frame_rate = 12});
