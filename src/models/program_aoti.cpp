@@ -1,5 +1,7 @@
+#include <ATen/ATen.h>
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <thread>
 
@@ -17,7 +19,18 @@ Program load_aoti(const std::string& file, at::Device device) {
   const std::string compiled_for = package->get_metadata()["AOTI_DEVICE_KEY"];
   if (at::Device(compiled_for).type() != device.type())
     throw std::runtime_error("it was compiled for " + compiled_for + ", not " + device.str());
-  return [package](const at::Tensor& clips) { return package->run({clips}).at(0); };
+  // PyTorch compiles a dynamic batch for two clips or more, so a lone one may have to go in twice.
+  return [package, needs_two = std::make_shared<std::atomic<bool>>(false)](const at::Tensor& clips) {
+    if (clips.size(0) > 1 || !*needs_two) {
+      try {
+        return package->run({clips}).at(0);
+      } catch (const std::exception&) {
+        if (clips.size(0) > 1) throw;
+        *needs_two = true;
+      }
+    }
+    return package->run({at::cat({clips, clips})}).at(0).narrow(0, 0, 1);
+  };
 }
 
 }  // namespace reelmark
