@@ -79,14 +79,13 @@ Json describe_units(const Plan& plan) {
   Json units = Json::array();
   for (const Unit& unit : plan.units) {
     const Demand& demand = plan.demands[unit.demand];
-    Json& json = units.emplace_back(
-        Json{{"evaluation", unit.evaluation},
-             {"task", unit.kind->name},
-             {"model", demand.member != nullptr ? demand.member->network->name : "features"},
-             {"dataset", demand.source->name},
-             {"videos", demand.videos.size()},
-             {"settings", unit.task->settings()}});
-    std::optional<Effort> effort = unit.task->effort(without_features(plan, demand));
+    Json& json = units.emplace_back(Json{{"evaluation", unit.evaluation},
+                                         {"task", unit.kind->name},
+                                         {"model", demand.model_name()},
+                                         {"dataset", demand.source->name},
+                                         {"videos", demand.videos.size()},
+                                         {"settings", unit.task->settings()}});
+    std::optional<Effort> effort = unit.task->effort(without_features(plan, unit));
     if (effort && &plan.units[unit.original] != &unit) effort = {.cached = true};
     if (effort) json.update({{"cached", effort->cached}, {"flops", effort->flops}, {"bytes", effort->bytes}});
   }

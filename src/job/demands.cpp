@@ -9,14 +9,18 @@ namespace {
 // Raise this whenever a change to decoding, sampling or a network changes features beyond rounding.
 constexpr int numerics_version = 1;
 
+Json decoding_recipe(const Placement& placement) {
+  return {{"device", placement.gpus.empty() ? "cpu" : "cuda"},
+          {"decoder", "FFmpeg " + decoder_version()},
+          {"numerics", numerics_version}};
+}
+
 Json recipe_of(const Member& member, const View& view, const Placement& placement) {
   Json recipe = member.identity;
   recipe.update({{"weights", member.weights.hex()},
                  {"view", view.to_json()},
-                 {"precision", member.network->precision},
-                 {"device", placement.gpus.empty() ? "cpu" : "cuda"},
-                 {"decoder", "FFmpeg " + decoder_version()},
-                 {"numerics", numerics_version}});
+                 {"precision", member.network->precision}});
+  recipe.update(decoding_recipe(placement));
   return recipe;
 }
 
@@ -39,12 +43,15 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
   const Needs& needs = wish.needs;
   Demand wanted{.source = &wish.source,
                 .member = member,
+                .baseline = needs.baseline,
                 .view_name = wish.view != nullptr ? wish.view->name : "",
                 .videos = wish.videos,
                 .pixels = needs.pixels,
                 .tracking = needs.tracking};
   const bool has_model = member != nullptr && member->fault.empty();
-  wanted.pixels &= has_model;
+  wanted.pixels &= has_model || !needs.baseline.empty();
+  wanted.surveyed = wanted.pixels && needs.surveyed;
+  if (!needs.baseline.empty() && needs.pixels) wanted.recipe = decoding_recipe(placement);
   if (has_model) {
     wanted.view = member->view(wish.view, needs.view);
     wanted.recipe = recipe_of(*member, wanted.view, placement);
@@ -54,6 +61,7 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
   }
   auto same = std::ranges::find_if(plan.demands, [&](const Demand& other) {
     return other.source == wanted.source && other.member == member && other.view_name == wanted.view_name &&
+           other.baseline == wanted.baseline && other.surveyed == wanted.surveyed &&
            other.pixels == wanted.pixels && other.recipe == wanted.recipe && other.videos == wanted.videos;
   });
   if (same == plan.demands.end()) same = plan.demands.insert(same, std::move(wanted));

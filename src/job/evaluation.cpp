@@ -77,8 +77,9 @@ std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
   };
 }
 
-TaskData data_for(const Plan& plan, const Demand& demand, FeatureReader& reader) {
-  TaskData data = without_features(plan, demand);
+TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader) {
+  const Demand& demand = plan.demands[unit.demand];
+  TaskData data = without_features(plan, unit);
   data.features = [&](const std::vector<std::size_t>& videos) {
     const std::shared_ptr<const Steps> means = reader.read(demand, false, videos);
     return std::shared_ptr<const Matrix>(means, &means->values);
@@ -96,7 +97,7 @@ Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& read
   if (plan.too_many_failed(demand))
     return {{"error", "the dataset has more bad videos than max_failed allows"}};
   const Stopwatch clock;
-  const TaskData data = data_for(plan, demand, reader);
+  const TaskData data = data_for(plan, unit, reader);
   Scores scores;
   try {
     cluster.world.together([&] {
@@ -128,7 +129,8 @@ std::map<std::size_t, Json> finished_before(const Plan& plan) {
     const auto is_there = [&](const char* file) {
       return exists(plan.out / outcome->at("details").value(file, ""));
     };
-    if (!outcome || !is_there("weights_file") || !is_there("episode_file")) continue;
+    if (!outcome || !is_there("weights_file") || !is_there("episode_file") || !is_there("submission_file"))
+      continue;
     (outcomes[i] = std::move(*outcome))["reused"] = true;
   }
   return outcomes;
@@ -208,12 +210,14 @@ class Evaluator {
 
 }  // namespace
 
-TaskData without_features(const Plan& plan, const Demand& demand) {
+TaskData without_features(const Plan& plan, const Unit& unit) {
+  const Demand& demand = plan.demands[unit.demand];
   const Source& source = *demand.source;
   TaskData data{.dataset = &source.dataset,
                 .failed = std::bind_front(&Demand::failed, &demand),
                 .tracked = demand.tracked.get(),
                 .identity = [&source](std::size_t video) { return source.identities[video]; },
+                .name = fmt::format("{}/{}/{}", unit.evaluation, demand.model_name(), source.name),
                 .recipe = demand.recipe,
                 .cache = plan.cache,
                 .out = plan.out,
@@ -223,10 +227,10 @@ TaskData without_features(const Plan& plan, const Demand& demand) {
     data.recipe = {{"file", source.identities[0].hex()}};
   }
   if (demand.pixels) {
-    data.network = demand.member->network.get();
+    if (demand.member != nullptr) data.network = demand.member->network.get();
     data.view = demand.view;
     data.source = std::bind_front(&Source::video_source, &source);
-    data.lengths = &plan.lengths.at(&source);
+    if (demand.surveyed && plan.lengths.contains(&source)) data.lengths = &plan.lengths.at(&source);
   }
   return data;
 }

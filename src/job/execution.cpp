@@ -11,6 +11,7 @@
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/video/quarantine.hpp"
+#include "stages.hpp"
 #include "surveys.hpp"
 #include "tracks.hpp"
 
@@ -38,6 +39,8 @@ void provide(Execution& job) {
   if (!job.plan.lengths.empty()) job.times.end_phase("trial decoding");
   provide_tracks(job.plan, job.memo, job.cluster, work);
   if (work.contains("tracks_computed")) job.times.end_phase("tracking");
+  provide_stages(job.plan, job.cluster, work);
+  if (work.contains("stages_computed")) job.times.end_phase("whole videos");
   for (const auto& [key, count] : work.items()) {
     if (!key.ends_with("_reused") || !job.work.contains(key))
       job.work[key] = job.work.value(key, std::size_t{0}) + count.get<std::size_t>();

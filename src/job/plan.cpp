@@ -41,6 +41,7 @@ class Planner {
     if (goal_ == Goal::check && !plan_.problems.empty() && !section(job_, "models").empty())
       members(Setting());
     for (const Demand& demand : plan_.demands) {
+      if (!demand.opens_videos()) continue;
       std::ranges::copy(demand.videos, std::back_inserter(demand.source->needed));
       sort_unique(demand.source->needed);
     }
@@ -147,7 +148,7 @@ class Planner {
                   split->note.empty() ? "" : ": ", split->note);
     }
     const std::size_t without_label = dataset.videos.size() - dataset.labelled(std::nullopt).size();
-    if (without_label > 0 && !dataset.multi_label && goal_ != Goal::export_features) {
+    if (without_label > 0 && !dataset.multi_label && !dataset.annotations && goal_ != Goal::export_features) {
       spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name,
                    counted(without_label, "video"));
     }
@@ -242,7 +243,7 @@ class Planner {
     if (needs.tracking && !network.model->patch_shape())
       return fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give",
                          network.name);
-    if (needs.pixels && network.model->family() == Model::Family::other)
+    if (needs.pixels && !needs.any_family && network.model->family() == Model::Family::other)
       return fmt::format("{} needs an R(2+1)D or a video ViT, which the model {} is not", task, network.name);
     return "";
   }
@@ -265,6 +266,9 @@ class Planner {
     }
     const Needs needs = task->needs();
     if (needs.tracking && needs.tracking->from_files) wish.source.tracks_folder();
+    if (needs.pixels && wish.source.dataset.annotations &&
+        wish.source.dataset.videos[wish.videos[0]].path.empty())
+      wish.source.settings.reject(point.key + " needs the videos; name their folder in `videos`");
     if (has_model) task->check(*wish.member->network, wish.member->view(wish.view, needs.view));
     Unit unit{.evaluation = point.name,
               .kind = &point.at("task").pick(task_kinds()),
@@ -291,19 +295,37 @@ class Planner {
     const std::vector<std::size_t> videos = task->videos(from.dataset);
     const Needs needs = task->needs();
     if (needs.steps && from.holds_features) read_steps(from.dataset.source, {});
-    for (const Member* member : from.holds_features ? std::vector<const Member*>{nullptr} : members(point)) {
+    const bool takes_models = !from.holds_features && needs.baseline.empty();
+    for (const Member* member : takes_models ? members(point) : std::vector<const Member*>{nullptr}) {
       attempt([&] {
-        if (suits(point, needs, from, member))
+        if (!needs.baseline.empty() || suits(point, needs, from, member))
           plan_unit(point, task,
                     {.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
       });
     }
   }
 
+  // An evaluation that names no dataset takes those of its task's formats.
+  bool takes_format(const Setting& evaluation, const TaskKind& kind, const Setting& dataset) {
+    const std::string format = dataset.at("format").text();
+    if (kind.formats.empty() ? gives_labels(dataset) : std::ranges::count(kind.formats, format) > 0)
+      return true;
+    const std::string cause =
+        fmt::format("{} takes {}, and the dataset {} has the format {}", kind.name,
+                    kind.formats.empty() ? "videos with labels"
+                                         : fmt::format("the format {}", fmt::join(kind.formats, " or ")),
+                    dataset.name, format);
+    if (const Setting* named = evaluation.find("datasets")) named->reject(cause);
+    unsuited_.insert(cause);
+    return false;
+  }
+
   void plan_evaluation(const Setting& evaluation) {
+    const TaskKind& kind = evaluation.at("task").pick(task_kinds());
     for (const auto& [dataset, name] : listed(evaluation, "datasets")) {
+      if (!takes_format(evaluation, kind, *dataset)) continue;
       for (const Setting& point : points_of(evaluation)) {
-        if (goal_ == Goal::export_features) {
+        if (goal_ == Goal::export_features && kind.formats.empty()) {
           plan_export(point, *dataset, named_view(point, name));
         } else {
           on_source(*dataset, [&](Source& from) { plan_units(point, from); });
@@ -351,7 +373,7 @@ bool Plan::too_many_failed(const Source& source) const {
 
 bool Plan::too_many_failed(const Demand& demand) const {
   const auto failed = std::ranges::count_if(demand.videos, std::bind_front(&Demand::failed, &demand));
-  return too_many_failed(*demand.source) ||
+  return (demand.opens_videos() && too_many_failed(*demand.source)) ||
          (!demand.failures.empty() &&
           static_cast<double>(failed) / static_cast<double>(demand.videos.size()) > max_failed);
 }

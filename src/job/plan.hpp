@@ -14,21 +14,28 @@ namespace reelmark {
 // Some videos of a dataset, as one model sees them in one view.
 struct Demand {
   Source* source = nullptr;
-  const Member* member = nullptr;  // Null if the dataset holds features.
+  const Member* member = nullptr;  // Null if the dataset holds features, or for a baseline.
+  std::string baseline;
   std::string view_name;
   View view;
   Json recipe;  // All that decides what the model gives.
   std::vector<std::size_t> videos;
 
   bool pixels = false;  // A model's demand has this, or the next, or else the two after that.
+  bool surveyed = false;
   std::optional<std::size_t> extractor;
   std::shared_ptr<const Tracking> tracking;
   std::shared_ptr<TrackedVideos> tracked;
   bool steps = false;
-  std::map<std::size_t, std::string> failures;  // Of videos that have no usable tracks.
+  std::map<std::size_t, std::string> failures;  // Of videos that a task's own stage could not use.
 
   bool failed(std::size_t video) const {
-    return source->failures.contains(video) || failures.contains(video);
+    return (opens_videos() && source->failures.contains(video)) || failures.contains(video);
+  }
+  bool opens_videos() const { return baseline.empty() || pixels; }
+  std::string model_name() const {
+    if (member != nullptr) return member->network->name;
+    return baseline.empty() ? "features" : baseline;
   }
 };
 

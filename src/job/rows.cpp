@@ -14,12 +14,13 @@ constexpr int scoring_version = 1;
 // Which videos, with which content, labels and splits. Paths and ids play no part.
 Digest data_digest(const Demand& demand) {
   const Source& source = *demand.source;
-  Digest digest;
+  Digest digest = source.dataset.annotations ? source.dataset.annotations->content : Digest{};
   for (const std::size_t index : demand.videos) {
     if (demand.failed(index)) continue;
     const Video& video = source.dataset.videos[index];
-    digest = digest.then((demand.tracked ? demand.tracked->keys : source.identities)[index])
-                 .then(fmt::format("{} {}", video.label, name_of(video.split)));
+    if (demand.opens_videos())
+      digest = digest.then((demand.tracked ? demand.tracked->keys : source.identities)[index]);
+    digest = digest.then(fmt::format("{} {}", video.label, name_of(video.split)));
     for (const Action& action : video.actions) digest = digest.then(std::to_string(action.label));
   }
   return digest;
@@ -29,6 +30,7 @@ Digest data_digest(const Demand& demand) {
 Digest list_digest(const Demand& demand) {
   const Dataset& dataset = demand.source->dataset;
   Digest digest = digest_of(to_text(dataset.classes));
+  if (dataset.annotations) digest = digest.then(dataset.annotations->content);
   for (const std::size_t index : demand.videos) {
     if (demand.failed(index)) continue;
     const Video& video = dataset.videos[index];
@@ -37,6 +39,12 @@ Digest list_digest(const Demand& demand) {
       digest = digest.then(fmt::format("{} {} {}", label, when.start, when.end));
   }
   return digest;
+}
+
+// A baseline is known by its name and its files.
+Digest weights_digest(const Demand& demand, const Task& task) {
+  if (demand.member != nullptr) return demand.member->weights;
+  return demand.baseline.empty() ? demand.source->identities[0] : task.inputs().then(demand.baseline);
 }
 
 }  // namespace
@@ -50,22 +58,21 @@ Digest row_key(const Plan& plan, const Unit& unit) {
                                         demand.member != nullptr ? demand.member->network->name : "",
                                         demand.recipe, plan.on_gpu, dataset.benchmark, dataset.fold})))
       .then(data_digest(demand))
-      .then(list_digest(demand));
+      .then(list_digest(demand))
+      .then(unit.task->inputs());
 }
 
 Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   const Demand& demand = plan.demands[unit.demand];
   const Member* member = demand.member;
   const bool failed = outcome.contains("error");
-  const TaskData data = without_features(plan, demand);
+  const TaskData data = without_features(plan, unit);
   const bool has_model = member != nullptr && member->fault.empty();
   Json view = has_model ? demand.view.to_json() : Json::object();
   const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
   if (!demand.view_name.empty()) view["name"] = demand.view_name;
 
-  Json row = {{"evaluation", unit.evaluation},
-              {"task", unit.kind->name},
-              {"model", member != nullptr ? member->network->name : "features"}};
+  Json row = {{"evaluation", unit.evaluation}, {"task", unit.kind->name}, {"model", demand.model_name()}};
   if (member != nullptr && member->step) row["step"] = *member->step;
   if (has_model) row["architecture"] = member->identity["architecture"];
   row["dataset"] = demand.source->name;
@@ -75,7 +82,7 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
               {"view", view},
               {"chosen", outcome.value("chosen", Json::object())},
               {"hashes",
-               {{"weights", (member != nullptr ? member->weights : demand.source->identities[0]).hex()},
+               {{"weights", weights_digest(demand, *unit.task).hex()},
                 {"data", data_digest(demand).hex()},
                 {"protocol", protocol.hex()},
                 {"list", list_digest(demand).hex()}}},

@@ -41,7 +41,8 @@ Json report_bad_videos(const Plan& plan) {
     }
     for (const auto& [video, cause] : untracked) note("failed_videos", video, cause);
     if (!untracked.empty())
-      spdlog::warn("dataset {}: {} without usable tracks", source.name, counted(untracked.size(), "video"));
+      spdlog::warn("dataset {}: {} {}", source.name, counted(untracked.size(), "video"),
+                   source.dataset.annotations ? "could not be used" : "without usable tracks");
     for (const auto& [video, frames] : source.damaged)
       note("damaged_videos", video, "is used with " + counted(frames, "damaged frame"));
     if (source.failures.empty()) continue;
@@ -111,7 +112,7 @@ Json provenance(const Execution& job) {
 
 fs::path export_path(const fs::path& out, const Demand& demand) {
   const std::string view = demand.view_name.empty() ? "" : "." + demand.view_name;
-  return out / "features" / demand.member->network->name / (demand.source->name + view + ".h5");
+  return out / "features" / demand.model_name() / (demand.source->name + view + ".h5");
 }
 
 FeatureExport export_of(const Plan& plan, const Demand& demand) {
@@ -185,12 +186,23 @@ RunSummary export_all(Execution& job) {
       summary.code = ExitCode::failed;
       continue;
     }
+    if (!demand.extractor) continue;
     const bool has_videos = demand.source->failures.size() < demand.videos.size();
     if (!has_videos || plan.too_many_failed(*demand.source)) summary.code = ExitCode::failed;
     if (!has_videos) continue;
     if (std::cmp_equal(i % world.size(), world.rank()))
       export_features(export_path(plan.out, demand), export_of(plan, demand));
     if (world.is_root()) summary.text += export_path(plan.out, demand).string() + '\n';
+  }
+  std::set<fs::path> staged;
+  for (const Unit& unit : plan.units) {
+    const Demand& demand = plan.demands[unit.demand];
+    const fs::path file = export_path(plan.out, demand);
+    if (plan.too_many_failed(demand)) summary.code = ExitCode::failed;
+    if (!world.is_root() || !plan.fault_of(demand).empty() || staged.contains(file)) continue;
+    if (!unit.task->export_stages(without_features(plan, unit), file)) continue;
+    staged.insert(file);
+    summary.text += file.string() + '\n';
   }
   job.times.end_phase("exporting");
   spdlog::info("took {}", job.times.summary());

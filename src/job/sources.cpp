@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "reelmark/datasets/activitynet.hpp"
 #include "reelmark/datasets/audit.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
+#include "reelmark/datasets/perception_test.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/store/upkeep.hpp"
 #include "reelmark/tracks/synthetic_motion.hpp"
@@ -40,6 +42,7 @@ struct Format {
   std::string name;
   Names keys;
   Dataset (*read)(const Setting&, const Context&);
+  bool gives_labels = true;
 };
 
 template <Dataset (*Read)(const Setting&)>
@@ -47,6 +50,14 @@ Format list_format(std::string name, Names keys = {}) {
   keys.insert(keys.begin(), {"annotations", "videos", "frame_rate", "allow_damaged", "tracks"});
   return {std::move(name), std::move(keys),
           [](const Setting& settings, const Context&) { return Read(settings); }};
+}
+
+template <Dataset (*Read)(const Setting&)>
+Format annotated_format(std::string name, Names keys = {}) {
+  Format format = list_format<Read>(std::move(name), std::move(keys));
+  std::erase(format.keys, "tracks");
+  format.gives_labels = false;
+  return format;
 }
 
 const std::vector<Format> formats = {list_format<read_csv_dataset>("csv"),
@@ -61,6 +72,9 @@ const std::vector<Format> formats = {list_format<read_csv_dataset>("csv"),
                                      list_format<read_charades_dataset>("charades"),
                                      list_format<read_few_shot_dataset>("few_shot", {"fold"}),
                                      list_format<read_finegym_few_shot_dataset>("finegym_few_shot", {"seed"}),
+                                     annotated_format<read_perception_dataset>(
+                                         "perception_test", {"cut_frames", "features", "sound_features"}),
+                                     annotated_format<read_activitynet_dataset>("activitynet", {"features"}),
                                      {"features",
                                       {"annotations"},
                                       [](const Setting& settings, const Context&) {
@@ -105,14 +119,18 @@ void check_dataset(const Setting& settings) { settings.allow_keys(keys_for(setti
 
 bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
 
+bool gives_labels(const Setting& settings) { return settings.at("format").pick(formats).gives_labels; }
+
 Source open_source(const Setting& settings, const fs::path& cache, const Group& world, Names* problems) {
   Source source{.name = settings.name,
                 .settings = settings,
                 .holds_features = holds_features(settings),
                 .allow_damaged = settings.flag_or("allow_damaged", false)};
   if (const Setting* rate = settings.find("frame_rate")) source.frame_rate = rate->number(0.001, 100'000);
-  if (const Setting* list = settings.find("annotations"); list != nullptr && !fs::exists(list->path())) {
-    list->reject(fmt::format("{} does not exist", list->path().string()));
+  if (const Setting* lists = settings.find("annotations")) {
+    for (const Setting& list : lists->items()) {
+      if (!fs::exists(list.path())) list.reject(fmt::format("{} does not exist", list.path().string()));
+    }
   }
   if (source.holds_features) source.stamp = Stamp({settings.at("annotations").path()});
   try {

@@ -40,6 +40,8 @@ std::string cause_of_damage(std::uint64_t frames);
 // Checks the keys, and touches no file.
 void check_dataset(const Setting& settings);
 bool holds_features(const Setting& settings);
+// False where the truth is boxes, times or questions.
+bool gives_labels(const Setting& settings);
 
 // Collective. With `problems`, a list's bad rows are added to it and left out, where they would be thrown.
 Source open_source(const Setting& settings, const std::filesystem::path& cache, const Group& world,

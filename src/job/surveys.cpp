@@ -35,7 +35,7 @@ std::size_t provide_lengths(Plan& plan, const Cluster& cluster) {
   for (Source& source : plan.sources) {
     std::set<std::size_t> videos;
     for (const Demand& demand : plan.demands) {
-      if (demand.pixels && demand.source == &source)
+      if (demand.surveyed && demand.source == &source)
         videos.insert(demand.videos.begin(), demand.videos.end());
     }
     if (!videos.empty()) decoded += survey_source(plan, source, {videos.begin(), videos.end()}, cluster);

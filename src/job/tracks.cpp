@@ -7,8 +7,10 @@
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/tasks/stages.hpp"
 #include "reelmark/tracks/tracking.hpp"
 #include "reelmark/video/sampling.hpp"
+#include "stages.hpp"
 
 namespace reelmark {
 namespace {
@@ -97,20 +99,10 @@ StageReport track(const Plan& plan, Demand& demand, const Cluster& cluster) {
                           .array = TrackStore::main_array,
                           .shard_seconds = plan.shard_seconds,
                           .workers = static_cast<std::size_t>(cluster.placement.threads)};
-  StageReport report = run_stage(stage, keys, cluster.world, [&] {
-    return tracking_work(*demand.tracking, tracked, videos, cluster.placement);
-  });
+  const auto load = [&] { return tracking_work(*demand.tracking, tracked, videos, cluster.placement); };
+  StageReport report =
+      provide_stage({.cached = stage, .videos = videos, .keys = keys, .load = load}, demand, cluster.world);
   tracked.store.emplace(stage.folder);
-  for (std::size_t i = 0; i < videos.size(); ++i) {
-    if (report.failures.contains(i)) {
-      demand.failures[videos[i]] = report.failures[i];
-    } else if (const std::uint64_t frames = tracked.store->damaged_frames(keys[i]);
-               frames > 0 && demand.source->allow_damaged) {
-      demand.source->damaged[videos[i]] = frames;
-    } else if (frames > 0) {
-      demand.failures[videos[i]] = cause_of_damage(frames);
-    }
-  }
   return report;
 }
 

@@ -3,10 +3,15 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
+#include "reelmark/support/error.hpp"
 #include "reelmark/support/random.hpp"
 #include "reelmark/weights/stored_tensors.hpp"
 
 namespace reelmark {
+
+at::Tensor Tunable::feature_map(const TrainingPass& /*pass*/, const at::Tensor& /*clips*/) const {
+  throw InputError("this network gives no map of features");
+}
 
 void ListedTunable::list(const std::string& name, std::vector<at::Tensor> pieces, Role role, int layer,
                          Draw draw) {

@@ -40,6 +40,8 @@ class Structure {
 
   explicit Structure(Parameters& weights);
 
+  // From clips to [batch, time, rows, columns, width].
+  at::Tensor map(const at::Tensor& clips, const Convolve& convolve) const;
   // From clips to fp32 [batch, time, width].
   at::Tensor steps(const at::Tensor& clips, const Convolve& convolve) const;
   Model::Cost cost(const View& view) const;

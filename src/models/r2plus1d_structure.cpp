@@ -89,7 +89,7 @@ void Structure::take_block(Parameters& weights, const std::string& name, std::in
   }
 }
 
-at::Tensor Structure::steps(const at::Tensor& clips, const Convolve& convolve) const {
+at::Tensor Structure::map(const at::Tensor& clips, const Convolve& convolve) const {
   const auto run = [&](std::size_t index, const at::Tensor& x, ops::Finish finish) {
     const Over over = convolutions[index].over;
     const int axis = over == Over::time ? 2 : 0;  // Which is merged with the next.
@@ -107,7 +107,11 @@ at::Tensor Structure::steps(const at::Tensor& clips, const Convolve& convolve) c
       x = run(index, x,
               {.residual = index == block.branch.back() ? residual : at::Tensor(), .activate = true});
   }
-  return x.mean({2, 3}, false, at::kFloat).slice(2, 0, width);
+  return x.slice(4, 0, width);
+}
+
+at::Tensor Structure::steps(const at::Tensor& clips, const Convolve& convolve) const {
+  return map(clips, convolve).mean({2, 3}, false, at::kFloat);
 }
 
 Model::Cost Structure::cost(const View& view) const {

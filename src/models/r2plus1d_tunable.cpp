@@ -29,7 +29,16 @@ class TunableR2Plus1D final : public ListedTunable {
   std::string head_name() const override { return "fc"; }
 
   at::Tensor features(const TrainingPass& pass, const at::Tensor& clips) const override {
-    const auto convolve = [&](std::size_t index, const at::Tensor& x, const ops::Finish& finish) {
+    return structure_.steps(clips.to(pass.type).contiguous(), convolutions(pass)).mean(1);
+  }
+
+  at::Tensor feature_map(const TrainingPass& pass, const at::Tensor& clips) const override {
+    return structure_.map(clips.to(pass.type).contiguous(), convolutions(pass)).to(at::kFloat);
+  }
+
+ private:
+  Structure::Convolve convolutions(const TrainingPass& pass) const {
+    return [&](std::size_t index, const at::Tensor& x, const ops::Finish& finish) {
       const Convolution& layer = structure_.convolutions[index];
       // In place only on the batch norm's own output: on a view of it, autograd would copy the gradient.
       at::Tensor y = normalised(pass, layer, convolved(pass, layer, x));
@@ -37,10 +46,8 @@ class TunableR2Plus1D final : public ListedTunable {
       if (finish.activate) y.relu_();
       return y.permute({0, 2, 3, 1});
     };
-    return structure_.steps(clips.to(pass.type).contiguous(), convolve).mean(1);
   }
 
- private:
   static at::Tensor convolved(const TrainingPass& pass, const Convolution& layer, const at::Tensor& x) {
     const at::Tensor& weight = pass.weights.at(layer.name + ".weight");
     const std::int64_t outputs =

@@ -45,6 +45,19 @@ class TunableVit final : public ListedTunable {
   std::string head_name() const override { return "head"; }
 
   at::Tensor features(const TrainingPass& pass, const at::Tensor& clips) const override {
+    return tokens(pass, clips, /*pooled=*/true).squeeze(1);
+  }
+
+  at::Tensor feature_map(const TrainingPass& pass, const at::Tensor& clips) const override {
+    return tokens(pass, clips, /*pooled=*/false)
+        .slice(1, vit_.class_token.defined() ? 1 : 0)
+        .unflatten(1, {-1, clips.size(2) / vit_.sizes.patch, clips.size(3) / vit_.sizes.patch});
+  }
+
+ private:
+  static constexpr Draw small{.kind = Draw::Kind::normal, .scale = start_deviation};
+
+  at::Tensor tokens(const TrainingPass& pass, const at::Tensor& clips, bool pooled) const {
     const std::int64_t depth = vit_.sizes.depth;
     const at::Tensor scales = path_scales(pass, depth, clips);
     at::Tensor x = embedded(pass, clips);
@@ -53,7 +66,7 @@ class TunableVit final : public ListedTunable {
       const auto add = [&](int branch, const at::Tensor& y) {
         x = scales.defined() && i > 0 ? at::addcmul(x, y, scales[i][branch]) : x + y;
       };
-      const bool last = i + 1 == depth;
+      const bool last = pooled && i + 1 == depth;
       add(0, attended(pass, name, x));
       // Tokens that the feature does not need skip the last MLP, and a mean can precede its last layer.
       if (last) x = vit_.mean_pooling ? x.slice(1, vit_.class_token.defined() ? 1 : 0) : x.slice(1, 0, 1);
@@ -66,11 +79,8 @@ class TunableVit final : public ListedTunable {
       }
       add(1, linear(pass, name + keys_.contract, hidden));
     }
-    return norm(pass, vit_.tuned_last_norm, vit_.last_norm.epsilon, x.squeeze(1));
+    return norm(pass, vit_.tuned_last_norm, vit_.last_norm.epsilon, x);
   }
-
- private:
-  static constexpr Draw small{.kind = Draw::Kind::normal, .scale = start_deviation};
 
   void list_norm(const std::string& name, const LayerNorm& stored, Role role, int layer) {
     list(name + ".weight", {stored.weight}, role, layer, {.scale = 1});

@@ -73,7 +73,7 @@ Json to_json(const std::vector<Metric>& metrics) {
     json[metric.name] = {{"value", metric.value},
                          {"low", metric.low},
                          {"high", metric.high},
-                         {"higher_is_better", true},
+                         {"higher_is_better", metric.higher_is_better},
                          {"intervals", Json::object()}};
     for (const Interval& interval : metric.intervals)
       json[metric.name]["intervals"][interval.name] = {{"low", interval.low}, {"high", interval.high}};

@@ -27,6 +27,7 @@ const std::vector<Kind>& kinds() {
   static const std::vector<Kind> all = {{"features", hash},
                                         {"lengths", hash},
                                         {"tracks", hash},
+                                        {"stages", hash},
                                         {"tokens", hash},
                                         {"trained", hash},
                                         {"scores", hash},

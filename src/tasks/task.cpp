@@ -1,6 +1,7 @@
 #include "reelmark/tasks/task.hpp"
 
 #include <fmt/format.h>
+#include "reelmark/tasks/stages.hpp"
 
 namespace reelmark {
 
@@ -10,6 +11,8 @@ const std::vector<TaskKind>& task_kinds() {
       arrow_of_time_task(), retrieval_task(), knn_task()};
   return kinds;
 }
+
+std::vector<TaskStage> Task::stages(const TaskData& /*data*/, const Cluster& /*cluster*/) const { return {}; }
 
 Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed) {
   const std::size_t scored = data.without_failed(listed).size();

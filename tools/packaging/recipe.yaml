@@ -28,8 +28,10 @@ requirements:
     - libtorch 2.13.* cpu_mkl*
     - ffmpeg 9.0.*
     - openmpi 5.0.*
-    - hdf5 2.2.* nompi*
-    - highfive 3.3.*
+    - hdf5 1.14.* nompi*
+    - highfive 3.2.*
+    - libmatio 1.5.*
+    - simdjson 4.6.*
     - libboost-devel 1.91.*
     - fmt 12.1.*
     - spdlog 1.17.*

@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include <memory>
+#include "reelmark/support/hash.hpp"
 #include "reelmark/support/segment.hpp"
 #include "reelmark/support/setting.hpp"
 
@@ -42,6 +44,16 @@ struct SplitOrigin {
   std::string note;
 };
 
+// The boxes, times or questions of a dataset whose truth is not a label for each video.
+struct Annotations {
+  Annotations() = default;
+  Annotations(const Annotations&) = delete;
+  Annotations& operator=(const Annotations&) = delete;
+  virtual ~Annotations() = default;
+
+  Digest content;  // Of the files that they were read from.
+};
+
 // What every list format is read into.
 struct Dataset {
   std::filesystem::path source;  // The list, for messages.
@@ -52,6 +64,13 @@ struct Dataset {
   int fold = 1;
   bool multi_label = false;
   std::optional<double> frame_rate;  // Of the publisher's folders of frames.
+  std::shared_ptr<const Annotations> annotations;
+
+  // For a task that has named the formats which it takes.
+  template <class Kind>
+  const Kind& annotations_as() const {
+    return dynamic_cast<const Kind&>(*annotations);
+  }
 
   // Those that can be trained on or scored: the labelled videos of a split, or all of a multi_label one.
   std::vector<std::size_t> with_targets(Split split) const;

@@ -20,6 +20,7 @@ struct Metric {
   double low = 0;
   double high = 0;
   std::vector<Interval> intervals;
+  bool higher_is_better = true;
 };
 
 // `accuracy`, `top5` and `mean_per_class`, with Wilson intervals. `places[i]` is where video i's true

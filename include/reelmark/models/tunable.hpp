@@ -54,6 +54,8 @@ class Tunable {
   // From normalised fp32 clips [batch, frames, height, width, 3] to fp32 [batch, width].
   virtual at::Tensor features(const TrainingPass& pass, const at::Tensor& clips) const = 0;
 
+  // Likewise to fp32 [batch, time, rows, columns, width], before any pooling. The cells tile the frame.
+  virtual at::Tensor feature_map(const TrainingPass& pass, const at::Tensor& clips) const;
   // To be saved beside the weights and a head, so that a Model with no settings takes them for this network.
   virtual std::map<std::string, std::string> texts() const = 0;
 };

@@ -13,7 +13,9 @@
 
 namespace reelmark {
 
+struct Endpoint;
 struct Network;
+struct TaskStage;
 struct TrackedVideos;
 struct Tracking;
 struct VideoLength;
@@ -34,9 +36,11 @@ struct TaskData {
   View view;
   std::function<VideoSource(std::size_t)> source;
   const std::vector<VideoLength>* lengths = nullptr;
+  const Endpoint* endpoint = nullptr;  // Where they ask for one.
 
   // For what a task stores.
   std::function<Digest(std::size_t)> identity;  // Of a video's content.
+  std::string name;                             // Of the row, as a relative path: evaluation/model/dataset.
   Json recipe;                                  // All else that decides the features.
   std::filesystem::path cache;
   std::filesystem::path out;
@@ -62,6 +66,11 @@ struct Needs {
   bool point_tokens = false;                 // Whether it will want the tokens of every tracked point.
   bool pixels = false;                       // With this it gets the network and the videos, and no features.
   std::optional<View> view;                  // In place of the architecture's default.
+  bool any_family = false;  // With pixels: the network need not be one that can be finetuned.
+  bool surveyed = true;     // With pixels: it gets the videos' lengths, from a trial decode.
+  bool endpoint = false;    // It takes the models that a server runs, and no others.
+  // If set, it takes no model, and its rows go by this name. It then opens videos only if it asks for pixels.
+  std::string baseline;
 };
 
 // What a task has yet to spend, beyond its features.
@@ -95,6 +104,14 @@ class Task {
   virtual Json counts(const TaskData& data) const = 0;
   // Reads no features. Empty if it is not worth reckoning.
   virtual std::optional<Effort> effort(const TaskData& /*data*/) const { return {}; }
+  // The content of the files that its settings name, after open().
+  virtual Digest inputs() const { return {}; }
+  // What all ranks work out and cache for it, video by video, before anything is learned or scored.
+  virtual std::vector<TaskStage> stages(const TaskData& data, const Cluster& cluster) const;
+  // For `extract`: writes what the stages gave as a feature file. False if that makes no sense.
+  virtual bool export_stages(const TaskData& /*data*/, const std::filesystem::path& /*file*/) const {
+    return false;
+  }
   // What it must learn before run(), or null. Tasks that give the same for the same data share it.
   virtual Json lesson() const { return {}; }
   // Collective, on a group of `ranks_per_training` ranks. Leaves what it learns in the cache.
@@ -108,7 +125,8 @@ struct TaskKind {
   Names keys;
   bool trains = false;  // Then it runs on a group of `ranks_per_training` ranks, and otherwise on all.
   std::unique_ptr<Task> (*make)(const Setting& settings, std::uint64_t seed);
-  Names lists;  // The keys whose lists are not sweeps.
+  Names lists;    // The keys whose lists are not sweeps.
+  Names formats;  // Those of the datasets that it takes. If empty, all that give videos labels.
 };
 
 const std::vector<TaskKind>& task_kinds();
@@ -120,6 +138,14 @@ TaskKind augmented_linear_task();
 TaskKind arrow_of_time_task();
 TaskKind retrieval_task();
 TaskKind knn_task();
+TaskKind action_detection_task();
+TaskKind repetition_count_task();
+TaskKind action_localisation_task();
+TaskKind sound_localisation_task();
+TaskKind object_tracking_task();
+TaskKind point_tracking_task();
+TaskKind mc_question_task();
+TaskKind grounded_question_task();
 
 // `listed`, `failed` and `scored`.
 Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed);

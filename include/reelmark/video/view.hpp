@@ -15,6 +15,8 @@ struct View {
   enum class Rounding : std::uint8_t { down, even, up };
   enum class Starts : std::uint8_t { thinned, any_frame };
 
+  enum class Order : std::uint8_t { forward, single, shuffled, reversed };
+
   int frames = 8;
   Sampling sampling = Sampling::endpoints;
   double rate = 0;  // The stride or the frames a second.
@@ -32,6 +34,7 @@ struct View {
   std::array<double, 3> deviation = {0.229, 0.224, 0.225};
   Starts starts = Starts::thinned;  // Where a clip with a stride may start.
   double stride_fps = 0;            // The rate of the frames that a stride counts. 0 for the video's own.
+  Order order = Order::forward;     // Of a clip's frames.
 
   bool operator==(const View&) const = default;
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "reelmark/datasets/dataset.hpp"
+
+namespace reelmark {
+
+// One of UCFRep's MATLAB files. Frames count from 0.
+struct Repetitions {
+  int count = 0;
+  int first_frame = 0;
+  int last_frame = 0;
+  // For each frame of the video, the length less one of the cycle that ends there, and of the one that starts
+  // there; -1 where there is none.
+  std::vector<int> before;
+  std::vector<int> after;
+};
+
+// Throws InputError.
+Repetitions read_repetitions(const std::filesystem::path& file);
+
+struct RepetitionAnnotations final : Annotations {
+  std::vector<Repetitions> videos;  // Numbered as the dataset's.
+};
+
+Dataset read_ucfrep_dataset(const Setting& settings);
+
+}  // namespace reelmark

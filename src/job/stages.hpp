@@ -1,0 +1,14 @@
+#pragma once
+
+#include "plan.hpp"
+#include "reelmark/pipeline/stage.hpp"
+
+namespace reelmark {
+
+// Collective. The videos that fail in it fail for the demand.
+StageReport provide_stage(const TaskStage& stage, Demand& demand, const Group& world);
+
+// Collective. Runs the stages of the units' tasks and adds to `work`.
+void provide_stages(Plan& plan, const Cluster& cluster, Json& work);
+
+}  // namespace reelmark
