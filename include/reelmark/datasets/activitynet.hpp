@@ -17,6 +17,9 @@ struct ActivityNetTruth {
   std::vector<UntrimmedVideo> videos;
 };
 
+// YouTube's id of 11 characters, without the v_ that files and toolboxes put before it.
+std::string_view activitynet_id(std::string_view name);
+
 // Throws InputError.
 ActivityNetTruth read_activitynet_truth(const std::filesystem::path& file);
 

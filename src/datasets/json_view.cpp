@@ -1,0 +1,174 @@
+#include "reelmark/datasets/json_view.hpp"
+#include <simdjson.h>
+#include <bit>
+#include <cmath>
+#include <unordered_set>
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/support/json.hpp"
+#include "reelmark/support/limits.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+namespace {
+
+namespace dom = simdjson::dom;
+
+template <class Stored>
+dom::element opened(const Stored& stored) {
+  return std::bit_cast<dom::element>(stored);
+}
+
+// simdjson does not say where a fault lies, so the slower parser is asked.
+[[noreturn]] void explain(const fs::path& file, const std::string& text, simdjson::error_code code) {
+  require_shallow(text, file.string());
+  std::string cause = simdjson::error_message(code);
+  try {
+    std::ignore = Json::parse(text, [](int, Json::parse_event_t, const Json&) { return false; });
+  } catch (const Json::parse_error& error) {
+    const std::string_view rest = std::string_view(text).substr(std::min(error.byte - 1, text.size()));
+    cause = error.what();
+    if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
+      cause = cause.substr(0, cause.find(": syntax")) + ": found NaN or Infinity; expected a finite number";
+  } catch (const Json::exception& error) {
+    cause = error.what();
+  }
+  fail<InputError>("{}: {}", file.string(), cause.substr(cause.starts_with('[') ? cause.find(' ') + 1 : 0));
+}
+
+// Such as ": video_7.point_tracking[2].id". Elements are ordered as in the file, so a value lies within the
+// last child that does not come after it.
+std::string keys_to(dom::element target, dom::element from) {
+  std::string keys;
+  while (!(from == target)) {
+    std::string step;
+    if (from.is_object()) {
+      for (const auto& [key, child] : dom::object(from)) {
+        if (target < child) break;
+        step = fmt::format("{}{}", keys.empty() ? "" : ".", key);
+        from = child;
+      }
+    } else {
+      std::size_t index = 0;
+      for (const dom::element child : dom::array(from)) {
+        if (target < child) break;
+        step = fmt::format("[{}]", index++);
+        from = child;
+      }
+    }
+    keys += step;
+  }
+  return keys.empty() ? "" : ": " + keys;
+}
+
+}  // namespace
+
+struct JsonFile::Document {
+  dom::document parsed;
+};
+
+JsonFile::JsonFile(fs::path path) : path_(std::move(path)), document_(std::make_unique<Document>()) {
+  const std::string text = read_text(path_);
+  dom::parser parser;
+  simdjson::error_code code = parser.allocate(text.size(), most_nesting);
+  if (code == simdjson::SUCCESS) code = parser.parse_into_document(document_->parsed, text).error();
+  if (code != simdjson::SUCCESS) explain(path_, text, code);
+}
+
+JsonFile::~JsonFile() = default;
+
+JsonView JsonFile::root() const { return {this, std::bit_cast<JsonView::Element>(document_->parsed.root())}; }
+
+void JsonView::reject(std::string_view cause) const {
+  fail<InputError>("{}{}: {}", file_->path().string(),
+                   keys_to(opened(element_), opened(file_->root().element_)), cause);
+}
+
+void JsonView::expected(std::string_view what) const {
+  const std::string found = simdjson::minify(opened(element_));
+  constexpr std::size_t most_shown = 60;
+  reject(fmt::format("expected {}; found {}{}", what, found.substr(0, most_shown),
+                     found.size() > most_shown ? "..." : ""));
+}
+
+bool JsonView::is_list() const { return opened(element_).is_array(); }
+
+std::optional<JsonView> JsonView::find(std::string_view key) const {
+  if (!opened(element_).is_object()) expected(fmt::format("an object with '{}'", key));
+  dom::element value;
+  if (opened(element_).at_key(key).get(value) != simdjson::SUCCESS || value.is_null()) return std::nullopt;
+  return JsonView(file_, std::bit_cast<Element>(value));
+}
+
+JsonView JsonView::at(std::string_view key) const {
+  const std::optional<JsonView> value = find(key);
+  if (!value) reject(fmt::format("'{}' is missing or null", key));
+  return *value;
+}
+
+std::vector<std::pair<std::string_view, JsonView>> JsonView::members() const {
+  if (!opened(element_).is_object()) expected("an object");
+  std::vector<std::pair<std::string_view, JsonView>> members;
+  std::unordered_set<std::string_view> keys;
+  for (const auto& [key, value] : dom::object(opened(element_))) {
+    if (!keys.insert(key).second) reject(fmt::format("'{}' appears twice", key));
+    members.emplace_back(key, JsonView(file_, std::bit_cast<Element>(value)));
+  }
+  return members;
+}
+
+std::vector<JsonView> JsonView::items() const {
+  if (!is_list()) expected("a list");
+  const dom::array list(opened(element_));
+  std::vector<JsonView> items;
+  items.reserve(list.size());
+  for (const dom::element item : list) items.push_back({file_, std::bit_cast<Element>(item)});
+  return items;
+}
+
+std::vector<JsonView> JsonView::items_of(std::string_view key) const {
+  const std::optional<JsonView> list = find(key);
+  return list ? list->items() : std::vector<JsonView>();
+}
+
+std::string_view JsonView::text() const {
+  if (!opened(element_).is_string()) expected("text");
+  return opened(element_).get_string().value_unsafe();
+}
+
+std::string_view JsonView::text_of(std::string_view key) const {
+  const std::optional<JsonView> value = find(key);
+  return value ? value->text() : "";
+}
+
+double JsonView::number() const {
+  const dom::element value = opened(element_);
+  if (value.is_number()) return value.get_double().value_unsafe();
+  const std::optional<double> quoted = value.is_string() ? parse_number<double>(text()) : std::nullopt;
+  if (!quoted || !std::isfinite(*quoted)) expected("a finite number");
+  return *quoted;
+}
+
+int JsonView::whole() const {
+  const double value = number();
+  if (value != std::floor(value) || value < 0 || value > std::numeric_limits<int>::max())
+    expected("a whole number from 0");
+  return static_cast<int>(value);
+}
+
+bool JsonView::flag() const {
+  const dom::element value = opened(element_);
+  if (value.is_bool()) return value.get_bool().value_unsafe();
+  if (!value.is_number() || (number() != 0 && number() != 1)) expected("0, 1, false or true");
+  return number() == 1;
+}
+
+void JsonView::fill(std::span<double> values) const {
+  if (!is_list() || dom::array(opened(element_)).size() != values.size())
+    expected(fmt::format("a list of {} numbers", values.size()));
+  auto next = values.begin();
+  for (const dom::element item : dom::array(opened(element_)))
+    *next++ = JsonView(file_, std::bit_cast<Element>(item)).number();
+}
+
+}  // namespace reelmark
