@@ -3,7 +3,7 @@ reelmark_component(support LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplu
 add_subdirectory(kernels)
 reelmark_component(net USES support LIBRARIES cpr::cpr)
 reelmark_component(metrics USES support)
-reelmark_component(datasets USES support LIBRARIES PkgConfig::matio simdjson::simdjson)
+reelmark_component(datasets USES support LIBRARIES ${MATIO_LIBRARY} simdjson::simdjson)
 reelmark_component(scoring USES datasets metrics LIBRARIES simdjson::simdjson)
 reelmark_component(results USES support metrics)
 reelmark_component(report USES results)

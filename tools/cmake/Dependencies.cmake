@@ -13,7 +13,8 @@ find_package(MPI REQUIRED COMPONENTS C)
 find_package(LibTorch REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET libavformat>=61 libavcodec libavutil libswscale libswresample)
-pkg_check_modules(matio REQUIRED IMPORTED_TARGET matio)
+# matio's pkg-config file requires one for HDF5, which conda-forge does not ship.
+find_library(MATIO_LIBRARY matio REQUIRED)
 
 find_package(CUDAToolkit QUIET)
 if(TARGET LibTorch::cuda AND CUDAToolkit_FOUND)
