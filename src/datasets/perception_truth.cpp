@@ -100,6 +100,8 @@ void read_video(const JsonView& entry, PerceptionVideo& video, PerceptionTruth& 
   join(entry.items_of("grounded_question"), grounded_in, video.grounded);
   join_events(entry.items_of("action_localisation"), video.actions, truth.action_names);
   join_events(entry.items_of("sound_localisation"), video.sounds, truth.sound_names);
+  video.lists_actions |= entry.find("action_localisation").has_value();
+  video.lists_sounds |= entry.find("sound_localisation").has_value();
 }
 
 }  // namespace

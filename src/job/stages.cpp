@@ -41,7 +41,7 @@ void provide_stages(Plan& plan, const Cluster& cluster, Json& work) {
     const TaskData data = without_features(plan, unit);
     for (const TaskStage& stage : unit.task->stages(data, cluster)) {
       const StageReport report = provide_stage(stage, demand, cluster.world);
-      add("videos_decoded", report.computed);
+      add("videos_decoded", stage.decodes ? report.computed : 0);
       add("stages_computed", report.computed);
       add("stages_reused",
           counted_before.emplace(unit.demand, stage.cached.folder).second ? report.reused : 0);

@@ -52,12 +52,14 @@ std::vector<std::size_t> row_of_each_column(const Cost& cost, std::size_t rows, 
 
 }  // namespace
 
-std::vector<std::pair<std::size_t, std::size_t>> best_assignment(std::span<const double> gains, std::size_t rows, std::size_t columns) {
+std::vector<std::pair<std::size_t, std::size_t>> best_assignment(std::span<const double> gains,
+                                                                 std::size_t rows, std::size_t columns) {
   const bool turned = rows > columns;
   const auto cost = [&](std::size_t few, std::size_t many) {
     return -gains[turned ? many * columns + few : few * columns + many];
   };
-  const std::vector<std::size_t> owners = row_of_each_column(cost, std::min(rows, columns), std::max(rows, columns));
+  const std::vector<std::size_t> owners =
+      row_of_each_column(cost, std::min(rows, columns), std::max(rows, columns));
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   for (std::size_t many = 0; many < owners.size(); ++many) {
     if (owners[many] != none) pairs.emplace_back(turned ? many : owners[many], turned ? owners[many] : many);

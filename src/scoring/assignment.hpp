@@ -8,6 +8,7 @@
 namespace reelmark {
 
 // The (row, column) pairs, one to one, whose gains have the largest sum. `gains` is laid out row by row.
-std::vector<std::pair<std::size_t, std::size_t>> best_assignment(std::span<const double> gains, std::size_t rows, std::size_t columns);
+std::vector<std::pair<std::size_t, std::size_t>> best_assignment(std::span<const double> gains,
+                                                                 std::size_t rows, std::size_t columns);
 
 }  // namespace reelmark

@@ -98,9 +98,14 @@ void FlatState::clear_gradient() const { gradient_.zero_(); }
 
 void FlatState::update(double rate, double loss_scale, std::size_t count) const {
   if (loss_scale != 1) gradient_.slice(0, 0, trained_).div_(loss_scale);
+  if (optimiser_.clip_norm > 0) {
+    const at::Tensor gradient = gradient_.slice(0, 0, trained_);
+    gradient.mul_((optimiser_.clip_norm / (gradient.norm() + 1e-6)).clamp_max(1));
+  }
   const at::Tensor counted = at::full({}, static_cast<double>(count), rows_.options());
   for (const Run& run : runs_) update(run, rate * run.rate_factor, counted);
   rows_[current].slice(0, trained_).lerp_(gradient_.slice(0, trained_, -1), statistics_momentum);
+  if (optimiser_.ema_decay > 0) rows_[best].lerp_(rows_[current], 1 - optimiser_.ema_decay);
 }
 
 void FlatState::update(const Run& run, double rate, const at::Tensor& count) const {

@@ -88,7 +88,7 @@ void end_epoch(const Course& course, const Learner& learner, const FlatState& st
   spdlog::info(news);
   if (!is_best) return;
   history["epoch"] = epoch;
-  state.keep();
+  if (course.optimiser.ema_decay == 0) state.keep();
 }
 
 }  // namespace

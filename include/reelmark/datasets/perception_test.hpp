@@ -37,6 +37,8 @@ struct PerceptionVideo {
   std::vector<PointTrack> points;
   std::vector<Event> actions;
   std::vector<Event> sounds;
+  bool lists_actions = false;  // Whether a file has the key, if only with an empty list.
+  bool lists_sounds = false;
   std::vector<ChoiceQuestion> questions;
   std::vector<GroundedQuestion> grounded;
 };

@@ -13,6 +13,7 @@ struct TaskStage {
   std::vector<std::size_t> videos;
   std::vector<Digest> keys;         // One for each of the videos.
   std::function<VideoWork()> load;  // Its work is called with places among the videos.
+  bool decodes = true;              // Whether it counts among the run's `videos_decoded`.
 };
 
 // Where the stage `name` keeps the arrays that `recipe` decides. The recipe should hold a version.

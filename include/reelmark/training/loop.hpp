@@ -14,7 +14,9 @@ struct Optimiser {
   Kind kind = Kind::adamw;
   double weight_decay = 0;
   Names undecayed;
-  double momentum = 0;  // Of SGD, in Nesterov's form.
+  double momentum = 0;   // Of SGD, in Nesterov's form.
+  double clip_norm = 0;  // If set, a gradient that is longer is scaled down to this.
+  double ema_decay = 0;  // If set, the weights that are kept are a moving average over the steps.
 
   // Each weight's depth in the network, by default 0. Gradients are expected from the deepest first.
   std::map<std::string, int> layers;
