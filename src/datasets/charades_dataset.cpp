@@ -1,4 +1,5 @@
 #include <boost/algorithm/string/split.hpp>
+#include <set>
 #include <sstream>
 
 #include "fields.hpp"
@@ -6,19 +7,19 @@
 #include "list_files.hpp"
 #include "listing.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
+#include "reelmark/datasets/charades.hpp"
 #include "video_finder.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr std::size_t class_count = 157;
 constexpr double extraction_rate = 24;
 
 int label_in(const std::string& code, const std::string& place) {
   const auto label =
       lower_case(code).starts_with('c') ? parse_number<std::size_t>(code.substr(1)) : std::nullopt;
-  if (!label || *label >= class_count) {
-    fail<InputError>("{}: the class is '{}'; expected c000 to c{}", place, code, class_count - 1);
+  if (!label || *label >= charades_classes) {
+    fail<InputError>("{}: the class is '{}'; expected c000 to c{}", place, code, charades_classes - 1);
   }
   return static_cast<int>(*label);
 }
@@ -26,7 +27,7 @@ int label_in(const std::string& code, const std::string& place) {
 // "c008 Opening a door".
 Names read_classes(const Setting& settings, Listing& listing) {
   Names classes;
-  while (classes.size() < class_count) classes.push_back(fmt::format("c{:03}", classes.size()));
+  while (classes.size() < charades_classes) classes.push_back(fmt::format("c{:03}", classes.size()));
   if (const std::optional<fs::path> file = find_list(settings, {"Charades_v1_classes.txt"})) {
     listing.read(placed_lines(*file), [&](const Line& line) {
       const auto& [place, text] = line;
@@ -59,6 +60,19 @@ std::vector<Action> actions_in(const CsvRecord& row) {
 
 }  // namespace
 
+std::vector<Video> read_charades_list(const fs::path& file) {
+  Names problems;
+  const std::vector<CsvRecord> rows = read_csv_records(file, {"id", "actions"}, problems);
+  if (!problems.empty()) throw InputError(problems[0]);
+  std::vector<Video> videos;
+  std::set<std::string> ids;
+  for (const CsvRecord& row : rows) {
+    videos.push_back({.id = name_in(row["id"], "id", row.place), .actions = actions_in(row)});
+    if (!ids.insert(row["id"]).second) fail<InputError>("{}: {} appears twice", row.place, row["id"]);
+  }
+  return videos;
+}
+
 Dataset read_charades_dataset(const Setting& settings) {
   const fs::path folder = annotations_folder(settings);
   const double rate = folder_rate(settings, extraction_rate);
@@ -78,7 +92,7 @@ Dataset read_charades_dataset(const Setting& settings) {
                                  .actions = actions_in(row)};
                   });
     } else {
-      listing.add(read_frame_list(list.file, class_count, rate, listing.problems()),
+      listing.add(read_frame_list(list.file, charades_classes, rate, listing.problems()),
                   [&](const FramedVideo& row) {
                     return Video{.id = row.name,
                                  .path = finder.find(row.name, row.place),

@@ -23,6 +23,7 @@ struct ScoreRequest {
   std::set<std::string> left_out;  // Videos that have failed in a run. The truth is read without them.
   bool intervals = true;
   std::size_t threads = 1;
+  bool per_video = false;  // Adds the break-downs by video, track or question, which are long.
 };
 
 struct Scorecard {

@@ -1,0 +1,96 @@
+#include "keyframes.hpp"
+#include "precision.hpp"
+#include "reelmark/support/threads.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr std::size_t most_rows = 50;
+
+// A late row displaces the weakest only with a higher score.
+void keep_best(std::vector<BoxGuess>& guesses) {
+  const auto stronger = [](const BoxGuess& one, const BoxGuess& other) {
+    return std::pair(one.score, one.label) > std::pair(other.score, other.label);
+  };
+  const auto kept = std::span(guesses).first(most_rows);
+  std::ranges::make_heap(kept, stronger);
+  for (const BoxGuess& late : std::span(guesses).subspan(most_rows)) {
+    if (late.score <= kept.front().score) continue;
+    std::ranges::pop_heap(kept, stronger);
+    kept.back() = late;
+    std::ranges::push_heap(kept, stronger);
+  }
+  guesses.resize(most_rows);
+}
+
+// Whether a weaker guess comes before a stronger one of the same true box, and so takes it.
+bool order_matters(const Keyframe& frame) {
+  std::vector<std::optional<double>> first_scores(frame.truth.size());
+  for (const BoxGuess& guess : frame.guesses) {
+    if (guess.target < 0) continue;
+    std::optional<double>& first = first_scores[guess.target];
+    if (first && *first < guess.score) return true;
+    if (!first) first = guess.score;
+  }
+  return false;
+}
+
+void match(const Keyframe& frame, bool slowfast, Defects& defects, std::vector<RankedClass>& classes) {
+  for (const LabelledBox& box : frame.truth) classes[box.label].truth.push_back(frame.video);
+  std::vector<BoxGuess> guesses = frame.guesses;
+  if (!slowfast && guesses.size() > most_rows && !defects.corrected("row_cap")) keep_best(guesses);
+  if (!slowfast || (order_matters(frame) && defects.corrected("file_order")))
+    std::ranges::stable_sort(guesses, std::greater{}, &BoxGuess::score);
+  std::vector<bool> taken(frame.truth.size());
+  for (const auto& [score, label, target] : guesses) {
+    if (target == BoxGuess::empty_box) continue;
+    const bool hit = target != BoxGuess::no_target && !taken[target];
+    if (hit) taken[target] = true;
+    classes[label].guesses.push_back(
+        {.score = score, .video = static_cast<std::uint32_t>(frame.video), .hits = hit ? 1U : 0U});
+  }
+}
+
+Tally tally(const Keyframes& keyframes, bool slowfast, std::size_t threads, Defects& defects) {
+  std::vector<RankedClass> classes(keyframes.classes.size());
+  for (const Keyframe& frame : keyframes.frames) match(frame, slowfast, defects, classes);
+  parallel_for(classes.size(), threads, [&](std::size_t label) {
+    classes[label].guesses.shrink_to_fit();
+    rank_later_first(classes[label].guesses);
+  });
+  const std::vector<int> once = single_copies(keyframes.videos.size());
+  Json by_class = Json::array();
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    const auto& [id, name] = keyframes.classes[label];
+    by_class.push_back(breakdown_row(name, {}, envelope_precisions(classes[label], 1, once)));
+    by_class.back().update({{"count", classes[label].truth.size()}, {"id", id}});
+  }
+  Tally tally = envelope_tally(std::move(classes), 1, keyframes.videos.size());
+  tally.breakdowns["class"] = std::move(by_class);
+  return tally;
+}
+
+Reading read(const ScoreRequest& request, Notes& notes) {
+  Keyframes keyframes = read_keyframes(request, notes);
+  Reading reading{.videos = keyframes.videos};
+  reading.tally =
+      std::bind_front(tally, std::move(keyframes), request.evaluator == "slowfast", request.threads);
+  return reading;
+}
+
+}  // namespace
+
+Scorer ava_scorer() {
+  return {.name = "ava",
+          .metrics = {"map"},
+          .evaluators = {"official", "slowfast", "activitynet_2019"},
+          .defects = {{.name = "row_cap",
+                       .effect = "keeps only a keyframe's 50 best rows, over all boxes and classes"},
+                      {.name = "file_order",
+                       .effect = "matches a keyframe's boxes in the file's order, not by score"}},
+          .options = {"label-map", "exclude"},
+          .joins_truth = true,
+          .read = read};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "reelmark/scoring/scoring.hpp"
+#include "reelmark/support/csv.hpp"
+
+namespace reelmark {
+
+// A CSV file whose rows each name a video, in the column `id` or else `path`. Throws InputError.
+class VideoTable {
+ public:
+  explicit VideoTable(const std::filesystem::path& file);
+
+  const CsvTable& table() const { return table_; }
+  const std::vector<CsvRow>& rows() const { return table_.rows; }
+  std::size_t id_column() const { return id_column_; }
+  const std::string& id(const CsvRow& row) const { return row.cells[id_column_]; }
+  std::size_t column(std::string_view name) const;
+  double number(const CsvRow& row, std::size_t column) const;
+
+  // If there is a `split` column, keeps the request's split: by default val, or test where there is none.
+  void keep_split(const ScoreRequest& request);
+  [[noreturn]] void reject(const CsvRow& row, std::string_view cause) const;
+
+ private:
+  std::filesystem::path file_;
+  CsvTable table_;
+  std::size_t id_column_;
+};
+
+}  // namespace reelmark
