@@ -2,6 +2,7 @@
 #include <cmath>
 #include <mutex>
 #include <span>
+#include "annotated.hpp"
 #include "reelmark/datasets/repetitions.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -73,6 +74,7 @@ Repetitions read_repetitions(const fs::path& file) {
   Repetitions repetitions{.count = static_cast<int>(field("temporal_bound").size()) - 1,
                           .first_frame = field("start_frame")[0] - 1,
                           .last_frame = field("end_frame")[0] - 1,
+                          .bounds = field("temporal_bound"),
                           .before = field("offset_pre_estimate"),
                           .after = field("offset_next_estimate")};
   if (repetitions.count < 1) fail<InputError>("{}: label.temporal_bound holds no whole cycle", file.string());
@@ -81,7 +83,34 @@ Repetitions read_repetitions(const fs::path& file) {
   if (repetitions.before.size() != repetitions.after.size())
     fail<InputError>("{}: label.offset_pre_estimate and offset_next_estimate differ in length",
                      file.string());
+  if (!std::ranges::is_sorted(repetitions.bounds))
+    fail<InputError>("{}: label.temporal_bound does not ascend", file.string());
+  for (int& bound : repetitions.bounds)
+    bound = std::clamp(bound - 1, repetitions.first_frame, repetitions.last_frame) - repetitions.first_frame;
   return repetitions;
+}
+
+Dataset read_ucfrep_dataset(const Setting& settings) {
+  const auto annotations = std::make_shared<RepetitionAnnotations>();
+  const fs::path folder = settings.at("annotations").path();
+  const NamedVideos named(settings);
+  DatasetBuilder builder;
+  for (const Split split : {Split::train, Split::val}) {
+    if (!fs::is_directory(folder / name_of(split)))
+      settings.at("annotations")
+          .reject(fmt::format("{} has no folder {} of .mat files", folder.string(), name_of(split)));
+    for (const fs::path& file : files_in(folder / name_of(split), ".mat")) {
+      const std::string id = file.stem();
+      if (id.starts_with('.')) continue;
+      annotations->videos.push_back(read_repetitions(annotations->files.emplace_back(file)));
+      builder.add({.id = id, .path = named.find({id}), .split = split}, file);
+    }
+  }
+  annotations->content = content_of(annotations->files);
+  Dataset dataset = builder.finish(folder, {});
+  dataset.benchmark = "ucfrep";
+  dataset.annotations = annotations;
+  return dataset;
 }
 
 }  // namespace reelmark

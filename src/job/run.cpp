@@ -60,7 +60,7 @@ Json report_bad_videos(const Plan& plan) {
 
 // Whether the interval comes within a fiftieth of the way from chance to perfection.
 void warn_if_near_chance(const Json& row) {
-  if (!row.contains("chance")) return;
+  if (!row.contains("chance") || row["metrics"].empty()) return;
   const Json& metric = row["metrics"][row["primary_metric"].get<std::string>()];
   const double chance = row["chance"];
   if (chance >= 1 || metric["low"].get<double>() > chance + (1 - chance) / 50) return;

@@ -5,11 +5,14 @@
 #include "reelmark/datasets/activitynet.hpp"
 #include "reelmark/datasets/audit.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
+#include "reelmark/datasets/keyframes.hpp"
 #include "reelmark/datasets/perception_test.hpp"
+#include "reelmark/datasets/repetitions.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/store/upkeep.hpp"
 #include "reelmark/tracks/synthetic_motion.hpp"
 #include "reelmark/video/synthetic.hpp"
+#include "tube_dataset.hpp"
 
 namespace reelmark {
 namespace {
@@ -60,27 +63,31 @@ Format annotated_format(std::string name, Names keys = {}) {
   return format;
 }
 
-const std::vector<Format> formats = {list_format<read_csv_dataset>("csv"),
-                                     list_format<read_ucf101_dataset>("ucf101", {"fold"}),
-                                     list_format<read_hmdb51_dataset>("hmdb51", {"fold"}),
-                                     list_format<read_ntu60_dataset>("ntu60"),
-                                     list_format<read_finegym_dataset>("finegym", {"subset"}),
-                                     list_format<read_ssv2_dataset>("ssv2"),
-                                     list_format<read_epic100_dataset>("epic100", {"target"}),
-                                     list_format<read_kinetics400_dataset>("kinetics400", {"trimmed"}),
-                                     list_format<read_diving48_dataset>("diving48"),
-                                     list_format<read_charades_dataset>("charades"),
-                                     list_format<read_few_shot_dataset>("few_shot", {"fold"}),
-                                     list_format<read_finegym_few_shot_dataset>("finegym_few_shot", {"seed"}),
-                                     annotated_format<read_perception_dataset>(
-                                         "perception_test", {"cut_frames", "features", "sound_features"}),
-                                     annotated_format<read_activitynet_dataset>("activitynet", {"features"}),
-                                     {"features",
-                                      {"annotations"},
-                                      [](const Setting& settings, const Context&) {
-                                        return read_feature_list(settings.at("annotations").path());
-                                      }},
-                                     {"synthetic", {"kind", "videos_per_class", "seed"}, read_synthetic}};
+const std::vector<Format> formats = {
+    list_format<read_csv_dataset>("csv"),
+    list_format<read_ucf101_dataset>("ucf101", {"fold"}),
+    list_format<read_hmdb51_dataset>("hmdb51", {"fold"}),
+    list_format<read_ntu60_dataset>("ntu60"),
+    list_format<read_finegym_dataset>("finegym", {"subset"}),
+    list_format<read_ssv2_dataset>("ssv2"),
+    list_format<read_epic100_dataset>("epic100", {"target"}),
+    list_format<read_kinetics400_dataset>("kinetics400", {"trimmed"}),
+    list_format<read_diving48_dataset>("diving48"),
+    list_format<read_charades_dataset>("charades"),
+    list_format<read_few_shot_dataset>("few_shot", {"fold"}),
+    list_format<read_finegym_few_shot_dataset>("finegym_few_shot", {"seed"}),
+    annotated_format<read_perception_dataset>("perception_test",
+                                              {"cut_frames", "features", "sound_features"}),
+    annotated_format<read_activitynet_dataset>("activitynet", {"features"}),
+    annotated_format<read_ava_dataset>("ava", {"boxes", "label_map", "starts_at", "version"}),
+    annotated_format<read_ucf101_24_dataset>("ucf101_24", {"boxes"}),
+    annotated_format<read_ucfrep_dataset>("ucfrep"),
+    {"features",
+     {"annotations"},
+     [](const Setting& settings, const Context&) {
+       return read_feature_list(settings.at("annotations").path());
+     }},
+    {"synthetic", {"kind", "videos_per_class", "seed"}, read_synthetic}};
 
 }  // namespace
 

@@ -28,7 +28,7 @@ at::Tensor normalised(const at::Tensor& bytes, const View& view) {
   const at::Tensor affine =
       at::stack({1 / (255 * deviation), -mean / deviation}).to(bytes.device(), at::kFloat);
   // Whole rows at a time: a last axis of three would not vectorise.
-  const at::Tensor by_row = affine.repeat({1, view.crop.width});
+  const at::Tensor by_row = affine.repeat({1, bytes.size(-2)});
   const at::Tensor ordered = view.bgr ? bytes.flip(-1) : bytes;
   return ordered.flatten(-2).to(at::kFloat).mul_(by_row[0]).add_(by_row[1]).view(bytes.sizes());
 }

@@ -9,14 +9,12 @@
 #include "batch_queue.hpp"
 #include "reelmark/models/backbone.hpp"
 #include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/pipeline/normalised.hpp"
 #include "reelmark/pipeline/tensor_pool.hpp"
 
 namespace reelmark {
 
 at::ScalarType type_of(const Network& network);
-
-// From bytes [..., width, RGB] to the fp32 values that the view's networks take.
-at::Tensor normalised(const at::Tensor& bytes, const View& view);
 
 // The networks of some extractors, loaded on one device.
 class LoadedNetworks {

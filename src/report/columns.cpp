@@ -39,6 +39,12 @@ std::string view_cell(const Json& view) {
   return view.contains("name") ? fmt::format("{} {}", to_plain_text(view["name"]), text) : text;
 }
 
+double scale_of(std::string_view metric) { return metric.ends_with("error") ? 1 : 100; }
+
+std::string figure(std::string_view metric, double value, int digits) {
+  return fmt::format("{:.{}f}", scale_of(metric) * value, digits + (scale_of(metric) == 1 ? 2 : 0));
+}
+
 std::string amount(double value, std::string_view unit) {
   constexpr std::array prefixes = {"", "k", "M", "G", "T", "P", "E", "Z"};
   std::size_t power = 0;

@@ -17,4 +17,9 @@ std::string amount(double value, std::string_view unit);
 // "shots 1, matcher otam": those of the settings in which any of the others differs.
 std::string sweep_point(const Json& settings, const std::vector<const Json*>& others);
 
+// What a metric is multiplied by to be shown as its papers show it: rates in percent, and errors as they are.
+double scale_of(std::string_view metric);
+// `digits` are a percentage's, after the point.
+std::string figure(std::string_view metric, double value, int digits = 1);
+
 }  // namespace reelmark

@@ -27,8 +27,10 @@ Json protocol_of(const Json& row) {
 }
 
 bool belongs(const Json& row, const std::string& task, const Column& column) {
-  return row["task"] == task && row.contains("benchmark") && row["benchmark"]["name"] == column.benchmark &&
-         row["settings"]["train_samples"] == (column.samples > 0 ? Json(column.samples) : Json("all"));
+  return row["task"] == (column.task.empty() ? task : column.task) && row.contains("benchmark") &&
+         row["benchmark"]["name"] == column.benchmark &&
+         row["settings"].value("train_samples", Json("all")) ==
+             (column.samples > 0 ? Json(column.samples) : Json("all"));
 }
 
 struct Mark {
@@ -37,20 +39,23 @@ struct Mark {
   bool (*applies)(const Json& row);
 };
 
-const std::array marks = {Mark{'*', "not the published videos: another split or subset, or some failed",
-                               [](const Json& row) {
-                                 return row["status"] != "ok" || row["benchmark"]["as_published"] != true ||
-                                        row["benchmark"]["fold"] != 1 ||
-                                        row["settings"].value("subset_rule", "severe") != "severe" ||
-                                        row["settings"].value("subset_seed", std::int64_t{99999}) != 99999;
-                               }},
-                          Mark{'o', "our settings: no source confirms the recipe here, or the job changes it",
-                               [](const Json& row) {
-                                 return row["recipe"]["source"] == "ours" ||
-                                        !row["recipe"]["changed"].empty();
-                               }},
-                          Mark{'t', "the epoch was chosen on the test split",
-                               [](const Json& row) { return row["settings"]["select"] == "test"; }}};
+const std::array marks = {
+    Mark{'*', "not the published videos: another split or subset, or some failed",
+         [](const Json& row) {
+           return row["status"] != "ok" || row["benchmark"]["as_published"] != true ||
+                  row["benchmark"]["fold"] != 1 || row["settings"].value("split", "val") != "val" ||
+                  row["settings"].value("subset_rule", "severe") != "severe" ||
+                  row["settings"].value("subset_seed", std::int64_t{99999}) != 99999;
+         }},
+    Mark{'o', "our settings: no source confirms the recipe here, or the job changes it",
+         [](const Json& row) {
+           return row.value("/recipe/source"_json_pointer, "ours") == "ours" ||
+                  !row["recipe"]["changed"].empty() || row["settings"].value("boxes", "") == "truth" ||
+                  row["settings"].value("box_threshold", 0.9) != 0.9 ||
+                  (row["task"] == "action_detection" && row["settings"]["evaluator"] != "slowfast");
+         }},
+    Mark{'t', "the epoch was chosen on the test split",
+         [](const Json& row) { return row["settings"].value("select", "") == "test"; }}};
 
 class Comparison {
  public:
@@ -82,6 +87,7 @@ class Comparison {
       std::istringstream words(figures);
       std::copy(std::istream_iterator<std::string>(words), {},
                 std::back_inserter(lines.emplace_back(Names{method, source})));
+      lines.back().resize(lines[0].size(), "-");
     }
     for (const auto& [sign, meaning] : used_marks_) notes_.push_back(fmt::format("{} {}", sign, meaning));
     notes_.insert(notes_.end(), table_->notes.begin(), table_->notes.end());
@@ -111,10 +117,11 @@ class Comparison {
     if (seeds.empty()) return "-";
     if (std::ranges::any_of(seeds, [](const Json& row) { return row["status"] == "failed"; }))
       return "failed";
+    if (seeds[0]["metrics"].empty()) return "-";
     const auto mean = [&](const std::string& metric) {
       double sum = 0;
       for (const Json& row : seeds) sum += row["metrics"][metric]["value"].get<double>();
-      return fmt::format("{:.1f}", 100 * sum / static_cast<double>(seeds.size()));
+      return figure(metric, sum / static_cast<double>(seeds.size()));
     };
     std::string text =
         mean(seeds[0]["primary_metric"]) + (column.per_class ? " / " + mean("mean_per_class") : "");

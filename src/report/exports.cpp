@@ -58,7 +58,8 @@ std::string failure_text(const StoredRow& row) {
 
 std::string as_markdown(const Leaderboard& leaderboard) {
   std::string text =
-      "# Leaderboard\n\nIn percent, with 95 % intervals. Each table has one protocol and one set of "
+      "# Leaderboard\n\nRates are in percent, with 95 % intervals. Each table has one protocol and one set "
+      "of "
       "videos.\n";
   for (const Board& board : leaderboard.boards) {
     text += fmt::format("\n## {}. {}\n\n{}\n\n", board.number, for_markdown(board.title),
@@ -74,7 +75,7 @@ std::string as_markdown(const Leaderboard& leaderboard) {
 
 std::string as_latex(const Leaderboard& leaderboard) {
   std::string text =
-      "% In percent, with 95 % intervals. Each table has one protocol and one set of videos.\n";
+      "% Rates are in percent, with 95 % intervals. Each table has one protocol and one set of videos.\n";
   for (const Board& board : leaderboard.boards) {
     text += fmt::format(
         "\n\\begin{{table}}\n\\centering\n\\caption{{{}}}\n\\begin{{tabular}}{{rll{}}}\n\\hline\n",
@@ -98,6 +99,7 @@ std::string as_csv(const Leaderboard& leaderboard) {
   for (const Board& board : leaderboard.boards) {
     for (const Standing& row : board.standings) add(row, board.number, row.rank);
   }
+  for (const StoredRow& row : leaderboard.unscored) add(row, {}, {});
   for (const StoredRow& row : leaderboard.failed) add(row, {}, {});
   return results_csv(rows);
 }

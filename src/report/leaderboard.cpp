@@ -10,7 +10,7 @@
 namespace reelmark {
 namespace {
 
-bool is_of_features(const StoredRow& row) { return row["view"].empty(); }
+bool is_of_features(const StoredRow& row) { return row["view"].empty() && row["model"] == "features"; }
 
 // A feature file's data hash covers its values, which there are the model's part.
 std::string data_of(const StoredRow& row) {
@@ -23,7 +23,7 @@ void rank(Board& board) {
   for (const auto& metric : rows[0]["metrics"].items()) {
     if (metric.key() != board.metrics[0]) board.metrics.push_back(metric.key());
   }
-  const auto score = [&](const Standing& row) { return row.value(board.metrics[0]); };
+  const auto score = [&](const Standing& row) { return row.merit(board.metrics[0]); };
   std::ranges::stable_sort(rows, std::greater{}, score);
   std::map<std::string, int> uses;
   for (Standing& row : rows) ++uses[row.name = row.text(is_of_features(row) ? "dataset" : "model")];
@@ -54,11 +54,12 @@ void describe(Board& board, const std::vector<Board>& all) {
   board.title = fmt::format("{} on {}{}{}", row.text("evaluation"), row.text("dataset"),
                             point.empty() ? "" : ": ", point);
   board.protocol = row.text("task");
-  for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select"}) {
+  for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
+                          "tracker", "evaluator", "boxes"}) {
     if (row["settings"].contains(key))
       board.protocol += fmt::format(", {} {}", key, to_plain_text(row["settings"][key]));
   }
-  if (!is_of_features(row)) board.protocol += ", view " + view_cell(row["view"]);
+  if (!row["view"].empty()) board.protocol += ", view " + view_cell(row["view"]);
   board.protocol +=
       fmt::format("; {} of {} videos scored; protocol {:.8}, data {:.8}", to_text(row["counts"].at("scored")),
                   to_text(row["counts"].at("listed")), row.hash("protocol"), data_of(row));
@@ -69,8 +70,8 @@ void describe(Board& board, const std::vector<Board>& all) {
 Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
   std::map<Names, std::size_t> places;
   for (const StoredRow& row : distinct_rows(all)) {
-    if (row.failed()) {
-      failed.push_back(row);
+    if (row.failed() || row.is_unscored()) {
+      (row.failed() ? failed : unscored).push_back(row);
       continue;
     }
     const auto [place, is_new] = places.emplace(Names{row.hash("protocol"), data_of(row)}, boards.size());
@@ -84,11 +85,9 @@ Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
 std::string score_text(const StoredRow& row, const std::string& metric, bool with_interval) {
   if (!row["metrics"].contains(metric)) return "-";
   const int digits = row["task"] == "few_shot" ? 2 : 1;
-  const auto percent = [&](const char* part) {
-    return fmt::format("{:.{}f}", 100 * row.value(metric, part), digits);
-  };
-  return with_interval ? fmt::format("{} [{}, {}]", percent("value"), percent("low"), percent("high"))
-                       : percent("value");
+  const auto shown = [&](const char* part) { return figure(metric, row.value(metric, part), digits); };
+  return with_interval ? fmt::format("{} [{}, {}]", shown("value"), shown("low"), shown("high"))
+                       : shown("value");
 }
 
 }  // namespace reelmark

@@ -26,8 +26,10 @@ const std::vector<PublishedTable>& severe_tables() {
                    {.title = "Gym-1000", .benchmark = "gym99", .samples = 1000},
                    {.title = "FX-S1", .benchmark = "fx_s1", .per_class = true},
                    {.title = "UB-S1", .benchmark = "ub_s1", .per_class = true},
-                   {.title = "UCF-RC"},
-                   {.title = "Charades", .benchmark = "charades"}},
+                   {.title = "UCF-RC", .benchmark = "ucfrep", .task = "repetition_count"},
+                   {.title = "Charades", .benchmark = "charades"},
+                   {.title = "AVA", .benchmark = "ava", .task = "action_detection"},
+                   {.title = "ActivityNet", .benchmark = "activitynet", .task = "action_localisation"}},
        .rows = {{"None", severe, "75.4 56.8 89.4 43.1 23.1 45.0 84.0 0.232 7.9"},
                 {"MoCo", severe, "83.5 57.0 90.6 60.7 29.0 65.1 85.0 0.220 8.1"},
                 {"SeLaVi", severe, "84.9 56.4 88.9 69.2 28.3 50.2 81.5 0.171 8.2"},
@@ -47,7 +49,8 @@ const std::vector<PublishedTable>& severe_tables() {
                 {"SIGMA-DINO", sigma, "- 70.9 89.7 84.1 28.0 55.1 79.9 0.169 23.3"}},
        .notes =
            {severe_source, sigma_source,
-            "Figures are top-1, but mAP for Charades and an error for UCF-RC, which Reelmark does not run.",
+            "Figures are top-1, but a relative error for UCF-RC and mAP from Charades on. Neither source's "
+            "table has AVA or ActivityNet.",
             "FX-S1 and UB-S1 give top-1 / mean per class, since the sources do not say which theirs are."}},
       {.title = "Linear, with augmentation",
        .task = "augmented_linear",

@@ -7,9 +7,10 @@ namespace reelmark {
 struct PublishedTable {
   struct Column {
     std::string title;
-    std::string benchmark;  // Empty if no task of ours gives it.
-    int samples = 0;        // 0 for all.
+    std::string benchmark;
+    int samples = 0;  // 0 for all.
     bool per_class = false;
+    std::string task;  // If not the table's.
   };
 
   struct Row {

@@ -12,13 +12,18 @@ namespace {
 using Rows = std::vector<Json>;
 
 std::string metric_cell(const Json& row, const std::string& name) {
-  if (!row["metrics"].contains(name)) return row["primary_metric"] == name ? "failed" : "-";
-  const auto percent = [&](const char* key) { return 100 * row["metrics"][name][key].get<double>(); };
-  if (row["primary_metric"] != name) return fmt::format("{:.1f}", percent("value"));
-  if (row["task"] == "few_shot") {
-    return fmt::format("{:.2f} ± {:.2f}", percent("value"), (percent("high") - percent("low")) / 2);
-  }
-  return fmt::format("{:.1f} [{:.1f}, {:.1f}]", percent("value"), percent("low"), percent("high"));
+  if (!row["metrics"].contains(name))
+    return row["primary_metric"] == name && row["status"] == "failed" ? "failed" : "-";
+  const auto part = [&](const char* key) { return row["metrics"][name][key].get<double>(); };
+  if (row["primary_metric"] != name) return figure(name, part("value"));
+  if (row["task"] == "few_shot")
+    return figure(name, part("value"), 2) + " ± " + figure(name, (part("high") - part("low")) / 2, 2);
+  return fmt::format("{} [{}, {}]", figure(name, part("value")), figure(name, part("low")),
+                     figure(name, part("high")));
+}
+
+std::string submission_cell(const Json& row) {
+  return row["metrics"].empty() ? row.value("submission_file", "") : "";
 }
 
 std::string videos_cell(const Json& row) {
@@ -72,8 +77,8 @@ std::string epoch_cell(const Json& row) {
 bool is_shown(const std::string& name, const Rows& rows) {
   if (name == "matcher_settings" || name == "episode_hash") return false;
   if (!rows[0]["settings"].contains("recipe")) return true;
-  const Names always = {"recipe", "train_samples", "subset_rule", "subset_seed",
-                        "seed",   "select",        "precision"};
+  const Names always = {"recipe",    "train_samples", "subset_rule", "subset_seed", "seed",         "select",
+                        "precision", "split",         "evaluator",   "boxes",       "box_threshold"};
   return std::ranges::count(always, name) > 0 || std::ranges::any_of(rows, [&](const Json& row) {
            return std::ranges::count(row.value("/recipe/changed"_json_pointer, Names()), name) > 0;
          });
@@ -121,6 +126,7 @@ std::string evaluation_table(const Rows& rows) {
   add_column(lines, rows, "GFLOPs", cost_cell);
   add_column(lines, rows, "epoch", epoch_cell);
   add_column(lines, rows, "recipe from", source_cell);
+  add_column(lines, rows, "to hand in", submission_cell);
   return title + '\n' + aligned(lines);
 }
 

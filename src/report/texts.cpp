@@ -28,15 +28,17 @@ std::string runs_text(const Json& report) {
       {"evaluation", "dataset", "metric", "base", "", "new", "", "difference", "on", "verdict", ""}};
   std::size_t regressions = 0;
   for (const Json& pair : report["comparisons"]) {
-    const auto points = [&](const char* key) { return 100 * pair[key].get<double>(); };
+    const auto shown = [&](const char* key) { return figure(to_plain_text(pair["metric"]), pair[key], 2); };
+    const auto with_sign = [&](const char* key) {
+      return (shown(key).starts_with('-') ? "" : "+") + shown(key);
+    };
     regressions += pair["regression"] == true ? 1 : 0;
-    lines.push_back(
-        {question_of(pair, report), pair["dataset"], pair["metric"], pair["base_model"],
-         fmt::format("{:.2f}", points("base")), pair["new_model"], fmt::format("{:.2f}", points("new")),
-         fmt::format("{:+.2f} [{:+.2f}, {:+.2f}]", points("difference"), points("low"), points("high")),
-         to_text(pair["paired"]) + ' ' + to_plain_text(pair["unit"]),
-         pair["regression"] == true ? "REGRESSION" : to_plain_text(pair["verdict"]),
-         fmt::to_string(fmt::join(pair["notes"].get<Names>(), "; "))});
+    lines.push_back({question_of(pair, report), pair["dataset"], pair["metric"], pair["base_model"],
+                     shown("base"), pair["new_model"], shown("new"),
+                     fmt::format("{} [{}, {}]", with_sign("difference"), with_sign("low"), with_sign("high")),
+                     to_text(pair["paired"]) + ' ' + to_plain_text(pair["unit"]),
+                     pair["regression"] == true ? "REGRESSION" : to_plain_text(pair["verdict"]),
+                     fmt::to_string(fmt::join(pair["notes"].get<Names>(), "; "))});
   }
   std::string text = aligned(lines);
   for (const Json& row : report["unpaired"]) {

@@ -74,8 +74,9 @@ class Comparer {
     for (const auto& [base, fresh, metric, paired] : pairs_) {
       const double change = paired.difference.value;
       const double half = paired.difference.half_width(std::max<std::size_t>(1, comparisons_));
-      const bool regression = change + half < 0 && -change >= gate_->min_drop;
-      const char* verdict = change - half > 0 ? "better" : (change + half < 0 ? "worse" : "unclear");
+      const double gain = fresh["metrics"][metric].value("higher_is_better", true) ? change : -change;
+      const bool regression = gain + half < 0 && -gain >= gate_->min_drop;
+      const char* verdict = gain - half > 0 ? "better" : (gain + half < 0 ? "worse" : "unclear");
       report["comparisons"]
           .emplace_back(describe(fresh))
           .update({{"base_model", base["model"]},
@@ -127,7 +128,7 @@ class Comparer {
   }
 
   static StoredRow best_of(const Rows& rows, const std::string& metric) {
-    return std::ranges::max(rows, {}, [&](const StoredRow& row) { return row.value(metric); });
+    return std::ranges::max(rows, {}, [&](const StoredRow& row) { return row.merit(metric); });
   }
 
   const Gate* gate_;

@@ -98,6 +98,26 @@ Difference of_videos(const Json& base, const Json& fresh, const std::pair<Videos
   return paired_videos(changes, weights);
 }
 
+// Both rows were scored on the same resamplings of their videos.
+Paired of_resamplings(const Json& base, const Json& fresh, const std::string& metric, double change) {
+  if (base.at("ids") != fresh.at("ids")) throw Unpaired("the videos that were scored differ");
+  if (!base.at("values").contains(metric) || !fresh.at("values").contains(metric))
+    fail<Unpaired>("its outcomes have no resamplings of '{}'", metric);
+  const Json& before = base["values"][metric];
+  const Json& after = fresh["values"][metric];
+  std::vector<double> changes;
+  for (std::size_t i = 0; i < std::min(before.size(), after.size()); ++i) {
+    if (before[i].is_number() && after[i].is_number())
+      changes.push_back(after[i].get<double>() - before[i].get<double>());
+  }
+  const std::size_t videos = fresh["ids"].size();
+  return {.difference = {.value = change,
+                         .variance = sample_variance(changes),
+                         .slack = 1 / static_cast<double>(videos)},
+          .count = videos,
+          .unit = "videos"};
+}
+
 }  // namespace
 
 MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> videos) {
@@ -142,6 +162,9 @@ Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::strin
       paired.notes.emplace_back(
           "outcomes without the videos' effects give a wide interval; run that job again");
     }
+  } else if (after["kind"] == "resampled") {
+    if (!same_data && !same_list) throw Unpaired("the videos or their truth differ");
+    paired = of_resamplings(before, after, metric, fresh.value(metric) - base.value(metric));
   } else {
     const auto common = common_videos(before, after, same_data);
     paired = {.difference = of_videos(before, after, common, metric),

@@ -30,7 +30,9 @@ std::string flaw_in(const Json& row) {
   for (const char* key : {"settings", "view", "chosen", "hashes", "metrics", "counts"}) {
     if (!field(row, key).is_object()) return key;
   }
-  if (row["status"] != "failed" && !row["metrics"].contains(row["primary_metric"])) return "metrics";
+  const bool is_unscored = row["metrics"].empty() && field(row, "submission_file").is_string();
+  if (row["status"] != "failed" && !is_unscored && !row["metrics"].contains(row["primary_metric"]))
+    return "metrics";
   for (const Json& metric : row["metrics"]) {
     for (const char* key : {"value", "low", "high"}) {
       if (!field(metric, key).is_number()) return "metrics";

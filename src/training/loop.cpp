@@ -134,7 +134,7 @@ void train(const Course& course, const Learner& learner, const TensorSum& sum, c
   Stopwatch since_save;
   double save_seconds = course.save_seconds;
   for (std::size_t step = first; step < steps; ++step) {
-    if (any_asked_to_stop(group)) {
+    if (step % course.steps_together == 0 && any_asked_to_stop(group)) {
       if (group.is_root() && step > first) save();
       throw Interrupted();
     }
@@ -145,7 +145,7 @@ void train(const Course& course, const Learner& learner, const TensorSum& sum, c
     if ((step + 1) % course.steps_per_epoch == 0) close_epoch();
     if (!group.is_root()) continue;
     progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
-    if (since_save.seconds() < save_seconds) continue;
+    if (since_save.seconds() < save_seconds || (step + 1) % course.steps_together != 0) continue;
     const Stopwatch saving;
     save();
     if (save_seconds > 0) save_seconds = std::max(course.save_seconds, work_per_save * saving.seconds());

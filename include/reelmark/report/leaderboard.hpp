@@ -27,6 +27,7 @@ struct Leaderboard {
   const std::vector<StoredRun>* runs;
   std::vector<Board> boards;
   std::vector<StoredRow> failed;
+  std::vector<StoredRow> unscored;
 };
 
 // "72.0 [58.3, 82.5]", or the value alone.

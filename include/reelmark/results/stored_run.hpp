@@ -32,6 +32,12 @@ struct StoredRow {
   double value(const std::string& metric, const char* part = "value") const {
     return row->at("metrics").at(metric).at(part);
   }
+  // The value, negated where less is better.
+  double merit(const std::string& metric) const {
+    return row->at("metrics").at(metric).value("higher_is_better", true) ? value(metric) : -value(metric);
+  }
+  // Of a split without truth, which gives only a file to hand in.
+  bool is_unscored() const { return !failed() && row->at("metrics").empty(); }
   // The model's name, less that of a glob's member.
   std::string family() const { return text("model").substr(0, text("model").find('/')); }
 };

@@ -41,6 +41,8 @@ struct Course {
   std::filesystem::path folder;  // Its name must stand for all that decides the weights.
   double save_seconds = 60;
   std::map<std::string, std::string> texts;  // Stored with the weights.
+  // So many steps in a row may hand something on in memory, and no state is saved among them.
+  std::size_t steps_together = 1;
 };
 
 struct Step {

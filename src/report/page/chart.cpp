@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include "../columns.hpp"
 
 namespace reelmark {
 namespace {
@@ -58,7 +59,7 @@ class Axes {
       const double value = least_ + i * tick_;
       all += element("path", {{"class", "grid"}, {"d", fmt::format("M{} {:.1f}H{}", left, y(value), right)}},
                      "") +
-             label(left - 5, y(value) + 4, "end", fmt::format("{:.4g}", 100 * value));
+             label(left - 5, y(value) + 4, "end", fmt::format("{:.4g}", scale_of(chart.up) * value));
     }
     double last = -100;
     for (const double value : xs_) {
@@ -86,8 +87,9 @@ Markup line_of(const std::string& name, const Chart::Line& line, const Axes& axe
     points += at(point.value);
     upper += at(point.high);
     lower.insert(0, at(point.low));
-    dots += element("circle", {{"cx", place(axes.x(x))}, {"cy", place(axes.y(point.value))}, {"r", "3"}},
-                    element("title", fmt::format("{} at {:.0f}: {:.2f}", name, x, 100 * point.value)));
+    dots +=
+        element("circle", {{"cx", place(axes.x(x))}, {"cy", place(axes.y(point.value))}, {"r", "3"}},
+                element("title", fmt::format("{} at {:.0f}: {}", name, x, figure(chart.up, point.value, 2))));
   }
   return element("polygon", {{"points", upper + lower}}, "") + element("polyline", {{"points", points}}, "") +
          dots;

@@ -44,7 +44,7 @@ Markup by_setting(const Leaderboard& leaderboard, const std::string& key, const 
   std::map<Names, Group> groups;
   for (const Board& board : leaderboard.boards) {
     for (const Standing& row : board.standings) {
-      if (!row["settings"].contains(key) ||
+      if (!row["settings"].contains(key) || (key == "shots" && !row["settings"][key].is_number()) ||
           row.row->value("step", latest[row.family()]) != latest[row.family()])
         continue;
       Json rest = row["settings"];

@@ -73,7 +73,9 @@ Markup severe_factors(const Leaderboard& leaderboard) {
   std::map<std::string, std::string> architectures;
   for (const Board& board : leaderboard.boards) {
     for (const Standing& row : board.standings) {
-      if (!row.row->contains("benchmark") || row["task"] == "few_shot") continue;
+      if (!row.row->contains("benchmark") || row["task"] == "few_shot" ||
+          row["benchmark"]["name"] == "perception_test")
+        continue;
       columns[column_of(row)][row.name].push_back({.row = &row, .board = board.number});
       boards[column_of(row)].insert(board.number);
       architectures[row.name] = row.text("architecture");

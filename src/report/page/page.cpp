@@ -26,7 +26,7 @@ Markup interval_bar(const Standing& row, const std::string& metric, double least
 
 Markup standings_table(const Board& board) {
   const std::string& primary = board.metrics[0];
-  double least = 1;
+  double least = INFINITY;
   double most = 0;
   for (const Standing& row : board.standings) {
     least = std::min(least, row.value(primary, "low"));
@@ -74,19 +74,23 @@ Markup classes_of(const Board& board) {
       continue;
     Markup content;
     try {
-      content = class_results(*row);
+      content = row->row->contains("breakdowns") ? breakdowns(*row) : class_results(*row);
     } catch (const InputError& error) {
       content = remark(error.what());
     }
     if (!content.empty()) all += element("details", element("summary", row->name) + content);
   }
-  return all.empty() ? all : element("details", element("summary", "Classes and confusions") + all);
+  const char* title =
+      board.standings[0].row->contains("breakdowns") ? "Break-downs" : "Classes and confusions";
+  return all.empty() ? all : element("details", element("summary", title) + all);
 }
 
 Markup boards(const Leaderboard& leaderboard) {
-  Markup all = remark("In percent, with 95 % intervals. Each table has one protocol and one set of videos.") +
-               element("label", Markup::raw(R"(<input type="checkbox" id="grouped" checked>)") +
-                                    " Group by architecture");
+  Markup all =
+      remark(
+          "Rates are in percent, with 95 % intervals. Each table has one protocol and one set of videos.") +
+      element("label",
+              Markup::raw(R"(<input type="checkbox" id="grouped" checked>)") + " Group by architecture");
   for (const Board& board : leaderboard.boards) {
     all += element("article", {{"id", fmt::format("table-{}", board.number)}},
                    element("h3", fmt::format("{}. {}", board.number, board.title)) + remark(board.protocol) +
@@ -101,6 +105,14 @@ Markup failed_rows(const Leaderboard& leaderboard) {
   for (const StoredRow& row : leaderboard.failed)
     rows += text_row({row.text("evaluation"), row.text("model"), row.text("dataset"), row.text("error")});
   return rows.empty() ? rows : table({"evaluation", "model", "dataset", "cause"}, rows);
+}
+
+Markup unscored_rows(const Leaderboard& leaderboard) {
+  Markup rows;
+  for (const StoredRow& row : leaderboard.unscored)
+    rows += text_row(
+        {row.text("evaluation"), row.text("model"), row.text("dataset"), row.text("submission_file")});
+  return rows.empty() ? rows : table({"evaluation", "model", "dataset", "file"}, rows);
 }
 
 Markup bad_videos(const Leaderboard& leaderboard) {
@@ -149,6 +161,7 @@ std::string as_html(const Leaderboard& leaderboard) {
       {"curves", "Curves", curves(leaderboard)},
       {"severe", "SEVERE's factors", severe_factors(leaderboard)},
       {"leaderboard", "Leaderboard", boards(leaderboard)},
+      {"submissions", "To hand in", unscored_rows(leaderboard)},
       {"videos", "Bad videos", bad_videos(leaderboard)},
       {"provenance", "Provenance", provenance(leaderboard)}};
   Markup links;

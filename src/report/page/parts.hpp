@@ -9,6 +9,7 @@ namespace reelmark {
 Markup curves(const Leaderboard& leaderboard);
 Markup severe_factors(const Leaderboard& leaderboard);
 Markup class_results(const Standing& row);
+Markup breakdowns(const Standing& row);
 
 extern const std::string_view page_style;
 extern const std::string_view page_script;

@@ -67,12 +67,10 @@ class Trainer {
     const NamedTensors weights = with_fixed(changing);
     const at::Tensor total = at::zeros({}, device_);
     for (const std::size_t pass : passes_) {
-      const LabelledClips batch = job_.clips(step.number, pass);
       const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
         weights.at(name).grad().add_(statistic.detach(), share_of(pass));
       };
-      const at::Tensor loss =
-          share_of(pass) * loss_of(logits(weights, batch.clips, step.number, pass, observe), batch.targets);
+      const at::Tensor loss = share_of(pass) * loss_of(weights, step.number, pass, observe);
       if (overlaps_ && pass == passes_.back()) step.last_pass_follows();
       (loss * step.loss_scale).backward();
       total.add_(loss.detach());
@@ -89,11 +87,9 @@ class Trainer {
     for (std::size_t step = first_step; !means.empty() && step < first_step + recipe_.precise_norm_batches;
          ++step) {
       for (const std::size_t pass : passes_) {
-        logits(weights, job_.clips(step, pass).clips, step, pass,
-               [&](const std::string& name, const at::Tensor& statistic) {
-                 means[name].add_(statistic,
-                                  share_of(pass) / static_cast<double>(recipe_.precise_norm_batches));
-               });
+        loss_of(weights, step, pass, [&](const std::string& name, const at::Tensor& statistic) {
+          means[name].add_(statistic, share_of(pass) / static_cast<double>(recipe_.precise_norm_batches));
+        });
       }
     }
     for (const auto& [name, mean] : means) {
@@ -115,24 +111,18 @@ class Trainer {
            static_cast<double>(recipe_.batch_size);
   }
 
-  at::Tensor logits(const NamedTensors& weights, const at::Tensor& clips, std::size_t step, std::size_t pass,
-                    const Observer& observe) const {
-    const at::Generator generator = generator_for(job_.seed, "dropout", step * recipe_.passes() + pass);
-    at::Tensor features =
-        job_.network->features({.weights = weights,
-                                .type = job_.type,
-                                .observe = recipe_.batch_norm == "batch" ? observe : nullptr,
-                                .drop_path = recipe_.drop_path,
-                                .generator = generator},
-                               clips);
-    if (const double kept = 1 - recipe_.dropout; kept < 1) {
-      const at::Tensor mask = at::empty(features.sizes()).bernoulli_(kept, generator).div_(kept);
-      features = features * mask.to(device_, /*non_blocking=*/true);
-    }
-    return Layers{weights}.linear(job_.network->head_name(), features);
-  }
-
-  at::Tensor loss_of(const at::Tensor& logits, const at::Tensor& targets) const {
+  at::Tensor loss_of(const NamedTensors& weights, std::size_t step, std::size_t pass,
+                     const Observer& observe) const {
+    const TrainingPass forward{
+        .weights = weights,
+        .type = job_.type,
+        .observe = recipe_.batch_norm == "batch" ? observe : nullptr,
+        .drop_path = recipe_.drop_path,
+        .generator = generator_for(job_.seed, "dropout", step * recipe_.passes() + pass)};
+    if (job_.loss) return job_.loss(forward, step, pass);
+    const auto [clips, targets] = job_.clips(step, pass);
+    const at::Tensor logits =
+        head_outputs(*job_.network, forward, job_.network->features(forward, clips), recipe_.dropout);
     const double even = recipe_.smoothing / static_cast<double>(job_.multi_label ? 2 : job_.classes);
     const at::Tensor smooth = targets * (1 - recipe_.smoothing) + even;
     if (job_.multi_label) return at::binary_cross_entropy_with_logits(logits, smooth);
@@ -151,6 +141,15 @@ class Trainer {
 };
 
 }  // namespace
+
+at::Tensor head_outputs(const Tunable& network, const TrainingPass& pass, at::Tensor features,
+                        double dropout) {
+  if (const double kept = 1 - dropout; kept < 1) {
+    const at::Tensor mask = at::empty(features.sizes()).bernoulli_(kept, pass.generator).div_(kept);
+    features = features * mask.to(features.device(), /*non_blocking=*/true);
+  }
+  return Layers{pass.weights}.linear(network.head_name(), features);
+}
 
 NamedTensors fresh_head(const Finetuning& finetuning) {
   const std::string name = finetuning.network->head_name();

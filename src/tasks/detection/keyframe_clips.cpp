@@ -1,0 +1,119 @@
+#include "keyframe_clips.hpp"
+#include <ATen/ATen.h>
+#include <cstring>
+#include "reelmark/augment/draws.hpp"
+#include "reelmark/pipeline/survey.hpp"
+
+namespace reelmark {
+namespace {
+
+// A window of the resized frame.
+struct Framing {
+  Size size;
+  Window window;
+  bool flips = false;
+};
+
+std::vector<std::size_t> frames_round(const View& view, double seconds, double fps) {
+  const double step = view.sampling == View::Sampling::fps
+                          ? 1 / view.rate
+                          : view.rate / (view.stride_fps > 0 ? view.stride_fps : fps);
+  std::vector<std::size_t> frames;
+  for (int i = -view.frames / 2; std::ssize(frames) < view.frames; ++i)
+    frames.push_back(static_cast<std::size_t>(std::max(0.0, std::round((seconds + i * step) * fps))));
+  return frames;
+}
+
+Box placed(const Box& box, const Framing& framing) {
+  const Window& window = framing.window;
+  const double right_edge = window.size.width - 1;
+  const auto x = [&](double share) {
+    const double at = std::clamp(share * framing.size.width - window.left, 0.0, right_edge);
+    return framing.flips ? right_edge - at : at;
+  };
+  const auto y = [&](double share) {
+    return std::clamp(share * framing.size.height - window.top, 0.0, window.size.height - 1.0);
+  };
+  return {.left = std::min(x(box.left), x(box.right)),
+          .top = y(box.top),
+          .right = std::max(x(box.left), x(box.right)),
+          .bottom = y(box.bottom)};
+}
+
+void flip(std::vector<std::uint8_t>& pixels, Size size) {
+  for (int y = 0; y < size.height; ++y) {
+    std::uint8_t* left = &pixels[y * rgb_bytes * size.width];
+    for (std::uint8_t* right = left + rgb_bytes * (size.width - 1); left < right;
+         left += rgb_bytes, right -= rgb_bytes)
+      std::swap_ranges(left, left + rgb_bytes, right);
+  }
+}
+
+// A seek reaches the first frame, so the length of the film plays no part.
+std::vector<KeyframeClip> read_clips(const TaskData& data, std::span<const Keyframe> keyframes,
+                                     const std::function<Framing(Size)>& frame) {
+  const double fps = data.lengths->at(keyframes[0].video).fps;
+  std::map<std::size_t, std::vector<std::uint8_t>> pictures;
+  for (const Keyframe& keyframe : keyframes) {
+    for (const std::size_t number : frames_round(data.view, keyframe.seconds, fps)) pictures[number];
+  }
+  const std::size_t first = pictures.begin()->first;
+  VideoSource source = data.source(keyframes[0].video);
+  source.segment = {.start = std::max(0.0, (static_cast<double>(first) - 0.5) / fps),
+                    .end = (static_cast<double>(pictures.rbegin()->first) + 0.5) / fps};
+  const std::unique_ptr<FrameReader> reader = open_video(source);
+  Framing framing;
+  Size from;
+  std::optional<Resizer> resizer;
+  for (std::size_t number = first; reader->advance(); ++number) {
+    const auto wanted = pictures.find(number);
+    if (wanted == pictures.end()) continue;
+    const ImageView image = reader->rgb();
+    if (!resizer) framing = frame(image.size);
+    if (std::exchange(from, image.size) != image.size)
+      resizer.emplace(from, framing.size, framing.window, data.view.filter, data.view.antialias);
+    wanted->second.resize(framing.window.size.bytes());
+    resizer->apply(image, wanted->second.data());
+    if (framing.flips) flip(wanted->second, framing.window.size);
+  }
+  source.require_unchanged();
+  std::erase_if(pictures, [](const auto& picture) { return picture.second.empty(); });
+  if (pictures.empty()) throw VideoError(fmt::format("has no frame at {:g} s", keyframes[0].seconds));
+
+  std::vector<KeyframeClip> clips;
+  const Size size = framing.window.size;
+  for (const Keyframe& keyframe : keyframes) {
+    KeyframeClip& clip =
+        clips.emplace_back(at::empty({data.view.frames, size.height, size.width, rgb_bytes}, at::kByte));
+    std::uint8_t* out = clip.bytes.data_ptr<std::uint8_t>();
+    for (const std::size_t number : frames_round(data.view, keyframe.seconds, fps))
+      out = std::ranges::copy(std::prev(pictures.upper_bound(number))->second, out).out;
+    for (const Person* person : keyframe.people) clip.boxes.push_back(placed(person->box, framing));
+  }
+  return clips;
+}
+
+}  // namespace
+
+std::vector<KeyframeClip> test_clips(const TaskData& data, std::span<const Keyframe> keyframes,
+                                     bool squashes) {
+  return read_clips(data, keyframes, [&](Size source) {
+    const Size size = squashes ? data.view.crop : resized_size(data.view, source);
+    return Framing{.size = size, .window = {.size = size}};
+  });
+}
+
+KeyframeClip training_clip(const TaskData& data, const Keyframe& keyframe, const Augmentation& augmentation,
+                           RandomStream random) {
+  return read_clips(data, {&keyframe, 1}, [&](Size source) {
+    const Size crop = data.view.crop;
+    const double scale = uniform(random, augmentation.scales[0], augmentation.scales[1]);
+    const Size size = resized_size(
+        {.short_side = static_cast<int>(std::lrint(scale * std::max(crop.height, crop.width)))}, source);
+    return Framing{.size = size,
+                   .window = random_window(random, size, crop),
+                   .flips = augmentation.flip && random.below(2) == 1};
+  })[0];
+}
+
+}  // namespace reelmark

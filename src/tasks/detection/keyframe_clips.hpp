@@ -1,0 +1,33 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include "reelmark/augment/augmentation.hpp"
+#include "reelmark/datasets/keyframes.hpp"
+#include "reelmark/support/random.hpp"
+#include "reelmark/tasks/task.hpp"
+
+namespace reelmark {
+
+// The people of one keyframe that a task trains or tests on.
+struct Keyframe {
+  std::size_t video = 0;
+  double stamp = 0;
+  double seconds = 0;  // From the start of the file, once the videos' rates are known.
+  std::vector<const Person*> people;
+};
+
+struct KeyframeClip {
+  at::Tensor bytes;        // [frames, height, width, RGB]
+  std::vector<Box> boxes;  // One for each person, in pixels.
+};
+
+// The clips round some ascending keyframes of one video, from one pass over it. The whole frame is kept: at
+// the view's short side, or else squashed to its crop. Throws VideoError.
+std::vector<KeyframeClip> test_clips(const TaskData& data, std::span<const Keyframe> keyframes,
+                                     bool squashes);
+
+// At a random scale and place, and perhaps flipped. Throws VideoError.
+KeyframeClip training_clip(const TaskData& data, const Keyframe& keyframe, const Augmentation& augmentation,
+                           RandomStream random);
+
+}  // namespace reelmark

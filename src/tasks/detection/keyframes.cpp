@@ -1,0 +1,116 @@
+#include "keyframes.hpp"
+#include <fmt/ostream.h>
+#include "reelmark/pipeline/survey.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr std::ptrdiff_t longest_run = 32;
+constexpr double longest_run_seconds = 16;
+constexpr double widest_gap_seconds = 4;
+
+bool counts(const Person& person, const KeyframeAnnotations& annotations, BoxChoice choice) {
+  return (person.is_annotated && (choice.trains || annotations.tests_on_truth)) ||
+         person.detected >= choice.least_score;
+}
+
+std::string row_start(const Video& video, double stamp, const Box& box) {
+  return fmt::format("{},{:04},{},{},{},{}", video.id, stamp, box.left, box.top, box.right, box.bottom);
+}
+
+double seconds_of(const TaskData& data, std::size_t index, double stamp) {
+  const auto& annotations = data.dataset->annotations_as<KeyframeAnnotations>();
+  const Video& video = data.dataset->videos[index];
+  const VideoLength& length = data.lengths->at(index);
+  const double seconds =
+      (stamp - annotations.videos[index].first_stamp) / (annotations.stamps_are_frames ? length.fps : 1);
+  // Decoders differ by a frame or two at the end.
+  const double end = video.segment.start + static_cast<double>(length.frames) / length.fps;
+  if (seconds > end + 2 / length.fps) {
+    fail<InputError>(
+        "{}: ends after {:.1f} s, before its keyframe {}{}", video.path.string(), end, stamp,
+        annotations.stamps_are_frames ? "" : "; for videos that were cut at 15:00, set starts_at = 900");
+  }
+  return seconds;
+}
+
+}  // namespace
+
+bool has_keyframes(const Dataset& dataset, std::size_t video, BoxChoice choice) {
+  const auto& annotations = dataset.annotations_as<KeyframeAnnotations>();
+  return std::ranges::any_of(annotations.videos[video].keyframes, [&](const auto& keyframe) {
+    return std::ranges::any_of(keyframe.second,
+                               [&](const Person& person) { return counts(person, annotations, choice); });
+  });
+}
+
+std::vector<Keyframe> keyframes_of(const TaskData& data, std::span<const std::size_t> videos,
+                                   BoxChoice choice) {
+  const auto& annotations = data.dataset->annotations_as<KeyframeAnnotations>();
+  std::vector<Keyframe> keyframes;
+  for (const std::size_t video : videos) {
+    for (const auto& [stamp, people] : annotations.videos[video].keyframes) {
+      Keyframe keyframe{.video = video, .stamp = stamp};
+      for (const Person& person : people) {
+        if (counts(person, annotations, choice)) keyframe.people.push_back(&person);
+      }
+      if (keyframe.people.empty()) continue;
+      if (data.lengths != nullptr) keyframe.seconds = seconds_of(data, video, stamp);
+      keyframes.push_back(std::move(keyframe));
+    }
+  }
+  return keyframes;
+}
+
+std::vector<std::span<const Keyframe>> runs_of(std::span<const Keyframe> keyframes) {
+  std::vector<std::span<const Keyframe>> runs;
+  for (auto first = keyframes.begin(), last = first; first != keyframes.end(); first = last) {
+    while (++last != keyframes.end() && last->video == first->video && last - first < longest_run &&
+           last->seconds - first->seconds < longest_run_seconds &&
+           last->seconds - last[-1].seconds < widest_gap_seconds) {
+    }
+    runs.emplace_back(first, last);
+  }
+  return runs;
+}
+
+Digest digest_of_run(const TaskData& data, std::span<const Keyframe> run, bool with_actions) {
+  Digest digest;
+  for (const Keyframe& keyframe : run) {
+    digest = digest.then(data.identity(keyframe.video));
+    for (const Person* person : keyframe.people) {
+      digest = digest.then(row_start({}, keyframe.stamp, person->box));
+      if (with_actions) digest = digest.then(fmt::to_string(fmt::join(person->actions, " ")));
+    }
+  }
+  return digest;
+}
+
+void write_detections(std::ostream& out, const Dataset& dataset, std::span<const Keyframe> run,
+                      const Matrix& scores) {
+  std::size_t row = 0;
+  for (const Keyframe& keyframe : run) {
+    for (const Person* person : keyframe.people) {
+      const std::string start = row_start(dataset.videos[keyframe.video], keyframe.stamp, person->box);
+      for (const int action : dataset.annotations_as<KeyframeAnnotations>().scored)
+        fmt::print(out, "{},{},{}\n", start, action, scores.row(row)[action - 1]);
+      ++row;
+    }
+  }
+}
+
+void write_truth(std::ostream& out, const Dataset& dataset, Split split) {
+  for (std::size_t video = 0; video < dataset.videos.size(); ++video) {
+    if (dataset.videos[video].split != split) continue;
+    for (const auto& [stamp, people] :
+         dataset.annotations_as<KeyframeAnnotations>().videos[video].keyframes) {
+      for (const Person& person : people) {
+        for (const int action : person.is_annotated ? person.actions : std::vector<int>())
+          fmt::print(out, "{},{}\n", row_start(dataset.videos[video], stamp, person.box), action);
+      }
+    }
+  }
+}
+
+}  // namespace reelmark

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <numeric>
+#include "reelmark/support/read_ahead.hpp"
+#include "reelmark/tasks/finetuning.hpp"
+
+namespace reelmark {
+
+// One rank's share of the batches of training, which threads read ahead of their use. An epoch takes each of
+// `items` things `clips_per_epoch` times, in an order that depends only on the seed.
+template <class Sample>
+class Batches {
+ public:
+  // `use` is below items * clips_per_epoch. `number` counts the samples of all ranks and epochs.
+  using Read = std::function<Sample(std::size_t use, std::size_t number)>;
+
+  Batches(const Recipe& recipe, std::size_t items, std::uint64_t seed, const Cluster& cluster, Read read)
+      : recipe_(recipe),
+        uses_(items * recipe.clips_per_epoch),
+        seed_(seed),
+        threads_(cluster.placement.threads),
+        read_(std::move(read)) {
+    for (const std::size_t pass : recipe.own_passes(cluster.world)) {
+      for (std::size_t place = recipe.pass_begin(pass); place < recipe.pass_begin(pass + 1); ++place)
+        own_places_.push_back(place);
+    }
+  }
+
+  // The last, partial batch is left out.
+  std::size_t per_epoch() const { return uses_ / recipe_.batch_size; }
+
+  // The samples of the rank's own passes, in order, from any batch on. Valid until the next call.
+  const Sample& next(std::size_t batch) {
+    if (const std::size_t own = own_places_.size(); !samples_) {
+      const std::size_t batches = recipe_.epochs * per_epoch() + recipe_.precise_norm_batches;
+      samples_.emplace([this, own](std::size_t i) { return read(i / own, own_places_[i % own]); },
+                       batch * own, batches * own, 4 * std::max(std::min(own, recipe_.micro_batch), threads_),
+                       threads_);
+    }
+    return samples_->next();
+  }
+
+ private:
+  Sample read(std::size_t batch, std::size_t place) {
+    return read_(use_at(batch, place), batch * recipe_.batch_size + place);
+  }
+
+  std::size_t use_at(std::size_t batch, std::size_t place) {
+    const std::size_t epoch = batch / per_epoch();
+    const std::scoped_lock lock(mutex_);
+    if (!orders_.contains(epoch)) {
+      if (orders_.size() > 1) orders_.erase(orders_.begin());
+      std::vector<std::size_t>& order = orders_[epoch];
+      order.resize(uses_);
+      std::iota(order.begin(), order.end(), 0);
+      RandomStream(seed_, "order", epoch).shuffle(std::span(order));
+    }
+    return orders_[epoch][batch % per_epoch() * recipe_.batch_size + place];
+  }
+
+  const Recipe& recipe_;
+  std::size_t uses_;
+  std::uint64_t seed_;
+  std::size_t threads_;
+  Read read_;
+  std::vector<std::size_t> own_places_;  // In a batch.
+
+  std::mutex mutex_;
+  std::map<std::size_t, std::vector<std::size_t>> orders_;  // Of the latest epochs.
+  std::optional<ReadAhead<Sample>> samples_;  // Last, so that its threads end before the rest is destroyed.
+};
+
+}  // namespace reelmark

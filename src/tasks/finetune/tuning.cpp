@@ -1,0 +1,150 @@
+#include "tuning.hpp"
+#include <spdlog/spdlog.h>
+#include "reelmark/models/model.hpp"
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/store/feature_cache.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/faults.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+namespace {
+
+// Raise this whenever a change to augmentation or training changes the weights beyond rounding.
+constexpr int finetuning_version = 1;
+
+}  // namespace
+
+Tuning::Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Preset>& presets)
+    : origin_(settings),
+      seed_(seed),
+      precision_(settings.choice_or("precision", "auto", {"auto", "fp32", "bf16", "fp16"})) {
+  Names known = names_of(presets);
+  known.emplace_back("auto");
+  if (settings.choice_or("recipe", "auto", known) != "auto") preset_ = &settings.at("recipe").pick(presets);
+  recipe_.apply(settings);  // Checks the keys before any model is known.
+}
+
+Names Tuning::keys_with(Names others, const Names& unused) {
+  std::ranges::copy_if(Recipe::keys(), std::back_inserter(others),
+                       [&](const std::string& key) { return std::ranges::count(unused, key) == 0; });
+  others.insert(others.end(), {"recipe", "precision"});
+  return others;
+}
+
+void Tuning::adopt(const Preset& preset, Recipe start, const Model& model, bool is_confirmed) {
+  preset_ = &preset;
+  is_confirmed_ = is_confirmed;
+  recipe_ = std::move(start);
+  recipe_.apply(origin_);
+  view_ = preset.view_from(model.default_view());
+}
+
+Json Tuning::settings(const Json& others) const {
+  Json json = {{"recipe", preset_ != nullptr ? preset_->name : "auto"}};
+  json.update(others);
+  json.update({{"seed", seed_}, {"precision", precision_}});
+  json.update(recipe_.to_json());
+  return json;
+}
+
+std::string Tuning::precision_on(const TaskData& data) const {
+  if (precision_ != "auto") return precision_;
+  return data.network->precision == "fp32" ? "fp32" : "bf16";
+}
+
+at::ScalarType Tuning::type_on(const TaskData& data) const {
+  const std::string precision = precision_on(data);
+  return precision == "fp32" ? at::kFloat : (precision == "bf16" ? at::kBFloat16 : at::kHalf);
+}
+
+// A batch larger than an epoch would never be taken.
+std::size_t Tuning::batch_size(std::size_t items) const {
+  return std::min(recipe_.batch_size, items * recipe_.clips_per_epoch);
+}
+
+fs::path Tuning::folder(const TaskData& data, const Json& lesson) const {
+  Json all = {{"finetuning", finetuning_version},
+              {"recipe", recipe_.to_json()},
+              {"direction", false},
+              {"classes", data.dataset->classes.size()},
+              {"precision", precision_on(data)},
+              {"seed", seed_},
+              {"network", data.recipe}};
+  all.update(lesson);
+  return recipe_folder(data.cache, all, "trained");
+}
+
+Effort Tuning::effort(const TaskData& data, const fs::path& folder, std::size_t trained,
+                      std::size_t tested) const {
+  if (fs::exists(trained_file(folder))) return {.cached = true};
+  const Model& model = *data.network->model;
+  // A backward pass takes twice a forward one. The saved state is four copies, and there are two while it
+  // is replaced.
+  const bool all = recipe_.trained == "all";
+  return {.flops = model.cost(data.view).flops * static_cast<double>(trained * (all ? 3 : 1) + tested),
+          .bytes = 4 * model.describe()["parameters"].get<double>() * (all ? 8 : 1)};
+}
+
+Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, const Tunable& network,
+                                const fs::path& folder, std::size_t items, const Names& outputs,
+                                const std::string& select, const Train& train) const {
+  const Group& group = cluster.world;
+  if (group.broadcast(group.is_root() && read_trained(folder) ? "finished" : "").empty()) {
+    const std::string& benchmark = data.dataset->benchmark;
+    Course course{.name = fmt::format("{} of {}{}", origin_.name, data.network->name,
+                                      benchmark.empty() ? "" : " on " + benchmark),
+                  .folder = folder,
+                  .save_seconds = data.save_seconds};
+    Finetuning finetuning{.recipe = recipe_,
+                          .network = &network,
+                          .classes = std::ssize(outputs),
+                          .type = type_on(data),
+                          .seed = seed_};
+    finetuning.recipe.batch_size = batch_size(items);
+    if (finetuning.recipe.batch_size < recipe_.batch_size)
+      spdlog::warn("{}: an epoch has only {}, which make one batch", course.name,
+                   counted(finetuning.recipe.batch_size, "clip"));
+    train(finetuning, course);
+  }
+
+  const std::optional<Trained> trained = read_trained(folder);
+  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", folder.string());
+  NamedTensors weights = trained->values.tensors;
+  if (recipe_.trained != "all" || recipe_.batch_norm != "batch") {
+    for (const Tunable::Weight& weight : network.weights()) weights.emplace(weight.name, weight.value);
+  }
+  const std::string key = trained->values.texts.at("checksum");
+  const std::string file =
+      fmt::format("weights/{}/{}-{:.12}.safetensors", data.network->name, origin_.name, key);
+  if (group.is_root()) {
+    SavedValues saved{.tensors = weights, .texts = network.texts()};
+    saved.texts.insert(
+        {{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs)}});
+    write_safetensors(data.out / file, saved);
+  }
+  return {.weights = std::move(weights),
+          .key = key,
+          .chosen = {{"epoch", trained->history["epoch"]},
+                     {"by", select == "val" ? "validation" : select},
+                     {"batch_size", batch_size(items)},
+                     {"precision", precision_on(data)}},
+          .details = {{"recipe", provenance(data)}, {"weights_file", file}, {"training", trained->history}}};
+}
+
+Json Tuning::provenance(const TaskData& data) const {
+  const Json published = preset_->recipe().to_json();
+  const Json used = recipe_.to_json();
+  Names changed;
+  for (const auto& [key, value] : used.items()) {
+    if (value != published[key] && (origin_.find(key) != nullptr || key == "trained")) changed.push_back(key);
+  }
+  View view = data.view;
+  if (data.network->model->fixes_colours())
+    std::tie(view.bgr, view.mean, view.deviation) = std::tie(view_->bgr, view_->mean, view_->deviation);
+  if (view != view_) changed.emplace_back("view");
+  return {
+      {"name", preset_->name}, {"source", is_confirmed_ ? preset_->source : "ours"}, {"changed", changed}};
+}
+
+}  // namespace reelmark

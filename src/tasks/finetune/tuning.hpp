@@ -1,0 +1,64 @@
+#pragma once
+
+#include "presets.hpp"
+#include "reelmark/tasks/task.hpp"
+
+namespace reelmark {
+
+// An evaluation's recipe, and the way from it to trained weights, for every task that trains on pixels.
+class Tuning {
+ public:
+  // Reads `recipe`, which names one of `presets`, `precision` and the recipe's own keys.
+  Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Preset>& presets);
+
+  // The recipe's keys, less those that mean nothing to a task, with `others`.
+  static Names keys_with(Names others, const Names& unused = {});
+
+  // The one that the evaluation names, or else `usual`.
+  const Preset& preset_or(const Preset& usual) const { return preset_ != nullptr ? *preset_ : usual; }
+  // `start` is the preset's recipe as the task has it. `is_confirmed` if its source has this very experiment.
+  void adopt(const Preset& preset, Recipe start, const Model& model, bool is_confirmed);
+
+  const Recipe& recipe() const { return recipe_; }
+  const std::optional<View>& view() const { return view_; }
+  // With `others` after the recipe's name.
+  Json settings(const Json& others) const;
+  std::string precision_on(const TaskData& data) const;
+  at::ScalarType type_on(const TaskData& data) const;
+  std::size_t batch_size(std::size_t items) const;
+
+  // Of the trained weights. `lesson` is what else decides them.
+  std::filesystem::path folder(const TaskData& data, const Json& lesson) const;
+  // `trained` and `tested` count inputs of the view.
+  Effort effort(const TaskData& data, const std::filesystem::path& folder, std::size_t trained,
+                std::size_t tested) const;
+
+  struct Outcome {
+    NamedTensors weights;  // All of them, on the CPU.
+    std::string key;       // Stands for the weights.
+    Json chosen;
+    Json details;
+  };
+
+  // It has the recipe, the network, the type and the seed, and the course has its name and folder.
+  using Train = std::function<void(Finetuning& finetuning, Course& course)>;
+  // Collective. Calls `train` unless the folder has the weights, and writes them under OUT/weights.
+  // `items` is how many things an epoch draws from, and `outputs` names the head's.
+  Outcome provide(const TaskData& data, const Cluster& cluster, const Tunable& network,
+                  const std::filesystem::path& folder, std::size_t items, const Names& outputs,
+                  const std::string& select, const Train& train) const;
+
+ private:
+  // Whose recipe it is, and where this run departs from it.
+  Json provenance(const TaskData& data) const;
+
+  Setting origin_;
+  std::uint64_t seed_;
+  std::string precision_;
+  const Preset* preset_ = nullptr;
+  bool is_confirmed_ = false;
+  Recipe recipe_;
+  std::optional<View> view_;
+};
+
+}  // namespace reelmark
