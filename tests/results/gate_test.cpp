@@ -1,5 +1,7 @@
 #include "reelmark/results/gate.hpp"
 
+#include "reelmark/report/leaderboard.hpp"
+#include "reelmark/report/texts.hpp"
 #include "reelmark/support/error.hpp"
 #include "results/made_runs.hpp"
 
@@ -30,6 +32,27 @@ TEST(Gate, GivesMcNemarsIntervalAndCorrectsIt) {
   for (const auto& [metric, difference] : {std::pair{"top5", -0.1}, {"mean_per_class", (-1 - 6.0 / 16) / 2}})
     EXPECT_NEAR(compare_runs(base, fresh, {.metric = metric})["comparisons"][0]["difference"].get<double>(),
                 difference, 1e-12);
+}
+
+TEST(Gate, AnErrorThatRisesIsARegression) {
+  const Scratch here;
+  const auto counted = [](const std::string& model, double error, double swing) {
+    Result result = made_row(model, "0000", {{"primary_metric", "relative_error"}});
+    result.row["metrics"] = to_json({{.name = "relative_error", .value = error, .higher_is_better = false}});
+    result.outcomes = {{"kind", "resampled"}, {"ids", Names(100, "id")}};
+    result.outcomes["values"]["relative_error"] = {error - swing, error, error + swing};
+    return result;
+  };
+  const auto runs =
+      made_run(here.path(), {counted("m/1", 0.2, 0.1), counted("m/2", 0.9, 0.1), counted("m/3", 0.3, 0.12)});
+  const Json best = compare_runs(runs, runs, {.base_model = "best"});
+  EXPECT_EQ(pairs_of(best), Names{"m/1 m/3"});
+  EXPECT_EQ(best["regression"], true);
+  // The differences of the resamplings deviate by 0.02, and the best is of two.
+  EXPECT_NEAR(best["comparisons"][0]["low"].get<double>(), 0.1 - 2.241403 * 0.02 - 0.01, 1e-6);
+  EXPECT_TRUE(mentions(comparison_text(best), {"0.2000", "+0.1000 [+0.0452"}));
+  EXPECT_EQ(compare_runs(runs, runs, {})["comparisons"][0]["verdict"], "better");
+  EXPECT_EQ(Leaderboard(runs).boards[0].standings[0].name, "m/1");
 }
 
 TEST(Gate, ChoosesWithinEachGlob) {
