@@ -30,8 +30,8 @@ Json report_bad_videos(const Plan& plan) {
   for (const Source& source : plan.sources) {
     const auto note = [&](const char* list, std::size_t index, const std::string& cause) {
       const Video& video = source.dataset.videos[index];
-      spdlog::warn("{}{}: {}", video.path.string(), video.segment.whole() ? "" : " (" + video.id + ")",
-                   cause);
+      spdlog::warn("{}{}: {}", video.path.empty() ? video.id : video.path.string(),
+                   video.segment.whole() ? "" : " (" + video.id + ")", cause);
       lists[list].emplace_back(describe_video(source, index))["cause"] = cause;
     };
     for (const auto& [video, cause] : source.failures) note("failed_videos", video, cause);

@@ -35,7 +35,10 @@ at::Tensor ViewFeatures::operator()(const Clips& clips, bool backwards, std::siz
       at::empty({std::ssize(distinct), view_.frames, view_.crop.height, view_.crop.width, 3}, at::kByte);
   for (std::int64_t i = 0; i < bytes.size(0); ++i)
     clips.copy_input(distinct[i], bytes[i].data_ptr<std::uint8_t>());
+  return (*this)(bytes, backwards, worker).index_select(0, at::tensor(places));
+}
 
+at::Tensor ViewFeatures::operator()(const at::Tensor& bytes, bool backwards, std::size_t worker) const {
   std::vector<at::Tensor> features;
   for (const at::Tensor& batch : bytes.split(batch_size_)) {
     features.push_back(networks_.use(worker, [&](const Loaded& network) {
@@ -44,7 +47,7 @@ at::Tensor ViewFeatures::operator()(const Clips& clips, bool backwards, std::siz
           .pooled.cpu();
     }));
   }
-  return at::cat(features).index_select(0, at::tensor(places));
+  return at::cat(features);
 }
 
 }  // namespace reelmark

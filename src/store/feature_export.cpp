@@ -1,5 +1,4 @@
-#include "hdf5.hpp"
-#include "reelmark/store/feature_file.hpp"
+#include "feature_export.hpp"
 
 namespace reelmark {
 namespace {
@@ -34,7 +33,7 @@ void write_multi_label(HighFive::File& file, const Dataset& dataset) {
 
 }  // namespace
 
-void export_features(const fs::path& file, const FeatureExport& what) {
+void describe_videos(HighFive::File& target, const FeatureExport& what) {
   Names ids;
   Names splits;
   std::vector<std::int64_t> labels;
@@ -43,8 +42,6 @@ void export_features(const fs::path& file, const FeatureExport& what) {
     splits.push_back(name_of(video.split));
     labels.push_back(video.label);
   }
-  Hdf5Output output(file);
-  HighFive::File& target = output.file();
   target.createAttribute("format", feature_file_format);
   target.createAttribute("recipe", to_text(what.recipe));
   if (!what.dataset.benchmark.empty()) {
@@ -57,8 +54,13 @@ void export_features(const fs::path& file, const FeatureExport& what) {
   target.createDataSet("split", splits);
   target.createDataSet("failed", what.failed);
   if (what.dataset.multi_label) write_multi_label(target, what.dataset);
-  copy_array(target, "features", what);
-  if (what.steps) copy_array(target, "steps", what);
+}
+
+void export_features(const fs::path& file, const FeatureExport& what) {
+  Hdf5Output output(file);
+  describe_videos(output.file(), what);
+  copy_array(output.file(), "features", what);
+  if (what.steps) copy_array(output.file(), "steps", what);
   output.commit();
 }
 

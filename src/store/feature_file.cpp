@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "hdf5.hpp"
+#include "reelmark/store/window_file.hpp"
 #include "reelmark/support/error.hpp"
 #include "sealed.hpp"
 
@@ -24,6 +25,9 @@ class FeatureFile {
       require_format(path, *format, feature_file_format);
     }
     array_ = steps || (has("steps") && !has("features")) ? "steps" : "features";
+    if (!has(array_) && has("windows"))
+      reject("windows",
+             "is for localisation; name this file in the `features` of the dataset that has the annotations");
     shape_ = get(array_).getDimensions();
     const std::size_t axes = array_ == "features" ? 2 : 3;
     if (shape_.size() < axes || shape_.size() > axes + 1 || std::ranges::count(shape_, 0) > 0) {
@@ -243,6 +247,7 @@ Steps read_steps(const fs::path& file, std::span<const std::size_t> rows) {
 }
 
 Json describe_feature_file(const fs::path& file) {
+  if (holds_only_windows(file)) return WindowFile(file).describe();
   const Dataset dataset = read_feature_list(file);
   Json json = {{"kind", "features"}, {"videos", dataset.videos.size()}, {"classes", dataset.classes.size()}};
   if (!dataset.benchmark.empty()) json["benchmark"] = dataset.benchmark;

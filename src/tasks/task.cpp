@@ -9,7 +9,7 @@ const std::vector<TaskKind>& task_kinds() {
   static const std::vector<TaskKind> kinds = {
       linear_task(),          few_shot_task(),  finetune_task(), augmented_linear_task(),
       arrow_of_time_task(),   retrieval_task(), knn_task(),      action_detection_task(),
-      repetition_count_task()};
+      repetition_count_task(), action_localisation_task(), sound_localisation_task()};
   return kinds;
 }
 

@@ -49,6 +49,12 @@ Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(op
   if (!std::isfinite(fps_) || fps_ <= 0) throw VideoError("has no frame rate");
 }
 
+const AVStream* Demuxer::turn_to_sound() {
+  const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_AUDIO, -1, stream_->index, nullptr, 0);
+  if (index >= 0) sound_ = container_->streams[index];
+  return sound_;
+}
+
 bool Demuxer::has_timestamps() const {
   return !is_format(*container_, "avi") && (container_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
          stream_->start_time != AV_NOPTS_VALUE;
@@ -107,10 +113,12 @@ AVPacket* Demuxer::read_packet() {
     const auto latest = static_cast<double>(std::max({packet_->pts, packet_->dts, std::int64_t{0}}));
     const double end = (latest + static_cast<double>(packet_->duration)) * av_q2d(owner->time_base);
     reached_ = std::max(reached_, end);
-    if (owner != stream_) continue;
-    video_reached_ = std::max(video_reached_, end);
-    ++packets_read_;
-    if (packet_->size > 0) return packet_.get();  // To a decoder an empty packet means the end.
+    if (owner == stream_) {
+      video_reached_ = std::max(video_reached_, end);
+      ++packets_read_;
+    }
+    // To a decoder an empty packet means the end.
+    if (owner == (sound_ != nullptr ? sound_ : stream_) && packet_->size > 0) return packet_.get();
   }
 }
 

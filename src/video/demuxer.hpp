@@ -15,6 +15,9 @@ class Demuxer {
   const AVStream& stream() const { return *stream_; }
   double fps() const { return fps_; }
 
+  // From now on next_packet() gives the packets of the main sound stream instead. Null if there is none.
+  const AVStream* turn_to_sound();
+
   // False for AVI and raw streams, where the times that a decoder reports are guesses.
   bool has_timestamps() const;
   // Seconds from the first frame.
@@ -49,6 +52,7 @@ class Demuxer {
   ffmpeg::Owned<AVFormatContext> container_;
   ffmpeg::Owned<AVPacket> packet_ = ffmpeg::own(av_packet_alloc());
   AVStream* stream_ = nullptr;
+  const AVStream* sound_ = nullptr;
   double fps_ = 0;
   double packets_read_ = 0;
   double reached_ = 0;        // The latest time, in seconds, up to which any stream has been read.

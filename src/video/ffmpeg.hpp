@@ -4,7 +4,10 @@ extern "C" {
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 #include <libavutil/display.h>
+#include <libavutil/opt.h>
 #include <libavutil/pixdesc.h>
+#include <libavutil/tx.h>
+#include <libswresample/swresample.h>
 #include <libswscale/swscale.h>
 }
 
@@ -20,6 +23,8 @@ struct Free {
   void operator()(AVCodecContext* codec) const noexcept { avcodec_free_context(&codec); }
   void operator()(AVCodecParserContext* parser) const noexcept { av_parser_close(parser); }
   void operator()(SwsContext* scaler) const noexcept { sws_freeContext(scaler); }
+  void operator()(SwrContext* resampler) const noexcept { swr_free(&resampler); }
+  void operator()(AVTXContext* transform) const noexcept { av_tx_uninit(&transform); }
   void operator()(AVFormatContext* container) const noexcept;
 };
 

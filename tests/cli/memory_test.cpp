@@ -1,8 +1,4 @@
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include "helpers/program.hpp"
+#include "helpers/peak.hpp"
 #include "reelmark/video/synthetic.hpp"
 
 namespace reelmark::test {
@@ -15,16 +11,7 @@ class Memory : public Program {
     std::string list = "path,label,split,start,end\n";
     for (int i = 0; i < count; ++i) list += fmt::format("video.mp4,a,test,0,{}\n", 1 + i * 1e-5);
     here.write("clips.csv", list);
-    const std::string line =
-        fmt::format("cd {} && exec {} >log 2>&1", shell_word(here.path()),
-                    command(fmt::format("extract job.toml --threads 2 --cache {}", count)));
-    const pid_t child = ::fork();
-    if (child == 0) ::_exit(::execl("/bin/sh", "sh", "-c", line.c_str(), nullptr));
-    int status = 0;
-    rusage usage{};
-    ::wait4(child, &status, 0, &usage);
-    EXPECT_EQ(status, 0) << read_bytes(here / "log");
-    return usage.ru_maxrss;
+    return peak_memory_of(here, command(fmt::format("extract job.toml --threads 2 --cache {}", count)));
   }
 };
 

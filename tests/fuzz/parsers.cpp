@@ -5,10 +5,12 @@
 
 #include "datasets/stand_ins.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
+#include "reelmark/datasets/class_scores.hpp"
 #include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/report/leaderboard.hpp"
 #include "reelmark/report/texts.hpp"
 #include "reelmark/results/gate.hpp"
+#include "reelmark/store/npy.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/tasks/episode_set.hpp"
 #include "reelmark/tracks/tracks.hpp"
@@ -73,6 +75,9 @@ void Parsers::add_stored() {
     });
   }
   add(here_.write("tracks.pkl", read_bytes(fixture("golden/sample_tracks.pkl"))), read_track_file);
+  add(here_.write("features.npy", read_bytes(fixture("localisation/single.npy"))), read_npy);
+  add(here_.write("class_scores.json", R"({"class": ["b", "a"], "results": {"x": [0.25, 0.75]}})"),
+      [](const fs::path& file) { read_class_scores(file, {"a", "b"}, 2); });
 
   fs::copy(fixture("formats/1/run"), here_ / "run", fs::copy_options::recursive);
   const auto report = [this](const fs::path&) {

@@ -117,6 +117,31 @@ TEST(Ranks, TrainingKeepsTheBestValidatedEpoch) {
   EXPECT_FALSE(seen.at(1).equal(seen.at(2)));
 }
 
+TEST(Ranks, GradientsAreClippedAndTheAverageSurvivesAResume) {
+  const Scratch here;
+  const Cluster cluster{.world = world()};
+  const Course course{.epochs = 2,
+                      .optimiser = {.kind = Optimiser::Kind::sgd, .clip_norm = 1, .ema_decay = 0.75},
+                      .rate = [](std::size_t) { return 1.0; },
+                      .folder = world().broadcast(here.path()),
+                      .save_seconds = 0};
+  const auto train_until = [&](std::size_t stop) {
+    const auto backward = [&](const NamedTensors& weights, const Step& step) {
+      if (step.number == stop) throw std::runtime_error("stopped");
+      weights.at("w").grad().add_(at::tensor({3.0F, 4.0F}), (step.number == 0 ? 1 : 0.1) / world().size());
+      return 0.0;
+    };
+    world().together([&] {
+      train(course, {.initial = {{"w", at::zeros(2)}}, .backward = backward}, *mpi_sum(world()), cluster);
+    });
+  };
+  EXPECT_THROW(train_until(1), std::runtime_error);
+  train_until(0);
+  // The weights go to -(0.6, 0.8) and then -(0.9, 1.2), of which the average has 3/16 and 1/4.
+  EXPECT_TRUE(read_trained(course.folder)->values.tensors.at("w").allclose(at::tensor({-0.3375F, -0.45F})));
+  world().barrier();
+}
+
 TEST(Ranks, DamagedWeightsAreNotUsed) {
   ThreeSteps steps({});
   steps.run();

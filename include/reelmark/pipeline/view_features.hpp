@@ -14,6 +14,10 @@ class ViewFeatures {
 
   // fp32 [inputs, D] on the CPU, from the view's clips as they are or played backwards. Thread-safe.
   at::Tensor operator()(const Clips& clips, bool backwards, std::size_t worker) const;
+  // The same from bytes [inputs, frames, height, width, RGB].
+  at::Tensor operator()(const at::Tensor& bytes, bool backwards, std::size_t worker) const;
+
+  std::int64_t batch_size() const { return batch_size_; }
 
  private:
   struct Loaded {

@@ -1,0 +1,57 @@
+#include "benchmark.hpp"
+#include <fmt/ranges.h>
+#include <ranges>
+#include <utility>
+#include "reelmark/datasets/activitynet.hpp"
+#include "reelmark/datasets/perception_test.hpp"
+
+namespace reelmark {
+
+EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
+    : dataset(&from), is_activitynet(from.benchmark == "activitynet") {
+  if (is_activitynet) {
+    const auto& annotations = from.annotations_as<ActivityNetAnnotations>();
+    scorer = "activitynet";
+    recipe = LocalisationRecipe::activitynet();
+    truth = {from.source};
+    features = {{Sense::sight, annotations.features}, {Sense::hearing, {}}};
+    for (const UntrimmedVideo& video : annotations.truth.videos)
+      videos.push_back({.events = video.events, .seconds = video.seconds});
+    return;
+  }
+  const auto& annotations = from.annotations_as<PerceptionAnnotations>();
+  const bool of_sounds = sought == Sense::hearing;
+  scorer = of_sounds ? "sound-localisation" : "action-localisation";
+  key = of_sounds ? "sound_localisation" : "action_localisation";
+  recipe = LocalisationRecipe::perception_test();
+  truth = annotations.files;
+  features = {{Sense::sight, annotations.features}, {Sense::hearing, annotations.sound_features}};
+  for (const PerceptionVideo& video : annotations.truth.videos) {
+    videos.push_back({.events = of_sounds ? video.sounds : video.actions,
+                      .seconds = video.frame_rate > 0 ? video.frames / video.frame_rate : 0,
+                      .listed = of_sounds ? video.lists_sounds : video.lists_actions});
+  }
+}
+
+void EventBenchmark::write(const Detections& detections, std::ostream& out) const {
+  Names quoted;
+  for (const std::string& name : dataset->classes) quoted.push_back(to_text(name));
+  const auto text_of = [&](const Detection& found) {
+    const auto& [label, score, when] = found;
+    return is_activitynet ? fmt::format(R"({{"label":{},"score":{:.8g},"segment":[{:.4f},{:.4f}]}})",
+                                        quoted[label], score, when.start, when.end)
+                          : fmt::format(R"({{"label":"{}","score":"{:.8g}","timestamps":[{:.4f},{:.4f}]}})",
+                                        label, score, when.start, when.end);
+  };
+  if (is_activitynet)
+    out << R"({"version":"VERSION 1.3","external_data":{"used":true,"details":"A pretrained network's features"},"results":)";
+  out << '{';
+  for (const char* separator = "\n"; const auto& [video, all] : detections) {
+    const std::string list = fmt::format("[{}]", fmt::join(all | std::views::transform(text_of), ","));
+    out << std::exchange(separator, ",\n") << to_text(dataset->videos[video].id) << ':'
+        << (is_activitynet ? list : fmt::format(R"({{"{}":{}}})", key, list));
+  }
+  out << (is_activitynet ? "}}\n" : "}\n");
+}
+
+}  // namespace reelmark

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <ostream>
+#include "recipe.hpp"
+#include "reelmark/datasets/dataset.hpp"
+#include "reelmark/tasks/localisation.hpp"
+
+namespace reelmark {
+
+enum class Sense : std::uint8_t { sight, hearing };
+
+// By video, in seconds, with the benchmark's labels.
+using Detections = std::map<std::size_t, std::vector<Detection>>;
+
+// What localisation needs of a dataset, whichever format it has. Videos are numbered as in the dataset.
+struct EventBenchmark {
+  struct Entry {
+    std::vector<Event> events;
+    double seconds = 0;  // 0 if it is not known.
+    bool listed = true;  // Whether this task's annotations have it.
+  };
+
+  // Of actions or of sounds.
+  EventBenchmark(const Dataset& from, Sense sought);
+
+  // The official submission file.
+  void write(const Detections& detections, std::ostream& out) const;
+
+  const Dataset* dataset;
+  bool is_activitynet;
+  std::string scorer;
+  std::string key;  // Of the Perception Test's lists.
+  LocalisationRecipe recipe;
+  std::vector<std::filesystem::path> truth;
+  std::map<Sense, std::filesystem::path> features;  // The published ones. Empty where there are none.
+  std::vector<Entry> videos;
+};
+
+}  // namespace reelmark

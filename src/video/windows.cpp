@@ -1,0 +1,118 @@
+#include "reelmark/video/windows.hpp"
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include "reelmark/support/error.hpp"
+#include "reelmark/video/sampling.hpp"
+
+namespace reelmark {
+
+namespace {
+
+constexpr double most_windows = 1e6;
+constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
+
+// Which frames each window takes.
+class Timetable {
+ public:
+  Timetable(const View& view, double step, double fps)
+      : frames_(view.frames), step_(step * fps), gap_(step_ / frames_) {
+    if (view.sampling == View::Sampling::fps) gap_ = fps / view.rate;
+    if (view.sampling == View::Sampling::stride)
+      gap_ = view.rate * (view.stride_fps > 0 ? fps / view.stride_fps : 1);
+  }
+
+  // It may lie past the video's end.
+  std::size_t frame(std::size_t window, int place) const {
+    const double middle = (static_cast<double>(window) + 0.5) * step_;
+    return static_cast<std::size_t>(std::max(0.0, middle + (place - frames_ / 2.0) * gap_ + tolerance));
+  }
+
+  // How many windows begin within so many frames.
+  std::size_t windows_in(std::size_t frames) const {
+    const double windows = std::ceil(static_cast<double>(frames) / step_ - tolerance);
+    if (windows > most_windows) fail<VideoError>("has over {:.0f} windows; raise window_step", most_windows);
+    return static_cast<std::size_t>(std::max(1.0, windows));
+  }
+
+ private:
+  int frames_;
+  double step_;  // These two are in frames.
+  double gap_;
+};
+
+// The crops of the frames that windows still need.
+class HeldFrames {
+ public:
+  explicit HeldFrames(const View& view) : view_(&view) {}
+
+  void hold(std::size_t frame, ImageView image) {
+    if (image.size != source_) {
+      source_ = image.size;
+      resizers_.clear();
+      const Size resized = resized_size(*view_, source_);
+      for (const Window& window : crop_windows(*view_, resized))
+        resizers_.emplace_back(source_, resized, window, view_->filter, view_->antialias);
+    }
+    std::vector<std::uint8_t>& pixels = frames_[frame];
+    pixels.resize(view_->crops * view_->crop.bytes());
+    for (int crop = 0; crop < view_->crops; ++crop)
+      resizers_[crop].apply(image, &pixels[crop * view_->crop.bytes()]);
+  }
+
+  // Past the video's end, the last that is held stands in.
+  std::span<const std::uint8_t> crop_of(std::size_t frame, int crop) const {
+    return std::span(latest(frame)->second).subspan(crop * view_->crop.bytes(), view_->crop.bytes());
+  }
+
+  void drop_before(std::size_t frame) { frames_.erase(frames_.begin(), latest(frame)); }
+
+ private:
+  using Frames = std::map<std::size_t, std::vector<std::uint8_t>>;
+
+  Frames::const_iterator latest(std::size_t frame) const { return std::prev(frames_.upper_bound(frame)); }
+
+  const View* view_;
+  Size source_;
+  std::vector<Resizer> resizers_;
+  Frames frames_;
+};
+
+}  // namespace
+
+std::size_t slide_windows(const VideoSource& source, const View& view, double step, const TakeWindow& take) {
+  const std::unique_ptr<FrameReader> reader = open_video(source);
+  const FrameReader::Survey survey = reader->survey();
+  const Timetable times(view, step, survey.fps);
+  times.windows_in(survey.frames);  // So that too long a video is refused at once.
+
+  HeldFrames held(view);
+  std::vector<std::uint8_t> pixels(view.crops * view.input_bytes());
+  std::size_t given = 0;
+  const auto give = [&] {
+    auto out = pixels.begin();
+    for (int crop = 0; crop < view.crops; ++crop) {
+      for (int place = 0; place < view.frames; ++place)
+        out = std::ranges::copy(held.crop_of(times.frame(given, place), crop), out).out;
+    }
+    take(pixels);
+    held.drop_before(times.frame(++given, 0));
+  };
+
+  std::set<std::size_t> wanted = {0};  // Frame 0 serves a video that ends before its first window's frames.
+  std::size_t frame = 0;
+  for (std::size_t planned = 0; reader->advance(); ++frame) {
+    for (; times.frame(planned, 0) <= frame; ++planned) {
+      for (int place = 0; place < view.frames; ++place) wanted.insert(times.frame(planned, place));
+    }
+    if (wanted.erase(frame) > 0) held.hold(frame, reader->rgb());
+    while (given < times.windows_in(frame + 1) && times.frame(given, view.frames - 1) <= frame) give();
+  }
+  if (frame == 0) throw VideoError("has no frame that decodes");
+  while (given < times.windows_in(frame)) give();
+  source.require_unchanged();
+  return reader->damaged_frames();
+}
+
+}  // namespace reelmark
