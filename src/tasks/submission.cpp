@@ -10,8 +10,8 @@ namespace reelmark {
 Submission::Submission(std::string scorer, const Setting& settings)
     : origin_(settings),
       scorer_(std::move(scorer)),
+      split_(settings.choice_or("split", "auto", {"auto", "train", "val", "test"})),
       evaluator_(settings.choice_or("evaluator", evaluators_of(scorer_)[0], evaluators_of(scorer_))) {
-  settings.choice_or("split", "val", {"train", "val", "test"});
   if (const Setting* list = settings.find("correct")) {
     for (const Setting& item : list->items()) corrections_.push_back(item.choice(corrections_of(scorer_)));
   }
@@ -23,14 +23,12 @@ Names Submission::keys_with(Names others) {
 }
 
 Json Submission::settings(Json others) const {
-  others.update({{"split", origin_.find("split") != nullptr ? origin_.at("split").text() : "val"},
-                 {"evaluator", evaluator_},
-                 {"correct", corrections_}});
+  others.update({{"split", split_}, {"evaluator", evaluator_}, {"correct", corrections_}});
   return others;
 }
 
 Split Submission::split(const Dataset& dataset) const {
-  if (const Setting* named = origin_.find("split")) return *parse_split(named->text());
+  if (split_ != "auto") return *parse_split(split_);
   return std::ranges::count(dataset.videos, Split::val, &Video::split) > 0 ? Split::val : Split::test;
 }
 
@@ -50,17 +48,19 @@ std::vector<std::size_t> Submission::videos(const Dataset& dataset, std::string_
 Scores Submission::hand_in(const TaskData& data, const Cluster& cluster, const Json& task_settings,
                            ScoreRequest request, std::string_view extension,
                            const std::function<void(std::ostream&)>& write) const {
-  // The points of a sweep differ only in these.
-  const Digest point = digest_of(to_text(Json::array({task_settings, data.recipe})));
-  const std::string file = fmt::format("submissions/{}-{:.8}{}", data.name, point.hex(), extension);
-  AtomicFile output(data.out / file);
+  const fs::path draft = data.out / "submissions" / fmt::format("{}.{}", data.name, unique_name());
+  AtomicFile output(draft);
   std::ofstream stream(output.temporary());
   write(stream);
   stream.close();
-  if (!stream) fail("{} could not be written", (data.out / file).string());
+  if (!stream) fail("{} could not be written", draft.string());
+  // Named by its content, so that a cached row never finds another run's file under its name.
+  const Digest digest = digest_of(MappedFile(output.temporary()).bytes()).then(to_text(task_settings));
+  const std::string file = fmt::format("submissions/{}-{:.8}{}", data.name, digest.hex(), extension);
   output.commit();
+  fs::rename(draft, data.out / file);
 
-  Scores scores{.details = {{"submission_file", file}}};
+  Scores scores{.details = {{"submission_file", file}, {"scored_split", name_of(split(*data.dataset))}}};
   if (request.truth.empty()) return scores;
   request.task = scorer_;
   request.predictions = data.out / file;

@@ -30,6 +30,7 @@ class Submission {
  private:
   Setting origin_;
   std::string scorer_;
+  std::string split_;
   std::string evaluator_;
   Names corrections_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "../../tracker_keys.hpp"
 #include "../schooling.hpp"
 #include "reelmark/models/model.hpp"
 
@@ -15,21 +16,6 @@ View trokens_preset() {
   View view;
   view.apply(parse_toml("preset = 'trokens'", "the default", {}));
   return view;
-}
-
-TrackerSettings read_tracker(const Setting& settings) {
-  TrackerSettings tracker;
-  tracker.iterations =
-      static_cast<int>(settings.integer_or("tracker_iterations", tracker.iterations, 1, 100));
-  const Setting* resolution = settings.find("tracker_resolution");
-  if (resolution == nullptr) return tracker;
-  tracker.resolution = read_size(*resolution);
-  for (const int side : {tracker.resolution.height, tracker.resolution.width}) {
-    if (side >= TrackerSettings::smallest_side && side % TrackerSettings::side_step == 0) continue;
-    resolution->reject(fmt::format("expected multiples of {}, from {}", TrackerSettings::side_step,
-                                   TrackerSettings::smallest_side));
-  }
-  return tracker;
 }
 
 Names read_corrected(const Setting* correct) {
@@ -108,14 +94,7 @@ Tracking TrokensOptions::tracking(std::uint64_t seed) const {
           "query_time cannot be corrected in track files; give the matcher a tracker");
     return tracking;
   }
-  if (const Setting& weights = origin.at("tracker"); weights.text() == "random") {
-    tracking.seed = seed;
-    tracking.weights = digest_of(fmt::format("random {}", seed));
-  } else {
-    tracking.checkpoint = open_checkpoint(weights.path());
-    tracking.weights = digest_of_files(*tracking.checkpoint);
-  }
-  const Tracker checked(tracking.checkpoint, tracker, seed);
+  open_tracker(origin.at("tracker"), seed, tracking);
   return tracking;
 }
 

@@ -1,0 +1,66 @@
+#include <ATen/ATen.h>
+#include "follower.hpp"
+#include "reelmark/models/model.hpp"
+#include "reelmark/pipeline/feature_maps.hpp"
+#include "reelmark/pipeline/on_devices.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark {
+namespace {
+
+class FeatureFollower final : public Follower {
+ public:
+  explicit FeatureFollower(const Setting& settings)
+      : origin_(settings), min_similarity_(settings.number_or("min_similarity", 0.5, -1, 1)) {}
+
+  Needs needs() const override { return {.pixels = true, .any_family = true, .surveyed = false}; }
+  Json settings() const override { return {{"min_similarity", min_similarity_}}; }
+
+  void check(const Network& network, const View& view) const override {
+    if (!gives_feature_maps(*network.model))
+      origin_.reject(fmt::format(
+          "the tracker needs patch features, which the model {} does not give; leave it out of `models`",
+          network.name));
+    // Otherwise the patches would stop short of the frame's edge.
+    if (const int patch = network.model->smallest_crop();
+        view.crop.height % patch != 0 || view.crop.width % patch != 0)
+      origin_.reject(
+          fmt::format("the tracker needs a crop that is a multiple of {}, the patch of the model {}", patch,
+                      network.name));
+  }
+
+  double flops(const TaskData& data, std::int64_t frames, std::int64_t /*targets*/) const override {
+    View one_frame = data.view;
+    one_frame.frames = 1;
+    return static_cast<double>(frames) * data.network->model->cost(one_frame).flops;
+  }
+
+  Start load(const TaskData& data, const Placement& placement) const override {
+    const auto networks = std::make_shared<const OnDevices<FeatureMaps>>(
+        devices_of(placement),
+        [&](c10::Device device) { return FeatureMaps(*data.network, data.view, device); });
+    return [this, networks, view = data.view, name = data.network->name](const std::vector<Sighting>& targets,
+                                                                         std::size_t worker) {
+      const auto map = [networks, name, worker](const at::Tensor& frames) {
+        at::Tensor features =
+            networks->use(worker, [&](const FeatureMaps& maps) { return maps.of_frames(frames); });
+        if (!std::isfinite(features.sum().item<double>()))
+          fail("the model {} gives NaN or infinity; in fp16, try precision = \"bf16\"", name);
+        return features;
+      };
+      return feature_pursuit(targets, map, view, min_similarity_);
+    };
+  }
+
+ private:
+  Setting origin_;
+  double min_similarity_;
+};
+
+}  // namespace
+
+std::unique_ptr<Follower> feature_follower(const Setting& settings) {
+  return std::make_unique<FeatureFollower>(settings);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,81 @@
+#include "answerer.hpp"
+#include "reelmark/support/random.hpp"
+
+namespace reelmark {
+namespace {
+
+std::optional<std::size_t> shots_in(const Setting* shots) {
+  if (shots == nullptr || shots->value == "all") return {};
+  if (!shots->value.is_number_integer() || shots->value < 0)
+    shots->reject(
+        fmt::format("expected a whole number from 0, or \"all\", and found {}", to_text(shots->to_json())));
+  return shots->integer(0);
+}
+
+// Picks the option that was most often right for the same question in the training split.
+class FrequencyAnswerer final : public Answerer {
+ public:
+  FrequencyAnswerer(const Setting& settings, std::uint64_t seed)
+      : origin_(settings), shots_(shots_in(settings.find("shots"))), seed_(seed) {}
+
+  void open(const PerceptionTruth& truth, std::span<const std::size_t> videos) override {
+    if (shots_ == 0) return;
+    if (truth.videos[videos[0]].split == Split::train)
+      origin_.reject("the frequency baseline learns from the training split, so it cannot be scored on it");
+    for (const PerceptionVideo& video : truth.videos) {
+      for (const ChoiceQuestion& question : video.questions) {
+        if (video.split == Split::train && question.answer)
+          right_answers_[question.text].push_back(question.options[*question.answer]);
+      }
+    }
+    if (right_answers_.empty())
+      origin_.reject(
+          "the frequency baseline needs the training split's questions among the annotations, or shots = 0");
+    // So that the order of the files changes no draw.
+    for (auto& [question, answers] : right_answers_) std::ranges::sort(answers);
+    for (const std::size_t video : videos) {
+      for (const ChoiceQuestion& question : truth.videos[video].questions) {
+        if (!right_answers_.contains(question.text))
+          origin_.reject(fmt::format("question {} of {} is not in the training split: {}", question.id,
+                                     truth.videos[video].id, to_text(question.text)));
+      }
+    }
+  }
+
+  Needs needs() const override { return {.baseline = "frequency"}; }
+  Json settings() const override {
+    return {{"shots", shots_ ? Json(*shots_) : Json("all")}, {"seed", seed_}};
+  }
+
+  std::size_t answer(const PerceptionVideo& video, const ChoiceQuestion& question) const override {
+    RandomStream random(seed_, "frequency " + video.id, question.id);
+    std::vector<std::string_view> seen;
+    if (shots_ != 0)
+      seen.assign(right_answers_.at(question.text).begin(), right_answers_.at(question.text).end());
+    if (shots_ && *shots_ < seen.size()) {
+      random.shuffle(std::span(seen));
+      seen.resize(*shots_);
+    }
+    std::vector<std::ptrdiff_t> votes;
+    for (const std::string& option : question.options) votes.push_back(std::ranges::count(seen, option));
+    std::vector<std::size_t> tied;
+    for (std::size_t option = 0; option < votes.size(); ++option) {
+      if (votes[option] == std::ranges::max(votes)) tied.push_back(option);
+    }
+    return tied[random.below(tied.size())];
+  }
+
+ private:
+  Setting origin_;
+  std::optional<std::size_t> shots_;  // Empty for all.
+  std::uint64_t seed_;
+  std::unordered_map<std::string, Names> right_answers_;  // By the question's text.
+};
+
+}  // namespace
+
+std::unique_ptr<Answerer> frequency_answerer(const Setting& settings, std::uint64_t seed) {
+  return std::make_unique<FrequencyAnswerer>(settings, seed);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,128 @@
+#include <fmt/ostream.h>
+#include <set>
+#include <utility>
+#include "../matchers/schooling.hpp"
+#include "reelmark/datasets/found_boxes.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/support/progress.hpp"
+#include "tracking_task.hpp"
+
+namespace reelmark {
+namespace {
+
+bool has_answers(const PerceptionVideo& video) {
+  return std::ranges::any_of(video.grounded,
+                             [](const GroundedQuestion& question) { return !question.answers.empty(); });
+}
+
+std::vector<int> annotated_frames(const PerceptionVideo& video) {
+  std::set<int> frames;
+  for (const BoxTrack& track : video.objects) frames.insert(track.frames.begin(), track.frames.end());
+  return {frames.begin(), frames.end()};
+}
+
+class GroundedQuestions final : public TrackingTask {
+ public:
+  GroundedQuestions(const Setting& settings, std::uint64_t seed)
+      : TrackingTask({.scorer = "grounded-question",
+                      .metric = "hota",
+                      .items = "grounded questions",
+                      .asks = [](const PerceptionVideo& video) { return !video.grounded.empty(); },
+                      .has_answers = has_answers},
+                     {.trackers = {"static", "features"}, .both_ways = true}, settings, seed),
+        file_(settings.at("boxes")),
+        every_frame_(settings.flag_or("every_frame", false)) {
+    file_name(&file_);
+  }
+
+  void open(const Dataset& dataset) override {
+    TrackingTask::open(dataset);
+    if (!fs::exists(file_.path())) file_.reject(file_.path().string() + " does not exist");
+    boxes_ = read_found_boxes(file_.path(), truth());
+    content_ = digest_of(read_bytes(file_.path()));
+    if (std::ranges::all_of(listed(), [&](std::size_t video) { return targets(video).empty(); }))
+      file_.reject(fmt::format("{} has no box for a video of the split '{}'", file_.path().string(),
+                               name_of(truth().videos[listed()[0]].split)));
+  }
+
+  Digest inputs() const override { return TrackingTask::inputs().then(content_); }
+
+  Json counts(const TaskData& data) const override {
+    Json json = TrackingTask::counts(data);
+    json["questions_without_boxes"] = without_boxes(data);
+    return json;
+  }
+
+  Scores run(const TaskData& data, const Cluster& cluster) const override {
+    if (const std::size_t count = without_boxes(data); count > 0 && cluster.world.is_root())
+      warn_from_any_rank(fmt::format("{}: {} has no box for {}; each scores 0", data.name,
+                                     file_.path().string(), counted(count, "question")));
+    return TrackingTask::run(data, cluster);
+  }
+
+ private:
+  Json own_settings() const override {
+    Json json = TrackingTask::own_settings();
+    json.update({{"boxes", file_name(&file_)}, {"every_frame", every_frame_}});
+    return json;
+  }
+
+  // All that the rest knows of where boxes come from.
+  std::span<const FoundBox> boxes_for(std::size_t video, const GroundedQuestion& question) const {
+    const auto found = boxes_.find({video, question.id});
+    return found != boxes_.end() ? found->second : std::span<const FoundBox>();
+  }
+
+  std::size_t without_boxes(const TaskData& data) const {
+    std::size_t count = 0;
+    for (const std::size_t video : data.without_failed(listed())) {
+      for (const GroundedQuestion& question : truth().videos[video].grounded)
+        count += boxes_for(video, question).empty() ? 1 : 0;
+    }
+    return count;
+  }
+
+  std::vector<Sighting> targets(std::size_t video) const override {
+    std::vector<Sighting> given;
+    for (const GroundedQuestion& question : truth().videos[video].grounded) {
+      for (const FoundBox& found : boxes_for(video, question))
+        given.push_back({.frame = found.frame, .box = found.box});
+    }
+    return given;
+  }
+
+  // Every track lists the same frames, as the official evaluator needs.
+  void write(std::ostream& file, std::size_t video, std::span<const Trail> trails) const override {
+    const PerceptionVideo& asked = truth().videos[video];
+    std::vector<int> frames = annotated_frames(asked);
+    if (!is_scored() || every_frame_) frames = frames_from(0, asked, frames);
+    file << R"({"grounded_question":{)";
+    const char* separator = "";
+    auto trail = trails.begin();
+    for (const GroundedQuestion& question : asked.grounded) {
+      fmt::print(file, R"({}"{}":[)", std::exchange(separator, ","), question.id);
+      const std::span<const FoundBox> boxes = boxes_for(video, question);
+      for (std::size_t i = 0; i < boxes.size(); ++i) {
+        fmt::print(file, R"({}{{"id":{},"score":{},)", i > 0 ? "," : "", i, boxes[i].score);
+        write_boxes(file, *trail++, frames);
+        file << '}';
+      }
+      file << ']';
+    }
+    file << "}}";
+  }
+
+  Setting file_;
+  bool every_frame_;
+  FoundBoxes boxes_;
+  Digest content_;
+};
+
+}  // namespace
+
+TaskKind grounded_question_task() {
+  return perception_kind<GroundedQuestions>("grounded_question",
+                                            TrackingTask::keys_with({"boxes", "every_frame"}));
+}
+
+}  // namespace reelmark

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "../submission.hpp"
+#include "reelmark/datasets/perception_test.hpp"
+
+namespace reelmark {
+
+// A task that hands in a JSON file with an entry for each of the Perception Test's videos.
+class PerceptionTask : public Task {
+ public:
+  void open(const Dataset& dataset) override;
+  Json settings() const final { return submission_.settings(own_settings()); }
+  std::string primary_metric() const final { return benchmark_.metric; }
+  std::vector<std::size_t> videos(const Dataset& /*dataset*/) const final { return videos_; }
+  Json counts(const TaskData& data) const override { return count_videos(data, videos_); }
+
+ protected:
+  struct Benchmark {
+    std::string scorer;
+    std::string metric;
+    std::string items;  // For messages: what a video must have to take part.
+    bool (*asks)(const PerceptionVideo&);
+    bool (*has_answers)(const PerceptionVideo&);  // The test split's videos have none.
+  };
+  using WriteEntry = std::function<void(std::ostream& file, std::size_t video)>;
+
+  PerceptionTask(Benchmark benchmark, const Setting& settings);
+
+  virtual Json own_settings() const = 0;
+
+  // These three, after open().
+  const PerceptionTruth& truth() const { return annotations_->truth; }
+  const std::vector<std::size_t>& listed() const { return videos_; }
+  bool is_scored() const { return is_scored_; }
+
+  // On the root. `write` gives the value under the id of each video that has not failed.
+  Scores hand_in(const TaskData& data, const Cluster& cluster, const WriteEntry& write) const;
+
+ private:
+  Benchmark benchmark_;
+  Submission submission_;
+  const PerceptionAnnotations* annotations_ = nullptr;
+  std::vector<std::size_t> videos_;
+  bool is_scored_ = false;
+};
+
+template <class Kind>
+TaskKind perception_kind(std::string name, Names keys) {
+  return {.name = std::move(name),
+          .keys = Submission::keys_with(std::move(keys)),
+          .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
+            return std::make_unique<Kind>(settings, seed);
+          },
+          .lists = {"correct"},
+          .formats = {"perception_test"}};
+}
+
+}  // namespace reelmark
