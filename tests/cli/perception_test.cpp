@@ -280,6 +280,10 @@ TEST_F(Perception, BadJobsAreRefusedWithTheirCause) {
   here.write("job.toml", boost::replace_all_copy(read_text(here / "job.toml"), "videos =", "#"));
   EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"evaluations.objects needs the videos"}));
 
+  const fs::path validation = here / "data/annotations/all_valid.json";
+  here.write(validation, boost::replace_all_copy(read_text(validation), "object_tracking", "other"));
+  expect_refusal(grounded, {"object 0 answers question 3 of video_0, but has no track"});
+
   const fs::path training = here / "data/annotations/all_train.json";
   here.write(training, boost::replace_all_copy(read_text(training), "How many", "Which"));
   expect_refusal(choices, {"question 0 of video_0 is not in the training split"});

@@ -3,6 +3,7 @@
 #include <utility>
 #include "../matchers/schooling.hpp"
 #include "reelmark/datasets/found_boxes.hpp"
+#include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/progress.hpp"
 #include "tracking_task.hpp"
@@ -13,6 +14,18 @@ namespace {
 bool has_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.grounded,
                              [](const GroundedQuestion& question) { return !question.answers.empty(); });
+}
+
+// Scoring would find it too, but only after all is tracked.
+void require_answers(const PerceptionVideo& video, const Dataset& dataset) {
+  for (const GroundedQuestion& question : video.grounded) {
+    for (const int answer : question.answers) {
+      if (std::ranges::count(video.objects, answer, &BoxTrack::id) > 0) continue;
+      fail<InputError>(
+          "{}: object {} answers question {} of {}, but has no track; add the object_tracking annotations",
+          dataset.source.string(), answer, question.id, video.id);
+    }
+  }
 }
 
 std::vector<int> annotated_frames(const PerceptionVideo& video) {
@@ -37,6 +50,7 @@ class GroundedQuestions final : public TrackingTask {
 
   void open(const Dataset& dataset) override {
     TrackingTask::open(dataset);
+    for (const std::size_t video : listed()) require_answers(truth().videos[video], dataset);
     if (!fs::exists(file_.path())) file_.reject(file_.path().string() + " does not exist");
     boxes_ = read_found_boxes(file_.path(), truth());
     content_ = digest_of(read_bytes(file_.path()));

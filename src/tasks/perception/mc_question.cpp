@@ -1,5 +1,5 @@
 #include "answerer.hpp"
-#include "perception_task.hpp"
+#include "entrant.hpp"
 
 namespace reelmark {
 namespace {
@@ -9,20 +9,20 @@ bool has_answers(const PerceptionVideo& video) {
                              [](const ChoiceQuestion& question) { return question.answer.has_value(); });
 }
 
-class ChoiceQuestions final : public PerceptionTask {
+class ChoiceQuestions final : public PerceptionEntrant {
  public:
   ChoiceQuestions(const Setting& settings, std::uint64_t seed)
-      : PerceptionTask({.scorer = "mc-question",
-                        .metric = "accuracy",
-                        .items = "multiple-choice questions",
-                        .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
-                        .has_answers = has_answers},
-                       settings),
+      : PerceptionEntrant({.scorer = "mc-question",
+                           .metric = "accuracy",
+                           .items = "multiple-choice questions",
+                           .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
+                           .has_answers = has_answers},
+                          settings),
         kind_(settings.choice_or("answerer", "frequency", {"frequency"})),
         answerer_(frequency_answerer(settings, seed)) {}
 
   void open(const Dataset& dataset) override {
-    PerceptionTask::open(dataset);
+    PerceptionEntrant::open(dataset);
     answerer_->open(truth(), listed());
   }
 

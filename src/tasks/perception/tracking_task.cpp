@@ -25,7 +25,7 @@ Names TrackingTask::keys_with(Names own) {
 
 TrackingTask::TrackingTask(Benchmark benchmark, const Manner& manner, const Setting& settings,
                            std::uint64_t seed)
-    : PerceptionTask(std::move(benchmark), settings),
+    : PerceptionEntrant(std::move(benchmark), settings),
       origin_(settings),
       tracker_(settings.choice_or("tracker", "features", manner.trackers)),
       both_ways_(manner.both_ways),
@@ -35,7 +35,7 @@ TrackingTask::TrackingTask(Benchmark benchmark, const Manner& manner, const Sett
 }
 
 void TrackingTask::open(const Dataset& dataset) {
-  PerceptionTask::open(dataset);
+  PerceptionEntrant::open(dataset);
   for (const std::size_t video : listed()) {
     if (truth().videos[video].frames == 0)
       origin_.reject(fmt::format("{} gives {} no frames; tracking needs its metadata",

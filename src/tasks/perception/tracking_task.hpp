@@ -1,12 +1,12 @@
 #pragma once
 
+#include "entrant.hpp"
 #include "follower.hpp"
-#include "perception_task.hpp"
 
 namespace reelmark {
 
 // A task that follows what is given in one frame through its video, with the `tracker` that is asked for.
-class TrackingTask : public PerceptionTask {
+class TrackingTask : public PerceptionEntrant {
  public:
   static Names keys_with(Names own);
 

@@ -6,7 +6,7 @@
 namespace reelmark {
 
 // A task that hands in a JSON file with an entry for each of the Perception Test's videos.
-class PerceptionTask : public Task {
+class PerceptionEntrant : public Task {
  public:
   void open(const Dataset& dataset) override;
   Json settings() const final { return submission_.settings(own_settings()); }
@@ -24,7 +24,7 @@ class PerceptionTask : public Task {
   };
   using WriteEntry = std::function<void(std::ostream& file, std::size_t video)>;
 
-  PerceptionTask(Benchmark benchmark, const Setting& settings);
+  PerceptionEntrant(Benchmark benchmark, const Setting& settings);
 
   virtual Json own_settings() const = 0;
 

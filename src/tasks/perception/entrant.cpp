@@ -1,12 +1,12 @@
-#include "perception_task.hpp"
+#include "entrant.hpp"
 #include <utility>
 
 namespace reelmark {
 
-PerceptionTask::PerceptionTask(Benchmark benchmark, const Setting& settings)
+PerceptionEntrant::PerceptionEntrant(Benchmark benchmark, const Setting& settings)
     : benchmark_(std::move(benchmark)), submission_(benchmark_.scorer, settings) {}
 
-void PerceptionTask::open(const Dataset& dataset) {
+void PerceptionEntrant::open(const Dataset& dataset) {
   annotations_ = &dataset.annotations_as<PerceptionAnnotations>();
   videos_ = submission_.videos(dataset, benchmark_.items,
                                [&](std::size_t video) { return benchmark_.asks(truth().videos[video]); });
@@ -14,7 +14,8 @@ void PerceptionTask::open(const Dataset& dataset) {
       videos_, [&](std::size_t video) { return benchmark_.has_answers(truth().videos[video]); });
 }
 
-Scores PerceptionTask::hand_in(const TaskData& data, const Cluster& cluster, const WriteEntry& write) const {
+Scores PerceptionEntrant::hand_in(const TaskData& data, const Cluster& cluster,
+                                  const WriteEntry& write) const {
   ScoreRequest request{.split = name_of(submission_.split(*data.dataset))};
   if (is_scored_) request.truth = annotations_->files;
   return submission_.hand_in(data, cluster, settings(), request, ".json", [&](std::ostream& file) {
