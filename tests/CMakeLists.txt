@@ -43,8 +43,8 @@ target_link_libraries(race_tests PRIVATE test_helpers reelmark_pipeline reelmark
 target_precompile_headers(race_tests REUSE_FROM precompiled_torch)
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/parsers.cpp
   ${PROJECT_SOURCE_DIR}/src/tasks/episode_file.cpp ${PROJECT_SOURCE_DIR}/src/tracks/track_file.cpp)
-target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_store reelmark_video reelmark_weights
-  -fsanitize=fuzzer)
+target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_scoring reelmark_store reelmark_video
+  reelmark_weights -fsanitize=fuzzer)
 
 foreach(program torch_tests rank_tests fuzzer)
   target_precompile_headers(${program} REUSE_FROM precompiled_torch)

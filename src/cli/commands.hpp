@@ -18,6 +18,7 @@ struct Command {
 Command run_command();
 Command extract_command();
 Command check_command();
+Command score_command();
 Command inspect_command();
 Command report_command();
 Command compare_command();

@@ -20,9 +20,9 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 RunSummary dispatch(const Names& arguments, const Group& world) {
-  const std::vector<Command> commands = {run_command(),    extract_command(), check_command(),
-                                         report_command(), compare_command(), inspect_command(),
-                                         cache_command()};
+  const std::vector<Command> commands = {run_command(),     extract_command(), check_command(),
+                                         score_command(),   report_command(),  compare_command(),
+                                         inspect_command(), cache_command()};
   if (arguments.empty()) fail<InputError>("no command was given\n\n{}", overview(commands));
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return {.text = overview(commands)};

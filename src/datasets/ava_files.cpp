@@ -57,7 +57,11 @@ class RowParser {
     while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
   }
 
-  bool is_header() const { return cells_.size() > 1 && std::ranges::none_of(cells_, parse_number<double>); }
+  bool is_header() const {
+    return cells_.size() > 1 && std::ranges::none_of(cells_, [](std::string_view cell) {
+             return parse_number<double>(cell).has_value();
+           });
+  }
 
   double number(std::size_t column) const {
     const std::optional<double> value = parse_number<double>(cells_[column]);

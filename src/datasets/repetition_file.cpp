@@ -65,7 +65,7 @@ Repetitions read_repetitions(const fs::path& file) {
   const InputFile readable(file);
   static std::mutex one_at_a_time;  // matio is not thread-safe.
   const std::scoped_lock lock(one_at_a_time);
-  Mat_LogInitFunc("reelmark", [](int, char*) {});
+  Mat_LogInitFunc("reelmark", [](int, auto*) {});
   const MatFile opened(Mat_Open(file.c_str(), MAT_ACC_RDONLY));
   const MatVariable label(opened ? Mat_VarRead(opened.get(), "label") : nullptr);
   if (!label || label->class_type != MAT_C_STRUCT || label->data == nullptr)

@@ -6,11 +6,21 @@
 namespace reelmark {
 
 const std::vector<TaskKind>& task_kinds() {
-  static const std::vector<TaskKind> kinds = {
-      linear_task(),          few_shot_task(),  finetune_task(), augmented_linear_task(),
-      arrow_of_time_task(),   retrieval_task(), knn_task(),      action_detection_task(),
-      repetition_count_task(), action_localisation_task(), sound_localisation_task(),
-      object_tracking_task(), point_tracking_task(), mc_question_task(), grounded_question_task()};
+  static const std::vector<TaskKind> kinds = {linear_task(),
+                                              few_shot_task(),
+                                              finetune_task(),
+                                              augmented_linear_task(),
+                                              arrow_of_time_task(),
+                                              retrieval_task(),
+                                              knn_task(),
+                                              action_detection_task(),
+                                              repetition_count_task(),
+                                              action_localisation_task(),
+                                              sound_localisation_task(),
+                                              object_tracking_task(),
+                                              point_tracking_task(),
+                                              mc_question_task(),
+                                              grounded_question_task()};
   return kinds;
 }
 

@@ -1,4 +1,5 @@
 #include "cli/on_perception.hpp"
+#include "datasets/made_scenes.hpp"
 #include "helpers/peak.hpp"
 #include "reelmark/video/synthetic.hpp"
 
@@ -16,12 +17,6 @@ class Memory : public OnPerception {
   }
 
   long peak_of(const std::string& arguments) const { return peak_memory_of(here, command(arguments)); }
-};
-    ::wait4(child, &status, 0, &usage);
-    EXPECT_EQ(status, 0) << read_bytes(here / "log");
-    return usage.ru_maxrss;
->>>>>>> ac08c3c (Describe the Perception Test's tasks)
-  }
 };
 
 TEST_F(Memory, DoesNotGrowWithTheDataset) {
@@ -54,6 +49,27 @@ TEST_F(Memory, DoesNotGrowWithATrackedVideo) {
         "run job.toml --set models.narrow.config.patch_size=16 --set models.narrow.config.hidden_size=64");
   };
   EXPECT_LT(peak_at(60), peak_at(5) + 12 * 1024);
+}
+
+TEST_F(Memory, DoesNotGrowWithAFilmOrACountedVideo) {
+  // An hour's frames would take over 100 MB in either.
+  const auto peak_at = [&](int minutes) {
+    const std::string folder = std::to_string(minutes);
+    write_squares(here / folder, 2, 60 * minutes);
+    EXPECT_EQ(
+        shell(here, fmt::format("sed -i -n '1~{}p' {}/annotations/*.csv", 10 * minutes + 1, folder)).code, 0);
+    write_sweeps(here / folder / "sweeps/a.mp4", here / folder / "cycles/train/a.mat", 60, 10);
+    write_sweeps(here / folder / "sweeps/b.mp4", here / folder / "cycles/val/b.mat", 600 * minutes, 10);
+    here.write("job.toml",
+               fmt::format(R"(models.tiny = {{weights = '{1}', frames = 4, resize = 32, crop = 32}}
+datasets.squares = {{format = 'ava', annotations = '{0}/annotations', videos = '{0}/videos', boxes = 'truth'}}
+datasets.sweeps = {{format = 'ucfrep', annotations = '{0}/cycles', videos = '{0}/sweeps'}}
+evaluations.boxes = {{task = 'action_detection', epochs = 1, batch_size = 4}}
+evaluations.counts = {{task = 'repetition_count', epochs = 1, clips_per_epoch = 1}})",
+                           folder, fixture("models/r2plus1d").string()));
+    return peak_of("run job.toml --threads 2");
+  };
+  EXPECT_LT(peak_at(60), peak_at(2) + 30 * 1024);
 }
 
 }  // namespace

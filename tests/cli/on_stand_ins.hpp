@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datasets/made_scenes.hpp"
 #include "datasets/stand_ins.hpp"
 #include "helpers/program.hpp"
 
@@ -10,6 +11,7 @@ class OnStandIns : public Program {
  protected:
   OnStandIns() {
     write_stand_ins(here / "data");
+    write_untrimmed_stand_ins(here / "data");
     const std::string view = "frames = 2\nclips = 1\nresize = 24\ncrop = 24\n";
     here.write("models.toml",
                fmt::format("[models.cnn]\nweights = '{0}'\n{2}[models.vit]\nweights = '{1}'\n{2}",
@@ -21,9 +23,12 @@ class OnStandIns : public Program {
                    const std::string& flags = "", int ranks = 1) const {
     std::string job =
         fmt::format("include = ['{}', 'models.toml']\n", (source_folder() / "jobs" / name).string());
-    for (const std::string& evaluation : trainings)
-      job += fmt::format("[evaluations.{}]\nepochs = 1\nclips_per_epoch = 1\nprecise_norm_batches = 1\n",
-                         evaluation);
+    for (const std::string& evaluation : trainings) {
+      job += fmt::format("[evaluations.{}]\nepochs = 1\n", evaluation);
+      job += evaluation == "localisation" ? "width = 8\nlength = 32\n"
+             : evaluation == "counting"   ? "clips_per_epoch = 1\n"
+                                          : "clips_per_epoch = 1\nprecise_norm_batches = 1\n";
+    }
     here.write("job.toml", job);
     return shell(here, "REELMARK_DATA=data " + command(action + " job.toml " + flags, ranks));
   }

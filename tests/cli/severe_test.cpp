@@ -5,13 +5,13 @@ namespace {
 
 TEST_F(OnStandIns, TheRecommendedSubsetStandsBesideThePublishedRows) {
   const Finished finished =
-      shipped("run", "severe.toml", {"domain", "samples", "granularity", "multi_label"}, "", 2);
-  EXPECT_EQ(finished_rows(finished), 2 * 8);
+      shipped("run", "severe.toml", {"domain", "samples", "granularity", "multi_label", "counting"}, "", 2);
+  EXPECT_EQ(finished_rows(finished), 2 * 9);
   EXPECT_TRUE(mentions(finished.out,
                        {"SEVERE, finetuned", "this run", "TCLR", "90.8", "SIGMA-DINO", "2203.14221",
                         "SSv2: unlike cnn, vit has recipe videomae_ssv2", "* not the published videos"}));
   EXPECT_TRUE(finished.out.ends_with(read_text(here / "runs/job/severe.txt")));
-  EXPECT_EQ(results()["results"].back()["primary_metric"], "map");
+  EXPECT_EQ(results()["results"].back()["primary_metric"], "relative_error");
 }
 
 TEST_F(OnStandIns, TheDomainJobRuns) {
@@ -32,17 +32,20 @@ TEST_F(OnStandIns, TheGranularityJobRuns) {
 }
 
 TEST_F(OnStandIns, TheTaskJobRuns) {
-  EXPECT_EQ(finished_rows(shipped("run", "severe-tasks.toml", {"multi_label", "arrow_of_time"})), 2 * 6);
+  EXPECT_EQ(finished_rows(shipped("run", "severe-tasks.toml",
+                                  {"multi_label", "arrow_of_time", "counting", "detection", "localisation"})),
+            2 * 10);
 }
 
 TEST_F(OnStandIns, TheWholeGridsRun) {
-  const Names trainings = {"domain",      "domain_linear", "samples",
-                           "granularity", "multi_label",   "arrow_of_time"};
+  Names trainings = {"counting", "detection",   "domain",      "domain_linear",
+                     "samples",  "granularity", "multi_label", "arrow_of_time"};
   const Finished full = shipped("run", "severe-full.toml", trainings, "--only cnn");
-  EXPECT_EQ(finished_rows(full), 5 + 6 + 4 * 5 + 6 + 2);
+  EXPECT_EQ(finished_rows(full), 5 + 6 + 4 * 5 + 6 + 5);
   EXPECT_EQ(occurrences(full.out, "seeds)"), 0);  // Gym-99 is in two evaluations.
+  trainings.emplace_back("localisation");
   EXPECT_EQ(finished_rows(shipped("run", "severe-plus-plus.toml", trainings, "--only vit")),
-            32 + 4 * 5 + 6 + 6);
+            32 + 4 * 5 + 6 + 10);
 }
 
 TEST_F(OnStandIns, TheRecipesAreThePublishedOnes) {

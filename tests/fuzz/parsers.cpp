@@ -10,6 +10,7 @@
 #include "reelmark/report/leaderboard.hpp"
 #include "reelmark/report/texts.hpp"
 #include "reelmark/results/gate.hpp"
+#include "reelmark/scoring/scoring.hpp"
 #include "reelmark/store/npy.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/tasks/episode_set.hpp"
@@ -93,7 +94,26 @@ void Parsers::add_stored() {
   for (const fs::path& file : files_in(here_ / "run/outcomes", ".json")) add(file, report);
 }
 
+void Parsers::add_scored() {
+  const auto both = [&](std::string task, const char* truth, const char* predictions) {
+    ScoreRequest request{.task = task, .intervals = false, .per_video = true};
+    std::ranges::replace(task, '-', '_');
+    fs::copy(fixture("golden") / task, here_ / task);
+    request.truth = {here_ / task / truth};
+    request.predictions = here_ / task / predictions;
+    const auto read = [request](const fs::path&) { score(request); };
+    add(request.truth[0], read);
+    add(request.predictions, read);
+  };
+  for (const char* task : {"activitynet", "action-localisation", "object-tracking", "point-tracking",
+                           "mc-question", "grounded-question"})
+    both(task, "gt.json", "pred.json");
+  both("tapvid", "gt.json", "pred_first.json");
+  both("ava", "gt.csv", "pred.csv");
+}
+
 Parsers::Parsers() {
+  add_scored();
   add_lists();
   add_stored();
   add(here_.write("job.toml",

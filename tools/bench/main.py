@@ -16,6 +16,7 @@ PARTS = [
     "finetuning",
     "annotations",
     "checkpoints",
+    "scoring",
     "scaling",
     "dispatch",
 ]

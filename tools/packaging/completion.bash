@@ -12,6 +12,9 @@ _reelmark() {
       --device) choices="auto cpu cuda" ;;
       --format) choices="markdown html csv latex" ;;
       --base-model | --new-model) choices="latest previous best" ;;
+      --split) choices="train val test" ;;
+      --mode) choices="first strided" ;;
+      score) choices=$("$program" score --help | sed -n '/^Tasks/,/^$/s/^    \([a-z-]*\).*/\1/p') ;;
       cache) choices="list verify prune" ;;
       run | check | extract)
         local jobs

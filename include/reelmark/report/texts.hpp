@@ -8,4 +8,7 @@ namespace reelmark {
 std::string comparison_text(const Json& report);
 std::string cache_text(const Json& report);
 
+// What `score` prints: the metrics, the counts and each break-down of up to `most_rows` rows.
+std::string score_text(const Json& report, std::size_t most_rows);
+
 }  // namespace reelmark

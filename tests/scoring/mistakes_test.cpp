@@ -1,0 +1,130 @@
+#include "reelmark/support/error.hpp"
+#include "scoring/golden.hpp"
+
+namespace reelmark::test {
+
+namespace {
+
+class Mistakes : public ::testing::Test {
+ protected:
+  // The golden request, with its predictions changed.
+  ScoreRequest edited(const std::string& task, const std::function<void(Json&)>& edit,
+                      const std::string& file = "pred.json") const {
+    ScoreRequest request = Golden(task).request("gt.json", file);
+    Json predictions = read_json_object(request.predictions);
+    edit(predictions);
+    request.predictions = here.write("pred.json", to_text(predictions));
+    return request;
+  }
+
+  // Multiplies every number under `key`.
+  ScoreRequest scaled(const std::string& task, const std::string& key, double factor,
+                      const std::string& file = "pred.json") const {
+    const std::function<void(Json&, bool)> scale = [&](Json& value, bool inside) {
+      if (value.is_number() && inside) value = value.get<double>() * factor;
+      if (!value.is_structured()) return;
+      for (const auto& [name, part] : value.items()) scale(part, inside || name == key);
+    };
+    return edited(task, [&](Json& all) { scale(all, false); }, file);
+  }
+
+  static std::string refusal(const ScoreRequest& request) {
+    return message_of<InputError>([&] { score(request); });
+  }
+
+  Scratch here;
+};
+
+TEST_F(Mistakes, WhatTheEvaluatorsRaiseOnIsNamed) {
+  EXPECT_TRUE(mentions(refusal(Golden("activitynet").request("gt.json", "pred_unknown_label.json")),
+                       {"pred_unknown_label.json", "results.", "label", "is not a class"}));
+  EXPECT_TRUE(mentions(refusal(Golden("grounded-question").request("gt.json", "pred_sparse.json")),
+                       {"video_600", "frame_ids", "lacks frame", "'gaps'"}));
+  const auto answer = [&](const char* key, const Json& value) {
+    return refusal(
+        edited("mc-question", [&](Json& all) { all["video_400"]["mc_question"][0][key] = value; }));
+  };
+  EXPECT_TRUE(mentions(answer("answer_id", 3), {"video_400", "answer_id", "expected 0 to 2"}));
+  EXPECT_TRUE(mentions(answer("answer", "other"), {"video_400", "answer", "is 'other', but option 1"}));
+  EXPECT_TRUE(mentions(answer("id", 99), {"video_400", "id", "question 99"}));
+  EXPECT_TRUE(mentions(refusal(edited("object-tracking", [](Json& all) { all["video_9"] = Json::array(); })),
+                       {"video_9", "the truth has no video with this id"}));
+  const auto shorten = [](Json& all) {
+    for (const char* key : {"frame_ids", "bounding_boxes"})
+      all["video_100"][0][key] = Json::array({all["video_100"][0][key][0]});
+  };
+  EXPECT_TRUE(
+      mentions(refusal(edited("object-tracking", shorten)), {"video_100", "frame_ids", "lacks frame"}));
+}
+
+TEST_F(Mistakes, OmissionsAreCountedAndWarnedOf) {
+  const Scorecard unanswered =
+      score(edited("mc-question", [](Json& all) { all["video_400"]["mc_question"].erase(0); }));
+  EXPECT_EQ(unanswered.counts["omitted_questions"], 1);
+  EXPECT_TRUE(mentions(warnings_of(unanswered), {"id 0 of video_400.mc_question", "counts as wrong"}));
+
+  const Scorecard trackless =
+      score(edited("point-tracking", [](Json& all) { all["video_200"]["point_tracking"].clear(); }));
+  EXPECT_GT(trackless.counts["omitted_tracks"], 0);
+  EXPECT_TRUE(mentions(warnings_of(trackless), {"video_200.point_tracking", "without predictions"}));
+
+  const Json figures = Golden("point-tracking").expected["main"];
+  const double others = 7 * figures["average_jaccard"].get<double>() -
+                        figures["per_video"]["video_200"]["average_jaccard"].get<double>();
+  ScoreRequest partial = edited("point-tracking", [](Json& all) { all.erase("video_200"); });
+  EXPECT_NEAR(score(partial).metrics[0].value, others / 6, 1e-9);
+  EXPECT_TRUE(mentions(warnings_of(score(partial)),
+                       {"1 video without predictions, namely video_200", "'omissions'"}));
+  partial.corrections = {"omissions"};
+  EXPECT_NEAR(score(partial).metrics[0].value, others / 7, 1e-9);
+}
+
+TEST_F(Mistakes, WrongUnitsArePointedOut) {
+  const auto advice = [&](const char* task, const char* key, double factor, const char* file = "pred.json") {
+    EXPECT_FALSE(mentions(warnings_of(score(scaled(task, key, 1, file))), {"look like"})) << task;
+    return warnings_of(score(scaled(task, key, factor, file)));
+  };
+  EXPECT_TRUE(mentions(advice("object-tracking", "bounding_boxes", 640), {"look like pixels"}));
+  EXPECT_TRUE(mentions(advice("grounded-question", "bounding_boxes", 640), {"look like pixels"}));
+  EXPECT_TRUE(mentions(advice("point-tracking", "points", 640), {"look like pixels"}));
+  EXPECT_TRUE(mentions(advice("tapvid", "tracks", 1 / 256.0, "pred_first.json"), {"look like shares"}));
+  EXPECT_TRUE(mentions(advice("action-localisation", "timestamps", 1e6), {"look like microseconds"}));
+  EXPECT_TRUE(mentions(advice("activitynet", "segment", 30), {"look like frame numbers"}));
+  const auto swap = [](Json& all) {
+    for (Json& video : all) {
+      for (Json& track : video["point_tracking"]) std::swap(track["points"][0], track["points"][1]);
+    }
+  };
+  EXPECT_TRUE(mentions(warnings_of(score(edited("point-tracking", swap))), {"x and y swapped"}));
+  EXPECT_TRUE(
+      mentions(refusal(Golden("tapvid").request("gt.json", "pred_strided.json")), {"try --mode strided"}));
+}
+
+TEST_F(Mistakes, TheWrongFileIsToldFromTheRightOne) {
+  EXPECT_TRUE(mentions(refusal(Golden("activitynet").request("gt.json", "gt.json")), {"holds annotations"}));
+  EXPECT_TRUE(
+      mentions(refusal(Golden("sound-localisation").request("gt.json", "../action_localisation/pred.json")),
+               {"has no 'sound_localisation'"}));
+  EXPECT_TRUE(mentions(warnings_of(score(Golden("ava").request("pred.csv", "gt.csv"))), {"swapped"}));
+  ScoreRequest hidden = Golden("activitynet").request();
+  hidden.split = "test";
+  EXPECT_TRUE(mentions(refusal(hidden), {"no segments in the split 'test'", "--split val"}));
+}
+
+// A true box, which 50 false rows of another class crowd out.
+TEST_F(Mistakes, AvasCapOnRowsWarnsAndCanBeLifted) {
+  std::string rows = "v,0902,0.1,0.1,0.5,0.5,1,0.1\n";
+  for (int i = 0; i < 50; ++i) rows += "v,0902,0.6,0.6,0.9,0.9,2,0.9\n";
+  ScoreRequest request{
+      .task = "ava",
+      .truth = {here.write("gt.csv", "v,0902,0.1,0.1,0.5,0.5,1,0\nv,0902,0.1,0.1,0.5,0.5,2,0\n")},
+      .predictions = here.write("pred.csv", rows)};
+  EXPECT_EQ(score(request).metrics[0].value, 0);
+  EXPECT_TRUE(mentions(warnings_of(score(request)), {"'row_cap' would make map 0.500000"}));
+  request.corrections = {"row_cap"};
+  EXPECT_EQ(score(request).metrics[0].value, 0.5);
+}
+
+}  // namespace
+
+}  // namespace reelmark::test
