@@ -3,6 +3,8 @@
 #include "reelmark/models/trainable.hpp"
 #include "reelmark/models/tunable.hpp"
 #include "reelmark/pipeline/patch_tokens.hpp"
+#include "reelmark/models/model.hpp"
+#include <ATen/core/grad_mode.h>
 
 namespace reelmark {
 
@@ -22,7 +24,7 @@ FeatureMaps::FeatureMaps(const Network& network, const View& view, c10::Device d
   NamedTensors weights;
   for (const Tunable::Weight& weight : tunable->weights()) weights[weight.name] = weight.value.to(device);
   map_ = [tunable, weights, view, device, type = type_of(network)](const at::Tensor& clips) {
-    const c10::NoGradGuard no_gradients;
+    const at::NoGradGuard no_gradients;
     return tunable->feature_map({.weights = weights, .type = type}, normalised(clips.to(device), view));
   };
 }
