@@ -75,7 +75,8 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
   po::options_description options("Options", 100);
   auto add = options.add_options();
   add("model", po::value(&run.models)->value_name("NAME=WEIGHTS"),
-      "Add a model: a checkpoint file, a folder, a quoted glob or hf:owner/name. Repeatable");
+      "Add a model: a checkpoint file, a folder, a quoted glob, hf:owner/name, or a server's URL#MODEL. "
+      "Repeatable");
   add("only", po::value(&run.only)->value_name("NAME"),
       "Keep only this evaluation, dataset or model. Repeatable");
   add("skip", po::value(&run.skip)->value_name("NAME"),

@@ -65,12 +65,14 @@ RunSummary score_files(const Names& arguments, const Group& world) {
   add("predictions", file(request.predictions), "The submission");
   add("split", po::value(&request.split)->value_name("train|val|test"),
       "Where the truth has splits. Default: val");
-  add("evaluator", po::value(&request.evaluator)->value_name("NAME"), "Default: official");
+  add("evaluator", po::value(&request.evaluator)->value_name("NAME"),
+      "Default: the official one. For benchcheck, the reader of replies");
   add("correct", po::value(&request.corrections)->value_name("NAME"),
       "Correct this defect of the evaluator. Repeatable");
   add("label-map", file(request.label_map), "For ava: the classes that are scored");
   add("exclude", file(request.exclude), "For ava: the excluded timestamps");
   add("mode", po::value(&request.mode)->value_name("first|strided"), "For tapvid. Default: first");
+  add("blind", file(request.blind), "For benchcheck: the blind run's file");
   add("all", po::bool_switch(&request.per_video), "Give every break-down, also by video, track or question");
   add("no-intervals", po::bool_switch(&without_intervals), "Leave out the resampling of videos");
   add("json", po::bool_switch(&as_json), "Print one JSON object");

@@ -11,6 +11,7 @@
 #include "reelmark/models/model.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "replies.hpp"
 #include "surveys.hpp"
 
 namespace reelmark {
@@ -47,7 +48,8 @@ Names bad_weights(const Plan& plan, const Group& world) {
   int index = 0;
   for (const Member& member : plan.members) {
     try {
-      if (index++ % world.size() == world.rank()) member.network->model->require_finite();
+      if (index++ % world.size() == world.rank() && member.has_weights())
+        member.network->model->require_finite();
     } catch (const InputError& error) {
       own.emplace_back(error.what());
     }
@@ -78,6 +80,7 @@ void add_findings(const Plan& plan, const Source& source, std::vector<Finding>& 
 Json describe_units(const Plan& plan) {
   Json units = Json::array();
   for (const Unit& unit : plan.units) {
+    if (unit.is_altered()) continue;
     const Demand& demand = plan.demands[unit.demand];
     Json& json = units.emplace_back(Json{{"evaluation", unit.evaluation},
                                          {"task", unit.kind->name},
@@ -157,13 +160,16 @@ Json examine(const RunOptions& options, const Group& world) {
     if (!source.holds_features) survey_source(plan, source, source.needed, cluster);
   }
   const Names weights = bad_weights(plan, world);
+  const Json requests = estimate_requests(plan, world);
   if (!world.is_root()) return {};
 
   for (const Names& problems : {plan.problems, weights}) {
     for (const std::string& text : problems) found.push_back({.text = text});
   }
   for (const Source& source : plan.sources) add_findings(plan, source, found);
-  return describe(plan, std::move(found));
+  Json report = describe(plan, std::move(found));
+  report["requests"] = requests;
+  return report;
 }
 
 }  // namespace

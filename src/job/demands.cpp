@@ -48,12 +48,13 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
                 .videos = wish.videos,
                 .pixels = needs.pixels,
                 .tracking = needs.tracking};
-  const bool has_model = member != nullptr && member->fault.empty();
-  wanted.pixels &= has_model || !needs.baseline.empty();
+  const bool has_model = member != nullptr && member->has_weights();
+  wanted.pixels &= has_model || needs.endpoint || !needs.baseline.empty();
   wanted.surveyed = wanted.pixels && needs.surveyed;
   if (!needs.baseline.empty() && needs.pixels) wanted.recipe = decoding_recipe(placement);
   if (has_model) {
     wanted.view = member->view(wish.view, needs.view);
+    wanted.view.order = wish.order;
     wanted.recipe = recipe_of(*member, wanted.view, placement);
     if (needs.tracking)
       wanted.recipe["tracks"] =

@@ -10,6 +10,7 @@ struct Wish {
   const Setting* view;
   const std::vector<std::size_t>& videos;
   const Needs& needs;
+  View::Order order = View::Order::forward;
 };
 
 // Adds to the plan's demands and extractors, sharing both where it can. Returns the demand's index.

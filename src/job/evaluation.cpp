@@ -12,6 +12,7 @@
 #include "reelmark/support/faults.hpp"
 #include "reelmark/tracks/tracking.hpp"
 #include "rows.hpp"
+#include "shortcuts.hpp"
 
 namespace reelmark {
 namespace {
@@ -77,14 +78,44 @@ std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
   };
 }
 
-TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader) {
+// With altered features for the videos that an audit scores.
+std::shared_ptr<const Steps> read_for(const Plan& plan, const Unit& unit, FeatureReader& reader, bool steps,
+                                      const std::vector<std::size_t>& videos) {
   const Demand& demand = plan.demands[unit.demand];
+  if (!unit.altered_demand) return reader.read(demand, steps, videos);
+  const std::vector<Video>& all = demand.source->dataset.videos;
+  const auto is_altered = [&](std::size_t video) {
+    return unit.kind->audit == TaskKind::Audit::queries ? video >= all.size()
+                                                        : all[video].split == Split::test;
+  };
+  const auto mixed = std::make_shared<Steps>();
+  for (const bool altered : {false, true}) {
+    std::vector<std::size_t> rows;
+    std::vector<std::size_t> wanted;
+    for (std::size_t row = 0; row < videos.size(); ++row) {
+      if (is_altered(videos[row]) != altered) continue;
+      rows.push_back(row);
+      wanted.push_back(videos[row] % all.size());
+    }
+    if (rows.empty()) continue;
+    const auto part = reader.read(altered ? plan.demands[*unit.altered_demand] : demand, steps, wanted);
+    if (mixed->values.rows == 0)
+      *mixed = {.values = Matrix(videos.size(), part->values.columns), .count = part->count};
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      std::ranges::copy(part->values.row(i), mixed->values.row(rows[i]).begin());
+  }
+  return mixed;
+}
+
+TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader) {
   TaskData data = without_features(plan, unit);
   data.features = [&](const std::vector<std::size_t>& videos) {
-    const std::shared_ptr<const Steps> means = reader.read(demand, false, videos);
+    const std::shared_ptr<const Steps> means = read_for(plan, unit, reader, false, videos);
     return std::shared_ptr<const Matrix>(means, &means->values);
   };
-  data.steps = [&](const std::vector<std::size_t>& videos) { return reader.read(demand, true, videos); };
+  data.steps = [&](const std::vector<std::size_t>& videos) {
+    return read_for(plan, unit, reader, true, videos);
+  };
   return data;
 }
 
@@ -124,7 +155,7 @@ std::map<std::size_t, Json> finished_before(const Plan& plan) {
   std::map<std::size_t, Json> outcomes;
   for (std::size_t i = 0; i < plan.units.size(); ++i) {
     const Demand& demand = plan.demands[plan.units[i].demand];
-    if (plan.too_many_failed(demand) || !plan.fault_of(demand).empty()) continue;
+    if (plan.units[i].asks || plan.too_many_failed(demand) || !plan.fault_of(demand).empty()) continue;
     std::optional<Json> outcome = stored_row(plan.cache, row_key(plan, plan.units[i]));
     const auto is_there = [&](const char* file) {
       return exists(plan.out / outcome->at("details").value(file, ""));
@@ -195,7 +226,9 @@ class Evaluator {
 
   void keep(std::size_t unit, Json outcome, const Group& group) {
     if (!group.is_root()) return;
-    if (!outcome.contains("error")) store_row(plan_.cache, row_key(plan_, plan_.units[unit]), outcome);
+    // The replies are cached instead, so that a rerun asks again what has failed.
+    if (!outcome.contains("error") && !plan_.units[unit].asks)
+      store_row(plan_.cache, row_key(plan_, plan_.units[unit]), outcome);
     outcomes_.push_back({unit, std::move(outcome)});
   }
 
@@ -216,6 +249,10 @@ TaskData without_features(const Plan& plan, const Unit& unit) {
   TaskData data{.dataset = &source.dataset,
                 .failed = std::bind_front(&Demand::failed, &demand),
                 .tracked = demand.tracked.get(),
+                .endpoint = demand.member != nullptr ? demand.member->endpoint : nullptr,
+                .questioner = plan.questioner.get(),
+                .allows_damage = source.allow_damaged,
+                .order = unit.order,
                 .identity = [&source](std::size_t video) { return source.identities[video]; },
                 .name = fmt::format("{}/{}/{}", unit.evaluation, demand.model_name(), source.name),
                 .recipe = demand.recipe,
@@ -254,6 +291,7 @@ std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster, bool thro
     if (throws_losses && outcome.contains("lost")) throw CacheLoss(to_plain_text(outcome["error"]));
     results.push_back(make_result(plan, plan.units[unit], std::exchange(outcome, {})));
   }
+  fold_shortcuts(plan, results);
   return results;
 }
 

@@ -11,6 +11,7 @@
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/video/quarantine.hpp"
+#include "replies.hpp"
 #include "stages.hpp"
 #include "surveys.hpp"
 #include "tracks.hpp"
@@ -39,6 +40,8 @@ void provide(Execution& job) {
   if (!job.plan.lengths.empty()) job.times.end_phase("trial decoding");
   provide_tracks(job.plan, job.memo, job.cluster, work);
   if (work.contains("tracks_computed")) job.times.end_phase("tracking");
+  provide_replies(job.plan, job.cluster);
+  if (!job.plan.endpoints.empty()) job.times.end_phase("asking");
   provide_stages(job.plan, job.cluster, work);
   if (work.contains("stages_computed")) job.times.end_phase("whole videos");
   for (const auto& [key, count] : work.items()) {

@@ -53,6 +53,17 @@ Setting parse_override(const std::string& text) {
   }
 }
 
+Setting parse_model(const std::string& text) {
+  const auto [name, value] = split_assignment(text, "--model", "NAME=WEIGHTS or NAME=URL#MODEL");
+  const bool is_served = value.starts_with("http://") || value.starts_with("https://");
+  const std::size_t hash = is_served ? value.find('#') : std::string::npos;
+  std::string toml = fmt::format("models.{}.{} = {}\n", to_text(name), is_served ? "endpoint" : "weights",
+                                 to_text(value.substr(0, hash)));
+  if (hash != std::string::npos)
+    toml += fmt::format("models.{}.model = {}", to_text(name), to_text(value.substr(hash + 1)));
+  return parse_toml(toml, "--model", {}, false);
+}
+
 // Names become file names.
 void require_plain_name(const Setting& entry) {
   const auto is_special = [](unsigned char c) { return c == '/' || c == '\\' || std::iscntrl(c) != 0; };
@@ -72,9 +83,7 @@ Setting load_job(const fs::path& file, const Names& models, const Names& overrid
   int includes_left = most_includes;
   Setting job = read_with_includes(file, {}, includes_left);
   for (const std::string& model : models) {
-    const auto [name, weights] = split_assignment(model, "--model", "NAME=WEIGHTS");
-    job.merge(parse_toml(fmt::format("models.{}.weights = {}", to_text(name), to_text(weights)), "--model",
-                         {}, false));
+    job.merge(parse_model(model));
   }
   apply_overrides(job, overrides);
   if (const Setting* include = job.find("include")) include->reject("only a file can include another");

@@ -9,6 +9,7 @@
 #include <regex>
 
 #include "reelmark/models/model.hpp"
+#include "reelmark/net/endpoint.hpp"
 #include "reelmark/net/hub.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -158,8 +159,16 @@ View Member::view(const Setting* named, const std::optional<View>& task_default)
   return view;
 }
 
+Member served_member(const Endpoint& endpoint) {
+  return {.network = std::make_shared<Network>(Network{.name = endpoint.name}),
+          .weights = digest_of(to_text(Json::array({endpoint.parameters(0), endpoint.revision}))),
+          .identity = endpoint.identity(),
+          .endpoint = &endpoint};
+}
+
 void check_model(const Setting& settings) {
-  Names keys = {"weights", "precision", "batch_size", "steps"};
+  if (is_served(settings)) return settings.allow_keys(Endpoint::keys());
+  Names keys = {"weights", "endpoint", "precision", "batch_size", "steps"};
   for (const Names* more : {&Model::keys(), &View::keys()})
     keys.insert(keys.end(), more->begin(), more->end());
   settings.allow_keys(keys);

@@ -6,6 +6,8 @@
 
 namespace reelmark {
 
+struct Endpoint;
+
 // One set of weights of a job's model, which has several if its `weights` is a glob.
 struct Member {
   std::shared_ptr<const Network> network;
@@ -16,11 +18,17 @@ struct Member {
   View default_view;
   int smallest_crop = 1;
   std::string fault;  // Why one of a sweep could not be opened. Its network then has only a name.
+  const Endpoint* endpoint = nullptr;  // Likewise for one that a server runs.
+
+  bool has_weights() const { return fault.empty() && endpoint == nullptr; }
 
   // The model's own keys beat `named`, which may be null, and that beats the task's default or the
   // architecture's.
   View view(const Setting* named, const std::optional<View>& task_default) const;
 };
+
+inline bool is_served(const Setting& model) { return model.find("endpoint") != nullptr; }
+Member served_member(const Endpoint& endpoint);
 
 // Checks the keys, and touches no file.
 void check_model(const Setting& settings);

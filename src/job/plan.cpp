@@ -7,6 +7,7 @@
 #include <set>
 
 #include "demands.hpp"
+#include "reelmark/asking/questioner.hpp"
 #include "reelmark/job/job_file.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/store/feature_file.hpp"
@@ -15,6 +16,8 @@
 
 namespace reelmark {
 namespace {
+
+bool asks(const Needs& needs) { return needs.endpoint || !needs.consulted.empty(); }
 
 class Planner {
  public:
@@ -39,7 +42,7 @@ class Planner {
       attempt([&] { job_.reject(why_nothing_to_do()); });
     // So that a mistake in an evaluation hides none in a model.
     if (goal_ == Goal::check && !plan_.problems.empty() && !section(job_, "models").empty())
-      members(Setting());
+      members(Setting(), false);
     for (const Demand& demand : plan_.demands) {
       if (!demand.opens_videos()) continue;
       std::ranges::copy(demand.videos, std::back_inserter(demand.source->needed));
@@ -93,7 +96,10 @@ class Planner {
     for (const Setting& evaluation : section(job_, "evaluations")) {
       attempt([&] {
         evaluation.allow_keys(
-            keys_for(evaluation, "task", task_kinds(), {"datasets", "models", "view", "seed"}));
+            keys_for(evaluation, "task", task_kinds(), {"datasets", "models", "view", "seed", "shortcuts"}));
+        if (evaluation.flag_or("shortcuts", false) &&
+            evaluation.at("task").pick(task_kinds()).audit == TaskKind::Audit::impossible)
+          evaluation.at("shortcuts").reject("the audit is for tasks that tell a video's class");
         for (const Setting& point : points_of(evaluation)) make_task(point);
       });
     }
@@ -154,8 +160,28 @@ class Planner {
     }
   }
 
+  const Endpoint& endpoint(const Setting& settings) {
+    if (!plan_.endpoints.contains(settings.name))
+      plan_.endpoints.emplace(settings.name, std::make_shared<Endpoint>(read_endpoint(settings)));
+    return *plan_.endpoints.at(settings.name);
+  }
+
+  std::shared_ptr<Task> open_task(const Setting& point, const Dataset& dataset) {
+    const std::shared_ptr<Task> task = make_task(point);
+    task->open(dataset);
+    std::vector<const Endpoint*> models;
+    for (const Setting& name : task->needs().consulted) {
+      const Setting& model = name.pick(section(job_, "models"));
+      if (!is_served(model)) name.reject(fmt::format("the model {} has no endpoint", model.name));
+      models.push_back(&endpoint(model));
+    }
+    if (!models.empty()) task->consult(models);
+    return task;
+  }
+
   void add_members(const Setting& settings) {
     attempt([&] {
+      if (is_served(settings)) return plan_.members.push_back(served_member(endpoint(settings)));
       std::vector<Member> opened = open_members(settings, seed_, selection_, memo_, cluster_);
       const auto is_sound = [](const Member& member) { return member.fault.empty(); };
       // With none sound, the cause is likelier in the job than in the files.
@@ -171,11 +197,24 @@ class Planner {
     });
   }
 
-  std::vector<const Member*> members(const Setting& evaluation) {
+  // Those that a server runs, or the others.
+  std::vector<const Member*> members(const Setting& evaluation, bool served) {
+    const char* form = served ? "--model NAME=URL#MODEL" : "--model NAME=WEIGHTS";
     if (section(job_, "models").empty())
-      job_.reject("the job has no [models]; add one with --model NAME=WEIGHTS");
+      job_.reject(fmt::format("the job has no [models]; add one with {}", form));
+    const std::string lack =
+        fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
+    if (std::ranges::count(section(job_, "models"), served, is_served) == 0 &&
+        evaluation.find("task") != nullptr &&
+        unsuited_.insert(fmt::format("{}; add one with {}", lack, form)).second)
+      spdlog::warn("{}, so it is left out", lack);
     std::vector<const Member*> found;
     for (const auto& [settings, name] : listed(evaluation, "models")) {
+      if (is_served(*settings) != served) {
+        if (const Setting* named = evaluation.find("models"))
+          named->reject(fmt::format("{}, which {} lacks", lack, name));
+        continue;
+      }
       if (opened_.insert(settings).second) add_members(*settings);
       const std::size_t before = found.size();
       for (const Member& member : plan_.members) {
@@ -220,7 +259,7 @@ class Planner {
     on_source(dataset, [&](Source& from) {
       const Needs needs{.steps = evaluation.find("task") != nullptr && make_task(evaluation)->needs().steps};
       const std::vector<std::size_t> videos = every_video(from);
-      for (const Member* member : members(evaluation))
+      for (const Member* member : members(evaluation, false))
         demand({.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
     });
   }
@@ -235,7 +274,7 @@ class Planner {
 
   static std::string why_unsuited(const Setting& point, const Needs& needs, const Source& from,
                                   const Member* member) {
-    if ((!needs.tracking && !needs.pixels) || (member != nullptr && !member->fault.empty())) return "";
+    if ((!needs.tracking && !needs.pixels) || (member != nullptr && !member->has_weights())) return "";
     const std::string task = needs.tracking ? "trokens" : point.at("task").text();
     if (member == nullptr)
       return fmt::format("{} needs videos, and the dataset {} holds features", task, from.name);
@@ -258,10 +297,9 @@ class Planner {
   }
 
   void plan_unit(const Setting& point, std::shared_ptr<Task> task, const Wish& wish) {
-    const bool has_model = wish.member != nullptr && wish.member->fault.empty();
+    const bool has_model = wish.member != nullptr && wish.member->has_weights();
     if (wish.needs.pixels && has_model) {
-      task = make_task(point);
-      task->open(wish.source.dataset);
+      task = open_task(point, wish.source.dataset);
       task->adopt(*wish.member->network);
     }
     const Needs needs = task->needs();
@@ -278,25 +316,51 @@ class Planner {
                                 .view = wish.view,
                                 .videos = wish.videos,
                                 .needs = needs})};
+    unit.asks = asks(needs);
     unit.written = point.to_json();
     unit.written.erase("models");
     unit.written.erase("datasets");
     const std::string settings = unit.kind->name + to_text(task->settings());
     unit.original = originals_.try_emplace({unit.demand, settings}, plan_.units.size()).first->second;
     // A sweep over views means nothing to a dataset that has its features, or that no view names.
-    if (planned_.emplace(unit.evaluation, unit.original).second) plan_.units.push_back(unit);
+    if (!planned_.emplace(unit.evaluation, unit.original).second) return;
+    if (point.flag_or("shortcuts", false)) return plan_audit(point.at("shortcuts"), unit, wish, needs);
+    plan_.units.push_back(unit);
+  }
+
+  void plan_audit(const Setting& asked, Unit unit, const Wish& wish, const Needs& needs) {
+    if (wish.source.holds_features)
+      asked.reject(
+          fmt::format("the audit needs videos, and the dataset {} holds features", wish.source.name));
+    if (needs.tracking) asked.reject("Trokens' tracks cannot be audited");
+    std::vector<std::size_t> scored = wish.videos;
+    if (unit.kind->audit == TaskKind::Audit::test_split)
+      std::erase_if(
+          scored, [&](std::size_t video) { return wish.source.dataset.videos[video].split != Split::test; });
+    for (const auto order :
+         {View::Order::forward, View::Order::single, View::Order::shuffled, View::Order::reversed}) {
+      unit.order = order;
+      if (unit.is_altered() && !needs.pixels)
+        unit.altered_demand = demand({.source = wish.source,
+                                      .member = wish.member,
+                                      .view = wish.view,
+                                      .videos = scored,
+                                      .needs = needs,
+                                      .order = order});
+      plan_.units.push_back(unit);
+    }
   }
 
   void plan_units(const Setting& point, Source& from) {
     const Setting* view = named_view(point, from.name);
     if (from.holds_features) view = nullptr;
-    const std::shared_ptr<Task> task = make_task(point);
-    task->open(from.dataset);
+    const std::shared_ptr<Task> task = open_task(point, from.dataset);
     const std::vector<std::size_t> videos = task->videos(from.dataset);
     const Needs needs = task->needs();
     if (needs.steps && from.holds_features) read_steps(from.dataset.source, {});
     const bool takes_models = !from.holds_features && needs.baseline.empty();
-    for (const Member* member : takes_models ? members(point) : std::vector<const Member*>{nullptr}) {
+    for (const Member* member :
+         takes_models ? members(point, needs.endpoint) : std::vector<const Member*>{nullptr}) {
       attempt([&] {
         if (!needs.baseline.empty() || suits(point, needs, from, member))
           plan_unit(point, task,
@@ -327,7 +391,7 @@ class Planner {
       for (const Setting& point : points_of(evaluation)) {
         if (goal_ == Goal::export_features && kind.formats.empty()) {
           plan_export(point, *dataset, named_view(point, name));
-        } else {
+        } else if (goal_ != Goal::export_features || !asks(make_task(point)->needs())) {
           on_source(*dataset, [&](Source& from) { plan_units(point, from); });
         }
       }
@@ -382,7 +446,8 @@ Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const C
   Plan plan{.job = load_job(options.job, options.models, options.overrides),
             .cache = options.cache,
             .out = options.out,
-            .on_gpu = !cluster.placement.gpus.empty()};
+            .on_gpu = !cluster.placement.gpus.empty(),
+            .questioner = std::make_shared<Questioner>(options.cache)};
   plan.max_failed = plan.job.number_or("max_failed", 0, 0, 1);
   plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
   plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));

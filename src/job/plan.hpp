@@ -32,7 +32,9 @@ struct Demand {
   bool failed(std::size_t video) const {
     return (opens_videos() && source->failures.contains(video)) || failures.contains(video);
   }
-  bool opens_videos() const { return baseline.empty() || pixels; }
+  bool opens_videos() const {
+    return pixels || (baseline.empty() && (member == nullptr || member->endpoint == nullptr));
+  }
   std::string model_name() const {
     if (member != nullptr) return member->network->name;
     return baseline.empty() ? "features" : baseline;
@@ -43,10 +45,16 @@ struct Demand {
 struct Unit {
   std::string evaluation;
   const TaskKind* kind = nullptr;
-  std::shared_ptr<const Task> task;
+  std::shared_ptr<Task> task;
   std::size_t demand = 0;
   Json written;              // Its keys, as the job has them.
   std::size_t original = 0;  // The first unit that asks the same, under whatever evaluation.
+  bool asks = false;
+  // In a shortcut audit, the unit in order is followed by one for each alteration.
+  std::optional<View::Order> order;
+  std::optional<std::size_t> altered_demand;
+
+  bool is_altered() const { return order.value_or(View::Order::forward) != View::Order::forward; }
 };
 
 enum class Goal : std::uint8_t { evaluate, export_features, check };
@@ -62,6 +70,8 @@ struct Plan {
   bool on_gpu = false;
   std::list<Source> sources;
   std::list<Member> members;
+  std::map<std::string, std::shared_ptr<const Endpoint>> endpoints;  // By name.
+  std::shared_ptr<Questioner> questioner;
   std::vector<Extractor> extractors;
   std::vector<Demand> demands;
   std::vector<Unit> units;

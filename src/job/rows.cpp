@@ -59,7 +59,8 @@ Digest row_key(const Plan& plan, const Unit& unit) {
                                         demand.recipe, plan.on_gpu, dataset.benchmark, dataset.fold})))
       .then(data_digest(demand))
       .then(list_digest(demand))
-      .then(unit.task->inputs());
+      .then(unit.is_altered() ? unit.task->inputs().then(std::to_string(static_cast<int>(*unit.order)))
+                              : unit.task->inputs());
 }
 
 Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
@@ -67,7 +68,7 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   const Member* member = demand.member;
   const bool failed = outcome.contains("error");
   const TaskData data = without_features(plan, unit);
-  const bool has_model = member != nullptr && member->fault.empty();
+  const bool has_model = member != nullptr && member->has_weights();
   Json view = has_model ? demand.view.to_json() : Json::object();
   const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
   if (!demand.view_name.empty()) view["name"] = demand.view_name;
@@ -75,6 +76,7 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   Json row = {{"evaluation", unit.evaluation}, {"task", unit.kind->name}, {"model", demand.model_name()}};
   if (member != nullptr && member->step) row["step"] = *member->step;
   if (has_model) row["architecture"] = member->identity["architecture"];
+  if (data.endpoint != nullptr) row.update({{"architecture", "served"}, {"served", member->identity}});
   row["dataset"] = demand.source->name;
   row["status"] = std::ranges::any_of(demand.videos, data.failed) ? "partial" : "ok";
   if (failed) row.update({{"status", "failed"}, {"error", outcome["error"]}});

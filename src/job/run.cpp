@@ -9,6 +9,7 @@
 #include "evaluation.hpp"
 #include "execution.hpp"
 
+#include "reelmark/asking/questioner.hpp"
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/report/comparison.hpp"
 #include "reelmark/report/leaderboard.hpp"
@@ -64,11 +65,11 @@ void warn_if_near_chance(const Json& row) {
   const Json& metric = row["metrics"][row["primary_metric"].get<std::string>()];
   const double chance = row["chance"];
   if (chance >= 1 || metric["low"].get<double>() > chance + (1 - chance) / 50) return;
-  spdlog::warn(
-      "{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at the weights with inspect, the view and the "
-      "labels",
-      to_plain_text(row["evaluation"]), to_plain_text(row["model"]), to_plain_text(row["dataset"]),
-      100 * metric["value"].get<double>(), 100 * chance);
+  spdlog::warn("{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at {}",
+               to_plain_text(row["evaluation"]), to_plain_text(row["model"]), to_plain_text(row["dataset"]),
+               100 * metric["value"].get<double>(), 100 * chance,
+               row.contains("usage") ? "the replies and the reader"
+                                     : "the weights with inspect, the view and the labels");
 }
 
 // A dataset scores differently as frames and as videos, and at each size. Its first sound video shows which
@@ -146,6 +147,8 @@ RunSummary evaluate_and_write(Execution& job) {
       std::ranges::count_if(results, [](const Result& result) { return result.row.contains("reused"); });
   Json run = {{"provenance", provenance(job)}, {"work", job.work}};
   run["work"].update({{"rows_evaluated", std::ssize(results) - reused}, {"rows_reused", reused}});
+  for (const auto& [key, count] : job.plan.questioner->work().items())
+    run["work"][key] = run["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
   run.update(bad_videos);
   run["seconds"] = job.times.to_json();
   spdlog::info("took {}", job.times.summary());

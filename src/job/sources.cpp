@@ -7,6 +7,7 @@
 #include "reelmark/datasets/benchmarks.hpp"
 #include "reelmark/datasets/keyframes.hpp"
 #include "reelmark/datasets/perception_test.hpp"
+#include "reelmark/datasets/question_set.hpp"
 #include "reelmark/datasets/repetitions.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/store/upkeep.hpp"
@@ -82,6 +83,7 @@ const std::vector<Format> formats = {
     annotated_format<read_ava_dataset>("ava", {"boxes", "label_map", "starts_at", "version"}),
     annotated_format<read_ucf101_24_dataset>("ucf101_24", {"boxes"}),
     annotated_format<read_ucfrep_dataset>("ucfrep"),
+    annotated_format<read_benchcheck_dataset>("benchcheck"),
     {"features",
      {"annotations"},
      [](const Setting& settings, const Context&) {

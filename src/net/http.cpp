@@ -9,28 +9,18 @@
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/text.hpp"
+#include "session.hpp"
 
 namespace reelmark {
 namespace {
 
 using namespace std::chrono_literals;
 
-void configure(cpr::Session& session, const HttpRequest& request) {
-  session.SetUrl(request.url);
-  session.SetUserAgent("reelmark");
-  session.SetConnectTimeout(cpr::ConnectTimeout(10s));
-  session.SetLowSpeed({1, 120s});
-  if (!request.token.empty()) session.SetBearer(cpr::Bearer(request.token));
-  // Sites that inspect TLS name their authority in these, as the hub's own client expects.
-  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    if (auto bundle = environment(variable)) session.SetSslOptions(cpr::Ssl(cpr::ssl::CaInfo{*bundle}));
-  }
-}
-
 HttpReply with_retries(const HttpRequest& request, const std::function<cpr::Response(cpr::Session&)>& send) {
   for (int attempt = 1;; ++attempt) {
     cpr::Session session;
-    configure(session, request);
+    configure(session, request.url, request.token);
+    session.SetLowSpeed({1, 120s});
     const cpr::Response response = send(session);
     HttpReply reply{.status = response.error ? 0 : response.status_code};
     reply.problem = response.error ? response.error.message : fmt::format("HTTP {}", reply.status);

@@ -1,10 +1,10 @@
 #include "reelmark/pipeline/feature_maps.hpp"
+#include <ATen/core/grad_mode.h>
 #include "device_worker.hpp"
+#include "reelmark/models/model.hpp"
 #include "reelmark/models/trainable.hpp"
 #include "reelmark/models/tunable.hpp"
 #include "reelmark/pipeline/patch_tokens.hpp"
-#include "reelmark/models/model.hpp"
-#include <ATen/core/grad_mode.h>
 
 namespace reelmark {
 

@@ -45,10 +45,19 @@ std::string features_table(const Json& features) {
   return features.empty() ? "" : "features, in videos\n" + aligned(lines) + '\n';
 }
 
+std::string requests_table(const Json& requests) {
+  std::vector<Names> lines = {{"model", "requests", "to send", "images in those"}};
+  for (const Json& entry : requests)
+    lines.push_back(
+        {entry["model"], to_text(entry["requests"]), to_text(entry["to_send"]), to_text(entry["images"])});
+  return requests.empty() ? "" : "requests\n" + aligned(lines) + '\n';
+}
+
 }  // namespace
 
 std::string check_text(const Json& report) {
-  std::string text = plan_table(report["plan"]) + features_table(report["features"]);
+  std::string text = plan_table(report["plan"]) + features_table(report["features"]) +
+                     requests_table(report.value("requests", Json::array()));
   if (report["total"]["flops"] > 0) {
     text += fmt::format("needs {} and {} of disk\n\n", amount(report["total"], "flops", "FLOP"),
                         amount(report["total"], "bytes", "B"));

@@ -45,6 +45,11 @@ std::string figure(std::string_view metric, double value, int digits) {
   return fmt::format("{:.{}f}", scale_of(metric) * value, digits + (scale_of(metric) == 1 ? 2 : 0));
 }
 
+std::string drop_cell(const Json& shortcut) {
+  const auto points = [&](const char* part) { return figure("", shortcut.at(part)); };
+  return fmt::format("{} [{}, {}]", points("drop"), points("low"), points("high"));
+}
+
 std::string amount(double value, std::string_view unit) {
   constexpr std::array prefixes = {"", "k", "M", "G", "T", "P", "E", "Z"};
   std::size_t power = 0;

@@ -22,4 +22,7 @@ double scale_of(std::string_view metric);
 // `digits` are a percentage's, after the point.
 std::string figure(std::string_view metric, double value, int digits = 1);
 
+// A shortcut's loss with its interval: "41.0 [30.2, 51.8]".
+std::string drop_cell(const Json& shortcut);
+
 }  // namespace reelmark

@@ -40,11 +40,13 @@ std::string for_latex(std::string_view text) {
 std::vector<Names> cells_of(const Board& board, Escape escape) {
   std::vector<Names> lines = {{"rank", "model", "architecture"}};
   for (const std::string& metric : board.metrics) lines[0].push_back(escape(metric));
+  std::ranges::copy(board.last_titles(), std::back_inserter(lines[0]));
   for (const Standing& row : board.standings) {
     Names& cells = lines.emplace_back(
         Names{std::to_string(row.rank), escape(row.name), escape(row.text("architecture"))});
     for (const std::string& metric : board.metrics)
-      cells.push_back(score_text(row, metric, metric == board.metrics[0]));
+      cells.push_back(score_text(row, metric, board.shows_interval(metric)));
+    std::ranges::copy(board.last_cells(row), std::back_inserter(cells));
   }
   return lines;
 }
@@ -81,7 +83,7 @@ std::string as_latex(const Leaderboard& leaderboard) {
         "\n\\begin{{table}}\n\\centering\n\\caption{{{}}}\n\\begin{{tabular}}{{rll{}}}\n\\hline\n",
         for_latex(
             trimmed(fmt::format("{}. {} ({}). {}", board.number, board.title, board.protocol, board.caveat))),
-        std::string(board.metrics.size(), 'r'));
+        std::string(board.metrics.size() + board.last_titles().size(), 'r'));
     const std::vector<Names> lines = cells_of(board, for_latex);
     for (const Names& cells : lines)
       text += fmt::format("{} \\\\\n{}", fmt::join(cells, " & "), &cells == &lines[0] ? "\\hline\n" : "");

@@ -30,6 +30,7 @@ void rank(Board& board) {
   for (std::size_t i = 0; i < rows.size(); ++i) {
     rows[i].rank = i > 0 && score(rows[i]) == score(rows[i - 1]) ? rows[i - 1].rank : i + 1;
     if (uses[rows[i].name] > 1) rows[i].name += " (" + rows[i].run->label() + ")";
+    if (rows[i].row->value("/usage/failed"_json_pointer, 0) > 0) rows[i].name += " (partial)";
   }
 }
 
@@ -55,17 +56,22 @@ void describe(Board& board, const std::vector<Board>& all) {
                             point.empty() ? "" : ": ", point);
   board.protocol = row.text("task");
   for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
-                          "tracker", "evaluator", "boxes"}) {
+                          "tracker", "evaluator", "boxes", "boxes_from", "reader", "frames"}) {
     if (row["settings"].contains(key))
       board.protocol += fmt::format(", {} {}", key, to_plain_text(row["settings"][key]));
   }
   if (!row["view"].empty()) board.protocol += ", view " + view_cell(row["view"]);
   board.protocol +=
-      fmt::format("; {} of {} videos scored; protocol {:.8}, data {:.8}", to_text(row["counts"].at("scored")),
-                  to_text(row["counts"].at("listed")), row.hash("protocol"), data_of(row));
+      fmt::format("; {} of {} {} scored; protocol {:.8}, data {:.8}", to_text(row["counts"].at("scored")),
+                  to_text(row["counts"].at("listed")), board.is_of_questions() ? "items" : "videos",
+                  row.hash("protocol"), data_of(row));
 }
 
 }  // namespace
+
+Names Board::last_cells(const Standing& row) const {
+  return is_of_questions() ? Names{to_text(row["counts"].at("scored")), figure("", row["chance"])} : Names();
+}
 
 Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
   std::map<Names, std::size_t> places;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "columns.hpp"
+#include "reelmark/results/shortcuts.hpp"
 
 namespace reelmark {
 namespace {
@@ -24,6 +25,24 @@ std::string metric_cell(const Json& row, const std::string& name) {
 
 std::string submission_cell(const Json& row) {
   return row["metrics"].empty() ? row.value("submission_file", "") : "";
+}
+
+std::string set_cell(const Json& row) {
+  return row.contains("set_folder")
+             ? fmt::format("{} items in {}", to_text(row["steps"]["items"]), to_plain_text(row["set_folder"]))
+             : "";
+}
+
+std::string chance_cell(const Json& row) {
+  return row["task"] == "benchcheck" && row.contains("chance") ? figure("", row["chance"]) : "";
+}
+
+std::string usage_cell(const Json& row) {
+  if (!row.contains("usage")) return "";
+  const Json& usage = row["usage"];
+  return fmt::format(
+      "{} + {}{}", to_text(usage["prompt_tokens"]), to_text(usage["completion_tokens"]),
+      usage["failed"] > 0 ? fmt::format("; {} failed", counted(usage["failed"], "request")) : "");
 }
 
 std::string videos_cell(const Json& row) {
@@ -84,6 +103,23 @@ bool is_shown(const std::string& name, const Rows& rows) {
          });
 }
 
+// `lines` are the table's, of which the first `names` cells tell the rows apart.
+std::string shortcuts_table(const Rows& rows, const std::vector<Names>& lines, std::ptrdiff_t names) {
+  std::vector<Names> audit = {{lines[0].begin(), lines[0].begin() + names}};
+  audit[0].insert(audit[0].end(), shortcut_names.begin(), shortcut_names.end());
+  audit[0].emplace_back("videos that none solves");
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (!rows[i].contains("shortcuts")) continue;
+    const Json& found = rows[i]["shortcuts"];
+    Names& cells = audit.emplace_back(lines[i + 1].begin(), lines[i + 1].begin() + names);
+    for (const std::string& name : shortcut_names) cells.push_back(drop_cell(found[name]));
+    cells.push_back(found.contains("list_file") ? fmt::format("{}, in {}", to_text(found["unsolved"]),
+                                                              to_plain_text(found["list_file"]))
+                                                : "-");
+  }
+  return audit.size() > 1 ? "points lost to each shortcut\n" + aligned(audit) : "";
+}
+
 std::string evaluation_table(const Rows& rows) {
   // Settings that all rows share go in the title, and the others get columns.
   std::string title = to_plain_text(rows[0]["evaluation"]) + ": " + to_plain_text(rows[0]["task"]);
@@ -121,13 +157,16 @@ std::string evaluation_table(const Rows& rows) {
     lines.push_back(cells);
   }
   add_column(lines, rows, "video pool", pool_cell);
-  add_column(lines, rows, "videos", videos_cell);
+  add_column(lines, rows, rows[0]["task"] == "benchcheck" ? "n" : "videos", videos_cell);
+  add_column(lines, rows, "chance", chance_cell);
+  add_column(lines, rows, "tokens in + out", usage_cell);
+  add_column(lines, rows, "set", set_cell);
   add_column(lines, rows, "published split", split_cell);
   add_column(lines, rows, "GFLOPs", cost_cell);
   add_column(lines, rows, "epoch", epoch_cell);
   add_column(lines, rows, "recipe from", source_cell);
   add_column(lines, rows, "to hand in", submission_cell);
-  return title + '\n' + aligned(lines);
+  return title + '\n' + aligned(lines) + shortcuts_table(rows, lines, 3 + std::ssize(axes));
 }
 
 }  // namespace

@@ -37,17 +37,6 @@ double pool_deviation(const StoredRow& row) {
   return std::max(interval.at("high").get<double>() - value, value - interval.at("low").get<double>()) / 1.96;
 }
 
-double video_score(const Json& outcomes, std::size_t video, const std::string& metric) {
-  const Json& kind = outcomes.at("kind");
-  const auto field = [&](const char* name) -> const Json& { return outcomes.at(name).at(video); };
-  if (kind == "videos") return field("places") < (metric == "top5" ? 5 : 1) ? 1 : 0;
-  if (kind == "directions") return static_cast<double>(std::ranges::count(field("correct"), Json(true))) / 2;
-  if (kind != "queries") fail<Unpaired>("this release cannot pair outcomes of the kind {}", to_text(kind));
-  if (metric == "map") return field("average_precisions");
-  const int depth = parse_number<int>(metric.substr(metric.rfind('_') + 1)).value_or(1);
-  return field("first_matches") >= 0 && field("first_matches") < depth ? 1 : 0;
-}
-
 // Empty for outcomes that have none.
 std::string truth_of(const Json& outcomes, std::size_t video) {
   if (!outcomes.contains("labels")) return "";
@@ -120,6 +109,22 @@ Paired of_resamplings(const Json& base, const Json& fresh, const std::string& me
 
 }  // namespace
 
+double video_score(const Json& outcomes, std::size_t video, const std::string& metric) {
+  const Json& kind = outcomes.at("kind");
+  const auto field = [&](const char* name) -> const Json& { return outcomes.at(name).at(video); };
+  if (kind == "videos") return field("places") < (metric == "top5" ? 5 : 1) ? 1 : 0;
+  if (kind == "shares") return field("shares");
+  if (kind == "directions") return static_cast<double>(std::ranges::count(field("correct"), Json(true))) / 2;
+  if (kind != "queries") fail<Unpaired>("this release cannot pair outcomes of the kind {}", to_text(kind));
+  if (metric == "map") return field("average_precisions");
+  const int depth = parse_number<int>(metric.substr(metric.rfind('_') + 1)).value_or(1);
+  return field("first_matches") >= 0 && field("first_matches") < depth ? 1 : 0;
+}
+
+Difference pair_videos(const Json& base, const Json& fresh, const std::string& metric) {
+  return of_videos(base, fresh, common_videos(base, fresh, true), metric);
+}
+
 MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> videos) {
   const std::size_t classes = outcomes.at("classes").size();
   MultiLabel rows{.scores = Matrix(videos.size(), classes), .truth = Matrix(videos.size(), classes)};
@@ -149,6 +154,7 @@ Paired pair_episodes(const Json& base, const Json& fresh) {
 }
 
 Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::string& metric) {
+  if (fresh["task"] == "hard_set") throw Unpaired("a hard set has no outcomes");
   const Json before = base.run->outcomes_of(*base.row);
   const Json after = fresh.run->outcomes_of(*fresh.row);
   const bool same_data = base.hash("data") == fresh.hash("data");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+#include "reelmark/results/shortcuts.hpp"
 #include "reelmark/support/csv.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/hash.hpp"
@@ -36,9 +38,13 @@ Json flattened(const Json& row) {
     cells[name + "_low"] = interval.at("low");
     cells[name + "_high"] = interval.at("high");
   }
-  for (const char* group : {"published_split", "flops", "benchmark", "recipe"}) {
+  for (const char* group : {"published_split", "flops", "benchmark", "recipe", "usage"}) {
     if (!row.contains(group)) continue;
     for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
+  }
+  for (const std::string& shortcut : row.contains("shortcuts") ? shortcut_names : Names()) {
+    for (const auto& [name, value] : row["shortcuts"].at(shortcut).items())
+      cells[fmt::format("shortcuts.{}.{}", shortcut, name)] = value;
   }
   cells["architecture"] = row.value("architecture", Json());
   return cells;

@@ -54,6 +54,7 @@ struct Scorer {
   std::vector<Defect> defects;
   Names options;             // Those of label-map, exclude, mode and blind that it takes.
   Names error_metrics;       // Lower is better, and they may exceed 1.
+  Names signed_metrics;      // They may be negative.
   bool joins_truth = false;  // It takes several files.
   // The request's evaluator is filled in.
   Reading (*read)(const ScoreRequest& request, Notes& notes) = nullptr;
@@ -71,6 +72,7 @@ Scorer sound_scorer();
 Scorer choice_scorer();
 Scorer grounded_scorer();
 Scorer tapvid_scorer();
+Scorer benchcheck_scorer();
 
 // Each of `videos` once.
 inline std::vector<int> single_copies(std::size_t videos) { return std::vector(videos + 1, 1); }

@@ -15,7 +15,8 @@ const std::vector<Scorer>& scorers() {
       classification_scorer(), charades_scorer(),   ava_scorer(),
       activitynet_scorer(),    repetition_scorer(), object_tracking_scorer(),
       point_tracking_scorer(), action_scorer(),     sound_scorer(),
-      choice_scorer(),         grounded_scorer(),   tapvid_scorer()};
+      choice_scorer(),         grounded_scorer(),   tapvid_scorer(),
+      benchcheck_scorer()};
   return all;
 }
 
@@ -69,7 +70,8 @@ void warn_of_defects(const Scorer& scorer, const ScoreRequest& request, const Re
 }
 
 // Resampling makes ties, which raise a precision, so only its spread is used.
-void add_intervals(const Tally& tally, const Names& videos, std::size_t threads, Scorecard& card) {
+void add_intervals(const Scorer& scorer, const Tally& tally, const Names& videos, std::size_t threads,
+                   Scorecard& card) {
   std::vector drawn(card.metrics.size(), std::vector<double>(resamplings));
   parallel_for(resamplings, threads, [&](std::size_t round) {
     RandomStream random(0, "resample", round);
@@ -87,7 +89,8 @@ void add_intervals(const Tally& tally, const Names& videos, std::size_t threads,
     if (std::isnan(metric.value)) continue;
     // One video says nothing of the spread.
     const double half = videos.size() > 1 ? 1.96 * std::sqrt(sample_variance(drawn[i])) : 1;
-    metric.low = std::max(0.0, metric.value - half);
+    metric.low = std::max(std::ranges::count(scorer.signed_metrics, metric.name) > 0 ? -1.0 : 0.0,
+                          metric.value - half);
     metric.high =
         metric.higher_is_better ? std::clamp(1.0, metric.value, metric.value + half) : metric.value + half;
     card.outcomes["values"][metric.name] = drawn[i];
@@ -124,7 +127,7 @@ Scorecard score(const ScoreRequest& request) {
                             .higher_is_better = std::ranges::count(scorer.error_metrics, name) == 0});
   }
   warn_of_defects(scorer, request, reading, defects, card);
-  if (request.intervals) add_intervals(tally, reading.videos, request.threads, card);
+  if (request.intervals) add_intervals(scorer, tally, reading.videos, request.threads, card);
   return card;
 }
 

@@ -31,6 +31,7 @@ const std::vector<Kind>& kinds() {
                                         {"tokens", hash},
                                         {"trained", hash},
                                         {"scores", hash},
+                                        {"replies", hash},
                                         {"rows", std::regex(R"([0-9a-f]{32}\.row)")},
                                         {"identities", std::regex(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
                                         {"quarantine", std::regex(R"([0-9a-f]{32}\.(txt|once))")},
@@ -64,7 +65,7 @@ bool is_partial(const fs::path& file) {
 
 bool is_ours(const fs::path& file, const CacheEntry& entry) {
   static const std::regex stored(
-      R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index)|recipe\.json|(weights|state)\.safetensors)");
+      R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index|jsonl)|recipe\.json|(weights|state)\.safetensors)");
   static const std::regex made(R"(clips\.csv|\d{3,}\.(mp4|safetensors))");
   return file == entry.path ||
          std::regex_match(file.filename().string(), entry.kind == "synthetic" ? made : stored);
@@ -132,8 +133,9 @@ std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries,
   for (const CacheEntry& entry : entries) {
     // A job computes anything else again, but cannot do without its videos.
     if (entry.idle_seconds < std::max(rules.grace, entry.kind == "synthetic" ? day : 0)) continue;
+    // Replies are small and were paid for, so only their age removes them.
     if (entry.idle_seconds < rules.older_than.value_or(INFINITY) &&
-        total <= rules.most_bytes.value_or(INFINITY))
+        (total <= rules.most_bytes.value_or(INFINITY) || entry.kind == "replies"))
       continue;
     total -= static_cast<double>(entry.bytes);
     chosen.push_back(entry);

@@ -162,4 +162,26 @@ Scores score_episodes(const EpisodeSet& episodes, const Answers& answers, const 
   return {.metrics = {scorer.accuracy()}, .outcomes = scorer.outcomes(classes)};
 }
 
+Json shares_by_video(const EpisodeSet& episodes, const Answers& answers, const Dataset& dataset) {
+  const std::vector<int>& labels = episodes.labels();
+  std::vector<double> right(labels.size());
+  std::vector<double> asked(labels.size());
+  episodes.visit_all([&](std::size_t index, const Episode& episode) {
+    for (std::size_t query = 0; query < episode.query.size(); ++query) {
+      const std::size_t row = episode.query[query];
+      const std::size_t way = answers[index * episodes.most_queries() + query];
+      ++asked[row];
+      right[row] += labels[episode.support[way * episode.shape.shots]] == labels[row] ? 1 : 0;
+    }
+  });
+  Json json = {{"kind", "shares"}, {"classes", dataset.classes}};
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    if (asked[row] == 0) continue;
+    json["ids"].push_back(dataset.videos[episodes.videos()[row]].id);
+    json["labels"].push_back(labels[row]);
+    json["shares"].push_back(right[row] / asked[row]);
+  }
+  return json;
+}
+
 }  // namespace reelmark

@@ -60,11 +60,24 @@ EpisodeSet::EpisodeSet(const Dataset& dataset, const RecordedEpisodes& recorded)
   }
 }
 
+EpisodeSet EpisodeSet::with_queries_apart() const {
+  EpisodeSet doubled = *this;
+  doubled.videos_.insert(doubled.videos_.end(), videos_.begin(), videos_.end());
+  doubled.labels_.insert(doubled.labels_.end(), labels_.begin(), labels_.end());
+  doubled.query_offset_ = videos_.size();
+  return doubled;
+}
+
 void EpisodeSet::visit(std::size_t first, std::size_t count, const Visit& visit) const {
   Episode drawn;
   for (std::size_t index = first; index < first + count; ++index) {
-    if (sampler_) sampler_->draw_into(index, drawn);
-    visit(index, sampler_ ? drawn : recorded_[index]);
+    if (sampler_) {
+      sampler_->draw_into(index, drawn);
+    } else {
+      drawn = recorded_[index];
+    }
+    for (std::size_t& row : drawn.query) row += query_offset_;
+    visit(index, drawn);
   }
 }
 

@@ -20,6 +20,18 @@ std::size_t read_queries(const Setting* queries) {
   return all_queries;
 }
 
+// The second half of `doubled` are the queries.
+TaskData with_altered_queries(const TaskData& data, const Videos& doubled) {
+  Videos twins = doubled;
+  for (std::size_t& video : std::span(twins).subspan(twins.size() / 2)) video += data.dataset->videos.size();
+  TaskData seen = data;
+  seen.features = [&, twins](const Videos& videos) {
+    return data.features(videos == doubled ? twins : videos);
+  };
+  seen.steps = [&, twins](const Videos& videos) { return data.steps(videos == doubled ? twins : videos); };
+  return seen;
+}
+
 class FewShot final : public Task {
  public:
   FewShot(const Setting& settings, std::uint64_t seed)
@@ -101,12 +113,16 @@ class FewShot final : public Task {
     const Dataset& dataset = *data.dataset;
     if (listed_.empty()) return opened(dataset)->run(data, cluster);
     const EpisodeSet episodes = episodes_on(dataset, sound_videos(data));
-    const Arena arena{.data = data, .episodes = episodes, .cluster = cluster, .memory = memory_};
+    const bool alters = data.order.value_or(View::Order::forward) != View::Order::forward;
+    const EpisodeSet played = alters ? episodes.with_queries_apart() : episodes;
+    const TaskData seen = alters ? with_altered_queries(data, played.videos()) : data;
+    const Arena arena{.data = seen, .episodes = played, .cluster = cluster, .memory = memory_};
     const Matcher matcher = tabled_if_cheaper(method_->set_up(arena), arena);
     const Answers answers = play(matcher, arena);
     if (!cluster.world.is_root()) return {};
 
     Scores scores = score_episodes(episodes, answers, dataset.classes);
+    if (data.order) scores.outcomes["by_video"] = shares_by_video(episodes, answers, dataset);
     scores.chosen = matcher.chosen;
     scores.details = matcher.details;
     scores.details["chance"] = 1 / static_cast<double>(shape_.ways);
@@ -180,7 +196,8 @@ TaskKind few_shot_task() {
                    "matcher", "memory_gb"},
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<FewShot>(settings, seed);
-          }};
+          },
+          .audit = TaskKind::Audit::queries};
 }
 
 }  // namespace reelmark

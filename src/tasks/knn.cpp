@@ -52,7 +52,8 @@ TaskKind knn_task() {
           .keys = {"neighbours", "temperature"},
           .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
             return std::make_unique<WeightedKnn>(settings);
-          }};
+          },
+          .audit = TaskKind::Audit::test_split};
 }
 
 }  // namespace reelmark

@@ -118,7 +118,8 @@ TaskKind linear_task() {
           .trains = true,
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<LinearProbe>(settings, seed);
-          }};
+          },
+          .audit = TaskKind::Audit::test_split};
 }
 
 }  // namespace reelmark

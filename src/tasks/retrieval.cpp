@@ -76,7 +76,8 @@ TaskKind retrieval_task() {
           .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
             return std::make_unique<Retrieval>(settings);
           },
-          .lists = {"recall_at"}};
+          .lists = {"recall_at"},
+          .audit = TaskKind::Audit::test_split};
 }
 
 }  // namespace reelmark

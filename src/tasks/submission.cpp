@@ -70,7 +70,11 @@ Scores Submission::hand_in(const TaskData& data, const Cluster& cluster, const J
   for (std::size_t i = 0; i < data.dataset->videos.size(); ++i) {
     if (data.failed(i)) request.left_out.insert(data.dataset->videos[i].id);
   }
-  Scorecard card = score(request);
+  adopt_scorecard(score(request), scorer_, data, scores);
+  return scores;
+}
+
+void adopt_scorecard(Scorecard card, const std::string& scorer, const TaskData& data, Scores& scores) {
   for (const std::string& warning : card.warnings) warn_from_any_rank(data.name + ": " + warning);
   if (std::isnan(card.metrics[0].value))
     fail<InputError>("{} is undefined on these videos", card.metrics[0].name);
@@ -78,12 +82,11 @@ Scores Submission::hand_in(const TaskData& data, const Cluster& cluster, const J
   scores.metrics = std::move(card.metrics);
   scores.outcomes = std::move(card.outcomes);
   scores.details.update({{"scorer",
-                          {{"task", scorer_},
+                          {{"task", scorer},
                            {"evaluator", card.evaluator},
                            {"counts", card.counts},
                            {"warnings", card.warnings}}},
                          {"breakdowns", std::move(card.breakdowns)}});
-  return scores;
 }
 
 }  // namespace reelmark

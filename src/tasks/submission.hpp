@@ -35,4 +35,7 @@ class Submission {
   Names corrections_;
 };
 
+// Puts what a scorer found into a row, and logs its warnings.
+void adopt_scorecard(Scorecard card, const std::string& scorer, const TaskData& data, Scores& scores);
+
 }  // namespace reelmark

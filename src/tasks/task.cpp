@@ -1,9 +1,12 @@
 #include "reelmark/tasks/task.hpp"
 
 #include <fmt/format.h>
+#include "reelmark/asking/request.hpp"
 #include "reelmark/tasks/stages.hpp"
 
 namespace reelmark {
+
+std::vector<Request> Task::requests(const TaskData& /*data*/) const { return {}; }
 
 const std::vector<TaskKind>& task_kinds() {
   static const std::vector<TaskKind> kinds = {linear_task(),
@@ -20,7 +23,9 @@ const std::vector<TaskKind>& task_kinds() {
                                               object_tracking_task(),
                                               point_tracking_task(),
                                               mc_question_task(),
-                                              grounded_question_task()};
+                                              grounded_question_task(),
+                                              benchcheck_task(),
+                                              hard_set_task()};
   return kinds;
 }
 

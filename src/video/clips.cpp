@@ -4,10 +4,22 @@
 #include <optional>
 #include <set>
 
+#include "reelmark/support/bytes.hpp"
+#include "reelmark/support/hash.hpp"
 #include "reelmark/video/sampling.hpp"
 
 namespace reelmark {
 namespace {
+
+std::vector<std::size_t> shown_frames(const View& view, std::size_t frame_count, double fps) {
+  std::vector<std::size_t> indices = sample_frames(view, frame_count, fps);
+  for (std::size_t first = 0; first < indices.size(); first += view.frames) {
+    const auto clip = std::span(indices).subspan(first, view.frames);
+    if (view.order == View::Order::single) std::ranges::fill(clip, std::size_t{clip[clip.size() / 2]});
+    if (view.order == View::Order::reversed) std::ranges::reverse(clip);
+  }
+  return indices;
+}
 
 std::vector<Clips> empty_clips(std::span<const View> views, FrameReader::Survey assumed) {
   std::vector<Clips> all;
@@ -66,7 +78,7 @@ DecodedVideo decode_together(const VideoSource& source, std::span<const View> vi
 }  // namespace
 
 Clips::Clips(const View& view, std::size_t frame_count, double fps)
-    : view_(view), indices_(sample_frames(view, frame_count, fps)), wanted_(indices_) {
+    : view_(view), indices_(shown_frames(view, frame_count, fps)), wanted_(indices_) {
   std::ranges::sort(wanted_);
   wanted_.erase(std::ranges::unique(wanted_).begin(), wanted_.end());
   pixels_.resize(offset_of(wanted_.size(), 0));
@@ -94,7 +106,17 @@ void Clips::take(ImageView frame) {
 
 void Clips::copy_input(int index, std::uint8_t* out) const {
   const std::size_t clip = index / view_.crops;
-  for (const std::size_t frame : std::span(indices_).subspan(clip * view_.frames, view_.frames)) {
+  const auto listed = std::span(indices_).subspan(clip * view_.frames, view_.frames);
+  std::vector frames(listed.begin(), listed.end());
+  if (view_.order == View::Order::shuffled) {
+    // One order for all videos might happen to keep a direction, so it follows from the pixels.
+    RandomStream random(digest_of(bytes_of(std::span(pixels_.data(), view_.crop.bytes()))).low,
+                        "shuffled frames", frames[0]);
+    for (random.shuffle(std::span(frames));
+         std::ranges::equal(frames, listed) && std::ranges::min(listed) < std::ranges::max(listed);)
+      random.shuffle(std::span(frames));
+  }
+  for (const std::size_t frame : frames) {
     const std::size_t slot = std::ranges::lower_bound(wanted_, frame) - wanted_.begin();
     out = std::copy_n(&pixels_[offset_of(slot, index % view_.crops)], view_.crop.bytes(), out);
   }

@@ -1,6 +1,7 @@
 #include "reelmark/video/frames.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace reelmark {
 
@@ -20,6 +21,29 @@ void read_frames(const VideoSource& source, std::size_t count, std::span<const s
     if (wanted[taken] == frame) offer(frame, reader->rgb());
   }
   source.require_unchanged();
+}
+
+std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& choose,
+                               const FrameReader::Take& take) {
+  std::unique_ptr<FrameReader> reader = open_video(source);
+  FrameReader::Survey survey = reader->survey();
+  const auto decode = [&](std::span<const std::size_t> wanted) {
+    std::size_t frame = 0;
+    for (; reader->advance(); ++frame) {
+      if (std::ranges::binary_search(wanted, frame)) take(frame, reader->rgb());
+    }
+    return frame;
+  };
+  const std::vector<std::size_t> wanted = choose(survey);
+  const std::size_t count = !wanted.empty() && reader->pick(wanted, take) ? survey.frames : decode(wanted);
+  if (count == 0) throw VideoError("has no frame that decodes");
+  if (std::exchange(survey.frames, count) != count) {
+    reader.reset();
+    reader = open_video(source);
+    if (decode(choose(survey)) != count) throw VideoError("changed while it was being read");
+  }
+  source.require_unchanged();
+  return reader->damaged_frames();
 }
 
 void Squasher::apply(ImageView image, std::uint8_t* out) {

@@ -14,6 +14,7 @@ const Names short_rules = {"repeat_last", "loop"};
 const Names roundings = {"down", "even", "up"};
 const Names start_rules = {"thinned", "any_frame"};
 const Names filters = {"bilinear", "bicubic"};
+const Names frame_orders = {"forward", "single", "shuffled", "reversed"};
 const Names channel_orders = {"rgb", "bgr"};
 
 constexpr int longest_side = 4096;
@@ -229,6 +230,7 @@ Json View::to_json() const {
                {"channels", name_in(channel_orders, bgr)},
                {"mean", mean},
                {"std", deviation}});
+  if (order != Order::forward) json["order"] = name_in(frame_orders, order);
   return json;
 }
 

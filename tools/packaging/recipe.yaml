@@ -40,6 +40,10 @@ requirements:
     - indicators 2.3.*
     - cpr 1.14.*
     - xxhash 0.8.*
+    - icu 78.*
+    - libcurl
+    - libjpeg-turbo 3.*
+    - openssl 3.*
   run:
     - libtorch * cpu_mkl*
 

@@ -18,6 +18,12 @@ struct Board {
   std::string caveat;  // What sets it apart from a board that asks the same.
   Names metrics;       // The primary one first.
   std::vector<Standing> standings;
+
+  bool is_of_questions() const { return standings[0]["task"] == "benchcheck"; }
+  // A set of questions has intervals for all its metrics, and ends with these columns.
+  bool shows_interval(const std::string& metric) const { return metric == metrics[0] || is_of_questions(); }
+  Names last_titles() const { return is_of_questions() ? Names{"n", "chance"} : Names(); }
+  Names last_cells(const Standing& row) const;
 };
 
 struct Leaderboard {

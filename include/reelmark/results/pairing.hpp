@@ -24,6 +24,11 @@ class Unpaired : public std::runtime_error {
 // both have scored count.
 Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::string& metric);
 Paired pair_episodes(const Json& base_outcomes, const Json& fresh_outcomes);
+// Of outcomes on the same videos.
+Difference pair_videos(const Json& base_outcomes, const Json& fresh_outcomes, const std::string& metric);
+
+// From 0 to 1.
+double video_score(const Json& outcomes, std::size_t video, const std::string& metric);
 
 struct MultiLabel {
   Matrix scores;

@@ -32,6 +32,9 @@ class EpisodeSet {
   // `recorded` must outlive it.
   EpisodeSet(const Dataset& dataset, const RecordedEpisodes& recorded);
 
+  // The same episodes on every video twice, with the queries from the second half.
+  EpisodeSet with_queries_apart() const;
+
   std::size_t size() const { return count_; }
   const EpisodeShape& shape() const { return shape_; }
   std::size_t most_queries() const { return most_queries_; }  // In one episode.
@@ -48,6 +51,7 @@ class EpisodeSet {
   EpisodeShape shape_;
   std::size_t count_;
   std::size_t most_queries_ = 0;
+  std::size_t query_offset_ = 0;
   std::optional<EpisodeSampler> sampler_;
   std::span<const Episode> recorded_;
 };

@@ -13,8 +13,10 @@
 
 namespace reelmark {
 
+class Questioner;
 struct Endpoint;
 struct Network;
+struct Request;
 struct TaskStage;
 struct TrackedVideos;
 struct Tracking;
@@ -36,7 +38,15 @@ struct TaskData {
   View view;
   std::function<VideoSource(std::size_t)> source;
   const std::vector<VideoLength>* lengths = nullptr;
-  const Endpoint* endpoint = nullptr;  // Where they ask for one.
+
+  // These three, for a task that asks questions. The first is the row's model, if a server runs it.
+  const Endpoint* endpoint = nullptr;
+  Questioner* questioner = nullptr;
+  bool allows_damage = false;
+
+  // In a shortcut audit, how the scored frames are altered. features() and steps() then give a video's
+  // altered ones under its number plus the number of videos.
+  std::optional<View::Order> order;
 
   // For what a task stores.
   std::function<Digest(std::size_t)> identity;  // Of a video's content.
@@ -66,9 +76,10 @@ struct Needs {
   bool point_tokens = false;                 // Whether it will want the tokens of every tracked point.
   bool pixels = false;                       // With this it gets the network and the videos, and no features.
   std::optional<View> view;                  // In place of the architecture's default.
-  bool any_family = false;  // With pixels: the network need not be one that can be finetuned.
-  bool surveyed = true;     // With pixels: it gets the videos' lengths, from a trial decode.
-  bool endpoint = false;    // It takes the models that a server runs, and no others.
+  bool any_family = false;         // With pixels: the network need not be one that can be finetuned.
+  bool surveyed = true;            // With pixels: it gets the videos' lengths, from a trial decode.
+  bool endpoint = false;           // It takes the models that a server runs, and no others.
+  std::vector<Setting> consulted;  // The names of models that it asks, and that get no row of their own.
   // If set, it takes no model, and its rows go by this name. It then opens videos only if it asks for pixels.
   std::string baseline;
 };
@@ -93,6 +104,8 @@ class Task {
   // Called once, after open(), if it needs pixels: each model then has a task of its own.
   virtual void adopt(const Network& /*network*/) {}
   virtual Needs needs() const { return {}; }
+  // Called once, after open(), with a model for each of needs().consulted.
+  virtual void consult(std::span<const Endpoint* const> /*models*/) {}
   // Throws InputError if it cannot work with this network in this view.
   virtual void check(const Network& /*network*/, const View& /*view*/) const {}
 
@@ -106,6 +119,10 @@ class Task {
   virtual std::optional<Effort> effort(const TaskData& /*data*/) const { return {}; }
   // The content of the files that its settings name, after open().
   virtual Digest inputs() const { return {}; }
+  // What it asks first. All tasks' requests go out together, so that a video is decoded once.
+  virtual std::vector<Request> requests(const TaskData& data) const;
+  // Called on every rank once they are answered, and before stages().
+  virtual void hear(const TaskData& /*data*/) {}
   // What all ranks work out and cache for it, video by video, before anything is learned or scored.
   virtual std::vector<TaskStage> stages(const TaskData& data, const Cluster& cluster) const;
   // For `extract`: writes what the stages gave as a feature file. False if that makes no sense.
@@ -121,12 +138,16 @@ class Task {
 };
 
 struct TaskKind {
+  // What a shortcut audit alters.
+  enum class Audit : std::uint8_t { impossible, test_split, queries };
+
   std::string name;
   Names keys;
   bool trains = false;  // Then it runs on a group of `ranks_per_training` ranks, and otherwise on all.
   std::unique_ptr<Task> (*make)(const Setting& settings, std::uint64_t seed);
   Names lists;    // The keys whose lists are not sweeps.
   Names formats;  // Those of the datasets that it takes. If empty, all that give videos labels.
+  Audit audit = Audit::impossible;
 };
 
 const std::vector<TaskKind>& task_kinds();
@@ -146,6 +167,8 @@ TaskKind object_tracking_task();
 TaskKind point_tracking_task();
 TaskKind mc_question_task();
 TaskKind grounded_question_task();
+TaskKind benchcheck_task();
+TaskKind hard_set_task();
 
 // `listed`, `failed` and `scored`.
 Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed);

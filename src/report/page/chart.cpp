@@ -51,15 +51,18 @@ class Axes {
 
   double y(double value) const { return std::lerp(bottom, top, (value - least_) / (most_ - least_)); }
 
+  const std::string& metric() const { return chart_->up; }
+
   Markup drawn() const {
     Markup all = label((left + right) / 2, 215, "middle", chart_->across) +
                  element("g", {{"transform", "rotate(-90)"}},
-                         label(-(top + bottom) / 2, 11, "middle", chart_->up + ", %"));
+                         label(-(top + bottom) / 2, 11, "middle",
+                               chart_->up + (scale_of(chart_->up) == 1 ? "" : ", %")));
     for (int i = 0; i <= std::lround((most_ - least_) / tick_); ++i) {
       const double value = least_ + i * tick_;
       all += element("path", {{"class", "grid"}, {"d", fmt::format("M{} {:.1f}H{}", left, y(value), right)}},
                      "") +
-             label(left - 5, y(value) + 4, "end", fmt::format("{:.4g}", scale_of(chart.up) * value));
+             label(left - 5, y(value) + 4, "end", fmt::format("{:.4g}", scale_of(chart_->up) * value));
     }
     double last = -100;
     for (const double value : xs_) {
@@ -87,9 +90,9 @@ Markup line_of(const std::string& name, const Chart::Line& line, const Axes& axe
     points += at(point.value);
     upper += at(point.high);
     lower.insert(0, at(point.low));
-    dots +=
-        element("circle", {{"cx", place(axes.x(x))}, {"cy", place(axes.y(point.value))}, {"r", "3"}},
-                element("title", fmt::format("{} at {:.0f}: {}", name, x, figure(chart.up, point.value, 2))));
+    dots += element(
+        "circle", {{"cx", place(axes.x(x))}, {"cy", place(axes.y(point.value))}, {"r", "3"}},
+        element("title", fmt::format("{} at {:.0f}: {}", name, x, figure(axes.metric(), point.value, 2))));
   }
   return element("polygon", {{"points", upper + lower}}, "") + element("polyline", {{"points", points}}, "") +
          dots;

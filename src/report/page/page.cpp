@@ -38,6 +38,7 @@ Markup standings_table(const Board& board) {
   const bool has_pool = !pool_of(board.standings[0]).is_null();
   Names titles = {"rank", "model", "architecture", primary, ""};
   titles.insert(titles.end(), board.metrics.begin() + 1, board.metrics.end());
+  std::ranges::copy(board.last_titles(), std::back_inserter(titles));
   if (has_pool) titles.emplace_back("over video pools");
 
   Markup rows;
@@ -50,9 +51,11 @@ Markup standings_table(const Board& board) {
         element("td", row.text("architecture"));
     for (const std::string& metric : board.metrics) {
       cells += number_cell(row["metrics"].contains(metric) ? row.value(metric) : 0,
-                           score_text(row, metric, metric == primary));
+                           score_text(row, metric, board.shows_interval(metric)));
       if (metric == primary) cells += interval_bar(row, primary, least, most);
     }
+    for (const std::string& cell : board.last_cells(row))
+      cells += number_cell(parse_number<double>(cell).value_or(0), cell);
     if (const Json pool = pool_of(row); !pool.is_null()) {
       cells += number_cell(pool.at("low"), fmt::format("[{:.1f}, {:.1f}]", 100 * pool.at("low").get<double>(),
                                                        100 * pool.at("high").get<double>()));
@@ -72,6 +75,7 @@ Markup classes_of(const Board& board) {
                    std::min(std::ssize(board.standings), std::ptrdiff_t{models_with_classes}) &&
         row != latest)
       continue;
+    if (!row->row->contains("outcomes")) continue;
     Markup content;
     try {
       content = row->row->contains("breakdowns") ? breakdowns(*row) : class_results(*row);
@@ -161,6 +165,7 @@ std::string as_html(const Leaderboard& leaderboard) {
       {"curves", "Curves", curves(leaderboard)},
       {"severe", "SEVERE's factors", severe_factors(leaderboard)},
       {"leaderboard", "Leaderboard", boards(leaderboard)},
+      {"shortcuts", "Shortcuts", shortcuts(leaderboard)},
       {"submissions", "To hand in", unscored_rows(leaderboard)},
       {"videos", "Bad videos", bad_videos(leaderboard)},
       {"provenance", "Provenance", provenance(leaderboard)}};

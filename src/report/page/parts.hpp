@@ -8,6 +8,7 @@ namespace reelmark {
 
 Markup curves(const Leaderboard& leaderboard);
 Markup severe_factors(const Leaderboard& leaderboard);
+Markup shortcuts(const Leaderboard& leaderboard);
 Markup class_results(const Standing& row);
 Markup breakdowns(const Standing& row);
 

@@ -48,7 +48,7 @@ Tally tally(const PerceptionFiles& files, const std::vector<std::vector<std::opt
     const PerceptionVideo& video = files.video(index);
     for (std::size_t i = 0; i < video.questions.size(); ++i) {
       const ChoiceQuestion& question = video.questions[i];
-      if (!question.answer) continue;
+      if (!question.answer || files.leaves_out(index, question.id)) continue;
       const Values right = {i < answers[index].size() && answers[index][i] == question.answer ? 1.0 : 0.0};
       means.add(index, right);
       by_video.add(video.id, right);
@@ -81,12 +81,15 @@ Reading read(const ScoreRequest& request, Notes& notes) {
     for (const std::optional<JsonView>& entry : entries_for(video.questions, list, "question")) {
       const ChoiceQuestion& question = video.questions[answers[index].size()];
       answers[index].push_back(entry ? std::optional(answer_in(*entry, question)) : std::nullopt);
-      if (!entry && question.answer) omitted.add("id {} of {}.mc_question", question.id, video.id);
+      if (!entry && question.answer && !files.leaves_out(index, question.id))
+        omitted.add("id {} of {}.mc_question", question.id, video.id);
     }
   });
   std::ptrdiff_t questions = 0;
   for (std::size_t index = 0; index < roster.size(); ++index)
-    questions += std::ranges::count_if(files.video(index).questions, has_answer);
+    questions += std::ranges::count_if(files.video(index).questions, [&](const ChoiceQuestion& question) {
+      return has_answer(question) && !files.leaves_out(index, question.id);
+    });
   notes.counts["questions"] = questions;
   const char* outcome = "a missing answer counts as wrong; the official evaluator refuses such a file";
   roster.count_omitted(notes, outcome);

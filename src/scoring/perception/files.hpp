@@ -26,6 +26,10 @@ class PerceptionFiles {
   void read_predictions(const std::function<void(std::size_t, const JsonView&)>& visit);
   const Cases& unknown_videos() const { return unknown_; }
 
+  bool leaves_out(std::size_t index, int question) const {
+    return request_.left_out.contains(fmt::format("{}/{}", video(index).id, question));
+  }
+
   [[noreturn]] void reject_truth(std::size_t index, std::string_view cause) const;
 
  private:

@@ -137,8 +137,9 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   std::vector<std::vector<Question>> videos(roster.size());
   std::size_t questions = 0;
   for (std::size_t index = 0; index < roster.size(); ++index) {
-    for (const GroundedQuestion& asked : files.video(index).grounded)
-      videos[index].push_back(question_of(files, index, asked));
+    for (const GroundedQuestion& asked : files.video(index).grounded) {
+      if (!files.leaves_out(index, asked.id)) videos[index].push_back(question_of(files, index, asked));
+    }
     questions += videos[index].size();
   }
   AnswerReader reader{.allows_gaps = std::ranges::count(request.corrections, "gaps") > 0};

@@ -36,7 +36,10 @@ Examiner::Logits Examiner::load(const NamedTensors& weights, const View& view) c
 }
 
 Scores Examiner::test(const NamedTensors& weights, const std::string& key, const Videos& videos) const {
-  const Json recipe = {{"finetuned", key}, {"network", data_.recipe}};
+  View view = data_.view;
+  view.order = data_.order.value_or(view.order);
+  Json recipe = {{"finetuned", key}, {"network", data_.recipe}};
+  recipe["network"]["view"] = view.to_json();
   const CachedStage stage{.name = "testing",
                           .recipe = recipe,
                           .folder = recipe_folder(data_.cache, recipe, "scores"),
@@ -46,7 +49,7 @@ Scores Examiner::test(const NamedTensors& weights, const std::string& key, const
   std::vector<Digest> keys;
   for (const std::size_t video : videos) keys.push_back(data_.identity(video));
   const StageReport report = run_stage(stage, keys, cluster_.world, [&]() -> VideoWork {
-    return [&, logits = load(weights, data_.view)](std::size_t i, std::size_t worker) {
+    return [&, logits = load(weights, view)](std::size_t i, std::size_t worker) {
       std::vector<at::Tensor> ways = logits(videos[i], worker).unbind();
       for (at::Tensor& way : ways) way = objective_.combine(way);
       return VideoArrays{.arrays = {{stage.array, as_matrix(at::stack(ways))}}};

@@ -166,7 +166,8 @@ TaskKind task_named(const std::string& name) {
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<Finetune>(settings, seed, Kind);
           },
-          .lists = {"milestones"}};
+          .lists = {"milestones"},
+          .audit = Kind == Protocol::direction ? TaskKind::Audit::impossible : TaskKind::Audit::test_split};
 }
 
 }  // namespace

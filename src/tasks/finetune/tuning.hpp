@@ -5,6 +5,8 @@
 
 namespace reelmark {
 
+class Model;
+
 // An evaluation's recipe, and the way from it to trained weights, for every task that trains on pixels.
 class Tuning {
  public:

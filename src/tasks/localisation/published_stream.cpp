@@ -4,6 +4,7 @@
 #include "reelmark/store/window_file.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/video/reader.hpp"
 #include "streams.hpp"
 
 namespace reelmark {

@@ -14,9 +14,9 @@ void PerceptionEntrant::open(const Dataset& dataset) {
       videos_, [&](std::size_t video) { return benchmark_.has_answers(truth().videos[video]); });
 }
 
-Scores PerceptionEntrant::hand_in(const TaskData& data, const Cluster& cluster,
-                                  const WriteEntry& write) const {
-  ScoreRequest request{.split = name_of(submission_.split(*data.dataset))};
+Scores PerceptionEntrant::hand_in(const TaskData& data, const Cluster& cluster, const WriteEntry& write,
+                                  const std::set<std::string>& unasked) const {
+  ScoreRequest request{.split = name_of(submission_.split(*data.dataset)), .left_out = unasked};
   if (is_scored_) request.truth = annotations_->files;
   return submission_.hand_in(data, cluster, settings(), request, ".json", [&](std::ostream& file) {
     const char* separator = "";

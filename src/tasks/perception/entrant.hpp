@@ -11,7 +11,7 @@ class PerceptionEntrant : public Task {
   void open(const Dataset& dataset) override;
   Json settings() const final { return submission_.settings(own_settings()); }
   std::string primary_metric() const final { return benchmark_.metric; }
-  std::vector<std::size_t> videos(const Dataset& /*dataset*/) const final { return videos_; }
+  std::vector<std::size_t> videos(const Dataset& /*dataset*/) const override { return videos_; }
   Json counts(const TaskData& data) const override { return count_videos(data, videos_); }
 
  protected:
@@ -33,8 +33,10 @@ class PerceptionEntrant : public Task {
   const std::vector<std::size_t>& listed() const { return videos_; }
   bool is_scored() const { return is_scored_; }
 
-  // On the root. `write` gives the value under the id of each video that has not failed.
-  Scores hand_in(const TaskData& data, const Cluster& cluster, const WriteEntry& write) const;
+  // On the root. `write` gives the value under the id of each video that has not failed. The
+  // questions that are `unasked`, as video/id, are not scored.
+  Scores hand_in(const TaskData& data, const Cluster& cluster, const WriteEntry& write,
+                 const std::set<std::string>& unasked = {}) const;
 
  private:
   Benchmark benchmark_;

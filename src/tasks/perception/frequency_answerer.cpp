@@ -1,4 +1,4 @@
-#include "answerer.hpp"
+#include "choice_task.hpp"
 #include "reelmark/support/random.hpp"
 
 namespace reelmark {
@@ -13,16 +13,17 @@ std::optional<std::size_t> shots_in(const Setting* shots) {
 }
 
 // Picks the option that was most often right for the same question in the training split.
-class FrequencyAnswerer final : public Answerer {
+class FrequencyAnswerer final : public ChoiceTask {
  public:
   FrequencyAnswerer(const Setting& settings, std::uint64_t seed)
-      : origin_(settings), shots_(shots_in(settings.find("shots"))), seed_(seed) {}
+      : ChoiceTask(settings), origin_(settings), shots_(shots_in(settings.find("shots"))), seed_(seed) {}
 
-  void open(const PerceptionTruth& truth, std::span<const std::size_t> videos) override {
+  void open(const Dataset& dataset) override {
+    ChoiceTask::open(dataset);
     if (shots_ == 0) return;
-    if (truth.videos[videos[0]].split == Split::train)
+    if (truth().videos[listed()[0]].split == Split::train)
       origin_.reject("the frequency baseline learns from the training split, so it cannot be scored on it");
-    for (const PerceptionVideo& video : truth.videos) {
+    for (const PerceptionVideo& video : truth().videos) {
       for (const ChoiceQuestion& question : video.questions) {
         if (video.split == Split::train && question.answer)
           right_answers_[question.text].push_back(question.options[*question.answer]);
@@ -33,21 +34,28 @@ class FrequencyAnswerer final : public Answerer {
           "the frequency baseline needs the training split's questions among the annotations, or shots = 0");
     // So that the order of the files changes no draw.
     for (auto& [question, answers] : right_answers_) std::ranges::sort(answers);
-    for (const std::size_t video : videos) {
-      for (const ChoiceQuestion& question : truth.videos[video].questions) {
+    for (const std::size_t video : listed()) {
+      for (const ChoiceQuestion& question : truth().videos[video].questions) {
         if (!right_answers_.contains(question.text))
           origin_.reject(fmt::format("question {} of {} is not in the training split: {}", question.id,
-                                     truth.videos[video].id, to_text(question.text)));
+                                     truth().videos[video].id, to_text(question.text)));
       }
     }
   }
 
   Needs needs() const override { return {.baseline = "frequency"}; }
-  Json settings() const override {
-    return {{"shots", shots_ ? Json(*shots_) : Json("all")}, {"seed", seed_}};
+
+  Scores run(const TaskData& data, const Cluster& cluster) const override {
+    if (!cluster.world.is_root()) return {};
+    return hand_in_choices(data, cluster, std::bind_front(&FrequencyAnswerer::answer, this));
   }
 
-  std::size_t answer(const PerceptionVideo& video, const ChoiceQuestion& question) const override {
+ private:
+  Json own_settings() const override {
+    return {{"answerer", "frequency"}, {"shots", shots_ ? Json(*shots_) : Json("all")}, {"seed", seed_}};
+  }
+
+  std::size_t answer(const PerceptionVideo& video, const ChoiceQuestion& question) const {
     RandomStream random(seed_, "frequency " + video.id, question.id);
     std::vector<std::string_view> seen;
     if (shots_ != 0)
@@ -65,7 +73,6 @@ class FrequencyAnswerer final : public Answerer {
     return tied[random.below(tied.size())];
   }
 
- private:
   Setting origin_;
   std::optional<std::size_t> shots_;  // Empty for all.
   std::uint64_t seed_;
@@ -74,7 +81,7 @@ class FrequencyAnswerer final : public Answerer {
 
 }  // namespace
 
-std::unique_ptr<Answerer> frequency_answerer(const Setting& settings, std::uint64_t seed) {
+std::unique_ptr<Task> frequency_answerer(const Setting& settings, std::uint64_t seed) {
   return std::make_unique<FrequencyAnswerer>(settings, seed);
 }
 

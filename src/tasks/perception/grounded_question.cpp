@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 #include "../matchers/schooling.hpp"
+#include "box_asker.hpp"
 #include "reelmark/datasets/found_boxes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -43,20 +44,58 @@ class GroundedQuestions final : public TrackingTask {
                       .asks = [](const PerceptionVideo& video) { return !video.grounded.empty(); },
                       .has_answers = has_answers},
                      {.trackers = {"static", "features"}, .both_ways = true}, settings, seed),
-        file_(settings.at("boxes")),
         every_frame_(settings.flag_or("every_frame", false)) {
-    file_name(&file_);
+    if ((settings.find("boxes") == nullptr) == (settings.find("boxes_from") == nullptr))
+      settings.reject("give either boxes, a file, or boxes_from, a served model");
+    if (settings.find("boxes") == nullptr) asker_.emplace(settings);
+    source_ = settings.at(asker_ ? "boxes_from" : "boxes");
+    source_.text();
   }
 
   void open(const Dataset& dataset) override {
     TrackingTask::open(dataset);
     for (const std::size_t video : listed()) require_answers(truth().videos[video], dataset);
-    if (!fs::exists(file_.path())) file_.reject(file_.path().string() + " does not exist");
-    boxes_ = read_found_boxes(file_.path(), truth());
-    content_ = digest_of(read_bytes(file_.path()));
+    if (asker_) return;
+    if (!fs::exists(source_.path())) source_.reject(source_.path().string() + " does not exist");
+    boxes_ = read_found_boxes(source_.path(), truth());
+    content_ = digest_of(read_bytes(source_.path()));
     if (std::ranges::all_of(listed(), [&](std::size_t video) { return targets(video).empty(); }))
-      file_.reject(fmt::format("{} has no box for a video of the split '{}'", file_.path().string(),
-                               name_of(truth().videos[listed()[0]].split)));
+      source_.reject(fmt::format("{} has no box for a video of the split '{}'", source_.path().string(),
+                                 name_of(truth().videos[listed()[0]].split)));
+  }
+
+  Needs needs() const override {
+    Needs needs = TrackingTask::needs();
+    if (!asker_) return needs;
+    needs.pixels = true;
+    needs.surveyed = false;
+    needs.consulted = {source_};
+    return needs;
+  }
+
+  void consult(std::span<const Endpoint* const> models) override { model_ = models[0]; }
+
+  std::vector<Request> requests(const TaskData& data) const override {
+    std::vector<Request> all;
+    for (const std::size_t video : data.without_failed(listed())) {
+      for (const GroundedQuestion& question : truth().videos[video].grounded)
+        all.push_back(asker_->request(*model_, data, video, question));
+    }
+    return all;
+  }
+
+  void hear(const TaskData& data) override {
+    const std::vector<Reply> replies = data.questioner->replies_to(requests(data));
+    usage_ = {};
+    usage_.add(replies);
+    auto reply = replies.begin();
+    for (const std::size_t index : data.without_failed(listed())) {
+      const PerceptionVideo& video = truth().videos[index];
+      for (const GroundedQuestion& question : video.grounded) {
+        if (reply->failed()) unasked_.insert(fmt::format("{}/{}", video.id, question.id));
+        boxes_[{index, question.id}] = asker_->boxes_in(reply++->text, video.frames / 2);
+      }
+    }
   }
 
   Digest inputs() const override { return TrackingTask::inputs().then(content_); }
@@ -68,18 +107,26 @@ class GroundedQuestions final : public TrackingTask {
   }
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
-    if (const std::size_t count = without_boxes(data); count > 0 && cluster.world.is_root())
+    if (!cluster.world.is_root()) return {};
+    if (asker_) usage_.require_replies();
+    if (const std::size_t count = without_boxes(data); count > 0)
       warn_from_any_rank(fmt::format("{}: {} has no box for {}; each scores 0", data.name,
-                                     file_.path().string(), counted(count, "question")));
-    return TrackingTask::run(data, cluster);
+                                     asker_ ? model_->name : source_.path().string(),
+                                     counted(count, "question")));
+    Scores scores = TrackingTask::run(data, cluster);
+    if (asker_) usage_.report(data, scores);
+    return scores;
   }
 
  private:
   Json own_settings() const override {
     Json json = TrackingTask::own_settings();
-    json.update({{"boxes", file_name(&file_)}, {"every_frame", every_frame_}});
+    json.update(asker_ ? asker_->settings(*model_) : Json{{"boxes", file_name(&source_)}});
+    json["every_frame"] = every_frame_;
     return json;
   }
+
+  std::set<std::string> unasked() const override { return unasked_; }
 
   // All that the rest knows of where boxes come from.
   std::span<const FoundBox> boxes_for(std::size_t video, const GroundedQuestion& question) const {
@@ -93,7 +140,7 @@ class GroundedQuestions final : public TrackingTask {
       for (const GroundedQuestion& question : truth().videos[video].grounded)
         count += boxes_for(video, question).empty() ? 1 : 0;
     }
-    return count;
+    return count - std::min(count, unasked_.size());
   }
 
   std::vector<Sighting> targets(std::size_t video) const override {
@@ -114,6 +161,7 @@ class GroundedQuestions final : public TrackingTask {
     const char* separator = "";
     auto trail = trails.begin();
     for (const GroundedQuestion& question : asked.grounded) {
+      if (unasked_.contains(fmt::format("{}/{}", asked.id, question.id))) continue;
       fmt::print(file, R"({}"{}":[)", std::exchange(separator, ","), question.id);
       const std::span<const FoundBox> boxes = boxes_for(video, question);
       for (std::size_t i = 0; i < boxes.size(); ++i) {
@@ -126,7 +174,11 @@ class GroundedQuestions final : public TrackingTask {
     file << "}}";
   }
 
-  Setting file_;
+  Setting source_;  // Of the boxes.
+  std::optional<BoxAsker> asker_;
+  const Endpoint* model_ = nullptr;
+  Usage usage_;
+  std::set<std::string> unasked_;
   bool every_frame_;
   FoundBoxes boxes_;
   Digest content_;
@@ -135,8 +187,9 @@ class GroundedQuestions final : public TrackingTask {
 }  // namespace
 
 TaskKind grounded_question_task() {
-  return perception_kind<GroundedQuestions>("grounded_question",
-                                            TrackingTask::keys_with({"boxes", "every_frame"}));
+  Names keys = BoxAsker::keys();
+  keys.insert(keys.end(), {"boxes", "every_frame"});
+  return perception_kind<GroundedQuestions>("grounded_question", TrackingTask::keys_with(keys));
 }
 
 }  // namespace reelmark

@@ -118,19 +118,25 @@ std::vector<TaskStage> TrackingTask::stages(const TaskData& data, const Cluster&
 Scores TrackingTask::run(const TaskData& data, const Cluster& cluster) const {
   if (!cluster.world.is_root()) return {};
   if (!follower_) {
-    return hand_in(data, cluster, [&](std::ostream& file, std::size_t video) {
-      std::vector<Trail> held;
-      for (const Sighting& target : targets(video)) held.push_back({target});
-      write(file, video, held);
-    });
+    return hand_in(
+        data, cluster,
+        [&](std::ostream& file, std::size_t video) {
+          std::vector<Trail> held;
+          for (const Sighting& target : targets(video)) held.push_back({target});
+          write(file, video, held);
+        },
+        unasked());
   }
   const TaskStage all = stage(data, 1);
   const FeatureIndex index(all.cached.folder, all.cached.array, FeatureIndex::Mode::read);
-  return hand_in(data, cluster, [&](std::ostream& file, std::size_t video) {
-    const std::size_t place = std::ranges::find(all.videos, video) - all.videos.begin();
-    write(file, video,
-          place < all.keys.size() ? trails_in(index.read(all.keys[place])) : std::vector<Trail>());
-  });
+  return hand_in(
+      data, cluster,
+      [&](std::ostream& file, std::size_t video) {
+        const std::size_t place = std::ranges::find(all.videos, video) - all.videos.begin();
+        write(file, video,
+              place < all.keys.size() ? trails_in(index.read(all.keys[place])) : std::vector<Trail>());
+      },
+      unasked());
 }
 
 std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<const int> annotated) {

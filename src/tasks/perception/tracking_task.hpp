@@ -11,7 +11,7 @@ class TrackingTask : public PerceptionEntrant {
   static Names keys_with(Names own);
 
   void open(const Dataset& dataset) override;
-  Needs needs() const final;
+  Needs needs() const override;
   void check(const Network& network, const View& view) const final;
   Digest inputs() const override;
   std::optional<Effort> effort(const TaskData& data) const final;
@@ -28,6 +28,8 @@ class TrackingTask : public PerceptionEntrant {
 
   Json own_settings() const override;
   virtual std::vector<Sighting> targets(std::size_t video) const = 0;
+  // As hand_in() takes them.
+  virtual std::set<std::string> unasked() const { return {}; }
   // The video's entry in the submission file, from a trail for each of its targets.
   virtual void write(std::ostream& file, std::size_t video, std::span<const Trail> trails) const = 0;
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "reelmark/asking/request.hpp"
+#include "reelmark/cluster/placement.hpp"
+
+namespace reelmark {
+
+struct Dispatched {
+  std::vector<std::pair<std::size_t, Reply>> replies;  // With their places among the requests.
+  std::size_t videos_decoded = 0;
+};
+
+// Collective. Sends this rank's share of the requests, and saves the replies under `cache` as they come.
+Dispatched dispatch(std::span<const Request* const> requests, const std::filesystem::path& cache,
+                    const Cluster& cluster);
+
+}  // namespace reelmark

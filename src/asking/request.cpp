@@ -1,0 +1,40 @@
+#include "reelmark/asking/request.hpp"
+
+namespace reelmark {
+
+Digest Showing::digest() const {
+  return identity.then(to_text(Json::array({frames.to_json(), short_side, with_sound})));
+}
+
+// Replies cost money, so no release may change this for a request that it sends as before.
+Digest Request::key() const {
+  // The order of the keys in extra_body is no part of it.
+  Digest digest = digest_of(nlohmann::json(endpoint->parameters(max_tokens)).dump()).then(endpoint->revision);
+  for (const auto& [showing, text, text_after_count, is_from_model] : messages)
+    digest = digest.then(showing ? showing->digest() : Digest{})
+                 .then(to_text(Json::array({text, text_after_count, is_from_model})));
+  return digest;
+}
+
+void to_json(Json& json, const Reply& reply) {
+  json = {{"text", reply.text},
+          {"frames", reply.frames},
+          {"halvings", reply.halvings},
+          {"prompt_tokens", reply.prompt_tokens},
+          {"completion_tokens", reply.completion_tokens},
+          {"is_cut_short", reply.is_cut_short}};
+  if (reply.failed()) json.update({{"failure", reply.failure}, {"is_videos_fault", reply.is_videos_fault}});
+}
+
+void from_json(const Json& json, Reply& reply) {
+  reply = {.text = json.at("text"),
+           .failure = json.value("failure", ""),
+           .is_videos_fault = json.value("is_videos_fault", false),
+           .frames = json.at("frames"),
+           .halvings = json.at("halvings"),
+           .prompt_tokens = json.at("prompt_tokens"),
+           .completion_tokens = json.at("completion_tokens"),
+           .is_cut_short = json.at("is_cut_short")};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,63 @@
+#include "replies.hpp"
+#include "evaluation.hpp"
+#include "reelmark/asking/questioner.hpp"
+
+namespace reelmark {
+
+namespace {
+
+struct Requests {
+  std::vector<Request> all;
+  std::vector<std::size_t> demands;  // Of each.
+};
+
+Requests requests_of(const Plan& plan) {
+  Requests requests;
+  for (const Unit& unit : plan.units) {
+    if (!unit.asks || !plan.fault_of(plan.demands[unit.demand]).empty()) continue;
+    std::ranges::move(unit.task->requests(without_features(plan, unit)), std::back_inserter(requests.all));
+    requests.demands.resize(requests.all.size(), unit.demand);
+  }
+  return requests;
+}
+
+}  // namespace
+
+void provide_replies(Plan& plan, const Cluster& cluster) {
+  if (plan.endpoints.empty()) return;
+  const Requests requests = requests_of(plan);
+  plan.questioner->ask(requests.all, cluster);
+  const std::vector<Reply> replies = plan.questioner->replies_to(requests.all);
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    const std::optional<Showing>& showing = requests.all[i].messages.back().showing;
+    if (showing && replies[i].is_videos_fault)
+      plan.demands[requests.demands[i]].failures[showing->video] = replies[i].failure;
+  }
+  for (const Unit& unit : plan.units) {
+    if (unit.asks && plan.fault_of(plan.demands[unit.demand]).empty())
+      unit.task->hear(without_features(plan, unit));
+  }
+}
+
+Json estimate_requests(const Plan& plan, const Group& world) {
+  const Requests requests = requests_of(plan);
+  std::map<std::string, std::array<std::size_t, 3>> totals;
+  for (const Request& request : requests.all) ++totals[request.endpoint->name][0];
+  for (const std::size_t due : plan.questioner->unanswered(requests.all, world)) {
+    auto& [listed, to_send, images] = totals[requests.all[due].endpoint->name];
+    ++to_send;
+    for (const Message& message : requests.all[due].messages) {
+      if (!message.showing) continue;
+      const VideoLength& length =
+          plan.lengths.at(plan.demands[requests.demands[due]].source)[message.showing->video];
+      images += message.showing->frames.frames(length.frames, length.fps).size();
+    }
+  }
+  Json estimates = Json::array();
+  for (const auto& [model, counts] : totals)
+    estimates.push_back(
+        {{"model", model}, {"requests", counts[0]}, {"to_send", counts[1]}, {"images", counts[2]}});
+  return estimates;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,68 @@
+#include "shortcuts.hpp"
+#include <cmath>
+#include <set>
+#include "reelmark/results/shortcuts.hpp"
+#include "reelmark/support/csv.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+
+namespace {
+
+// With the videos that are learned from, so that it serves as a dataset by itself.
+std::string list_of(const Demand& demand, const Names& unsolved, bool with_training) {
+  const Dataset& dataset = demand.source->dataset;
+  const std::set<std::string> wanted(unsolved.begin(), unsolved.end());
+  std::string list = csv_line({"id", "path", "label", "split", "start", "end"});
+  for (const std::size_t index : demand.videos) {
+    const Video& video = dataset.videos[index];
+    if (demand.failed(index) ||
+        (!wanted.contains(video.id) && !(with_training && video.split != Split::test)))
+      continue;
+    const auto time = [&](double seconds) {
+      return video.segment.whole() || std::isinf(seconds) ? "" : fmt::to_string(seconds);
+    };
+    list += csv_line({video.id, fs::absolute(video.path).string(), dataset.classes[video.label],
+                      name_of(video.split), time(video.segment.start), time(video.segment.end)});
+  }
+  return list;
+}
+
+void fold(const Plan& plan, const Unit& unit, Result& whole, std::span<const Result> altered) {
+  if (whole.row.contains("error")) return;
+  for (const Result& result : altered) {
+    if (result.row.contains("error"))
+      return whole.row.update(
+          {{"status", "partial"},
+           {"error", "the shortcut audit failed: " + to_plain_text(result.row["error"])}});
+  }
+  const Demand& demand = plan.demands[unit.demand];
+  const Dataset& dataset = demand.source->dataset;
+  std::unordered_map<std::string_view, int> labels;
+  for (const Video& video : dataset.videos) labels.emplace(video.id, video.label);
+  ShortcutAudit audit =
+      audit_shortcuts(whole, altered, [&](const std::string& id) { return dataset.classes[labels.at(id)]; });
+  if (audit.unsolved) {
+    const std::string file = fmt::format("unsolved/{}/{}/{}-{:.8}.csv", unit.evaluation, demand.model_name(),
+                                         demand.source->name, to_plain_text(whole.row["hashes"]["protocol"]));
+    write_atomically(plan.out / file,
+                     list_of(demand, *audit.unsolved, unit.kind->audit == TaskKind::Audit::test_split));
+    audit.report["list_file"] = file;
+  }
+  whole.row["shortcuts"] = std::move(audit.report);
+}
+
+}  // namespace
+
+void fold_shortcuts(const Plan& plan, std::vector<Result>& results) {
+  std::vector<Result> folded;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Unit& unit = plan.units[i];
+    if (unit.is_altered()) continue;
+    if (unit.order) fold(plan, unit, results[i], std::span(results).subspan(i + 1, shortcut_names.size()));
+    folded.push_back(std::move(results[i]));
+  }
+  results = std::move(folded);
+}
+
+}  // namespace reelmark

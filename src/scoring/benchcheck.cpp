@@ -1,0 +1,194 @@
+#include <cmath>
+#include <unordered_map>
+#include "means.hpp"
+#include "reelmark/datasets/question_set.hpp"
+#include "reelmark/scoring/answers.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/json_lines.hpp"
+#include "roster.hpp"
+
+namespace reelmark {
+
+namespace {
+
+// One item under one protocol.
+struct Marks {
+  std::vector<Permutation> orders;
+  double right = 0;
+  bool has_failed = false;
+
+  bool is_scored() const { return !orders.empty(); }
+  double mean() const { return is_scored() ? right / static_cast<double>(orders.size()) : undefined; }
+};
+
+struct Run {
+  std::vector<Marks> marks;  // By item.
+  std::size_t frames = 0;
+  std::size_t halved = 0;
+  std::size_t empty = 0;
+  Cases unread;
+  Cases unknown;
+};
+
+Permutation order_in(const Json& row, const Item& item, const std::string& place) {
+  const Permutation plain = unpermuted(item.options.size());
+  const Json order = row.value("perm", Json());
+  if (order.is_null()) return plain;
+  if (!order.is_array() || !std::ranges::is_permutation(order, Json(plain)))
+    fail<InputError>("{}: {}: 'perm' is {:.200}; expected each of 0 to {} once", place, item.id,
+                     to_text(order), plain.back());
+  return order;
+}
+
+Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>& items) {
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (const Item& item : items) places.emplace(item.id, places.size());
+  const bool counts_repeats = is_blind && std::ranges::count(request.corrections, "repeats") > 0;
+  Run run{.marks = std::vector<Marks>(items.size())};
+  read_json_lines(
+      is_blind ? request.blind : request.predictions, [&](const Json& row, const std::string& place) {
+        if (!row.contains("item_id") || !row.contains("pred"))
+          fail<InputError>("{}: expected a row with 'item_id' and 'pred'", place);
+        if (row.contains("protocol") && (row["protocol"] == "blind") != is_blind)
+          fail<InputError>(
+              "{}: the protocol is {}; the blind run goes with --blind, and the other with --predictions",
+              place, to_text(row["protocol"]));
+        const auto found = places.find(to_plain_text(row["item_id"]));
+        if (found == places.end()) return run.unknown.add("{}", to_plain_text(row["item_id"]));
+        const Item& item = items[found->second];
+        Marks& marks = run.marks[found->second];
+        marks.has_failed |= row["pred"].is_null();
+        const Permutation order = order_in(row, item, place);
+        if (row["pred"].is_null() || (!counts_repeats && std::ranges::count(marks.orders, order) > 0)) return;
+        const std::string reply = to_plain_text(row["pred"]);
+        const std::optional<std::size_t> pick =
+            read_answer(request.evaluator, reply, permuted(item.options, order));
+        marks.orders.push_back(order);
+        marks.right += pick && *pick < order.size() && order[*pick] == item.answer ? 1 : 0;
+        run.frames += row.value("frames", 0U);
+        run.halved += row.value("halvings", 0) > 0 ? 1 : 0;
+        run.empty += trimmed(reply).empty() ? 1 : 0;
+        if (!pick && !trimmed(reply).empty()) run.unread.add("{:.40} for {}", to_text(reply), item.id);
+      });
+  return run;
+}
+
+const Names lengths = {"under 15 s",  "15 to 60 s",     "1 to 5 min",
+                       "5 to 30 min", "30 min or more", "not given"};
+
+const std::string& length_of(const Item& item) {
+  if (item.seconds == 0) return lengths.back();
+  return lengths[std::ranges::count_if(std::array{15, 60, 300, 1800},
+                                       [&](int limit) { return item.seconds >= limit; })];
+}
+
+// Video, blind and gain, each over the items that have it.
+class Standing {
+ public:
+  void add(std::size_t video, const Item& item, double seen, double blind) {
+    seen_.add(video, Values{seen, item.chance()});
+    if (!std::isnan(blind)) paired_.add(video, Values{blind, seen - blind});
+    ++count_;
+  }
+
+  Values operator()(Copies copies) const {
+    const Values paired = paired_(copies);
+    return {seen_(copies)[0], paired[0], paired[1]};
+  }
+
+  Json row(const std::string& name, Copies once) const {
+    Json json = breakdown_row(name, {"blind", "gain"}, (*this)(once));
+    json.update({{"chance", seen_(once)[1]}, {"count", count_}});
+    return json;
+  }
+
+ private:
+  Means seen_{2};
+  Means paired_{2};
+  std::size_t count_ = 0;
+};
+
+Tally tally(const std::vector<Item>& items, const Roster& roster, const Run& seen, const Run& blind) {
+  std::map<std::string, std::map<std::string, Standing>> parts;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const Item& item = items[i];
+    if (!seen.marks[i].is_scored()) continue;
+    for (Standing* part : {&parts["overall"]["all"], &parts["group"][item.group],
+                           &parts["benchmark"][item.benchmark], &parts["duration"][length_of(item)]})
+      part->add(*roster.find(item.video_id), item, seen.marks[i].mean(), blind.marks[i].mean());
+  }
+  Tally tally;
+  const std::vector<int> once = single_copies(roster.size());
+  for (const auto& [title, first] : {std::pair("overall", Names()),
+                                     {"group", capability_groups()},
+                                     {"benchmark", {}},
+                                     {"duration", lengths}}) {
+    Json& rows = tally.breakdowns[title] = Json::array();
+    for (const std::string& name : first) {
+      if (parts[title].contains(name)) rows.push_back(parts[title][name].row(name, once));
+    }
+    for (const auto& [name, part] : parts[title]) {
+      if (!name.empty() && std::ranges::count(first, name) == 0) rows.push_back(part.row(name, once));
+    }
+  }
+  for (const std::string& name : capability_groups()) parts["group"][name];
+  tally.measure = [all = parts["overall"]["all"], groups = parts["group"]](Copies copies) {
+    Values values = all(copies);
+    for (const std::string& name : capability_groups()) values.push_back(groups.at(name)(copies)[0]);
+    return values;
+  };
+  return tally;
+}
+
+Reading read(const ScoreRequest& request, Notes& notes) {
+  const std::vector<Item> items = read_items(request.truth);
+  const Run seen = read_run(request, false, items);
+  const Run blind =
+      request.blind.empty() ? Run{.marks = std::vector<Marks>(items.size())} : read_run(request, true, items);
+  Names videos;
+  Cases failed;
+  Cases omitted;
+  Cases unpaired;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (!seen.marks[i].is_scored()) {
+      (seen.marks[i].has_failed ? failed : omitted).add("{}", items[i].id);
+      continue;
+    }
+    videos.push_back(items[i].video_id);
+    if (!blind.marks[i].is_scored()) unpaired.add("{}", items[i].id);
+  }
+  if (videos.empty())
+    fail<InputError>("{}: has no reply to any item, such as {}", request.predictions.string(), items[0].id);
+  notes.counts.update({{"listed", items.size()},
+                       {"scored", videos.size()},
+                       {"blind_scored", videos.size() - unpaired.count},
+                       {"frames", seen.frames},
+                       {"halved", seen.halved},
+                       {"empty_replies", seen.empty}});
+  notes.count("failed", failed, "item", "whose request failed", "they are left out");
+  notes.count("omitted_items", omitted, "item", "without a row", "they are left out");
+  notes.count("unknown_items", seen.unknown, "row", "outside the truth", "they are ignored");
+  notes.count("unread_replies", seen.unread, "answer", "in which the reader finds no option",
+              "they count as wrong");
+  if (!request.blind.empty())
+    notes.warn(unpaired, "item", "without a blind reply", "they are left out of blind and gain");
+  const Roster roster(videos, request, "items");
+  return settled_reading(roster.ids(), tally(items, roster, seen, blind));
+}
+
+}  // namespace
+
+Scorer benchcheck_scorer() {
+  Names metrics = {"video", "blind", "gain"};
+  metrics.insert(metrics.end(), capability_groups().begin(), capability_groups().end());
+  return {.name = "benchcheck",
+          .metrics = metrics,
+          .evaluators = answer_readers(),
+          .defects = {{.name = "repeats", .effect = "counts a permutation once, however often it was drawn"}},
+          .options = {"blind"},
+          .signed_metrics = {"gain"},
+          .joins_truth = true,
+          .read = read};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,52 @@
+#include "box_asker.hpp"
+#include "reelmark/scoring/pattern.hpp"
+
+namespace reelmark {
+
+BoxAsker::BoxAsker(const Setting& settings)
+    : scale_(settings.number_or("box_scale", 1000, 1, 1e6)),
+      rows_first_(settings.choice_or("box_order", "xy", {"xy", "yx"}) == "yx"),
+      short_side_(short_side_in(settings, 448)) {}
+
+Json BoxAsker::settings(const Endpoint& model) const {
+  return {{"boxes_from", model.name},
+          {"boxes_model", model.identity()},
+          {"box_scale", scale_},
+          {"box_order", rows_first_ ? "yx" : "xy"},
+          {"short_side", short_side_}};
+}
+
+Request BoxAsker::request(const Endpoint& model, const TaskData& data, std::size_t video,
+                          const GroundedQuestion& question) const {
+  return {
+      .endpoint = &model,
+      .messages = {{.showing = showing_of(data, video, {.rule = FrameChoice::Rule::middle}, short_side_),
+                    .text = fmt::format(
+                        "This is the middle frame of a video. Find the objects that this asks for: {}\n"
+                        "Reply with a JSON list that has a box for each, the likeliest first. A box is {}, "
+                        "from 0 to {:g} across the image's width and height.",
+                        question.text, rows_first_ ? "[y1, x1, y2, x2]" : "[x1, y1, x2, y2]", scale_)}},
+      .max_tokens = 512};
+}
+
+std::vector<FoundBox> BoxAsker::boxes_in(std::string_view reply, int frame) const {
+  constexpr std::size_t most_boxes = 10;
+  static const Pattern lists(R"(\[((?:\s*+-?[\d.]++\s*+,){3}\s*+-?[\d.]++\s*+)\])");
+  static const Pattern numbers(R"((-?[\d.]++))");
+  std::vector<FoundBox> found;
+  for (const std::string& list : lists.all_in(conclusion_of(reply))) {
+    std::vector<double> values;
+    for (const std::string& number : numbers.all_in(list))
+      values.push_back(parse_number<double>(number).value_or(0));
+    const double scale = std::ranges::max(values) <= 1 ? 1 : scale_;
+    const auto share = [&](std::size_t i) {
+      return std::clamp(values[rows_first_ ? i ^ 1 : i] / scale, 0.0, 1.0);
+    };
+    const Box box = {.left = share(0), .top = share(1), .right = share(2), .bottom = share(3)};
+    if (box.left < box.right && box.top < box.bottom && found.size() < most_boxes)
+      found.push_back({.frame = frame, .box = box, .score = 1 / static_cast<double>(found.size() + 1)});
+  }
+  return found;
+}
+
+}  // namespace reelmark

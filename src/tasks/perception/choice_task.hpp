@@ -1,0 +1,22 @@
+#pragma once
+
+#include "entrant.hpp"
+
+namespace reelmark {
+
+// One value of the key `answerer`.
+class ChoiceTask : public PerceptionEntrant {
+ protected:
+  // The place of the option that is picked, if any is.
+  using Choose = std::function<std::optional<std::size_t>(const PerceptionVideo&, const ChoiceQuestion&)>;
+
+  explicit ChoiceTask(const Setting& settings);
+
+  Scores hand_in_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
+                         const std::set<std::string>& unasked = {}) const;
+};
+
+std::unique_ptr<Task> frequency_answerer(const Setting& settings, std::uint64_t seed);
+std::unique_ptr<Task> model_answerer(const Setting& settings, std::uint64_t seed);
+
+}  // namespace reelmark

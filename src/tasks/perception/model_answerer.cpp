@@ -1,0 +1,176 @@
+#include <spdlog/spdlog.h>
+#include "../questions/asking.hpp"
+#include "choice_task.hpp"
+#include "reelmark/support/random.hpp"
+
+namespace reelmark {
+
+namespace {
+
+struct Asked {
+  std::size_t video = 0;
+  const ChoiceQuestion* question = nullptr;
+};
+
+class ModelAnswerer final : public ChoiceTask {
+ public:
+  ModelAnswerer(const Setting& settings, std::uint64_t seed)
+      : ChoiceTask(settings),
+        origin_(settings),
+        shots_(settings.integer_or("shots", 0, 0, 32)),
+        frames_(settings.integer_or("frames", 10, 0, 4096)),
+        short_side_(short_side_in(settings, 448)),
+        with_sound_(settings.flag_or("sound", false)),
+        reader_(settings.choice_or("reader", "reasoning", answer_readers())),
+        seed_(seed) {
+    if (with_sound_ && frames_ == 0) settings.at("sound").reject("needs at least one frame");
+  }
+
+  void open(const Dataset& dataset) override {
+    ChoiceTask::open(dataset);
+    if (frames_ > 0 && std::ranges::none_of(listed(), [&](std::size_t video) {
+          return truth().videos[video].cut_frame.has_value();
+        }))
+      spdlog::warn(
+          "{}: no video has a cut frame, so some will show their answers; add the split's cut_frame_mapping "
+          "file",
+          origin_.key);
+    if (shots_ > 0) draw_examples();
+  }
+
+  Needs needs() const override {
+    Needs needs = served_needs();
+    needs.pixels = frames_ > 0;
+    return needs;
+  }
+
+  std::vector<std::size_t> videos(const Dataset& /*dataset*/) const override {
+    std::set<std::size_t> all(listed().begin(), listed().end());
+    for (const auto& [text, examples] : examples_) {
+      for (const Asked& example : examples) all.insert(example.video);
+    }
+    return {all.begin(), all.end()};
+  }
+
+  std::vector<Request> requests(const TaskData& data) const override {
+    std::vector<Request> all;
+    for (const Asked& asked : questions(data)) {
+      Request& request = all.emplace_back(Request{.endpoint = data.endpoint});
+      for (const Asked& example : shots_ > 0 ? examples_.at(asked.question->text) : std::vector<Asked>()) {
+        request.messages.push_back(message_for(data, example));
+        request.messages.push_back(
+            {.text = std::string(1, letter_of(example.question->answer.value())), .is_from_model = true});
+      }
+      request.messages.push_back(message_for(data, asked));
+    }
+    return all;
+  }
+
+  Scores run(const TaskData& data, const Cluster& cluster) const override {
+    if (!cluster.world.is_root()) return {};
+    const std::vector<Asked> asked = questions(data);
+    const std::vector<Reply> replies = data.questioner->replies_to(requests(data));
+    Usage usage;
+    usage.add(replies);
+    usage.require_replies();
+    std::map<const ChoiceQuestion*, std::optional<std::size_t>> picks;
+    std::set<std::string> unasked;
+    std::size_t unread = 0;
+    for (std::size_t i = 0; i < asked.size(); ++i) {
+      const ChoiceQuestion& question = *asked[i].question;
+      const std::string name = fmt::format("{}/{}", truth().videos[asked[i].video].id, question.id);
+      if (replies[i].failed()) {
+        unasked.insert(name);
+        continue;
+      }
+      const std::optional<std::size_t> pick = read_answer(reader_, replies[i].text, question.options);
+      const bool is_read = pick && *pick < question.options.size();
+      unread += is_read ? 0 : 1;
+      if (is_read) picks[&question] = pick;
+      // The benchmark's server wants an answer to every question.
+      if (!is_read && !is_scored())
+        picks[&question] = RandomStream(seed_, name).below(question.options.size());
+    }
+    Scores scores = hand_in_choices(
+        data, cluster,
+        [&](const PerceptionVideo&, const ChoiceQuestion& question) { return picks[&question]; }, unasked);
+    usage.report(data, scores);
+    scores.details["usage"]["unread"] = unread;
+    return scores;
+  }
+
+ private:
+  Json own_settings() const override {
+    return {{"answerer", "model"},  {"shots", shots_},   {"frames", frames_}, {"short_side", short_side_},
+            {"sound", with_sound_}, {"reader", reader_}, {"seed", seed_}};
+  }
+
+  // Examples of the same question come first. All who ask it get the same, which a server can cache.
+  void draw_examples() {
+    if (truth().videos[listed()[0]].split == Split::train)
+      origin_.at("shots").reject("examples come from the training split, so it cannot be scored");
+    std::vector<Asked> training;
+    for (std::size_t video = 0; video < truth().videos.size(); ++video) {
+      for (const ChoiceQuestion& question : truth().videos[video].questions) {
+        if (truth().videos[video].split == Split::train && question.answer)
+          training.push_back({.video = video, .question = &question});
+      }
+    }
+    if (training.size() < shots_)
+      origin_.at("shots").reject(fmt::format("the annotations have only {} of the training split",
+                                             counted(training.size(), "question")));
+    // So that the order of the files changes no draw.
+    std::ranges::sort(training, {}, [&](const Asked& each) {
+      return std::tie(truth().videos[each.video].id, each.question->id);
+    });
+    for (const std::size_t video : listed()) {
+      for (const ChoiceQuestion& question : truth().videos[video].questions) {
+        if (examples_.contains(question.text)) continue;
+        std::vector<Asked> drawn = training;
+        RandomStream(seed_, "examples " + question.text).shuffle(std::span(drawn));
+        std::ranges::stable_partition(
+            drawn, [&](const Asked& each) { return each.question->text == question.text; });
+        examples_[question.text] = {drawn.begin(), drawn.begin() + static_cast<std::ptrdiff_t>(shots_)};
+      }
+    }
+  }
+
+  std::vector<Asked> questions(const TaskData& data) const {
+    std::vector<Asked> all;
+    for (const std::size_t video : data.without_failed(listed())) {
+      for (const ChoiceQuestion& question : truth().videos[video].questions)
+        all.push_back({.video = video, .question = &question});
+    }
+    return all;
+  }
+
+  // The prompt and the frames are lmms-eval's.
+  Message message_for(const TaskData& data, const Asked& asked) const {
+    Message message{.text =
+                        fmt::format("{}\n{}Answer with the option's letter from the given choices directly.",
+                                    asked.question->text, option_lines(asked.question->options))};
+    if (frames_ == 0) return message;
+    const FrameChoice frames{
+        .rule = FrameChoice::Rule::spread, .most = frames_, .cut_at = truth().videos[asked.video].cut_frame};
+    message.showing = showing_of(data, asked.video, frames, short_side_);
+    message.showing->with_sound = with_sound_;
+    return message;
+  }
+
+  Setting origin_;
+  std::size_t shots_;
+  std::size_t frames_;
+  int short_side_;
+  bool with_sound_;
+  std::string reader_;
+  std::uint64_t seed_;
+  std::map<std::string, std::vector<Asked>> examples_;  // By the question's text.
+};
+
+}  // namespace
+
+std::unique_ptr<Task> model_answerer(const Setting& settings, std::uint64_t seed) {
+  return std::make_unique<ModelAnswerer>(settings, seed);
+}
+
+}  // namespace reelmark

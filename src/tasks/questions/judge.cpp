@@ -1,0 +1,166 @@
+#include "judge.hpp"
+#include <fmt/ranges.h>
+#include <set>
+#include "reelmark/scoring/pattern.hpp"
+
+namespace reelmark {
+
+namespace {
+
+constexpr double long_seconds = 60;
+constexpr int label_tokens = 32;
+
+Json usual_categories() {
+  return {
+      {"perception",
+       {"object recognition", "attribute recognition", "action recognition", "counting", "text reading"}},
+      {"temporal",
+       {"event order", "timing and duration", "speed and rhythm", "change of state", "long-range memory"}},
+      {"spatial_physical",
+       {"spatial relations", "motion and trajectory", "camera and viewpoint", "physical dynamics"}},
+      {"reasoning_knowledge",
+       {"cause and effect", "intent and emotion", "prediction and counterfactual", "world knowledge"}}};
+}
+
+std::string words_of(std::string_view text) {
+  static const Pattern marks(R"([ ._\-]++)");
+  return ' ' + marks.replaced(normalised(text), " ") + ' ';
+}
+
+// The label that a reply names first, and of those that start there the longest. Empty if it names none.
+std::string label_in(std::string_view reply, const Names& labels) {
+  const std::string said = words_of(conclusion_of(reply));
+  const auto place = [&](const std::string& label) {
+    return std::pair(said.find(words_of(label)), ~label.size());
+  };
+  const std::string first = std::ranges::min(labels, {}, place);
+  return place(first).first == std::string::npos ? "" : first;
+}
+
+std::string question_text(const Item& item) {
+  return fmt::format("Question: {}\n{}", item.question, option_lines(item.options));
+}
+
+Request text_request(const Endpoint* model, std::string text) {
+  return {.endpoint = model, .messages = {{.text = std::move(text)}}, .max_tokens = label_tokens};
+}
+
+Request ordering_request(const Endpoint* model, const Item& item) {
+  return text_request(model, question_text(item) +
+                                 "\nDoes this question ask for the order of events, with options that are "
+                                 "themselves those events or sequences of them? Reply with ONLY yes or no.");
+}
+
+std::string verdict_in(std::string_view reply) {
+  const std::string label = label_in(reply, {"supported", "contradicted", "not verifiable",
+                                             "definition dependent", "not supported", "unverifiable"});
+  if (label == "not verifiable" || label == "unverifiable") return "not_verifiable";
+  if (label == "definition dependent") return "definition_dependent";
+  return label.empty() || label == "not supported" ? "unread" : label;
+}
+
+double seconds_of(const Item& item, const TaskData& data) {
+  if (item.seconds > 0) return item.seconds;
+  const FrameReader::Survey survey = open_video(data.source(item.video))->survey();
+  return static_cast<double>(survey.frames) / survey.fps;
+}
+
+void decide(Contender& contender, const TaskData& data) {
+  const auto keep = [&](const char* reason) {
+    contender.is_kept = true;
+    contender.reason = reason;
+  };
+  if (contender.verdict == "supported") return keep("supported");
+  if (contender.item->is_reversed) return keep("reversed_clip");
+  if (contender.verdict == "not_verifiable" && seconds_of(*contender.item, data) >= long_seconds)
+    return keep("not_verifiable_long");
+  contender.reason = contender.verdict == "unread" ? "unread_verdict" : contender.verdict;
+}
+
+}  // namespace
+
+Judge::Judge(const Setting& settings)
+    : categories_(usual_categories()), short_side_(short_side_in(settings, 224)) {
+  const Setting* table = settings.find("categories");
+  if (table == nullptr) return;
+  table->allow_keys(capability_groups());
+  categories_ = Json::object();
+  std::set<std::string> seen = {words_of("")};
+  for (const Setting& group : table->entries()) {
+    for (const Setting& name : group.items()) {
+      if (!seen.insert(words_of(name.text())).second) name.reject("a category needs a name of its own");
+      categories_[group.name].push_back(name.text());
+    }
+  }
+  if (categories_.empty()) table->reject("is empty");
+}
+
+Request Judge::category_request(const Item& item) const {
+  std::string text = question_text(item) + "\nWhich skill does this question about a video test most?\n";
+  for (const Json& names : categories_) text += fmt::format("- {}\n", fmt::join(names.get<Names>(), "\n- "));
+  return text_request(model_, text + "Reply with ONLY one of these categories.");
+}
+
+Request Judge::verdict_request(const TaskData& data, const Item& item, std::size_t frames) const {
+  const std::string text = fmt::format(
+      " frame(s) of a video, in order.\n\n{}The marked answer is {}. {}\n\nCheck it against the frames. "
+      "Reply with ONLY one verdict:\n"
+      "supported: the frames show that it is right\ncontradicted: the frames show that it is wrong\n"
+      "not verifiable: the frames do not settle it\ndefinition dependent: it turns on how a word is "
+      "understood",
+      question_text(item), letter_of(item.answer), item.options[item.answer]);
+  return {
+      .endpoint = model_,
+      .messages = {{.showing = showing_of(data, item.video,
+                                          {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
+                    .text = "You are given ",
+                    .text_after_count = text}},
+      .max_tokens = label_tokens};
+}
+
+void Judge::categorise(Contender& contender, std::string_view reply) const {
+  std::map<std::string, std::string> groups;
+  Names names;
+  for (const auto& [group, members] : categories_.items()) {
+    for (const Json& name : members) groups[names.emplace_back(name)] = group;
+  }
+  contender.category = label_in(reply, names);
+  contender.group = groups[contender.category];
+  if (contender.category.empty()) contender.reason = "unread_category";
+}
+
+void Judge::review(std::vector<Contender*> contenders, const TaskData& data, const Cluster& cluster,
+                   Usage& usage) const {
+  // Asks about each, and goes on with those that have no reason yet.
+  const auto round = [&](const auto& request_for, const auto& hear) {
+    std::vector<Request> requests;
+    for (const Contender* contender : contenders) requests.push_back(request_for(*contender->item));
+    data.questioner->ask(requests, cluster);
+    const std::vector<Reply> replies = data.questioner->replies_to(requests);
+    usage.add(replies);
+    for (std::size_t i = 0; i < replies.size(); ++i) {
+      if (replies[i].failed()) {
+        contenders[i]->reason = "failed_request";
+      } else {
+        hear(*contenders[i], replies[i]);
+      }
+    }
+    std::erase_if(contenders, [](const Contender* contender) { return !contender->reason.empty(); });
+  };
+  round([&](const Item& item) { return category_request(item); },
+        [&](Contender& contender, const Reply& reply) { categorise(contender, reply.text); });
+  round([&](const Item& item) { return ordering_request(model_, item); },
+        [](Contender& contender, const Reply& reply) {
+          if (label_in(reply.text, {"yes", "no"}) == "yes") contender.reason = "options_are_the_events";
+        });
+  for (const std::size_t frames : {32, 512}) {
+    round([&](const Item& item) { return verdict_request(data, item, frames); },
+          [&](Contender& contender, const Reply& reply) {
+            contender.verdict = verdict_in(reply.text);
+            contender.verdict_frames = reply.frames;
+            if (contender.verdict == "supported" || frames == 512) decide(contender, data);
+          });
+  }
+}
+
+}  // namespace reelmark

@@ -1,0 +1,101 @@
+#include "set_files.hpp"
+#include <set>
+#include "reelmark/pipeline/sharing.hpp"
+#include "reelmark/scoring/pattern.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/video/thin_copy.hpp"
+
+namespace reelmark {
+
+namespace {
+
+struct Copy {
+  std::size_t video = 0;
+  std::string id;
+
+  std::string path() const { return "videos/" + id + ".mp4"; }
+};
+
+// One for each content. An id that is no plain file name, or is taken, gets a hash.
+std::vector<Copy> copies_of(const HardSet& set, const TaskData& data, std::map<Digest, std::size_t>& places) {
+  static const Pattern special("[^A-Za-z0-9_-]");
+  std::vector<Copy> copies;
+  std::set<std::string> taken;
+  for (const auto* list : {&set.items, &set.census}) {
+    for (const Contender* contender : *list) {
+      const Item& item = *contender->item;
+      if (!places.emplace(data.identity(item.video), copies.size()).second) continue;
+      std::string id = special.replaced(item.video_id, "_").substr(0, 100);
+      if (id != item.video_id || !taken.insert(lower_case(id)).second)
+        id += '_' + data.identity(item.video).hex().substr(0, 8);
+      copies.push_back({.video = item.video, .id = id});
+    }
+  }
+  return copies;
+}
+
+Json record_of(const Contender& contender, const Copy& copy, double seconds, const std::string& judge) {
+  const Item& item = *contender.item;
+  Json record = {{"item_id", item.id},
+                 {"benchmark", item.benchmark},
+                 {"capability_group", contender.group},
+                 {"fine_category", contender.category},
+                 {"question", item.question},
+                 {"options", item.options},
+                 {"answer", std::string(1, letter_of(item.answer))},
+                 {"answer_idx", item.answer},
+                 {"chance", item.chance()},
+                 {"video", copy.path()},
+                 {"video_id", copy.id},
+                 {"duration_s", seconds},
+                 {"attack_pct", contender.percentile},
+                 {"verification",
+                  {{"verdict", contender.verdict},
+                   {"keep_reason", contender.reason},
+                   {"frames", contender.verdict_frames}}},
+                 {"source_version", item.source_version},
+                 {"license", item.licence.empty() ? "unknown" : item.licence},
+                 {"model_labelled",
+                  {{"model", judge}, {"fields", {"capability_group", "fine_category", "verification"}}}}};
+  if (item.is_reversed) record["reversed_clip"] = true;
+  return record;
+}
+
+}  // namespace
+
+void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& data,
+                    const Cluster& cluster) {
+  std::map<Digest, std::size_t> places;
+  const std::vector<Copy> copies = copies_of(set, data, places);
+  // A folder with a summary is whole.
+  if (cluster.world.is_root()) fs::remove_all(folder);
+  cluster.world.barrier();
+  std::vector<double> seconds(copies.size());
+  const SharedWork work{.activity = "writing",
+                        .unit = "videos",
+                        .items = copies.size(),
+                        .workers = static_cast<std::size_t>(cluster.placement.threads)};
+  share_out(work, cluster.world, [&](std::size_t i, std::size_t) {
+    const VideoSource source = data.source(copies[i].video);
+    try {
+      seconds[i] = write_thin_copy(source, folder / copies[i].path(), {});
+    } catch (const VideoError& error) {
+      fail("{}: {}", source.path.string(), error.what());
+    }
+  });
+  cluster.world.sum(std::span(seconds));
+  if (!cluster.world.is_root()) return;
+  for (const auto& [name, list] :
+       {std::pair("meta_benchmark.jsonl", &set.items), {"coverage_census.jsonl", &set.census}}) {
+    std::string lines;
+    for (const Contender* contender : *list) {
+      const std::size_t place = places.at(data.identity(contender->item->video));
+      lines += to_text(record_of(*contender, copies[place], seconds[place], set.judge)) + '\n';
+    }
+    write_atomically(folder / "items" / name, lines);
+  }
+  write_atomically(folder / "summary.json", to_text(set.summary, 2) + '\n');
+}
+
+}  // namespace reelmark

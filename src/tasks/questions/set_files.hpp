@@ -1,0 +1,18 @@
+#pragma once
+
+#include "attacks.hpp"
+
+namespace reelmark {
+
+struct HardSet {
+  std::vector<const Contender*> items;
+  std::vector<const Contender*> census;
+  std::string judge;  // The model's name.
+  Json summary;
+};
+
+// Collective. Writes the set in BenchCheck's published form.
+void write_hard_set(const HardSet& set, const std::filesystem::path& folder, const TaskData& data,
+                    const Cluster& cluster);
+
+}  // namespace reelmark

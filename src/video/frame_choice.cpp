@@ -1,0 +1,58 @@
+#include "reelmark/video/frame_choice.hpp"
+#include <numeric>
+#include "reelmark/support/random.hpp"
+#include "reelmark/video/sampling.hpp"
+
+namespace reelmark {
+namespace {
+
+std::vector<std::size_t> timed_frames(std::size_t count, double fps, double seconds, double rate) {
+  if (static_cast<double>(count) <= seconds * rate + 1) return thinned(count, count);
+  std::vector<std::size_t> frames;
+  for (std::size_t tick = 0; tick == 0 || static_cast<double>(tick) / rate < seconds; ++tick) {
+    const double time = static_cast<double>(tick) / rate;
+    const auto distance = [&](std::size_t frame) {
+      return std::abs(static_cast<double>(frame) / fps - time);
+    };
+    std::size_t frame = std::min(count - 1, static_cast<std::size_t>(time * fps));
+    if (frame + 1 < count && distance(frame + 1) < distance(frame)) ++frame;
+    if (frames.empty() || frames.back() != frame) frames.push_back(frame);
+  }
+  return frames;
+}
+
+}  // namespace
+
+std::vector<std::size_t> thinned(std::size_t count, std::size_t most) {
+  std::vector<std::size_t> places(std::min(count, most));
+  const double step =
+      places.size() > 1 ? static_cast<double>(count - 1) / static_cast<double>(places.size() - 1) : 0;
+  for (std::size_t i = 0; i < places.size(); ++i) places[i] = std::lrint(static_cast<double>(i) * step);
+  return places;
+}
+
+std::vector<std::size_t> FrameChoice::frames(std::size_t count, double fps) const {
+  count = std::min(count, cut_at.value_or(count));
+  if (count == 0) return {};
+  if (rule == Rule::middle) return {count / 2};
+  std::vector<std::size_t> chosen;
+  if (rule == Rule::spread) {
+    chosen = evenly_spaced(count, std::min(count, most));
+  } else {
+    const std::vector<std::size_t> all =
+        timed_frames(count, fps, seconds > 0 ? seconds : static_cast<double>(count - 1) / fps + 0.5, rate);
+    for (const std::size_t place : thinned(all.size(), most)) chosen.push_back(all[place]);
+  }
+  // A shuffle that left the order as it was would hide nothing.
+  for (RandomStream random(0, "shown frames", count);
+       shuffles && chosen.size() > 1 && std::ranges::is_sorted(chosen);)
+    random.shuffle(std::span(chosen));
+  return chosen;
+}
+
+Json FrameChoice::to_json() const {
+  return {{"rule", static_cast<int>(rule)}, {"most", most},        {"rate", rate}, {"seconds", seconds},
+          {"cut_at", cut_at.value_or(0)},   {"shuffles", shuffles}};
+}
+
+}  // namespace reelmark
