@@ -20,7 +20,7 @@ sources_in(core_sources cli datasets metrics net report results scoring slurm st
 add_executable(core_tests ${core_sources})
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_metrics reelmark_net reelmark_report reelmark_scoring reelmark_store reelmark_video HighFive::HighFive
-  ${MATIO_LIBRARY} GTest::gtest_main)
+  ${MATIO_LIBRARY} PkgConfig::turbojpeg OpenSSL::Crypto GTest::gtest_main)
 target_precompile_headers(core_tests REUSE_FROM precompiled_plain)
 # Preloaded into the program, where it brings about faults.
 add_library(injector MODULE helpers/injector.cpp)

@@ -2,6 +2,7 @@
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/store/upkeep.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
@@ -25,7 +26,8 @@ void ReplyLog::read(const std::function<void(const std::string& key, const Json&
       Json line = Json::parse(text, nullptr, false);
       if (!line.is_object() || line["checksum"] != checksum(Json(line["key"]), line.value("reply", Json())))
         continue;
-      if (line["format"] == replies_format) take(line.at("key"), line.at("reply"));
+      require_format(file, line.value("format", 0), replies_format);
+      take(line.at("key"), line.at("reply"));
     }
   }
 }

@@ -94,6 +94,8 @@ class ItemLine {
     const bool is_text = by_text < options.size();
     const bool is_letter = by_letter < options.size();
     if (field("answer_idx").is_null()) {
+      if (field("answer").is_number())
+        reject("answer_idx", "it, as a number may be an option's text or its place");
       if (!is_text && !is_letter) reject("answer", "an option's letter or text, as there is no answer_idx");
       if (is_text && is_letter && by_text != by_letter)
         reject("answer_idx", "it, as the answer is one option's letter and another's text");

@@ -109,6 +109,7 @@ void Parsers::add_scored() {
                            "mc-question", "grounded-question"})
     both(task, "gt.json", "pred.json");
   both("tapvid", "gt.json", "pred_first.json");
+  both("benchcheck", "items.jsonl", "synth__video1fps.jsonl");
   both("ava", "gt.csv", "pred.csv");
 }
 
