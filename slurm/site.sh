@@ -7,6 +7,8 @@ warning_seconds=300        # Before the time limit. It must cover one training s
 launcher=(srun --mpi=pmix --kill-on-bad-exit) # Or (mpirun --bind-to none).
 most_crashes=3             # A job whose ranks die or get stuck is requeued so often.
 gate=(--base-model best --new-model latest --min-drop 0.5%)
+# For served.sbatch, which adds the model and --port. For llama.cpp: (llama-server --host 0.0.0.0 -hf).
+server=(vllm serve --host 0.0.0.0 --tensor-parallel-size 4 --limit-mm-per-prompt '{"image": 512}')
 
 # The program. By default that of this checkout or installation.
 # reelmark=/opt/reelmark/bin/reelmark

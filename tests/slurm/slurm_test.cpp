@@ -3,6 +3,8 @@
 #include <thread>
 
 #include "cli/sweep.hpp"
+#include "net/mock_server.hpp"
+#include "reelmark/video/writer.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -71,6 +73,28 @@ TEST_F(Slurm, ANightlySweepIsRequeuedAndThenTripsTheGateOnANewCheckpoint) {
   EXPECT_EQ(results()["work"]["rows_evaluated"], rows_each);
   EXPECT_TRUE(mentions(read_text(here / "runs/job/gate.txt"), {"REGRESSION", "net/step_3"}));
   EXPECT_TRUE(mentions(read_text(here / "runs/job/report.html"), {"net/step_1", "net/step_3"}));
+}
+
+TEST_F(Slurm, AServerIsStartedBesideTheJobAndGetsItsKey) {
+  const MockServer server([&](const std::string& request) {
+    if (!exists(here / "key")) return MockServer::reply(503);
+    const bool is_allowed = request.starts_with("GET /health") ||
+                            mentions(request, {"Bearer " + read_text(here / "key"), R"("org/name")"});
+    return MockServer::reply(is_allowed ? 200 : 401, "", R"({"choices": [{"message": {"content": "B"}}]})");
+  });
+  write_video(here / "a.mp4", {.height = 16, .width = 16}, 2, 2,
+              [](int, int, int) { return std::array{99.0, 99.0, 99.0}; });
+  here.write("items.jsonl",
+             R"({"item_id": "a", "video": "a.mp4", "question": "?", "options": ["x", "y"], "answer": "B"})");
+  here.write(
+      "job.toml",
+      "datasets.d = {format = 'benchcheck', annotations = 'items.jsonl'}\nevaluations.e.task = 'benchcheck'");
+  here.write("site.sh", read_text(here / "site.sh") +
+                            R"(server=(sh -c 'printf %s "$VLLM_API_KEY" >new && mv new key && exec sleep 300')
+server_host=127.0.0.1 server_port=)" +
+                            server.url().substr(server.url().rfind(':') + 1));
+  EXPECT_TRUE(mentions(submitted("SERVED_MODEL=org/name slurm/submit served job.toml"), {"ExitCode=0:0"}));
+  EXPECT_EQ(results()["results"][0]["metrics"]["video"]["value"], 1);
 }
 
 TEST_F(Slurm, MpirunIsWarnedAndRequeuedToo) {

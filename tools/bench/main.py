@@ -17,6 +17,7 @@ PARTS = [
     "annotations",
     "checkpoints",
     "scoring",
+    "asking",
     "scaling",
     "dispatch",
 ]
