@@ -61,9 +61,11 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
           needs.tracking->recipe(recipe_of(*member, clustering_view(wanted.view), placement));
   }
   auto same = std::ranges::find_if(plan.demands, [&](const Demand& other) {
-    return other.source == wanted.source && other.member == member && other.view_name == wanted.view_name &&
-           other.baseline == wanted.baseline && other.surveyed == wanted.surveyed &&
-           other.pixels == wanted.pixels && other.recipe == wanted.recipe && other.videos == wanted.videos;
+    // A video may fail one task's requests, as for lack of sound, and not another's.
+    return !asks(needs) && other.source == wanted.source && other.member == member &&
+           other.view_name == wanted.view_name && other.baseline == wanted.baseline &&
+           other.surveyed == wanted.surveyed && other.pixels == wanted.pixels &&
+           other.recipe == wanted.recipe && other.videos == wanted.videos;
   });
   if (same == plan.demands.end()) same = plan.demands.insert(same, std::move(wanted));
   const auto index = static_cast<std::size_t>(same - plan.demands.begin());

@@ -4,6 +4,8 @@
 
 namespace reelmark {
 
+inline bool asks(const Needs& needs) { return needs.endpoint || !needs.consulted.empty(); }
+
 struct Wish {
   Source& source;
   const Member* member;  // These two may be null.

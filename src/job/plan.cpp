@@ -17,8 +17,6 @@
 namespace reelmark {
 namespace {
 
-bool asks(const Needs& needs) { return needs.endpoint || !needs.consulted.empty(); }
-
 class Planner {
  public:
   Planner(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster)
@@ -145,8 +143,8 @@ class Planner {
     const Source& opened = plan_.sources.emplace_back(open_source(
         settings, options_.cache, cluster_.world, goal_ == Goal::check ? &plan_.problems : nullptr));
     const Dataset& dataset = opened.dataset;
-    spdlog::info("dataset {}: {}, {}", opened.name, counted(dataset.videos.size(), "video"),
-                 counted(dataset.classes.size(), "class"));
+    spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"),
+                 dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
     if (const auto& split = opened.published) {
       spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn,
                   "dataset {}: {} the few-shot split {}{}{}", opened.name,

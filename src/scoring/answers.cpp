@@ -77,7 +77,7 @@ Pick benchcheck(std::string_view reply, const Names& options) {
   static const std::string token = R"([(\[]?([A-Za-z])[)\].,:]?(?=\s|$))";
   static const std::vector rules = {
       first(R"(^(?![AaIi]\s++\S))" + token),
-      last(R"((?i:answer|option|choice)\s*+(?i:is|would be)?\s*+[:\-]?\s*+)" + token), last(chinese_answer)};
+      last(R"((?i:answer|option|choice)\s*+(?i:is|would be)?\s*+[\-:]?\s*+)" + token), last(chinese_answer)};
   const std::string text = without_markup(reply);
   if (const Pick pick = by_rules(rules, text, std::max<std::size_t>(10, options.size()))) return pick;
   if (const Pick pick = by_text(text, options)) return pick;
@@ -91,7 +91,7 @@ Pick reasoning(std::string_view reply, const Names& options) {
       R"((?![aAI] ++(?!is\b|because\b)\p{Ll})[(\[]?([A-Za-z])(?:[)\]:,]|[.!](?!\w)|(?=\s|$))(?!\s*+(?:or|and)\s++\(?[A-Z]\b))";
   static const std::vector rules = {
       last(
-          R"(\b(?i:answer|(?:correct|best|right) (?:option|choice))\b\s*+(?i:is|would be)?\s*+[:\-]?\s*+(?i:option )?)" +
+          R"(\b(?i:answer|(?:correct|best|right) (?:option|choice))\b\s*+(?i:is|would be)?\s*+[\-:]?\s*+(?i:option )?)" +
           token),
       last(chinese_answer),
       first("^(?i:option )?" + token + R"((?!\s*+(?:[A-Z]$|is (?:wrong|not|incorrect))))"),

@@ -31,6 +31,7 @@ Names Pattern::all_in(std::string_view text) const {
   UErrorCode status = U_ZERO_ERROR;
   const icu::UnicodeString input = wide(text);
   const std::unique_ptr<icu::RegexMatcher> matcher(compiled_->pattern->matcher(input, status));
+  matcher->setStackLimit(0, status);
   Names found;
   while (matcher->find(status) != 0) found.push_back(narrow(matcher->group(1, status)));
   return found;
@@ -40,6 +41,7 @@ std::string Pattern::replaced(std::string_view text, const std::string& with) co
   UErrorCode status = U_ZERO_ERROR;
   const icu::UnicodeString input = wide(text);
   const std::unique_ptr<icu::RegexMatcher> matcher(compiled_->pattern->matcher(input, status));
+  matcher->setStackLimit(0, status);
   return narrow(matcher->replaceAll(wide(with), status));
 }
 

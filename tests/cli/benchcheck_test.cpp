@@ -103,7 +103,7 @@ TEST_F(BenchCheck, ModelsOfTheWrongKindAreNamed) {
   EXPECT_EQ(reelmark("run job.toml").code, 2);
 }
 
-// Saved by the first release of their format, for the two items of write_items().
+// As the first release of their format saved them.
 TEST_F(BenchCheck, TheFirstSavedRepliesAreFoundAndLaterOnesRefused) {
   fs::copy(fixture("formats/replies-1"), here.path(), fs::copy_options::recursive);
   write_benchcheck("", "");

@@ -5,7 +5,7 @@ namespace reelmark::test {
 
 namespace {
 
-class Scoring : public Program {
+class ScoreCommand : public Program {
  protected:
   Json scored(const std::string& task, const std::string& truth, const std::string& predictions) const {
     here.write("the truth.csv", truth);
@@ -17,7 +17,7 @@ class Scoring : public Program {
   }
 };
 
-TEST_F(Scoring, PrintsTheHeadlineWithItsIntervalAndWarnsOnStderr) {
+TEST_F(ScoreCommand, PrintsTheHeadlineWithItsIntervalAndWarnsOnStderr) {
   const Golden golden("activitynet");
   const std::string files = fmt::format("score activitynet --truth {0}/gt.json --predictions {0}/pred.json",
                                         shell_word(golden.folder));
@@ -30,7 +30,7 @@ TEST_F(Scoring, PrintsTheHeadlineWithItsIntervalAndWarnsOnStderr) {
   EXPECT_EQ(occurrences(reelmark(files + " --no-intervals").out, "["), 0);
 }
 
-TEST_F(Scoring, LabelsAndScoresAreRankedAlike) {
+TEST_F(ScoreCommand, LabelsAndScoresAreRankedAlike) {
   const std::string truth = "path,label,split\na,cat,val\nb,cat,val\nc,cat,val\nd,dog,val\ne,dog,train\n";
   for (const char* predictions :
        {"id,label\na,cat\nb,dog\nc,Cat\nd,dog\n", "id,cat,dog\na,0.9,0.1\nb,0.2,0.8\nc,3,-1\nd,0,1\n",
@@ -41,13 +41,13 @@ TEST_F(Scoring, LabelsAndScoresAreRankedAlike) {
   }
 }
 
-TEST_F(Scoring, CountsAreRoundedAndTheirErrorsRelative) {
+TEST_F(ScoreCommand, CountsAreRoundedAndTheirErrorsRelative) {
   const Json metrics = scored("repetition-count", "id,count\na,10\nb,4\nc,5\n", "id,count\na,8.6\nb,8\n");
   EXPECT_DOUBLE_EQ(metrics["relative_error"]["value"], (0.1 + 1 + 1) / 3);
   EXPECT_DOUBLE_EQ(metrics["off_by_one"]["value"], 1.0 / 3);
 }
 
-TEST_F(Scoring, TheIntervalOfARateIsNearTheBinomialOne) {
+TEST_F(ScoreCommand, TheIntervalOfARateIsNearTheBinomialOne) {
   std::string truth = "id,label\n";
   std::string predictions = truth;
   for (int video = 0; video < 900; ++video) {
@@ -59,7 +59,7 @@ TEST_F(Scoring, TheIntervalOfARateIsNearTheBinomialOne) {
   EXPECT_NEAR(accuracy["low"], 0.5 - 1.96 * 0.5 / 30, 0.005);
 }
 
-TEST_F(Scoring, BadArgumentsAreNamed) {
+TEST_F(ScoreCommand, BadArgumentsAreNamed) {
   for (const auto& [arguments, cause] :
        {std::pair("activity-net --truth a --predictions b", "did you mean 'activitynet'"),
         {"ava --truth a", "needs --truth and --predictions"},

@@ -42,7 +42,7 @@ class Shortcuts : public Program {
       for (const char* name : {"red", "blue"}) EXPECT_NEAR(class_of(row, name)[shortcut]["drop"], 0, 0.05);
       EXPECT_GT(row["shortcuts"][shortcut]["low"], 0.05);
     }
-    for (const char* name : {"dawn", "dusk"}) EXPECT_GT(class_of(row, name)["reversed"]["low"], 0.7);
+    for (const char* name : {"dawn", "dusk"}) EXPECT_GT(class_of(row, name)["reversed"]["drop"], 0.9);
   }
 };
 
