@@ -108,6 +108,11 @@ VideoSource Source::video_source(std::size_t video) const {
           .is_unchanged = is_unchanged};
 }
 
+std::string Source::explained(const std::string& cause) const {
+  const bool may_be_cut = settings.at("format").text() == "ava" && cause.ends_with("no frame in the segment");
+  return cause + (may_be_cut ? "; for videos that were cut at 15:00, set starts_at = 900" : "");
+}
+
 fs::path Source::tracks_folder() const {
   if (is_synthetic_motion(settings)) return dataset.source.parent_path() / "tracks";
   const Setting* tracks = settings.find("tracks");

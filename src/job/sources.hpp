@@ -31,6 +31,8 @@ struct Source {
   std::map<std::size_t, std::uint64_t> damaged;  // Videos used in spite of damage, with their bad frames.
 
   VideoSource video_source(std::size_t video) const;
+  // Why a video failed, with what is likely behind it in this format.
+  std::string explained(const std::string& cause) const;
   // Throws InputError if it has none.
   std::filesystem::path tracks_folder() const;
 };

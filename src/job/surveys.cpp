@@ -18,7 +18,7 @@ std::size_t survey_source(Plan& plan, Source& source, std::vector<std::size_t> v
 
   std::vector<VideoLength>& lengths = plan.lengths[&source];
   lengths.resize(source.dataset.videos.size());
-  for (const auto& [i, cause] : survey.report.failures) source.failures[videos[i]] = cause;
+  for (const auto& [i, cause] : survey.report.failures) source.failures[videos[i]] = source.explained(cause);
   for (std::size_t i = 0; i < videos.size(); ++i) {
     lengths[videos[i]] = survey.lengths[i];
     if (const std::uint64_t frames = survey.lengths[i].damaged_frames; frames > 0 && source.allow_damaged) {

@@ -56,7 +56,13 @@ class TunableR2Plus1D final : public ListedTunable {
     const at::Tensor kernel =
         layer.planar(weight, outputs, inputs).to(pass.type, false, true, at::MemoryFormat::ChannelsLast);
     const std::array paddings = {kernel.size(2) / 2, kernel.size(3) / 2};
-    return at::conv2d(x.permute({0, 3, 1, 2}), kernel, {}, layer.strides(), paddings);
+    const at::Tensor input = x.permute({0, 3, 1, 2});
+    const auto strides = layer.strides();
+    if (kernel.size(2) * kernel.size(3) > 1) return at::conv2d(input, kernel, {}, strides, paddings);
+    // oneDNN's gradient of a strided 1 x 1 kernel writes out of bounds if the channels are few (its issue
+    // 6035).
+    const at::Tensor thinned = input.slice(2, {}, {}, strides[0]).slice(3, {}, {}, strides[1]);
+    return at::conv2d(thinned.contiguous(at::MemoryFormat::ChannelsLast), kernel);
   }
 
   at::Tensor normalised(const TrainingPass& pass, const Convolution& layer, const at::Tensor& y) const {
