@@ -14,12 +14,13 @@
 # Other users can reach the port, so it takes a key. vLLM and llama.cpp read it from these.
 VLLM_API_KEY=$(head -c 24 /dev/urandom | base64)
 export VLLM_API_KEY LLAMA_API_KEY=$VLLM_API_KEY
-address=http://${server_host:-$(hostname)}:${server_port:=$((20000 + SLURM_JOB_ID % 10000))}
+export no_proxy=${server_host:=$(hostname)}${no_proxy:+,$no_proxy}
+address=http://$server_host:${server_port:=$((20000 + SLURM_JOB_ID % 10000))}
 mkdir -p "$out"
 "${server[@]}" "$SERVED_MODEL" --port "$server_port" >>"$out/server.log" 2>&1 &
 serving=$!
 trap 'kill "$serving" 2>/dev/null' EXIT
-until curl --silent --fail --noproxy '*' --output /dev/null "$address/health"; do
+until curl --silent --fail --output /dev/null "$address/health"; do
   kill -0 "$serving" 2>/dev/null || { echo "The server has ended; see $out/server.log" >&2 && exit 1; }
   sleep 2
 done

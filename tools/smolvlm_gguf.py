@@ -11,7 +11,6 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 Config = dict[str, Any]
-SIDE = 256  # Half the model's own, which makes an image several times cheaper.
 
 
 def fetch(name: str) -> Path:
@@ -67,8 +66,8 @@ def vision_file(path: Path, config: Config) -> gguf.GGUFWriter:
     file.add_string("clip.projector_type", "idefics3")
     for key, value in {
         "projection_dim": config["text_config"]["hidden_size"],
-        "image_size": SIDE,
-        "preproc_image_size": SIDE,  # Larger images would be cut into tiles.
+        "image_size": vision["image_size"],
+        "preproc_image_size": vision["image_size"],  # Larger images would be cut into tiles.
         "patch_size": vision["patch_size"],
         "embedding_length": vision["hidden_size"],
         "feed_forward_length": 4 * vision["hidden_size"],
@@ -95,8 +94,6 @@ def main(folder: Path) -> None:
             # llama.cpp rotates neighbouring channels, and transformers a head's two halves.
             halves = values.reshape(-1, 2, config["text_config"]["head_dim"] // 2, values.shape[1])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        if "position" in name:
-            values = values.reshape(32, 32, -1)[::2, ::2].reshape(-1, values.shape[1])
         names, file = (text_names, text) if is_text else (vision_names, vision)
         new_name = names.get_name(name.replace("text_model.", ""), try_suffixes=(".weight", ".bias"))
         file.add_tensor(new_name, np.ascontiguousarray(values))

@@ -13,7 +13,7 @@ using Batch = std::vector<std::size_t>;
 
 constexpr std::size_t most_held_bytes = std::size_t{1} << 30;
 constexpr std::size_t most_example_bytes = 256 << 20;
-// After a signal, so long for the replies that are on their way.
+// After a signal or an error, so long for the replies that are on their way.
 constexpr double grace_seconds = 20;
 
 // Those that ask about one video stay together.
@@ -88,9 +88,9 @@ class Dispatcher {
   };
 
   bool gives_up(bool is_in_flight) {
-    if (has_failed_ || !stop_requested()) return has_failed_;
-    std::call_once(signal_seen_, [&] { since_signal_ = {}; });
-    return !is_in_flight || since_signal_.seconds() > grace_seconds;
+    if (!has_failed_ && !stop_requested()) return false;
+    std::call_once(stop_seen_, [&] { since_stop_ = {}; });
+    return !is_in_flight || since_stop_.seconds() > grace_seconds;
   }
 
   // A signal wakes nobody.
@@ -211,8 +211,8 @@ class Dispatcher {
   WorkQueue queue_;
   std::size_t senders_ = 0;
   std::atomic<bool> has_failed_ = false;
-  std::once_flag signal_seen_;
-  Stopwatch since_signal_;
+  std::once_flag stop_seen_;
+  Stopwatch since_stop_;
 
   std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;

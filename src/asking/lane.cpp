@@ -43,18 +43,27 @@ std::optional<Reply> Lane::ask(const Request& request, std::vector<Media> media)
   } else {
     reply.failure = completion.text.empty() ? "no reason was given" : completion.text;
   }
-  const std::scoped_lock lock(mutex_);
-  // A server that refuses one request outright is there, and may take the next.
-  if (failures_in_a_row_ < failures_of_an_outage)
-    failures_in_a_row_ = completion.outcome == Outcome::unserved ? failures_in_a_row_ + 1 : 0;
-  if (completion.outcome == Outcome::unserved) last_failure_ = reply.failure;
+  note(completion, *request.endpoint);
   return reply;
+}
+
+void Lane::note(const Completion& completion, const Endpoint& endpoint) {
+  std::unique_lock lock(mutex_);
+  failures_in_a_row_ = completion.outcome == Outcome::unserved ? failures_in_a_row_ + 1 : 0;
+  if (failures_in_a_row_ < failures_of_an_outage || !outage_.empty()) return;
+  failures_in_a_row_ = 0;
+  lock.unlock();
+  // The fault may lie in those requests, and not in the server.
+  const Request greeting{.endpoint = &endpoint, .messages = {{.text = "Say yes."}}};
+  if (client_.complete(Body(greeting, std::array<Media, 1>{}).pieces()).outcome != Outcome::unserved) return;
+  lock.lock();
+  outage_ =
+      fmt::format("not sent, as {} in a row had failed with {}", failures_of_an_outage, completion.text);
 }
 
 std::string Lane::outage() const {
   const std::scoped_lock lock(mutex_);
-  if (failures_in_a_row_ < failures_of_an_outage) return "";
-  return fmt::format("not sent, as {} in a row had failed with {}", failures_of_an_outage, last_failure_);
+  return outage_;
 }
 
 }  // namespace reelmark

@@ -18,11 +18,13 @@ class Lane {
   std::string outage() const;
 
  private:
+  void note(const Completion& completion, const Endpoint& endpoint);
+
   ChatClient client_;
   ReplyLog log_;
   mutable std::mutex mutex_;
   std::size_t failures_in_a_row_ = 0;
-  std::string last_failure_;
+  std::string outage_;
 };
 
 }  // namespace reelmark

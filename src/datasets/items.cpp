@@ -1,3 +1,4 @@
+#include <spdlog/spdlog.h>
 #include <cmath>
 #include <unordered_map>
 #include "reelmark/datasets/question_set.hpp"
@@ -16,9 +17,9 @@ void strip_labels(Names& options) {
   Names texts;
   for (const std::string& option : options) {
     const char letter = static_cast<char>('A' + texts.size());
-    for (const std::string& label :
-         {fmt::format("{}. ", letter), fmt::format("{}) ", letter), fmt::format("({}) ", letter)}) {
-      if (option.starts_with(label)) texts.push_back(option.substr(label.size()));
+    for (const std::string& label : {fmt::format("{}.", letter), fmt::format("{})", letter),
+                                     fmt::format("{}:", letter), fmt::format("({})", letter)}) {
+      if (option.starts_with(label) && option != label) texts.push_back(trimmed(option.substr(label.size())));
     }
   }
   if (texts.size() == options.size()) options = texts;
@@ -26,12 +27,13 @@ void strip_labels(Names& options) {
 
 class ItemLine {
  public:
-  ItemLine(const Json& object, const std::string& place) : object_(object), place_(place) {}
+  ItemLine(const Json& object, const std::string& place, Names& conflicts)
+      : object_(object), place_(place), conflicts_(conflicts) {}
 
   Item read() const {
     Item item{.id = required("item_id"),
               .benchmark = text("benchmark"),
-              .group = text("capability_group"),
+              .group = group(),
               .question = required("question"),
               .options = options(),
               .video_id = text("video_id"),
@@ -66,6 +68,13 @@ class ItemLine {
   std::string required(const char* key) const {
     if (trimmed(text(key)).empty()) reject(key, "text");
     return text(key);
+  }
+
+  // The published names may be written as titles.
+  std::string group() const {
+    std::string plain = lower_case(trimmed(text("capability_group")));
+    std::ranges::replace_if(plain, [](char mark) { return mark == ' ' || mark == '-' || mark == '/'; }, '_');
+    return std::ranges::count(capability_groups(), plain) > 0 ? plain : text("capability_group");
   }
 
   double seconds() const {
@@ -104,11 +113,16 @@ class ItemLine {
     const double place = parse_number<double>(text("answer_idx")).value_or(-1);  // pandas writes 2.0.
     if (!(place >= 0) || place >= static_cast<double>(options.size()) || place != std::floor(place))
       reject("answer_idx", fmt::format("0 to {}, as options count from 0", options.size() - 1));
-    return static_cast<std::size_t>(place);
+    const auto index = static_cast<std::size_t>(place);
+    if ((is_letter || (is_text && !parse_number<double>(given))) && by_letter != index &&
+        trimmed(options[index]) != given)
+      conflicts_.push_back(place_);
+    return index;
   }
 
   const Json& object_;
   const std::string& place_;
+  Names& conflicts_;  // The places where `answer` is not the option of `answer_idx`.
 };
 
 }  // namespace
@@ -120,11 +134,12 @@ const Names& capability_groups() {
 
 std::vector<Item> read_items(std::span<const std::filesystem::path> files) {
   std::vector<Item> items;
+  Names conflicts;
   std::unordered_map<std::string, std::string> places;
   for (const std::filesystem::path& file : files) {
     const std::size_t before = items.size();
     read_json_lines(file, [&](const Json& object, const std::string& place) {
-      Item& item = items.emplace_back(ItemLine(object, place).read());
+      Item& item = items.emplace_back(ItemLine(object, place, conflicts).read());
       if (const auto [first, is_new] = places.emplace(item.id, place); !is_new)
         fail<InputError>("{}: the item_id '{}' is also at {}", place, item.id, first->second);
       if (item.benchmark.empty()) item.benchmark = file.stem();
@@ -132,6 +147,10 @@ std::vector<Item> read_items(std::span<const std::filesystem::path> files) {
     });
     if (items.size() == before) fail<InputError>("{}: holds no item", file.string());
   }
+  if (!conflicts.empty())
+    spdlog::warn(
+        "{}: 'answer' is another option than 'answer_idx', which counts from 0 and is used ({} in all)",
+        conflicts[0], counted(conflicts.size(), "item"));
   return items;
 }
 

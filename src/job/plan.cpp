@@ -159,9 +159,17 @@ class Planner {
   }
 
   const Endpoint& endpoint(const Setting& settings) {
-    if (!plan_.endpoints.contains(settings.name))
-      plan_.endpoints.emplace(settings.name, std::make_shared<Endpoint>(read_endpoint(settings)));
-    return *plan_.endpoints.at(settings.name);
+    if (plan_.endpoints.contains(settings.name)) return *plan_.endpoints.at(settings.name);
+    const auto added = std::make_shared<Endpoint>(read_endpoint(settings));
+    for (const auto& [name, other] : plan_.endpoints) {
+      if (other->identity() == added->identity() && other->extra_body == added->extra_body &&
+          other->urls != added->urls)
+        settings.reject(
+            fmt::format("has the model and revision of {} at another address, so the two would share their "
+                        "replies; give one a revision",
+                        name));
+    }
+    return *(plan_.endpoints[settings.name] = added);
   }
 
   std::shared_ptr<Task> open_task(const Setting& point, const Dataset& dataset) {

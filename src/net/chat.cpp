@@ -123,7 +123,10 @@ Completion ChatClient::complete(std::span<const std::string_view> body) {
     }
     if (attempt.completion.outcome != Completion::Outcome::unserved) return attempt.completion;
     if (gives_up_(false)) return abandoned;
-    if (tried.size() >= std::max<std::size_t>(endpoint_.attempts, servers_.size())) return attempt.completion;
+    if (tried.size() >= std::max<std::size_t>(endpoint_.attempts, servers_.size()))
+      return attempt.may_be_too_large
+                 ? Completion{.outcome = Completion::Outcome::too_large, .text = attempt.completion.text}
+                 : attempt.completion;
     if (tried.size() % servers_.size() == 0 && !wait_until([&] { return backoff; })) return abandoned;
   }
 }

@@ -44,18 +44,19 @@ bool says(const std::string& reason, const char* pattern) {
 // Servers have no common status for it.
 bool is_too_large(long status, const std::string& reason) {
   if (status == 429) return says(reason, "request too large");
-  return status == 413 ||
-         says(reason,
-              "context (length|size|window)|too (large|long)|too many (image|token|frame)|at most \\d+ image|"
-              "(maximum|max) (model length|number of "
-              "(image|token))|images?.{0,40}exceed|exceed.{0,40}(images|tokens)");
+  return status == 413 || says(reason,
+                               "at least 1, got -|limit-mm-per-prompt|context (length|size|window)|too "
+                               "(large|long)|too many (image|token|frame)|at most \\d+ image|"
+                               "(maximum|max) (model length|number of "
+                               "(image|token))|images?.{0,40}exceed|exceed.{0,40}(images|tokens)");
 }
 
-bool is_hopeless(long status, const std::string& reason) {
-  if (status == 429) return says(reason, "exceeded your current quota.{0,80}billing");
+bool is_hopeless(long status, const Json& body, const std::string& reason) {
+  if (status == 429) return field(body, "/error/code") == "insufficient_quota";
   return (status >= 300 && status < 400) || (status >= 401 && status <= 405) ||
-         (status < 500 &&
-          says(reason, "api.key|(invalid|unknown) model|model.{0,120}(not exist|not found|not a valid)"));
+         (status < 500 && says(reason,
+                               "api.key|unsupported (parameter|value)|(invalid|unknown) "
+                               "model|model.{0,120}(not exist|not found|not a valid)"));
 }
 
 std::optional<double> retry_after(const cpr::Response& response) {
@@ -95,11 +96,17 @@ Judged judge(const cpr::Response& response, const Endpoint& endpoint) {
       finish != "abort")
     return {.completion = answer_in(body, endpoint)};
   const std::string reason = reason_in(response, body, endpoint);
-  if (status >= 400 && is_too_large(status, reason))
-    return {.completion = {.outcome = Outcome::too_large, .text = reason}};
-  if (is_hopeless(status, reason)) {
+  if (status >= 400 && is_too_large(status, reason)) {
+    // llama.cpp says so too when other requests have filled its memory, and that passes.
+    return {.completion = {.outcome = status >= 500 ? Outcome::unserved : Outcome::too_large, .text = reason},
+            .may_be_too_large = true};
+  }
+  if (is_hopeless(status, body, reason)) {
     const std::string& url = response.url.str();
-    fail<InputError>("the model {}: {} answers {}", endpoint.name, url.substr(0, url.find('?')), reason);
+    fail<InputError>("the model {}: {} answers {}{}", endpoint.name, url.substr(0, url.find('?')), reason,
+                     says(reason, "max_completion_tokens|temperature") && !endpoint.reasoning
+                         ? "; try reasoning = true"
+                         : "");
   }
   const bool is_transient = status < 300 || status == 408 || status == 429 || status >= 500;
   return {.completion = {.outcome = is_transient ? Outcome::unserved : Outcome::refused, .text = reason},

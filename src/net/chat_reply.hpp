@@ -8,6 +8,7 @@ namespace reelmark {
 struct Judged {
   Completion completion;
   std::optional<double> retry_after;  // In seconds.
+  bool may_be_too_large = false;
 };
 
 // What a server's response means. Throws InputError where no request could fare better.

@@ -52,6 +52,9 @@ Json Endpoint::parameters(int task_max_tokens) const {
 Endpoint read_endpoint(const Setting& settings) {
   Endpoint endpoint{.name = settings.name, .model = settings.name};
   for (const Setting& item : settings.at("endpoint").items()) {
+    static const std::regex literal_key(R"([?&][\w-]*(key|token)=(?!\$))", std::regex::icase);
+    if (std::regex_search(item.text(), literal_key))
+      item.reject("holds a key, which the results would record; use api_key_env");
     Names addresses;
     boost::split(addresses, item.expanded_text(), boost::is_any_of(", \n"));
     for (const std::string& address : addresses) {

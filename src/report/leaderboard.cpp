@@ -31,6 +31,7 @@ void rank(Board& board) {
     rows[i].rank = i > 0 && score(rows[i]) == score(rows[i - 1]) ? rows[i - 1].rank : i + 1;
     if (uses[rows[i].name] > 1) rows[i].name += " (" + rows[i].run->label() + ")";
     if (rows[i].row->value("/usage/failed"_json_pointer, 0) > 0) rows[i].name += " (partial)";
+    if (rows[i].row->value("/usage/halved"_json_pointer, 0) > 0) rows[i].name += " (fewer frames)";
   }
 }
 

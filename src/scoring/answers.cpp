@@ -88,15 +88,18 @@ Pick benchcheck(std::string_view reply, const Names& options) {
 Pick reasoning(std::string_view reply, const Names& options) {
   // An article or a pronoun is no answer.
   static const std::string token =
-      R"((?![aAI] ++(?!is\b|because\b)\p{Ll})[(\[]?([A-Za-z])(?:[)\]:,]|[.!](?!\w)|(?=\s|$))(?!\s*+(?:or|and)\s++\(?[A-Z]\b))";
+      R"((?![aAI] ++(?!is\b|because\b)\p{Ll})[(\[]?([A-Za-z])(?:[)\]:,]|[.!](?!\w)|(?=\s|$))(?!\s*+(?:or|and)\s++\(?[A-HJ-Z]\b))";
   static const std::vector rules = {
       last(
           R"(\b(?i:answer|(?:correct|best|right) (?:option|choice))\b\s*+(?i:is|would be)?\s*+[\-:]?\s*+(?i:option )?)" +
           token),
       last(chinese_answer),
       first("^(?i:option )?" + token + R"((?!\s*+(?:[A-Z]$|is (?:wrong|not|incorrect))))"),
-      first(R"((?<=[\n,:;])(?<![A-Z],)\s?\(?([A-Z])\)?\.?\z)")};
-  const std::string text = without_markup(conclusion_of(reply));
+      first(R"((?<=[\n,:;])(?<![A-Z],)\s?\(?([A-Z])\)?\.?\z)"),
+      last(R"(\b(?i:(?:option|choice) (?:is|would be)|choose|pick|select)\s++(?i:option )?)" + token),
+      last(R"(\b(?i:option|choice) \(?([A-Z])\)? is (?:the )?(?:correct|right|best)\b)")};
+  static const Pattern quotes(R"(["`{}“”])");
+  const std::string text = without_markup(quotes.replaced(conclusion_of(reply), ""));
   const Pick pick = by_rules(rules, text, options.size());
   return pick ? pick : by_text(text, options);
 }
@@ -167,10 +170,11 @@ Pick read_answer(const std::string& reader, std::string_view reply, const Names&
 
 std::string conclusion_of(std::string_view reply) {
   // A chat template may have opened the tag already.
-  for (const std::string name : {"think", "thinking", "reasoning"}) {
-    if (const std::size_t end = reply.rfind("</" + name + '>'); end != std::string_view::npos)
-      reply.remove_prefix(end + name.size() + 3);
-    reply = reply.substr(0, reply.find('<' + name + '>'));
+  for (const std::string_view opening : {"<think>", "<thinking>", "<reasoning>", "[THINK]"}) {
+    const std::string closing = std::string(opening).insert(1, "/");
+    if (const std::size_t end = reply.rfind(closing); end != std::string_view::npos)
+      reply.remove_prefix(end + closing.size());
+    reply = reply.substr(0, reply.find(opening));
   }
   static const Pattern marked(R"((?:<answer>|<\|begin_of_box\|>)([^<]*+))");
   static const Pattern boxed(R"(\\boxed\{(?:\\\w++\{)?([^{}]*+))");

@@ -25,7 +25,8 @@ struct Run {
   std::vector<Marks> marks;  // By item.
   std::size_t frames = 0;
   std::size_t halved = 0;
-  std::size_t empty = 0;
+  Cases empty;
+  Cases failed;
   Cases unread;
   Cases unknown;
 };
@@ -40,10 +41,17 @@ Permutation order_in(const Json& row, const Item& item, const std::string& place
   return order;
 }
 
+std::size_t count_in(const Json& row, const char* key) {
+  return row.value(key, Json()).is_number()
+             ? static_cast<std::size_t>(std::clamp(row[key].get<double>(), 0.0, 1e9))
+             : 0;
+}
+
 Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>& items) {
   std::unordered_map<std::string_view, std::size_t> places;
   for (const Item& item : items) places.emplace(item.id, places.size());
   const bool counts_repeats = is_blind && std::ranges::count(request.corrections, "repeats") > 0;
+  std::optional<Json> model;
   Run run{.marks = std::vector<Marks>(items.size())};
   read_json_lines(
       is_blind ? request.blind : request.predictions, [&](const Json& row, const std::string& place) {
@@ -53,21 +61,28 @@ Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>
           fail<InputError>(
               "{}: the protocol is {}; the blind run goes with --blind, and the other with --predictions",
               place, to_text(row["protocol"]));
+        if (!model) model = row.value("model", Json());
+        if (row.value("model", Json()) != *model)
+          fail<InputError>("{}: the model is not the first row's, {}; a run file holds one model", place,
+                           to_text(*model));
         const auto found = places.find(to_plain_text(row["item_id"]));
         if (found == places.end()) return run.unknown.add("{}", to_plain_text(row["item_id"]));
         const Item& item = items[found->second];
         Marks& marks = run.marks[found->second];
-        marks.has_failed |= row["pred"].is_null();
+        const Json error = row.value("error", Json());
+        const bool has_failed = row["pred"].is_null() || (!error.is_null() && error != "");
+        if (has_failed) run.failed.add("{}", item.id);
+        marks.has_failed |= has_failed;
         const Permutation order = order_in(row, item, place);
-        if (row["pred"].is_null() || (!counts_repeats && std::ranges::count(marks.orders, order) > 0)) return;
+        if (has_failed || (!counts_repeats && std::ranges::count(marks.orders, order) > 0)) return;
         const std::string reply = to_plain_text(row["pred"]);
         const std::optional<std::size_t> pick =
             read_answer(request.evaluator, reply, permuted(item.options, order));
         marks.orders.push_back(order);
         marks.right += pick && *pick < order.size() && order[*pick] == item.answer ? 1 : 0;
-        run.frames += row.value("frames", 0U);
-        run.halved += row.value("halvings", 0) > 0 ? 1 : 0;
-        run.empty += trimmed(reply).empty() ? 1 : 0;
+        run.frames += count_in(row, "frames");
+        run.halved += count_in(row, "halvings") > 0 ? 1 : 0;
+        if (trimmed(reply).empty()) run.empty.add("{}", item.id);
         if (!pick && !trimmed(reply).empty()) run.unread.add("{:.40} for {}", to_text(reply), item.id);
       });
   return run;
@@ -140,6 +155,13 @@ Tally tally(const std::vector<Item>& items, const Roster& roster, const Run& see
   return tally;
 }
 
+void note_replies(const Run& run, const std::string& prefix, Notes& notes) {
+  const char* noun = prefix.empty() ? "answer" : "blind answer";
+  notes.count(prefix + "empty_replies", run.empty, noun, "without text", "they count as wrong");
+  notes.count(prefix + "unread_replies", run.unread, noun, "in which the reader finds no option",
+              "they count as wrong");
+}
+
 Reading read(const ScoreRequest& request, Notes& notes) {
   const std::vector<Item> items = read_items(request.truth);
   const Run seen = read_run(request, false, items);
@@ -163,15 +185,16 @@ Reading read(const ScoreRequest& request, Notes& notes) {
                        {"scored", videos.size()},
                        {"blind_scored", videos.size() - unpaired.count},
                        {"frames", seen.frames},
-                       {"halved", seen.halved},
-                       {"empty_replies", seen.empty}});
+                       {"halved", seen.halved}});
   notes.count("failed", failed, "item", "whose request failed", "they are left out");
   notes.count("omitted_items", omitted, "item", "without a row", "they are left out");
   notes.count("unknown_items", seen.unknown, "row", "outside the truth", "they are ignored");
-  notes.count("unread_replies", seen.unread, "answer", "in which the reader finds no option",
-              "they count as wrong");
-  if (!request.blind.empty())
+  note_replies(seen, "", notes);
+  if (!request.blind.empty()) {
+    note_replies(blind, "blind_", notes);
+    notes.count("blind_failed", blind.failed, "blind request", "that failed", "they are left out");
     notes.warn(unpaired, "item", "without a blind reply", "they are left out of blind and gain");
+  }
   const Roster roster(videos, request, "items");
   return settled_reading(roster.ids(), tally(items, roster, seen, blind));
 }

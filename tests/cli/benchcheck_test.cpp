@@ -99,6 +99,10 @@ TEST_F(BenchCheck, ModelsOfTheWrongKindAreNamed) {
   EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"needs a model with an endpoint, which net lacks"}));
   write_benchcheck("", "[models.net]\nweights = 'absent.pth'");
   EXPECT_EQ(run()["results"].size(), 1);
+  EXPECT_TRUE(mentions(reelmark("run job.toml --model 'twin=" + server.url() + "/other#vlm'").log,
+                       {"would share their replies"}));
+  EXPECT_TRUE(mentions(reelmark("run job.toml --model 'keyed=" + server.url() + "/v1?key=secret'").log,
+                       {"holds a key"}));
   write_benchcheck("weights = 'x'");
   EXPECT_EQ(reelmark("run job.toml").code, 2);
 }
@@ -135,10 +139,12 @@ TEST_F(RealServer, TellsColoursFromTheFramesAndRefusesAWrongKey) {
              '\n';
   }
   here.write("items.jsonl", items);
-  here.write("job.toml",
-             R"(models.smol = {endpoint = '${REELMARK_TEST_LLAMA}', api_key_env = 'REELMARK_TEST_LLAMA_KEY'}
+  // Asked for a letter, so small a model always names the last.
+  here.write("job.toml", R"x(models.smol.extra_body.grammar = 'root ::= " The image is " ("red" | "blue")'
+models.smol.endpoint = '${REELMARK_TEST_LLAMA}'
+models.smol.api_key_env = 'REELMARK_TEST_LLAMA_KEY'
 datasets.colours = {format = 'benchcheck', annotations = 'items.jsonl'}
-evaluations.e = {task = 'benchcheck', blind = false, frames = 1})");
+evaluations.e = {task = 'benchcheck', blind = false, frames = 1})x");
   const Finished wrong = shell(here, "REELMARK_TEST_LLAMA_KEY=another " + command("run job.toml"));
   EXPECT_EQ(wrong.code, 2);
   EXPECT_TRUE(mentions(wrong.log, {"HTTP 401", "Invalid API Key"}));

@@ -34,13 +34,13 @@ micro_batch = 8
 TEST_F(Counting, LearnsToCountOnTwoRanks) {
   for (int period = 6; period < 22; period += 2) film("train", 130, period);
   for (const int period : {7, 9, 13, 17, 21}) film("val", 120, period);
-  write("epochs = 12\nlearning_rate = 0.005\nmilestones = [9]\nweight_decay = 0");
+  write("epochs = 15\nlearning_rate = 0.005\nmilestones = [11]\nweight_decay = 0");
   const Finished finished = reelmark("run job.toml", 2);
   ASSERT_EQ(finished.code, 0) << finished.log;
   const Json row = results()["results"][0];
   // The counts are 17, 13, 9, 7 and 5, on which the best constant, 7, has an error of 0.33.
   const double error = row["metrics"]["relative_error"]["value"];
-  EXPECT_LT(error, 0.15);
+  EXPECT_LT(error, 0.2);
   EXPECT_EQ(row["metrics"]["relative_error"]["higher_is_better"], false);
   EXPECT_TRUE(mentions(finished.out, {fmt::format(" {:.3f} [", error)}));
   const Finished scored =

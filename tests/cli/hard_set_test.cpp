@@ -23,7 +23,7 @@ std::string judge(const Chat& chat) {
   if (chat.says("Which skill"))
     return chat.says("[odd]") ? "Pardon?" : chat.says("[when]") ? "**Event order**" : "counting.";
   if (chat.says("yes or no")) return chat.says("[sequence]") ? "Yes" : "No";
-  if (chat.says("[false]")) return "Contradicted: it is not supported.";
+  if (chat.says("[false]")) return "It cannot be fully supported: contradicted.";
   if (chat.says("[vague]")) return "definition_dependent";
   return chat.says("[unseen]") || (chat.says("[brief]") && chat.images() == 32) ? "Not verifiable"
                                                                                 : "supported";
@@ -147,6 +147,16 @@ TEST_F(HardSets, TheHardestAreTakenOneForEachVideoAndTheCensusCoversEverySource)
   EXPECT_EQ(ids("coverage_census"), (std::set<std::string>{"hard 1", "hard 2", "[middling] other"}));
   run();
   EXPECT_FALSE(ids().contains("[middling] twin"));
+}
+
+TEST_F(HardSets, AttackersThatNameNoOptionGiveNoSet) {
+  add("one");
+  answer = [](const Chat& chat) {
+    return said(chat.body["model"] == "judge" ? judge(chat) : "I cannot tell.");
+  };
+  const Finished finished = reelmark("run job.toml");
+  EXPECT_EQ(finished.code, 1);
+  EXPECT_TRUE(mentions(finished.log, {"replies name no option"}));
 }
 
 TEST_F(HardSets, OwnCategoriesServeAndAFailedVerdictKeepsNothing) {

@@ -198,7 +198,50 @@ TEST_F(ServerFaults, AnOutageEndsTheAskingEarly) {
   const Finished finished = reelmark("run job.toml");
   EXPECT_EQ(finished.code, 1);
   EXPECT_TRUE(mentions(finished.log, {"no request was answered", "HTTP 503 down"}));
-  EXPECT_LT(chats().size(), 25);
+  EXPECT_LT(chats().size(), 45);
+}
+
+TEST_F(ServerFaults, RequestsThatAlwaysFailAreNoOutage) {
+  write_items(60);
+  write_benchcheck("attempts = 1\nconcurrency = 1");
+  answer = [](const Chat& chat) {
+    return chat.images() > 0 && !chat.says("Question 59?") ? refusal(500, "failed to process image")
+                                                           : said("A");
+  };
+  EXPECT_EQ(run()["results"][0]["counts"]["scored"], 1);
+}
+
+TEST_F(ServerFaults, ServersOwnMessagesAreToldApart) {
+  write_items(1);
+  write_benchcheck();
+  // The frames of the second request, or 0 if there must be none.
+  const std::vector<std::pair<std::string, std::size_t>> cases = {
+      {refusal(429, "You exceeded your current quota, please check your plan and billing details."), 10},
+      {refusal(500, "Context size has been exceeded."), 10},
+      {refusal(400, "max_tokens must be at least 1, got -1204."), 8},
+      {refusal(400, "You set image=8 in `--limit-mm-per-prompt`, but passed 10 image items"), 8},
+      {refusal(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."), 0},
+      {MockServer::reply(429, "", R"({"error": {"code": "insufficient_quota"}})"), 0}};
+  for (const auto& [response, frames] : cases) {
+    fs::remove_all(here / "cache");
+    bool is_first = true;
+    answer = [&](const Chat&) { return std::exchange(is_first, false) ? response : said("A"); };
+    EXPECT_EQ(reelmark("run job.toml").code, frames > 0 ? 0 : 2) << response;
+    const std::vector<Chat> seen = chats();
+    EXPECT_EQ(seen.size() > 1 ? seen[1].images() : 0, frames) << response;
+  }
+}
+
+TEST_F(ServerFaults, AFatalErrorKeepsTheRepliesOnTheirWay) {
+  write_items(2);
+  write_benchcheck();
+  answer = [](const Chat& chat) {
+    std::this_thread::sleep_for(chat.says("Question 0?") ? 300ms : 2000ms);
+    return chat.says("Question 0?") ? refusal(402, "pay") : said("A");
+  };
+  EXPECT_EQ(reelmark("run job.toml").code, 2);
+  answer = [](const Chat&) { return said("A"); };
+  EXPECT_EQ(run()["work"]["requests_reused"], 1);
 }
 
 TEST_F(ServerFaults, ATornOrDamagedReplyIsAskedAgain) {

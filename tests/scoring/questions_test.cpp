@@ -62,6 +62,32 @@ TEST(GoldenScores, ANegativeGainHasANegativeInterval) {
   EXPECT_EQ(score(request).metrics[2].value, -0.75);
 }
 
+TEST(Questions, FaultyRowsOfARunAreReported) {
+  const Scratch here;
+  const auto item = [](int id) {
+    return fmt::format(
+        R"({{"item_id": {}, "question": "?", "options": ["x", "y"], "answer_idx": 0, "capability_group": "Temporal"}}{})",
+        id, '\n');
+  };
+  const ScoreRequest request{
+      .task = "benchcheck",
+      .truth = {here.write("items", item(1) + item(2))},
+      .predictions = here.write("run", R"({"item_id": 1, "pred": "A", "frames": null})"
+                                       "\n"
+                                       R"({"item_id": 2, "pred": "", "error": "Timeout"})"),
+      .blind = here.write("blind", R"({"item_id": 1, "pred": "I cannot see it."})"
+                                   "\n"
+                                   R"({"item_id": 1, "pred": null})")};
+  const Scorecard card = score(request);
+  EXPECT_EQ(metric_of(card, "temporal"), 1);
+  EXPECT_TRUE(mentions(warnings_of(card), {"1 item whose request failed", "1 blind answer in which",
+                                           "1 blind request that failed"}));
+  here.write("run", R"({"item_id": 1, "pred": "A", "model": "a"})"
+                    "\n"
+                    R"({"item_id": 1, "pred": "B", "model": "b"})");
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { score(request); }), {"run:2", "holds one model"}));
+}
+
 TEST(Questions, PermutationsAndFramesAreTheReferences) {
   const Json expected = Golden("benchcheck").expected;
   for (const auto& [id, orders] : expected["permutations"].items())
@@ -93,7 +119,9 @@ TEST(Questions, TheReasoningReaderReadsAsAPersonWould) {
        {"A", " a.", "The answer is A because it moves.", "The answer is a red cup", "A. red cup",
         "Option A is correct."}},
       {"B",
-       {"The correct answer is (B).", "<answer>B</answer>", "A man lifts the blue box.",
+       {"The most likely option is B.", "My choice is B", "Based on the frames, option B is correct.",
+        "The answer is B and I am sure", "I would choose B.", "`B`", R"({"answer": "B"})",
+        "[THINK]A[/THINK]B", "The correct answer is (B).", "<answer>B</answer>", "A man lifts the blue box.",
         "The answer is a blue box", "Option A is wrong. The answer is B.",
         "The answer is B. Note that option A is a distractor.", R"(So $\boxed{\text{B}}$)"}},
       {"C",
@@ -129,11 +157,12 @@ class Items : public ::testing::Test {
 };
 
 TEST_F(Items, AreReadAsUsersWriteThem) {
-  for (const char* fields : {R"("options": ["1", "2"], "answer_idx": 1)",
-                             R"("options": [1, 2], "answer_idx": 1.0, "duration_s": null)",
-                             R"("options": ["A. 1", "B. 2"], "answer": "B")",
-                             R"x("options": ["(A) 1", "(B) 2"], "answer": "(B) 2")x",
-                             R"("options": ["1", "2"], "answer_idx": "1", "answer": "A")"}) {
+  for (const char* fields :
+       {R"("options": ["1", "2"], "answer_idx": 1)",
+        R"("options": [1, 2], "answer_idx": 1.0, "duration_s": null)",
+        R"("options": ["A. 1", "B. 2"], "answer": "B")", R"("options": ["A:1", "B: 2"], "answer": "B")",
+        R"x("options": ["(A) 1", "(B) 2"], "answer": "(B) 2")x",
+        R"("options": ["1", "2"], "answer_idx": "1", "answer": "A")"}) {
     const Item item = read("\xEF\xBB\xBF" + line(fields) + " \r\n\r\n").at(0);
     EXPECT_EQ(std::tie(item.id, item.benchmark, item.options, item.answer, item.video_id),
               std::tuple("7", "pool", Names{"1", "2"}, 1U, "a/b"))

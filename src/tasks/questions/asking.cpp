@@ -67,7 +67,8 @@ void Usage::report(const TaskData& data, Scores& scores) const {
           fmt::format("{}: {} of {} {}", data.name, count, counted(requests_, "request"), what));
   };
   warn(failed_, "failed, and a rerun will ask again; the first: " + first_failure_);
-  warn(halved_, "had to be sent with fewer frames");
+  warn(halved_,
+       "had to be sent with fewer frames; to ask a larger server again, change the model's revision");
   if (4 * cut_short_ > requests_)
     warn(cut_short_, "ran into max_tokens; a model that reasons needs reasoning = true");
   if (failed_ == 0) return;

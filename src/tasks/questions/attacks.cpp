@@ -1,4 +1,7 @@
 #include "attacks.hpp"
+#include <spdlog/spdlog.h>
+#include <numeric>
+#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 
@@ -21,6 +24,17 @@ double percentile_in(const std::vector<double>& sorted, double score) {
   const auto equal = std::ranges::equal_range(sorted, score);
   return (static_cast<double>(equal.begin() - sorted.begin()) + static_cast<double>(equal.size()) / 2) /
          static_cast<double>(sorted.size());
+}
+
+// An attacker that names no option makes every item look hard.
+void require_answers(const std::vector<std::size_t>& unread, std::size_t tries, const TaskData& data) {
+  for (std::size_t attack = 0; attack < unread.size(); ++attack) {
+    if (10 * unread[attack] > tries)
+      spdlog::warn("{}: {} of the {} replies to the attack {} name no option", data.name, unread[attack],
+                   tries, Attacks::names()[attack]);
+  }
+  if (2 * std::reduce(unread.begin(), unread.end()) > tries * unread.size())
+    fail("most of the attackers' replies name no option; a model that reasons needs reasoning = true");
 }
 
 }  // namespace
@@ -57,17 +71,21 @@ std::vector<Contender> Attacks::rank(const TaskData& data, std::span<const Item*
   const std::size_t attackers = names().size();
   std::vector<Contender> all;
   std::vector<std::vector<double>> scores(attackers);  // Above chance, by attacker and item.
+  std::vector<std::size_t> unread(attackers);
+  std::size_t tries = 0;
   for (const Item* item : items) {
     const std::vector<Reply> replies = data.questioner->replies_to(requests(data, *item));
     usage.add(replies);
     if (std::ranges::any_of(replies, &Reply::failed)) continue;
     const std::vector<Permutation> orders = rotations_of(*item, rotations);
+    tries += orders.size();
     Contender& contender = all.emplace_back(Contender{.item = item});
     for (std::size_t attack = 0; attack < attackers; ++attack) {
       std::size_t right = 0;
       for (std::size_t i = 0; i < orders.size(); ++i) {
         const auto pick = read_answer("reasoning", replies[i * attackers + attack].text,
                                       permuted(item->options, orders[i]));
+        unread[attack] += pick ? 0 : 1;
         right += pick && orders[i].at(*pick) == item->answer ? 1 : 0;
       }
       contender.solved.push_back(right == orders.size());
@@ -75,6 +93,7 @@ std::vector<Contender> Attacks::rank(const TaskData& data, std::span<const Item*
                                item->chance());
     }
   }
+  require_answers(unread, tries, data);
   for (const std::vector<double>& own : scores) {
     std::vector<double> sorted = own;
     std::ranges::sort(sorted);

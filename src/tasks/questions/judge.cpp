@@ -52,11 +52,14 @@ Request ordering_request(const Endpoint* model, const Item& item) {
 }
 
 std::string verdict_in(std::string_view reply) {
-  const std::string label = label_in(reply, {"supported", "contradicted", "not verifiable",
-                                             "definition dependent", "not supported", "unverifiable"});
+  static const Pattern denial(
+      R"((?i)(\b(?:not|cannot|never|partly|partially)\b|n['’]t\b)[^.:;\n]{0,40}\bsupported)");
+  Names labels = {"contradicted", "not verifiable", "definition dependent", "unverifiable"};
+  if (denial.all_in(conclusion_of(reply)).empty()) labels.emplace_back("supported");
+  const std::string label = label_in(reply, labels);
   if (label == "not verifiable" || label == "unverifiable") return "not_verifiable";
   if (label == "definition dependent") return "definition_dependent";
-  return label.empty() || label == "not supported" ? "unread" : label;
+  return label.empty() ? "unread" : label;
 }
 
 double seconds_of(const Item& item, const TaskData& data) {
