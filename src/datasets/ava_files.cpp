@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <fstream>
+#include <utility>
 #include "fields.hpp"
 #include "reelmark/support/error.hpp"
 
@@ -33,16 +34,20 @@ class RowParser {
                                                                : ',';
     split(text);
     if (cells_.empty()) return std::nullopt;
-    if (!std::exchange(started_, true) && is_header()) return std::nullopt;
+    if (!std::exchange(started_, true) && is_header()) {
+      require_order();
+      return std::nullopt;
+    }
     if (cells_.size() != 2 && (cells_.size() < 6 || cells_.size() > columns.size()))
-      reject(fmt::format("found {}; expected video,timestamp,x1,y1,x2,y2,action and a score or a person",
-                         counted(cells_.size(), "cell")));
+      reject(fmt::format("found {}; expected video,timestamp,x1,y1,x2,y2,action and a score or a person{}",
+                         counted(cells_.size(), "cell"), cells_.size() == 9 ? ", and no index" : ""));
     if (cells_[0].empty() || cells_[0][0] == '#') name_in(std::string(cells_[0]), columns[0], place());
     AvaRow row{.line = line_, .video = cells_[0], .second = number(1)};
     if (cells_.size() > 2)
       row.box = {.left = number(2), .top = number(3), .right = number(4), .bottom = number(5)};
     if (cells_.size() > 6 && !cells_[6].empty()) row.action = action();
     if (cells_.size() > 7) row.last = number(7);
+    row.last_is_empty = !row.last && std::ranges::count(text, separator_) >= 7;
     return row;
   }
 
@@ -61,6 +66,15 @@ class RowParser {
     return cells_.size() > 1 && std::ranges::none_of(cells_, [](std::string_view cell) {
              return parse_number<double>(cell).has_value();
            });
+  }
+
+  // Columns are known by their places.
+  void require_order() const {
+    for (std::size_t column = 2; column < 6; ++column) {
+      const auto found = std::ranges::find(cells_, columns.at(column), lower_case);
+      if (found != cells_.end() && std::cmp_not_equal(found - cells_.begin(), column))
+        reject("expected the columns video,timestamp,x1,y1,x2,y2 in this order, and no index");
+    }
   }
 
   double number(std::size_t column) const {

@@ -1,4 +1,5 @@
 #include "reelmark/datasets/json_view.hpp"
+#include <fmt/ranges.h>
 #include <simdjson.h>
 #include <bit>
 #include <cmath>
@@ -19,21 +20,53 @@ dom::element opened(const Stored& stored) {
   return std::bit_cast<dom::element>(stored);
 }
 
+// Follows the keys that lead to a fault.
+class KeyTrail final : public Json::json_sax_t {
+ public:
+  std::string path() const {
+    return keys_.empty() ? "" : fmt::format("{:.200}: ", fmt::to_string(fmt::join(keys_, ".")));
+  }
+
+  bool start_object(std::size_t /*size*/) override { return keys_.emplace_back().empty(); }
+  bool key(std::string& name) override {
+    keys_.back() = name;
+    return true;
+  }
+  bool end_object() override {
+    keys_.pop_back();
+    return true;
+  }
+  bool parse_error(std::size_t byte, const std::string& /*token*/, const Json::exception& error) override {
+    fault = {error.what(), byte};
+    return false;
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(std::int64_t /*value*/) override { return true; }
+  bool number_unsigned(std::uint64_t /*value*/) override { return true; }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
+  bool string(std::string& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_array(std::size_t /*size*/) override { return true; }
+  bool end_array() override { return true; }
+
+  std::pair<std::string, std::size_t> fault;  // With the byte after it.
+
+ private:
+  Names keys_;
+};
+
 // simdjson does not say where a fault lies, so the slower parser is asked.
 [[noreturn]] void explain(const fs::path& file, const std::string& text, simdjson::error_code code) {
   require_shallow(text, file.string());
-  std::string cause = simdjson::error_message(code);
-  try {
-    std::ignore = Json::parse(text, [](int, Json::parse_event_t, const Json&) { return false; });
-  } catch (const Json::parse_error& error) {
-    const std::string_view rest = std::string_view(text).substr(std::min(error.byte - 1, text.size()));
-    cause = error.what();
-    if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
-      cause = cause.substr(0, cause.find(": syntax")) + ": found NaN or Infinity; expected a finite number";
-  } catch (const Json::exception& error) {
-    cause = error.what();
-  }
-  fail<InputError>("{}: {}", file.string(), cause.substr(cause.starts_with('[') ? cause.find(' ') + 1 : 0));
+  KeyTrail trail;
+  if (Json::sax_parse(text, &trail)) fail<InputError>("{}: {}", file.string(), simdjson::error_message(code));
+  auto [cause, byte] = trail.fault;
+  const std::string_view rest = std::string_view(text).substr(std::min(byte - 1, text.size()));
+  if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
+    cause = cause.substr(0, cause.find(": syntax")) + ": found NaN or Infinity; expected a finite number";
+  fail<InputError>("{}: {}{}", file.string(), trail.path(), cause.substr(cause.find(' ') + 1));
 }
 
 // Such as ": video_7.point_tracking[2].id". Elements are ordered as in the file, so a value lies within the

@@ -89,6 +89,7 @@ Scorer ava_scorer() {
                       {.name = "file_order",
                        .effect = "matches a keyframe's boxes in the file's order, not by score"}},
           .options = {"label-map", "exclude"},
+          .has_splits = false,
           .joins_truth = true,
           .read = read};
 }

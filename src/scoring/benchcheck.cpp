@@ -210,6 +210,7 @@ Scorer benchcheck_scorer() {
           .defects = {{.name = "repeats", .effect = "counts a permutation once, however often it was drawn"}},
           .options = {"blind"},
           .signed_metrics = {"gain"},
+          .has_splits = false,
           .joins_truth = true,
           .read = read};
 }

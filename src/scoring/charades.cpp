@@ -34,12 +34,19 @@ std::vector<Values> read_scores(const ScoreRequest& request, Roster& roster, Not
   Cases unknown;
   for (std::size_t line = 0; line < lines.size(); ++line) {
     const std::vector<std::string_view> words = words_of(lines[line]);
-    if (words.empty() || words[0] == "id" || request.left_out.contains(std::string(words[0]))) continue;
+    if (words.empty() || request.left_out.contains(std::string(words[0]))) continue;
+    if (words[0] == "id" || lines[line].starts_with(',')) {
+      const auto names = std::span(words).last(std::min<std::size_t>(words.size(), charades_classes));
+      if (!std::ranges::is_sorted(names, natural_less) && names[0] != "id")
+        fail<InputError>("{}:{}: expected the classes in order, from c000", request.predictions.string(),
+                         line + 1);
+      continue;
+    }
     const std::string place = fmt::format("{}:{}: {}", request.predictions.string(), line + 1, words[0]);
     if (words.size() != charades_classes + 1)
       fail<InputError>("{}: has {}; expected {}, with decimal points{}", place,
                        counted(words.size() - 1, "score"), charades_classes,
-                       words.size() == charades_classes + 2 ? ", and no frame number" : "");
+                       words.size() == charades_classes + 2 ? ", and no frame number or index" : "");
     const std::optional<std::size_t> video = roster.find(words[0]);
     if (!video) {
       unknown.add("{}", words[0]);
@@ -128,6 +135,7 @@ Scorer charades_scorer() {
           .defects = {{.name = "empty_videos",
                        .effect = "ranks a video without actions last, whatever its scores"},
                       {.name = "absent_classes", .effect = "has no mean if a class has no positive video"}},
+          .has_splits = false,
           .read = read};
 }
 

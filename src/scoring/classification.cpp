@@ -27,13 +27,20 @@ class RankingReader {
         label_(table.table().column("label")),
         score_(table.table().column("score")) {
     if (table.table().column("prediction")) label_ = table.table().column("prediction");
+    const auto is_class = [&](const std::string& name) { return classes.contains(plain_label(name)); };
+    const Names& header = table.table().header.cells;
+    if (label_ && std::ranges::count_if(header, is_class) > 1)
+      table.reject_header(
+          "has both a label and a column for each class; keep only the one that is predicted");
+    if (label_ && label_ == table.table().column("label")) table.require_only_prediction("label");
     if (label_) return;
-    for (const std::string& name : table.table().header.cells) {
-      const bool names_video = name == "id" || name == "path";
+    for (const std::string& name : header) {
+      const bool names_video =
+          name == "id" || name == "path" || name.empty() || name.starts_with("unnamed: ");
       columns_.push_back(names_video ? "" : plain_label(name));
+      if (!names_video && !is_class(name)) foreign_columns_.add("'{}'", name);
     }
-    if (std::ranges::none_of(columns_, [&](const std::string& name) { return classes.contains(name); }))
-      label_ = table.column("label");
+    if (std::ranges::none_of(header, is_class)) label_ = table.column("label");
   }
 
   void add(const CsvRow& row, std::vector<Candidate>& candidates) {
@@ -56,6 +63,7 @@ class RankingReader {
   }
 
   const Cases& foreign() const { return foreign_; }
+  const Cases& foreign_columns() const { return foreign_columns_; }
 
  private:
   const VideoTable& table_;
@@ -64,6 +72,7 @@ class RankingReader {
   std::optional<std::size_t> score_;
   Names columns_;
   Cases foreign_;
+  Cases foreign_columns_;
 };
 
 // Of equal scores, the earlier ranks first.
@@ -135,6 +144,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   notes.count("unknown_videos", unknown, "video", "outside this split's truth", "they are ignored");
   notes.count("unknown_labels", reader.foreign(), "prediction", "of a class that the truth lacks",
               fmt::format("they count as wrong; the truth has labels such as '{}'", labels[0]));
+  notes.warn(reader.foreign_columns(), "column", "for no class of the truth", "they compete as classes");
   std::vector<std::size_t> places;
   std::size_t longest = 0;
   for (std::size_t video = 0; video < roster.size(); ++video) {

@@ -17,6 +17,8 @@ void PlaceHints::see(const Box& box) {
 }
 
 void PlaceHints::compare(const Point& predicted, const Point& truth) {
+  predicted_sum_ = {.x = predicted_sum_.x + predicted.x, .y = predicted_sum_.y + predicted.y};
+  true_sum_ = {.x = true_sum_.x + truth.x, .y = true_sum_.y + truth.y};
   distance_ += std::abs(predicted.x - truth.x) + std::abs(predicted.y - truth.y);
   swapped_distance_ += std::abs(predicted.y - truth.x) + std::abs(predicted.x - truth.y);
 }
@@ -24,6 +26,28 @@ void PlaceHints::compare(const Point& predicted, const Point& truth) {
 void PlaceHints::compare(const Box& predicted, const Box& truth) {
   compare(Point{.x = predicted.left, .y = predicted.top}, Point{.x = truth.left, .y = truth.top});
   compare(Point{.x = predicted.right, .y = predicted.bottom}, Point{.x = truth.right, .y = truth.bottom});
+}
+
+void PlaceHints::compare(const Box& predicted, std::span<const Box> truth) {
+  if (truth.empty()) return;
+  double nearest = INFINITY;
+  double nearest_swapped = INFINITY;
+  for (const Box& box : truth) {
+    PlaceHints one;
+    one.compare(predicted, box);
+    nearest = std::min(nearest, one.distance_);
+    nearest_swapped = std::min(nearest_swapped, one.swapped_distance_);
+  }
+  // Capped, so that boxes which are simply false do not drown the rest.
+  distance_ += std::min(nearest, 0.3);
+  swapped_distance_ += std::min(nearest_swapped, 0.3);
+}
+
+void PlaceHints::advise_on_truth(Notes& notes) const {
+  if (4 * far_outside_ > seen_)
+    notes.warnings.push_back(fmt::format(
+        "the truth's coordinates reach {:g}; expected shares of the width and height, from 0 to 1",
+        largest_));
 }
 
 void PlaceHints::advise(Notes& notes, std::string_view layout) const {
@@ -48,7 +72,7 @@ void PlaceHints::advise_on_pixels(Notes& notes, std::string_view layout, double 
                     "{1:g} x {1:g}",
                     largest_ * side, side));
   }
-  if (4 * far_outside_ > seen_) {
+  if (predicted_sum_.x > 1.3 * true_sum_.x || predicted_sum_.y > 1.3 * true_sum_.y) {
     notes.warnings.push_back(fmt::format(
         "the coordinates reach {0:g}, so they look like a larger frame's; expected pixels of {1:g} x {1:g}",
         largest_ * side, side));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include "notes.hpp"
 #include "reelmark/datasets/shapes.hpp"
 
@@ -12,9 +13,13 @@ class PlaceHints {
   void see(const Box& box);
   void compare(const Point& predicted, const Point& truth);
   void compare(const Box& predicted, const Box& truth);
+  // Where it is not known which of them is meant.
+  void compare(const Box& predicted, std::span<const Box> truth);
 
   // `layout` is the expected one, such as "[x1, y1, x2, y2]".
   void advise(Notes& notes, std::string_view layout) const;
+  // Where the places that were seen are the truth's.
+  void advise_on_truth(Notes& notes) const;
   // For places that were given in pixels of a frame this wide, and have been divided by it.
   void advise_on_pixels(Notes& notes, std::string_view layout, double side) const;
 
@@ -27,6 +32,8 @@ class PlaceHints {
   double largest_ = 0;
   double distance_ = 0;
   double swapped_distance_ = 0;
+  Point predicted_sum_;
+  Point true_sum_;
 };
 
 // Likewise for predicted times, which should be seconds.

@@ -70,6 +70,8 @@ class KeyframeReader {
   struct Entry {
     Keyframe frame;
     bool in_truth = false;
+    const Path* file = nullptr;
+    std::vector<Box> boxes;            // The true ones, of any class.
     std::optional<std::size_t> order;  // Among the keyframes that have predictions.
   };
 
@@ -81,18 +83,26 @@ class KeyframeReader {
   void read_truth() {
     Cases scored;
     Cases bare;
+    PlaceHints hints;
     for (const Path& file : request_.truth) {
       read_ava_rows(file, [&](const AvaRow& row) {
         const Key key = key_of(row);
         if (is_dropped(key)) return;
         Entry& entry = entries_[key];
+        if (entry.in_truth && entry.file != &file)
+          fail<InputError>("{}:{}: the keyframe {},{} is also in {}", file.string(), row.line, key.first,
+                           key.second, entry.file->string());
         entry.in_truth = true;
+        entry.file = &file;
         if (!row.box) return bare.add("line {}", row.line);
+        hints.see(*row.box);
+        entry.boxes.push_back(*row.box);
         const double person = row.last.value_or(1);
         if (person != std::floor(person)) scored.add("line {}", row.line);
         entry.frame.truth.push_back({.box = *row.box, .label = action_in(row, file), .person = person});
       });
     }
+    hints.advise_on_truth(notes_);
     notes_.warn(scored, "row", "of the truth with a score for a person's id", "are the two files swapped?");
     if (!is_official())
       notes_.warn(bare, "row", "of the truth without a box",
@@ -108,7 +118,7 @@ class KeyframeReader {
       for (const auto& [key, entry] : entries_) {
         for (const LabelledBox& box : entry.frame.truth) names.emplace(box.label, std::to_string(box.label));
       }
-      if (names.size() > 60)
+      if (names.size() > 60 || (!names.empty() && names.rbegin()->first > std::ssize(names)))
         notes_.warnings.push_back(fmt::format(
             "all {} classes of the truth are scored; for the challenge's 60, give its --label-map",
             names.size()));
@@ -143,6 +153,7 @@ class KeyframeReader {
   void read_predictions() {
     Key key;
     Entry* entry = nullptr;
+    double previous_left = -1;  // A box has a row for each class.
     read_ava_rows(request_.predictions, [&](const AvaRow& row) {
       if (row.video != key.first || rounded_time(row) != key.second) entry = entry_for(key = key_of(row));
       if (!row.box) return;
@@ -156,6 +167,11 @@ class KeyframeReader {
       if (label == labels_.end() || entry == nullptr) return;
       const int target = target_of(*row.box, label->second, entry->frame.truth);
       if (target == BoxGuess::empty_box) empty_.add("line {}", row.line);
+      if (row.last_is_empty)
+        fail<InputError>("{}:{}: the score of this box of {} is empty, as NaN is saved",
+                         request_.predictions.string(), row.line, row.video);
+      if (std::exchange(previous_left, row.box->left) != row.box->left)
+        hints_.compare(*row.box, entry->boxes);
       if (!row.last) unscored_.add("line {}", row.line);
       entry->frame.guesses.push_back(
           {.score = row.last.value_or(1), .label = label->second, .target = target});

@@ -17,8 +17,10 @@ std::vector<fs::path> matlab_files(const fs::path& folder, const ScoreRequest& r
   for (const Split split : {Split::train, Split::val, Split::test}) {
     if (fs::is_directory(folder / name_of(split))) splits.insert(split);
   }
-  return files_in(splits.empty() ? folder : folder / name_of(chosen_split(request, splits, "counts")),
-                  ".mat");
+  std::vector<fs::path> files =
+      files_in(splits.empty() ? folder : folder / name_of(chosen_split(request, splits, "counts")), ".mat");
+  std::erase_if(files, [](const fs::path& file) { return file.filename().string().starts_with('.'); });
+  return files;
 }
 
 Counts read_truth(const ScoreRequest& request) {
@@ -53,6 +55,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   Values predicted(roster.size());
   const VideoTable table(request.predictions);
   const std::size_t column = table.column("count");
+  table.require_only_prediction("count");
   Cases unknown;
   for (const CsvRow& row : table.rows()) {
     const std::optional<std::size_t> video = roster.find(table.id(row));

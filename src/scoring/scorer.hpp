@@ -52,9 +52,10 @@ struct Scorer {
   Names metrics;  // The headline first.
   Names evaluators = {"official"};
   std::vector<Defect> defects;
-  Names options;             // Those of label-map, exclude, mode and blind that it takes.
-  Names error_metrics;       // Lower is better, and they may exceed 1.
-  Names signed_metrics;      // They may be negative.
+  Names options;         // Those of label-map, exclude, mode and blind that it takes.
+  Names error_metrics;   // Lower is better, and they may exceed 1.
+  Names signed_metrics;  // They may be negative.
+  bool has_splits = true;
   bool joins_truth = false;  // It takes several files.
   // The request's evaluator is filled in.
   Reading (*read)(const ScoreRequest& request, Notes& notes) = nullptr;

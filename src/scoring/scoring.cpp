@@ -110,6 +110,9 @@ Scorecard score(const ScoreRequest& request) {
   check(scorer, filled);
 
   Notes notes{.counts = {{"listed", 0}, {"scored", 0}}};
+  if (!request.split.empty() && !scorer.has_splits)
+    notes.warnings.push_back(
+        fmt::format("the truth of {} has no splits, so --split is ignored", scorer.name));
   const Reading reading = scorer.read(filled, notes);
   Defects defects(request.corrections);
   Tally tally = reading.tally(defects);

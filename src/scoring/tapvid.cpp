@@ -114,15 +114,23 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   Roster roster(ids, request, "videos");
   std::vector<std::optional<PointCounts>> videos(roster.size());
   PlaceHints hints;
+  PlaceHints true_places;
+  double agreement = 0;  // On visibility, less disagreement.
   const JsonFile predictions(request.predictions);
   for (const auto& [id, entry] : predictions.root().members()) {
     if (request.left_out.contains(std::string(id))) continue;
     const std::optional<std::size_t> video = roster.find(id);
     if (!video) entry.reject(fmt::format("the truth has no video with this id; it has such as {}", ids[0]));
     roster.tick(*video);
-    videos[*video] = count_video(tracks_in(truth.root().at(id), "points", 1), entry, strided, hints);
+    const Tracks tracks = tracks_in(truth.root().at(id), "points", 1);
+    for (const auto& [track, frame] : queries_of(tracks, false)) true_places.see(tracks[track][frame].point);
+    const PointCounts& counts = videos[*video].emplace(count_video(tracks, entry, strided, hints));
+    agreement += counts.pairs - 2 * (counts.visible + counts.predicted_visible - 2 * counts.both_visible);
   }
   roster.count_omitted(notes, omission_outcome(request));
+  true_places.advise_on_truth(notes);
+  if (agreement < 0)
+    notes.warnings.emplace_back("most of the flags under 'occluded' are wrong, so they look like visibility");
   hints.advise_on_pixels(notes, "[x, y]", tracking_side);
   return {
       .videos = roster.ids(),
@@ -136,6 +144,7 @@ Scorer tapvid_scorer() {
           .metrics = jaccard_metrics(),
           .defects = {omissions_defect()},
           .options = {"mode"},
+          .has_splits = false,
           .read = read};
 }
 

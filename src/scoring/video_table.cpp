@@ -37,8 +37,7 @@ VideoTable::VideoTable(const std::filesystem::path& file)
 
 std::size_t VideoTable::column(std::string_view name) const {
   const std::optional<std::size_t> found = table_.column(name);
-  if (!found)
-    fail<InputError>("{}:{}: the header has no '{}' column", file_.string(), table_.header.line, name);
+  if (!found) reject_header(fmt::format("has no '{}' column", name));
   return *found;
 }
 
@@ -63,6 +62,18 @@ void VideoTable::keep_split(const ScoreRequest& request) {
       request.split.empty() && !splits.contains(Split::val) && splits.contains(Split::test);
   const Split kept = only_test ? Split::test : chosen_split(request, splits, "videos");
   std::erase_if(table_.rows, [&](const CsvRow& row) { return parse_split(row.cells[*named]) != kept; });
+}
+
+void VideoTable::require_only_prediction(std::string_view name) const {
+  for (const std::string& other : table_.header.cells) {
+    if (other.find("pred") != std::string::npos)
+      reject_header(
+          fmt::format("has both '{0}' and '{1}'; keep only the predictions, as '{0}'", name, other));
+  }
+}
+
+void VideoTable::reject_header(std::string_view cause) const {
+  fail<InputError>("{}:{}: the header {}", file_.string(), table_.header.line, cause);
 }
 
 void VideoTable::reject(const CsvRow& row, std::string_view cause) const {

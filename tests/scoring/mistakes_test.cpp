@@ -111,6 +111,58 @@ TEST_F(Mistakes, TheWrongFileIsToldFromTheRightOne) {
   EXPECT_TRUE(mentions(refusal(hidden), {"no segments in the split 'test'", "--split val"}));
 }
 
+TEST_F(Mistakes, AxesScalesAndFlagsArePointedOut) {
+  const std::function<void(Json&)> swap = [&](Json& value) {
+    if (value.is_array() && value.size() == 4 && value[0].is_number_float())
+      value = {value[1], value[0], value[3], value[2]};
+    if (value.is_structured()) std::ranges::for_each(value, swap);
+  };
+  EXPECT_TRUE(mentions(warnings_of(score(edited("grounded-question", swap))), {"x and y swapped"}));
+  EXPECT_FALSE(mentions(warnings_of(score(Golden("grounded-question").request())), {"swapped"}));
+  EXPECT_FALSE(mentions(warnings_of(score(Golden("ava").request("gt.csv", "pred.csv"))), {"swapped"}));
+  EXPECT_TRUE(
+      mentions(warnings_of(score(scaled("tapvid", "tracks", 1.5, "pred_first.json"))), {"a larger frame's"}));
+  const auto invert = [](Json& all) {
+    for (Json& video : all) {
+      for (Json& track : video["occluded"])
+        std::ranges::for_each(track, [](Json& flag) { flag = flag == false || flag == 0; });
+    }
+  };
+  EXPECT_TRUE(
+      mentions(warnings_of(score(edited("tapvid", invert, "pred_first.json"))), {"look like visibility"}));
+}
+
+TEST_F(Mistakes, TablesThatWouldMisleadAreNamed) {
+  const std::string box = "v,0902,0.1,0.5,0.3,0.9,1,";
+  std::string backwards = "id";
+  for (int label = 156; label >= 0; --label) backwards += fmt::format(",c{:03}", label);
+  const std::vector<Names> cases = {
+      {"classification", "id,label\na,0\nb,1", "id,label,0,1\na,0,0,1",
+       "both a label and a column for each class"},
+      {"classification", "id,label\na,0\nb,1", "id,label,y_pred\na,0,1", "both 'label' and 'y_pred'"},
+      {"classification", "id,label\na,0\nb,1", "Unnamed: 0,id,0,1,duration\n0,a,0,1,9",
+       "1 column for no class of the truth, namely 'duration'"},
+      {"repetition-count", "id,count\na,3", "id,count,predicted\na,3,50", "both 'count' and 'predicted'"},
+      {"ava", box + "0", "v,0902,0.5,0.1,0.9,0.3,1,0.9", "x and y swapped"},
+      {"ava", box + "0", "video,t,y1,x1,y2,x2,action,score\n" + box + "1", "in this order"},
+      {"ava", box + "0", box, "pred:1: the score of this box of v is empty"},
+      {"ava", "v,0902,10,50,30,90,1,0", box + "1", "the truth's coordinates reach 90"},
+      {"ava", "v,0902,0.1,0.5,0.3,0.9,80,0", box + "1", "give its --label-map"},
+      {"charades", read_bytes(fixture("golden/charades/gt.csv")), backwards, "expected the classes in order"},
+      {"activitynet", read_bytes(fixture("golden/activitynet/gt.json")),
+       R"({"results": {"abc": [{"score": NaN}]}})", "results.abc.score"}};
+  for (const Names& each : cases) {
+    const ScoreRequest request{
+        .task = each[0], .truth = {here.write("gt", each[1])}, .predictions = here.write("pred", each[2])};
+    std::string warnings;
+    const std::string error = message_of<InputError>([&] { warnings = warnings_of(score(request)); });
+    EXPECT_TRUE(mentions(error + warnings, {each[3]}));
+  }
+  ScoreRequest twice = Golden("ava").request("gt.csv", "pred.csv");
+  twice.truth.push_back(twice.truth[0]);
+  EXPECT_TRUE(mentions(refusal(twice), {"gt.csv:1", "is also in"}));
+}
+
 // A true box, which 50 false rows of another class crowd out.
 TEST_F(Mistakes, AvasCapOnRowsWarnsAndCanBeLifted) {
   std::string rows = "v,0902,0.1,0.1,0.5,0.5,1,0.1\n";

@@ -17,6 +17,7 @@ struct AvaRow {
   std::optional<Box> box;
   std::optional<int> action;   // From 1. A person detector's rows may leave it empty.
   std::optional<double> last;  // The person's id in the truth, and otherwise a score.
+  bool last_is_empty = false;  // Its cell is there.
 };
 
 // Holds one line at a time. Throws InputError.

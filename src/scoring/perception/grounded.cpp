@@ -49,6 +49,15 @@ struct AnswerReader {
   PlaceHints hints;
   Cases crowded;
 
+  void watch(const Box& box, const Question& question, std::size_t frame) {
+    std::vector<Box> truth;
+    for (const Sightings& track : question.truth) {
+      if (track[frame]) truth.push_back(track[frame].value());
+    }
+    hints.see(box);
+    hints.compare(box, truth);
+  }
+
   std::vector<Sightings> read(const JsonView& list, const Question& question, std::string_view video) {
     std::vector<JsonView> entries = list.items();
     if (entries.size() > most_tracks) {
@@ -72,7 +81,7 @@ struct AnswerReader {
                   "track {} lacks frame {}, which is scored; the official evaluator fails on that, and the "
                   "correction 'gaps' takes no box for no detection",
                   track.id, frame));
-        if (place) hints.see(track.boxes[*place]);
+        if (place) watch(track.boxes[*place], question, boxes.size());
         boxes.push_back(place ? std::optional(clipped(track.boxes[*place])) : std::nullopt);
       }
     }

@@ -68,8 +68,14 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   notes.count("unknown_videos", files.unknown_videos(), "video", "outside this split's truth",
               "their predictions count as false");
   notes.count("unknown_labels", foreign, "prediction", "of a class that this split's truth lacks",
-              "no such class is scored");
+              "no such class has a score of its own");
   hints.advise(notes);
+  const auto is_instant = [](const std::vector<Event>& video) {
+    return std::ranges::all_of(video, [](const Event& event) { return event.when.end < 0.01; });
+  };
+  if (std::ranges::all_of(task.truth, is_instant))
+    notes.warnings.emplace_back(
+        "the truth's timestamps look like seconds; expected microseconds there, as published");
   return {.videos = roster.ids(), .tally = std::move(task)};
 }
 
