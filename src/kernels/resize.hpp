@@ -49,16 +49,32 @@ inline void resize_across(const Taps& taps, const std::uint8_t* row, bool clip_t
 
 inline void resize_down(const std::int16_t* const* rows, const std::int32_t* weights, Index count,
                         Index length, std::uint8_t* out) {
-  constexpr Index block = 1024;
-  for (Index start = 0; start < length; start += block) {
-    const Index size = lesser(block, length - start);
-    std::int32_t sums[block];
-    for (Index i = 0; i < size; ++i) sums[i] = one_half;
+  // GCC does not vectorise the plain loops.
+  using Sums = std::int32_t __attribute__((vector_size(32)));
+  using Bytes = std::uint8_t __attribute__((vector_size(8)));
+  constexpr Index block = 8;
+  Index start = 0;
+  for (; start + block <= length; start += block) {
+    Sums sums = Sums{} + one_half;
     for (Index row = 0; row < count; ++row) {
-      for (Index i = 0; i < size; ++i) sums[i] += rows[row][start + i] * weights[row];
+      const std::int16_t* values = rows[row] + start;
+#ifdef __AVX2__
+      sums += __builtin_bit_cast(
+                  Sums, _mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(values)))) *
+              weights[row];
+#else
+      for (Index i = 0; i < block; ++i) sums[i] += values[i] * weights[row];
+#endif
     }
-    for (Index i = 0; i < size; ++i)
-      out[start + i] = static_cast<std::uint8_t>(clamped(sums[i] >> tap_fraction_bits, 0, 255));
+    sums >>= tap_fraction_bits;
+    sums = sums < 0 ? 0 : sums;
+    const Bytes bytes = __builtin_convertvector(sums > 255 ? 255 : sums, Bytes);
+    __builtin_memcpy(out + start, &bytes, sizeof(bytes));
+  }
+  for (; start < length; ++start) {
+    std::int32_t sum = one_half;
+    for (Index row = 0; row < count; ++row) sum += rows[row][start] * weights[row];
+    out[start] = static_cast<std::uint8_t>(clamped(sum >> tap_fraction_bits, 0, 255));
   }
 }
 
