@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "feature_reader.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/store/rows.hpp"
 #include "reelmark/support/bytes.hpp"
@@ -16,54 +17,6 @@
 
 namespace reelmark {
 namespace {
-
-// Each video's mean over its views, of which each has some steps.
-Steps cached_means(const Plan& plan, const Demand& demand, const std::string& array,
-                   std::span<const std::size_t> videos) {
-  std::vector<Digest> identities;
-  for (const std::size_t video : videos) identities.push_back(demand.source->identities[video]);
-  Steps means;
-  FeatureIndex(plan.extractors[*demand.extractor].folder, array, FeatureIndex::Mode::read)
-      .read(identities, [&](std::size_t row, const Matrix& views) {
-        const std::size_t count = views.rows / demand.view.inputs();
-        if (means.values.rows == 0)
-          means = {.values = Matrix(videos.size(), count * views.columns), .count = count};
-        average_into(views.values, means.values.row(row));
-      });
-  return means;
-}
-
-// Keeps the features that were read last, since the points of a sweep ask for the same ones.
-class FeatureReader {
- public:
-  explicit FeatureReader(const Plan& plan) : plan_(&plan) {}
-
-  std::shared_ptr<const Steps> read(const Demand& demand, bool steps,
-                                    const std::vector<std::size_t>& videos) {
-    const Source& source = *demand.source;
-    Request request(&source, demand.extractor, steps, videos);
-    if (means_ && request == last_) return means_;
-    means_.reset();
-    last_ = {};
-    if (source.holds_features) {
-      const std::filesystem::path& file = source.dataset.source;
-      means_ = std::make_shared<Steps>(steps ? read_steps(file, videos)
-                                             : Steps{.values = read_mean_features(file, videos)});
-    } else {
-      means_ = std::make_shared<Steps>(cached_means(*plan_, demand, steps ? "steps" : "features", videos));
-    }
-    source.stamp.require_unchanged();
-    last_ = std::move(request);
-    return means_;
-  }
-
- private:
-  using Request = std::tuple<const Source*, std::optional<std::size_t>, bool, std::vector<std::size_t>>;
-
-  const Plan* plan_;
-  Request last_;
-  std::shared_ptr<const Steps> means_;
-};
 
 // A row of a feature file is known by its values, in whichever file it stands. They are read at first use.
 std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
@@ -78,44 +31,13 @@ std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
   };
 }
 
-// With altered features for the videos that an audit scores.
-std::shared_ptr<const Steps> read_for(const Plan& plan, const Unit& unit, FeatureReader& reader, bool steps,
-                                      const std::vector<std::size_t>& videos) {
-  const Demand& demand = plan.demands[unit.demand];
-  if (!unit.altered_demand) return reader.read(demand, steps, videos);
-  const std::vector<Video>& all = demand.source->dataset.videos;
-  const auto is_altered = [&](std::size_t video) {
-    return unit.kind->audit == TaskKind::Audit::queries ? video >= all.size()
-                                                        : all[video].split == Split::test;
-  };
-  const auto mixed = std::make_shared<Steps>();
-  for (const bool altered : {false, true}) {
-    std::vector<std::size_t> rows;
-    std::vector<std::size_t> wanted;
-    for (std::size_t row = 0; row < videos.size(); ++row) {
-      if (is_altered(videos[row]) != altered) continue;
-      rows.push_back(row);
-      wanted.push_back(videos[row] % all.size());
-    }
-    if (rows.empty()) continue;
-    const auto part = reader.read(altered ? plan.demands[*unit.altered_demand] : demand, steps, wanted);
-    if (mixed->values.rows == 0)
-      *mixed = {.values = Matrix(videos.size(), part->values.columns), .count = part->count};
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      std::ranges::copy(part->values.row(i), mixed->values.row(rows[i]).begin());
-  }
-  return mixed;
-}
-
 TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader) {
   TaskData data = without_features(plan, unit);
   data.features = [&](const std::vector<std::size_t>& videos) {
-    const std::shared_ptr<const Steps> means = read_for(plan, unit, reader, false, videos);
+    const std::shared_ptr<const Steps> means = reader.read(unit, false, videos);
     return std::shared_ptr<const Matrix>(means, &means->values);
   };
-  data.steps = [&](const std::vector<std::size_t>& videos) {
-    return read_for(plan, unit, reader, true, videos);
-  };
+  data.steps = [&](const std::vector<std::size_t>& videos) { return reader.read(unit, true, videos); };
   return data;
 }
 

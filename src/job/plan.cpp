@@ -13,6 +13,8 @@
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/tracks/tracking.hpp"
+#include "replies.hpp"
+#include "shortcuts.hpp"
 
 namespace reelmark {
 namespace {
@@ -158,36 +160,16 @@ class Planner {
     }
   }
 
-  const Endpoint& endpoint(const Setting& settings) {
-    if (plan_.endpoints.contains(settings.name)) return *plan_.endpoints.at(settings.name);
-    const auto added = std::make_shared<Endpoint>(read_endpoint(settings));
-    for (const auto& [name, other] : plan_.endpoints) {
-      if (other->identity() == added->identity() && other->extra_body == added->extra_body &&
-          other->urls != added->urls)
-        settings.reject(
-            fmt::format("has the model and revision of {} at another address, so the two would share their "
-                        "replies; give one a revision",
-                        name));
-    }
-    return *(plan_.endpoints[settings.name] = added);
-  }
-
   std::shared_ptr<Task> open_task(const Setting& point, const Dataset& dataset) {
     const std::shared_ptr<Task> task = make_task(point);
     task->open(dataset);
-    std::vector<const Endpoint*> models;
-    for (const Setting& name : task->needs().consulted) {
-      const Setting& model = name.pick(section(job_, "models"));
-      if (!is_served(model)) name.reject(fmt::format("the model {} has no endpoint", model.name));
-      models.push_back(&endpoint(model));
-    }
-    if (!models.empty()) task->consult(models);
+    introduce_models(plan_, *task);
     return task;
   }
 
   void add_members(const Setting& settings) {
     attempt([&] {
-      if (is_served(settings)) return plan_.members.push_back(served_member(endpoint(settings)));
+      if (is_served(settings)) return plan_.members.push_back(served_member(open_endpoint(plan_, settings)));
       std::vector<Member> opened = open_members(settings, seed_, selection_, memo_, cluster_);
       const auto is_sound = [](const Member& member) { return member.fault.empty(); };
       // With none sound, the cause is likelier in the job than in the files.
@@ -330,31 +312,9 @@ class Planner {
     unit.original = originals_.try_emplace({unit.demand, settings}, plan_.units.size()).first->second;
     // A sweep over views means nothing to a dataset that has its features, or that no view names.
     if (!planned_.emplace(unit.evaluation, unit.original).second) return;
-    if (point.flag_or("shortcuts", false)) return plan_audit(point.at("shortcuts"), unit, wish, needs);
+    if (point.flag_or("shortcuts", false))
+      return plan_audit(plan_, point.at("shortcuts"), unit, wish, cluster_.placement);
     plan_.units.push_back(unit);
-  }
-
-  void plan_audit(const Setting& asked, Unit unit, const Wish& wish, const Needs& needs) {
-    if (wish.source.holds_features)
-      asked.reject(
-          fmt::format("the audit needs videos, and the dataset {} holds features", wish.source.name));
-    if (needs.tracking) asked.reject("Trokens' tracks cannot be audited");
-    std::vector<std::size_t> scored = wish.videos;
-    if (unit.kind->audit == TaskKind::Audit::test_split)
-      std::erase_if(
-          scored, [&](std::size_t video) { return wish.source.dataset.videos[video].split != Split::test; });
-    for (const auto order :
-         {View::Order::forward, View::Order::single, View::Order::shuffled, View::Order::reversed}) {
-      unit.order = order;
-      if (unit.is_altered() && !needs.pixels)
-        unit.altered_demand = demand({.source = wish.source,
-                                      .member = wish.member,
-                                      .view = wish.view,
-                                      .videos = scored,
-                                      .needs = needs,
-                                      .order = order});
-      plan_.units.push_back(unit);
-    }
   }
 
   void plan_units(const Setting& point, Source& from) {

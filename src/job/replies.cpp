@@ -1,6 +1,7 @@
 #include "replies.hpp"
 #include "evaluation.hpp"
 #include "reelmark/asking/questioner.hpp"
+#include "reelmark/job/job_file.hpp"
 
 namespace reelmark {
 
@@ -22,6 +23,30 @@ Requests requests_of(const Plan& plan) {
 }
 
 }  // namespace
+
+const Endpoint& open_endpoint(Plan& plan, const Setting& settings) {
+  if (plan.endpoints.contains(settings.name)) return *plan.endpoints.at(settings.name);
+  const auto added = std::make_shared<Endpoint>(read_endpoint(settings));
+  for (const auto& [name, other] : plan.endpoints) {
+    if (other->identity() == added->identity() && other->extra_body == added->extra_body &&
+        other->urls != added->urls)
+      settings.reject(
+          fmt::format("has the model and revision of {} at another address, so the two would share their "
+                      "replies; give one a revision",
+                      name));
+  }
+  return *(plan.endpoints[settings.name] = added);
+}
+
+void introduce_models(Plan& plan, Task& task) {
+  std::vector<const Endpoint*> models;
+  for (const Setting& name : task.needs().consulted) {
+    const Setting& model = name.pick(section(plan.job, "models"));
+    if (!is_served(model)) name.reject(fmt::format("the model {} has no endpoint", model.name));
+    models.push_back(&open_endpoint(plan, model));
+  }
+  if (!models.empty()) task.consult(models);
+}
 
 void provide_replies(Plan& plan, const Cluster& cluster) {
   if (plan.endpoints.empty()) return;

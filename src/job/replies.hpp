@@ -4,6 +4,10 @@
 
 namespace reelmark {
 
+// These two throw InputError. The second gives a task the models that it consults.
+const Endpoint& open_endpoint(Plan& plan, const Setting& settings);
+void introduce_models(Plan& plan, Task& task);
+
 // Collective, after identify_videos(). Puts the tasks' first requests, and notes the videos that prove bad.
 void provide_replies(Plan& plan, const Cluster& cluster);
 

@@ -54,6 +54,30 @@ void fold(const Plan& plan, const Unit& unit, Result& whole, std::span<const Res
 
 }  // namespace
 
+void plan_audit(Plan& plan, const Setting& asked, Unit unit, const Wish& wish, const Placement& placement) {
+  if (wish.source.holds_features)
+    asked.reject(fmt::format("the audit needs videos, and the dataset {} holds features", wish.source.name));
+  if (wish.needs.tracking) asked.reject("Trokens' tracks cannot be audited");
+  std::vector<std::size_t> scored = wish.videos;
+  if (unit.kind->audit == TaskKind::Audit::test_split)
+    std::erase_if(scored,
+                  [&](std::size_t video) { return wish.source.dataset.videos[video].split != Split::test; });
+  for (const auto order :
+       {View::Order::forward, View::Order::single, View::Order::shuffled, View::Order::reversed}) {
+    unit.order = order;
+    if (unit.is_altered() && !wish.needs.pixels)
+      unit.altered_demand = add_demand(plan,
+                                       {.source = wish.source,
+                                        .member = wish.member,
+                                        .view = wish.view,
+                                        .videos = scored,
+                                        .needs = wish.needs,
+                                        .order = order},
+                                       placement);
+    plan.units.push_back(unit);
+  }
+}
+
 void fold_shortcuts(const Plan& plan, std::vector<Result>& results) {
   std::vector<Result> folded;
   for (std::size_t i = 0; i < results.size(); ++i) {

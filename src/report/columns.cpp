@@ -46,7 +46,10 @@ std::string figure(std::string_view metric, double value, int digits) {
 }
 
 std::string drop_cell(const Json& shortcut) {
-  const auto points = [&](const char* part) { return figure("", shortcut.at(part)); };
+  const auto points = [&](const char* part) {
+    const std::string text = figure("", shortcut.at(part));
+    return text == "-0.0" ? "0.0" : text;
+  };
   return fmt::format("{} [{}, {}]", points("drop"), points("low"), points("high"));
 }
 
