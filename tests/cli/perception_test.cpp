@@ -152,6 +152,24 @@ TEST_F(Perception, TwoRanksGiveWhatOneAndScoreDo) {
   }
 }
 
+TEST_F(Perception, TheShippedJobRunsAllSixTasksOnTwoRanks) {
+  PerceptionStandIn().write(here / "data/perception_test");
+  ASSERT_EQ(shell(here,
+                  "for v in data/*/videos/*.mp4; do ffmpeg -v error -i $v -f lavfi -i sine=d=2 -c:v copy "
+                  "${v%mp4}mov && rm $v; done")
+                .code,
+            0);
+  const std::string brief = "{epochs = 1, width = 8, length = 32}";
+  here.write("job.toml",
+             fmt::format("include = '{0}'\nevaluations = {{actions = {1}, sounds = {1}}}\n{2}",
+                         (source_folder() / "jobs/perception-test.toml").string(), brief, narrow_model));
+  const Finished finished = shell(here, "REELMARK_DATA=data " + command("run job.toml", 2));
+  ASSERT_EQ(finished.code, 0) << finished.log;
+  const Json rows = results()["results"];
+  EXPECT_EQ(rows.size(), 2 + 2 + 1 + 1 + 3 + 2);
+  for (const Json& row : rows) EXPECT_FALSE(row.at("breakdowns").empty()) << row["evaluation"];
+}
+
 TEST_F(Perception, OnlyWhatHasChangedIsTrackedAgain) {
   PerceptionStandIn().write(here / "data");
   write_perception_job(four_tasks);

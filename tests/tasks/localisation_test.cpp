@@ -43,9 +43,12 @@ TEST(Localisation, TargetsDecodeToTheirEvent) {
                                                       .distances = batch_of(targets.distances),
                                                       .valid = at::ones({1, 126}, at::kBool)},
                                                      64, 100, 0);
-  ASSERT_EQ(found.size(), 1);  // Of the points 20, 24 and 28 at stride 4, only 24 has both ends within 16.
-  EXPECT_EQ(found[0].label, 1);
-  EXPECT_EQ(found[0].when, (Segment{.start = 10.5, .end = 37}));
+  // The further end is 8 to 16 away from the point 24 at stride 4, and 16 to 32 from 16 and 32 at stride 8.
+  ASSERT_EQ(found.size(), 3);
+  for (const Detection& each : found) {
+    EXPECT_EQ(each.label, 1);
+    EXPECT_EQ(each.when, (Segment{.start = 10.5, .end = 37}));
+  }
 }
 
 TEST(Localisation, SoftNmsDecaysWithinAClassAndVotingAverages) {
