@@ -17,7 +17,7 @@ std::string list_of(const Demand& demand, const Names& unsolved, bool with_train
   for (const std::size_t index : demand.videos) {
     const Video& video = dataset.videos[index];
     if (demand.failed(index) ||
-        (!wanted.contains(video.id) && !(with_training && video.split != Split::test)))
+        (!wanted.contains(video.id) && (!with_training || video.split == Split::test)))
       continue;
     const auto time = [&](double seconds) {
       return video.segment.whole() || std::isinf(seconds) ? "" : fmt::to_string(seconds);

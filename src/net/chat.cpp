@@ -97,7 +97,7 @@ ChatClient::Attempt ChatClient::send(Server& server, std::span<const std::string
 }
 
 Completion ChatClient::complete(std::span<const std::string_view> body) {
-  const Completion abandoned{.outcome = Completion::Outcome::abandoned};
+  static const Completion abandoned{.outcome = Completion::Outcome::abandoned};
   std::vector<const Server*> tried;
   for (;;) {
     Server& server = choose(tried);

@@ -32,7 +32,7 @@ struct Run {
 };
 
 Permutation order_in(const Json& row, const Item& item, const std::string& place) {
-  const Permutation plain = unpermuted(item.options.size());
+  Permutation plain = unpermuted(item.options.size());
   const Json order = row.value("perm", Json());
   if (order.is_null()) return plain;
   if (!order.is_array() || !std::ranges::is_permutation(order, Json(plain)))
@@ -70,7 +70,7 @@ Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>
         const Item& item = items[found->second];
         Marks& marks = run.marks[found->second];
         const Json error = row.value("error", Json());
-        const bool has_failed = row["pred"].is_null() || (!error.is_null() && error != "");
+        const bool has_failed = row["pred"].is_null() || (!error.is_null() && !to_plain_text(error).empty());
         if (has_failed) run.failed.add("{}", item.id);
         marks.has_failed |= has_failed;
         const Permutation order = order_in(row, item, place);

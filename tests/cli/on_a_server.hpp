@@ -102,7 +102,7 @@ class OnAServer : public Program {
   void film(const fs::path& file, int frames, int fps, int tint) const {
     write_video(here / file, {.height = 16, .width = 64}, frames, fps, [&](int frame, int x, int) {
       return std::array{(frame >> x / 8 & 1) != 0 ? 220.0 : 30.0, 100.0 + 8 * (tint % 8),
-                        100.0 + 8 * (tint / 8)};
+                        100.0 + tint - tint % 8};
     });
   }
 

@@ -73,7 +73,11 @@ def write_grounded(truth: Path, predictions: Path) -> str:
 def run(bench: Bench) -> None:
     rows = []
     truth, predictions = bench.scratch / "truth", bench.scratch / "predictions"
-    for task, write in {"activitynet": write_activitynet, "ava": write_ava, "grounded-question": write_grounded}.items():
+    for task, write in {
+        "activitynet": write_activitynet,
+        "ava": write_ava,
+        "grounded-question": write_grounded,
+    }.items():
         size = write(truth, predictions)
         line = [str(BUILD / "reelmark"), "score", task, "--truth", str(truth), "--predictions", str(predictions)]
         rounds = [run_measured([*line, "--json", "--no-intervals"]) for _ in range(bench.repeats)]

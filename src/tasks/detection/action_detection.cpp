@@ -78,7 +78,7 @@ class ActionDetection final : public Task {
     const Preset& usual = detection_presets()[family == Model::Family::convolutional
                                                   ? 0
                                                   : (family == Model::Family::transformer ? 1 : 2)];
-    const Preset& preset = tuning_.preset_or(usual);
+    const Preset& preset = tuning_.preset_or(&usual);
     tuning_.adopt(preset, preset.recipe(), model,
                   &preset == &usual && std::ranges::count(preset.benchmarks, dataset_->benchmark) > 0);
     if (family == Model::Family::other && tuning_.recipe().trained != "head")

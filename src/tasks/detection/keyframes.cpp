@@ -66,10 +66,11 @@ std::vector<Keyframe> keyframes_of(const TaskData& data, std::span<const std::si
 std::vector<std::span<const Keyframe>> runs_of(std::span<const Keyframe> keyframes) {
   std::vector<std::span<const Keyframe>> runs;
   for (auto first = keyframes.begin(), last = first; first != keyframes.end(); first = last) {
-    while (++last != keyframes.end() && last->video == first->video && last - first < longest_run &&
+    ++last;
+    while (last != keyframes.end() && last->video == first->video && last - first < longest_run &&
            last->seconds - first->seconds < longest_run_seconds &&
-           last->seconds - last[-1].seconds < widest_gap_seconds) {
-    }
+           last->seconds - last[-1].seconds < widest_gap_seconds)
+      ++last;
     runs.emplace_back(first, last);
   }
   return runs;

@@ -47,7 +47,7 @@ class Finetune final : public Task {
                             .linear = protocol_ == Protocol::linear,
                             .from_scratch = model.is_random() && subset_.is_whole()};
     const Preset& usual = usual_preset(occasion);
-    const Preset& preset = tuning_.preset_or(usual);
+    const Preset& preset = tuning_.preset_or(&usual);
     Recipe start = preset.recipe();
     if (protocol_ == Protocol::linear && start.trained == "all") start.trained = "head";
     tuning_.adopt(preset, start, model, &preset == &usual && source_runs(preset, model));

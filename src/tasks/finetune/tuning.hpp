@@ -17,7 +17,7 @@ class Tuning {
   static Names keys_with(Names others, const Names& unused = {});
 
   // The one that the evaluation names, or else `usual`.
-  const Preset& preset_or(const Preset& usual) const { return preset_ != nullptr ? *preset_ : usual; }
+  const Preset& preset_or(const Preset* usual) const { return *(preset_ != nullptr ? preset_ : usual); }
   // `start` is the preset's recipe as the task has it. `is_confirmed` if its source has this very experiment.
   void adopt(const Preset& preset, Recipe start, const Model& model, bool is_confirmed);
 

@@ -38,7 +38,7 @@ void HeadInputs::open(const EventBenchmark& benchmark, const std::vector<std::si
     const bool sees = sense == Sense::sight;
     const std::filesystem::path& path = benchmark.features.at(sense);
     const std::optional<double> step = steps_.at(sense);
-    if (takes_published_ && !path.empty() && !(sees && origin_.find("models") != nullptr)) {
+    if (takes_published_ && !path.empty() && (!sees || origin_.find("models") == nullptr)) {
       streams_.push_back(published_stream(path, *benchmark.dataset, videos, step,
                                           sees ? usual_window_step : usual_published_sound_step));
       names_.emplace_back(sees ? "features" : "sound_features");

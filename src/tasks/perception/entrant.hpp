@@ -47,8 +47,8 @@ class PerceptionEntrant : public Task {
 };
 
 template <class Kind>
-TaskKind perception_kind(std::string name, Names keys) {
-  return {.name = std::move(name),
+TaskKind perception_kind(const std::string& name, Names keys) {
+  return {.name = name,
           .keys = Submission::keys_with(std::move(keys)),
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<Kind>(settings, seed);
