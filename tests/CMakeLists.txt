@@ -37,7 +37,7 @@ add_executable(rank_tests helpers/rank_main.cpp cluster/group_test.cpp ${rank_so
 target_link_libraries(rank_tests PRIVATE test_helpers reelmark_tasks)
 add_dependencies(rank_tests reelmark)
 
-# These two are for tools/sanitize, and the first for CI's CUDA build. They take only the sources that they need, which saves minutes.
+# These two are for tools/sanitize. They take only the sources that they need, which saves minutes.
 add_executable(race_tests EXCLUDE_FROM_ALL helpers/rank_main.cpp cluster/group_test.cpp gpu/gpu_test.cpp)
 target_link_libraries(race_tests PRIVATE test_helpers reelmark_pipeline reelmark_training)
 target_precompile_headers(race_tests REUSE_FROM precompiled_torch)

@@ -16,7 +16,7 @@ at::Tensor unit_rows(const at::Tensor& vectors) {
 FeatureGrid::FeatureGrid(const at::Tensor& map)
     : rows_(static_cast<int>(map.size(0))),
       columns_(static_cast<int>(map.size(1))),
-      cells_(unit_rows((map - map.mean({0, 1})).flatten(0, 1))) {
+      cells_(unit_rows((map - map.mean(at::IntArrayRef{0, 1})).flatten(0, 1))) {
   std::vector<int> corners;
   for (int row = 0; row < rows_; ++row) {
     for (int column = 0; column < columns_; ++column)

@@ -58,7 +58,9 @@ at::Tensor cycle_loss(const at::Tensor& outputs, std::span<const Cycles> guesses
       at::binary_cross_entropy_with_logits(parts[1] - parts[0], positive, known, {}, at::Reduction::None);
   const at::Tensor miss =
       at::smooth_l1_loss(parts[2], ratio.clamp(0.5, 2).log().to(at::kFloat), at::Reduction::None) * positive;
-  return (surprise.sum({0, 2}) / known.sum({0, 2}).clamp_min(1) + offset_weight * miss.mean({0, 2})).sum();
+  return (surprise.sum(at::IntArrayRef{0, 2}) / known.sum(at::IntArrayRef{0, 2}).clamp_min(1) +
+          offset_weight * miss.mean(at::IntArrayRef{0, 2}))
+      .sum();
 }
 
 }  // namespace reelmark
