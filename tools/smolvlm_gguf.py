@@ -9,12 +9,18 @@ from typing import Any
 import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 Config = dict[str, Any]
+UNAVAILABLE = 69
 
 
 def fetch(name: str) -> Path:
-    return Path(hf_hub_download("HuggingFaceTB/SmolVLM-256M-Instruct", name))
+    try:
+        return Path(hf_hub_download("HuggingFaceTB/SmolVLM-256M-Instruct", name))
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(UNAVAILABLE)
 
 
 def tensors() -> Iterator[tuple[str, np.ndarray]]:
