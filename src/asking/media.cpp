@@ -27,9 +27,11 @@ PreparedVideo prepare(std::span<const Showing* const> showings) {
   std::map<std::size_t, std::map<int, Media::Part>> pictures;  // By frame and short side.
   std::map<int, JpegEncoder> encoders;
   FrameReader::Survey length;
+  PreparedVideo prepared;
   const auto choose = [&](FrameReader::Survey survey) {
     length = survey;
     pictures.clear();
+    prepared.bytes = 0;
     for (const auto& [digest, showing] : distinct) {
       for (const std::size_t frame : showing->frames.frames(survey.frames, survey.fps))
         pictures[frame][showing->short_side];
@@ -38,7 +40,6 @@ PreparedVideo prepare(std::span<const Showing* const> showings) {
     for (const auto& [frame, sizes] : pictures) wanted.push_back(frame);
     return wanted;
   };
-  PreparedVideo prepared;
   const Showing& first = *showings[0];
   const std::size_t damaged =
       read_chosen_frames(first.source, choose, [&](std::size_t frame, ImageView image) {

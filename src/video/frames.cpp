@@ -27,7 +27,8 @@ std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& ch
                                const FrameReader::Take& take) {
   std::unique_ptr<FrameReader> reader = open_video(source);
   FrameReader::Survey survey = reader->survey();
-  const auto decode = [&](std::span<const std::size_t> wanted) {
+  const auto decode = [&] {
+    const std::vector<std::size_t> wanted = choose(survey);
     std::size_t frame = 0;
     for (; reader->advance(); ++frame) {
       if (std::ranges::binary_search(wanted, frame)) take(frame, reader->rgb());
@@ -35,12 +36,12 @@ std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& ch
     return frame;
   };
   const std::vector<std::size_t> wanted = choose(survey);
-  const std::size_t count = !wanted.empty() && reader->pick(wanted, take) ? survey.frames : decode(wanted);
+  const std::size_t count = !wanted.empty() && reader->pick(wanted, take) ? survey.frames : decode();
   if (count == 0) throw VideoError("has no frame that decodes");
   if (std::exchange(survey.frames, count) != count) {
     reader.reset();
     reader = open_video(source);
-    if (decode(choose(survey)) != count) throw VideoError("changed while it was being read");
+    if (decode() != count) throw VideoError("changed while it was being read");
   }
   source.require_unchanged();
   return reader->damaged_frames();

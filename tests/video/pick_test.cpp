@@ -1,3 +1,4 @@
+#include "reelmark/video/thin_copy.hpp"
 #include "video/decoding.hpp"
 
 namespace reelmark::test {
@@ -30,6 +31,14 @@ class Pick : public Decode {
       }
       EXPECT_TRUE(picked(file, wanted) == expected) << file << ", every " << stride;
     }
+  }
+
+  void damage(const fs::path& file, std::size_t packet) const {
+    const Json packets = Json::parse(
+        shell(here, "ffprobe -v error -show_packets -of json " + shell_word(file)).out)["packets"];
+    std::string bytes = read_bytes(file);
+    bytes.replace(std::stoul(packets[packet]["pos"].get<std::string>()) + 100, 400, 400, '\xff');
+    here.write(file, bytes);
   }
 };
 
@@ -69,11 +78,7 @@ TEST_F(Pick, SeesOnlyDamageThatCanReachAWantedFrame) {
   const fs::path file = encode("-crf 5 -x264-params bframes=3:b-adapt=0", "a.h264");
   const std::vector<Digest> sound = frames_of({.path = file});
   // The second packet is frame 4, from which frames 1 to 3 are predicted.
-  const Json packets =
-      Json::parse(shell(here, "ffprobe -v error -show_packets -of json a.h264").out)["packets"];
-  std::string bytes = read_bytes(file);
-  bytes.replace(std::stoul(packets[1]["pos"].get<std::string>()) + 100, 400, 400, '\xff');
-  here.write(file, bytes);
+  damage(file, 1);
   EXPECT_TRUE(picked(file, {1}).empty());
   EXPECT_TRUE(picked(file, {0, 13}) == (std::vector{sound[0], sound[13]}));
 
@@ -82,6 +87,15 @@ TEST_F(Pick, SeesOnlyDamageThatCanReachAWantedFrame) {
   const DecodedVideo both = decode_views({.path = file}, views);
   EXPECT_EQ(both.damaged_frames[0], 0);
   EXPECT_GT(both.damaged_frames[1], 0);
+}
+
+TEST_F(Pick, ThatGivesUpMidwayLeavesNoFrameTwiceInAThinCopy) {
+  const fs::path file = encode("-crf 5 -bf 0", "a.h264");
+  damage(file, 73);
+  ASSERT_FALSE(picked(file, {0, 50}).empty());
+  ASSERT_TRUE(picked(file, {0, 50, 75}).empty());
+  EXPECT_EQ(write_thin_copy({.path = file}, here / "copy.mp4", {}), 4);
+  EXPECT_EQ(frames_of({.path = here / "copy.mp4"}).size(), 8);
 }
 
 }  // namespace
