@@ -112,7 +112,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   for (const CsvRow& row : truth.rows()) {
     if (!row.cells[column].empty()) classes.insert(plain_label(row.cells[column]));
   }
-  truth.keep_split(request);
+  truth.keep_split(request, notes);
   Names ids;
   for (const CsvRow& row : truth.rows()) {
     if (!row.cells[column].empty()) ids.push_back(truth.id(row));

@@ -20,6 +20,7 @@ struct Cases {
 struct Notes {
   Json counts = Json::object();
   Names warnings;
+  bool has_splits = true;  // Cleared by a reader whose truth may have them, and has not.
 
   // "3 videos without predictions, such as video_7: they count as wrong". Nothing if there is no case.
   void warn(const Cases& cases, std::string_view noun, std::string_view fault, std::string_view outcome) {

@@ -12,18 +12,20 @@ namespace {
 using Counts = std::map<std::string, double>;
 
 // UCFRep keeps a folder for each split.
-std::vector<fs::path> matlab_files(const fs::path& folder, const ScoreRequest& request) {
+std::vector<fs::path> matlab_files(const fs::path& path, const ScoreRequest& request, Notes& notes) {
   std::set<Split> splits;
   for (const Split split : {Split::train, Split::val, Split::test}) {
-    if (fs::is_directory(folder / name_of(split))) splits.insert(split);
+    if (fs::is_directory(path / name_of(split))) splits.insert(split);
   }
+  notes.has_splits &= !splits.empty();
+  if (!fs::is_directory(path)) return {path};
   std::vector<fs::path> files =
-      files_in(splits.empty() ? folder : folder / name_of(chosen_split(request, splits, "counts")), ".mat");
+      files_in(splits.empty() ? path : path / name_of(chosen_split(request, splits, "counts")), ".mat");
   std::erase_if(files, [](const fs::path& file) { return file.filename().string().starts_with('.'); });
   return files;
 }
 
-Counts read_truth(const ScoreRequest& request) {
+Counts read_truth(const ScoreRequest& request, Notes& notes) {
   Counts counts;
   const auto add = [&](const std::string& id, double count, const std::string& place) {
     if (count <= 0)
@@ -32,7 +34,7 @@ Counts read_truth(const ScoreRequest& request) {
   };
   for (const fs::path& path : request.truth) {
     if (fs::is_directory(path) || lower_case(path.extension().string()) == ".mat") {
-      for (const fs::path& file : fs::is_directory(path) ? matlab_files(path, request) : std::vector{path}) {
+      for (const fs::path& file : matlab_files(path, request, notes)) {
         if (!request.left_out.contains(file.stem().string()))
           add(file.stem().string(), read_repetitions(file).count, file.string());
       }
@@ -40,7 +42,7 @@ Counts read_truth(const ScoreRequest& request) {
     }
     VideoTable table(path);
     const std::size_t column = table.column("count");
-    table.keep_split(request);
+    table.keep_split(request, notes);
     for (const CsvRow& row : table.rows())
       add(table.id(row), table.number(row, column), fmt::format("{}:{}", path.string(), row.line));
   }
@@ -48,7 +50,7 @@ Counts read_truth(const ScoreRequest& request) {
 }
 
 Reading read(const ScoreRequest& request, Notes& notes) {
-  const Counts truth = read_truth(request);
+  const Counts truth = read_truth(request, notes);
   Names ids;
   for (const auto& [id, count] : truth) ids.push_back(id);
   Roster roster(ids, request, "counts");

@@ -109,11 +109,10 @@ Scorecard score(const ScoreRequest& request) {
   if (filled.evaluator.empty()) filled.evaluator = scorer.evaluators[0];
   check(scorer, filled);
 
-  Notes notes{.counts = {{"listed", 0}, {"scored", 0}}};
-  if (!request.split.empty() && !scorer.has_splits)
-    notes.warnings.push_back(
-        fmt::format("the truth of {} has no splits, so --split is ignored", scorer.name));
+  Notes notes{.counts = {{"listed", 0}, {"scored", 0}}, .has_splits = scorer.has_splits};
   const Reading reading = scorer.read(filled, notes);
+  if (!request.split.empty() && !notes.has_splits)
+    notes.warnings.emplace_back("the truth has no splits, so --split is ignored");
   Defects defects(request.corrections);
   Tally tally = reading.tally(defects);
   Scorecard card{.evaluator = filled.evaluator,

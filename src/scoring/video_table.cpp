@@ -49,8 +49,9 @@ double VideoTable::number(const CsvRow& row, std::size_t column) const {
   return *value;
 }
 
-void VideoTable::keep_split(const ScoreRequest& request) {
+void VideoTable::keep_split(const ScoreRequest& request, Notes& notes) {
   const std::optional<std::size_t> named = table_.column("split");
+  notes.has_splits &= named.has_value();
   if (!named) return;
   std::set<Split> splits;
   for (const CsvRow& row : rows()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "notes.hpp"
 #include "reelmark/scoring/scoring.hpp"
 #include "reelmark/support/csv.hpp"
 
@@ -18,7 +19,7 @@ class VideoTable {
   double number(const CsvRow& row, std::size_t column) const;
 
   // If there is a `split` column, keeps the request's split: by default val, or test where there is none.
-  void keep_split(const ScoreRequest& request);
+  void keep_split(const ScoreRequest& request, Notes& notes);
   // A table that has the truth under `name`, and the predictions beside it, would get a perfect score.
   void require_only_prediction(std::string_view name) const;
   [[noreturn]] void reject_header(std::string_view cause) const;

@@ -177,6 +177,19 @@ TEST_F(Mistakes, AvasCapOnRowsWarnsAndCanBeLifted) {
   EXPECT_EQ(score(request).metrics[0].value, 0.5);
 }
 
+TEST(ScoredSplit, IsSaidToBeIgnoredWhereTheTruthHasNone) {
+  const Scratch here;
+  for (const auto& [task, column] : {std::pair("classification", "label"), {"repetition-count", "count"}}) {
+    const fs::path plain = here.write("plain.csv", fmt::format("id,{}\na,3\n", column));
+    ScoreRequest request{.task = task, .truth = {plain}, .predictions = plain};
+    EXPECT_EQ(score(request).warnings, Names());
+    request.split = "test";
+    EXPECT_TRUE(mentions(warnings_of(score(request)), {"--split is ignored"}));
+    request.truth = {here.write("split.csv", fmt::format("id,{},split\na,3,test\nb,3,val\n", column))};
+    EXPECT_EQ(score(request).warnings, Names());
+  }
+}
+
 }  // namespace
 
 }  // namespace reelmark::test
