@@ -70,7 +70,6 @@ FoundBoxes read_found_boxes(const fs::path& file, const PerceptionTruth& truth) 
   const std::vector<CsvRecord> rows =
       read_csv_records(file, {"video", "question", "x1", "y1", "x2", "y2"}, problems);
   if (!problems.empty()) throw InputError(problems[0]);
-  if (rows.empty()) fail<InputError>("{}: lists no box", file.string());
   refuse_near_misses(file, *rows[0].columns);
 
   std::unordered_map<std::string, std::size_t> places;

@@ -41,11 +41,14 @@ std::string CsvRecord::operator[](std::string_view column) const {
 }
 
 std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required, Names& problems) {
+  const std::size_t earlier_problems = problems.size();
   CsvTable table = read_csv(file, required.at(0), problems);
   for (const std::string& name : required) {
     if (table.column(name)) continue;
     fail<InputError>("{}:{}: the header has no '{}' column", file.string(), table.header.line, name);
   }
+  if (table.rows.empty() && problems.size() == earlier_problems)
+    fail<InputError>("{}: the list is empty below its header", file.string());
   const auto columns = std::make_shared<const CsvTable>(CsvTable{.header = table.header});
   std::vector<CsvRecord> records;
   for (CsvRow& row : table.rows) {

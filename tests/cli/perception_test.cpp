@@ -275,7 +275,7 @@ TEST_F(Perception, BadBoxesAreRefusedWithTheirLine) {
       {"video_0,4,0,0,0,1,1", {"boxes.csv:2", "no grounded question with the id 4"}},
       {"video_9,3,0,0,0,1,1", {"boxes.csv:2", "no video 'video_9'"}},
       {"video_1,3,0,0,0,1,1", {"no box for a video of the split 'val'"}},
-      {"", {"lists no box"}}};
+      {"", {"the list is empty below its header"}}};
   for (const auto& [line, parts] : cases) {
     here.write("data/grounded_boxes.csv", "video,question,frame,x1,y1,x2,y2\n" + line);
     expect_refusal(grounded, parts);

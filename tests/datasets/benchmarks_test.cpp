@@ -280,6 +280,8 @@ TEST(Benchmarks, Charades) {
   EXPECT_EQ(dataset.frame_rate, 24);
   expect_bad_rows(table.with({{"Charades_v1_train.csv", "id,actions\nC,c157 1 2\nD,c001 1\nE,c001 1 x\n"}}),
                   {{"train.csv:2", "'c157'"}, {":3", "'c001 1'"}, {":4", "'x'"}}, 2);
+  const Layout bare = table.with({{"Charades_v1_test.csv", "id,actions\n"}});
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { bare.read(); }), {"v1_test.csv: the list is empty"}));
 
   const Layout frames{"charades",
                       {{"val.csv",
