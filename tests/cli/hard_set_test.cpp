@@ -117,7 +117,13 @@ TEST_F(HardSets, APoolWithPlantedShortcutsYieldsASetWithoutThem) {
   EXPECT_EQ(reelmark("report runs/job --format html").code, 0);
 
   chats();
+  const fs::path video = folder() / "videos/long.mp4";
+  const auto written = fs::last_write_time(video);
   run();
+  EXPECT_TRUE(fs::last_write_time(video) == written);
+  fs::remove(video);
+  run();
+  EXPECT_TRUE(exists(video));
   EXPECT_TRUE(chats().empty());
   EXPECT_EQ(items(), kept);
 
@@ -147,6 +153,14 @@ TEST_F(HardSets, TheHardestAreTakenOneForEachVideoAndTheCensusCoversEverySource)
   EXPECT_EQ(ids("coverage_census"), (std::set<std::string>{"hard 1", "hard 2", "[middling] other"}));
   run();
   EXPECT_FALSE(ids().contains("[middling] twin"));
+}
+
+TEST_F(HardSets, AVideoThatHasChangedIsWrittenAgain) {
+  add("hard");
+  run();
+  film("0.mp4", 80, 4, 0);
+  run();
+  EXPECT_EQ(items()["hard"]["duration_s"], 20);
 }
 
 TEST_F(HardSets, AttackersThatNameNoOptionGiveNoSet) {

@@ -10,6 +10,10 @@ namespace reelmark {
 
 namespace {
 
+constexpr const char* summary_name = "summary.json";
+constexpr const char* items_name = "items/meta_benchmark.jsonl";
+constexpr const char* census_name = "items/coverage_census.jsonl";
+
 struct Copy {
   std::size_t video = 0;
   std::string id;
@@ -62,12 +66,36 @@ Json record_of(const Contender& contender, const Copy& copy, double seconds, con
   return record;
 }
 
+// With a hash of the items and of their videos' content, so that equal summaries mean equal sets.
+std::string summary_of(const HardSet& set, const TaskData& data) {
+  Digest content;
+  for (const auto* list : {&set.items, &set.census}) {
+    for (const Contender* contender : *list) {
+      const Item& item = *contender->item;
+      content = content.then(data.identity(item.video))
+                    .then(to_text(record_of(*contender, {.id = item.video_id}, 0, set.judge)));
+    }
+  }
+  Json summary = set.summary;
+  summary["content"] = content.hex();
+  return to_text(summary, 2) + '\n';
+}
+
+bool holds_set(const fs::path& folder, const std::string& summary, std::span<const Copy> copies) {
+  const auto has = [&](const std::string& name) { return fs::exists(folder / name); };
+  return std::ranges::all_of(std::array{summary_name, items_name, census_name}, has) &&
+         std::ranges::all_of(copies, has, &Copy::path) && read_bytes(folder / summary_name) == summary;
+}
+
 }  // namespace
 
 void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& data,
                     const Cluster& cluster) {
   std::map<Digest, std::size_t> places;
   const std::vector<Copy> copies = copies_of(set, data, places);
+  const std::string summary = summary_of(set, data);
+  const bool is_there = cluster.world.is_root() && holds_set(folder, summary, copies);
+  if (!cluster.world.broadcast(is_there ? "there" : "").empty()) return;
   // A folder with a summary is whole.
   if (cluster.world.is_root()) fs::remove_all(folder);
   cluster.world.barrier();
@@ -86,16 +114,15 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& 
   });
   cluster.world.sum(std::span(seconds));
   if (!cluster.world.is_root()) return;
-  for (const auto& [name, list] :
-       {std::pair("meta_benchmark.jsonl", &set.items), {"coverage_census.jsonl", &set.census}}) {
+  for (const auto& [name, list] : {std::pair(items_name, &set.items), {census_name, &set.census}}) {
     std::string lines;
     for (const Contender* contender : *list) {
       const std::size_t place = places.at(data.identity(contender->item->video));
       lines += to_text(record_of(*contender, copies[place], seconds[place], set.judge)) + '\n';
     }
-    write_atomically(folder / "items" / name, lines);
+    write_atomically(folder / name, lines);
   }
-  write_atomically(folder / "summary.json", to_text(set.summary, 2) + '\n');
+  write_atomically(folder / summary_name, summary);
 }
 
 }  // namespace reelmark

@@ -11,7 +11,7 @@ struct HardSet {
   Json summary;
 };
 
-// Collective. Writes the set in BenchCheck's published form.
+// Collective. Writes the set in BenchCheck's published form, unless the folder has this very set.
 void write_hard_set(const HardSet& set, const std::filesystem::path& folder, const TaskData& data,
                     const Cluster& cluster);
 
