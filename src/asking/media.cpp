@@ -48,9 +48,7 @@ PreparedVideo prepare(std::span<const Showing* const> showings) {
           prepared.bytes += part->size();
         }
       });
-  if (damaged > 0 && !first.allows_damage)
-    fail<VideoError>("has {}; allow_damaged = true uses it as FFmpeg repairs it",
-                     counted(damaged, "damaged frame"));
+  if (damaged > 0 && !first.allows_damage) throw VideoError(cause_of_damage(damaged));
 
   for (const auto& [digest, showing] : distinct) {
     Media& media = prepared.media[digest];

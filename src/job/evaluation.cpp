@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "feature_reader.hpp"
 #include "reelmark/store/feature_file.hpp"
@@ -11,6 +10,7 @@
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
+#include "reelmark/support/indices.hpp"
 #include "reelmark/tracks/tracking.hpp"
 #include "rows.hpp"
 #include "shortcuts.hpp"
@@ -22,8 +22,7 @@ namespace {
 std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
   return [&dataset, digests = std::vector<Digest>()](std::size_t video) mutable {
     if (digests.empty()) {
-      std::vector<std::size_t> rows(dataset.videos.size());
-      std::iota(rows.begin(), rows.end(), 0);
+      const std::vector<std::size_t> rows = indices_below(dataset.videos.size());
       const Matrix features = read_mean_features(dataset.source, rows);
       for (const std::size_t row : rows) digests.push_back(digest_of(bytes_of(features.row(row))));
     }

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "demands.hpp"
@@ -12,6 +11,7 @@
 #include "reelmark/models/model.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/indices.hpp"
 #include "reelmark/tracks/tracking.hpp"
 #include "replies.hpp"
 #include "shortcuts.hpp"
@@ -226,12 +226,6 @@ class Planner {
 
   std::size_t demand(const Wish& wish) { return add_demand(plan_, wish, cluster_.placement); }
 
-  static std::vector<std::size_t> every_video(const Source& from) {
-    std::vector<std::size_t> videos(from.dataset.videos.size());
-    std::iota(videos.begin(), videos.end(), 0);
-    return videos;
-  }
-
   // What a check cannot plan, it still looks through.
   void on_source(const Setting& dataset, const std::function<void(Source&)>& plan) {
     Source* from = source(dataset);
@@ -239,14 +233,14 @@ class Planner {
     const std::size_t demands = plan_.demands.size();
     attempt([&] { plan(*from); });
     if (!plan_.problems.empty() && plan_.demands.size() == demands && from->needed.empty())
-      from->needed = every_video(*from);
+      from->needed = indices_below(from->dataset.videos.size());
   }
 
   void plan_export(const Setting& evaluation, const Setting& dataset, const Setting* view) {
     if (holds_features(dataset)) return;
     on_source(dataset, [&](Source& from) {
       const Needs needs{.steps = evaluation.find("task") != nullptr && make_task(evaluation)->needs().steps};
-      const std::vector<std::size_t> videos = every_video(from);
+      const std::vector<std::size_t> videos = indices_below(from.dataset.videos.size());
       for (const Member* member : members(evaluation, false))
         demand({.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
     });

@@ -110,7 +110,7 @@ VideoSource Source::video_source(std::size_t video) const {
 
 std::string Source::explained(const std::string& cause) const {
   const bool may_be_cut = settings.at("format").text() == "ava" && cause.ends_with("no frame in the segment");
-  return cause + (may_be_cut ? "; for videos that were cut at 15:00, set starts_at = 900" : "");
+  return cause + (may_be_cut ? cut_video_hint : "");
 }
 
 fs::path Source::tracks_folder() const {
@@ -122,11 +122,6 @@ fs::path Source::tracks_folder() const {
   if (!fs::is_directory(tracks->path()))
     tracks->reject(fmt::format("{} is not a folder", tracks->path().string()));
   return tracks->path();
-}
-
-std::string cause_of_damage(std::uint64_t frames) {
-  return fmt::format("has {}; allow_damaged = true uses it as FFmpeg repairs it",
-                     counted(frames, "damaged frame"));
 }
 
 void check_dataset(const Setting& settings) { settings.allow_keys(keys_for(settings, "format", formats)); }

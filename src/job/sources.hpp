@@ -37,8 +37,6 @@ struct Source {
   std::filesystem::path tracks_folder() const;
 };
 
-std::string cause_of_damage(std::uint64_t frames);
-
 // Checks the keys, and touches no file.
 void check_dataset(const Setting& settings);
 bool holds_features(const Setting& settings);

@@ -10,53 +10,51 @@
 namespace reelmark {
 namespace {
 
-struct Scored {
-  float score;
-  bool positive;
-  std::size_t video;
-};
-
-// Each video counts as often as `copies` says.
-double mean_precision(const std::vector<std::vector<Scored>>& classes, std::span<const int> copies) {
+double mean_precision(const std::vector<std::vector<Guess>>& classes, std::span<const int> copies) {
   double total = 0;
   double counted = 0;
-  for (const std::vector<Scored>& ranked : classes) {
-    double seen = 0;
-    double hits = 0;
-    double credited = 0;
-    double sum = 0;
-    for (std::size_t i = 0; i < ranked.size(); ++i) {
-      seen += copies[ranked[i].video];
-      if (ranked[i].positive) hits += copies[ranked[i].video];
-      if (hits == credited || (i + 1 < ranked.size() && ranked[i + 1].score == ranked[i].score)) continue;
-      sum += (hits - std::exchange(credited, hits)) * hits / seen;
-    }
-    if (hits == 0) continue;
-    total += sum / hits;
+  for (const std::vector<Guess>& ranked : classes) {
+    const PrecisionSum sum = sum_grouped_precisions(ranked, copies);
+    if (sum.hits == 0) continue;
+    total += sum.precisions / sum.hits;
     ++counted;
   }
   return counted > 0 ? total / counted : 0;
 }
 
-std::vector<std::vector<Scored>> ranked_classes(const Matrix& scores, const Matrix& truth) {
-  std::vector<std::vector<Scored>> classes(scores.columns);
+std::vector<std::vector<Guess>> ranked_classes(const Matrix& scores, const Matrix& truth) {
+  std::vector<std::vector<Guess>> classes(scores.columns);
   for (std::size_t label = 0; label < classes.size(); ++label) {
-    for (std::size_t video = 0; video < scores.rows; ++video)
+    for (std::uint32_t video = 0; video < scores.rows; ++video)
       classes[label].push_back(
-          {.score = scores.row(video)[label], .positive = truth.row(video)[label] > 0, .video = video});
-    std::ranges::sort(classes[label], std::greater{}, &Scored::score);
+          {.score = scores.row(video)[label], .video = video, .hits = truth.row(video)[label] > 0 ? 1U : 0U});
+    std::ranges::sort(classes[label], std::greater{}, &Guess::score);
   }
   return classes;
 }
 
 }  // namespace
 
+PrecisionSum sum_grouped_precisions(std::span<const Guess> guesses, std::span<const int> copies) {
+  PrecisionSum sum;
+  double seen = 0;
+  double credited = 0;
+  for (std::size_t i = 0; i < guesses.size(); ++i) {
+    seen += copies[guesses[i].video];
+    if (guesses[i].hits != 0) sum.hits += copies[guesses[i].video];
+    if (sum.hits == credited || (i + 1 < guesses.size() && guesses[i + 1].score == guesses[i].score))
+      continue;
+    sum.precisions += (sum.hits - std::exchange(credited, sum.hits)) * sum.hits / seen;
+  }
+  return sum;
+}
+
 double mean_average_precision(const Matrix& scores, const Matrix& truth) {
   return mean_precision(ranked_classes(scores, truth), std::vector(scores.rows, 1));
 }
 
 std::vector<double> resampled_maps(const Matrix& scores, const Matrix& truth) {
-  const std::vector<std::vector<Scored>> classes = ranked_classes(scores, truth);
+  const std::vector<std::vector<Guess>> classes = ranked_classes(scores, truth);
   std::vector<double> maps(200);
   for (std::size_t i = 0; i < maps.size(); ++i) {
     RandomStream random(0, "resample", i);

@@ -26,8 +26,7 @@ VideoArrays survey(const VideoSource& source) {
   for (; reader->advance(); ++frames) {
     if (frames == 0 || is_folder) reader->rgb();
   }
-  if (frames == 0)
-    throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
+  source.require_frames(frames);
   source.require_unchanged();
   Matrix length(2, 3);
   split(static_cast<double>(frames), length.row(0));

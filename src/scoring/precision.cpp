@@ -75,18 +75,8 @@ double plain_precision(const RankedClass& ranked, Copies copies) {
 }
 
 double grouped_precision(const RankedClass& ranked, Copies copies) {
-  const std::vector<Guess>& guesses = ranked.guesses;
-  double seen = 0;
-  double found = 0;
-  double credited = 0;
-  double sum = 0;
-  for (std::size_t i = 0; i < guesses.size(); ++i) {
-    seen += copies[guesses[i].video];
-    if (guesses[i].hits != 0) found += copies[guesses[i].video];
-    if (found == credited || (i + 1 < guesses.size() && guesses[i + 1].score == guesses[i].score)) continue;
-    sum += (found - std::exchange(credited, found)) * found / seen;
-  }
-  return found > 0 ? sum / ranked.positives(copies) : undefined;
+  const PrecisionSum sum = sum_grouped_precisions(ranked.guesses, copies);
+  return sum.hits > 0 ? sum.precisions / ranked.positives(copies) : undefined;
 }
 
 double mean_of_defined(std::span<const double> values) {

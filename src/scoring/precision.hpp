@@ -1,15 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include "means.hpp"
+#include "reelmark/metrics/ranking.hpp"
 
 namespace reelmark {
-
-struct Guess {
-  double score = 0;
-  std::uint32_t video = 0;
-  std::uint32_t hits = 0;  // A bit for each threshold at which it is a true positive.
-};
 
 struct RankedClass {
   std::vector<Guess> guesses;      // The best first.

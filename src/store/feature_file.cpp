@@ -6,11 +6,11 @@
 #include <climits>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "hdf5.hpp"
 #include "reelmark/store/window_file.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/indices.hpp"
 #include "sealed.hpp"
 
 namespace reelmark {
@@ -127,8 +127,7 @@ class FeatureFile {
     const HighFive::DataSet data = get(array_);
     const std::size_t row_size = data.getElementCount() / shape_[0];
     const std::size_t block_rows = std::max<std::size_t>(1, (std::size_t{1} << 20) / row_size);
-    std::vector<std::size_t> order(rows.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::size_t> order = indices_below(rows.size());
     std::ranges::sort(order, {}, [&](std::size_t i) { return rows[i]; });
 
     Matrix means(rows.size(), steps * shape_.back());

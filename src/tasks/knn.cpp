@@ -1,7 +1,7 @@
 // Each test video's nearest training videos vote for their classes, by exp(cosine / temperature).
-#include <numeric>
 
 #include "gallery.hpp"
+#include "reelmark/support/indices.hpp"
 
 namespace reelmark {
 namespace {
@@ -26,8 +26,7 @@ class WeightedKnn final : public GalleryTask {
 
  private:
   Judgement vote(const Query& query, std::size_t classes) const {
-    std::vector<std::size_t> nearest(query.cosines.size());
-    std::iota(nearest.begin(), nearest.end(), 0);
+    std::vector<std::size_t> nearest = indices_below(query.cosines.size());
     const std::int64_t voters = std::min<std::int64_t>(neighbours_, std::ssize(nearest));
     std::ranges::partial_sort(nearest, nearest.begin() + voters, {},
                               [&](std::size_t i) { return std::pair(-query.cosines[i], i); });

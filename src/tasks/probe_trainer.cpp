@@ -1,9 +1,9 @@
 #include "probe_trainer.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "reelmark/support/bytes.hpp"
+#include "reelmark/support/indices.hpp"
 #include "reelmark/tasks/subsets.hpp"
 
 namespace reelmark {
@@ -38,8 +38,7 @@ class Standings {
     std::vector<double> places = places_;
     group.sum(hits);
     group.sum(places);
-    std::vector<std::size_t> order(hits.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::size_t> order = indices_below(hits.size());
     std::ranges::sort(order, {},
                       [&](std::size_t head) { return std::tuple(-hits[head], places[head], head); });
     return order;

@@ -26,7 +26,7 @@ VideoFacts scan(const VideoSource& source, double rate, const std::function<void
     if (facts.frames == 0) facts.size = reader->rgb().size;
     if (take && facts.frames % step == 0) take(reader->rgb());
   }
-  if (facts.frames == 0) throw VideoError("has no frame that decodes");
+  source.require_frames(facts.frames);
   facts.damaged_frames = reader->damaged_frames();
   return facts;
 }

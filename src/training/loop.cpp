@@ -100,6 +100,16 @@ std::optional<Trained> read_trained(const fs::path& folder) {
   return load_checked(trained_file(folder));
 }
 
+bool is_trained(const fs::path& folder, const Group& group) {
+  return !group.broadcast(group.is_root() && read_trained(folder) ? "finished" : "").empty();
+}
+
+Trained require_trained(const fs::path& folder) {
+  std::optional<Trained> trained = read_trained(folder);
+  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", folder.string());
+  return std::move(*trained);
+}
+
 bool is_sound_training(const fs::path& file) { return load_checked(file).has_value(); }
 
 void train(const Course& course, const Learner& learner, const TensorSum& sum, const Cluster& cluster) {

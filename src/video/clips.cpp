@@ -1,7 +1,6 @@
 #include "reelmark/video/clips.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 #include "reelmark/support/bytes.hpp"
@@ -21,64 +20,32 @@ std::vector<std::size_t> shown_frames(const View& view, std::size_t frame_count,
   return indices;
 }
 
-std::vector<Clips> empty_clips(std::span<const View> views, FrameReader::Survey assumed) {
-  std::vector<Clips> all;
-  for (const View& view : views)
-    all.emplace_back(view, std::max<std::size_t>(1, assumed.frames), assumed.fps);
-  return all;
-}
-
-bool pick_frames(FrameReader& reader, std::vector<Clips>& views) {
-  std::set<std::size_t> wanted;
-  for (const Clips& clips : views) wanted.insert(clips.wanted().begin(), clips.wanted().end());
-  return reader.pick(std::vector(wanted.begin(), wanted.end()), [&](std::size_t frame, ImageView image) {
-    for (Clips& clips : views) {
+DecodedVideo decode_together(const VideoSource& source, std::span<const View> views) {
+  DecodedVideo decoded;
+  const auto choose = [&](FrameReader::Survey survey) {
+    decoded.seconds = static_cast<double>(survey.frames) / survey.fps;
+    decoded.views.clear();
+    std::set<std::size_t> wanted;
+    for (const View& view : views) {
+      const Clips& clips =
+          decoded.views.emplace_back(view, std::max<std::size_t>(1, survey.frames), survey.fps);
+      wanted.insert(clips.wanted().begin(), clips.wanted().end());
+    }
+    return std::vector(wanted.begin(), wanted.end());
+  };
+  const std::size_t damaged = read_chosen_frames(source, choose, [&](std::size_t frame, ImageView image) {
+    for (Clips& clips : decoded.views) {
       if (clips.wants(frame)) clips.take(image);
     }
   });
-}
-
-// Samples as if the survey were right, and returns how many frames there are.
-std::size_t decode_assuming(FrameReader& reader, FrameReader::Survey assumed, std::span<const View> views,
-                            DecodedVideo& decoded) {
-  decoded.views.clear();
-  decoded.views = empty_clips(views, assumed);
-  std::size_t frame = 0;
-  for (; reader.advance(); ++frame) {
-    std::optional<ImageView> image;
-    for (Clips& clips : decoded.views) {
-      if (!clips.wants(frame)) continue;
-      if (!image) image = reader.rgb();
-      clips.take(*image);
-    }
-  }
-  decoded.damaged_frames.assign(views.size(), reader.damaged_frames());
-  return frame;
-}
-
-DecodedVideo decode_together(const VideoSource& source, std::span<const View> views) {
-  DecodedVideo decoded{.damaged_frames = std::vector<std::size_t>(views.size())};
-  const std::unique_ptr<FrameReader> reader = open_video(source);
-  const FrameReader::Survey estimate = reader->survey();
-  decoded.views = empty_clips(views, estimate);
-  const std::size_t count = pick_frames(*reader, decoded.views)
-                                ? estimate.frames
-                                : decode_assuming(*reader, estimate, views, decoded);
-  if (count == 0)
-    throw VideoError(source.segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
-  if (count != estimate.frames &&
-      decode_assuming(*open_video(source), {.frames = count, .fps = estimate.fps}, views, decoded) != count) {
-    throw VideoError("changed while it was being read");
-  }
-  source.require_unchanged();
-  decoded.seconds = static_cast<double>(count) / estimate.fps;
+  decoded.damaged_frames.assign(views.size(), damaged);
   return decoded;
 }
 
 }  // namespace
 
 Clips::Clips(const View& view, std::size_t frame_count, double fps)
-    : view_(view), indices_(shown_frames(view, frame_count, fps)), wanted_(indices_) {
+    : view_(view), indices_(shown_frames(view, frame_count, fps)), wanted_(indices_), cropper_(view) {
   std::ranges::sort(wanted_);
   wanted_.erase(std::ranges::unique(wanted_).begin(), wanted_.end());
   pixels_.resize(offset_of(wanted_.size(), 0));
@@ -88,21 +55,7 @@ std::size_t Clips::offset_of(std::size_t slot, int crop) const {
   return (slot * view_.crops + crop) * view_.crop.bytes();
 }
 
-void Clips::prepare_for(Size source) {
-  const Size resized = resized_size(view_, source);
-  resizers_.clear();
-  for (const Window& window : crop_windows(view_, resized)) {
-    resizers_.emplace_back(source, resized, window, view_.filter, view_.antialias);
-  }
-  source_ = source;
-}
-
-void Clips::take(ImageView frame) {
-  if (frame.size != source_) prepare_for(frame.size);  // A stream may change size midway.
-  for (int crop = 0; crop < view_.crops; ++crop)
-    resizers_[crop].apply(frame, &pixels_[offset_of(taken_, crop)]);
-  ++taken_;
-}
+void Clips::take(ImageView frame) { cropper_.apply(frame, &pixels_[offset_of(taken_++, 0)]); }
 
 void Clips::copy_input(int index, std::uint8_t* out) const {
   const std::size_t clip = index / view_.crops;

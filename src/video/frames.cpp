@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "reelmark/video/sampling.hpp"
+
 namespace reelmark {
 
 void read_frames(const VideoSource& source, std::size_t count, std::span<const std::size_t> wanted,
@@ -37,7 +39,7 @@ std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& ch
   };
   const std::vector<std::size_t> wanted = choose(survey);
   const std::size_t count = !wanted.empty() && reader->pick(wanted, take) ? survey.frames : decode();
-  if (count == 0) throw VideoError("has no frame that decodes");
+  source.require_frames(count);
   if (std::exchange(survey.frames, count) != count) {
     reader.reset();
     reader = open_video(source);
@@ -51,6 +53,18 @@ void Squasher::apply(ImageView image, std::uint8_t* out) {
   if (image.size != from_) resizer_.emplace(image.size, to_, Window{.size = to_}, filter_, antialias_);
   from_ = image.size;
   resizer_->apply(image, out);
+}
+
+void Cropper::apply(ImageView image, std::uint8_t* out) {
+  if (image.size != from_) {
+    const Size resized = resized_size(view_, image.size);
+    resizers_.clear();
+    for (const Window& window : crop_windows(view_, resized))
+      resizers_.emplace_back(image.size, resized, window, view_.filter, view_.antialias);
+    from_ = image.size;
+  }
+  for (int crop = 0; crop < view_.crops; ++crop)
+    resizers_[crop].apply(image, out + crop * view_.crop.bytes());
 }
 
 }  // namespace reelmark

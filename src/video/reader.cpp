@@ -1,8 +1,21 @@
 #include "reelmark/video/reader.hpp"
 
+#include <fmt/format.h>
+
 #include "readers.hpp"
+#include "reelmark/support/text.hpp"
 
 namespace reelmark {
+
+void VideoSource::require_frames(std::size_t count) const {
+  if (count == 0)
+    throw VideoError(segment.whole() ? "has no frame that decodes" : "has no frame in the segment");
+}
+
+std::string cause_of_damage(std::size_t frames) {
+  return fmt::format("has {}; allow_damaged = true uses it as FFmpeg repairs it",
+                     counted(frames, "damaged frame"));
+}
 
 std::unique_ptr<FrameReader> open_video(const VideoSource& source) {
   std::error_code error;

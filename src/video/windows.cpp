@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 #include "reelmark/support/error.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "reelmark/video/frames.hpp"
 
 namespace reelmark {
 
@@ -45,20 +45,12 @@ class Timetable {
 // The crops of the frames that windows still need.
 class HeldFrames {
  public:
-  explicit HeldFrames(const View& view) : view_(&view) {}
+  explicit HeldFrames(const View& view) : view_(&view), cropper_(view) {}
 
   void hold(std::size_t frame, ImageView image) {
-    if (image.size != source_) {
-      source_ = image.size;
-      resizers_.clear();
-      const Size resized = resized_size(*view_, source_);
-      for (const Window& window : crop_windows(*view_, resized))
-        resizers_.emplace_back(source_, resized, window, view_->filter, view_->antialias);
-    }
     std::vector<std::uint8_t>& pixels = frames_[frame];
     pixels.resize(view_->crops * view_->crop.bytes());
-    for (int crop = 0; crop < view_->crops; ++crop)
-      resizers_[crop].apply(image, &pixels[crop * view_->crop.bytes()]);
+    cropper_.apply(image, pixels.data());
   }
 
   // Past the video's end, the last that is held stands in.
@@ -74,8 +66,7 @@ class HeldFrames {
   Frames::const_iterator latest(std::size_t frame) const { return std::prev(frames_.upper_bound(frame)); }
 
   const View* view_;
-  Size source_;
-  std::vector<Resizer> resizers_;
+  Cropper cropper_;
   Frames frames_;
 };
 
@@ -109,7 +100,7 @@ std::size_t slide_windows(const VideoSource& source, const View& view, double st
     if (wanted.erase(frame) > 0) held.hold(frame, reader->rgb());
     while (given < times.windows_in(frame + 1) && times.frame(given, view.frames - 1) <= frame) give();
   }
-  if (frame == 0) throw VideoError("has no frame that decodes");
+  source.require_frames(frame);
   while (given < times.windows_in(frame)) give();
   source.require_unchanged();
   return reader->damaged_frames();

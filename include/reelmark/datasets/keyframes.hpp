@@ -37,5 +37,7 @@ struct KeyframeAnnotations final : Annotations {
 void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnnotations& annotations);
 
 Dataset read_ava_dataset(const Setting& settings);
+// To follow the complaint that one of AVA's videos is too short.
+constexpr const char* cut_video_hint = "; for videos that were cut at 15:00, set starts_at = 900";
 
 }  // namespace reelmark

@@ -1,9 +1,26 @@
 #pragma once
 
+#include <cstdint>
+
 #include "reelmark/metrics/metrics.hpp"
 #include "reelmark/support/matrix.hpp"
 
 namespace reelmark {
+
+struct Guess {
+  double score = 0;
+  std::uint32_t video = 0;
+  std::uint32_t hits = 0;  // A bit for each threshold at which it is a true positive.
+};
+
+struct PrecisionSum {
+  double precisions = 0;
+  double hits = 0;
+};
+
+// Over the hits among guesses that stand best first, with equal scores taken together as scikit-learn takes
+// them. Each video counts as often as `copies` says.
+PrecisionSum sum_grouped_precisions(std::span<const Guess> guesses, std::span<const int> copies);
 
 // `map` as SlowFast has it for Charades: scikit-learn's average precision, which takes equal scores together,
 // over the classes that have a positive. Both are [videos, classes]. The interval is from resampled videos.

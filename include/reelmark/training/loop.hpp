@@ -76,6 +76,10 @@ struct Trained {
 
 // Empty if the course has not been finished, or its file is damaged.
 std::optional<Trained> read_trained(const std::filesystem::path& folder);
+// Collective. The root looks, so that all ranks agree on whether to train.
+bool is_trained(const std::filesystem::path& folder, const Group& group);
+// After training. Throws CacheLoss.
+Trained require_trained(const std::filesystem::path& folder);
 
 // Whether trained weights or a saved state match their checksum.
 bool is_sound_training(const std::filesystem::path& file);

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "reelmark/video/reader.hpp"
+#include "reelmark/video/frames.hpp"
 #include "reelmark/video/view.hpp"
 
 namespace reelmark {
@@ -26,7 +26,6 @@ class Clips {
   std::size_t bytes() const { return pixels_.size(); }
 
  private:
-  void prepare_for(Size source);
   std::size_t offset_of(std::size_t slot, int crop) const;
 
   View view_;
@@ -34,9 +33,7 @@ class Clips {
   std::vector<std::size_t> wanted_;   // The distinct indices, in order.
   std::vector<std::uint8_t> pixels_;  // [wanted, crops, height, width, RGB]
   std::size_t taken_ = 0;
-
-  Size source_;
-  std::vector<Resizer> resizers_;  // One for each crop.
+  Cropper cropper_;
 };
 
 struct DecodedVideo {

@@ -4,6 +4,7 @@
 
 #include "reelmark/video/reader.hpp"
 #include "reelmark/video/resize.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark {
 
@@ -32,6 +33,20 @@ class Squasher {
   bool antialias_;
   Size from_;
   std::optional<Resizer> resizer_;
+};
+
+// Resizes and crops frames of any size as a view says. A stream may change size midway.
+class Cropper {
+ public:
+  explicit Cropper(const View& view) : view_(view) {}
+
+  // Writes [crops, height, width, RGB].
+  void apply(ImageView image, std::uint8_t* out);
+
+ private:
+  View view_;
+  Size from_;
+  std::vector<Resizer> resizers_;  // One for each crop.
 };
 
 }  // namespace reelmark

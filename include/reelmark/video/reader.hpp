@@ -32,7 +32,12 @@ struct VideoSource {
   void require_unchanged() const {
     if (is_unchanged && !is_unchanged()) throw VideoError("changed while it was being read");
   }
+  // Given how many it was found to have. Throws VideoError.
+  void require_frames(std::size_t count) const;
 };
+
+// Why a video with so many damaged frames is refused.
+std::string cause_of_damage(std::size_t frames);
 
 // Steps through the frames in the order of a sequential decode, on the thread that opened it. Throws
 // VideoError.

@@ -1,11 +1,11 @@
 #include <fmt/ranges.h>
 
 #include <map>
-#include <numeric>
 
 #include "parts.hpp"
 #include "reelmark/metrics/ranking.hpp"
 #include "reelmark/results/pairing.hpp"
+#include "reelmark/support/indices.hpp"
 
 namespace reelmark {
 namespace {
@@ -47,9 +47,7 @@ Tallies of_episodes(const Json& outcomes) {
 }
 
 Tallies of_multi_label(const Json& outcomes) {
-  std::vector<std::size_t> videos(outcomes.at("ids").size());
-  std::iota(videos.begin(), videos.end(), 0);
-  const auto [scores, truth] = multi_label_rows(outcomes, videos);
+  const auto [scores, truth] = multi_label_rows(outcomes, indices_below(outcomes.at("ids").size()));
   const auto column = [](const Matrix& whole, std::size_t label) {
     Matrix part(whole.rows, 1);
     for (std::size_t row = 0; row < whole.rows; ++row) part.values[row] = whole.row(row)[label];

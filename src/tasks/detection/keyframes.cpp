@@ -28,9 +28,8 @@ double seconds_of(const TaskData& data, std::size_t index, double stamp) {
   // Decoders differ by a frame or two at the end.
   const double end = video.segment.start + static_cast<double>(length.frames) / length.fps;
   if (seconds > end + 2 / length.fps) {
-    fail<InputError>(
-        "{}: ends after {:.1f} s, before its keyframe {}{}", video.path.string(), end, stamp,
-        annotations.stamps_are_frames ? "" : "; for videos that were cut at 15:00, set starts_at = 900");
+    fail<InputError>("{}: ends after {:.1f} s, before its keyframe {}{}", video.path.string(), end, stamp,
+                     annotations.stamps_are_frames ? "" : cut_video_hint);
   }
   return seconds;
 }

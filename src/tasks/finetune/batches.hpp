@@ -1,6 +1,6 @@
 #pragma once
 
-#include <numeric>
+#include "reelmark/support/indices.hpp"
 #include "reelmark/support/read_ahead.hpp"
 #include "reelmark/tasks/finetuning.hpp"
 
@@ -50,10 +50,8 @@ class Batches {
     const std::scoped_lock lock(mutex_);
     if (!orders_.contains(epoch)) {
       if (orders_.size() > 1) orders_.erase(orders_.begin());
-      std::vector<std::size_t>& order = orders_[epoch];
-      order.resize(uses_);
-      std::iota(order.begin(), order.end(), 0);
-      RandomStream(seed_, "order", epoch).shuffle(std::span(order));
+      orders_[epoch] = indices_below(uses_);
+      RandomStream(seed_, "order", epoch).shuffle(std::span(orders_[epoch]));
     }
     return orders_[epoch][batch % per_epoch() * recipe_.batch_size + place];
   }

@@ -4,7 +4,6 @@
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 
 namespace reelmark {
@@ -90,7 +89,7 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
                                 const fs::path& folder, std::size_t items, const Names& outputs,
                                 const std::string& select, const Train& train) const {
   const Group& group = cluster.world;
-  if (group.broadcast(group.is_root() && read_trained(folder) ? "finished" : "").empty()) {
+  if (!is_trained(folder, group)) {
     const std::string& benchmark = data.dataset->benchmark;
     Course course{.name = fmt::format("{} of {}{}", origin_.name, data.network->name,
                                       benchmark.empty() ? "" : " on " + benchmark),
@@ -108,13 +107,12 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
     train(finetuning, course);
   }
 
-  const std::optional<Trained> trained = read_trained(folder);
-  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", folder.string());
-  NamedTensors weights = trained->values.tensors;
+  const Trained trained = require_trained(folder);
+  NamedTensors weights = trained.values.tensors;
   if (recipe_.trained != "all" || recipe_.batch_norm != "batch") {
     for (const Tunable::Weight& weight : network.weights()) weights.emplace(weight.name, weight.value);
   }
-  const std::string key = trained->values.texts.at("checksum");
+  const std::string key = trained.values.texts.at("checksum");
   const std::string file =
       fmt::format("weights/{}/{}-{:.12}.safetensors", data.network->name, origin_.name, key);
   if (group.is_root()) {
@@ -125,11 +123,11 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
   }
   return {.weights = std::move(weights),
           .key = key,
-          .chosen = {{"epoch", trained->history["epoch"]},
+          .chosen = {{"epoch", trained.history["epoch"]},
                      {"by", select == "val" ? "validation" : select},
                      {"batch_size", batch_size(items)},
                      {"precision", precision_on(data)}},
-          .details = {{"recipe", provenance(data)}, {"weights_file", file}, {"training", trained->history}}};
+          .details = {{"recipe", provenance(data)}, {"weights_file", file}, {"training", trained.history}}};
 }
 
 Json Tuning::provenance(const TaskData& data) const {

@@ -1,8 +1,8 @@
 #include "detector.hpp"
 #include <ATen/ATen.h>
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/ops/matrices.hpp"
 #include "reelmark/support/bytes.hpp"
-#include "training.hpp"
 
 namespace reelmark {
 
@@ -16,7 +16,7 @@ std::vector<Detection> segments_in(const Detector& detector, HeadInputs::Grid gr
                                    double annotated_seconds) {
   const LocalisationRecipe& recipe = detector.recipe;
   const at::Tensor features =
-      as_tensor(grid.features).unsqueeze(0).to(detector.weights.begin()->second.device());
+      as_tensor(grid.features, detector.weights.begin()->second.device()).unsqueeze(0);
   const at::Tensor valid = at::ones({1, features.size(1)}, features.options().dtype(at::kBool));
   const std::vector<Detection> candidates = candidates_in(recipe.head({detector.weights}, features, valid),
                                                           recipe.length, recipe.candidates, recipe.shortest);

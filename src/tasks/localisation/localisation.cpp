@@ -7,7 +7,6 @@
 #include "reelmark/models/model.hpp"
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/progress.hpp"
 #include "training.hpp"
@@ -228,7 +227,7 @@ class Localisation final : public Task {
       }
       return Timeline{.features = std::move(grid.features), .events = events};
     };
-    if (cluster.world.broadcast(cluster.world.is_root() && read_trained(place) ? "finished" : "").empty()) {
+    if (!is_trained(place, cluster.world)) {
       LocalisationTraining training{.recipe = recipe_,
                                     .videos = train.size(),
                                     .video = timeline,
@@ -238,9 +237,7 @@ class Localisation final : public Task {
       train_localisation(training, {.name = data.name, .folder = place, .save_seconds = data.save_seconds},
                          cluster);
     }
-    std::optional<Trained> trained = read_trained(place);
-    if (!trained) fail<CacheLoss>("the weights have gone missing from {}", place.string());
-    return std::move(*trained);
+    return require_trained(place);
   }
 
   Setting origin_;

@@ -1,8 +1,9 @@
 #include "training.hpp"
 #include <ATen/ATen.h>
-#include <numeric>
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/ops/matrices.hpp"
 #include "reelmark/pipeline/tensor_pool.hpp"
+#include "reelmark/support/indices.hpp"
 
 namespace reelmark {
 
@@ -53,8 +54,7 @@ class Trainer {
 
  private:
   std::optional<Batch> own_batch(std::size_t step) const {
-    std::vector<std::size_t> order(job_.videos);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::size_t> order = indices_below(job_.videos);
     RandomStream(job_.seed, "localisation order", step / steps_per_epoch()).shuffle(std::span(order));
     const auto length = static_cast<std::int64_t>(recipe_.length);
     std::vector<Batch> videos;
@@ -67,11 +67,12 @@ class Trainer {
       const auto rows = static_cast<std::int64_t>(part.features.rows);
       const at::Tensor chances =
           at::rand({ActionFormer::branches}, generator_for(job_.seed, "drop path", draw));
-      videos.push_back({.features = at::constant_pad_nd(as_tensor(part.features), {0, 0, 0, length - rows}),
-                        .valid = at::arange(length) < rows,
-                        .classes = as_tensor(targets.classes).clone(),
-                        .distances = as_tensor(targets.distances).clone(),
-                        .kept = (chances >= recipe_.drop_path) / (1 - recipe_.drop_path)});
+      videos.push_back(
+          {.features = at::constant_pad_nd(as_tensor(part.features, at::kCPU), {0, 0, 0, length - rows}),
+           .valid = at::arange(length) < rows,
+           .classes = as_tensor(targets.classes, at::kCPU).clone(),
+           .distances = as_tensor(targets.distances, at::kCPU).clone(),
+           .kept = (chances >= recipe_.drop_path) / (1 - recipe_.drop_path)});
     }
     if (videos.empty()) return std::nullopt;
     const auto stacked = [&](at::Tensor Batch::* part) {
@@ -93,11 +94,6 @@ class Trainer {
 };
 
 }  // namespace
-
-at::Tensor as_tensor(Matrix& matrix) {
-  return at::from_blob(matrix.values.data(),
-                       {static_cast<std::int64_t>(matrix.rows), static_cast<std::int64_t>(matrix.columns)});
-}
 
 void train_localisation(const LocalisationTraining& training, Course course, const Cluster& cluster) {
   const LocalisationRecipe& recipe = training.recipe;

@@ -17,7 +17,4 @@ struct LocalisationTraining {
 // Collective. `course` gives the name and where to save. Any number of ranks takes the same steps.
 void train_localisation(const LocalisationTraining& training, Course course, const Cluster& cluster);
 
-// A view of its values.
-at::Tensor as_tensor(Matrix& matrix);
-
 }  // namespace reelmark

@@ -5,7 +5,6 @@
 #include "provenance.hpp"
 #include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/faults.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/tracks/tracking.hpp"
 
@@ -153,7 +152,7 @@ std::optional<Course> Schooling::course(const Json& lesson, const TaskData& data
   if (!is_exactly_published_)
     require_other_content(data, data.without_failed(videos()), data.without_failed(tested_));
   const fs::path place = folder(lesson, data);
-  if (!group.broadcast(group.is_root() && read_trained(place) ? "finished" : "").empty()) return std::nullopt;
+  if (is_trained(place, group)) return std::nullopt;
   return Course{.epochs = recipe_.epochs,
                 .validate_every = validation_.empty() ? 0 : recipe_.validate_every,
                 .folder = place,
@@ -170,19 +169,17 @@ Schooling::Weights Schooling::weights(const Json& lesson, const Arena& arena) co
     return loaded;
   }
   const fs::path place = folder(lesson, arena.data);
-  const std::optional<Trained> trained = read_trained(place);
-  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", place.string());
+  const Trained trained = require_trained(place);
   Weights weights{.checkpoint = {.path = trained_file(place),
-                                 .tensors = trained->values.tensors,
-                                 .texts = trained->values.texts},
-                  .digest = digest_of(trained->values.texts.at("checksum"))};
+                                 .tensors = trained.values.tensors,
+                                 .texts = trained.values.texts},
+                  .digest = digest_of(trained.values.texts.at("checksum"))};
   require_other_videos(weights.checkpoint, arena.data, arena.episodes.videos(), is_exactly_published_);
 
   const std::string copy = fmt::format("weights/{:.12}.safetensors", weights.digest.hex());
-  if (arena.cluster.world.is_root()) write_safetensors(arena.data.out / copy, trained->values);
-  weights.chosen = {{"epoch", trained->history["epoch"]},
-                    {"by", validation_.empty() ? "last" : "validation"}};
-  weights.details = {{"weights_file", copy}, {"training", trained->history}};
+  if (arena.cluster.world.is_root()) write_safetensors(arena.data.out / copy, trained.values);
+  weights.chosen = {{"epoch", trained.history["epoch"]}, {"by", validation_.empty() ? "last" : "validation"}};
+  weights.details = {{"weights_file", copy}, {"training", trained.history}};
   return weights;
 }
 

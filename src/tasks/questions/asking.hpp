@@ -3,6 +3,7 @@
 #include "reelmark/asking/questioner.hpp"
 #include "reelmark/datasets/question_set.hpp"
 #include "reelmark/scoring/answers.hpp"
+#include "reelmark/support/indices.hpp"
 #include "reelmark/tasks/task.hpp"
 
 namespace reelmark {
@@ -13,7 +14,7 @@ namespace reelmark {
 inline Needs served_needs() { return {.pixels = true, .surveyed = false, .endpoint = true}; }
 
 inline std::vector<std::size_t> every_video(const Dataset& dataset) {
-  return unpermuted(dataset.videos.size());
+  return indices_below(dataset.videos.size());
 }
 
 Showing showing_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side);
