@@ -84,10 +84,15 @@ class LinearProbe final : public Task {
     const Videos test = data.without_failed(dataset.labelled(Split::test));
     if (train.size() < 2 || test.empty())
       throw std::runtime_error("too few videos are left to train and test on");
-    const ProbeTrainer trainer(data, joined({train, val, test}),
+    const Json lesson = {data.name, data.recipe, train, val};
+    const bool is_known = data.order && audited_ && audited_->lesson == lesson;
+    const ProbeTrainer trainer(data, is_known ? test : joined({train, val, test}),
                                {.epochs = epochs_, .batch_size = batch_size_, .seed = seed_}, cluster);
-    const LinearHead best = trainer.search(grid_, train, val);
-    Scores scores = classification_scores(dataset, test, trainer.judge(best, test));
+    const LinearHead best = is_known ? audited_->head : trainer.search(grid_, train, val);
+    const std::vector<Verdict> verdicts = trainer.judge(best, test);
+    // After a collective, so that no rank remembers a head that another failed to fit.
+    if (data.order) audited_ = Fitted{.lesson = lesson, .head = best};
+    Scores scores = classification_scores(dataset, test, verdicts);
     scores.chosen = {{"standardise", best.settings.standardise},
                      {"learning_rate", best.settings.learning_rate},
                      {"weight_decay", best.settings.weight_decay},
@@ -96,6 +101,11 @@ class LinearProbe final : public Task {
   }
 
  private:
+  struct Fitted {
+    Json lesson;
+    LinearHead head;
+  };
+
   Videos validation_videos(const Dataset& dataset) const {
     return grid_.size() > 1 ? dataset.labelled(Split::val) : Videos{};
   }
@@ -106,6 +116,7 @@ class LinearProbe final : public Task {
   std::size_t batch_size_;
   std::uint64_t seed_;
   TrainingSubset subset_;
+  mutable std::optional<Fitted> audited_;  // An audit's four tests come in turn, and share a head.
 };
 
 }  // namespace
