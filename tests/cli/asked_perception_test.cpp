@@ -48,10 +48,11 @@ TEST_F(AskedPerception, FramesEndAtTheCutAndExamplesComeFirst) {
   std::map<std::vector<int>, int> shown;
   for (const Chat& chat : chats()) {
     ++shown[chat.frames()];
-    if (chat.frames().back() == 9)
+    if (chat.frames().back() == 9) {
       EXPECT_EQ(chat.text(),
                 "How many shapes move?\nA. two\nB. one\nC. three\nAnswer with the option's letter from the "
                 "given choices directly.");
+    }
     if (chat.body["messages"].size() == 1) continue;
     ASSERT_EQ(chat.body["messages"].size(), 5);
     EXPECT_EQ((std::set{chat.frames(0).back(), chat.frames(2).back()}), (std::set{21, 39}));

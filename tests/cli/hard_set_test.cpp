@@ -129,7 +129,9 @@ TEST_F(HardSets, APoolWithPlantedShortcutsYieldsASetWithoutThem) {
 
   fs::copy(folder(), here / "set", fs::copy_options::recursive);
   answer = [](const Chat& chat) {
-    if (chat.says("hard?")) EXPECT_EQ(chat.frames(), (std::vector{0, 4, 8, 12, 16, 20, 24, 28, 32, 36}));
+    if (chat.says("hard?")) {
+      EXPECT_EQ(chat.frames(), (std::vector{0, 4, 8, 12, 16, 20, 24, 28, 32, 36}));
+    }
     return said(chat.letter_of("right"));
   };
   write_benchcheck();

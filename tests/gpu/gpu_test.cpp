@@ -23,9 +23,8 @@ at::Tensor extracted(const Model& model, const View& view, const std::string& pr
   std::vector<Digest> videos;
   for (int i = 0; i < 5; ++i) {
     videos.push_back(digest_of(std::to_string(i)));
-    jobs.push_back({.source = {.path = fixture("frames"), .segment = {.start = i / 30.0}},
-                    .identity = videos.back(),
-                    .extractors = {0}});
+    const VideoSource source{.path = fixture("frames"), .segment = {.start = i / 30.0}};
+    jobs.push_back({.source = source, .identity = videos.back(), .extractors = {0}});
   }
   configure_torch(placement);
   TimeReport times;

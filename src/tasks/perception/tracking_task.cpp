@@ -101,7 +101,8 @@ std::vector<TaskStage> TrackingTask::stages(const TaskData& data, const Cluster&
   all.load = [this, &data, &cluster, videos = all.videos, array = all.cached.array]() -> VideoWork {
     return [this, &data, videos, array, start = follower_->load(data, cluster.placement)](
                std::size_t i, std::size_t worker) {
-      const Chase chase{.source = data.source(videos[i]),
+      const VideoSource source = data.source(videos[i]);
+      const Chase chase{.source = source,
                         .listed_frames = truth().videos[videos[i]].frames,
                         .targets = targets(videos[i]),
                         .rate = rate_,
