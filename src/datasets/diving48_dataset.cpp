@@ -12,11 +12,14 @@ namespace {
 
 Names read_vocabulary(const fs::path& file) {
   Names classes;
-  for (const auto& [place, dive] : read_records(file)) {
+  for (const JsonRecord& dive : read_records(file)) {
     try {
-      classes.push_back(fmt::to_string(fmt::join(dive.get<Names>(), " ")));
-    } catch (const Records::exception&) {
-      fail<InputError>(R"({}: expected a dive's parts, such as ["Back", "15som", "05Twis", "FREE"])", place);
+      Names parts;
+      for (const JsonView& part : dive.fields.items()) parts.emplace_back(part.text());
+      classes.push_back(fmt::to_string(fmt::join(parts, " ")));
+    } catch (const InputError&) {
+      fail<InputError>(R"({}: expected a dive's parts, such as ["Back", "15som", "05Twis", "FREE"])",
+                       dive.place);
     }
   }
   return classes;
@@ -33,11 +36,11 @@ Dataset read_diving48_dataset(const Setting& settings) {
   Listing listing;
   for (const SplitList& list : split_lists(settings, {"Diving48_V2_train.json"}, {"Diving48_V2_test.json"})) {
     listing.add(read_records(list.file), [&](const JsonRecord& record) {
-      const auto& [place, fields] = record;
-      const std::string name = name_in(field_of(fields, "vid_name", place), "vid_name", place);
+      const std::string& place = record.place;
+      const std::string name = name_in(record["vid_name"], "vid_name", place);
       return Video{.id = name,
                    .path = finder.find(name + ".mp4", place),
-                   .label = number_in(field_of(fields, "label", place), classes.size(), "label", place),
+                   .label = number_in(record["label"], classes.size(), "label", place),
                    .split = list.split,
                    .group = name.substr(0, name.rfind('_'))};  // Clips are <source>_<number>.
     });

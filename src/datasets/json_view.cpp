@@ -100,8 +100,10 @@ struct JsonFile::Document {
   dom::document parsed;
 };
 
-JsonFile::JsonFile(fs::path path) : path_(std::move(path)), document_(std::make_unique<Document>()) {
-  const std::string text = read_text(path_);
+JsonFile::JsonFile(const fs::path& path) : JsonFile(path, read_text(path)) {}
+
+JsonFile::JsonFile(fs::path path, const std::string& text)
+    : path_(std::move(path)), document_(std::make_unique<Document>()) {
   dom::parser parser;
   simdjson::error_code code = parser.allocate(text.size(), most_nesting);
   if (code == simdjson::SUCCESS) code = parser.parse_into_document(document_->parsed, text).error();
@@ -126,8 +128,10 @@ void JsonView::expected(std::string_view what) const {
 
 bool JsonView::is_list() const { return opened(element_).is_array(); }
 
+bool JsonView::is_object() const { return opened(element_).is_object(); }
+
 std::optional<JsonView> JsonView::find(std::string_view key) const {
-  if (!opened(element_).is_object()) expected(fmt::format("an object with '{}'", key));
+  if (!is_object()) expected(fmt::format("an object with '{}'", key));
   dom::element value;
   if (opened(element_).at_key(key).get(value) != simdjson::SUCCESS || value.is_null()) return std::nullopt;
   return JsonView(file_, std::bit_cast<Element>(value));
@@ -140,7 +144,7 @@ JsonView JsonView::at(std::string_view key) const {
 }
 
 std::vector<std::pair<std::string_view, JsonView>> JsonView::members() const {
-  if (!opened(element_).is_object()) expected("an object");
+  if (!is_object()) expected("an object");
   std::vector<std::pair<std::string_view, JsonView>> members;
   std::unordered_set<std::string_view> keys;
   for (const auto& [key, value] : dom::object(opened(element_))) {
@@ -172,6 +176,13 @@ std::string_view JsonView::text() const {
 std::string_view JsonView::text_of(std::string_view key) const {
   const std::optional<JsonView> value = find(key);
   return value ? value->text() : "";
+}
+
+std::optional<std::string> JsonView::spelling() const {
+  const dom::element value = opened(element_);
+  if (value.is_string()) return std::string(text());
+  if (!value.is_number()) return std::nullopt;
+  return value.type() == dom::element_type::DOUBLE ? fmt::to_string(number()) : simdjson::minify(value);
 }
 
 double JsonView::number() const {

@@ -69,28 +69,26 @@ Records read_json(const fs::path& file) {
   }
 }
 
-std::vector<JsonRecord> read_records(const fs::path& file) {
-  Records all = read_json(file);
-  if (all.is_object()) all = rows_of(all);
-  if (!all.is_array())
-    fail<InputError>("{}: expected a JSON array with an object for each video", file.string());
-  if (all.empty()) fail<InputError>("{}: the list is empty", file.string());
-  std::vector<JsonRecord> records;
-  records.reserve(all.size());
-  for (Records& record : all) {
-    records.push_back({.place = fmt::format("{}: record {}", file.native(), records.size() + 1),
-                       .fields = std::move(record)});
-  }
-  return records;
+std::string JsonRecord::operator[](std::string_view name) const {
+  const std::optional<JsonView> value = fields.is_object() ? fields.find(name) : std::nullopt;
+  const std::optional<std::string> text = value ? value->spelling() : std::nullopt;
+  if (!text) fail<InputError>("{}: expected an object with text or a number in '{}'", place, name);
+  return trimmed(*text);
 }
 
-std::string field_of(const Records& record, const std::string& name, const std::string& place) {
-  const auto found = record.find(name);
-  if (found == record.end() || !(found->is_string() || found->is_number())) {
-    fail<InputError>("{}: expected an object with text or a number in '{}'", place, name);
+std::vector<JsonRecord> read_records(const fs::path& file) {
+  auto all = std::make_shared<const JsonFile>(file);
+  if (all->root().is_object()) all = std::make_shared<const JsonFile>(file, rows_of(read_json(file)).dump());
+  if (!all->root().is_list())
+    fail<InputError>("{}: expected a JSON array with an object for each video", file.string());
+  std::vector<JsonRecord> records;
+  for (const JsonView& record : all->root().items()) {
+    records.push_back({.place = fmt::format("{}: record {}", file.native(), records.size() + 1),
+                       .fields = record,
+                       .file = all});
   }
-  if (found->is_string()) return trimmed(found->get<std::string>());
-  return found->is_number_float() ? fmt::to_string(found->get<double>()) : found->dump();
+  if (records.empty()) fail<InputError>("{}: the list is empty", file.string());
+  return records;
 }
 
 }  // namespace reelmark

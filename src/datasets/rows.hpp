@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "reelmark/datasets/json_view.hpp"
 #include "reelmark/support/csv.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/json.hpp"
@@ -39,13 +40,14 @@ Records read_json(const fs::path& file);
 
 struct JsonRecord {
   std::string place;
-  Records fields;
+  JsonView fields;
+  std::shared_ptr<const JsonFile> file;  // Which holds them.
+
+  // A string or a number, as text. Throws InputError.
+  std::string operator[](std::string_view name) const;
 };
 
 // An array of objects, or pandas' object of columns.
 std::vector<JsonRecord> read_records(const fs::path& file);
-
-// A string or a number, as text.
-std::string field_of(const Records& record, const std::string& name, const std::string& place);
 
 }  // namespace reelmark

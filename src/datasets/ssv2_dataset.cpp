@@ -23,16 +23,17 @@ std::string without_brackets(std::string text) {
 
 Names read_classes(const fs::path& file) {
   constexpr std::size_t published_classes = 174;
-  const Records labels = read_json(file);
-  if (!labels.is_object() || labels.empty()) {
+  const JsonFile parsed(file);
+  const JsonView labels = parsed.root();
+  if (!labels.is_object() || labels.members().empty()) {
     fail<InputError>("{}: expected a JSON object with a number for each template", file.string());
   }
   Names classes;
   std::set<int> taken;
-  for (const auto& entry : labels.items()) {
-    const std::string& name = entry.key();
-    const int label = number_in(field_of(labels, name, file.string()), published_classes, '\'' + name + '\'',
-                                file.string());
+  for (const auto& [key, number] : labels.members()) {
+    const std::string name(key);
+    const int label = number_in(trimmed(number.spelling().value_or("")), published_classes,
+                                '\'' + name + '\'', file.string());
     if (!taken.insert(label).second) {
       fail<InputError>("{}: '{}' and '{}' are both class {}", file.string(), classes[label], name, label);
     }
@@ -60,11 +61,11 @@ Dataset read_ssv2_dataset(const Setting& settings) {
     lists.emplace_back(list.split, std::async(std::launch::async, read_records, list.file));
   for (auto& list : lists) {
     listing.add(list.second.get(), [&](const JsonRecord& record) {
-      const auto& [place, fields] = record;
-      const std::string id = name_in(field_of(fields, "id", place), "id", place);
+      const std::string& place = record.place;
+      const std::string id = name_in(record["id"], "id", place);
       return Video{.id = id,
                    .path = finder.get().find(id + ".webm", place),
-                   .label = numbers.at(without_brackets(field_of(fields, "template", place)), place),
+                   .label = numbers.at(without_brackets(record["template"]), place),
                    .split = list.first};
     });
   }

@@ -37,12 +37,12 @@ bool numbers_restart(const ListEntries& entries) {
 
 ListEntries read_trokens_ssv2(const fs::path& file, Split split) {
   ListEntries entries;
-  for (const auto& [place, record] : read_records(file)) {
-    entries.push_back(
-        {.place = place,
-         .path = field_of(record, "id", place) + ".webm",
-         .label = name_of(split) + class_number(field_of(record, "label", place), "label", place),
-         .split = split});
+  for (const JsonRecord& record : read_records(file)) {
+    const std::string& place = record.place;
+    entries.push_back({.place = place,
+                       .path = record["id"] + ".webm",
+                       .label = name_of(split) + class_number(record["label"], "label", place),
+                       .split = split});
   }
   return entries;
 }
@@ -77,8 +77,9 @@ ListEntries read_trokens_csv(const fs::path& file) {
 ListEntries read_trokens_finegym(const fs::path& file) {
   ListEntries entries;
   std::size_t unused = 0;
-  for (const auto& [place, record] : read_records(file)) {
-    const std::string mark = field_of(record, "new_split", place);
+  for (const JsonRecord& record : read_records(file)) {
+    const std::string& place = record.place;
+    const std::string mark = record["new_split"];
     const std::optional<Split> split = parse_split(mark);
     if (!split) fail<InputError>("{}: new_split is '{}'; expected train, val or test", place, mark);
     if (split == Split::test) {
@@ -86,8 +87,8 @@ ListEntries read_trokens_finegym(const fs::path& file) {
       continue;
     }
     entries.push_back({.place = place,
-                       .path = fmt::format("videos/{}.mp4", field_of(record, "id", place)),
-                       .label = class_number(field_of(record, "label_id", place), "label_id", place),
+                       .path = fmt::format("videos/{}.mp4", record["id"]),
+                       .label = class_number(record["label_id"], "label_id", place),
                        .split = split == Split::val ? Split::test : Split::train});
   }
   if (unused > 0) {

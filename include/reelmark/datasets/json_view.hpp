@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,7 @@ class JsonFile;
 class JsonView {
  public:
   bool is_list() const;
+  bool is_object() const;
   // A null counts as absent.
   std::optional<JsonView> find(std::string_view key) const;
   JsonView at(std::string_view key) const;
@@ -28,6 +30,8 @@ class JsonView {
 
   std::string_view text() const;
   std::string_view text_of(std::string_view key) const;
+  // Text or a number, written out. Empty for any other kind.
+  std::optional<std::string> spelling() const;
   // Numbers may be in quotes, as the Perception Test's submissions have them.
   double number() const;
   int whole() const;  // Not negative.
@@ -58,7 +62,9 @@ class JsonView {
 class JsonFile {
  public:
   // Throws InputError.
-  explicit JsonFile(std::filesystem::path path);
+  explicit JsonFile(const std::filesystem::path& path);
+  // With `text` in place of what the file holds.
+  JsonFile(std::filesystem::path path, const std::string& text);
   JsonFile(const JsonFile&) = delete;
   JsonFile& operator=(const JsonFile&) = delete;
   ~JsonFile();
