@@ -127,10 +127,8 @@ TEST(Pursue, ShowsEachSampledFrameOnceInBothDirections) {
   write_video(here / "v.mp4", {.height = 16, .width = 16}, 1300, 20, [&](int frame, int, int) {
     return std::array<double, 3>{is_light(frame) ? 200.0 : 50.0, 128, 128};
   });
-  Chase chase{.source = {.path = here / "v.mp4"},
-              .listed_frames = 1300,
-              .targets = {{.frame = 1101}},
-              .both_ways = true};
+  const VideoSource source{.path = here / "v.mp4"};
+  Chase chase{.source = source, .listed_frames = 1300, .targets = {{.frame = 1101}}, .both_ways = true};
   const auto meter = [] { return std::make_unique<LightMeter>(); };
   std::vector<int> expected;
   for (int frame = 0; frame < 1300; ++frame) {
