@@ -6,16 +6,18 @@
 #include "datasets/stand_ins.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
 #include "reelmark/datasets/class_scores.hpp"
+#include "reelmark/datasets/found_boxes.hpp"
 #include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/report/leaderboard.hpp"
 #include "reelmark/report/texts.hpp"
 #include "reelmark/results/gate.hpp"
+#include "reelmark/scoring/answers.hpp"
 #include "reelmark/scoring/scoring.hpp"
 #include "reelmark/store/npy.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/tasks/episode_set.hpp"
 #include "reelmark/tracks/tracks.hpp"
-#include "reelmark/video/view.hpp"
+#include "reelmark/video/clips.hpp"
 #include "reelmark/weights/checkpoint.hpp"
 
 namespace reelmark::test {
@@ -95,26 +97,71 @@ void Parsers::add_stored() {
 }
 
 void Parsers::add_scored() {
-  const auto both = [&](std::string task, const char* truth, const char* predictions) {
-    ScoreRequest request{.task = task, .intervals = false, .per_video = true};
+  const auto each_file = [&](ScoreRequest request) {
+    request.intervals = false;
+    request.per_video = true;
+    for (const fs::path& file :
+         {request.truth[0], request.predictions, request.label_map, request.exclude, request.blind}) {
+      if (!file.empty()) add(file, [request](const fs::path&) { score(request); });
+    }
+  };
+  const auto golden = [&](std::string task) {
     std::ranges::replace(task, '-', '_');
     fs::copy(fixture("golden") / task, here_ / task);
-    request.truth = {here_ / task / truth};
-    request.predictions = here_ / task / predictions;
-    const auto read = [request](const fs::path&) { score(request); };
-    add(request.truth[0], read);
-    add(request.predictions, read);
+    return here_ / task;
+  };
+  const auto both = [&](const std::string& task, const char* truth, const char* predictions) {
+    const fs::path folder = golden(task);
+    each_file({.task = task, .truth = {folder / truth}, .predictions = folder / predictions});
   };
   for (const char* task : {"activitynet", "action-localisation", "object-tracking", "point-tracking",
                            "mc-question", "grounded-question"})
     both(task, "gt.json", "pred.json");
   both("tapvid", "gt.json", "pred_first.json");
-  both("benchcheck", "items.jsonl", "synth__video1fps.jsonl");
-  both("ava", "gt.csv", "pred.csv");
+  both("charades", "gt.csv", "pred.txt");
+  const fs::path items = golden("benchcheck");
+  each_file({.task = "benchcheck",
+             .truth = {items / "items.jsonl"},
+             .predictions = items / "synth__video1fps.jsonl",
+             .blind = items / "synth__blind.jsonl"});
+  const fs::path ava = golden("ava");
+  each_file({.task = "ava",
+             .truth = {ava / "gt.csv"},
+             .predictions = ava / "pred.csv",
+             .label_map = ava / "labelmap.pbtxt",
+             .exclude = ava / "excluded.csv"});
+
+  const auto tables = [&](const std::string& task, const char* name, const char* truth,
+                          const char* predictions) {
+    each_file({.task = task,
+               .truth = {here_.write(fmt::format("{}_truth.csv", name), truth)},
+               .predictions = here_.write(fmt::format("{}.csv", name), predictions)});
+  };
+  const char* labels = "id,label,split\na,x,test\nb,y,test\nc,y,train\n";
+  tables("classification", "ranked", labels, "id,label,score\na,x,0.5\na,y,0.25\nb,x,1\n");
+  tables("classification", "columns", labels, "id,x,y\na,0.5,0.25\nb,1,0\n");
+  tables("repetition-count", "counts", "id,count\na,3\nb,12\n", "id,count\na,2.5\nb,12\n");
+}
+
+// What other models have found or said.
+void Parsers::add_answers() {
+  const PerceptionTruth truth =
+      read_perception_truth(std::array{fixture("golden/grounded_question/gt.json")});
+  add(here_.write("boxes.csv",
+                  "video,question,frame,x1,y1,x2,y2,score\nvideo_600,5,7,0.1,0.2,0.5,0.75,0.9\n"),
+      [truth](const fs::path& file) { read_found_boxes(file, truth); });
+  for (const std::string& reader : answer_readers()) {
+    add(here_.write(reader + ".txt", "<think>答案：?</think> The answer is B."),
+        [reader](const fs::path& file) {
+          if (!read_answer(reader, read_bytes(file), {"a cup", "two cups", "none"}))
+            throw InputError("no answer");
+        });
+  }
 }
 
 Parsers::Parsers() {
   add_scored();
+  add_answers();
   add_lists();
   add_stored();
   add(here_.write("job.toml",
@@ -133,6 +180,11 @@ Parsers::Parsers() {
       .videos = {{.id = "a0", .label = 0}, {.id = "a1", .label = 0}, {.id = "7", .label = 1}}};
   add(here_.write("episodes.jsonl", R"({"support": [["a0"], [7]], "query": [["a1"], []]})"),
       [letters](const fs::path& file) { read_episode_file(file, letters); });
+  // FFmpeg parses it, but we number its frames from the packets' headers.
+  add(here_.write("reordered.mp4", read_bytes(fixture("reordered.mp4"))), [](const fs::path& file) {
+    decode_views({.path = file},
+                 std::array{View{.frames = 3, .short_side = 8, .crop = {.height = 8, .width = 8}}});
+  });
 }
 
 bool Parsers::accepts(std::size_t parser, std::string_view bytes) const {

@@ -27,6 +27,7 @@ class Parsers {
   void add_lists();
   void add_stored();
   void add_scored();
+  void add_answers();
 
   Scratch here_;
   std::vector<Parser> all_;

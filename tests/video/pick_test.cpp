@@ -33,11 +33,18 @@ class Pick : public Decode {
     }
   }
 
+  std::vector<std::size_t> packet_starts(const fs::path& file) const {
+    const Json probed =
+        Json::parse(shell(here, "ffprobe -v error -show_packets -of json " + shell_word(file)).out);
+    std::vector<std::size_t> starts;
+    for (const Json& packet : probed["packets"])
+      starts.push_back(std::stoul(packet["pos"].get<std::string>()));
+    return starts;
+  }
+
   void damage(const fs::path& file, std::size_t packet) const {
-    const Json packets = Json::parse(
-        shell(here, "ffprobe -v error -show_packets -of json " + shell_word(file)).out)["packets"];
     std::string bytes = read_bytes(file);
-    bytes.replace(std::stoul(packets[packet]["pos"].get<std::string>()) + 100, 400, 400, '\xff');
+    bytes.replace(packet_starts(file)[packet] + 100, 400, 400, '\xff');
     here.write(file, bytes);
   }
 };
@@ -87,6 +94,32 @@ TEST_F(Pick, SeesOnlyDamageThatCanReachAWantedFrame) {
   const DecodedVideo both = decode_views({.path = file}, views);
   EXPECT_EQ(both.damaged_frames[0], 0);
   EXPECT_GT(both.damaged_frames[1], 0);
+}
+
+// The fixture is 24 frames of FFmpeg's testsrc2, as IBBBPBBP three times.
+TEST_F(Pick, AgreesWithASequentialDecodeWhateverBitOfAHeaderIsFlipped) {
+  const std::string sound = read_bytes(fixture("reordered.mp4"));
+  const Frames wanted = {2, 13, 20};
+  constexpr std::size_t length_bytes = 4;
+  constexpr std::size_t header_bits = 40;
+  int compared = 0;
+  for (const std::size_t start : packet_starts(fixture("reordered.mp4"))) {
+    for (std::size_t bit = 0; bit < header_bits; ++bit) {
+      std::string bytes = sound;
+      char& byte = bytes[start + length_bytes + bit / 8];
+      byte = static_cast<char>(byte ^ (0x80 >> bit % 8));
+      const fs::path file = here.write("flipped.mp4", bytes);
+      const std::vector<Digest> ours = picked(file, wanted);
+      std::vector<Digest> all;
+      const auto reader = open_video({.path = file});
+      while (reader->advance()) all.push_back(digest_of(packed(reader->rgb())));
+      if (ours.empty() || reader->damaged_frames() > 0) continue;
+      ++compared;
+      EXPECT_TRUE(all.size() == 24 && ours == (std::vector{all[2], all[13], all[20]}))
+          << "bit " << bit << " of the packet at " << start << ", " << all.size() << " frames";
+    }
+  }
+  EXPECT_GT(compared, 100);
 }
 
 TEST_F(Pick, ThatGivesUpMidwayLeavesNoFrameTwiceInAThinCopy) {
