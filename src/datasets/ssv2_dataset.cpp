@@ -23,17 +23,16 @@ std::string without_brackets(std::string text) {
 
 Names read_classes(const fs::path& file) {
   constexpr std::size_t published_classes = 174;
-  const JsonFile parsed(file);
-  const JsonView labels = parsed.root();
-  if (!labels.is_object() || labels.members().empty()) {
+  const auto parsed = std::make_shared<const JsonFile>(file);
+  const JsonRecord labels{.place = file.string(), .fields = parsed->root(), .file = parsed};
+  if (!labels.fields.is_object() || labels.fields.members().empty()) {
     fail<InputError>("{}: expected a JSON object with a number for each template", file.string());
   }
   Names classes;
   std::set<int> taken;
-  for (const auto& [key, number] : labels.members()) {
-    const std::string name(key);
-    const int label = number_in(trimmed(number.spelling().value_or("")), published_classes,
-                                '\'' + name + '\'', file.string());
+  for (const auto& entry : labels.fields.members()) {
+    const std::string name(entry.first);
+    const int label = number_in(labels[name], published_classes, '\'' + name + '\'', labels.place);
     if (!taken.insert(label).second) {
       fail<InputError>("{}: '{}' and '{}' are both class {}", file.string(), classes[label], name, label);
     }

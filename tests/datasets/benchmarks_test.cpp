@@ -206,6 +206,7 @@ TEST(Benchmarks, Ssv2) {
       {{"train.json: record 1", "'template'"}, {"record 2", "'Eating something'"}, {"record 3"}}, 1);
   expect_refused(ssv2.with({{"train.json", "[\n{\"id\": "}}), {"train.json", "line 2"});
   expect_refused(ssv2.with({{"labels.json", R"({"a": "0", "b": "0"})"}}), {"labels.json", "both class 0"});
+  expect_refused(ssv2.with({{"labels.json", R"({"a": null})"}}), {"labels.json", "text or a number in 'a'"});
 }
 
 TEST(Benchmarks, Epic100) {
