@@ -10,6 +10,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+# Half of a small file's compile time goes on the templates that all files share, so files compile in batches.
+option(CMAKE_UNITY_BUILD "Compile each target's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # So that checkouts share the compiler cache.
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
 include(Dependencies)
 include(Components)

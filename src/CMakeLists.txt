@@ -1,5 +1,7 @@
 # Each folder uses only those above it.
 reelmark_component(support LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus indicators::indicators)
+# toml++ is configured by macros that must come before its first include.
+set_source_files_properties(support/toml.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(kernels)
 reelmark_component(net USES support LIBRARIES cpr::cpr PkgConfig::curl)
 reelmark_component(metrics USES support)

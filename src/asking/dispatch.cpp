@@ -1,6 +1,6 @@
 #include "dispatch.hpp"
 #include <condition_variable>
-#include "lane.hpp"
+#include "connection.hpp"
 #include "reelmark/cluster/work_queue.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
@@ -46,7 +46,7 @@ class Dispatcher {
       const Endpoint* endpoint = request->endpoint;
       if (rank >= ranks || routes_.contains(endpoint)) continue;
       Route& route = routes_[endpoint];
-      route.lane.emplace(*endpoint, cache, std::bind_front(&Dispatcher::gives_up, this));
+      route.connection.emplace(*endpoint, cache, std::bind_front(&Dispatcher::gives_up, this));
       senders_ += route.senders = (endpoint->concurrency + ranks - 1 - rank) / ranks;
     }
     if (cluster.world.is_root()) progress_.emplace("asking", "requests", requests.size());
@@ -82,7 +82,7 @@ class Dispatcher {
   };
 
   struct Route {
-    std::optional<Lane> lane;
+    std::optional<Connection> connection;
     std::size_t senders = 0;
     std::deque<Errand> waiting;
   };
@@ -116,7 +116,7 @@ class Dispatcher {
 
   void prepare_batch(Batch batch) {
     std::erase_if(batch, [&](std::size_t request) {
-      const std::string outage = routes_.at(requests_[request]->endpoint).lane->outage();
+      const std::string outage = routes_.at(requests_[request]->endpoint).connection->outage();
       if (!outage.empty()) finish(request, {.failure = outage});
       return !outage.empty();
     });
@@ -190,7 +190,7 @@ class Dispatcher {
       --waiting_;
       changed_.notify_all();
       lock.unlock();
-      if (auto reply = route.lane->ask(*requests_[errand.request], std::move(errand.media)))
+      if (auto reply = route.connection->ask(*requests_[errand.request], std::move(errand.media)))
         finish(errand.request, std::move(*reply));
       lock.lock();
       if (--errand.hold->requests > 0) continue;

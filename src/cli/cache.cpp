@@ -7,7 +7,7 @@
 namespace reelmark {
 namespace {
 
-constexpr const char* usage = R"(Usage: reelmark cache list|verify|prune [options]
+constexpr const char* cache_usage = R"(Usage: reelmark cache list|verify|prune [options]
 
 list shows what the cache holds, the longest unused first. verify reads all of it against its
 checksums. prune removes entries by age or size. Jobs may use the cache meanwhile: they compute
@@ -58,7 +58,7 @@ RunSummary cache(const Names& arguments, const Group& world) {
       "prune: keep what has been used within this time. Default: 1h");
   add("dry-run", po::bool_switch(&dry_run), "prune: only say what would go");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const Arguments parsed(arguments, "of list, verify and prune", usage, options);
+  const Arguments parsed(arguments, "of list, verify and prune", cache_usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
   const std::string& action = parsed.operand();

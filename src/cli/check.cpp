@@ -6,7 +6,7 @@
 namespace reelmark {
 namespace {
 
-constexpr const char* usage = R"(Usage: reelmark check JOB.toml [options]
+constexpr const char* check_usage = R"(Usage: reelmark check JOB.toml [options]
 
 Lists all that is wrong with a job in one pass: its keys, weights and lists, every missing or
 undecodable video, and leaks between training and test. It then prints the plan, what is cached,
@@ -29,7 +29,7 @@ RunSummary check(const Names& arguments, const Group& world) {
     return {.text = as_json ? to_text(report, 2) + '\n' : check_text(report),
             .code = report["ok"] == true ? ExitCode::done : ExitCode::bad_input};
   };
-  return run_with_job(arguments, usage, world, action, own);
+  return run_with_job(arguments, check_usage, world, action, own);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace reelmark {
 namespace {
 
-constexpr const char* usage = R"(Usage: reelmark extract JOB.toml [options]
+constexpr const char* extract_usage = R"(Usage: reelmark extract JOB.toml [options]
 
 Computes the features that the cache lacks, and exports each dataset's as
 OUT/features/<model>/<dataset>.h5, or <dataset>.<view>.h5 for a named view. It prints the paths.
@@ -20,7 +20,7 @@ Command extract_command() {
   return {.name = "extract",
           .summary = "Export features as HDF5",
           .run = [](const Names& arguments, const Group& world) {
-            return run_with_job(arguments, usage, world, extract_job);
+            return run_with_job(arguments, extract_usage, world, extract_job);
           }};
 }
 

@@ -10,7 +10,7 @@
 namespace reelmark {
 namespace {
 
-constexpr const char* usage = R"(Usage: reelmark inspect FILE [options]
+constexpr const char* inspect_usage = R"(Usage: reelmark inspect FILE [options]
 
 Describes a video, a folder of frames, a checkpoint (a safetensors or torch.save file, a Hugging Face
 folder or hf:owner/name) or a feature file. A video is decoded whole, so its frame count is the true one.
@@ -46,7 +46,7 @@ RunSummary inspect_file(const Names& arguments, const Group& /*world*/) {
   add("set", po::value(&overrides)->value_name("KEY=VALUE"),
       "For a video, a view key: the frames that the view takes are listed. For a checkpoint, a model key. "
       "Repeatable");
-  const Arguments parsed(arguments, "file", usage, options);
+  const Arguments parsed(arguments, "file", inspect_usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
   Json description = inspect(parsed.operand(), overrides);

@@ -33,7 +33,7 @@ RunSummary dispatch(const Names& arguments, const Group& world) {
   return command->run({arguments.begin() + 1, arguments.end()}, world);
 }
 
-ExitCode report(const std::exception& error) {
+ExitCode exit_code_for(const std::exception& error) {
   const ExitCode code = exit_code_of(error);
   spdlog::log(code == ExitCode::interrupted ? spdlog::level::warn : spdlog::level::err, "{}", error.what());
   return code;
@@ -47,7 +47,7 @@ ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
     if (world.is_root()) std::cout << summary.text << std::flush;
     return static_cast<ExitCode>(world.broadcast({static_cast<char>(summary.code)})[0]);
   } catch (const std::exception& error) {
-    return report(error);
+    return exit_code_for(error);
   }
 }
 
@@ -62,6 +62,6 @@ int main(int count, char** arguments) {
     const reelmark::MpiRuntime mpi;
     return static_cast<int>(reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world()));
   } catch (const std::exception& error) {
-    return static_cast<int>(reelmark::report(error));
+    return static_cast<int>(reelmark::exit_code_for(error));
   }
 }

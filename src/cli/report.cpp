@@ -6,7 +6,7 @@
 namespace reelmark {
 namespace {
 
-constexpr const char* usage = R"(Usage: reelmark report RUN... [options]
+constexpr const char* report_usage = R"(Usage: reelmark report RUN... [options]
 
 Joins the results of runs in one leaderboard, with a table for each protocol and set of videos.
 RUN is an output folder, a folder of them, or a results file.
@@ -58,7 +58,7 @@ RunSummary report(const Names& arguments, const Group& world) {
       "Default: by the ending of --out, else markdown");
   add("out", po::value(&out)->value_name("FILE|DIR"),
       "Default: stdout. A folder gets report.html, .md, .csv and .tex");
-  const Arguments parsed(arguments, "one or more runs", usage, options, SIZE_MAX);
+  const Arguments parsed(arguments, "one or more runs", report_usage, options, SIZE_MAX);
   if (parsed.help()) return {.text = *parsed.help()};
   if (!world.is_root()) return {};
   return reading_results([&] {

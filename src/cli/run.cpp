@@ -3,7 +3,7 @@
 namespace reelmark {
 namespace {
 
-constexpr const char* usage = R"(Usage: reelmark run JOB.toml [options]
+constexpr const char* run_usage = R"(Usage: reelmark run JOB.toml [options]
 
 Computes the features that the cache lacks, runs the job's evaluations and prints the table.
 results.json, results.csv, report.html and outcomes/ go to the output folder. JOB is a file or the
@@ -24,7 +24,7 @@ Command run_command() {
   return {.name = "run",
           .summary = "Evaluate a job's models on its datasets",
           .run = [](const Names& arguments, const Group& world) {
-            return run_with_job(arguments, usage, world, run_job);
+            return run_with_job(arguments, run_usage, world, run_job);
           }};
 }
 

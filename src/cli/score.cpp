@@ -12,7 +12,7 @@ namespace {
 
 constexpr int score_format = 1;
 
-std::string usage() {
+std::string score_usage() {
   std::string text = R"(Usage: reelmark score TASK --truth FILE --predictions FILE [options]
 
 Scores a prediction file as the benchmark's own evaluator does. What the file omits is counted and
@@ -76,7 +76,7 @@ RunSummary score_files(const Names& arguments, const Group& world) {
   add("all", po::bool_switch(&request.per_video), "Give every break-down, also by video, track or question");
   add("no-intervals", po::bool_switch(&without_intervals), "Leave out the resampling of videos");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const Arguments parsed(arguments, "task", usage(), options);
+  const Arguments parsed(arguments, "task", score_usage(), options);
   if (parsed.help()) return {.text = *parsed.help()};
   if (!world.is_root()) return {};
 

@@ -13,7 +13,7 @@
 namespace reelmark {
 namespace {
 
-constexpr double extraction_rate = 24;
+constexpr double charades_frame_rate = 24;
 
 int label_in(const std::string& code, const std::string& place) {
   const auto label =
@@ -25,7 +25,7 @@ int label_in(const std::string& code, const std::string& place) {
 }
 
 // "c008 Opening a door".
-Names read_classes(const Setting& settings, Listing& listing) {
+Names read_charades_classes(const Setting& settings, Listing& listing) {
   Names classes;
   while (classes.size() < charades_classes) classes.push_back(fmt::format("c{:03}", classes.size()));
   if (const std::optional<fs::path> file = find_list(settings, {"Charades_v1_classes.txt"})) {
@@ -75,7 +75,7 @@ std::vector<Video> read_charades_list(const fs::path& file) {
 
 Dataset read_charades_dataset(const Setting& settings) {
   const fs::path folder = annotations_folder(settings);
-  const double rate = folder_rate(settings, extraction_rate);
+  const double rate = folder_rate(settings, charades_frame_rate);
   const VideoFinder finder(videos_folder(settings, folder));
 
   Listing listing;
@@ -102,10 +102,10 @@ Dataset read_charades_dataset(const Setting& settings) {
     }
   }
   return listing.finish({.source = folder,
-                         .classes = read_classes(settings, listing),
+                         .classes = read_charades_classes(settings, listing),
                          .benchmark = "charades",
                          .multi_label = true,
-                         .frame_rate = extraction_rate});
+                         .frame_rate = charades_frame_rate});
 }
 
 }  // namespace reelmark

@@ -12,9 +12,9 @@
 namespace reelmark {
 namespace {
 
-constexpr double extraction_rate = 60;
+constexpr double epic_frame_rate = 60;
 
-Names read_classes(const Setting& settings, const std::string& kind, std::size_t count, Listing& listing) {
+Names read_epic100_classes(const Setting& settings, const std::string& kind, std::size_t count, Listing& listing) {
   Names classes = numbered_classes(count);
   if (const std::optional<fs::path> file = find_list(settings, {"EPIC_100_" + kind + "_classes.csv"})) {
     listing.read(read_csv_records(*file, {"id", "key"}, listing.problems()), [&](const CsvRecord& row) {
@@ -64,10 +64,10 @@ Segment numbered_segment(const CsvRecord& row, double rate) {
 Dataset read_epic100_dataset(const Setting& settings) {
   const fs::path folder = annotations_folder(settings);
   const std::string target = settings.choice_or("target", "verb", {"verb", "noun", "action"});
-  const double rate = folder_rate(settings, extraction_rate);
+  const double rate = folder_rate(settings, epic_frame_rate);
   Listing listing;
-  const Names verbs = read_classes(settings, "verb", 97, listing);
-  const Names nouns = read_classes(settings, "noun", 300, listing);
+  const Names verbs = read_epic100_classes(settings, "verb", 97, listing);
+  const Names nouns = read_epic100_classes(settings, "noun", 300, listing);
   const VideoFinder finder(videos_folder(settings, folder));
   const auto action_in = [&](const CsvRecord& row) {
     const int verb = number_in(row["verb_class"], verbs.size(), "verb_class", row.place);
@@ -112,7 +112,7 @@ Dataset read_epic100_dataset(const Setting& settings) {
   return listing.finish({.source = folder,
                          .classes = target == "action" ? action_names : parts,
                          .benchmark = "epic100_" + target,
-                         .frame_rate = extraction_rate});
+                         .frame_rate = epic_frame_rate});
 }
 
 }  // namespace reelmark

@@ -31,7 +31,7 @@ constexpr auto subsets = std::to_array<Subset>({{"gym99", 99, 0, 98},
                                                 {"ub_s1", 99, 74, 88}});
 
 // "Clabel: 7; set: 21; Glabel: 68; (FX) a leap". The number stays in the name, since descriptions repeat.
-Names read_classes(const Setting& settings, const Subset& subset, Listing& listing) {
+Names read_finegym_classes(const Setting& settings, const Subset& subset, Listing& listing) {
   Names classes = numbered_classes(subset.of);
   if (const auto file = find_list(settings, {fmt::format("gym{}_categories.txt", subset.of)})) {
     listing.read(placed_lines(*file), [&](const Line& line) {
@@ -113,7 +113,7 @@ Dataset read_finegym_dataset(const Setting& settings) {
     });
   }
   return listing.finish({.source = annotations_folder(settings),
-                         .classes = read_classes(settings, subset, listing),
+                         .classes = read_finegym_classes(settings, subset, listing),
                          .benchmark = std::string(subset.name)});
 }
 

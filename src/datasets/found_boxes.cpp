@@ -9,7 +9,7 @@ namespace {
 // Detectors overshoot the frame a little. Beyond this, the numbers are in other units.
 constexpr double most_overshoot = 0.5;
 
-double number_in(const CsvRecord& row, std::string_view column) {
+double box_number(const CsvRecord& row, std::string_view column) {
   std::string text = row[column];
   std::ranges::replace(text, ',', '.');
   const std::optional<double> number = parse_number<double>(text);
@@ -30,7 +30,7 @@ int whole_in(const CsvRecord& row, std::string_view column) {
 }
 
 double share_in(const CsvRecord& row, std::string_view column) {
-  const double share = number_in(row, column);
+  const double share = box_number(row, column);
   if (share < -most_overshoot || share > 1 + most_overshoot)
     fail<InputError>("{}: {} is {}; expected a share of the frame from 0 to 1, not pixels", row.place, column,
                      row[column]);
@@ -43,7 +43,7 @@ FoundBox box_in(const CsvRecord& row, const PerceptionVideo& video) {
                                .top = share_in(row, "y1"),
                                .right = share_in(row, "x2"),
                                .bottom = share_in(row, "y2")},
-                       .score = row["score"].empty() ? 1 : number_in(row, "score")};
+                       .score = row["score"].empty() ? 1 : box_number(row, "score")};
   if (found.box.right < found.box.left || found.box.bottom < found.box.top)
     fail<InputError>("{}: x2 or y2 is less than x1 or y1; they are the far corner, not a size", row.place);
   if (video.frames > 0 && found.frame >= video.frames)

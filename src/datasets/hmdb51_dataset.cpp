@@ -27,7 +27,7 @@ std::map<std::string, fs::path> lists_by_class(const Setting& settings, int fold
 }
 
 // A clip is named <source>_<class>_<tags>. The publisher keeps a source in one split within each class only.
-std::string group_of(const std::string& clip, const std::string& action) {
+std::string source_video_of(const std::string& clip, const std::string& action) {
   const std::size_t end = clip.rfind('_' + action + '_');
   return end == std::string::npos ? "" : action + '/' + clip.substr(0, end);
 }
@@ -58,7 +58,7 @@ Dataset read_hmdb51_dataset(const Setting& settings) {
                    .path = finder.find_in_class(path, numbers, line.place),
                    .label = numbers.at(action, line.place),
                    .split = use == 1 ? Split::train : Split::test,
-                   .group = group_of(clip, action)};
+                   .group = source_video_of(clip, action)};
     });
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "hmdb51", .fold = fold});

@@ -21,7 +21,7 @@ std::string without_brackets(std::string text) {
   return text;
 }
 
-Names read_classes(const fs::path& file) {
+Names read_ssv2_classes(const fs::path& file) {
   constexpr std::size_t published_classes = 174;
   const auto parsed = std::make_shared<const JsonFile>(file);
   const JsonRecord labels{.place = file.string(), .fields = parsed->root(), .file = parsed};
@@ -46,7 +46,7 @@ Names read_classes(const fs::path& file) {
 Dataset read_ssv2_dataset(const Setting& settings) {
   const fs::path folder = annotations_folder(settings);
   const fs::path labels = require_list(settings, names_for("labels"));
-  const Names classes = read_classes(labels);
+  const Names classes = read_ssv2_classes(labels);
   const ClassNumbers numbers(classes, labels.filename().string());
   // Listing 220,000 files takes about as long as parsing their records.
   const std::shared_future finder =

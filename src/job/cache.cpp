@@ -22,7 +22,7 @@ std::uintmax_t bytes_in(const std::vector<CacheEntry>& entries) {
   return bytes;
 }
 
-Json describe(const char* action, const fs::path& cache, const std::vector<CacheEntry>& entries) {
+Json describe_entries(const char* action, const fs::path& cache, const std::vector<CacheEntry>& entries) {
   Json report = {{"format", 1},
                  {"action", action},
                  {"cache", cache.string()},
@@ -48,7 +48,7 @@ std::optional<std::string> damage_of(const CacheEntry& entry, const fs::path& fi
 
 }  // namespace
 
-Json list_cache(const fs::path& cache) { return describe("list", cache, entries_of(cache)); }
+Json list_cache(const fs::path& cache) { return describe_entries("list", cache, entries_of(cache)); }
 
 Json verify_cache(const fs::path& cache, bool repair) {
   const std::vector<CacheEntry> entries = entries_of(cache);
@@ -79,7 +79,7 @@ Json verify_cache(const fs::path& cache, bool repair) {
 Json prune_cache(const fs::path& cache, const Pruning& rules, bool dry_run) {
   const std::vector<CacheEntry> all = entries_of(cache);
   const std::vector<CacheEntry> chosen = entries_to_prune(all, rules);
-  Json report = describe("prune", cache, chosen);
+  Json report = describe_entries("prune", cache, chosen);
   const std::uintmax_t left = bytes_in(all) - bytes_in(chosen);
   report.update({{"dry_run", dry_run},
                  {"bytes", bytes_in(chosen) + remove_leftovers(cache, dry_run)},

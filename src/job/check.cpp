@@ -113,7 +113,7 @@ Json describe_features(const Plan& plan) {
   return features;
 }
 
-Json describe(const Plan& plan, std::vector<Finding> found) {
+Json describe_plan(const Plan& plan, std::vector<Finding> found) {
   Json report = {{"format", 1}, {"plan", describe_units(plan)}, {"features", describe_features(plan)}};
   for (const char* key : {"flops", "bytes"}) {
     double total = 0;
@@ -167,7 +167,7 @@ Json examine(const RunOptions& options, const Group& world) {
     for (const std::string& text : problems) found.push_back({.text = text});
   }
   for (const Source& source : plan.sources) add_findings(plan, source, found);
-  Json report = describe(plan, std::move(found));
+  Json report = describe_plan(plan, std::move(found));
   report["requests"] = requests;
   return report;
 }

@@ -12,7 +12,7 @@
 namespace reelmark {
 namespace {
 
-Json describe_video(const fs::path& path, const Setting& settings) {
+Json inspect_video(const fs::path& path, const Setting& settings) {
   settings.allow_keys(View::keys());
   const std::unique_ptr<FrameReader> reader = open_video({.path = path});
   const double fps = reader->survey().fps;
@@ -64,7 +64,7 @@ Json inspect(const std::string& target, const Names& overrides) {
   if (is_checkpoint(path)) return describe_checkpoint(path, settings);
   if (!fs::is_directory(path) && is_hdf5_file(path)) return describe_feature_file(path);
   try {
-    return describe_video(path, settings);
+    return inspect_video(path, settings);
   } catch (const VideoError& error) {
     fail<InputError>("{}: {}", target, error.what());
   }

@@ -15,7 +15,7 @@
 namespace reelmark {
 namespace {
 
-constexpr std::size_t lookup_threads = 8;
+constexpr std::size_t track_lookup_threads = 8;
 
 // Trokens' authors name a file as its video, up to the first dot, and Kinetics' by the YouTube id alone.
 // Videos that share a name need the folders of their ids too.
@@ -40,7 +40,7 @@ Json find_track_files(const Demand& demand, const std::vector<std::size_t>& vide
   const fs::path folder = demand.source->tracks_folder();
   std::vector<Identity> identities(videos.size());
   std::vector<std::string> causes(videos.size());
-  parallel_for(videos.size(), lookup_threads, [&](std::size_t i) {
+  parallel_for(videos.size(), track_lookup_threads, [&](std::size_t i) {
     try {
       tracked.files[videos[i]] = find_track_file(folder, demand.source->dataset.videos[videos[i]]);
       identities[i] = memo.hash({&tracked.files[videos[i]], 1});

@@ -21,7 +21,7 @@ const VitKeys openai_keys = {.patches = "conv1",
                              .time_table = "temporal_positional_embedding",
                              .first_norm = "ln_pre"};
 
-const VitKeys transformers_keys = {.patches = "embeddings.patch_embedding",
+const VitKeys clip_transformers_keys = {.patches = "embeddings.patch_embedding",
                                    .blocks = "encoder.layers.",
                                    .attention_norm = "layer_norm1",
                                    .attention = "self_attn",
@@ -57,10 +57,10 @@ void take_embedding(Parameters& weights, const VitKeys& keys, Vit& vit) {
   vit.take_view(weights.config(), steps * vit.sizes.tubelet, static_cast<int>(side * patch));
 }
 
-std::unique_ptr<VideoNetwork> build(Parameters& weights) {
+std::unique_ptr<VideoNetwork> build_clip(Parameters& weights) {
   const bool by_transformers =
-      weights.has(transformers_keys.class_token) || weights.has("pre_layrnorm.weight");
-  const VitKeys& keys = by_transformers ? transformers_keys : openai_keys;
+      weights.has(clip_transformers_keys.class_token) || weights.has("pre_layrnorm.weight");
+  const VitKeys& keys = by_transformers ? clip_transformers_keys : openai_keys;
   Vit vit{.mean_pooling = false,
           .tuned_keys = &openai_keys,
           .tuned_last_norm = "ln_post",
@@ -107,7 +107,7 @@ Architecture clip_architecture() {
           .layouts = {{.name = "clip",
                        .colours = "channels = 'rgb'\nmean = [0.48145466, 0.4578275, 0.40821073]\n"
                                   "std = [0.26862954, 0.26130258, 0.27577711]"}},
-          .build = build};
+          .build = build_clip};
 }
 
 }  // namespace reelmark

@@ -9,19 +9,19 @@
 namespace reelmark {
 namespace {
 
-std::string amount(const Json& entry, const char* key, std::string_view unit) {
+std::string amount_at(const Json& entry, const char* key, std::string_view unit) {
   const double value = entry.value(key, 0.0);
-  return value == 0 ? "-" : reelmark::amount(value, unit);
+  return value == 0 ? "-" : amount(value, unit);
 }
 
-std::string sweep_point(const Json& plan, const Json& unit) {
+std::string unit_sweep_point(const Json& plan, const Json& unit) {
   std::vector<const Json*> others;
   for (const Json& other : plan) {
     if (other["evaluation"] == unit["evaluation"] && other["model"] == unit["model"] &&
         other["dataset"] == unit["dataset"])
       others.push_back(&other["settings"]);
   }
-  return reelmark::sweep_point(unit["settings"], others);
+  return sweep_point(unit["settings"], others);
 }
 
 std::string plan_table(const Json& plan) {
@@ -30,8 +30,8 @@ std::string plan_table(const Json& plan) {
   for (const Json& unit : plan) {
     lines.push_back({unit["evaluation"], unit["task"], unit["model"], unit["dataset"],
                      to_text(unit["videos"]), unit["settings"].value("recipe", "-"),
-                     unit.value("cached", false) ? "cached" : amount(unit, "flops", "FLOP"),
-                     amount(unit, "bytes", "B"), sweep_point(plan, unit)});
+                     unit.value("cached", false) ? "cached" : amount_at(unit, "flops", "FLOP"),
+                     amount_at(unit, "bytes", "B"), unit_sweep_point(plan, unit)});
   }
   return plan.empty() ? "" : "plan: " + counted(plan.size(), "row") + '\n' + aligned(lines) + '\n';
 }
@@ -40,7 +40,7 @@ std::string features_table(const Json& features) {
   std::vector<Names> lines = {{"model", "view", "cached", "to compute", "compute", "disk"}};
   for (const Json& entry : features) {
     lines.push_back({entry["model"], view_cell(entry["view"]), to_text(entry["cached"]),
-                     to_text(entry["missing"]), amount(entry, "flops", "FLOP"), amount(entry, "bytes", "B")});
+                     to_text(entry["missing"]), amount_at(entry, "flops", "FLOP"), amount_at(entry, "bytes", "B")});
   }
   return features.empty() ? "" : "features, in videos\n" + aligned(lines) + '\n';
 }
@@ -59,8 +59,8 @@ std::string check_text(const Json& report) {
   std::string text = plan_table(report["plan"]) + features_table(report["features"]) +
                      requests_table(report.value("requests", Json::array()));
   if (report["total"]["flops"] > 0) {
-    text += fmt::format("needs {} and {} of disk\n\n", amount(report["total"], "flops", "FLOP"),
-                        amount(report["total"], "bytes", "B"));
+    text += fmt::format("needs {} and {} of disk\n\n", amount_at(report["total"], "flops", "FLOP"),
+                        amount_at(report["total"], "bytes", "B"));
   }
   std::map<std::string, std::size_t> counts;
   for (const Json& problem : report["problems"]) {

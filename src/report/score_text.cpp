@@ -7,7 +7,7 @@ namespace reelmark {
 
 namespace {
 
-std::string cell(std::string_view name, const Json& value) {
+std::string score_cell(std::string_view name, const Json& value) {
   if (value.is_number_integer() || value.is_string()) return to_plain_text(value);
   return value.is_null() || std::isnan(value.get<double>()) ? "undefined" : figure(name, value, 2);
 }
@@ -22,7 +22,7 @@ std::string breakdown_text(const std::string& title, const Json& rows, const std
   }
   for (const Json& row : rows) {
     lines.emplace_back();
-    for (std::size_t i = 0; i < keys.size(); ++i) lines.back().push_back(cell(lines[0][i], row.at(keys[i])));
+    for (std::size_t i = 0; i < keys.size(); ++i) lines.back().push_back(score_cell(lines[0][i], row.at(keys[i])));
   }
   return aligned(lines);
 }
@@ -35,9 +35,9 @@ std::string score_text(const Json& report, std::size_t most_rows) {
   for (const Json& name : report["correct"]) text += ", with " + to_plain_text(name) + " corrected";
   std::vector<Names> lines;
   for (const auto& [name, metric] : report["metrics"].items()) {
-    lines.push_back({name, cell(name, metric["value"])});
-    lines.back().push_back(metric["low"] < metric["high"] ? fmt::format("[{}, {}]", cell(name, metric["low"]),
-                                                                        cell(name, metric["high"]))
+    lines.push_back({name, score_cell(name, metric["value"])});
+    lines.back().push_back(metric["low"] < metric["high"] ? fmt::format("[{}, {}]", score_cell(name, metric["low"]),
+                                                                        score_cell(name, metric["high"]))
                                                           : "");
   }
   for (const auto& [name, count] : report["counts"].items()) {

@@ -22,7 +22,7 @@ std::size_t label_in(const JsonView& value, const Labels& labels) {
                            advice.size() < 200 ? advice : "expected a name such as '" + known[0] + "'"));
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
   ActivityNetTruth truth = read_activitynet_truth(request.truth[0]);
   std::set<Split> annotated;
   for (const UntrimmedVideo& video : truth.videos) {
@@ -67,7 +67,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
       roster.tick(video);
     for (const JsonView& entry : list.items()) {
       const auto [start, end] = entry.at("segment").numbers<2>();
-      const Detection detection{
+      const ScoredSegment detection{
           .score = entry.at("score").number(), .video = video, .when = {.start = start, .end = end}};
       classes[label_in(entry.at("label"), labels)].detections.push_back(detection);
       hints.see(detection.when, seconds[video], name);
@@ -93,7 +93,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
 }  // namespace
 
 Scorer activitynet_scorer() {
-  return {.name = "activitynet", .metrics = {"map"}, .defects = {zero_length_defect()}, .read = read};
+  return {.name = "activitynet", .metrics = {"map"}, .defects = {zero_length_defect()}, .read = load_activitynet};
 }
 
 }  // namespace reelmark

@@ -24,7 +24,7 @@ void keep_best(std::vector<BoxGuess>& guesses) {
 }
 
 // Whether a weaker guess comes before a stronger one of the same true box, and so takes it.
-bool order_matters(const Keyframe& frame) {
+bool order_matters(const ScoredKeyframe& frame) {
   std::vector<std::optional<double>> first_scores(frame.truth.size());
   for (const BoxGuess& guess : frame.guesses) {
     if (guess.target < 0) continue;
@@ -35,7 +35,7 @@ bool order_matters(const Keyframe& frame) {
   return false;
 }
 
-void match(const Keyframe& frame, bool slowfast, Defects& defects, std::vector<RankedClass>& classes) {
+void match_keyframe(const ScoredKeyframe& frame, bool slowfast, Defects& defects, std::vector<RankedClass>& classes) {
   for (const LabelledBox& box : frame.truth) classes[box.label].truth.push_back(frame.video);
   std::vector<BoxGuess> guesses = frame.guesses;
   if (!slowfast && guesses.size() > most_rows && !defects.corrected("row_cap")) keep_best(guesses);
@@ -51,9 +51,9 @@ void match(const Keyframe& frame, bool slowfast, Defects& defects, std::vector<R
   }
 }
 
-Tally tally(const Keyframes& keyframes, bool slowfast, std::size_t threads, Defects& defects) {
+Tally tally_ava(const Keyframes& keyframes, bool slowfast, std::size_t threads, Defects& defects) {
   std::vector<RankedClass> classes(keyframes.classes.size());
-  for (const Keyframe& frame : keyframes.frames) match(frame, slowfast, defects, classes);
+  for (const ScoredKeyframe& frame : keyframes.frames) match_keyframe(frame, slowfast, defects, classes);
   parallel_for(classes.size(), threads, [&](std::size_t label) {
     classes[label].guesses.shrink_to_fit();
     rank_later_first(classes[label].guesses);
@@ -70,11 +70,11 @@ Tally tally(const Keyframes& keyframes, bool slowfast, std::size_t threads, Defe
   return tally;
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_ava(const ScoreRequest& request, Notes& notes) {
   Keyframes keyframes = read_keyframes(request, notes);
   Reading reading{.videos = keyframes.videos};
   reading.tally =
-      std::bind_front(tally, std::move(keyframes), request.evaluator == "slowfast", request.threads);
+      std::bind_front(tally_ava, std::move(keyframes), request.evaluator == "slowfast", request.threads);
   return reading;
 }
 
@@ -91,7 +91,7 @@ Scorer ava_scorer() {
           .options = {"label-map", "exclude"},
           .has_splits = false,
           .joins_truth = true,
-          .read = read};
+          .read = load_ava};
 }
 
 }  // namespace reelmark

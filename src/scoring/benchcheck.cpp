@@ -123,7 +123,7 @@ class Standing {
   std::size_t count_ = 0;
 };
 
-Tally tally(const std::vector<Item>& items, const Roster& roster, const Run& seen, const Run& blind) {
+Tally tally_benchcheck(const std::vector<Item>& items, const Roster& roster, const Run& seen, const Run& blind) {
   std::map<std::string, std::map<std::string, Standing>> parts;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const Item& item = items[i];
@@ -162,7 +162,7 @@ void note_replies(const Run& run, const std::string& prefix, Notes& notes) {
               "they count as wrong");
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_benchcheck(const ScoreRequest& request, Notes& notes) {
   const std::vector<Item> items = read_items(request.truth);
   const Run seen = read_run(request, false, items);
   const Run blind =
@@ -196,7 +196,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
     notes.warn(unpaired, "item", "without a blind reply", "they are left out of blind and gain");
   }
   const Roster roster(videos, request, "items");
-  return settled_reading(roster.ids(), tally(items, roster, seen, blind));
+  return settled_reading(roster.ids(), tally_benchcheck(items, roster, seen, blind));
 }
 
 }  // namespace
@@ -212,7 +212,7 @@ Scorer benchcheck_scorer() {
           .signed_metrics = {"gain"},
           .has_splits = false,
           .joins_truth = true,
-          .read = read};
+          .read = load_benchcheck};
 }
 
 }  // namespace reelmark

@@ -68,7 +68,7 @@ std::vector<Values> read_scores(const ScoreRequest& request, Roster& roster, Not
 }
 
 // `rows` are in the truth's order, which settles equal scores.
-Tally tally(const std::vector<Row>& rows, bool slowfast, Defects& defects) {
+Tally tally_charades(const std::vector<Row>& rows, bool slowfast, Defects& defects) {
   std::vector<RankedClass> classes(charades_classes);
   for (const Row& row : rows) {
     const bool sunk = !slowfast && row.labels.empty() && !defects.corrected("empty_videos");
@@ -108,7 +108,7 @@ Tally tally(const std::vector<Row>& rows, bool slowfast, Defects& defects) {
   return {.measure = std::move(measure), .breakdowns = {{"class", std::move(by_class)}}};
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_charades(const ScoreRequest& request, Notes& notes) {
   const std::vector<Video> truth = read_charades_list(request.truth[0]);
   Names ids;
   for (const Video& video : truth) ids.push_back(video.id);
@@ -123,7 +123,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
     if (roster.ticked(*index)) row.scores = scores[*index];
   }
   return {.videos = roster.ids(),
-          .tally = std::bind_front(tally, std::move(rows), request.evaluator == "slowfast")};
+          .tally = std::bind_front(tally_charades, std::move(rows), request.evaluator == "slowfast")};
 }
 
 }  // namespace
@@ -136,7 +136,7 @@ Scorer charades_scorer() {
                        .effect = "ranks a video without actions last, whatever its scores"},
                       {.name = "absent_classes", .effect = "has no mean if a class has no positive video"}},
           .has_splits = false,
-          .read = read};
+          .read = load_charades};
 }
 
 }  // namespace reelmark

@@ -83,7 +83,7 @@ std::size_t place_among(std::vector<Candidate>& candidates, const std::string& l
 }
 
 // `has_five` is whether the predictions rank enough labels for top5.
-Tally tally(const Names& labels, const std::vector<std::size_t>& places, bool has_five) {
+Tally tally_classification(const Names& labels, const std::vector<std::size_t>& places, bool has_five) {
   Means means(2);
   Breakdown by_class;
   std::map<std::string, Means> classes;
@@ -105,7 +105,7 @@ Tally tally(const Names& labels, const std::vector<std::size_t>& places, bool ha
   return {.measure = std::move(measure), .breakdowns = {{"class", by_class.rows()}}};
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_classification(const ScoreRequest& request, Notes& notes) {
   VideoTable truth(request.truth[0]);
   const std::size_t column = truth.column("label");
   std::set<std::string> classes;
@@ -152,13 +152,13 @@ Reading read(const ScoreRequest& request, Notes& notes) {
     longest = std::max(longest, candidates[video].size());
   }
   return settled_reading(roster.ids(),
-                         tally(labels, places, longest >= std::min<std::size_t>(5, classes.size())));
+                         tally_classification(labels, places, longest >= std::min<std::size_t>(5, classes.size())));
 }
 
 }  // namespace
 
 Scorer classification_scorer() {
-  return {.name = "classification", .metrics = {"accuracy", "top5", "mean_per_class"}, .read = read};
+  return {.name = "classification", .metrics = {"accuracy", "top5", "mean_per_class"}, .read = load_classification};
 }
 
 }  // namespace reelmark

@@ -68,7 +68,7 @@ class KeyframeReader {
 
  private:
   struct Entry {
-    Keyframe frame;
+    ScoredKeyframe frame;
     bool in_truth = false;
     const Path* file = nullptr;
     std::vector<Box> boxes;            // The true ones, of any class.

@@ -23,7 +23,7 @@ struct BoxGuess {
   int target = no_target;  // The true box of its class that it overlaps most, if that is by half or more.
 };
 
-struct Keyframe {
+struct ScoredKeyframe {
   std::size_t video = 0;  // The roster's size for a video outside it.
   std::vector<LabelledBox> truth;
   std::vector<BoxGuess> guesses;  // In the file's order.
@@ -32,7 +32,7 @@ struct Keyframe {
 struct Keyframes {
   Names videos;
   std::vector<std::pair<int, std::string>> classes;  // Ids and names.
-  std::vector<Keyframe> frames;                      // In the order of their first predictions.
+  std::vector<ScoredKeyframe> frames;                      // In the order of their first predictions.
 };
 
 // Throws InputError.

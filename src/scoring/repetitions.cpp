@@ -49,7 +49,7 @@ Counts read_truth(const ScoreRequest& request, Notes& notes) {
   return counts;
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_repetitions(const ScoreRequest& request, Notes& notes) {
   const Counts truth = read_truth(request, notes);
   Names ids;
   for (const auto& [id, count] : truth) ids.push_back(id);
@@ -95,7 +95,7 @@ Scorer repetition_scorer() {
           .metrics = {"relative_error", "off_by_one"},
           .error_metrics = {"relative_error"},
           .joins_truth = true,
-          .read = read};
+          .read = load_repetitions};
 }
 
 }  // namespace reelmark

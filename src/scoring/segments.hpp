@@ -6,7 +6,7 @@
 // Temporal localisation, as ActivityNet scores it and the Perception Test after it.
 namespace reelmark {
 
-struct Detection {
+struct ScoredSegment {
   double score = 0;
   std::size_t video = 0;  // The roster's size for a video outside it.
   Segment when;
@@ -15,7 +15,7 @@ struct Detection {
 struct SegmentClass {
   std::string name;
   std::optional<int> id;
-  std::vector<Detection> detections;  // In the file's order.
+  std::vector<ScoredSegment> detections;  // In the file's order.
 };
 
 // `truth` has each video's events, whose labels are places in `classes`. The break-downs are by threshold

@@ -71,7 +71,7 @@ void check_queries(const JsonView& listed, const std::vector<Query>& queries) {
   }
 }
 
-PointCounts count_video(const Tracks& truth, const JsonView& entry, bool strided, PlaceHints& hints) {
+PointCounts count_tapvid_video(const Tracks& truth, const JsonView& entry, bool strided, PlaceHints& hints) {
   const Tracks predicted = tracks_in(entry, "tracks", tracking_side);
   const std::vector<Query> queries = queries_of(truth, strided);
   if (predicted.size() != queries.size()) {
@@ -104,7 +104,7 @@ PointCounts count_video(const Tracks& truth, const JsonView& entry, bool strided
   return counts;
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_tapvid(const ScoreRequest& request, Notes& notes) {
   const bool strided = request.mode == "strided";
   if (!strided && !request.mode.empty() && request.mode != "first")
     fail<InputError>("--mode {}: expected first or strided", request.mode);
@@ -124,7 +124,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
     roster.tick(*video);
     const Tracks tracks = tracks_in(truth.root().at(id), "points", 1);
     for (const auto& [track, frame] : queries_of(tracks, false)) true_places.see(tracks[track][frame].point);
-    const PointCounts& counts = videos[*video].emplace(count_video(tracks, entry, strided, hints));
+    const PointCounts& counts = videos[*video].emplace(count_tapvid_video(tracks, entry, strided, hints));
     agreement += counts.pairs - 2 * (counts.visible + counts.predicted_visible - 2 * counts.both_visible);
   }
   roster.count_omitted(notes, omission_outcome(request));
@@ -145,7 +145,7 @@ Scorer tapvid_scorer() {
           .defects = {omissions_defect()},
           .options = {"mode"},
           .has_splits = false,
-          .read = read};
+          .read = load_tapvid};
 }
 
 }  // namespace reelmark

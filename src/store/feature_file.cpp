@@ -181,7 +181,7 @@ Names number_classes(std::vector<int>& labels) {
 }
 
 template <class Read>
-auto reading(const fs::path& path, Read read, bool steps = false) {
+auto reading_features(const fs::path& path, Read read, bool steps = false) {
   if (!is_hdf5_file(path)) fail<InputError>("{}: not an HDF5 file", path.string());
   try {
     return read(FeatureFile(path, steps));
@@ -198,7 +198,7 @@ bool is_hdf5_file(const fs::path& file) {
 }
 
 Dataset read_feature_list(const fs::path& file) {
-  return reading(file, [&](const FeatureFile& features) {
+  return reading_features(file, [&](const FeatureFile& features) {
     constexpr std::size_t most_classes = INT_MAX;
     Names classes = features.has("classes") ? features.strings("classes") : Names{};
     const std::size_t rows = features.per_video("ids").getElementCount();
@@ -234,7 +234,7 @@ Dataset read_feature_list(const fs::path& file) {
 }
 
 Matrix read_mean_features(const fs::path& file, std::span<const std::size_t> rows) {
-  return reading(file, [&](const FeatureFile& features) { return features.means(rows, 1); });
+  return reading_features(file, [&](const FeatureFile& features) { return features.means(rows, 1); });
 }
 
 Steps read_steps(const fs::path& file, std::span<const std::size_t> rows) {
@@ -242,7 +242,7 @@ Steps read_steps(const fs::path& file, std::span<const std::size_t> rows) {
     features.per_video("ids");
     return Steps{.values = features.means(rows, features.steps()), .count = features.steps()};
   };
-  return reading(file, read, true);
+  return reading_features(file, read, true);
 }
 
 Json describe_feature_file(const fs::path& file) {
@@ -254,7 +254,7 @@ Json describe_feature_file(const fs::path& file) {
   for (const Split split : {Split::train, Split::val, Split::test}) {
     json["splits"][name_of(split)] = std::ranges::count(dataset.videos, split, &Video::split);
   }
-  return reading(file, [&](const FeatureFile& features) {
+  return reading_features(file, [&](const FeatureFile& features) {
     json["failed"] = features.has("failed") ? features.strings("failed") : Names{};
     for (const char* array : {"features", "steps"}) {
       if (features.has(array)) json[array] = features.file().getDataSet(array).getDimensions();

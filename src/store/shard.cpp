@@ -38,7 +38,7 @@ void write_array(HighFive::Group group, const std::string& name, std::span<const
 }
 
 template <class Read>
-auto reading(const fs::path& file, Read read) {
+auto reading_shard(const fs::path& file, Read read) {
   try {
     return read();
   } catch (const HighFive::Exception& error) {
@@ -105,7 +105,7 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
 
 ShardContents read_shard_contents(const fs::path& file) {
   const std::scoped_lock lock(one_at_a_time);
-  return reading(file, [&] {
+  return reading_shard(file, [&] {
     const HighFive::File shard = open_hdf5(file);
     require_format(file, shard.getAttribute("format").read<int>(), shard_format);
     ShardContents contents{.arrays = shard.getGroup("arrays").listObjectNames(),
@@ -123,9 +123,9 @@ ShardContents read_shard_contents(const fs::path& file) {
 void read_shard_rows(const fs::path& file, const std::string& array, std::span<const ShardRow> rows,
                      const std::function<void(std::size_t, const Matrix&)>& visit) {
   const std::scoped_lock lock(one_at_a_time);
-  const ArrayReader reader = reading(file, [&] { return ArrayReader(file, array); });
+  const ArrayReader reader = reading_shard(file, [&] { return ArrayReader(file, array); });
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::optional<Matrix> values = reading(file, [&] { return reader.read(rows[i]); });
+    const std::optional<Matrix> values = reading_shard(file, [&] { return reader.read(rows[i]); });
     if (!values) fail<DamagedShard>("{}: row {} does not match its checksum", file.string(), rows[i].row);
     visit(i, *values);
   }

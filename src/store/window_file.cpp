@@ -15,7 +15,7 @@ namespace {
 constexpr const char* step_attribute = "window_step";
 
 template <class Read>
-auto reading(const fs::path& file, Read read) {
+auto reading_windows(const fs::path& file, Read read) {
   try {
     return read(open_hdf5(file));
   } catch (const HighFive::Exception& error) {
@@ -30,7 +30,7 @@ WindowFile::WindowFile(fs::path file) : file_(std::move(file)) {
     if (!holds) fail<InputError>("{}: {}", file_.string(), cause);
   };
   require(is_hdf5_file(file_), "is neither a folder of .npy files nor an HDF5 file");
-  reading(file_, [&](const HighFive::File& opened) {
+  reading_windows(file_, [&](const HighFive::File& opened) {
     for (const std::string name : {"windows", "offsets", "ids"})
       require(opened.exist(name), "/" + name + " is missing");
     if (opened.hasAttribute("format") &&
@@ -63,7 +63,7 @@ Json WindowFile::describe() const {
 Matrix WindowFile::read(std::size_t video) const {
   Matrix windows(offsets_[video + 1] - offsets_[video], width_);
   if (windows.rows == 0) fail<InputError>("{}: /windows has no row for {}", file_.string(), ids_[video]);
-  reading(file_, [&](const HighFive::File& opened) {
+  reading_windows(file_, [&](const HighFive::File& opened) {
     opened.getDataSet("windows")
         .select({static_cast<std::size_t>(offsets_[video]), 0}, {windows.rows, width_})
         .read_raw(windows.values.data(), HighFive::create_datatype<float>());
@@ -74,7 +74,7 @@ Matrix WindowFile::read(std::size_t video) const {
 }
 
 bool holds_only_windows(const fs::path& file) {
-  return is_hdf5_file(file) && reading(file, [](const HighFive::File& opened) {
+  return is_hdf5_file(file) && reading_windows(file, [](const HighFive::File& opened) {
            return opened.exist("windows") && !opened.exist("features") && !opened.exist("steps");
          });
 }

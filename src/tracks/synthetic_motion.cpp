@@ -16,7 +16,7 @@ namespace reelmark {
 namespace {
 
 using std::numbers::pi;
-using Point = std::complex<double>;
+using Position = std::complex<double>;
 
 constexpr int side = 64;
 constexpr int frames = 8;
@@ -41,7 +41,7 @@ class Scene {
     for (std::size_t plane = 0; plane < 3; ++plane) {
       for (const Wave& wave : waves_.at(plane))
         colour.at(plane) +=
-            20 * std::sin(((Point(x, y) - shifts_.at(frame)) * wave.slope).real() + wave.phase);
+            20 * std::sin(((Position(x, y) - shifts_.at(frame)) * wave.slope).real() + wave.phase);
     }
     return colour;
   }
@@ -52,9 +52,9 @@ class Scene {
     std::vector<double> values;
     for (int point = 0; point < points_across * points_across; ++point) {
       const auto [row, column] = std::div(point, points_across);
-      const Point middle{cell * (column + between(0.1, 0.9)), cell * (row + between(0.1, 0.9))};
-      for (const Point shift : shifts_) {
-        const Point place = middle + shift - shifts_[frames / 2];
+      const Position middle{cell * (column + between(0.1, 0.9)), cell * (row + between(0.1, 0.9))};
+      for (const Position shift : shifts_) {
+        const Position place = middle + shift - shifts_[frames / 2];
         values.insert(values.end(), {place.real(), place.imag()});
       }
     }
@@ -66,14 +66,14 @@ class Scene {
 
  private:
   struct Wave {
-    Point slope;
+    Position slope;
     double phase = 0;
   };
 
   double between(double low, double high) { return low + (high - low) * random_.uniform(); }
 
   RandomStream random_;
-  std::array<Point, frames> shifts_{};
+  std::array<Position, frames> shifts_{};
   std::array<std::array<Wave, 3>, 3> waves_{};
 };
 

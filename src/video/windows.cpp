@@ -11,7 +11,7 @@ namespace reelmark {
 namespace {
 
 constexpr double most_windows = 1e6;
-constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
+constexpr double window_tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
 
 // Which frames each window takes.
 class Timetable {
@@ -26,12 +26,12 @@ class Timetable {
   // It may lie past the video's end.
   std::size_t frame(std::size_t window, int place) const {
     const double middle = (static_cast<double>(window) + 0.5) * step_;
-    return static_cast<std::size_t>(std::max(0.0, middle + (place - frames_ / 2.0) * gap_ + tolerance));
+    return static_cast<std::size_t>(std::max(0.0, middle + (place - frames_ / 2.0) * gap_ + window_tolerance));
   }
 
   // How many windows begin within so many frames.
   std::size_t windows_in(std::size_t frames) const {
-    const double windows = std::ceil(static_cast<double>(frames) / step_ - tolerance);
+    const double windows = std::ceil(static_cast<double>(frames) / step_ - window_tolerance);
     if (windows > most_windows) fail<VideoError>("has over {:.0f} windows; raise window_step", most_windows);
     return static_cast<std::size_t>(std::max(1.0, windows));
   }

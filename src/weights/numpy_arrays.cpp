@@ -9,7 +9,7 @@ namespace {
 
 using pickle::Value;
 
-const std::map<std::string_view, at::ScalarType> types = {
+const std::map<std::string_view, at::ScalarType> numpy_types = {
     {"f8", at::kDouble}, {"f4", at::kFloat},  {"f2", at::kHalf}, {"i8", at::kLong},
     {"i4", at::kInt},    {"i2", at::kShort},  {"i1", at::kChar}, {"u8", at::kUInt64},
     {"u4", at::kUInt32}, {"u2", at::kUInt16}, {"u1", at::kByte}, {"b1", at::kBool}};
@@ -22,8 +22,8 @@ const Value& state_of(const Value& call) {
 at::Tensor array_of(const Value& data, const Value& dtype, const Value& shape, bool column_major,
                     FileViews& views) {
   if (!dtype.calls("numpy", "dtype")) return {};
-  const auto type = types.find(dtype.arguments->at(0).text);
-  if (type == types.end()) return {};
+  const auto type = numpy_types.find(dtype.arguments->at(0).text);
+  if (type == numpy_types.end()) return {};
   std::string_view bytes = views.bytes_of(data);
   if (state_of(dtype).at(1).text == ">") bytes = views.byte_swapped(bytes, at::elementSize(type->second));
 

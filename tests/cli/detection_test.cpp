@@ -33,14 +33,14 @@ augment.scales = [1, 1.2]
   }
 };
 
-double map_of(const Json& row) { return row["metrics"]["map"]["value"]; }
+double detection_map(const Json& row) { return row["metrics"]["map"]["value"]; }
 
 TEST_F(Detection, LearnsWhoDoesWhatOnTwoRanks) {
   write_squares(here.path(), 4, 48);
   write("r2plus1d", "epochs = 20\noptimiser = 'adam'\nlearning_rate = 0.01\nwarmup_epochs = 0\ndropout = 0");
   const Json row = run("", 2)["results"][0];
   // Each action is true of three boxes in eight. A head that ignored the boxes would be near 0.6.
-  EXPECT_GT(map_of(row), 0.85);
+  EXPECT_GT(detection_map(row), 0.85);
   EXPECT_EQ(occurrences(submission(row), "\n"), 24 * 4 * 3);
   EXPECT_TRUE(submission(row).starts_with("-film000003,0001,0.1,0.1,0.4,0.4,1,"));
   const Finished scored = reelmark(
@@ -61,7 +61,7 @@ TEST_F(Detection, AFrozenImageBackboneTellsTheColours) {
   write("dinov2", "epochs = 15\nlearning_rate = 0.1");
   const Json row = run()["results"][0];
   EXPECT_EQ(row["settings"]["trained"], "head");
-  EXPECT_GT(map_of(row), 0.65);
+  EXPECT_GT(detection_map(row), 0.65);
   EXPECT_TRUE(
       mentions(reelmark("run job.toml --set evaluations.e.trained=all").log, {"cannot be finetuned"}));
 }

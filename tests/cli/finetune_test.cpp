@@ -4,7 +4,7 @@
 namespace reelmark::test {
 namespace {
 
-double value_of(const Json& row) { return row["metrics"][row["primary_metric"].get<std::string>()]["value"]; }
+double metric_value(const Json& row) { return row["metrics"][row["primary_metric"].get<std::string>()]["value"]; }
 
 // A flip or a stretch would change the stripes' class.
 constexpr const char* on_stripes = R"([evaluations.e]
@@ -19,7 +19,7 @@ augment = { crop = "centre", flip = false }
 TEST_F(OnStripes, FinetuningLearnsOnTwoRanksAndItsWeightsLoad) {
   write_job(std::string(on_stripes) + "recipe = 'severe'\nepochs = 20\n");
   const Json row = run("", 2)["results"][0];
-  EXPECT_GT(value_of(row), 0.6);  // Chance is an eighth, and single frames allow a half.
+  EXPECT_GT(metric_value(row), 0.6);  // Chance is an eighth, and single frames allow a half.
   EXPECT_EQ(row["settings"]["milestones"], (Json{7.5, 12.5, 17.5}));
   EXPECT_EQ(row["recipe"]["source"], "ours");
   EXPECT_EQ(to_text(row["chosen"]), R"({"epoch":20,"by":"last","batch_size":16,"precision":"fp32"})");
@@ -35,8 +35,8 @@ TEST_F(OnStripes, FinetuningLearnsOnTwoRanksAndItsWeightsLoad) {
   EXPECT_EQ(results()["results"][0]["metrics"], row["metrics"]);
 
   write_job("[evaluations.e]\ntask = 'knn'\nneighbours = 3\n");
-  const double untrained = value_of(run()["results"][0]);
-  EXPECT_GT(value_of(run("--model tiny=runs/job/" + to_plain_text(row["weights_file"]))["results"][0]),
+  const double untrained = metric_value(run()["results"][0]);
+  EXPECT_GT(metric_value(run("--model tiny=runs/job/" + to_plain_text(row["weights_file"]))["results"][0]),
             untrained + 0.1);
 }
 
@@ -75,7 +75,7 @@ TEST_F(OnStripes, TheArrowOfTimeIsLearntWhereItShows) {
   write_job(std::string(on_stripes) + "epochs = 12\n");
   const Json row =
       run("--set evaluations.e.task=arrow_of_time --set datasets.clips.videos=more")["results"][0];
-  EXPECT_GT(value_of(row), 0.8);
+  EXPECT_GT(metric_value(row), 0.8);
   EXPECT_EQ(outcomes(row)["correct"].size(), 20);
 }
 

@@ -4,7 +4,7 @@
 namespace reelmark::test {
 namespace {
 
-double accuracy(const Json& row) { return row["metrics"]["accuracy"]["value"]; }
+double trokens_accuracy(const Json& row) { return row["metrics"]["accuracy"]["value"]; }
 
 // Classes that differ only in motion, with a narrow backbone.
 class OnMotion : public Program {
@@ -39,10 +39,10 @@ TEST_F(OnMotion, TrainingTakesTrokensWellAboveAppearance) {
                                    "0}}, {{{0}, epochs = 6}}]",
                                    trokens));
   const Json rows = run("", 2)["results"];
-  EXPECT_LT(accuracy(rows[0]), 0.3);
-  EXPECT_GT(accuracy(rows[2]), 0.75);
-  EXPECT_GT(accuracy(rows[2]), accuracy(rows[1]) + 0.3);
-  EXPECT_GT(accuracy(rows[5]), accuracy(rows[2]));
+  EXPECT_LT(trokens_accuracy(rows[0]), 0.3);
+  EXPECT_GT(trokens_accuracy(rows[2]), 0.75);
+  EXPECT_GT(trokens_accuracy(rows[2]), trokens_accuracy(rows[1]) + 0.3);
+  EXPECT_GT(trokens_accuracy(rows[5]), trokens_accuracy(rows[2]));
   EXPECT_EQ(rows[2]["training"]["validation"].size(), 3);
   EXPECT_EQ(to_text(rows[2]["tokens"]), R"({"computed":60,"reused":0})");
   EXPECT_EQ(to_text(rows[5]["tokens"]), R"({"computed":0,"reused":60})");

@@ -89,7 +89,7 @@ Checkpoint saved_by(const Method& method) {
   return checkpoint;
 }
 
-std::string refusal(const std::string& name, const Checkpoint& checkpoint, const std::string& settings = "") {
+std::string layout_refusal(const std::string& name, const Checkpoint& checkpoint, const std::string& settings = "") {
   return message_of<InputError>([&] { layout_model(name, checkpoint, settings).require_finite(); });
 }
 
@@ -115,17 +115,17 @@ TEST(Layouts, ABadWeightIsNamedAsTheFileHasIt) {
       if (optional || std::count(ignored.begin(), ignored.end(), key) > 0 || index++ % 7 != 0) continue;
       Checkpoint changed = whole;
       changed.tensors[key] = at::full_like(tensor, INFINITY);
-      EXPECT_TRUE(mentions(refusal(method.network, changed), {"'" + key + "' holds NaN"}));
+      EXPECT_TRUE(mentions(layout_refusal(method.network, changed), {"'" + key + "' holds NaN"}));
       changed.tensors[key] = at::cat({tensor, tensor});
-      EXPECT_TRUE(mentions(refusal(method.network, changed), {"'" + key + "' has shape"}));
+      EXPECT_TRUE(mentions(layout_refusal(method.network, changed), {"'" + key + "' has shape"}));
       changed.tensors.erase(key);
-      EXPECT_TRUE(mentions(refusal(method.network, changed), {"'" + key + "' is missing"}));
+      EXPECT_TRUE(mentions(layout_refusal(method.network, changed), {"'" + key + "' is missing"}));
     }
   }
 }
 
 TEST(Layouts, AKeyEncoderAloneIsRefused) {
-  EXPECT_TRUE(mentions(refusal("r2plus1d", saved_by({"r2plus1d", "", "module.encoder_k."})),
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", saved_by({"r2plus1d", "", "module.encoder_k."})),
                        {"only a key encoder", "module.encoder_k."}));
 }
 
@@ -141,9 +141,9 @@ TEST(Layouts, TheLogSaysWhatKeysCannotTell) {
   EXPECT_NE(stated.identity(), assumed.identity());
 
   finetuned.tensors["pos_embed"] = at::ones({1, 8, 16});  // A learned table is not silently replaced.
-  EXPECT_TRUE(mentions(refusal("mvd", finetuned), {"'pos_embed' has no place"}));
-  EXPECT_TRUE(mentions(refusal("mvd", finetuned, "layout = 'mdv'"), {"layout", "mvd"}));
-  EXPECT_TRUE(mentions(refusal("r2plus1d", layout_checkpoint("r2plus1d"), "layout = 'tclr'"),
+  EXPECT_TRUE(mentions(layout_refusal("mvd", finetuned), {"'pos_embed' has no place"}));
+  EXPECT_TRUE(mentions(layout_refusal("mvd", finetuned, "layout = 'mdv'"), {"layout", "mvd"}));
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", layout_checkpoint("r2plus1d"), "layout = 'tclr'"),
                        {"'layer4.0.conv1.0.weight' is missing"}));
   EXPECT_TRUE(mentions(layout_model("umt").summary(), {"UMT's position table for 8 frames"}));
   EXPECT_EQ(layout_model("umt", saved_by({"umt", "", "vision_encoder.encoder."})).default_view().frames, 4);
@@ -166,14 +166,14 @@ TEST(Layouts, AUsersRulesRenameTheRest) {
   Checkpoint mine =
       saved_by({"r2plus1d", "", "state_dict.", {}, "", {{"stem.", "net.front."}, {"layer", "net.stage"}}});
   const std::string rules = "rename = {'net.front.' = 'stem.', 'net.stage' = 'layer', 'net.' = 'other.'}";
-  EXPECT_TRUE(mentions(refusal("r2plus1d", mine), {"known architecture", "rename"}));
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine), {"known architecture", "rename"}));
   EXPECT_LT(frozen_error(model_of(mine, rules), "r2plus1d"), 1e-5);
-  EXPECT_TRUE(mentions(refusal("r2plus1d", mine, "rename = {'nett.' = ''}"), {"no key starts with 'nett.'"}));
-  EXPECT_TRUE(mentions(refusal("r2plus1d", mine, "rename = {'net.stage1' = 'a', 'net.stage2' = 'a'}"),
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine, "rename = {'nett.' = ''}"), {"no key starts with 'nett.'"}));
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine, "rename = {'net.stage1' = 'a', 'net.stage2' = 'a'}"),
                        {"would both be named"}));
   mine.tensors.erase("state_dict.net.stage2.0.conv1.1.bias");
   EXPECT_TRUE(
-      mentions(refusal("r2plus1d", mine, rules), {"'state_dict.net.stage2.0.conv1.1.bias' is missing"}));
+      mentions(layout_refusal("r2plus1d", mine, rules), {"'state_dict.net.stage2.0.conv1.1.bias' is missing"}));
 }
 
 TEST(Layouts, ClipIsReadFromOpenAisArchiveAndFromTransformers) {
@@ -242,7 +242,7 @@ void expect_runs(const fs::path& file, const std::string& architecture) {
 
 TEST(Programs, TorchScriptRunsOnlyWhenNamed) {
   expect_runs(fixture("layouts/other.pt"), "torchscript");
-  EXPECT_TRUE(mentions(refusal("r2plus1d", layout_checkpoint("r2plus1d"), "architecture = 'torchscript'"),
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", layout_checkpoint("r2plus1d"), "architecture = 'torchscript'"),
                        {"only weights"}));
   const Model echo =
       model_of(open_checkpoint(fixture("layouts/clip_openai.pt")), "architecture = 'torchscript'");

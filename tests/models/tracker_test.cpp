@@ -20,13 +20,13 @@ constexpr Size small = {.height = 64, .width = 96};
 constexpr TrackerSettings quick = {.resolution = small, .iterations = 2};
 const std::string visibility_head = "updateformer.vis_conf_head";
 
-Json golden() { return read_json_object(fixture("golden/cotracker3.json")); }
+Json tracker_golden() { return read_json_object(fixture("golden/cotracker3.json")); }
 
-at::Tensor queries() { return golden_tensor(golden()["queries"]).to(at::kFloat); }
+at::Tensor queries() { return golden_tensor(tracker_golden()["queries"]).to(at::kFloat); }
 
 at::Tensor video() { return ((golden_uniform("video", {5, 3, 64, 96}) + 1) * 127.5).to(at::kFloat); }
 
-std::vector<at::Tensor> frames_of(const at::Tensor& planes = video()) {
+std::vector<at::Tensor> tracker_frames(const at::Tensor& planes = video()) {
   return planes.permute({0, 2, 3, 1}).contiguous().unbind();
 }
 
@@ -57,7 +57,7 @@ Network network_of(const Checkpoint& checkpoint, at::ScalarType type = at::kFloa
 PointTracks tracked(std::optional<Checkpoint> checkpoint, std::uint64_t seed = 0) {
   Tracker tracker(std::move(checkpoint), quick, seed);
   tracker.prepare(at::kCPU);
-  return tracker.track(frames_of(), small, queries());
+  return tracker.track(tracker_frames(), small, queries());
 }
 
 // Also noted in the test's report.
@@ -70,10 +70,10 @@ void expect_near(const std::string& name, const at::Tensor& values, const at::Te
 }
 
 void expect_golden(const Network& network) {
-  const cotracker::Pyramid pyramid = network.encode(frames_of());
+  const cotracker::Pyramid pyramid = network.encode(tracker_frames());
   for (const int iterations : {1, 6}) {
     const std::string name = fmt::format("iters_{}", iterations);
-    const Json expected = golden()[name];
+    const Json expected = tracker_golden()[name];
     const at::Tensor found = network.follow(pyramid, queries(), iterations, Direction::forward);
     expect_near(name + "_tracks", found.slice(2, 0, 2), golden_tensor(expected["tracks"]), 1e-3);
     for (const auto& [field, index] : {std::pair{"visibility", 2}, {"confidence", 3}}) {
@@ -83,9 +83,9 @@ void expect_golden(const Network& network) {
 }
 
 TEST(Tracker, EncodesAsTheAuthorsDo) {
-  const at::Tensor features = network_of(synthetic()).encoder()(frames_of()[0].unsqueeze(0))[0];
+  const at::Tensor features = network_of(synthetic()).encoder()(tracker_frames()[0].unsqueeze(0))[0];
   expect_near("encoder", features.slice(0, 0, 16, 5).slice(1, 0, 22, 7).slice(2, 0, 8).permute({2, 0, 1}),
-              golden_tensor(golden()["encoder_frame0"]), 1e-4);
+              golden_tensor(tracker_golden()["encoder_frame0"]), 1e-4);
 }
 
 TEST(Tracker, IteratesAsTheAuthorsDo) { expect_golden(network_of(synthetic())); }
@@ -104,8 +104,8 @@ TEST(Tracker, PredictsAsTheAuthorsDo) {
   Tracker tracker(synthetic(), {}, 0);
   tracker.prepare(at::kCPU);
   const PointTracks tracks =
-      tracker.track(frames_of(at::upsample_bilinear2d(video(), {384, 512}, true)), small, queries());
-  const Json expected = golden()["predictor"];
+      tracker.track(tracker_frames(at::upsample_bilinear2d(video(), {384, 512}, true)), small, queries());
+  const Json expected = tracker_golden()["predictor"];
   expect_near("tracks", tracks.positions, golden_tensor(expected["tracks"]), 1e-3);
   EXPECT_TRUE(tracks.visible.equal(golden_tensor(expected["visible"]).to(at::kBool)));
 }
@@ -126,7 +126,7 @@ TEST(Tracker, TakesVisibilityBeforeTheQueryFromTheReversedClip) {
   const at::Tensor last = at::tensor({4.0F, 40.0F, 30.0F}).unsqueeze(0);
   const at::Tensor all = at::cat({last, at::constant_pad_nd(tracker_grid(6, small, small), {1, 0})});
   const auto logit = [&](const at::Tensor& planes, int frame) {
-    return network.follow(network.encode(frames_of(planes)), all, 1, Direction::forward)[frame][0][2]
+    return network.follow(network.encode(tracker_frames(planes)), all, 1, Direction::forward)[frame][0][2]
         .item<double>();
   };
   const double forward = logit(video(), 0);
@@ -139,7 +139,7 @@ TEST(Tracker, TakesVisibilityBeforeTheQueryFromTheReversedClip) {
   bias = bias + std::log(9) - (forward + backward) / 2;
   Tracker tracker(checkpoint, {.resolution = small, .iterations = 1}, 0);
   tracker.prepare(at::kCPU);
-  EXPECT_EQ(tracker.track(frames_of(), small, last).visible[0][0].item<bool>(), backward > forward);
+  EXPECT_EQ(tracker.track(tracker_frames(), small, last).visible[0][0].item<bool>(), backward > forward);
 }
 
 TEST(Tracker, ResizesWithAlignedCorners) {
@@ -156,7 +156,7 @@ TEST(Tracker, ResizesWithAlignedCorners) {
 TEST(Tracker, TakesOneFrameAndNoPointsAndRefusesStrayQueries) {
   Tracker tracker(synthetic(), quick, 0);
   tracker.prepare(at::kCPU);
-  const std::vector<at::Tensor> one = {frames_of()[0]};
+  const std::vector<at::Tensor> one = {tracker_frames()[0]};
   const PointTracks tracks = tracker.track(one, {.height = 1, .width = 200}, queries().slice(0, 0, 2));
   EXPECT_TRUE(tracks.positions.equal(queries().slice(0, 0, 2).slice(1, 1).unsqueeze(0)));
   EXPECT_TRUE(tracks.visible.equal(at::ones({1, 2}, at::kBool)));
@@ -174,7 +174,7 @@ TEST(Tracker, GivesSeveralThreadsTheSameTracks) {
     for (PointTracks& result : results) {
       threads.emplace_back([&] {
         const c10::InferenceMode inference;
-        result = tracker.track(frames_of(), small, queries());
+        result = tracker.track(tracker_frames(), small, queries());
       });
     }
   }
@@ -260,7 +260,7 @@ TEST(Tracker, FlopsAreThoseOfTheCallsToAten) {
   const at::CallbackHandle observer = at::addThreadLocalCallback(
       at::RecordFunctionCallback(keep_inputs, count_work).needsInputs(true).needsOutputs(true));
   for (const Direction direction : {Direction::forward, Direction::backward}) {
-    network.follow(network.encode(frames_of()), with_helpers, quick.iterations, direction);
+    network.follow(network.encode(tracker_frames()), with_helpers, quick.iterations, direction);
   }
   at::removeCallback(observer);
   EXPECT_EQ(tracker_flops(quick, 5, 7), 2 * static_cast<double>(multiply_adds));

@@ -5,7 +5,7 @@
 namespace reelmark::test {
 namespace {
 
-double error(const at::Tensor& values, const Json& expected) {
+double trokens_error(const at::Tensor& values, const Json& expected) {
   return (values - golden_tensor(expected)).abs().max().item<double>();
 }
 
@@ -15,8 +15,8 @@ TEST(Trokens, HistogramsMatchTheReference) {
   for (const Json& given : cases) {
     const at::Tensor positions = golden_tensor(given["points"]).to(at::kFloat).transpose(0, 1).unsqueeze(0);
     const at::Tensor histograms = displacement_histograms(positions, given["bins"], true)[0].transpose(0, 1);
-    EXPECT_LT(error(histograms, given["per_frame"]), 1e-5) << given["name"];
-    EXPECT_LT(error(histograms.sum(1), given["summed"]), 1e-5) << given["name"];
+    EXPECT_LT(trokens_error(histograms, given["per_frame"]), 1e-5) << given["name"];
+    EXPECT_LT(trokens_error(histograms.sum(1), given["summed"]), 1e-5) << given["name"];
   }
 }
 
@@ -38,13 +38,13 @@ TEST(Trokens, TheHeadMatchesTheReference) {
   const auto sampled = [&](const at::Tensor& tokens) {
     return tokens[0].index_select(1, golden_tensor(golden["points"]).to(at::kLong)).slice(2, 0, 8);
   };
-  EXPECT_LT(error(sampled(head.within_trajectories({weights}, paths)), golden["intra"]), 1e-4);
-  EXPECT_LT(error(sampled(TrokensHead::between_trajectories({weights}, paths)), golden["inter"]), 1e-4);
+  EXPECT_LT(trokens_error(sampled(head.within_trajectories({weights}, paths)), golden["intra"]), 1e-4);
+  EXPECT_LT(trokens_error(sampled(TrokensHead::between_trajectories({weights}, paths)), golden["inter"]), 1e-4);
   const auto output =
       head({weights}, golden_uniform("patch_features", {1, 8, 16, 16, 768}).to(at::kFloat), paths);
-  EXPECT_LT(error(sampled(output.tokens), golden["tokens"]), 1e-4);
-  EXPECT_LT(error(frame_descriptors(output.tokens)[0], golden["frame_descriptor"]), 1e-4);
-  EXPECT_LT(error(TrokensHead::class_logits({weights}, output.class_token)[0], golden["class_logits"]), 1e-4);
+  EXPECT_LT(trokens_error(sampled(output.tokens), golden["tokens"]), 1e-4);
+  EXPECT_LT(trokens_error(frame_descriptors(output.tokens)[0], golden["frame_descriptor"]), 1e-4);
+  EXPECT_LT(trokens_error(TrokensHead::class_logits({weights}, output.class_token)[0], golden["class_logits"]), 1e-4);
 }
 
 TEST(Trokens, APointThatIsNowhereCountsAsHiddenAndOutside) {

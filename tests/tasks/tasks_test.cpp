@@ -9,7 +9,7 @@
 namespace reelmark::test {
 namespace {
 
-using Videos = std::vector<std::size_t>;
+using VideoNumbers = std::vector<std::size_t>;
 
 TEST(Prototype, MatchesTheReferenceLogits) {
   const Json golden = read_json_object(fixture("golden/prototype.json"));
@@ -50,11 +50,11 @@ TEST(Prototype, UsesEveryColumnOfWideFeatures) {
 
 TEST(Episodes, DrawClassesEvenlyAndNoVideoTwice) {
   // Row r is of class r / 100. One class is far larger than the others, and no likelier for it.
-  std::vector<Videos> classes = {Videos(3), Videos(3), Videos(4), Videos(90)};
+  std::vector<VideoNumbers> classes = {VideoNumbers(3), VideoNumbers(3), VideoNumbers(4), VideoNumbers(90)};
   for (std::size_t label = 0; label < classes.size(); ++label)
     std::iota(classes[label].begin(), classes[label].end(), 100 * label);
   EpisodeSampler sampler(classes, {.ways = 2, .shots = 2, .queries = 1}, 0);
-  const Videos seventh = sampler.draw(7).support;
+  const VideoNumbers seventh = sampler.draw(7).support;
   std::vector<int> drawn(4);
   for (std::size_t i = 0; i < 4000; ++i) {
     const Episode& episode = sampler.draw(i);
@@ -78,19 +78,19 @@ TEST(Episodes, EqualScoresEarnChance) {
 TEST(Subsets, AreExactBalancedAndNested) {
   Dataset dataset{.classes = {"few", "many", "more"}};
   for (int i = 0; i < 42; ++i) dataset.videos.push_back({.label = i < 2 ? 0 : 1 + i % 2});
-  const Videos all = dataset.labelled(std::nullopt);
-  const auto sizes = [&](const Videos& videos) {
+  const VideoNumbers all = dataset.labelled(std::nullopt);
+  const auto sizes = [&](const VideoNumbers& videos) {
     const auto classes = by_class(dataset, videos);
-    return Videos{classes[0].size(), classes[1].size(), classes[2].size()};
+    return VideoNumbers{classes[0].size(), classes[1].size(), classes[2].size()};
   };
-  const Videos twelve = balanced_subset(dataset, all, 12, 0);
-  EXPECT_EQ(sizes(twelve), (Videos{2, 5, 5}));
+  const VideoNumbers twelve = balanced_subset(dataset, all, 12, 0);
+  EXPECT_EQ(sizes(twelve), (VideoNumbers{2, 5, 5}));
   EXPECT_TRUE(std::ranges::includes(twelve, balanced_subset(dataset, all, 7, 0)));
   EXPECT_NE(balanced_subset(dataset, all, 12, 1), twelve);
 
-  const std::vector<Videos> folds = stratified_folds(dataset, all, 2, 0);
-  EXPECT_EQ(sizes(folds[0]), (Videos{1, 10, 10}));
-  Videos both;
+  const std::vector<VideoNumbers> folds = stratified_folds(dataset, all, 2, 0);
+  EXPECT_EQ(sizes(folds[0]), (VideoNumbers{1, 10, 10}));
+  VideoNumbers both;
   std::ranges::merge(folds[0], folds[1], std::back_inserter(both));
   EXPECT_EQ(both, all);
 }

@@ -5,7 +5,7 @@ namespace reelmark {
 namespace {
 
 // Whole numbers are counts, and the others are on the scale of the row's metric.
-Markup cell(const Json& value, const std::string& metric) {
+Markup breakdown_cell(const Json& value, const std::string& metric) {
   if (!value.is_number()) return element("td", value.is_null() ? "-" : to_plain_text(value));
   return number_cell(value, value.is_number_float() ? figure(metric, value) : to_text(value));
 }
@@ -19,7 +19,7 @@ Markup breakdown(const std::string& title, const Json& entries, const std::strin
   Markup rows;
   for (const Json& entry : entries) {
     Markup cells;
-    for (const auto& column : columns.items()) cells += cell(entry.value(column.key(), Json()), metric);
+    for (const auto& column : columns.items()) cells += breakdown_cell(entry.value(column.key(), Json()), metric);
     rows += element("tr", cells);
   }
   return rows.empty() ? rows : table(titles, rows);

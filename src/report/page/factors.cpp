@@ -13,13 +13,13 @@ namespace {
 enum Factor : std::uint8_t { domain, samples, granularity, task };
 constexpr std::array factor_names = {"Domain", "Samples", "Granularity", "Task"};
 
-struct Column {
+struct FactorColumn {
   Factor factor = domain;
   std::string dataset;
   std::string task;
   std::int64_t samples = 0;
 
-  auto operator<=>(const Column&) const = default;
+  auto operator<=>(const FactorColumn&) const = default;
 
   std::string metric(const StoredRow& row) const {
     return factor == granularity ? "mean_per_class" : row.text("primary_metric");
@@ -31,10 +31,10 @@ struct Column {
   }
 };
 
-Column column_of(const StoredRow& row) {
+FactorColumn column_of(const StoredRow& row) {
   const Names classifying = {"finetune", "augmented_linear", "linear"};
   const Names fine = {"gym288", "vault", "floor", "fx_s1", "ub_s1"};
-  Column column{.dataset = row["benchmark"].at("name"), .task = row.text("task")};
+  FactorColumn column{.dataset = row["benchmark"].at("name"), .task = row.text("task")};
   const Json asked = row["settings"].value("train_samples", Json());
   if (asked.is_number()) column.samples = asked;
   if (std::ranges::count(classifying, column.task) == 0 || column.dataset == "charades") {
@@ -53,7 +53,7 @@ struct Score {
 };
 
 // Each links to its table. Where the column draws on several, it says which.
-Markup cell(const Column& column, const std::vector<Score>& scores, bool is_mixed) {
+Markup factor_cell(const FactorColumn& column, const std::vector<Score>& scores, bool is_mixed) {
   if (scores.empty()) return number_cell(-1, "-");
   Markup links;
   for (const auto& [row, board] : scores) {
@@ -68,8 +68,8 @@ Markup cell(const Column& column, const std::vector<Score>& scores, bool is_mixe
 }  // namespace
 
 Markup severe_factors(const Leaderboard& leaderboard) {
-  std::map<Column, std::map<std::string, std::vector<Score>>> columns;
-  std::map<Column, std::set<std::size_t>> boards;
+  std::map<FactorColumn, std::map<std::string, std::vector<Score>>> columns;
+  std::map<FactorColumn, std::set<std::size_t>> boards;
   std::map<std::string, std::string> architectures;
   for (const Board& board : leaderboard.boards) {
     for (const Standing& row : board.standings) {
@@ -96,7 +96,7 @@ Markup severe_factors(const Leaderboard& leaderboard) {
   Markup rows;
   for (const auto& [model, architecture] : architectures) {
     Markup cells = element("td", model);
-    for (auto& [column, scores] : columns) cells += cell(column, scores[model], boards[column].size() > 1);
+    for (auto& [column, scores] : columns) cells += factor_cell(column, scores[model], boards[column].size() > 1);
     rows += element("tr", {{"data-group", architecture}}, cells);
   }
   return element("p", {{"class", "remark"}},

@@ -35,7 +35,7 @@ int answer_in(const JsonView& entry, const ChoiceQuestion& question) {
   return id.whole();
 }
 
-Tally tally(const PerceptionFiles& files, const std::vector<std::vector<std::optional<int>>>& answers,
+Tally tally_choices(const PerceptionFiles& files, const std::vector<std::vector<std::optional<int>>>& answers,
             bool per_video) {
   Names tags;
   for (const Area& area : areas) tags.insert(tags.end(), area.tags.begin(), area.tags.end());
@@ -69,7 +69,7 @@ Tally tally(const PerceptionFiles& files, const std::vector<std::vector<std::opt
 
 bool has_answer(const ChoiceQuestion& question) { return question.answer.has_value(); }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_choices(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "mc_question", .annotated = [](const PerceptionVideo& video) {
                                     return std::ranges::any_of(video.questions, has_answer);
                                   }});
@@ -94,13 +94,13 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   const char* outcome = "a missing answer counts as wrong; the official evaluator refuses such a file";
   roster.count_omitted(notes, outcome);
   notes.count("omitted_questions", omitted, "question", "without an answer", outcome);
-  return settled_reading(roster.ids(), tally(files, answers, request.per_video));
+  return settled_reading(roster.ids(), tally_choices(files, answers, request.per_video));
 }
 
 }  // namespace
 
 Scorer choice_scorer() {
-  return {.name = "mc-question", .metrics = {"accuracy"}, .joins_truth = true, .read = read};
+  return {.name = "mc-question", .metrics = {"accuracy"}, .joins_truth = true, .read = load_choices};
 }
 
 }  // namespace reelmark

@@ -89,7 +89,7 @@ struct AnswerReader {
   }
 };
 
-Values values_of(const Hota& at) { return {at.hota, at.detection, at.association, at.localisation}; }
+Values hota_values(const Hota& at) { return {at.hota, at.detection, at.association, at.localisation}; }
 
 void add_curve(const HotaCurve& curve, Json& row) {
   for (const Hota& at : curve) {
@@ -100,7 +100,7 @@ void add_curve(const HotaCurve& curve, Json& row) {
   }
 }
 
-Tally tally(const std::vector<std::vector<Question>>& videos, const Roster& roster, bool per_video,
+Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const Roster& roster, bool per_video,
             Defects& defects) {
   const Names columns(metrics.begin() + 1, metrics.end());
   Means means(metrics.size());
@@ -114,7 +114,7 @@ Tally tally(const std::vector<std::vector<Question>>& videos, const Roster& rost
       const HotaCurve curve = question.curve ? *question.curve : hota_curve(question.truth, {});
       Values mean(metrics.size());
       for (const Hota& at : curve) {
-        const Values values = values_of(at);
+        const Values values = hota_values(at);
         by_threshold.add(fmt::format("{:.2f}", at.threshold), values);
         std::ranges::transform(mean, values, mean.begin(), std::plus{});
       }
@@ -136,7 +136,7 @@ Tally tally(const std::vector<std::vector<Question>>& videos, const Roster& rost
   return tally;
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_grounded(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "grounded_question", .annotated = [](const PerceptionVideo& video) {
                                     return std::ranges::any_of(
                                         video.grounded,
@@ -174,7 +174,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
               "the 10 highest scores are kept");
   reader.hints.advise(notes, "[x1, y1, x2, y2]");
   return {.videos = roster.ids(),
-          .tally = std::bind_front(tally, std::move(videos), roster, request.per_video)};
+          .tally = std::bind_front(tally_grounded, std::move(videos), roster, request.per_video)};
 }
 
 }  // namespace
@@ -185,7 +185,7 @@ Scorer grounded_scorer() {
           .defects = {{.name = "gaps", .effect = "fails on a track that lacks a scored frame"},
                       omissions_defect()},
           .joins_truth = true,
-          .read = read};
+          .read = load_grounded};
 }
 
 }  // namespace reelmark

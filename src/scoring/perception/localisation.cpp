@@ -9,7 +9,7 @@ struct Localisation {
   std::vector<std::vector<Event>> truth;  // Its labels are places in `classes`.
   std::vector<SegmentClass> classes;      // The truth's, by rising id.
   std::map<int, std::size_t> places;
-  std::vector<std::pair<int, Detection>> detections;
+  std::vector<std::pair<int, ScoredSegment>> detections;
 
   Tally operator()(Defects& defects) const {
     std::vector<SegmentClass> filled = classes;
@@ -24,7 +24,7 @@ struct Localisation {
   }
 };
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_localisation(const ScoreRequest& request, Notes& notes) {
   const bool of_sound = request.task == "sound-localisation";
   const auto events = of_sound ? &PerceptionVideo::sounds : &PerceptionVideo::actions;
   PerceptionFiles files(request,
@@ -59,7 +59,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
       const int id = entry.at("label").whole();
       const auto [start, end] = entry.at("timestamps").numbers<2>();
       task.detections.emplace_back(
-          id, Detection{.score = score, .video = video, .when = {.start = start, .end = end}});
+          id, ScoredSegment{.score = score, .video = video, .when = {.start = start, .end = end}});
       hints.see(task.detections.back().second.when, seconds[video], name);
       if (!task.places.contains(id)) foreign.add("label {} in {}", id, name);
     }
@@ -87,7 +87,7 @@ Scorer localisation_scorer(std::string name) {
                        .effect = "fails an overlap of exactly 0.3 at the threshold 0.3"},
                       zero_length_defect()},
           .joins_truth = true,
-          .read = read};
+          .read = load_localisation};
 }
 
 }  // namespace

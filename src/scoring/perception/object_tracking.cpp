@@ -71,7 +71,7 @@ void follow(const PerceptionVideo& video, const JsonView& list, FollowedVideo& f
   }
 }
 
-Tally tally(const std::vector<FollowedVideo>& videos, bool per_video, Defects& defects) {
+Tally tally_object_tracking(const std::vector<FollowedVideo>& videos, bool per_video, Defects& defects) {
   Means means(1);
   Breakdown by_camera({}, camera_groups());
   Json by_video = Json::array();
@@ -100,7 +100,7 @@ Tally tally(const std::vector<FollowedVideo>& videos, bool per_video, Defects& d
   return tally;
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_object_tracking(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "object_tracking", .annotated = [](const PerceptionVideo& video) {
                                     return std::ranges::any_of(video.objects, is_scored);
                                   }});
@@ -130,7 +130,7 @@ Reading read(const ScoreRequest& request, Notes& notes) {
   roster.count_omitted(notes, outcome);
   notes.count("omitted_tracks", omitted, "track", "without predictions", outcome);
   hints.advise(notes, "[x1, y1, x2, y2]");
-  return {.videos = roster.ids(), .tally = std::bind_front(tally, std::move(videos), request.per_video)};
+  return {.videos = roster.ids(), .tally = std::bind_front(tally_object_tracking, std::move(videos), request.per_video)};
 }
 
 }  // namespace
@@ -147,7 +147,7 @@ Scorer object_tracking_scorer() {
             .effect = "cuts off the far side of both boxes when one begins left of or above the frame"},
            omissions_defect()},
       .joins_truth = true,
-      .read = read};
+      .read = load_object_tracking};
 }
 
 }  // namespace reelmark

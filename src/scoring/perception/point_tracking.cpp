@@ -49,7 +49,7 @@ void watch(const PointTrack& predicted, const PointTrack& truth, PlaceHints& hin
   }
 }
 
-Reading read(const ScoreRequest& request, Notes& notes) {
+Reading load_point_tracking(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "point_tracking", .annotated = [](const PerceptionVideo& video) {
                                     return !video.points.empty();
                                   }});
@@ -105,7 +105,7 @@ Scorer point_tracking_scorer() {
                        .effect = "takes a frame that a track does not list for a visible point at (0, 0)"},
                       omissions_defect()},
           .joins_truth = true,
-          .read = read};
+          .read = load_point_tracking};
 }
 
 }  // namespace reelmark

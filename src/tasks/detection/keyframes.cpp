@@ -10,7 +10,7 @@ constexpr std::ptrdiff_t longest_run = 32;
 constexpr double longest_run_seconds = 16;
 constexpr double widest_gap_seconds = 4;
 
-bool counts(const Person& person, const KeyframeAnnotations& annotations, BoxChoice choice) {
+bool is_counted(const Person& person, const KeyframeAnnotations& annotations, BoxChoice choice) {
   return (person.is_annotated && (choice.trains || annotations.tests_on_truth)) ||
          person.detected >= choice.least_score;
 }
@@ -19,7 +19,7 @@ std::string row_start(const Video& video, double stamp, const Box& box) {
   return fmt::format("{},{:04},{},{},{},{}", video.id, stamp, box.left, box.top, box.right, box.bottom);
 }
 
-double seconds_of(const TaskData& data, std::size_t index, double stamp) {
+double keyframe_seconds(const TaskData& data, std::size_t index, double stamp) {
   const auto& annotations = data.dataset->annotations_as<KeyframeAnnotations>();
   const Video& video = data.dataset->videos[index];
   const VideoLength& length = data.lengths->at(index);
@@ -40,7 +40,7 @@ bool has_keyframes(const Dataset& dataset, std::size_t video, BoxChoice choice) 
   const auto& annotations = dataset.annotations_as<KeyframeAnnotations>();
   return std::ranges::any_of(annotations.videos[video].keyframes, [&](const auto& keyframe) {
     return std::ranges::any_of(keyframe.second,
-                               [&](const Person& person) { return counts(person, annotations, choice); });
+                               [&](const Person& person) { return is_counted(person, annotations, choice); });
   });
 }
 
@@ -52,10 +52,10 @@ std::vector<Keyframe> keyframes_of(const TaskData& data, std::span<const std::si
     for (const auto& [stamp, people] : annotations.videos[video].keyframes) {
       Keyframe keyframe{.video = video, .stamp = stamp};
       for (const Person& person : people) {
-        if (counts(person, annotations, choice)) keyframe.people.push_back(&person);
+        if (is_counted(person, annotations, choice)) keyframe.people.push_back(&person);
       }
       if (keyframe.people.empty()) continue;
-      if (data.lengths != nullptr) keyframe.seconds = seconds_of(data, video, stamp);
+      if (data.lengths != nullptr) keyframe.seconds = keyframe_seconds(data, video, stamp);
       keyframes.push_back(std::move(keyframe));
     }
   }

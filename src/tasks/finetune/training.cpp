@@ -27,9 +27,9 @@ bool is_decayed(const Recipe& recipe, Role role) {
                                        : recipe.undecayed == "none" || role != Role::batch_norm;
 }
 
-class Trainer {
+class Finetuner {
  public:
-  Trainer(const Finetuning& finetuning, const TensorSum& sum, const Cluster& cluster)
+  Finetuner(const Finetuning& finetuning, const TensorSum& sum, const Cluster& cluster)
       : job_(finetuning),
         recipe_(finetuning.recipe),
         sum_(sum),
@@ -170,7 +170,7 @@ void finetune(const Finetuning& finetuning, Course course, const TensorSum& sum,
     spdlog::warn("{}: a step has {}, so some of the {} ranks wait; ranks_per_training should divide that",
                  course.name, counted(recipe.passes(), "pass"), cluster.world.size());
   }
-  Trainer trainer(finetuning, sum, cluster);
+  Finetuner trainer(finetuning, sum, cluster);
   course.epochs = recipe.epochs;
   course.validate_every = finetuning.validate ? 1 : 0;
   course.optimiser = trainer.optimiser();
@@ -179,7 +179,7 @@ void finetune(const Finetuning& finetuning, Course course, const TensorSum& sum,
   const TensorPool pool;
   train(course,
         {.initial = trainer.take_initial(),
-         .backward = std::bind_front(&Trainer::backward, &trainer),
+         .backward = std::bind_front(&Finetuner::backward, &trainer),
          .validate =
              [&](const NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
          .finish =

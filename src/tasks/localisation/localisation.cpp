@@ -256,7 +256,7 @@ class Localisation final : public Task {
 };
 
 template <Sense Sought>
-TaskKind task_named(const std::string& name, const Names& formats) {
+TaskKind localisation_kind(const std::string& name, const Names& formats) {
   Names keys = Submission::keys_with(HeadInputs::keys_with(LocalisationRecipe::keys()));
   if (Sought == Sense::sight) keys.emplace_back("class_scores");
   return {.name = name,

@@ -10,7 +10,7 @@ constexpr double same_length = 1e-3;
 // A level answers for the points whose farther end lies between two of these.
 constexpr std::array<double, ActionFormer::levels + 1> reaches = {0, 4, 8, 16, 32, 64, 10000};
 
-double length_of(const Event* event) { return event->when.end - event->when.start; }
+double span_length(const Event* event) { return event->when.end - event->when.start; }
 
 bool answers_for(const Segment& when, double time, std::size_t level) {
   const double farther = std::max(time - when.start, when.end - time);
@@ -37,7 +37,7 @@ PointTargets point_targets(std::span<const Event> events, std::size_t length, st
       if (own.empty()) continue;
       const Event* shortest = std::ranges::min(own, {}, length_of);
       for (const Event* event : own) {
-        if (length_of(event) <= length_of(shortest) + same_length)
+        if (span_length(event) <= span_length(shortest) + same_length)
           targets.classes.row(point)[event->label] = 1;
       }
       targets.distances.row(point)[0] = static_cast<float>((time - shortest->when.start) / stride);

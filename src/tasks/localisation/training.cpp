@@ -23,9 +23,9 @@ struct Batch {
   at::Tensor kept;
 };
 
-class Trainer {
+class DetectorTrainer {
  public:
-  Trainer(const LocalisationTraining& training, const Cluster& cluster)
+  DetectorTrainer(const LocalisationTraining& training, const Cluster& cluster)
       : job_(training),
         recipe_(training.recipe),
         group_(cluster.world),
@@ -97,7 +97,7 @@ class Trainer {
 
 void train_localisation(const LocalisationTraining& training, Course course, const Cluster& cluster) {
   const LocalisationRecipe& recipe = training.recipe;
-  const Trainer trainer(training, cluster);
+  const DetectorTrainer trainer(training, cluster);
   NamedTensors initial = recipe.head
                              .weights(static_cast<std::int64_t>(training.video(0).features.columns),
                                       static_cast<std::int64_t>(training.classes))
@@ -114,7 +114,7 @@ void train_localisation(const LocalisationTraining& training, Course course, con
   initial[positives_name] = at::full({1}, first_positives);
   course.rate = [&](std::size_t step) { return recipe.rate(step, course.steps_per_epoch); };
   const TensorPool pool;
-  train(course, {.initial = initial, .backward = std::bind_front(&Trainer::backward, &trainer)},
+  train(course, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
         *best_sum(cluster.world, cluster.placement), cluster);
 }
 

@@ -12,13 +12,13 @@
 namespace reelmark {
 namespace {
 
-bool has_answers(const PerceptionVideo& video) {
+bool has_grounded_question_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.grounded,
                              [](const GroundedQuestion& question) { return !question.answers.empty(); });
 }
 
 // Scoring would find it too, but only after all is tracked.
-void require_answers(const PerceptionVideo& video, const Dataset& dataset) {
+void require_grounded_answers(const PerceptionVideo& video, const Dataset& dataset) {
   for (const GroundedQuestion& question : video.grounded) {
     for (const int answer : question.answers) {
       if (std::ranges::count(video.objects, answer, &BoxTrack::id) > 0) continue;
@@ -42,7 +42,7 @@ class GroundedQuestions final : public TrackingTask {
                       .metric = "hota",
                       .items = "grounded questions",
                       .asks = [](const PerceptionVideo& video) { return !video.grounded.empty(); },
-                      .has_answers = has_answers},
+                      .has_answers = has_grounded_question_answers},
                      {.trackers = {"static", "features"}, .both_ways = true}, settings, seed),
         every_frame_(settings.flag_or("every_frame", false)) {
     if ((settings.find("boxes") == nullptr) == (settings.find("boxes_from") == nullptr))
@@ -54,7 +54,7 @@ class GroundedQuestions final : public TrackingTask {
 
   void open(const Dataset& dataset) override {
     TrackingTask::open(dataset);
-    for (const std::size_t video : listed()) require_answers(truth().videos[video], dataset);
+    for (const std::size_t video : listed()) require_grounded_answers(truth().videos[video], dataset);
     if (asker_) return;
     if (!fs::exists(source_.path())) source_.reject(source_.path().string() + " does not exist");
     boxes_ = read_found_boxes(source_.path(), truth());

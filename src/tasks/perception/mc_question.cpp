@@ -4,7 +4,7 @@ namespace reelmark {
 
 namespace {
 
-bool has_answers(const PerceptionVideo& video) {
+bool has_mc_question_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.questions,
                              [](const ChoiceQuestion& question) { return question.answer.has_value(); });
 }
@@ -21,7 +21,7 @@ ChoiceTask::ChoiceTask(const Setting& settings)
                          .metric = "accuracy",
                          .items = "multiple-choice questions",
                          .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
-                         .has_answers = has_answers},
+                         .has_answers = has_mc_question_answers},
                         settings) {}
 
 Scores ChoiceTask::hand_in_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,

@@ -5,7 +5,7 @@ namespace reelmark {
 namespace {
 
 // The test split may list a track's frames, with empty boxes.
-bool has_answers(const PerceptionVideo& video) {
+bool has_object_tracking_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.objects, [](const BoxTrack& track) {
     return std::ranges::any_of(std::span(track.boxes).subspan(track.query + 1),
                                [](const Box& box) { return box.right > box.left; });
@@ -19,7 +19,7 @@ class ObjectTracking final : public TrackingTask {
                       .metric = "average_iou",
                       .items = "object tracks",
                       .asks = [](const PerceptionVideo& video) { return !video.objects.empty(); },
-                      .has_answers = has_answers},
+                      .has_answers = has_object_tracking_answers},
                      {.trackers = {"static", "features"}}, settings, seed),
         every_frame_(settings.flag_or("every_frame", false)) {}
 

@@ -5,7 +5,7 @@
 namespace reelmark {
 namespace {
 
-bool has_answers(const PerceptionVideo& video) {
+bool has_point_tracking_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.points, [](const PointTrack& track) {
     return std::ranges::any_of(std::span(track.points).subspan(1),
                                [](const Point& point) { return point.x > 0 || point.y > 0; });
@@ -19,7 +19,7 @@ class PointTracking final : public TrackingTask {
                       .metric = "average_jaccard",
                       .items = "point tracks",
                       .asks = [](const PerceptionVideo& video) { return !video.points.empty(); },
-                      .has_answers = has_answers},
+                      .has_answers = has_point_tracking_answers},
                      {.trackers = {"static", "features", "cotracker3"}}, settings, seed),
         omit_hidden_(settings.flag_or("omit_hidden", false)) {}
 

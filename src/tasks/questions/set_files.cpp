@@ -39,7 +39,7 @@ std::vector<Copy> copies_of(const HardSet& set, const TaskData& data, std::map<D
   return copies;
 }
 
-Json record_of(const Contender& contender, const Copy& copy, double seconds, const std::string& judge) {
+Json question_record(const Contender& contender, const Copy& copy, double seconds, const std::string& judge) {
   const Item& item = *contender.item;
   Json record = {{"item_id", item.id},
                  {"benchmark", item.benchmark},
@@ -73,7 +73,7 @@ std::string summary_of(const HardSet& set, const TaskData& data) {
     for (const Contender* contender : *list) {
       const Item& item = *contender->item;
       content = content.then(data.identity(item.video))
-                    .then(to_text(record_of(*contender, {.id = item.video_id}, 0, set.judge)));
+                    .then(to_text(question_record(*contender, {.id = item.video_id}, 0, set.judge)));
     }
   }
   Json summary = set.summary;
@@ -118,7 +118,7 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& 
     std::string lines;
     for (const Contender* contender : *list) {
       const std::size_t place = places.at(data.identity(contender->item->video));
-      lines += to_text(record_of(*contender, copies[place], seconds[place], set.judge)) + '\n';
+      lines += to_text(question_record(*contender, copies[place], seconds[place], set.judge)) + '\n';
     }
     write_atomically(folder / name, lines);
   }

@@ -32,9 +32,9 @@ DatasetRecipe recipe_for(std::string_view published) {
 }
 
 // Deals each episode's videos out over the ranks, and decodes the next episode's while one is learnt from.
-class Trainer {
+class TrokensTrainer {
  public:
-  Trainer(const TrokensOptions& options, const Schooling& schooling, const TaskData& data,
+  TrokensTrainer(const TrokensOptions& options, const Schooling& schooling, const TaskData& data,
           const Cluster& cluster, std::size_t steps)
       : data_(&data),
         cluster_(&cluster),
@@ -139,7 +139,7 @@ void train_trokens(Course course, const TrokensOptions& options, const Schooling
 
   // More shots would need every point's tokens of the whole split, each time.
   const std::optional<EpisodeSet> validation = schooling.validation_episodes(data, 1);
-  Trainer trainer(options, schooling, data, cluster, course.epochs * course.steps_per_epoch);
+  TrokensTrainer trainer(options, schooling, data, cluster, course.epochs * course.steps_per_epoch);
   train(course,
         {.initial = trainer.weights(usual.classes).draw(schooling.seed()),
          .backward = [&](const NamedTensors& weights,

@@ -1,4 +1,4 @@
-#include "lane.hpp"
+#include "connection.hpp"
 #include <fmt/format.h>
 #include <utility>
 
@@ -24,7 +24,7 @@ bool halve(std::vector<Media>& all) {
 
 }  // namespace
 
-std::optional<Reply> Lane::ask(const Request& request, std::vector<Media> media) {
+std::optional<Reply> Connection::ask(const Request& request, std::vector<Media> media) {
   if (const std::string cause = outage(); !cause.empty()) return Reply{.failure = cause};
   std::size_t halvings = 0;
   Completion completion = client_.complete(Body(request, media).pieces());
@@ -47,7 +47,7 @@ std::optional<Reply> Lane::ask(const Request& request, std::vector<Media> media)
   return reply;
 }
 
-void Lane::note(const Completion& completion, const Endpoint& endpoint) {
+void Connection::note(const Completion& completion, const Endpoint& endpoint) {
   std::unique_lock lock(mutex_);
   failures_in_a_row_ = completion.outcome == Outcome::unserved ? failures_in_a_row_ + 1 : 0;
   if (failures_in_a_row_ < failures_of_an_outage || !outage_.empty()) return;
@@ -61,7 +61,7 @@ void Lane::note(const Completion& completion, const Endpoint& endpoint) {
       fmt::format("not sent, as {} in a row had failed with {}", failures_of_an_outage, completion.text);
 }
 
-std::string Lane::outage() const {
+std::string Connection::outage() const {
   const std::scoped_lock lock(mutex_);
   return outage_;
 }

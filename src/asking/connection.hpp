@@ -7,9 +7,9 @@
 namespace reelmark {
 
 // One rank's way to one endpoint. Threads may share it.
-class Lane {
+class Connection {
  public:
-  Lane(const Endpoint& endpoint, const fs::path& cache, ChatClient::GivesUp gives_up)
+  Connection(const Endpoint& endpoint, const fs::path& cache, ChatClient::GivesUp gives_up)
       : client_(endpoint, std::move(gives_up)), log_(cache, endpoint) {}
 
   // Sends a request, with fewer frames if it must, and saves the reply. Empty if it was given up.
