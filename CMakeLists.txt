@@ -12,7 +12,7 @@ endif()
 
 # Half of a small file's compile time goes on the templates that all files share, so files compile in batches.
 option(CMAKE_UNITY_BUILD "Compile each target's files in batches" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # So that checkouts share the compiler cache.
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)

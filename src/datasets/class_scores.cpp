@@ -9,7 +9,7 @@ namespace reelmark {
 
 namespace {
 
-int class_number(const JsonView& name, const Names& classes) {
+int scored_class(const JsonView& name, const Names& classes) {
   const auto found = std::ranges::find(classes, name.text());
   if (found == classes.end())
     name.reject(
@@ -37,7 +37,7 @@ double score_in(const JsonView& value) {
 ClassScores read_class_scores(const std::filesystem::path& file, const Names& classes, std::size_t most) {
   const JsonFile json(file);
   std::vector<int> columns;
-  for (const JsonView& name : json.root().items_of("class")) columns.push_back(class_number(name, classes));
+  for (const JsonView& name : json.root().items_of("class")) columns.push_back(scored_class(name, classes));
   ClassScores all;
   for (const auto& [id, entry] : json.root().at("results").members()) {
     const std::vector<JsonView> items = entry.items();
@@ -47,7 +47,7 @@ ClassScores read_class_scores(const std::filesystem::path& file, const Names& cl
                                columns.size()));
     std::vector<ClassScore> scores;
     for (const JsonView& item : items) {
-      scores.push_back({.label = is_named ? class_number(class_name_of(item), classes) : columns[scores.size()],
+      scores.push_back({.label = is_named ? scored_class(class_name_of(item), classes) : columns[scores.size()],
                         .score = score_in(is_named ? item.at("score") : item)});
     }
     std::ranges::stable_sort(scores, std::greater{}, &ClassScore::score);

@@ -5,6 +5,7 @@ function(add_instruction_set name)
   target_link_libraries(kernels_${name} PRIVATE reelmark_base)
   target_compile_definitions(kernels_${name} PRIVATE REELMARK_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  set_target_properties(kernels_${name} PROPERTIES REELMARK_HOT ON)
   target_sources(reelmark_kernels PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 

@@ -15,7 +15,7 @@ constexpr int most_iterations = 300;
 constexpr double relative_tolerance = 1e-4;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-struct Point {
+struct Sample {
   double y = 0;
   double x = 0;
 };
@@ -112,9 +112,9 @@ class Lloyd {
     std::vector<Pixel> members = seeds_;
     std::vector<double> least(members.size(), infinity);
     for (const Run& run : groups_) {
-      const Point centre = {.y = centres_[run.group].y + mean_.y, .x = centres_[run.group].x + mean_.x};
+      const Sample centre = {.y = centres_[run.group].y + mean_.y, .x = centres_[run.group].x + mean_.x};
       for (int x = run.first; x <= run.last; ++x) {
-        const Point point = {.y = static_cast<double>(run.y), .x = static_cast<double>(x)};
+        const Sample point = {.y = static_cast<double>(run.y), .x = static_cast<double>(x)};
         if (const double distance = std::sqrt(squared_distance(point, centre)); distance < least[run.group]) {
           least[run.group] = distance;
           members[run.group] = {.y = run.y, .x = x};
@@ -130,15 +130,15 @@ class Lloyd {
     bool clear;  // By more than rounding could change.
   };
 
-  Point centred(int y, int x) const { return {.y = y - mean_.y, .x = x - mean_.x}; }
+  Sample centred(int y, int x) const { return {.y = y - mean_.y, .x = x - mean_.x}; }
 
   Choice choose(int y, int x) const {
-    const Point point = centred(y, x);
+    const Sample point = centred(y, x);
     std::size_t group = 0;
     double best = infinity;
     double second = infinity;
     for (std::size_t i = 0; i < centres_.size(); ++i) {
-      const Point centre = centres_[i];
+      const Sample centre = centres_[i];
       const double score = squared_distance(centre, {}) - 2 * std::fma(point.x, centre.x, point.y * centre.y);
       second = std::min(second, std::max(score, best));
       if (score < best) {
@@ -169,12 +169,12 @@ class Lloyd {
 
   // Returns the sum of the squared moves.
   double move_centres() {
-    std::vector<Point> sums(centres_.size());
+    std::vector<Sample> sums(centres_.size());
     std::vector<double> counts(centres_.size());
     for (const Run& run : groups_) {
-      Point sum = sums[run.group];
+      Sample sum = sums[run.group];
       for (int x = run.first; x <= run.last; ++x) {
-        const Point point = centred(run.y, x);
+        const Sample point = centred(run.y, x);
         sum = {.y = sum.y + point.y, .x = sum.x + point.x};
       }
       sums[run.group] = sum;
@@ -183,7 +183,7 @@ class Lloyd {
     double shift = 0;
     for (std::size_t i = 0; i < centres_.size(); ++i) {
       if (counts[i] == 0) continue;
-      const Point moved = {.y = sums[i].y * (1 / counts[i]), .x = sums[i].x * (1 / counts[i])};
+      const Sample moved = {.y = sums[i].y * (1 / counts[i]), .x = sums[i].x * (1 / counts[i])};
       shift += squared_distance(moved, centres_[i]);
       centres_[i] = moved;
     }
@@ -192,9 +192,9 @@ class Lloyd {
 
   std::vector<Pixel> seeds_;
   std::vector<Run> rows_;
-  Point mean_;
+  Sample mean_;
   double variance_ = 0;  // The mean of the two axes'.
-  std::vector<Point> centres_;
+  std::vector<Sample> centres_;
   std::vector<Run> groups_;  // The rows, cut where the nearest centre changes.
 };
 

@@ -66,11 +66,11 @@ TEST(Augment, DrawsHaveTheirDistributionsMoments) {
   EXPECT_EQ(central.size, (Size{3, 4}));
 }
 
-const View small_view = {.frames = 4, .short_side = 20, .crop = {16, 16}, .filter = Filter::bilinear};
+const View small_clip = {.frames = 4, .short_side = 20, .crop = {16, 16}, .filter = Filter::bilinear};
 
 TEST(Augment, WithNothingOnAClipIsTheTestsInput) {
   const VideoSource source = {.path = fixture("frames")};
-  View view = small_view;
+  View view = small_clip;
   view.bgr = true;
   const at::Tensor pixels = at::empty({4, 16, 16, 3}, at::kByte);
   decode_views(source, {&view, 1}).views[0].copy_input(0, pixels.data_ptr<std::uint8_t>());
@@ -86,7 +86,7 @@ TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
   write_video(here / "large.mp4", {600, 800}, 4, 25,
               [](int frame, int, int) { return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128}; });
   const at::Tensor bytes =
-      read_clip({.path = here / "large.mp4"}, 4, std::vector<std::size_t>{3, 1, 1, 2}, small_view, {});
+      read_clip({.path = here / "large.mp4"}, 4, std::vector<std::size_t>{3, 1, 1, 2}, small_clip, {});
   EXPECT_EQ(bytes.sizes(), (at::IntArrayRef{4, 480, 640, 3}));
   EXPECT_LT(relative_error(exact(bytes).mean({1, 2, 3}), at::tensor({3, 1, 1, 2}) * 255 / 4.0), 0.02);
 }
@@ -96,16 +96,16 @@ TEST(Augment, AClipsFramesChangeAlikeAndOnlyTheStreamDecidesHow) {
   for (Augmentation recipe : {Augmentation::severe(), Augmentation::videomae(), Augmentation::charades()}) {
     std::set<double> sums;
     for (int i = 0; i < 60; ++i) {
-      const at::Tensor clip = augmented(still, small_view, recipe, stream(i));
+      const at::Tensor clip = augmented(still, small_clip, recipe, stream(i));
       ASSERT_EQ(clip.sizes(), (at::IntArrayRef{4, 16, 16, 3}));
-      EXPECT_TRUE(clip.equal(augmented(still, small_view, recipe, stream(i))));
+      EXPECT_TRUE(clip.equal(augmented(still, small_clip, recipe, stream(i))));
       sums.insert(clip.sum().item<double>());
     }
     EXPECT_GT(sums.size(), 55);
     recipe.erase = 0;
     for (int i = 0; i < 60; ++i) {
-      EXPECT_LT(augmented(still, small_view, recipe, stream(i)).std(0).max().item<double>(), 1e-4);
-      EXPECT_TRUE(augmented(still.slice(1, 0, 1).slice(2, 0, 2), small_view, recipe, stream(i))
+      EXPECT_LT(augmented(still, small_clip, recipe, stream(i)).std(0).max().item<double>(), 1e-4);
+      EXPECT_TRUE(augmented(still.slice(1, 0, 1).slice(2, 0, 2), small_clip, recipe, stream(i))
                       .isfinite()
                       .all()
                       .item<bool>());
@@ -115,13 +115,13 @@ TEST(Augment, AClipsFramesChangeAlikeAndOnlyTheStreamDecidesHow) {
 
 TEST(Augment, FlipsHalfOfTheClipsAndErasesItsShare) {
   const at::Tensor ramp = at::arange(20, at::kByte).view({20, 1}).expand({4, 20, 20, 3});
-  const at::Tensor plain = augmented(ramp, small_view, {}, stream());
+  const at::Tensor plain = augmented(ramp, small_clip, {}, stream());
   int flipped = 0;
   int erased = 0;
   for (int i = 0; i < 400; ++i) {
-    flipped += augmented(ramp, small_view, {.flip = true}, stream(i)).equal(plain.flip(2)) ? 1 : 0;
+    flipped += augmented(ramp, small_clip, {.flip = true}, stream(i)).equal(plain.flip(2)) ? 1 : 0;
     const auto share =
-        exact(augmented(ramp, small_view, {.erase = 0.25}, stream(i)) != plain).mean().item<double>();
+        exact(augmented(ramp, small_clip, {.erase = 0.25}, stream(i)) != plain).mean().item<double>();
     EXPECT_LT(share, 0.4);
     erased += share > 0 ? 1 : 0;
   }

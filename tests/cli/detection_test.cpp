@@ -5,7 +5,7 @@
 namespace reelmark::test {
 namespace {
 
-class Detection : public Program {
+class ActionDetection : public Program {
  protected:
   void write(const std::string& model, const std::string& evaluation, const std::string& dataset = "") const {
     here.write("job.toml", fmt::format(R"([models.tiny]
@@ -35,7 +35,7 @@ augment.scales = [1, 1.2]
 
 double detection_map(const Json& row) { return row["metrics"]["map"]["value"]; }
 
-TEST_F(Detection, LearnsWhoDoesWhatOnTwoRanks) {
+TEST_F(ActionDetection, LearnsWhoDoesWhatOnTwoRanks) {
   write_squares(here.path(), 4, 48);
   write("r2plus1d", "epochs = 20\noptimiser = 'adam'\nlearning_rate = 0.01\nwarmup_epochs = 0\ndropout = 0");
   const Json row = run("", 2)["results"][0];
@@ -56,7 +56,7 @@ TEST_F(Detection, LearnsWhoDoesWhatOnTwoRanks) {
   EXPECT_TRUE(mentions(read_text(here / "runs/job/report.html"), {"Break-downs", "blinks"}));
 }
 
-TEST_F(Detection, AFrozenImageBackboneTellsTheColours) {
+TEST_F(ActionDetection, AFrozenImageBackboneTellsTheColours) {
   write_squares(here.path(), 3, 32);
   write("dinov2", "epochs = 15\nlearning_rate = 0.1");
   const Json row = run()["results"][0];
@@ -66,7 +66,7 @@ TEST_F(Detection, AFrozenImageBackboneTellsTheColours) {
       mentions(reelmark("run job.toml --set evaluations.e.trained=all").log, {"cannot be finetuned"}));
 }
 
-TEST_F(Detection, FilmsCutsAndFoldersGiveTheSameClips) {
+TEST_F(ActionDetection, FilmsCutsAndFoldersGiveTheSameClips) {
   write_squares(here.path(), 2, 8);
   write("videomae", "epochs = 1");
   const auto loss = [&] { return run()["results"][0]["training"]["losses"][0].get<double>(); };
@@ -87,7 +87,7 @@ TEST_F(Detection, FilmsCutsAndFoldersGiveTheSameClips) {
   EXPECT_NEAR(loss(), whole, 1e-4);
 }
 
-TEST_F(Detection, ATestSplitGivesAFileToHandIn) {
+TEST_F(ActionDetection, ATestSplitGivesAFileToHandIn) {
   write_squares(here.path(), 2, 8);
   fs::remove(here / "annotations/ava_val_v2.2.csv");
   here.write("annotations/ava_test_v2.2.txt", "-film000001\r\n");
@@ -101,7 +101,7 @@ TEST_F(Detection, ATestSplitGivesAFileToHandIn) {
   EXPECT_EQ(reelmark("report runs/job").code, 0);
 }
 
-TEST_F(Detection, BadBoxesAreNamed) {
+TEST_F(ActionDetection, BadBoxesAreNamed) {
   write_squares(here.path(), 2, 4);
   write("r2plus1d", "");
   for (const auto& [line, cause] :

@@ -7,6 +7,10 @@ target_link_libraries(reelmark_base INTERFACE
   Threads::Threads Boost::headers fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json)
 # Without contraction, our own arithmetic gives the same bits on every node of a mixed cluster.
 target_compile_options(reelmark_base INTERFACE -pthread "$<BUILD_INTERFACE:-Wall;-Wextra;-Wno-missing-field-initializers>" -ffp-contract=off)
+# Most of the code only directs LibTorch, FFmpeg and HDF5. At -O1 its code is generated in half the
+# time. Targets with loops of their own are marked REELMARK_HOT, and keep the build type's optimisation.
+target_compile_options(reelmark_base INTERFACE
+  $<BUILD_INTERFACE:$<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:$<TARGET_PROPERTY:REELMARK_HOT>>>>:-O1>>)
 
 # Two precompiled headers serve every target: one with LibTorch and one without.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
@@ -26,19 +30,45 @@ function(sources_in variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-# reelmark_component(FOLDER [TORCH] [WITHOUT name] [USES folder...] [LIBRARIES target...])
+# Gives a target its sources, in as few equal batches as keep a compiler under about 2 GB.
+function(add_batched_sources target)
+  list(LENGTH ARGN count)
+  math(EXPR batches "(${count} + 25) / 26")
+  math(EXPR size "(${count} + ${batches} - 1) / ${batches}")
+  target_sources(${target} PRIVATE ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE ${size})
+endfunction()
+
+# reelmark_component(FOLDER [TORCH] [WITHOUT name] [HOT pattern] [USES folder...] [LIBRARIES target...])
+# HOT matches the names of the files that are fully optimised.
 function(reelmark_component folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg TORCH WITHOUT "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg TORCH "WITHOUT;HOT" "USES;LIBRARIES")
+  set(library reelmark_${folder})
   sources_in(sources ${PROJECT_SOURCE_DIR}/src/${folder})
   list(FILTER sources EXCLUDE REGEX "/${arg_WITHOUT}\\.cpp$")
   list(TRANSFORM arg_USES PREPEND reelmark_)
-  add_library(reelmark_${folder} STATIC ${sources})
-  set_property(GLOBAL APPEND PROPERTY reelmark_components reelmark_${folder})
-  target_link_libraries(reelmark_${folder} PUBLIC reelmark_base ${arg_USES} PRIVATE ${arg_LIBRARIES})
+  set(precompiled precompiled_plain)
   if(arg_TORCH)
-    target_link_libraries(reelmark_${folder} PUBLIC LibTorch::cpu)
-    target_precompile_headers(reelmark_${folder} REUSE_FROM precompiled_torch)
-  else()
-    target_precompile_headers(reelmark_${folder} REUSE_FROM precompiled_plain)
+    list(APPEND arg_USES LibTorch::cpu)
+    set(precompiled precompiled_torch)
+  endif()
+  add_library(${library} STATIC)
+  set_property(GLOBAL APPEND PROPERTY reelmark_components ${library})
+  target_link_libraries(${library} PUBLIC reelmark_base ${arg_USES} PRIVATE ${arg_LIBRARIES})
+
+  if(arg_HOT)
+    set(hot ${sources})
+    list(FILTER hot INCLUDE REGEX "/(${arg_HOT})[^/]*$")
+    list(REMOVE_ITEM sources ${hot})
+    # These cannot use a precompiled header, which holds for one level of optimisation.
+    add_library(${library}_hot OBJECT)
+    add_batched_sources(${library}_hot ${hot})
+    set_target_properties(${library}_hot PROPERTIES REELMARK_HOT ON)
+    target_link_libraries(${library}_hot PRIVATE reelmark_base ${arg_USES} ${arg_LIBRARIES})
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_hot>)
+  endif()
+  if(sources)
+    add_batched_sources(${library} ${sources})
+    target_precompile_headers(${library} REUSE_FROM ${precompiled})
   endif()
 endfunction()

@@ -272,10 +272,10 @@ TaskKind localisation_kind(const std::string& name, const Names& formats) {
 }  // namespace
 
 TaskKind action_localisation_task() {
-  return task_named<Sense::sight>("action_localisation", {"activitynet", "perception_test"});
+  return localisation_kind<Sense::sight>("action_localisation", {"activitynet", "perception_test"});
 }
 TaskKind sound_localisation_task() {
-  return task_named<Sense::hearing>("sound_localisation", {"perception_test"});
+  return localisation_kind<Sense::hearing>("sound_localisation", {"perception_test"});
 }
 
 }  // namespace reelmark

@@ -35,7 +35,7 @@ PointTargets point_targets(std::span<const Event> events, std::size_t length, st
         if (answers_for(event.when, time, level)) own.push_back(&event);
       }
       if (own.empty()) continue;
-      const Event* shortest = std::ranges::min(own, {}, length_of);
+      const Event* shortest = std::ranges::min(own, {}, span_length);
       for (const Event* event : own) {
         if (span_length(event) <= span_length(shortest) + same_length)
           targets.classes.row(point)[event->label] = 1;
