@@ -17,6 +17,11 @@ set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # So that checkouts share the compiler ca
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)
 include(Dependencies)
+if(REELMARK_CUDA)
+  set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "The GPUs that our kernels are compiled for")
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)  # LibTorch's own, so that both see the same errors and streams.
+  enable_language(CUDA)
+endif()
 include(Components)
 
 add_subdirectory(src)

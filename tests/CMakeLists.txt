@@ -27,7 +27,7 @@ add_library(injector MODULE helpers/injector.cpp)
 set_target_properties(injector PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(core_tests injector reelmark)
 
-sources_in(torch_sources augment kernels models pipeline tasks tracks weights)
+sources_in(torch_sources augment kernels models nn pipeline tasks tracks weights)
 add_executable(torch_tests cluster/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
 target_link_libraries(torch_tests PRIVATE test_helpers reelmark_report reelmark_tasks GTest::gtest_main)
 

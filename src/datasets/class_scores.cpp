@@ -47,8 +47,9 @@ ClassScores read_class_scores(const std::filesystem::path& file, const Names& cl
                                columns.size()));
     std::vector<ClassScore> scores;
     for (const JsonView& item : items) {
-      scores.push_back({.label = is_named ? scored_class(class_name_of(item), classes) : columns[scores.size()],
-                        .score = score_in(is_named ? item.at("score") : item)});
+      scores.push_back(
+          {.label = is_named ? scored_class(class_name_of(item), classes) : columns[scores.size()],
+           .score = score_in(is_named ? item.at("score") : item)});
     }
     std::ranges::stable_sort(scores, std::greater{}, &ClassScore::score);
     scores.resize(std::min(most, scores.size()));

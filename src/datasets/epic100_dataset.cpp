@@ -14,7 +14,8 @@ namespace {
 
 constexpr double epic_frame_rate = 60;
 
-Names read_epic100_classes(const Setting& settings, const std::string& kind, std::size_t count, Listing& listing) {
+Names read_epic100_classes(const Setting& settings, const std::string& kind, std::size_t count,
+                           Listing& listing) {
   Names classes = numbered_classes(count);
   if (const std::optional<fs::path> file = find_list(settings, {"EPIC_100_" + kind + "_classes.csv"})) {
     listing.read(read_csv_records(*file, {"id", "key"}, listing.problems()), [&](const CsvRecord& row) {

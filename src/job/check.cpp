@@ -100,7 +100,7 @@ Json describe_features(const Plan& plan) {
   const std::vector<Backlog> backlog = feature_backlog(plan);
   for (std::size_t i = 0; i < backlog.size(); ++i) {
     const Extractor& extractor = plan.extractors[i];
-    const Model::Cost cost = extractor.network->model->cost(extractor.view);
+    const Backbone::Cost cost = extractor.network->model->cost(extractor.view);
     const double inputs = static_cast<double>(backlog[i].missing.size()) * extractor.view.inputs();
     features.push_back(
         {{"model", extractor.network->name},

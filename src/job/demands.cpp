@@ -1,5 +1,6 @@
 #include "demands.hpp"
 
+#include "reelmark/models/model.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/tracks/tracking.hpp"
 
@@ -28,9 +29,11 @@ std::size_t add_extractor(Plan& plan, const Demand& demand) {
   const std::filesystem::path folder = recipe_folder(plan.cache, demand.recipe);
   auto found = std::ranges::find(plan.extractors, folder, &Extractor::folder);
   if (found == plan.extractors.end()) {
-    found = plan.extractors.insert(
-        found,
-        {.network = demand.member->network, .view = demand.view, .recipe = demand.recipe, .folder = folder});
+    found = plan.extractors.insert(found, {.network = demand.member->network,
+                                           .view = demand.view,
+                                           .classifies = demand.recipe.contains("classifier"),
+                                           .recipe = demand.recipe,
+                                           .folder = folder});
   }
   found->steps |= demand.steps;
   return found - plan.extractors.begin();
@@ -56,6 +59,7 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
     wanted.view = member->view(wish.view, needs.view);
     wanted.view.order = wish.order;
     wanted.recipe = recipe_of(*member, wanted.view, placement);
+    if (needs.classifier) wanted.recipe["classifier"] = member->network->model->classifier()->identity;
     if (needs.tracking)
       wanted.recipe["tracks"] =
           needs.tracking->recipe(recipe_of(*member, clustering_view(wanted.view), placement));
@@ -80,7 +84,7 @@ std::size_t add_demand(Plan& plan, const Wish& wish, const Placement& placement)
     }
     same->tracked->keeps_tokens |= needs.point_tokens;
   } else {
-    same->steps |= needs.steps || member->settings.flag_or("steps", false);
+    same->steps |= needs.steps || (!needs.classifier && member->settings.flag_or("steps", false));
     same->extractor = add_extractor(plan, *same);
   }
   return index;

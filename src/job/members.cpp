@@ -111,7 +111,7 @@ void keep_colours(const View& checkpoint, const Setting& model, View& view) {
 }
 
 std::string precision_of(const Model& model, const Setting& settings, const Cluster& cluster) {
-  if (model.is_program()) return settings.choice_or("precision", "fp32", {"fp32"});  // Its casts are its own.
+  if (!model.follows_precision()) return settings.choice_or("precision", "fp32", {"fp32"});
   return settings.choice_or("precision", cluster.placement.gpus.empty() ? "fp32" : "fp16",
                             {"fp32", "fp16", "bf16"});
 }

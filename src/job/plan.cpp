@@ -256,16 +256,23 @@ class Planner {
 
   static std::string why_unsuited(const Setting& point, const Needs& needs, const Source& from,
                                   const Member* member) {
-    if ((!needs.tracking && !needs.pixels) || (member != nullptr && !member->has_weights())) return "";
+    if ((!needs.tracking && !needs.pixels && !needs.classifier) ||
+        (member != nullptr && !member->has_weights()))
+      return "";
     const std::string task = needs.tracking ? "trokens" : point.at("task").text();
     if (member == nullptr)
       return fmt::format("{} needs videos, and the dataset {} holds features", task, from.name);
     const Network& network = *member->network;
-    if (needs.tracking && !network.model->patch_shape())
+    if (needs.tracking && network.model->family() != Model::Family::image_transformer)
       return fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give",
                          network.name);
-    if (needs.pixels && !needs.any_family && network.model->family() == Model::Family::other)
-      return fmt::format("{} needs an R(2+1)D or a video ViT, which the model {} is not", task, network.name);
+    if (needs.pixels && !needs.any_family && network.model->family() == Model::Family::program)
+      return fmt::format("{} needs a built-in architecture, and the model {} is a program", task,
+                         network.name);
+    if (needs.classifier && !network.model->classifier())
+      return fmt::format(
+          "{} needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
+          task, network.name);
     return "";
   }
 
@@ -280,7 +287,7 @@ class Planner {
 
   void plan_unit(const Setting& point, std::shared_ptr<Task> task, const Wish& wish) {
     const bool has_model = wish.member != nullptr && wish.member->has_weights();
-    if (wish.needs.pixels && has_model) {
+    if ((wish.needs.pixels || wish.needs.classifier) && has_model) {
       task = open_task(point, wish.source.dataset);
       task->adopt(*wish.member->network);
     }
@@ -412,7 +419,7 @@ Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const C
   plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
   plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));
   stuck_seconds(plan.job);
-  if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe"});
+  if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe", "vjepa2"});
   Planner(plan, options, goal, memo, cluster).plan();
   require_same_plan(plan, cluster.world);
   return plan;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "evaluation.hpp"
+#include "reelmark/pipeline/memory.hpp"
 #include "reelmark/tracks/tracking.hpp"
 
 namespace reelmark {
@@ -79,7 +80,9 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
   if (data.endpoint != nullptr) row.update({{"architecture", "served"}, {"served", member->identity}});
   row["dataset"] = demand.source->name;
   row["status"] = std::ranges::any_of(demand.videos, data.failed) ? "partial" : "ok";
-  if (failed) row.update({{"status", "failed"}, {"error", outcome["error"]}});
+  if (failed)
+    row.update(
+        {{"status", "failed"}, {"error", with_memory_advice(outcome["error"], unit.kind->memory_advice)}});
   row.update({{"settings", unit.task->settings()},
               {"view", view},
               {"chosen", outcome.value("chosen", Json::object())},

@@ -169,9 +169,9 @@ RunSummary evaluate_and_write(Execution& job) {
   write_atomically(out / "report.html", as_html(Leaderboard(stored)));
   spdlog::info("wrote {} and report.html", (out / "results.json").string());
   RunSummary summary{.text = results_table(document["results"]), .code = code};
-  if (job.plan.job.find("compare_with") != nullptr) {
-    const std::string comparison = severe_comparison(document["results"]);
-    write_atomically(out / "severe.txt", comparison);
+  if (const Setting* table = job.plan.job.find("compare_with")) {
+    const std::string comparison = published_comparison(table->text(), document["results"]);
+    write_atomically(out / (table->text() + ".txt"), comparison);
     summary.text += '\n' + comparison;
   }
   return summary;

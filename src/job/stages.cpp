@@ -1,6 +1,7 @@
 #include "stages.hpp"
 #include <set>
 #include "evaluation.hpp"
+#include "reelmark/pipeline/memory.hpp"
 #include "reelmark/tasks/stages.hpp"
 
 namespace reelmark {
@@ -40,7 +41,9 @@ void provide_stages(Plan& plan, const Cluster& cluster, Json& work) {
     if (!plan.fault_of(demand).empty()) continue;
     const TaskData data = without_features(plan, unit);
     for (const TaskStage& stage : unit.task->stages(data, cluster)) {
-      const StageReport report = provide_stage(stage, demand, cluster.world);
+      StageReport report;
+      advising_on_memory(unit.kind->memory_advice,
+                         [&] { report = provide_stage(stage, demand, cluster.world); });
       add("videos_decoded", stage.decodes ? report.computed : 0);
       add("stages_computed", report.computed);
       add("stages_reused",

@@ -4,6 +4,7 @@
 
 #include <regex>
 
+#include "reelmark/pipeline/memory.hpp"
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -100,8 +101,11 @@ StageReport track(const Plan& plan, Demand& demand, const Cluster& cluster) {
                           .shard_seconds = plan.shard_seconds,
                           .workers = static_cast<std::size_t>(cluster.placement.threads)};
   const auto load = [&] { return tracking_work(*demand.tracking, tracked, videos, cluster.placement); };
-  StageReport report =
-      provide_stage({.cached = stage, .videos = videos, .keys = keys, .load = load}, demand, cluster.world);
+  StageReport report;
+  advising_on_memory("lower the evaluation's tracking_fps or tracker_resolution", [&] {
+    report =
+        provide_stage({.cached = stage, .videos = videos, .keys = keys, .load = load}, demand, cluster.world);
+  });
   tracked.store.emplace(stage.folder);
   return report;
 }

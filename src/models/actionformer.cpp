@@ -2,31 +2,30 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 #include "positions.hpp"
+#include "reelmark/nn/attention.hpp"
+#include "reelmark/nn/block.hpp"
 
 namespace reelmark {
 
 namespace {
-
-using Draw = WeightList::Draw;
 
 constexpr std::int64_t stem_blocks = 2;
 constexpr std::int64_t blocks = stem_blocks + ActionFormer::levels - 1;
 constexpr std::int64_t reach = 3;  // Of attention, to either side. The last level's is global.
 constexpr double class_prior = 0.01;
 constexpr double first_branch_scale = 1e-4;
-constexpr double epsilon = 1e-5;
 constexpr std::array roles = {"query", "key", "value"};
 
-void add_kernel(WeightList& list, const std::string& name, std::int64_t outputs, std::int64_t inputs) {
-  list.add(name + ".weight", {outputs, inputs, 3}, Draw::uniform, 1 / std::sqrt(3 * inputs));
+void add_kernel(nn::WeightList& list, const std::string& name, std::int64_t outputs, std::int64_t inputs) {
+  list.add(name + ".weight", {outputs, inputs, 3}, nn::Init::uniform(1 / std::sqrt(3 * inputs)));
 }
 
-void add_dense(WeightList& list, const std::string& name, std::int64_t outputs, std::int64_t inputs) {
-  list.add(name + ".weight", {outputs, inputs}, Draw::uniform, 1 / std::sqrt(inputs));
-  list.add(name + ".bias", {outputs}, Draw::constant, 0);
+void add_dense(nn::WeightList& list, const std::string& name, std::int64_t outputs, std::int64_t inputs) {
+  list.add(name + ".weight", {outputs, inputs}, nn::Init::uniform(1 / std::sqrt(inputs)));
+  list.add(name + ".bias", {outputs}, nn::Init::constant(0));
 }
 
-void add_tower(WeightList& list, const std::string& name, std::int64_t width, std::int64_t inputs) {
+void add_tower(nn::WeightList& list, const std::string& name, std::int64_t width, std::int64_t inputs) {
   for (int i = 0; i < 2; ++i) {
     add_kernel(list, fmt::format("{}.{}", name, i), width, i == 0 ? inputs : width);
     list.add_norm(fmt::format("{}.{}.norm", name, i), width);
@@ -34,22 +33,24 @@ void add_tower(WeightList& list, const std::string& name, std::int64_t width, st
 }
 
 // Sequences are [batch, length, channels], and masks [batch, length, 1].
-at::Tensor convolved(const Layers& layers, const std::string& name, const at::Tensor& x,
+at::Tensor convolved(const nn::Context& context, const std::string& name, const at::Tensor& x,
                      std::int64_t stride = 1) {
-  const at::Tensor& kernel = layers[name + ".weight"];
+  const at::Tensor& kernel = context.params[name + ".weight"];
   return at::conv1d(x.mT(), kernel, {}, stride, /*padding=*/1, 1, x.size(2) / kernel.size(1)).mT();
 }
 
-at::Tensor tower(const Layers& layers, const std::string& name, at::Tensor x, const at::Tensor& mask) {
+at::Tensor tower(const nn::Context& context, const std::string& name, at::Tensor x, const at::Tensor& mask) {
   for (int i = 0; i < 2; ++i) {
     const std::string layer = fmt::format("{}.{}", name, i);
-    x = layers.norm(layer + ".norm", convolved(layers, layer, x) * mask, epsilon).relu();
+    x = nn::layer_norm(context, {layer + ".norm"}, convolved(context, layer, x) * mask).relu();
   }
   return x;
 }
 
-at::Tensor head(const Layers& layers, const std::string& name, const at::Tensor& x, const at::Tensor& mask) {
-  return convolved(layers, name + ".out", tower(layers, name, x, mask)) + layers[name + ".out.bias"];
+at::Tensor head(const nn::Context& context, const std::string& name, const at::Tensor& x,
+                const at::Tensor& mask) {
+  return convolved(context, name + ".out", tower(context, name, x, mask)) +
+         context.params[name + ".out.bias"];
 }
 
 // [batch, 1, queries, keys]. A padded query sees itself, so that its softmax is defined.
@@ -63,8 +64,8 @@ at::Tensor visible(const at::Tensor& mask, bool is_global) {
 
 }  // namespace
 
-WeightList ActionFormer::weights(std::int64_t channels, std::int64_t classes) const {
-  WeightList list;
+nn::WeightList ActionFormer::weights(std::int64_t channels, std::int64_t classes) const {
+  nn::WeightList list;
   add_tower(list, "embedding", width, channels);
   for (std::int64_t block = 0; block < blocks; ++block) {
     const std::string name = fmt::format("blocks.{}.", block);
@@ -78,25 +79,25 @@ WeightList ActionFormer::weights(std::int64_t channels, std::int64_t classes) co
     add_dense(list, name + "mlp", width, 4 * width);
     for (const std::string branch : {"attention", "mlp"}) {
       list.add_norm(name + branch + ".norm", width);
-      list.add(name + branch + ".scale", {width}, Draw::constant, first_branch_scale);
+      list.add(name + branch + ".scale", {width}, nn::Init::constant(first_branch_scale));
     }
   }
   for (std::int64_t level = 0; level < levels; ++level) list.add_norm(fmt::format("levels.{}", level), width);
   add_tower(list, "classes", width, width);
   add_kernel(list, "classes.out", classes, width);
-  list.add("classes.out.bias", {classes}, Draw::constant, std::log(class_prior / (1 - class_prior)));
+  list.add("classes.out.bias", {classes}, nn::Init::constant(std::log(class_prior / (1 - class_prior))));
   add_tower(list, "distances", width, width);
   add_kernel(list, "distances.out", 2, width);
-  list.add("distances.out.bias", {2}, Draw::constant, 0);
-  list.add("distances.scale", {levels}, Draw::constant, 1);
+  list.add("distances.out.bias", {2}, nn::Init::constant(0));
+  list.add("distances.scale", {levels}, nn::Init::constant(1));
   return list;
 }
 
-ActionFormer::Output ActionFormer::operator()(const Layers& layers, const at::Tensor& features,
+ActionFormer::Output ActionFormer::operator()(const nn::Context& context, const at::Tensor& features,
                                               const at::Tensor& valid, const at::Tensor& kept) const {
   at::Tensor mask = valid.unsqueeze(2).to(at::kFloat);
   const at::Tensor positions = flat_table({.time = features.size(1)}, width) / std::sqrt(width);
-  at::Tensor x = tower(layers, "embedding", features * mask, mask) + positions.to(mask.options()) * mask;
+  at::Tensor x = tower(context, "embedding", features * mask, mask) + positions.to(mask.options()) * mask;
 
   std::vector<at::Tensor> logits;
   std::vector<at::Tensor> distances;
@@ -105,30 +106,35 @@ ActionFormer::Output ActionFormer::operator()(const Layers& layers, const at::Te
     const std::string name = fmt::format("blocks.{}.", block);
     const std::int64_t stride = block < stem_blocks ? 1 : 2;
     mask = mask.slice(1, 0, {}, stride);
-    const auto branch = [&](const std::string& layer, const at::Tensor& input, std::int64_t number) {
-      const at::Tensor factor = kept.defined() ? mask * kept[number].view({-1, 1, 1}) : mask;
-      return layers.linear(layer, input) * layers[layer + ".scale"] * factor;
+    const auto factor = [&](std::int64_t branch) {
+      return kept.defined() ? mask * kept[2 * block + branch].view({-1, 1, 1}) : mask;
     };
-    const at::Tensor normed = layers.norm(name + "attention.norm", x, epsilon);
+    const auto scaled = [&](const std::string& layer) {
+      return nn::Linear{.weight = layer + ".weight", .biases = {layer + ".bias"}, .scale = layer + ".scale"};
+    };
+    const at::Tensor normed = nn::layer_norm(context, {name + "attention.norm"}, x);
     const auto project = [&](const std::string& role) {
-      const at::Tensor filtered = convolved(layers, name + role + ".filter", normed, stride) * mask;
-      return layers.linear(name + role, layers.norm(name + role + ".norm", filtered, epsilon))
-          .unflatten(2, {heads, -1})
-          .transpose(1, 2);
+      const at::Tensor filtered = convolved(context, name + role + ".filter", normed, stride) * mask;
+      return nn::linear(context, name + role, nn::layer_norm(context, {name + role + ".norm"}, filtered));
     };
-    const at::Tensor attended = at::scaled_dot_product_attention(
-        project("query"), project("key"), project("value"), visible(mask, block == blocks - 1));
+    const at::Tensor attended = nn::attention(context, project("query"), project("key"), project("value"),
+                                              heads, visible(mask, block == blocks - 1));
     if (stride > 1) x = at::max_pool1d(x.mT(), 3, stride, 1).mT();
-    x = x * mask + branch(name + "attention", attended.transpose(1, 2).flatten(2), 2 * block);
-    const at::Tensor hidden =
-        at::gelu(layers.linear(name + "hidden", layers.norm(name + "mlp.norm", x, epsilon)));
-    x = x + branch(name + "mlp", hidden, 2 * block + 1);
+    nn::ResidualStream stream(x * mask);
+    stream.add(context, scaled(name + "attention"), attended, factor(0));
+    nn::add_mlp(context,
+                {.norm = {name + "mlp.norm"},
+                 .expand = nn::Linear::named(name + "hidden"),
+                 .contract = scaled(name + "mlp")},
+                stream, factor(1));
+    x = stream.values();
 
     const std::int64_t level = block + 1 - stem_blocks;
     if (level < 0) continue;
-    const at::Tensor points = layers.norm(fmt::format("levels.{}", level), x, epsilon);
-    logits.push_back(head(layers, "classes", points, mask));
-    distances.push_back((head(layers, "distances", points, mask) * layers["distances.scale"][level]).relu());
+    const at::Tensor points = nn::layer_norm(context, {fmt::format("levels.{}", level)}, x);
+    logits.push_back(head(context, "classes", points, mask));
+    distances.push_back(
+        (head(context, "distances", points, mask) * context.params["distances.scale"][level]).relu());
     masks.push_back(mask.squeeze(2));
   }
   return {.logits = at::cat(logits, 1), .distances = at::cat(distances, 1), .valid = at::cat(masks, 1) > 0};

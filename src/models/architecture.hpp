@@ -4,28 +4,31 @@
 #include <map>
 #include <memory>
 
-#include "listed_tunable.hpp"
-#include "parameters.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/nn/weight_reader.hpp"
 #include "reelmark/weights/contents.hpp"
 
 namespace reelmark {
 
-// What a Model asks of a backbone before prepare().
-class VideoNetwork : public Backbone {
- public:
-  virtual Model::Cost cost(const View& view) const = 0;
-  // Null in the family `other`.
-  virtual std::unique_ptr<Tunable> tunable(const TuningStart& /*start*/) const { return nullptr; }
+// The text of a finetuned file that says which network its weights are.
+constexpr const char* network_text = "reelmark.network";
+
+// A network as an architecture builds it. That only collects and checks the weights, which is cheap.
+struct NetworkDefinition {
+  std::shared_ptr<const Backbone> backbone;
+  nn::WeightList weights;
+  View view;
+  int smallest_crop = 1;
+  std::int64_t width = 0;
+  int depth = 0;                       // In blocks.
+  Json saved_config = Json::object();  // What the names in `weights` do not show, for a finetuned file.
+  // A program has this in place of weights. It gives the backbone that runs on a device.
+  std::function<std::shared_ptr<const Backbone>(c10::Device)> load_program;
 };
 
-// As with a Backbone, constructing one is cheap, and prepare() comes once before it is used.
-class PatchNetwork : public PatchEncoder {
- public:
-  virtual Model::PatchShape shape() const = 0;
-  // From a frame's size to the operations for it. The function outlives the network.
-  virtual std::function<double(Size)> flops() const = 0;
-  virtual void prepare(const at::TensorOptions& options) = 0;
+struct HeadDefinition {
+  std::shared_ptr<const Head> head;  // Null if the checkpoint has none.
+  std::int64_t classes = 0;
 };
 
 // One codebase's form of an architecture: other names for the same network, or a variant of it.
@@ -33,28 +36,32 @@ struct Layout {
   std::string name;
   Names anchors;  // For other names, in place of the architecture's.
   std::string (*spell)(const std::string& name) = nullptr;
-  bool (*shows)(const Parameters&) = nullptr;  // Whether the weights give this variant away.
+  bool (*shows)(const nn::WeightReader&) = nullptr;  // Whether the weights give this variant away.
   Names unused;
   std::string colours;  // View keys, as TOML, that hold in every view.
 };
 
 struct Architecture {
   std::string name;
-  Model::Family family = Model::Family::other;
+  Model::Family family = Model::Family::program;
   Contents contents = Contents::values;
   Names anchors;      // Any one of these keys, behind any prefix, shows that a checkpoint is of this kind.
   Names config_keys;  // What config.json or a model's `config` table may state.
   Names unused;       // Starts of keys that play no part in the features, such as classifiers.
+  std::string usual_container;               // Of a file that holds several such networks, the one to take.
   std::map<std::string, std::string> sizes;  // Further names, each with its config as TOML.
   std::vector<Layout> layouts;               // The first is the usual one.
-  std::unique_ptr<VideoNetwork> (*build)(Parameters&) = nullptr;
-  std::unique_ptr<PatchNetwork> (*build_patches)(Parameters&) = nullptr;  // If it gives patch tokens.
+  std::string head_name = "head";            // What its authors call a linear classifier.
+  NetworkDefinition (*build)(nn::WeightReader&) = nullptr;
+  // Adds the weights of the checkpoint's classifier to the network's.
+  HeadDefinition (*build_head)(nn::WeightReader&, NetworkDefinition&) = nullptr;
 };
 
 Architecture r2plus1d_architecture();
 Architecture videomae_architecture();
 Architecture dinov2_architecture();
 Architecture clip_architecture();
+Architecture vjepa2_architecture();
 Architecture torchscript_architecture();
 Architecture aoti_architecture();
 

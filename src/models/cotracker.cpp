@@ -7,6 +7,8 @@
 namespace reelmark::cotracker {
 namespace {
 
+constexpr const char* time_table = "time_emb";
+
 // The patches around `positions`, [..., (x, y)], in `frames`, which broadcasts to [...], as
 // [..., patch_samples, feature_width]. The x offset is the slow index.
 // A patch's samples all have the same fractions, so they are blends of one window of pixels.
@@ -41,33 +43,31 @@ at::Tensor motion(const at::Tensor& positions) {
 
 }  // namespace
 
-Network::Network(Parameters& weights)
-    : encoder_(weights),
-      correlation_expand_(Linear::take(weights, "corr_mlp.fc1", correlation_hidden, correlation_width)),
-      correlation_contract_(Linear::take(weights, "corr_mlp.fc2", level_width, correlation_hidden)),
-      time_table_(weights.take("time_emb", {1, time_rows, input_width}, Parameters::Init::zeros)),
-      input_(Linear::take(weights, "updateformer.input_transform", token_width, input_width)),
-      transformer_(weights),
-      flow_head_(Linear::take(weights, "updateformer.flow_head", 2, token_width)),
-      logit_head_(Linear::take(weights, "updateformer.vis_conf_head", 2, token_width)) {}
+Network::Network(nn::WeightReader& reader) : encoder_(reader, weights_), transformer_(reader, weights_) {
+  LayerReader layers(reader, weights_);
+  const auto linear = [&](const std::string& name, std::int64_t outputs, std::int64_t inputs) {
+    return layers.linear({name, name}, outputs, inputs);
+  };
+  correlation_expand_ = linear("corr_mlp.fc1", correlation_hidden, correlation_width);
+  correlation_contract_ = linear("corr_mlp.fc2", level_width, correlation_hidden);
+  layers.vector({time_table, time_table}, {1, time_rows, input_width}, nn::Fill::zeros);
+  input_ = linear("updateformer.input_transform", token_width, input_width);
+  flow_head_ = linear("updateformer.flow_head", 2, token_width);
+  logit_head_ = linear("updateformer.vis_conf_head", 2, token_width);
+}
 
 void Network::adjust_random_weights() {
   const std::int64_t count = input_width / 2;
   const at::Tensor rates = at::pow(10000.0, at::arange(count, at::kDouble) / -count);
   const at::Tensor angles = at::outer(at::arange(time_rows, at::kDouble), rates);
-  time_table_.copy_(at::cat({angles.sin(), angles.cos()}, 1));
-  flow_head_.weight.mul_(0.02);  // Or tracks would leave the frame.
+  weights_.at(time_table).pieces[0].copy_(at::cat({angles.sin(), angles.cos()}, 1));
+  weights_.at(flow_head_.weight).pieces[0].mul_(0.02);  // Or tracks would leave the frame.
 }
 
 void Network::prepare(const at::TensorOptions& options, Chunks chunks) {
   options_ = options;
   chunks_ = chunks;
-  encoder_.prepare(options);
-  transformer_.prepare(options);
-  time_table_ = ops::placed(time_table_.transpose(1, 2), options);
-  for (Linear* linear : {&correlation_expand_, &correlation_contract_, &input_, &flow_head_, &logit_head_}) {
-    linear->prepare(options);
-  }
+  context_ = std::move(weights_).freeze(options);
 }
 
 Pyramid Network::encode(std::span<const at::Tensor> frames) const {
@@ -79,7 +79,7 @@ Pyramid Network::encode(std::span<const at::Tensor> frames) const {
                   options_));
   }
   in_chunks(std::ssize(frames), 1, chunks_.frames, [&](std::int64_t start, std::int64_t end) {
-    at::Tensor x = encoder_(at::stack(at::TensorList(&frames[start], end - start)).to(options_));
+    at::Tensor x = encoded(at::stack(at::TensorList(&frames[start], end - start)).to(options_));
     x.div_((x * x).sum(-1, true).clamp_min_(1e-12).sqrt_());
     for (std::int64_t level = 0; level < levels; ++level) {
       if (level > 0) x = at::avg_pool2d(x.permute({0, 3, 1, 2}), 2).permute({0, 2, 3, 1});
@@ -93,8 +93,10 @@ Pyramid Network::encode(std::span<const at::Tensor> frames) const {
 at::Tensor Network::correlations(const at::Tensor& level, const at::Tensor& frames,
                                  const at::Tensor& positions, const at::Tensor& templates) const {
   const at::Tensor products = at::bmm(patches(level, frames, positions).flatten(1, 2), templates.mT());
-  return correlation_contract_(
-      correlation_expand_(products.view({positions.size(0), -1, correlation_width}), {.activate = true}));
+  const at::Tensor hidden =
+      nn::linear(*context_, correlation_expand_, products.view({positions.size(0), -1, correlation_width}),
+                 {.activation = nn::Activation::gelu});
+  return nn::linear(*context_, correlation_contract_, hidden);
 }
 
 at::Tensor Network::follow(const Pyramid& pyramid, const at::Tensor& queries, int iterations,
@@ -103,7 +105,8 @@ at::Tensor Network::follow(const Pyramid& pyramid, const at::Tensor& queries, in
   const std::int64_t frames = pyramid[0].size(0);
   const at::Tensor forward = at::arange(frames, options_.dtype(at::kLong));
   const at::Tensor order = direction == Direction::forward ? forward : forward.flip(0);
-  const at::Tensor times = at::upsample_linear1d(time_table_, {frames}, false)[0].t().contiguous();
+  const at::Tensor times =
+      at::upsample_linear1d(context_->params[time_table].mT(), {frames}, false)[0].t().contiguous();
 
   const at::Tensor origins = queries.slice(1, 1).to(options_) / feature_stride;
   const at::Tensor origin_frames = queries.select(1, 0).to(order.options());
@@ -125,11 +128,11 @@ at::Tensor Network::follow(const Pyramid& pyramid, const at::Tensor& queries, in
             correlations(pyramid[level], order, part(positions) / (1 << level), part(templates[level])));
       }
       inputs.push_back(part(motions));
-      part(tokens).copy_(input_(at::cat(inputs, -1).add_(times)));
+      part(tokens).copy_(nn::linear(*context_, input_, at::cat(inputs, -1).add_(times)));
     });
-    const at::Tensor updated = transformer_(tokens, chunks_.tokens);
-    positions.add_(flow_head_(updated));
-    logits.add_(logit_head_(updated));
+    const at::Tensor updated = transformer_(*context_, tokens, chunks_.tokens);
+    positions.add_(nn::linear(*context_, flow_head_, updated));
+    logits.add_(nn::linear(*context_, logit_head_, updated));
   }
   return at::cat({positions * feature_stride, logits}, -1).transpose(0, 1).index_select(0, order);
 }

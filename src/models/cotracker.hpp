@@ -28,12 +28,12 @@ enum class Direction : std::uint8_t { forward, backward };
 // The network alone, with no resizing and no helper points.
 class Network {
  public:
-  explicit Network(Parameters& weights);
+  explicit Network(nn::WeightReader& reader);
   // For random weights, once they are drawn.
   void adjust_random_weights();
   void prepare(const at::TensorOptions& options, Chunks chunks);
 
-  const Encoder& encoder() const { return encoder_; }
+  at::Tensor encoded(const at::Tensor& frames) const { return encoder_(*context_, frames); }
   // Each frame is [height, width, 3], from 0 to 255.
   Pyramid encode(std::span<const at::Tensor> frames) const;
   // From [points, (frame, x, y)] to [frames, points, (x, y, visibility logit, confidence logit)], on the
@@ -45,14 +45,15 @@ class Network {
   at::Tensor correlations(const at::Tensor& level, const at::Tensor& frames, const at::Tensor& positions,
                           const at::Tensor& templates) const;
 
+  nn::WeightList weights_;  // Until prepare() freezes them.
+  std::optional<nn::Context> context_;
   Encoder encoder_;
-  Linear correlation_expand_;
-  Linear correlation_contract_;
-  at::Tensor time_table_;
-  Linear input_;
+  nn::Linear correlation_expand_;
+  nn::Linear correlation_contract_;
+  nn::Linear input_;
   Transformer transformer_;
-  Linear flow_head_;
-  Linear logit_head_;
+  nn::Linear flow_head_;
+  nn::Linear logit_head_;
   at::TensorOptions options_;
   Chunks chunks_{};
 };

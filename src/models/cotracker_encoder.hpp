@@ -2,45 +2,32 @@
 
 #include <optional>
 
-#include "parameters.hpp"
-#include "reelmark/ops/ops.hpp"
+#include "reelmark/nn/weight_list.hpp"
+#include "reelmark/nn/weight_reader.hpp"
 
 namespace reelmark::cotracker {
 
 // A residual network with instance norms, which sees each frame alone.
 class Encoder {
  public:
-  explicit Encoder(Parameters& weights);
-  void prepare(const at::TensorOptions& options);
+  Encoder(nn::WeightReader& reader, nn::WeightList& weights);
 
   // [frames, height, width, 3], from 0 to 255, to [frames, height / 4, width / 4, feature_width].
-  at::Tensor operator()(const at::Tensor& frames) const;
+  at::Tensor operator()(const nn::Context& context, const at::Tensor& frames) const;
 
  private:
-  struct Convolution {
-    at::Tensor weight;  // These two, until prepare() makes them a layer.
-    at::Tensor bias;
-    std::int64_t stride = 1;
-    ops::Convolution layer;
-
-    static Convolution take(Parameters& weights, const std::string& name, std::int64_t outputs,
-                            std::int64_t inputs, std::int64_t kernel, std::int64_t stride = 1);
-    void prepare(const at::TensorOptions& options);
-    at::Tensor normalised(const at::Tensor& x) const;
-  };
-
   struct Block {
-    Convolution first;
-    Convolution second;
-    std::optional<Convolution> shortcut;
+    nn::Convolution first;
+    nn::Convolution second;
+    std::optional<nn::Convolution> shortcut;
 
-    at::Tensor operator()(const at::Tensor& x) const;
+    at::Tensor operator()(const nn::Context& context, const at::Tensor& x) const;
   };
 
-  Convolution stem_;
+  nn::Convolution stem_;
   std::vector<Block> blocks_;  // Two for each stage.
-  Convolution join_;
-  Convolution output_;
+  nn::Convolution join_;
+  nn::Convolution output_;
 };
 
 }  // namespace reelmark::cotracker

@@ -55,7 +55,7 @@ struct Tracker::State {
   std::string prefix;
   std::uint64_t seed;
   Setting config;
-  std::optional<Parameters> weights;
+  std::optional<nn::WeightReader> weights;
   cotracker::Network network;
 };
 
@@ -81,7 +81,6 @@ void Tracker::prepare(c10::Device device) {
     state_->network.adjust_random_weights();
   }
   state_->weights.reset();
-  if (!device.is_cpu()) at::globalContext().setAllowTF32CuDNN(false);  // It is allowed by default.
   state_->network.prepare(at::TensorOptions(device).dtype(at::kFloat), cotracker::Chunks::suiting(device));
   state_->checkpoint.reset();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transformer.hpp"
+#include "layer_reader.hpp"
 
 namespace reelmark::cotracker {
 
@@ -15,42 +15,20 @@ void in_chunks(std::int64_t count, std::int64_t item_size, std::int64_t budget, 
 // Attends along each track, and across the tracks of each frame by way of a few virtual ones.
 class Transformer {
  public:
-  explicit Transformer(Parameters& weights);
-  void prepare(const at::TensorOptions& options);
+  Transformer(nn::WeightReader& reader, nn::WeightList& weights);
 
   // From [points, frames, token_width] to the same, working on about `chunk` tokens at a time.
-  at::Tensor operator()(const at::Tensor& real, std::int64_t chunk) const;
+  at::Tensor operator()(const nn::Context& context, const at::Tensor& real, std::int64_t chunk) const;
 
  private:
-  class Block {
-   public:
-    enum class Kind : std::uint8_t { self, cross };
-
-    Block(Parameters& weights, const std::string& name, Kind kind);
-    void prepare(const at::TensorOptions& options);
-    // Both are [batch, tokens, token_width]. Only a cross block has a context.
-    at::Tensor operator()(const at::Tensor& x, const at::Tensor& context = {}) const;
-
-   private:
-    at::Tensor attended(const at::Tensor& x, const at::Tensor& context) const;
-
-    Kind kind_;
-    LayerNorm context_norm_;
-    Linear query_;  // In a self block, prepare() joins the keys and values to it.
-    Linear key_value_;
-    Linear projection_;
-    Linear expand_;
-    Linear contract_;
-  };
-
   struct Layer {
-    Block along_time;
-    Block gather;
-    Block among_virtual;
-    Block scatter;
+    nn::Block along_time;
+    nn::Block gather;
+    nn::Block among_virtual;
+    nn::Block scatter;
   };
 
-  at::Tensor virtual_tracks_;
+  std::string virtual_tracks_;
   std::vector<Layer> layers_;
 };
 

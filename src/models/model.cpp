@@ -4,16 +4,15 @@
 
 #include <algorithm>
 
+#include "class_labels.hpp"
 #include "recognition.hpp"
 #include "reelmark/support/error.hpp"
 
 namespace reelmark {
 namespace {
 
-using Use = Parameters::Use;
-
 // Under the network's prefix, only the keys of known heads and those that the user lists may be left over.
-Names ignored_keys(const Recognised& source, const Parameters& used, const Setting& settings) {
+Names ignored_keys(const Recognised& source, const nn::WeightReader& used, const Setting& settings) {
   Names unused = source.architecture->unused;
   unused.insert(unused.end(), source.layout->unused.begin(), source.layout->unused.end());
   unused.emplace_back("optimizer.");
@@ -36,20 +35,32 @@ Names ignored_keys(const Recognised& source, const Parameters& used, const Setti
   return ignored;
 }
 
-// The Parameters are gone before prepare(), which can then free each weight as soon as it has packed it.
-template <class Network>
-std::unique_ptr<Network> filled(std::unique_ptr<Network> (*build)(Parameters&), const Recognised& source,
-                                std::uint64_t seed) {
-  source.stamp.require_unchanged();
-  Parameters weights = source.parameters(Use::values);
-  std::unique_ptr<Network> network = build(weights);
-  weights.fill(seed);
-  return network;
+NetworkDefinition unread(const Recognised& source) {
+  nn::WeightReader reader = source.reader();
+  return source.architecture->build(reader);
 }
 
-std::unique_ptr<VideoNetwork> unread(const Recognised& source) {
-  Parameters weights = source.parameters(Use::shapes);
-  return source.architecture->build(weights);
+// With its weights drawn or found finite. The reader is gone on return, so that freezing can free each weight
+// as soon as it has packed it.
+std::pair<NetworkDefinition, HeadDefinition> filled(const Recognised& source, std::uint64_t seed,
+                                                    bool with_head) {
+  source.stamp.require_unchanged();
+  nn::WeightReader reader = source.reader();
+  NetworkDefinition network = source.architecture->build(reader);
+  HeadDefinition head = with_head ? source.architecture->build_head(reader, network) : HeadDefinition{};
+  reader.fill(seed);
+  return {std::move(network), std::move(head)};
+}
+
+FrozenNetwork frozen(const Recognised& source, std::uint64_t seed, const at::TensorOptions& options,
+                     bool with_head) {
+  auto [network, head] = filled(source, seed, with_head);
+  FrozenNetwork loaded{
+      .backbone = network.load_program ? network.load_program(options.device()) : network.backbone,
+      .head = head.head,
+      .context = std::move(network.weights).freeze(options)};
+  source.stamp.require_unchanged();
+  return loaded;
 }
 
 }  // namespace
@@ -63,13 +74,13 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
     : source_(std::make_shared<const Recognised>(recognise(std::move(checkpoint), settings))),
       seed_(settings.find("seed") != nullptr ? settings.at("seed").seed() : job_seed) {
   const Architecture& architecture = *source_->architecture;
-  Parameters used = source_->parameters(Use::shapes);
-  std::unique_ptr<VideoNetwork> network;
+  nn::WeightReader used = source_->reader();
+  NetworkDefinition network;
   used.naming_every_misfit([&] { network = architecture.build(used); });
   ignored_ = ignored_keys(*source_, used, settings);
   parameter_count_ = used.element_count();
-  smallest_crop_ = network->smallest_crop();
-  default_view_ = network->default_view();
+  smallest_crop_ = network.smallest_crop;
+  default_view_ = network.view;
   default_view_.apply(source_->view);
 
   assumptions_ = used.assumptions();
@@ -86,20 +97,21 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   }
   if (!source_->has_usual_layout()) identity_["layout"] = source_->layout->name;
   if (!source_->renames.rules().empty()) identity_["rename"] = source_->renames.rules();
-
-  if (architecture.build_patches != nullptr) {
-    Parameters weights = source_->parameters(Use::shapes);
-    const std::unique_ptr<PatchNetwork> patches = architecture.build_patches(weights);
-    patch_shape_ = patches->shape();
-    patch_flops_ = patches->flops();
-  }
 }
 
 bool Model::is_random() const { return !source_->checkpoint; }
-bool Model::is_program() const { return source_->architecture->contents != Contents::values; }
+bool Model::follows_precision() const { return source_->architecture->contents != Contents::aoti; }
 bool Model::fixes_colours() const { return !source_->layout->colours.empty(); }
 Model::Family Model::family() const { return source_->architecture->family; }
-Model::Cost Model::cost(const View& view) const { return unread(*source_)->cost(view); }
+
+Backbone::Cost Model::cost(const View& view) const {
+  return family() == Family::program ? Backbone::Cost{} : unread(*source_).backbone->cost(view);
+}
+
+std::size_t Model::loaded_bytes(at::ScalarType type) const {
+  if (family() == Family::program) return file_size(files().at(0));
+  return parameter_count_ * c10::elementSize(type);
+}
 
 std::vector<std::filesystem::path> Model::files() const {
   return is_random() ? std::vector<std::filesystem::path>{} : source_->checkpoint->files;
@@ -116,7 +128,7 @@ Json Model::describe() const {
 
 std::string Model::summary() const {
   std::string text = source_->architecture->name;
-  if (is_program()) return text + ", whose code will be run";
+  if (family() == Family::program) return text + ", whose code will be run";
   if (!source_->has_usual_layout()) text += fmt::format(" in the layout {}", source_->layout->name);
   text += fmt::format(", {:.3g} M {} weights", static_cast<double>(parameter_count_) / 1e6,
                       is_random() ? "random" : "loaded");
@@ -125,51 +137,67 @@ std::string Model::summary() const {
   return text;
 }
 
-std::unique_ptr<Backbone> Model::load(const at::TensorOptions& options) const {
-  std::unique_ptr<Backbone> backbone = filled(source_->architecture->build, *source_, seed_);
-  backbone->prepare(options);
-  source_->stamp.require_unchanged();
-  return backbone;
+std::optional<Model::Classifier> Model::classifier() const {
+  const Architecture& architecture = *source_->architecture;
+  if (is_random() || architecture.build_head == nullptr || source_->is_contrastive_encoder()) return {};
+  nn::WeightReader reader = source_->reader();
+  NetworkDefinition network = architecture.build(reader);
+  HeadDefinition found;
+  reader.naming_every_misfit([&] { found = architecture.build_head(reader, network); });
+  if (!found.head) return {};
+  return Classifier{.classes = found.classes,
+                    .names = class_labels(*source_->checkpoint, found.classes),
+                    .identity = reader.settled()};
+}
+
+FrozenNetwork Model::load(const at::TensorOptions& options) const {
+  return frozen(*source_, seed_, options, /*with_head=*/false);
+}
+
+FrozenNetwork Model::load_with_classifier(const at::TensorOptions& options) const {
+  if (!classifier()) fail<InputError>("{}: has no classifier", source_->origin());
+  return frozen(*source_, seed_, options, /*with_head=*/true);
 }
 
 void Model::require_finite() const {
-  if (is_random()) return;
-  source_->stamp.require_unchanged();
-  Parameters weights = source_->parameters(Use::shapes);
-  source_->architecture->build(weights);
-  weights.fill(seed_);
+  if (!is_random()) filled(*source_, seed_, /*with_head=*/false);
 }
 
-std::unique_ptr<Tunable> Model::tunable(const std::optional<View>& view) const {
+Tunable Model::tunable(const std::optional<View>& view) const {
   const Architecture& architecture = *source_->architecture;
-  if (family() == Family::other)
+  if (family() == Family::program)
     fail<InputError>("{}: {} cannot be finetuned", source_->origin(), architecture.name);
   require_finite();
+  const NetworkDefinition network = unread(*source_);
   // The tuned weights have the usual names, so a layout that only spells them otherwise no longer applies.
   const Layout& layout = source_->layout->spell != nullptr ? architecture.layouts.front() : *source_->layout;
-  return unread(*source_)->tunable({.stamp = source_->stamp,
-                                    .seed = is_random() ? std::optional(seed_) : std::nullopt,
-                                    .network = {{"layout", layout.name},
-                                                {"config", identity_["config"]},
-                                                {"view", view.value_or(default_view_).to_json()}}});
+  Json saved = {{"layout", layout.name},
+                {"config", identity_["config"]},
+                {"view", view.value_or(default_view_).to_json()}};
+  saved["config"].update(network.saved_config);
+  const auto initial_values = [source = source_, seed = seed_, weights = network.weights] {
+    if (!source->checkpoint) return weights.draw(seed);
+    source->stamp.require_unchanged();
+    NamedTensors values = weights.read();
+    source->stamp.require_unchanged();
+    return values;
+  };
+  return {.backbone = network.backbone,
+          .weights = network.weights.all(),
+          .initial_values = initial_values,
+          .width = network.width,
+          .last_layer = network.depth + 1,
+          .head_name = architecture.head_name,
+          .texts = {{network_text, to_text(saved)}}};
 }
 
-void Model::require_patches() const {
-  if (!patch_shape_)
-    fail<InputError>("{}: {} gives no patch tokens", source_->origin(), source_->architecture->name);
-}
-
-double Model::patch_flops(Size frame) const {
-  require_patches();
-  return patch_flops_(frame);
-}
-
-std::unique_ptr<PatchEncoder> Model::load_patch_encoder(const at::TensorOptions& options) const {
-  require_patches();
-  std::unique_ptr<PatchNetwork> network = filled(source_->architecture->build_patches, *source_, seed_);
-  network->prepare(options);
-  source_->stamp.require_unchanged();
-  return network;
+Model Model::for_patch_tokens() const {
+  if (family() != Family::image_transformer) return *this;
+  Recognised source = *source_;
+  source.config.merge(parse_toml("interpolate_offset = 0.1", source.origin(), {}, false));
+  Model model = *this;
+  model.source_ = std::make_shared<const Recognised>(std::move(source));
+  return model;
 }
 
 }  // namespace reelmark

@@ -20,7 +20,8 @@ Program load_aoti(const std::string& file, at::Device device) {
   if (at::Device(compiled_for).type() != device.type())
     throw std::runtime_error("it was compiled for " + compiled_for + ", not " + device.str());
   // PyTorch compiles a dynamic batch for two clips or more, so a lone one may have to go in twice.
-  return [package, needs_two = std::make_shared<std::atomic<bool>>(false)](const at::Tensor& clips) {
+  return [package, needs_two = std::make_shared<std::atomic<bool>>(false)](const at::Tensor& clips,
+                                                                           at::ScalarType /*type*/) {
     if (clips.size(0) > 1 || !*needs_two) {
       try {
         return package->run({clips}).at(0);

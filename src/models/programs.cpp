@@ -14,62 +14,63 @@ std::string cause_of(const std::exception& error) {
   return trimmed(torch_error != nullptr ? torch_error->what_without_backtrace() : error.what());
 }
 
-class ProgramNetwork final : public VideoNetwork {
+using LoadProgram = Program (*)(const std::string&, at::Device);
+
+// TorchScript passes on only the text of an error. Running out of memory is not the file's fault.
+[[noreturn]] void blame_program(const std::exception& error, const std::string& context) {
+  const std::string cause = cause_of(error);
+  TORCH_CHECK_WITH(OutOfMemoryError, cause.find("out of memory") == std::string::npos, cause);
+  fail<InputError>("{}: {}", context, cause);
+}
+
+class ProgramBackbone final : public Backbone {
  public:
-  using Load = Program (*)(const std::string&, at::Device);
-
-  ProgramNetwork(const Parameters& weights, Load load)
-      : file_(weights.checkpoint()->files.at(0)), load_(load) {}
-
-  View default_view() const override { return {}; }
-  int smallest_crop() const override { return 1; }
-  Model::Cost cost(const View& /*view*/) const override { return {}; }
-
-  void prepare(const at::TensorOptions& options) override {
+  ProgramBackbone(std::string file, LoadProgram load, c10::Device device) : file_(std::move(file)) {
     try {
-      program_ = load_(file_, options.device());
+      program_ = load(file_, device);
     } catch (const std::exception& error) {
-      fail<InputError>("{}: cannot be loaded: {}", file_, cause_of(error));
+      blame_program(error, file_ + ": cannot be loaded");
     }
   }
 
-  Features forward(const at::Tensor& clips) const override {
-    const at::Tensor output = run(clips.permute({0, 4, 1, 2, 3}).to(at::kFloat).contiguous()).to(at::kFloat);
+  Cost cost(const View& /*view*/) const override { return {}; }
+
+  Features forward(const nn::Context& context, const nn::Pixels& pixels, Output /*output*/) const override {
+    const at::Tensor clips = pixels.normalised(at::kFloat).permute({0, 4, 1, 2, 3}).contiguous();
+    const at::Tensor output = run(clips, context.type).to(at::kFloat);
     if (output.dim() < 2 || output.dim() > 3 || output.size(0) != clips.size(0) || output.numel() == 0) {
       fail<InputError>("{}: gives the shape {} for {}; expected [batch, D] or [batch, time, D]", file_,
                        output.sizes().vec(), counted(clips.size(0), "clip"));
     }
-    const at::Tensor steps = output.dim() == 2 ? output.unsqueeze(1) : output;
-    return {.pooled = steps.mean(1), .steps = steps};
+    const at::Tensor frames = output.dim() == 2 ? output.unsqueeze(1) : output;
+    return {.pooled = frames.mean(1), .frames = frames};
   }
 
  private:
-  at::Tensor run(const at::Tensor& input) const {
+  at::Tensor run(const at::Tensor& input, at::ScalarType type) const {
     try {
-      return program_(input);
+      return program_(input, type);
     } catch (const std::exception& error) {
-      // TorchScript passes on only the text of an error, and the caller halves the batch for this one.
-      const std::string cause = cause_of(error);
-      TORCH_CHECK_WITH(OutOfMemoryError, cause.find("out of memory") == std::string::npos, cause);
-      fail<InputError>(
-          "{}: fails on an input of shape {}, which the model's frames, crop and batch_size set: {}", file_,
-          input.sizes().vec(), cause);
+      blame_program(
+          error,
+          fmt::format("{}: fails on an input of shape {}, which the model's frames, crop and batch_size set",
+                      file_, input.sizes().vec()));
     }
   }
 
   std::string file_;
-  Load load_;
   Program program_;
 };
 
-template <ProgramNetwork::Load Loader>
+template <LoadProgram Load>
 Architecture program_architecture(const std::string& name, Contents contents) {
-  return {.name = name,
-          .contents = contents,
-          .layouts = {{.name = name}},
-          .build = [](Parameters& weights) -> std::unique_ptr<VideoNetwork> {
-            return std::make_unique<ProgramNetwork>(weights, Loader);
-          }};
+  return {
+      .name = name, .contents = contents, .layouts = {{.name = name}}, .build = [](nn::WeightReader& reader) {
+        return NetworkDefinition{
+            .load_program = [file = reader.checkpoint()->files.at(0)](c10::Device device) {
+              return std::make_shared<ProgramBackbone>(file, Load, device);
+            }};
+      }};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
+#include "preprocessor.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/limits.hpp"
 
@@ -12,9 +13,9 @@ namespace reelmark {
 namespace {
 
 const std::vector<Architecture>& architectures() {
-  static const std::vector<Architecture> all = {r2plus1d_architecture(),    videomae_architecture(),
-                                                dinov2_architecture(),      clip_architecture(),
-                                                torchscript_architecture(), aoti_architecture()};
+  static const std::vector<Architecture> all = {
+      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(), clip_architecture(),
+      vjepa2_architecture(),   torchscript_architecture(), aoti_architecture()};
   return all;
 }
 
@@ -45,15 +46,6 @@ const Architecture& architecture_of_layout(const Setting& name) {
     for (const Layout& layout : architecture.layouts) owners[known.emplace_back(layout.name)] = &architecture;
   }
   return *owners.at(name.choice(known));
-}
-
-// Some keys of a JSON object, as a table that names its file in its messages.
-Setting as_settings(const Json& json, const Names& keys, const std::filesystem::path& origin) {
-  std::string text;
-  for (const std::string& key : keys) {
-    if (json.contains(key) && !json[key].is_null()) text += fmt::format("{} = {}\n", key, to_text(json[key]));
-  }
-  return parse_toml(text, origin.string(), {}, false);
 }
 
 // What a finetuning run wrote beside its weights.
@@ -113,7 +105,8 @@ Candidates candidates_of(const Architecture& architecture, const Recognised& fou
   return candidates;
 }
 
-std::string choose_prefix(const Candidates& candidates, const std::string& file) {
+std::string choose_prefix(const Candidates& candidates, const Architecture& architecture,
+                          const std::string& file) {
   Names prefixes;
   for (const auto& [prefix, layout] : candidates) {
     if (!is_key_encoder(prefix)) prefixes.push_back(prefix);
@@ -123,6 +116,10 @@ std::string choose_prefix(const Candidates& candidates, const std::string& file)
                      file, candidates.begin()->first);
   }
   if (prefixes.size() == 1) return prefixes[0];
+  const auto is_usual = [&](const std::string& prefix) {
+    return !architecture.usual_container.empty() && has_part(prefix, {architecture.usual_container});
+  };
+  if (std::ranges::count_if(prefixes, is_usual) == 1) return *std::ranges::find_if(prefixes, is_usual);
   // VideoMAE's scripts take `model`, whatever is saved beside it, such as its moving average.
   const auto is_model = [](const std::string& prefix) {
     return prefix.starts_with("model.") && !has_part(prefix, {"teacher"});
@@ -193,36 +190,31 @@ void find_weights(const Setting& settings, Recognised& found) {
     found.prefix = prefix->text();
     if (!found.prefix.empty() && !found.prefix.ends_with('.')) found.prefix += '.';
   } else if (!candidates.empty()) {
-    found.prefix = choose_prefix(candidates, found.origin());
+    found.prefix = choose_prefix(candidates, *found.architecture, found.origin());
   }
   if (found.layout != nullptr) return;
   const std::vector<Layout>& layouts = found.architecture->layouts;
   found.layout = candidates.contains(found.prefix) ? candidates.at(found.prefix) : &layouts.front();
-  const Parameters weights = found.parameters(Parameters::Use::shapes);
+  const nn::WeightReader weights = found.reader();
   const auto shown = std::ranges::find_if(
       layouts, [&](const Layout& layout) { return layout.shows != nullptr && layout.shows(weights); });
   if (found.has_usual_layout() && shown != layouts.end()) found.layout = &*shown;
 }
 
-Setting preprocessor_colours(const Checkpoint& checkpoint) {
-  const Json& stated = checkpoint.preprocessor;
-  const std::filesystem::path& file = checkpoint.files.empty() ? checkpoint.path : checkpoint.files[0];
-  return as_settings(
-      {{"mean", stated.value("image_mean", Json())}, {"std", stated.value("image_std", Json())}},
-      {"mean", "std"}, file.parent_path() / "preprocessor_config.json");
-}
-
 }  // namespace
 
-Parameters Recognised::parameters(Parameters::Use use) const {
+nn::WeightReader Recognised::reader() const {
   return {checkpoint ? &*checkpoint : nullptr,
           prefix,
           config,
           {.layout = layout->name,
            .layout_is_stated = layout_is_stated,
            .spell = checkpoint ? layout->spell : nullptr,
-           .renames = &renames},
-          use};
+           .renames = &renames}};
+}
+
+bool Recognised::is_contrastive_encoder() const {
+  return has_part(prefix, {"encoder_q", "backbone_q", "query_encoder"});
 }
 
 Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settings) {
@@ -237,7 +229,7 @@ Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settin
     found.checkpoint->tensors.clear();
   } else {
     if (const Setting* rules = settings.find("rename"))
-      found.renames = Renames(*rules, found.checkpoint->tensors);
+      found.renames = nn::Renames(*rules, found.checkpoint->tensors);
     if (found.architecture == nullptr) find_architecture(found);
     read_config_file(found);
     find_weights(settings, found);

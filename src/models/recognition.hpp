@@ -8,12 +8,9 @@ namespace reelmark {
 
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
-  std::optional<Checkpoint> checkpoint;
-  Stamp stamp{checkpoint
-                  ? checkpoint->files
-                  : std::vector<std::filesystem::path>{}};  // Its tensors are mapped, and not yet read.  //
-                                                            // With the user's renames applied.
-  Renames renames;
+  std::optional<Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
+  Stamp stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
+  nn::Renames renames;
   const Architecture* architecture = nullptr;
   const Layout* layout = nullptr;
   bool layout_is_stated = false;
@@ -21,7 +18,9 @@ struct Recognised {
   Setting config;
   Setting view;  // The view keys that the layout and the files give.
 
-  Parameters parameters(Parameters::Use use) const;
+  nn::WeightReader reader() const;
+  // Whether it is MoCo's query encoder or the like, whose last layer projects and does not classify.
+  bool is_contrastive_encoder() const;
   bool has_usual_layout() const { return layout == &architecture->layouts.front(); }
   std::string origin() const { return checkpoint ? checkpoint->path.string() : config.origin; }
 };

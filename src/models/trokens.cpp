@@ -4,22 +4,23 @@
 
 #include <numbers>
 
+#include "reelmark/nn/attention.hpp"
+#include "reelmark/nn/block.hpp"
+
 namespace reelmark {
 namespace {
-
-using Draw = WeightList::Draw;
 
 constexpr std::int64_t direction_bins = 32;
 constexpr double block_epsilon = 1e-6;
 
-at::Tensor motion_module(const Layers& layers, const std::string& name, const at::Tensor& descriptors) {
-  const at::Tensor hidden = layers.linear(name + ".fc2.c_fc", descriptors);
-  return layers.norm(name + ".ln2", layers.linear(name + ".fc2.c_proj", hidden * at::sigmoid(1.702 * hidden)),
-                     1e-5);
+at::Tensor motion_module(const nn::Context& context, const std::string& name, const at::Tensor& descriptors) {
+  const at::Tensor hidden =
+      nn::linear(context, name + ".fc2.c_fc", descriptors, {.activation = nn::Activation::quick_gelu});
+  return nn::layer_norm(context, {name + ".ln2"}, nn::linear(context, name + ".fc2.c_proj", hidden));
 }
 
 // Each point takes its nearest cell, and nothing where that is outside the map.
-at::Tensor appearance(const Layers& layers, const at::Tensor& patches, const at::Tensor& positions) {
+at::Tensor appearance(const nn::Context& context, const at::Tensor& patches, const at::Tensor& positions) {
   const auto nearest = [&](std::int64_t axis, std::int64_t size) {
     return ((positions.select(3, axis) + 1) / 2 * (size - 1)).round();
   };
@@ -29,19 +30,14 @@ at::Tensor appearance(const Layers& layers, const at::Tensor& patches, const at:
   const at::Tensor cell = at::where(inside, row * patches.size(3) + column, 0).to(at::kLong);
   const at::Tensor taken =
       patches.flatten(2, 3).gather(2, cell.unsqueeze(3).expand({-1, -1, -1, patches.size(4)}));
-  return (taken + at::embedding(layers["space_pos_embed"][0], cell) + layers["time_pos_embed"].unsqueeze(2)) *
+  return (taken + at::embedding(context.params["space_pos_embed"][0], cell) +
+          context.params["time_pos_embed"].unsqueeze(2)) *
          inside.unsqueeze(3);
 }
 
-// Along the third axis of `x` [videos, sequences, tokens, D].
-at::Tensor attend(const Layers& layers, const std::string& name, const at::Tensor& x, std::int64_t heads,
-                  const at::Tensor& keys) {
-  const std::vector<at::Tensor> qkv =
-      layers.linear(name + ".qkv", x.flatten(0, 1)).unflatten(2, {3, heads, -1}).transpose(1, 3).unbind(2);
-  std::optional<at::Tensor> mask;
-  if (keys.defined()) mask = keys.reshape({-1, 1, 1, x.size(2)}).contiguous();
-  const at::Tensor attended = at::scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], mask);
-  return layers.linear(name + ".proj", attended.transpose(1, 2).reshape(x.sizes()));
+// From whether each token of [videos, sequences, tokens] may be attended to, if that is defined.
+at::Tensor key_mask(const at::Tensor& attended) {
+  return attended.defined() ? attended.reshape({-1, 1, 1, attended.size(2)}).contiguous() : attended;
 }
 
 }  // namespace
@@ -59,13 +55,13 @@ at::Tensor displacement_histograms(const at::Tensor& positions, std::int64_t bin
       .scatter_add_(3, (bin + 1).remainder(bins), length * (1 - share));
 }
 
-WeightList TrokensHead::weights(std::int64_t classes) const {
-  WeightList list;
+nn::WeightList TrokensHead::weights(std::int64_t classes) const {
+  nn::WeightList list;
   for (const auto& [name, rows] : {std::pair<const char*, std::int64_t>{"cls_token", 1},
                                    {"space_pos_embed", cells},
                                    {"time_pos_embed", frames}})
-    list.add(name, {1, rows, width}, Draw::uniform,
-             std::sqrt(6 / static_cast<double>((rows + 1) * width)));  // Xavier's.
+    list.add(name, {1, rows, width},
+             nn::Init::uniform(std::sqrt(6 / static_cast<double>((rows + 1) * width))));  // Xavier's.
   const auto add_motion = [&](const std::string& name, std::int64_t inputs) {
     list.add_linear(name + ".fc2.c_fc", 4 * width, inputs);
     list.add_linear(name + ".fc2.c_proj", width, 4 * width);
@@ -75,8 +71,8 @@ WeightList TrokensHead::weights(std::int64_t classes) const {
   if (inter_motion) add_motion("cross_motion_module", 2 * points);
 
   const auto add_linear = [&](const std::string& name, std::int64_t outputs, std::int64_t inputs) {
-    list.add(name + ".weight", {outputs, inputs}, Draw::normal, 0.02);
-    list.add(name + ".bias", {outputs}, Draw::constant, 0);
+    list.add(name + ".weight", {outputs, inputs}, nn::Init::normal(0.02));
+    list.add(name + ".bias", {outputs}, nn::Init::constant(0));
   };
   for (const std::string name : {"blocks.0.temporal_attn", "blocks.0.attn"}) {
     add_linear(name + ".qkv", 3 * width, width);
@@ -93,46 +89,59 @@ WeightList TrokensHead::weights(std::int64_t classes) const {
   return list;
 }
 
-at::Tensor TrokensHead::within_trajectories(const Layers& layers, const Trajectories& paths) const {
-  return motion_module(layers, "hod_motion_module",
+at::Tensor TrokensHead::within_trajectories(const nn::Context& context, const Trajectories& paths) const {
+  return motion_module(context, "hod_motion_module",
                        displacement_histograms(paths.positions, direction_bins, swapped_bins));
 }
 
-at::Tensor TrokensHead::between_trajectories(const Layers& layers, const Trajectories& paths) {
+at::Tensor TrokensHead::between_trajectories(const nn::Context& context, const Trajectories& paths) {
   const at::Tensor seen = paths.visible & paths.positions.select(3, 0).isfinite();
   const at::Tensor positions = paths.positions.nan_to_num(0, 0, 0);
   const at::Tensor offsets = (positions.unsqueeze(3) - positions.unsqueeze(2)) *
                              (seen.unsqueeze(3) & seen.unsqueeze(2)).unsqueeze(4);
-  return motion_module(layers, "cross_motion_module", offsets.flatten(3));
+  return motion_module(context, "cross_motion_module", offsets.flatten(3));
 }
 
-TrokensHead::Output TrokensHead::operator()(const Layers& layers, const at::Tensor& patches,
+TrokensHead::Output TrokensHead::operator()(const nn::Context& context, const at::Tensor& patches,
                                             const Trajectories& paths) const {
-  at::Tensor x = appearance(layers, patches, paths.positions);
-  if (intra_motion) x = x + within_trajectories(layers, paths);
-  if (inter_motion) x = x + between_trajectories(layers, paths);
+  at::Tensor x = appearance(context, patches, paths.positions);
+  if (intra_motion) x = x + within_trajectories(context, paths);
+  if (inter_motion) x = x + between_trajectories(context, paths);
 
   const bool masked = paths.attended.defined();
+  const at::Tensor by_point =
+      nn::layer_norm(context, {"blocks.0.temporal_norm1", block_epsilon}, x).transpose(1, 2);
+  const at::Tensor attended =
+      nn::self_attention(context, nn::linear(context, "blocks.0.temporal_attn.qkv", by_point.flatten(0, 1)),
+                         heads, key_mask(masked ? paths.attended.transpose(1, 2) : at::Tensor()));
   const at::Tensor along_time =
-      attend(layers, "blocks.0.temporal_attn",
-             layers.norm("blocks.0.temporal_norm1", x, block_epsilon).transpose(1, 2), heads,
-             masked ? paths.attended.transpose(1, 2) : at::Tensor());
-  x = x + layers.linear("blocks.0.temporal_fc", along_time).transpose(1, 2);
+      nn::linear(context, "blocks.0.temporal_attn.proj", attended.reshape(by_point.sizes()));
+  x = x + nn::linear(context, "blocks.0.temporal_fc", along_time).transpose(1, 2);
 
-  x = at::cat({layers["cls_token"].expand({x.size(0), x.size(1), 1, -1}), x}, 2);
-  x = x + attend(layers, "blocks.0.attn", layers.norm("blocks.0.norm1", x, block_epsilon), heads,
-                 masked ? at::constant_pad_nd(paths.attended, {1, 0}, true) : at::Tensor());
+  const nn::Block block{.attention = {.heads = heads,
+                                      .norm = {"blocks.0.norm1", block_epsilon},
+                                      .qkv = nn::Linear::named("blocks.0.attn.qkv"),
+                                      .projection = nn::Linear::named("blocks.0.attn.proj")},
+                        .mlp = {.norm = {"blocks.0.norm2", block_epsilon},
+                                .expand = nn::Linear::named("blocks.0.mlp.0.fc1"),
+                                .contract = nn::Linear::named("blocks.0.mlp.0.fc2")}};
+  x = at::cat({context.params["cls_token"].expand({x.size(0), x.size(1), 1, -1}), x}, 2);
+  nn::ResidualStream by_frame(x.flatten(0, 1));
+  nn::add_attention(
+      context, block.attention, by_frame,
+      {.mask = key_mask(masked ? at::constant_pad_nd(paths.attended, {1, 0}, true) : at::Tensor())});
+  x = by_frame.values().view(x.sizes());
 
   const auto finished = [&](const at::Tensor& tokens) {
-    const at::Tensor hidden =
-        layers.linear("blocks.0.mlp.0.fc1", layers.norm("blocks.0.norm2", tokens, block_epsilon));
-    return layers.norm("norm", tokens + layers.linear("blocks.0.mlp.0.fc2", at::gelu(hidden)), block_epsilon);
+    nn::ResidualStream stream(tokens);
+    nn::add_mlp(context, block.mlp, stream);
+    return nn::layer_norm(context, {"norm", block_epsilon}, stream.values());
   };
   return {.tokens = finished(x.slice(2, 1)), .class_token = finished(x.select(2, 0).mean(1))};
 }
 
-at::Tensor TrokensHead::class_logits(const Layers& layers, const at::Tensor& class_token) {
-  return layers.linear("head", layers.linear("pre_logits.fc", class_token).tanh()).to(at::kFloat);
+at::Tensor TrokensHead::class_logits(const nn::Context& context, const at::Tensor& class_token) {
+  return nn::linear(context, "head", nn::linear(context, "pre_logits.fc", class_token).tanh()).to(at::kFloat);
 }
 
 double TrokensHead::flops() const {

@@ -27,8 +27,8 @@ at::Tensor tuple_members(std::int64_t frames, std::int64_t size) {
 
 }  // namespace
 
-WeightList Trx::weights(std::int64_t feature_width) const {
-  WeightList list;
+nn::WeightList Trx::weights(std::int64_t feature_width) const {
+  nn::WeightList list;
   for (std::size_t i = 0; i < tuple_sizes.size(); ++i) {
     list.add_linear(name_of(i, "k_linear"), width, tuple_sizes[i] * feature_width);
     list.add_linear(name_of(i, "v_linear"), width, tuple_sizes[i] * feature_width);
@@ -52,7 +52,7 @@ std::vector<std::int64_t> Trx::tuple_counts(std::int64_t frames) const {
   return counts;
 }
 
-at::Tensor Trx::tuples(const Layers& layers, const at::Tensor& frames,
+at::Tensor Trx::tuples(const nn::Context& context, const at::Tensor& frames,
                        const std::optional<at::Generator>& dropout) const {
   const at::Tensor coded = frames + position_code(frames.size(1), frames.size(2)).to(frames.options());
   std::vector<at::Tensor> all;
@@ -62,12 +62,12 @@ at::Tensor Trx::tuples(const Layers& layers, const at::Tensor& frames,
     const at::Tensor members = tuple_members(x.size(1), tuple_sizes[i]).to(x.options());
     // A layer on joined frames is a sum of layers on each, so a frame is projected once for each place.
     const auto project = [&](std::string_view layer) {
-      const at::Tensor by_place = layers[name_of(i, layer) + ".weight"].view({-1, x.size(2)});
+      const at::Tensor by_place = context.params[name_of(i, layer) + ".weight"].view({-1, x.size(2)});
       const at::Tensor parts = at::linear(x, by_place).unflatten(2, {width, -1}).mT().flatten(1, 2);
-      return members.expand({x.size(0), -1, -1}).bmm(parts) + layers[name_of(i, layer) + ".bias"];
+      return members.expand({x.size(0), -1, -1}).bmm(parts) + context.params[name_of(i, layer) + ".bias"];
     };
-    all.push_back(
-        at::cat({layers.norm(name_of(i, "norm_k"), project("k_linear"), 1e-5), project("v_linear")}, 2));
+    all.push_back(at::cat(
+        {nn::layer_norm(context, {name_of(i, "norm_k")}, project("k_linear")), project("v_linear")}, 2));
   }
   return at::cat(all, 1);
 }

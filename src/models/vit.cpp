@@ -2,126 +2,148 @@
 
 #include <ATen/ATen.h>
 
+#include "reelmark/nn/attention.hpp"
+
 namespace reelmark {
 namespace {
 
-class FrozenVit final : public VideoNetwork {
+class VisionTransformer final : public Backbone {
  public:
-  explicit FrozenVit(Vit vit) : vit_(std::move(vit)) {}
+  explicit VisionTransformer(Vit vit) : vit_(std::move(vit)) {}
 
-  View default_view() const override { return vit_.view; }
-  int smallest_crop() const override { return static_cast<int>(vit_.sizes.patch); }
-  std::unique_ptr<Tunable> tunable(const TuningStart& start) const override {
-    return tunable_vit(vit_, start);
+  Cost cost(const View& view) const override {
+    const TokenGrid clip{.time = (view.frames + vit_.tubelet - 1) / vit_.tubelet,
+                         .rows = view.crop.height / vit_.patch,
+                         .columns = view.crop.width / vit_.patch};
+    const std::int64_t sequences = vit_.per_frame ? clip.time : 1;
+    const std::int64_t tokens = clip.count() / sequences + first_patch();
+    const std::int64_t embedding = clip.count() * 3 * vit_.tubelet * vit_.patch * vit_.patch * vit_.width;
+    const std::int64_t per_token = vit_.token_weights + std::ssize(vit_.blocks) * 2 * vit_.width * tokens;
+    return {.width = vit_.width,
+            .steps = clip.time,
+            .flops = 2 * (static_cast<double>(embedding) +
+                          static_cast<double>(sequences * tokens) * static_cast<double>(per_token))};
   }
 
-  Model::Cost cost(const View& view) const override {
-    const VitSizes& sizes = vit_.sizes;
-    const TokenGrid grid{.time = (view.frames + sizes.tubelet - 1) / sizes.tubelet,
-                         .rows = view.crop.height / sizes.patch,
-                         .columns = view.crop.width / sizes.patch};
-    const auto tokens = static_cast<double>(grid.count() + first_patch());
-    const auto width = static_cast<double>(sizes.width);
-    const double block = tokens * width * (4 * width + 2 * static_cast<double>(sizes.hidden) + 2 * tokens);
-    const auto embedding = static_cast<double>(grid.count() * vit_.kernel.numel());
-    return {.width = sizes.width,
-            .steps = grid.time,
-            .flops = 2 * (embedding + static_cast<double>(sizes.depth) * block)};
-  }
+  Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const override {
+    const at::Tensor patches =
+        nn::linear(context, vit_.patches, clips.patches(vit_.tubelet, vit_.patch, context.type));
+    const TokenGrid grid{
+        .time = vit_.per_frame ? 1 : patches.size(1), .rows = patches.size(2), .columns = patches.size(3)};
+    nn::ResidualStream stream(embedded(context, patches.view({-1, grid.count(), vit_.width}), grid));
+    nn::AttentionInputs inputs;
+    if (vit_.rotary_table) inputs.rotary = rotary_tables_.get(grid, patches.device(), vit_.rotary_table);
+    const std::vector<nn::PathFactors> paths =
+        nn::drop_paths(context.training, std::ssize(vit_.blocks), stream.values());
+    for (std::size_t i = 0; i + 1 < vit_.blocks.size(); ++i)
+      nn::apply_block(context, vit_.blocks[i], stream, inputs, paths[i]);
 
-  void prepare(const at::TensorOptions& options) override {
-    patches_ = {std::exchange(vit_.kernel, {}),
-                vit_.kernel_bias.defined() ? vit_.kernel_bias : at::zeros({vit_.sizes.width})};
-    patches_.prepare(options);
-    const at::TensorOptions single = options.dtype(at::kFloat);
-    for (at::Tensor* part : {&vit_.class_token, &vit_.space_table, &vit_.time_table}) {
-      if (part->defined()) *part = ops::placed(*part, single);
+    // The last block computes only what the output needs.
+    Features features;
+    if (vit_.pooling == Vit::Pooling::norm_of_mean && output != Output::tokens) {
+      features = pooled_means(context, last_means(context, stream, grid, inputs, paths.back()));
+    } else if (vit_.pooling == Vit::Pooling::first_token && !vit_.rotary_table &&
+               output <= (vit_.per_frame ? Output::frames : Output::pooled)) {
+      features.pooled =
+          nn::layer_norm(context, vit_.last_norm, last_first_token(context, stream, paths.back()));
+    } else {
+      nn::apply_block(context, vit_.blocks.back(), stream, inputs, paths.back());
+      features = pooled_tokens(context, stream.values(), grid, output);
     }
-    if (vit_.first_norm) vit_.first_norm->prepare(options);
-    vit_.last_norm.prepare(single);
-    for (TransformerBlock& block : vit_.blocks) block.prepare(options);
-  }
-
-  Features forward(const at::Tensor& clips) const override {
-    const at::Tensor patches = patches_(clips);
-    const TokenGrid grid{.time = patches.size(1), .rows = patches.size(2), .columns = patches.size(3)};
-    at::Tensor x = patches.flatten(1, 3);
-    x.add_(positions_.get({grid.time, grid.rows, grid.columns}, [&] { return table(grid).to(x.options()); }));
-    x = with_class_token(x, vit_.class_token, vit_.space_table);
-    if (vit_.first_norm) x = (*vit_.first_norm)(x);
-    for (std::size_t i = 0; i + 1 < vit_.blocks.size(); ++i) x = vit_.blocks[i](x);
-    const LayerNorm& norm = vit_.last_norm;
-    if (vit_.mean_pooling) {
-      const at::Tensor steps = vit_.blocks.back().means(x, grid.time, first_patch());
-      return {.pooled = norm(steps.mean(1)), .steps = norm(steps)};
+    if (vit_.per_frame) {
+      features.frames = features.pooled.view({patches.size(0), patches.size(1), -1});
+      features.pooled = features.frames.mean(1);
     }
-    x = vit_.blocks.back()(x);
-    return {
-        .pooled = norm(x.select(1, 0)),
-        .steps = norm(x.slice(1, first_patch()).unflatten(1, {grid.time, -1}).mean(2, false, at::kFloat))};
+    if (features.tokens.defined()) features.tokens = features.tokens.reshape(patches.sizes());
+    for (at::Tensor* part : {&features.pooled, &features.frames, &features.tokens}) {
+      if (part->defined()) *part = part->to(at::kFloat);
+    }
+    return features;
   }
 
  private:
-  std::int64_t first_patch() const { return vit_.class_token.defined() ? 1 : 0; }
+  std::int64_t first_patch() const { return vit_.class_token.empty() ? 0 : 1; }
 
-  at::Tensor table(TokenGrid grid) const {
-    return vit_.fixed_table ? vit_.fixed_table(grid, vit_.sizes.width)
-                            : learned_table(grid, vit_.space_table, vit_.time_table);
+  at::Tensor position_table(const nn::Context& context, TokenGrid grid, c10::Device device) const {
+    if (vit_.fixed_table) return position_tables_.get(grid, device, vit_.fixed_table);
+    const auto learned = [&](TokenGrid shape) { return vit_.learned_table(context.params, shape); };
+    return context.params.frozen() ? position_tables_.get(grid, device, learned) : learned(grid);
+  }
+
+  at::Tensor embedded(const nn::Context& context, const at::Tensor& patches, TokenGrid grid) const {
+    at::Tensor x = vit_.fixed_table || vit_.learned_table
+                       ? patches + position_table(context, grid, patches.device())
+                       : patches.to(nn::stream_type(context.type));
+    if (!vit_.class_token.empty()) {
+      at::Tensor first = context.params[vit_.class_token].view({vit_.width});
+      if (!vit_.class_position.empty())
+        first = first + context.params[vit_.class_position].view({-1, vit_.width}).select(0, 0);
+      x = at::cat({first.expand({x.size(0), 1, -1}), x}, 1);
+    }
+    return vit_.first_norm ? nn::layer_norm(context, *vit_.first_norm, x) : x;
+  }
+
+  // The mean of the patches' tokens at each time. The MLP's last layer is linear, so the mean can precede it.
+  at::Tensor last_means(const nn::Context& context, nn::ResidualStream& stream, TokenGrid grid,
+                        const nn::AttentionInputs& inputs, const nn::PathFactors& paths) const {
+    const nn::Block& block = vit_.blocks.back();
+    nn::add_attention(context, block.attention, stream, inputs, paths.attention);
+    const at::Tensor hidden = means_over_space(nn::mlp_hidden(context, block.mlp, stream), grid);
+    nn::ResidualStream means(means_over_space(stream.values(), grid));
+    means.add(context, block.mlp.contract, hidden, paths.mlp);
+    return means.values();
+  }
+
+  at::Tensor last_first_token(const nn::Context& context, nn::ResidualStream& stream,
+                              const nn::PathFactors& paths) const {
+    const nn::Block& block = vit_.blocks.back();
+    const nn::Attention& attention = block.attention;
+    const at::Tensor tokens = nn::layer_norm(context, attention.norm, stream.values());
+    const at::Tensor attended =
+        nn::single_query_attention(context, attention.qkv, attention.heads, tokens.select(1, 0), tokens);
+    nn::ResidualStream first(stream.values().slice(1, 0, 1));
+    first.add(context, attention.projection, attended.unsqueeze(1), paths.attention);
+    nn::add_mlp(context, block.mlp, first, paths.mlp);
+    return first.values().squeeze(1);
+  }
+
+  at::Tensor means_over_space(const at::Tensor& tokens, TokenGrid grid) const {
+    return tokens.slice(1, first_patch()).unflatten(1, {grid.time, -1}).mean(2);
+  }
+
+  Features pooled_means(const nn::Context& context, const at::Tensor& means) const {
+    return {.pooled = nn::layer_norm(context, vit_.last_norm, means.mean(1)),
+            .frames = nn::layer_norm(context, vit_.last_norm, means)};
+  }
+
+  Features pooled_tokens(const nn::Context& context, const at::Tensor& x, TokenGrid grid,
+                         Output output) const {
+    const bool norm_comes_first = vit_.pooling == Vit::Pooling::mean_of_norm;
+    const at::Tensor normed = norm_comes_first || output == Output::tokens
+                                  ? nn::layer_norm(context, vit_.last_norm, x)
+                                  : at::Tensor();
+    Features features;
+    if (norm_comes_first) {
+      features.frames = means_over_space(normed, grid);
+      features.pooled = features.frames.mean(1);
+    } else {
+      features = pooled_means(context, means_over_space(x, grid));
+    }
+    if (vit_.pooling == Vit::Pooling::first_token)
+      features.pooled = nn::layer_norm(context, vit_.last_norm, x.select(1, 0));
+    if (output == Output::tokens) features.tokens = normed.slice(1, first_patch());
+    return features;
   }
 
   Vit vit_;
-  PatchEmbedding patches_;
-  PositionTables positions_;
+  TableCache position_tables_;
+  TableCache rotary_tables_;
 };
 
 }  // namespace
 
-void Vit::take_sizes(Parameters& weights, const VitKeys& keys, std::int64_t tubelet, double epsilon) {
-  const std::string kernel_name = keys.patches + ".weight";
-  const std::string first = keys.block(0);
-  sizes.width = weights.size("hidden_size", weights.measure({{kernel_name, 0},
-                                                             {keys.patches + ".bias", 0},
-                                                             {first + keys.mlp_norm + ".weight", 0},
-                                                             {first + keys.mlp_norm + ".bias", 0}},
-                                                            768));
-  sizes.hidden = weights.size("intermediate_size", weights.measure({{first + keys.expand + ".weight", 0},
-                                                                    {first + keys.expand + ".bias", 0},
-                                                                    {first + keys.contract + ".weight", 1}},
-                                                                   4 * sizes.width));
-  const at::Tensor stored = weights.stored(kernel_name);
-  if (stored.defined() && stored.dim() == 5) tubelet = weights.measure({{kernel_name, 2}}, tubelet);
-  sizes.tubelet = weights.size("tubelet_size", tubelet);
-  sizes.patch = weights.size("patch_size", weights.measure({{kernel_name, 3}}, 16));
-  sizes.depth = weights.size("num_hidden_layers", weights.count(keys.blocks, 12));
-  sizes.epsilon = weights.number("layer_norm_eps", epsilon);
+std::shared_ptr<const Backbone> vit_backbone(Vit vit) {
+  return std::make_shared<VisionTransformer>(std::move(vit));
 }
-
-TransformerBlock& Vit::take_block(Parameters& weights, const VitKeys& keys) {
-  const std::string name = keys.block(std::ssize(blocks));
-  const std::int64_t width = sizes.width;
-  return blocks.emplace_back(TransformerBlock{
-      .heads = sizes.heads,
-      .attention_norm = LayerNorm::take(weights, name + keys.attention_norm, width, sizes.epsilon),
-      .projection = Linear::take(weights, name + keys.projection, width, width),
-      .mlp_norm = LayerNorm::take(weights, name + keys.mlp_norm, width, sizes.epsilon),
-      .expand = Linear::take(weights, name + keys.expand, sizes.hidden, width),
-      .contract = Linear::take(weights, name + keys.contract, width, sizes.hidden)});
-}
-
-void Vit::take_view(const Setting& config, std::int64_t frames, int side) {
-  view.frames = static_cast<int>(config.integer_or("num_frames", frames, 1, 4096));
-  const Setting* size = config.find("image_size");
-  view.crop = size != nullptr ? read_size(*size) : Size{.height = side, .width = side};
-  view.short_side = std::max(view.crop.height, view.crop.width);
-}
-
-at::Tensor with_class_token(const at::Tensor& tokens, const at::Tensor& class_token,
-                            const at::Tensor& space_table) {
-  if (!class_token.defined()) return tokens;
-  const at::Tensor first = space_table.defined() ? class_token + space_table.select(0, 0) : class_token;
-  return at::cat({first.to(tokens.scalar_type()).expand({tokens.size(0), 1, -1}), tokens}, 1);
-}
-
-std::unique_ptr<VideoNetwork> frozen_vit(Vit vit) { return std::make_unique<FrozenVit>(std::move(vit)); }
 
 }  // namespace reelmark

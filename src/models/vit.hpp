@@ -2,75 +2,40 @@
 
 #include <optional>
 
-#include "architecture.hpp"
 #include "positions.hpp"
-#include "transformer.hpp"
+#include "reelmark/models/backbone.hpp"
+#include "reelmark/nn/block.hpp"
 
-// A transformer over all of a clip's patches at once, of which VideoMAE, MVD, UMT and CLIP are variants.
 namespace reelmark {
 
-// What one codebase calls the weights. Those of a block follow `blocks` and its number.
-struct VitKeys {
-  std::string patches;
-  std::string blocks;
-  std::string attention_norm;
-  std::string attention;
-  std::string projection;
-  std::string mlp_norm;
-  std::string expand;
-  std::string contract;
-  std::string class_token;
-  std::string space_table;
-  std::string time_table;
-  std::string first_norm;
+// The one vision transformer, of which VideoMAE, MVD, UMT, CLIP, DINOv2 and V-JEPA 2 are settings.
+struct Vit {
+  enum class Pooling : std::uint8_t {
+    norm_of_mean,  // The last norm follows the mean of the patches' tokens.
+    mean_of_norm,
+    first_token
+  };
 
-  std::string block(std::int64_t index) const { return blocks + std::to_string(index) + "."; }
-};
-
-struct VitSizes {
   std::int64_t width = 0;
-  std::int64_t hidden = 0;
   std::int64_t tubelet = 1;
   std::int64_t patch = 1;
-  std::int64_t depth = 0;
-  std::int64_t heads = 1;
-  double epsilon = 0;
+  bool per_frame = false;  // It attends within each frame, and not across the clip.
+
+  nn::Linear patches;
+  std::string class_token;     // These are the names of weights. One that a network lacks is empty.
+  std::string class_position;  // A table whose first row is added to the class token.
+  // A table to add to the patches' tokens, [tokens, width]. It is one of these two, or there is none.
+  std::function<at::Tensor(TokenGrid)> fixed_table;
+  std::function<at::Tensor(const nn::Params&, TokenGrid)> learned_table;
+  std::function<at::Tensor(TokenGrid)> rotary_table;  // As nn::rotated takes it.
+  std::optional<nn::Norm> first_norm;
+  std::vector<nn::Block> blocks;
+  nn::Norm last_norm;
+  Pooling pooling = Pooling::norm_of_mean;
+
+  std::int64_t token_weights = 0;  // The multiply-adds of the blocks' linear layers, for one token.
 };
 
-// The weights as they are stored, and how they are used. A part that a variant lacks is undefined.
-struct Vit {
-  VitSizes sizes;
-  at::Tensor kernel;  // [width, 3, tubelet, patch, patch]
-  at::Tensor kernel_bias;
-  at::Tensor class_token;
-  std::function<at::Tensor(TokenGrid, std::int64_t width)> fixed_table;  // Or else these two:
-  at::Tensor space_table;
-  at::Tensor time_table;
-  std::optional<LayerNorm> first_norm;
-  std::vector<TransformerBlock> blocks;
-  LayerNorm last_norm;
-  bool mean_pooling = true;  // Of the patches' tokens; or else the first token is the feature.
-  View view = View::videomae();
-
-  // How its tuned weights are named.
-  const VitKeys* tuned_keys = nullptr;
-  std::string tuned_last_norm;
-  bool tunes_key_bias = false;         // As CLIP's `in_proj_bias`; or else there are `q_bias` and `v_bias`.
-  Json tuned_config = Json::object();  // What those names do not show.
-
-  // Takes the sizes that the config and the weights' shapes give. The rest are defaults.
-  void take_sizes(Parameters& weights, const VitKeys& keys, std::int64_t tubelet, double epsilon);
-  // All but its query, key and value.
-  TransformerBlock& take_block(Parameters& weights, const VitKeys& keys);
-  void take_view(const Setting& config, std::int64_t frames, int side);
-};
-
-// Puts the class token, if it is defined, before tokens of [batch, count, width]. With a learned table, the
-// class token has its first row.
-at::Tensor with_class_token(const at::Tensor& tokens, const at::Tensor& class_token,
-                            const at::Tensor& space_table);
-
-std::unique_ptr<VideoNetwork> frozen_vit(Vit vit);
-std::unique_ptr<Tunable> tunable_vit(const Vit& vit, const TuningStart& start);
+std::shared_ptr<const Backbone> vit_backbone(Vit vit);
 
 }  // namespace reelmark

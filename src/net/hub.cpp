@@ -144,7 +144,7 @@ fs::path fetch_hub_model(const std::string& id, const HubSettings& hub) {
   const std::string index = "model.safetensors.index.json";
   const Repository repository(id, hub);
   repository.require("config.json");
-  repository.fetch("preprocessor_config.json");
+  if (!repository.fetch("video_preprocessor_config.json")) repository.fetch("preprocessor_config.json");
   if (!repository.fetch("model.safetensors") && repository.fetch(index)) {
     std::set<std::string> parts;
     for (const Json& part :

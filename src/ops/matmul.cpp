@@ -6,6 +6,10 @@
 
 namespace reelmark::ops {
 
+bool uses_kernels(const at::TensorOptions& options) {
+  return options.device().is_cpu() && options.dtype() == at::kFloat && kernels::best().wide;
+}
+
 at::Tensor matmul(const at::Tensor& a, const at::Tensor& b) {
   if (!uses_kernels(a.options()) || a.numel() == 0) return at::mm(a, b);
   TORCH_CHECK(a.size(1) == b.size(0), "the matrices do not fit each other");

@@ -8,8 +8,9 @@
 #include <fmt/format.h>
 #include <torch/version.h>
 
-#include "halving.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/nn/tf32.hpp"
+#include "reelmark/pipeline/memory.hpp"
 #include "reelmark/support/activity.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
@@ -17,42 +18,37 @@
 
 namespace reelmark {
 
-at::ScalarType type_of(const Network& network) {
-  if (network.precision == "fp32") return at::kFloat;
-  return network.precision == "fp16" ? at::kHalf : at::kBFloat16;
-}
-
-at::Tensor normalised(const at::Tensor& bytes, const View& view) {
-  const at::Tensor mean = at::tensor(at::ArrayRef<double>(view.mean));
-  const at::Tensor deviation = at::tensor(at::ArrayRef<double>(view.deviation));
-  const at::Tensor affine =
-      at::stack({1 / (255 * deviation), -mean / deviation}).to(bytes.device(), at::kFloat);
-  // Whole rows at a time: a last axis of three would not vectorise.
-  const at::Tensor by_row = affine.repeat({1, bytes.size(-2)});
-  const at::Tensor ordered = view.bgr ? bytes.flip(-1) : bytes;
-  return ordered.flatten(-2).to(at::kFloat).mul_(by_row[0]).add_(by_row[1]).view(bytes.sizes());
+c10::ScalarType scalar_type(std::string_view precision) {
+  if (precision == "fp32") return at::kFloat;
+  return precision == "fp16" ? at::kHalf : at::kBFloat16;
 }
 
 LoadedNetworks::LoadedNetworks(c10::Device device, std::span<const Extractor> extractors,
                                const std::vector<Lane>& lanes)
     : device_(device) {
+  std::map<const Network*, bool> classifies;
   for (const Lane& lane : lanes) {
-    for (const std::size_t index : lane.extractors) {
-      const Network& network = *extractors[index].network;
-      const auto [entry, is_new] = backbones_.try_emplace(&network);
-      if (!is_new) continue;
-      stop_if_requested();
-      try {
-        const Activity loading;
-        entry->second = network.model->load(at::device(device).dtype(type_of(network)));
-      } catch (const InputError& error) {
-        if (!network.fails_alone) throw;
-        faults_[&network] = error.what();
-      }
+    for (const std::size_t index : lane.extractors)
+      classifies[extractors[index].network.get()] |= extractors[index].classifies;
+  }
+  for (const auto& [network, with_classifier] : classifies) {
+    stop_if_requested();
+    try {
+      const Activity loading;
+      const at::TensorOptions options = at::device(device).dtype(scalar_type(network->precision));
+      const Model& model = *network->model;
+      advising_on_memory(
+          fmt::format("the weights of {} do not fit, so give it a 16-bit precision or a larger GPU",
+                      network->name),
+          [&] {
+            loaded_.emplace(network,
+                            with_classifier ? model.load_with_classifier(options) : model.load(options));
+          });
+    } catch (const InputError& error) {
+      if (!network->fails_alone) throw;
+      faults_[network] = error.what();
     }
   }
-  // The workers' streams do not wait for the one that placed the weights.
-  if (!device.is_cpu()) c10::impl::VirtualGuardImpl(device.type()).getStream(device).synchronize();
 }
 
 DeviceWorker::DeviceWorker(const LoadedNetworks& networks, std::span<const Extractor> extractors)
@@ -90,36 +86,58 @@ std::vector<Features> DeviceWorker::run(const Lane& lane, const Batch& batch) {
     std::vector<Features> part = run_part(lane, Inputs(batch.inputs).subspan(first, size));
     for (std::size_t i = 0; first > 0 && i < all.size(); ++i) {
       if (part[i].pooled.defined()) part[i].pooled = at::cat({all[i].pooled, part[i].pooled});
-      if (part[i].steps.defined()) part[i].steps = at::cat({all[i].steps, part[i].steps});
+      if (part[i].frames.defined()) part[i].frames = at::cat({all[i].frames, part[i].frames});
     }
     all = std::move(part);
   };
   std::size_t& limit = limits_.try_emplace(batch.lane, lane.batch_size).first->second;
-  run_in_parts(batch.inputs.size(), limit, compute, [&] {
+  const auto recover = [&] {
     if (stream_) stream_->synchronize();  // An upload may still be reading the staging buffer.
     staging_.reset();
     pool_.clear();
     cramped_ = true;
     warn_from_any_rank(
         fmt::format("{} ran out of memory; going on with batches of {}", networks_->device().str(), limit));
+  };
+  // Even one input may fit once the other worker has given way, so that is tried before giving up.
+  advising_on_memory(one_input_advice, [&] {
+    try {
+      run_in_parts(batch.inputs.size(), limit, compute, recover);
+    } catch (const c10::OutOfMemoryError&) {
+      if (cramped_) throw;
+      recover();
+      run_in_parts(batch.inputs.size(), limit, compute, recover);
+    }
   });
   return all;
 }
 
 std::vector<Features> DeviceWorker::run_part(const Lane& lane, Inputs inputs) {
-  const at::Tensor clips = normalised(upload(lane.view, inputs), lane.view);
-  std::vector<Features> results;
+  const nn::Pixels clips(upload(lane.view, inputs), lane.view);
+  // A network runs once, for the most that any of its extractors needs.
+  std::map<const FrozenNetwork*, Output> wanted;
   for (const std::size_t index : lane.extractors) {
     const Extractor& extractor = extractors_[index];
-    const Backbone* backbone = networks_->of(extractor);
-    results.push_back(backbone != nullptr ? backbone->forward(clips.to(type_of(*extractor.network)))
-                                          : Features{});
-    if (!extractor.steps) results.back().steps.reset();
+    const FrozenNetwork* network = networks_->of(extractor);
+    if (network == nullptr) continue;
+    const Output features = extractor.steps ? Output::frames : Output::pooled;
+    wanted[network] = std::max(wanted[network], extractor.classifies ? network->head->input() : features);
+  }
+  std::vector<Features> results(lane.extractors.size());
+  for (const auto& [network, output] : wanted) {
+    const Features features = (*network)(clips, output);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Extractor& extractor = extractors_[lane.extractors[i]];
+      if (networks_->of(extractor) != network) continue;
+      results[i].pooled = extractor.classifies ? network->head->forward(network->context, features).softmax(1)
+                                               : features.pooled;
+      if (extractor.steps) results[i].frames = features.frames;
+    }
   }
   // These copies wait for the stream, after which the staging buffer is free again.
   for (Features& features : results) {
     if (features.pooled.defined()) features.pooled = features.pooled.cpu().contiguous();
-    if (features.steps.defined()) features.steps = features.steps.cpu().contiguous();
+    if (features.frames.defined()) features.frames = features.frames.cpu().contiguous();
   }
   return results;
 }
@@ -127,8 +145,7 @@ std::vector<Features> DeviceWorker::run_part(const Lane& lane, Inputs inputs) {
 void configure_torch(const Placement& placement) {
   TensorPool::install();
   at::set_num_threads(placement.threads);
-  at::globalContext().setAllowTF32CuDNN(false);
-  at::globalContext().setAllowTF32CuBLAS(false);
+  nn::configure_gpu_libraries();
 }
 
 std::string torch_version() { return TORCH_VERSION; }

@@ -9,12 +9,9 @@
 #include "batch_queue.hpp"
 #include "reelmark/models/backbone.hpp"
 #include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/pipeline/normalised.hpp"
 #include "reelmark/pipeline/tensor_pool.hpp"
 
 namespace reelmark {
-
-at::ScalarType type_of(const Network& network);
 
 // The networks of some extractors, loaded on one device.
 class LoadedNetworks {
@@ -23,8 +20,9 @@ class LoadedNetworks {
 
   c10::Device device() const { return device_; }
   // Null if it fails alone, and could not be loaded.
-  const Backbone* of(const Extractor& extractor) const {
-    return backbones_.at(extractor.network.get()).get();
+  const FrozenNetwork* of(const Extractor& extractor) const {
+    const auto found = loaded_.find(extractor.network.get());
+    return found != loaded_.end() ? &found->second : nullptr;
   }
   const std::string& fault(const Extractor& extractor) const { return faults_.at(extractor.network.get()); }
 
@@ -34,7 +32,7 @@ class LoadedNetworks {
  private:
   c10::Device device_;
   mutable std::shared_mutex turn_;
-  std::map<const Network*, std::unique_ptr<Backbone>> backbones_;
+  std::map<const Network*, FrozenNetwork> loaded_;
   std::map<const Network*, std::string> faults_;
 };
 

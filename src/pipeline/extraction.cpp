@@ -178,7 +178,7 @@ class RankPipeline {
       }
       auto& arrays = video.results[i].arrays;
       store_input(features[i].pooled[row], input, arrays["features"]);
-      if (features[i].steps.defined()) store_input(features[i].steps[row], input, arrays["steps"]);
+      if (features[i].frames.defined()) store_input(features[i].frames[row], input, arrays["steps"]);
     }
     if (--video.inputs_left > 0) return;
     for (std::size_t i = 0; i < features.size(); ++i) {

@@ -2,7 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "device_worker.hpp"
 #include "reelmark/models/model.hpp"
 
 namespace reelmark {
@@ -17,10 +16,12 @@ std::int64_t batch_size_for(const Network& network, const Placement& placement) 
 
 ViewFeatures::ViewFeatures(const Network& network, const View& view, const Placement& placement)
     : view_(view),
-      type_(type_of(network)),
       batch_size_(batch_size_for(network, placement)),
+      limit_(batch_size_),
       networks_(devices_of(placement), [&](c10::Device device) {
-        return Loaded{.device = device, .backbone = network.model->load(at::device(device).dtype(type_))};
+        return Loaded{
+            .device = device,
+            .frozen = network.model->load(at::device(device).dtype(scalar_type(network.precision)))};
       }) {}
 
 at::Tensor ViewFeatures::operator()(const Clips& clips, bool backwards, std::size_t worker) const {
@@ -39,15 +40,12 @@ at::Tensor ViewFeatures::operator()(const Clips& clips, bool backwards, std::siz
 }
 
 at::Tensor ViewFeatures::operator()(const at::Tensor& bytes, bool backwards, std::size_t worker) const {
-  std::vector<at::Tensor> features;
-  for (const at::Tensor& batch : bytes.split(batch_size_)) {
-    features.push_back(networks_.use(worker, [&](const Loaded& network) {
+  return limit_.map(bytes, [&](const at::Tensor& batch) {
+    return networks_.use(worker, [&](const Loaded& network) {
       const at::Tensor placed = batch.to(network.device);
-      return network.backbone->forward(normalised(backwards ? placed.flip(1) : placed, view_).to(type_))
-          .pooled.cpu();
-    }));
-  }
-  return at::cat(features);
+      return network.frozen({backwards ? placed.flip(1) : placed, view_}).pooled.cpu();
+    });
+  });
 }
 
 }  // namespace reelmark

@@ -40,7 +40,8 @@ std::string features_table(const Json& features) {
   std::vector<Names> lines = {{"model", "view", "cached", "to compute", "compute", "disk"}};
   for (const Json& entry : features) {
     lines.push_back({entry["model"], view_cell(entry["view"]), to_text(entry["cached"]),
-                     to_text(entry["missing"]), amount_at(entry, "flops", "FLOP"), amount_at(entry, "bytes", "B")});
+                     to_text(entry["missing"]), amount_at(entry, "flops", "FLOP"),
+                     amount_at(entry, "bytes", "B")});
   }
   return features.empty() ? "" : "features, in videos\n" + aligned(lines) + '\n';
 }

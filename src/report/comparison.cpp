@@ -33,6 +33,17 @@ bool belongs(const Json& row, const std::string& task, const Column& column) {
              (column.samples > 0 ? Json(column.samples) : Json("all"));
 }
 
+// A dataset of labelled videos calls the list that its papers score its test split.
+bool has_published_split(const Json& row) {
+  const std::string usual = row["task"] == "classify" ? "test" : "val";
+  return row["settings"].value("split", usual) == usual;
+}
+
+bool has_one_centre_crop(const Json& view) {
+  return view["frames"] == 16 && view.value("spread", "") == "rounded" && view["clips"] == 1 &&
+         view["crops"] == 1 && view["resize"] == 292 && view["crop"] == Json::array({256, 256});
+}
+
 struct Mark {
   char sign;
   const char* meaning;
@@ -43,12 +54,13 @@ const std::array marks = {
     Mark{'*', "not the published videos: another split or subset, or some failed",
          [](const Json& row) {
            return row["status"] != "ok" || row["benchmark"]["as_published"] != true ||
-                  row["benchmark"]["fold"] != 1 || row["settings"].value("split", "val") != "val" ||
+                  row["benchmark"]["fold"] != 1 || !has_published_split(row) ||
                   row["settings"].value("subset_rule", "severe") != "severe" ||
                   row["settings"].value("subset_seed", std::int64_t{99999}) != 99999;
          }},
     Mark{'o', "our settings: no source confirms the recipe here, or the job changes it",
          [](const Json& row) {
+           if (row["task"] == "classify") return !has_one_centre_crop(row["view"]);
            return row.value("/recipe/source"_json_pointer, "ours") == "ours" ||
                   !row["recipe"]["changed"].empty() || row["settings"].value("boxes", "") == "truth" ||
                   row["settings"].value("box_threshold", 0.9) != 0.9 ||
@@ -156,9 +168,9 @@ class Comparison {
 
 }  // namespace
 
-std::string severe_comparison(const Json& rows) {
+std::string published_comparison(std::string_view name, const Json& rows) {
   std::string text;
-  for (const PublishedTable& table : severe_tables()) {
+  for (const PublishedTable& table : published_tables(name)) {
     const std::string part = Comparison(table).text(rows);
     text += (text.empty() || part.empty() ? "" : "\n") + part;
   }

@@ -13,8 +13,6 @@ constexpr const char* severe_source =
 constexpr const char* sigma_source =
     "[2] SIGMA, ECCV 2024: the tables in QUVA-Lab/SIGMA. They are not SEVERE++'s.";
 
-}  // namespace
-
 const std::vector<PublishedTable>& severe_tables() {
   static const std::vector<PublishedTable> tables = {
       {.title = "SEVERE, finetuned",
@@ -66,6 +64,24 @@ const std::vector<PublishedTable>& severe_tables() {
                 {"MME", sigma, "16.6 19.1 56.0 37.1"}},
        .notes = {sigma_source}}};
   return tables;
+}
+
+const std::vector<PublishedTable>& vjepa2_tables() {
+  static const std::vector<PublishedTable> tables = {
+      {.title = "The checkpoint's own classifier",
+       .task = "classify",
+       .columns = {{.title = "SSv2", .benchmark = "ssv2"}},
+       .rows = {{"vjepa2-vitl-fpc16-256-ssv2", "[1]", "72.39"}},
+       .notes = {"[1] aselimc/jepa.cpp, tests/results/accuracy-ssv2.json: a third party's run, with one "
+                 "centre crop "
+                 "of 16 frames on the 24,777 validation videos. Its top-5 is 94.11."}}};
+  return tables;
+}
+
+}  // namespace
+
+const std::vector<PublishedTable>& published_tables(std::string_view name) {
+  return name == "severe" ? severe_tables() : vjepa2_tables();
 }
 
 }  // namespace reelmark

@@ -26,6 +26,7 @@ struct PublishedTable {
   Names notes;
 };
 
-const std::vector<PublishedTable>& severe_tables();
+// `name` is severe or vjepa2.
+const std::vector<PublishedTable>& published_tables(std::string_view name);
 
 }  // namespace reelmark

@@ -22,7 +22,8 @@ std::string breakdown_text(const std::string& title, const Json& rows, const std
   }
   for (const Json& row : rows) {
     lines.emplace_back();
-    for (std::size_t i = 0; i < keys.size(); ++i) lines.back().push_back(score_cell(lines[0][i], row.at(keys[i])));
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      lines.back().push_back(score_cell(lines[0][i], row.at(keys[i])));
   }
   return aligned(lines);
 }
@@ -36,9 +37,10 @@ std::string score_text(const Json& report, std::size_t most_rows) {
   std::vector<Names> lines;
   for (const auto& [name, metric] : report["metrics"].items()) {
     lines.push_back({name, score_cell(name, metric["value"])});
-    lines.back().push_back(metric["low"] < metric["high"] ? fmt::format("[{}, {}]", score_cell(name, metric["low"]),
-                                                                        score_cell(name, metric["high"]))
-                                                          : "");
+    lines.back().push_back(
+        metric["low"] < metric["high"]
+            ? fmt::format("[{}, {}]", score_cell(name, metric["low"]), score_cell(name, metric["high"]))
+            : "");
   }
   for (const auto& [name, count] : report["counts"].items()) {
     if (count != 0 || name == "scored") lines.push_back({name, to_plain_text(count), ""});

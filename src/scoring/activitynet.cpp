@@ -93,7 +93,8 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
 }  // namespace
 
 Scorer activitynet_scorer() {
-  return {.name = "activitynet", .metrics = {"map"}, .defects = {zero_length_defect()}, .read = load_activitynet};
+  return {
+      .name = "activitynet", .metrics = {"map"}, .defects = {zero_length_defect()}, .read = load_activitynet};
 }
 
 }  // namespace reelmark

@@ -35,7 +35,8 @@ bool order_matters(const ScoredKeyframe& frame) {
   return false;
 }
 
-void match_keyframe(const ScoredKeyframe& frame, bool slowfast, Defects& defects, std::vector<RankedClass>& classes) {
+void match_keyframe(const ScoredKeyframe& frame, bool slowfast, Defects& defects,
+                    std::vector<RankedClass>& classes) {
   for (const LabelledBox& box : frame.truth) classes[box.label].truth.push_back(frame.video);
   std::vector<BoxGuess> guesses = frame.guesses;
   if (!slowfast && guesses.size() > most_rows && !defects.corrected("row_cap")) keep_best(guesses);

@@ -123,7 +123,8 @@ class Standing {
   std::size_t count_ = 0;
 };
 
-Tally tally_benchcheck(const std::vector<Item>& items, const Roster& roster, const Run& seen, const Run& blind) {
+Tally tally_benchcheck(const std::vector<Item>& items, const Roster& roster, const Run& seen,
+                       const Run& blind) {
   std::map<std::string, std::map<std::string, Standing>> parts;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const Item& item = items[i];

@@ -151,14 +151,17 @@ Reading load_classification(const ScoreRequest& request, Notes& notes) {
     places.push_back(place_among(candidates[video], plain_label(labels[video])));
     longest = std::max(longest, candidates[video].size());
   }
-  return settled_reading(roster.ids(),
-                         tally_classification(labels, places, longest >= std::min<std::size_t>(5, classes.size())));
+  return settled_reading(
+      roster.ids(),
+      tally_classification(labels, places, longest >= std::min<std::size_t>(5, classes.size())));
 }
 
 }  // namespace
 
 Scorer classification_scorer() {
-  return {.name = "classification", .metrics = {"accuracy", "top5", "mean_per_class"}, .read = load_classification};
+  return {.name = "classification",
+          .metrics = {"accuracy", "top5", "mean_per_class"},
+          .read = load_classification};
 }
 
 }  // namespace reelmark

@@ -32,7 +32,7 @@ struct ScoredKeyframe {
 struct Keyframes {
   Names videos;
   std::vector<std::pair<int, std::string>> classes;  // Ids and names.
-  std::vector<ScoredKeyframe> frames;                      // In the order of their first predictions.
+  std::vector<ScoredKeyframe> frames;                // In the order of their first predictions.
 };
 
 // Throws InputError.

@@ -26,7 +26,8 @@ double overlap(const Segment& guess, const Segment& truth) {
 }
 
 // At each threshold the guess takes the free target that it overlaps most, the later of equals.
-std::uint32_t match_segment(const Segment& guess, Targets& video, const Values& thresholds, Defects& defects) {
+std::uint32_t match_segment(const Segment& guess, Targets& video, const Values& thresholds,
+                            Defects& defects) {
   std::vector<Target>& targets = video.targets;
   Values overlaps;
   for (Target& target : targets) {
@@ -98,7 +99,8 @@ Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<S
       rankings[label].guesses.push_back(
           {.score = score,
            .video = static_cast<std::uint32_t>(video),
-           .hits = found == targets[label].end() ? 0 : match_segment(when, found->second, thresholds, defects)});
+           .hits =
+               found == targets[label].end() ? 0 : match_segment(when, found->second, thresholds, defects)});
     }
     Values precisions = envelope_precisions(rankings[label], thresholds.size(), once);
     for (std::size_t i = 0; i < thresholds.size(); ++i)

@@ -197,7 +197,9 @@ TaskKind few_shot_task() {
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<FewShot>(settings, seed);
           },
-          .audit = TaskKind::Audit::queries};
+          .audit = TaskKind::Audit::queries,
+          .memory_advice =
+              "lower the evaluation's memory_gb; to train Trokens, raise ranks_per_training or lower points"};
 }
 
 }  // namespace reelmark

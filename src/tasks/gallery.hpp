@@ -7,6 +7,9 @@ namespace reelmark {
 // A task in which each test video is compared, by the cosine, with every training video.
 class GalleryTask : public Task {
  public:
+  static constexpr const char* memory_advice =
+      "the features do not fit, so export them with `reelmark extract` and score that file with --device cpu";
+
   Videos videos(const Dataset& dataset) const final;
   Json counts(const TaskData& data) const final;
 

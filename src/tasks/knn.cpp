@@ -52,7 +52,8 @@ TaskKind knn_task() {
           .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
             return std::make_unique<WeightedKnn>(settings);
           },
-          .audit = TaskKind::Audit::test_split};
+          .audit = TaskKind::Audit::test_split,
+          .memory_advice = GalleryTask::memory_advice};
 }
 
 }  // namespace reelmark

@@ -86,8 +86,10 @@ class LinearProbe final : public Task {
       throw std::runtime_error("too few videos are left to train and test on");
     const Json lesson = {data.name, data.recipe, train, val};
     const bool is_known = data.order && audited_ && audited_->lesson == lesson;
-    const ProbeTrainer trainer(data, is_known ? test : joined({train, val, test}),
-                               {.epochs = epochs_, .batch_size = batch_size_, .seed = seed_}, cluster);
+    const ProbeTrainer trainer(
+        data, is_known ? test : joined({train, val, test}),
+        {.epochs = epochs_, .batch_size = batch_size_, .seed = seed_, .allows_tf32 = data.allows_tf32()},
+        cluster);
     const LinearHead best = is_known ? audited_->head : trainer.search(grid_, train, val);
     const std::vector<Verdict> verdicts = trainer.judge(best, test);
     // After a collective, so that no rank remembers a head that another failed to fit.
@@ -124,13 +126,15 @@ class LinearProbe final : public Task {
 TaskKind linear_task() {
   Names keys = TrainingSubset::keys_with({"search", "epochs", "batch_size"});
   keys.insert(keys.end(), searchable.begin(), searchable.end());
-  return {.name = "linear",
-          .keys = keys,
-          .trains = true,
-          .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
-            return std::make_unique<LinearProbe>(settings, seed);
-          },
-          .audit = TaskKind::Audit::test_split};
+  return {
+      .name = "linear",
+      .keys = keys,
+      .trains = true,
+      .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
+        return std::make_unique<LinearProbe>(settings, seed);
+      },
+      .audit = TaskKind::Audit::test_split,
+      .memory_advice = "raise ranks_per_training, so that more GPUs share the features, or lower batch_size"};
 }
 
 }  // namespace reelmark

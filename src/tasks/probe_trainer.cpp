@@ -78,7 +78,8 @@ std::size_t ProbeTrainer::epochs_for(std::size_t videos) const {
 Schedule ProbeTrainer::schedule_for(std::size_t videos) const {
   return {.steps = epochs_for(videos) * batches_in_epoch(videos, schedule_.batch_size),
           .batch_size = schedule_.batch_size,
-          .seed = schedule_.seed};
+          .seed = schedule_.seed,
+          .allows_tf32 = schedule_.allows_tf32};
 }
 
 Examples ProbeTrainer::share_of(const Videos& videos) const {
@@ -103,7 +104,8 @@ std::vector<HeadSettings> ProbeTrainer::finalists(HeadTrainer& trainer, std::spa
                                                   const Examples& held_out) const {
   const Schedule brief{.steps = std::max(least_screening_steps, screening_examples / schedule_.batch_size),
                        .batch_size = schedule_.batch_size,
-                       .seed = schedule_.seed};
+                       .seed = schedule_.seed,
+                       .allows_tf32 = schedule_.allows_tf32};
   Standings standings;
   standings.add(trainer.fit(heads, brief), held_out, cluster_.placement);
   std::vector<std::size_t> best = standings.ranking(cluster_.world);

@@ -10,6 +10,7 @@ struct ProbeSchedule {
   std::size_t epochs = 0;  // 0 leaves it to the trainer.
   std::size_t batch_size = 0;
   std::uint64_t seed = 0;
+  bool allows_tf32 = false;
 };
 
 // Fits heads on parts of one dataset. Each rank reads its share of the features once, for all the fits.

@@ -77,7 +77,8 @@ TaskKind retrieval_task() {
             return std::make_unique<Retrieval>(settings);
           },
           .lists = {"recall_at"},
-          .audit = TaskKind::Audit::test_split};
+          .audit = TaskKind::Audit::test_split,
+          .memory_advice = GalleryTask::memory_advice};
 }
 
 }  // namespace reelmark

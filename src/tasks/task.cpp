@@ -10,6 +10,7 @@ std::vector<Request> Task::requests(const TaskData& /*data*/) const { return {};
 
 const std::vector<TaskKind>& task_kinds() {
   static const std::vector<TaskKind> kinds = {linear_task(),
+                                              classify_task(),
                                               few_shot_task(),
                                               finetune_task(),
                                               augmented_linear_task(),

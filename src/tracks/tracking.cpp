@@ -2,8 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "reelmark/nn/tf32.hpp"
+#include "reelmark/pipeline/feature_maps.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
-#include "reelmark/pipeline/patch_tokens.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/tracks/query_points.hpp"
 #include "reelmark/video/frames.hpp"
@@ -50,7 +51,7 @@ VideoArrays imported(const std::filesystem::path& file, const VideoSource& sourc
 
 struct Networks {
   std::unique_ptr<Tracker> tracker;
-  std::optional<PatchTokens> backbone;
+  std::optional<FeatureMaps> backbone;
 };
 
 class Follower {
@@ -58,6 +59,7 @@ class Follower {
   Follower(Tracking tracking, const TrackedVideos& tracked, const Placement& placement)
       : tracking_(std::move(tracking)),
         view_(clustering_view(tracked.view)),
+        tensor_cores_(devices_of(placement)[0], tracked.network->precision != "fp32"),
         networks_(devices_of(placement), [&](c10::Device device) {
           Networks loaded{
               .tracker = std::make_unique<Tracker>(tracking_.checkpoint, tracking_.tracker, tracking_.seed)};
@@ -102,8 +104,9 @@ class Follower {
         evenly_spaced(frames.size(), std::min(most_clustered, frames.size()));
     std::vector<at::Tensor> clustered;
     for (const std::size_t row : rows) clustered.push_back(frames[row]);
-    const at::Tensor tokens = networks_.use(
-        worker, [&](const Networks& networks) { return (*networks.backbone)(at::stack(clustered)).cpu(); });
+    const at::Tensor tokens = networks_.use(worker, [&](const Networks& networks) {
+      return networks.backbone->of_frames(at::stack(clustered)).cpu();
+    });
     const std::vector<QueryPoint> points = semantic_points(tokens, native);
     std::vector<int> queries;
     // The released code queries the j-th distinct peak frame's points at the j-th clustered frame.
@@ -117,6 +120,7 @@ class Follower {
 
   Tracking tracking_;
   View view_;
+  nn::Tf32Scope tensor_cores_;
   OnDevices<Networks> networks_;
 };
 

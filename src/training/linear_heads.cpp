@@ -11,6 +11,7 @@
 
 #include "basis.hpp"
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/nn/tf32.hpp"
 #include "reelmark/ops/ops.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
@@ -171,6 +172,8 @@ std::vector<LinearHead> HeadTrainer::fit(std::span<const HeadSettings> heads, co
     stacks.emplace_back(basis, std::span(first, last), classes);
     first = last;
   }
+  // The bases above need all of fp32. The descent, on whitened features, does not.
+  const nn::Tf32Scope tensor_cores(features.device(), schedule.allows_tf32);
   descend(stacks, train, features.device(), schedule, sum);
   std::vector<LinearHead> fitted;
   for (const Heads& stack : stacks) stack.append_to(fitted, moments.mean);

@@ -45,7 +45,9 @@ std::size_t spread_frame(const View& view, std::size_t count, double fps, int cl
     const std::size_t tracked = (count + step - 1) / step;
     return spaced_index(count, spaced_index(tracked, position, picks), tracked);
   }
-  return picks == 1 ? (count - 1) / 2 : spaced_index(count, position, picks);
+  if (picks == 1) return (count - 1) / 2;
+  if (view.sampling == View::Sampling::rounded) return std::llrint(spaced(0, length - 1, position, picks));
+  return spaced_index(count, position, picks);
 }
 
 constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.

@@ -9,7 +9,7 @@ namespace reelmark {
 namespace {
 
 // Each list is in the order of its enumeration.
-const Names spreads = {"endpoints", "segments", "trx", "molo", "molo_kinetics", "trokens"};
+const Names spreads = {"endpoints", "segments", "trx", "molo", "molo_kinetics", "trokens", "rounded"};
 const Names short_rules = {"repeat_last", "loop"};
 const Names roundings = {"down", "even", "up"};
 const Names start_rules = {"thinned", "any_frame"};

@@ -26,7 +26,8 @@ class Timetable {
   // It may lie past the video's end.
   std::size_t frame(std::size_t window, int place) const {
     const double middle = (static_cast<double>(window) + 0.5) * step_;
-    return static_cast<std::size_t>(std::max(0.0, middle + (place - frames_ / 2.0) * gap_ + window_tolerance));
+    return static_cast<std::size_t>(
+        std::max(0.0, middle + (place - frames_ / 2.0) * gap_ + window_tolerance));
   }
 
   // How many windows begin within so many frames.

@@ -51,7 +51,10 @@ Checkpoint open_checkpoint(const fs::path& path) {
     checkpoint.texts.merge(values.texts);
   }
   checkpoint.config = optional_json(folder / "config.json");
-  checkpoint.preprocessor = optional_json(folder / "preprocessor_config.json");
+  checkpoint.preprocessor_file = folder / "video_preprocessor_config.json";
+  if (!fs::exists(checkpoint.preprocessor_file))
+    checkpoint.preprocessor_file = folder / "preprocessor_config.json";
+  checkpoint.preprocessor = optional_json(checkpoint.preprocessor_file);
   return checkpoint;
 }
 

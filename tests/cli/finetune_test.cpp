@@ -4,7 +4,9 @@
 namespace reelmark::test {
 namespace {
 
-double metric_value(const Json& row) { return row["metrics"][row["primary_metric"].get<std::string>()]["value"]; }
+double metric_value(const Json& row) {
+  return row["metrics"][row["primary_metric"].get<std::string>()]["value"];
+}
 
 // A flip or a stretch would change the stripes' class.
 constexpr const char* on_stripes = R"([evaluations.e]

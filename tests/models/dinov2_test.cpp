@@ -30,11 +30,10 @@ at::Tensor frames(Size size, at::ScalarType type = at::kFloat) {
 
 TEST(Dinov2, TheAuthorsKeysBringTheAuthorsPositions) {
   for (const auto& [name, file] : authors_files) {
-    const std::unique_ptr<Backbone> backbone = authors_model(name).load(at::kFloat);
+    const FrozenNetwork backbone = authors_model(name).load(at::kFloat);
     for (const Size size : frame_sizes) {
       const std::string key = case_of(name, size) + "/class";
-      EXPECT_LT(relative_error(backbone->forward(frames(size).unsqueeze(1)).pooled, reference(key)), 1e-5)
-          << key;
+      EXPECT_LT(relative_error(backbone(frames(size).unsqueeze(1)).pooled, reference(key)), 1e-5) << key;
     }
   }
 }
@@ -44,10 +43,11 @@ TEST(Dinov2, PatchTokensHaveTheAuthorsPositionsInEitherLayout) {
     for (const Model& model : {authors_model(name), reference_model(name)}) {
       for (const auto& [type, bound] :
            {std::pair{at::kFloat, 1e-5}, {at::kDouble, 1e-5}, {at::kHalf, 0.01}, {at::kBFloat16, 0.08}}) {
-        const std::unique_ptr<PatchEncoder> encoder = model.load_patch_encoder(type);
+        const FrozenNetwork network = model.for_patch_tokens().load(type);
         for (const Size size : frame_sizes) {
           const std::string key = case_of(name, size) + "/patches";
-          const at::Tensor tokens = (*encoder)(frames(size, type));
+          const at::Tensor tokens =
+              network(frames(size, type).unsqueeze(1), Output::tokens).tokens.squeeze(1);
           EXPECT_EQ(tokens.scalar_type(), at::kFloat);
           ASSERT_EQ(tokens.sizes(), reference(key).sizes()) << key;
           EXPECT_LT(relative_error(tokens, reference(key)), bound) << key << " " << type;
@@ -61,18 +61,9 @@ TEST(Dinov2, CountsOperationsAsTorchDoes) {
   const Json counted = read_json_object(fixture("checkpoints/dinov2_flops.json"));
   for (const auto& [name, file] : authors_files) {
     for (const Size size : frame_sizes)
-      EXPECT_EQ(authors_model(name).patch_flops(size), counted.at(case_of(name, size)).get<double>());
+      EXPECT_EQ(authors_model(name).cost({.frames = 1, .crop = size}).flops,
+                counted.at(case_of(name, size)).get<double>());
   }
-}
-
-TEST(Dinov2, AloneGivesPatchTokens) {
-  const Model random(std::nullopt, parse_toml("architecture = 'dinov2_base'", "job.toml", {}), 0);
-  EXPECT_EQ(random.patch_shape().value().patch, 14);
-  EXPECT_EQ(random.patch_shape().value().width, 768);
-  const Model other = reference_model("videomae");
-  EXPECT_FALSE(other.patch_shape());
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { other.load_patch_encoder(at::kFloat); }),
-                       {"videomae gives no patch tokens"}));
 }
 
 TEST(Dinov2, IsFoundBesideAHeadAndAnOptimiser) {

@@ -37,7 +37,7 @@ inline Model layout_model(const std::string& name, const Checkpoint& checkpoint,
 inline Model layout_model(const std::string& name) { return layout_model(name, layout_checkpoint(name)); }
 
 inline double frozen_error(const Model& model, const std::string& name, at::ScalarType type = at::kFloat) {
-  return relative_error(model.load(type)->forward(layout_clips(name).to(type)).pooled,
+  return relative_error(model.load(type)(layout_clips(name).to(type)).pooled,
                         layout_expected(name).at("features"));
 }
 

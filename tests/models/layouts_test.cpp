@@ -1,6 +1,6 @@
 #include <boost/algorithm/string/replace.hpp>
 
-#include "models/layout_fixtures.hpp"
+#include "models/classifier_fixtures.hpp"
 #include "reelmark/models/tunable.hpp"
 #include "reelmark/weights/stored_tensors.hpp"
 
@@ -89,7 +89,8 @@ Checkpoint saved_by(const Method& method) {
   return checkpoint;
 }
 
-std::string layout_refusal(const std::string& name, const Checkpoint& checkpoint, const std::string& settings = "") {
+std::string layout_refusal(const std::string& name, const Checkpoint& checkpoint,
+                           const std::string& settings = "") {
   return message_of<InputError>([&] { layout_model(name, checkpoint, settings).require_finite(); });
 }
 
@@ -168,21 +169,22 @@ TEST(Layouts, AUsersRulesRenameTheRest) {
   const std::string rules = "rename = {'net.front.' = 'stem.', 'net.stage' = 'layer', 'net.' = 'other.'}";
   EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine), {"known architecture", "rename"}));
   EXPECT_LT(frozen_error(model_of(mine, rules), "r2plus1d"), 1e-5);
-  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine, "rename = {'nett.' = ''}"), {"no key starts with 'nett.'"}));
+  EXPECT_TRUE(
+      mentions(layout_refusal("r2plus1d", mine, "rename = {'nett.' = ''}"), {"no key starts with 'nett.'"}));
   EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine, "rename = {'net.stage1' = 'a', 'net.stage2' = 'a'}"),
                        {"would both be named"}));
   mine.tensors.erase("state_dict.net.stage2.0.conv1.1.bias");
-  EXPECT_TRUE(
-      mentions(layout_refusal("r2plus1d", mine, rules), {"'state_dict.net.stage2.0.conv1.1.bias' is missing"}));
+  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine, rules),
+                       {"'state_dict.net.stage2.0.conv1.1.bias' is missing"}));
 }
 
 TEST(Layouts, ClipIsReadFromOpenAisArchiveAndFromTransformers) {
   const Model openai = layout_model("clip", open_checkpoint(fixture("layouts/clip_openai.pt")));
-  EXPECT_FALSE(openai.is_program());
+  EXPECT_EQ(openai.family(), Model::Family::video_transformer);
   EXPECT_LT(frozen_error(openai, "clip"), 1e-5);
   const at::Tensor frame = layout_clips("clip").slice(1, 0, 1).slice(3, 0, 16);
   const Model transformers = model_of(open_checkpoint(fixture("layouts/clip_transformers")));
-  EXPECT_LT(relative_error(transformers.load(at::kFloat)->forward(frame).pooled,
+  EXPECT_LT(relative_error(transformers.load(at::kFloat)(frame).pooled,
                            layout_expected("clip_transformers").at("features")),
             1e-5);
 }
@@ -202,9 +204,9 @@ TEST(Layouts, CostIsWhatPyTorchCounts) {
         .frames = static_cast<int>(clips.size(1)),
         .crop = {.height = static_cast<int>(clips.size(2)), .width = static_cast<int>(clips.size(3))}};
     const Model model = layout_model(name);
-    const Model::Cost cost = model.cost(view);
+    const Backbone::Cost cost = model.cost(view);
     EXPECT_EQ(cost.flops, layout_expected(name).at("flops").item<double>()) << name;
-    EXPECT_EQ(model.load(at::kFloat)->forward(clips).steps.sizes().vec(),
+    EXPECT_EQ(model.load(at::kFloat)(clips).frames.sizes().vec(),
               (std::vector<std::int64_t>{2, cost.steps, cost.width}))
         << name;
   }
@@ -227,27 +229,42 @@ void expect_runs(const fs::path& file, const std::string& architecture) {
       mentions(message_of<InputError>([&] { model_of(open_checkpoint(file)); }), {"holds code", setting}));
   const Model model = model_of(open_checkpoint(file), setting);
   EXPECT_TRUE(mentions(message_of<InputError>([&] { model.tunable(); }), {"cannot be finetuned"}));
-  const std::unique_ptr<Backbone> network = model.load(at::kFloat);
+  const FrozenNetwork network = model.load(at::kFloat);
   const c10::InferenceMode inference;
   for (const std::int64_t batch : {1, 2, 3}) {
     const auto batch_of = [&](const at::Tensor& pair) { return at::cat({pair, pair}).slice(0, 0, batch); };
-    const Features features = network->forward(batch_of(layout_clips("other")));
+    const Features features = network(batch_of(layout_clips("other")));
     const at::Tensor expected = batch_of(layout_expected("other").at("steps"));
-    EXPECT_LT(relative_error(features.steps, expected), 1e-5);
+    EXPECT_LT(relative_error(features.frames, expected), 1e-5);
     EXPECT_LT(relative_error(features.pooled, expected.mean(1)), 1e-5);
   }
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { network->forward(at::ones({1, 1, 2, 2, 3})); }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { network(at::ones({1, 1, 2, 2, 3})); }),
                        {file.string(), "[1, 3, 1, 2, 2]"}));
 }
 
 TEST(Programs, TorchScriptRunsOnlyWhenNamed) {
   expect_runs(fixture("layouts/other.pt"), "torchscript");
-  EXPECT_TRUE(mentions(layout_refusal("r2plus1d", layout_checkpoint("r2plus1d"), "architecture = 'torchscript'"),
-                       {"only weights"}));
+  EXPECT_TRUE(
+      mentions(layout_refusal("r2plus1d", layout_checkpoint("r2plus1d"), "architecture = 'torchscript'"),
+               {"only weights"}));
   const Model echo =
       model_of(open_checkpoint(fixture("layouts/clip_openai.pt")), "architecture = 'torchscript'");
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { echo.load(at::kFloat)->forward(layout_clips("clip")); }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { echo.load(at::kFloat)(layout_clips("clip")); }),
                        {"expected [batch, D]"}));
+}
+
+TEST(Programs, TorchScriptFollowsThePrecision) {
+  const Model model =
+      model_of(open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
+  const c10::InferenceMode inference;
+  const auto error_in = [&](at::ScalarType type) {
+    return relative_error(model.load(type)(reference_clips()).frames, by_pytorch("traced/frames"));
+  };
+  for (const auto& [type, least, most] : {std::tuple{at::kHalf, 2e-5, 0.005}, {at::kBFloat16, 2e-4, 0.03}}) {
+    EXPECT_GT(error_in(type), least) << type;
+    EXPECT_LT(error_in(type), most) << type;
+  }
+  EXPECT_LT(error_in(at::kFloat), 1e-5);
 }
 
 TEST(Programs, AnAotInductorPackageRunsOnlyWhenNamed) {

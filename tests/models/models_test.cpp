@@ -12,9 +12,7 @@ std::string load_error(const Checkpoint& checkpoint, std::string_view settings =
       [&] { Model(checkpoint, parse_toml(settings, "job.toml", {}), 0).load(at::kFloat); });
 }
 
-at::Tensor features_of(const Model& model) {
-  return model.load(at::kFloat)->forward(reference_clips()).pooled;
-}
+at::Tensor features_of(const Model& model) { return model.load(at::kFloat)(reference_clips()).pooled; }
 
 TEST(Backbones, AgreeWithTorchvisionAndTransformers) {
   for (const std::string& name : reference_models) {
@@ -25,7 +23,7 @@ TEST(Backbones, AgreeWithTorchvisionAndTransformers) {
 // In double precision a CPU takes the path that GPUs take.
 TEST(Backbones, AgreeOnAtensLayersToo) {
   for (const std::string& name : reference_models) {
-    const Features features = reference_model(name).load(at::kDouble)->forward(exact(reference_clips()));
+    const Features features = reference_model(name).load(at::kDouble)(exact(reference_clips()));
     EXPECT_LT(relative_error(features.pooled, reference_features(name)), 1e-5) << name;
   }
 }
@@ -33,7 +31,7 @@ TEST(Backbones, AgreeOnAtensLayersToo) {
 TEST(Backbones, StayCloseInSixteenBits) {
   for (const std::string& name : reference_models) {
     for (const auto& [type, bound] : {std::pair{at::kHalf, 0.01}, {at::kBFloat16, 0.05}}) {
-      const Features features = reference_model(name).load(type)->forward(reference_clips().to(type));
+      const Features features = reference_model(name).load(type)(reference_clips().to(type));
       EXPECT_LT(relative_error(features.pooled, reference_features(name)), bound) << name << " " << type;
     }
   }
@@ -41,8 +39,8 @@ TEST(Backbones, StayCloseInSixteenBits) {
 
 TEST(Backbones, TakeAnyFrameCountAndCrop) {
   for (const auto& [name, steps] : {std::pair{"r2plus1d", 1}, {"videomae", 2}, {"dinov2", 3}}) {
-    const Features features = reference_model(name).load(at::kFloat)->forward(at::ones({2, 3, 17, 30, 3}));
-    EXPECT_EQ(features.steps.sizes().vec(), (std::vector<std::int64_t>{2, steps, features.pooled.size(1)}))
+    const Features features = reference_model(name).load(at::kFloat)(at::ones({2, 3, 17, 30, 3}));
+    EXPECT_EQ(features.frames.sizes().vec(), (std::vector<std::int64_t>{2, steps, features.pooled.size(1)}))
         << name;
   }
 }

@@ -48,7 +48,7 @@ Checkpoint synthetic() {
 Network network_of(const Checkpoint& checkpoint, at::ScalarType type = at::kFloat,
                    Chunks chunks = Chunks::suiting(at::kCPU)) {
   const Setting config;
-  Parameters weights(&checkpoint, "", config);
+  nn::WeightReader weights(&checkpoint, "", config);
   Network network(weights);
   network.prepare(type, chunks);
   return network;
@@ -83,7 +83,7 @@ void expect_golden(const Network& network) {
 }
 
 TEST(Tracker, EncodesAsTheAuthorsDo) {
-  const at::Tensor features = network_of(synthetic()).encoder()(tracker_frames()[0].unsqueeze(0))[0];
+  const at::Tensor features = network_of(synthetic()).encoded(tracker_frames()[0].unsqueeze(0))[0];
   expect_near("encoder", features.slice(0, 0, 16, 5).slice(1, 0, 22, 7).slice(2, 0, 8).permute({2, 0, 1}),
               golden_tensor(tracker_golden()["encoder_frame0"]), 1e-4);
 }

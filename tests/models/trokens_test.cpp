@@ -39,12 +39,15 @@ TEST(Trokens, TheHeadMatchesTheReference) {
     return tokens[0].index_select(1, golden_tensor(golden["points"]).to(at::kLong)).slice(2, 0, 8);
   };
   EXPECT_LT(trokens_error(sampled(head.within_trajectories({weights}, paths)), golden["intra"]), 1e-4);
-  EXPECT_LT(trokens_error(sampled(TrokensHead::between_trajectories({weights}, paths)), golden["inter"]), 1e-4);
+  EXPECT_LT(trokens_error(sampled(TrokensHead::between_trajectories({weights}, paths)), golden["inter"]),
+            1e-4);
   const auto output =
       head({weights}, golden_uniform("patch_features", {1, 8, 16, 16, 768}).to(at::kFloat), paths);
   EXPECT_LT(trokens_error(sampled(output.tokens), golden["tokens"]), 1e-4);
   EXPECT_LT(trokens_error(frame_descriptors(output.tokens)[0], golden["frame_descriptor"]), 1e-4);
-  EXPECT_LT(trokens_error(TrokensHead::class_logits({weights}, output.class_token)[0], golden["class_logits"]), 1e-4);
+  EXPECT_LT(
+      trokens_error(TrokensHead::class_logits({weights}, output.class_token)[0], golden["class_logits"]),
+      1e-4);
 }
 
 TEST(Trokens, APointThatIsNowhereCountsAsHiddenAndOutside) {

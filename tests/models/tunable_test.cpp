@@ -4,17 +4,17 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "models/layout_fixtures.hpp"
+#include "models/classifier_fixtures.hpp"
 
 namespace reelmark::test {
 namespace {
 
-using Role = Tunable::Weight::Role;
+using Role = nn::Weight::Role;
 
 NamedTensors leaves_of(const Tunable& network) {
-  NamedTensors weights;
-  for (const Tunable::Weight& weight : network.weights())
-    weights[weight.name] = weight.value.set_requires_grad(weight.role != Role::statistic);
+  NamedTensors weights = network.initial_values();
+  for (const nn::Weight& weight : network.weights)
+    weights.at(weight.name).set_requires_grad(weight.role != Role::statistic);
   return weights;
 }
 
@@ -25,18 +25,18 @@ void back_propagate(const at::Tensor& features) {
 TEST(Tunable, FeaturesGradientsAndStatisticsArePyTorchs) {
   for (const std::string& name : layout_networks) {
     SCOPED_TRACE(name);
-    const std::unique_ptr<Tunable> network = layout_model(name).tunable();
-    const NamedTensors weights = leaves_of(*network);
+    const Tunable network = layout_model(name).tunable();
+    const NamedTensors weights = leaves_of(network);
     const NamedTensors expected = layout_expected(name);
     EXPECT_EQ(weights.size(), expected.size() - 3);  // Two sets of features, and the operations.
     EXPECT_LT(
-        relative_error(network->features({.weights = weights}, layout_clips(name)), expected.at("features")),
+        relative_error(network.features({.params = weights}, layout_clips(name)), expected.at("features")),
         1e-5);
 
     NamedTensors found;
     const auto observe = [&](const std::string& key, const at::Tensor& value) { found[key] = value; };
     const at::Tensor features =
-        network->features({.weights = weights, .observe = observe}, layout_clips(name));
+        network.features({.params = weights, .training = {.observe = observe}}, layout_clips(name));
     EXPECT_LT(relative_error(features, expected.at("training_features")), 1e-4);
     back_propagate(features);
     for (const auto& [key, weight] : weights) {
@@ -47,38 +47,74 @@ TEST(Tunable, FeaturesGradientsAndStatisticsArePyTorchs) {
   }
 }
 
+TEST(Tunable, Dinov2AndVjepa2HaveTransformersGradients) {
+  const NamedTensors expected = read_safetensors(fixture("classifiers/expected.safetensors"));
+  for (const auto& [name, model, clips] : {std::tuple{"dinov2", reference_model("dinov2"), reference_clips()},
+                                           {"vjepa2", model_of(small_vjepa()), by_pytorch("vjepa2/clips")}}) {
+    const Tunable network = model.tunable();
+    const NamedTensors weights = leaves_of(network);
+    back_propagate(network.features({.params = weights}, clips));
+    int compared = 0;
+    for (const auto& [key, weight] : weights) {
+      ASSERT_TRUE(weight.grad().defined()) << key;
+      const auto gradient = expected.find(fmt::format("{}/gradients/{}", name, key));
+      if (gradient == expected.end()) continue;
+      EXPECT_LT(relative_error(weight.grad(), gradient->second), 1e-4) << key;
+      ++compared;
+    }
+    EXPECT_GE(compared, 4) << name;
+  }
+}
+
+// Frozen or not, and whichever shortcut the last block takes.
+TEST(Tunable, EveryOutputAgreesWithTheFrozenNetworks) {
+  std::vector<std::pair<Model, at::Tensor>> cases = {{model_of(small_vjepa()), by_pytorch("vjepa2/clips")}};
+  for (const std::string& name : layout_networks) cases.emplace_back(layout_model(name), layout_clips(name));
+  for (const std::string& name : reference_models)
+    cases.emplace_back(reference_model(name), reference_clips());
+  for (const auto& [model, clips] : cases) {
+    SCOPED_TRACE(model.summary());
+    const FrozenNetwork frozen = model.load(at::kFloat);
+    const Tunable network = model.tunable();
+    const Features all = network.backbone->forward({network.initial_values()}, clips, Output::tokens);
+    EXPECT_LT(relative_error(frozen(clips, Output::pooled).pooled, all.pooled), 1e-5);
+    EXPECT_LT(relative_error(frozen(clips, Output::frames).frames, all.frames), 1e-5);
+    EXPECT_LT(relative_error(frozen(clips, Output::tokens).tokens, all.tokens), 1e-5);
+    EXPECT_EQ(all.tokens.size(1), all.frames.size(1));
+  }
+}
+
 TEST(Tunable, TrainsInSixteenBits) {
   for (const std::string& name : layout_networks) {
     SCOPED_TRACE(name);
-    const std::unique_ptr<Tunable> network = layout_model(name).tunable();
-    const NamedTensors weights = leaves_of(*network);
-    TrainingPass pass{.weights = weights, .type = at::kBFloat16};
-    const at::Tensor features = network->features(pass, layout_clips(name));
+    const Tunable network = layout_model(name).tunable();
+    const NamedTensors weights = leaves_of(network);
+    nn::Context pass{.params = weights, .type = at::kBFloat16};
+    const at::Tensor features = network.features(pass, layout_clips(name));
     EXPECT_EQ(features.scalar_type(), at::kFloat);
     const double error = relative_error(features, layout_expected(name).at("features"));
     EXPECT_TRUE(error > 1e-5 && error < 0.05) << error;
-    pass.observe = [&](const std::string& key, const at::Tensor& value) {
+    pass.training.observe = [&](const std::string& key, const at::Tensor& value) {
       EXPECT_EQ(value.sizes(), weights.at(key).sizes());
     };
-    back_propagate(network->features(pass, layout_clips(name)));
+    back_propagate(network.features(pass, layout_clips(name)));
     for (const auto& [key, weight] : weights)
       EXPECT_TRUE(!weight.requires_grad() || weight.grad().isfinite().all().item<bool>()) << key;
   }
 }
 
 void expect_reloads(const Model& model, const at::Tensor& clips) {
-  const std::unique_ptr<Tunable> network = model.tunable();
-  SavedValues saved{.texts = network->texts()};
-  for (const Tunable::Weight& weight : network->weights())
-    saved.tensors[weight.name] = weight.value * 1.01 + 0.001;
-  const at::Tensor expected = network->features({.weights = saved.tensors}, clips);
-  saved.tensors[network->head_name() + ".weight"] = at::ones({3, network->width()});
-  saved.tensors[network->head_name() + ".bias"] = at::ones({3});
+  const Tunable network = model.tunable();
+  SavedValues saved{.texts = network.texts};
+  for (const auto& [name, value] : network.initial_values()) saved.tensors[name] = value * 1.01 + 0.001;
+  const at::Tensor expected = network.features({.params = saved.tensors}, clips);
+  saved.tensors[network.head_name + ".weight"] = at::ones({3, network.width});
+  saved.tensors[network.head_name + ".bias"] = at::ones({3});
   const Scratch here;
   write_safetensors(here / "tuned.safetensors", saved);
   const SavedValues read = read_saved_values(here / "tuned.safetensors");
   const Model reloaded(Checkpoint{.tensors = read.tensors, .texts = read.texts}, Setting{}, 0);
-  EXPECT_LT(relative_error(reloaded.load(at::kFloat)->forward(clips).pooled, expected), 1e-5);
+  EXPECT_LT(relative_error(reloaded.load(at::kFloat)(clips).pooled, expected), 1e-5);
   EXPECT_TRUE(reloaded.default_view() == model.default_view());
   EXPECT_EQ(reloaded.fixes_colours(), model.fixes_colours());
 }
@@ -91,14 +127,14 @@ TEST(Tunable, SavedWeightsLoadWithNoSettings) {
   for (const std::string& name : reference_models) {
     SCOPED_TRACE(name);
     const Model model = reference_model(name);
-    if (name.starts_with("dinov2")) continue;
     expect_reloads(model, reference_clips());
-    const std::unique_ptr<Tunable> network = model.tunable();
-    const NamedTensors weights = leaves_of(*network);
+    const Tunable network = model.tunable();
+    const NamedTensors weights = leaves_of(network);
     EXPECT_LT(
-        relative_error(network->features({.weights = weights}, reference_clips()), reference_features(name)),
+        relative_error(network.features({.params = weights}, reference_clips()), reference_features(name)),
         1e-5);
   }
+  expect_reloads(model_of(small_vjepa()), by_pytorch("vjepa2/clips"));
   expect_reloads(model_of(open_checkpoint(fixture("layouts/clip_transformers"))), layout_clips("clip"));
   expect_reloads(layout_model("umt", layout_checkpoint("umt"), "layout = 'videomae'"), layout_clips("umt"));
   expect_reloads(layout_model("tclr", layout_checkpoint("tclr"), "config.batch_norm_eps = 0.1"),
@@ -111,14 +147,15 @@ TEST(Tunable, SavedWeightsLoadWithNoSettings) {
 }
 
 TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
-  const std::unique_ptr<Tunable> network = layout_model("videomae").tunable();
-  NamedTensors weights = leaves_of(*network);
+  const Tunable network = layout_model("videomae").tunable();
+  NamedTensors weights = leaves_of(network);
   const at::Tensor clip =
       layout_clips("videomae").slice(0, 0, 1).slice(1, 0, 2).slice(2, 0, 8).slice(3, 0, 8);
   const c10::NoGradGuard no_gradients;
   const auto dropped = [&] {
-    return network->features(
-        {.weights = weights, .drop_path = 0.2, .generator = at::make_generator<at::CPUGeneratorImpl>(1)},
+    return network.features(
+        {.params = weights,
+         .training = {.drop_path = 0.2, .generator = at::make_generator<at::CPUGeneratorImpl>(1)}},
         clip.expand({2000, -1, -1, -1, -1}));
   };
   const at::Tensor features = dropped();
@@ -131,20 +168,24 @@ TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
       weights["blocks.1.attn.proj" + part] = whole.at("blocks.1.attn.proj" + part) * attention;
       weights["blocks.1.mlp.fc2" + part] = whole.at("blocks.1.mlp.fc2" + part) * mlp;
     }
-    const at::Tensor same = (features - network->features({.weights = weights}, clip)).abs().amax(1) < 1e-4;
+    const at::Tensor same = (features - network.features({.params = weights}, clip)).abs().amax(1) < 1e-4;
     EXPECT_NEAR(same.to(at::kFloat).mean().item<double>(), share, 0.03);
   }
 }
 
 TEST(Tunable, RandomWeightsStartAsPublishedWithTheirRolesAndLayers) {
+  struct Drawn : nn::Weight {
+    at::Tensor value;
+  };
   const auto drawn = [](const std::string& settings, int last_layer) {
-    const std::unique_ptr<Tunable> network = model_of(std::nullopt, settings).tunable();
-    EXPECT_EQ(network->last_layer(), last_layer);
-    std::map<std::string, Tunable::Weight> weights;
-    for (const Tunable::Weight& weight : network->weights()) weights[weight.name] = weight;
+    const Tunable network = model_of(std::nullopt, settings).tunable();
+    EXPECT_EQ(network.last_layer, last_layer);
+    const NamedTensors values = network.initial_values();
+    std::map<std::string, Drawn> weights;
+    for (const nn::Weight& weight : network.weights) weights[weight.name] = {weight, values.at(weight.name)};
     return weights;
   };
-  const auto expect = [](const Tunable::Weight& weight, Role role, int layer, double mean, double deviation) {
+  const auto expect = [](const Drawn& weight, Role role, int layer, double mean, double deviation) {
     EXPECT_EQ(std::pair(weight.role, weight.layer), std::pair(role, layer)) << weight.name;
     EXPECT_NEAR(weight.value.mean().item<double>(), mean, 0.05 * deviation) << weight.name;
     EXPECT_NEAR(weight.value.std().item<double>(), deviation, 0.05 * deviation) << weight.name;

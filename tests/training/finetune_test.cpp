@@ -39,7 +39,7 @@ class FourSteps {
                here_.toml(name_ == "videomae" ? "config.num_attention_heads = 2" : ""), 0),
         network_(model_.tunable()),
         job_{.recipe = {.epochs = 4, .batch_size = 12, .head_std = 1e-20},
-             .network = network_.get(),
+             .network = &network_,
              .classes = 3,
              .multi_label = name_ == "charades"},
         folder_(cluster_.world.broadcast(here_.path())) {
@@ -82,7 +82,7 @@ class FourSteps {
     for (std::int64_t step = 0; step < 4; ++step)
       EXPECT_NEAR(trained.history["losses"][step].get<double>(), expected_loss(step), share / 1000) << name_;
     NamedTensors before = fresh_head(job_);
-    for (const Tunable::Weight& weight : network_->weights()) before[weight.name] = weight.value;
+    before.merge(network_.initial_values());
     const auto stored = std::ranges::count_if(
         expected_, [&](const auto& each) { return each.first.starts_with(name_ + "."); });
     EXPECT_EQ(std::ssize(trained.values.tensors), stored - 1) << name_;
@@ -103,7 +103,7 @@ class FourSteps {
   Scratch here_;
   NamedTensors expected_;
   Model model_;
-  std::unique_ptr<Tunable> network_;
+  Tunable network_;
   Finetuning job_;
   fs::path folder_;
 };

@@ -111,7 +111,7 @@ TEST(Sampling, FollowsMolo) {
 
 TEST(Sampling, FollowsTrokens) {
   EXPECT_EQ((FrameIndices{tracking_step(4), tracking_step(12), tracking_step(25), tracking_step(29.97),
-                     tracking_step(35)}),
+                          tracking_step(35)}),
             (FrameIndices{1, 1, 2, 3, 4}));
   const View view = view_of("preset = 'trokens'");
   EXPECT_EQ(sample_frames(view, 300, 29.97), (FrameIndices{0, 42, 84, 126, 169, 211, 253, 299}));

@@ -14,7 +14,7 @@ void run(const Names& arguments) {
   if (arguments.at(1) == "frozen") {
     model.load(at::kFloat);
   } else {
-    model.tunable()->weights();
+    model.tunable().initial_values();
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/models/trainable.hpp"
+#include "reelmark/nn/weight_list.hpp"
 
 namespace reelmark {
 
@@ -21,11 +21,11 @@ struct ActionFormer {
     at::Tensor valid;      // [batch, points]
   };
 
-  WeightList weights(std::int64_t channels, std::int64_t classes) const;
+  nn::WeightList weights(std::int64_t channels, std::int64_t classes) const;
 
   // `features` is [batch, length, channels], with a length that coarsest_stride divides, and `valid` is
   // [batch, length]. If `kept` [branches, batch] is defined, it scales each branch of each video.
-  Output operator()(const Layers& layers, const at::Tensor& features, const at::Tensor& valid,
+  Output operator()(const nn::Context& context, const at::Tensor& features, const at::Tensor& valid,
                     const at::Tensor& kept = {}) const;
 };
 

@@ -1,46 +1,63 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include "reelmark/video/view.hpp"
+#include "reelmark/nn/context.hpp"
+#include "reelmark/nn/pixels.hpp"
 
 namespace reelmark {
 
-// In fp32, whatever the network computes in.
+// How much a backbone is asked for. Each includes those before it, and the less is asked the less is
+// computed.
+enum class Output : std::uint8_t { pooled, frames, tokens };
+
+// In fp32, whatever the network computes in. What was not asked for may be undefined.
 struct Features {
-  at::Tensor pooled;  // [batch, D]: what the published classifier's last layer sees.
-  at::Tensor steps;   // [batch, time, D]
+  at::Tensor pooled;  // [batch, D]: what the published linear classifier sees.
+  at::Tensor frames;  // [batch, time, D]
+  at::Tensor tokens;  // [batch, time, rows, columns, D]. The cells tile the frame.
 };
 
-// A frozen network. Constructing one only collects and checks its weights, which is cheap.
+// A network from pixels to features. It holds no weights, so the same one serves frozen and in training.
 class Backbone {
  public:
+  // What one input of a view gives and takes. A figure that is not known is 0.
+  struct Cost {
+    std::int64_t width = 0;
+    std::int64_t steps = 0;  // Positions in time.
+    double flops = 0;        // Twice the multiply-adds of the matrix products, attention's included.
+  };
+
   Backbone() = default;
   Backbone(const Backbone&) = delete;
   Backbone& operator=(const Backbone&) = delete;
   virtual ~Backbone() = default;
 
-  virtual View default_view() const = 0;
-  virtual int smallest_crop() const = 0;
-
-  // Folds the weights and copies them to a device and a type. Call once, before forward().
-  virtual void prepare(const at::TensorOptions& options) = 0;
-
-  // `clips` is normalised, [batch, frames, height, width, 3]. Threads may call this at the same time.
-  virtual Features forward(const at::Tensor& clips) const = 0;
+  // Threads may call this at the same time.
+  virtual Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const = 0;
+  virtual Cost cost(const View& view) const = 0;
 };
 
-// A frozen network that gives a token for each patch of a frame.
-class PatchEncoder {
+// A classifier on a backbone's features.
+class Head {
  public:
-  PatchEncoder() = default;
-  PatchEncoder(const PatchEncoder&) = delete;
-  PatchEncoder& operator=(const PatchEncoder&) = delete;
-  virtual ~PatchEncoder() = default;
+  Head() = default;
+  Head(const Head&) = delete;
+  Head& operator=(const Head&) = delete;
+  virtual ~Head() = default;
 
-  // `frames` is normalised, [batch, height, width, 3], in the encoder's type and on its device. Gives fp32
-  // [batch, rows, columns, D], after the final norm. Threads may call this at the same time.
-  virtual at::Tensor operator()(const at::Tensor& frames) const = 0;
+  virtual Output input() const = 0;
+  // Gives fp32 logits, [batch, classes].
+  virtual at::Tensor forward(const nn::Context& context, const Features& features) const = 0;
+};
+
+// A backbone with its weights packed on one device.
+struct FrozenNetwork {
+  std::shared_ptr<const Backbone> backbone;
+  std::shared_ptr<const Head> head;  // Null unless the checkpoint's classifier was loaded too.
+  nn::Context context;
+
+  Features operator()(const nn::Pixels& clips, Output output = Output::pooled) const {
+    return backbone->forward(context, clips, output);
+  }
 };
 
 }  // namespace reelmark

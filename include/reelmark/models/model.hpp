@@ -1,33 +1,26 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 
-#include "reelmark/models/backbone.hpp"
+#include "reelmark/models/tunable.hpp"
 #include "reelmark/support/setting.hpp"
-#include "reelmark/weights/checkpoint.hpp"
 
 namespace reelmark {
 
 struct Recognised;
-class Tunable;
 
 // An architecture with weights that are known to fit it exactly.
 class Model {
  public:
-  struct PatchShape {
-    std::int64_t patch;  // Its side, in pixels.
-    std::int64_t width;  // Of a token.
-  };
+  // An image transformer sees one frame at a time. A program is exported code, which can only be run.
+  enum class Family : std::uint8_t { program, convolutional, video_transformer, image_transformer };
 
-  enum class Family : std::uint8_t { other, convolutional, transformer };
-
-  // What one input of a view gives and takes. A figure that is not known is 0.
-  struct Cost {
-    std::int64_t width = 0;
-    std::int64_t steps = 0;  // Positions in time.
-    double flops = 0;        // Twice the multiply-adds.
+  // The head that the checkpoint was saved with.
+  struct Classifier {
+    std::int64_t classes = 0;
+    Names names;    // Empty if the files do not name the classes.
+    Json identity;  // What decides the logits, beyond the backbone's identity and the weights' values.
   };
 
   // `settings` is the model's table in a job. Without a checkpoint the weights are random.
@@ -44,30 +37,31 @@ class Model {
   const View& default_view() const { return default_view_; }
   // Whether the weights need the channel order, mean and deviation of default_view() in any view.
   bool fixes_colours() const;
-  int smallest_crop() const { return smallest_crop_; }
+  int smallest_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
 
-  std::unique_ptr<Backbone> load(const at::TensorOptions& options) const;
-
+  Family family() const;
   bool is_random() const;
-  bool is_program() const;  // TorchScript or an AOTInductor package, which load() executes.
-  Cost cost(const View& view) const;
+  // False for an AOTInductor package, whose casts were fixed when it was compiled.
+  bool follows_precision() const;
+  Backbone::Cost cost(const View& view) const;
+  // About how much of a device's memory the weights take once loaded.
+  std::size_t loaded_bytes(at::ScalarType type) const;
   // Reads every weight that is used. Throws InputError for NaN or infinity.
   void require_finite() const;
 
-  // Those of the family `other` cannot be finetuned, and tunable() throws InputError.
-  Family family() const;
-  // The tuned weights will name `view` as their default.
-  std::unique_ptr<Tunable> tunable(const std::optional<View>& view = {}) const;
+  // Empty if the checkpoint has none. Throws InputError if its weights do not fit together.
+  std::optional<Classifier> classifier() const;
 
-  // Empty if the architecture gives no patch tokens, and then the next two throw InputError.
-  std::optional<PatchShape> patch_shape() const { return patch_shape_; }
-  // Twice the multiply-adds of the matrix products, attention's included, for one frame.
-  double patch_flops(Size frame) const;
-  std::unique_ptr<PatchEncoder> load_patch_encoder(const at::TensorOptions& options) const;
+  FrozenNetwork load(const at::TensorOptions& options) const;
+  FrozenNetwork load_with_classifier(const at::TensorOptions& options) const;
+  // The tuned weights will name `view` as their default. Throws InputError for a program.
+  Tunable tunable(const std::optional<View>& view = {}) const;
+
+  // The model whose tokens Trokens, detection and tracking take. Those methods were built on the network of
+  // DINOv2's authors, so this resizes the position table as they do, however the weights are stored.
+  Model for_patch_tokens() const;
 
  private:
-  void require_patches() const;
-
   std::shared_ptr<const Recognised> source_;
   std::uint64_t seed_;
   Json identity_;
@@ -76,8 +70,6 @@ class Model {
   std::int64_t parameter_count_ = 0;
   View default_view_;
   int smallest_crop_ = 1;
-  std::optional<PatchShape> patch_shape_;
-  std::function<double(Size)> patch_flops_;
 };
 
 }  // namespace reelmark

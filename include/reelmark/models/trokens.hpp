@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/models/trainable.hpp"
+#include "reelmark/nn/weight_list.hpp"
 
 namespace reelmark {
 
@@ -27,17 +27,17 @@ struct TrokensHead {
   bool swapped_bins = true;
 
   // The classifier serves training alone, and is left out with no classes.
-  WeightList weights(std::int64_t classes) const;
+  nn::WeightList weights(std::int64_t classes) const;
 
   struct Output {
     at::Tensor tokens;       // [videos, T, points, D]
     at::Tensor class_token;  // [videos, D]
   };
   // `patches` is [videos, T, rows, columns, D].
-  Output operator()(const Layers& layers, const at::Tensor& patches, const Trajectories& paths) const;
-  at::Tensor within_trajectories(const Layers& layers, const Trajectories& paths) const;
-  static at::Tensor between_trajectories(const Layers& layers, const Trajectories& paths);
-  static at::Tensor class_logits(const Layers& layers, const at::Tensor& class_token);
+  Output operator()(const nn::Context& context, const at::Tensor& patches, const Trajectories& paths) const;
+  at::Tensor within_trajectories(const nn::Context& context, const Trajectories& paths) const;
+  static at::Tensor between_trajectories(const nn::Context& context, const Trajectories& paths);
+  static at::Tensor class_logits(const nn::Context& context, const at::Tensor& class_token);
 
   // Twice the multiply-adds of one video's matrix products.
   double flops() const;

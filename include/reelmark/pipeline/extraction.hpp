@@ -1,5 +1,7 @@
 #pragma once
 
+#include <c10/core/ScalarType.h>
+
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -25,11 +27,15 @@ struct Network {
   bool fails_alone = false;    // As one of a sweep does, if its weights are bad or its features not finite.
 };
 
+// Of fp32, fp16 or bf16.
+c10::ScalarType scalar_type(std::string_view precision);
+
 // One network on one view, and where its features go.
 struct Extractor {
   std::shared_ptr<const Network> network;
   View view;
   bool steps = false;
+  bool classifies = false;  // Its features are then the probabilities that the checkpoint's classifier gives.
   Json recipe;
   std::filesystem::path folder;
 };
@@ -49,7 +55,7 @@ std::map<std::size_t, std::string> extract_features(std::span<const Extractor> e
                                                     double shard_seconds, TimeReport& times,
                                                     std::map<std::size_t, std::string>* faults = nullptr);
 
-// Sets LibTorch's threads and allocator, and keeps fp32 on GPUs from being rounded to TF32.
+// Sets LibTorch's threads and allocator, and how it uses cuBLAS and cuDNN.
 void configure_torch(const Placement& placement);
 std::string torch_version();
 

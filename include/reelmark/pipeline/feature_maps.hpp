@@ -1,15 +1,15 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-#include <functional>
+#include "reelmark/models/backbone.hpp"
 #include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/pipeline/memory.hpp"
 
 namespace reelmark {
 
 // Exported programs give only pooled features.
 bool gives_feature_maps(const Model& model);
 
-// A frozen network's features at each place in the frame, on one device.
+// A frozen network's tokens, or its features at each place in the frame, on one device.
 class FeatureMaps {
  public:
   // The view gives the normalisation.
@@ -17,14 +17,17 @@ class FeatureMaps {
 
   // From bytes [batch, frames, height, width, RGB] on the CPU to fp32 [batch, time, rows, columns, D] on the
   // device. Threads may call this at the same time.
-  at::Tensor operator()(const at::Tensor& clips) const { return map_(clips); }
+  at::Tensor operator()(const at::Tensor& clips) const;
   // Each frame apart, from [frames, height, width, RGB] to [frames, rows, columns, D]. A video network sees
   // it held still.
   at::Tensor of_frames(const at::Tensor& frames) const;
 
  private:
-  std::function<at::Tensor(const at::Tensor&)> map_;
-  std::int64_t least_frames_;
+  Network network_;
+  View view_;
+  c10::Device device_;
+  FrozenNetwork loaded_;
+  BatchLimit limit_{SIZE_MAX};
 };
 
 }  // namespace reelmark

@@ -2,6 +2,7 @@
 
 #include "reelmark/models/backbone.hpp"
 #include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/pipeline/memory.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
 #include "reelmark/video/clips.hpp"
 
@@ -22,12 +23,12 @@ class ViewFeatures {
  private:
   struct Loaded {
     c10::Device device;
-    std::unique_ptr<Backbone> backbone;
+    FrozenNetwork frozen;
   };
 
   View view_;
-  at::ScalarType type_;
   std::int64_t batch_size_;
+  BatchLimit limit_;
   OnDevices<Loaded> networks_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace reelmark {
 
-// The models of these result rows beside the published ones, in SEVERE's recommended columns and in those of
-// SIGMA's linear probe, with notes on whatever keeps two cells from being compared.
-std::string severe_comparison(const Json& rows);
+// The models of these result rows beside the published ones, with notes on whatever keeps two cells from
+// being compared. `name` is a job's compare_with.
+std::string published_comparison(std::string_view name, const Json& rows);
 
 }  // namespace reelmark

@@ -63,7 +63,7 @@ struct Finetuning {
   // On the rank's first device. It is asked for the rank's own passes, in order.
   std::function<LabelledClips(std::size_t step, std::size_t pass)> clips;
   // In place of `clips`, for a head that does more than classify them: the mean loss of such a pass.
-  std::function<at::Tensor(const TrainingPass& forward, std::size_t step, std::size_t pass)> loss;
+  std::function<at::Tensor(const nn::Context& forward, std::size_t step, std::size_t pass)> loss;
   // Collective, and given all the weights. Without it the last epoch is kept.
   std::function<double(const NamedTensors&)> validate;
 };
@@ -72,8 +72,7 @@ struct Finetuning {
 NamedTensors fresh_head(const Finetuning& finetuning);
 
 // The linear head's outputs. Dropout draws from the pass's generator, and needs one.
-at::Tensor head_outputs(const Tunable& network, const TrainingPass& pass, at::Tensor features,
-                        double dropout);
+at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Tensor features, double dropout);
 
 // Collective. Of `course` it needs the name, the steps of an epoch, and where and when to save. What it
 // leaves in the folder are the weights that change.

@@ -56,6 +56,9 @@ struct TaskData {
   std::filesystem::path out;
   double save_seconds = 60;
 
+  // A trained head may use a GPU's tensor cores, unless the model says that its precision is fp32.
+  bool allows_tf32() const { return !recipe.contains("precision") || recipe["precision"] != "fp32"; }
+
   std::vector<std::size_t> without_failed(std::vector<std::size_t> videos) const {
     std::erase_if(videos, failed);
     return videos;
@@ -72,6 +75,8 @@ struct Scores {
 // What a task wants beyond one feature for each video.
 struct Needs {
   bool steps = false;
+  bool classifier =
+      false;  // With this its features are the probabilities of the checkpoint's own classifier.
   std::shared_ptr<const Tracking> tracking;  // With this it gets videos and their tracks, and no features.
   bool point_tokens = false;                 // Whether it will want the tokens of every tracked point.
   bool pixels = false;                       // With this it gets the network and the videos, and no features.
@@ -101,7 +106,7 @@ class Task {
 
   // Called once, before the rest. Reads the files that the settings name, which the constructor does not.
   virtual void open(const Dataset& /*dataset*/) {}
-  // Called once, after open(), if it needs pixels: each model then has a task of its own.
+  // Called once, after open(), if it needs pixels or a classifier: each model then has a task of its own.
   virtual void adopt(const Network& /*network*/) {}
   virtual Needs needs() const { return {}; }
   // Called once, after open(), with a model for each of needs().consulted.
@@ -148,10 +153,13 @@ struct TaskKind {
   Names lists;    // The keys whose lists are not sweeps.
   Names formats;  // Those of the datasets that it takes. If empty, all that give videos labels.
   Audit audit = Audit::impossible;
+  std::string
+      memory_advice;  // Which key to change if a GPU runs out of memory, and a smaller batch cannot help.
 };
 
 const std::vector<TaskKind>& task_kinds();
 
+TaskKind classify_task();
 TaskKind linear_task();
 TaskKind few_shot_task();
 TaskKind finetune_task();

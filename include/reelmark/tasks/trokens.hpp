@@ -23,7 +23,7 @@ struct TrokensEpisode {
 };
 
 // Collective. Adds this rank's share of the gradient to the weights', and returns its share of the loss.
-double trokens_backward(const TrokensHead& head, const Layers& layers, const TrokensEpisode& episode,
+double trokens_backward(const TrokensHead& head, const nn::Context& context, const TrokensEpisode& episode,
                         const TensorSum& sum);
 
 // Where the cache has each row's `descriptor` [T, D] and, for several shots, its `tokens` [T x points, D].

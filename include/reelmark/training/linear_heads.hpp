@@ -38,6 +38,7 @@ struct Schedule {
   std::size_t steps = 0;
   std::size_t batch_size = 0;  // The most, over the whole group.
   std::uint64_t seed = 0;
+  bool allows_tf32 = false;
 };
 
 // An epoch is cut into equal batches, so that there is no short, noisy last one.

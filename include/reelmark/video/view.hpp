@@ -10,7 +10,17 @@ namespace reelmark {
 
 // How a video becomes a network's input. docs/views.md gives the rules.
 struct View {
-  enum class Sampling : std::uint8_t { endpoints, segments, trx, molo, molo_kinetics, trokens, stride, fps };
+  enum class Sampling : std::uint8_t {
+    endpoints,
+    segments,
+    trx,
+    molo,
+    molo_kinetics,
+    trokens,
+    rounded,
+    stride,
+    fps
+  };
   enum class ShortVideo : std::uint8_t { repeat_last, loop };
   enum class Rounding : std::uint8_t { down, even, up };
   enum class Starts : std::uint8_t { thinned, any_frame };

@@ -19,7 +19,8 @@ Markup breakdown(const std::string& title, const Json& entries, const std::strin
   Markup rows;
   for (const Json& entry : entries) {
     Markup cells;
-    for (const auto& column : columns.items()) cells += breakdown_cell(entry.value(column.key(), Json()), metric);
+    for (const auto& column : columns.items())
+      cells += breakdown_cell(entry.value(column.key(), Json()), metric);
     rows += element("tr", cells);
   }
   return rows.empty() ? rows : table(titles, rows);

@@ -96,7 +96,8 @@ Markup severe_factors(const Leaderboard& leaderboard) {
   Markup rows;
   for (const auto& [model, architecture] : architectures) {
     Markup cells = element("td", model);
-    for (auto& [column, scores] : columns) cells += factor_cell(column, scores[model], boards[column].size() > 1);
+    for (auto& [column, scores] : columns)
+      cells += factor_cell(column, scores[model], boards[column].size() > 1);
     rows += element("tr", {{"data-group", architecture}}, cells);
   }
   return element("p", {{"class", "remark"}},

@@ -36,7 +36,7 @@ int answer_in(const JsonView& entry, const ChoiceQuestion& question) {
 }
 
 Tally tally_choices(const PerceptionFiles& files, const std::vector<std::vector<std::optional<int>>>& answers,
-            bool per_video) {
+                    bool per_video) {
   Names tags;
   for (const Area& area : areas) tags.insert(tags.end(), area.tags.begin(), area.tags.end());
   Means means(1);

@@ -101,7 +101,7 @@ void add_curve(const HotaCurve& curve, Json& row) {
 }
 
 Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const Roster& roster, bool per_video,
-            Defects& defects) {
+                     Defects& defects) {
   const Names columns(metrics.begin() + 1, metrics.end());
   Means means(metrics.size());
   Breakdown by_threshold(columns);

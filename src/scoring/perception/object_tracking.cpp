@@ -130,7 +130,8 @@ Reading load_object_tracking(const ScoreRequest& request, Notes& notes) {
   roster.count_omitted(notes, outcome);
   notes.count("omitted_tracks", omitted, "track", "without predictions", outcome);
   hints.advise(notes, "[x1, y1, x2, y2]");
-  return {.videos = roster.ids(), .tally = std::bind_front(tally_object_tracking, std::move(videos), request.per_video)};
+  return {.videos = roster.ids(),
+          .tally = std::bind_front(tally_object_tracking, std::move(videos), request.per_video)};
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ CycleFeed::Walk CycleFeed::read(std::size_t use, std::size_t number) const {
   return walk;
 }
 
-at::Tensor CycleFeed::loss(const TrainingPass& forward, std::size_t step, std::size_t pass) {
+at::Tensor CycleFeed::loss(const nn::Context& forward, std::size_t step, std::size_t pass) {
   const Recipe& recipe = finetuning_.recipe;
   const std::size_t first = recipe.pass_begin(pass);
   std::vector<at::Tensor> clips;

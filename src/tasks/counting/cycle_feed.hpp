@@ -17,7 +17,7 @@ class CycleFeed {
 
   std::size_t steps_per_epoch() const { return batches_.per_epoch() * steps_per_batch; }
   // For the rank's own passes, in order, from the first step of any batch on.
-  at::Tensor loss(const TrainingPass& forward, std::size_t step, std::size_t pass);
+  at::Tensor loss(const nn::Context& forward, std::size_t step, std::size_t pass);
 
  private:
   struct Walk {

@@ -5,7 +5,7 @@
 #include "cycle_head.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/models/model.hpp"
-#include "reelmark/models/trainable.hpp"
+#include "reelmark/nn/weight_list.hpp"
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/pipeline/survey.hpp"
 #include "reelmark/support/csv.hpp"
@@ -83,21 +83,21 @@ class RepetitionCount final : public Task {
     const Videos test = data.without_failed(test_);
     if (train.empty() || test.empty()) fail("too few videos are left to train and test on");
     for (const std::size_t video : joined({train, test})) require_annotated_frames(data, video);
-    const std::unique_ptr<Tunable> network = data.network->model->tunable(data.view);
+    const Tunable network = data.network->model->tunable(data.view);
     const auto learn = [&](Finetuning& finetuning, Course& course) {
       CycleFeed feed(finetuning, data, train, cluster);
       finetuning.loss = std::bind_front(&CycleFeed::loss, &feed);
       if (select_ == "test")
         finetuning.validate = [&](const NamedTensors& weights) {
-          return -error_on(test, *network, weights, data, cluster);
+          return -error_on(test, network, weights, data, cluster);
         };
       course.steps_per_epoch = feed.steps_per_epoch();
       course.steps_together = CycleFeed::steps_per_batch;
       finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
     };
-    const Tuning::Outcome tuned = tuning_.provide(data, cluster, *network, folder(data), train.size(),
+    const Tuning::Outcome tuned = tuning_.provide(data, cluster, network, folder(data), train.size(),
                                                   cycle_output_names(), select_, learn);
-    Scores scores = examine(test, *network, tuned, data, cluster);
+    Scores scores = examine(test, network, tuned, data, cluster);
     scores.chosen = tuned.chosen;
     scores.details.update(tuned.details);
     return scores;
@@ -123,7 +123,7 @@ class RepetitionCount final : public Task {
   double count(std::size_t video, const Tunable& network, const NamedTensors& weights,
                const TaskData& data) const {
     const Repetitions& truth = annotations_->videos[video];
-    const TrainingPass pass{.weights = weights, .type = tuning_.type_on(data)};
+    const nn::Context pass{.params = weights, .type = scalar_type(data.network->precision)};
     Stretch stretch(data, video, truth.first_frame, truth.last_frame - truth.first_frame + 1);
     return std::nearbyint(count_cycles(stretch.frames(), [&](std::span<const Cycles> guesses) {
       stretch.prepare(guesses);
@@ -166,8 +166,8 @@ class RepetitionCount final : public Task {
       request.truth.push_back(annotations_->files[video]);
     }
     const StageReport report = run_stage(stage, keys, cluster.world, [&]() -> VideoWork {
-      return [&, weights = moved_to(tuned.weights, devices_of(cluster.placement)[0])](std::size_t i,
-                                                                                      std::size_t) {
+      return [&, weights = nn::moved_to(tuned.weights, devices_of(cluster.placement)[0])](std::size_t i,
+                                                                                          std::size_t) {
         Matrix counted(1, 1);
         counted.values[0] = static_cast<float>(count(test[i], network, weights, data));
         return VideoArrays{.arrays = {{stage.array, counted}}};
@@ -206,7 +206,8 @@ TaskKind repetition_count_task() {
             return std::make_unique<RepetitionCount>(settings, seed);
           },
           .lists = {"milestones", "correct"},
-          .formats = {"ucfrep"}};
+          .formats = {"ucfrep"},
+          .memory_advice = Tuning::memory_advice};
 }
 
 }  // namespace reelmark

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 #include <set>
-#include "reelmark/pipeline/normalised.hpp"
+#include "reelmark/nn/pixels.hpp"
 #include "reelmark/pipeline/survey.hpp"
 #include "reelmark/video/frames.hpp"
 
@@ -74,7 +74,8 @@ at::Tensor Stretch::clip(const Cycles& guess, bool flips, c10::Device device) co
                                  : at::zeros({view.crop.height, view.crop.width, rgb_bytes}, at::kByte));
   }
   const at::Tensor bytes = at::stack(pictures).to(device);
-  at::Tensor clip = normalised(flips ? bytes.flip(2) : bytes, view);
+  at::Tensor clip =
+      nn::Pixels((flips ? bytes.flip(2) : bytes).unsqueeze(0), view).normalised(at::kFloat).squeeze(0);
   // The published code pads with the mean after it has normalised.
   for (const std::int64_t place : outside) clip[place].copy_(at::tensor(at::ArrayRef<double>(view.mean)));
   return clip;

@@ -7,7 +7,7 @@
 #include "keyframes.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/models/model.hpp"
-#include "reelmark/models/trainable.hpp"
+#include "reelmark/nn/weight_list.hpp"
 #include "reelmark/ops/matrices.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -77,13 +77,10 @@ class ActionDetection final : public Task {
     const Model::Family family = model.family();
     const Preset& usual = detection_presets()[family == Model::Family::convolutional
                                                   ? 0
-                                                  : (family == Model::Family::transformer ? 1 : 2)];
+                                                  : (family == Model::Family::video_transformer ? 1 : 2)];
     const Preset& preset = tuning_.preset_or(&usual);
     tuning_.adopt(preset, preset.recipe(), model,
                   &preset == &usual && std::ranges::count(preset.benchmarks, dataset_->benchmark) > 0);
-    if (family == Model::Family::other && tuning_.recipe().trained != "head")
-      origin_.reject(
-          fmt::format("the model {} cannot be finetuned; it takes trained = \"head\"", network.name));
   }
 
   void check(const Network& /*network*/, const View& view) const override {
@@ -115,13 +112,14 @@ class ActionDetection final : public Task {
     const std::vector<Keyframe> train = keyframes_of(data, data.without_failed(train_), choice(true));
     const std::vector<Keyframe> test = keyframes_of(data, data.without_failed(test_), choice(false));
     if (train.empty() || test.empty()) fail("too few videos are left to train and test on");
-    const BoxNetwork network(data, devices_of(cluster.placement)[0]);
+    const BoxNetwork network(data, tuning_.recipe(), tuning_.precision_on(data),
+                             devices_of(cluster.placement)[0]);
     const Tuning::Outcome tuned =
         tuning_.provide(data, cluster, network.tunable(), folder(data, train), train.size(),
                         dataset_->classes, "last", [&](Finetuning& finetuning, Course& course) {
                           learn_from(train, network, data, cluster, finetuning, course);
                         });
-    Scores scores = examine(test, network, tuned, data, cluster);
+    Scores scores = examine(test, tuned, data, cluster);
     scores.chosen = tuned.chosen;
     scores.details.update(tuned.details);
     return scores;
@@ -150,7 +148,7 @@ class ActionDetection final : public Task {
             fail("{}: {}", data.source(keyframe.video).path.string(), error.what());
           }
         });
-    finetuning.loss = [&](const TrainingPass& forward, std::size_t step, std::size_t pass) {
+    finetuning.loss = [&](const nn::Context& forward, std::size_t step, std::size_t pass) {
       std::vector<KeyframeClip> clips;
       std::vector<const Person*> people;
       for (std::size_t place = recipe.pass_begin(pass); place < recipe.pass_begin(pass + 1); ++place) {
@@ -170,8 +168,8 @@ class ActionDetection final : public Task {
     finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
-  Scores examine(std::span<const Keyframe> test, const BoxNetwork& network, const Tuning::Outcome& tuned,
-                 const TaskData& data, const Cluster& cluster) const {
+  Scores examine(std::span<const Keyframe> test, const Tuning::Outcome& tuned, const TaskData& data,
+                 const Cluster& cluster) const {
     const std::vector<std::span<const Keyframe>> runs = runs_of(test);
     std::vector<Digest> keys;
     for (const auto& run : runs) keys.push_back(digest_of_run(data, run, false));
@@ -179,14 +177,19 @@ class ActionDetection final : public Task {
         "detecting", {{"detection", detection_version}, {"finetuned", tuned.key}, {"network", data.recipe}},
         data, cluster.placement.threads);
     const StageReport report = run_stage(stage, keys, cluster.world, [&]() -> VideoWork {
-      return [&, weights = moved_to(tuned.weights, devices_of(cluster.placement)[0])](std::size_t i,
-                                                                                      std::size_t) {
+      const c10::Device device = devices_of(cluster.placement)[0];
+      const std::string& precision = data.network->precision;
+      return [&, network = BoxNetwork(data, tuning_.recipe(), precision, device),
+              context = nn::Context{nn::moved_to(tuned.weights, device), scalar_type(precision)}](
+                 std::size_t i, std::size_t) {
         const std::vector<KeyframeClip> clips = test_clips(data, runs[i], network.has_fixed_size());
         std::vector<at::Tensor> logits;
-        for (const KeyframeClip& clip : clips)
-          logits.push_back(
-              network.logits({.weights = weights, .type = tuning_.type_on(data)}, {&clip, 1}, 0));
-        return VideoArrays{.arrays = {{stage.array, as_matrix(at::cat(logits).sigmoid())}}};
+        for (const KeyframeClip& clip : clips) logits.push_back(network.logits(context, {&clip, 1}, 0));
+        const at::Tensor all = at::cat(logits).cpu();
+        if (!all.isfinite().all().item<bool>())
+          fail("the finetuned {} gives NaN or infinity; in fp16, try precision = \"bf16\"",
+               data.network->name);
+        return VideoArrays{.arrays = {{stage.array, as_matrix(all.sigmoid())}}};
       };
     });
     if (const auto bad = report.failures.begin(); bad != report.failures.end())
@@ -234,7 +237,8 @@ TaskKind action_detection_task() {
             return std::make_unique<ActionDetection>(settings, seed);
           },
           .lists = {"milestones", "correct"},
-          .formats = {"ava", "ucf101_24"}};
+          .formats = {"ava", "ucf101_24"},
+          .memory_advice = Tuning::memory_advice};
 }
 
 }  // namespace reelmark

@@ -11,28 +11,27 @@
 namespace reelmark {
 
 Examiner::Logits Examiner::load(const NamedTensors& weights, const View& view) const {
-  Checkpoint checkpoint{.path = "the finetuned " + data_.network->name, .texts = network_.texts()};
+  Checkpoint checkpoint{.path = "the finetuned " + data_.network->name, .texts = network_.texts};
 
   for (const auto& [name, weight] : weights) checkpoint.tensors[name] = weight.detach().cpu();
   Network tuned = *data_.network;
   tuned.model = std::make_shared<Model>(checkpoint, Setting{}, 0);
-  return
-      [this, view, features = std::make_shared<ViewFeatures>(tuned, view, cluster_.placement),
-       head = checkpoint.tensors.at(network_.head_name() + ".weight"),
-       bias = checkpoint.tensors.at(network_.head_name() + ".bias")](std::size_t video, std::size_t worker) {
-        const DecodedVideo decoded = decode_views(data_.source(video), {&view, 1});
-        std::vector<at::Tensor> ways = {(*features)(decoded.views[0], false, worker)};
-        if (objective_.of_direction()) ways.push_back((*features)(decoded.views[0], true, worker));
-        at::Tensor logits = at::linear(at::stack(ways), head, bias);
-        if (!logits.isfinite().all().item<bool>()) {
-          fail("the finetuned {} gives NaN or infinity for {}{}", data_.network->name,
-               data_.dataset->videos[video].id,
-               data_.network->precision == "fp16"
-                   ? "; it may overflow fp16, so give the model precision = \"bf16\""
-                   : "");
-        }
-        return logits;
-      };
+  return [this, view, features = std::make_shared<ViewFeatures>(tuned, view, cluster_.placement),
+          head = checkpoint.tensors.at(network_.head_name + ".weight"),
+          bias = checkpoint.tensors.at(network_.head_name + ".bias")](std::size_t video, std::size_t worker) {
+    const DecodedVideo decoded = decode_views(data_.source(video), {&view, 1});
+    std::vector<at::Tensor> ways = {(*features)(decoded.views[0], false, worker)};
+    if (objective_.of_direction()) ways.push_back((*features)(decoded.views[0], true, worker));
+    at::Tensor logits = at::linear(at::stack(ways), head, bias);
+    if (!logits.isfinite().all().item<bool>()) {
+      fail("the finetuned {} gives NaN or infinity for {}{}", data_.network->name,
+           data_.dataset->videos[video].id,
+           data_.network->precision == "fp16"
+               ? "; it may overflow fp16, so give the model precision = \"bf16\""
+               : "");
+    }
+    return logits;
+  };
 }
 
 Scores Examiner::test(const NamedTensors& weights, const std::string& key, const Videos& videos) const {

@@ -43,7 +43,7 @@ class Finetune final : public Task {
     const Model& model = *network.model;
     const Occasion occasion{.benchmark = dataset_->benchmark,
                             .multi_label = objective().multi_label(),
-                            .transformer = model.family() == Model::Family::transformer,
+                            .transformer = model.family() != Model::Family::convolutional,
                             .linear = protocol_ == Protocol::linear,
                             .from_scratch = model.is_random() && subset_.is_whole()};
     const Preset& usual = usual_preset(occasion);
@@ -88,9 +88,9 @@ class Finetune final : public Task {
     const Videos test = data.without_failed(test_);
     if (train.empty() || test.empty() || (select_ != "last" && chosen_on(data).empty()))
       fail("too few videos are left to train and test on");
-    const std::unique_ptr<Tunable> network = data.network->model->tunable(data.view);
+    const Tunable network = data.network->model->tunable(data.view);
     const Objective goal = objective();
-    const Examiner examiner(*network, goal, data, cluster);
+    const Examiner examiner(network, goal, data, cluster);
     const auto learn = [&](Finetuning& finetuning, Course& course) {
       ClipFeed feed(finetuning.recipe, goal, data, train, seed_, cluster);
       finetuning.multi_label = goal.multi_label();
@@ -103,7 +103,7 @@ class Finetune final : public Task {
       finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
     };
     const Tuning::Outcome tuned =
-        tuning_.provide(data, cluster, *network, folder(data), train.size(), goal.classes(), select_, learn);
+        tuning_.provide(data, cluster, network, folder(data), train.size(), goal.classes(), select_, learn);
     Scores scores = examiner.test(tuned.weights, tuned.key, test);
     scores.chosen = tuned.chosen;
     scores.details.update(tuned.details);
@@ -121,6 +121,7 @@ class Finetune final : public Task {
   bool source_runs(const Preset& preset, const Model& model) const {
     const std::string& benchmark = dataset_->benchmark;
     const std::string& name = preset.name;
+    if (model.family() == Model::Family::image_transformer) return false;
     if (protocol_ == Protocol::direction || std::ranges::count(preset.benchmarks, benchmark) == 0)
       return false;
     if (!subset_.is_whole())
@@ -167,7 +168,8 @@ TaskKind task_named(const std::string& name) {
             return std::make_unique<Finetune>(settings, seed, Kind);
           },
           .lists = {"milestones"},
-          .audit = Kind == Protocol::direction ? TaskKind::Audit::impossible : TaskKind::Audit::test_split};
+          .audit = Kind == Protocol::direction ? TaskKind::Audit::impossible : TaskKind::Audit::test_split,
+          .memory_advice = Tuning::memory_advice};
 }
 
 }  // namespace

@@ -2,14 +2,14 @@
 #include <spdlog/spdlog.h>
 
 #include "reelmark/cluster/devices.hpp"
-#include "reelmark/models/trainable.hpp"
+#include "reelmark/nn/weight_list.hpp"
 #include "reelmark/pipeline/tensor_pool.hpp"
 #include "reelmark/tasks/finetuning.hpp"
 
 namespace reelmark {
 namespace {
 
-using Role = Tunable::Weight::Role;
+using Role = nn::Weight::Role;
 using Observer = std::function<void(const std::string&, const at::Tensor&)>;
 
 Optimiser::Kind kind_of(const Recipe& recipe) {
@@ -40,18 +40,19 @@ class Finetuner {
                    .weight_decay = recipe_.weight_decay,
                    .momentum = recipe_.momentum,
                    .layer_decay = recipe_.layer_decay} {
-    for (const Tunable::Weight& weight : job_.network->weights()) {
+    const NamedTensors values = job_.network->initial_values();
+    for (const nn::Weight& weight : job_.network->weights) {
       if (changes(recipe_, weight.role)) {
-        add(weight);
+        add(weight, values.at(weight.name));
       } else {
-        fixed_[weight.name] = weight.value.to(device_);
+        fixed_[weight.name] = values.at(weight.name).to(device_);
       }
     }
     for (const auto& [name, value] : fresh_head(job_)) {
       add({.name = name,
-           .value = value,
            .role = value.dim() > 1 ? Role::matrix : Role::vector,
-           .layer = job_.network->last_layer()});
+           .layer = job_.network->last_layer},
+          value);
     }
   }
 
@@ -99,8 +100,8 @@ class Finetuner {
   }
 
  private:
-  void add(const Tunable::Weight& weight) {
-    initial_[weight.name] = weight.value;
+  void add(const nn::Weight& weight, const at::Tensor& value) {
+    initial_[weight.name] = value;
     optimiser_.layers[weight.name] = weight.layer;
     if (weight.role == Role::statistic) optimiser_.statistics.push_back(weight.name);
     if (!is_decayed(recipe_, weight.role)) optimiser_.undecayed.push_back(weight.name);
@@ -113,12 +114,12 @@ class Finetuner {
 
   at::Tensor loss_of(const NamedTensors& weights, std::size_t step, std::size_t pass,
                      const Observer& observe) const {
-    const TrainingPass forward{
-        .weights = weights,
+    const nn::Context forward{
+        .params = weights,
         .type = job_.type,
-        .observe = recipe_.batch_norm == "batch" ? observe : nullptr,
-        .drop_path = recipe_.drop_path,
-        .generator = generator_for(job_.seed, "dropout", step * recipe_.passes() + pass)};
+        .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
+                     .drop_path = recipe_.drop_path,
+                     .generator = nn::generator_for(job_.seed, "dropout", step * recipe_.passes() + pass)}};
     if (job_.loss) return job_.loss(forward, step, pass);
     const auto [clips, targets] = job_.clips(step, pass);
     const at::Tensor logits =
@@ -142,24 +143,23 @@ class Finetuner {
 
 }  // namespace
 
-at::Tensor head_outputs(const Tunable& network, const TrainingPass& pass, at::Tensor features,
+at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Tensor features,
                         double dropout) {
   if (const double kept = 1 - dropout; kept < 1) {
-    const at::Tensor mask = at::empty(features.sizes()).bernoulli_(kept, pass.generator).div_(kept);
+    const at::Tensor mask = at::empty(features.sizes()).bernoulli_(kept, pass.training.generator).div_(kept);
     features = features * mask.to(features.device(), /*non_blocking=*/true);
   }
-  return Layers{pass.weights}.linear(network.head_name(), features);
+  return nn::linear({pass.params}, network.head_name, features);
 }
 
 NamedTensors fresh_head(const Finetuning& finetuning) {
-  const std::string name = finetuning.network->head_name();
-  WeightList head;
+  const std::string name = finetuning.network->head_name;
+  nn::WeightList head;
   if (const double deviation = finetuning.recipe.head_std; deviation > 0) {
-    head.add(name + ".weight", {finetuning.classes, finetuning.network->width()}, WeightList::Draw::normal,
-             deviation);
-    head.add(name + ".bias", {finetuning.classes}, WeightList::Draw::constant, 0);
+    head.add(name + ".weight", {finetuning.classes, finetuning.network->width}, nn::Init::normal(deviation));
+    head.add(name + ".bias", {finetuning.classes}, nn::Init::constant(0));
   } else {
-    head.add_linear(name, finetuning.classes, finetuning.network->width());
+    head.add_linear(name, finetuning.classes, finetuning.network->width);
   }
   return head.draw(finetuning.seed);
 }

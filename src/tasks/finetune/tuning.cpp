@@ -47,15 +47,13 @@ Json Tuning::settings(const Json& others) const {
   return json;
 }
 
+// The model's own precision is that of the test, and has no say here.
 std::string Tuning::precision_on(const TaskData& data) const {
   if (precision_ != "auto") return precision_;
-  return data.network->precision == "fp32" ? "fp32" : "bf16";
+  return data.recipe.at("device") == "cpu" ? "fp32" : "bf16";
 }
 
-at::ScalarType Tuning::type_on(const TaskData& data) const {
-  const std::string precision = precision_on(data);
-  return precision == "fp32" ? at::kFloat : (precision == "bf16" ? at::kBFloat16 : at::kHalf);
-}
+at::ScalarType Tuning::type_on(const TaskData& data) const { return scalar_type(precision_on(data)); }
 
 // A batch larger than an epoch would never be taken.
 std::size_t Tuning::batch_size(std::size_t items) const {
@@ -71,7 +69,17 @@ fs::path Tuning::folder(const TaskData& data, const Json& lesson) const {
               {"seed", seed_},
               {"network", data.recipe}};
   all.update(lesson);
-  return recipe_folder(data.cache, all, "trained");
+  const auto tested_in = [&](const char* precision) {
+    all["network"]["precision"] = precision;
+    return recipe_folder(data.cache, all, "trained");
+  };
+  // The key has a field for the test's precision, which decides nothing. A new folder gets the device's
+  // default there, and one that exists may have any.
+  const char* usual = data.recipe.at("device") == "cpu" ? "fp32" : "fp16";
+  for (const char* precision : {usual, "fp32", "fp16", "bf16"}) {
+    if (fs::exists(tested_in(precision))) return tested_in(precision);
+  }
+  return tested_in(usual);
 }
 
 Effort Tuning::effort(const TaskData& data, const fs::path& folder, std::size_t trained,
@@ -109,14 +117,12 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
 
   const Trained trained = require_trained(folder);
   NamedTensors weights = trained.values.tensors;
-  if (recipe_.trained != "all" || recipe_.batch_norm != "batch") {
-    for (const Tunable::Weight& weight : network.weights()) weights.emplace(weight.name, weight.value);
-  }
+  if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(network.initial_values());
   const std::string key = trained.values.texts.at("checksum");
   const std::string file =
       fmt::format("weights/{}/{}-{:.12}.safetensors", data.network->name, origin_.name, key);
   if (group.is_root()) {
-    SavedValues saved{.tensors = weights, .texts = network.texts()};
+    SavedValues saved{.tensors = weights, .texts = network.texts};
     saved.texts.insert(
         {{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs)}});
     write_safetensors(data.out / file, saved);

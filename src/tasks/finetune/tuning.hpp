@@ -13,6 +13,9 @@ class Tuning {
   // Reads `recipe`, which names one of `presets`, `precision` and the recipe's own keys.
   Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Preset>& presets);
 
+  static constexpr const char* memory_advice =
+      "lower the evaluation's micro_batch, or --threads if training had finished";
+
   // The recipe's keys, less those that mean nothing to a task, with `others`.
   static Names keys_with(Names others, const Names& unused = {});
 

@@ -53,7 +53,7 @@ std::vector<Detection> labelled(const Detector& detector, std::vector<Detection>
 
 Detections detect(Detector detector, const HeadInputs::Reader& read, std::span<const std::size_t> videos,
                   const Cluster& cluster) {
-  detector.weights = moved_to(detector.weights, devices_of(cluster.placement)[0]);
+  detector.weights = nn::moved_to(detector.weights, devices_of(cluster.placement)[0]);
   const EventBenchmark& benchmark = *detector.benchmark;
   struct Found {
     std::size_t video;

@@ -4,7 +4,9 @@
 #include "../submission.hpp"
 #include "detector.hpp"
 #include "inputs.hpp"
+#include "reelmark/cluster/devices.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/nn/tf32.hpp"
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -80,7 +82,7 @@ class Localisation final : public Task {
     double windows = 0;
     for (const std::size_t video : videos(*data.dataset))
       windows += std::ceil(benchmark_->videos[video].seconds / inputs_.window_step());
-    const Model::Cost cost = data.network->model->cost(data.view);
+    const Backbone::Cost cost = data.network->model->cost(data.view);
     return Effort{.flops = windows * data.view.crops * cost.flops,
                   .bytes = windows * static_cast<double>(4 * cost.width)};
   }
@@ -103,6 +105,7 @@ class Localisation final : public Task {
     const HeadInputs::Reader read = inputs_.reader(data, recipe_.length);
     read(train[0]);  // So that every rank holds all others to the same width.
     if (cluster.world.is_root()) warn_of_other_lengths(read, scored);
+    const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
     const Trained trained = trained_head(data, read, cluster);
     Detections detections = detect({.benchmark = &*benchmark_,
                                     .recipe = recipe_,
@@ -266,7 +269,8 @@ TaskKind localisation_kind(const std::string& name, const Names& formats) {
             return std::make_unique<Localisation>(settings, seed, Sought);
           },
           .lists = {"correct"},
-          .formats = formats};
+          .formats = formats,
+          .memory_advice = "lower the evaluation's batch_size or length, or raise ranks_per_training"};
 }
 
 }  // namespace

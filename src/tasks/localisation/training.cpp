@@ -66,7 +66,7 @@ class DetectorTrainer {
       PointTargets targets = point_targets(part.events, recipe_.length, job_.classes);
       const auto rows = static_cast<std::int64_t>(part.features.rows);
       const at::Tensor chances =
-          at::rand({ActionFormer::branches}, generator_for(job_.seed, "drop path", draw));
+          at::rand({ActionFormer::branches}, nn::generator_for(job_.seed, "drop path", draw));
       videos.push_back(
           {.features = at::constant_pad_nd(as_tensor(part.features, at::kCPU), {0, 0, 0, length - rows}),
            .valid = at::arange(length) < rows,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/models/trainable.hpp"
+#include "reelmark/nn/weight_list.hpp"
 #include "reelmark/tasks/matcher.hpp"
 #include "reelmark/training/loop.hpp"
 

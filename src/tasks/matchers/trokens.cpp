@@ -8,6 +8,7 @@
 #include "kinds.hpp"
 #include "provenance.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/nn/tf32.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
 #include "reelmark/support/error.hpp"
 #include "trokens/clips.hpp"
@@ -20,21 +21,24 @@ namespace {
 constexpr int tokens_version = 1;
 
 NamedTensors weights_in(const Checkpoint& checkpoint, const TrokensHead& head) {
-  return head.weights(0).take(checkpoint, prefix_before(checkpoint, "time_pos_embed"),
+  return head.weights(0).read(checkpoint, nn::prefix_before(checkpoint, "time_pos_embed"),
                               {"dino.", "spatial_pos_embed", "pre_logits.", "head."});
 }
 
 // The authors' files hold their backbone too. It is compared by what it does, since layouts differ.
 void require_same_backbone(const Checkpoint& checkpoint, const Network& network) {
-  const std::string prefix = prefix_before(checkpoint, "time_pos_embed") + "dino.";
+  const std::string prefix = nn::prefix_before(checkpoint, "time_pos_embed") + "dino.";
   if (!checkpoint.tensors.contains(prefix + "cls_token")) return;
   const std::string settings =
       fmt::format("prefix = {}\nconfig.num_attention_heads = {}", to_text(prefix),
                   to_text(network.model->identity()["config"]["num_attention_heads"]));
   const Model own(checkpoint, parse_toml(settings, checkpoint.path.string(), {}, false), 0);
-  const at::Tensor frame = at::rand({1, 28, 28, 3}, generator_for(0, "a frame"));
-  const at::Tensor expected = (*own.load_patch_encoder(at::kFloat))(frame);
-  const at::Tensor found = (*network.model->load_patch_encoder(at::kFloat))(frame);
+  const at::Tensor frame = at::rand({1, 1, 28, 28, 3}, nn::generator_for(0, "a frame"));
+  const auto tokens_of = [&](const Model& model) {
+    return model.for_patch_tokens().load(at::kFloat)(frame, Output::tokens).tokens;
+  };
+  const at::Tensor expected = tokens_of(own);
+  const at::Tensor found = tokens_of(*network.model);
   if (found.sizes() == expected.sizes() &&
       (found - expected).norm().item<double>() <= 0.02 * expected.norm().item<double>())
     return;
@@ -127,10 +131,11 @@ class Trokens final : public Method {
     const TrackedVideos& tracked = *arena.data.tracked;
     const auto networks =
         std::make_shared<OnDevices<Loaded>>(devices_of(arena.cluster.placement), [&](c10::Device device) {
-          return Loaded(TrokensNetwork(tracked, options_, device), moved_to(weights, device));
+          return Loaded(TrokensNetwork(tracked, options_, device), nn::moved_to(weights, device));
         });
-    return [&, networks, reader = ClipReader(tracked, options_, schooling_.seed())](std::size_t row,
-                                                                                    std::size_t worker) {
+    const auto tensor_cores = std::make_shared<nn::Tf32Scope>(arena.device(), arena.data.allows_tf32());
+    return [&, networks, tensor_cores, reader = ClipReader(tracked, options_, schooling_.seed())](
+               std::size_t row, std::size_t worker) {
       const TrackedClips clip = reader.for_test(arena.episodes.videos()[row]);
       return networks->use(worker, [&](const Loaded& loaded) {
         return StoredTokens::arrays_of(loaded.first({loaded.second}, clip).tokens[0], tracked.keeps_tokens);
@@ -141,7 +146,7 @@ class Trokens final : public Method {
   // For one tested video, on average.
   Json flops(const TrokensHead& head, const Arena& arena) const {
     const TrackedVideos& tracked = *arena.data.tracked;
-    const double frame = tracked.network->model->patch_flops(tracked.view.crop);
+    const double frame = tracked.network->model->cost({.frames = 1, .crop = tracked.view.crop}).flops;
     const double backbone = frame * static_cast<double>(head.frames);
     double tracker = 0;
     for (const std::size_t video : arena.episodes.videos())

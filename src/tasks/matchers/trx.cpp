@@ -5,7 +5,7 @@
 
 #include "kinds.hpp"
 #include "provenance.hpp"
-
+#include "reelmark/nn/tf32.hpp"
 #include "reelmark/pipeline/sharing.hpp"
 #include "schooling.hpp"
 
@@ -55,6 +55,7 @@ class TrxMethod final : public Method {
     const std::optional<EpisodeSet> validation = schooling_.validation_episodes(data, episodes.shape().shots);
     const at::Tensor frames = Arena{.data = data, .episodes = episodes, .cluster = cluster}.steps();
     network_.tuple_counts(frames.size(1));
+    const nn::Tf32Scope tensor_cores(frames.device(), data.allows_tf32());
 
     const auto backward = [&](const NamedTensors& weights, const Step& step) {
       double loss = 0;
@@ -64,7 +65,7 @@ class TrxMethod final : public Method {
     };
     const auto validate = [&](const NamedTensors& weights) {
       const Arena arena{.data = data, .episodes = *validation, .cluster = cluster, .memory = memory};
-      return validation_accuracy(matcher(weights, arena.steps(), arena.memory), arena);
+      return validation_accuracy(matcher(weights, arena.steps(), arena), arena);
     };
     train(*course,
           {.initial = network_.weights(frames.size(2)).draw(schooling_.seed()),
@@ -76,8 +77,8 @@ class TrxMethod final : public Method {
   Matcher set_up(const Arena& arena) const override {
     const Schooling::Weights learnt = schooling_.weights(lesson(), arena);
     const at::Tensor frames = arena.steps();
-    Matcher result = matcher(moved_to(weights_in(learnt.checkpoint, frames.size(2)), arena.device()), frames,
-                             arena.memory);
+    Matcher result =
+        matcher(nn::moved_to(weights_in(learnt.checkpoint, frames.size(2)), arena.device()), frames, arena);
     result.chosen = learnt.chosen;
     result.details = learnt.details;
     return result;
@@ -86,12 +87,12 @@ class TrxMethod final : public Method {
  private:
   NamedTensors weights_in(const Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
     const std::string anchor = "transformers.0.k_linear.weight";
-    const std::string prefix = prefix_before(checkpoint, anchor);
+    const std::string prefix = nn::prefix_before(checkpoint, anchor);
     require_same_settings(checkpoint, settings(), {"tuples", "width"});
     const std::int64_t stored =
         checkpoint.tensors.at(prefix + anchor).numel() / network_.width / network_.tuple_sizes[0];
     return network_.weights(feature_width.value_or(stored))
-        .take(checkpoint, prefix, {"resnet.", ".pe.pe", ".norm_v."});
+        .read(checkpoint, prefix, {"resnet.", ".pe.pe", ".norm_v."});
   }
 
   // As the authors do, it sums the loss over the queries, and averages it over a step's episodes.
@@ -100,7 +101,7 @@ class TrxMethod final : public Method {
     const at::Tensor rows = at::cat({episode.support.flatten(), episode.query.flatten()}).to(frames.device());
     const at::Tensor tuples =
         network_.tuples({weights}, frames.index_select(0, rows),
-                        generator_for(schooling_.seed(), "dropout", episode.first_episode));
+                        nn::generator_for(schooling_.seed(), "dropout", episode.first_episode));
     const std::vector<at::Tensor> parts =
         tuples.split_with_sizes({episode.support.numel(), episode.query.numel()});
     const at::Tensor logits = network_.logits(
@@ -114,13 +115,15 @@ class TrxMethod final : public Method {
   }
 
   // Each video's tuples are worked out once, if they fit.
-  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames, double memory) const {
+  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames, const Arena& arena) const {
+    // It lasts as long as the matcher.
+    const auto tensor_cores = std::make_shared<nn::Tf32Scope>(frames.device(), arena.data.allows_tf32());
     const std::int64_t tuples = c10::sum_integers(network_.tuple_counts(frames.size(1)));
-    const auto tuples_of = [network = network_, weights](const at::Tensor& videos) {
+    const auto tuples_of = [network = network_, weights, tensor_cores](const at::Tensor& videos) {
       return network.tuples({weights}, videos);
     };
     at::Tensor all;
-    if (static_cast<double>(frames.size(0) * tuples * network_.width) * 8 <= memory / 2) {
+    if (static_cast<double>(frames.size(0) * tuples * network_.width) * 8 <= arena.memory / 2) {
       const OneThreadEach same_rounding;
       all = frames.new_empty({frames.size(0), tuples, 2 * network_.width});
       for (std::int64_t first = 0; first < all.size(0); first += 32)

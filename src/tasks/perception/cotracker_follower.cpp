@@ -1,6 +1,7 @@
 #include "../matchers/schooling.hpp"
 #include "../tracker_keys.hpp"
 #include "follower.hpp"
+#include "reelmark/nn/tf32.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
 
 namespace reelmark {
@@ -43,7 +44,8 @@ class CoTrackerFollower final : public Follower {
           tracker->prepare(device);
           return tracker;
         });
-    return [this, trackers](const std::vector<Sighting>& targets, std::size_t worker) {
+    const auto tensor_cores = std::make_shared<nn::Tf32Scope>(devices_of(placement)[0], true);
+    return [this, trackers, tensor_cores](const std::vector<Sighting>& targets, std::size_t worker) {
       const auto resized = [trackers](ImageView image) { return trackers->first()->resized(image); };
       const auto track = [trackers, worker](std::span<const at::Tensor> frames, Size native,
                                             const at::Tensor& queries) {

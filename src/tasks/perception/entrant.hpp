@@ -47,14 +47,15 @@ class PerceptionEntrant : public Task {
 };
 
 template <class Kind>
-TaskKind perception_kind(const std::string& name, Names keys) {
+TaskKind perception_kind(const std::string& name, Names keys, const std::string& memory_advice = "") {
   return {.name = name,
           .keys = Submission::keys_with(std::move(keys)),
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<Kind>(settings, seed);
           },
           .lists = {"correct"},
-          .formats = {"perception_test"}};
+          .formats = {"perception_test"},
+          .memory_advice = memory_advice};
 }
 
 }  // namespace reelmark

@@ -39,14 +39,9 @@ class FeatureFollower final : public Follower {
     const auto networks = std::make_shared<const OnDevices<FeatureMaps>>(
         devices_of(placement),
         [&](c10::Device device) { return FeatureMaps(*data.network, data.view, device); });
-    return [this, networks, view = data.view, name = data.network->name](const std::vector<Sighting>& targets,
-                                                                         std::size_t worker) {
-      const auto map = [networks, name, worker](const at::Tensor& frames) {
-        at::Tensor features =
-            networks->use(worker, [&](const FeatureMaps& maps) { return maps.of_frames(frames); });
-        if (!std::isfinite(features.sum().item<double>()))
-          fail("the model {} gives NaN or infinity; in fp16, try precision = \"bf16\"", name);
-        return features;
+    return [this, networks, view = data.view](const std::vector<Sighting>& targets, std::size_t worker) {
+      const auto map = [networks, worker](const at::Tensor& frames) {
+        return networks->use(worker, [&](const FeatureMaps& maps) { return maps.of_frames(frames); });
       };
       return feature_pursuit(targets, map, view, min_similarity_);
     };

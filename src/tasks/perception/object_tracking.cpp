@@ -60,7 +60,8 @@ class ObjectTracking final : public TrackingTask {
 }  // namespace
 
 TaskKind object_tracking_task() {
-  return perception_kind<ObjectTracking>("object_tracking", TrackingTask::keys_with({"every_frame"}));
+  return perception_kind<ObjectTracking>("object_tracking", TrackingTask::keys_with({"every_frame"}),
+                                         "lower the view's crop");
 }
 
 }  // namespace reelmark

@@ -65,8 +65,10 @@ class PointTracking final : public TrackingTask {
 
 TaskKind point_tracking_task() {
   return perception_kind<PointTracking>(
-      "point_tracking", TrackingTask::keys_with({"omit_hidden", "tracker_weights", "tracker_resolution",
-                                                 "tracker_iterations", "tracker_window"}));
+      "point_tracking",
+      TrackingTask::keys_with(
+          {"omit_hidden", "tracker_weights", "tracker_resolution", "tracker_iterations", "tracker_window"}),
+      "lower the evaluation's tracker_window or tracker_resolution, or else the view's crop");
 }
 
 }  // namespace reelmark

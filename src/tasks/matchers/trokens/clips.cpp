@@ -79,9 +79,9 @@ TrokensNetwork::TrokensNetwork(const TrackedVideos& videos, const TrokensOptions
       device_(device),
       backbone_(*videos.network, videos.view, device) {}
 
-TrokensHead::Output TrokensNetwork::operator()(const Layers& layers, const TrackedClips& clips) const {
+TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const TrackedClips& clips) const {
   const Trajectories& paths = clips.paths;
-  return head_(layers, backbone_(clips.frames.flatten(0, 1)).unflatten(0, {-1, head_.frames}),
+  return head_(context, backbone_(clips.frames),
                {.positions = paths.positions.to(device_),
                 .visible = paths.visible.to(device_),
                 .attended = paths.attended.all().item<bool>() ? at::Tensor() : paths.attended.to(device_)});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "options.hpp"
-#include "reelmark/pipeline/patch_tokens.hpp"
+#include "reelmark/pipeline/feature_maps.hpp"
 #include "reelmark/video/colour_changes.hpp"
 
 namespace reelmark {
@@ -41,12 +41,12 @@ class TrokensNetwork {
 
   const TrokensHead& head() const { return head_; }
   c10::Device device() const { return device_; }
-  TrokensHead::Output operator()(const Layers& layers, const TrackedClips& clips) const;
+  TrokensHead::Output operator()(const nn::Context& context, const TrackedClips& clips) const;
 
  private:
   TrokensHead head_;
   c10::Device device_;
-  PatchTokens backbone_;
+  FeatureMaps backbone_;
 };
 
 }  // namespace reelmark

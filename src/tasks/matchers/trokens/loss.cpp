@@ -14,9 +14,9 @@ double trokens_rate(double peak, std::size_t epoch, std::size_t epochs) {
   return 10 * epoch < 8 * epochs ? peak / 10 : peak / 100;
 }
 
-double trokens_backward(const TrokensHead& head, const Layers& layers, const TrokensEpisode& episode,
+double trokens_backward(const TrokensHead& head, const nn::Context& context, const TrokensEpisode& episode,
                         const TensorSum& sum) {
-  const c10::Device device = layers["cls_token"].device();
+  const c10::Device device = context.params["cls_token"].device();
   const auto ways = static_cast<std::int64_t>(episode.shape.ways);
   const auto shots = static_cast<std::int64_t>(episode.shape.shots);
   const auto queries = static_cast<std::int64_t>(episode.shape.queries);
@@ -27,8 +27,8 @@ double trokens_backward(const TrokensHead& head, const Layers& layers, const Tro
   const at::Tensor classes = at::tensor(episode.classes).to(device);
   const auto class_loss = [&](const TrokensHead::Output& output, const at::Tensor& way) {
     constexpr double smoothing = 0.1;
-    return at::cross_entropy_loss(TrokensHead::class_logits(layers, output.class_token), classes.index({way}),
-                                  {}, at::Reduction::Sum, -100, smoothing) /
+    return at::cross_entropy_loss(TrokensHead::class_logits(context, output.class_token),
+                                  classes.index({way}), {}, at::Reduction::Sum, -100, smoothing) /
            (ways * (shots + queries));
   };
 

@@ -108,13 +108,13 @@ View TrokensOptions::usual_view() const {
 }
 
 TrokensHead TrokensOptions::head(const Network& network, const View& view) const {
-  const auto shape = network.model->patch_shape();
-  if (!shape)
+  if (network.model->family() != Model::Family::image_transformer)
     origin.reject(
         fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give", network.name));
-  if (shape->width % heads != 0)
-    origin.reject(
-        fmt::format("{} heads do not divide the width of {}, {}", heads, network.name, shape->width));
+  const std::int64_t width = network.model->cost(view).width;
+  const std::int64_t patch = network.model->smallest_crop();
+  if (width % heads != 0)
+    origin.reject(fmt::format("{} heads do not divide the width of {}, {}", heads, network.name, width));
   if (view.short_side != 0 || view.resize != view.crop || view.inputs() != 1 ||
       view.sampling != usual_view().sampling) {
     origin.reject(fmt::format(
@@ -124,10 +124,10 @@ TrokensHead TrokensOptions::head(const Network& network, const View& view) const
   }
   if (corrects(Quirk::normalisation) && view.mean == trokens_preset().mean)
     origin.at("correct").reject("normalisation cannot be corrected, since the view sets CLIP's mean itself");
-  return {.width = shape->width,
+  return {.width = width,
           .heads = heads,
           .frames = view.frames,
-          .cells = view.crop.height / shape->patch * (view.crop.width / shape->patch),
+          .cells = view.crop.height / patch * (view.crop.width / patch),
           .points = points,
           .intra_motion = intra_motion,
           .inter_motion = inter_motion,

@@ -7,6 +7,7 @@
 
 #include "clips.hpp"
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/nn/tf32.hpp"
 #include "reelmark/tasks/trokens.hpp"
 
 namespace reelmark {
@@ -35,7 +36,7 @@ DatasetRecipe recipe_for(std::string_view published) {
 class TrokensTrainer {
  public:
   TrokensTrainer(const TrokensOptions& options, const Schooling& schooling, const TaskData& data,
-          const Cluster& cluster, std::size_t steps)
+                 const Cluster& cluster, std::size_t steps)
       : data_(&data),
         cluster_(&cluster),
         episodes_(schooling.training_episodes(data, steps)),
@@ -50,7 +51,7 @@ class TrokensTrainer {
   }
 
   const TensorSum& sum() const { return *sum_; }
-  WeightList weights(std::int64_t least_classes) const {
+  nn::WeightList weights(std::int64_t least_classes) const {
     return network_.head().weights(std::max(least_classes, std::ssize(classes_)));
   }
 
@@ -60,8 +61,8 @@ class TrokensTrainer {
       next_ = std::async(std::launch::async, [this, step] { return read(step + 1); });
 
     // bf16 has fp32's range, so the loss needs no scaling.
-    const Layers layers{.weights = weights,
-                        .type = data_->tracked->network->precision == "fp32" ? at::kFloat : at::kBFloat16};
+    const nn::Context context{
+        .params = weights, .type = data_->tracked->network->precision == "fp32" ? at::kFloat : at::kBFloat16};
     const TrokensHead& head = network_.head();
     const std::int64_t floats_at_once = network_.device().is_cpu() ? 2 << 20 : 16 << 20;
     TrokensEpisode episode{
@@ -69,13 +70,13 @@ class TrokensTrainer {
         .own = own_,
         .videos_at_once = std::max<std::size_t>(1, floats_at_once / (head.frames * head.points * head.width)),
         .forward = [&](std::size_t first, std::size_t count) {
-          return network_(layers, TrackedClips::joined(std::span(clips).subspan(first, count)));
+          return network_(context, TrackedClips::joined(std::span(clips).subspan(first, count)));
         }};
     episodes_.visit(step, 1, [&](std::size_t, const Episode& drawn) {
       for (std::size_t i = 0; i < drawn.support.size(); i += drawn.shape.shots)
         episode.classes.push_back(classes_.at(episodes_.labels()[drawn.support[i]]));
     });
-    return trokens_backward(head, layers, episode, *sum_);
+    return trokens_backward(head, context, episode, *sum_);
   }
 
   double validate(const NamedTensors& weights, const EpisodeSet& episodes) const {
@@ -139,6 +140,7 @@ void train_trokens(Course course, const TrokensOptions& options, const Schooling
 
   // More shots would need every point's tokens of the whole split, each time.
   const std::optional<EpisodeSet> validation = schooling.validation_episodes(data, 1);
+  const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
   TrokensTrainer trainer(options, schooling, data, cluster, course.epochs * course.steps_per_epoch);
   train(course,
         {.initial = trainer.weights(usual.classes).draw(schooling.seed()),

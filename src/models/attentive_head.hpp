@@ -1,0 +1,22 @@
+#pragma once
+
+#include "architecture.hpp"
+#include "layer_reader.hpp"
+
+namespace reelmark {
+
+// What one codebase calls the weights of V-JEPA's attentive classifier.
+struct AttentiveKeys {
+  std::string query;
+  std::string blocks;  // Those of a block follow this and its number.
+  BlockKeys block;
+  std::string readout;
+  BlockKeys readout_block;  // It has no projection.
+  std::string classifier;
+};
+
+// Some ordinary blocks over the backbone's tokens, then one read-out by a learned query, then a linear layer.
+HeadDefinition take_attentive_head(nn::WeightReader& reader, NetworkDefinition& network,
+                                   const AttentiveKeys& keys, std::int64_t heads, double epsilon);
+
+}  // namespace reelmark

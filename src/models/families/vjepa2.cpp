@@ -1,0 +1,129 @@
+// V-JEPA 2's encoder, with the keys of transformers or of Meta.
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include "../attentive_head.hpp"
+#include "../linear_head.hpp"
+#include "../preprocessor.hpp"
+#include "../vit_builder.hpp"
+#include "reelmark/support/error.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr std::int64_t giant_width = 1408;
+
+VitKeys vjepa_transformers_keys() {
+  VitKeys keys{.patches = "encoder.embeddings.patch_embeddings.proj",
+               .blocks = "encoder.layer.",
+               .block = {.projection = "attention.proj"}};
+  keys.block.split_qkv("attention.query", "attention.key", "attention.value");
+  return keys;
+}
+
+// Other networks have Meta's keys too, and would run without an error and give nonsense.
+void refuse_other_jepas(const nn::WeightReader& reader, std::int64_t width) {
+  reader.refuse("cls_token", "a plain ViT with a class token");
+  reader.refuse("video_mod_embed", "V-JEPA 2.1");
+  // Files of V-JEPA 2 may carry an unused table, but only V-JEPA 1 has these sizes, and it has no ViT-g.
+  const std::int64_t positions = reader.measure({{"pos_embed", 1}}, 0);
+  const bool suggests_version_1 =
+      positions == 8 * 14 * 14 || (positions == 8 * 24 * 24 && width != giant_width);
+  if (!suggests_version_1 || reader.layout_is_stated()) return;
+  fail<InputError>(
+      "{}: has the position table of V-JEPA 1, which is not supported; if the network is V-JEPA 2, set "
+      "layout = \"vjepa2\"",
+      reader.checkpoint()->path.string());
+}
+
+// Meta's files do not state their resolution, and only the name of vitg-384.pt tells it from vitg.pt.
+int vjepa_crop_size(nn::WeightReader& reader) {
+  if (const Setting* stated = reader.config().find("crop_size")) return read_size(*stated).height;
+  const Checkpoint* checkpoint = reader.checkpoint();
+  if (checkpoint == nullptr || checkpoint->texts.contains(network_text)) return 256;
+  const int side = checkpoint->path.stem().string().ends_with("-384") ? 384 : 256;
+  reader.assume(fmt::format("frames of {} pixels (config.crop_size gives another size)", side));
+  return side;
+}
+
+// One centre crop, as transformers' processor takes it.
+View vjepa_view(nn::WeightReader& reader) {
+  const int side = vjepa_crop_size(reader);
+  View view{.frames = static_cast<int>(reader.config().integer_or("frames_per_clip", 16, 1, 4096)),
+            .sampling = View::Sampling::rounded,
+            .short_side = side * 256 / 224,
+            .crop = {.height = side, .width = side},
+            .filter = Filter::bilinear};
+  if (const Checkpoint* checkpoint = reader.checkpoint()) view.apply(preprocessor_geometry(*checkpoint));
+  return view;
+}
+
+NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
+  const bool by_transformers = reader.has("encoder.embeddings.patch_embeddings.proj.weight") ||
+                               reader.has("encoder.layer.0.attention.proj.weight");
+  VitBuilder builder(reader, {}, by_transformers ? vjepa_transformers_keys() : VitKeys{});
+  builder.read_sizes(2, 1e-6);
+  refuse_other_jepas(reader, builder.sizes.width);
+  builder.take_tubelet_patches();
+  builder.read_heads();
+  const std::int64_t head_width = builder.sizes.width / builder.sizes.heads;
+  if (head_width % 2 != 0)
+    reader.config().reject("the rotary code needs heads with an even number of channels");
+  if (!reader.flag("qkv_bias", true))
+    builder.names.block.qkv_biases = builder.keys.block.qkv_biases = Names();
+  builder.take_blocks();
+
+  Vit& vit = builder.vit;
+  vit.rotary_table = [head_width](TokenGrid grid) { return vjepa2_rotary_table(grid, head_width); };
+  vit.last_norm =
+      builder.layers().norm({"norm", by_transformers ? "encoder.layernorm" : "norm"}, builder.sizes.width,
+                            builder.sizes.epsilon, nn::Weight::Role::last_norm);
+  vit.pooling = Vit::Pooling::mean_of_norm;
+  if (reader.prefix().find("target_encoder.") != std::string::npos) {
+    reader.assume(
+        "the target encoder, as the authors' probes do (torch.hub and transformers take the one under "
+        "'encoder.', "
+        "which prefix chooses)");
+  }
+  return builder.finish(vjepa_view(reader));
+}
+
+// transformers' classifier has an attentive pooler with the encoder's heads and epsilon.
+HeadDefinition build_vjepa2_head(nn::WeightReader& reader, NetworkDefinition& network) {
+  const std::string outside = "../";
+  if (!reader.has(outside + "pooler.query_tokens")) return take_linear_head(reader, network, "head");
+  AttentiveKeys keys{.query = outside + "pooler.query_tokens",
+                     .blocks = outside + "pooler.self_attention_layers.",
+                     .block = {.attention_norm = "layer_norm1",
+                               .projection = "self_attn.out_proj",
+                               .mlp_norm = "layer_norm2"},
+                     .readout = outside + "pooler.cross_attention_layer.",
+                     .readout_block = {.attention_norm = "layer_norm1", .mlp_norm = "layer_norm2"},
+                     .classifier = outside + "classifier"};
+  keys.block.split_qkv("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj");
+  keys.readout_block.split_qkv("cross_attn.q_proj", "cross_attn.k_proj", "cross_attn.v_proj");
+  return take_attentive_head(reader, network, keys, reader.settled()["num_attention_heads"],
+                             reader.settled()["layer_norm_eps"]);
+}
+
+}  // namespace
+
+Architecture vjepa2_architecture() {
+  return {.name = "vjepa2",
+          .family = Model::Family::video_transformer,
+          .anchors = {"encoder.embeddings.patch_embeddings.proj.weight",
+                      "encoder.layer.0.attention.proj.weight", "blocks.0.attn.qkv.bias"},
+          .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size",
+                          "patch_size", "tubelet_size", "crop_size", "frames_per_clip", "layer_norm_eps",
+                          "hidden_act", "qkv_bias"},
+          .unused = {"predictor.", "pos_embed", "head."},
+          .usual_container = "target_encoder",
+          .sizes = {{"vjepa2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
+                    {"vjepa2_huge", "hidden_size = 1280\nnum_hidden_layers = 32"},
+                    {"vjepa2_giant", "hidden_size = 1408\nnum_hidden_layers = 40\nintermediate_size = 6144"}},
+          .layouts = {{.name = "vjepa2"}},
+          .build = build_vjepa2,
+          .build_head = build_vjepa2_head};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "architecture.hpp"
+#include "layer_reader.hpp"
+#include "vit.hpp"
+
+namespace reelmark {
+
+// What one codebase calls a ViT's weights. Those of a block follow `blocks` and its number.
+struct VitKeys {
+  std::string patches = "patch_embed.proj";
+  std::string blocks = "blocks.";
+  BlockKeys block;
+};
+
+// Builds a Vit from a checkpoint. A family gives its keys and sizes, and takes what is its own.
+// The order in which sizes are read from the config is part of a model's identity, and so of cache keys.
+class VitBuilder {
+ public:
+  // The network's weights get `names`, whatever their `keys` in the checkpoint.
+  VitBuilder(nn::WeightReader& reader, VitKeys names, VitKeys keys)
+      : names(std::move(names)), keys(std::move(keys)), reader_(&reader), layers_(reader, network_.weights) {}
+  VitBuilder(const VitBuilder&) = delete;
+  VitBuilder& operator=(const VitBuilder&) = delete;
+
+  VitKeys names;
+  VitKeys keys;
+  Vit vit;
+  BlockSizes sizes;
+  std::int64_t depth = 0;
+
+  LayerReader& layers() { return layers_; }
+
+  // Each size is the config's, or else the weights', or else these or ViT-B's.
+  void read_sizes(std::int64_t tubelet, double epsilon);
+  // The config's number of heads, or the published networks' for this width.
+  void read_heads(const Names& activations = {"gelu"});
+
+  // `kernel` is [width, 3, tubelet, patch, patch], or lacks the time axis.
+  void add_patches(const at::Tensor& kernel, bool has_bias);
+  void take_tubelet_patches();
+  void take_blocks();
+
+  NetworkDefinition finish(const View& view, Json saved_config = Json::object());
+
+ private:
+  nn::WeightReader* reader_;
+  NetworkDefinition network_;
+  LayerReader layers_;
+};
+
+// VideoMAE's view, at the config's number of frames and size, or else at these.
+View videomae_view(const Setting& config, std::int64_t frames, int side);
+
+}  // namespace reelmark

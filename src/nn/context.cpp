@@ -1,0 +1,30 @@
+#include "reelmark/nn/context.hpp"
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "reelmark/support/random.hpp"
+
+namespace reelmark::nn {
+
+const at::Tensor& Params::operator[](const std::string& name) const {
+  const auto found = tensors_->find(name);
+  TORCH_CHECK(found != tensors_->end(), "the network has no weight '", name, "'");
+  return found->second;
+}
+
+const PackedLayer* Params::packed(const std::string& name) const {
+  if (!frozen()) return nullptr;
+  const auto found = packed_->find(name);
+  return found != packed_->end() ? &found->second : nullptr;
+}
+
+NamedTensors moved_to(NamedTensors tensors, c10::Device device) {
+  for (auto& [name, tensor] : tensors) tensor = tensor.to(device);
+  return tensors;
+}
+
+at::Generator generator_for(std::uint64_t seed, std::string_view purpose, std::uint64_t index) {
+  return at::detail::createCPUGenerator(RandomStream(seed, purpose, index).next());
+}
+
+}  // namespace reelmark::nn

@@ -1,0 +1,128 @@
+#include <ATen/ATen.h>
+
+#include "packing.hpp"
+#include "reelmark/kernels/kernels.hpp"
+#include "reelmark/ops/ops.hpp"
+#include "self_check.hpp"
+
+namespace reelmark::nn {
+namespace {
+
+constexpr double quick_gelu_slope = 1.702;
+
+at::Tensor linear_by_cpu_kernel(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {
+  const std::int64_t outputs = layer.bias.size(0);
+  std::vector<std::int64_t> shape = x.sizes().vec();
+  shape.back() = outputs;
+  const at::Tensor out = at::empty(shape, x.options());
+  const at::Tensor in = x.contiguous();
+  const at::Tensor residual =
+      epilogue.residual.defined() ? epilogue.residual.expand_as(out).contiguous() : at::Tensor();
+  kernels::Dense task{.in = in.const_data_ptr<float>(),
+                      .weights = layer.weight.const_data_ptr<float>(),
+                      .residual = residual.defined() ? residual.const_data_ptr<float>() : nullptr,
+                      .out = out.data_ptr<float>(),
+                      .rows = out.numel() / outputs,
+                      .inputs = x.size(-1),
+                      .outputs = outputs,
+                      .gelu = epilogue.activation == Activation::gelu};
+  TORCH_CHECK(kernels::best().dense_weight_count(task) == layer.weight.numel(),
+              "the input has the wrong width");
+  const at::Tensor scratch = at::empty({kernels::best().dense_scratch(task)}, x.options());
+  task.scratch = scratch.data_ptr<float>();
+  kernels::best().dense(task);
+  return task.gelu ? out : finished(out, {.activation = epilogue.activation});
+}
+
+// cuBLASLt applies GELU's tanh form. That is within 5e-4 of the exact one, which only 16 bits can afford.
+bool gelu_fits_in_product(const at::Tensor& x, const Epilogue& epilogue) {
+  if (x.is_cpu() || epilogue.residual.defined()) return false;
+  return epilogue.activation == Activation::gelu_tanh ||
+         (epilogue.activation == Activation::gelu && x.element_size() == 2);
+}
+
+at::Tensor packed_linear(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {
+  if (layer.for_cpu_kernel) return linear_by_cpu_kernel(layer, x, epilogue);
+  const auto twin = [&] { return finished(at::linear(x, layer.weight, layer.bias), epilogue); };
+  const auto fused = [&] {
+    return at::_addmm_activation(layer.bias, x.flatten(0, -2), layer.weight.t(), 1, 1, /*use_gelu=*/true)
+        .unflatten(0, x.sizes().slice(0, x.dim() - 1));
+  };
+  const Shape shape{x, layer.weight.sizes()};
+  return gelu_fits_in_product(x, epilogue) && passes_self_check("GELU in the product", shape, twin, fused)
+             ? fused()
+             : twin();
+}
+
+}  // namespace
+
+at::Tensor finished(at::Tensor output, const Epilogue& epilogue) {
+  if (const at::Tensor& residual = epilogue.residual; residual.defined()) {
+    const bool in_place = !output.requires_grad() && output.scalar_type() == residual.scalar_type();
+    output = in_place ? output.add_(residual) : residual + output;
+  }
+  const bool in_place = !output.requires_grad();
+  switch (epilogue.activation) {
+    case Activation::none:
+      break;
+    case Activation::relu:
+      return in_place ? output.relu_() : output.relu();
+    case Activation::gelu:
+      return in_place ? at::gelu_(output) : at::gelu(output);
+    case Activation::gelu_tanh:
+      return in_place ? at::gelu_(output, "tanh") : at::gelu(output, "tanh");
+    case Activation::quick_gelu: {
+      const at::Tensor gate = (output * quick_gelu_slope).sigmoid_();
+      return in_place ? output.mul_(gate) : output * gate;
+    }
+    case Activation::swiglu: {
+      const std::vector<at::Tensor> halves = output.chunk(2, -1);
+      return in_place ? at::silu(halves[0]).mul_(halves[1]) : at::silu(halves[0]) * halves[1];
+    }
+  }
+  return output;
+}
+
+at::Tensor matrix_of(const Params& params, const Linear& layer) {
+  const at::Tensor& weight = params[layer.weight];
+  return weight.dim() == 2 ? weight : weight.movedim(1, -1).flatten(1);
+}
+
+at::Tensor bias_of(const Params& params, const Linear& layer) {
+  if (layer.biases.empty()) return {};
+  if (layer.biases.size() == 1) return params[layer.biases[0]];
+  std::vector<at::Tensor> parts;
+  for (const std::string& name : layer.biases)
+    parts.push_back(name.empty() ? at::zeros_like(params[layer.biases[0]]) : params[name]);
+  return at::cat(parts);
+}
+
+PackedLayer packed(const Params& stored, const Linear& layer, const at::TensorOptions& options) {
+  at::Tensor weight = matrix_of(stored, layer);
+  at::Tensor bias = layer.biases.empty() ? at::zeros({weight.size(0)}) : bias_of(stored, layer);
+  if (!layer.scale.empty()) {
+    weight = weight * stored[layer.scale].unsqueeze(1);
+    bias = bias * stored[layer.scale];
+  }
+  bias = placed(bias, options);
+  if (!ops::uses_kernels(options)) return {.weight = placed(weight, options), .bias = bias};
+  const kernels::Dense shape{.inputs = weight.size(1), .outputs = weight.size(0)};
+  const at::Tensor panels = at::empty({kernels::best().dense_weight_count(shape)}, options);
+  kernels::best().pack_dense_weights(shape, weight.contiguous().const_data_ptr<float>(),
+                                     bias.const_data_ptr<float>(), panels.data_ptr<float>());
+  return {.weight = panels, .bias = bias, .for_cpu_kernel = true};
+}
+
+at::Tensor linear(const Context& context, const Linear& layer, const at::Tensor& x,
+                  const Epilogue& epilogue) {
+  const at::Tensor input = x.to(context.type);
+  if (const PackedLayer* frozen = context.params.packed(layer.weight))
+    return packed_linear(*frozen, input, epilogue);
+  const at::Tensor bias = bias_of(context.params, layer);
+  at::Tensor output = at::linear(input, matrix_of(context.params, layer).to(context.type),
+                                 bias.defined() ? bias.to(context.type) : bias);
+  if (!layer.scale.empty()) output = output * context.params[layer.scale];
+  return finished(std::move(output), epilogue);
+}
+
+}  // namespace reelmark::nn

@@ -1,0 +1,143 @@
+#include "reelmark/nn/weight_list.hpp"
+
+#include <ATen/ATen.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <ranges>
+
+#include "packing.hpp"
+#include "reelmark/nn/weight_reader.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/weights/stored_tensors.hpp"
+
+namespace reelmark::nn {
+namespace {
+
+// The first is the one that the packed layer goes by.
+Names weights_of(const Linear& layer) {
+  Names names = {layer.weight, layer.scale};
+  names.insert(names.end(), layer.biases.begin(), layer.biases.end());
+  std::erase(names, "");
+  return names;
+}
+
+Names weights_of(const Convolution& layer) {
+  if (!layer.batch_norm) return {layer.name + ".weight", layer.name + ".bias"};
+  const std::string& norm = layer.batch_norm->name;
+  return {layer.name + ".weight", norm + ".weight", norm + ".bias", norm + ".running_mean",
+          norm + ".running_var"};
+}
+
+// In fp32. It may be a view of the checkpoint.
+at::Tensor value_of(const Weight& weight) {
+  std::vector<at::Tensor> pieces;
+  for (const at::Tensor& piece : weight.pieces) pieces.push_back(aligned(piece).to(at::kFloat));
+  return pieces.size() == 1 ? pieces[0] : at::cat(pieces);
+}
+
+}  // namespace
+
+void WeightList::add(Weight weight) {
+  if (weight.shape.empty()) {
+    weight.shape = weight.pieces.at(0).sizes().vec();
+    for (const at::Tensor& piece : weight.pieces | std::views::drop(1)) weight.shape[0] += piece.size(0);
+  }
+  TORCH_CHECK(places_.emplace(weight.name, weights_.size()).second, weight.name, " is listed twice");
+  weights_.push_back(std::move(weight));
+}
+
+void WeightList::add(std::string name, std::vector<std::int64_t> shape, Init init) {
+  const Weight::Role role = shape.size() > 1 ? Weight::Role::matrix : Weight::Role::vector;
+  add({.name = std::move(name), .init = init, .role = role, .shape = std::move(shape)});
+}
+
+void WeightList::add_linear(const std::string& name, std::int64_t outputs, std::int64_t inputs) {
+  add(name + ".weight", {outputs, inputs}, Init::uniform(1 / std::sqrt(inputs)));
+  add(name + ".bias", {outputs}, Init::uniform(1 / std::sqrt(inputs)));
+}
+
+void WeightList::add_norm(const std::string& name, std::int64_t width) {
+  add(name + ".weight", {width}, Init::constant(1));
+  add(name + ".bias", {width}, Init::constant(0));
+}
+
+void WeightList::keep(const Linear& layer) {
+  for (const std::string& name : weights_of(layer)) kept_.insert(name);
+}
+
+NamedTensors WeightList::draw(std::uint64_t seed) const {
+  NamedTensors values;
+  for (const Weight& weight : weights_) {
+    const auto [kind, scale] = weight.init;
+    const at::Tensor& value = values[weight.name] = at::full(weight.shape, scale, at::kFloat);
+    if (kind == Init::Kind::uniform) value.uniform_(-scale, scale, generator_for(seed, weight.name));
+    if (kind == Init::Kind::normal) value.normal_(0, scale, generator_for(seed, weight.name));
+  }
+  return values;
+}
+
+NamedTensors WeightList::read() const {
+  NamedTensors values;
+  for (const Weight& weight : weights_) {
+    values[weight.name] = at::empty(weight.shape, at::kFloat).copy_(value_of(weight));
+    for (const at::Tensor& piece : weight.pieces) release_pages(piece);
+  }
+  return values;
+}
+
+NamedTensors WeightList::read(const Checkpoint& checkpoint, const std::string& prefix,
+                              const Names& unused) const {
+  const Setting no_config;
+  WeightReader reader(&checkpoint, prefix, no_config);
+  WeightList stored = *this;
+  for (Weight& weight : stored.weights_)
+    weight.pieces = {reader.take(weight.name, weight.shape, Fill::zeros)};
+  reader.fill(0);
+  for (const std::string& key : reader.left_over()) {
+    const auto is_in_key = [&](const std::string& part) { return key.find(part) != std::string::npos; };
+    if (key.starts_with(prefix) && std::ranges::none_of(unused, is_in_key))
+      fail<InputError>("{}: the weight '{}' has no place under these settings", checkpoint.path.string(),
+                       key);
+  }
+  return stored.read();
+}
+
+Context WeightList::freeze(const at::TensorOptions& options) && {
+  const at::ScalarType type = options.dtype().toScalarType();
+  const auto let_go = [](Weight& weight) {
+    for (const at::Tensor& piece : weight.pieces) release_pages(piece);
+    weight.pieces.clear();
+  };
+  PackedLayers layers;
+  const auto pack_layer = [&](const auto& layer) {
+    const Names names = weights_of(layer);
+    NamedTensors stored;
+    for (const std::string& name : names) stored[name] = value_of(at(name));
+    layers[names[0]] = packed(Params(std::move(stored)), layer, options);
+    for (const std::string& name : names) {
+      if (!kept_.contains(name)) let_go(weights_[places_.at(name)]);
+    }
+  };
+  // The last layers are the widest, so they go first, while there is most room for their temporary copies.
+  for (const auto& layer : layers_ | std::views::reverse) std::visit(pack_layer, layer);
+
+  NamedTensors others;
+  for (Weight& weight : weights_) {
+    if (weight.pieces.empty()) continue;
+    others[weight.name] = placed(value_of(weight), options.dtype(stream_type(type)));
+    let_go(weight);
+  }
+  // Workers compute on streams of their own, which do not wait for this one.
+  if (const c10::Device device = options.device(); !device.is_cpu())
+    c10::impl::VirtualGuardImpl(device.type()).getStream(device).synchronize();
+  return {.params = Params(std::move(others), std::move(layers)), .type = type};
+}
+
+std::string prefix_before(const Checkpoint& checkpoint, const std::string& anchor) {
+  for (const auto& [key, tensor] : checkpoint.tensors) {
+    if (("." + key).ends_with("." + anchor)) return key.substr(0, key.size() - anchor.size());
+  }
+  fail<InputError>("{}: the weight '{}' is missing", checkpoint.path.string(), anchor);
+}
+
+}  // namespace reelmark::nn

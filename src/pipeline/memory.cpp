@@ -1,0 +1,71 @@
+#include "reelmark/pipeline/memory.hpp"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <new>
+
+#include "reelmark/support/progress.hpp"
+
+namespace reelmark {
+
+void run_in_parts(std::size_t count, std::size_t& limit,
+                  const std::function<void(std::size_t, std::size_t)>& run,
+                  const std::function<void()>& recover) {
+  for (std::size_t first = 0; first < count;) {
+    const std::size_t size = std::min(limit, count - first);
+    try {
+      run(first, size);
+      first += size;
+      continue;
+    } catch (const c10::OutOfMemoryError&) {
+      if (size == 1) throw;
+    } catch (const std::bad_alloc&) {
+      if (size == 1) throw;
+    }
+    limit = size / 2;
+    recover();
+  }
+}
+
+at::Tensor BatchLimit::map(const at::Tensor& inputs,
+                           const std::function<at::Tensor(const at::Tensor&)>& run) const {
+  std::vector<at::Tensor> results;
+  std::size_t limit = limit_;
+  const auto run_part = [&](std::size_t first, std::size_t size) {
+    results.push_back(
+        run(inputs.narrow(0, static_cast<std::int64_t>(first), static_cast<std::int64_t>(size))));
+  };
+  advising_on_memory(one_input_advice, [&] {
+    run_in_parts(inputs.size(0), limit, run_part, [&] {
+      limit_ = limit;
+      warn_from_any_rank(fmt::format("ran out of memory; going on with batches of {}", limit));
+    });
+  });
+  return results.size() == 1 ? results[0] : at::cat(results);
+}
+
+// It goes by the text, which is all that is left of an error once it has crossed between ranks.
+std::string with_memory_advice(const std::string& error, std::string_view advice) {
+  const auto says = [&](const char* words) { return error.find(words) != std::string::npos; };
+  constexpr const char* advised = "the GPU ran out of memory; ";
+  if (advice.empty() || says(advised) ||
+      !(says("CUDA out of memory") || says("CUDA error: out of memory") || says("_STATUS_ALLOC_FAILED")))
+    return error;
+  // LibTorch goes on to give advice for Python programs, and a stack trace.
+  return fmt::format("{}{} ({})", advised, advice,
+                     error.substr(0, std::min(error.find('\n'), error.find(" If reserved but unallocated"))));
+}
+
+void advising_on_memory(std::string_view advice, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    const std::string advised = with_memory_advice(error.what(), advice);
+    if (advised == error.what()) throw;
+    throw std::runtime_error(advised);
+  }
+}
+
+}  // namespace reelmark
