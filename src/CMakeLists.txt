@@ -41,7 +41,7 @@ target_precompile_headers(reelmark REUSE_FROM precompiled_plain)
 set_target_properties(reelmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # For tools/benchmark.
-foreach(name annotations ceilings dispatch loading tokens)
+foreach(name annotations ceilings dispatch loading model_alone tokens)
   add_executable(${name} ${PROJECT_SOURCE_DIR}/tools/bench/${name}.cpp)
   target_link_libraries(${name} PRIVATE reelmark_tasks)
   target_precompile_headers(${name} REUSE_FROM precompiled_torch)

@@ -48,7 +48,7 @@ def write_set(bench: Bench, videos: int, seconds: int, height: int, questions: i
     """As BenchCheck stores videos: H.264 at 2 frames a second. A trailing box makes each copy another file."""
     folder = bench.scratch / f"set-{videos}-{seconds}-{height}"
     folder.mkdir()
-    source = next(bench.videos.glob("*1080p*"))
+    source = bench.video("*1080p*")
     short_clip, first = folder / "clip.mp4", folder / "first.mp4"
     filters = f"setpts=N/2/TB,scale=-2:{height}"
     ffmpeg = ["ffmpeg", "-v", "error"]

@@ -1,36 +1,13 @@
 // The rates of decoding alone and of a network alone, through the code that extraction runs.
 #include <ATen/Parallel.h>
 
-#include <iostream>
-#include <latch>
-
 #include "../../src/pipeline/device_worker.hpp"
 #include "../../src/pipeline/lanes.hpp"
+#include "measuring.hpp"
 #include "reelmark/models/model.hpp"
 
 namespace reelmark {
 namespace {
-
-// Calls a second, once each thread has made one call to warm up. `make` returns what a thread is to call.
-template <class Make>
-double rate_of(std::size_t threads, double seconds, Make make) {
-  std::latch warm(static_cast<std::ptrdiff_t>(threads));
-  std::atomic<double> rate = 0;
-  std::vector<std::jthread> all;
-  for (std::size_t i = 0; i < threads; ++i) {
-    all.emplace_back([&] {
-      auto work = make();
-      work();
-      warm.arrive_and_wait();
-      const Stopwatch clock;
-      double calls = 0;
-      for (; clock.seconds() < seconds; ++calls) work();
-      rate += calls / clock.seconds();
-    });
-  }
-  all.clear();
-  return rate;
-}
 
 Json measure(const Setting& settings) {
   const c10::Device device(settings.at("device").text());
@@ -74,13 +51,6 @@ Json measure(const Setting& settings) {
 }  // namespace
 }  // namespace reelmark
 
-// The one argument is TOML.
 int main(int count, char** arguments) {
-  try {
-    std::cout << reelmark::measure(reelmark::parse_toml(count == 2 ? arguments[1] : "", "the argument", {}))
-              << '\n';
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+  return reelmark::print_measured(count, arguments, reelmark::measure);
 }

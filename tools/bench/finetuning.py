@@ -1,18 +1,20 @@
 """Finetuning from video files to updated weights, beside PyTorch's DistributedDataParallel."""
 
 import random
+import statistics
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
+from frames import DECODERS, installed_decoders
 from measure import BUILD, CORES, Bench, BenchError, document, log, middle, print_table, ratios, spread
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
-from torchcodec.decoders import VideoDecoder
 from torchvision.transforms import v2
-from work import Network, distinct_copies, find_video
+from work import Network, distinct_copies
 
 CLASSES, TIMED_EPOCHS = 2, 2
 
@@ -22,18 +24,19 @@ class Case:
     network: str
     recipe: str
     frames: int
+    side: int
     stride: float
     width: int
     batch: int
     steps: int  # Of an epoch.
 
 
+R2PLUS1D = Case("r2plus1d", "severe", frames=32, side=112, stride=25 / 16, width=512, batch=4, steps=1)
+VIDEOMAE = Case("videomae", "videomae_k400", frames=16, side=224, stride=4, width=768, batch=2, steps=1)
 CASES = {
-    "cpu": [Case("r2plus1d", "severe", 32, 25 / 16, 512, 4, 1), Case("videomae", "videomae_k400", 16, 4, 768, 2, 1)],
-    "cuda": [
-        Case("r2plus1d", "severe", 32, 25 / 16, 512, 32, 20),
-        Case("videomae", "videomae_k400", 16, 4, 768, 16, 20),
-    ],
+    "tiny": [replace(R2PLUS1D, frames=4, side=32, batch=2)],
+    "cpu": [R2PLUS1D, VIDEOMAE],
+    "cuda": [replace(R2PLUS1D, batch=32, steps=20), replace(VIDEOMAE, batch=16, steps=20)],
 }
 
 
@@ -42,10 +45,13 @@ class Clips(Dataset):
 
     def __init__(self, case: Case, videos: list[Path]) -> None:
         self.case, self.videos = case, videos
+        # Those that seek come first.
+        self.decoder = next(name for name in ("torchcodec", "decord", "cv2", "av") if name in installed_decoders())
+        crop = v2.RandomResizedCrop(case.side)
         if case.network == "r2plus1d":
-            changes = [v2.RandomResizedCrop(112), v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4, 0.2)]
+            changes = [crop, v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4, 0.2)]
         else:
-            changes = [v2.RandAugment(4, 21, interpolation=v2.InterpolationMode.BILINEAR), v2.RandomResizedCrop(224)]
+            changes = [v2.RandAugment(4, 21, interpolation=v2.InterpolationMode.BILINEAR), crop]
             changes += [v2.RandomHorizontalFlip(), v2.RandomErasing(0.25)]
         self.augment = v2.Compose(changes)
 
@@ -53,10 +59,17 @@ class Clips(Dataset):
         return len(self.videos) * (1 + TIMED_EPOCHS)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        decoder = VideoDecoder(self.videos[index % len(self.videos)], num_ffmpeg_threads=1)
-        start = random.uniform(0, max(0, len(decoder) - self.case.frames * self.case.stride))
-        wanted = [int(start + i * self.case.stride) % len(decoder) for i in range(self.case.frames)]
-        return self.augment(decoder.get_frames_at(wanted).data).permute(0, 2, 3, 1), index % CLASSES
+        slots = []
+
+        def choose(count: int, _: float) -> list[int]:
+            start = random.uniform(0, max(0, count - self.case.frames * self.case.stride))
+            wanted = [int(start + i * self.case.stride) % count for i in range(self.case.frames)]
+            distinct, places = np.unique(wanted, return_inverse=True)
+            slots.extend(places.tolist())
+            return distinct.tolist()
+
+        frames = DECODERS[self.decoder](self.videos[index % len(self.videos)], choose)
+        return self.augment(frames[slots].permute(0, 3, 1, 2)).permute(0, 2, 3, 1), index % CLASSES
 
 
 def pytorch_rate(case: Case, videos: list[Path], device: str, variant: str) -> float:
@@ -98,7 +111,7 @@ def our_rate(bench: Bench, case: Case, videos: list[Path], weights: Path) -> flo
     recipe = {"recipe": case.recipe, "epochs": 1 + TIMED_EPOCHS, "clips_per_epoch": 1}
     (folder / "job.toml").write_text(
         document(
-            models={"m": {"weights": weights, "clips": 1, "crops": 1}},
+            models={"m": {"weights": weights, "clips": 1, "crops": 1, "frames": case.frames, "crop": case.side}},
             datasets={"d": {"format": "csv", "annotations": "list.csv"}},
             evaluations={"e": recipe | {"task": "finetune", "batch_size": case.batch, "micro_batch": case.batch}},
         )
@@ -118,21 +131,27 @@ def run(bench: Bench) -> None:
     backend = "nccl" if bench.device == "cuda" else "gloo"
     torch.distributed.init_process_group(backend, f"file://{bench.scratch}/ranks", rank=0, world_size=1)
     rows = []
-    for case in CASES[bench.device]:
+    for case in CASES["tiny" if bench.size == "tiny" else bench.device]:
         if bench.cases and case.network not in bench.cases:
             continue
-        videos = [find_video(bench.videos, "ucf101*")] * (case.batch * case.steps)
+        videos = [bench.video("ucf101*")] * (case.batch * case.steps)
         weights = Network(case.network, 0).save(bench.scratch / f"finetune-{case.network}")
         variants = ["contiguous", "channels-last"] if case.network == "r2plus1d" else ["eager"]
-        if bench.device == "cuda":
+        if bench.size != "full":
+            variants = variants[-1:]
+        elif bench.device == "cuda":
             variants += [f"{variant}, compiled" for variant in variants]
+        ours = [our_rate(bench, case, videos, weights)]
+        bench.record(f"finetuning {case.network}, Reelmark", ours[0], "clips/s")
         trials = {variant: pytorch_rate(case, videos, bench.device, variant) for variant in variants}
         log(f"finetuning {case.network}, PyTorch's clips a second: {trials}")
         best = max(variants, key=trials.__getitem__)
-        ours, theirs = [our_rate(bench, case, videos, weights)], [trials[best]]
+        theirs = [trials[best]]
+        bench.record(f"finetuning {case.network}, PyTorch ({best})", theirs[0], "clips/s")
         for _ in range(bench.repeats - 1):
             theirs.append(pytorch_rate(case, videos, bench.device, best))
             ours.append(our_rate(bench, case, videos, weights))
+        bench.record(f"finetuning {case.network}, against PyTorch", statistics.median(ratios(ours, theirs)), "times")
         cells = {"Network": case.network, "Batch": str(case.batch), "Reelmark": middle(ours), "PyTorch": middle(theirs)}
         rows.append(cells | {"Ratio": spread(ratios(ours, theirs)), "PyTorch's best": best})
     torch.distributed.destroy_process_group()

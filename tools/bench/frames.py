@@ -1,6 +1,7 @@
 """The peers' way from a video file to a network's input bytes, by the rules of docs/views.md."""
 
-import importlib.util
+import functools
+import importlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from measure import BenchError, log
 from work import Case
 
 # Given a video's frame count and rate, the sorted frames to decode.
@@ -17,6 +19,7 @@ Choose = Callable[[int, float], list[int]]
 def by_opencv(path: Path, choose: Choose) -> torch.Tensor:
     import cv2
 
+    cv2.setNumThreads(0)  # A forked worker does not have its parent's threads.
     video = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     wanted = set(choose(round(video.get(cv2.CAP_PROP_FRAME_COUNT)), video.get(cv2.CAP_PROP_FPS)))
     frames = [video.retrieve()[1] for index in range(max(wanted) + 1) if video.grab() and index in wanted]
@@ -56,8 +59,19 @@ def by_pyav(path: Path, choose: Choose) -> torch.Tensor:
 DECODERS = {"decord": by_decord, "cv2": by_opencv, "av": by_pyav, "torchcodec": by_torchcodec}
 
 
+@functools.cache
 def installed_decoders() -> list[str]:
-    return [name for name in DECODERS if importlib.util.find_spec(name)]
+    """Any one will do. torchcodec may be installed and still not load, for want of FFmpeg."""
+    names = []
+    for name in DECODERS:
+        try:
+            importlib.import_module(name)
+            names.append(name)
+        except (ImportError, RuntimeError, OSError) as failure:
+            log(f"PyTorch's side does without {name}: {str(failure).splitlines()[0]}")
+    if not names:
+        raise BenchError(f"PyTorch's side needs one of {', '.join(DECODERS)} to decode videos")
+    return names
 
 
 def sample(case: Case, count: int, fps: float) -> np.ndarray:

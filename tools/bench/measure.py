@@ -15,10 +15,14 @@ from typing import Any, TypeVar
 import h5py
 import numpy as np
 import torch
+from made_videos import write_video
 
 Result = TypeVar("Result")
 CORES = sorted(os.sched_getaffinity(0))
 BUILD = Path(os.environ["REELMARK_BUILD"])
+PRECISION = {"cpu": "fp32", "cuda": "fp16"}
+TOLERANCE = {"cpu": 0.02, "cuda": 0.05}  # Of disagreement().
+BATCH_BYTES = {"cpu": 0, "cuda": 48 << 20}  # Of pixels, as Reelmark has it.
 
 # Linux starts a child's peak memory at its parent's, so a small parent has to take the reading.
 REPORT_PEAK = """import resource, subprocess, sys
@@ -44,11 +48,36 @@ class Run:
 
 @dataclass
 class Bench:
-    videos: Path
+    videos: Path | None
     scratch: Path
     device: str
     repeats: int
     cases: list[str]
+    size: str
+    figures: Path | None
+
+    def video(self, pattern: str) -> Path:
+        if self.videos is None:
+            return write_video(pattern, self.scratch / "made")
+        found = sorted(self.videos.glob(pattern))
+        if not found:
+            raise BenchError(f"{self.videos} has no video named {pattern}")
+        return found[0]
+
+    def record(self, name: str, value: float, unit: str) -> None:
+        """At once, so that a figure outlives a later crash or a time limit."""
+        log(f"{name}: {short(value)} {unit}")
+        if self.figures:
+            with self.figures.open("a") as file:
+                print(json.dumps({"name": name, "value": value, "unit": unit}), file=file)
+
+    def program(self, name: str, **settings: Any) -> dict[str, Any]:
+        """Runs one of the C++ programs of this folder on the device."""
+        device = "cuda:0" if self.device == "cuda" else "cpu"
+        done = subprocess.run([BUILD / name, document(device=device, **settings)], stdout=subprocess.PIPE)
+        if done.returncode != 0:
+            raise BenchError(f"{name} failed with status {done.returncode}")
+        return json.loads(done.stdout.splitlines()[-1])
 
     def hardware(self) -> str:
         name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
@@ -81,6 +110,11 @@ def run_measured(line: list[str]) -> tuple[float, float, subprocess.CompletedPro
     if done.returncode != 0:
         raise BenchError(f"{line[0]} failed:\n{done.stderr}")
     return seconds, int(done.stderr.split()[-1]) * 1024 / 1e6, done
+
+
+def disagreement(ours: torch.Tensor, theirs: torch.Tensor) -> float:
+    """The worst distance between the two sides' features of one input, relative to their length."""
+    return ((ours - theirs).norm(dim=-1) / theirs.norm(dim=-1)).max().item()
 
 
 def toml(value: Any) -> str:

@@ -11,7 +11,8 @@ from pathlib import Path
 import torch
 import torch._inductor.config
 from frames import DistinctInputs, Videos, installed_decoders, normalised
-from measure import CORES, BenchError, log, timed
+from measure import BATCH_BYTES, CORES, Bench, BenchError, log, timed
+from onednn import OneDnnLinear
 from torch.utils.data import DataLoader
 from work import Case, Network
 
@@ -62,32 +63,38 @@ class Recipe:
     options: dict[str, bool] | None  # For torch.compile. None is eager.
     side_by_side: bool = False  # A batch on each core, rather than all cores on one batch.
     onednn: bool = False  # For linear layers. PyTorch's choice is MKL, which leaves AVX-512 unused on AMD.
+    backend: str = "inductor"
 
 
 FROZEN = {"freezing": True, "cpp_wrapper": True}  # The C++ wrapper releases the GIL.
+GRAPHS = {"freezing": True, "triton.cudagraphs": True}
+COMPILED = {
+    "cpu": Recipe("compiled, a batch a core", FROZEN, side_by_side=True),
+    "cuda": Recipe("compiled, CUDA graphs", GRAPHS),
+}
 RECIPES = {
     "cpu": [
         Recipe("eager", None),
         Recipe("eager, a batch a core", None, side_by_side=True),
-        Recipe("compiled, a batch a core", FROZEN, side_by_side=True),
+        COMPILED["cpu"],
         Recipe("eager on oneDNN, a batch a core", None, side_by_side=True, onednn=True),
         Recipe("compiled on oneDNN, a batch a core", FROZEN, side_by_side=True, onednn=True),
     ],
     "cuda": [
         Recipe("eager", None),
-        Recipe("compiled, CUDA graphs", {"freezing": True, "triton.cudagraphs": True}),
-        Recipe("autotuned, CUDA graphs", {"freezing": True, "triton.cudagraphs": True, "max_autotune": True}),
+        COMPILED["cuda"],
+        Recipe("autotuned, CUDA graphs", GRAPHS | {"max_autotune": True}),
     ],
 }
 
 
-class OneDnnLinear(torch.nn.Module):
-    def __init__(self, layer: torch.nn.Linear) -> None:
-        super().__init__()
-        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight), layer.bias
+def compiled_recipe(bench: Bench) -> Recipe:
+    """The tiny size traces the network and stops there, since generating its code would take minutes."""
+    return Recipe("traced", {}, backend="eager") if bench.size == "tiny" else COMPILED[bench.device]
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+
+def batch_size(device: str, input_bytes: int) -> int:
+    return max(1, BATCH_BYTES[device] // input_bytes)
 
 
 class FromBytes(torch.nn.Module):
@@ -109,16 +116,20 @@ class Engine:
     """Some networks, made ready by one recipe for batches like `example`."""
 
     def __init__(self, recipe: Recipe, networks: list[Network], example: torch.Tensor, device: str) -> None:
+        torch.backends.cudnn.benchmark = True
         self.recipe, self.example, self.device = recipe, example, device
         self.workers = len(CORES) if recipe.side_by_side else 1
-        self.pool = ThreadPoolExecutor(self.workers, initializer=self.claim_thread)
+        # CUDA graphs keep their state in the thread that first used them, and assert in any other. So a lone
+        # worker is the calling thread.
+        self.pool = ThreadPoolExecutor(self.workers, initializer=self.claim_thread) if recipe.side_by_side else None
         self.models: list[Callable[[torch.Tensor], torch.Tensor]] = [
             FromBytes(each, device, recipe.onednn) for each in networks
         ]
         if recipe.options is not None:
-            self.models = [torch.compile(each, dynamic=False, options=recipe.options) for each in self.models]
+            how = {"backend": recipe.backend, "options": recipe.options or None}
+            self.models = [torch.compile(each, dynamic=False, **how) for each in self.models]
         self.preparation = timed(lambda: self.run([example]))[0]
-        self.run([example] * self.workers)
+        self.run([example] * 2 * self.workers)  # A CUDA graph is recorded only after a first call.
 
     def claim_thread(self) -> None:
         torch.get_num_threads()  # Or PyTorch's first call would set the thread's count anew.
@@ -134,7 +145,9 @@ class Engine:
 
     def run(self, batches: Iterable[torch.Tensor]) -> torch.Tensor:
         """[checkpoints, inputs, D]"""
-        torch.set_num_threads(len(CORES) // self.workers)
+        self.claim_thread()
+        if self.pool is None:
+            return torch.cat([self.forward(batch) for batch in batches], 1).cpu()
         running = []
         for batch in batches:
             running.append(self.pool.submit(self.forward, batch))
@@ -154,7 +167,6 @@ class Engine:
 
 def best_recipe(network: Network, example: torch.Tensor, device: str) -> tuple[Recipe, float]:
     """And the seconds that it took to compile."""
-    torch.backends.cudnn.benchmark = True
     tried = []
     for recipe in RECIPES[device]:
         if recipe.onednn and not any(isinstance(layer, torch.nn.Linear) for layer in network.modules()):
@@ -162,13 +174,15 @@ def best_recipe(network: Network, example: torch.Tensor, device: str) -> tuple[R
         torch._dynamo.reset()
         try:
             engine = Engine(recipe, [network], example, device)
-        except RuntimeError as failure:
-            log(f"{network.name}, {recipe.name}: {' '.join(str(failure).splitlines()[:2])}")
+        except Exception as failure:  # The compiler's failures are of many kinds, failed assertions among them.
+            log(f"{network.name}, {recipe.name}: {type(failure).__name__}: {' '.join(str(failure).splitlines()[:2])}")
             continue
         rate = max(engine.inputs_per_second(1) for _ in range(2))
         log(f"{network.name}, {recipe.name}: {rate:.3g} inputs/s, ready in {engine.preparation:.0f} s")
         tried.append((rate, recipe, engine.preparation))
     torch._dynamo.reset()
+    if not tried:
+        raise BenchError(f"PyTorch could not run {network.name} in any way")
     return max(tried, key=lambda each: each[0])[1:]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import episodes
 from measure import CORES, Bench, BenchError, Run, document, middle, print_table, ratios, spread
-from work import MIX, dataset_of, distinct_copies, find_video
+from work import MIX, dataset_of, distinct_copies
 
 CACHED_VIDEOS = 250_000
 FULL = {"architecture": "dinov2_small", "weights": "random"}
@@ -38,7 +38,7 @@ def compare(
 
 
 def growth(bench: Bench) -> list[dict[str, str]]:
-    mix = [find_video(bench.videos, pattern) for pattern in MIX]
+    mix = [bench.video(pattern) for pattern in MIX]
     videos = distinct_copies(mix, 200, bench.scratch / "videos")
     longer = bench.scratch / "longer.mp4"
     subprocess.run(

@@ -1,14 +1,15 @@
 """The benchmark's cases, with their videos and seeded weights."""
 
+import copy
 import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-import torchvision
 import transformers
 from measure import BenchError
 from safetensors.torch import save_file
+from torch.utils.flop_counter import FlopCounterMode
 
 transformers.logging.disable_progress_bar()
 
@@ -40,13 +41,6 @@ CASES = [
 ]
 
 
-def find_video(folder: Path, pattern: str) -> Path:
-    found = sorted(folder.glob(pattern))
-    if not found:
-        raise BenchError(f"{folder} has no video named {pattern}")
-    return found[0]
-
-
 def distinct_copies(videos: list[Path], count: int, folder: Path) -> list[Path]:
     """Reelmark computes identical files once, so each copy ends in its own padding."""
     padding = {".mp4": struct.pack(">I", 16) + b"free", ".avi": b"JUNK" + struct.pack("<I", 8), ".webm": b"\xec\x88"}
@@ -70,17 +64,30 @@ def dataset_of(videos: list[Path], listing: Path, classes: int = 1) -> dict[str,
 class Network(torch.nn.Module):
     """The published implementation, from normalised [batch, frames, height, width, 3] to [batch, D]."""
 
-    def __init__(self, name: str, seed: int) -> None:
+    def __init__(self, name: str, seed: int, tiny: bool = False) -> None:
         super().__init__()
         torch.manual_seed(seed)
         self.name = name
+        sizes = {"hidden_size": 96, "num_hidden_layers": 1, "num_attention_heads": 2} if tiny else {}
         if name == "r2plus1d":
-            self.model = torchvision.models.video.r2plus1d_18()
+            from torchvision.models.video import r2plus1d_18
+
+            self.model = r2plus1d_18()
             self.model.fc = torch.nn.Identity()
         elif name == "videomae":
-            self.model = transformers.VideoMAEForVideoClassification(transformers.VideoMAEConfig())
+            sizes |= {"intermediate_size": 192} if tiny else {}
+            self.model = transformers.VideoMAEForVideoClassification(transformers.VideoMAEConfig(**sizes))
+            # As a plain attribute the table stays on the CPU, is uploaded for each batch and rules out CUDA graphs.
+            embeddings = self.model.videomae.embeddings
+            if (table := vars(embeddings).pop("position_embeddings", None)) is not None:
+                embeddings.register_buffer("position_embeddings", table.to(self.model.device), persistent=False)
+        elif name == "vjepa2":
+            # The predictor takes no part in the features.
+            config = transformers.VJEPA2Config(frames_per_clip=16, pred_num_hidden_layers=1, **sizes)
+            self.model = transformers.VJEPA2Model(config)
         else:
-            self.model = transformers.Dinov2Model(transformers.Dinov2Config(hidden_size=384, num_attention_heads=6))
+            small = {"hidden_size": 384, "num_attention_heads": 6} if name == "dinov2" else {}
+            self.model = transformers.Dinov2Model(transformers.Dinov2Config(**small | sizes))
         self.eval().requires_grad_(False)
 
     def save(self, folder: Path) -> Path:
@@ -91,10 +98,18 @@ class Network(torch.nn.Module):
             self.model.save_pretrained(folder)
         return folder
 
+    def operations(self, pixels: torch.Tensor) -> int:
+        """Twice the multiply-adds of the products and convolutions, for one input."""
+        with FlopCounterMode(display=False) as counter:
+            copy.deepcopy(self).to("meta")(pixels[None].to("meta", torch.float32))
+        return counter.get_total_flops()
+
     def forward(self, clips: torch.Tensor) -> torch.Tensor:
         if self.name == "r2plus1d":
             return self.model(clips.permute(0, 4, 1, 2, 3))
         frames = clips.permute(0, 1, 4, 2, 3)
         if self.name == "videomae":
             return self.model.fc_norm(self.model.videomae(frames).last_hidden_state.mean(1))
+        if self.name == "vjepa2":
+            return self.model(frames, skip_predictor=True).last_hidden_state.mean(1)
         return self.model(frames.flatten(0, 1)).pooler_output.unflatten(0, clips.shape[:2]).mean(1)

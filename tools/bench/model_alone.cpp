@@ -1,0 +1,53 @@
+// The rate of a network alone: from a batch of bytes that is already on the device to pooled features.
+#include <ATen/ATen.h>
+#include <c10/core/InferenceMode.h>
+
+#include "measuring.hpp"
+#include "reelmark/models/model.hpp"
+#include "reelmark/pipeline/extraction.hpp"
+#include "reelmark/pipeline/normalised.hpp"
+#include "reelmark/support/files.hpp"
+
+namespace reelmark {
+namespace {
+
+// [batch, frames, height, width, RGB], from a file that holds nothing else.
+at::Tensor read_pixels(const Setting& settings) {
+  std::vector<std::int64_t> shape;
+  for (const Setting& length : settings.at("shape").items()) shape.push_back(length.integer(1));
+  std::string bytes = read_bytes(settings.at("pixels").text());
+  return at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte).view(shape).clone();
+}
+
+Json measure(const Setting& settings) {
+  const c10::Device device(settings.at("device").text());
+  const at::ScalarType type = device.is_cpu() ? at::kFloat : at::kHalf;
+  configure_torch({});
+  const at::Tensor pixels = read_pixels(settings).to(device);
+
+  const Model model(open_checkpoint(settings.at("weights").text()), Setting{}, 0);
+  const auto backbone = model.load(at::device(device).dtype(type));
+  const auto features = [&] {
+    const c10::InferenceMode inference;
+    // The copy waits for the device, so the clock counts only finished work.
+    return backbone->forward(normalised(pixels, model.default_view()).to(type)).pooled.cpu();
+  };
+
+  // The fast paths check and tune themselves on the first batch.
+  const Stopwatch clock;
+  features();
+  const double first_batch_seconds = clock.seconds();
+  const double batches = rate_of(settings.at("threads").integer(1), settings.at("seconds").number(0, 3600),
+                                 [&] { return features; });
+  const at::Tensor tuned = features().contiguous();
+  return {{"inputs_per_second", batches * static_cast<double>(pixels.size(0))},
+          {"first_batch_seconds", first_batch_seconds},
+          {"features", std::vector(tuned.data_ptr<float>(), tuned.data_ptr<float>() + tuned.numel())}};
+}
+
+}  // namespace
+}  // namespace reelmark
+
+int main(int count, char** arguments) {
+  return reelmark::print_measured(count, arguments, reelmark::measure);
+}
