@@ -7,7 +7,19 @@ import peers
 import torch
 from frames import normalised
 from matrix import matrix_rate
-from measure import CORES, PRECISION, TOLERANCE, Bench, BenchError, disagreement, middle, print_table, ratios, spread
+from measure import (
+    CORES,
+    PRECISION,
+    TOLERANCE,
+    Bench,
+    BenchError,
+    disagreement,
+    log,
+    middle,
+    print_table,
+    ratios,
+    spread,
+)
 from work import Network
 
 # The frames and the side of one input.
@@ -68,7 +80,8 @@ def measure(bench: Bench, name: str) -> dict[str, str]:
 
 
 def run(bench: Bench) -> None:
-    if not set(bench.cases) <= set(INPUTS):
-        raise BenchError(f"the networks are {', '.join(INPUTS)}")
-    rows = [measure(bench, name) for name in bench.cases or INPUTS]
-    print_table(f"The model alone in {PRECISION[bench.device]}, in inputs a second", rows)
+    rows = [measure(bench, name) for name in INPUTS if name in (bench.cases or INPUTS)]
+    if rows:
+        print_table(f"The model alone in {PRECISION[bench.device]}, in inputs a second", rows)
+    else:
+        log(f"no model alone is measured: its cases are {', '.join(INPUTS)}")
