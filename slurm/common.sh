@@ -42,7 +42,8 @@ evaluate() {
   crashes=$folder/.crashes-$SLURM_JOB_ID
   if [ "$code" = 75 ] || { [ "$code" != 0 ] && [ -n "$warned" ]; }; then
     requeue
-  elif [ "$code" != 0 ] && [ "$code" != 2 ] && grep -qs '"state": "running"' "$folder/status.json"; then
+  elif [ "$code" != 0 ] && [ "$code" != 2 ] && grep -Eqs '"state": "(running|gpu_fault)"' "$folder/status.json"; then
+    # A GPU fault counts as a crash, so that a job that always meets one comes to an end.
     echo >>"$crashes"
     [ "$(wc -l <"$crashes")" -gt "$most_crashes" ] || requeue
   fi

@@ -5,7 +5,7 @@
 sbatch_options=(--nodes=1 --ntasks-per-node=4 --gpus-per-node=4 --cpus-per-task=8 --time=2:00:00)
 warning_seconds=300        # Before the time limit. It must cover one training step and a save.
 launcher=(srun --mpi=pmix --kill-on-bad-exit) # Or (mpirun --bind-to none).
-most_crashes=3             # A job whose ranks die or get stuck is requeued so often.
+most_crashes=3             # A job whose ranks die or get stuck, or whose GPU fails, is requeued so often.
 gate=(--base-model best --new-model latest --min-drop 0.5%)
 # For served.sbatch, which adds the model and --port. For llama.cpp: (llama-server --host 0.0.0.0 -hf).
 server=(vllm serve --host 0.0.0.0 --tensor-parallel-size 4 --limit-mm-per-prompt '{"image": 512}')

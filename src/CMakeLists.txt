@@ -23,7 +23,9 @@ if(REELMARK_CUDA)
   reelmark_component(cluster TORCH WITHOUT gpus_none USES support
     LIBRARIES LibTorch::cuda CUDA::cudart NCCL::nccl MPI::MPI_C)
 else()
-  reelmark_component(cluster TORCH WITHOUT gpus_cuda USES support LIBRARIES MPI::MPI_C)
+  reelmark_component(cluster TORCH WITHOUT "(gpus_cuda|nccl_sum)" USES support LIBRARIES MPI::MPI_C)
+  # In an object of its own, which the linker leaves out where the simulated GPU has defined the same functions.
+  set_source_files_properties(cluster/gpus_none.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 reelmark_component(asking TORCH USES cluster net store video)
 reelmark_component(pipeline TORCH USES cluster models store)
@@ -35,9 +37,11 @@ reelmark_component(job TORCH USES net pipeline report tasks)
 target_compile_definitions(reelmark_job PRIVATE REELMARK_VERSION="${PROJECT_VERSION}")
 
 sources_in(commands cli)
-add_executable(reelmark ${commands})
-target_link_libraries(reelmark PRIVATE reelmark_job Boost::program_options)
-target_precompile_headers(reelmark REUSE_FROM precompiled_plain)
+add_library(reelmark_cli OBJECT ${commands})
+target_link_libraries(reelmark_cli PUBLIC reelmark_job Boost::program_options)
+target_precompile_headers(reelmark_cli REUSE_FROM precompiled_plain)
+add_executable(reelmark)
+target_link_libraries(reelmark PRIVATE reelmark_cli)
 set_target_properties(reelmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # For tools/benchmark.

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "reelmark/cluster/rank_gpus.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
@@ -35,7 +36,8 @@ RunSummary dispatch(const Names& arguments, const Group& world) {
 
 ExitCode exit_code_for(const std::exception& error) {
   const ExitCode code = exit_code_of(error);
-  spdlog::log(code == ExitCode::interrupted ? spdlog::level::warn : spdlog::level::err, "{}", error.what());
+  spdlog::log(code == ExitCode::interrupted ? spdlog::level::warn : spdlog::level::err, "{}{}", error.what(),
+              code == ExitCode::gpu_fault ? "; finished work is saved, and the same command resumes it" : "");
   return code;
 }
 
@@ -58,7 +60,10 @@ int main(int count, char** arguments) {
   try {
     reelmark::start_logging(0);
     const std::string_view command = count > 1 ? arguments[1] : "";
-    if (command == "run" || command == "extract") reelmark::catch_stop_signals();
+    if (command == "run" || command == "extract") {
+      reelmark::catch_stop_signals();
+      reelmark::catch_fatal_gpu_faults();
+    }
     const reelmark::MpiRuntime mpi;
     return static_cast<int>(reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world()));
   } catch (const std::exception& error) {

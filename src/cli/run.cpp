@@ -15,7 +15,7 @@ Examples:
   mpirun -n 4 --bind-to none reelmark run job.toml --set evaluations.five_way.shots=5
 
 Exit codes: 0 done; 1 something failed, and what finished is written; 2 bad input;
-75 stopped by SIGUSR1, SIGTERM or SIGINT, and the same command resumes.
+75 stopped by SIGUSR1, SIGTERM or SIGINT; 76 a GPU failed. After those two the same command resumes.
 )";
 
 }  // namespace

@@ -4,13 +4,16 @@
 #include <mpi.h>
 
 #include <chrono>
+#include <memory>
+#include <optional>
 #include <thread>
 
+#include "reelmark/support/activity.hpp"
 #include "reelmark/support/threads.hpp"
 
-#include "reelmark/support/activity.hpp"
-
 namespace reelmark {
+
+class TensorSum;
 
 // Owns an MPI communicator. MPI's own errors keep their default handler, which ends the job.
 class Communicator {
@@ -22,8 +25,12 @@ class Communicator {
 
   MPI_Comm get() const { return handle_; }
 
+  // NCCL's communicator for the same ranks, once best_sum() has tried to make it. Null if that failed.
+  std::optional<std::shared_ptr<const TensorSum>>& nccl() const { return nccl_; }
+
  private:
   MPI_Comm handle_;
+  mutable std::optional<std::shared_ptr<const TensorSum>> nccl_;
 };
 
 // MPI's blocking calls spin, which would take a core from the decoders. This naps once a wait is long.

@@ -7,9 +7,11 @@
 #include <numeric>
 
 #include "communicator.hpp"
+#include "reelmark/cluster/rank_gpus.hpp"
 #include "reelmark/cluster/watchdog.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
+#include "reelmark/support/gpu_fault.hpp"
 #include "reelmark/support/text.hpp"
 
 namespace reelmark {
@@ -22,6 +24,7 @@ struct PeerFailure {
 
 constexpr char input_mark = 'I';
 constexpr char other_mark = 'E';
+constexpr char gpu_mark = 'G';
 constexpr char loss_mark = 'L';
 constexpr char stop_mark = 'S';
 
@@ -33,6 +36,16 @@ int checked_count(std::size_t count) {
 // LibTorch appends a stack trace to its messages.
 std::string without_trace(const std::string& message) {
   return message.substr(0, message.find("\nException raised from"));
+}
+
+// A mark for the kind of error, and then its message.
+std::string report_of(const std::exception& error, int rank) {
+  if (dynamic_cast<const Interrupted*>(&error) != nullptr) return {stop_mark};
+  // This comes before the other kinds, since a broken GPU can look like a bad model or a failed row.
+  if (const std::optional<std::string> fault = gpu_fault_behind(error)) return gpu_mark + *fault;
+  if (dynamic_cast<const InputError*>(&error) != nullptr) return input_mark + std::string(error.what());
+  if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return loss_mark + std::string(error.what());
+  return other_mark + (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + without_trace(error.what());
 }
 
 bool started_by_launcher() {
@@ -82,18 +95,13 @@ void Group::together(const std::function<void()>& work) const {
     return;
   } catch (const PeerFailure& failure) {
     report = failure.report;
-  } catch (const InputError& error) {
-    report = send_to_all(input_mark + std::string(error.what()), first_failed_rank(true));
-  } catch (const CacheLoss& error) {
-    report = send_to_all(loss_mark + std::string(error.what()), first_failed_rank(true));
-  } catch (const Interrupted&) {
-    report = send_to_all({stop_mark}, first_failed_rank(true));
   } catch (const std::exception& error) {
-    const std::string who = is_root() ? "" : fmt::format("rank {}: ", rank_);
-    report = send_to_all(other_mark + who + without_trace(error.what()), first_failed_rank(true));
+    report = report_of(error, rank_);
+    report = send_to_all(report, first_failed_rank(true));
   }
   if (report[0] == input_mark) throw InputError(report.substr(1));
   if (report[0] == loss_mark) throw CacheLoss(report.substr(1));
+  if (report[0] == gpu_mark) throw GpuFault(report.substr(1));
   if (report[0] == stop_mark) throw Interrupted();
   throw std::runtime_error(report.substr(1));
 }

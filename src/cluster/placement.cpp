@@ -10,7 +10,9 @@
 #include <map>
 #include <thread>
 
+#include "reelmark/cluster/gpu_access.hpp"
 #include "reelmark/cluster/gpus.hpp"
+#include "reelmark/cluster/rank_gpus.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/host.hpp"
 
@@ -35,6 +37,27 @@ RankResources own_resources(bool with_gpus) {
 std::string describe(const Placement& placement) {
   if (placement.gpus.empty()) return "cpu";
   return fmt::format("cuda:{}{}", fmt::join(placement.gpus, "+"), placement.shares_gpu ? " (shared)" : "");
+}
+
+// Collective. Refuses to run on CPUs when the job was meant for GPUs.
+void require_intended_gpus(const Group& world, const std::vector<RankResources>& ranks,
+                           const std::string& device) {
+  const auto has_gpu = [](const RankResources& rank) { return !rank.gpus.empty(); };
+  if (device == "cpu" || std::ranges::all_of(ranks, has_gpu)) return;
+  world.together([&] {
+    if (has_gpu(ranks[world.rank()])) return;
+    const CudaStatus cuda = cuda_status();
+    const auto refuse = [&](const std::string& intent) {
+      fail<InputError>("{}, but rank {} on {} cannot use a GPU: {}. --device cpu runs without GPUs", intent,
+                       world.rank(), host_name(), why_no_gpu(cuda));
+    };
+    if (device == "cuda") refuse("the job says --device cuda");
+    if (const std::optional<std::string> given = gpu_allocation())
+      refuse("the job was given GPUs (" + *given + ")");
+    // Features from a CPU and a GPU differ, so a job does not mix them.
+    if (std::ranges::any_of(ranks, has_gpu)) refuse("other ranks have GPUs");
+    if (driver_is_too_old(cuda)) spdlog::warn("{} runs on the CPU: {}", host_name(), why_no_gpu(cuda));
+  });
 }
 
 void warn_if_starved(const std::vector<RankResources>& ranks) {
@@ -85,14 +108,7 @@ Cluster bind_ranks(const Group& world, const std::string& device, std::optional<
   for (const std::string& text : world.all_gather(nlohmann::json(own_resources(device != "cpu")).dump())) {
     ranks.push_back(nlohmann::json::parse(text));
   }
-  // Features from a CPU and a GPU differ, so a job does not mix them.
-  const auto lacks_gpu = [](const RankResources& rank) { return rank.gpus.empty(); };
-  const auto without = std::ranges::find_if(ranks, lacks_gpu);
-  if (without != ranks.end() && (device == "cuda" || !std::ranges::all_of(ranks, lacks_gpu))) {
-    fail<InputError>("--device {}: rank {} on {} {}; --device cpu runs without GPUs", device,
-                     without - ranks.begin(), without->host,
-                     nccl_version().empty() ? "was built without CUDA" : "sees no GPU");
-  }
+  require_intended_gpus(world, ranks, device);
 
   std::vector<Placement> placements = place_ranks(ranks);
   Json devices = Json::array();
@@ -107,6 +123,7 @@ Cluster bind_ranks(const Group& world, const std::string& device, std::optional<
                  counted(placement.threads, "thread"));
   }
   warn_if_starved(ranks);
+  use_gpus(placements[world.rank()].gpus);
   return {.world = world, .placement = placements[world.rank()], .devices = devices};
 }
 

@@ -7,6 +7,7 @@
 #include "execution.hpp"
 #include "features.hpp"
 #include "identities.hpp"
+#include "reelmark/cluster/gpu_access.hpp"
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/support/error.hpp"
@@ -148,6 +149,11 @@ Json examine(const RunOptions& options, const Group& world) {
 
   IdentityMemo memo(options.cache);
   std::vector<Finding> found;
+  if (const std::optional<std::string> given = gpu_allocation();
+      given && options.device == "auto" && !on_gpu) {
+    found.push_back({.text = fmt::format("the job was given GPUs ({}), but cannot use them: {}", *given,
+                                         why_no_gpu(cuda_status()))});
+  }
   Plan plan;
   {
     const WarningList warnings;

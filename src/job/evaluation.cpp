@@ -103,6 +103,7 @@ class Evaluator {
 
   // Returns pairs of unit and outcome, for those of which this rank was the root.
   Json run() {
+    warn_if_gpus_idle();
     std::map<std::size_t, Json> failed_lessons;
     for (const std::string& part : cluster_.world.all_gather(to_text(train_in_groups()))) {
       for (const Json& entry : Json::parse(part)) failed_lessons[entry[0]] = entry[1];
@@ -121,6 +122,17 @@ class Evaluator {
   }
 
  private:
+  void warn_if_gpus_idle() const {
+    const std::size_t gpus = cluster_.placement.gpus.size();
+    const auto trains = [&](std::size_t i) { return plan_.units[i].kind->trains || learners_.contains(i); };
+    if (gpus < 2 || std::ranges::none_of(due_, trains)) return;
+    spdlog::warn(
+        "training uses only one of this rank's {} GPUs; to use them all, start one rank for each GPU, as "
+        "with "
+        "mpirun -n {} --bind-to none",
+        gpus, gpus * cluster_.world.size());
+  }
+
   // Returns the lessons that failed.
   Json train_in_groups() {
     const Group& world = cluster_.world;

@@ -21,6 +21,12 @@ namespace {
 
 constexpr int most_tries = 4;
 
+const char* state_after(ExitCode code) {
+  if (code == ExitCode::done) return "done";
+  if (code == ExitCode::interrupted) return "interrupted";
+  return code == ExitCode::gpu_fault ? "gpu_fault" : "failed";
+}
+
 // Few-shot splits have checks of their own.
 void log_findings(const Plan& plan) {
   for (const auto& [source, findings] : plan.findings) {
@@ -80,8 +86,7 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
                    const std::function<RunSummary(Execution&)>& finish) {
   std::optional<OutputClaim> claim;
   const auto record = [&](ExitCode code, std::string_view message) {
-    const char* state = code == ExitCode::interrupted ? "interrupted" : "failed";
-    if (claim) claim->record(code == ExitCode::done ? "done" : state, static_cast<int>(code), message);
+    if (claim) claim->record(state_after(code), static_cast<int>(code), message);
   };
   RunSummary summary;
   try {
@@ -112,6 +117,7 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
 
 ExitCode exit_code_of(const std::exception& error) {
   if (dynamic_cast<const Interrupted*>(&error) != nullptr) return ExitCode::interrupted;
+  if (is_gpu_fault(error)) return ExitCode::gpu_fault;
   return dynamic_cast<const InputError*>(&error) != nullptr ? ExitCode::bad_input : ExitCode::failed;
 }
 

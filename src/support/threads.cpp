@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "reelmark/support/thread_setup.hpp"
+
 namespace reelmark {
 
 void ThreadGroup::start(std::function<void()> work) {
   // Inside run(), so that a thread that cannot be started stops the others too.
-  run([&] { threads_.emplace_back([this, work = std::move(work)] { run(work); }); });
+  run([&] {
+    threads_.emplace_back([this, work = std::move(work)] {
+      run([&] {
+        set_up_thread();
+        work();
+      });
+    });
+  });
 }
 
 void ThreadGroup::run(const std::function<void()>& work) noexcept {

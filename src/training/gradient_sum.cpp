@@ -7,6 +7,8 @@
 
 #include <utility>
 
+#include "reelmark/support/thread_setup.hpp"
+
 namespace reelmark {
 
 class GradientSum::Hook final : public torch::autograd::PostAccumulateGradHook {
@@ -52,7 +54,7 @@ void GradientSum::overlap() {
   const std::scoped_lock lock(mutex_);
   for (std::size_t i = 0; i < buckets_.size(); ++i) awaited_[i] = buckets_[i].weights.size();
   overlapping_ = true;
-  thread_ = std::async(std::launch::async, [this] { sum_as_they_come(); });
+  thread_ = run_async([this] { sum_as_they_come(); });
 }
 
 void GradientSum::arrive(std::size_t bucket) {

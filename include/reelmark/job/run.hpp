@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "reelmark/cluster/group.hpp"
+#include "reelmark/support/gpu_fault.hpp"
 #include "reelmark/support/text.hpp"
 
 namespace reelmark {
@@ -22,7 +23,14 @@ struct RunOptions {
   std::size_t parts = 1;
 };
 
-enum class ExitCode : std::uint8_t { done = 0, failed = 1, bad_input = 2, regression = 3, interrupted = 75 };
+enum class ExitCode : std::uint8_t {
+  done = 0,
+  failed = 1,
+  bad_input = 2,
+  regression = 3,
+  interrupted = 75,
+  gpu_fault = gpu_fault_exit_code
+};
 
 ExitCode exit_code_of(const std::exception& error);
 
@@ -31,7 +39,8 @@ struct RunSummary {
   ExitCode code = ExitCode::done;
 };
 
-// Both are collective. They throw Interrupted once a signal has asked for a stop.
+// Both are collective. They throw Interrupted once a signal has asked for a stop, and GpuFault if a GPU
+// fails.
 RunSummary run_job(const RunOptions& options, const Group& world);
 RunSummary extract_job(const RunOptions& options, const Group& world);
 

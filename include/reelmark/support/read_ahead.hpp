@@ -5,7 +5,10 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
+
+#include "reelmark/support/thread_setup.hpp"
 
 namespace reelmark {
 
@@ -42,11 +45,13 @@ class ReadAhead {
   void work(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     const auto has_room = [&] { return started_ < std::min(end_, in_use_ + slots_.size()); };
+    bool is_set_up = false;
     while (changed_.wait(lock, stop, has_room) && !stop.stop_requested()) {
       const std::size_t index = started_++;
       lock.unlock();
       Slot made{.ready = true};
       try {
+        if (!std::exchange(is_set_up, true)) set_up_thread();
         made.item = make_(index);
       } catch (...) {
         made.failure = std::current_exception();

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <c10/core/Stream.h>
+#include <nccl.h>
+
+namespace reelmark {
+
+// LibTorch 2.10 has no way to this handle without CUDA's headers.
+cudaStream_t cuda_stream_of(c10::Stream stream);
+
+}  // namespace reelmark
