@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "reelmark/cluster/rank_gpus.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/faults.hpp"
@@ -47,6 +48,9 @@ Json compute(const CachedStage& stage, std::span<const Digest> keys, std::span<c
               group, compute_one);
   } catch (const Interrupted&) {
     writer.flush();
+    throw;
+  } catch (const std::exception& error) {
+    if (gpu_fault_behind(error)) writer.flush();
     throw;
   }
   writer.flush();
