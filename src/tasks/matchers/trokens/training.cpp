@@ -8,6 +8,7 @@
 #include "clips.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/nn/tf32.hpp"
+#include "reelmark/support/thread_setup.hpp"
 #include "reelmark/tasks/trokens.hpp"
 
 namespace reelmark {
@@ -57,8 +58,7 @@ class TrokensTrainer {
 
   double backward(const NamedTensors& weights, std::size_t step) {
     const std::vector<TrackedClips> clips = next_.valid() ? next_.get() : read(step);
-    if (step + 1 < episodes_.size())
-      next_ = std::async(std::launch::async, [this, step] { return read(step + 1); });
+    if (step + 1 < episodes_.size()) next_ = run_async([this, step] { return read(step + 1); });
 
     // bf16 has fp32's range, so the loss needs no scaling.
     const nn::Context context{
