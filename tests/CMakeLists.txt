@@ -8,12 +8,19 @@ set(REELMARK_TEST_SPLITS ${PROJECT_SOURCE_DIR}/../shared/reference/few-shot/data
 set(REELMARK_TEST_ANNOTATIONS ${PROJECT_SOURCE_DIR}/../shared/reference/severe/data CACHE PATH
   "The publishers' annotation files, a folder for each dataset. The tests that need them are skipped without.")
 
+# The simulated GPU registers itself as LibTorch's CUDA backend, so LibTorch must have none.
+if(TARGET LibTorch::cuda)
+  set(simulates_gpus 0)
+else()
+  set(simulates_gpus 1)
+endif()
+
 add_library(test_helpers STATIC helpers/files.cpp helpers/locations.cpp helpers/program.cpp)
 target_include_directories(test_helpers PUBLIC .)
 target_link_libraries(test_helpers PUBLIC reelmark_support GTest::gtest)
 target_precompile_headers(test_helpers REUSE_FROM precompiled_plain)
 set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
-  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";SPLITS_DIR=\"${REELMARK_TEST_SPLITS}\";ANNOTATIONS_DIR=\"${REELMARK_TEST_ANNOTATIONS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";SPLITS_DIR=\"${REELMARK_TEST_SPLITS}\";ANNOTATIONS_DIR=\"${REELMARK_TEST_ANNOTATIONS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\";SIMULATES_GPUS=${simulates_gpus}")
 
 # Few programs, since each takes a while to link; this one starts without loading LibTorch.
 sources_in(core_sources cli datasets metrics net report results scoring slurm store support video)
@@ -28,7 +35,7 @@ set_target_properties(injector PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BIN
 add_dependencies(core_tests injector reelmark)
 
 sources_in(torch_sources augment kernels models nn pipeline tasks tracks weights)
-add_executable(torch_tests cluster/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
+add_executable(torch_tests cluster/gpu_access_test.cpp cluster/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
 target_link_libraries(torch_tests PRIVATE test_helpers reelmark_report reelmark_tasks GTest::gtest_main)
 
 # Runs under mpirun, every rank running every test.
@@ -36,6 +43,42 @@ sources_in(rank_sources gpu training)
 add_executable(rank_tests helpers/rank_main.cpp cluster/group_test.cpp ${rank_sources})
 target_link_libraries(rank_tests PRIVATE test_helpers reelmark_tasks)
 add_dependencies(rank_tests reelmark)
+
+# Runs the program on GPUs, real or simulated.
+sources_in(gpu_job_sources gpu_jobs)
+add_executable(gpu_job_tests ${gpu_job_sources} datasets/made_scenes.cpp)
+target_link_libraries(gpu_job_tests PRIVATE test_helpers reelmark_datasets reelmark_video ${MATIO_LIBRARY} GTest::gtest_main)
+target_precompile_headers(gpu_job_tests REUSE_FROM precompiled_plain)
+add_dependencies(gpu_job_tests reelmark)
+
+# All that `ctest -L gpu` needs.
+add_custom_target(gpu_checks)
+add_dependencies(gpu_checks gpu_job_tests rank_tests)
+
+if(simulates_gpus)
+  # An object library, so that its functions are linked in place of those of gpus_none.cpp.
+  sources_in(simulator_sources simulator)
+  set(simulator_test_sources ${simulator_sources})
+  list(FILTER simulator_sources EXCLUDE REGEX "_test\\.cpp$")
+  list(FILTER simulator_test_sources INCLUDE REGEX "_test\\.cpp$")
+  add_library(gpu_simulator OBJECT ${simulator_sources} ${PROJECT_SOURCE_DIR}/src/cluster/nccl_sum.cpp)
+  target_include_directories(gpu_simulator PUBLIC . PRIVATE simulator/nccl ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(gpu_simulator PUBLIC reelmark_cluster PRIVATE MPI::MPI_C)
+  target_precompile_headers(gpu_simulator REUSE_FROM precompiled_torch)
+  set_target_properties(gpu_simulator PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+  add_executable(reelmark-simulated)
+  target_link_libraries(reelmark-simulated PRIVATE reelmark_cli gpu_simulator)
+  set_target_properties(reelmark-simulated PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(gpu_job_tests reelmark-simulated)
+
+  target_link_libraries(rank_tests PRIVATE gpu_simulator)
+
+  add_executable(simulator_tests helpers/rank_main.cpp ${simulator_test_sources})
+  target_link_libraries(simulator_tests PRIVATE test_helpers gpu_simulator)
+  target_precompile_headers(simulator_tests REUSE_FROM precompiled_torch)
+  add_dependencies(gpu_checks simulator_tests)
+endif()
 
 # These two are for tools/sanitize. They take only the sources that they need, which saves minutes.
 add_executable(race_tests EXCLUDE_FROM_ALL helpers/rank_main.cpp cluster/group_test.cpp gpu/gpu_test.cpp)
@@ -53,15 +96,23 @@ foreach(program core_tests torch_tests)
   gtest_discover_tests(${program} DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 endforeach()
 
-function(add_rank_test name ranks filter)
+gtest_discover_tests(gpu_job_tests DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 600 LABELS gpu)
+gtest_discover_tests(rank_tests TEST_FILTER "Gpu.*-Gpu.Nccl*" DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 600 LABELS gpu)
+
+# Further arguments are the test's labels.
+function(add_rank_test name program ranks filter)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/helpers/mpirun ${MPIEXEC_EXECUTABLE} ${ranks}
-    $<TARGET_FILE:rank_tests> --gtest_filter=${filter})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
+    $<TARGET_FILE:${program}> --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 LABELS "${ARGN}"
+    ENVIRONMENT REELMARK_SIMULATED_GPUS=${ranks})
 endfunction()
 foreach(ranks 1 2 3)
-  add_rank_test(Ranks.On${ranks} ${ranks} Ranks.*)
+  add_rank_test(Ranks.On${ranks} rank_tests ${ranks} Ranks.*)
 endforeach()
-add_rank_test(Gpu.Features 1 Gpu.Features*)
-add_rank_test(Gpu.Matching 1 Gpu.Matching*)
-add_rank_test(Gpu.Finetuning 1 Gpu.Finetuning*)
-add_rank_test(Gpu.Nccl 2 Gpu.Nccl*)
+add_rank_test(Gpu.Nccl rank_tests 2 Gpu.Nccl* gpu)
+if(simulates_gpus)
+  add_rank_test(Simulator.Checks simulator_tests 1 Simulator.* gpu)
+  foreach(ranks 2 3)
+    add_rank_test(FakeNccl.On${ranks} simulator_tests ${ranks} FakeNccl.* gpu)
+  endforeach()
+endif()

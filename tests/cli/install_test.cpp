@@ -13,9 +13,8 @@ class Installed : public Program {
   }
 
   Finished with_path(const std::string& line) const {
-    return shell(here,
-                 "PATH=\"$PWD/the prefix/bin:$PATH\" REELMARK_CACHE=cache CUDA_VISIBLE_DEVICES= bash -c " +
-                     shell_word(line));
+    return shell(here, fmt::format("{} PATH=\"$PWD/the prefix/bin:$PATH\" REELMARK_CACHE=cache bash -c {}",
+                                   without_gpus, shell_word(line)));
   }
 };
 

@@ -2,11 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "helpers/gpus.hpp"
 #include "helpers/ranks.hpp"
 #include "reelmark/cluster/gpus.hpp"
+#include "reelmark/cluster/rank_gpus.hpp"
 
 namespace reelmark::test {
 
+// Tests within this process, on the real GPUs of a CUDA build or on simulated ones.
 class Gpu : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -23,6 +26,7 @@ class Gpu : public ::testing::Test {
       ::setenv("NCCL_NET", "Socket", 1);
       ::setenv("NCCL_SOCKET_IFNAME", "lo", 1);
     }
+    use_gpus({world().rank() % gpus});
     return {.world = world(), .placement = {.gpus = {world().rank() % gpus}}};
   }
 };

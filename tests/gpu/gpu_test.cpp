@@ -64,6 +64,7 @@ TEST_F(Gpu, FeaturesOfTheFixturesMatchTheCpu) {
 }
 
 TEST_F(Gpu, FeaturesOfFullSizeNetworksMatchTheCpu) {
+  if (gpus_are_simulated()) GTEST_SKIP() << "needs a real GPU, whose kernels differ by size";
   for (const char* name : {"r2plus1d_18", "videomae_base", "dinov2_small"}) {
     const Model model(std::nullopt, parse_toml(fmt::format("architecture = '{}'", name), "test", {}), 0);
     View view = model.default_view();

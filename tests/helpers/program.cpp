@@ -18,12 +18,16 @@ Finished shell(const Scratch& folder, const std::string& command) {
       .code = WEXITSTATUS(status), .out = read_bytes(folder / ".out"), .log = read_bytes(folder / ".log")};
 }
 
+std::string launcher(int ranks) {
+  if (ranks == 1) return "";
+  return fmt::format("{} {} {}", shell_word(source_folder() / "tests/helpers/mpirun"),
+                     shell_word(mpiexec_path()), ranks);
+}
+
 std::string Program::command(const std::string& arguments, int ranks) const {
-  const std::string launcher = fmt::format("{} {} {}", shell_word(source_folder() / "tests/helpers/mpirun"),
-                                           shell_word(mpiexec_path()), ranks);
   if (!keeps_rows) fs::remove_all(here / "cache/rows");
-  return fmt::format("env REELMARK_CACHE={} CUDA_VISIBLE_DEVICES= {} {} {}", shell_word(here / "cache"),
-                     ranks > 1 ? launcher : "", shell_word(program_path()), arguments);
+  return fmt::format("{} REELMARK_CACHE={} {} {} {}", without_gpus, shell_word(here / "cache"),
+                     launcher(ranks), shell_word(program_path()), arguments);
 }
 
 Json Program::run(const std::string& arguments, int ranks) const {

@@ -15,10 +15,16 @@ std::string shell_word(const std::string& text);
 // Runs a shell command in `folder`.
 Finished shell(const Scratch& folder, const std::string& command);
 
-// The built program, run in a scratch folder as a user would run it, on the CPU.
+// To stand before a program. One rank runs without a launcher.
+std::string launcher(int ranks);
+
+// To stand before a command, which then sees no GPU and has been given none, even within a Slurm job.
+constexpr const char* without_gpus =
+    "env -u SLURM_JOB_GPUS -u SLURM_STEP_GPUS -u SLURM_GPUS_ON_NODE CUDA_VISIBLE_DEVICES=";
+
+// The built program, run in a scratch folder as a user would run it, on the CPU. gpu_jobs/ runs it on GPUs.
 class Program : public ::testing::Test {
  protected:
-  // One rank runs without a launcher.
   std::string command(const std::string& arguments, int ranks = 1) const;
   Finished reelmark(const std::string& arguments, int ranks = 1) const {
     return shell(here, command(arguments, ranks));

@@ -14,5 +14,6 @@ int main(int count, char** arguments) {
   reelmark::test::world() = mpi.world();
   const int status = RUN_ALL_TESTS();
   reelmark::test::world() = {};
-  return status == 0 && ::testing::UnitTest::GetInstance()->successful_test_count() == 0 ? skipped : status;
+  const bool none_passed = ::testing::UnitTest::GetInstance()->successful_test_count() == 0;
+  return status == 0 && none_passed && !GTEST_FLAG_GET(list_tests) ? skipped : status;
 }

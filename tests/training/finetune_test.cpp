@@ -251,7 +251,9 @@ TEST_F(Gpu, NcclBucketsGivePyTorchsLossesAndWeights) {
   configure_torch(cluster.placement);
   for (const char* name : {"charades", "videomae"}) {
     FourSteps steps(name, cluster);
-    steps.use(nccl_sum(world(), cluster.placement.gpus[0]));
+    std::unique_ptr<TensorSum> sum = best_sum(world(), cluster.placement);
+    ASSERT_EQ(sum->name(), "NCCL");
+    steps.use(std::move(sum));
     steps.expect_pytorchs(steps.run(), 0.05);
   }
 }

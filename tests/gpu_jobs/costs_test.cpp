@@ -1,0 +1,56 @@
+// Bounds on what stalls a GPU. Each is for a longer run less a shorter one, which leaves out what happens
+// once.
+#include "cli/stripes.hpp"
+#include "gpu_jobs/on_gpu.hpp"
+
+namespace reelmark::test {
+namespace {
+
+class GpuCosts : public OnSimulator<OnStripes> {
+ protected:
+  // The last rank's counts for each of the `units` that the long run has more than the short one.
+  std::map<std::string, double> marginal(const std::string& short_flags, const std::string& long_flags,
+                                         int units, int ranks = 1) const {
+    results_on_gpus(here, {.name = "short", .flags = short_flags, .ranks = ranks});
+    results_on_gpus(here, {.name = "long", .flags = long_flags, .ranks = ranks});
+    const Json before = simulator_report(here, "short", ranks - 1);
+    const Json after = simulator_report(here, "long", ranks - 1);
+    std::map<std::string, double> costs;
+    for (const char* key :
+         {"syncs", "uploads", "pageable_uploads", "downloads", "communicators", "all_reduces"})
+      costs[key] = (after[key].get<double>() - before[key].get<double>()) / units;
+    fmt::println("on {}: {}", counted(ranks, "rank"), costs);
+    return costs;
+  }
+};
+
+TEST_F(GpuCosts, OfAnExtractionBatch) {
+  write_job("[evaluations.e]\ntask = 'knn'\nneighbours = 3\n");
+  // The same 96 clips go in 12 batches, and in 48.
+  const auto costs = marginal("--set models.tiny.batch_size=8", "--set models.tiny.batch_size=2", 36);
+  // The halves allow for the workers' first batches, which may differ from run to run.
+  EXPECT_LT(costs.at("syncs"), 2.5);
+  EXPECT_LT(costs.at("uploads"), 2.5);
+  EXPECT_GT(costs.at("uploads"), 0.5);
+  EXPECT_LT(costs.at("pageable_uploads"), 1.5);
+  EXPECT_LT(costs.at("downloads"), 1.5);
+}
+
+TEST_F(GpuCosts, OfATrainingStep) {
+  write_job(
+      "[evaluations.e]\ntask = 'finetune'\nrecipe = 'severe'\nepochs = 1\nbatch_size = 8\nmicro_batch = 4\n");
+  for (const int ranks : {1, 2}) {
+    for (const char* name : {"short", "long"}) fs::remove_all(here / name);
+    const auto costs =
+        marginal("--set evaluations.e.clips_per_epoch=1", "--set evaluations.e.clips_per_epoch=3", 8, ranks);
+    EXPECT_LE(costs.at("syncs"), ranks == 1 ? 3 : 4);
+    EXPECT_LE(costs.at("uploads"), 12 / ranks);
+    EXPECT_GE(costs.at("uploads"), 1);
+    EXPECT_EQ(costs.at("downloads"), 0);
+    EXPECT_EQ(costs.at("all_reduces"), ranks - 1);
+    EXPECT_EQ(costs.at("communicators"), 0);
+  }
+}
+
+}  // namespace
+}  // namespace reelmark::test

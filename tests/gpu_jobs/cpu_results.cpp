@@ -1,0 +1,68 @@
+#include "gpu_jobs/cpu_results.hpp"
+
+namespace reelmark::test {
+namespace {
+
+struct Tolerance {
+  double metric = 0;
+  double loss = 0;  // Relative.
+};
+
+// The simulator has the CPU's kernels, whereas a real GPU's rounding may change the answer for a video.
+Tolerance in_32_bits() {
+  return gpus_are_simulated() ? Tolerance{.metric = 0.005, .loss = 1e-3}
+                              : Tolerance{.metric = 0.07, .loss = 0.01};
+}
+
+constexpr Tolerance in_16_bits = {.metric = 0.15, .loss = 0.05};
+
+void expect_close_rows(const Json& rows, const Json& expected, Tolerance tolerance) {
+  ASSERT_EQ(rows.size(), expected.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    SCOPED_TRACE(fmt::format("row {}: {} of {}", i, to_plain_text(rows[i]["evaluation"]),
+                             to_plain_text(rows[i]["model"])));
+    EXPECT_EQ(rows[i]["status"], "ok");
+    EXPECT_EQ(rows[i]["counts"], expected[i]["counts"]);
+    EXPECT_FALSE(expected[i]["metrics"].empty());
+    for (const auto& [name, metric] : expected[i]["metrics"].items()) {
+      const double value = metric["value"];
+      EXPECT_NEAR(rows[i]["metrics"].at(name)["value"].get<double>(), value,
+                  tolerance.metric * std::max(1.0, value))
+          << name;
+    }
+    const Json losses = expected[i].value("/training/losses"_json_pointer, Json::array());
+    for (std::size_t epoch = 0; epoch < losses.size(); ++epoch) {
+      const double loss = losses[epoch];
+      EXPECT_NEAR(rows[i].at("training")["losses"].at(epoch).get<double>(), loss, tolerance.loss * loss);
+    }
+  }
+}
+
+void expect_close_run(const Scratch& here, const GpuRun& run, const Json& expected, Tolerance tolerance) {
+  SCOPED_TRACE(run.name);
+  const Json results = results_on_gpus(here, run);
+  expect_close_rows(results["results"], expected, tolerance);
+  for (const Json& rank : results["provenance"]["devices"]) EXPECT_TRUE(mentions(rank["device"], {"cuda:"}));
+  for (int rank = 0; gpus_are_simulated() && rank < run.ranks; ++rank) {
+    const Json report = simulator_report(here, run.name, rank);
+    EXPECT_TRUE(rank > 0 || !report["operators"].empty());
+    if (run.ranks > 1) {
+      EXPECT_EQ(report["contexts"], Json::array({rank})) << "a thread of rank " << rank << " strayed";
+    }
+    EXPECT_LE(report["communicators"], run.ranks > 1 ? 1 : 0);
+  }
+}
+
+}  // namespace
+
+Json expect_cpu_results(const Scratch& here) {
+  Json expected = results_on_gpus(here, {.name = "cpu", .device = "cpu"})["results"];
+  const std::string fp32 = in_fp32(expected);
+  expect_close_run(here, {.name = "one_rank", .flags = fp32, .gpus = 2}, expected, in_32_bits());
+  expect_close_run(here, {.name = "two_ranks", .flags = fp32, .ranks = 2, .threads = 2}, expected,
+                   in_32_bits());
+  if (!fp32.empty()) expect_close_run(here, {.name = "default_precision"}, expected, in_16_bits);
+  return expected;
+}
+
+}  // namespace reelmark::test

@@ -1,0 +1,211 @@
+// Every task gives the CPU's results on GPUs. To add a job, write job.toml and call expect_cpu_results().
+#include <boost/algorithm/string.hpp>
+#include <set>
+
+#include "cli/on_cycles.hpp"
+#include "cli/on_motion.hpp"
+#include "cli/on_perception.hpp"
+#include "cli/on_squares.hpp"
+#include "cli/stripes.hpp"
+#include "cli/timed_events.hpp"
+#include "gpu_jobs/cpu_results.hpp"
+
+namespace reelmark::test {
+namespace {
+
+using Kinds = std::set<std::string>;
+
+// The tasks and matchers in each test's job. Each test checks its own line, and the last that none is
+// missing.
+const std::map<std::string, Kinds> kinds_by_test = {
+    {"FrozenFeatures",
+     {"linear", "knn", "retrieval", "few_shot", "prototype", "tsn", "simpleshot", "nearest", "bimhm",
+      "otam"}},
+    {"Finetuning", {"finetune", "augmented_linear", "arrow_of_time"}},
+    {"TrainedMatchers", {"few_shot", "trx", "trokens"}},
+    {"TrokensWithCoTracker", {"few_shot", "trokens"}},
+    {"Detection", {"action_detection"}},
+    {"Counting", {"repetition_count"}},
+    {"LocalisationInVideos", {"action_localisation"}},
+    {"LocalisationInFeatures", {"sound_localisation"}},
+    {"Tracking", {"object_tracking", "point_tracking", "grounded_question"}}};
+
+// These count answers or ask a server.
+const Kinds kinds_without_a_device = {"mc_question", "benchcheck", "hard_set"};
+
+void expect_cpu_results_of_listed_kinds(const Scratch& here) {
+  Kinds kinds;
+  for (const Json& row : expect_cpu_results(here)) {
+    kinds.insert(to_plain_text(row["task"]));
+    const std::string matcher = row["settings"].value("matcher", "");
+    if (!matcher.empty()) kinds.insert(matcher.substr(0, matcher.find('(')));
+  }
+  EXPECT_EQ(kinds, kinds_by_test.at(::testing::UnitTest::GetInstance()->current_test_info()->name()));
+}
+
+// A model of tests/fixtures, on a small view.
+std::string fixture_model(const std::string& name, const std::string& weights, const std::string& keys = "") {
+  return fmt::format(
+      "[models.{}]\nweights = '{}'\nframes = 4\nstride = 1\nclips = 1\nresize = 24\ncrop = 24\n{}\n", name,
+      fixture(weights).string(), keys);
+}
+
+using GpuStripes = OnGpu<OnStripes>;
+using GpuMotion = OnGpu<OnMotion>;
+using GpuSquares = OnGpu<ActionDetection>;
+using GpuCycles = OnGpu<Counting>;
+using GpuEvents = OnGpu<TimedEvents>;
+using GpuPerception = OnGpu<OnPerception>;
+
+TEST_F(GpuStripes, FrozenFeatures) {
+  write_job(fixture_model("video", "models/videomae", "batch_size = 8") +
+            fixture_model("image", "models/dinov2") + R"(
+[evaluations.probe]
+task = "linear"
+models = ["tiny"]
+weight_decay = 0.01
+[evaluations.near]
+task = "knn"
+neighbours = 3
+[evaluations.ranked]
+task = "retrieval"
+[evaluations.episodes]
+task = "few_shot"
+models = ["video"]
+split = "all"
+episodes = 200
+shots = 2
+matcher = ["prototype", "tsn", "simpleshot", "nearest", "bimhm", "otam"]
+)");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+// At a usual rate so small a network magnifies rounding within a step.
+TEST_F(GpuStripes, Finetuning) {
+  const std::string brief =
+      "epochs = 2\nclips_per_epoch = 1\nbatch_size = 16\nmicro_batch = 8\nlearning_rate = 1e-5\n";
+  write_job(fixture_model("video", "models/videomae") + fmt::format(R"(
+[evaluations.convolutions]
+task = "finetune"
+models = ["tiny"]
+recipe = "severe"
+{0}
+[evaluations.attention]
+task = "finetune"
+models = ["video"]
+augment.mixup = 0.8
+{0}
+[evaluations.head]
+task = "augmented_linear"
+models = ["tiny"]
+{0}
+[evaluations.arrow]
+task = "arrow_of_time"
+models = ["video"]
+{0})",
+                                                                    brief));
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuStripes, TorchScript) {
+  write_job(fixture_model("traced", "layouts/other.pt", "architecture = 'torchscript'") +
+            "[evaluations.ranked]\ntask = 'retrieval'\nmodels = ['traced']\n");
+  expect_cpu_results(here);
+  EXPECT_EQ(read_json_object(here / "default_precision/results.json")["results"][0]["precision"], "fp16");
+}
+
+TEST_F(GpuMotion, TrainedMatchers) {
+  const std::string brief =
+      "train_queries = 1, epochs = 2, episodes_per_epoch = 4, validate_every = 2, validation_episodes = 20";
+  write_motion_job(
+      3, fmt::format(
+             "episodes = 200\nshots = 1\nmatcher = [{{name = 'trx', width = 8, episodes_per_step = 2, {0}}}, "
+             "{{name = 'trokens', points = 16, heads = 2, {0}}}]",
+             brief));
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuMotion, TrokensWithCoTracker) {
+  write_motion_job(
+      2,
+      "episodes = 200\nshots = 1\nmatcher = {name = 'trokens', tracker = 'random', tracker_resolution = 64, "
+      "tracker_iterations = 1, tracking_fps = 2.5, points = 9, heads = 2, train_queries = 1, epochs = 0}");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuSquares, Detection) {
+  write_squares(here.path(), 3, 16);
+  write("r2plus1d", "epochs = 2\nlearning_rate = 1e-5\nmicro_batch = 4");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuCycles, Counting) {
+  for (const int period : {8, 12}) film("train", 60, period);
+  for (const int period : {7, 10, 13}) film("val", 60, period);
+  write("epochs = 2\nclips_per_epoch = 8\nlearning_rate = 1e-5");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+constexpr const char* brief_localisation =
+    "width = 16\nheads = 2\nlength = 32\nbatch_size = 4\nepochs = 2\nwindow_step = 0.5\n";
+
+TEST_F(GpuPerception, LocalisationInVideos) {
+  PerceptionStandIn{.training = 4, .test = 0}.write(here / "data");
+  write_perception_job(std::string("[evaluations.e]\ntask = 'action_localisation'\n") + brief_localisation);
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+// Features stand in for the sound, whose log-mel is computed on the CPU and needs ffmpeg to make.
+TEST_F(GpuEvents, LocalisationInFeatures) {
+  write_activitynet();
+  write_perception_test();
+  here.write(
+      "job.toml",
+      std::string(
+          "[datasets.events]\nformat = 'perception_test'\nannotations = 'truth.json'\nfeatures = 'tsp'\n"
+          "[evaluations.e]\ntask = 'sound_localisation'\n") +
+          brief_localisation);
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuPerception, Tracking) {
+  PerceptionStandIn{.training = 0, .test = 0}.write(here / "data");
+  write_perception_job(R"([evaluations.objects]
+task = "object_tracking"
+[evaluations.points]
+task = "point_tracking"
+[evaluations.grounded]
+task = "grounded_question"
+boxes = "data/grounded_boxes.csv"
+[evaluations.cotracker]
+task = "point_tracking"
+tracker = "cotracker3"
+tracker_weights = "random"
+tracker_resolution = 64
+tracker_iterations = 1
+tracker_window = 4
+tracking_fps = 3
+)");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+// The program lists the kinds that it knows when it is given one that it does not.
+TEST_F(GpuStripes, EveryTaskAndMatcherHasAJob) {
+  Kinds covered = kinds_without_a_device;
+  for (const auto& [test, kinds] : kinds_by_test) covered.insert(kinds.begin(), kinds.end());
+  Kinds known;
+  for (const std::string keys : {"task = '?'", "task = 'few_shot'\nmatcher = '?'"}) {
+    write_job("[evaluations.e]\n" + keys);
+    const std::string log = reelmark("run job.toml").log;
+    const std::string lead = "expected one of: ";
+    ASSERT_TRUE(mentions(log, {lead}));
+    Names names;
+    boost::split(names, trimmed(log.substr(log.find(lead) + lead.size())),
+                 [](char letter) { return letter == ','; });
+    for (const std::string& name : names) known.insert(trimmed(name));
+  }
+  EXPECT_EQ(covered, known);
+}
+
+}  // namespace
+}  // namespace reelmark::test

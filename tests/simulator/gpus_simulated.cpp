@@ -1,0 +1,36 @@
+// Takes the place of src/cluster/gpus_none.cpp, as gpus_cuda.cpp does in a CUDA build.
+#include <fmt/format.h>
+
+#include "cluster/cuda_stream.hpp"
+#include "reelmark/cluster/gpus.hpp"
+#include "simulator/memory.hpp"
+#include "simulator/report.hpp"
+#include "simulator/sticky_error.hpp"
+
+namespace reelmark {
+
+CudaStatus cuda_status() {
+  CudaStatus status{.runtime_version = 13000, .driver_version = simulator::settings().driver_version};
+  if (simulator::settings().gpus == 0) status.error = "no CUDA-capable device is detected";
+  if (status.driver_version < status.runtime_version)
+    status.error = "CUDA driver version is insufficient for CUDA runtime version";
+  return status;
+}
+
+Names visible_gpus() {
+  Names gpus;
+  for (int gpu = 0; gpu < simulator::settings().gpus && cuda_status().error.empty(); ++gpu)
+    gpus.push_back(fmt::format("simulated{}", gpu));
+  return gpus;
+}
+
+std::size_t free_gpu_memory(int gpu) {
+  simulator::throw_if_broken();
+  simulator::open_context(gpu);
+  const std::size_t all = simulator::settings().memory_bytes;
+  return all - std::min(all, simulator::used_bytes(gpu));
+}
+
+cudaStream_t cuda_stream_of(c10::Stream stream) { return stream; }
+
+}  // namespace reelmark
