@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <mutex>
 #include <thread>
 
 #include "reelmark/cluster/watchdog.hpp"
@@ -37,6 +38,8 @@ std::optional<std::string> fault_of_any_gpu() {
 
 [[noreturn]] void on_terminate() {
   if (const std::optional<std::string> fault = fault_of_any_gpu()) {
+    static std::mutex first_thread_only;
+    const std::scoped_lock lock(first_thread_only);
     warn_from_any_rank("ending the job, as " + *fault);
     // This thread cannot go on, but the others may still save what they have finished.
     std::raise(SIGUSR1);

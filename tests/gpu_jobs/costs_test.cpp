@@ -8,17 +8,19 @@ namespace {
 
 class GpuCosts : public OnSimulator<OnStripes> {
  protected:
-  // The last rank's counts for each of the `units` that the long run has more than the short one.
+  // A rank's mean counts for each of the `units` that the long run has more than the short one.
   std::map<std::string, double> marginal(const std::string& short_flags, const std::string& long_flags,
                                          int units, int ranks = 1) const {
-    results_on_gpus(here, {.name = "short", .flags = short_flags, .ranks = ranks});
-    results_on_gpus(here, {.name = "long", .flags = long_flags, .ranks = ranks});
-    const Json before = simulator_report(here, "short", ranks - 1);
-    const Json after = simulator_report(here, "long", ranks - 1);
+    results_on_gpus(here, {.name = "short", .flags = short_flags, .ranks = ranks, .threads = 1});
+    results_on_gpus(here, {.name = "long", .flags = long_flags, .ranks = ranks, .threads = 1});
     std::map<std::string, double> costs;
-    for (const char* key :
-         {"syncs", "uploads", "pageable_uploads", "downloads", "communicators", "all_reduces"})
-      costs[key] = (after[key].get<double>() - before[key].get<double>()) / units;
+    for (int rank = 0; rank < ranks; ++rank) {
+      const Json before = simulator_report(here, "short", rank);
+      const Json after = simulator_report(here, "long", rank);
+      for (const char* key :
+           {"syncs", "uploads", "pageable_uploads", "downloads", "communicators", "all_reduces"})
+        costs[key] += (after[key].get<double>() - before[key].get<double>()) / units / ranks;
+    }
     fmt::println("on {}: {}", counted(ranks, "rank"), costs);
     return costs;
   }
@@ -36,17 +38,20 @@ TEST_F(GpuCosts, OfAnExtractionBatch) {
   EXPECT_LT(costs.at("downloads"), 1.5);
 }
 
+// A step of 8 clips, in two micro-batches.
 TEST_F(GpuCosts, OfATrainingStep) {
   write_job(
-      "[evaluations.e]\ntask = 'finetune'\nrecipe = 'severe'\nepochs = 1\nbatch_size = 8\nmicro_batch = 4\n");
+      fixture_model("cnn", "models/r2plus1d") +
+      "[evaluations.e]\ntask = 'finetune'\nmodels = ['cnn']\nepochs = 1\nbatch_size = 8\nmicro_batch = 4\n");
   for (const int ranks : {1, 2}) {
     for (const char* name : {"short", "long"}) fs::remove_all(here / name);
     const auto costs =
-        marginal("--set evaluations.e.clips_per_epoch=1", "--set evaluations.e.clips_per_epoch=3", 8, ranks);
-    EXPECT_LE(costs.at("syncs"), ranks == 1 ? 3 : 4);
-    EXPECT_LE(costs.at("uploads"), 12 / ranks);
-    EXPECT_GE(costs.at("uploads"), 1);
-    EXPECT_EQ(costs.at("downloads"), 0);
+        marginal("--set evaluations.e.clips_per_epoch=1", "--set evaluations.e.clips_per_epoch=2", 4, ranks);
+    // The ranks may share out the test videos differently in each run, which the halves allow for.
+    EXPECT_LT(costs.at("syncs"), ranks == 1 ? 3.5 : 4.5);
+    EXPECT_LT(costs.at("uploads"), 10.0 / ranks + 0.5);
+    EXPECT_GT(costs.at("uploads"), 0.5);
+    EXPECT_LT(costs.at("downloads"), 0.5);
     EXPECT_EQ(costs.at("all_reduces"), ranks - 1);
     EXPECT_EQ(costs.at("communicators"), 0);
   }

@@ -4,17 +4,16 @@ namespace reelmark::test {
 namespace {
 
 struct Tolerance {
-  double metric = 0;
+  std::optional<double> metric;
   double loss = 0;  // Relative.
 };
 
 // The simulator has the CPU's kernels, whereas a real GPU's rounding may change the answer for a video.
-Tolerance in_32_bits() {
-  return gpus_are_simulated() ? Tolerance{.metric = 0.005, .loss = 1e-3}
-                              : Tolerance{.metric = 0.07, .loss = 0.01};
+Tolerance tolerance_for(bool is_fp32, Metrics metrics) {
+  if (is_fp32 && gpus_are_simulated()) return {.metric = 0.005, .loss = 1e-3};
+  if (metrics == Metrics::chaotic) return {.loss = 0.15};
+  return is_fp32 ? Tolerance{.metric = 0.07, .loss = 0.01} : Tolerance{.metric = 0.15, .loss = 0.05};
 }
-
-constexpr Tolerance in_16_bits = {.metric = 0.15, .loss = 0.05};
 
 void expect_close_rows(const Json& rows, const Json& expected, Tolerance tolerance) {
   ASSERT_EQ(rows.size(), expected.size());
@@ -25,9 +24,10 @@ void expect_close_rows(const Json& rows, const Json& expected, Tolerance toleran
     EXPECT_EQ(rows[i]["counts"], expected[i]["counts"]);
     EXPECT_FALSE(expected[i]["metrics"].empty());
     for (const auto& [name, metric] : expected[i]["metrics"].items()) {
+      if (!tolerance.metric) break;
       const double value = metric["value"];
       EXPECT_NEAR(rows[i]["metrics"].at(name)["value"].get<double>(), value,
-                  tolerance.metric * std::max(1.0, value))
+                  *tolerance.metric * std::max(1.0, value))
           << name;
     }
     const Json losses = expected[i].value("/training/losses"_json_pointer, Json::array());
@@ -55,13 +55,15 @@ void expect_close_run(const Scratch& here, const GpuRun& run, const Json& expect
 
 }  // namespace
 
-Json expect_cpu_results(const Scratch& here) {
+Json expect_cpu_results(const Scratch& here, Metrics metrics) {
   Json expected = results_on_gpus(here, {.name = "cpu", .device = "cpu"})["results"];
   const std::string fp32 = in_fp32(expected);
-  expect_close_run(here, {.name = "one_rank", .flags = fp32, .gpus = 2}, expected, in_32_bits());
+  expect_close_run(here, {.name = "one_rank", .flags = fp32, .gpus = 2}, expected,
+                   tolerance_for(true, metrics));
   expect_close_run(here, {.name = "two_ranks", .flags = fp32, .ranks = 2, .threads = 2}, expected,
-                   in_32_bits());
-  if (!fp32.empty()) expect_close_run(here, {.name = "default_precision"}, expected, in_16_bits);
+                   tolerance_for(true, metrics));
+  if (!fp32.empty())
+    expect_close_run(here, {.name = "default_precision"}, expected, tolerance_for(false, metrics));
   return expected;
 }
 

@@ -63,12 +63,14 @@ TEST_F(GpuFaults, InADestructor) {
 }
 
 TEST_F(GpuFaults, InTrainingOnOneOfTwoRanksAndThenInNccl) {
-  write_job(R"([evaluations.probe]
+  write_job(fixture_model("video", "models/videomae") + R"([evaluations.probe]
 task = "linear"
+models = ["video"]
 weight_decay = 0.1
 epochs = 5
 [evaluations.tuned]
 task = "finetune"
+models = ["video"]
 epochs = 3
 clips_per_epoch = 1
 batch_size = 8
@@ -76,8 +78,8 @@ micro_batch = 4
 )");
   here.write("job.toml", "shard_seconds = 0\n" + read_text(here / "job.toml"));
   const Json expected = results_on_gpus(here, {.name = "calm", .ranks = 2})["results"];
-  const int backward = simulator_report(here, "calm", 1)["operators"]["aten::convolution_backward"];
-  expect_gpu_fault(here, with_fault("cuda", "aten::convolution_backward", backward / 2, 2));
+  const int backward = simulator_report(here, "calm", 1)["operators"]["aten::native_layer_norm_backward"];
+  expect_gpu_fault(here, with_fault("cuda", "aten::native_layer_norm_backward", backward / 2, 2));
   // On both ranks, so that neither waits for the deadline.
   expect_gpu_fault(
       here, {.ranks = 2, .variables = "REELMARK_SIMULATED_FAULT=nccl_error REELMARK_SIMULATED_FAULT_AFTER=7"},

@@ -38,6 +38,12 @@ std::string in_fp32(const Json& rows) {
   return fmt::format("{}", fmt::join(flags, " "));
 }
 
+std::string fixture_model(const std::string& name, const std::string& weights, const std::string& keys) {
+  return fmt::format(
+      "[models.{}]\nweights = '{}'\nframes = 4\nstride = 1\nclips = 1\nresize = 24\ncrop = 24\n{}\n", name,
+      fixture(weights).string(), keys);
+}
+
 bool has_real_gpu() {
   const Scratch here;
   here.write("job.toml", "");

@@ -28,6 +28,9 @@ Json simulator_report(const Scratch& here, const std::string& name = "gpu", int 
 // The flags that make each model of these rows compute in fp32.
 std::string in_fp32(const Json& rows);
 
+// The job's table for a model of tests/fixtures, on a small view.
+std::string fixture_model(const std::string& name, const std::string& weights, const std::string& keys = "");
+
 bool has_real_gpu();
 
 // A fixture of tests/cli, whose tests are skipped without a GPU.

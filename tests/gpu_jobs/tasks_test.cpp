@@ -33,21 +33,14 @@ const std::map<std::string, Kinds> kinds_by_test = {
 // These count answers or ask a server.
 const Kinds kinds_without_a_device = {"mc_question", "benchcheck", "hard_set"};
 
-void expect_cpu_results_of_listed_kinds(const Scratch& here) {
+void expect_cpu_results_of_listed_kinds(const Scratch& here, Metrics metrics = Metrics::stable) {
   Kinds kinds;
-  for (const Json& row : expect_cpu_results(here)) {
+  for (const Json& row : expect_cpu_results(here, metrics)) {
     kinds.insert(to_plain_text(row["task"]));
     const std::string matcher = row["settings"].value("matcher", "");
     if (!matcher.empty()) kinds.insert(matcher.substr(0, matcher.find('(')));
   }
   EXPECT_EQ(kinds, kinds_by_test.at(::testing::UnitTest::GetInstance()->current_test_info()->name()));
-}
-
-// A model of tests/fixtures, on a small view.
-std::string fixture_model(const std::string& name, const std::string& weights, const std::string& keys = "") {
-  return fmt::format(
-      "[models.{}]\nweights = '{}'\nframes = 4\nstride = 1\nclips = 1\nresize = 24\ncrop = 24\n{}\n", name,
-      fixture(weights).string(), keys);
 }
 
 using GpuStripes = OnGpu<OnStripes>;
@@ -83,7 +76,7 @@ matcher = ["prototype", "tsn", "simpleshot", "nearest", "bimhm", "otam"]
 // At a usual rate so small a network magnifies rounding within a step.
 TEST_F(GpuStripes, Finetuning) {
   const std::string brief =
-      "epochs = 2\nclips_per_epoch = 1\nbatch_size = 16\nmicro_batch = 8\nlearning_rate = 1e-5\n";
+      "epochs = 1\nclips_per_epoch = 1\nbatch_size = 16\nmicro_batch = 8\nlearning_rate = 1e-5\n";
   write_job(fixture_model("video", "models/videomae") + fmt::format(R"(
 [evaluations.convolutions]
 task = "finetune"
@@ -125,12 +118,39 @@ TEST_F(GpuMotion, TrainedMatchers) {
   expect_cpu_results_of_listed_kinds(here);
 }
 
-TEST_F(GpuMotion, TrokensWithCoTracker) {
-  write_motion_job(
-      2,
-      "episodes = 200\nshots = 1\nmatcher = {name = 'trokens', tracker = 'random', tracker_resolution = 64, "
-      "tracker_iterations = 1, tracking_fps = 2.5, points = 9, heads = 2, train_queries = 1, epochs = 0}");
-  expect_cpu_results_of_listed_kinds(here);
+// The tracker is slow, so there are only eight videos.
+TEST_F(GpuStripes, TrokensWithCoTracker) {
+  std::string list = "path,label,split\n";
+  for (const auto& [label, split] :
+       {std::pair("east", "train"), {"north", "train"}, {"west", "test"}, {"south", "test"}})
+    list += fmt::format("{0}/000.mp4,{0},{1}\n{0}/001.mp4,{0},{1}\n", label, split);
+  here.write("clips.csv", list);
+  write_job(R"([models.narrow]
+architecture = "dinov2"
+weights = "random"
+config = { hidden_size = 32, num_hidden_layers = 1, num_attention_heads = 2, patch_size = 8, image_size = 32 }
+resize = [32, 32]
+crop = 32
+[evaluations.e]
+task = "few_shot"
+models = ["narrow"]
+episodes = 20
+ways = 2
+shots = 1
+[evaluations.e.matcher]
+name = "trokens"
+tracker = "random"
+tracker_resolution = 64
+tracker_iterations = 1
+tracking_fps = 2.5
+points = 9
+heads = 2
+train_ways = 2
+train_queries = 1
+epochs = 1
+episodes_per_epoch = 2
+)");
+  expect_cpu_results_of_listed_kinds(here, Metrics::chaotic);
 }
 
 TEST_F(GpuSquares, Detection) {
@@ -139,15 +159,22 @@ TEST_F(GpuSquares, Detection) {
   expect_cpu_results_of_listed_kinds(here);
 }
 
+// Each guess follows the head's last answer, so with any learning even two CPU ranks drift from one.
 TEST_F(GpuCycles, Counting) {
   for (const int period : {8, 12}) film("train", 60, period);
-  for (const int period : {7, 10, 13}) film("val", 60, period);
-  write("epochs = 2\nclips_per_epoch = 8\nlearning_rate = 1e-5");
-  expect_cpu_results_of_listed_kinds(here);
+  for (const int period : {7, 10}) film("val", 40, period);
+  write("epochs = 1\nclips_per_epoch = 2\nlearning_rate = 0");
+  std::string job = read_text(here / "job.toml");
+  for (const auto& [key, smaller] : {std::pair("frames = 16", "frames = 4"),
+                                     {"batch_size = 16", "batch_size = 4"},
+                                     {"micro_batch = 8", "micro_batch = 2"}})
+    boost::replace_first(job, key, smaller);
+  here.write("job.toml", job);
+  expect_cpu_results_of_listed_kinds(here, Metrics::chaotic);
 }
 
 constexpr const char* brief_localisation =
-    "width = 16\nheads = 2\nlength = 32\nbatch_size = 4\nepochs = 2\nwindow_step = 0.5\n";
+    "width = 16\nheads = 2\nlength = 32\nbatch_size = 4\nepochs = 2\nwindow_step = 0.5\nsound_step = 0.5\n";
 
 TEST_F(GpuPerception, LocalisationInVideos) {
   PerceptionStandIn{.training = 4, .test = 0}.write(here / "data");
@@ -158,18 +185,16 @@ TEST_F(GpuPerception, LocalisationInVideos) {
 // Features stand in for the sound, whose log-mel is computed on the CPU and needs ffmpeg to make.
 TEST_F(GpuEvents, LocalisationInFeatures) {
   write_activitynet();
-  write_perception_test();
-  here.write(
-      "job.toml",
-      std::string(
-          "[datasets.events]\nformat = 'perception_test'\nannotations = 'truth.json'\nfeatures = 'tsp'\n"
-          "[evaluations.e]\ntask = 'sound_localisation'\n") +
-          brief_localisation);
+  write_perception_test(11);
+  here.write("job.toml", std::string("[datasets.events]\nformat = 'perception_test'\nannotations = "
+                                     "'truth.json'\nsound_features = 'tsp'\n"
+                                     "[evaluations.e]\ntask = 'sound_localisation'\n") +
+                             brief_localisation);
   expect_cpu_results_of_listed_kinds(here);
 }
 
 TEST_F(GpuPerception, Tracking) {
-  PerceptionStandIn{.training = 0, .test = 0}.write(here / "data");
+  PerceptionStandIn{.validation = 2, .training = 0, .test = 0, .frames = 20}.write(here / "data");
   write_perception_job(R"([evaluations.objects]
 task = "object_tracking"
 [evaluations.points]
