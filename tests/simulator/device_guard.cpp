@@ -26,6 +26,7 @@ void touch_current_gpu() { open_context(current_gpu()); }
 class SimulatedGuard final : public c10::impl::DeviceGuardImplInterface {
  public:
   c10::DeviceType type() const override { return c10::kCUDA; }
+  // NOLINTNEXTLINE(bugprone-exception-escape): the settings throw only if memory runs out.
   c10::DeviceIndex deviceCount() const noexcept override {
     return static_cast<c10::DeviceIndex>(settings().gpus);
   }
