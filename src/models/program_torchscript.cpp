@@ -10,10 +10,14 @@
 namespace reelmark {
 namespace {
 
-// A trace records the device that it was made on wherever the module creates or moves a tensor.
-void retarget_devices(torch::jit::Block& block, torch::jit::Value* device) {
+// A trace records the device that it was made on wherever the module creates or moves a tensor. Its
+// convolutions also record that TF32 was allowed, which would override the model's precision.
+void undo_tracing(torch::jit::Block& block, torch::jit::Value* device, torch::jit::Value* no) {
+  constexpr std::size_t allow_tf32 = 12;
   for (torch::jit::Node* node : block.nodes()) {
-    for (torch::jit::Block* inner : node->blocks()) retarget_devices(*inner, device);
+    for (torch::jit::Block* inner : node->blocks()) undo_tracing(*inner, device, no);
+    if (node->kind() == c10::aten::_convolution && node->inputs().size() > allow_tf32)
+      node->replaceInput(allow_tf32, no);
     const bool names_device = node->kind() == c10::prim::Constant || node->kind() == c10::aten::device;
     if (names_device && node->output() != device &&
         node->output()->type()->kind() == c10::TypeKind::DeviceObjType)
@@ -47,7 +51,7 @@ Program load_torchscript(const std::string& file, at::Device device) {
   torch::jit::Graph& graph = *module->get_method("forward").graph();
   torch::jit::Inline(graph);
   const torch::jit::WithInsertPoint at_start(*graph.nodes().begin());
-  retarget_devices(*graph.block(), graph.insertConstant(c10::IValue(device)));
+  undo_tracing(*graph.block(), graph.insertConstant(c10::IValue(device)), graph.insertConstant(false));
 
   return [module](const at::Tensor& clips, at::ScalarType type) {
     std::optional<Autocast> autocast;

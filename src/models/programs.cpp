@@ -5,6 +5,7 @@
 
 #include "architecture.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/gpu_fault.hpp"
 
 namespace reelmark {
 namespace {
@@ -16,9 +17,10 @@ std::string cause_of(const std::exception& error) {
 
 using LoadProgram = Program (*)(const std::string&, at::Device);
 
-// TorchScript passes on only the text of an error. Running out of memory is not the file's fault.
+// TorchScript passes on only the text of an error. A GPU that fails or is full is not the file's fault.
 [[noreturn]] void blame_program(const std::exception& error, const std::string& context) {
   const std::string cause = cause_of(error);
+  if (is_gpu_fault(error)) throw GpuFault(std::string(sticky_cuda_error_in(cause)));
   TORCH_CHECK_WITH(OutOfMemoryError, cause.find("out of memory") == std::string::npos, cause);
   fail<InputError>("{}: {}", context, cause);
 }

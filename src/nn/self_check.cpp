@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "reelmark/support/gpu_fault.hpp"
 #include "reelmark/support/progress.hpp"
 #include "reelmark/support/threads.hpp"
 
@@ -68,13 +69,14 @@ double best_seconds(Computation run, c10::Device device) {
   return best;
 }
 
-// Empty if the library refuses this input. A broken device throws again at the next call.
+// Empty if the library refuses this input.
 std::optional<at::Tensor> attempt(Computation run, std::string& cause) {
   try {
     return run();
   } catch (const c10::OutOfMemoryError&) {
     throw;
   } catch (const c10::Error& error) {
+    if (is_gpu_fault(error)) throw;
     cause = error.what_without_backtrace();
     return std::nullopt;
   }

@@ -1,5 +1,7 @@
 #include "reelmark/pipeline/extraction.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -12,6 +14,7 @@
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
+#include "waves.hpp"
 
 namespace reelmark {
 namespace {
@@ -250,12 +253,28 @@ std::map<std::size_t, std::string> extract_features(std::span<const Extractor> e
                                                     std::map<std::size_t, std::string>* faults) {
   std::map<std::size_t, std::string> failures;
   if (jobs.empty()) return failures;
-  RankPipeline pipeline(extractors, jobs, cluster, shard_seconds);
-  const OneThreadEach one_each;
-  for (const std::string& text : cluster.world.all_gather(to_text(pipeline.run(times)))) {
-    const Json found = Json::parse(text);
-    for (const Json& failure : found["videos"]) failures[failure[0]] = failure[1];
-    if (faults != nullptr) faults->merge(found["faults"].get<std::map<std::size_t, std::string>>());
+  const std::vector<Wave> waves = plan_waves(extractors, jobs, cluster);
+  if (waves.size() > 1)
+    spdlog::info("the models do not fit in GPU memory together, so they run in {} waves", waves.size());
+  for (const Wave& wave : waves) {
+    std::vector<VideoJob> part;
+    std::vector<std::size_t> places;  // Of those jobs among all.
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      VideoJob job = jobs[i];
+      std::erase_if(job.extractors,
+                    [&](std::size_t index) { return !wave.contains(extractors[index].network.get()); });
+      if (job.extractors.empty() || failures.contains(i)) continue;
+      part.push_back(std::move(job));
+      places.push_back(i);
+    }
+    if (part.empty()) continue;
+    RankPipeline pipeline(extractors, part, cluster, shard_seconds);
+    const OneThreadEach one_each;
+    for (const std::string& text : cluster.world.all_gather(to_text(pipeline.run(times)))) {
+      const Json found = Json::parse(text);
+      for (const Json& failure : found["videos"]) failures[places.at(failure[0])] = failure[1];
+      if (faults != nullptr) faults->merge(found["faults"].get<std::map<std::size_t, std::string>>());
+    }
   }
   return failures;
 }

@@ -1,10 +1,11 @@
 #include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
-#include <torch/csrc/jit/api/module.h>
 
+#include "../../src/models/positions.hpp"
 #include "gpu/gpu.hpp"
-#include "models/layout_fixtures.hpp"
+#include "models/classifier_fixtures.hpp"
+#include "reelmark/nn/tf32.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -13,15 +14,15 @@ namespace {
 TEST_F(Gpu, StreamsCanShareWhatABackboneMakesAtItsFirstBatch) {
   const c10::Device gpu(c10::kCUDA, 0);
   const c10::impl::VirtualGuardImpl cuda(gpu.type());
-  at::globalContext().setAllowTF32CuDNN(false);
+  nn::configure_gpu_libraries();
   for (const std::string& name : layout_networks) {
-    const std::unique_ptr<Backbone> backbone = layout_model(name).load(at::device(gpu).dtype(at::kFloat));
+    const FrozenNetwork network = layout_model(name).load(at::device(gpu).dtype(at::kFloat));
     const at::Tensor clips = layout_clips(name).to(gpu);
     const c10::InferenceMode inference;
     std::vector<std::pair<c10::Stream, at::Tensor>> features;
     for (int worker = 0; worker < 2; ++worker) {
       const c10::StreamGuard on_stream(cuda.getStreamFromGlobalPool(gpu));
-      features.emplace_back(on_stream.current_stream(), backbone->forward(clips).pooled);
+      features.emplace_back(on_stream.current_stream(), network(clips).pooled);
     }
     for (const auto& [stream, pooled] : features) {
       const c10::StreamGuard on_stream(stream);
@@ -30,20 +31,42 @@ TEST_F(Gpu, StreamsCanShareWhatABackboneMakesAtItsFirstBatch) {
   }
 }
 
-// Tracing writes the device of each tensor that the model makes into the program.
-TEST_F(Gpu, ATorchScriptModelThatNamesTheCpuRuns) {
-  const Scratch here;
-  torch::jit::Module module("Traced");
-  module.define(R"(def forward(self, clips):
-    return clips.mean([2, 3, 4]) + torch.arange(3, dtype=6, device=torch.device("cpu"))
-)");
-  module.save((here / "traced.pt").string());
-  const Model model = model_of(open_checkpoint(here / "traced.pt"), "architecture = 'torchscript'");
+// In a whole network the self-checks' own waits would hide this race.
+TEST_F(Gpu, APositionTableIsFinishedBeforeAnotherStreamReadsIt) {
   const c10::Device gpu(c10::kCUDA, 0);
-  const at::Tensor clips = layout_clips("other");
+  const c10::impl::VirtualGuardImpl cuda(gpu.type());
+  const TableCache tables;
+  const auto make = [&](TokenGrid grid) { return at::ones({grid.count()}, gpu) * 2; };
+  {
+    const c10::StreamGuard first(cuda.getStreamFromGlobalPool(gpu));
+    tables.get({.time = 3}, gpu, make);
+  }
+  const c10::StreamGuard second(cuda.getStreamFromGlobalPool(gpu));
+  EXPECT_EQ(tables.get({.time = 3}, gpu, make).sum().item<double>(), 6);
+}
+
+// Tracing has written the CPU into this program, as the device of each tensor that it makes.
+TEST_F(Gpu, ATracedModelRunsInEachPrecision) {
+  const Model model =
+      model_of(open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
+  const c10::Device gpu(c10::kCUDA, 0);
+  nn::configure_gpu_libraries();
   const c10::InferenceMode inference;
-  const at::Tensor features = model.load(at::device(gpu).dtype(at::kFloat))->forward(clips.to(gpu)).pooled;
-  EXPECT_LT(relative_error(features, clips.mean({1, 2, 3}) + at::arange(3)), 1e-5);
+  for (const auto& [type, least, most] :
+       {std::tuple{at::kFloat, 0.0, 1e-5}, {at::kHalf, 2e-5, 0.005}, {at::kBFloat16, 2e-4, 0.03}}) {
+    const at::Tensor frames = model.load(at::device(gpu).dtype(type))(reference_clips().to(gpu)).frames;
+    const double error = relative_error(frames, by_pytorch("traced/frames"));
+    EXPECT_TRUE(error >= least && error < most) << error << " in " << type;
+  }
+}
+
+TEST_F(Gpu, Vjepa2GivesTransformersLogits) {
+  nn::configure_gpu_libraries();
+  for (const auto& [type, bound] : {std::pair{at::kFloat, 1e-4}, {at::kHalf, 0.01}, {at::kBFloat16, 0.05}}) {
+    const at::Tensor logits = logits_of(model_of(small_vjepa()), by_pytorch("vjepa2/clips"),
+                                        at::device(c10::Device(c10::kCUDA, 0)).dtype(type));
+    EXPECT_LT(relative_error(logits, by_pytorch("vjepa2/logits")), bound) << type;
+  }
 }
 
 }  // namespace

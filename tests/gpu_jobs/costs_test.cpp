@@ -31,10 +31,10 @@ TEST_F(GpuCosts, OfAnExtractionBatch) {
   // The same 96 clips go in 12 batches, and in 48.
   const auto costs = marginal("--set models.tiny.batch_size=8", "--set models.tiny.batch_size=2", 36);
   // The halves allow for the workers' first batches, which may differ from run to run.
-  EXPECT_LT(costs.at("syncs"), 2.5);
-  EXPECT_LT(costs.at("uploads"), 2.5);
+  EXPECT_LT(costs.at("syncs"), 1.5);
+  EXPECT_LT(costs.at("uploads"), 1.5);
   EXPECT_GT(costs.at("uploads"), 0.5);
-  EXPECT_LT(costs.at("pageable_uploads"), 1.5);
+  EXPECT_LT(costs.at("pageable_uploads"), 0.5);
   EXPECT_LT(costs.at("downloads"), 1.5);
 }
 

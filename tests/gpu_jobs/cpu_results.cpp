@@ -53,6 +53,18 @@ void expect_close_run(const Scratch& here, const GpuRun& run, const Json& expect
   }
 }
 
+// With half of the memory that the job took, each row either still runs or names what to change.
+void expect_smaller_batches_or_advice(const Scratch& here, const std::string& flags) {
+  const double megabytes = simulator_report(here, "one_rank")["peak_bytes"].get<double>() / 2e6;
+  const Finished finished =
+      run_on_gpus(here, {.name = "cramped",
+                         .flags = flags,
+                         .variables = fmt::format("REELMARK_SIMULATED_MEMORY_MB={}", megabytes)});
+  const std::size_t advised = occurrences(finished.log, "the GPU ran out of memory; ");
+  EXPECT_EQ(occurrences(finished.log, " error: "), advised) << finished.log;
+  EXPECT_EQ(finished.code, advised > 0 ? 1 : 0) << finished.log;
+}
+
 }  // namespace
 
 Json expect_cpu_results(const Scratch& here, Metrics metrics) {
@@ -64,6 +76,7 @@ Json expect_cpu_results(const Scratch& here, Metrics metrics) {
                    tolerance_for(true, metrics));
   if (!fp32.empty())
     expect_close_run(here, {.name = "default_precision"}, expected, tolerance_for(false, metrics));
+  if (gpus_are_simulated()) expect_smaller_batches_or_advice(here, fp32);
   return expected;
 }
 

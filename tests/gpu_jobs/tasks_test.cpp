@@ -9,6 +9,7 @@
 #include "cli/stripes.hpp"
 #include "cli/timed_events.hpp"
 #include "gpu_jobs/cpu_results.hpp"
+#include "helpers/faults.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -21,6 +22,7 @@ const std::map<std::string, Kinds> kinds_by_test = {
     {"FrozenFeatures",
      {"linear", "knn", "retrieval", "few_shot", "prototype", "tsn", "simpleshot", "nearest", "bimhm",
       "otam"}},
+    {"Classifiers", {"classify"}},
     {"Finetuning", {"finetune", "augmented_linear", "arrow_of_time"}},
     {"TrainedMatchers", {"few_shot", "trx", "trokens"}},
     {"TrokensWithCoTracker", {"few_shot", "trokens"}},
@@ -70,6 +72,16 @@ episodes = 200
 shots = 2
 matcher = ["prototype", "tsn", "simpleshot", "nearest", "bimhm", "otam"]
 )");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuStripes, Classifiers) {
+  std::string list = "path,label\n";
+  for (const fs::path& video : files_under(here.path(), ".mp4")) list += video.string() + ",1\n";
+  here.write("clips.csv", list);
+  write_job(fixture_model("vjepa", "classifiers/vjepa2") + fixture_model("convolutions", "models/r2plus1d") +
+            fixture_model("image", "models/dinov2_swiglu") +
+            "[evaluations.own]\ntask = 'classify'\nmodels = ['vjepa', 'convolutions', 'image']\n");
   expect_cpu_results_of_listed_kinds(here);
 }
 

@@ -30,7 +30,7 @@ TEST(Trokens, TheHeadMatchesTheReference) {
   const Json golden = read_json_object(fixture("golden/trokens_head.json"));
   const TrokensHead head;
   const NamedTensors weights =
-      head.weights(64).take({.tensors = golden_weights("trokens_head")}, "", {"spatial_pos_embed"});
+      head.weights(64).read({.tensors = golden_weights("trokens_head")}, "", {"spatial_pos_embed"});
   const at::Tensor positions = 0.95 * golden_uniform("track_start", {256, 2}) +
                                (0.05 * golden_uniform("track_step", {8, 256, 2})).cumsum(0);
   const Trajectories paths{.positions = positions.to(at::kFloat).unsqueeze(0),

@@ -54,7 +54,7 @@ class ThreeSteps {
     cluster_.world.together([&] {
       train(
           course_,
-          {.initial = head.weights(4).take(file_, "before.", {}), .backward = backward, .validate = validate},
+          {.initial = head.weights(4).read(file_, "before.", {}), .backward = backward, .validate = validate},
           *sum_, cluster_);
     });
     Trained trained = *read_trained(course_.folder);

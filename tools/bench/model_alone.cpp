@@ -5,7 +5,6 @@
 #include "measuring.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/pipeline/normalised.hpp"
 #include "reelmark/support/files.hpp"
 
 namespace reelmark {
@@ -26,11 +25,11 @@ Json measure(const Setting& settings) {
   const at::Tensor pixels = read_pixels(settings).to(device);
 
   const Model model(open_checkpoint(settings.at("weights").text()), Setting{}, 0);
-  const auto backbone = model.load(at::device(device).dtype(type));
+  const FrozenNetwork network = model.load(at::device(device).dtype(type));
   const auto features = [&] {
     const c10::InferenceMode inference;
     // The copy waits for the device, so the clock counts only finished work.
-    return backbone->forward(normalised(pixels, model.default_view()).to(type)).pooled.cpu();
+    return network({pixels, model.default_view()}).pooled.cpu();
   };
 
   // The fast paths check and tune themselves on the first batch.

@@ -47,9 +47,9 @@ struct VideoJob {
   std::vector<std::size_t> extractors;
 };
 
-// Collective; every rank passes the same jobs. Decodes each video once, runs its extractors and stores
-// their features. Returns, on every rank, the cause for each job whose video is bad. `faults` gets
-// the cause for each extractor that has failed alone.
+// Collective; every rank passes the same jobs. Decodes each video once, unless the networks need several
+// waves to fit on the GPUs, runs its extractors and stores their features. Returns, on every rank, the cause
+// for each job whose video is bad. `faults` gets the cause for each extractor that has failed alone.
 std::map<std::size_t, std::string> extract_features(std::span<const Extractor> extractors,
                                                     std::span<const VideoJob> jobs, const Cluster& cluster,
                                                     double shard_seconds, TimeReport& times,
