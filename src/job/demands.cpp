@@ -21,6 +21,9 @@ Json recipe_of(const Member& member, const View& view, const Placement& placemen
   recipe.update({{"weights", member.weights.hex()},
                  {"view", view.to_json()},
                  {"precision", member.network->precision}});
+  // Features from a bf16 residual stream were 2 % off, so a cache must not mix them with these.
+  if (member.network->precision == "bf16" && member.network->model->family() != Model::Family::convolutional)
+    recipe["residual_stream"] = "fp32";
   recipe.update(decoding_recipe(placement));
   return recipe;
 }

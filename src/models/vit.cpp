@@ -12,7 +12,8 @@ class VisionTransformer final : public Backbone {
   explicit VisionTransformer(Vit vit) : vit_(std::move(vit)) {}
 
   Cost cost(const View& view) const override {
-    const TokenGrid clip{.time = (view.frames + vit_.tubelet - 1) / vit_.tubelet,
+    const std::int64_t frames = view.frames + (vit_.drops_odd_frames ? 0 : vit_.tubelet - 1);
+    const TokenGrid clip{.time = std::max<std::int64_t>(1, frames / vit_.tubelet),
                          .rows = view.crop.height / vit_.patch,
                          .columns = view.crop.width / vit_.patch};
     const std::int64_t sequences = vit_.per_frame ? clip.time : 1;
@@ -26,8 +27,9 @@ class VisionTransformer final : public Backbone {
   }
 
   Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const override {
+    const nn::Pixels used = vit_.drops_odd_frames ? clips.whole_tubelets(vit_.tubelet) : clips;
     const at::Tensor patches =
-        nn::linear(context, vit_.patches, clips.patches(vit_.tubelet, vit_.patch, context.type));
+        nn::linear(context, vit_.patches, used.patches(vit_.tubelet, vit_.patch, context.type));
     const TokenGrid grid{
         .time = vit_.per_frame ? 1 : patches.size(1), .rows = patches.size(2), .columns = patches.size(3)};
     nn::ResidualStream stream(embedded(context, patches.view({-1, grid.count(), vit_.width}), grid));

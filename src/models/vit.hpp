@@ -19,7 +19,8 @@ struct Vit {
   std::int64_t width = 0;
   std::int64_t tubelet = 1;
   std::int64_t patch = 1;
-  bool per_frame = false;  // It attends within each frame, and not across the clip.
+  bool drops_odd_frames = false;  // Otherwise the last frame is repeated to fill its tubelet.
+  bool per_frame = false;         // It attends within each frame, and not across the clip.
 
   nn::Linear patches;
   std::string class_token;     // These are the names of weights. One that a network lacks is empty.

@@ -29,6 +29,13 @@ Pixels::Pixels(at::Tensor bytes, const View& view) : values_(std::move(bytes)), 
   }
 }
 
+Pixels Pixels::whole_tubelets(std::int64_t tubelet) const {
+  Pixels kept = *this;
+  if (const std::int64_t frames = values_.size(1); frames > tubelet)
+    kept.values_ = values_.slice(1, 0, frames - frames % tubelet);
+  return kept;
+}
+
 at::Tensor Pixels::normalised_by_aten() const {
   if (values_.is_floating_point()) return values_;
   const at::Tensor affine =

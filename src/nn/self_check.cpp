@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+#include <spdlog/spdlog.h>
 
 #include <bit>
 #include <mutex>
@@ -17,11 +18,12 @@ namespace {
 
 constexpr int twin_chosen = -1;
 
-// One device's verdicts. Its lock is held during a check, which keeps other workers from disturbing a timing.
+// One device's verdicts. Its lock is held during a check, so that only one worker makes it.
 struct Verdicts {
   std::mutex mutex;
   std::map<std::pair<std::string_view, std::vector<std::int64_t>>, int> chosen;
   std::set<std::string_view> reported;
+  std::set<std::string_view> refused;
 
   static Verdicts& on(c10::Device device) {
     static std::mutex all_mutex;
@@ -78,6 +80,7 @@ std::optional<at::Tensor> attempt(Computation run, std::string& cause) {
   } catch (const c10::Error& error) {
     if (is_gpu_fault(error)) throw;
     cause = error.what_without_backtrace();
+    cause.resize(std::min(cause.size(), cause.find('\n')));
     return std::nullopt;
   }
 }
@@ -97,12 +100,17 @@ int choose(const Shape& shape, Computation twin, std::span<const Candidate> cand
   double shortest = timed ? best_seconds(twin, device) : INFINITY;
   for (int i = 0; i < std::ssize(candidates); ++i) {
     const auto& [name, run] = candidates[i];
+    // The candidate's output is likely to get this block, which shows up a kernel that reads before it
+    // writes.
+    at::full_like(expected, NAN);
     std::string cause;
     const std::optional<at::Tensor> found = attempt(run, cause);
-    if (!found) {
-      if (!timed)
-        verdicts.report(name, device, fmt::format("cannot run ({})", cause.substr(0, cause.find('\n'))));
-    } else if (!matches(*found, expected, tolerance_of(shape.input().scalar_type()))) {
+    if (!found && timed) {
+      if (verdicts.refused.insert(name).second)
+        spdlog::info("{}: {} is passed over for some shapes ({})", device.str(), name, cause);
+    } else if (!found) {
+      verdicts.report(name, device, fmt::format("cannot run ({})", cause));
+    } else if (!matches(*found, expected, tolerance_of(expected.scalar_type()))) {
       verdicts.report(name, device, "failed its self-check");
     } else if (const double seconds = timed ? best_seconds(run, device) : 0; seconds < shortest) {
       best = i;

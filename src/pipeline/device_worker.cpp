@@ -9,7 +9,7 @@
 #include <torch/version.h>
 
 #include "reelmark/models/model.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/memory.hpp"
 #include "reelmark/support/activity.hpp"
 #include "reelmark/support/error.hpp"
@@ -145,7 +145,7 @@ std::vector<Features> DeviceWorker::run_part(const Lane& lane, Inputs inputs) {
 void configure_torch(const Placement& placement) {
   TensorPool::install();
   at::set_num_threads(placement.threads);
-  nn::configure_gpu_libraries();
+  nn::turn_tf32_off();
 }
 
 std::string torch_version() { return TORCH_VERSION; }

@@ -9,6 +9,7 @@
 #include "lanes.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/cluster/work_queue.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/sharing.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/error.hpp"
@@ -256,6 +257,7 @@ std::map<std::size_t, std::string> extract_features(std::span<const Extractor> e
   const std::vector<Wave> waves = plan_waves(extractors, jobs, cluster);
   if (waves.size() > 1)
     spdlog::info("the models do not fit in GPU memory together, so they run in {} waves", waves.size());
+  const nn::CudnnBenchmarkScope fastest_convolutions;
   for (const Wave& wave : waves) {
     std::vector<VideoJob> part;
     std::vector<std::size_t> places;  // Of those jobs among all.

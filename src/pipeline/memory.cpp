@@ -9,6 +9,17 @@
 #include "reelmark/support/progress.hpp"
 
 namespace reelmark {
+namespace {
+
+// It goes by the text, which is all that is left of an error once it has crossed between ranks. When cuDNN
+// lacks room for a workspace, LibTorch says only that it found no engine.
+bool tells_of_full_gpu(std::string_view error) {
+  return std::ranges::any_of(std::array{"CUDA out of memory", "CUDA error: out of memory",
+                                        "_STATUS_ALLOC_FAILED", "unable to find an engine"},
+                             [&](const char* words) { return error.find(words) != std::string_view::npos; });
+}
+
+}  // namespace
 
 void run_in_parts(std::size_t count, std::size_t& limit,
                   const std::function<void(std::size_t, std::size_t)>& run,
@@ -19,8 +30,10 @@ void run_in_parts(std::size_t count, std::size_t& limit,
       run(first, size);
       first += size;
       continue;
-    } catch (const c10::OutOfMemoryError&) {
-      if (size == 1) throw;
+    } catch (const c10::Error& error) {
+      const bool is_full = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+                           tells_of_full_gpu(error.what_without_backtrace());
+      if (size == 1 || !is_full) throw;
     } catch (const std::bad_alloc&) {
       if (size == 1) throw;
     }
@@ -46,13 +59,9 @@ at::Tensor BatchLimit::map(const at::Tensor& inputs,
   return results.size() == 1 ? results[0] : at::cat(results);
 }
 
-// It goes by the text, which is all that is left of an error once it has crossed between ranks.
 std::string with_memory_advice(const std::string& error, std::string_view advice) {
-  const auto says = [&](const char* words) { return error.find(words) != std::string::npos; };
   constexpr const char* advised = "the GPU ran out of memory; ";
-  if (advice.empty() || says(advised) ||
-      !(says("CUDA out of memory") || says("CUDA error: out of memory") || says("_STATUS_ALLOC_FAILED")))
-    return error;
+  if (advice.empty() || error.find(advised) != std::string::npos || !tells_of_full_gpu(error)) return error;
   // LibTorch goes on to give advice for Python programs, and a stack trace.
   return fmt::format("{}{} ({})", advised, advice,
                      error.substr(0, std::min(error.find('\n'), error.find(" If reserved but unallocated"))));

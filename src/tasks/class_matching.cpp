@@ -66,7 +66,7 @@ ClassMatch match_classes(const Dataset& dataset, const std::set<int>& labels, co
   // A classifier whose classes are called 1 to 10 is still matched by name.
   const bool labels_are_numbers =
       std::ranges::all_of(labels, [&](int label) { return is_number(dataset.classes[label]); }) &&
-      (names.empty() || !std::ranges::all_of(names, is_number));
+      std::ranges::none_of(names, is_number);
   // SSv2's publishers number its classes, and every codebase keeps their numbers.
   const bool has_published_numbers =
       names.empty() && dataset.benchmark == "ssv2" && std::ssize(dataset.classes) == count;

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/feature_maps.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
 #include "reelmark/support/error.hpp"
@@ -138,6 +138,9 @@ Json Tracking::recipe(const Json& backbone) const {
                {"iterations", tracker.iterations},
                {"device", backbone.at("device")}});
   if (grid_side > 0) json["grid"] = grid_side;
+  // The backbone's precision decides whether the tracker uses TF32, and a grid's key has no backbone.
+  if (grid_side > 0 && backbone.at("device") != "cpu" && backbone.at("precision") != "fp32")
+    json["tf32"] = true;
   if (grid_side == 0) json.update({{"backbone", backbone}, {"queries_at_peak", queries_at_peak}});
   return json;
 }

@@ -11,7 +11,7 @@
 
 #include "basis.hpp"
 #include "reelmark/cluster/devices.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/ops/ops.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"

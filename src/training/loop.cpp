@@ -6,6 +6,7 @@
 
 #include "flat_state.hpp"
 #include "reelmark/cluster/devices.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/store/upkeep.hpp"
 #include "reelmark/support/activity.hpp"
 #include "reelmark/support/error.hpp"
@@ -55,6 +56,7 @@ void update(const Course& course, const FlatState& state, std::size_t step, doub
 double take_step(const Course& course, const Learner& learner, const FlatState& state, GradientSum& gradients,
                  Json& history) {
   const Activity activity;
+  const nn::CudnnBenchmarkScope fastest_convolutions;
   const Step step{.number = history["steps"],
                   .loss_scale = history.value("loss_scale", course.scales_loss ? first_loss_scale : 1),
                   .last_pass_follows = [&] { gradients.overlap(); }};

@@ -5,7 +5,7 @@
 #include "../../src/models/positions.hpp"
 #include "gpu/gpu.hpp"
 #include "models/classifier_fixtures.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 TEST_F(Gpu, StreamsCanShareWhatABackboneMakesAtItsFirstBatch) {
   const c10::Device gpu(c10::kCUDA, 0);
   const c10::impl::VirtualGuardImpl cuda(gpu.type());
-  nn::configure_gpu_libraries();
+  nn::turn_tf32_off();
   for (const std::string& name : layout_networks) {
     const FrozenNetwork network = layout_model(name).load(at::device(gpu).dtype(at::kFloat));
     const at::Tensor clips = layout_clips(name).to(gpu);
@@ -50,7 +50,7 @@ TEST_F(Gpu, ATracedModelRunsInEachPrecision) {
   const Model model =
       model_of(open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
   const c10::Device gpu(c10::kCUDA, 0);
-  nn::configure_gpu_libraries();
+  nn::turn_tf32_off();
   const c10::InferenceMode inference;
   for (const auto& [type, least, most] :
        {std::tuple{at::kFloat, 0.0, 1e-5}, {at::kHalf, 2e-5, 0.005}, {at::kBFloat16, 2e-4, 0.03}}) {
@@ -61,7 +61,7 @@ TEST_F(Gpu, ATracedModelRunsInEachPrecision) {
 }
 
 TEST_F(Gpu, Vjepa2GivesTransformersLogits) {
-  nn::configure_gpu_libraries();
+  nn::turn_tf32_off();
   for (const auto& [type, bound] : {std::pair{at::kFloat, 1e-4}, {at::kHalf, 0.01}, {at::kBFloat16, 0.05}}) {
     const at::Tensor logits = logits_of(model_of(small_vjepa()), by_pytorch("vjepa2/clips"),
                                         at::device(c10::Device(c10::kCUDA, 0)).dtype(type));

@@ -52,6 +52,9 @@ TEST_F(GpuFastPaths, AllPassTheirSelfChecks) {
   const Finished finished = run_on_gpus(here, {});
   ASSERT_EQ(finished.code, 0) << finished.log;
   EXPECT_EQ(occurrences(finished.log, "plain operators run instead"), 0) << finished.log;
+  // Which attention backends exist depends on the GPU, but every GPU has one of them.
+  EXPECT_EQ(occurrences(finished.log, "convolution is passed over"), 0) << finished.log;
+  EXPECT_LT(occurrences(finished.log, "ttention is passed over"), 3) << finished.log;
   expect_probabilities_of("gpu", "cpu");
   if (!gpus_are_simulated()) return;
 

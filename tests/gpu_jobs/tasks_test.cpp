@@ -42,6 +42,14 @@ void expect_cpu_results_of_listed_kinds(const Scratch& here, Metrics metrics = M
     const std::string matcher = row["settings"].value("matcher", "");
     if (!matcher.empty()) kinds.insert(matcher.substr(0, matcher.find('(')));
   }
+  if (gpus_are_simulated()) {
+    const Kinds on_tensor_cores = {
+        "linear", "trx", "trokens", "action_localisation", "sound_localisation", "point_tracking"};
+    const char* usual = fs::exists(here / "default_precision") ? "default_precision" : "one_rank";
+    EXPECT_EQ(
+        simulator_report(here, usual)["tf32_operators"] > 0,
+        std::ranges::any_of(kinds, [&](const std::string& kind) { return on_tensor_cores.contains(kind); }));
+  }
   EXPECT_EQ(kinds, kinds_by_test.at(::testing::UnitTest::GetInstance()->current_test_info()->name()));
 }
 

@@ -39,7 +39,8 @@ TEST(Backbones, StayCloseInSixteenBits) {
 
 TEST(Backbones, TakeAnyFrameCountAndCrop) {
   for (const auto& [name, steps] : {std::pair{"r2plus1d", 1}, {"videomae", 2}, {"dinov2", 3}}) {
-    const Features features = reference_model(name).load(at::kFloat)(at::ones({2, 3, 17, 30, 3}));
+    const Features features =
+        reference_model(name).load(at::kFloat)(at::ones({2, 3, 17, 30, 3}), Output::frames);
     EXPECT_EQ(features.frames.sizes().vec(), (std::vector<std::int64_t>{2, steps, features.pooled.size(1)}))
         << name;
   }

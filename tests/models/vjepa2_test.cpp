@@ -43,6 +43,17 @@ TEST(Vjepa2, MetasFilesGiveTheirTargetEncoderOnTheInputsOwnGrid) {
             1e-5);
 }
 
+TEST(Vjepa2, AnOddLastFrameIsDroppedAndALoneOneIsDoubled) {
+  const Model model = model_of(small_vjepa());
+  const FrozenNetwork network = model.load(at::kFloat);
+  const at::Tensor clips = by_pytorch("vjepa2/clips");
+  const at::Tensor first = clips.slice(1, 0, 1);
+  EXPECT_LT(relative_error(network(at::cat({clips, first}, 1)).pooled, by_pytorch("vjepa2/tokens").mean(1)),
+            1e-5);
+  EXPECT_EQ(model.cost({.frames = 7}).steps, 3);
+  EXPECT_TRUE(network(first).pooled.equal(network(at::cat({first, first}, 1)).pooled));
+}
+
 TEST(Vjepa2, ItsRelativesWithTheSameKeysAreRefused) {
   const auto with = [](const std::string& key, at::IntArrayRef shape) {
     Checkpoint checkpoint = metas_file();

@@ -26,6 +26,15 @@ TEST(Halving, CoversEveryItemOnceAndKeepsTheLimit) {
   EXPECT_EQ(recoveries, 2);
 }
 
+TEST(Halving, KnowsCudnnsWordsForAFullGpu) {
+  std::size_t limit = 4;
+  const auto run = [](std::size_t /*first*/, std::size_t size) {
+    TORCH_CHECK(size < 3, "FIND was unable to find an engine to execute this computation");
+  };
+  run_in_parts(4, limit, run, [] {});
+  EXPECT_EQ(limit, 2);
+}
+
 TEST(Halving, GivesUpOnOneItemAndOnOtherErrors) {
   std::size_t limit = 4;
   int recoveries = 0;

@@ -27,7 +27,7 @@ TEST(ClassMatching, TakesNumbersAsOutputsUnlessTheyAreTheNames) {
   const ClassMatch numbers = matched({"2", "0", "3", "-2"}, {"a", "b", "c"}, 3);
   EXPECT_EQ(numbers.outputs, (Outputs{{0, 2}, {1, 0}}));
   EXPECT_EQ(numbers.unmatched, (Names{"3", "-2"}));
-  EXPECT_EQ(matched({"1", "3"}, {"1", "2", "3"}, 3).outputs, (Outputs{{0, 0}, {1, 2}}));
+  EXPECT_EQ(matched({"1", "3"}, {"1", "other", "3"}, 3).outputs, (Outputs{{0, 0}, {1, 2}}));
 }
 
 TEST(ClassMatching, TrustsTheOrderOfNamedLabelsOnlyWhereItIsPublished) {

@@ -4,6 +4,7 @@
 
 #include "measuring.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/support/files.hpp"
 
@@ -22,6 +23,7 @@ Json measure(const Setting& settings) {
   const c10::Device device(settings.at("device").text());
   const at::ScalarType type = device.is_cpu() ? at::kFloat : at::kHalf;
   configure_torch({});
+  const nn::CudnnBenchmarkScope as_in_extraction;
   const at::Tensor pixels = read_pixels(settings).to(device);
 
   const Model model(open_checkpoint(settings.at("weights").text()), Setting{}, 0);

@@ -14,7 +14,7 @@ install(EXPORT targets NAMESPACE reelmark:: FILE reelmarkTargets.cmake DESTINATI
 install(DIRECTORY include/reelmark DESTINATION include)
 install(DIRECTORY jobs slurm DESTINATION share/reelmark USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs DESTINATION share/doc/reelmark)
-install(FILES README.md DESTINATION share/doc/reelmark)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/reelmark)
 install(FILES tools/packaging/completion.bash DESTINATION share/bash-completion/completions RENAME reelmark)
 
 configure_file(tools/cmake/reelmarkConfig.cmake.in package/reelmarkConfig.cmake @ONLY)

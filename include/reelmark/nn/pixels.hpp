@@ -15,6 +15,9 @@ class Pixels {
   // RGB bytes, which the view's channel order, mean and deviation will normalise.
   Pixels(at::Tensor bytes, const View& view);
 
+  // Without the frames past the last whole tubelet, unless there is none.
+  Pixels whole_tubelets(std::int64_t tubelet) const;
+
   at::Tensor normalised(at::ScalarType type) const { return patches(1, 1, type); }
 
   // Gives [batch, time, rows, columns, tubelet x patch x patch x 3], normalised. Pixels past the last whole

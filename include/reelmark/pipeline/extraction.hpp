@@ -55,7 +55,7 @@ std::map<std::size_t, std::string> extract_features(std::span<const Extractor> e
                                                     double shard_seconds, TimeReport& times,
                                                     std::map<std::size_t, std::string>* faults = nullptr);
 
-// Sets LibTorch's threads and allocator, and how it uses cuBLAS and cuDNN.
+// Sets LibTorch's threads and allocator, and keeps fp32 on GPUs from being rounded to TF32.
 void configure_torch(const Placement& placement);
 std::string torch_version();
 

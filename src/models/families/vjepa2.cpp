@@ -78,7 +78,9 @@ NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
   vit.last_norm =
       builder.layers().norm({"norm", by_transformers ? "encoder.layernorm" : "norm"}, builder.sizes.width,
                             builder.sizes.epsilon, nn::Weight::Role::last_norm);
+  vit.drops_odd_frames = true;
   vit.pooling = Vit::Pooling::mean_of_norm;
+  if (!by_transformers) reader.assume_layout("V-JEPA 2's rotary code, which the keys do not show");
   if (reader.prefix().find("target_encoder.") != std::string::npos) {
     reader.assume(
         "the target encoder, as the authors' probes do (torch.hub and transformers take the one under "

@@ -156,7 +156,8 @@ class RepetitionCount final : public Task {
   Scores examine(const Videos& test, const Tunable& network, const Tuning::Outcome& tuned,
                  const TaskData& data, const Cluster& cluster) const {
     const CachedStage stage = cached_stage(
-        "counting", {{"counting", counting_version}, {"finetuned", tuned.key}, {"network", data.recipe}},
+        "counting",
+        {{"counting", counting_version}, {"finetuned", tuned.key}, {"network", tuning_.tested_network(data)}},
         data, cluster.placement.threads);
     ScoreRequest request;
     std::vector<Digest> keys;

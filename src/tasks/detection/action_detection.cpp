@@ -173,9 +173,11 @@ class ActionDetection final : public Task {
     const std::vector<std::span<const Keyframe>> runs = runs_of(test);
     std::vector<Digest> keys;
     for (const auto& run : runs) keys.push_back(digest_of_run(data, run, false));
-    const CachedStage stage = cached_stage(
-        "detecting", {{"detection", detection_version}, {"finetuned", tuned.key}, {"network", data.recipe}},
-        data, cluster.placement.threads);
+    const CachedStage stage = cached_stage("detecting",
+                                           {{"detection", detection_version},
+                                            {"finetuned", tuned.key},
+                                            {"network", tuning_.tested_network(data)}},
+                                           data, cluster.placement.threads);
     const StageReport report = run_stage(stage, keys, cluster.world, [&]() -> VideoWork {
       const c10::Device device = devices_of(cluster.placement)[0];
       const std::string& precision = data.network->precision;

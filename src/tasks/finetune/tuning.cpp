@@ -69,17 +69,24 @@ fs::path Tuning::folder(const TaskData& data, const Json& lesson) const {
               {"seed", seed_},
               {"network", data.recipe}};
   all.update(lesson);
+  all["network"].erase("residual_stream");
   const auto tested_in = [&](const char* precision) {
     all["network"]["precision"] = precision;
     return recipe_folder(data.cache, all, "trained");
   };
-  // The key has a field for the test's precision, which decides nothing. A new folder gets the device's
-  // default there, and one that exists may have any.
+  // The key has a field for the test's precision, though that at most rounds the scores that choose an epoch.
+  // A new folder gets the device's default there, and one that exists may have any.
   const char* usual = data.recipe.at("device") == "cpu" ? "fp32" : "fp16";
   for (const char* precision : {usual, "fp32", "fp16", "bf16"}) {
     if (fs::exists(tested_in(precision))) return tested_in(precision);
   }
   return tested_in(usual);
+}
+
+Json Tuning::tested_network(const TaskData& data) const {
+  Json network = data.recipe;
+  if (data.network->precision != precision_on(data)) network["tested_in"] = data.network->precision;
+  return network;
 }
 
 Effort Tuning::effort(const TaskData& data, const fs::path& folder, std::size_t trained,

@@ -34,6 +34,8 @@ class Tuning {
 
   // Of the trained weights. `lesson` is what else decides them.
   std::filesystem::path folder(const TaskData& data, const Json& lesson) const;
+  // For the key of a test's cached scores: the network, and the test's precision if training had another.
+  Json tested_network(const TaskData& data) const;
   // `trained` and `tested` count inputs of the view.
   Effort effort(const TaskData& data, const std::filesystem::path& folder, std::size_t trained,
                 std::size_t tested) const;

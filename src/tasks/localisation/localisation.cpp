@@ -6,7 +6,7 @@
 #include "inputs.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/models/model.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"

@@ -8,7 +8,7 @@
 #include "kinds.hpp"
 #include "provenance.hpp"
 #include "reelmark/models/model.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
 #include "reelmark/support/error.hpp"
 #include "trokens/clips.hpp"

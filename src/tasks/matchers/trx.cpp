@@ -5,7 +5,7 @@
 
 #include "kinds.hpp"
 #include "provenance.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/sharing.hpp"
 #include "schooling.hpp"
 

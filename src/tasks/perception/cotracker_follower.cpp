@@ -1,7 +1,7 @@
 #include "../matchers/schooling.hpp"
 #include "../tracker_keys.hpp"
 #include "follower.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/pipeline/on_devices.hpp"
 
 namespace reelmark {

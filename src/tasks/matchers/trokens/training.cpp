@@ -7,7 +7,7 @@
 
 #include "clips.hpp"
 #include "reelmark/cluster/devices.hpp"
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 #include "reelmark/support/thread_setup.hpp"
 #include "reelmark/tasks/trokens.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <c10/core/Device.h>
 
+// The settings of cuBLAS and cuDNN that LibTorch keeps for the whole process.
 namespace reelmark::nn {
 
 // While one lives, the whole process's fp32 products and convolutions on GPUs run on tensor cores, with their
@@ -18,7 +19,20 @@ class Tf32Scope {
   bool active_;
 };
 
-// Turns TF32 off outside those scopes, and has cuDNN time its algorithms for each layer.
-void configure_gpu_libraries();
+// Outside those scopes, that is. LibTorch starts with TF32 on for convolutions.
+void turn_tf32_off();
+
+// While one lives, cuDNN times its algorithms for each new shape of convolution. Every thread does so anew,
+// so this pays only for long-lived threads with few shapes.
+class CudnnBenchmarkScope {
+ public:
+  CudnnBenchmarkScope();
+  CudnnBenchmarkScope(const CudnnBenchmarkScope&) = delete;
+  CudnnBenchmarkScope& operator=(const CudnnBenchmarkScope&) = delete;
+  ~CudnnBenchmarkScope();
+
+ private:
+  bool before_;
+};
 
 }  // namespace reelmark::nn

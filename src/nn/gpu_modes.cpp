@@ -1,4 +1,4 @@
-#include "reelmark/nn/tf32.hpp"
+#include "reelmark/nn/gpu_modes.hpp"
 
 #include <ATen/ATen.h>
 #include <c10/util/ScopeExit.h>
@@ -42,9 +42,12 @@ Tf32Scope::~Tf32Scope() {
   if (active_) count_tf32_scopes(-1);
 }
 
-void configure_gpu_libraries() {
-  count_tf32_scopes(0);
+void turn_tf32_off() { count_tf32_scopes(0); }
+
+CudnnBenchmarkScope::CudnnBenchmarkScope() : before_(at::globalContext().benchmarkCuDNN()) {
   at::globalContext().setBenchmarkCuDNN(true);
 }
+
+CudnnBenchmarkScope::~CudnnBenchmarkScope() { at::globalContext().setBenchmarkCuDNN(before_); }
 
 }  // namespace reelmark::nn
