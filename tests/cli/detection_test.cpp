@@ -33,8 +33,16 @@ TEST_F(ActionDetection, AFrozenImageBackboneTellsTheColours) {
   const Json row = run()["results"][0];
   EXPECT_EQ(row["settings"]["trained"], "head");
   EXPECT_GT(detection_map(row), 0.65);
-  EXPECT_TRUE(
-      mentions(reelmark("run job.toml --set evaluations.e.trained=all").log, {"cannot be finetuned"}));
+}
+
+// The two runs start alike, and part as the backbone moves.
+TEST_F(ActionDetection, AnImageBackboneCanBeFinetunedToo) {
+  write_squares(here.path(), 2, 8);
+  write("dinov2", "epochs = 4\nlearning_rate = 0.01");
+  const Json frozen = run()["results"][0]["training"]["losses"];
+  const Json tuned = run("--set evaluations.e.trained=all")["results"][0]["training"]["losses"];
+  EXPECT_NEAR(tuned[0].get<double>(), frozen[0].get<double>(), 0.01);
+  EXPECT_GT(std::abs(tuned[3].get<double>() - frozen[3].get<double>()), 1e-3);
 }
 
 TEST_F(ActionDetection, FilmsCutsAndFoldersGiveTheSameClips) {

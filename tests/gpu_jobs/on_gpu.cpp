@@ -34,6 +34,8 @@ std::string in_fp32(const Json& rows) {
   for (const Json& row : rows) {
     if (row.contains("precision"))
       flags.insert(fmt::format("--set models.{}.precision=fp32", to_plain_text(row["model"])));
+    if (row["chosen"].contains("precision"))
+      flags.insert(fmt::format("--set evaluations.{}.precision=fp32", to_plain_text(row["evaluation"])));
   }
   return fmt::format("{}", fmt::join(flags, " "));
 }

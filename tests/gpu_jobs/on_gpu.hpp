@@ -25,7 +25,7 @@ Json results_on_gpus(const Scratch& here, const GpuRun& run);
 // The simulator's counters, for one rank of the last run of that name.
 Json simulator_report(const Scratch& here, const std::string& name = "gpu", int rank = 0);
 
-// The flags that make each model of these rows compute in fp32.
+// The flags that make each model and each finetuning of these rows compute in fp32.
 std::string in_fp32(const Json& rows);
 
 // The job's table for a model of tests/fixtures, on a small view.
