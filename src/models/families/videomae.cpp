@@ -128,7 +128,7 @@ NetworkDefinition build_videomae(nn::WeightReader& reader) {
 }
 
 HeadDefinition build_videomae_head(nn::WeightReader& reader, NetworkDefinition& network) {
-  const HeadDefinition found = take_linear_head(reader, network, "classifier");
+  HeadDefinition found = take_linear_head(reader, network, "classifier");
   // The authors' classifiers that pool by the first token have no fc_norm, and the keys do not show that.
   if (found.head || !reader.has(reader.beside("head") + ".weight")) return found;
   if (!reader.has(reader.beside("fc_norm") + ".weight") &&
