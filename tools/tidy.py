@@ -12,7 +12,6 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,7 +101,7 @@ def findings(batch: Batch, file: Path, precompiled: dict[str, Path]) -> str:
     """Empty if the batch is clean."""
     origins = paste(batch.sources, file)
     flags = list(batch.flags)
-    if (header := batch.precompiled_header()) in precompiled:
+    if header := batch.precompiled_header():
         place = flags.index(header)
         flags[place - 1 : place + 1] = ["-include-pch", str(precompiled[header])]
     entry = {"directory": batch.directory, "file": str(file), "arguments": [*flags, "-c", str(file)]}
@@ -119,8 +118,7 @@ def findings(batch: Batch, file: Path, precompiled: dict[str, Path]) -> str:
 def count_failures(batches: list[Batch], stamps: dict[Path, Path]) -> int:
     """The number of sources in batches with findings."""
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        users = Counter(batch.precompiled_header() for batch in batches)
-        shared = {header: batch for batch in batches if (header := batch.precompiled_header()) and users[header] > 1}
+        shared = {header: batch for batch in batches if (header := batch.precompiled_header())}
         precompiled = {header: Path(scratch, f"{number}.pch") for number, header in enumerate(shared)}
         list(pool.map(precompile, shared, shared.values(), precompiled.values()))
 

@@ -34,7 +34,7 @@ class RealVjepa : public Program {
     const double total = std::accumulate(expected.begin(), expected.end(), 0.0);
     const Json numbers = read_json_object(folder() / "something-something-v2-labels.json");
     EXPECT_EQ(outcomes["places"], Json::array({0}));
-    for (auto [name, probability] : top_probabilities(outcomes, 0)) {
+    for (const auto& [name, probability] : top_probabilities(outcomes, 0)) {
       std::string plain = name;
       std::erase_if(plain, [](char letter) { return letter == '[' || letter == ']'; });
       const double wanted = expected.at(std::stoul(to_plain_text(numbers.at(plain)))) / total;

@@ -108,8 +108,7 @@ NetworkDefinition build_dinov2(nn::WeightReader& reader) {
 }
 
 HeadDefinition build_dinov2_head(nn::WeightReader& reader, NetworkDefinition& network) {
-  HeadDefinition found =
-      take_linear_head(reader, network, "classifier", HeadInput::pooled_and_mean_token);
+  HeadDefinition found = take_linear_head(reader, network, "classifier", HeadInput::pooled_and_mean_token);
   return found.head ? found : take_linear_head(reader, network, "head");
 }
 
