@@ -34,11 +34,12 @@ at::Tensor linear_by_cpu_kernel(const PackedLayer& layer, const at::Tensor& x, c
   return task.gelu ? out : finished(out, {.activation = epilogue.activation});
 }
 
-// cuBLASLt applies GELU's tanh form. That is within 5e-4 of the exact one, which only 16 bits can afford.
+// cuBLASLt has only GELU's tanh form. In place of the exact one it moves a real network's features by several
+// times fp16's rounding, so only bf16 can afford it.
 bool gelu_fits_in_product(const at::Tensor& x, const Epilogue& epilogue) {
   if (x.is_cpu() || epilogue.residual.defined()) return false;
   return epilogue.activation == Activation::gelu_tanh ||
-         (epilogue.activation == Activation::gelu && x.element_size() == 2);
+         (epilogue.activation == Activation::gelu && x.scalar_type() == at::kBFloat16);
 }
 
 at::Tensor packed_linear(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {

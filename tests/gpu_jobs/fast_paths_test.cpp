@@ -13,20 +13,22 @@ class FastPathJobs : public Device<Program> {
     for (int i = 0; i < 7; ++i)
       list += fmt::format("{},{},{},{}\n", i, fixture("frames").string(), i % 2, i / 30.0);
     this->here.write("clips.csv", list);
-    this->here.write("job.toml", fmt::format(R"([datasets.clips]
+    const std::string vjepa = fmt::format("weights = '{}'\nresize = 56\ncrop = 56\nbatch_size = 1",
+                                          fixture("classifiers/vjepa2").string());
+    this->here.write("job.toml",
+                     fmt::format(R"([datasets.clips]
 format = "csv"
 annotations = "clips.csv"
 [models.vjepa]
-weights = '{}'
-resize = 56
-crop = 56
-batch_size = 1
-{}
+{0}
+{1}
+[models.vjepa_bf16]
+{0}
+precision = "bf16"
 [evaluations.own]
 task = "classify"
 )",
-                                             fixture("classifiers/vjepa2").string(),
-                                             fixture_model("resnet", "models/r2plus1d", "batch_size = 1")));
+                                 vjepa, fixture_model("resnet", "models/r2plus1d", "batch_size = 1")));
   }
 
   void expect_probabilities_of(const std::string& name, const std::string& reference) const {
@@ -35,11 +37,12 @@ task = "classify"
       return read_json_object(this->here / run / to_plain_text(rows[row]["outcomes"]))["top_probabilities"]
           .flatten();
     };
-    for (const int row : {0, 1}) {
+    // The last model is in bf16, which alone has GELU inside its products.
+    for (const auto& [row, bound] : {std::pair{0, 0.005}, {1, 0.005}, {2, 0.02}}) {
       const Json expected = top(reference, row);
       const Json found = top(name, row);
       for (const auto& [place, value] : expected.items())
-        EXPECT_NEAR(found.at(place).template get<double>(), value.template get<double>(), 0.005) << name;
+        EXPECT_NEAR(found.at(place).template get<double>(), value.template get<double>(), bound) << name;
     }
   }
 };
@@ -59,10 +62,10 @@ TEST_F(GpuFastPaths, AllPassTheirSelfChecks) {
   if (!gpus_are_simulated()) return;
 
   const Json operators = simulator_report(here)["operators"];
-  // Seven clips: two models, and two blocks in the encoder. The rest are timed, so either side may win.
-  for (const auto& [name, least] : {std::pair{"reelmark::bytes_to_patches", 14},
-                                    {"reelmark::add_norm", 21},
-                                    {"reelmark::rotate_", 14},
+  // Seven clips, and two blocks in the encoder. The rest are timed, so either side may win.
+  for (const auto& [name, least] : {std::pair{"reelmark::bytes_to_patches", 21},
+                                    {"reelmark::add_norm", 42},
+                                    {"reelmark::rotate_", 28},
                                     {"aten::_addmm_activation", 14},
                                     {"aten::cudnn_convolution_relu", 4},
                                     {"aten::cudnn_convolution_add_relu", 4},
