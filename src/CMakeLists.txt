@@ -32,7 +32,7 @@ reelmark_component(pipeline TORCH USES cluster models store)
 reelmark_component(tracks TORCH HOT . USES pipeline)
 reelmark_component(training TORCH USES cluster metrics nn store)
 reelmark_component(tasks TORCH HOT "episode_s|episodes|play|prototype|knn|retrieval|detections|matching"
-  USES asking augment datasets kernels metrics net scoring tracks training)
+  USES asking augment datasets kernels metrics net scoring tracks training LIBRARIES ICU::uc)
 reelmark_component(job TORCH USES net pipeline report tasks)
 target_compile_definitions(reelmark_job PRIVATE REELMARK_VERSION="${PROJECT_VERSION}")
 

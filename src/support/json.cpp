@@ -14,16 +14,20 @@ std::string to_plain_text(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_text(value);
 }
 
-Json read_json_object(const fs::path& file) {
+Json read_json_value(const fs::path& file) {
   try {
     const std::string text = read_text(file);
     require_shallow(text, file.string());
-    Json value = Json::parse(text);
-    if (!value.is_object()) fail<InputError>("{}: expected a JSON object", file.string());
-    return value;
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     fail<InputError>("{}: {}", file.string(), error.what());
   }
+}
+
+Json read_json_object(const fs::path& file) {
+  Json value = read_json_value(file);
+  if (!value.is_object()) fail<InputError>("{}: expected a JSON object", file.string());
+  return value;
 }
 
 }  // namespace reelmark

@@ -1,15 +1,22 @@
 #include "class_matching.hpp"
 
+#include <unicode/errorcode.h>
+#include <unicode/normalizer2.h>
+
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/support/limits.hpp"
 
 namespace reelmark {
 namespace {
 
-// What "Moving [something] up", "moving_something_up" and "MovingSomethingUp" share.
+// What "Moving [something] up", "moving_something_up" and "MovingSomethingUp" share. Unicode's caseless form
+// also joins the accents that macOS splits off, and makes a no-break space a plain one.
 std::string comparable_name(const std::string& name) {
-  std::string plain = lower_case(name);
+  icu::ErrorCode status;
+  const icu::Normalizer2* caseless = icu::Normalizer2::getNFKCCasefoldInstance(status);
+  if (status.isFailure()) fail<std::runtime_error>("ICU cannot compare names: {}", status.errorName());
+  std::string plain;
+  caseless->normalize(icu::UnicodeString::fromUTF8(name), status).toUTF8String(plain);
   std::erase_if(
       plain, [](char letter) { return std::string_view("[](){} _").find(letter) != std::string_view::npos; });
   return plain;
@@ -44,16 +51,15 @@ Names numbered_names(const Json& object, const fs::path& file) {
 }  // namespace
 
 Names read_class_names(const fs::path& file) {
-  const std::string text = read_text(file);
   Names names;
   if (lower_case(file.extension().string()) != ".json") {
+    const std::string text = read_text(file);
     for (const std::string_view line : lines_of(text)) {
       if (!trimmed(line).empty()) names.push_back(trimmed(line));
     }
     return names;
   }
-  require_shallow(text, file.string());
-  const Json json = Json::parse(text, nullptr, false);
+  const Json json = read_json_value(file);
   if (json.is_object()) return numbered_names(json, file);
   if (!json.is_array()) fail<InputError>("{}: expected a JSON list or object of class names", file.string());
   std::ranges::transform(json, std::back_inserter(names), to_plain_text);

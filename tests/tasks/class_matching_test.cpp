@@ -23,6 +23,14 @@ TEST(ClassMatching, IgnoresCaseAndBracketsButNeverGuessesBetweenTwo) {
   EXPECT_EQ(match.unmatched, (Names{"CRANE", "Moving"}));
 }
 
+TEST(ClassMatching, IgnoresHowUnicodeSpellsAName) {
+  const Names names = {"caf\u00e9 door", "\u0431\u0435\u0433", "sit down"};
+  const ClassMatch match =
+      matched({"Cafe\u0301 door", "\u0411\u0415\u0413", "sit\u00a0down", "cafe door"}, names, 3);
+  EXPECT_EQ(match.outputs, (Outputs{{0, 0}, {1, 1}, {2, 2}}));
+  EXPECT_EQ(match.unmatched, Names{"cafe door"});
+}
+
 TEST(ClassMatching, TakesNumbersAsOutputsUnlessTheyAreTheNames) {
   const ClassMatch numbers = matched({"2", "0", "3", "-2"}, {"a", "b", "c"}, 3);
   EXPECT_EQ(numbers.outputs, (Outputs{{0, 2}, {1, 0}}));
@@ -46,10 +54,13 @@ TEST(ClassMatching, ReadsNamesAsTheyAreUsuallySaved) {
   for (const char* json :
        {R"(["b c", "a"])", R"({"a": 1, "b c": 0})", R"({"a": "1", "b c": "0"})", R"({"1": "a", "0": "b c"})"})
     EXPECT_EQ(read_class_names(here.write("a.json", json)), expected) << json;
-  for (const char* json : {R"({"a": 1, "b": 2})", R"({"a": 0, "b": 0})", "[", "3"}) {
+  for (const char* json : {R"({"a": 1, "b": 2})", R"({"a": 0, "b": 0})", "3"}) {
     EXPECT_TRUE(mentions(message_of<InputError>([&] { read_class_names(here.write("a.json", json)); }),
                          {"a.json", "expected"}));
   }
+  const fs::path trailing_comma = here.write("a.json", "[\"a\",\n]");
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { read_class_names(trailing_comma); }),
+                       {"a.json", "line 2", "']'"}));
 }
 
 }  // namespace
