@@ -61,8 +61,7 @@ std::shared_ptr<const TensorSum> try_nccl(const Group& group, int gpu) {
     if (group.is_root()) {
       warn_from_any_rank(
           fmt::format("NCCL cannot start, so {} ranks sum their gradients by MPI, which is slower: {}. Under "
-                      "Slurm, ask for "
-                      "--gpus-per-node and not --gpus-per-task; NCCL_DEBUG=WARN tells more",
+                      "Slurm, ask for --gpus-per-node and not --gpus-per-task; NCCL_DEBUG=WARN tells more",
                       group.size(), error.what()));
     }
     return nullptr;

@@ -128,8 +128,7 @@ class Evaluator {
     if (gpus < 2 || std::ranges::none_of(due_, trains)) return;
     spdlog::warn(
         "training uses only one of this rank's {} GPUs; to use them all, start one rank for each GPU, as "
-        "with "
-        "mpirun -n {} --bind-to none",
+        "with mpirun -n {} --bind-to none",
         gpus, gpus * cluster_.world.size());
   }
 

@@ -89,10 +89,9 @@ std::string LayerReader::layer_scale(const Alias& block, const std::string& name
 
 nn::Mlp LayerReader::mlp(const Alias& block, const BlockKeys& names, const BlockKeys& keys,
                          const BlockSizes& sizes) {
-  const std::int64_t activations = sizes.hidden / (sizes.activation == nn::Activation::swiglu ? 2 : 1);
   return {.norm = norm(within(block, names.mlp_norm, keys.mlp_norm), sizes.width, sizes.epsilon),
           .expand = linear(within(block, names.expand, keys.expand), sizes.hidden, sizes.width),
-          .contract = linear(within(block, names.contract, keys.contract), sizes.width, activations,
+          .contract = linear(within(block, names.contract, keys.contract), sizes.width, sizes.activated(),
                              layer_scale(block, names.mlp_scale, keys.mlp_scale, sizes.width)),
           .activation = sizes.activation};
 }

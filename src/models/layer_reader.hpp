@@ -29,6 +29,9 @@ struct BlockSizes {
   std::int64_t heads = 1;
   double epsilon = 0;
   nn::Activation activation = nn::Activation::gelu;
+
+  // The inputs of the MLP's second layer.
+  std::int64_t activated() const { return hidden / (activation == nn::Activation::swiglu ? 2 : 1); }
 };
 
 // A weight's name in the network, and its key in the checkpoint.

@@ -1,7 +1,8 @@
 #include "positions.hpp"
 
 #include <ATen/ATen.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include "reelmark/nn/context.hpp"
 
 namespace reelmark {
 namespace {
@@ -100,8 +101,7 @@ at::Tensor TableCache::get(TokenGrid grid, c10::Device device,
   at::Tensor& table = tables_[{grid.time, grid.rows, grid.columns, device.is_cpu() ? -1 : device.index()}];
   if (table.defined()) return table;
   const at::Tensor made = make(grid).to(device, at::kFloat).contiguous();
-  // Other threads will read it on streams of their own, which do not wait for this one.
-  if (!device.is_cpu()) c10::impl::VirtualGuardImpl(device.type()).getStream(device).synchronize();
+  nn::synchronise(device);  // Other threads will read it on streams of their own.
   return table = made;
 }
 

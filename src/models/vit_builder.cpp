@@ -41,6 +41,10 @@ void VitBuilder::read_heads(const Names& activations) {
   config.choice_or("hidden_act", activations.front(), activations);
 }
 
+void VitBuilder::read_qkv_bias() {
+  if (!reader_->flag("qkv_bias", true)) names.block.qkv_biases = keys.block.qkv_biases = Names();
+}
+
 void VitBuilder::add_patches(const at::Tensor& kernel, bool has_bias) {
   // VideoMAE leaves this convolution as PyTorch starts it.
   const double fan_in = static_cast<double>(kernel.numel()) / static_cast<double>(sizes.width);
@@ -71,9 +75,8 @@ void VitBuilder::take_blocks() {
 }
 
 NetworkDefinition VitBuilder::finish(const View& view, Json saved_config) {
-  const std::int64_t activations = sizes.hidden / (sizes.activation == nn::Activation::swiglu ? 2 : 1);
   vit.width = sizes.width;
-  vit.token_weights = depth * sizes.width * (4 * sizes.width + sizes.hidden + activations);
+  vit.token_weights = depth * sizes.width * (4 * sizes.width + sizes.hidden + sizes.activated());
   if (vit.pooling == Vit::Pooling::first_token) network_.weights.keep(vit.blocks.back().attention.qkv);
   network_.view = view;
   network_.smallest_crop = static_cast<int>(vit.patch);

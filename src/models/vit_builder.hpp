@@ -35,6 +35,8 @@ class VitBuilder {
   void read_sizes(std::int64_t tubelet, double epsilon);
   // The config's number of heads, or the published networks' for this width.
   void read_heads(const Names& activations = {"gelu"});
+  // Leaves the query, key and value biases out if the config says that there are none.
+  void read_qkv_bias();
 
   // `kernel` is [width, 3, tubelet, patch, patch], or lacks the time axis.
   void add_patches(const at::Tensor& kernel, bool has_bias);

@@ -1,6 +1,7 @@
 #include "reelmark/nn/context.hpp"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "reelmark/support/random.hpp"
 
@@ -21,6 +22,10 @@ const PackedLayer* Params::packed(const std::string& name) const {
 NamedTensors moved_to(NamedTensors tensors, c10::Device device) {
   for (auto& [name, tensor] : tensors) tensor = tensor.to(device);
   return tensors;
+}
+
+void synchronise(c10::Device device) {
+  if (!device.is_cpu()) c10::impl::VirtualGuardImpl(device.type()).getStream(device).synchronize();
 }
 
 at::Generator generator_for(std::uint64_t seed, std::string_view purpose, std::uint64_t index) {

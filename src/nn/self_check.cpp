@@ -1,7 +1,6 @@
 #include "self_check.hpp"
 
 #include <ATen/ATen.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
 #include <spdlog/spdlog.h>
 
 #include <bit>
@@ -9,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "reelmark/nn/context.hpp"
 #include "reelmark/support/gpu_fault.hpp"
 #include "reelmark/support/progress.hpp"
 #include "reelmark/support/threads.hpp"
@@ -59,13 +59,12 @@ bool matches(const at::Tensor& found, const at::Tensor& expected, double toleran
 }
 
 double best_seconds(Computation run, c10::Device device) {
-  const c10::Stream stream = c10::impl::VirtualGuardImpl(device.type()).getStream(device);
   double best = INFINITY;
   for (int round = 0; round < 3; ++round) {
-    stream.synchronize();
+    synchronise(device);
     const Stopwatch clock;
     run();
-    stream.synchronize();
+    synchronise(device);
     best = std::min(best, clock.seconds());
   }
   return best;

@@ -1,7 +1,6 @@
 #include "reelmark/nn/weight_list.hpp"
 
 #include <ATen/ATen.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include <ranges>
 
@@ -127,9 +126,7 @@ Context WeightList::freeze(const at::TensorOptions& options) && {
     others[weight.name] = placed(value_of(weight), options.dtype(stream_type(type)));
     let_go(weight);
   }
-  // Workers compute on streams of their own, which do not wait for this one.
-  if (const c10::Device device = options.device(); !device.is_cpu())
-    c10::impl::VirtualGuardImpl(device.type()).getStream(device).synchronize();
+  synchronise(options.device());  // Workers compute on streams of their own.
   return {.params = Params(std::move(others), std::move(layers)), .type = type};
 }
 

@@ -24,7 +24,7 @@ at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
   const bool per_frame = network_.model->family() == Model::Family::image_transformer;
   const at::Tensor items = per_frame ? clips.flatten(0, 1).unsqueeze(1) : clips;
   // Our CPU kernels use one thread, so there the items are dealt out, a few to a core's cache.
-  const std::int64_t pixel_bytes = device_.is_cpu() ? 256 << 10 : 48 << 20;
+  const auto pixel_bytes = static_cast<std::int64_t>(batch_pixel_bytes(!device_.is_cpu()));
   std::vector<at::Tensor> parts = items.split(std::max<std::int64_t>(1, pixel_bytes / items[0].numel()));
   {
     const std::size_t threads = device_.is_cpu() ? at::get_num_threads() : 1;

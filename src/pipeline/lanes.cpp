@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "reelmark/pipeline/memory.hpp"
+
 namespace reelmark {
 namespace {
 
 std::size_t batch_size(const Extractor& extractor, bool on_gpu) {
   if (extractor.network->batch_size > 0) return extractor.network->batch_size;
-  // A GPU needs large batches to be busy, and a core wants its activations in its cache.
-  const std::size_t pixel_bytes = on_gpu ? std::size_t{48} << 20 : std::size_t{256} << 10;
-  return std::clamp<std::size_t>(pixel_bytes / extractor.view.input_bytes(), 1, 256);
+  return std::clamp<std::size_t>(batch_pixel_bytes(on_gpu) / extractor.view.input_bytes(), 1, 256);
 }
 
 std::vector<Lane> grouped_by_view(std::span<const Extractor> extractors,

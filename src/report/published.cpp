@@ -73,8 +73,7 @@ const std::vector<PublishedTable>& vjepa2_tables() {
        .columns = {{.title = "SSv2", .benchmark = "ssv2"}},
        .rows = {{"vjepa2-vitl-fpc16-256-ssv2", "[1]", "72.39"}},
        .notes = {"[1] aselimc/jepa.cpp, tests/results/accuracy-ssv2.json: a third party's run, with one "
-                 "centre crop "
-                 "of 16 frames on the 24,777 validation videos. Its top-5 is 94.11."}}};
+                 "centre crop of 16 frames on the 24,777 validation videos. Its top-5 is 94.11."}}};
   return tables;
 }
 

@@ -14,7 +14,7 @@ namespace {
 std::string comparable_name(const std::string& name) {
   icu::ErrorCode status;
   const icu::Normalizer2* caseless = icu::Normalizer2::getNFKCCasefoldInstance(status);
-  if (status.isFailure()) fail<std::runtime_error>("ICU cannot compare names: {}", status.errorName());
+  if (status.isFailure()) fail("ICU cannot compare names: {}", status.errorName());
   std::string plain;
   caseless->normalize(icu::UnicodeString::fromUTF8(name), status).toUTF8String(plain);
   std::erase_if(

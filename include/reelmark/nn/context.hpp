@@ -62,6 +62,9 @@ inline at::ScalarType stream_type(at::ScalarType type) { return type == at::kDou
 
 NamedTensors moved_to(NamedTensors tensors, c10::Device device);
 
+// Waits for what this thread has queued on a GPU. Other threads' streams do not wait for it.
+void synchronise(c10::Device device);
+
 // PyTorch's generator, seeded from one of our streams.
 at::Generator generator_for(std::uint64_t seed, std::string_view purpose, std::uint64_t index = 0);
 

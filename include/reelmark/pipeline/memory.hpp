@@ -8,6 +8,10 @@
 // What happens when a device runs out of memory: a batch shrinks, and where none can, the error names a key.
 namespace reelmark {
 
+// The pixels in a batch before it shrinks. A GPU needs large batches to be busy, and a core wants its
+// activations in its cache.
+constexpr std::size_t batch_pixel_bytes(bool on_gpu) { return on_gpu ? 48 << 20 : 256 << 10; }
+
 // Calls run(first, size) on the parts of `count` items, at most `limit` at a time. Where memory runs out,
 // it halves `limit`, calls `recover` and tries again. If one item does not fit, that error is thrown.
 void run_in_parts(std::size_t count, std::size_t& limit,

@@ -75,8 +75,8 @@ struct Scores {
 // What a task wants beyond one feature for each video.
 struct Needs {
   bool steps = false;
-  bool classifier =
-      false;  // With this its features are the probabilities of the checkpoint's own classifier.
+  // With this its features are the probabilities of the checkpoint's own classifier.
+  bool classifier = false;
   std::shared_ptr<const Tracking> tracking;  // With this it gets videos and their tracks, and no features.
   bool point_tokens = false;                 // Whether it will want the tokens of every tracked point.
   bool pixels = false;                       // With this it gets the network and the videos, and no features.
@@ -153,8 +153,8 @@ struct TaskKind {
   Names lists;    // The keys whose lists are not sweeps.
   Names formats;  // Those of the datasets that it takes. If empty, all that give videos labels.
   Audit audit = Audit::impossible;
-  std::string
-      memory_advice;  // Which key to change if a GPU runs out of memory, and a smaller batch cannot help.
+  // Which key to change if a GPU runs out of memory, and a smaller batch cannot help.
+  std::string memory_advice;
 };
 
 const std::vector<TaskKind>& task_kinds();

@@ -37,8 +37,8 @@ struct Checkpoint {
   std::vector<std::filesystem::path> files;  // Those that hold the tensors.
   NamedTensors tensors;          // Unread views of the files, which may be unaligned: see stored_tensors.hpp.
   Json config = Json::object();  // config.json, if there is one beside the weights.
-  Json preprocessor =
-      Json::object();  // video_preprocessor_config.json or preprocessor_config.json, likewise.
+  // video_preprocessor_config.json or preprocessor_config.json, likewise.
+  Json preprocessor = Json::object();
   std::filesystem::path preprocessor_file;
   std::map<std::string, std::string> texts;
 };

@@ -86,8 +86,7 @@ NetworkDefinition build_dinov2(nn::WeightReader& reader) {
   builder.sizes.epsilon = reader.number("layer_norm_eps", 1e-6);
   read_dino_mlp(reader, names, keys, builder);
   builder.read_heads();
-  if (!reader.flag("qkv_bias", true))
-    builder.names.block.qkv_biases = builder.keys.block.qkv_biases = Names();
+  builder.read_qkv_bias();
   const double offset = reader.optional_number("interpolate_offset", by_authors ? 0.1 : 0);
 
   LayerReader& layers = builder.layers();

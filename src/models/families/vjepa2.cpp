@@ -69,8 +69,7 @@ NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
   const std::int64_t head_width = builder.sizes.width / builder.sizes.heads;
   if (head_width % 2 != 0)
     reader.config().reject("the rotary code needs heads with an even number of channels");
-  if (!reader.flag("qkv_bias", true))
-    builder.names.block.qkv_biases = builder.keys.block.qkv_biases = Names();
+  builder.read_qkv_bias();
   builder.take_blocks();
 
   Vit& vit = builder.vit;
@@ -84,8 +83,7 @@ NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
   if (reader.prefix().find("target_encoder.") != std::string::npos) {
     reader.assume(
         "the target encoder, as the authors' probes do (torch.hub and transformers take the one under "
-        "'encoder.', "
-        "which prefix chooses)");
+        "'encoder.', which prefix chooses)");
   }
   return builder.finish(vjepa_view(reader));
 }
