@@ -15,10 +15,13 @@ reelmark=$scripts/../build/reelmark
 arguments=()
 out=
 job=
+cache=${REELMARK_CACHE:-.reelmark-cache}
 while [ $# -gt 0 ]; do
   case $1 in
     --out) out=${2:?--out needs a folder} && shift ;;
     --out=*) out=${1#--out=} ;;
+    --cache) cache=${2:?--cache needs a folder} && arguments+=("$1" "$2") && shift ;;
+    --cache=*) cache=${1#--cache=} && arguments+=("$1") ;;
     --*=*) arguments+=("$1") ;;
     --*) arguments+=("$1" "${2:?$1 needs a value}") && shift ;;
     *) arguments+=("$1") && job=$(basename "$1") ;;
@@ -29,10 +32,11 @@ out=${out:-runs/${job%.*}}
 
 # Usage: evaluate OUT [ARGUMENT...]. Returns the program's exit code, or requeues the job and exits.
 evaluate() {
-  local folder=$1 code=0 warned='' ranks='' crashes
+  local folder=$1 code=0 warned='' ranks='' crashes progress
   shift
   # Slurm warns only this shell. SIGTERM would make mpirun kill the ranks before they have saved.
-  trap 'warned=yes; kill -USR1 "$ranks" 2>/dev/null || true' USR1 TERM
+  trap 'warned=time_limit; kill -USR1 "$ranks" 2>/dev/null || true' USR1
+  trap 'warned=${warned:-preemption}; kill -USR1 "$ranks" 2>/dev/null || true' TERM
   "${launcher[@]}" "$reelmark" run "${arguments[@]}" --out "$folder" "$@" &
   ranks=$!
   while kill -0 "$ranks" 2>/dev/null; do wait "$ranks" || true; done # A signal ends a wait early.
@@ -40,15 +44,33 @@ evaluate() {
   trap - USR1 TERM
 
   crashes=$folder/.crashes-$SLURM_JOB_ID
-  if [ "$code" = 75 ] || { [ "$code" != 0 ] && [ -n "$warned" ]; }; then
+  progress=$folder/.progress-$SLURM_JOB_ID
+  if [ "$code" != 0 ] && [ "$warned" = time_limit ] && ! has_progressed "$progress"; then
+    echo "Job $SLURM_JOB_ID has saved nothing since it last reached its time limit, so it ends; give it more --time" >&2
+    code=1
+  elif [ "$code" = 75 ] || { [ "$code" != 0 ] && [ -n "$warned" ]; }; then
     requeue
   elif [ "$code" != 0 ] && [ "$code" != 2 ] && grep -Eqs '"state": "(running|gpu_fault)"' "$folder/status.json"; then
     # A GPU fault counts as a crash, so that a job that always meets one comes to an end.
     echo >>"$crashes"
     [ "$(wc -l <"$crashes")" -gt "$most_crashes" ] || requeue
   fi
-  rm -f "$crashes"
+  rm -f "$crashes" "$progress"
   return "$code"
+}
+
+# Usage: has_progressed FILE. Whether the cache has changed since the last call, which FILE remembers.
+has_progressed() {
+  local now before
+  # Saved work is a new file, except for a training's state. That is rewritten, and its header has the step.
+  now=$({
+    find -H "$cache" -type f ! -name '.*' ! -path '*/running/*' || true
+    find -H "$cache/trained" -name state.safetensors -exec head -qc 1M {} + | cksum || true
+  } 2>/dev/null | sort | cksum)
+  before=$(cat "$1" 2>/dev/null || true)
+  mkdir -p "$(dirname "$1")"
+  echo "$now" >"$1"
+  [ "$now" != "$before" ]
 }
 
 requeue() {

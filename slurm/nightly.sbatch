@@ -20,8 +20,6 @@ evaluate "$out" || code=$?
 # Rows that failed are reported, but a run that wrote no results leaves nothing new to judge.
 [ "$out/results.json" -nt "$began" ] || exit "$((code > 0 ? code : 1))"
 
-# The dated copies keep the rows of checkpoints that have since been deleted.
-cp "$out/results.json" "$out/results-$(date +%F).json"
 "$reelmark" report "$out" --out "$out"
 "$reelmark" compare "$out" "${gate[@]}" --may-be-first --fail-on-regression | tee "$out/gate.txt"
 exit "$code"

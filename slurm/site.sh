@@ -7,8 +7,10 @@ warning_seconds=300        # Before the time limit. It must cover one training s
 launcher=(srun --mpi=pmix --kill-on-bad-exit) # Or (mpirun --bind-to none).
 most_crashes=3             # A job whose ranks die or get stuck, or whose GPU fails, is requeued so often.
 gate=(--base-model best --new-model latest --min-drop 0.5%)
-# For served.sbatch, which adds the model and --port. For llama.cpp: (llama-server --host 0.0.0.0 -hf).
-server=(vllm serve --host 0.0.0.0 --tensor-parallel-size 4 --limit-mm-per-prompt '{"image": 512}')
+# For served.sbatch, which adds the model, --host and --port. For llama.cpp: (llama-server -hf).
+server=(vllm serve --tensor-parallel-size 4 --limit-mm-per-prompt '{"image": 512}')
+server_seconds=1800        # The longest that the server may take to load its model.
+# server_host=$(hostname)-ib # Where it listens. By default loopback, or the first node's address if the job has several.
 
 # The program. By default that of this checkout or installation.
 # reelmark=/opt/reelmark/bin/reelmark

@@ -11,6 +11,14 @@
 # shellcheck source=slurm/common.sh
 . "$REELMARK_SLURM/common.sh"
 
-first=${SLURM_ARRAY_TASK_MIN:?this script is for a job array}
-part=$((SLURM_ARRAY_TASK_ID - first + 1))
-evaluate "$out/parts/$part" --part "$part/$((SLURM_ARRAY_TASK_MAX - first + 1))"
+parts=${SLURM_ARRAY_TASK_COUNT:?this script is for a job array}
+span=$((SLURM_ARRAY_TASK_MAX - SLURM_ARRAY_TASK_MIN))
+step=$((parts > 1 ? span / (parts - 1) : 1))
+offset=$((SLURM_ARRAY_TASK_ID - SLURM_ARRAY_TASK_MIN))
+# Slurm does not tell a task the other indices, so only even steps show which part is its own.
+if ((step * (parts - 1) != span || offset % step != 0)); then
+  echo "The array's indices are not evenly spaced; use --array=1-$parts" >&2
+  exit 2
+fi
+part=$((offset / step + 1))
+evaluate "$out/parts/$part" --part "$part/$parts"

@@ -1,6 +1,6 @@
 #include "dispatch.hpp"
 #include <condition_variable>
-#include "connection.hpp"
+#include <map>
 #include "reelmark/cluster/work_queue.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
@@ -33,8 +33,9 @@ std::vector<Batch> batches_of(Requests requests) {
 // Decoding threads prepare a batch at a time, and each endpoint's threads send one request each.
 class Dispatcher {
  public:
-  Dispatcher(Requests requests, const fs::path& cache, const Cluster& cluster)
+  Dispatcher(Requests requests, const ReplyKeeper& keeper, const Cluster& cluster)
       : requests_(requests),
+        keeper_(keeper),
         batches_(batches_of(requests)),
         queue_(cluster.world, batches_.size(), 1),
         decoders_(cluster.placement.threads) {
@@ -46,7 +47,7 @@ class Dispatcher {
       const Endpoint* endpoint = request->endpoint;
       if (rank >= ranks || routes_.contains(endpoint)) continue;
       Route& route = routes_[endpoint];
-      route.connection.emplace(*endpoint, cache, std::bind_front(&Dispatcher::gives_up, this));
+      route.connection.emplace(*endpoint, keeper_, std::bind_front(&Dispatcher::gives_up, this));
       senders_ += route.senders = (endpoint->concurrency + ranks - 1 - rank) / ranks;
     }
     if (cluster.world.is_root()) progress_.emplace("asking", "requests", requests.size());
@@ -116,7 +117,8 @@ class Dispatcher {
 
   void prepare_batch(Batch batch) {
     std::erase_if(batch, [&](std::size_t request) {
-      const std::string outage = routes_.at(requests_[request]->endpoint).connection->outage();
+      const std::string outage =
+          routes_.at(requests_[request]->endpoint).connection->outage(*requests_[request]);
       if (!outage.empty()) finish(request, {.failure = outage});
       return !outage.empty();
     });
@@ -207,6 +209,7 @@ class Dispatcher {
   }
 
   Requests requests_;
+  const ReplyKeeper& keeper_;
   std::vector<Batch> batches_;
   WorkQueue queue_;
   std::size_t senders_ = 0;
@@ -227,8 +230,8 @@ class Dispatcher {
 
 }  // namespace
 
-Dispatched dispatch(Requests requests, const fs::path& cache, const Cluster& cluster) {
-  return Dispatcher(requests, cache, cluster).run();
+Dispatched dispatch(Requests requests, const ReplyKeeper& keeper, const Cluster& cluster) {
+  return Dispatcher(requests, keeper, cluster).run();
 }
 
 }  // namespace reelmark

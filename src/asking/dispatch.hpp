@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/asking/request.hpp"
+#include "connection.hpp"
 #include "reelmark/cluster/placement.hpp"
 
 namespace reelmark {
@@ -10,8 +10,8 @@ struct Dispatched {
   std::size_t videos_decoded = 0;
 };
 
-// Collective. Sends this rank's share of the requests, and saves the replies under `cache` as they come.
-Dispatched dispatch(std::span<const Request* const> requests, const std::filesystem::path& cache,
+// Collective. Sends this rank's share of the requests, and hands the keeper the replies as they come.
+Dispatched dispatch(std::span<const Request* const> requests, const ReplyKeeper& keeper,
                     const Cluster& cluster);
 
 }  // namespace reelmark

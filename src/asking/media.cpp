@@ -26,15 +26,14 @@ PreparedVideo prepare(std::span<const Showing* const> showings) {
   for (const Showing* showing : showings) distinct.emplace(showing->digest(), showing);
   std::map<std::size_t, std::map<int, Media::Part>> pictures;  // By frame and short side.
   std::map<int, JpegEncoder> encoders;
-  FrameReader::Survey length;
+  FrameTimes length;
   PreparedVideo prepared;
-  const auto choose = [&](FrameReader::Survey survey) {
+  const auto choose = [&](const FrameTimes& survey) {
     length = survey;
     pictures.clear();
     prepared.bytes = 0;
     for (const auto& [digest, showing] : distinct) {
-      for (const std::size_t frame : showing->frames.frames(survey.frames, survey.fps))
-        pictures[frame][showing->short_side];
+      for (const std::size_t frame : showing->frames.frames(survey)) pictures[frame][showing->short_side];
     }
     std::vector<std::size_t> wanted;
     for (const auto& [frame, sizes] : pictures) wanted.push_back(frame);
@@ -52,12 +51,12 @@ PreparedVideo prepare(std::span<const Showing* const> showings) {
 
   for (const auto& [digest, showing] : distinct) {
     Media& media = prepared.media[digest];
-    for (const std::size_t frame : showing->frames.frames(length.frames, length.fps))
+    for (const std::size_t frame : showing->frames.frames(length))
       media.pictures.push_back(pictures.at(frame).at(showing->short_side));
     if (!showing->with_sound) continue;
     const auto& cut = showing->frames.cut_at;
     try {
-      media.sound = sound_part(first.source, cut ? static_cast<double>(*cut) / length.fps : longest_sound);
+      media.sound = sound_part(first.source, cut ? length.start_of(*cut) : longest_sound);
       prepared.bytes += media.sound->size();
     } catch (const VideoError& error) {
       media.fault = error.what();
@@ -68,9 +67,7 @@ PreparedVideo prepare(std::span<const Showing* const> showings) {
 
 Body::Body(const Request& request, std::span<const Media> media) {
   const auto add = [&](std::string text) { pieces_.emplace_back(texts_.emplace_back(std::move(text))); };
-  std::string parameters = to_text(request.endpoint->parameters(request.max_tokens));
-  parameters.back() = ',';
-  add(parameters + R"("messages":[)");
+  add("[");
   for (std::size_t i = 0; i < media.size(); ++i) {
     const Message& message = request.messages[i];
     const std::string count =
@@ -87,7 +84,7 @@ Body::Body(const Request& request, std::span<const Media> media) {
     if (media[i].sound) pieces_.emplace_back(*media[i].sound);
     add(R"({"type":"text","text":)" + text + "}]}");
   }
-  add("]}");
+  add("]");
 }
 
 }  // namespace reelmark

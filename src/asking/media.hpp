@@ -23,7 +23,7 @@ struct PreparedVideo {
 // For showings of one video, which is decoded once. Throws VideoError.
 PreparedVideo prepare(std::span<const Showing* const> showings);
 
-// A request's JSON, in pieces that point into its media.
+// The JSON of a request's messages, in pieces that point into its media.
 class Body {
  public:
   // With one Media for each message.

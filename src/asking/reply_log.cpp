@@ -7,7 +7,7 @@
 namespace reelmark {
 namespace {
 
-constexpr int replies_format = 1;
+constexpr int replies_format = 2;
 
 std::string checksum(const Json& key, const Json& reply) {
   return digest_of(to_text(Json::array({key, reply}))).hex().substr(0, 16);

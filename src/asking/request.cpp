@@ -1,4 +1,6 @@
 #include "reelmark/asking/request.hpp"
+#include <fmt/format.h>
+#include "reelmark/scoring/answers.hpp"
 
 namespace reelmark {
 
@@ -16,13 +18,33 @@ Digest Request::key() const {
   return digest;
 }
 
+void open_unfinished_thoughts(const Request& request, Reply& reply) {
+  if (request.endpoint->reasoning && reply.is_cut_short && !reply.text.empty() && !marks_thoughts(reply.text))
+    reply.text.insert(0, "<think>");
+}
+
+std::string advice_on_unread(const Request& request, const Reply& reply) {
+  const char* remedy = "set the evaluation's reader = \"reasoning\" if that is an answer";
+  if (reply.is_void(request))
+    remedy = request.endpoint->reasoning
+                 ? "raise the model's max_tokens"
+                 : "set the model's reasoning = true if it thinks first, or raise its max_tokens";
+  return fmt::format("such as {:.100}{}; {}, or raise the model's max_unread to count them as wrong",
+                     to_text(reply.text), reply.is_cut_short ? ", which ran into max_tokens" : "", remedy);
+}
+
 void to_json(Json& json, const Reply& reply) {
   json = {{"text", reply.text},
           {"frames", reply.frames},
           {"halvings", reply.halvings},
           {"prompt_tokens", reply.prompt_tokens},
           {"completion_tokens", reply.completion_tokens},
-          {"is_cut_short", reply.is_cut_short}};
+          {"is_cut_short", reply.is_cut_short},
+          {"is_filtered", reply.is_filtered},
+          {"revision", reply.origin.revision},
+          {"addresses", reply.origin.addresses},
+          {"weights", reply.origin.weights},
+          {"model", reply.origin.model}};
   if (reply.failed()) json.update({{"failure", reply.failure}, {"is_videos_fault", reply.is_videos_fault}});
 }
 
@@ -34,7 +56,12 @@ void from_json(const Json& json, Reply& reply) {
            .halvings = json.at("halvings"),
            .prompt_tokens = json.at("prompt_tokens"),
            .completion_tokens = json.at("completion_tokens"),
-           .is_cut_short = json.at("is_cut_short")};
+           .is_cut_short = json.at("is_cut_short"),
+           .is_filtered = json.value("is_filtered", false),
+           .origin = {.revision = json.value("revision", ""),
+                      .addresses = json.value("addresses", Names()),
+                      .weights = json.value("weights", ""),
+                      .model = json.value("model", "")}};
 }
 
 }  // namespace reelmark

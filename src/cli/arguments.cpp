@@ -64,9 +64,15 @@ RunSummary reading_results(const std::function<RunSummary()>& action) {
   }
 }
 
-RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
-                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
-                        const po::options_description& own) {
+namespace {
+
+struct JobArguments {
+  RunOptions run;
+  std::optional<std::string> help;
+};
+
+JobArguments parse_job_arguments(const Names& arguments, const std::string& usage,
+                                 const po::options_description& own) {
   RunOptions run;
   std::string out;
   std::string cache = default_cache();
@@ -94,7 +100,7 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
       "For each rank. Default: its share of the cores");
   for (const auto& option : own.options()) options.add(option);
   const Arguments parsed(arguments, "job file", usage, options);
-  if (parsed.help()) return {.text = *parsed.help()};
+  if (parsed.help()) return {.help = parsed.help()};
 
   if (run.device != "auto" && run.device != "cpu" && run.device != "cuda") {
     fail<InputError>("--device {}: expected auto, cpu or cuda", run.device);
@@ -108,7 +114,26 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
   run.job = find_job(parsed.operand());
   run.out = out.empty() ? "runs" / run.job.stem() : std::filesystem::path(out);
   run.cache = cache;
-  return action(run, world);
+  return {.run = run};
+}
+
+}  // namespace
+
+double stuck_seconds_in(const Names& arguments) {
+  po::options_description switches;
+  switches.add_options()("json", "");
+  try {
+    return stuck_seconds_of(parse_job_arguments(arguments, "", switches).run);
+  } catch (const std::runtime_error&) {
+    return default_stuck_seconds;  // The command reports the mistake, once the ranks have met.
+  }
+}
+
+RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
+                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
+                        const po::options_description& own) {
+  const JobArguments parsed = parse_job_arguments(arguments, usage, own);
+  return parsed.help ? RunSummary{.text = *parsed.help} : action(parsed.run, world);
 }
 
 }  // namespace reelmark

@@ -10,8 +10,8 @@ namespace {
 constexpr const char* cache_usage = R"(Usage: reelmark cache list|verify|prune [options]
 
 list shows what the cache holds, the longest unused first. verify reads all of it against its
-checksums. prune removes entries by age or size. Jobs may use the cache meanwhile: they compute
-again what they lose.
+checksums. prune removes entries by age or size, but keeps served models' replies, which may have
+been paid for. Jobs may use the cache meanwhile: they compute again what they lose.
 
 Examples:
   reelmark cache verify --repair
@@ -56,6 +56,7 @@ RunSummary cache(const Names& arguments, const Group& world) {
       "prune: the longest unused, until the rest fits in this, such as 500G");
   add("grace", parsed_by("AGE", [&](const auto& text) { rules.grace = seconds_in("--grace", text); }),
       "prune: keep what has been used within this time. Default: 1h");
+  add("replies", po::bool_switch(&rules.takes_replies), "prune: remove served models' replies too");
   add("dry-run", po::bool_switch(&dry_run), "prune: only say what would go");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
   const Arguments parsed(arguments, "of list, verify and prune", cache_usage, options);
@@ -67,8 +68,8 @@ RunSummary cache(const Names& arguments, const Group& world) {
     fail<InputError>("cache {}: {}", action, suggestion(action, actions));
   const bool has_limit = rules.older_than || rules.most_bytes;
   if (action == "prune" && !has_limit) throw InputError("cache prune needs --older-than or --max-size");
-  if (action != "prune" && (has_limit || dry_run))
-    throw InputError("--older-than, --max-size and --dry-run are for cache prune");
+  if (action != "prune" && (has_limit || dry_run || rules.takes_replies))
+    throw InputError("--older-than, --max-size, --replies and --dry-run are for cache prune");
   if (action != "verify" && repair) throw InputError("--repair is for cache verify");
   if (!world.is_root()) return {};
 

@@ -50,6 +50,10 @@ double quantity(std::string_view flag, const std::string& text, const std::map<s
 // JSON that is not laid out as Reelmark writes it is the input's fault.
 RunSummary reading_results(const std::function<RunSummary()>& action);
 
+// The `stuck_seconds` of the job that a command's arguments name, or the default if they name none that can
+// be read.
+double stuck_seconds_in(const Names& arguments);
+
 // For the commands that take a job. `own` are the command's further options.
 RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
                         const std::function<RunSummary(const RunOptions&, const Group&)>& action,

@@ -1,5 +1,3 @@
-#include <spdlog/spdlog.h>
-
 #include "commands.hpp"
 #include "reelmark/report/texts.hpp"
 #include "reelmark/results/gate.hpp"
@@ -22,7 +20,7 @@ Examples:
   reelmark compare ours.h5 theirs.h5
 
 Exit codes: 0 done; 2 bad input, or nothing to pair. With --fail-on-regression: 3 a regression;
-1 none was found, but a row that was due has failed or cannot be paired.
+1 the new results are stale, or none was found but a row that was due has failed or cannot be paired.
 )";
 
 Json compare_paths(const Names& paths, const Gate& gate) {
@@ -32,12 +30,16 @@ Json compare_paths(const Names& paths, const Gate& gate) {
   if (files == 2) return compare_feature_files(paths[0], paths[1]);
   if (files == 1) throw InputError("a feature file can be compared only with another");
   const std::vector<StoredRun> base = read_runs(paths[0]);
-  return paths.size() == 1 ? compare_runs(base, base, gate) : compare_runs(base, read_runs(paths[1]), gate);
+  Json report =
+      paths.size() == 1 ? compare_runs(base, base, gate) : compare_runs(base, read_runs(paths[1]), gate);
+  report["stale"] = stale_runs(paths.back());
+  return report;
 }
 
 ExitCode verdict_of(const Json& report) {
   if (report["kind"] != "runs")
     throw InputError("--fail-on-regression is for runs: feature files have no scores");
+  if (!report["stale"].empty()) return ExitCode::failed;
   if (report["regression"] == true) return ExitCode::regression;
   return std::ranges::any_of(report["unpaired"], [](const Json& row) { return row["was_due"] == true; })
              ? ExitCode::failed
@@ -65,8 +67,10 @@ RunSummary compare(const Names& arguments, const Group& world) {
   if (parsed.help()) return {.text = *parsed.help()};
   gate.min_drop = quantity("--min-drop", min_drop, {{"", 1}, {"%", 0.01}}, "0.01 or 1%");
   if (gate.min_drop > 1) fail<InputError>("--min-drop {0}: is over 100 %; for points, write {0}%", min_drop);
+  // Taken as a fraction, half a point would let nearly every regression pass.
   if (gate.min_drop >= 0.2 && !min_drop.ends_with('%'))
-    spdlog::warn("--min-drop {0} is {1:g} points; {0}% would be {0}", min_drop, 100 * gate.min_drop);
+    fail<InputError>("--min-drop {0}: write {0}% for {0} points, or {1:g}% for {1:g}", min_drop,
+                     100 * gate.min_drop);
   if (!world.is_root()) return {};
   return reading_results([&] {
     const Json report = compare_paths(parsed.operands(), gate);

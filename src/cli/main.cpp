@@ -4,7 +4,9 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "reelmark/cluster/launcher.hpp"
 #include "reelmark/cluster/rank_gpus.hpp"
+#include "reelmark/cluster/watchdog.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/progress.hpp"
@@ -45,12 +47,32 @@ ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
   start_logging(world.rank());
   try {
     RunSummary summary;
-    world.together([&] { summary = dispatch(arguments, world); });
-    if (world.is_root()) std::cout << summary.text << std::flush;
+    world.together([&] {
+      summary = dispatch(arguments, world);
+      if (world.is_root() && !(std::cout << summary.text << std::flush))
+        fail("cannot write to the standard output: {}", std::generic_category().message(errno));
+    });
     return static_cast<ExitCode>(world.broadcast({static_cast<char>(summary.code)})[0]);
   } catch (const std::exception& error) {
     return exit_code_for(error);
   }
+}
+
+ExitCode run_program(const Names& arguments) {
+  const std::string command = arguments.empty() ? "" : arguments[0];
+  const bool computes = command == "run" || command == "extract";
+  if (computes) {
+    catch_stop_signals();
+    catch_fatal_gpu_faults();
+  }
+  std::optional<StartupWatchdog> watchdog;
+  const bool runs_job = computes || command == "check";
+  if (launched_ranks())
+    watchdog.emplace(runs_job ? stuck_seconds_in({arguments.begin() + 1, arguments.end()})
+                              : default_stuck_seconds);
+  const MpiRuntime mpi;
+  if (!runs_job) watchdog.reset();  // The other commands have no Watchdog to take over.
+  return run_on_all_ranks(arguments, mpi.world());
 }
 
 }  // namespace
@@ -59,13 +81,7 @@ ExitCode run_on_all_ranks(const Names& arguments, const Group& world) {
 int main(int count, char** arguments) {
   try {
     reelmark::start_logging(0);
-    const std::string_view command = count > 1 ? arguments[1] : "";
-    if (command == "run" || command == "extract") {
-      reelmark::catch_stop_signals();
-      reelmark::catch_fatal_gpu_faults();
-    }
-    const reelmark::MpiRuntime mpi;
-    return static_cast<int>(reelmark::run_on_all_ranks({arguments + 1, arguments + count}, mpi.world()));
+    return static_cast<int>(reelmark::run_program({arguments + 1, arguments + count}));
   } catch (const std::exception& error) {
     return static_cast<int>(reelmark::exit_code_for(error));
   }

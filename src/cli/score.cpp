@@ -16,7 +16,7 @@ std::string score_usage() {
   std::string text = R"(Usage: reelmark score TASK --truth FILE --predictions FILE [options]
 
 Scores a prediction file as the benchmark's own evaluator does. What the file omits is counted and
-warned of.
+warned of. If the evaluator leaves that out of its mean, or the file is empty, the exit code is 1.
 
 Examples:
   reelmark score activitynet --truth activity_net.v1-3.min.json --predictions mine.json
@@ -40,6 +40,7 @@ Json report_of(const ScoreRequest& request, const Scorecard& card) {
           {"task", request.task},
           {"evaluator", card.evaluator},
           {"correct", request.corrections},
+          {"status", card.is_partial ? "partial" : "ok"},
           {"primary_metric", card.metrics[0].name},
           {"metrics", to_json(card.metrics)},
           {"counts", card.counts},
@@ -53,6 +54,7 @@ RunSummary score_files(const Names& arguments, const Group& world) {
   Names truth;
   bool as_json = false;
   bool without_intervals = false;
+  bool allows_partial = false;
   // Read as a path, a name would end at its first space.
   const auto file = [](std::filesystem::path& path) {
     return po::value<std::string>()->value_name("FILE")->notifier(
@@ -69,12 +71,14 @@ RunSummary score_files(const Names& arguments, const Group& world) {
       "Default: the official one. For benchcheck, the reader of replies");
   add("correct", po::value(&request.corrections)->value_name("NAME"),
       "Correct this defect of the evaluator. Repeatable");
-  add("label-map", file(request.label_map), "For ava: the classes that are scored");
+  add("label-map", file(request.label_map), "For ava: the classes that are scored, or all");
   add("exclude", file(request.exclude), "For ava: the excluded timestamps");
   add("mode", po::value(&request.mode)->value_name("first|strided"), "For tapvid. Default: first");
   add("blind", file(request.blind), "For benchcheck: the blind run's file");
   add("all", po::bool_switch(&request.per_video), "Give every break-down, also by video, track or question");
   add("no-intervals", po::bool_switch(&without_intervals), "Leave out the resampling of videos");
+  add("allow-partial", po::bool_switch(&allows_partial),
+      "Exit with 0 even if the figures cover only part of the truth");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
   const Arguments parsed(arguments, "task", score_usage(), options);
   if (parsed.help()) return {.text = *parsed.help()};
@@ -86,8 +90,14 @@ RunSummary score_files(const Names& arguments, const Group& world) {
   const Scorecard card = score(request);
   for (const std::string& warning : card.warnings) spdlog::warn("{}", warning);
   const Json report = report_of(request, card);
-  return {.text =
-              as_json ? to_text(report, 2) + '\n' : score_text(report, request.per_video ? SIZE_MAX : 20)};
+  const bool fails = card.is_partial && !allows_partial;
+  if (fails) {
+    spdlog::error(
+        "{}: these figures are not the benchmark's, as predictions are missing; --allow-partial accepts them",
+        request.predictions.string());
+  }
+  return {.text = as_json ? to_text(report, 2) + '\n' : score_text(report, request.per_video ? SIZE_MAX : 20),
+          .code = fails ? ExitCode::failed : ExitCode::done};
 }
 
 }  // namespace

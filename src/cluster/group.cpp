@@ -7,12 +7,12 @@
 #include <numeric>
 
 #include "communicator.hpp"
+#include "reelmark/cluster/launcher.hpp"
 #include "reelmark/cluster/rank_gpus.hpp"
 #include "reelmark/cluster/watchdog.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/faults.hpp"
 #include "reelmark/support/gpu_fault.hpp"
-#include "reelmark/support/text.hpp"
 
 namespace reelmark {
 namespace {
@@ -46,14 +46,6 @@ std::string report_of(const std::exception& error, int rank) {
   if (dynamic_cast<const InputError*>(&error) != nullptr) return input_mark + std::string(error.what());
   if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return loss_mark + std::string(error.what());
   return other_mark + (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + without_trace(error.what());
-}
-
-bool started_by_launcher() {
-  if (environment("OMPI_COMM_WORLD_SIZE") || environment("PMIX_RANK") || environment("PMI_RANK")) return true;
-  if (const std::string tasks = environment("SLURM_STEP_NUM_TASKS").value_or("1"); tasks != "1") {
-    fail<InputError>("srun started {} tasks that cannot find each other; use srun --mpi=pmix", tasks);
-  }
-  return false;
 }
 
 }  // namespace
@@ -160,11 +152,19 @@ Group Group::split(int colour) const {
 }
 
 MpiRuntime::MpiRuntime() {
-  if (!started_by_launcher()) return;
+  const std::optional<int> launched = launched_ranks();
+  if (!launched) return;
   // The work queue calls MPI from other threads, but never from two at once.
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   if (provided < MPI_THREAD_SERIALIZED) fail("this MPI library does not support threads");
+  int joined = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &joined);
+  // Under a launcher whose protocol it does not speak, MPI makes each process a job of its own.
+  if (joined == 1 && *launched > 1) {
+    MPI_Finalize();
+    reject_unconnected_ranks(*launched);
+  }
   MPI_Comm all = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &all);
   world_ = Group(std::make_shared<Communicator>(all));

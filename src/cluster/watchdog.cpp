@@ -12,6 +12,10 @@ namespace reelmark {
 namespace {
 
 constexpr int rounds = 20;
+// Starting MPI and claiming the output folder take a few seconds even in a small job.
+constexpr double startup_allowance_seconds = 10;
+
+std::atomic<int> watchdogs = 0;
 
 }  // namespace
 
@@ -23,9 +27,11 @@ Watchdog::Watchdog(const Group& world, const fs::path& folder, double seconds, O
       on_stall_(std::move(on_stall)),
       look_(seconds / rounds, [this] { look_at_activities(); }) {
   if (world.size() > 1) pulse_.emplace(seconds / rounds, [this] { exchange_pulses(); });
+  ++watchdogs;
 }
 
 Watchdog::~Watchdog() {
+  --watchdogs;
   pulse_.reset();
   std::error_code ignored;
   fs::remove(pulse_file(rank_), ignored);
@@ -76,5 +82,18 @@ void Watchdog::end(int rank, const std::string& cause) const {
                   hosts_[rank], seconds_, cause));
   abort_all_ranks(1);
 }
+
+StartupWatchdog::StartupWatchdog(double seconds)
+    : look_((seconds + startup_allowance_seconds) / rounds, [this, seconds] {
+        unwatched_rounds_ = watchdogs > 0 ? 0 : unwatched_rounds_ + 1;
+        if (unwatched_rounds_ < rounds) return;
+        warn_from_any_rank(
+            fmt::format("ending the job, as its ranks have not met for stuck_seconds = {}: one is frozen, or "
+                        "does not run "
+                        "Reelmark. If a script that runs under mpirun or srun calls Reelmark on one rank, "
+                        "set REELMARK_MPI=0",
+                        seconds));
+        abort_all_ranks(1);
+      }) {}
 
 }  // namespace reelmark

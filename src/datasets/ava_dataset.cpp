@@ -1,10 +1,10 @@
-#include <spdlog/spdlog.h>
 #include <utility>
 #include "annotated.hpp"
 #include "reelmark/datasets/ava_files.hpp"
 #include "reelmark/datasets/keyframes.hpp"
 #include "reelmark/support/error.hpp"
 #include "rows.hpp"
+#include "video_finder.hpp"
 
 namespace reelmark {
 namespace {
@@ -55,7 +55,8 @@ class AvaReader {
     if (dataset_.videos.empty())
       fail<InputError>("{0}: has no rows in ava_train_{1}.csv or ava_val_{1}.csv", dataset_.source.string(),
                        version_);
-    for (int action = 1; annotations_->label_map.empty() && action <= std::ssize(dataset_.classes); ++action)
+    for (int action = 1; annotations_->label_map == every_ava_class && action <= std::ssize(dataset_.classes);
+         ++action)
       annotations_->scored.push_back(action);
     annotations_->content = content_of(files_);
     add_detections(settings_, dataset_, *annotations_);
@@ -75,12 +76,24 @@ class AvaReader {
     if (!name.empty()) dataset_.classes[action - 1] = name;
   }
 
+  // Empty if all are scored.
+  fs::path scored_classes_file() {
+    if (const Setting* named = settings_.find("label_map"))
+      return named->value == every_ava_class ? fs::path() : files_.emplace_back(named->path());
+    const std::string name = fmt::format("ava_action_list_{}_for_activitynet_{}.pbtxt", version_,
+                                         version_ == "v2.2" ? 2019 : 2018);
+    fs::path found = file(name);
+    if (found.empty()) {
+      settings_.reject(fmt::format(
+          R"({} lacks {}, which names the 60 classes of the published figures; add it, name it in label_map, or set label_map = "all" to score every class)",
+          dataset_.source.string(), name));
+    }
+    return found;
+  }
+
   void read_classes() {
-    const Setting* named = settings_.find("label_map");
-    const fs::path scored = named != nullptr ? files_.emplace_back(named->path())
-                                             : file(fmt::format("ava_action_list_{}_for_activitynet_{}.pbtxt",
-                                                                version_, version_ == "v2.2" ? 2019 : 2018));
-    annotations_->label_map = scored;
+    const fs::path scored = scored_classes_file();
+    annotations_->label_map = scored.empty() ? every_ava_class : scored;
     for (const fs::path& map : {scored, file(fmt::format("ava_action_list_{}.pbtxt", version_))}) {
       if (map.empty()) continue;
       for (const auto& [action, name] : read_ava_label_map(map)) {
@@ -91,10 +104,6 @@ class AvaReader {
           annotations_->scored.push_back(action);
       }
     }
-    if (scored.empty())
-      spdlog::warn(
-          "{}: has no label map of the scored classes, so all are scored; the published figures are over 60",
-          dataset_.source.string());
   }
 
   KeyedVideo& video(std::string_view id, Split split, const std::string& place) {
@@ -130,6 +139,20 @@ class AvaReader {
     });
   }
 
+  // Toolboxes extract the frames of the cut. One folder shows whether these are too many for that.
+  void require_frames_of_a_cut(const fs::path& folder) {
+    if (settings_.find("starts_at") != nullptr || std::exchange(counted_frames_, true)) return;
+    constexpr double longest_cut = 1000;
+    const double rate = folder_rate(settings_, frames_a_second);
+    const auto frames = static_cast<double>(std::distance(fs::directory_iterator(folder), {}));
+    if (frames / rate <= longest_cut) return;
+    settings_.reject(
+        fmt::format("{} holds {:.0f} minutes at {} frames a second; set starts_at = 0 if it is the whole "
+                    "film, or 900 if it "
+                    "starts with the annotated quarter of an hour",
+                    folder.string(), frames / rate / 60, rate));
+  }
+
   // Only the annotated stretch of a film is tried before training.
   void find_videos() {
     const NamedVideos named(settings_);
@@ -139,8 +162,9 @@ class AvaReader {
       video.path = named.find({video.id});
       if (keyed.keyframes.empty()) continue;
       const double first = keyed.keyframes.begin()->first;
-      keyed.first_stamp = settings_.number_or(
-          "starts_at", first >= cut_start && fs::is_directory(video.path) ? cut_start : 0, 0, 1e6);
+      const bool is_cut = first >= cut_start && fs::is_directory(video.path);
+      if (is_cut) require_frames_of_a_cut(video.path);
+      keyed.first_stamp = settings_.number_or("starts_at", is_cut ? cut_start : 0, 0, 1e6);
       if (first < keyed.first_stamp)
         settings_.reject(fmt::format("{} has a box at second {}, before the video starts at {}", video.id,
                                      first, keyed.first_stamp));
@@ -155,6 +179,7 @@ class AvaReader {
   Dataset dataset_;
   std::vector<fs::path> files_;
   std::unordered_map<std::string, std::size_t> places_;
+  bool counted_frames_ = false;
 };
 
 }  // namespace

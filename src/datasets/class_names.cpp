@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reelmark/datasets/labels.hpp"
 #include "reelmark/support/error.hpp"
 #include "rows.hpp"
 
@@ -34,7 +35,7 @@ Names read_class_index(const fs::path& file) {
 }
 
 std::string plain_class_name(std::string_view name) {
-  std::string plain = lower_case(name);
+  std::string plain = caseless(name);
   std::erase_if(plain, [](char letter) { return letter == '(' || letter == ')' || letter == '\''; });
   std::ranges::replace(plain, ' ', '_');
   return plain;

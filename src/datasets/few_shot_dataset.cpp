@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "class_split.hpp"
+#include "reelmark/datasets/labels.hpp"
 #include "reelmark/support/error.hpp"
 #include "trokens_lists.hpp"
 
@@ -110,7 +111,10 @@ Dataset read_few_shot_dataset(const Setting& settings) {
   const bool is_folder = is_directory(source);
   const fs::path videos = videos_folder(settings, is_folder ? source : source.parent_path());
   if (const std::vector<SplitFile> files = split_files(settings); !files.empty()) {
-    return class_split_dataset(read_split_files(files), source, videos);
+    ListEntries entries = read_split_files(files);
+    LabelSpellings spellings(settings);
+    for (ListEntry& entry : entries) entry.label = spellings.settle(entry.label, entry.place);
+    return class_split_dataset(entries, source, videos);
   }
 
   const fs::path file = is_folder ? source / "master_few_shot.json" : source;

@@ -1,5 +1,3 @@
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <array>
 
@@ -67,17 +65,17 @@ class Locator {
     Video video{.id = name, .path = trimmed_clip.value_or(root_ / file), .group = clip.video};
     if (trimmed_clip || !times_) return video;
 
-    if (const auto event = finder_.search(fmt::format("{}_{}.mp4", clip.video, clip.event), place)) {
-      video.path = *event;
+    const std::string event_file = fmt::format("{}_{}.mp4", clip.video, clip.event);
+    const std::optional<fs::path> event = finder_.search(event_file, place);
+    const bool has_whole_video = !event && finder_.search(clip.video + ".mp4", place);
+    if (!event && !has_whole_video && has_clips_) return video;
+    // Without the events' starts the copy is one of events, so it is the event that is missing.
+    if (event || (!has_whole_video && !times_->has_event_starts())) {
+      video.path = event.value_or(root_ / event_file);
       video.segment = times_->in_event(clip, place);
-    } else if (!has_clips_ || finder_.search(clip.video + ".mp4", place)) {
+    } else {
       video.path = finder_.find(clip.video + ".mp4", place);
       video.segment = times_->in_video(clip, place);
-      if (!times_->has_event_starts() && !std::exchange(warned_, true)) {
-        spdlog::warn(
-            "{}: event_annotation.json lacks the events' starts, so cuts may be up to 1 s early; add {}",
-            root_.string(), GymTimes::file_names()[0]);
-      }
     }
     return video;
   }
@@ -87,7 +85,6 @@ class Locator {
   VideoFinder finder_;
   std::optional<GymTimes> times_;
   bool has_clips_ = false;
-  bool warned_ = false;
 };
 
 }  // namespace

@@ -59,8 +59,11 @@ Segment GymTimes::in_event(const GymClip& clip, const std::string& place) const 
 
 Segment GymTimes::in_video(const GymClip& clip, const std::string& place) const {
   const Segment element = in_event(clip, place);
-  const double start = by_video_ ? span_at(fmt::format("/{}/{}", clip.video, clip.event), clip, place).start
-                                 : *whole_start_of(clip.event);
+  if (!by_video_) {
+    fail<InputError>("{}: {} does not say when events start, so it cannot cut a whole video; add {}", place,
+                     file_name_, file_names()[0]);
+  }
+  const double start = span_at(fmt::format("/{}/{}", clip.video, clip.event), clip, place).start;
   return {.start = start + element.start, .end = start + element.end};
 }
 

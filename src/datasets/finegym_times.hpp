@@ -24,7 +24,7 @@ class GymTimes {
   Segment in_event(const GymClip& clip, const std::string& place) const;
   Segment in_video(const GymClip& clip, const std::string& place) const;
 
-  // If not, in_video() starts an event at the whole second in its name.
+  // Without them, whole videos cannot be cut.
   bool has_event_starts() const { return by_video_; }
 
  private:

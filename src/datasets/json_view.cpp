@@ -1,12 +1,12 @@
 #include "reelmark/datasets/json_view.hpp"
 #include <fmt/ranges.h>
 #include <simdjson.h>
+#include <algorithm>
 #include <bit>
 #include <cmath>
-#include <unordered_set>
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/support/json.hpp"
+#include "reelmark/support/json_key_reader.hpp"
 #include "reelmark/support/limits.hpp"
 #include "reelmark/support/text.hpp"
 
@@ -21,7 +21,7 @@ dom::element opened(const Stored& stored) {
 }
 
 // Follows the keys that lead to a fault.
-class KeyTrail final : public Json::json_sax_t {
+class KeyTrail final : public JsonKeyReader {
  public:
   std::string path() const {
     return keys_.empty() ? "" : fmt::format("{:.200}: ", fmt::to_string(fmt::join(keys_, ".")));
@@ -40,16 +40,6 @@ class KeyTrail final : public Json::json_sax_t {
     fault = {error.what(), byte};
     return false;
   }
-
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(std::int64_t /*value*/) override { return true; }
-  bool number_unsigned(std::uint64_t /*value*/) override { return true; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
-  bool string(std::string& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool start_array(std::size_t /*size*/) override { return true; }
-  bool end_array() override { return true; }
 
   std::pair<std::string, std::size_t> fault;  // With the byte after it.
 
@@ -94,6 +84,24 @@ std::string keys_to(dom::element target, dom::element from) {
   return keys.empty() ? "" : ": " + keys;
 }
 
+// `keys` is scratch space, so that a million small objects allocate nothing.
+void require_unique_keys(dom::element value, dom::element root, const fs::path& file,
+                         std::vector<std::string_view>& keys) {
+  const auto descend = [&](dom::element child) {
+    if (child.is_object() || child.is_array()) require_unique_keys(child, root, file, keys);
+  };
+  if (value.is_array()) {
+    for (const dom::element item : dom::array(value)) descend(item);
+  } else if (value.is_object()) {
+    keys.clear();
+    for (const auto& [key, child] : dom::object(value)) keys.push_back(key);
+    std::ranges::sort(keys, {}, [](std::string_view key) { return std::pair(key.size(), key); });
+    if (const auto twice = std::ranges::adjacent_find(keys); twice != keys.end())
+      fail<InputError>("{}{}: '{:.200}' appears twice", file.string(), keys_to(value, root), *twice);
+    for (const auto& [key, child] : dom::object(value)) descend(child);
+  }
+}
+
 }  // namespace
 
 struct JsonFile::Document {
@@ -108,6 +116,8 @@ JsonFile::JsonFile(fs::path path, const std::string& text)
   simdjson::error_code code = parser.allocate(text.size(), most_nesting);
   if (code == simdjson::SUCCESS) code = parser.parse_into_document(document_->parsed, text).error();
   if (code != simdjson::SUCCESS) explain(path_, text, code);
+  std::vector<std::string_view> keys;
+  require_unique_keys(document_->parsed.root(), document_->parsed.root(), path_, keys);
 }
 
 JsonFile::~JsonFile() = default;
@@ -146,11 +156,8 @@ JsonView JsonView::at(std::string_view key) const {
 std::vector<std::pair<std::string_view, JsonView>> JsonView::members() const {
   if (!is_object()) expected("an object");
   std::vector<std::pair<std::string_view, JsonView>> members;
-  std::unordered_set<std::string_view> keys;
-  for (const auto& [key, value] : dom::object(opened(element_))) {
-    if (!keys.insert(key).second) reject(fmt::format("'{}' appears twice", key));
+  for (const auto& [key, value] : dom::object(opened(element_)))
     members.emplace_back(key, JsonView(file_, std::bit_cast<Element>(value)));
-  }
   return members;
 }
 

@@ -27,7 +27,8 @@ struct Clip {
 class KineticsReader {
  public:
   explicit KineticsReader(const Setting& settings)
-      : folder_(annotations_folder(settings)),
+      : settings_(settings),
+        folder_(annotations_folder(settings)),
         finder_(videos_folder(settings, folder_)),
         trimmed_(settings.find("trimmed") != nullptr ? std::optional(settings.at("trimmed").flag())
                                                      : std::nullopt) {
@@ -75,10 +76,11 @@ class KineticsReader {
   }
 
   Dataset finish() {
-    if (cut_ > 0 && !trimmed_) {
-      spdlog::warn(
-          "{}: cutting {} named by YouTube id alone at the listed times; set trimmed to true or false",
-          folder_.string(), counted(cut_, "video"));
+    if (!in_doubt_.empty() && !trimmed_) {
+      settings_.reject(fmt::format(
+          "{} is named by its YouTube id alone; set trimmed = true if such files are the 10-second clips, or "
+          "trimmed = false if they are whole videos, to be cut at the listed times",
+          in_doubt_.string()));
     }
     if (classes_.size() != published_classes)
       spdlog::warn("{}: the lists name {}, where Kinetics-400 has 400", folder_.string(),
@@ -116,18 +118,20 @@ class KineticsReader {
                 .group = clip.youtube_id};
     if (video_stem(video.path.native()) == clip.youtube_id && !trimmed_.value_or(false)) {
       video.segment = {.start = static_cast<double>(clip.start), .end = static_cast<double>(clip.end)};
-      ++cut_;
+      // A clip that starts its video is the same either way.
+      if (clip.start > 0 && in_doubt_.empty()) in_doubt_ = video.path;
     }
     return video;
   }
 
+  const Setting& settings_;
   fs::path folder_;
   VideoFinder finder_;
   std::optional<bool> trimmed_;  // Of files named by id alone, which mirrors ship both ways.
   Names classes_;
   std::string classes_from_;
   Listing listing_;
-  std::size_t cut_ = 0;
+  fs::path in_doubt_;  // The first file that `trimmed` decides.
 };
 
 }  // namespace

@@ -3,6 +3,9 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include <boost/algorithm/string/split.hpp>
+#include <set>
+
 namespace reelmark {
 namespace {
 
@@ -50,6 +53,21 @@ std::vector<SplitList> split_lists(const Setting& settings, const Names& train, 
 std::vector<SplitList> numbered_lists(const Setting& settings, int fold) {
   return split_lists(settings, {fmt::format("trainlist{:02}.txt", fold)},
                      {fmt::format("testlist{:02}.txt", fold)});
+}
+
+std::optional<Split> split_named_in(const fs::path& file) {
+  for (const fs::path& name : {file.stem(), file.parent_path().filename()}) {
+    Names words;
+    const std::string plain = lower_case(name.string());
+    boost::split(words, plain, [](char letter) { return letter < 'a' || letter > 'z'; });
+    std::set<Split> splits;
+    for (const std::string& word : words) {
+      if (const auto split = parse_split(word.ends_with("list") ? word.substr(0, word.size() - 4) : word))
+        splits.insert(*split);
+    }
+    if (!splits.empty()) return splits.size() == 1 ? std::optional(*splits.begin()) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 }  // namespace reelmark

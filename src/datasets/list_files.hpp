@@ -21,6 +21,9 @@ struct SplitList {
 // The training list, with a warning if there is none, and then the test list.
 std::vector<SplitList> split_lists(const Setting& settings, const Names& train, const Names& test);
 
+// What a word of the file's name says, as in k400_train_list.txt, or else one of its folder's.
+std::optional<Split> split_named_in(const fs::path& file);
+
 // UCF-101's, such as trainlist01.txt.
 std::vector<SplitList> numbered_lists(const Setting& settings, int fold);
 

@@ -1,123 +1,163 @@
+// Which of the Perception Test's files gives each task its videos and their annotations.
 #include <algorithm>
 #include <unordered_map>
-#include "reelmark/datasets/perception_test.hpp"
-#include "reelmark/datasets/track_json.hpp"
+#include "perception_file.hpp"
 #include "reelmark/support/error.hpp"
-#include "split_json.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr double microseconds = 1e6;
-
-void read_metadata(const JsonView& metadata, PerceptionVideo& video) {
-  const Split split = split_in(metadata.at("split"));
-  if (video.frames > 0 && split != video.split)
-    metadata.at("split").reject(fmt::format("an earlier file has this video in '{}'", name_of(video.split)));
-  video.split = split;
-  video.frame_rate = metadata.at("frame_rate").number();
-  video.frames = metadata.at("num_frames").whole();
-  const std::vector<JsonView> resolution = metadata.at("resolution").items();
-  if (resolution.size() != 2) metadata.at("resolution").reject("expected [height, width]");
-  video.height = resolution[0].whole();
-  video.width = resolution[1].whole();
-  if (const auto moves = metadata.find("is_camera_moving")) video.camera_moves = moves->flag();
-}
-
-BoxTrack object_in(const JsonView& entry) {
-  BoxTrack track = box_track_in(entry);
-  if (track.frames.empty()) entry.reject("has no box");
-  if (const auto marks = entry.find("initial_tracking_box")) {
-    const std::vector<JsonView> flags = marks->items();
-    track.query = std::ranges::find_if(flags, &JsonView::flag) - flags.begin();
-    if (track.query >= std::min(flags.size(), track.boxes.size())) marks->reject("marks none of the boxes");
+class PerceptionJoin {
+ public:
+  explicit PerceptionJoin(std::span<const std::filesystem::path> paths) {
+    for (const std::filesystem::path& path : paths) {
+      if (lower_case(path.extension().string()) == ".csv") {
+        lists_.push_back(read_video_id_list(path));
+      } else {
+        files_.push_back(read_perception_file(path));
+      }
+    }
   }
-  return track;
-}
 
-PointTrack point_in(const JsonView& entry) {
-  PointTrack track = point_track_in(entry);
-  if (track.frames.empty()) entry.reject("has no point");
-  return track;
-}
-
-ChoiceQuestion choice_in(const JsonView& entry) {
-  ChoiceQuestion question{.id = entry.at("id").whole(),
-                          .text = std::string(entry.at("question").text()),
-                          .reasoning = lower_case(entry.text_of("reasoning"))};
-  for (const JsonView& option : entry.at("options").items()) question.options.emplace_back(option.text());
-  if (question.options.empty()) entry.at("options").reject("is empty");
-  for (const JsonView& tag : entry.items_of("tag")) question.tags.push_back(lower_case(tag.text()));
-  if (const auto answer = entry.find("answer_id"); answer && answer->number() != -1) {
-    question.answer = answer->whole();
-    if (*question.answer >= std::ssize(question.options))
-      answer->reject(fmt::format("is {}; expected 0 to {}", *question.answer, question.options.size() - 1));
+  PerceptionTruth truth() && {
+    for (const PerceptionFile& file : files_) add_videos(file);
+    for (const Split split : {Split::train, Split::val, Split::test}) {
+      take(points_key, split, &PerceptionVideo::points);
+      take(choices_key, split, &PerceptionVideo::questions);
+      for (const auto& [video, entry] : take(grounded_key, split, &PerceptionVideo::grounded)) {
+        if (!video->grounded.empty()) video->grounded_objects = objects_beside(*entry);
+      }
+      take(objects_key, split, &PerceptionVideo::objects);
+      for (const auto& [video, entry] : take(actions_key, split, &PerceptionVideo::actions)) {
+        video->lists_actions = true;
+        truth_.action_names[split].merge(entry->action_names);
+      }
+      for (const auto& [video, entry] : take(sounds_key, split, &PerceptionVideo::sounds)) {
+        video->lists_sounds = true;
+        truth_.sound_names[split].merge(entry->sound_names);
+      }
+    }
+    for (const VideoIdList& list : lists_) add_unannotated(list);
+    return std::move(truth_);
   }
-  return question;
-}
 
-GroundedQuestion grounded_in(const JsonView& entry) {
-  GroundedQuestion question{.id = entry.at("id").whole(),
-                            .text = std::string(entry.at("question").text()),
-                            .area = lower_case(entry.text_of("area")),
-                            .reasoning = lower_case(entry.text_of("reasoning"))};
-  for (const JsonView& answer : entry.items_of("answers")) question.answers.push_back(answer.whole());
-  return question;
-}
+ private:
+  using Entry = PerceptionFile::Entry;
 
-// What an earlier file has is kept: that of the grounded questions repeats the objects.
-template <class Item>
-void join(const std::vector<JsonView>& entries, Item (*read)(const JsonView&), std::vector<Item>& items) {
-  std::vector<int> ids;
-  for (const JsonView& entry : entries) {
-    Item item = read(entry);
-    if (std::ranges::count(ids, item.id) > 0) entry.reject(fmt::format("the id {} appears twice", item.id));
-    ids.push_back(item.id);
-    if (std::ranges::count(items, item.id, &Item::id) == 0) items.push_back(std::move(item));
+  struct Source {
+    const PerceptionFile* file = nullptr;
+    Entry* entry = nullptr;
+  };
+  using Sources = std::multimap<std::string, Source>;  // By video.
+
+  PerceptionVideo& video_named(const std::string& id) {
+    const auto [place, is_new] = places_.emplace(id, truth_.videos.size());
+    if (is_new) truth_.videos.push_back({.id = id});
+    return truth_.videos[place->second];
   }
-}
 
-void join_events(const std::vector<JsonView>& entries, std::vector<Event>& events,
-                 std::map<int, std::string>& names) {
-  if (!events.empty()) return;
-  for (const JsonView& entry : entries) {
-    const auto [start, end] = entry.at("timestamps").numbers<2>();
-    const int label = entry.at("label_id").whole();
-    events.push_back({.label = label, .when = {.start = start / microseconds, .end = end / microseconds}});
-    names.emplace(label, entry.find("label") ? std::string(entry.text_of("label")) : std::to_string(label));
+  void add_videos(const PerceptionFile& file) {
+    for (const Entry& entry : file.entries) {
+      const PerceptionVideo& given = entry.video;
+      PerceptionVideo& video = video_named(given.id);
+      if (!given.objects.empty()) objects_.emplace(given.id, &given.objects);
+      if (!entry.has_metadata) continue;
+      if (video.frames > 0 && given.split != video.split)
+        fail<InputError>("{}: {}.metadata.split: an earlier file has this video in '{}'", file.path.string(),
+                         given.id, name_of(video.split));
+      video = {.id = given.id,
+               .split = given.split,
+               .frame_rate = given.frame_rate,
+               .frames = given.frames,
+               .height = given.height,
+               .width = given.width,
+               .camera_moves = given.camera_moves || video.camera_moves};
+    }
   }
-}
 
-void read_video(const JsonView& entry, PerceptionVideo& video, PerceptionTruth& truth) {
-  if (entry.is_list()) {
-    join(entry.items(), choice_in, video.questions);
-    return;
+  // Those of the questions' own file, or else of the first file that has any.
+  std::vector<BoxTrack> objects_beside(const Entry& questions) const {
+    const auto other = objects_.find(questions.video.id);
+    return questions.video.objects.empty() && other != objects_.end() ? *other->second
+                                                                      : questions.video.objects;
   }
-  if (const auto metadata = entry.find("metadata")) read_metadata(*metadata, video);
-  join(entry.items_of("object_tracking"), object_in, video.objects);
-  join(entry.items_of("point_tracking"), point_in, video.points);
-  join(entry.items_of("mc_question"), choice_in, video.questions);
-  join(entry.items_of("grounded_question"), grounded_in, video.grounded);
-  join_events(entry.items_of("action_localisation"), video.actions, truth.action_names);
-  join_events(entry.items_of("sound_localisation"), video.sounds, truth.sound_names);
-  video.lists_actions |= entry.find("action_localisation").has_value();
-  video.lists_sounds |= entry.find("sound_localisation").has_value();
-}
+
+  // In the files whose own task is `owner`.
+  Sources entries_of(std::string_view task, Split split, std::string_view owner) {
+    Sources sources;
+    for (PerceptionFile& file : files_) {
+      if (file.own_task != owner) continue;
+      for (Entry& entry : file.entries) {
+        if (entry.tasks.contains(task) && video_named(entry.video.id).split == split)
+          sources.emplace(entry.video.id, Source{.file = &file, .entry = &entry});
+      }
+    }
+    return sources;
+  }
+
+  Sources sources_of(std::string_view task, Split split) {
+    Sources sources = entries_of(task, split, task);
+    if (sources.empty()) sources = entries_of(task, split, "");
+    for (const VideoIdList& list : lists_) {
+      if (sources.empty() || list.split != split || !list.tasks.contains(task)) continue;
+      require_listed(list);
+      std::erase_if(sources, [&](const auto& source) { return !list.ids.contains(source.first); });
+    }
+    return sources;
+  }
+
+  void require_listed(const VideoIdList& list) const {
+    for (const std::string& id : list.ids) {
+      if (!places_.contains(id) || truth_.videos[places_.at(id)].split != list.split)
+        fail<InputError>("{}: lists '{}', but the annotations have no such video in the split '{}'",
+                         list.path.string(), id, name_of(list.split));
+    }
+  }
+
+  // Gives each of the task's videos its annotations, and returns the videos with the entries that had them.
+  template <class Items>
+  std::vector<std::pair<PerceptionVideo*, Entry*>> take(std::string_view task, Split split,
+                                                        Items PerceptionVideo::* items) {
+    std::vector<std::pair<PerceptionVideo*, Entry*>> taken;
+    const Sources sources = sources_of(task, split);
+    for (const auto& [id, source] : sources) {
+      const Source& first = sources.lower_bound(id)->second;
+      PerceptionVideo& video = video_named(id);
+      if (&source == &first) {
+        video.*items = std::move(source.entry->video.*items);
+        taken.emplace_back(&video, source.entry);
+      } else if (source.entry->video.*items != video.*items) {
+        fail<InputError>("{} and {} differ in the {} of {}; give only one of them as the annotations",
+                         first.file->path.string(), source.file->path.string(), task, id);
+      }
+    }
+    return taken;
+  }
+
+  // No annotations are published for localisation's test split, so its list is all that names the videos.
+  void add_unannotated(const VideoIdList& list) {
+    if (list.split != Split::test) return;
+    for (const auto& [task, is_listed] : {std::pair(actions_key, &PerceptionVideo::lists_actions),
+                                          std::pair(sounds_key, &PerceptionVideo::lists_sounds)}) {
+      if (!list.tasks.contains(task)) continue;
+      for (const std::string& id : list.ids) {
+        if (!places_.contains(id)) video_named(id).split = Split::test;
+        if (video_named(id).split == Split::test) video_named(id).*is_listed = true;
+      }
+    }
+  }
+
+  std::vector<PerceptionFile> files_;
+  std::vector<VideoIdList> lists_;
+  PerceptionTruth truth_;
+  std::unordered_map<std::string, std::size_t> places_;  // Among the truth's videos.
+  std::unordered_map<std::string, const std::vector<BoxTrack>*> objects_;
+};
 
 }  // namespace
 
 PerceptionTruth read_perception_truth(std::span<const std::filesystem::path> files) {
-  PerceptionTruth truth;
-  std::unordered_map<std::string, std::size_t> places;
-  for (const std::filesystem::path& path : files) {
-    const JsonFile file(path);
-    for (const auto& [id, entry] : file.root().members()) {
-      const auto [place, is_new] = places.emplace(id, truth.videos.size());
-      if (is_new) truth.videos.push_back({.id = std::string(id)});
-      read_video(entry, truth.videos[place->second], truth);
-    }
-  }
-  return truth;
+  return PerceptionJoin(files).truth();
 }
 
 }  // namespace reelmark

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/limits.hpp"
+#include "reelmark/support/json_checks.hpp"
 
 namespace reelmark {
 namespace {
@@ -49,6 +49,10 @@ std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& requi
   }
   if (table.rows.empty() && problems.size() == earlier_problems)
     fail<InputError>("{}: the list is empty below its header", file.string());
+  return records_of(file, std::move(table));
+}
+
+std::vector<CsvRecord> records_of(const fs::path& file, CsvTable table) {
   const auto columns = std::make_shared<const CsvTable>(CsvTable{.header = table.header});
   std::vector<CsvRecord> records;
   for (CsvRow& row : table.rows) {
@@ -62,7 +66,7 @@ std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& requi
 Records read_json(const fs::path& file) {
   try {
     const std::string text = read_text(file);
-    require_shallow(text, file.string());
+    require_sound_json(text, file.string());
     return Records::parse(text);
   } catch (const Records::exception& error) {
     fail<InputError>("{}: {}", file.string(), error.what());

@@ -18,9 +18,6 @@ struct Line {
 // The lines of a file that are not blank, trimmed.
 std::vector<Line> placed_lines(const fs::path& file);
 
-// As read_csv, but a malformed row is passed over and added to `problems`.
-CsvTable read_csv(const fs::path& file, std::string_view key_column, Names& problems);
-
 struct CsvRecord {
   std::string place;
   Names cells;
@@ -32,6 +29,7 @@ struct CsvRecord {
 
 // The first of the `required` columns marks the header.
 std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required, Names& problems);
+std::vector<CsvRecord> records_of(const fs::path& file, CsvTable table);
 
 // Unordered, since the ordered kind looks up keys one by one and a column may have 30,000.
 using Records = nlohmann::json;

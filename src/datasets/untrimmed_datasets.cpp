@@ -1,69 +1,100 @@
 #include <unordered_map>
 #include "annotated.hpp"
 #include "reelmark/datasets/activitynet.hpp"
+#include "reelmark/datasets/json_view.hpp"
 #include "reelmark/datasets/perception_test.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/json.hpp"
 
 namespace reelmark {
 namespace {
 
 constexpr std::string_view cut_file_name = "cut_frame_mapping";
 
-// A folder stands for its JSON files: those of cut frames, or the others.
-std::vector<fs::path> json_files(const Setting& setting, bool cuts) {
+bool is_cut_file(const fs::path& file) { return file.filename().string().starts_with(cut_file_name); }
+
+// A folder stands for those of its JSON files and lists of videos that `wanted` accepts.
+std::vector<fs::path> annotation_files(const Setting& setting, bool (*wanted)(const fs::path&)) {
   std::vector<fs::path> files;
   for (const Setting& item : setting.items()) {
-    if (!fs::is_directory(item.path())) files.push_back(item.path());
-    for (const fs::path& file :
-         fs::is_directory(item.path()) ? files_in(item.path(), ".json") : std::vector<fs::path>()) {
-      const std::string name = file.filename();
-      if (!name.starts_with('.') && name.starts_with(cut_file_name) == cuts) files.push_back(file);
+    if (!fs::is_directory(item.path())) {
+      files.push_back(item.path());
+      continue;
     }
+    std::vector<fs::path> found = files_in(item.path(), ".json");
+    std::ranges::copy_if(files_in(item.path(), ".csv"), std::back_inserter(found),
+                         [](const fs::path& file) { return file.stem().string().ends_with("_id_list"); });
+    std::ranges::copy_if(found, std::back_inserter(files), [&](const fs::path& file) {
+      return !file.filename().string().starts_with('.') && wanted(file);
+    });
   }
   return files;
 }
 
 std::vector<fs::path> cut_files(const Setting& settings) {
-  if (const Setting* named = settings.find("cut_frames")) return json_files(*named, true);
-  std::vector<fs::path> files = json_files(settings.at("annotations"), true);
-  std::erase_if(files,
-                [](const fs::path& file) { return !file.filename().string().starts_with(cut_file_name); });
+  if (const Setting* named = settings.find("cut_frames")) {
+    if (!named->value.is_boolean()) return annotation_files(*named, is_cut_file);
+    if (named->flag()) named->reject("expected the cut_frame_mapping files, or false to cut no video");
+    return {};
+  }
+  std::vector<fs::path> files = annotation_files(settings.at("annotations"), is_cut_file);
+  std::erase_if(files, std::not_fn(is_cut_file));
   return files;
 }
 
-void apply_cuts(const fs::path& file, std::vector<PerceptionVideo>& videos) {
-  std::unordered_map<std::string, int> cuts;
-  const Json listed = read_json_object(file);
-  for (const auto& [id, frame] : listed.items()) {
-    if (!frame.is_number_integer() || frame == 0 || frame < -1 || frame > std::numeric_limits<int>::max())
-      fail<InputError>("{}: {}: expected the frame to cut at, or -1, and found {}", file.string(), id,
-                       to_text(frame));
-    if (frame > 0) cuts[id] = frame;
-  }
-  for (PerceptionVideo& video : videos) {
-    if (cuts.contains(video.id)) video.cut_frame = cuts[video.id];
+// The published files also have an entry that is no video's, so only those of known videos are read.
+void apply_cuts(const fs::path& file, PerceptionAnnotations& annotations) {
+  const JsonFile json(file);
+  std::unordered_map<std::string_view, PerceptionVideo*> videos;
+  for (PerceptionVideo& video : annotations.truth.videos) videos[video.id] = &video;
+  for (const auto& [id, entry] : json.root().members()) {
+    if (!videos.contains(id)) continue;
+    PerceptionVideo& video = *videos[id];
+    annotations.lack_cut_frames.erase(video.split);
+    if (entry.number() == -1) continue;
+    if (entry.number() < 1) entry.reject("expected the frame to cut at, or -1");
+    if (video.cut_frame.value_or(entry.whole()) != entry.whole())
+      entry.reject(fmt::format("an earlier file cuts this video at frame {}", *video.cut_frame));
+    video.cut_frame = entry.whole();
   }
 }
 
-fs::path optional_path(const Setting& settings, std::string_view key) {
+// A folder without features of its own stands for its subfolders, since the publisher has one for each split.
+// Those whose names start with `other_task` hold the other kind of feature.
+std::vector<fs::path> feature_paths(const Setting& settings, std::string_view key,
+                                    std::string_view other_task) {
   const Setting* named = settings.find(key);
-  if (named == nullptr) return {};
-  if (!fs::exists(named->path())) named->reject(named->path().string() + " does not exist");
-  return named->path();
+  std::vector<fs::path> paths;
+  for (const Setting& item : named != nullptr ? named->items() : std::vector<Setting>()) {
+    const fs::path path = item.path();
+    if (!fs::exists(path)) item.reject(path.string() + " does not exist");
+    std::set<fs::path> found;
+    if (fs::is_directory(path) && files_in(path, ".npy").empty()) {
+      for (const fs::path& folder : fs::directory_iterator(path)) {
+        if (!folder.filename().string().starts_with(other_task) && !files_in(folder, ".npy").empty())
+          found.insert(folder);
+      }
+    }
+    if (found.empty()) found.insert(path);
+    paths.insert(paths.end(), found.begin(), found.end());
+  }
+  return paths;
 }
 
 }  // namespace
 
 Dataset read_perception_dataset(const Setting& settings) {
   const auto annotations = std::make_shared<PerceptionAnnotations>();
-  annotations->files = json_files(settings.at("annotations"), false);
+  annotations->files = annotation_files(settings.at("annotations"), [](const fs::path&) { return true; });
+  std::erase_if(annotations->files, is_cut_file);
   if (annotations->files.empty()) settings.at("annotations").reject("holds no JSON file");
   annotations->truth = read_perception_truth(annotations->files);
-  annotations->features = optional_path(settings, "features");
-  annotations->sound_features = optional_path(settings, "sound_features");
+  annotations->features = feature_paths(settings, "features", "sound_localisation");
+  annotations->sound_features = feature_paths(settings, "sound_features", "action_localisation");
   const std::vector<fs::path> cuts = cut_files(settings);
-  for (const fs::path& file : cuts) apply_cuts(file, annotations->truth.videos);
+  // The test split's videos are published already cut.
+  if (const Setting* named = settings.find("cut_frames"); named == nullptr || !named->value.is_boolean())
+    annotations->lack_cut_frames = {Split::train, Split::val};
+  for (const fs::path& file : cuts) apply_cuts(file, *annotations);
   annotations->content = content_of(annotations->files).then(content_of(cuts));
 
   Dataset dataset{.source = settings.at("annotations").items()[0].path(),
@@ -77,12 +108,12 @@ Dataset read_perception_dataset(const Setting& settings) {
 
 Dataset read_activitynet_dataset(const Setting& settings) {
   const auto annotations = std::make_shared<ActivityNetAnnotations>();
-  const fs::path file = settings.at("annotations").path();
-  annotations->truth = read_activitynet_truth(file);
-  annotations->features = optional_path(settings, "features");
-  annotations->content = content_of({&file, 1});
+  for (const Setting& item : settings.at("annotations").items()) annotations->files.push_back(item.path());
+  annotations->truth = read_activitynet_truth(annotations->files);
+  annotations->features = feature_paths(settings, "features", "sound_localisation");
+  annotations->content = content_of(annotations->files);
 
-  Dataset dataset{.source = file,
+  Dataset dataset{.source = annotations->files[0],
                   .classes = annotations->truth.classes,
                   .benchmark = "activitynet",
                   .annotations = annotations};

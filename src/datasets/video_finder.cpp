@@ -8,6 +8,7 @@
 #include <optional>
 #include <tuple>
 
+#include "reelmark/datasets/labels.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/text.hpp"
 #include "video_names.hpp"
@@ -55,6 +56,15 @@ bool times_differ(std::string_view path, std::string_view listed) {
   return video_stem(path) != video_stem(listed) && video_stem(path).size() == video_stem(listed).size();
 }
 
+// Letter case tells these apart. ActivityNet puts "v_" before them.
+bool is_youtube_id(std::string_view id) {
+  constexpr std::size_t length = 11;
+  if (id.size() == length + 2 && id.starts_with("v_")) id.remove_prefix(2);
+  return id.size() == length && std::ranges::all_of(id, [](unsigned char letter) {
+           return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
+         });
+}
+
 }  // namespace
 
 VideoFinder::VideoFinder(fs::path root) : root_(std::move(root)) {
@@ -67,7 +77,7 @@ VideoFinder::VideoFinder(fs::path root) : root_(std::move(root)) {
 }
 
 void VideoFinder::add(std::string path) {
-  std::string id(video_id(path));
+  std::string id = caseless(video_id(path));
   paths_.emplace(std::move(id), std::move(path));
 }
 
@@ -117,11 +127,18 @@ VideoFinder::Holds VideoFinder::list(const std::string& folder) {
 }
 
 Names VideoFinder::candidates(const std::string& listed) const {
+  const std::string_view id = video_id(listed);
   Names paths;
-  for (auto [entry, end] = paths_.equal_range(std::string(video_id(listed))); entry != end; ++entry) {
-    if (!times_differ(entry->second, listed)) paths.push_back(entry->second);
+  Names respelt;
+  for (auto [entry, end] = paths_.equal_range(caseless(id)); entry != end; ++entry) {
+    const std::string& path = entry->second;
+    if (video_id(path) != id) {
+      respelt.push_back(path);
+    } else if (!times_differ(path, listed)) {
+      paths.push_back(path);
+    }
   }
-  return paths;
+  return paths.empty() && !is_youtube_id(id) ? respelt : paths;
 }
 
 std::optional<fs::path> VideoFinder::best_of(Names paths, const std::string& listed,
@@ -137,6 +154,11 @@ std::optional<fs::path> VideoFinder::best_of(Names paths, const std::string& lis
     if (std::error_code ignored; fs::equivalent(root_ / paths[0], root_ / paths[i], ignored)) continue;
     fail<InputError>("{}: '{}' could be {} or {}, in {}; set videos to a folder that holds only one of them",
                      place, listed, paths[0], paths[i], root_.string());
+  }
+  const std::string id = composed(video_id(listed));
+  if (const std::string& other = listed_as_.try_emplace(paths[0], id).first->second; other != id) {
+    fail<InputError>("{}: {} would be the video of both '{}' and '{}'; add the one that is missing", place,
+                     (root_ / paths[0]).string(), other, id);
   }
   return root_ / paths[0];
 }
@@ -163,7 +185,7 @@ fs::path VideoFinder::find_in_class(const std::string& listed, const ClassNumber
 
 Names VideoFinder::ids() const {
   Names ids;
-  for (const auto& [id, path] : paths_) ids.push_back(id);
+  for (const auto& [id, path] : paths_) ids.emplace_back(video_id(path));
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
   return ids;

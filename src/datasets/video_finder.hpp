@@ -13,7 +13,8 @@
 namespace reelmark {
 
 // Finds videos by name anywhere under a folder. It lists each folder once and examines no file, since
-// that would cost a round trip each on a network file system.
+// that would cost a round trip each on a network file system. A name that is not there as it is spelt
+// may be in another letter case or Unicode normalisation.
 class VideoFinder {
  public:
   explicit VideoFinder(fs::path root);
@@ -40,8 +41,10 @@ class VideoFinder {
   std::optional<fs::path> best_of(Names paths, const std::string& listed, const std::string& place) const;
 
   fs::path root_;
-  std::unordered_multimap<std::string, std::string> paths_;  // By id, and relative to the root.
+  std::unordered_multimap<std::string, std::string> paths_;  // By caseless id, and relative to the root.
   std::map<std::pair<dev_t, ino_t>, Holds> scanned_;         // Links may lead to a folder again.
+  // The id that each path was found for, so that one video never stands in for another.
+  mutable std::unordered_map<std::string, std::string> listed_as_;
 };
 
 // The rate at which the dataset's folders of frames are played.

@@ -86,7 +86,9 @@ Json prune_cache(const fs::path& cache, const Pruning& rules, bool dry_run) {
                  {"bytes_left", left}});
   if (!dry_run) std::ranges::for_each(chosen, remove_entry);
   if (rules.most_bytes && static_cast<double>(left) > *rules.most_bytes)
-    spdlog::warn("the cache stays over --max-size, since the rest has been used within --grace");
+    spdlog::warn(
+        "the cache stays over --max-size, since the rest has been used within --grace, or is served models' "
+        "replies");
   return report;
 }
 

@@ -3,6 +3,7 @@
 #include <spdlog/sinks/callback_sink.h>
 #include <spdlog/spdlog.h>
 
+#include "bad_videos.hpp"
 #include "evaluation.hpp"
 #include "execution.hpp"
 #include "features.hpp"
@@ -10,10 +11,14 @@
 #include "reelmark/cluster/gpu_access.hpp"
 #include "reelmark/cluster/gpus.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "replies.hpp"
+#include "stages.hpp"
 #include "surveys.hpp"
+#include "tracks.hpp"
+#include "trial.hpp"
 
 namespace reelmark {
 namespace {
@@ -43,14 +48,13 @@ class WarningList {
   Names texts_;
 };
 
-// Each rank reads the weights of some of the members.
+// Each rank tries some of the members.
 Names bad_weights(const Plan& plan, const Group& world) {
   Names own;
   int index = 0;
   for (const Member& member : plan.members) {
     try {
-      if (index++ % world.size() == world.rank() && member.has_weights())
-        member.network->model->require_finite();
+      if (index++ % world.size() == world.rank() && member.has_weights()) try_member(plan, member);
     } catch (const InputError& error) {
       own.emplace_back(error.what());
     }
@@ -62,20 +66,31 @@ Names bad_weights(const Plan& plan, const Group& world) {
   return all;
 }
 
+// A run finds NaN only in the rows that it evaluates.
+Names bad_features(const Plan& plan) {
+  Names problems;
+  for (const Source& source : plan.sources) {
+    try {
+      if (source.holds_features) read_mean_features(source.dataset.source, source.needed);
+    } catch (const InputError& error) {
+      if (std::ranges::count(plan.findings.at(&source), error.what(), &Finding::text) == 0)
+        problems.emplace_back(error.what());
+    }
+  }
+  return problems;
+}
+
 void add_findings(const Plan& plan, const Source& source, std::vector<Finding>& found) {
   const auto add = [&](Severity severity, const std::string& text) {
     found.push_back({.severity = severity, .text = fmt::format("dataset {}: {}", source.name, text)});
   };
-  const auto name_of_video = [&](std::size_t index) {
-    const Video& video = source.dataset.videos[index];
-    return video.path.string() + (video.segment.whole() ? "" : " (" + video.id + ")");
-  };
   for (const auto& [severity, text] : plan.findings.at(&source)) add(severity, text);
-  for (const auto& [video, cause] : source.failures)
-    add(plan.too_many_failed(source) ? Severity::error : Severity::warning,
-        name_of_video(video) + ": " + cause);
+  const std::optional<std::string> excess = excess_of_bad_videos(plan, source);
+  for (const auto& [video, cause] : bad_videos_of(plan, source))
+    add(excess ? Severity::error : Severity::warning, name_of_video(source, video) + ": " + cause);
+  if (excess) add(Severity::note, *excess);
   for (const auto& [video, frames] : source.damaged)
-    add(Severity::note, name_of_video(video) + ": is used with " + counted(frames, "damaged frame"));
+    add(Severity::note, name_of_video(source, video) + ": " + note_of_damage(frames));
 }
 
 Json describe_units(const Plan& plan) {
@@ -165,11 +180,13 @@ Json examine(const RunOptions& options, const Group& world) {
   for (Source& source : plan.sources) {
     if (!source.holds_features) survey_source(plan, source, source.needed, cluster);
   }
+  find_mismatches(plan);
+  const Names tracks = check_track_files(plan, memo, cluster);
   const Names weights = bad_weights(plan, world);
   const Json requests = estimate_requests(plan, world);
   if (!world.is_root()) return {};
 
-  for (const Names& problems : {plan.problems, weights}) {
+  for (const Names& problems : {plan.problems, tracks, weights, bad_features(plan)}) {
     for (const std::string& text : problems) found.push_back({.text = text});
   }
   for (const Source& source : plan.sources) add_findings(plan, source, found);

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "bad_videos.hpp"
 #include "feature_reader.hpp"
+#include "identities.hpp"
+#include "lost_videos.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/store/rows.hpp"
 #include "reelmark/support/bytes.hpp"
@@ -30,8 +33,9 @@ std::function<Digest(std::size_t)> row_identities(const Dataset& dataset) {
   };
 }
 
-TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader) {
+TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader, LostVideos& lost) {
   TaskData data = without_features(plan, unit);
+  data.note_bad = std::bind_front(&LostVideos::note, &lost, unit.demand);
   data.features = [&](const std::vector<std::size_t>& videos) {
     const std::shared_ptr<const Steps> means = reader.read(unit, false, videos);
     return std::shared_ptr<const Matrix>(means, &means->values);
@@ -43,13 +47,11 @@ TaskData data_for(const Plan& plan, const Unit& unit, FeatureReader& reader) {
 enum class Part : std::uint8_t { learning, scoring };
 
 // Collective within `cluster`, on whose root it returns the scores or the error.
-Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& reader, const Cluster& cluster) {
+Json run_unit(const Plan& plan, const Unit& unit, Part part, const TaskData& data, const Cluster& cluster) {
   const Demand& demand = plan.demands[unit.demand];
   if (const std::string fault = plan.fault_of(demand); !fault.empty()) return {{"error", fault}};
-  if (plan.too_many_failed(demand))
-    return {{"error", "the dataset has more bad videos than max_failed allows"}};
+  if (const std::optional<std::string> excess = excess_of_bad_videos(demand)) return {{"error", *excess}};
   const Stopwatch clock;
-  const TaskData data = data_for(plan, unit, reader);
   Scores scores;
   try {
     cluster.world.together([&] {
@@ -72,11 +74,11 @@ Json run_unit(const Plan& plan, const Unit& unit, Part part, FeatureReader& read
 }
 
 // The outcomes that the cache has, by unit, unless the files that they name are not in the output folder.
-std::map<std::size_t, Json> finished_before(const Plan& plan) {
+std::map<std::size_t, Json> finished_before(const Plan& plan, std::span<const std::size_t> units) {
   std::map<std::size_t, Json> outcomes;
-  for (std::size_t i = 0; i < plan.units.size(); ++i) {
+  for (const std::size_t i : units) {
     const Demand& demand = plan.demands[plan.units[i].demand];
-    if (plan.units[i].asks || plan.too_many_failed(demand) || !plan.fault_of(demand).empty()) continue;
+    if (plan.units[i].asks || excess_of_bad_videos(demand) || !plan.fault_of(demand).empty()) continue;
     std::optional<Json> outcome = stored_row(plan.cache, row_key(plan, plan.units[i]));
     const auto is_there = [&](const char* file) {
       return exists(plan.out / outcome->at("details").value(file, ""));
@@ -91,8 +93,8 @@ std::map<std::size_t, Json> finished_before(const Plan& plan) {
 // Groups train side by side, and then all ranks share each of the other units.
 class Evaluator {
  public:
-  Evaluator(const Plan& plan, std::vector<std::size_t> due, const Cluster& cluster)
-      : plan_(plan), due_(std::move(due)), cluster_(cluster), reader_(plan) {
+  Evaluator(const Plan& plan, std::vector<std::size_t> due, LostVideos& lost, const Cluster& cluster)
+      : plan_(plan), due_(std::move(due)), lost_(lost), cluster_(cluster), reader_(plan) {
     std::map<std::pair<std::size_t, std::string>, std::size_t> by_lesson;
     for (const std::size_t i : due_) {
       const Json lesson = plan.units[i].task->lesson();
@@ -113,15 +115,18 @@ class Evaluator {
       const auto failure =
           learners_.contains(i) ? failed_lessons.find(learners_.at(i)) : failed_lessons.end();
       keep(i,
-           failure != failed_lessons.end()
-               ? failure->second
-               : run_unit(plan_, plan_.units[i], Part::scoring, reader_, cluster_),
+           failure != failed_lessons.end() ? failure->second
+                                           : outcome_of(plan_.units[i], Part::scoring, cluster_),
            cluster_.world);
     }
     return std::move(outcomes_);
   }
 
  private:
+  Json outcome_of(const Unit& unit, Part part, const Cluster& cluster) {
+    return run_unit(plan_, unit, part, data_for(plan_, unit, reader_, lost_), cluster);
+  }
+
   void warn_if_gpus_idle() const {
     const std::size_t gpus = cluster_.placement.gpus.size();
     const auto trains = [&](std::size_t i) { return plan_.units[i].kind->trains || learners_.contains(i); };
@@ -148,7 +153,7 @@ class Evaluator {
       if (trainings.try_emplace(unit.original, trainings.size()).first->second % groups != own_group)
         continue;
       team.world.together([&] {
-        Json outcome = run_unit(plan_, unit, learns ? Part::learning : Part::scoring, reader_, team);
+        Json outcome = outcome_of(unit, learns ? Part::learning : Part::scoring, team);
         if (!learns) return keep(i, std::move(outcome), team.world);
         if (team.world.is_root() && outcome.contains("error")) failures.push_back({i, std::move(outcome)});
       });
@@ -166,12 +171,28 @@ class Evaluator {
 
   const Plan& plan_;
   std::vector<std::size_t> due_;
+  LostVideos& lost_;
   const Cluster& cluster_;
   FeatureReader reader_;
   std::map<std::size_t, std::size_t>
       learners_;  // For a unit that must learn, the first that learns the same.
   Json outcomes_ = Json::array();
 };
+
+// Collective. The outcomes of some units, on the root.
+std::map<std::size_t, Json> outcomes_of_units(const Plan& plan, std::vector<std::size_t> units,
+                                              LostVideos& lost, const Cluster& cluster) {
+  const Group& world = cluster.world;
+  std::map<std::size_t, Json> outcomes =
+      world.is_root() ? finished_before(plan, units) : std::map<std::size_t, Json>();
+  std::erase_if(units, [&](std::size_t unit) { return outcomes.contains(unit); });
+  const auto due = values_from<std::size_t>(world.broadcast(std::string(bytes_of(units))));
+  spdlog::info("rows: {} cached, {} to evaluate", outcomes.size(), due.size());
+  for (const std::string& part : world.gather(to_text(Evaluator(plan, due, lost, cluster).run()))) {
+    for (Json& entry : Json::parse(part)) outcomes[entry[0]] = std::move(entry[1]);
+  }
+  return outcomes;
+}
 
 }  // namespace
 
@@ -180,12 +201,14 @@ TaskData without_features(const Plan& plan, const Unit& unit) {
   const Source& source = *demand.source;
   TaskData data{.dataset = &source.dataset,
                 .failed = std::bind_front(&Demand::failed, &demand),
+                .max_failed = source.max_failed,
                 .tracked = demand.tracked.get(),
                 .endpoint = demand.member != nullptr ? demand.member->endpoint : nullptr,
                 .questioner = plan.questioner.get(),
                 .allows_damage = source.allow_damaged,
                 .order = unit.order,
-                .identity = [&source](std::size_t video) { return source.identities[video]; },
+                .identity = [&source, timing = timing_of(plan, unit)](
+                                std::size_t video) { return source.key(video, timing); },
                 .name = fmt::format("{}/{}/{}", unit.evaluation, demand.model_name(), source.name),
                 .recipe = demand.recipe,
                 .cache = plan.cache,
@@ -204,24 +227,18 @@ TaskData without_features(const Plan& plan, const Unit& unit) {
   return data;
 }
 
-std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster, bool throws_losses) {
-  const Group& world = cluster.world;
-  std::map<std::size_t, Json> outcomes =
-      world.is_root() ? finished_before(plan) : std::map<std::size_t, Json>();
-  std::vector<std::size_t> due;
-  for (std::size_t i = 0; i < plan.units.size(); ++i) {
-    if (!outcomes.contains(i)) due.push_back(i);
-  }
-  due = values_from<std::size_t>(world.broadcast(std::string(bytes_of(due))));
-  spdlog::info("rows: {} cached, {} to evaluate", outcomes.size(), due.size());
-  for (const std::string& part : world.gather(to_text(Evaluator(plan, due, cluster).run()))) {
-    for (Json& entry : Json::parse(part)) outcomes[entry[0]] = std::move(entry[1]);
-  }
-
-  std::vector<Result> results;
-  for (auto& [unit, outcome] : outcomes) {
-    if (throws_losses && outcome.contains("lost")) throw CacheLoss(to_plain_text(outcome["error"]));
-    results.push_back(make_result(plan, plan.units[unit], std::exchange(outcome, {})));
+std::vector<Result> evaluate(Plan& plan, const Cluster& cluster, bool throws_losses) {
+  std::vector<Result> results(cluster.world.is_root() ? plan.units.size() : 0);
+  LostVideos lost(plan);
+  for (std::vector<std::size_t> units = indices_below(plan.units.size()); !units.empty();) {
+    std::vector<std::size_t> failed;
+    // A row is made before more videos are found bad, so that it counts those that it was scored on.
+    for (auto& [unit, outcome] : outcomes_of_units(plan, units, lost, cluster)) {
+      if (throws_losses && outcome.contains("lost")) throw CacheLoss(to_plain_text(outcome["error"]));
+      if (outcome.contains("error")) failed.push_back(unit);
+      results[unit] = make_result(plan, plan.units[unit], std::exchange(outcome, {}));
+    }
+    units = lost.settle(failed, cluster.world);
   }
   fold_shortcuts(plan, results);
   return results;

@@ -10,6 +10,7 @@ TaskData without_features(const Plan& plan, const Unit& unit);
 
 // Collective. One result for each unit, on the root. A unit that fails is recorded, and the rest go on.
 // A loss from the cache fails its rows, or with `throws_losses` is thrown once the others are stored.
-std::vector<Result> evaluate(const Plan& plan, const Cluster& cluster, bool throws_losses);
+// Videos that go bad meanwhile are added to the plan's.
+std::vector<Result> evaluate(Plan& plan, const Cluster& cluster, bool throws_losses);
 
 }  // namespace reelmark

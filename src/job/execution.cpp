@@ -44,6 +44,7 @@ void provide(Execution& job) {
   Json work = provide_features(job.plan, job.cluster, job.times);
   work["videos_decoded"] = work["videos_decoded"].get<std::size_t>() + provide_lengths(job.plan, job.cluster);
   if (!job.plan.lengths.empty()) job.times.end_phase("trial decoding");
+  find_mismatches(job.plan);
   provide_tracks(job.plan, job.memo, job.cluster, work);
   if (work.contains("tracks_computed")) job.times.end_phase("tracking");
   provide_replies(job.plan, job.cluster);
@@ -75,8 +76,13 @@ RunSummary provide_and_finish(Execution& job, const std::function<RunSummary(Exe
 
 }  // namespace
 
+double stuck_seconds_of(const RunOptions& options) {
+  return load_job(options.job, options.models, options.overrides)
+      .number_or("stuck_seconds", default_stuck_seconds, 1, 1e9);
+}
+
 Watchdog watch(const RunOptions& options, const Group& world) {
-  const double seconds = stuck_seconds(load_job(options.job, options.models, options.overrides));
+  const double seconds = stuck_seconds_of(options);
   require_writable(options.cache);
   open_quarantine(options.cache);
   return {world, options.cache / "running", seconds, record_stall};
@@ -92,14 +98,14 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
   try {
     world.together([&] {
       // A job that cannot be planned makes no folder.
-      if (world.is_root() && fs::exists(options.out)) claim.emplace(options.out);
+      if (world.is_root() && fs::exists(options.out)) claim.emplace(options.out, goal == Goal::evaluate);
       const Watchdog watchdog = watch(options, world);
       world.together([&] {
         Execution job{.cluster = bind_ranks(world, options.device, options.threads),
                       .memo = IdentityMemo(options.cache)};
         configure_torch(job.cluster.placement);
         job.plan = make_plan(options, goal, job.memo, job.cluster);
-        if (world.is_root() && !claim) claim.emplace(options.out);
+        if (world.is_root() && !claim) claim.emplace(options.out, goal == Goal::evaluate);
         world.barrier();
         require_writable(options.out);
         identify_videos(job.plan, job.memo, world);
@@ -111,6 +117,7 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
     record(exit_code_of(error), error.what());
     throw;
   }
+  if (claim && goal == Goal::evaluate) claim->results_written();
   record(summary.code, "");
   return summary;
 }

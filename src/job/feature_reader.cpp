@@ -1,4 +1,5 @@
 #include "feature_reader.hpp"
+#include "identities.hpp"
 #include "reelmark/store/feature_file.hpp"
 
 namespace reelmark {
@@ -8,7 +9,7 @@ namespace {
 Steps cached_means(const Plan& plan, const Demand& demand, const std::string& array,
                    std::span<const std::size_t> videos) {
   std::vector<Digest> identities;
-  for (const std::size_t video : videos) identities.push_back(demand.source->identities[video]);
+  for (const std::size_t video : videos) identities.push_back(feature_key(demand, video));
   Steps means;
   FeatureIndex(plan.extractors[*demand.extractor].folder, array, FeatureIndex::Mode::read)
       .read(identities, [&](std::size_t row, const Matrix& views) {

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "identities.hpp"
 #include "reelmark/store/feature_cache.hpp"
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/files.hpp"
@@ -18,14 +19,14 @@ FeatureIndex updated_index(const Extractor& extractor) {
   return {extractor.folder, extractor.steps ? "steps" : "features", FeatureIndex::Mode::update};
 }
 
-// Calls visit(source, video) for each readable video that is demanded of one extractor.
+// Calls visit(demand, video) for each readable video that is demanded of one extractor.
 template <class Visit>
 void for_each_demanded(const Plan& plan, std::size_t extractor, Visit visit) {
   if (plan.faults.contains(extractor)) return;
   for (const Demand& demand : plan.demands) {
     if (demand.extractor != extractor) continue;
     for (const std::size_t video : demand.videos) {
-      if (!demand.source->failures.contains(video)) visit(*demand.source, video);
+      if (!demand.source->failures.contains(video)) visit(demand, video);
     }
   }
 }
@@ -40,8 +41,8 @@ Backlog backlog_of(const Plan& plan, std::size_t extractor) {
   const FeatureIndex index = updated_index(plan.extractors[extractor]);
   Backlog backlog;
   std::unordered_set<Digest> seen;
-  for_each_demanded(plan, extractor, [&](const Source& source, std::size_t video) {
-    const Digest& identity = source.identities[video];
+  for_each_demanded(plan, extractor, [&](const Demand& demand, std::size_t video) {
+    const Digest identity = feature_key(demand, video);
     if (seen.insert(identity).second && !index.contains(identity)) backlog.missing.push_back(identity);
   });
   backlog.cached = seen.size() - backlog.missing.size();
@@ -66,15 +67,15 @@ std::vector<VideoJob> jobs_for(const Plan& plan, const std::vector<Missing>& mis
   std::unordered_map<Digest, std::vector<std::size_t>> wanted;
   for (const Missing& each : missing) wanted[each.video].push_back(each.extractor);
   std::vector<VideoJob> jobs;
-  for (const Source& source : plan.sources) {
-    for (const std::size_t video : source.needed) {
-      auto extractors = wanted.extract(source.identities[video]);
-      if (extractors.empty()) continue;
-      jobs.push_back({.source = source.video_source(video),
+  for (std::size_t extractor = 0; extractor < plan.extractors.size(); ++extractor) {
+    for_each_demanded(plan, extractor, [&](const Demand& demand, std::size_t video) {
+      auto extractors = wanted.extract(feature_key(demand, video));
+      if (extractors.empty()) return;
+      jobs.push_back({.source = demand.source->video_source(video),
                       .identity = extractors.key(),
-                      .bytes = source.bytes[video],
+                      .bytes = demand.source->bytes[video],
                       .extractors = std::move(extractors.mapped())});
-    }
+    });
   }
   std::ranges::stable_sort(jobs, [](const VideoJob& a, const VideoJob& b) {
     return std::tie(b.bytes, a.source.path.native()) < std::tie(a.bytes, b.source.path.native());
@@ -86,9 +87,9 @@ std::vector<VideoJob> jobs_for(const Plan& plan, const std::vector<Missing>& mis
 void apply_damage_policy(Plan& plan, const Group& world) {
   for (std::size_t i = 0; world.is_root() && i < plan.extractors.size(); ++i) {
     const FeatureIndex index = updated_index(plan.extractors[i]);
-    for_each_demanded(plan, i, [&](Source& source, std::size_t video) {
-      if (const std::uint64_t frames = index.damaged_frames(source.identities[video]))
-        source.damaged[video] = frames;
+    for_each_demanded(plan, i, [&](const Demand& demand, std::size_t video) {
+      if (const std::uint64_t frames = index.damaged_frames(feature_key(demand, video)))
+        demand.source->damaged[video] = frames;
     });
   }
   for (Source& source : plan.sources) {
@@ -129,8 +130,10 @@ Json provide_features(Plan& plan, const Cluster& cluster, TimeReport& times) {
   });
   for (Source& source : plan.sources) {
     for (const std::size_t video : source.needed) {
-      if (causes.contains(source.identities[video]))
-        source.failures[video] = causes[source.identities[video]];
+      for (const Timing timing : {Timing::none, Timing::timestamps}) {
+        if (const auto cause = causes.find(source.key(video, timing)); cause != causes.end())
+          source.failures[video] = cause->second;
+      }
     }
   }
   apply_damage_policy(plan, world);

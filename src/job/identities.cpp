@@ -5,69 +5,66 @@
 #include <array>
 #include <unordered_map>
 
+#include "leaks.hpp"
 #include "reelmark/support/bytes.hpp"
+#include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/video/sampling.hpp"
+#include "video_scan.hpp"
 
 namespace reelmark {
 namespace {
 
-// Looking at files mostly waits on the file system, so it takes more threads than there are cores.
-constexpr std::size_t lookup_threads = 8;
-
-struct Lookup {
-  Identity files;
-  bool is_folder = false;
-};
-
-Lookup look_up(const std::filesystem::path& path, const IdentityMemo& memo) {
-  const bool is_folder = fs::is_directory(path);
-  return {.files = memo.sample(is_folder ? frame_files(path) : std::vector{path}), .is_folder = is_folder};
+bool depends_on_rate(const Plan& plan, const Source& source) {
+  const auto is_timed_unit = [&](const Unit& unit) {
+    const Demand& demand = plan.demands[unit.demand];
+    return demand.source == &source && demand.opens_videos() && timing_of(plan, unit) != Timing::none;
+  };
+  const auto is_timed_view = [&](const Demand& demand) {
+    return demand.source == &source && demand.extractor && timing_of(demand.view) != Timing::none;
+  };
+  return std::ranges::any_of(plan.units, is_timed_unit) || std::ranges::any_of(plan.demands, is_timed_view);
 }
 
-// Each rank looks at a share of the files, and at each of them once, however many segments it has.
-void identify(Source& source, IdentityMemo& memo, const Group& world) {
-  std::map<std::string_view, std::vector<std::size_t>> by_path;
-  for (const std::size_t video : source.needed)
-    by_path[source.dataset.videos[video].path.native()].push_back(video);
-  std::vector<std::vector<std::size_t>> files;
-  for (auto& [path, videos] : by_path) files.push_back(std::move(videos));
+void require_rate(const Source& source, const Video& folder, bool is_timed) {
+  if (source.frame_rate || (folder.segment.whole() && !is_timed)) return;
+  fail<InputError>(
+      "dataset {}: {} is a folder of frames, and {} depends on their rate; set the dataset's frame_rate "
+      "to the frames a second at which they were extracted",
+      source.name, folder.path.string(), is_timed ? "the choice of frames" : "its segment");
+}
 
-  const auto share_begin = [&](std::size_t rank) { return rank * files.size() / world.size(); };
-  const std::size_t begin = share_begin(world.rank());
-  std::vector<Lookup> own(share_begin(world.rank() + 1) - begin);
-  std::mutex mutex;
-  Json failures = Json::array();
-  parallel_for(own.size(), lookup_threads, [&](std::size_t i) {
-    try {
-      own[i] = look_up(source.dataset.videos[files[begin + i][0]].path, memo);
-    } catch (const std::runtime_error& error) {
-      const auto* system = dynamic_cast<const std::system_error*>(&error);
-      const std::scoped_lock lock(mutex);
-      for (const std::size_t video : files[begin + i])
-        failures.push_back({video, system != nullptr ? system->code().message() : error.what()});
-    }
-  });
+// The first half is the same in every cache and every release, since trained weights record it.
+Digest cache_key(const ScannedVideo& video, const Digest& name, std::string_view facts) {
+  Digest key = name.then(facts);
+  // Reelmark 0.1 ignored a container's crop.
+  if (video.traits.is_cropped != 0) key = key.then("cropped");
+  return {.high = video.lookup.content.sample.then(facts).high, .low = key.low};
+}
 
-  std::vector<Identity> seen;
-  for (const std::string& part : world.all_gather(bytes_of(own))) {
-    for (const Lookup& lookup : values_from<Lookup>(part)) {
-      for (const std::size_t video : files[seen.size()]) {
-        const VideoSource from = source.video_source(video);
-        const std::array facts = {from.segment.start, from.segment.end,
-                                  lookup.is_folder ? from.folder_fps : 0};
-        if (lookup.files.content) source.identities[video] = lookup.files.content.then(bytes_of(facts));
-        source.bytes[video] = lookup.files.bytes;
-        if (!lookup.is_folder) source.file_contents[video] = lookup.files.content;
-      }
-      seen.push_back(lookup.files);
-    }
+void identify(Source& source, const Plan& plan, const std::shared_ptr<VideoMemo>& memo, const Group& world) {
+  const std::vector<Video>& videos = source.dataset.videos;
+  const bool is_timed = depends_on_rate(plan, source);
+  // At once, where the first video shows it, since the scan may take long.
+  if (std::error_code ignored;
+      !source.needed.empty() && fs::is_directory(videos[source.needed[0]].path, ignored))
+    require_rate(source, videos[source.needed[0]], is_timed);
+  for (const ScannedVideo& found : scan_videos(source, *memo, world)) {
+    if (!found.lookup.content.whole) continue;
+    if (found.lookup.is_folder) require_rate(source, videos[found.video], is_timed);
+    const VideoSource from = source.video_source(found.video);
+    const std::array facts = {from.segment.start, from.segment.end,
+                              found.lookup.is_folder ? from.folder_fps : 0};
+    source.identities[found.video] =
+        cache_key(found, memo->cache_name(found.lookup.content), bytes_of(facts));
+    source.contents[found.video] = cache_key(found, found.lookup.content.whole, bytes_of(facts));
+    source.file_contents[found.video] = found.lookup.content.whole;
+    if (found.traits.has_variable_rate != 0) source.of_variable_rate.insert(found.video);
+    source.bytes[found.video] = found.lookup.content.bytes;
   }
-  if (world.is_root()) memo.remember(seen);
-  memo.note(seen);
-  source.memo = &memo;
-  for (const std::string& part : world.all_gather(to_text(failures))) {
-    for (const Json& failure : Json::parse(part)) source.failures[failure[0]] = failure[1];
-  }
+  source.watch = std::make_shared<VideoWatch>(memo);
+  // Another job may have added to the memos while the ranks were reading them.
+  source.identities = values_from<Digest>(world.broadcast(std::string(bytes_of(source.identities))));
 }
 
 void identify_rows(Source& source, IdentityMemo& memo, const Group& world) {
@@ -80,7 +77,7 @@ void identify_rows(Source& source, IdentityMemo& memo, const Group& world) {
                     values_from<Digest>(world.broadcast(std::string(bytes_of(std::array{file.content}))))[0]);
 }
 
-// A copy in another split leaks, and one in the same split can be both support and query.
+// Even a copy that leaks nothing counts twice.
 void warn_of_copies(const Source& source) {
   std::unordered_map<Digest, std::size_t> first;
   std::vector<std::pair<const Video*, const Video*>> copies;
@@ -96,34 +93,37 @@ void warn_of_copies(const Source& source) {
                counted(copies.size(), "video"), a->id, name_of(a->split), b->id, name_of(b->split));
 }
 
-void warn_of_assumed_rate(const Plan& plan) {
-  for (const Source& source : plan.sources) {
-    if (source.holds_features || source.frame_rate || source.needed.empty()) continue;
-    const Video& first = source.dataset.videos[source.needed[0]];
-    const bool timed = !first.segment.whole() || std::ranges::any_of(plan.demands, [&](const Demand& demand) {
-      return demand.source == &source &&
-             (demand.view.stride_fps > 0 || demand.view.sampling == View::Sampling::fps ||
-              demand.view.sampling == View::Sampling::trokens);
-    });
-    if (std::error_code ignored; timed && fs::is_directory(first.path, ignored)) {
-      spdlog::warn("dataset {}: folders of frames are taken to be {} fps; set frame_rate if not", source.name,
-                   default_folder_fps);
-    }
-  }
-}
-
 }  // namespace
 
+// Reelmark 0.1 chose frames by the average rate alone, and what it stored is right where that is constant.
+Digest Source::key(std::size_t video, Timing timing) const {
+  const Digest& identity = identities[video];
+  if (timing != Timing::timestamps || !of_variable_rate.contains(video)) return identity;
+  return {.high = identity.high, .low = identity.then("timestamps").low};
+}
+
+Timing timing_of(const Plan& plan, const Unit& unit) {
+  const Demand& demand = plan.demands[unit.demand];
+  return unit.task->needs().timing.value_or(demand.tracking ? Timing::average_rate : timing_of(demand.view));
+}
+
+Digest feature_key(const Demand& demand, std::size_t video) {
+  return demand.source->key(video, timing_of(demand.view));
+}
+
 void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world) {
-  for (Source& source : plan.sources) (source.holds_features ? identify_rows : identify)(source, memo, world);
-  if (!world.is_root()) return;
-  for (const Source& source : plan.sources) {
-    warn_of_copies(source);
-    plan.findings[&source] =
-        audit_splits(source.dataset, source.holds_features ? std::vector<Digest>(source.identities.size())
-                                                           : source.identities);
+  const auto video_memo = std::make_shared<VideoMemo>(plan.cache);
+  for (Source& source : plan.sources) {
+    if (source.holds_features) {
+      identify_rows(source, memo, world);
+    } else {
+      identify(source, plan, video_memo, world);
+    }
   }
-  warn_of_assumed_rate(plan);
+  if (!world.is_root()) return;
+  for (const Source& source : plan.sources) warn_of_copies(source);
+  audit_datasets(plan);
+  if (plan.goal == Goal::evaluate) require_sound_datasets(plan);
 }
 
 }  // namespace reelmark

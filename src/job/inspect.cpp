@@ -1,8 +1,8 @@
 #include "reelmark/job/inspect.hpp"
 
+#include "hub_model.hpp"
 #include "reelmark/job/job_file.hpp"
 #include "reelmark/models/model.hpp"
-#include "reelmark/net/hub.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -13,27 +13,35 @@ namespace reelmark {
 namespace {
 
 Json inspect_video(const fs::path& path, const Setting& settings) {
-  settings.allow_keys(View::keys());
-  const std::unique_ptr<FrameReader> reader = open_video({.path = path});
-  const double fps = reader->survey().fps;
+  Names keys = View::keys();
+  const bool is_folder = fs::is_directory(path);
+  if (is_folder) keys.emplace_back("frame_rate");
+  settings.allow_keys(keys);
+  const bool knows_rate = !is_folder || settings.find("frame_rate") != nullptr;
+  const std::unique_ptr<FrameReader> reader = open_video(
+      {.path = path, .folder_fps = settings.number_or("frame_rate", default_folder_fps, 0.001, 100'000)});
+  reader->survey();
   if (!reader->advance()) throw VideoError("has no frame that decodes");
   const Size size = reader->rgb().size;
-  std::size_t frames = 1;
-  while (reader->advance()) ++frames;
+  while (reader->advance()) continue;
+  const FrameTimes times = reader->decoded();
   Json json = {{"kind", "video"},
-               {"frames", frames},
+               {"frames", times.frames},
                {"width", size.width},
                {"height", size.height},
                {"codec", reader->codec()},
-               {"fps", fps},
-               {"seconds", static_cast<double>(frames) / fps},
+               {"fps", knows_rate ? Json(times.fps) : Json()},
+               {"variable_rate", times.is_variable()},
+               {"seconds", knows_rate ? Json(times.seconds()) : Json()},
                {"damaged_frames", reader->damaged_frames()}};
   if (settings.entries().empty()) return json;
 
   View view;
   view.apply(settings);
+  if (!knows_rate && timing_of(view) != Timing::none)
+    settings.reject("is a folder of frames, and this view depends on their rate; set frame_rate");
   json["view"] = view.to_json();
-  const std::vector<std::size_t> indices = sample_frames(view, frames, fps);
+  const std::vector<std::size_t> indices = sample_frames(view, times);
   for (std::size_t i = 0; i < indices.size(); ++i) json["clips"][i / view.frames].push_back(indices[i]);
   return json;
 }
@@ -58,9 +66,8 @@ bool is_checkpoint(const fs::path& path) {
 Json inspect(const std::string& target, const Names& overrides) {
   Setting settings{.origin = target};
   apply_overrides(settings, overrides);
-  const fs::path path = target.starts_with("hf:")
-                            ? fetch_hub_model(target.substr(3), HubSettings::from_environment())
-                            : fs::path(target);
+  const fs::path path =
+      target.starts_with("hf:") ? fetch_hub_model(target.substr(3), settings) : fs::path(target);
   if (is_checkpoint(path)) return describe_checkpoint(path, settings);
   if (!fs::is_directory(path) && is_hdf5_file(path)) return describe_feature_file(path);
   try {

@@ -101,6 +101,24 @@ const std::vector<Setting>& section(const Setting& job, std::string_view name) {
   return found != nullptr ? found->entries() : none;
 }
 
+std::set<std::string> unwrap_optional_boxes(Setting& job) {
+  std::set<std::string> keys;
+  for (Setting& part : job.children) {
+    if (part.name != "datasets" && part.name != "evaluations") continue;
+    for (Setting& entry : part.children) {
+      const auto boxes = std::ranges::find(entry.children, "boxes", &Setting::name);
+      if (boxes == entry.children.end() || boxes->kind != Setting::Kind::table) continue;
+      boxes->allow_keys({"if_present"});
+      Setting file = boxes->at("if_present");
+      file.name = boxes->name;
+      file.key = boxes->key;
+      *boxes = std::move(file);
+      keys.insert(entry.key);
+    }
+  }
+  return keys;
+}
+
 std::vector<Setting> expand_sweep(const Setting& table, const Names& whole) {
   constexpr std::size_t most_points = 10'000;
   std::vector<Setting> points = {table};

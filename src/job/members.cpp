@@ -8,9 +8,9 @@
 #include <map>
 #include <regex>
 
+#include "hub_model.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/net/endpoint.hpp"
-#include "reelmark/net/hub.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/support/stamp.hpp"
@@ -69,8 +69,7 @@ Json locate(const Setting& model) {
   };
   const std::string text = weights.expanded_text();
   if (text == "random") return single({});
-  if (text.starts_with("hf:"))
-    return single(fetch_hub_model(text.substr(3), HubSettings::from_environment()));
+  if (text.starts_with("hf:")) return single(fetch_hub_model(text.substr(3), model));
   if (text.empty()) weights.reject("is empty");
   if (fs::exists(weights.path())) return single(weights.path());
   if (!has_wildcard(text)) weights.reject(fmt::format("{} does not exist", weights.path().string()));
@@ -93,21 +92,29 @@ Json locate(const Setting& model) {
   return members;
 }
 
-Digest hash_weights(const Model& model, IdentityMemo& memo, const Group& world) {
+// The checksums of the same bytes are verified only once, since that reads them all.
+Digest hash_files(const std::vector<fs::path>& files, IdentityMemo& memo, const Group& world) {
   Digest content;
   if (world.is_root()) {
-    const Identity identity = memo.hash(model.files());
-    memo.remember({&identity, 1});
+    const Identity identity = memo.hash(files);
+    const Identity verified{.stamp = identity.content.then("verified"), .content = identity.content};
+    if (!memo.knows(verified.stamp)) std::ranges::for_each(files, verify_checksums);
+    memo.remember(std::array{identity, verified});
     content = identity.content;
   }
-  return digest_of(world.broadcast(content.hex())).then(to_text(model.identity()));
+  return digest_of(world.broadcast(content.hex()));
 }
 
-// A preset on the model names no colour, so it does not displace the checkpoint's.
-void keep_colours(const View& checkpoint, const Setting& model, View& view) {
-  if (model.find("channels") == nullptr) view.bgr = checkpoint.bgr;
-  if (model.find("mean") == nullptr) view.mean = checkpoint.mean;
-  if (model.find("std") == nullptr) view.deviation = checkpoint.deviation;
+// Gives the view the checkpoint's colours, except those that `keys` state. It may be null.
+void restore_colours(const View& checkpoint, const Setting* keys, View& view) {
+  const auto is_open = [&](const char* key) { return keys == nullptr || keys->find(key) == nullptr; };
+  if (is_open("channels")) view.bgr = checkpoint.bgr;
+  if (is_open("mean")) view.mean = checkpoint.mean;
+  if (is_open("std")) view.deviation = checkpoint.deviation;
+}
+
+bool states(const Setting* keys, const std::string& key) {
+  return keys != nullptr && keys->find(key) != nullptr;
 }
 
 std::string precision_of(const Model& model, const Setting& settings, const Cluster& cluster) {
@@ -120,9 +127,10 @@ Member open_member(const std::string& name, const std::string& path, bool in_swe
                    std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
   const auto batch_size = static_cast<std::size_t>(settings.integer_or("batch_size", 0, 1, 65536));
   const Stamp stamp({path});
-  const auto model = std::make_shared<const Model>(
-      path.empty() ? std::nullopt : std::optional(open_checkpoint(path)), settings, job_seed);
-  const Digest weights = hash_weights(*model, memo, cluster.world);
+  std::optional<Checkpoint> checkpoint;
+  if (!path.empty()) checkpoint = open_checkpoint(path, Checksums::left_to_caller);
+  const auto model = std::make_shared<const Model>(std::move(checkpoint), settings, job_seed);
+  const Digest weights = hash_files(model->files(), memo, cluster.world).then(to_text(model->identity()));
   if (!fs::is_directory(path)) stamp.require_unchanged();
   spdlog::info("model {}: {}", name, model->summary());
   return {.network = std::make_shared<Network>(Network{.name = name,
@@ -144,10 +152,24 @@ View Member::view(const Setting* named, const std::optional<View>& task_default)
   if (named != nullptr) {
     if (named->find("frames") != nullptr && !task_default)
       view.spread_frames();  // Unless it goes on to give a stride or a rate.
+    // A preset replaces the one before it, and so the colours which that one brought.
+    if (states(named, "preset")) restore_colours(default_view, nullptr, view);
     view.apply(*named);
   }
+  if (states(&settings, "preset")) restore_colours(default_view, named, view);
+  const View before = view;
   view.apply(settings);
-  if (network->model->fixes_colours()) keep_colours(default_view, settings, view);
+  // A resize that was given for any crop is not scaled with the model's.
+  if (states(named, "resize") && !states(named, "crop") && !states(&settings, "resize") &&
+      !states(&settings, "preset"))
+    std::tie(view.short_side, view.resize) = std::tie(before.short_side, before.resize);
+  if (network->model->fixes_colours()) restore_colours(default_view, &settings, view);
+  for (const auto& [key, reason] : network->model->unknown_view_keys()) {
+    const bool is_in_preset =
+        key != "mean" && key != "std" && (states(named, "preset") || states(&settings, "preset"));
+    if (!states(named, key) && !states(&settings, key) && !is_in_preset)
+      settings.reject(fmt::format("{}; set the model's {}", reason, key));
+  }
   const Setting& blamed =
       named != nullptr && settings.find("crop") == nullptr && settings.find("resize") == nullptr ? *named
                                                                                                  : settings;
@@ -175,7 +197,7 @@ void check_model(const Setting& settings) {
   View().apply(settings);
 }
 
-std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
+std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, Selection& selection,
                                  IdentityMemo& memo, const Cluster& cluster) {
   const Json located =
       Json::parse(cluster.world.broadcast(cluster.world.is_root() ? to_text(locate(settings)) : ""));
@@ -198,7 +220,7 @@ std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed
     member.step = step_in(name.substr(settings.name.size()));
     members.push_back(std::move(member));
   }
-  selection.require_members(settings.name, names);
+  selection.meet_members(settings.name, names);
   return members;
 }
 

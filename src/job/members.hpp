@@ -35,7 +35,7 @@ void check_model(const Setting& settings);
 
 // Collective. The root alone asks the hub, expands the glob and reads the weights to hash them.
 // A bad checkpoint throws InputError, unless it is one of several.
-std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, const Selection& selection,
+std::vector<Member> open_members(const Setting& settings, std::uint64_t job_seed, Selection& selection,
                                  IdentityMemo& memo, const Cluster& cluster);
 
 }  // namespace reelmark

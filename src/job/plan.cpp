@@ -9,6 +9,7 @@
 #include "reelmark/asking/questioner.hpp"
 #include "reelmark/job/job_file.hpp"
 #include "reelmark/models/model.hpp"
+#include "reelmark/results/skipped.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/indices.hpp"
@@ -29,7 +30,9 @@ class Planner {
         memo_(memo),
         cluster_(cluster),
         selection_(job_, options),
-        seed_(job_.find("seed") != nullptr ? job_.at("seed").seed() : 0) {}
+        optional_boxes_(unwrap_optional_boxes(plan.job)),
+        seed_(job_.find("seed") != nullptr ? job_.at("seed").seed() : 0),
+        max_failed_(max_failed_in(job_, 0)) {}
 
   void plan() {
     check_entries();
@@ -43,6 +46,7 @@ class Planner {
     // So that a mistake in an evaluation hides none in a model.
     if (goal_ == Goal::check && !plan_.problems.empty() && !section(job_, "models").empty())
       members(Setting(), false);
+    plan_.globs = selection_.globs();
     for (const Demand& demand : plan_.demands) {
       if (!demand.opens_videos()) continue;
       std::ranges::copy(demand.videos, std::back_inserter(demand.source->needed));
@@ -112,7 +116,28 @@ class Planner {
     if (goal_ == Goal::export_features && std::ranges::all_of(section(job_, "datasets"), holds_features)) {
       return "every dataset already holds features";
     }
-    return unsuited_.empty() ? "--only and --skip leave nothing to do" : *unsuited_.begin();
+    return plan_.skipped.empty() ? "--only and --skip leave nothing to do" : skip_text(plan_.skipped[0]);
+  }
+
+  // An empty name stands for all of its kind.
+  void skip(const Setting& evaluation, const std::string& dataset, const std::string& model,
+            const std::string& reason) {
+    Json entry = {{"evaluation", evaluation.name}, {"task", evaluation.at("task").text()}};
+    if (!model.empty()) entry["model"] = model;
+    if (!dataset.empty()) entry["dataset"] = dataset;
+    entry["reason"] = reason;
+    if (std::count(plan_.skipped.begin(), plan_.skipped.end(), entry) > 0) return;
+    spdlog::warn("skipped {}", skip_text(entry));
+    plan_.skipped.push_back(std::move(entry));
+  }
+
+  // Empty unless a dataset's or an evaluation's boxes are optional, and their file is not there.
+  std::string lack_of_boxes(const Setting& entry) const {
+    if (!optional_boxes_.contains(entry.key)) return "";
+    const Setting& boxes = entry.at("boxes");
+    if (std::filesystem::exists(boxes.path())) return "";
+    return fmt::format("{} does not exist; put a detector's boxes there, or set {}", boxes.path().string(),
+                       boxes.key);
   }
 
   // The selected entries of a section that `evaluation` lists, or all of them. Members of a glob may be
@@ -142,8 +167,9 @@ class Planner {
   }
 
   void add_source(const Setting& settings) {
-    const Source& opened = plan_.sources.emplace_back(open_source(
+    Source& opened = plan_.sources.emplace_back(open_source(
         settings, options_.cache, cluster_.world, goal_ == Goal::check ? &plan_.problems : nullptr));
+    opened.max_failed = max_failed_in(settings, max_failed_);
     const Dataset& dataset = opened.dataset;
     spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"),
                  dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
@@ -192,12 +218,13 @@ class Planner {
       job_.reject(fmt::format("the job has no [models]; add one with {}", form));
     const std::string lack =
         fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
-    if (std::ranges::count(section(job_, "models"), served, is_served) == 0 &&
-        evaluation.find("task") != nullptr &&
-        unsuited_.insert(fmt::format("{}; add one with {}", lack, form)).second)
-      spdlog::warn("{}, so it is left out", lack);
+    const auto entries = listed(evaluation, "models");
+    const auto is_of_the_kind = [&](const auto& entry) { return is_served(*entry.first) == served; };
+    if (evaluation.find("task") != nullptr && evaluation.find("models") == nullptr && !entries.empty() &&
+        std::ranges::none_of(entries, is_of_the_kind))
+      skip(evaluation, "", "", fmt::format("{}; add one with {}", lack, form));
     std::vector<const Member*> found;
-    for (const auto& [settings, name] : listed(evaluation, "models")) {
+    for (const auto& [settings, name] : entries) {
       if (is_served(*settings) != served) {
         if (const Setting* named = evaluation.find("models"))
           named->reject(fmt::format("{}, which {} lacks", lack, name));
@@ -281,7 +308,7 @@ class Planner {
     const std::string cause = why_unsuited(point, needs, from, member);
     if (cause.empty()) return true;
     if (const Setting* named = point.find(member != nullptr ? "models" : "datasets")) named->reject(cause);
-    if (unsuited_.insert(cause).second) spdlog::warn("{}: {}", point.key, cause);
+    skip(point, from.name, member != nullptr ? member->network->name : "", cause);
     return false;
   }
 
@@ -290,6 +317,10 @@ class Planner {
     if ((wish.needs.pixels || wish.needs.classifier) && has_model) {
       task = open_task(point, wish.source.dataset);
       task->adopt(*wish.member->network);
+    }
+    if (wish.needs.endpoint) {
+      task = open_task(point, wish.source.dataset);
+      task->consult({&wish.member->endpoint, 1});
     }
     const Needs needs = task->needs();
     if (needs.tracking && needs.tracking->from_files) wish.source.tracks_folder();
@@ -336,28 +367,45 @@ class Planner {
     }
   }
 
-  // An evaluation that names no dataset takes those of its task's formats.
-  bool takes_format(const Setting& evaluation, const TaskKind& kind, const Setting& dataset) {
+  static std::string why_other_format(const TaskKind& kind, const Setting& dataset) {
     const std::string format = dataset.at("format").text();
     if (kind.formats.empty() ? gives_labels(dataset) : std::ranges::count(kind.formats, format) > 0)
-      return true;
-    const std::string cause =
-        fmt::format("{} takes {}, and the dataset {} has the format {}", kind.name,
-                    kind.formats.empty() ? "videos with labels"
-                                         : fmt::format("the format {}", fmt::join(kind.formats, " or ")),
-                    dataset.name, format);
-    if (const Setting* named = evaluation.find("datasets")) named->reject(cause);
-    unsuited_.insert(cause);
-    return false;
+      return "";
+    return fmt::format("{} takes {}, and the dataset {} has the format {}", kind.name,
+                       kind.formats.empty() ? "videos with labels"
+                                            : fmt::format("the format {}", fmt::join(kind.formats, " or ")),
+                       dataset.name, format);
+  }
+
+  // An evaluation that names no dataset takes those of its task's formats.
+  std::vector<const Setting*> datasets_of(const Setting& evaluation, const TaskKind& kind) {
+    std::vector<const Setting*> taken;
+    std::string first_cause;
+    for (const auto& [dataset, name] : listed(evaluation, "datasets")) {
+      const std::string cause = why_other_format(kind, *dataset);
+      if (cause.empty()) {
+        taken.push_back(dataset);
+        continue;
+      }
+      if (const Setting* named = evaluation.find("datasets")) named->reject(cause);
+      if (first_cause.empty()) first_cause = cause;
+    }
+    if (taken.empty() && !first_cause.empty()) skip(evaluation, "", "", first_cause);
+    return taken;
   }
 
   void plan_evaluation(const Setting& evaluation) {
     const TaskKind& kind = evaluation.at("task").pick(task_kinds());
-    for (const auto& [dataset, name] : listed(evaluation, "datasets")) {
-      if (!takes_format(evaluation, kind, *dataset)) continue;
+    for (const Setting* dataset : datasets_of(evaluation, kind)) {
+      std::string lack = lack_of_boxes(evaluation);
+      if (lack.empty()) lack = lack_of_boxes(*dataset);
+      if (!lack.empty()) {
+        skip(evaluation, dataset->name, "", lack);
+        continue;
+      }
       for (const Setting& point : points_of(evaluation)) {
         if (goal_ == Goal::export_features && kind.formats.empty()) {
-          plan_export(point, *dataset, named_view(point, name));
+          plan_export(point, *dataset, named_view(point, dataset->name));
         } else if (goal_ != Goal::export_features || !asks(make_task(point)->needs())) {
           on_source(*dataset, [&](Source& from) { plan_units(point, from); });
         }
@@ -372,16 +420,17 @@ class Planner {
   IdentityMemo& memo_;
   const Cluster& cluster_;
   Selection selection_;
+  std::set<std::string> optional_boxes_;
   std::uint64_t seed_;
+  double max_failed_;
   std::map<std::pair<std::size_t, std::string>, std::size_t> originals_;
   std::set<std::pair<std::string, std::size_t>> planned_;
-  std::set<std::string> unsuited_;
   std::set<const Setting*> opened_;  // The datasets and models that have been tried.
 };
 
 // Ranks read the job and the lists for themselves, and a shared file system may show them different versions.
 void require_same_plan(const Plan& plan, const Group& world) {
-  Digest digest = digest_of(to_text(plan.job.to_json()));
+  Digest digest = digest_of(to_text(plan.job.to_json())).then(to_text(plan.skipped));
   for (const Source& source : plan.sources) {
     for (const Video& video : source.dataset.videos) {
       digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
@@ -398,28 +447,16 @@ std::string Plan::fault_of(const Demand& demand) const {
   return demand.member != nullptr ? demand.member->fault : "";
 }
 
-bool Plan::too_many_failed(const Source& source) const {
-  return static_cast<double>(source.failures.size()) / static_cast<double>(source.needed.size()) > max_failed;
-}
-
-bool Plan::too_many_failed(const Demand& demand) const {
-  const auto failed = std::ranges::count_if(demand.videos, std::bind_front(&Demand::failed, &demand));
-  return (demand.opens_videos() && too_many_failed(*demand.source)) ||
-         (!demand.failures.empty() &&
-          static_cast<double>(failed) / static_cast<double>(demand.videos.size()) > max_failed);
-}
-
 Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster) {
   Plan plan{.job = load_job(options.job, options.models, options.overrides),
+            .goal = goal,
             .cache = options.cache,
             .out = options.out,
             .on_gpu = !cluster.placement.gpus.empty(),
             .questioner = std::make_shared<Questioner>(options.cache)};
-  plan.max_failed = plan.job.number_or("max_failed", 0, 0, 1);
   plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
   plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));
-  stuck_seconds(plan.job);
-  if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe", "vjepa2"});
+  if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe", "severe++", "vjepa2"});
   Planner(plan, options, goal, memo, cluster).plan();
   require_same_plan(plan, cluster.world);
   return plan;

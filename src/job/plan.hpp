@@ -27,7 +27,7 @@ struct Demand {
   std::shared_ptr<const Tracking> tracking;
   std::shared_ptr<TrackedVideos> tracked;
   bool steps = false;
-  std::map<std::size_t, std::string> failures;  // Of videos that a task's own stage could not use.
+  std::map<std::size_t, std::string> failures;  // Of videos that a task could not use.
 
   bool failed(std::size_t video) const {
     return (opens_videos() && source->failures.contains(video)) || failures.contains(video);
@@ -50,6 +50,7 @@ struct Unit {
   Json written;              // Its keys, as the job has them.
   std::size_t original = 0;  // The first unit that asks the same, under whatever evaluation.
   bool asks = false;
+  Json leak;  // On the root: what its row says of scored videos that it also learns from, or null.
   // In a shortcut audit, the unit in order is followed by one for each alteration.
   std::optional<View::Order> order;
   std::optional<std::size_t> altered_demand;
@@ -62,9 +63,9 @@ enum class Goal : std::uint8_t { evaluate, export_features, check };
 // All that a job asks for, checked, and the same on every rank. Lists keep their elements in place.
 struct Plan {
   Setting job;
+  Goal goal = Goal::evaluate;
   std::filesystem::path cache;
   std::filesystem::path out;
-  double max_failed = 0;
   double shard_seconds = 0;
   int ranks_per_training = 0;
   bool on_gpu = false;
@@ -75,6 +76,8 @@ struct Plan {
   std::vector<Extractor> extractors;
   std::vector<Demand> demands;
   std::vector<Unit> units;
+  Json skipped = Json::array();  // These two are as in results.json.
+  Json globs = Json::object();
   std::map<const Source*, std::vector<VideoLength>> lengths;  // By video, for those that were surveyed.
   std::map<const Source*, std::vector<Finding>> findings;
   Names
@@ -84,12 +87,7 @@ struct Plan {
 
   // Why a demand's model is of no use, if it is not.
   std::string fault_of(const Demand& demand) const;
-  // Whether more of the dataset's videos are bad than the job allows.
-  bool too_many_failed(const Source& source) const;
-  bool too_many_failed(const Demand& demand) const;
 };
-
-inline double stuck_seconds(const Setting& job) { return job.number_or("stuck_seconds", 600, 1, 1e9); }
 
 // Collective. Throws InputError, but for Goal::check only if the job itself cannot be read.
 Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster);

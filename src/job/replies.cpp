@@ -16,7 +16,8 @@ Requests requests_of(const Plan& plan) {
   Requests requests;
   for (const Unit& unit : plan.units) {
     if (!unit.asks || !plan.fault_of(plan.demands[unit.demand]).empty()) continue;
-    std::ranges::move(unit.task->requests(without_features(plan, unit)), std::back_inserter(requests.all));
+    for (Request& request : unit.task->requests(without_features(plan, unit)))
+      requests.all.emplace_back(std::move(request)).row = &unit - plan.units.data();
     requests.demands.resize(requests.all.size(), unit.demand);
   }
   return requests;
@@ -29,7 +30,7 @@ const Endpoint& open_endpoint(Plan& plan, const Setting& settings) {
   const auto added = std::make_shared<Endpoint>(read_endpoint(settings));
   for (const auto& [name, other] : plan.endpoints) {
     if (other->identity() == added->identity() && other->extra_body == added->extra_body &&
-        other->urls != added->urls)
+        (other->urls != added->urls || other->pinned != added->pinned))
       settings.reject(
           fmt::format("has the model and revision of {} at another address, so the two would share their "
                       "replies; give one a revision",
@@ -53,6 +54,14 @@ void provide_replies(Plan& plan, const Cluster& cluster) {
   const Requests requests = requests_of(plan);
   plan.questioner->ask(requests.all, cluster);
   const std::vector<Reply> replies = plan.questioner->replies_to(requests.all);
+  for (Member& member : plan.members) {
+    if (member.endpoint == nullptr || !member.endpoint->revision.empty()) continue;
+    // So that the results tell apart the models that have had one name.
+    Endpoint seen = *member.endpoint;
+    seen.revision = plan.questioner->revision_of(*member.endpoint);
+    member.weights = served_member(seen).weights;
+    member.identity = seen.identity();
+  }
   for (std::size_t i = 0; i < replies.size(); ++i) {
     const std::optional<Showing>& showing = requests.all[i].messages.back().showing;
     if (showing && replies[i].is_videos_fault)
@@ -75,7 +84,7 @@ Json estimate_requests(const Plan& plan, const Group& world) {
       if (!message.showing) continue;
       const VideoLength& length =
           plan.lengths.at(plan.demands[requests.demands[due]].source)[message.showing->video];
-      images += message.showing->frames.frames(length.frames, length.fps).size();
+      images += message.showing->frames.frames(length).size();
     }
   }
   Json estimates = Json::array();

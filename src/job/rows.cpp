@@ -2,15 +2,20 @@
 
 #include <fmt/ranges.h>
 
+#include <unordered_map>
+
 #include "evaluation.hpp"
+#include "reelmark/datasets/groups.hpp"
+#include "reelmark/models/model.hpp"
 #include "reelmark/pipeline/memory.hpp"
+#include "reelmark/support/bytes.hpp"
 #include "reelmark/tracks/tracking.hpp"
 
 namespace reelmark {
 namespace {
 
 // Raise this whenever a change to a task changes its scores or outcomes.
-constexpr int scoring_version = 1;
+constexpr int scoring_version = 2;
 
 // Which videos, with which content, labels and splits. Paths and ids play no part.
 Digest data_digest(const Demand& demand) {
@@ -19,8 +24,9 @@ Digest data_digest(const Demand& demand) {
   for (const std::size_t index : demand.videos) {
     if (demand.failed(index)) continue;
     const Video& video = source.dataset.videos[index];
+    const std::vector<Digest>& contents = source.holds_features ? source.identities : source.contents;
     if (demand.opens_videos())
-      digest = digest.then((demand.tracked ? demand.tracked->keys : source.identities)[index]);
+      digest = digest.then((demand.tracked ? demand.tracked->keys : contents)[index]);
     digest = digest.then(fmt::format("{} {}", video.label, name_of(video.split)));
     for (const Action& action : video.actions) digest = digest.then(std::to_string(action.label));
   }
@@ -42,6 +48,24 @@ Digest list_digest(const Demand& demand) {
   return digest;
 }
 
+// Says which of the scored videos are clips of one recording, since those change together between models.
+Json with_groups(Json outcomes, const Demand& demand) {
+  if (!outcomes.contains("ids")) return outcomes;
+  const Dataset& dataset = demand.source->dataset;
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (const std::size_t video : demand.videos) places.emplace(dataset.videos[video].id, video);
+  std::vector<std::size_t> scored;
+  for (const Json& id : outcomes["ids"]) {
+    const auto found = places.find(id.get_ref<const std::string&>());
+    if (found == places.end()) return outcomes;  // The ids are those of questions.
+    scored.push_back(found->second);
+  }
+  const std::vector<int> groups = group_numbers(dataset, scored);
+  if (!groups.empty() && std::cmp_less(std::ranges::max(groups) + 1, groups.size()))
+    outcomes["groups"] = groups;
+  return outcomes;
+}
+
 // A baseline is known by its name and its files.
 Digest weights_digest(const Demand& demand, const Task& task) {
   if (demand.member != nullptr) return demand.member->weights;
@@ -60,6 +84,7 @@ Digest row_key(const Plan& plan, const Unit& unit) {
                                         demand.recipe, plan.on_gpu, dataset.benchmark, dataset.fold})))
       .then(data_digest(demand))
       .then(list_digest(demand))
+      .then(bytes_of(group_numbers(dataset, demand.videos)))
       .then(unit.is_altered() ? unit.task->inputs().then(std::to_string(static_cast<int>(*unit.order)))
                               : unit.task->inputs());
 }
@@ -96,7 +121,11 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
               {"counts", unit.task->counts(data)},
               {"seconds", outcome.value("seconds", 0.0)}});
   if (failed) row["counts"]["scored"] = 0;
-  if (has_model) row["precision"] = member->network->precision;
+  if (has_model) {
+    row["precision"] = member->network->precision;
+    if (const Names assumed = member->network->model->assumptions(demand.view); !assumed.empty())
+      row["assumed"] = assumed;
+  }
   if (const auto& split = demand.source->published; split && unit.kind->name == "few_shot")
     row["published_split"] = {{"name", split->name}, {"exact", split->exact}, {"note", split->note}};
   if (const std::string& benchmark = demand.source->dataset.benchmark; !benchmark.empty()) {
@@ -105,10 +134,12 @@ Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
                         {"fold", demand.source->dataset.fold},
                         {"as_published", std::ranges::all_of(plan.findings.at(demand.source), is_note)}};
   }
+  if (!unit.leak.is_null()) row["leak"] = unit.leak;
   if (outcome.contains("reused")) row["reused"] = true;
   row.update(outcome.value("details", Json::object()));
-  return {
-      .row = row, .outcomes = outcome.value("outcomes", Json()), .bad_input = outcome.contains("bad_input")};
+  return {.row = row,
+          .outcomes = with_groups(outcome.value("outcomes", Json()), demand),
+          .bad_input = outcome.contains("bad_input")};
 }
 
 }  // namespace reelmark

@@ -1,4 +1,5 @@
 #include "reelmark/job/run.hpp"
+#include "identities.hpp"
 
 #include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
@@ -6,58 +7,22 @@
 #include <set>
 #include <utility>
 
+#include "bad_videos.hpp"
 #include "evaluation.hpp"
 #include "execution.hpp"
 
 #include "reelmark/asking/questioner.hpp"
 #include "reelmark/cluster/gpus.hpp"
+#include "reelmark/net/secrets.hpp"
 #include "reelmark/report/comparison.hpp"
 #include "reelmark/report/leaderboard.hpp"
 #include "reelmark/report/table.hpp"
+#include "reelmark/results/skipped.hpp"
 #include "reelmark/store/feature_file.hpp"
 #include "reelmark/support/files.hpp"
 
 namespace reelmark {
 namespace {
-
-Json describe_video(const Source& source, std::size_t index) {
-  const Video& video = source.dataset.videos[index];
-  return {{"dataset", source.name}, {"id", video.id}, {"path", video.path.string()}};
-}
-
-// Names every bad video in the log, and returns the lists for results.json.
-Json report_bad_videos(const Plan& plan) {
-  Json lists = {{"failed_videos", Json::array()}, {"damaged_videos", Json::array()}};
-  for (const Source& source : plan.sources) {
-    const auto note = [&](const char* list, std::size_t index, const std::string& cause) {
-      const Video& video = source.dataset.videos[index];
-      spdlog::warn("{}{}: {}", video.path.empty() ? video.id : video.path.string(),
-                   video.segment.whole() ? "" : " (" + video.id + ")", cause);
-      lists[list].emplace_back(describe_video(source, index))["cause"] = cause;
-    };
-    for (const auto& [video, cause] : source.failures) note("failed_videos", video, cause);
-    std::set<std::pair<std::size_t, std::string>> untracked;
-    for (const Demand& demand : plan.demands) {
-      if (demand.source == &source) untracked.insert(demand.failures.begin(), demand.failures.end());
-    }
-    for (const auto& [video, cause] : untracked) note("failed_videos", video, cause);
-    if (!untracked.empty())
-      spdlog::warn("dataset {}: {} {}", source.name, counted(untracked.size(), "video"),
-                   source.dataset.annotations ? "could not be used" : "without usable tracks");
-    for (const auto& [video, frames] : source.damaged)
-      note("damaged_videos", video, "is used with " + counted(frames, "damaged frame"));
-    if (source.failures.empty()) continue;
-    const std::string tally = fmt::format("dataset {}: {} of {} failed", source.name, source.failures.size(),
-                                          counted(source.needed.size(), "video"));
-    if (plan.too_many_failed(source)) {
-      spdlog::error("{}, which is over max_failed = {}; the features of the others are kept", tally,
-                    plan.max_failed);
-    } else {
-      spdlog::warn("{}, and the scores leave them out", tally);
-    }
-  }
-  return lists;
-}
 
 // Whether the interval comes within a fiftieth of the way from chance to perfection.
 void warn_if_near_chance(const Json& row) {
@@ -104,7 +69,7 @@ Json provenance(const Execution& job) {
   if (!nccl_version().empty()) libraries["nccl"] = nccl_version();
   return {{"version", reelmark_version()},
           {"finished", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
-          {"job", job.plan.job.to_json()},
+          {"job", redacted_job(job.plan.job.to_json())},
           {"ranks", job.cluster.world.size()},
           {"devices", job.cluster.devices},
           {"libraries", libraries},
@@ -131,7 +96,7 @@ FeatureExport export_of(const Plan& plan, const Demand& demand) {
       what.failed.push_back(source.dataset.videos[video].id);
     } else {
       what.dataset.videos.push_back(source.dataset.videos[video]);
-      what.identities.push_back(source.identities[video]);
+      what.identities.push_back(feature_key(demand, video));
     }
   }
   return what;
@@ -139,7 +104,7 @@ FeatureExport export_of(const Plan& plan, const Demand& demand) {
 
 RunSummary evaluate_and_write(Execution& job) {
   const fs::path& out = job.plan.out;
-  const Json bad_videos = report_bad_videos(job.plan);
+  log_bad_videos(job.plan);
   std::vector<Result> results = evaluate(job.plan, job.cluster, job.will_retry);
   if (!job.cluster.world.is_root()) return {};
   job.times.end_phase("evaluating");
@@ -149,7 +114,8 @@ RunSummary evaluate_and_write(Execution& job) {
   run["work"].update({{"rows_evaluated", std::ssize(results) - reused}, {"rows_reused", reused}});
   for (const auto& [key, count] : job.plan.questioner->work().items())
     run["work"][key] = run["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
-  run.update(bad_videos);
+  run.update({{"globs", job.plan.globs}, {"skipped", job.plan.skipped}});
+  run.update(list_bad_videos(job.plan));
   run["seconds"] = job.times.to_json();
   spdlog::info("took {}", job.times.summary());
 
@@ -169,6 +135,8 @@ RunSummary evaluate_and_write(Execution& job) {
   write_atomically(out / "report.html", as_html(Leaderboard(stored)));
   spdlog::info("wrote {} and report.html", (out / "results.json").string());
   RunSummary summary{.text = results_table(document["results"]), .code = code};
+  if (!job.plan.skipped.empty()) summary.text += '\n';
+  for (const Json& entry : job.plan.skipped) summary.text += "skipped " + skip_text(entry) + '\n';
   if (const Setting* table = job.plan.job.find("compare_with")) {
     const std::string comparison = published_comparison(table->text(), document["results"]);
     write_atomically(out / (table->text() + ".txt"), comparison);
@@ -180,7 +148,7 @@ RunSummary evaluate_and_write(Execution& job) {
 RunSummary export_all(Execution& job) {
   const Plan& plan = job.plan;
   const Group& world = job.cluster.world;
-  report_bad_videos(plan);
+  log_bad_videos(plan);
   RunSummary summary;
   for (std::size_t i = 0; i < plan.demands.size(); ++i) {
     const Demand& demand = plan.demands[i];
@@ -191,7 +159,7 @@ RunSummary export_all(Execution& job) {
     }
     if (!demand.extractor) continue;
     const bool has_videos = demand.source->failures.size() < demand.videos.size();
-    if (!has_videos || plan.too_many_failed(*demand.source)) summary.code = ExitCode::failed;
+    if (!has_videos || excess_of_bad_videos(demand)) summary.code = ExitCode::failed;
     if (!has_videos) continue;
     if (std::cmp_equal(i % world.size(), world.rank()))
       export_features(export_path(plan.out, demand), export_of(plan, demand));
@@ -201,7 +169,7 @@ RunSummary export_all(Execution& job) {
   for (const Unit& unit : plan.units) {
     const Demand& demand = plan.demands[unit.demand];
     const fs::path file = export_path(plan.out, demand);
-    if (plan.too_many_failed(demand)) summary.code = ExitCode::failed;
+    if (excess_of_bad_videos(demand)) summary.code = ExitCode::failed;
     if (!world.is_root() || !plan.fault_of(demand).empty() || staged.contains(file)) continue;
     if (!unit.task->export_stages(without_features(plan, unit), file)) continue;
     staged.insert(file);

@@ -53,7 +53,8 @@ bool Selection::has(std::string_view section_name, const std::string& name) cons
   return !narrowed;
 }
 
-void Selection::require_members(const std::string& model, const Names& members) const {
+void Selection::meet_members(const std::string& model, const Names& members) {
+  if (members != Names{model}) globs_[model] = members;
   for (const Names* names : {&only_, &skip_}) {
     for (const std::string& name : *names) {
       const auto is_named = [&](const std::string& member) { return is_within(member, name); };

@@ -15,8 +15,10 @@ class Selection {
   bool has(std::string_view section_name, const std::string& name) const;
   // Whether --part takes a model's `index`-th member. The first part has the models that are no globs.
   bool has_share(std::size_t index) const { return index % parts_ == part_; }
-  // Throws InputError if a member of `model` was named that is not among these.
-  void require_members(const std::string& model, const Names& members) const;
+  // Takes all of a model's members, selected or not. Throws InputError if another was named.
+  void meet_members(const std::string& model, const Names& members);
+  // The members of each glob that has been met.
+  const Json& globs() const { return globs_; }
 
  private:
   const Setting* job_;
@@ -24,6 +26,7 @@ class Selection {
   Names skip_;
   std::size_t part_;
   std::size_t parts_;
+  Json globs_ = Json::object();
 };
 
 // Whether `name` is `wanted` or a member of it.

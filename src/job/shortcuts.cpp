@@ -43,10 +43,13 @@ void fold(const Plan& plan, const Unit& unit, Result& whole, std::span<const Res
   ShortcutAudit audit =
       audit_shortcuts(whole, altered, [&](const std::string& id) { return dataset.classes[labels.at(id)]; });
   if (audit.unsolved) {
-    const std::string file = fmt::format("unsolved/{}/{}/{}-{:.8}.csv", unit.evaluation, demand.model_name(),
-                                         demand.source->name, to_plain_text(whole.row["hashes"]["protocol"]));
-    write_atomically(plan.out / file,
-                     list_of(demand, *audit.unsolved, unit.kind->audit == TaskKind::Audit::test_split));
+    const std::string list =
+        list_of(demand, *audit.unsolved, unit.kind->audit == TaskKind::Audit::test_split);
+    // Named by its content, so that it never replaces the list of an earlier run.
+    const std::string file =
+        fmt::format("unsolved/{}/{}/{}-{:.8}.csv", unit.evaluation, demand.model_name(), demand.source->name,
+                    digest_of(list).then(to_text(whole.row["hashes"]["protocol"])).hex());
+    write_atomically(plan.out / file, list);
     audit.report["list_file"] = file;
   }
   whole.row["shortcuts"] = std::move(audit.report);

@@ -6,6 +6,7 @@
 #include "reelmark/datasets/audit.hpp"
 #include "reelmark/datasets/benchmarks.hpp"
 #include "reelmark/datasets/keyframes.hpp"
+#include "reelmark/datasets/labels.hpp"
 #include "reelmark/datasets/perception_test.hpp"
 #include "reelmark/datasets/question_set.hpp"
 #include "reelmark/datasets/repetitions.hpp"
@@ -42,6 +43,12 @@ Dataset read_synthetic(const Setting& settings, const Context& context) {
   return read_csv_dataset(parse_toml("annotations = " + to_text(list), settings.origin, {}, false));
 }
 
+Dataset read_features(const Setting& settings, const Context& /*context*/) {
+  Dataset dataset = read_feature_list(settings.at("annotations").path());
+  merge_respelt_classes(dataset, settings);
+  return dataset;
+}
+
 struct Format {
   std::string name;
   Names keys;
@@ -65,7 +72,7 @@ Format annotated_format(std::string name, Names keys = {}) {
 }
 
 const std::vector<Format> formats = {
-    list_format<read_csv_dataset>("csv"),
+    list_format<read_csv_dataset>("csv", {"columns", "similar_labels", "unlabelled"}),
     list_format<read_ucf101_dataset>("ucf101", {"fold"}),
     list_format<read_hmdb51_dataset>("hmdb51", {"fold"}),
     list_format<read_ntu60_dataset>("ntu60"),
@@ -75,7 +82,7 @@ const std::vector<Format> formats = {
     list_format<read_kinetics400_dataset>("kinetics400", {"trimmed"}),
     list_format<read_diving48_dataset>("diving48"),
     list_format<read_charades_dataset>("charades"),
-    list_format<read_few_shot_dataset>("few_shot", {"fold"}),
+    list_format<read_few_shot_dataset>("few_shot", {"fold", "similar_labels"}),
     list_format<read_finegym_few_shot_dataset>("finegym_few_shot", {"seed"}),
     annotated_format<read_perception_dataset>("perception_test",
                                               {"cut_frames", "features", "sound_features"}),
@@ -84,11 +91,7 @@ const std::vector<Format> formats = {
     annotated_format<read_ucf101_24_dataset>("ucf101_24", {"boxes"}),
     annotated_format<read_ucfrep_dataset>("ucfrep"),
     annotated_format<read_benchcheck_dataset>("benchcheck"),
-    {"features",
-     {"annotations"},
-     [](const Setting& settings, const Context&) {
-       return read_feature_list(settings.at("annotations").path());
-     }},
+    {"features", {"annotations", "similar_labels"}, read_features},
     {"synthetic", {"kind", "videos_per_class", "seed"}, read_synthetic}};
 
 }  // namespace
@@ -97,7 +100,7 @@ VideoSource Source::video_source(std::size_t video) const {
   const auto is_unchanged = [this, video] {
     if (!file_contents[video]) return true;
     try {
-      return memo->sample({&dataset.videos[video].path, 1}).content == file_contents[video];
+      return watch->content_of(dataset.videos[video].path) == file_contents[video];
     } catch (const std::runtime_error&) {
       return false;
     }
@@ -124,7 +127,11 @@ fs::path Source::tracks_folder() const {
   return tracks->path();
 }
 
-void check_dataset(const Setting& settings) { settings.allow_keys(keys_for(settings, "format", formats)); }
+void check_dataset(const Setting& settings) {
+  settings.allow_keys(keys_for(settings, "format", formats, {"max_failed", "allow_leaks"}));
+  max_failed_in(settings, 0);
+  settings.flag_or("allow_leaks", false);
+}
 
 bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
 
@@ -152,6 +159,7 @@ Source open_source(const Setting& settings, const fs::path& cache, const Group& 
   if (!source.frame_rate) source.frame_rate = source.dataset.frame_rate;
   source.published = match_published_split(source.dataset);
   source.identities.resize(source.dataset.videos.size());
+  source.contents.resize(source.dataset.videos.size());
   source.file_contents.resize(source.dataset.videos.size());
   source.bytes.resize(source.dataset.videos.size());
   return source;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "reelmark/cluster/group.hpp"
 #include "reelmark/datasets/published_splits.hpp"
@@ -8,6 +9,7 @@
 #include "reelmark/support/hash.hpp"
 #include "reelmark/support/stamp.hpp"
 #include "reelmark/video/reader.hpp"
+#include "video_watch.hpp"
 
 namespace reelmark {
 
@@ -20,22 +22,34 @@ struct Source {
   bool holds_features = false;  // Then dataset.source is a feature file.
   std::optional<double> frame_rate;
   bool allow_damaged = false;
+  double max_failed = 0;  // Its own, or else the job's.
 
-  std::vector<std::size_t> needed;    // Sorted.
-  std::vector<Digest> identities;     // For each video; zero unless it is needed and readable.
-  std::vector<std::size_t> bytes;     // Likewise.
-  std::vector<Digest> file_contents;  // Likewise, but without the segment, and zero for a folder.
-  const IdentityMemo* memo = nullptr;
+  std::vector<std::size_t> needed;  // Sorted.
+  // Each of the next four has an entry for each video, which is zero unless it is needed and readable.
+  std::vector<Digest> identities;  // What the cache stores it under.
+  std::vector<Digest>
+      contents;  // The same in every cache, unlike the identities that an earlier release gave.
+  std::vector<Digest> file_contents;  // Without the segment.
+  std::vector<std::size_t> bytes;
+  std::set<std::size_t> of_variable_rate;
+  std::shared_ptr<VideoWatch> watch;
   Stamp stamp;  // Of a feature file, from before it was first read.
   std::map<std::size_t, std::string> failures;
   std::map<std::size_t, std::uint64_t> damaged;  // Videos used in spite of damage, with their bad frames.
 
+  // The identity of what is made from frames that are chosen with such a timing.
+  Digest key(std::size_t video, Timing timing) const;
   VideoSource video_source(std::size_t video) const;
   // Why a video failed, with what is likely behind it in this format.
   std::string explained(const std::string& cause) const;
   // Throws InputError if it has none.
   std::filesystem::path tracks_folder() const;
 };
+
+// Of a job or a dataset.
+inline double max_failed_in(const Setting& table, double fallback) {
+  return table.number_or("max_failed", fallback, 0, 1);
+}
 
 // Checks the keys, and touches no file.
 void check_dataset(const Setting& settings);

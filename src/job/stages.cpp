@@ -31,6 +31,17 @@ StageReport provide_stage(const TaskStage& stage, Demand& demand, const Group& w
   return report;
 }
 
+void find_mismatches(Plan& plan) {
+  for (const Unit& unit : plan.units) {
+    Demand& demand = plan.demands[unit.demand];
+    const TaskData data = without_features(plan, unit);
+    if (data.lengths == nullptr) continue;
+    for (const std::size_t video : data.without_failed(demand.videos)) {
+      if (const auto cause = unit.task->mismatch(data, video)) demand.failures[video] = *cause;
+    }
+  }
+}
+
 void provide_stages(Plan& plan, const Cluster& cluster, Json& work) {
   const auto add = [&](const std::string& key, std::size_t count) {
     work[key] = work.value(key, std::size_t{0}) + count;

@@ -12,7 +12,7 @@ std::size_t survey_source(Plan& plan, Source& source, std::vector<std::size_t> v
     return std::string_view(source.dataset.videos[video].path.native());
   });
   std::vector<Digest> keys;
-  for (const std::size_t video : videos) keys.push_back(source.identities[video]);
+  for (const std::size_t video : videos) keys.push_back(source.key(video, Timing::timestamps));
   const Survey survey = survey_videos([&](std::size_t i) { return source.video_source(videos[i]); }, keys,
                                       plan.cache, plan.shard_seconds, cluster);
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <regex>
+#include <set>
 
 #include "reelmark/pipeline/memory.hpp"
 #include "reelmark/support/bytes.hpp"
@@ -128,7 +129,28 @@ void warn_of_smaller_copies(const Demand& demand) {
       demand.source->name, crowded.size(), counted(sample.size(), "track file"), crowded[0]);
 }
 
+StageReport provide_for(const Plan& plan, Demand& demand, IdentityMemo& memo, const Cluster& cluster) {
+  demand.tracked->keys = demand.source->identities;
+  if (demand.tracking->from_files) share_track_files(demand, memo, cluster.world);
+  StageReport report = track(plan, demand, cluster);
+  if (demand.tracking->from_files && cluster.world.is_root()) warn_of_smaller_copies(demand);
+  return report;
+}
+
 }  // namespace
+
+Names check_track_files(Plan& plan, IdentityMemo& memo, const Cluster& cluster) {
+  std::set<std::string> problems;
+  for (Demand& demand : plan.demands) {
+    if (!demand.tracked || !demand.tracking->from_files) continue;
+    try {
+      cluster.world.together([&] { provide_for(plan, demand, memo, cluster); });
+    } catch (const InputError& error) {
+      problems.emplace(error.what());
+    }
+  }
+  return {problems.begin(), problems.end()};
+}
 
 void provide_tracks(Plan& plan, IdentityMemo& memo, const Cluster& cluster, Json& work) {
   const auto add = [&](const char* key, std::size_t count) {
@@ -136,10 +158,7 @@ void provide_tracks(Plan& plan, IdentityMemo& memo, const Cluster& cluster, Json
   };
   for (Demand& demand : plan.demands) {
     if (!demand.tracked) continue;
-    demand.tracked->keys = demand.source->identities;
-    if (demand.tracking->from_files) share_track_files(demand, memo, cluster.world);
-    const StageReport report = track(plan, demand, cluster);
-    if (demand.tracking->from_files && cluster.world.is_root()) warn_of_smaller_copies(demand);
+    const StageReport report = provide_for(plan, demand, memo, cluster);
     add("videos_decoded", report.computed);
     add("tracks_computed", report.computed);
     add("tracks_reused", report.reused);

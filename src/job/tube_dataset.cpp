@@ -1,6 +1,7 @@
 #include "tube_dataset.hpp"
 #include <regex>
 #include "../datasets/annotated.hpp"
+#include "reelmark/datasets/ava_files.hpp"
 #include "reelmark/datasets/keyframes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/weights/checkpoint.hpp"
@@ -54,6 +55,7 @@ Dataset read_ucf101_24_dataset(const Setting& settings) {
   if (dataset.videos.empty())
     fail<InputError>("{}: has no 'gttubes'; expected UCF101v2-GT.pkl", file.string());
   for (int action = 1; action <= std::ssize(dataset.classes); ++action) annotations->scored.push_back(action);
+  annotations->label_map = every_ava_class;
   annotations->stamps_are_frames = true;
   annotations->content = content_of({&file, 1});
   add_detections(settings, dataset, *annotations);

@@ -1,8 +1,9 @@
 #include "reelmark/metrics/paired.hpp"
 
-#include <boost/math/special_functions/erf.hpp>
+#include <boost/math/distributions/students_t.hpp>
 #include <map>
 #include <numeric>
+#include <set>
 
 namespace reelmark {
 namespace {
@@ -11,32 +12,28 @@ double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-// A jackknife over each class's videos. The halves' noise is independent, so it drops out of their product.
-double pool_variance(const VideoEffects& effects, std::span<const int> labels) {
-  struct Sums {
-    double videos = 0;
-    double even = 0;
-    double odd = 0;
-    double products = 0;
-  };
-  std::map<int, Sums> classes;
-  for (std::size_t video = 0; video < labels.size(); ++video) {
-    Sums& sums = classes[labels[video]];
-    sums.videos += 1;
-    sums.even += effects[0].at(video);
-    sums.odd += effects[1].at(video);
-    sums.products += effects[0][video] * effects[1][video];
-  }
-  double variance = 0;
-  for (const auto& [label, sums] : classes)
-    variance += (sums.products - sums.even * sums.odd / sums.videos) * (sums.videos - 1) / sums.videos;
-  return std::max(0.0, variance);
+// The cluster-robust variance of a mean, from each video's weighted distance to it.
+Spread clustered(std::span<const double> residuals, std::span<const int> clusters) {
+  std::map<int, double> sums;
+  for (std::size_t video = 0; video < clusters.size(); ++video) sums[clusters[video]] += residuals[video];
+  if (sums.size() < 2 || sums.size() == residuals.size()) return {};
+  const auto count = static_cast<double>(sums.size());
+  Spread spread{.degrees = count - 1};
+  for (const auto& [cluster, sum] : sums) spread.variance += sum * sum * count / (count - 1);
+  return spread;
+}
+
+double margin(const Spread& spread, std::size_t comparisons) {
+  const double tail = 0.025 / static_cast<double>(comparisons);
+  return quantile(complement(boost::math::students_t(spread.degrees), tail)) * std::sqrt(spread.variance);
 }
 
 }  // namespace
 
 double Difference::half_width(std::size_t comparisons) const {
-  return boost::math::erfc_inv(0.05 / static_cast<double>(comparisons)) * std::sqrt(2 * variance) + slack;
+  double half = margin({.variance = variance, .degrees = INFINITY}, comparisons);
+  for (const Spread& spread : spreads) half = std::max(half, margin(spread, comparisons));
+  return half + slack;
 }
 
 double sample_variance(std::span<const double> values) {
@@ -46,7 +43,8 @@ double sample_variance(std::span<const double> values) {
   return values.size() > 1 ? squares / static_cast<double>(values.size() - 1) : 1;
 }
 
-Difference paired_videos(std::span<const double> changes, std::span<const double> weights) {
+Difference paired_videos(std::span<const double> changes, std::span<const double> weights,
+                         const Dependence& dependence) {
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   Difference difference;
   for (std::size_t i = 0; i < changes.size(); ++i) {
@@ -55,13 +53,78 @@ Difference paired_videos(std::span<const double> changes, std::span<const double
     difference.variance += std::pow(share * changes[i], 2);
     difference.slack += share * share;
   }
+  std::vector<double> residuals;
+  for (std::size_t i = 0; i < changes.size(); ++i)
+    residuals.push_back(weights[i] / total * (changes[i] - difference.value));
+  const Spread of_groups = clustered(residuals, dependence.groups);
+  difference.spreads.push_back(of_groups);
+  if (dependence.training_videos == 0) return difference;
+
+  // The luck of the training set shows as a spread between the classes. So do true differences, but the luck
+  // is at most that of a test set of the same size, which keeps the gate sharp where classes are few.
+  const double ratio = static_cast<double>(changes.size()) / static_cast<double>(dependence.training_videos);
+  const Spread most = {.variance = std::max(difference.variance, of_groups.variance) * (1 + ratio),
+                       .degrees = INFINITY};
+  difference.spreads.push_back(std::ranges::min(clustered(residuals, dependence.labels), most, {},
+                                                [](const Spread& spread) { return margin(spread, 1); }));
   return difference;
 }
 
+// A jackknife that leaves out one group of a class at a time. The noise of the even and of the odd episodes
+// is independent, so it drops out of their product.
+Spread pool_spread(const VideoEffects& effects, std::span<const int> labels, std::span<const int> groups) {
+  using Halves = std::array<double, 2>;
+  struct Class {
+    double videos = 0;
+    Halves sums{};
+    std::set<int> groups;
+  };
+  std::map<int, Class> classes;
+  for (std::size_t video = 0; video < labels.size(); ++video) {
+    Class& own = classes[labels[video]];
+    own.videos += 1;
+    own.groups.insert(groups[video]);
+    for (const std::size_t half : {0, 1}) own.sums.at(half) += effects.at(half).at(video);
+  }
+  std::map<int, Halves> residuals;
+  for (std::size_t video = 0; video < labels.size(); ++video) {
+    const Class& own = classes[labels[video]];
+    const auto count = static_cast<double>(own.groups.size());
+    if (count == 1) continue;
+    const double scale = std::sqrt(count / (count - 1)) * (own.videos - 1) / own.videos;
+    for (const std::size_t half : {0, 1})
+      residuals[groups[video]].at(half) += scale * (effects.at(half)[video] - own.sums.at(half) / own.videos);
+  }
+  if (residuals.empty()) return {};
+
+  // A few groups often carry most of the variance. Satterthwaite's rule counts how many in effect do.
+  double variance = 0;
+  double squares = 0;
+  for (const auto& [group, halves] : residuals) {
+    variance += halves[0] * halves[1];
+    squares += std::pow(halves[0] * halves[1], 2);
+  }
+  double free_groups = 0;
+  for (const auto& [label, own] : classes) free_groups += static_cast<double>(own.groups.size() - 1);
+  if (variance <= 0) return {};
+  const double most = std::min(free_groups, static_cast<double>(residuals.size() - 1));
+  return {.variance = variance, .degrees = std::clamp(3 * variance * variance / squares, 1.0, most)};
+}
+
 Difference paired_episodes(std::span<const double> changes, const VideoEffects& changed_effects,
-                           std::span<const int> labels) {
+                           std::span<const int> labels, std::span<const int> groups) {
   Difference difference = paired_videos(changes, std::vector(changes.size(), 1.0));
-  difference.variance += pool_variance(changed_effects, labels);
+  std::vector<int> apart(labels.size());
+  std::iota(apart.begin(), apart.end(), 0);
+  for (const std::span<const int> grouping : {std::span<const int>(apart), groups}) {
+    if (grouping.empty()) continue;
+    const Spread pool = pool_spread(changed_effects, labels, grouping);
+    if (pool.variance == 0) continue;
+    // The variance from the draw of the episodes is known almost exactly, which adds degrees of freedom.
+    const double variance = difference.variance + pool.variance;
+    difference.spreads.push_back(
+        {.variance = variance, .degrees = pool.degrees * std::pow(variance / pool.variance, 2)});
+  }
   return difference;
 }
 

@@ -22,6 +22,9 @@ struct NetworkDefinition {
   std::int64_t width = 0;
   int depth = 0;                       // In blocks.
   Json saved_config = Json::object();  // What the names in `weights` do not show, for a finetuned file.
+  Names unused;                        // Keys that only repeat what the network computes.
+  Json stated_view = Json::object();   // View keys from files that only this family has.
+  UnknownViewKeys unknown_view_keys;
   // A program has this in place of weights. It gives the backbone that runs on a device.
   std::function<std::shared_ptr<const Backbone>(c10::Device)> load_program;
 };
@@ -48,7 +51,8 @@ struct Architecture {
   Names anchors;      // Any one of these keys, behind any prefix, shows that a checkpoint is of this kind.
   Names config_keys;  // What config.json or a model's `config` table may state.
   Names unused;       // Starts of keys that play no part in the features, such as classifiers.
-  std::string usual_container;               // Of a file that holds several such networks, the one to take.
+  // Of a file that holds several such networks, whether this is the one that its authors evaluate.
+  bool (*is_evaluated)(const NamedTensors& tensors, const std::string& prefix) = nullptr;
   std::map<std::string, std::string> sizes;  // Further names, each with its config as TOML.
   std::vector<Layout> layouts;               // The first is the usual one.
   std::string head_name = "head";            // What its authors call a linear classifier.

@@ -1,10 +1,12 @@
 #include "reelmark/models/model.hpp"
 
+#include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "class_labels.hpp"
+#include "preprocessor.hpp"
 #include "recognition.hpp"
 #include "reelmark/support/error.hpp"
 
@@ -12,21 +14,27 @@ namespace reelmark {
 namespace {
 
 // Under the network's prefix, only the keys of known heads and those that the user lists may be left over.
-Names ignored_keys(const Recognised& source, const nn::WeightReader& used, const Setting& settings) {
-  Names unused = source.architecture->unused;
-  unused.insert(unused.end(), source.layout->unused.begin(), source.layout->unused.end());
-  unused.emplace_back("optimizer.");
+Names ignored_keys(const Recognised& source, const NetworkDefinition& network, const Names& left_over,
+                   const Setting& settings) {
+  const auto starts = [&](const std::string& start, const std::string& key) {
+    const std::string original = source.renames.original(key);
+    return key.starts_with(source.prefix + start) || key.starts_with(start) ||
+           original.starts_with(source.prefix + start) || original.starts_with(start);
+  };
+  Names unused = {"optimizer."};
+  for (const Names* more : {&source.architecture->unused, &source.layout->unused, &network.unused})
+    unused.insert(unused.end(), more->begin(), more->end());
   if (const Setting* ignore = settings.find("ignore")) {
-    for (const Setting& start : ignore->items()) unused.push_back(start.text());
+    for (const Setting& start : ignore->items()) {
+      if (std::ranges::none_of(left_over, std::bind_front(starts, unused.emplace_back(start.text()))))
+        start.reject(fmt::format("has no effect, since no unused weight starts with '{}'", start.text()));
+    }
   }
   Names ignored;
-  for (const std::string& key : used.left_over()) {
+  for (const std::string& key : left_over) {
     const std::string& original = ignored.emplace_back(source.renames.original(key));
-    const auto starts_it = [&](const std::string& start) {
-      return key.starts_with(source.prefix + start) || key.starts_with(start) || original.starts_with(start);
-    };
     if (key.starts_with(source.prefix) && !key.ends_with("num_batches_tracked") &&
-        std::ranges::none_of(unused, starts_it)) {
+        std::ranges::none_of(unused, [&](const std::string& start) { return starts(start, key); })) {
       fail<InputError>(
           "{}: the weight '{}' has no place in {}; if it is only a head's, list it in the model's ignore",
           source.origin(), original, source.architecture->name);
@@ -77,17 +85,13 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   nn::WeightReader used = source_->reader();
   NetworkDefinition network;
   used.naming_every_misfit([&] { network = architecture.build(used); });
-  ignored_ = ignored_keys(*source_, used, settings);
+  used.refuse_unread_choices();
+  ignored_ = ignored_keys(*source_, network, used.left_over(), settings);
   parameter_count_ = used.element_count();
   smallest_crop_ = network.smallest_crop;
-  default_view_ = network.view;
-  default_view_.apply(source_->view);
-
   assumptions_ = used.assumptions();
-  if (const Json& config = used.settled();
-      config.contains("num_attention_heads") && source_->config.find("num_attention_heads") == nullptr) {
-    assumptions_.insert(assumptions_.begin(), counted(config["num_attention_heads"], "attention head"));
-  }
+  assumptions_.insert(assumptions_.end(), source_->assumptions.begin(), source_->assumptions.end());
+  settle_view(network, settings);
 
   identity_ = {{"architecture", architecture.name}, {"config", used.settled()}};
   if (is_random()) {
@@ -97,6 +101,36 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   }
   if (!source_->has_usual_layout()) identity_["layout"] = source_->layout->name;
   if (!source_->renames.rules().empty()) identity_["rename"] = source_->renames.rules();
+  if (used.reached_past_wrappers()) identity_["unwrapped"] = true;
+}
+
+void Model::settle_view(const NetworkDefinition& network, const Setting& settings) {
+  default_view_ = network.view;
+  Setting stated = parse_toml(source_->layout->colours, source_->origin(), {}, false);
+  if (!is_random() && source_->saved_view.entries().empty()) {
+    const Checkpoint& checkpoint = *source_->checkpoint;
+    unknown_view_keys_ = network.unknown_view_keys;
+    unknown_view_keys_.insert(source_->unknown_view_keys.begin(), source_->unknown_view_keys.end());
+    stated.merge(preprocessor_colours(checkpoint, unknown_view_keys_));
+    // An image transformer's `image_size` is that of its position table, and not of its view.
+    const bool has_chosen_size = family() == Family::video_transformer &&
+                                 std::ranges::any_of(source_->chosen, [](const std::string& key) {
+                                   return key == "image_size" || key == "crop_size";
+                                 });
+    if (!has_chosen_size) stated.merge(preprocessor_sizes(checkpoint, network.view, unknown_view_keys_));
+    // The file names one of Pillow's filters, and a view without antialiasing follows OpenCV.
+    if (network.view.antialias) stated.merge(preprocessor_filter(checkpoint, unknown_view_keys_));
+    stated.merge(as_settings(network.stated_view, View::keys(), source_->origin()));
+  }
+  stated.merge(source_->saved_view);
+  default_view_.apply(stated);
+  assumes_colours_ = !is_random() && stated.find("mean") == nullptr && settings.find("mean") == nullptr;
+}
+
+Names Model::assumptions(const View& view) const {
+  Names all = assumptions_;
+  if (assumes_colours_ && view.mean == default_view_.mean) all.emplace_back("ImageNet's mean and std");
+  return all;
 }
 
 bool Model::is_random() const { return !source_->checkpoint; }
@@ -122,7 +156,8 @@ Json Model::describe() const {
   json.update(identity_);
   json.update(
       {{"parameters", parameter_count_}, {"ignored", ignored_}, {"default_view", default_view_.to_json()}});
-  if (!assumptions_.empty()) json["assumed"] = assumptions_;
+  if (const Names assumed = assumptions(default_view_); !assumed.empty()) json["assumed"] = assumed;
+  if (!unknown_view_keys_.empty()) json["must_be_set"] = unknown_view_keys_;
   return json;
 }
 
@@ -157,6 +192,15 @@ FrozenNetwork Model::load(const at::TensorOptions& options) const {
 FrozenNetwork Model::load_with_classifier(const at::TensorOptions& options) const {
   if (!classifier()) fail<InputError>("{}: has no classifier", source_->origin());
   return frozen(*source_, seed_, options, /*with_head=*/true);
+}
+
+void Model::try_out(const View& view, std::int64_t clips) const {
+  const FrozenNetwork network = load(at::kFloat);
+  const c10::InferenceMode inference;
+  const at::Tensor grey =
+      at::full({clips, view.frames, view.crop.height, view.crop.width, 3}, 128, at::kByte);
+  if (!network({grey, view}).pooled.isfinite().all().item<bool>())
+    fail<InputError>("{}: gives a feature that holds NaN or infinity", source_->origin());
 }
 
 void Model::require_finite() const {

@@ -2,49 +2,139 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "reelmark/support/error.hpp"
 
 namespace reelmark {
+namespace {
+
+// A class of transformers, with the colours that it has if its file names none.
+struct ProcessorClass {
+  std::string_view stem;
+  std::string_view architecture;
+  std::array<double, 3> mean;
+  std::array<double, 3> deviation;
+};
+
+constexpr std::array clip_mean = {0.48145466, 0.4578275, 0.40821073};
+constexpr std::array clip_deviation = {0.26862954, 0.26130258, 0.27577711};
+constexpr std::array<ProcessorClass, 4> processor_classes = {
+    {{"VideoMAE", "videomae", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
+     {"Bit", "dinov2", clip_mean, clip_deviation},
+     {"CLIP", "clip", clip_mean, clip_deviation},
+     {"VJEPA2", "vjepa2", {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}}}};
+
+std::string processor_name(const Json& stated) {
+  for (const char* key : {"video_processor_type", "image_processor_type", "feature_extractor_type"}) {
+    if (stated.value(key, Json()).is_string()) return stated[key];
+  }
+  return "";
+}
+
+const ProcessorClass* processor_class(const Json& stated) {
+  const std::string name = processor_name(stated);
+  const auto found = std::ranges::find_if(
+      processor_classes, [&](const ProcessorClass& candidate) { return name.starts_with(candidate.stem); });
+  return found != processor_classes.end() ? &*found : nullptr;
+}
+
+bool skips_step(const Json& stated, const char* step) { return stated.value(step, Json()) == false; }
+
+std::string statement(const Checkpoint& checkpoint, const char* key) {
+  return fmt::format("{} has {} = {}", checkpoint.preprocessor_file.string(), key,
+                     to_text(checkpoint.preprocessor.value(key, Json())));
+}
+
+// The value that the processor gives a byte of 255 before it normalises.
+double brightest_value(const Json& stated, const Json& deviation) {
+  if (!skips_step(stated, "do_rescale")) {
+    const Json factor = stated.value("rescale_factor", Json());
+    const double value = factor.is_number() ? factor.get<double>() * 255 : 1;
+    return std::abs(value - 1) < 1e-4 ? 1 : value;
+  }
+  // Its caller may have rescaled, and a deviation over 1 can only be one of bytes.
+  return std::ranges::any_of(deviation, [](const Json& value) { return value > 1; }) ? 255 : 1;
+}
+
+// What is no number stays, for the view to refuse.
+Json divided_by(Json values, double divisor) {
+  for (Json& value : values) {
+    if (value.is_number()) value = value.get<double>() / divisor;
+  }
+  return values;
+}
+
+}  // namespace
 
 Setting as_settings(const Json& json, const Names& keys, const std::filesystem::path& origin) {
   std::string text;
   for (const std::string& key : keys) {
-    if (json.contains(key) && !json[key].is_null()) text += fmt::format("{} = {}\n", key, to_text(json[key]));
+    if (!json.contains(key) || json[key].is_null()) continue;
+    if (std::ranges::any_of(json[key], &Json::is_null))
+      fail<InputError>("{}: {} holds a null: {}", origin.string(), key, to_text(json[key]));
+    text += fmt::format("{} = {}\n", key, to_text(json[key]));
   }
   return parse_toml(text, origin.string(), {}, false);
 }
 
-Setting preprocessor_colours(const Checkpoint& checkpoint) {
-  const Json& stated = checkpoint.preprocessor;
-  Json colours = {{"mean", stated.value("image_mean", Json())}, {"std", stated.value("image_std", Json())}};
-  if (stated.value("do_normalize", Json()) == false) colours = {{"mean", 0}, {"std", 1}};
-  return as_settings(colours, {"mean", "std"}, checkpoint.preprocessor_file);
+bool has_foreign_preprocessor(const Checkpoint& checkpoint, const std::string& architecture) {
+  const ProcessorClass* known = processor_class(checkpoint.preprocessor);
+  return known != nullptr ? known->architecture != architecture
+                          : !processor_name(checkpoint.preprocessor).empty();
 }
 
-Setting preprocessor_geometry(const Checkpoint& checkpoint) {
+Setting preprocessor_colours(const Checkpoint& checkpoint, UnknownViewKeys& unknown) {
   const Json& stated = checkpoint.preprocessor;
-  const auto refuse = [&](const std::string& key) {
-    fail<InputError>("{}: {} = {} is not supported; remove the file, and give the model the view's keys",
-                     checkpoint.preprocessor_file.string(), key, to_text(stated[key]));
-  };
-  for (const char* step : {"do_resize", "do_center_crop", "do_rescale"}) {
-    if (stated.value(step, Json()) == false) refuse(step);
+  Json mean = stated.value("image_mean", Json());
+  Json deviation = stated.value("image_std", Json());
+  if (const ProcessorClass* known = processor_class(stated)) {
+    if (mean.is_null()) mean = known->mean;
+    if (deviation.is_null()) deviation = known->deviation;
   }
-  const auto sides = [&](const char* key) -> Json {
+  if (skips_step(stated, "do_normalize")) {
+    mean = 0;
+    deviation = 1;
+    if (skips_step(stated, "do_rescale")) {
+      unknown["mean"] = unknown["std"] =
+          statement(checkpoint, "do_normalize") + " and does not rescale either";
+    }
+  }
+  const double brightest = brightest_value(stated, deviation);
+  return as_settings({{"mean", divided_by(mean, brightest)}, {"std", divided_by(deviation, brightest)}},
+                     {"mean", "std"}, checkpoint.preprocessor_file);
+}
+
+Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& usual, UnknownViewKeys& unknown) {
+  const Json& stated = checkpoint.preprocessor;
+  const auto sides = [&](const char* key, const char* step, const char* view_key) -> Json {
+    if (skips_step(stated, step)) return {};
     Json size = stated.value(key, Json());
     if (!size.is_object()) return size;
-    if (size.value("shortest_edge", Json()).is_number()) return size["shortest_edge"];
-    if (!size["height"].is_number() || !size["width"].is_number()) refuse(key);
-    return Json::array({size["height"], size["width"]});
+    if (size["shortest_edge"].is_number()) return size["shortest_edge"];
+    if (size["height"].is_number() && size["width"].is_number())
+      return Json::array({size["height"], size["width"]});
+    unknown[view_key] = statement(checkpoint, key);
+    return {};
   };
-  Json keys = {{"resize", sides("size")}, {"crop", sides("crop_size")}};
+  const Json resize = sides("size", "do_resize", "resize");
+  Json crop = sides("crop_size", "do_center_crop", "crop");
+  // Without a crop the network sees all that the resize leaves, or as much of it as a square can hold.
+  if (crop.is_null() && (!resize.is_number() || skips_step(stated, "do_center_crop") ||
+                         resize < std::max(usual.crop.height, usual.crop.width)))
+    crop = resize;
+  return as_settings({{"resize", resize}, {"crop", crop}}, {"resize", "crop"}, checkpoint.preprocessor_file);
+}
+
+Setting preprocessor_filter(const Checkpoint& checkpoint, UnknownViewKeys& unknown) {
+  Json keys = Json::object();
   // These are Pillow's numbers for its filters.
-  if (const Json filter = stated.value("resample", Json()); filter == 2 || filter == 3) {
+  if (const Json filter = checkpoint.preprocessor.value("resample", Json()); filter == 2 || filter == 3) {
     keys["filter"] = filter == 2 ? "bilinear" : "bicubic";
   } else if (!filter.is_null()) {
-    refuse("resample");
+    unknown["filter"] = statement(checkpoint, "resample") + ", which is neither bilinear nor bicubic";
   }
-  return as_settings(keys, {"resize", "crop", "filter"}, checkpoint.preprocessor_file);
+  return as_settings(keys, {"filter"}, checkpoint.preprocessor_file);
 }
 
 }  // namespace reelmark

@@ -1,15 +1,21 @@
 #pragma once
 
+#include "reelmark/models/model.hpp"
 #include "reelmark/support/setting.hpp"
 #include "reelmark/weights/checkpoint.hpp"
 
 // The settings that transformers saves beside a model, as view keys.
 namespace reelmark {
 
+// Whether the preprocessor is of a class that transformers has for another architecture, or for none of ours.
+bool has_foreign_preprocessor(const Checkpoint& checkpoint, const std::string& architecture);
+
+// These give view keys, and add to `unknown` those for which the file has something that no view can do.
 // `mean` and `std`.
-Setting preprocessor_colours(const Checkpoint& checkpoint);
-// `resize`, `crop` and `filter`. Throws InputError for steps that a view cannot take.
-Setting preprocessor_geometry(const Checkpoint& checkpoint);
+Setting preprocessor_colours(const Checkpoint& checkpoint, UnknownViewKeys& unknown);
+// `resize` and `crop`.
+Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& usual, UnknownViewKeys& unknown);
+Setting preprocessor_filter(const Checkpoint& checkpoint, UnknownViewKeys& unknown);
 
 // Some keys of a JSON object, as a table that names its file in its messages.
 Setting as_settings(const Json& json, const Names& keys, const std::filesystem::path& origin);

@@ -6,7 +6,9 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include "preprocessor.hpp"
+#include "reelmark/models/model_type.hpp"
 #include "reelmark/support/error.hpp"
+#include "reelmark/support/json_checks.hpp"
 #include "reelmark/support/limits.hpp"
 
 namespace reelmark {
@@ -53,7 +55,7 @@ Json saved_network(const std::optional<Checkpoint>& checkpoint) {
   if (!checkpoint || !checkpoint->texts.contains(network_text)) return Json::object();
   if (const auto format = checkpoint->texts.find("reelmark_format"); format != checkpoint->texts.end())
     require_format(checkpoint->path, parse_number<int>(format->second).value_or(0), finetuned_format);
-  require_shallow(checkpoint->texts.at(network_text), checkpoint->path.string());
+  require_sound_json(checkpoint->texts.at(network_text), checkpoint->path.string());
   Json network = Json::parse(checkpoint->texts.at(network_text), nullptr, false);
   if (!network.is_object())
     fail<InputError>("{}: its text '{}' is not a JSON object", checkpoint->path.string(), network_text);
@@ -86,6 +88,17 @@ bool is_key_encoder(const std::string& prefix) {
                            "momentum_encoder"});
 }
 
+// Wrappers round the whole network are part of its prefix, and those within it are not.
+std::optional<std::string> prefix_before(const std::string& anchor, const std::string& key) {
+  if (!key.ends_with(anchor.substr(anchor.rfind('.') + 1)) || !nn::plain_key(key).ends_with(anchor))
+    return {};
+  for (std::size_t start = key.size(); start-- > 0;) {
+    if ((start == 0 || key[start - 1] == '.') && nn::plain_key(key.substr(start)) == anchor)
+      return key.substr(0, start);
+  }
+  return {};
+}
+
 // By prefix.
 using Candidates = std::map<std::string, const Layout*>;
 
@@ -95,18 +108,16 @@ Candidates candidates_of(const Architecture& architecture, const Recognised& fou
     if (found.layout != nullptr && &layout != found.layout) continue;
     for (const std::string& anchor : layout.anchors.empty() ? architecture.anchors : layout.anchors) {
       for (const auto& [key, tensor] : found.checkpoint->tensors) {
-        if (!key.ends_with(anchor)) continue;
-        const std::string prefix = key.substr(0, key.size() - anchor.size());
-        if ((prefix.empty() || prefix.ends_with('.')) && !is_decoder(prefix))
-          candidates.emplace(prefix, &layout);
+        const std::optional<std::string> prefix = prefix_before(anchor, key);
+        if (prefix && !is_decoder(*prefix)) candidates.emplace(*prefix, &layout);
       }
     }
   }
   return candidates;
 }
 
-std::string choose_prefix(const Candidates& candidates, const Architecture& architecture,
-                          const std::string& file) {
+std::string choose_prefix(const Candidates& candidates, Recognised& found) {
+  const std::string file = found.origin();
   Names prefixes;
   for (const auto& [prefix, layout] : candidates) {
     if (!is_key_encoder(prefix)) prefixes.push_back(prefix);
@@ -117,14 +128,22 @@ std::string choose_prefix(const Candidates& candidates, const Architecture& arch
   }
   if (prefixes.size() == 1) return prefixes[0];
   const auto is_usual = [&](const std::string& prefix) {
-    return !architecture.usual_container.empty() && has_part(prefix, {architecture.usual_container});
+    return found.architecture->is_evaluated != nullptr &&
+           found.architecture->is_evaluated(found.checkpoint->tensors, prefix);
   };
-  if (std::ranges::count_if(prefixes, is_usual) == 1) return *std::ranges::find_if(prefixes, is_usual);
+  const auto assumed = [&](const std::string& prefix) {
+    found.assumptions.push_back(
+        fmt::format("the network under '{}' (prefix chooses another of {})", prefix, prefixes));
+    return prefix;
+  };
+  if (std::ranges::count_if(prefixes, is_usual) == 1)
+    return assumed(*std::ranges::find_if(prefixes, is_usual));
   // VideoMAE's scripts take `model`, whatever is saved beside it, such as its moving average.
   const auto is_model = [](const std::string& prefix) {
     return prefix.starts_with("model.") && !has_part(prefix, {"teacher"});
   };
-  if (std::ranges::count_if(prefixes, is_model) == 1) return *std::ranges::find_if(prefixes, is_model);
+  if (std::ranges::count_if(prefixes, is_model) == 1)
+    return assumed(*std::ranges::find_if(prefixes, is_model));
   fail<InputError>("{}: holds several networks; set the model's prefix to one of {}", file, prefixes);
 }
 
@@ -170,18 +189,54 @@ void find_architecture(Recognised& found) {
   found.architecture = &*first;
 }
 
+std::string model_type_in(const Json& config) {
+  const std::string type = to_plain_text(config.value("model_type", Json("")));
+  return type == "clip_vision_model" ? "clip" : type;
+}
+
+// Nothing in a program tells whether the preprocessor beside it is its own, so colours that matter are asked
+// for.
+void ask_for_colours(Recognised& found) {
+  const View usual;
+  View stated;
+  stated.apply(preprocessor_colours(*found.checkpoint, found.unknown_view_keys));
+  if (stated.mean == usual.mean && stated.deviation == usual.deviation) return;
+  found.unknown_view_keys["mean"] = found.unknown_view_keys["std"] =
+      fmt::format("{} has the mean {} and the std {}, but may be another model's",
+                  found.checkpoint->preprocessor_file.string(), stated.mean, stated.deviation);
+}
+
+// A folder is one model, but the files beside a lone checkpoint may well be another's.
+void forget_strays(Recognised& found) {
+  Checkpoint& checkpoint = *found.checkpoint;
+  if (is_directory(checkpoint.path)) return;
+  const std::string& name = found.architecture->name;
+  const std::string type = model_type_in(checkpoint.config);
+  const bool by_transformers = std::ranges::any_of(checkpoint.tensors, [](const auto& entry) {
+    return boost::contains(nn::plain_key(entry.first), "embeddings.patch_embedding");
+  });
+  const bool owns_config =
+      type == name && (by_transformers || !checkpoint.config.contains("transformers_version"));
+  if (!type.empty() && !owns_config) checkpoint.config = Json::object();
+  if (checkpoint.preprocessor.empty() || owns_config) return;
+  if (type.empty() && by_transformers && !has_foreign_preprocessor(checkpoint, name)) return;
+  checkpoint.preprocessor = Json::object();
+  found.assumptions.push_back(fmt::format("that the {} beside it is another model's",
+                                          checkpoint.preprocessor_file.filename().string()));
+}
+
 void read_config_file(Recognised& found) {
   const Checkpoint& checkpoint = *found.checkpoint;
-  std::string type = to_plain_text(checkpoint.config.value("model_type", Json("")));
-  if (type == "clip_vision_model") type = "clip";
-  // Beside a lone file, a config.json of another kind may well be something else's.
-  if (type == found.architecture->name) {
-    found.config =
-        as_settings(checkpoint.config.value("vision_config", checkpoint.config),
-                    found.architecture->config_keys, checkpoint.files.at(0).parent_path() / "config.json");
-  } else if (!type.empty() && is_directory(checkpoint.path)) {
-    fail<InputError>("{}: the model type '{}' is not one of {}", found.origin(), type, built_in_names());
+  const std::string type = model_type_in(checkpoint.config);
+  if (type.empty()) return;
+  require_known_model_type(checkpoint.config, found.origin());
+  if (type != found.architecture->name) {
+    fail<InputError>("{}: its config.json has the model type '{}', but it is read as {}", found.origin(),
+                     type, found.architecture->name);
   }
+  found.config =
+      as_settings(checkpoint.config.value("vision_config", checkpoint.config),
+                  found.architecture->config_keys, checkpoint.files.at(0).parent_path() / "config.json");
 }
 
 void find_weights(const Setting& settings, Recognised& found) {
@@ -190,8 +245,9 @@ void find_weights(const Setting& settings, Recognised& found) {
     found.prefix = prefix->text();
     if (!found.prefix.empty() && !found.prefix.ends_with('.')) found.prefix += '.';
   } else if (!candidates.empty()) {
-    found.prefix = choose_prefix(candidates, *found.architecture, found.origin());
+    found.prefix = choose_prefix(candidates, found);
   }
+  found.renames.unwrap(found.prefix, found.checkpoint->tensors);
   if (found.layout != nullptr) return;
   const std::vector<Layout>& layouts = found.architecture->layouts;
   found.layout = candidates.contains(found.prefix) ? candidates.at(found.prefix) : &layouts.front();
@@ -201,7 +257,23 @@ void find_weights(const Setting& settings, Recognised& found) {
   if (found.has_usual_layout() && shown != layouts.end()) found.layout = &*shown;
 }
 
+void refuse_keys(const Setting& settings, const Names& keys, std::string_view reason) {
+  for (const std::string& key : keys) {
+    if (const Setting* given = settings.find(key))
+      given->reject(fmt::format("has no effect {}; remove it", reason));
+  }
+}
+
 }  // namespace
+
+void require_known_model_type(const Json& config, const std::string& origin) {
+  const std::string type = model_type_in(config);
+  const auto is_it = [&](const Architecture& known) {
+    return known.contents == Contents::values && known.name == type;
+  };
+  if (!type.empty() && std::ranges::none_of(architectures(), is_it))
+    fail<InputError>("{}: the model type '{}' is not one of {}", origin, type, built_in_names());
+}
 
 nn::WeightReader Recognised::reader() const {
   return {checkpoint ? &*checkpoint : nullptr,
@@ -210,7 +282,8 @@ nn::WeightReader Recognised::reader() const {
           {.layout = layout->name,
            .layout_is_stated = layout_is_stated,
            .spell = checkpoint ? layout->spell : nullptr,
-           .renames = &renames}};
+           .renames = &renames,
+           .chosen = chosen}};
 }
 
 bool Recognised::is_contrastive_encoder() const {
@@ -225,12 +298,18 @@ Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settin
   if (!found.checkpoint) {
     if (found.architecture == nullptr || found.architecture->contents != Contents::values)
       settings.reject(fmt::format("random weights need an architecture: {}", built_in_names()));
+    refuse_keys(settings, {"prefix", "rename", "ignore"}, "on random weights");
   } else if (runs_as_program(found)) {
+    refuse_keys(settings, {"prefix", "rename", "ignore", "seed"}, "on an exported program");
     found.checkpoint->tensors.clear();
+    ask_for_colours(found);
+    forget_strays(found);
   } else {
+    refuse_keys(settings, {"seed"}, "on weights that are loaded");
     if (const Setting* rules = settings.find("rename"))
       found.renames = nn::Renames(*rules, found.checkpoint->tensors);
     if (found.architecture == nullptr) find_architecture(found);
+    forget_strays(found);
     read_config_file(found);
     find_weights(settings, found);
   }
@@ -244,11 +323,9 @@ Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settin
   if (const Setting* config = settings.find("config")) {
     config->allow_keys(architecture.config_keys);
     found.config.merge(*config);
+    found.chosen = names_of(config->entries());
   }
-
-  found.view = parse_toml(found.layout->colours, found.origin(), {}, false);
-  if (found.checkpoint) found.view.merge(preprocessor_colours(*found.checkpoint));
-  found.view.merge(as_settings(saved.value("view", Json()), View::keys(), found.origin()));
+  found.saved_view = as_settings(saved.value("view", Json()), View::keys(), found.origin());
   return found;
 }
 

@@ -16,7 +16,10 @@ struct Recognised {
   bool layout_is_stated = false;
   std::string prefix;
   Setting config;
-  Setting view;  // The view keys that the layout and the files give.
+  Names chosen;        // The keys of `config` that the user gave.
+  Setting saved_view;  // The view that a finetuned file was trained in.
+  Names assumptions;
+  UnknownViewKeys unknown_view_keys;
 
   nn::WeightReader reader() const;
   // Whether it is MoCo's query encoder or the like, whose last layer projects and does not classify.

@@ -27,18 +27,29 @@ void VitBuilder::read_sizes(std::int64_t tubelet, double epsilon) {
   sizes.epsilon = reader.number("layer_norm_eps", epsilon);
 }
 
-void VitBuilder::read_heads(const Names& activations) {
+void VitBuilder::read_heads(const std::map<std::int64_t, std::int64_t>& wide,
+                            std::optional<std::int64_t> saved) {
   const Setting& config = reader_->config();
   const std::int64_t width = sizes.width;
-  if (config.find("num_attention_heads") == nullptr && width % 64 != 0) {
-    config.reject(fmt::format(
-        "a width of {} does not tell the number of heads; set config.num_attention_heads", width));
+  if (config.find("num_attention_heads") == nullptr && !saved) {
+    const bool is_random = reader_->checkpoint() == nullptr;
+    if (wide.contains(width)) {
+      saved = wide.at(width);
+    } else if (width % 64 == 0 && (width <= 1024 || is_random)) {
+      saved = width == 1280 ? 16 : width / 64;
+    } else {
+      config.reject(fmt::format(
+          "a width of {} does not tell the number of heads; set config.num_attention_heads", width));
+    }
+    if (!is_random) reader_->assume(counted(*saved, "attention head"));
   }
-  // Every published size has 64 channels a head, except ViT-H.
-  sizes.heads = reader_->size("num_attention_heads", width == 1280 ? 16 : width / 64);
-  if (width % sizes.heads != 0)
+  sizes.heads = reader_->size("num_attention_heads", saved.value_or(1));
+  if (sizes.heads < 1 || width % sizes.heads != 0)
     config.reject(fmt::format("{} heads do not divide a width of {}", sizes.heads, width));
-  config.choice_or("hidden_act", activations.front(), activations);
+}
+
+void VitBuilder::require_gelu() {
+  if (const Setting* activation = reader_->option("hidden_act")) activation->choice({"gelu"});
 }
 
 void VitBuilder::read_qkv_bias() {
@@ -87,10 +98,11 @@ NetworkDefinition VitBuilder::finish(const View& view, Json saved_config) {
   return std::move(network_);
 }
 
-View videomae_view(const Setting& config, std::int64_t frames, int side) {
+View videomae_view(nn::WeightReader& reader, std::int64_t frames, int side) {
   View view = View::videomae();
-  view.frames = static_cast<int>(config.integer_or("num_frames", frames, 1, 4096));
-  const Setting* size = config.find("image_size");
+  const Setting* count = reader.option("num_frames");
+  view.frames = static_cast<int>(count != nullptr ? count->integer(1, 4096) : frames);
+  const Setting* size = reader.option("image_size");
   view.crop = size != nullptr ? read_size(*size) : Size{.height = side, .width = side};
   view.short_side = std::max(view.crop.height, view.crop.width);
   return view;

@@ -33,8 +33,11 @@ class VitBuilder {
 
   // Each size is the config's, or else the weights', or else these or ViT-B's.
   void read_sizes(std::int64_t tubelet, double epsilon);
-  // The config's number of heads, or the published networks' for this width.
-  void read_heads(const Names& activations = {"gelu"});
+  // The number of heads is the config's, or else `saved`, or else that of the family's published network.
+  // `wide` has those by width, for the networks beyond ViT-L, which follow no rule.
+  void read_heads(const std::map<std::int64_t, std::int64_t>& wide, std::optional<std::int64_t> saved = {});
+  // For the families that have no other activation.
+  void require_gelu();
   // Leaves the query, key and value biases out if the config says that there are none.
   void read_qkv_bias();
 
@@ -52,6 +55,6 @@ class VitBuilder {
 };
 
 // VideoMAE's view, at the config's number of frames and size, or else at these.
-View videomae_view(const Setting& config, std::int64_t frames, int side);
+View videomae_view(nn::WeightReader& reader, std::int64_t frames, int side);
 
 }  // namespace reelmark

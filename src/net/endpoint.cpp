@@ -1,6 +1,8 @@
 #include "reelmark/net/endpoint.hpp"
+#include <fmt/format.h>
 #include <boost/algorithm/string.hpp>
 #include <regex>
+#include "reelmark/net/secrets.hpp"
 
 namespace reelmark {
 namespace {
@@ -32,9 +34,9 @@ std::string key_named_by(const Setting& variable) {
 }  // namespace
 
 const Names& Endpoint::keys() {
-  static const Names keys = {"endpoint",        "model",     "revision",       "api_key_env",
-                             "max_tokens",      "reasoning", "extra_body",     "concurrency",
-                             "timeout_seconds", "attempts",  "backoff_seconds"};
+  static const Names keys = {"endpoint",        "model",     "revision",        "api_key_env",
+                             "max_tokens",      "reasoning", "extra_body",      "concurrency",
+                             "timeout_seconds", "attempts",  "backoff_seconds", "max_unread"};
   return keys;
 }
 
@@ -49,12 +51,20 @@ Json Endpoint::parameters(int task_max_tokens) const {
   return body;
 }
 
+Json Endpoint::optional_parameters() const {
+  Json optional = reasoning ? Json{{"temperature", 0}, {"seed", 1}} : Json::object();
+  for (const auto& given : extra_body.items()) optional.erase(given.key());
+  return optional;
+}
+
+std::string derived_revision(std::uint32_t number) { return fmt::format("seen-{:08x}", number); }
+
 Endpoint read_endpoint(const Setting& settings) {
   Endpoint endpoint{.name = settings.name, .model = settings.name};
   for (const Setting& item : settings.at("endpoint").items()) {
     static const std::regex literal_key(R"([?&][\w-]*(key|token)=(?!\$))", std::regex::icase);
     if (std::regex_search(item.text(), literal_key))
-      item.reject("holds a key, which the results would record; use api_key_env");
+      item.reject("holds a key; use api_key_env, or write ${VARIABLE} in its place");
     Names addresses;
     boost::split(addresses, item.expanded_text(), boost::is_any_of(", \n"));
     for (const std::string& address : addresses) {
@@ -66,6 +76,8 @@ Endpoint read_endpoint(const Setting& settings) {
   if (const Setting* revision = settings.find("revision"))
     endpoint.revision =
         revision->value.is_number_integer() ? to_text(revision->value) : revision->expanded_text();
+  if (std::regex_match(endpoint.revision, std::regex("seen-[0-9a-f]{8}")))
+    std::swap(endpoint.revision, endpoint.pinned);
   if (const Setting* variable = settings.find("api_key_env")) endpoint.key = key_named_by(*variable);
   if (const Setting* extra = settings.find("extra_body")) {
     for (const Setting& entry : extra->entries()) {
@@ -74,6 +86,11 @@ Endpoint read_endpoint(const Setting& settings) {
       endpoint.extra_body[entry.name] = entry.to_json();
     }
   }
+  endpoint.secrets = secrets_in_body(endpoint.extra_body);
+  endpoint.secrets.push_back(endpoint.key);
+  for (const std::string& url : endpoint.urls)
+    std::ranges::copy(secrets_in_address(url), std::back_inserter(endpoint.secrets));
+  endpoint.max_unread = settings.number_or("max_unread", endpoint.max_unread, 0, 1);
   endpoint.max_tokens = static_cast<int>(settings.integer_or("max_tokens", 0, 1));
   endpoint.reasoning = settings.flag_or("reasoning", false);
   endpoint.concurrency =

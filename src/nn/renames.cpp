@@ -1,7 +1,8 @@
 #include "reelmark/nn/renames.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <boost/algorithm/string/split.hpp>
 #include <optional>
 #include <utility>
 
@@ -21,6 +22,22 @@ std::optional<std::string> container_of(const std::string& start, const NamedTen
 
 }  // namespace
 
+bool is_wrapper(std::string_view part) {
+  return part == "_orig_mod" || part == "module" || part == "_checkpoint_wrapped_module" ||
+         part == "_fsdp_wrapped_module";
+}
+
+std::string plain_key(std::string_view key) {
+  Names parts;
+  boost::split(parts, key, [](char character) { return character == '.'; });
+  parts.erase(std::remove_if(parts.begin(), parts.end() - 1, is_wrapper), parts.end() - 1);
+  for (std::size_t i = 0; i + 2 < parts.size(); ++i) {
+    if (parts[i] == "blocks" && parse_number<int>(parts[i + 1]) && parse_number<int>(parts[i + 2]))
+      parts.erase(parts.begin() + static_cast<std::ptrdiff_t>(i) + 1);
+  }
+  return fmt::to_string(fmt::join(parts, "."));
+}
+
 Renames::Renames(const Setting& table, NamedTensors& tensors) {
   for (const Setting& rule : table.entries()) {
     const std::string replacement = rule.text();
@@ -39,6 +56,23 @@ Renames::Renames(const Setting& table, NamedTensors& tensors) {
     if (!originals_.emplace(renamed, key).second)
       table.reject(fmt::format("'{}' and '{}' would both be named '{}'", originals_[renamed], key, renamed));
     tensors[renamed] = std::move(tensor);
+  }
+}
+
+void Renames::unwrap(const std::string& prefix, NamedTensors& tensors) {
+  std::map<std::string, std::string> plain_keys;
+  for (const auto& [key, tensor] : tensors) {
+    const std::string common(prefix.begin(), std::ranges::mismatch(prefix, key).in1);
+    const std::string shared = common.substr(0, common.rfind('.') + 1);
+    const std::string rest = key.substr(shared.size());
+    // A wrapper that starts where the key leaves the prefix holds another network.
+    if (shared != prefix && is_wrapper(rest.substr(0, rest.find('.')))) continue;
+    if (const std::string plain = shared + plain_key(rest); plain != key) plain_keys[key] = plain;
+  }
+  for (const auto& [key, plain] : plain_keys) {
+    if (tensors.contains(plain)) continue;
+    originals_[plain] = original(key);
+    tensors[plain] = tensors.extract(key).mapped();
   }
 }
 

@@ -15,12 +15,21 @@ namespace {
 
 constexpr std::string_view outside = "../";
 
+std::string parent_prefix(const std::string& prefix) {
+  return prefix.size() < 2 ? "" : prefix.substr(0, prefix.rfind('.', prefix.size() - 2) + 1);
+}
+
 }  // namespace
 
 std::string WeightReader::key_of(const std::string& name) const {
   if (!name.starts_with(outside)) return prefix_ + (naming_.spell != nullptr ? naming_.spell(name) : name);
-  const std::size_t dot = prefix_.size() < 2 ? std::string::npos : prefix_.rfind('.', prefix_.size() - 2);
-  return prefix_.substr(0, dot + 1) + name.substr(outside.size());
+  for (std::string inner = prefix_;; inner = parent_prefix(inner)) {
+    const std::string outer = parent_prefix(inner);
+    std::string key = outer + name.substr(outside.size());
+    if (checkpoint_ == nullptr || outer.empty() || checkpoint_->tensors.contains(key) ||
+        !is_wrapper(inner.substr(outer.size(), inner.size() - outer.size() - 1)))
+      return key;
+  }
 }
 
 std::string WeightReader::as_in_file(const std::string& key) const {
@@ -123,6 +132,22 @@ double WeightReader::optional_number(const std::string& key, double fallback) {
   return config_->find(key) != nullptr ? number(key, fallback) : fallback;
 }
 
+const Setting* WeightReader::option(const std::string& key) {
+  options_.insert(key);
+  return config_->find(key);
+}
+
+void WeightReader::refuse_chosen(const std::string& key, std::string_view reason) const {
+  if (is_chosen(key)) config_->at(key).reject(fmt::format("has no effect, since {}; remove it", reason));
+}
+
+void WeightReader::refuse_unread_choices() const {
+  for (const std::string& key : naming_.chosen) {
+    if (!settled_.contains(key) && !options_.contains(key))
+      refuse_chosen(key, fmt::format("these weights, in the layout {}, have no such choice", naming_.layout));
+  }
+}
+
 void WeightReader::assume_layout(const std::string& choice) {
   if (checkpoint_ != nullptr && !naming_.layout_is_stated) assume(choice);
 }
@@ -166,6 +191,11 @@ std::int64_t WeightReader::element_count() const {
   std::int64_t count = 0;
   for (const auto& [key, taken] : taken_) count += taken.tensor.numel();
   return count;
+}
+
+bool WeightReader::reached_past_wrappers() const {
+  const std::string outer = parent_prefix(prefix_);
+  return std::ranges::any_of(taken_, [&](const auto& entry) { return !entry.first.starts_with(outer); });
 }
 
 Names WeightReader::left_over() const {

@@ -4,7 +4,8 @@
 
 #include <iterator>
 #include <map>
-#include <sstream>
+#include <optional>
+#include <span>
 
 #include "columns.hpp"
 #include "published.hpp"
@@ -27,8 +28,8 @@ Json protocol_of(const Json& row) {
 }
 
 bool belongs(const Json& row, const std::string& task, const Column& column) {
-  return row["task"] == (column.task.empty() ? task : column.task) && row.contains("benchmark") &&
-         row["benchmark"]["name"] == column.benchmark &&
+  return !column.benchmark.empty() && row["task"] == (column.task.empty() ? task : column.task) &&
+         row.contains("benchmark") && row["benchmark"]["name"] == column.benchmark &&
          row["settings"].value("train_samples", Json("all")) ==
              (column.samples > 0 ? Json(column.samples) : Json("all"));
 }
@@ -69,6 +70,25 @@ const std::array marks = {
     Mark{'t', "the epoch was chosen on the test split",
          [](const Json& row) { return row["settings"].value("select", "") == "test"; }}};
 
+enum class Epoch : std::uint8_t { scored, best };
+
+bool has_best_epoch(const Rows& seeds) {
+  return !seeds.empty() &&
+         std::ranges::all_of(seeds, [](const Json& row) { return row.contains("best_on_test"); });
+}
+
+// Empty if any of them has no such figure.
+std::optional<double> mean_over_seeds(const Rows& seeds, const std::string& metric, Epoch epoch) {
+  const Json::json_pointer place(epoch == Epoch::best ? "/best_on_test/metrics/" + metric
+                                                      : "/metrics/" + metric + "/value");
+  double sum = 0;
+  for (const Json& row : seeds) {
+    if (row["status"] == "failed" || !row.contains(place)) return std::nullopt;
+    sum += row[place].get<double>();
+  }
+  return sum / static_cast<double>(seeds.size());
+}
+
 class Comparison {
  public:
   explicit Comparison(const PublishedTable& table) : table_(&table) {}
@@ -84,23 +104,21 @@ class Comparison {
     if (models.empty()) return "";
 
     std::vector<Names> lines = {{"model", "source"}};
-    for (const std::string& model : models) lines.push_back({model, "this run"});
-    for (const Column& column : table_->columns) {
-      lines[0].push_back(column.title);
-      Rows firsts;
-      for (std::size_t i = 0; i < models.size(); ++i) {
-        const Rows seeds = seeds_of(rows, models[i], column);
-        lines[i + 1].push_back(cell(seeds, column));
-        if (!seeds.empty()) firsts.push_back(seeds[0]);
+    for (const Column& column : table_->columns) lines[0].push_back(column.title);
+    std::vector<Rows> firsts(table_->columns.size());
+    for (const std::string& model : models) {
+      std::vector<Rows> cells;
+      for (std::size_t i = 0; i < firsts.size(); ++i) {
+        const Rows& seeds = cells.emplace_back(seeds_of(rows, model, table_->columns[i]));
+        if (!seeds.empty()) firsts[i].push_back(seeds[0]);
       }
-      for (const Json& other : firsts) note_differences(column, firsts[0], other);
+      lines.push_back(line_of(model, cells, Epoch::scored));
+      if (std::ranges::any_of(cells, has_best_epoch)) lines.push_back(line_of(model, cells, Epoch::best));
     }
-    for (const auto& [method, source, figures] : table_->rows) {
-      std::istringstream words(figures);
-      std::copy(std::istream_iterator<std::string>(words), {},
-                std::back_inserter(lines.emplace_back(Names{method, source})));
-      lines.back().resize(lines[0].size(), "-");
+    for (std::size_t i = 0; i < firsts.size(); ++i) {
+      for (const Json& other : firsts[i]) note_differences(table_->columns[i], firsts[i][0], other);
     }
+    std::ranges::copy(table_->lines(), std::back_inserter(lines));
     for (const auto& [sign, meaning] : used_marks_) notes_.push_back(fmt::format("{} {}", sign, meaning));
     notes_.insert(notes_.end(), table_->notes.begin(), table_->notes.end());
     return fmt::format("{}\n{}\n  {}\n", table_->title, aligned(lines), fmt::join(notes_, "\n  "));
@@ -125,26 +143,59 @@ class Comparison {
     return seeds;
   }
 
-  std::string cell(const Rows& seeds, const Column& column) {
+  Names line_of(const std::string& model, const std::vector<Rows>& cells, Epoch epoch) {
+    Names line = {model, epoch == Epoch::best ? "this run, best epoch on test" : "this run"};
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const Column& column = table_->columns[i];
+      line.push_back(column.is_mean ? mean_cell(std::span(cells).first(i), epoch)
+                                    : cell(cells[i], column, epoch));
+    }
+    return line;
+  }
+
+  std::string cell(const Rows& seeds, const Column& column, Epoch epoch) {
     if (seeds.empty()) return "-";
     if (std::ranges::any_of(seeds, [](const Json& row) { return row["status"] == "failed"; }))
       return "failed";
-    if (seeds[0]["metrics"].empty()) return "-";
-    const auto mean = [&](const std::string& metric) {
-      double sum = 0;
-      for (const Json& row : seeds) sum += row["metrics"][metric]["value"].get<double>();
-      return figure(metric, sum / static_cast<double>(seeds.size()));
-    };
-    std::string text =
-        mean(seeds[0]["primary_metric"]) + (column.per_class ? " / " + mean("mean_per_class") : "");
+    Names metrics = {to_plain_text(seeds[0]["primary_metric"])};
+    if (column.per_class) metrics.emplace_back("mean_per_class");
+    Names figures;
+    for (const std::string& metric : metrics) {
+      const std::optional<double> mean = mean_over_seeds(seeds, metric, epoch);
+      if (!mean) return "-";
+      figures.push_back(figure(metric, *mean));
+    }
+    const std::string text = fmt::format("{}{}", fmt::join(figures, " / "), marks_of(seeds));
+    return seeds.size() > 1 ? fmt::format("{} ({} seeds)", text, seeds.size()) : text;
+  }
+
+  // A mean of fewer columns would not compare with the published one.
+  std::string mean_cell(std::span<const Rows> cells, Epoch epoch) {
+    double sum = 0;
+    Rows all;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      if (cells[i].empty()) return "-";
+      const std::string metric =
+          table_->columns[i].per_class ? "mean_per_class" : to_plain_text(cells[i][0]["primary_metric"]);
+      // On Charades, SEVERE too scores the last epoch.
+      const std::optional<double> mean =
+          mean_over_seeds(cells[i], metric, metric == "map" ? Epoch::scored : epoch);
+      if (!mean) return "-";
+      sum += metric.ends_with("error") ? 1 - *mean : *mean;
+      all.insert(all.end(), cells[i].begin(), cells[i].end());
+    }
+    return figure("", sum / static_cast<double>(cells.size())) + marks_of(all);
+  }
+
+  // With a space before them, if there are any.
+  std::string marks_of(const Rows& rows) {
     std::string signs;
     for (const auto& [sign, meaning, applies] : marks) {
-      if (std::ranges::none_of(seeds, applies)) continue;
+      if (std::ranges::none_of(rows, applies)) continue;
       signs += sign;
       used_marks_[sign] = meaning;
     }
-    if (!signs.empty()) text += " " + signs;
-    return seeds.size() > 1 ? fmt::format("{} ({} seeds)", text, seeds.size()) : text;
+    return signs.empty() ? signs : " " + signs;
   }
 
   void note_differences(const Column& column, const Json& first, const Json& other) {

@@ -5,6 +5,7 @@
 
 #include "reelmark/report/leaderboard.hpp"
 #include "reelmark/results/results.hpp"
+#include "reelmark/results/skipped.hpp"
 
 namespace reelmark {
 namespace {
@@ -42,8 +43,8 @@ std::vector<Names> cells_of(const Board& board, Escape escape) {
   for (const std::string& metric : board.metrics) lines[0].push_back(escape(metric));
   std::ranges::copy(board.last_titles(), std::back_inserter(lines[0]));
   for (const Standing& row : board.standings) {
-    Names& cells = lines.emplace_back(
-        Names{std::to_string(row.rank), escape(row.name), escape(row.text("architecture"))});
+    Names& cells =
+        lines.emplace_back(Names{row.rank_text(), escape(row.name), escape(row.text("architecture"))});
     for (const std::string& metric : board.metrics)
       cells.push_back(score_text(row, metric, board.shows_interval(metric)));
     std::ranges::copy(board.last_cells(row), std::back_inserter(cells));
@@ -72,6 +73,9 @@ std::string as_markdown(const Leaderboard& leaderboard) {
   }
   if (!leaderboard.failed.empty()) text += "\n## Failed rows\n\n";
   for (const StoredRow& row : leaderboard.failed) text += "- " + for_markdown(failure_text(row)) + '\n';
+  const std::vector<Json> skipped = still_skipped(*leaderboard.runs);
+  if (!skipped.empty()) text += "\n## Skipped\n\n";
+  for (const Json& entry : skipped) text += "- " + for_markdown(skip_text(entry)) + '\n';
   return text;
 }
 
@@ -90,6 +94,8 @@ std::string as_latex(const Leaderboard& leaderboard) {
     text += "\\hline\n\\end{tabular}\n\\end{table}\n";
   }
   for (const StoredRow& row : leaderboard.failed) text += "% Failed: " + for_latex(failure_text(row)) + '\n';
+  for (const Json& entry : still_skipped(*leaderboard.runs))
+    text += "% Skipped: " + for_latex(skip_text(entry)) + '\n';
   return text;
 }
 
@@ -99,10 +105,11 @@ std::string as_csv(const Leaderboard& leaderboard) {
     rows.emplace_back(*row.row)["standing"] = {{"table", table}, {"rank", rank}, {"run", row.run->label()}};
   };
   for (const Board& board : leaderboard.boards) {
-    for (const Standing& row : board.standings) add(row, board.number, row.rank);
+    for (const Standing& row : board.standings) add(row, board.number, row.rank ? Json(*row.rank) : Json());
   }
   for (const StoredRow& row : leaderboard.unscored) add(row, {}, {});
   for (const StoredRow& row : leaderboard.failed) add(row, {}, {});
+  for (const Json& entry : still_skipped(*leaderboard.runs)) rows.push_back(entry);
   return results_csv(rows);
 }
 

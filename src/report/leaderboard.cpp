@@ -17,6 +17,18 @@ std::string data_of(const StoredRow& row) {
   return is_of_features(row) && !row.hash("list").empty() ? row.hash("list") : row.hash("data");
 }
 
+bool is_partial(const StoredRow& row) { return row["status"] == "partial"; }
+
+// Partial rows are ranked only where all of a board's lack the same videos, which its data hash stands for.
+// Failed requests are each model's own.
+bool has_equal_terms(const StoredRow& row, const std::vector<Standing>& peers) {
+  if (!is_partial(row)) return true;
+  return row.row->value("/usage/failed"_json_pointer, 0) == 0 &&
+         std::ranges::all_of(peers, [&](const Standing& peer) {
+           return is_partial(peer) && peer["counts"].at("scored") <= row["counts"].at("scored");
+         });
+}
+
 void rank(Board& board) {
   std::vector<Standing>& rows = board.standings;
   board.metrics = {rows[0].text("primary_metric")};
@@ -24,14 +36,25 @@ void rank(Board& board) {
     if (metric.key() != board.metrics[0]) board.metrics.push_back(metric.key());
   }
   const auto score = [&](const Standing& row) { return row.merit(board.metrics[0]); };
-  std::ranges::stable_sort(rows, std::greater{}, score);
+  for (Standing& row : rows) {
+    if (has_equal_terms(row, rows)) row.rank = 1;
+  }
+  std::ranges::stable_sort(rows, std::greater{}, [&](const Standing& row) {
+    return std::pair(row.rank, row.rank ? score(row) : 0);
+  });
   std::map<std::string, int> uses;
   for (Standing& row : rows) ++uses[row.name = row.text(is_of_features(row) ? "dataset" : "model")];
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    rows[i].rank = i > 0 && score(rows[i]) == score(rows[i - 1]) ? rows[i - 1].rank : i + 1;
+    if (rows[i].rank && i > 0) rows[i].rank = score(rows[i]) == score(rows[i - 1]) ? rows[i - 1].rank : i + 1;
     if (uses[rows[i].name] > 1) rows[i].name += " (" + rows[i].run->label() + ")";
-    if (rows[i].row->value("/usage/failed"_json_pointer, 0) > 0) rows[i].name += " (partial)";
-    if (rows[i].row->value("/usage/halved"_json_pointer, 0) > 0) rows[i].name += " (fewer frames)";
+    if (!rows[i].rank) rows[i].marks += " (partial)";
+    if (rows[i].row->contains("leak"))
+      rows[i].marks +=
+          rows[i].row->value("/leak/published"_json_pointer, false) ? " (published overlap)" : " (leak)";
+    if (const int filtered = rows[i].row->value("/usage/filtered"_json_pointer, 0); filtered > 0)
+      rows[i].marks += fmt::format(" ({} filtered)", filtered);
+    if (rows[i].row->value("/usage/halved"_json_pointer, 0) > 0) rows[i].marks += " (fewer frames)";
+    rows[i].name += rows[i].marks;
   }
 }
 
@@ -53,8 +76,8 @@ void describe(Board& board, const std::vector<Board>& all) {
                                peer.hash("protocol") == row.hash("protocol") ? "videos differ" : cause);
   }
   const std::string point = sweep_point(row["settings"], others);
-  board.title = fmt::format("{} on {}{}{}", row.text("evaluation"), row.text("dataset"),
-                            point.empty() ? "" : ": ", point);
+  board.title = fmt::format("{} on {}{}{}{}", row.text("evaluation"), row.text("dataset"),
+                            point.empty() ? "" : ": ", point, is_partial(row) ? " (partial)" : "");
   board.protocol = row.text("task");
   for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
                           "tracker", "evaluator", "boxes", "boxes_from", "reader", "frames"}) {

@@ -1,6 +1,6 @@
 #include "reelmark/report/table.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -10,6 +10,14 @@
 namespace reelmark {
 namespace {
 
+// An interval that was cut off at 0 or 100 % is no longer even on both sides.
+std::string margin_text(const Json& interval) {
+  const double low = interval["low"];
+  const double high = interval["high"];
+  if (low < high && (low == 0 || high == 1)) return fmt::format("[{:.2f}, {:.2f}]", 100 * low, 100 * high);
+  return fmt::format("± {:.2f}", 50 * (high - low));
+}
+
 using Rows = std::vector<Json>;
 
 std::string metric_cell(const Json& row, const std::string& name) {
@@ -18,7 +26,7 @@ std::string metric_cell(const Json& row, const std::string& name) {
   const auto part = [&](const char* key) { return row["metrics"][name][key].get<double>(); };
   if (row["primary_metric"] != name) return figure(name, part("value"));
   if (row["task"] == "few_shot")
-    return figure(name, part("value"), 2) + " ± " + figure(name, (part("high") - part("low")) / 2, 2);
+    return figure(name, part("value"), 2) + ' ' + margin_text(row["metrics"][name]);
   return fmt::format("{} [{}, {}]", figure(name, part("value")), figure(name, part("low")),
                      figure(name, part("high")));
 }
@@ -40,10 +48,20 @@ std::string chance_cell(const Json& row) {
 std::string usage_cell(const Json& row) {
   if (!row.contains("usage")) return "";
   const Json& usage = row["usage"];
-  return fmt::format(
-      "{} + {}{}", to_text(usage["prompt_tokens"]), to_text(usage["completion_tokens"]),
-      usage["failed"] > 0 ? fmt::format("; {} failed", counted(usage["failed"], "request")) : "");
+  return fmt::format("{} + {}", to_text(usage["prompt_tokens"]), to_text(usage["completion_tokens"]));
 }
+
+// Those that did not go as the protocol has it.
+std::string requests_cell(const Json& row) {
+  const Json usage = row.value("usage", Json::object());
+  Names parts;
+  for (const char* kind : {"failed", "filtered", "unread", "halved"}) {
+    if (usage.value(kind, 0) > 0) parts.push_back(fmt::format("{} {}", to_text(usage[kind]), kind));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string status_cell(const Json& row) { return row["status"] == "partial" ? "partial" : ""; }
 
 std::string videos_cell(const Json& row) {
   const Json& counts = row["counts"];
@@ -56,8 +74,12 @@ std::string videos_cell(const Json& row) {
 
 std::string pool_cell(const Json& row) {
   const Json interval = row.value("/metrics/accuracy/intervals/video_pool"_json_pointer, Json());
-  if (interval.is_null()) return "";
-  return fmt::format("± {:.2f}", 50 * (interval["high"].get<double>() - interval["low"].get<double>()));
+  return interval.is_null() ? "" : margin_text(interval);
+}
+
+std::string leak_cell(const Json& row) {
+  if (!row.contains("leak")) return "";
+  return counted(row["leak"]["videos"], "video") + (row["leak"]["published"] == true ? ", as published" : "");
 }
 
 std::string split_cell(const Json& row) {
@@ -157,9 +179,12 @@ std::string evaluation_table(const Rows& rows) {
     lines.push_back(cells);
   }
   add_column(lines, rows, "video pool", pool_cell);
+  add_column(lines, rows, "status", status_cell);
   add_column(lines, rows, rows[0]["task"] == "benchcheck" ? "n" : "videos", videos_cell);
+  add_column(lines, rows, "leak", leak_cell);
   add_column(lines, rows, "chance", chance_cell);
   add_column(lines, rows, "tokens in + out", usage_cell);
+  add_column(lines, rows, "requests", requests_cell);
   add_column(lines, rows, "set", set_cell);
   add_column(lines, rows, "published split", split_cell);
   add_column(lines, rows, "GFLOPs", cost_cell);

@@ -110,7 +110,11 @@ std::string entries_table(const Json& entries) {
 }  // namespace
 
 std::string comparison_text(const Json& report) {
-  return report["kind"] == "runs" ? runs_text(report) : features_text(report);
+  if (report["kind"] != "runs") return features_text(report);
+  std::string text = runs_text(report);
+  for (const Json& cause : report.value("stale", Json::array()))
+    text += "STALE: " + to_plain_text(cause) + '\n';
+  return text;
 }
 
 std::string cache_text(const Json& report) {

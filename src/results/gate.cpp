@@ -3,10 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <deque>
-#include <map>
-#include <set>
 
+#include "history.hpp"
 #include "model_choice.hpp"
 #include "reelmark/results/pairing.hpp"
 #include "reelmark/support/error.hpp"
@@ -28,11 +26,18 @@ bool asks_the_same(const StoredRow& a, const StoredRow& b) {
          (a["dataset"] == b["dataset"] || same_list || a.hash("data") == b.hash("data"));
 }
 
+// A score is a fraction, and a gain the difference of two. An error has no limit.
+double widest_difference(const StoredRow& row, const std::string& metric) {
+  if (!row["metrics"][metric].value("higher_is_better", true)) return INFINITY;
+  return metric == "gain" ? 2 : 1;
+}
+
 class Comparer {
  public:
   explicit Comparer(const Gate& gate) : gate_(&gate) {}
 
-  void add(const Rows& base, const Rows& fresh) {
+  void add(const Match& match, const Rows& base, const Rows& all_fresh) {
+    const Rows fresh = rows_of(all_fresh, match.fresh);
     for (const StoredRow& row : fresh) {
       const std::string metric = gate_->metric.empty() ? row.text("primary_metric") : gate_->metric;
       const Rows rivals = likest(fresh, row, metric);
@@ -41,7 +46,10 @@ class Comparer {
         if (row.failed()) fail<Unpaired>("it failed: {}", row.text("error"));
         if (!row["metrics"].contains(metric)) fail<Unpaired>("it has no metric '{}'", metric);
         if (best_of(rivals, metric).row != row.row) continue;
-        const Rows candidates = likest(base, row, metric);
+        Rows candidates = likest(rows_of(base, match.base), row, metric);
+        for (auto model = match.earlier.rbegin(); candidates.empty() && model != match.earlier.rend();
+             ++model)
+          candidates = likest(rows_of(base, {*model}), row, metric);
         if (candidates.empty()) throw Unpaired("the base has no scores with these settings on this dataset");
         was_due = true;
         const StoredRow chosen = best_of(candidates, metric);
@@ -53,6 +61,10 @@ class Comparer {
         unpaired_.emplace_back(describe(row)).update({{"cause", cause.what()}, {"was_due", was_due}});
       }
     }
+  }
+
+  void pass_over(const StoredRow& row, const std::string& cause) {
+    unpaired_.emplace_back(describe(row)).update({{"cause", cause}, {"was_due", false}});
   }
 
   Json report() const {
@@ -76,6 +88,7 @@ class Comparer {
       const double half = paired.difference.half_width(std::max<std::size_t>(1, comparisons_));
       const double gain = fresh["metrics"][metric].value("higher_is_better", true) ? change : -change;
       const bool regression = gain + half < 0 && -gain >= gate_->min_drop;
+      const double widest = widest_difference(fresh, metric);
       const char* verdict = gain - half > 0 ? "better" : (gain + half < 0 ? "worse" : "unclear");
       report["comparisons"]
           .emplace_back(describe(fresh))
@@ -84,8 +97,8 @@ class Comparer {
                    {"base", base.value(metric)},
                    {"new", fresh.value(metric)},
                    {"difference", change},
-                   {"low", change - half},
-                   {"high", change + half},
+                   {"low", std::max(-widest, change - half)},
+                   {"high", std::min(widest, change + half)},
                    {"verdict", verdict},
                    {"regression", regression},
                    {"paired", paired.count},
@@ -127,8 +140,11 @@ class Comparer {
     return found;
   }
 
+  // A partial row may owe its score to what it lacks.
   static StoredRow best_of(const Rows& rows, const std::string& metric) {
-    return std::ranges::max(rows, {}, [&](const StoredRow& row) { return row.merit(metric); });
+    return std::ranges::max(rows, {}, [&](const StoredRow& row) {
+      return std::pair(row["status"] != "partial", row.merit(metric));
+    });
   }
 
   const Gate* gate_;
@@ -137,50 +153,24 @@ class Comparer {
   std::size_t comparisons_ = 0;
 };
 
-// A folder's last results file is its present, and the others are its past.
-Rows present_of(const std::vector<StoredRun>& runs) {
-  std::map<std::filesystem::path, const StoredRun*> last;
-  for (const StoredRun& run : runs) last[run.file.parent_path()] = &run;
-  Rows rows = distinct_rows(runs);
-  std::erase_if(rows, [&](const StoredRow& row) { return row.run != last[row.run->file.parent_path()]; });
-  return rows;
-}
-
-// The past comes first. In it, other weights under a present name, as of a last.pth, get the file's name too.
-Rows with_past(const std::vector<StoredRun>& runs, std::deque<Json>& renamed) {
-  const Rows present = present_of(runs);
-  std::map<std::string, std::string> weights;
-  std::set<const Json*> current;
-  for (const StoredRow& row : present) {
-    weights[row.text("model")] = row.hash("weights");
-    current.insert(row.row);
-  }
-  Rows rows;
-  for (StoredRow row : distinct_rows(runs)) {
-    const auto now = weights.find(row.text("model"));
-    if (current.contains(row.row) || row.failed() ||
-        (now != weights.end() && now->second == row.hash("weights")))
-      continue;
-    if (now != weights.end()) {
-      renamed.emplace_back(*row.row)["model"] =
-          fmt::format("{} ({})", now->first, row.run->file.stem().string());
-      row.row = &renamed.back();
-    }
-    rows.push_back(row);
-  }
-  rows.insert(rows.end(), present.begin(), present.end());
-  return rows;
-}
-
 }  // namespace
 
 Json compare_runs(const std::vector<StoredRun>& base, const std::vector<StoredRun>& fresh, const Gate& gate) {
-  std::deque<Json> renamed;
-  const Rows base_rows = with_past(base, renamed);
-  const Rows fresh_rows = present_of(fresh);
+  const History older(base);
+  const History newer(fresh);
+  const auto has = [](const Rows& rows, const std::string& model) { return !rows_of(rows, {model}).empty(); };
+  const bool names_the_past = !has(newer.present(), gate.new_model) && has(newer.all(), gate.new_model);
+  const Rows& fresh_rows = names_the_past ? newer.all() : newer.present();
   Comparer comparer(gate);
-  for (const Match& match : choose_models(base_rows, fresh_rows, gate, &base == &fresh))
-    comparer.add(rows_of(base_rows, match.base), rows_of(fresh_rows, match.fresh));
+  for (const Match& match : choose_models(older.all(), fresh_rows, gate, &base == &fresh))
+    comparer.add(match, older.all(), fresh_rows);
+  if (&base != &fresh && gate.new_model.empty()) {
+    for (const StoredRow& row : newer.all()) {
+      const std::string model = row.text("model");
+      if (model == row.family() && !has(newer.present(), model) && has(older.all(), model))
+        comparer.pass_over(row, "it is of an earlier run into its folder; name it with --new-model");
+    }
+  }
   return comparer.report();
 }
 

@@ -58,14 +58,19 @@ class Roster {
     }
   }
 
-  // `kin` is what a keyword chooses among. `previous` is the last before `anchor`, or else before the latest.
+  // Those with scores before `anchor`, or else before the latest.
+  Names before(Names kin, const std::string& anchor) const {
+    if (!kin.empty()) kin.erase(std::min(std::ranges::find(kin, anchor), kin.end() - 1), kin.end());
+    return with_scores(kin);
+  }
+
+  // `kin` is what a keyword chooses among.
   Names choose(const std::string& choice, Names kin, const std::string& anchor, std::string_view flag) const {
     if (has(choice)) return {choice};
     if (choice == "best") return with_scores(kin);
-    if (choice == "previous" && !kin.empty()) {
-      kin.erase(std::min(std::ranges::find(kin, anchor), kin.end() - 1), kin.end());
-      kin = with_scores(kin);
-    } else if (choice != "latest" && choice != "previous") {
+    if (choice == "previous") {
+      kin = before(kin, anchor);
+    } else if (choice != "latest") {
       fail<InputError>("{} {}: the results have no such model; {}", flag, choice, suggestion(choice, names_));
     }
     return kin.empty() ? kin : Names{kin.back()};
@@ -93,8 +98,11 @@ std::vector<Match> choose_models(const std::vector<StoredRow>& base_rows,
     Names chosen = base.choose(older, base.kin_of(name), name, "--base-model");
     if (same_runs && newer.size() == 1) std::erase(chosen, name);
     const auto is_it = [&](const Match& match) { return match.fresh == newer; };
-    if (!chosen.empty() && std::ranges::none_of(matches, is_it))
-      matches.push_back({.base = chosen, .fresh = newer});
+    if (chosen.empty() || std::ranges::any_of(matches, is_it)) return;
+    const bool is_previous = older == "previous" && !base.has(older);
+    matches.push_back({.base = chosen,
+                       .fresh = newer,
+                       .earlier = is_previous ? base.before(base.kin_of(name), name) : Names()});
   };
   if (!same_runs && gate.base_model.empty() && gate.new_model.empty()) {
     for (const std::string& name : fresh.names()) {

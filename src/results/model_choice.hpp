@@ -9,6 +9,7 @@ namespace reelmark {
 struct Match {
   Names base;
   Names fresh;
+  Names earlier;  // Oldest first. The last that has a row stands in where the base has none.
 };
 
 // What the gate's names and keywords come to. Each glob is a family with a latest of its own. Throws

@@ -38,7 +38,7 @@ bool comes_true(std::chrono::milliseconds within, const std::function<bool()>& c
 
 }  // namespace
 
-OutputClaim::OutputClaim(fs::path out) : out_(std::move(out)), host_(host_name()) {
+OutputClaim::OutputClaim(fs::path out, bool renews_results) : out_(std::move(out)), host_(host_name()) {
   require_writable(out_);
   lock_.reset(std::fopen((out_ / lock_name).c_str(), "a+e"));
   if (!lock_)
@@ -50,6 +50,7 @@ OutputClaim::OutputClaim(fs::path out) : out_(std::move(out)), host_(host_name()
                      out_.string(), to_plain_text(status.value("process", Json("?"))),
                      to_plain_text(status.value("host", Json("?"))));
   }
+  has_stale_results_ = renews_results || why_stale(out_);
   beat();
   record("running");
   pulse_.emplace(1, [this] { beat(); });
@@ -78,6 +79,7 @@ void OutputClaim::beat() { std::ofstream(out_ / lock_name) << ::getpid() << '-' 
 void OutputClaim::record(std::string_view state, std::optional<int> exit_code,
                          std::string_view message) const {
   Json status = {{"format", status_format}, {"state", state}, {"host", host_}, {"process", ::getpid()}};
+  status["stale_results"] = has_stale_results_;
   if (exit_code) status["exit_code"] = *exit_code;
   if (!message.empty()) status["message"] = message;
   try {
@@ -85,6 +87,16 @@ void OutputClaim::record(std::string_view state, std::optional<int> exit_code,
   } catch (const std::runtime_error& error) {
     spdlog::warn(error.what());  // It must not hide why the job ended.
   }
+}
+
+std::optional<std::string> why_stale(const fs::path& out) {
+  const Json status = status_in(out);
+  const std::string state = to_plain_text(status.value("state", Json("done")));
+  // A run whose rows failed has written them, and leaves no message.
+  const bool ended_early = state != "done" && (state != "failed" || status.contains("message"));
+  if (status.value("stale_results", Json(ended_early)) != true) return {};
+  return fmt::format("the last run into {} has written no results; its status.json says {}{}", out.string(),
+                     state, status.contains("message") ? ": " + to_plain_text(status["message"]) : "");
 }
 
 }  // namespace reelmark

@@ -54,7 +54,8 @@ std::pair<Videos, Videos> common_videos(const Json& base, const Json& fresh, boo
     if (!same_data && found == places.end()) continue;
     common.first.push_back(same_data ? video : found->second);
     common.second.push_back(video);
-    if (!same_data && truth_of(base, common.first.back()) != truth_of(fresh, video))
+    if (!same_data && base.contains("labels") && fresh.contains("labels") &&
+        truth_of(base, common.first.back()) != truth_of(fresh, video))
       fail<Unpaired>("the label of {} differs", to_text(fresh["ids"][video]));
   }
   if (common.first.empty()) throw Unpaired("no video is in both");
@@ -62,7 +63,7 @@ std::pair<Videos, Videos> common_videos(const Json& base, const Json& fresh, boo
 }
 
 Difference of_videos(const Json& base, const Json& fresh, const std::pair<Videos, Videos>& common,
-                     const std::string& metric) {
+                     const std::string& metric, std::size_t training_videos) {
   if (fresh.at("kind") == "multi_label") {
     const auto [base_scores, truth] = multi_label_rows(base, common.first);
     const Matrix scores = multi_label_rows(fresh, common.second).scores;
@@ -79,12 +80,15 @@ Difference of_videos(const Json& base, const Json& fresh, const std::pair<Videos
   for (const std::size_t video : common.second) ++sizes[stratum(video)];
   std::vector<double> changes;
   std::vector<double> weights;
+  Dependence dependence{.training_videos = training_videos};
   for (std::size_t i = 0; i < common.first.size(); ++i) {
     changes.push_back(video_score(fresh, common.second[i], metric) -
                       video_score(base, common.first[i], metric));
     weights.push_back(1 / sizes[stratum(common.second[i])]);
+    if (fresh.contains("groups")) dependence.groups.push_back(fresh["groups"].at(common.second[i]));
+    if (fresh.contains("labels")) dependence.labels.push_back(fresh["labels"].at(common.second[i]));
   }
-  return paired_videos(changes, weights);
+  return paired_videos(changes, weights, dependence);
 }
 
 // Both rows were scored on the same resamplings of their videos.
@@ -122,7 +126,7 @@ double video_score(const Json& outcomes, std::size_t video, const std::string& m
 }
 
 Difference pair_videos(const Json& base, const Json& fresh, const std::string& metric) {
-  return of_videos(base, fresh, common_videos(base, fresh, true), metric);
+  return of_videos(base, fresh, common_videos(base, fresh, true), metric, 0);
 }
 
 MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> videos) {
@@ -142,15 +146,19 @@ Paired pair_episodes(const Json& base, const Json& fresh) {
   const std::vector<double> changes = less(episode_accuracies(fresh), episode_accuracies(base));
   VideoEffects effects;
   std::vector<int> labels;
+  std::vector<int> groups;
   if (base.contains("pool") && fresh.contains("pool")) {
     for (const std::size_t half : {0, 1})
       effects.at(half) = less(video_effects(fresh, half), video_effects(base, half));
     fresh["pool"].at("labels").get_to(labels);
+    groups = fresh["pool"].value("groups", groups);
   }
-  if (changes.empty() || labels.size() != effects[0].size() || labels.size() != effects[1].size())
+  if (changes.empty() || labels.size() != effects[0].size() || labels.size() != effects[1].size() ||
+      (!groups.empty() && groups.size() != labels.size()))
     throw Unpaired("the outcomes are damaged");
-  return {
-      .difference = paired_episodes(changes, effects, labels), .count = changes.size(), .unit = "episodes"};
+  return {.difference = paired_episodes(changes, effects, labels, groups),
+          .count = changes.size(),
+          .unit = "episodes"};
 }
 
 Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::string& metric) {
@@ -173,7 +181,8 @@ Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::strin
     paired = of_resamplings(before, after, metric, fresh.value(metric) - base.value(metric));
   } else {
     const auto common = common_videos(before, after, same_data);
-    paired = {.difference = of_videos(before, after, common, metric),
+    paired = {.difference =
+                  of_videos(before, after, common, metric, fresh["counts"].value("train", std::size_t{0})),
               .count = common.first.size(),
               .unit = "videos"};
     if (paired.count < std::max(before["ids"].size(), after["ids"].size()))
@@ -181,6 +190,7 @@ Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::strin
   }
   if (!same_data && fresh.text("model") != "features") paired.notes.emplace_back("the data differ");
   if (base.hash("protocol") != fresh.hash("protocol")) paired.notes.emplace_back("the views differ");
+  if (base.row->contains("leak") || fresh.row->contains("leak")) paired.notes.emplace_back("the split leaks");
   return paired;
 }
 

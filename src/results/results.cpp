@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include "earlier_results.hpp"
 #include "reelmark/results/shortcuts.hpp"
 #include "reelmark/support/csv.hpp"
 #include "reelmark/support/files.hpp"
@@ -23,6 +24,10 @@ Json flattened(const Json& row) {
   for (const char* key : {"evaluation", "task", "model", "step", "dataset", "status", "primary_metric"}) {
     cells[key] = row.value(key, Json());
   }
+  if (row["status"] == "skipped") {
+    cells["reason"] = row["reason"];
+    return cells;
+  }
   const Json primary = row["metrics"].value(row["primary_metric"].get<std::string>(), Json::object());
   for (const char* key : {"value", "low", "high"}) cells[key] = primary.value(key, Json());
   for (const auto& [name, metric] : row["metrics"].items()) {
@@ -38,7 +43,7 @@ Json flattened(const Json& row) {
     cells[name + "_low"] = interval.at("low");
     cells[name + "_high"] = interval.at("high");
   }
-  for (const char* group : {"published_split", "flops", "benchmark", "recipe", "usage"}) {
+  for (const char* group : {"published_split", "flops", "benchmark", "leak", "recipe", "usage"}) {
     if (!row.contains(group)) continue;
     for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
   }
@@ -93,15 +98,22 @@ Json write_results(const fs::path& out, const Json& run, std::vector<Result> res
   for (Result& result : results) {
     Json& row = result.row;
     if (!result.outcomes.is_null()) {
-      const Digest name = digest_of(to_text(Json::array({row["model"], row["dataset"], row["hashes"]})));
+      // Named by its content too, so that it never replaces the outcomes of an earlier run.
+      const std::string text = to_text(versioned(outcomes_format, result.outcomes)) + '\n';
+      const Digest name =
+          digest_of(to_text(Json::array({row["model"], row["dataset"], row["hashes"]}))).then(text);
       const std::string file =
           "outcomes/" + to_plain_text(row["evaluation"]) + "-" + name.hex().substr(0, 12) + ".json";
-      write_atomically(out / file, to_text(versioned(outcomes_format, result.outcomes)) + '\n');
+      write_atomically(out / file, text);
       row["outcomes"] = file;
     }
     rows.push_back(std::move(row));
   }
-  write_atomically(out / "results.csv", results_csv(rows));
+  keep_earlier_results(out, rows);
+  Json lines = rows;
+  for (const Json& entry : document.value("skipped", Json::array()))
+    lines.emplace_back(entry)["status"] = "skipped";
+  write_atomically(out / "results.csv", results_csv(lines));
   write_atomically(out / "results.json", to_text(document, 2) + '\n');
   return document;
 }

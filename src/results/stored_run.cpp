@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "reelmark/results/output_claim.hpp"
 #include "reelmark/results/results.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
@@ -59,6 +60,17 @@ std::vector<fs::path> results_in(const fs::path& folder) {
   return files;
 }
 
+// Those whose results a folder stands for.
+std::vector<fs::path> output_folders(const fs::path& folder) {
+  if (!results_in(folder).empty()) return {folder};
+  std::vector<fs::path> folders;
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    if (is_directory(entry)) folders.push_back(entry);
+  }
+  std::ranges::sort(folders);
+  return folders;
+}
+
 }  // namespace
 
 std::string StoredRun::label() const {
@@ -73,11 +85,9 @@ Json StoredRun::outcomes_of(const Json& row) const {
 
 std::vector<StoredRun> read_runs(const fs::path& path) {
   if (!is_directory(path)) return {read_run(path)};
-  std::vector<fs::path> files = results_in(path);
-  if (files.empty()) {
-    for (const fs::path& folder : fs::directory_iterator(path))
-      std::ranges::copy(results_in(folder), std::back_inserter(files));
-  }
+  std::vector<fs::path> files;
+  for (const fs::path& folder : output_folders(path))
+    std::ranges::copy(results_in(folder), std::back_inserter(files));
   if (files.empty()) fail<InputError>("{}: has no results.json, nor has any folder in it", path.string());
   std::ranges::sort(files, natural_less,
                     [](const fs::path& file) { return std::string_view(file.native()); });
@@ -86,22 +96,38 @@ std::vector<StoredRun> read_runs(const fs::path& path) {
   return runs;
 }
 
-std::vector<StoredRow> distinct_rows(const std::vector<StoredRun>& runs) {
+Names stale_runs(const fs::path& path) {
+  std::vector<fs::path> folders;
+  if (is_directory(path)) folders = output_folders(path);
+  if (path.filename() == "results.json") folders = {path.has_parent_path() ? path.parent_path() : "."};
+  Names causes;
+  for (const fs::path& folder : folders) {
+    if (const std::optional<std::string> cause = why_stale(folder)) causes.push_back(*cause);
+  }
+  return causes;
+}
+
+std::vector<StoredRow> all_rows(const std::vector<StoredRun>& runs) {
+  std::vector<StoredRow> rows;
+  for (const StoredRun& run : runs) {
+    for (const Json& row : run.document.at("results")) rows.push_back({.run = &run, .row = &row});
+  }
+  return rows;
+}
+
+std::vector<StoredRow> distinct_rows(const std::vector<StoredRow>& all) {
   std::vector<StoredRow> rows;
   std::map<Names, std::size_t> places;
   std::map<Names, const StoredRun*> last_runs;
   const auto subject = [](const StoredRow& row) {
     return Names{row.text("model"), row.text("evaluation"), row.text("dataset")};
   };
-  for (const StoredRun& run : runs) {
-    for (const Json& json : run.document.at("results")) {
-      const StoredRow row{.run = &run, .row = &json};
-      last_runs[subject(row)] = &run;
-      const Names key = {row.text("model"),    row.hash("weights"),   row.hash("data"),
-                         row.hash("protocol"), row.text("precision"), row.failed() ? "failed" : ""};
-      const auto [place, is_new] = places.emplace(key, rows.size());
-      (is_new ? rows.emplace_back() : rows[place->second]) = row;
-    }
+  for (const StoredRow& row : all) {
+    last_runs[subject(row)] = row.run;
+    const Names key = {row.text("model"),    row.hash("weights"),   row.hash("data"),
+                       row.hash("protocol"), row.text("precision"), row.failed() ? "failed" : ""};
+    const auto [place, is_new] = places.emplace(key, rows.size());
+    (is_new ? rows.emplace_back() : rows[place->second]) = row;
   }
   std::erase_if(rows,
                 [&](const StoredRow& row) { return row.failed() && last_runs[subject(row)] != row.run; });

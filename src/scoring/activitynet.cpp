@@ -23,7 +23,10 @@ std::size_t label_in(const JsonView& value, const Labels& labels) {
 }
 
 Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
-  ActivityNetTruth truth = read_activitynet_truth(request.truth[0]);
+  // MMAction2's evaluator scores all of a file, whichever split it holds.
+  std::optional<Split> unmarked;
+  if (request.truth.size() == 1) unmarked = parse_split(request.split).value_or(Split::val);
+  ActivityNetTruth truth = read_activitynet_truth(request.truth, unmarked);
   std::set<Split> annotated;
   for (const UntrimmedVideo& video : truth.videos) {
     if (!video.events.empty()) annotated.insert(video.split);
@@ -43,7 +46,7 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
     events[*index] = video.events;
     seconds[*index] = video.seconds;
     for (const Event& event : video.events) seconds[*index] = std::max(seconds[*index], event.when.end);
-    if (video.events.empty()) roster.tick(*index);
+    if (video.events.empty()) roster.excuse(*index);
   }
 
   const JsonFile file(request.predictions);
@@ -93,8 +96,11 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
 }  // namespace
 
 Scorer activitynet_scorer() {
-  return {
-      .name = "activitynet", .metrics = {"map"}, .defects = {zero_length_defect()}, .read = load_activitynet};
+  return {.name = "activitynet",
+          .metrics = {"map"},
+          .defects = {zero_length_defect()},
+          .joins_truth = true,
+          .read = load_activitynet};
 }
 
 }  // namespace reelmark

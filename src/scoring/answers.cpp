@@ -1,6 +1,7 @@
 #include "reelmark/scoring/answers.hpp"
 #include <fmt/format.h>
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 #include "reelmark/scoring/pattern.hpp"
@@ -71,6 +72,38 @@ Pick by_text(const std::string& reply, const Names& options) {
   });
 }
 
+// How the model families open and close their reasoning.
+constexpr auto thought_tags = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"<think>", "</think>"},
+     {"<thinking>", "</thinking>"},
+     {"<thought>", "</thought>"},
+     {"<reasoning>", "</reasoning>"},
+     {"<seed:think>", "</seed:think>"},
+     {"[THINK]", "[/THINK]"},
+     {"◁think▷", "◁/think▷"},
+     {"<|channel>thought", "<channel|>"},
+     {"<|channel|>analysis", "<|channel|>final"},
+     {"<|begin_of_thought|>", "<|end_of_thought|>"},
+     {"<|START_THINKING|>", "<|END_THINKING|>"}});
+
+std::string_view after_thoughts(std::string_view reply) {
+  // A chat template may have opened the tag already.
+  for (const auto& [opening, closing] : thought_tags) {
+    if (const std::size_t end = reply.rfind(closing); end != std::string_view::npos)
+      reply.remove_prefix(end + closing.size());
+  }
+  for (const auto& [opening, closing] : thought_tags) reply = reply.substr(0, reply.find(opening));
+  return reply;
+}
+
+// Without quotes, LaTeX, HTML's emphasis and special tokens either.
+std::string plain_words(std::string_view reply) {
+  static const Pattern marks(
+      R"(["`{}“”$]|\\[()\[\],;!]|\\(?:text|math)[a-z]*+|\\(?:boxed|fbox|underline|left|right|displaystyle|bf|rm)\b|)"
+      R"((?<![\p{L}\d_])_++|(?<!_)_++(?![\p{L}\d])|</?(?:b|i|u|em|strong)>|<\|\w++\|>|<\w++\|>)");
+  return without_markup(marks.replaced(reply, ""));
+}
+
 const std::string chinese_answer = R"(答案\s*+[是为]?\s*+:?\s*+[(\[]?([A-Za-z])(?![A-Za-z]))";
 
 Pick benchcheck(std::string_view reply, const Names& options) {
@@ -89,19 +122,22 @@ Pick reasoning(std::string_view reply, const Names& options) {
   // An article or a pronoun is no answer.
   static const std::string token =
       R"((?![aAI] ++(?!is\b|because\b)\p{Ll})[(\[]?([A-Za-z])(?:[)\]:,]|[.!](?!\w)|(?=\s|$))(?!\s*+(?:or|and)\s++\(?[A-HJ-Z]\b))";
-  static const std::vector rules = {
+  static const std::vector declared = {
       last(
           R"(\b(?i:answer|(?:correct|best|right) (?:option|choice))\b\s*+(?i:is|would be)?\s*+[\-:]?\s*+(?i:option )?)" +
           token),
-      last(chinese_answer),
+      last(chinese_answer)};
+  static const std::vector implied = {
       first("^(?i:option )?" + token + R"((?!\s*+(?:[A-Z]$|is (?:wrong|not|incorrect))))"),
       first(R"((?<=[\n,:;])(?<![A-Z],)\s?\(?([A-Z])\)?\.?\z)"),
       last(R"(\b(?i:(?:option|choice) (?:is|would be)|choose|pick|select)\s++(?i:option )?)" + token),
       last(R"(\b(?i:option|choice) \(?([A-Z])\)? is (?:the )?(?:correct|right|best)\b)")};
-  static const Pattern quotes(R"(["`{}“”])");
-  const std::string text = without_markup(quotes.replaced(conclusion_of(reply), ""));
-  const Pick pick = by_rules(rules, text, options.size());
-  return pick ? pick : by_text(text, options);
+  const std::string text = plain_words(conclusion_of(reply));
+  Pick pick = by_rules(declared, text, options.size());
+  if (!pick) pick = by_rules(implied, text, options.size());
+  if (!pick) pick = by_text(text, options);
+  // What it has boxed may be a step on its way.
+  return pick ? pick : by_rules(declared, plain_words(after_thoughts(reply)), options.size());
 }
 
 Pick lmms_eval(std::string_view reply, const Names& options) {
@@ -156,7 +192,7 @@ struct Reader {
 };
 
 const std::vector<Reader> readers = {
-    {"benchcheck", benchcheck}, {"reasoning", reasoning},
+    {"benchcheck", benchcheck}, {robust_reader, reasoning},
     {"lmms_eval", lmms_eval},   {"lmms_eval_perception", lmms_eval_perception},
     {"vlmevalkit", vlmevalkit}, {"video_mme", video_mme}};
 
@@ -168,17 +204,12 @@ Pick read_answer(const std::string& reader, std::string_view reply, const Names&
   return readers.at(std::ranges::find(readers, reader, &Reader::name) - readers.begin()).read(reply, options);
 }
 
+bool marks_thoughts(std::string_view reply) { return after_thoughts(reply).size() < reply.size(); }
+
 std::string conclusion_of(std::string_view reply) {
-  // A chat template may have opened the tag already.
-  for (const std::string_view opening : {"<think>", "<thinking>", "<reasoning>", "[THINK]"}) {
-    const std::string closing = std::string(opening).insert(1, "/");
-    if (const std::size_t end = reply.rfind(closing); end != std::string_view::npos)
-      reply.remove_prefix(end + closing.size());
-    reply = reply.substr(0, reply.find(opening));
-  }
   static const Pattern marked(R"((?:<answer>|<\|begin_of_box\|>)([^<]*+))");
   static const Pattern boxed(R"(\\boxed\{(?:\\\w++\{)?([^{}]*+))");
-  std::string text(reply);
+  std::string text(after_thoughts(reply));
   for (const Pattern* pattern : {&marked, &boxed}) {
     if (const Names found = pattern->all_in(text); !found.empty()) text = found.back();
   }

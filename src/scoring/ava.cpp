@@ -1,5 +1,6 @@
 #include "keyframes.hpp"
 #include "precision.hpp"
+#include "reelmark/support/error.hpp"
 #include "reelmark/support/threads.hpp"
 
 namespace reelmark {
@@ -72,6 +73,12 @@ Tally tally_ava(const Keyframes& keyframes, bool slowfast, std::size_t threads, 
 }
 
 Reading load_ava(const ScoreRequest& request, Notes& notes) {
+  if (request.label_map.empty()) {
+    fail<InputError>(
+        "ava needs --label-map: the published figures are over the 60 classes of "
+        "ava_action_list_v2.2_for_activitynet_2019.pbtxt, and `--label-map all` scores every class of the "
+        "truth");
+  }
   Keyframes keyframes = read_keyframes(request, notes);
   Reading reading{.videos = keyframes.videos};
   reading.tally =

@@ -15,10 +15,13 @@ namespace {
 struct Marks {
   std::vector<Permutation> orders;
   double right = 0;
+  double robustly_right = 0;
   bool has_failed = false;
 
   bool is_scored() const { return !orders.empty(); }
-  double mean() const { return is_scored() ? right / static_cast<double>(orders.size()) : undefined; }
+  double share(double count) const {
+    return is_scored() ? count / static_cast<double>(orders.size()) : undefined;
+  }
 };
 
 struct Run {
@@ -26,6 +29,7 @@ struct Run {
   std::size_t frames = 0;
   std::size_t halved = 0;
   Cases empty;
+  Cases filtered;
   Cases failed;
   Cases unread;
   Cases unknown;
@@ -75,14 +79,19 @@ Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>
         marks.has_failed |= has_failed;
         const Permutation order = order_in(row, item, place);
         if (has_failed || (!counts_repeats && std::ranges::count(marks.orders, order) > 0)) return;
-        const std::string reply = to_plain_text(row["pred"]);
-        const std::optional<std::size_t> pick =
-            read_answer(request.evaluator, reply, permuted(item.options, order));
+        const bool is_filtered = row.value("filtered", Json()) == true;
+        const std::string reply = is_filtered ? "" : to_plain_text(row["pred"]);
+        const Names shown = permuted(item.options, order);
+        const auto mark = [&](std::optional<std::size_t> read) {
+          return read && *read < order.size() && order[*read] == item.answer ? 1 : 0;
+        };
+        const std::optional<std::size_t> pick = read_answer(request.evaluator, reply, shown);
         marks.orders.push_back(order);
-        marks.right += pick && *pick < order.size() && order[*pick] == item.answer ? 1 : 0;
+        marks.right += mark(pick);
+        if (!is_blind) marks.robustly_right += mark(read_answer(robust_reader, reply, shown));
         run.frames += count_in(row, "frames");
         run.halved += count_in(row, "halvings") > 0 ? 1 : 0;
-        if (trimmed(reply).empty()) run.empty.add("{}", item.id);
+        if (trimmed(reply).empty()) (is_filtered ? run.filtered : run.empty).add("{}", item.id);
         if (!pick && !trimmed(reply).empty()) run.unread.add("{:.40} for {}", to_text(reply), item.id);
       });
   return run;
@@ -97,28 +106,31 @@ const std::string& length_of(const Item& item) {
                                        [&](int limit) { return item.seconds >= limit; })];
 }
 
-// Video, blind and gain, each over the items that have it.
+// Video by both readers, blind and gain, each over the items that have it.
 class Standing {
  public:
-  void add(std::size_t video, const Item& item, double seen, double blind) {
-    seen_.add(video, Values{seen, item.chance()});
+  void add(std::size_t video, const Item& item, const Marks& with_video, const Marks& without) {
+    const double seen = with_video.share(with_video.right);
+    const double blind = without.share(without.right);
+    seen_.add(video, Values{seen, item.chance(), with_video.share(with_video.robustly_right)});
     if (!std::isnan(blind)) paired_.add(video, Values{blind, seen - blind});
     ++count_;
   }
 
   Values operator()(Copies copies) const {
+    const Values seen = seen_(copies);
     const Values paired = paired_(copies);
-    return {seen_(copies)[0], paired[0], paired[1]};
+    return {seen[0], seen[2], paired[0], paired[1]};
   }
 
   Json row(const std::string& name, Copies once) const {
-    Json json = breakdown_row(name, {"blind", "gain"}, (*this)(once));
+    Json json = breakdown_row(name, {"video_robust", "blind", "gain"}, (*this)(once));
     json.update({{"chance", seen_(once)[1]}, {"count", count_}});
     return json;
   }
 
  private:
-  Means seen_{2};
+  Means seen_{3};
   Means paired_{2};
   std::size_t count_ = 0;
 };
@@ -131,7 +143,7 @@ Tally tally_benchcheck(const std::vector<Item>& items, const Roster& roster, con
     if (!seen.marks[i].is_scored()) continue;
     for (Standing* part : {&parts["overall"]["all"], &parts["group"][item.group],
                            &parts["benchmark"][item.benchmark], &parts["duration"][length_of(item)]})
-      part->add(*roster.find(item.video_id), item, seen.marks[i].mean(), blind.marks[i].mean());
+      part->add(*roster.find(item.video_id), item, seen.marks[i], blind.marks[i]);
   }
   Tally tally;
   const std::vector<int> once = single_copies(roster.size());
@@ -159,6 +171,8 @@ Tally tally_benchcheck(const std::vector<Item>& items, const Roster& roster, con
 void note_replies(const Run& run, const std::string& prefix, Notes& notes) {
   const char* noun = prefix.empty() ? "answer" : "blind answer";
   notes.count(prefix + "empty_replies", run.empty, noun, "without text", "they count as wrong");
+  notes.count(prefix + "filtered_replies", run.filtered, noun, "that a content filter withheld",
+              "they count as wrong");
   notes.count(prefix + "unread_replies", run.unread, noun, "in which the reader finds no option",
               "they count as wrong");
 }
@@ -194,7 +208,8 @@ Reading load_benchcheck(const ScoreRequest& request, Notes& notes) {
   if (!request.blind.empty()) {
     note_replies(blind, "blind_", notes);
     notes.count("blind_failed", blind.failed, "blind request", "that failed", "they are left out");
-    notes.warn(unpaired, "item", "without a blind reply", "they are left out of blind and gain");
+    notes.count("without_blind", unpaired, "item", "without a blind reply",
+                "they are left out of blind and gain");
   }
   const Roster roster(videos, request, "items");
   return settled_reading(roster.ids(), tally_benchcheck(items, roster, seen, blind));
@@ -203,7 +218,7 @@ Reading load_benchcheck(const ScoreRequest& request, Notes& notes) {
 }  // namespace
 
 Scorer benchcheck_scorer() {
-  Names metrics = {"video", "blind", "gain"};
+  Names metrics = {"video", "video_robust", "blind", "gain"};
   metrics.insert(metrics.end(), capability_groups().begin(), capability_groups().end());
   return {.name = "benchcheck",
           .metrics = metrics,
@@ -211,6 +226,7 @@ Scorer benchcheck_scorer() {
           .defects = {{.name = "repeats", .effect = "counts a permutation once, however often it was drawn"}},
           .options = {"blind"},
           .signed_metrics = {"gain"},
+          .dropped_counts = {"failed", "omitted_items", "without_blind"},
           .has_splits = false,
           .joins_truth = true,
           .read = load_benchcheck};

@@ -1,4 +1,5 @@
 #include "precision.hpp"
+#include "reelmark/datasets/labels.hpp"
 #include "roster.hpp"
 #include "video_table.hpp"
 
@@ -12,10 +13,24 @@ struct Candidate {
   double score = 0;
 };
 
-// A header loses its letter case, and pandas writes 3.0 for 3.
-std::string plain_label(const std::string& label) {
-  const std::optional<double> number = parse_number<double>(label);
-  return number ? fmt::to_string(*number) : lower_case(label);
+// Predictions are matched by likeness, since a header loses its letter case and pandas writes 3.0 for 3. That
+// cannot tell two classes apart that look alike.
+std::set<std::string> classes_in(const VideoTable& truth, std::size_t column) {
+  std::set<std::string> classes;
+  std::unordered_map<std::string, std::string> spellings;
+  for (const CsvRow& row : truth.rows()) {
+    if (row.cells[column].empty()) continue;
+    const std::string label = composed(row.cells[column]);
+    const std::string& first =
+        spellings.try_emplace(*classes.insert(likeness_of(label)).first, label).first->second;
+    if (first != label) {
+      truth.reject(row,
+                   fmt::format("the label '{}' looks like '{}'; spell them the same if they are one class, "
+                               "and rename one if not",
+                               label, first));
+    }
+  }
+  return classes;
 }
 
 // A row has a `label`, with or without a `score`, or else a column of scores for each class.
@@ -27,7 +42,7 @@ class RankingReader {
         label_(table.table().column("label")),
         score_(table.table().column("score")) {
     if (table.table().column("prediction")) label_ = table.table().column("prediction");
-    const auto is_class = [&](const std::string& name) { return classes.contains(plain_label(name)); };
+    const auto is_class = [&](const std::string& name) { return classes.contains(likeness_of(name)); };
     const Names& header = table.table().header.cells;
     if (label_ && std::ranges::count_if(header, is_class) > 1)
       table.reject_header(
@@ -37,7 +52,7 @@ class RankingReader {
     for (const std::string& name : header) {
       const bool names_video =
           name == "id" || name == "path" || name.empty() || name.starts_with("unnamed: ");
-      columns_.push_back(names_video ? "" : plain_label(name));
+      columns_.push_back(names_video ? "" : likeness_of(name));
       if (!names_video && !is_class(name)) foreign_columns_.add("'{}'", name);
     }
     if (std::ranges::none_of(header, is_class)) label_ = table.column("label");
@@ -52,7 +67,7 @@ class RankingReader {
       }
       return;
     }
-    const std::string label = plain_label(row.cells[*label_]);
+    const std::string label = likeness_of(row.cells[*label_]);
     if (label.empty()) table_.reject(row, "the label is empty");
     if (!score_ && !candidates.empty())
       table_.reject(row, "appears twice; a 'score' column would rank its labels");
@@ -93,7 +108,7 @@ Tally tally_classification(const Names& labels, const std::vector<std::size_t>& 
                                                                                : 0.0};
     means.add(video, values);
     by_class.add(labels[video], values);
-    classes.try_emplace(plain_label(labels[video]), 1).first->second.add(video, values);
+    classes.try_emplace(likeness_of(labels[video]), 1).first->second.add(video, values);
   }
   auto measure = [means = std::move(means), classes = std::move(classes)](Copies copies) {
     Values recalls;
@@ -108,10 +123,7 @@ Tally tally_classification(const Names& labels, const std::vector<std::size_t>& 
 Reading load_classification(const ScoreRequest& request, Notes& notes) {
   VideoTable truth(request.truth[0]);
   const std::size_t column = truth.column("label");
-  std::set<std::string> classes;
-  for (const CsvRow& row : truth.rows()) {
-    if (!row.cells[column].empty()) classes.insert(plain_label(row.cells[column]));
-  }
+  const std::set<std::string> classes = classes_in(truth, column);
   truth.keep_split(request, notes);
   Names ids;
   for (const CsvRow& row : truth.rows()) {
@@ -124,7 +136,7 @@ Reading load_classification(const ScoreRequest& request, Notes& notes) {
     if (!video) continue;
     if (row.cells[column].empty() || !labels[*video].empty())
       truth.reject(row, "appears twice; an 'id' column can tell segments apart");
-    labels[*video] = row.cells[column];
+    labels[*video] = composed(row.cells[column]);
   }
 
   const VideoTable predictions(request.predictions);
@@ -148,7 +160,7 @@ Reading load_classification(const ScoreRequest& request, Notes& notes) {
   std::vector<std::size_t> places;
   std::size_t longest = 0;
   for (std::size_t video = 0; video < roster.size(); ++video) {
-    places.push_back(place_among(candidates[video], plain_label(labels[video])));
+    places.push_back(place_among(candidates[video], likeness_of(labels[video])));
     longest = std::max(longest, candidates[video].size());
   }
   return settled_reading(

@@ -53,7 +53,8 @@ class KeyframeReader {
     for (auto& [key, entry] : entries_) {
       const std::size_t video = entry.frame.video = roster.find(key.first).value_or(roster.size());
       listed += entry.in_truth ? 1 : 0;
-      if (video < roster.size() && (entry.order || entry.frame.truth.empty())) roster.tick(video);
+      if (video < roster.size() && entry.order) roster.tick(video);
+      if (video < roster.size() && entry.frame.truth.empty()) roster.excuse(video);
       if (!entry.order && !entry.frame.truth.empty()) omitted.add("{},{}", key.first, key.second);
       (entry.order ? keyframes.frames[*entry.order] : keyframes.frames.emplace_back()) =
           std::move(entry.frame);
@@ -112,16 +113,12 @@ class KeyframeReader {
   // Turns the truth's action ids into places among the classes.
   std::vector<std::pair<int, std::string>> number_classes() {
     std::map<int, std::string> names;
-    if (!request_.label_map.empty()) {
+    if (request_.label_map != every_ava_class) {
       names = read_ava_label_map(request_.label_map);
     } else {
       for (const auto& [key, entry] : entries_) {
         for (const LabelledBox& box : entry.frame.truth) names.emplace(box.label, std::to_string(box.label));
       }
-      if (names.size() > 60 || (!names.empty() && names.rbegin()->first > std::ssize(names)))
-        notes_.warnings.push_back(fmt::format(
-            "all {} classes of the truth are scored; for the challenge's 60, give its --label-map",
-            names.size()));
     }
     for (const auto& [id, name] : names) labels_.emplace(id, static_cast<int>(labels_.size()));
     for (auto& [key, entry] : entries_) {

@@ -25,7 +25,7 @@ void Roster::count_omitted(Notes& notes, std::string_view outcome) const {
   for (std::size_t video = 0; video < size(); ++video) {
     if (!ticked(video)) omitted.add("{}", ids_[video]);
   }
-  notes.counts.update({{"listed", size()}, {"scored", size() - omitted.count}});
+  notes.counts.update({{"listed", size()}, {"scored", has_predictions_ ? size() - omitted.count : 0}});
   notes.count("omitted_videos", omitted, "video", "without predictions", outcome);
 }
 

@@ -16,7 +16,9 @@ class Roster {
   std::size_t size() const { return ids_.size(); }
   std::optional<std::size_t> find(std::string_view id) const;
 
-  void tick(std::size_t video) { ticked_[video] = true; }
+  void tick(std::size_t video) { ticked_[video] = has_predictions_ = true; }
+  // For a video with nothing to find, which a file may well leave out.
+  void excuse(std::size_t video) { ticked_[video] = true; }
   bool ticked(std::size_t video) const { return ticked_[video]; }
   // Sets `listed`, `scored` and `omitted_videos`.
   void count_omitted(Notes& notes, std::string_view outcome) const;
@@ -24,6 +26,7 @@ class Roster {
  private:
   Names ids_;
   std::vector<bool> ticked_;
+  bool has_predictions_ = false;
 };
 
 // Throws InputError unless it is among those in which the truth has `what`.

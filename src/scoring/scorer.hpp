@@ -55,6 +55,7 @@ struct Scorer {
   Names options;         // Those of label-map, exclude, mode and blind that it takes.
   Names error_metrics;   // Lower is better, and they may exceed 1.
   Names signed_metrics;  // They may be negative.
+  Names dropped_counts;  // Those of its `counts` that tell of items left out of the denominator.
   bool has_splits = true;
   bool joins_truth = false;  // It takes several files.
   // The request's evaluator is filled in.

@@ -69,6 +69,14 @@ void warn_of_defects(const Scorer& scorer, const ScoreRequest& request, const Re
   }
 }
 
+bool is_partial(const Scorer& scorer, const ScoreRequest& request, const Defects& defects,
+                const Json& counts) {
+  const bool drops_omissions =
+      defects.met("omissions") && std::ranges::count(request.corrections, "omissions") == 0;
+  const auto has_any = [&](const std::string& key) { return counts.value(key, 0) > 0; };
+  return drops_omissions || !has_any("scored") || std::ranges::any_of(scorer.dropped_counts, has_any);
+}
+
 // Resampling makes ties, which raise a precision, so only its spread is used.
 void add_intervals(const Scorer& scorer, const Tally& tally, const Names& videos, std::size_t threads,
                    Scorecard& card) {
@@ -128,6 +136,7 @@ Scorecard score(const ScoreRequest& request) {
                             .high = value,
                             .higher_is_better = std::ranges::count(scorer.error_metrics, name) == 0});
   }
+  card.is_partial = is_partial(scorer, request, defects, card.counts);
   warn_of_defects(scorer, request, reading, defects, card);
   if (request.intervals) add_intervals(scorer, tally, reading.videos, request.threads, card);
   return card;

@@ -26,7 +26,8 @@ Json to_json(const std::string& name, const IndexedShard& shard) {
           {"bytes", shard.bytes},
           {"arrays", shard.contents.arrays},
           {"videos", as_blob(bytes_of(shard.contents.videos))},
-          {"damaged_frames", as_blob(bytes_of(shard.contents.damaged_frames))}};
+          {"damaged_frames", as_blob(bytes_of(shard.contents.damaged_frames))},
+          {"damage_is_certain", shard.contents.damage_is_certain}};
 }
 
 std::map<std::string, IndexedShard> read_segments(const fs::path& folder) {
@@ -40,7 +41,8 @@ std::map<std::string, IndexedShard> read_segments(const fs::path& folder) {
           .bytes = shard.at("bytes"),
           .contents = {.arrays = shard.at("arrays"),
                        .videos = values_from<Digest>(blob("videos")),
-                       .damaged_frames = values_from<std::uint64_t>(blob("damaged_frames"))}};
+                       .damaged_frames = values_from<std::uint64_t>(blob("damaged_frames")),
+                       .damage_is_certain = shard.value("damage_is_certain", false)}};
     }
   }
   return shards;
@@ -102,6 +104,7 @@ FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
     const auto shard = static_cast<std::uint32_t>(shards_.size());
     shards_.push_back(file);
     for (std::uint32_t row = 0; row < contents.videos.size(); ++row) {
+      if (contents.damaged_frames.at(row) > 0 && !contents.damage_is_certain) continue;
       places_.try_emplace(
           contents.videos[row],
           Place{.shard = shard, .row = row, .damaged_frames = contents.damaged_frames.at(row)});

@@ -9,9 +9,12 @@
 
 #include "hdf5.hpp"
 #include "reelmark/store/window_file.hpp"
+#include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/indices.hpp"
+#include "reelmark/support/json_checks.hpp"
 #include "sealed.hpp"
+#include "unwritten.hpp"
 
 namespace reelmark {
 namespace {
@@ -34,6 +37,7 @@ class FeatureFile {
       reject(array_, fmt::format("has shape {}; expected {}", shape_,
                                  axes == 2 ? "[N, D] or [N, views, D]" : "[N, T, D] or [N, views, T, D]"));
     }
+    require_stored(array_);
   }
 
   [[noreturn]] void reject(std::string_view name, std::string_view cause) const {
@@ -73,6 +77,7 @@ class FeatureFile {
     const HighFive::DataSet data = per_video("labels");
     if (data.getDataType().getClass() == HighFive::DataTypeClass::String)
       reject("labels", "must hold integers");
+    require_stored("labels");
     std::vector<double> numbers(shape_[0]);
     data.read_raw(numbers.data(), HighFive::create_datatype<double>());
     std::vector<int> labels;
@@ -124,13 +129,38 @@ class FeatureFile {
 
   // Each row's mean over all that comes before its last `steps` vectors.
   Matrix means(std::span<const std::size_t> rows, std::size_t steps) const {
+    Matrix means(rows.size(), steps * shape_.back());
+    read_rows(rows, [&](std::size_t i, std::span<const float> values) {
+      average_into(values, means.row(i));
+      if (!are_finite(means.row(i))) reject(array_, fmt::format("has NaN or infinity in row {}", rows[i]));
+    });
+    return means;
+  }
+
+  std::vector<Digest> digests(std::span<const std::size_t> rows) const {
+    std::vector<Digest> digests(rows.size());
+    read_rows(rows, [&](std::size_t i, std::span<const float> values) {
+      if (are_finite(values)) digests[i] = digest_of(bytes_of(values));
+    });
+    return digests;
+  }
+
+ private:
+  // Gives `take` each i with the values of rows[i], in the file's order.
+  void read_rows(std::span<const std::size_t> rows,
+                 const std::function<void(std::size_t, std::span<const float>)>& take) const {
     const HighFive::DataSet data = get(array_);
+    const FillValue fill(data);
     const std::size_t row_size = data.getElementCount() / shape_[0];
+    // One view of a few values may be zeros by chance.
+    constexpr std::size_t least_telling = 8;
+    const bool has_views = shape_.size() == (array_ == "features" ? 3U : 4U);
+    const std::size_t part =
+        has_views && row_size / shape_[1] >= least_telling ? row_size / shape_[1] : row_size;
     const std::size_t block_rows = std::max<std::size_t>(1, (std::size_t{1} << 20) / row_size);
     std::vector<std::size_t> order = indices_below(rows.size());
     std::ranges::sort(order, {}, [&](std::size_t i) { return rows[i]; });
 
-    Matrix means(rows.size(), steps * shape_.back());
     std::vector<float> block(block_rows * row_size);
     std::vector<std::size_t> offset(shape_.size());
     std::vector<std::size_t> count = shape_;
@@ -141,15 +171,25 @@ class FeatureFile {
         count[0] = std::min(block_rows, shape_[0] - rows[i]);
         data.select(offset, count).read_raw(block.data(), HighFive::create_datatype<float>());
       }
-      average_into(std::span(block).subspan((rows[i] - offset[0]) * row_size, row_size), means.row(i));
-      if (!std::ranges::all_of(means.row(i), [](float value) { return std::isfinite(value); })) {
-        reject(array_, fmt::format("has NaN or infinity in row {}", rows[i]));
+      const std::span values = std::span(block).subspan((rows[i] - offset[0]) * row_size, row_size);
+      for (std::size_t first = 0; first < row_size; first += part) {
+        if (!fill.fills(values.subspan(first, part))) continue;
+        reject(array_, fmt::format("holds only {} in {}row {}, as if that was never written; write it, or "
+                                   "leave the video out",
+                                   fill.value(), part < row_size ? "a view of " : "", rows[i]));
       }
+      take(i, values);
     }
-    return means;
   }
 
- private:
+  static bool are_finite(std::span<const float> values) {
+    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  }
+
+  void require_stored(const std::string& name) const {
+    if (lacks_storage(get(name))) reject(name, "has rows that were never written");
+  }
+
   HighFive::DataSet get(const std::string& name) const {
     if (!has(name)) reject(name, "is missing");
     HighFive::DataSet data = file_.getDataSet(name);
@@ -237,6 +277,10 @@ Matrix read_mean_features(const fs::path& file, std::span<const std::size_t> row
   return reading_features(file, [&](const FeatureFile& features) { return features.means(rows, 1); });
 }
 
+std::vector<Digest> row_digests(const fs::path& file, std::span<const std::size_t> rows) {
+  return reading_features(file, [&](const FeatureFile& features) { return features.digests(rows); });
+}
+
 Steps read_steps(const fs::path& file, std::span<const std::size_t> rows) {
   const auto read = [&](const FeatureFile& features) {
     features.per_video("ids");
@@ -261,7 +305,7 @@ Json describe_feature_file(const fs::path& file) {
     }
     if (features.file().hasAttribute("recipe")) {
       const auto text = features.file().getAttribute("recipe").read<std::string>();
-      require_shallow(text, file.string());
+      require_sound_json(text, file.string());
       json["recipe"] = Json::accept(text) ? Json::parse(text) : Json(text);
     }
     return json;

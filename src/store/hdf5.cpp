@@ -1,5 +1,7 @@
 #include "hdf5.hpp"
 
+#include <hdf5.h>
+
 #include "reelmark/store/shard.hpp"
 #include "reelmark/support/error.hpp"
 
@@ -13,6 +15,41 @@ struct NoLocking {
 // Since 1.10 the file's own structure has checksums, so a flipped bit there cannot mislead the library.
 struct Checksummed {
   static void apply(hid_t properties) { H5Pset_libver_bounds(properties, H5F_LIBVER_V110, H5F_LIBVER_V110); }
+};
+
+// The errno of the first write that has failed in this thread's current output.
+thread_local int write_error = 0;
+
+herr_t noting_failure(herr_t status) {
+  if (status < 0 && write_error == 0) write_error = errno != 0 ? errno : EIO;
+  return 0;
+}
+
+// HDF5 cannot close a file after a failed write, and then crashes on the half-closed handle. So its POSIX
+// driver is wrapped to hide such failures from it, and Hdf5Output::commit reports them.
+hid_t register_forgiving_driver() {
+  static H5FD_class_t posix;
+  const std::unique_ptr<H5FD_t, decltype(&H5FDclose)> sample(
+      H5FDopen("/dev/null", H5F_ACC_RDONLY, H5P_DEFAULT, HADDR_UNDEF), H5FDclose);
+  if (!sample) fail("HDF5 has no driver for files");
+  posix = *sample->cls;
+  H5FD_class_t driver = posix;
+  driver.write = [](H5FD_t* file, H5FD_mem_t kind, hid_t transfer, haddr_t address, std::size_t size,
+                    const void* bytes) {
+    return write_error != 0 ? 0 : noting_failure(posix.write(file, kind, transfer, address, size, bytes));
+  };
+  driver.truncate = [](H5FD_t* file, hid_t transfer, hbool_t closing) {
+    return noting_failure(posix.truncate(file, transfer, closing));
+  };
+  driver.close = [](H5FD_t* file) { return noting_failure(posix.close(file)); };
+  return H5FDregister(&driver);
+}
+
+struct ForgivingDriver {
+  static void apply(hid_t properties) {
+    static const hid_t driver = register_forgiving_driver();  // The library releases it at exit.
+    H5Pset_driver(properties, driver, nullptr);
+  }
 };
 
 template <class... Options>
@@ -30,14 +67,17 @@ HighFive::File open_hdf5(const fs::path& file) {
   return HighFive::File(file.string(), HighFive::File::ReadOnly, file_access());
 }
 
-Hdf5Output::Hdf5Output(const fs::path& destination)
-    : atomic_(destination),
-      file_(std::make_unique<HighFive::File>(atomic_.temporary().string(), HighFive::File::Excl,
-                                             file_access<Checksummed>())) {}
+Hdf5Output::Hdf5Output(const fs::path& destination) : destination_(destination), atomic_(destination) {
+  write_error = 0;
+  file_ = std::make_unique<HighFive::File>(atomic_.temporary().string(), HighFive::File::Excl,
+                                           file_access<Checksummed, ForgivingDriver>());
+}
 
 void Hdf5Output::commit() {
   file_->flush();  // This can throw, where closing could only log.
   file_.reset();
+  if (write_error != 0)
+    fail("cannot write {}: {}", destination_.string(), std::generic_category().message(write_error));
   atomic_.commit();
 }
 

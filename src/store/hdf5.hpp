@@ -21,6 +21,7 @@ class Hdf5Output {
   void commit();
 
  private:
+  fs::path destination_;
   AtomicFile atomic_;
   std::unique_ptr<HighFive::File> file_;
 };

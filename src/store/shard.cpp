@@ -91,6 +91,7 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
   const std::scoped_lock lock(one_at_a_time);
   Hdf5Output output(file);
   output.file().createAttribute("format", shard_format);
+  output.file().createAttribute("damage_is_certain", 1);
   output.file()
       .createDataSet<std::uint64_t>("videos", HighFive::DataSpace({videos.size(), 2}))
       .write_raw(identities.data());
@@ -109,7 +110,8 @@ ShardContents read_shard_contents(const fs::path& file) {
     const HighFive::File shard = open_hdf5(file);
     require_format(file, shard.getAttribute("format").read<int>(), shard_format);
     ShardContents contents{.arrays = shard.getGroup("arrays").listObjectNames(),
-                           .damaged_frames = shard.getDataSet("damaged_frames").read<Words>()};
+                           .damaged_frames = shard.getDataSet("damaged_frames").read<Words>(),
+                           .damage_is_certain = shard.hasAttribute("damage_is_certain")};
     for (const auto& [high, low] :
          shard.getDataSet("videos").read<std::vector<std::array<std::uint64_t, 2>>>()) {
       contents.videos.push_back({.high = high, .low = low});

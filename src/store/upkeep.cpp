@@ -129,13 +129,16 @@ void mark_used(const fs::path& path) {
 std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries, const Pruning& rules) {
   double total = 0;
   for (const CacheEntry& entry : entries) total += static_cast<double>(entry.bytes);
+  const bool keeps_replies =
+      !rules.takes_replies && std::ranges::count(entries, "replies", &CacheEntry::kind) > 0;
   std::vector<CacheEntry> chosen;
   for (const CacheEntry& entry : entries) {
     // A job computes anything else again, but cannot do without its videos.
     if (entry.idle_seconds < std::max(rules.grace, entry.kind == "synthetic" ? day : 0)) continue;
-    // Replies are small and were paid for, so only their age removes them.
+    // The identities tell under which keys the replies about large videos were saved.
+    if (keeps_replies && (entry.kind == "replies" || entry.kind == "identities")) continue;
     if (entry.idle_seconds < rules.older_than.value_or(INFINITY) &&
-        (total <= rules.most_bytes.value_or(INFINITY) || entry.kind == "replies"))
+        total <= rules.most_bytes.value_or(INFINITY))
       continue;
     total -= static_cast<double>(entry.bytes);
     chosen.push_back(entry);

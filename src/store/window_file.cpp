@@ -7,6 +7,7 @@
 #include "hdf5.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/limits.hpp"
+#include "unwritten.hpp"
 
 namespace reelmark {
 
@@ -41,6 +42,7 @@ WindowFile::WindowFile(fs::path file) : file_(std::move(file)) {
             "window_step must be a positive number of seconds");
     const std::vector<std::size_t> shape = opened.getDataSet("windows").getDimensions();
     require(shape.size() == 2 && shape[1] > 0, "/windows must have the shape [total, D]");
+    require(!lacks_storage(opened.getDataSet("windows")), "/windows has rows that were never written");
     width_ = shape[1];
     // Fixed-length strings come padded.
     for (const std::string& id : opened.getDataSet("ids").read<Names>())
@@ -64,9 +66,13 @@ Matrix WindowFile::read(std::size_t video) const {
   Matrix windows(offsets_[video + 1] - offsets_[video], width_);
   if (windows.rows == 0) fail<InputError>("{}: /windows has no row for {}", file_.string(), ids_[video]);
   reading_windows(file_, [&](const HighFive::File& opened) {
-    opened.getDataSet("windows")
-        .select({static_cast<std::size_t>(offsets_[video]), 0}, {windows.rows, width_})
+    const HighFive::DataSet all = opened.getDataSet("windows");
+    all.select({static_cast<std::size_t>(offsets_[video]), 0}, {windows.rows, width_})
         .read_raw(windows.values.data(), HighFive::create_datatype<float>());
+    if (const FillValue fill(all); fill.fills(windows.values)) {
+      fail<InputError>("{}: /windows holds only {} for {}, as if that was never written", file_.string(),
+                       fill.value(), ids_[video]);
+    }
   });
   if (!std::ranges::all_of(windows.values, [](float value) { return std::isfinite(value); }))
     fail<InputError>("{}: /windows has NaN or infinity for {}", file_.string(), ids_[video]);

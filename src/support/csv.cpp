@@ -44,16 +44,18 @@ std::optional<Names> cells_of(std::string_view record, char separator) {
   return cells;
 }
 
-std::pair<CsvRow, char> find_header(const fs::path& file, const std::vector<std::string_view>& lines,
-                                    std::string_view key_column) {
+// With its separator.
+std::optional<std::pair<CsvRow, char>> find_header(const std::vector<std::string_view>& lines,
+                                                   std::string_view key_column) {
   constexpr std::size_t most_title_lines = 20;
   for (std::size_t i = 0; i < std::min(lines.size(), most_title_lines); ++i) {
     for (const char separator : {',', ';', '\t'}) {
       const Names cells = cells_of(lower_case(lines[i]), separator).value_or(Names{});
-      if (std::ranges::count(cells, key_column) > 0) return {{.line = i + 1, .cells = cells}, separator};
+      if (std::ranges::count(cells, key_column) > 0)
+        return std::pair(CsvRow{.line = i + 1, .cells = cells}, separator);
     }
   }
-  fail<InputError>("{}:1: found no header line with a '{}' column", file.string(), key_column);
+  return std::nullopt;
 }
 
 bool all_empty(const Names& cells, std::size_t from) {
@@ -73,7 +75,9 @@ CsvTable read_csv(const fs::path& file, std::string_view key_column, Names& prob
   constexpr std::size_t most_lines_in_a_row = 100;
   const std::string text = read_text(file);
   const std::vector<std::string_view> lines = lines_of(text);
-  auto [header, separator] = find_header(file, lines, key_column);
+  const auto found = find_header(lines, key_column);
+  if (!found) fail<InputError>("{}:1: found no header line with a '{}' column", file.string(), key_column);
+  auto [header, separator] = *found;
   while (header.cells.back().empty()) header.cells.pop_back();
   for (const std::string& name : header.cells) {
     if (!name.empty() && std::ranges::count(header.cells, name) > 1) {
@@ -113,6 +117,15 @@ CsvTable read_csv(const fs::path& file, std::string_view key_column) {
   CsvTable table = read_csv(file, key_column, problems);
   if (!problems.empty()) throw InputError(problems[0]);
   return table;
+}
+
+std::optional<std::string> find_key_column(const fs::path& file, const Names& names) {
+  const std::string text = read_text(file);
+  const std::vector<std::string_view> lines = lines_of(text);
+  for (const std::string& name : names) {
+    if (find_header(lines, name)) return name;
+  }
+  return std::nullopt;
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {

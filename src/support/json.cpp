@@ -2,7 +2,7 @@
 
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/support/limits.hpp"
+#include "reelmark/support/json_checks.hpp"
 
 namespace reelmark {
 
@@ -17,7 +17,7 @@ std::string to_plain_text(const Json& value) {
 Json read_json_value(const fs::path& file) {
   try {
     const std::string text = read_text(file);
-    require_shallow(text, file.string());
+    require_sound_json(text, file.string());
     return Json::parse(text);
   } catch (const Json::exception& error) {
     fail<InputError>("{}: {}", file.string(), error.what());

@@ -1,7 +1,7 @@
 #include "reelmark/support/json_lines.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/support/limits.hpp"
+#include "reelmark/support/json_checks.hpp"
 #include "reelmark/support/text.hpp"
 
 namespace reelmark {
@@ -13,7 +13,7 @@ void read_json_lines(const fs::path& file, const std::function<void(const Json&,
     const std::string place = fmt::format("{}:{}", file.string(), ++number);
     const std::string content = trimmed(line);
     if (content.empty()) continue;
-    require_shallow(content, place);
+    require_sound_json(content, place);
     if (!content.starts_with('{') || !content.ends_with('}'))
       fail<InputError>("{}: expected one whole JSON object on each line", place);
     try {

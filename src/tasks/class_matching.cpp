@@ -1,8 +1,6 @@
 #include "class_matching.hpp"
 
-#include <unicode/errorcode.h>
-#include <unicode/normalizer2.h>
-
+#include "reelmark/datasets/labels.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 
@@ -12,11 +10,7 @@ namespace {
 // What "Moving [something] up", "moving_something_up" and "MovingSomethingUp" share. Unicode's caseless form
 // also joins the accents that macOS splits off, and makes a no-break space a plain one.
 std::string comparable_name(const std::string& name) {
-  icu::ErrorCode status;
-  const icu::Normalizer2* caseless = icu::Normalizer2::getNFKCCasefoldInstance(status);
-  if (status.isFailure()) fail("ICU cannot compare names: {}", status.errorName());
-  std::string plain;
-  caseless->normalize(icu::UnicodeString::fromUTF8(name), status).toUTF8String(plain);
+  std::string plain = caseless(name);
   std::erase_if(
       plain, [](char letter) { return std::string_view("[](){} _").find(letter) != std::string_view::npos; });
   return plain;

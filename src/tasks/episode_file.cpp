@@ -5,6 +5,7 @@
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
+#include "reelmark/support/json_checks.hpp"
 #include "reelmark/tasks/episode_set.hpp"
 
 namespace reelmark {
@@ -20,6 +21,7 @@ class EpisodeParser {
 
   Episode parse(std::string_view line, std::string place) {
     place_ = std::move(place);
+    require_sound_json(line, place_);
     const auto json = nlohmann::json::parse(line, nullptr, false);
     if (!json.is_object() || !is_list_of_lists(json, "support") || !is_list_of_lists(json, "query"))
       reject(R"(expected {"support": [[id, ...], ...], "query": [[id, ...], ...]} on one line)");

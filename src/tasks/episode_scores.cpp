@@ -26,6 +26,7 @@ class Scorer {
     for (const int label : episodes.labels()) ++tallies_[label].videos;
     episodes.visit_all([&](std::size_t index, const Episode& episode) { count(index, episode); });
     pool_variance_ = jackknife();
+    pool_variance_ = std::max(pool_variance_, variance_between_groups());
   }
 
   Metric accuracy() const {
@@ -37,10 +38,12 @@ class Scorer {
 
   Json outcomes(const Names& classes) const {
     const bool even = std::ranges::min(queries_) == std::ranges::max(queries_);
-    Json json = {{"kind", "episodes"},
-                 {"queries", even ? Json(queries_[0]) : Json(queries_)},
-                 {"correct", correct_},
-                 {"pool", {{"labels", episodes_->labels()}, {"effects", billionths()}}}};
+    Json json = {
+        {"kind", "episodes"},
+        {"queries", even ? Json(queries_[0]) : Json(queries_)},
+        {"correct", correct_},
+        {"pool",
+         {{"labels", episodes_->labels()}, {"groups", episodes_->groups()}, {"effects", billionths()}}}};
     for (std::size_t label = 0; label < tallies_.size(); ++label) {
       const ClassTally& tally = tallies_[label];
       if (tally.queries == 0) continue;
@@ -134,6 +137,14 @@ class Scorer {
     }
     const auto count = static_cast<double>(episodes_->size());
     return std::max(0.0, variance) / (count * count);
+  }
+
+  // Clips of one recording are drawn together, so they count as one draw.
+  double variance_between_groups() const {
+    const std::vector<int>& groups = episodes_->groups();
+    if (std::cmp_equal(std::ranges::max(groups) + 1, groups.size())) return 0;
+    const double scale = 2 / static_cast<double>(episodes_->size());  // Each half has half of the episodes.
+    return pool_spread(effects_, episodes_->labels(), groups).variance * scale * scale;
   }
 
   Json billionths() const {

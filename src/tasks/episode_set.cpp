@@ -6,6 +6,8 @@
 
 #include "reelmark/tasks/task.hpp"
 
+#include "reelmark/datasets/groups.hpp"
+
 namespace reelmark {
 namespace {
 
@@ -38,7 +40,11 @@ std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<co
 
 EpisodeSet::EpisodeSet(const Dataset& dataset, std::vector<std::size_t> videos, EpisodeShape shape,
                        std::size_t count, std::uint64_t seed)
-    : videos_(std::move(videos)), labels_(labels_of(dataset, videos_)), shape_(shape), count_(count) {
+    : videos_(std::move(videos)),
+      labels_(labels_of(dataset, videos_)),
+      groups_(group_numbers(dataset, videos_)),
+      shape_(shape),
+      count_(count) {
   std::vector<std::vector<std::size_t>> rows(dataset.classes.size());
   for (std::size_t row = 0; row < labels_.size(); ++row) rows[labels_[row]].push_back(row);
   std::erase_if(rows, [](const auto& members) { return members.empty(); });
@@ -51,6 +57,7 @@ EpisodeSet::EpisodeSet(const Dataset& dataset, std::vector<std::size_t> videos, 
 EpisodeSet::EpisodeSet(const Dataset& dataset, const RecordedEpisodes& recorded)
     : videos_(recorded.videos),
       labels_(labels_of(dataset, videos_)),
+      groups_(group_numbers(dataset, videos_)),
       shape_(recorded.episodes[0].shape),
       count_(recorded.episodes.size()),
       recorded_(recorded.episodes) {
@@ -64,6 +71,7 @@ EpisodeSet EpisodeSet::with_queries_apart() const {
   EpisodeSet doubled = *this;
   doubled.videos_.insert(doubled.videos_.end(), videos_.begin(), videos_.end());
   doubled.labels_.insert(doubled.labels_.end(), labels_.begin(), labels_.end());
+  doubled.groups_.insert(doubled.groups_.end(), groups_.begin(), groups_.end());
   doubled.query_offset_ = videos_.size();
   return doubled;
 }

@@ -36,9 +36,15 @@ class Retrieval final : public GalleryTask {
     }
     scores.metrics.push_back(mean_metric("map", precisions));
     Names ids;
-    for (const std::size_t video : queries(data)) ids.push_back(data.dataset->videos[video].id);
+    std::vector<int> labels;
+    for (const std::size_t video : queries(data)) {
+      ids.push_back(data.dataset->videos[video].id);
+      labels.push_back(data.dataset->videos[video].label);
+    }
     scores.outcomes = {{"kind", "queries"},
                        {"ids", ids},
+                       {"classes", data.dataset->classes},
+                       {"labels", labels},
                        {"first_matches", first_matches},
                        {"average_precisions", precisions}};
     return scores;

@@ -28,6 +28,7 @@ VideoFacts scan(const VideoSource& source, double rate, const std::function<void
     if (take && facts.frames % step == 0) take(reader->rgb());
   }
   source.require_frames(facts.frames);
+  source.require_unchanged();
   facts.damaged_frames = reader->damaged_frames();
   return facts;
 }

@@ -26,6 +26,9 @@ constexpr std::size_t steps_before_doubling = 2000;
 // A large state is saved less often, so that saving takes a thirtieth of the time at most.
 constexpr double work_per_save = 30;
 
+// In a saved state's history: the name of the folder for whose sake every epoch so far has been validated.
+constexpr const char* best_key = "best_for";
+
 // Returns the history, on every rank.
 Json resume(const fs::path& file, const FlatState& state, const TensorSum& sum, const Group& group) {
   Json history = {{"steps", 0}, {"epoch", 0}, {"losses", Json::array()}, {"validation", Json::array()}};
@@ -78,7 +81,7 @@ void end_epoch(const Course& course, const Learner& learner, const FlatState& st
   const std::size_t epoch = history["losses"].size();
   std::string news = fmt::format("{}: epoch {} of {}, loss {:.4f}", course.name, epoch, course.epochs,
                                  history["losses"].back().get<double>());
-  bool is_best = course.validate_every == 0;
+  bool is_best = course.validate_every == 0 || (!course.best_folder.empty() && !history.contains(best_key));
   if (!is_best && (epoch % course.validate_every == 0 || epoch == course.epochs)) {
     const c10::NoGradGuard no_gradients;
     const double score = learner.validate(state.weights());
@@ -91,6 +94,32 @@ void end_epoch(const Course& course, const Learner& learner, const FlatState& st
   if (!is_best) return;
   history["epoch"] = epoch;
   if (course.optimiser.ema_decay == 0) state.keep();
+}
+
+// The best epoch is known only if all of them are validated alike.
+void follow_best_epoch(const Course& course, Json& history) {
+  const std::string name = course.best_folder.filename();
+  if (history["losses"].empty()) history[best_key] = name;
+  if (history.value(best_key, "") == name) return;
+  history.erase(best_key);
+  history["validation"].clear();
+}
+
+void hand_over(const Course& course, const Learner& learner, const FlatState& state, Json history,
+               const Group& group) {
+  const auto save_kept = [&](const fs::path& folder) {
+    const c10::NoGradGuard no_gradients;
+    if (learner.finish) learner.finish(state.kept());
+    if (group.is_root())
+      save_checked(trained_file(folder),
+                   {.values = {.tensors = state.kept(), .texts = course.texts}, .history = history});
+  };
+  if (!course.best_folder.empty()) {
+    if (history.erase(best_key) > 0) save_kept(course.best_folder);
+    state.keep();
+    history["epoch"] = course.epochs;
+  }
+  save_kept(course.folder);
 }
 
 }  // namespace
@@ -120,6 +149,7 @@ void train(const Course& course, const Learner& learner, const TensorSum& sum, c
   const FlatState state(learner.initial, course.optimiser, devices_of(cluster.placement)[0]);
   state.keep();
   Json history = resume(state_file, state, sum, group);
+  if (!course.best_folder.empty()) follow_best_epoch(course, history);
   const std::size_t first = history["steps"];
   const std::size_t steps = course.epochs * course.steps_per_epoch;
   spdlog::info("{}: {} on {}{}", course.name, counted(steps, "step"), counted(group.size(), "rank"),
@@ -163,15 +193,8 @@ void train(const Course& course, const Learner& learner, const TensorSum& sum, c
     if (save_seconds > 0) save_seconds = std::max(course.save_seconds, work_per_save * saving.seconds());
     since_save = {};
   }
-  if (learner.finish) {
-    const c10::NoGradGuard no_gradients;
-    learner.finish(state.kept());
-  }
-  if (group.is_root()) {
-    save_checked(trained_file(course.folder),
-                 {.values = {.tensors = state.kept(), .texts = course.texts}, .history = history});
-    fs::remove(state_file);
-  }
+  hand_over(course, learner, state, history, group);
+  if (group.is_root()) fs::remove(state_file);
   group.barrier();
 }
 

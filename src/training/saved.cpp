@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/hash.hpp"
 #include "reelmark/support/limits.hpp"
 
 namespace reelmark {
@@ -12,16 +11,6 @@ namespace {
 constexpr int training_format = 1;
 constexpr const char* format_key = "reelmark_format";  // Hugging Face's loaders have a use for `format`.
 
-std::string checksum(const SavedValues& values) {
-  Digest digest;
-  for (const auto& [name, tensor] : values.tensors)
-    digest = digest.then(name).then({static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()});
-  for (const auto& [name, text] : values.texts) {
-    if (name != "checksum") digest = digest.then(name).then(text);
-  }
-  return digest.hex();
-}
-
 }  // namespace
 
 void save_checked(const std::filesystem::path& file, Trained content) {
@@ -29,7 +18,7 @@ void save_checked(const std::filesystem::path& file, Trained content) {
   for (auto& [name, tensor] : values.tensors) tensor = tensor.cpu().contiguous();
   values.texts[format_key] = std::to_string(training_format);
   values.texts["history"] = to_text(content.history);
-  values.texts["checksum"] = checksum(values);
+  values.texts["checksum"] = checksum_of(values);
   write_safetensors(file, values);
 }
 
@@ -43,7 +32,7 @@ std::optional<Trained> load_checked(const std::filesystem::path& file) {
     return std::nullopt;
   }
   require_format(file, parse_number<int>(values.texts[format_key]).value_or(0), training_format);
-  if (values.texts["checksum"] == checksum(values))
+  if (values.texts["checksum"] == checksum_of(values))
     return Trained{.values = values, .history = Json::parse(values.texts["history"])};
   spdlog::warn("{}: does not match its checksum; it is not used", file.string());
   return std::nullopt;

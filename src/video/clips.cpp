@@ -10,8 +10,8 @@
 namespace reelmark {
 namespace {
 
-std::vector<std::size_t> shown_frames(const View& view, std::size_t frame_count, double fps) {
-  std::vector<std::size_t> indices = sample_frames(view, frame_count, fps);
+std::vector<std::size_t> shown_frames(const View& view, const FrameTimes& times) {
+  std::vector<std::size_t> indices = sample_frames(view, times);
   for (std::size_t first = 0; first < indices.size(); first += view.frames) {
     const auto clip = std::span(indices).subspan(first, view.frames);
     if (view.order == View::Order::single) std::ranges::fill(clip, std::size_t{clip[clip.size() / 2]});
@@ -22,13 +22,13 @@ std::vector<std::size_t> shown_frames(const View& view, std::size_t frame_count,
 
 DecodedVideo decode_together(const VideoSource& source, std::span<const View> views) {
   DecodedVideo decoded;
-  const auto choose = [&](FrameReader::Survey survey) {
-    decoded.seconds = static_cast<double>(survey.frames) / survey.fps;
+  const auto choose = [&](FrameTimes times) {
+    decoded.seconds = times.seconds();
+    times.frames = std::max<std::size_t>(1, times.frames);
     decoded.views.clear();
     std::set<std::size_t> wanted;
     for (const View& view : views) {
-      const Clips& clips =
-          decoded.views.emplace_back(view, std::max<std::size_t>(1, survey.frames), survey.fps);
+      const Clips& clips = decoded.views.emplace_back(view, times);
       wanted.insert(clips.wanted().begin(), clips.wanted().end());
     }
     return std::vector(wanted.begin(), wanted.end());
@@ -44,8 +44,8 @@ DecodedVideo decode_together(const VideoSource& source, std::span<const View> vi
 
 }  // namespace
 
-Clips::Clips(const View& view, std::size_t frame_count, double fps)
-    : view_(view), indices_(shown_frames(view, frame_count, fps)), wanted_(indices_), cropper_(view) {
+Clips::Clips(const View& view, const FrameTimes& times)
+    : view_(view), indices_(shown_frames(view, times)), wanted_(indices_), cropper_(view) {
   std::ranges::sort(wanted_);
   wanted_.erase(std::ranges::unique(wanted_).begin(), wanted_.end());
   pixels_.resize(offset_of(wanted_.size(), 0));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "ffmpeg.hpp"
 
 namespace reelmark {
@@ -20,8 +22,15 @@ class Decoder {
 
   std::size_t damaged_frames() const { return damaged_frames_; }
   void forget_damage() { damaged_frames_ = 0; }
+  bool crops() const { return margins_ != Margins{}; }
 
  private:
+  using Margins = std::array<std::uint32_t, 4>;  // Top, bottom, left and right.
+
+  void note(int status, bool is_patched);
+  void crop();
+
+  Margins margins_{};  // What the container hides. FFmpeg itself takes off what the codec hides.
   ffmpeg::Owned<AVCodecContext> context_;
   ffmpeg::Owned<AVFrame> frame_ = ffmpeg::own(av_frame_alloc());
   std::size_t damaged_frames_ = 0;

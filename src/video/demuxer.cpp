@@ -17,6 +17,7 @@ constexpr const char* video_containers =
 
 // What a writer that could not seek back leaves in the header.
 constexpr std::int64_t unknown_avi_length = 1 << 30;
+constexpr std::int64_t ivf_packet_header = 12;
 
 ffmpeg::Owned<AVFormatContext> open_container(const std::filesystem::path& file) {
   ffmpeg::start_listening();
@@ -113,6 +114,7 @@ AVPacket* Demuxer::read_packet() {
     const auto latest = static_cast<double>(std::max({packet_->pts, packet_->dts, std::int64_t{0}}));
     const double end = (latest + static_cast<double>(packet_->duration)) * av_q2d(owner->time_base);
     reached_ = std::max(reached_, end);
+    bytes_reached_ = std::max(bytes_reached_, packet_->pos + packet_->size);
     if (owner == stream_) {
       video_reached_ = std::max(video_reached_, end);
       ++packets_read_;
@@ -144,25 +146,37 @@ void Demuxer::restart() {
   if (!holds_first_) *this = Demuxer(file_);
 }
 
-// FFmpeg reports a cut between two packets as an ordinary end of file.
-void Demuxer::require_complete() const {
-  const auto require_reached = [&](double reached, double promised) {
-    // Sound files are a frame or two off: HMDB51's headers count one too many.
-    if (reached + std::max(3 / fps_, 0.1) >= promised) return;
-    fail<VideoError>("is truncated: it ends at {:.2f} s of {:.2f} s", reached, promised);
-  };
-  if (is_format(*container_, "mov")) {
-    const AVIndexEntry* last =
-        avformat_index_get_entry(stream_, avformat_index_get_entries_count(stream_) - 1);
-    if (last != nullptr && last->pos + last->size > avio_size(container_->pb)) {
-      throw VideoError("is truncated: its index points past its end");
-    }
-  } else if (is_format(*container_, "avi") && stream_->nb_frames < unknown_avi_length) {
-    require_reached(video_reached_, static_cast<double>(stream_->nb_frames) * av_q2d(stream_->time_base));
-  } else if (is_format(*container_, "matroska") &&
-             container_->duration_estimation_method != AVFMT_DURATION_FROM_BITRATE) {
-    require_reached(reached_, static_cast<double>(container_->duration) / AV_TIME_BASE);
+// The layout of the bytes decides. A stated length may be wrong, so it counts only where that leaves a doubt.
+void Demuxer::require_complete() {
+  using enum Ending::Kind;
+  const AVIndexEntry* last = avformat_index_get_entry(stream_, avformat_index_get_entries_count(stream_) - 1);
+  const std::int64_t size = avio_size(container_->pb);
+  if (is_format(*container_, "mov") && last != nullptr && last->pos + last->size > size)
+    throw VideoError("is truncated: its index points past its end");
+  if (!ending_) ending_ = ending_of(file_, container_->iformat->name, stream_->id);
+  // Nothing follows the last packet of these. An IVF packet's size leaves out its header.
+  const bool has_bytes_left = (is_format(*container_, "yuv4mpegpipe") && bytes_reached_ < size) ||
+                              (is_format(*container_, "ivf") && bytes_reached_ + ivf_packet_header < size);
+  if (ending_->kind == cut || has_bytes_left)
+    throw VideoError("is truncated: it ends in the middle of its packets");
+
+  double promised = ending_->stated_seconds;
+  double reached = reached_;
+  if (is_format(*container_, "avi")) {
+    const std::int64_t count =
+        ending_->kind == whole && last != nullptr ? last->timestamp : stream_->nb_frames;
+    promised = count < unknown_avi_length ? static_cast<double>(count) * av_q2d(stream_->time_base) : 0;
+    reached = video_reached_;
+  } else if (ending_->kind == whole || ending_->kind == unpadded) {
+    return;
+  } else if (promised == 0 && container_->duration_estimation_method != AVFMT_DURATION_FROM_BITRATE) {
+    promised = static_cast<double>(container_->duration) / AV_TIME_BASE;
   }
+  if (ending_->kind == shortened && promised <= 0)
+    throw VideoError("is truncated: it is shorter than its header says");
+  // Sound files are a frame or two off: HMDB51's headers count one too many.
+  if (reached + std::max(3 / fps_, 0.1) < promised)
+    fail<VideoError>("is truncated: it ends at {:.2f} s of {:.2f} s", reached, promised);
 }
 
 }  // namespace reelmark

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "ending.hpp"
 #include "ffmpeg.hpp"
 
 namespace reelmark {
@@ -26,8 +27,10 @@ class Demuxer {
   // When the last packet's picture is due. Without timestamps, the i-th frame takes the i-th packet's turn.
   double packet_time() const;
 
-  // Null at the end. Throws VideoError there if the file stops short of what its header promises.
+  // Null at the end. Throws VideoError there if the file has been cut off.
   AVPacket* next_packet();
+  // Once it has reached the end: whether only decoding can tell if the last frame is all there.
+  bool may_end_within_a_frame() const { return ending_ && ending_->kind == Ending::Kind::unpadded; }
 
   // Aims at the last key frame before `time`. The caller must check where it landed.
   bool seek(double time);
@@ -46,7 +49,7 @@ class Demuxer {
   bool is_indexed() const;
   AVPacket* read_packet();
   bool seek_to(std::int64_t timestamp);
-  void require_complete() const;
+  void require_complete();
 
   std::filesystem::path file_;
   ffmpeg::Owned<AVFormatContext> container_;
@@ -55,8 +58,10 @@ class Demuxer {
   const AVStream* sound_ = nullptr;
   double fps_ = 0;
   double packets_read_ = 0;
-  double reached_ = 0;        // The latest time, in seconds, up to which any stream has been read.
-  double video_reached_ = 0;  // The same for the video stream alone.
+  double reached_ = 0;              // The latest time, in seconds, up to which any stream has been read.
+  double video_reached_ = 0;        // The same for the video stream alone.
+  std::int64_t bytes_reached_ = 0;  // The end of the last packet.
+  std::optional<Ending> ending_;
 
   std::optional<Mark> first_;  // The first packet, in a container with an index.
   bool moved_ = false;

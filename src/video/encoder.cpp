@@ -29,7 +29,7 @@ Encoder::Encoder(const std::filesystem::path& file, const char* codec, Size size
   check(avformat_alloc_output_context2(&container, nullptr, "mp4", nullptr), action);
   container_.reset(container);
   AVStream* stream = avformat_new_stream(container, nullptr);
-  if (stream == nullptr) throw std::bad_alloc();
+  if (stream == nullptr) throw ffmpeg::OutOfMemory();
   check(avcodec_parameters_from_context(stream->codecpar, encoder_.get()), action);
   check(avio_open(&container->pb, ("file:" + file.string()).c_str(), AVIO_FLAG_WRITE), action);
   check(avformat_write_header(container, nullptr), action);

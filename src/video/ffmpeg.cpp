@@ -1,6 +1,7 @@
 #include "ffmpeg.hpp"
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <mutex>
 
@@ -13,8 +14,12 @@ namespace ffmpeg {
 namespace {
 
 thread_local std::array<char, 200> complaint{};
+thread_local bool was_refused_memory = false;
+thread_local bool has_complained_since = false;
 
 void remember_complaint(void* /*source*/, int level, const char* format, va_list arguments) {
+  was_refused_memory |= errno == ENOMEM;
+  has_complained_since |= was_refused_memory && level <= AV_LOG_ERROR;
   if (level <= AV_LOG_ERROR && complaint[0] == '\0') {
     std::vsnprintf(complaint.data(), complaint.size(), format, arguments);
   }
@@ -35,9 +40,17 @@ void start_listening() {
   static std::once_flag installed;
   std::call_once(installed, av_log_set_callback, remember_complaint);
   complaint[0] = '\0';
+  was_refused_memory = has_complained_since = false;
+  errno = 0;
+}
+
+void require_memory(bool failed) {
+  was_refused_memory |= errno == ENOMEM;
+  if (has_complained_since || (was_refused_memory && failed)) throw OutOfMemory();
 }
 
 int check(int status, std::string_view action) {
+  require_memory(status < 0);
   if (status >= 0) return status;
   std::array<char, AV_ERROR_MAX_STRING_SIZE> reason{};
   av_strerror(status, reason.data(), reason.size());

@@ -28,19 +28,30 @@ struct Free {
   void operator()(AVFormatContext* container) const noexcept;
 };
 
+// It ends the job, where a VideoError would blame the video.
+struct OutOfMemory : std::bad_alloc {
+  const char* what() const noexcept override {
+    return "ran out of memory for a video's frames; give the job more, or lower --threads";
+  }
+};
+
 template <class T>
 using Owned = std::unique_ptr<T, Free>;
 
 template <class T>
 Owned<T> own(T* allocated) {
-  if (allocated == nullptr) throw std::bad_alloc();
+  if (allocated == nullptr) throw OutOfMemory();
   return Owned<T>(allocated);
 }
 
 // Silences FFmpeg's log, keeping this thread's next complaint for check() to quote.
 void start_listening();
 
-// Throws VideoError if `status` is one of FFmpeg's errors.
+// Throws OutOfMemory if this thread has been refused memory since it started listening, and FFmpeg has
+// complained since or has now `failed`. Decoders report a failed allocation as invalid data, or only log it.
+void require_memory(bool failed);
+
+// Throws VideoError if `status` is one of FFmpeg's errors, unless lack of memory is behind it.
 int check(int status, std::string_view action);
 
 }  // namespace reelmark::ffmpeg

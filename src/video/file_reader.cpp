@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 #include <queue>
 #include <utility>
 
 #include "decoder.hpp"
 #include "demuxer.hpp"
 #include "frame_map.hpp"
+#include "packet_times.hpp"
 #include "readers.hpp"
 #include "reelmark/video/quarantine.hpp"
 #include "rgb_converter.hpp"
@@ -101,36 +100,58 @@ class Pass {
   bool drained_ = false;
 };
 
+// Decodes from the last key frame, which has `packets_before` it. Earlier damage is no sign of a cut.
+void require_whole_last_frame(Demuxer& demuxer, std::size_t packets_before, std::size_t packets) {
+  Decoder decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream());
+  bool is_damaged = false;
+  for (std::size_t i = 0; i <= packets; ++i) {
+    const AVPacket* packet = demuxer.next_packet();
+    if (i < packets_before) continue;
+    if (i + 1 == packets) is_damaged = decoder.damaged_frames() > 0;
+    decoder.send(packet);
+    while (decoder.receive() != nullptr) continue;
+  }
+  if (!is_damaged && decoder.damaged_frames() > 0)
+    throw VideoError("is truncated: its last frame is not whole");
+}
+
 class FileReader final : public FrameReader {
  public:
   explicit FileReader(VideoSource source)
       : source_(std::move(source)), file_(source_), pass_(std::make_unique<Pass>(file_.demuxer())) {}
 
-  Survey survey() override {
+  FrameTimes survey() override {
     std::optional<Demuxer> spare;  // A pass that is under way must keep its place.
     Demuxer& scan = started_ ? spare.emplace(source_.path) : file_.demuxer();
-    const double from = source_.segment.start - reordering_seconds;
-    if (!should_seek() || from <= 0 || !scan.seek(from)) scan.restart();
+    const auto rewind = [&] {
+      const double from = source_.segment.start - reordering_seconds;
+      if (!should_seek() || from <= 0 || !scan.seek(from)) scan.restart();
+    };
+    rewind();
     if (source_.segment.whole()) map_.emplace(scan.stream());
-    Survey found{.fps = scan.fps()};
-    double first = INFINITY;
-    double last = -std::numeric_limits<double>::infinity();
-    while (const AVPacket* packet = scan.next_packet()) {
+    PacketTimes times(scan);
+    std::size_t packets = 0;
+    std::optional<std::size_t> last_key;
+    for (; const AVPacket* packet = scan.next_packet(); ++packets) {
       if (map_) map_->add(*packet);
+      if ((packet->flags & AV_PKT_FLAG_KEY) != 0) last_key = packets;
       const double time = scan.packet_time();
       if (!is_before(scan.seconds(packet->dts).value_or(time - reordering_seconds), source_.segment.end))
-        break;
-      if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || is_before_start(time) ||
-          !is_before(time, source_.segment.end))
-        continue;
-      ++found.frames;
-      first = std::min(first, time);
-      last = std::max(last, time);
+        return surveyed_ = times.frame_times(source_.segment.end);
+      if ((packet->flags & AV_PKT_FLAG_DISCARD) == 0 && !is_before_start(time) &&
+          is_before(time, source_.segment.end))
+        times.add(*packet);
     }
-    // The header's rate is exact where the rate is constant, and can be anything where it is not.
-    const double measured = last > first ? static_cast<double>(found.frames - 1) / (last - first) : found.fps;
-    if (std::abs(measured / found.fps - 1) > 0.05) found.fps = measured;
-    return found;
+    surveyed_ = times.frame_times(source_.segment.end);
+    if (last_key && scan.may_end_within_a_frame()) {
+      rewind();
+      require_whole_last_frame(scan, *last_key, packets);
+    }
+    return surveyed_;
+  }
+
+  FrameTimes decoded() const override {
+    return times_.size() == surveyed_.frames ? surveyed_ : corrected(surveyed_, times_);
   }
 
   bool pick(std::span<const std::size_t> wanted, const Take& take) override {
@@ -148,11 +169,14 @@ class FileReader final : public FrameReader {
     } else {
       go_to_start();
     }
-    return pass_->frame != nullptr && is_before(pass_->time, source_.segment.end);
+    if (pass_->frame == nullptr || !is_before(pass_->time, source_.segment.end)) return false;
+    times_.push_back(pass_->time);
+    return true;
   }
 
   ImageView rgb() override { return converter_.convert(*pass_->frame); }
   std::string codec() const override { return avcodec_get_name(pass_->demuxer.stream().codecpar->codec_id); }
+  bool is_cropped() const override { return pass_->decoder.crops(); }
   std::size_t damaged_frames() const override { return pass_->decoder.damaged_frames(); }
 
  private:
@@ -216,6 +240,8 @@ class FileReader final : public FrameReader {
   OpenFile file_;
   std::unique_ptr<Pass> pass_;
   std::optional<FrameMap> map_;
+  FrameTimes surveyed_;
+  std::vector<double> times_;  // Of the frames so far.
   RgbConverter converter_;
   bool started_ = false;
 };

@@ -6,16 +6,12 @@
 namespace reelmark {
 namespace {
 
-std::vector<std::size_t> timed_frames(std::size_t count, double fps, double seconds, double rate) {
+std::vector<std::size_t> timed_frames(const FrameTimes& times, std::size_t count, double seconds,
+                                      double rate) {
   if (static_cast<double>(count) <= seconds * rate + 1) return thinned(count, count);
   std::vector<std::size_t> frames;
   for (std::size_t tick = 0; tick == 0 || static_cast<double>(tick) / rate < seconds; ++tick) {
-    const double time = static_cast<double>(tick) / rate;
-    const auto distance = [&](std::size_t frame) {
-      return std::abs(static_cast<double>(frame) / fps - time);
-    };
-    std::size_t frame = std::min(count - 1, static_cast<std::size_t>(time * fps));
-    if (frame + 1 < count && distance(frame + 1) < distance(frame)) ++frame;
+    const std::size_t frame = std::min(count - 1, times.nearest_to(static_cast<double>(tick) / rate));
     if (frames.empty() || frames.back() != frame) frames.push_back(frame);
   }
   return frames;
@@ -31,8 +27,8 @@ std::vector<std::size_t> thinned(std::size_t count, std::size_t most) {
   return places;
 }
 
-std::vector<std::size_t> FrameChoice::frames(std::size_t count, double fps) const {
-  count = std::min(count, cut_at.value_or(count));
+std::vector<std::size_t> FrameChoice::frames(const FrameTimes& times) const {
+  const std::size_t count = std::min(times.frames, cut_at.value_or(times.frames));
   if (count == 0) return {};
   if (rule == Rule::middle) return {count / 2};
   std::vector<std::size_t> chosen;
@@ -40,7 +36,7 @@ std::vector<std::size_t> FrameChoice::frames(std::size_t count, double fps) cons
     chosen = evenly_spaced(count, std::min(count, most));
   } else {
     const std::vector<std::size_t> all =
-        timed_frames(count, fps, seconds > 0 ? seconds : static_cast<double>(count - 1) / fps + 0.5, rate);
+        timed_frames(times, count, seconds > 0 ? seconds : times.start_of(count - 1) + 0.5, rate);
     for (const std::size_t place : thinned(all.size(), most)) chosen.push_back(all[place]);
   }
   // A shuffle that left the order as it was would hide nothing.

@@ -28,22 +28,21 @@ void read_frames(const VideoSource& source, std::size_t count, std::span<const s
 std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& choose,
                                const FrameReader::Take& take) {
   std::unique_ptr<FrameReader> reader = open_video(source);
-  FrameReader::Survey survey = reader->survey();
-  const auto decode = [&] {
-    const std::vector<std::size_t> wanted = choose(survey);
-    std::size_t frame = 0;
-    for (; reader->advance(); ++frame) {
+  const auto decode = [&](const FrameTimes& times) {
+    const std::vector<std::size_t> wanted = choose(times);
+    for (std::size_t frame = 0; reader->advance(); ++frame) {
       if (std::ranges::binary_search(wanted, frame)) take(frame, reader->rgb());
     }
-    return frame;
+    return reader->decoded();
   };
+  const FrameTimes survey = reader->survey();
   const std::vector<std::size_t> wanted = choose(survey);
-  const std::size_t count = !wanted.empty() && reader->pick(wanted, take) ? survey.frames : decode();
-  source.require_frames(count);
-  if (std::exchange(survey.frames, count) != count) {
+  const FrameTimes found = !wanted.empty() && reader->pick(wanted, take) ? survey : decode(survey);
+  source.require_frames(found.frames);
+  if (found.frames != survey.frames) {
     reader.reset();
     reader = open_video(source);
-    if (decode() != count) throw VideoError("changed while it was being read");
+    if (decode(found).frames != found.frames) throw VideoError("changed while it was being read");
   }
   source.require_unchanged();
   return reader->damaged_frames();

@@ -14,6 +14,7 @@ void RgbConverter::prepare(const Format& format) {
   // Bicubic, which only the chroma planes can need, is the ffmpeg program's default.
   scaler_.reset(sws_getContext(width, height, pixels, width, height, AV_PIX_FMT_RGB24, SWS_BICUBIC, nullptr,
                                nullptr, nullptr));
+  ffmpeg::require_memory(!scaler_);
   if (!scaler_) fail<VideoError>("its pixel format ({}) cannot be converted to RGB", format.pixels);
   constexpr int unity = 1 << 16;
   const int* matrix = sws_getCoefficients(format.matrix);
@@ -24,7 +25,7 @@ void RgbConverter::prepare(const Format& format) {
   converted_->format = AV_PIX_FMT_RGB24;
   converted_->height = height;
   converted_->width = width;
-  if (av_frame_get_buffer(converted_.get(), 0) < 0) throw std::bad_alloc();
+  if (av_frame_get_buffer(converted_.get(), 0) < 0) throw ffmpeg::OutOfMemory();
   format_ = format;
 }
 

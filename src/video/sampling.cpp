@@ -55,12 +55,14 @@ constexpr double tolerance = 1e-6;  // So that a product that should be whole is
 // The video as a paced view counts its frames: at `fps`, at `stride_fps`, or as they are.
 class Timeline {
  public:
-  Timeline(const View& view, std::size_t count, double fps) : view_(view), count_(count) {
-    const double rate = view.sampling == View::Sampling::fps ? view.rate : view.stride_fps;
-    if (rate > 0) step_ = fps / rate;
+  Timeline(const View& view, const FrameTimes& times)
+      : view_(view), times_(times), rate_(counted_rate(view)) {
+    if (rate_ > 0) step_ = times.fps / rate_;
   }
 
-  double exact_length() const { return static_cast<double>(count_) / step_; }
+  double exact_length() const {
+    return by_timestamp() ? times_.seconds() * rate_ : static_cast<double>(times_.frames) / step_;
+  }
   std::int64_t length() const {
     return std::max<std::int64_t>(1, std::llround(std::floor(exact_length() + tolerance)));
   }
@@ -76,14 +78,19 @@ class Timeline {
   }
 
   std::size_t source(double position) const {
-    return std::min(count_ - 1, static_cast<std::size_t>(position * step_ + tolerance));
+    return std::min(times_.frames - 1, by_timestamp()
+                                           ? times_.shown_at(position / rate_)
+                                           : static_cast<std::size_t>(position * step_ + tolerance));
   }
 
   std::size_t source(std::int64_t position) const { return source(static_cast<double>(position)); }
 
  private:
+  bool by_timestamp() const { return rate_ > 0 && times_.is_variable(); }
+
   const View& view_;
-  std::size_t count_;
+  const FrameTimes& times_;
+  double rate_;
   double step_ = 1;
 };
 
@@ -91,8 +98,8 @@ bool is_paced(const View& view) {
   return view.sampling == View::Sampling::stride || view.sampling == View::Sampling::fps;
 }
 
-std::size_t paced_frame(const View& view, std::size_t count, double fps, int clip, int frame) {
-  const Timeline time(view, count, fps);
+std::size_t paced_frame(const View& view, const FrameTimes& times, int clip, int frame) {
+  const Timeline time(view, times);
   if (view.starts == View::Starts::any_frame) {
     const auto slack = static_cast<double>(std::max<std::int64_t>(0, time.length() - time.span()));
     const std::int64_t start = std::llrint(view.clips == 1 ? slack / 2 : slack / (view.clips - 1) * clip);
@@ -141,21 +148,29 @@ std::size_t tracking_step(double fps, double rate) {
   return static_cast<std::size_t>(std::max<std::int64_t>(1, std::llrint(fps / rate)));  // Ties go to even.
 }
 
-std::vector<std::size_t> sample_frames(const View& view, std::size_t frame_count, double fps) {
+double counted_rate(const View& view) {
+  return view.sampling == View::Sampling::fps ? view.rate : view.stride_fps;
+}
+
+Timing timing_of(const View& view) {
+  if (counted_rate(view) > 0) return Timing::timestamps;
+  return view.sampling == View::Sampling::trokens ? Timing::average_rate : Timing::none;
+}
+
+std::vector<std::size_t> sample_frames(const View& view, const FrameTimes& times) {
   std::vector<std::size_t> indices;
   for (int clip = 0; clip < view.clips; ++clip) {
     for (int frame = 0; frame < view.frames; ++frame) {
-      const std::size_t index = is_paced(view) ? paced_frame(view, frame_count, fps, clip, frame)
-                                               : spread_frame(view, frame_count, fps, clip, frame);
-      indices.push_back(std::min(index, frame_count - 1));
+      const std::size_t index = is_paced(view) ? paced_frame(view, times, clip, frame)
+                                               : spread_frame(view, times.frames, times.fps, clip, frame);
+      indices.push_back(std::min(index, times.frames - 1));
     }
   }
   return indices;
 }
 
-std::vector<std::size_t> training_frames(const View& view, std::size_t frame_count, double fps,
-                                         RandomStream random) {
-  const Timeline time(view, frame_count, fps);
+std::vector<std::size_t> training_frames(const View& view, const FrameTimes& times, RandomStream random) {
+  const Timeline time(view, times);
   const double chance = random.uniform();
   std::vector<std::size_t> indices(view.frames);
   for (int frame = 0; frame < view.frames; ++frame) {

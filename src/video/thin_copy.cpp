@@ -27,20 +27,22 @@ double write_thin_copy(const VideoSource& source, const fs::path& file, const Th
   ffmpeg::Owned<SwsContext> scaler;
   double seconds = 0;
   double rate = 0;
-  const auto choose = [&](FrameReader::Survey survey) {
+  std::vector<std::size_t> frames;  // A frame that is held for long comes more than once.
+  const auto choose = [&](const FrameTimes& times) {
     encoder.reset();
-    seconds = static_cast<double>(survey.frames) / survey.fps;
-    rate = std::min({survey.fps, thinning.most_fps, static_cast<double>(thinning.most_frames) / seconds});
-    std::vector<std::size_t> frames;
-    while (frames.size() < thinning.most_frames) {
-      const auto frame =
-          static_cast<std::size_t>(static_cast<double>(frames.size()) * survey.fps / rate + 1e-6);
-      if (frame >= survey.frames) break;
+    seconds = times.seconds();
+    rate = std::min({times.fps, thinning.most_fps, static_cast<double>(thinning.most_frames) / seconds});
+    frames.clear();
+    while (times.frames > 0 && frames.size() < thinning.most_frames) {
+      const std::size_t frame = times.shown_at(static_cast<double>(frames.size()) / rate);
+      if (frame >= times.frames) break;
       frames.push_back(frame);
     }
-    return frames;
+    std::vector<std::size_t> distinct;
+    std::ranges::unique_copy(frames, std::back_inserter(distinct));
+    return distinct;
   };
-  read_chosen_frames(source, choose, [&](std::size_t, ImageView image) {
+  read_chosen_frames(source, choose, [&](std::size_t number, ImageView image) {
     if (!encoder)
       encoder.emplace(atomic.temporary(), "libx264", reduced(image.size, thinning.short_side),
                       av_d2q(rate, 30000));
@@ -52,7 +54,7 @@ double write_thin_copy(const VideoSource& source, const fs::path& file, const Th
     const std::array<int, 4> strides = {static_cast<int>(image.stride)};
     sws_scale(scaler.get(), planes.data(), strides.data(), 0, image.size.height, frame->data,
               frame->linesize);
-    encoder->write(*frame);
+    for (auto times = std::ranges::count(frames, number); times > 0; --times) encoder->write(*frame);
   });
   encoder.value().finish();
   encoder.reset();

@@ -61,18 +61,18 @@ View trokens() {
 struct Preset {
   std::string name;
   View view;
-  bool keeps_colours = false;  // Its codebase trains its own network, whose normalisation suits no other.
+  bool fixes_colours = false;  // Its protocol gives every network the same. Otherwise they stay the model's.
 };
 
 const std::vector<Preset> presets = {{"severe", View::severe()},
                                      {"videomae", View::videomae()},
                                      {"videomae_ssv2", View::videomae_ssv2()},
-                                     {"charades", View::charades()},
+                                     {"charades", View::charades(), true},
                                      {"image", {}},
-                                     {"trx", trx(), true},
-                                     {"molo", molo(View::Sampling::molo), true},
-                                     {"molo_kinetics", molo(View::Sampling::molo_kinetics), true},
-                                     {"trokens", trokens()}};
+                                     {"trx", trx()},
+                                     {"molo", molo(View::Sampling::molo)},
+                                     {"molo_kinetics", molo(View::Sampling::molo_kinetics)},
+                                     {"trokens", trokens(), true}};
 
 void read_sampling(const Setting& settings, View& view) {
   const Setting* stride = settings.find("stride");
@@ -96,6 +96,15 @@ void read_sampling(const Setting& settings, View& view) {
   if (view.sampling != View::Sampling::stride) return;
   read_choice(settings.find("starts"), start_rules, view.starts);
   view.stride_fps = settings.number_or("stride_fps", view.stride_fps, 0, 1000);
+}
+
+// The crop goes on covering the same share of the frame. Otherwise a small one would see only a sliver.
+void scale_to_crop(Size crop, View& view) {
+  const Size before = std::exchange(view.crop, crop);
+  view.short_side =
+      view.short_side * std::max(crop.height, crop.width) / std::max(before.height, before.width);
+  view.resize = {.height = view.resize.height * crop.height / before.height,
+                 .width = view.resize.width * crop.width / before.width};
 }
 
 }  // namespace
@@ -173,19 +182,19 @@ void View::apply(const Setting& settings) {
   if (const Setting* name = settings.find("preset")) {
     const Preset& preset = name->pick(presets);
     const View before = std::exchange(*this, preset.view);
-    if (preset.keeps_colours)
+    if (!preset.fixes_colours)
       std::tie(bgr, mean, deviation) = std::tie(before.bgr, before.mean, before.deviation);
   }
   frames = static_cast<int>(settings.integer_or("frames", frames, 1, 4096));
   clips = static_cast<int>(settings.integer_or("clips", clips, 1, 1024));
   crops = static_cast<int>(settings.integer_or("crops", crops, 1, 16));
   read_sampling(settings, *this);
+  if (const Setting* size = settings.find("crop")) scale_to_crop(read_size(*size), *this);
   if (const Setting* size = settings.find("resize")) {
     const bool both_sides = size->items().size() > 1;
     short_side = both_sides ? 0 : read_size(*size).height;
     resize = both_sides ? read_size(*size) : Size{};
   }
-  if (const Setting* size = settings.find("crop")) crop = read_size(*size);
   read_choice(settings.find("short_video"), short_rules, short_video);
   read_choice(settings.find("crop_rounding"), roundings, crop_rounding);
   read_choice(settings.find("filter"), filters, filter);

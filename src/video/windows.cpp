@@ -5,6 +5,7 @@
 #include <set>
 #include "reelmark/support/error.hpp"
 #include "reelmark/video/frames.hpp"
+#include "reelmark/video/sampling.hpp"
 
 namespace reelmark {
 
@@ -16,30 +17,40 @@ constexpr double window_tolerance = 1e-6;  // So that a product that should be w
 // Which frames each window takes.
 class Timetable {
  public:
-  Timetable(const View& view, double step, double fps)
-      : frames_(view.frames), step_(step * fps), gap_(step_ / frames_) {
-    if (view.sampling == View::Sampling::fps) gap_ = fps / view.rate;
+  Timetable(const View& view, double step, FrameTimes times)
+      : times_(std::move(times)),
+        frames_(view.frames),
+        counts_frames_(view.sampling == View::Sampling::stride && counted_rate(view) == 0),
+        step_(step * times_.fps),
+        gap_(step_ / frames_) {
+    if (view.sampling == View::Sampling::fps) gap_ = times_.fps / view.rate;
     if (view.sampling == View::Sampling::stride)
-      gap_ = view.rate * (view.stride_fps > 0 ? fps / view.stride_fps : 1);
+      gap_ = view.rate * (counts_frames_ ? 1 : times_.fps / view.stride_fps);
   }
 
   // It may lie past the video's end.
   std::size_t frame(std::size_t window, int place) const {
-    const double middle = (static_cast<double>(window) + 0.5) * step_;
-    return static_cast<std::size_t>(
-        std::max(0.0, middle + (place - frames_ / 2.0) * gap_ + window_tolerance));
+    double middle = (static_cast<double>(window) + 0.5) * step_;
+    const double offset = (place - frames_ / 2.0) * gap_;
+    if (times_.is_variable() && !counts_frames_) return times_.shown_at((middle + offset) / times_.fps);
+    if (times_.is_variable()) middle = static_cast<double>(times_.shown_at(middle / times_.fps));
+    return static_cast<std::size_t>(std::max(0.0, middle + offset + window_tolerance));
   }
 
   // How many windows begin within so many frames.
   std::size_t windows_in(std::size_t frames) const {
-    const double windows = std::ceil(static_cast<double>(frames) / step_ - window_tolerance);
+    const double length =
+        times_.is_variable() ? times_.start_of(frames) * times_.fps : static_cast<double>(frames);
+    const double windows = std::ceil(length / step_ - window_tolerance);
     if (windows > most_windows) fail<VideoError>("has over {:.0f} windows; raise window_step", most_windows);
     return static_cast<std::size_t>(std::max(1.0, windows));
   }
 
  private:
+  FrameTimes times_;
   int frames_;
-  double step_;  // These two are in frames.
+  bool counts_frames_;
+  double step_;  // These two are in frames of the average length.
   double gap_;
 };
 
@@ -71,12 +82,20 @@ class HeldFrames {
   Frames frames_;
 };
 
+// A frame that the survey counts wrongly would shift the timestamps of all the later ones.
+FrameTimes true_times(const VideoSource& source) {
+  const std::unique_ptr<FrameReader> reader = open_video(source);
+  reader->survey();
+  while (reader->advance()) continue;
+  return reader->decoded();
+}
+
 }  // namespace
 
 std::size_t slide_windows(const VideoSource& source, const View& view, double step, const TakeWindow& take) {
   const std::unique_ptr<FrameReader> reader = open_video(source);
-  const FrameReader::Survey survey = reader->survey();
-  const Timetable times(view, step, survey.fps);
+  const FrameTimes survey = reader->survey();
+  const Timetable times(view, step, survey.is_variable() ? true_times(source) : survey);
   times.windows_in(survey.frames);  // So that too long a video is refused at once.
 
   HeldFrames held(view);

@@ -30,6 +30,7 @@ struct Archive {
 // torch.save's format since PyTorch 1.6, which TorchScript shares.
 Archive open_zip_archive(std::string_view file);
 Contents zip_contents(std::string_view file);
+void verify_zip(std::string_view file);
 
 // Its format before that, which is five pickles and then the storages; or else one plain pickle.
 Archive open_pickle_archive(std::string_view file);

@@ -11,7 +11,7 @@
 #include "reelmark/support/bytes.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/support/limits.hpp"
+#include "reelmark/support/json_checks.hpp"
 #include "reelmark/weights/stored_tensors.hpp"
 
 namespace reelmark {
@@ -95,7 +95,7 @@ SavedValues read_safetensors_values(const fs::path& file, Unaligned unaligned) {
   const auto mapped = std::make_shared<WeightsMapping>(file);
   const std::string_view header = header_of(file, mapped->bytes());
   const std::string_view data = mapped->bytes().substr(length_bytes + header.size());
-  require_shallow(header, file.string());
+  require_sound_json(header, file.string());
   SavedValues values;
   try {
     const nlohmann::json entries = nlohmann::json::parse(header);

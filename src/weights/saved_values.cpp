@@ -30,12 +30,32 @@ bool is_script_module(const Value& value) {
          value.state->kind == Kind::dict;
 }
 
+// Training scripts save their options as an argparse.Namespace or as a dict, and Lightning has its own name.
+ScriptArguments arguments_in(const Value& root) {
+  ScriptArguments arguments;
+  for (std::size_t i = 0; is_dict(root) && i < root.items.size(); i += 2) {
+    if (root.items[i]->text != "args" && root.items[i]->text != "hyper_parameters") continue;
+    const Value& saved = *root.items[i + 1];
+    const Value& options = saved.items.empty() && saved.state != nullptr ? *saved.state : saved;
+    for (std::size_t j = 0; !options.is_sequence() && j < options.items.size(); j += 2) {
+      constexpr std::size_t longest = 256;  // One long string may be referred to any number of times.
+      const Value& value = *options.items[j + 1];
+      arguments[std::string(options.items[j]->text.substr(0, longest))] =
+          value.kind == Kind::integer ? std::to_string(value.integer)
+                                      : std::string(value.text.substr(0, longest));
+    }
+    if (!arguments.empty()) break;
+  }
+  return arguments;
+}
+
 class Collector {
  public:
   Collector(const Archive& archive, FileViews& views) : tensors_(archive, views) {}
 
   SavedValues collect(const Value& root) && {
     visit(root, "");
+    found_.arguments = arguments_in(root);
     // A module beside the weights, such as a loss, does no harm.
     const auto is_weight = [](const auto& entry) { return entry.first.ends_with("weight"); };
     if (saw_module_ && std::ranges::none_of(found_.tensors, is_weight))
@@ -119,6 +139,10 @@ class Collector {
   bool saw_module_ = false;
 };
 
+bool looks_like_zip(std::string_view bytes) {
+  return bytes.starts_with("PK") && !looks_like_safetensors(bytes);
+}
+
 Archive open_archive(std::string_view bytes) {
   if (bytes.starts_with("PK")) return open_zip_archive(bytes);
   if (bytes.starts_with('\x80')) return open_pickle_archive(bytes);
@@ -142,8 +166,13 @@ auto naming_the_file(const fs::path& file, const Read& read) {
 
 Contents contents_of(const fs::path& file) {
   const MappedFile mapped(file);
-  if (looks_like_safetensors(mapped.bytes()) || !mapped.bytes().starts_with("PK")) return Contents::values;
+  if (!looks_like_zip(mapped.bytes())) return Contents::values;
   return naming_the_file(file, [&] { return zip_contents(mapped.bytes()); });
+}
+
+void verify_crcs(const fs::path& file) {
+  const WeightsMapping mapped(file);
+  if (looks_like_zip(mapped.bytes())) naming_the_file(file, [&] { verify_zip(mapped.bytes()); });
 }
 
 SavedValues read_values(const fs::path& file, Unaligned unaligned) {
@@ -162,6 +191,7 @@ SavedValues read_saved_values(const fs::path& file) {
         "{}: is a TorchScript archive, which is code; save torch.jit.load(file).state_dict() with torch.save",
         file.string());
   }
+  verify_crcs(file);
   return read_values(file, Unaligned::copied);
 }
 

@@ -75,7 +75,7 @@ TEST(Augment, WithNothingOnAClipIsTheTestsInput) {
   const at::Tensor pixels = at::empty({4, 16, 16, 3}, at::kByte);
   decode_views(source, {&view, 1}).views[0].copy_input(0, pixels.data_ptr<std::uint8_t>());
   const at::Tensor clip =
-      augmented(read_clip(source, 12, sample_frames(view, 12, 30), view, {}), view, {}, stream());
+      augmented(read_clip(source, 12, sample_frames(view, {12, 30}), view, {}), view, {}, stream());
   const at::Tensor restored =
       255 * (clip * at::tensor({0.229, 0.224, 0.225}) + at::tensor({0.485, 0.456, 0.406}));
   EXPECT_LE((restored.flip(3) - pixels).abs().max().item<double>(), 1.01);

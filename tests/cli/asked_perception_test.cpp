@@ -32,10 +32,26 @@ class AskedPerception : public OnAServer {
   const std::string choices = "task = 'mc_question'\nanswerer = 'model'\nframes = 4\n";
 };
 
+TEST_F(AskedPerception, NoVideoIsShownWithoutItsSplitsCutFrames) {
+  const auto expect_refusal = [&](const std::string& flags, const std::string& file) {
+    const Finished finished = reelmark("run job.toml " + flags);
+    EXPECT_EQ(finished.code, 2);
+    EXPECT_TRUE(mentions(finished.log, {"would show their answers", file, "cut_frames"}));
+  };
+  write(choices);
+  fs::remove(here / "data/annotations/cut_frame_mapping_train.json");
+  expect_refusal("--set evaluations.e.shots=1", "cut_frame_mapping_train.json");
+  here.write("data/annotations/cut_frame_mapping_valid.json", R"({"nid": "cut_frame", "video_99": 5})");
+  expect_refusal("", "cut_frame_mapping_valid.json");
+  EXPECT_TRUE(chats().empty());
+  for (const char* key :
+       {"datasets.pt.cut_frames=false", "evaluations.e.frames=0", "evaluations.e.split=test"})
+    EXPECT_EQ(reelmark(fmt::format("run job.toml --set {}", key)).code, 0) << key;
+}
+
 TEST_F(AskedPerception, FramesEndAtTheCutAndExamplesComeFirst) {
   number_frames();
   write(choices + "shots = [0, 2]");
-  EXPECT_TRUE(mentions(reelmark("check job.toml").out, {"cut_frame_mapping"}));
   here.write("data/annotations/cut_frame_mapping_valid.json",
              R"({"video_0": 10, "video_1": -1, "video_4": 22})");
   const Json rows = run("", 2)["results"];
@@ -68,14 +84,20 @@ TEST_F(AskedPerception, AFailureIsLeftOutAndAnUnreadReplyIsWrong) {
     if (chat.letter_of("two") == "B") return refusal(500, "B");
     return said(chat.letter_of("two") == "A" ? "A" : "I cannot tell.");
   };
-  const Json row = run()["results"][0];
+  EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"1 of 4 requests failed", "max_failed = 0"}));
+  const Json row = run("--set max_failed=0.25")["results"][0];
   EXPECT_EQ(row["status"], "partial");
   EXPECT_EQ(row["usage"]["failed"], 1);
   EXPECT_EQ(row["usage"]["unread"], 1);
   EXPECT_DOUBLE_EQ(value_of(row, "accuracy"), 2.0 / 3);
+  const Json other = run("--set max_failed=0.25 --set evaluations.e.reader=video_mme")["results"][0];
+  EXPECT_DOUBLE_EQ(value_of(other, "accuracy_robust"), 2.0 / 3);
 
   answer = [](const Chat&) { return said("I cannot tell."); };
-  EXPECT_EQ(submitted(run("--set evaluations.e.split=test")["results"][0])["video_6"]["mc_question"].size(),
+  EXPECT_EQ(submitted(run(
+                "--set evaluations.e.split=test --set models.vlm.max_unread=1")["results"][0])["video_6"]
+                                                                                              ["mc_question"]
+                                                                                                  .size(),
             1);
 }
 
@@ -127,7 +149,8 @@ TEST_F(AskedPerception, BoxesFromAModelAreScoredAsThoseFromAFile) {
     return chat.says("light") ? refusal(500, "") : said("[[300, 100, 600, 400]]");
   };
   const Json row =
-      run(fmt::format("--set evaluations.e.box_order=xy --set evaluations.e.tracker=features --model net={}",
+      run(fmt::format("--set max_failed=0.5 --set evaluations.e.box_order=xy --set "
+                      "evaluations.e.tracker=features --model net={}",
                       fixture("models/dinov2").string()))["results"][0];
   EXPECT_EQ(row["model"], "net");
   EXPECT_EQ(row["status"], "partial");

@@ -103,17 +103,26 @@ TEST_F(BadInput, UnderMaxFailedVideosAreLeftOutAndCounted) {
   EXPECT_EQ(read_hdf5<Floats3>(file, "features").size(), 45);
 }
 
-TEST_F(BadInput, LikelyMistakesInAListAreWarnedOf) {
+TEST_F(BadInput, LikelyMistakesInAListAreAskedAbout) {
   here.write("clips.csv", R"(path,label,split,end,start_frame
 east/000.mp4,1,train,,0
 ./east/000.mp4,1.0,test,,0
 west/000.mp4,nan,test,24,0
 )");
-  const Finished finished = reelmark("extract job.toml");
+  std::string command = "extract job.toml";
+  for (const auto& [question, answer] :
+       {std::pair("'start_frame'", "columns.start=false"),
+        {"clips.csv:3: the label '1.0' looks like '1'", "similar_labels=merge"},
+        {"clips.csv:4: does 'nan'", "unlabelled=false"}}) {
+    const Finished asked = reelmark(command);
+    EXPECT_EQ(asked.code, 2);
+    EXPECT_TRUE(mentions(asked.log, {question}));
+    command += fmt::format(" --set datasets.clips.{}", answer);
+  }
+  const Finished finished = reelmark(command);
   EXPECT_EQ(finished.code, 0);
   EXPECT_TRUE(mentions(finished.log,
-                       {"'start_frame' is ignored", "clips.csv:3: '1.0' and '1'", "clips.csv:4: 'nan'",
-                        "east/000.mp4 (train) and ./east/000.mp4 (test)", "has only 1.0 s of the segment"}));
+                       {"east/000.mp4 (train) and ./east/000.mp4 (test)", "has only 1.0 s of the segment"}));
 }
 
 TEST_F(BadInput, ANanInAFeatureFileFailsOnlyItsRows) {
@@ -130,6 +139,10 @@ TEST_F(BadInput, ANanInAFeatureFileFailsOnlyItsRows) {
   EXPECT_TRUE(mentions(finished.log, {"clips.h5: /features has NaN or infinity in row 7"}));
   EXPECT_EQ(results()["results"][0]["status"], "ok");
   EXPECT_EQ(results()["results"][1]["status"], "failed");
+  const Finished checked = reelmark(
+      "check job.toml --only probe --set \"datasets.bad={format='features', "
+      "annotations='runs/job/features/tiny/clips.h5'}\"");
+  EXPECT_TRUE(mentions(checked.out, {"NaN or infinity in row 7", "1 error"}));
 }
 
 TEST_F(BadInput, DamagedFramesFailAVideoUnlessAllowed) {

@@ -54,11 +54,11 @@ TEST_F(BenchCheck, TheShippedJobRunsOnTwoRanksAndDecodesOnceForAllModels) {
   EXPECT_TRUE(mentions(reelmark("compare runs/job --base-model one --new-model two").out, {"0 regressions"}));
 
   launch("run --set evaluations.benchcheck.reader=reasoning", 1);
-  EXPECT_TRUE(chats().empty());
+  EXPECT_EQ(chats().size(), 2 * 8) << "without revisions, a few are asked again";
   EXPECT_EQ(results()["results"][0]["metrics"], row["metrics"]);
   EXPECT_EQ(Json::parse(launch("check --json", 1))["requests"][0]["to_send"], 0);
   launch("run --set models.two.revision=2", 1);
-  EXPECT_EQ(chats().size(), seen.size() / 2);
+  EXPECT_EQ(chats().size(), seen.size() / 2 + 8);
 }
 
 TEST_F(BenchCheck, ThePromptsAreTheReferences) {
@@ -99,8 +99,10 @@ TEST_F(BenchCheck, ModelsOfTheWrongKindAreNamed) {
   EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"needs a model with an endpoint, which net lacks"}));
   write_benchcheck("", "[models.net]\nweights = 'absent.pth'");
   EXPECT_EQ(run()["results"].size(), 1);
-  EXPECT_TRUE(mentions(reelmark("run job.toml --model 'twin=" + server.url() + "/other#vlm'").log,
-                       {"would share their replies"}));
+  EXPECT_TRUE(mentions(
+      reelmark("run job.toml --set models.twin.revision=one --model 'twin=" + server.url() + "/other#vlm'")
+          .log,
+      {"would share their replies"}));
   EXPECT_TRUE(mentions(reelmark("run job.toml --model 'keyed=" + server.url() + "/v1?key=secret'").log,
                        {"holds a key"}));
   write_benchcheck("weights = 'x'");
@@ -110,12 +112,12 @@ TEST_F(BenchCheck, ModelsOfTheWrongKindAreNamed) {
 // As the first release of their format saved them.
 TEST_F(BenchCheck, TheFirstSavedRepliesAreFoundAndLaterOnesRefused) {
   fs::copy(fixture("formats/replies-1"), here.path(), fs::copy_options::recursive);
+  revision = "revision = 'seen-00000000'";
   write_benchcheck("", "");
   EXPECT_EQ(value_of(run()["results"][0], "video"), 1);
   EXPECT_TRUE(chats().empty());
-  EXPECT_EQ(reelmark("cache prune --max-size 0 --grace 0").code, 0);
-  ASSERT_EQ(shell(here, R"(sed -i 's/"format":1/"format":2/' cache/replies/*/*.jsonl)").code, 0);
-  EXPECT_TRUE(mentions(reelmark("run job.toml").log, {".jsonl: has format 2"}));
+  ASSERT_EQ(shell(here, R"(sed -i 's/"format":1/"format":3/' cache/replies/*/*.jsonl)").code, 0);
+  EXPECT_TRUE(mentions(reelmark("run job.toml").log, {".jsonl: has format 3"}));
 }
 
 // llama.cpp's, with SmolVLM.

@@ -68,7 +68,8 @@ TEST_F(OnStripes, CheckTellsWhatIsCachedAndWhatItWillCost) {
   EXPECT_EQ(before["features"][0]["bytes"], 48 * 2 * 64 * 4);
   const double forward = before["features"][0]["flops"].get<double>() / (48 * 2);
   EXPECT_GT(forward, 1e6);
-  EXPECT_DOUBLE_EQ(before["plan"][1]["flops"].get<double>(), forward * (2 * 32 * 3 + 16 * 2));
+  // Two epochs, each tried on three clips of the test videos, and the tests of the last and the best.
+  EXPECT_DOUBLE_EQ(before["plan"][1]["flops"].get<double>(), forward * (2 * (32 * 3 + 16 * 3) + 2 * 16 * 2));
 
   run();
   const Finished after = reelmark("check job.toml");

@@ -18,7 +18,9 @@ TEST_F(Counting, LearnsToCountOnTwoRanks) {
   const Finished scored =
       reelmark("score repetition-count --json --truth annotations/val --predictions runs/job/" +
                to_plain_text(row["submission_file"]));
-  EXPECT_EQ(Json::parse(scored.out)["metrics"], row["metrics"]);
+  Json of_last_epoch = row["metrics"];
+  of_last_epoch.erase("best_on_test_relative_error");
+  EXPECT_EQ(Json::parse(scored.out)["metrics"], of_last_epoch);
   EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"counting: 5 cached, 0 to compute"}));
 }
 
@@ -43,7 +45,7 @@ TEST_F(Counting, AVideoShorterThanItsAnnotationIsNamed) {
   write_cycles(here / "annotations/val/val_60_10.mat", {1, 41, 81});
   write("");
   const Finished finished = reelmark("run job.toml");
-  EXPECT_EQ(finished.code, 2);
+  EXPECT_EQ(finished.code, 1);
   EXPECT_TRUE(mentions(finished.log, {"val_60_10.mp4: has 60 frames", "runs to frame 81"}));
 }
 

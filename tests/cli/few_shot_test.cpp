@@ -134,7 +134,7 @@ TEST_F(Program, TrxLearnsWhichChannelsMatterAndItsWeightsLoad) {
   here.write("job.toml", job);
   const Finished copied = reelmark("run job.toml");
   EXPECT_EQ(copied.code, 2);
-  EXPECT_TRUE(mentions(copied.log, {"would learn from '7'", "tested '300'"}));
+  EXPECT_TRUE(mentions(copied.log, {"same content", "'300' and '7' (train)"}));
   EXPECT_EQ(occurrences(copied.log, "training trx"), 0);
 }
 

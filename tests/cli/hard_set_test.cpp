@@ -172,7 +172,7 @@ TEST_F(HardSets, AttackersThatNameNoOptionGiveNoSet) {
   };
   const Finished finished = reelmark("run job.toml");
   EXPECT_EQ(finished.code, 1);
-  EXPECT_TRUE(mentions(finished.log, {"replies name no option"}));
+  EXPECT_TRUE(mentions(finished.log, {"no answer can be read", "text_only"}));
 }
 
 TEST_F(HardSets, OwnCategoriesServeAndAFailedVerdictKeepsNothing) {
@@ -183,7 +183,8 @@ TEST_F(HardSets, OwnCategoriesServeAndAFailedVerdictKeepsNothing) {
     if (chat.says("Which skill")) return said(chat.says("- Größe\n") ? "größe" : "counting");
     return chat.says("two?") && chat.images() > 0 ? refusal(500, "supported") : said(judge(chat));
   };
-  const Json row = run("--set evaluations.e.categories.spatial_physical=Größe")["results"][0];
+  const Json row =
+      run("--set max_failed=0.5 --set evaluations.e.categories.spatial_physical=Größe")["results"][0];
   EXPECT_EQ(row["status"], "partial");
   EXPECT_EQ(ids(), std::set<std::string>{"one"});
   EXPECT_EQ(items()["one"]["capability_group"], "spatial_physical");

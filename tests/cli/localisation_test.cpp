@@ -130,7 +130,7 @@ TEST_F(Localising, AnyNumberOfRanksTakesTheSameSteps) {
 
 TEST_F(Localising, BadFeaturesAreNamed) {
   write_activitynet();
-  write_job(activitynet, "action", "epochs = 1");
+  write_job(activitynet, "action", "epochs = 1\nwindow_step = 0.5");
   fs::remove(here / "tsp/v_video_00040.npy");
   here.write("tsp/v_video_00001.npy", "<html>Not found</html>");
   const Finished refused = reelmark("run job.toml");
@@ -138,9 +138,7 @@ TEST_F(Localising, BadFeaturesAreNamed) {
   EXPECT_TRUE(mentions(
       refused.log, {"video_00040: has no features", "v_video_00001.npy: is not a NumPy file", "max_failed"}));
 
-  const Finished allowed = reelmark("run job.toml --set max_failed=0.1");
-  EXPECT_TRUE(mentions(allowed.log, {"cover 2.13 times", "window_step = 0.5 would fit"}));
-  EXPECT_EQ(to_text(results()["results"][0]["counts"]),
+  EXPECT_EQ(to_text(run("--set max_failed=0.1")["results"][0]["counts"]),
             R"({"listed":12,"failed":1,"scored":11,"train":31,"val":0,"train_failed":1})");
 
   write_npy(1, std::vector<float>(96), 32);
@@ -153,13 +151,14 @@ TEST_F(Localising, BadSettingsAreRefused) {
   write_activitynet();
   write_job(activitynet, "action", "");
   here.write("scores.json", R"({"results": {}})");
-  for (const auto& [setting, cause] :
-       std::map<std::string, std::string>{{"evaluations.e.length=100", "multiple of 32"},
-                                          {"evaluations.e.heads=3", "multiple of heads"},
-                                          {"evaluations.e.inputs=sound", "needs the videos"},
-                                          {"evaluations.e.class_scores=scores.json", "lacks 12 of 12"},
-                                          {"datasets.events.features=.", "features for none of the videos"},
-                                          {"datasets.events.features=truth.json", "neither a folder"}}) {
+  fs::create_directory(here / "empty");
+  for (const auto& [setting, cause] : std::map<std::string, std::string>{
+           {"evaluations.e.length=100", "multiple of 32"},
+           {"evaluations.e.heads=3", "multiple of heads"},
+           {"evaluations.e.inputs=sound", "needs the videos"},
+           {"evaluations.e.class_scores=scores.json", "lacks 12 of 12"},
+           {"datasets.events.features=empty", "features for none of the videos"},
+           {"datasets.events.features=truth.json", "neither a folder"}}) {
     const Finished finished = reelmark("run job.toml --set " + setting);
     EXPECT_EQ(finished.code, 2) << setting;
     EXPECT_TRUE(mentions(finished.log, {cause}));

@@ -70,10 +70,14 @@ struct Chat {
 // Jobs against a mock of the chat-completions protocol.
 class OnAServer : public Program {
  protected:
-  static std::string said(const std::string& text) {
-    const Json choice = {{"message", {{"role", "assistant"}, {"content", text}}}, {"finish_reason", "stop"}};
+  static std::string said(const std::string& text) { return completion(text, "stop"); }
+  static std::string completion(const Json& content, const std::string& finish,
+                                const std::string& model = "m") {
+    const Json choice = {{"message", {{"role", "assistant"}, {"content", content}}},
+                         {"finish_reason", finish}};
     return MockServer::reply(200, "",
-                             to_text({{"choices", Json::array({choice})},
+                             to_text({{"model", model},
+                                      {"choices", Json::array({choice})},
                                       {"usage", {{"prompt_tokens", 100}, {"completion_tokens", 2}}}}));
   }
   static std::string refusal(int status, const std::string& reason, const std::string& headers = "") {
@@ -81,6 +85,8 @@ class OnAServer : public Program {
   }
 
   std::string serve(const std::string& request) {
+    if (request.starts_with("GET /v1/models"))
+      return MockServer::reply(listing.empty() ? 404 : 200, "", listing);
     const std::size_t end = request.find("\r\n\r\n");
     const Chat chat{.head = request.substr(0, end),
                     .body = Json::parse(request.substr(std::min(end, request.size())), nullptr, false)};
@@ -129,8 +135,8 @@ class OnAServer : public Program {
   }
 
   std::string model_table(const std::string& name, const std::string& keys = "") const {
-    return fmt::format("[models.{}]\nendpoint = '{}/v1'\nbackoff_seconds = 0.01\n{}\n", name, server.url(),
-                       keys);
+    return fmt::format("[models.{}]\nendpoint = '{}/v1'\nbackoff_seconds = 0.01\n{}\n{}\n", name,
+                       server.url(), revision, keys);
   }
 
   void write_benchcheck(const std::string& model_keys = "", const std::string& keys = "blind = false") const {
@@ -145,6 +151,8 @@ class OnAServer : public Program {
   std::vector<Chat> chats_;
 
  protected:
+  std::string revision = "revision = 'one'";  // The line in each model's table.
+  std::string listing;                        // Of the server's models.
   // By default it is right with frames, and says A without.
   std::function<std::string(const Chat&)> answer = [](const Chat& chat) {
     return said(chat.images() > 0 ? chat.letter_of("right") : "A");

@@ -63,7 +63,7 @@ TEST_F(ScoreCommand, BadArgumentsAreNamed) {
   for (const auto& [arguments, cause] :
        {std::pair("activity-net --truth a --predictions b", "did you mean 'activitynet'"),
         {"ava --truth a", "needs --truth and --predictions"},
-        {"ava --truth absent.csv --predictions b", "absent.csv"},
+        {"ava --truth absent.csv --predictions b --label-map all", "absent.csv"},
         {"ava --truth a --predictions b --evaluator slow", "has no evaluator 'slow'"},
         {"ava --truth a --predictions b --correct row-cap", "did you mean 'row_cap'"},
         {"charades --truth a --predictions b --mode first", "takes no --mode"}}) {

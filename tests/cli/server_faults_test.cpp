@@ -120,7 +120,7 @@ TEST_F(ServerFaults, AFailedRequestIsCountedAndOnlyItIsAskedAgain) {
   answer = [&](const Chat& chat) {
     return chat.says("Question 1?") ? refusal(500, "The answer is B") : usual(chat);
   };
-  const Json row = run("", 2)["results"][0];
+  const Json row = run("--set max_failed=0.25", 2)["results"][0];
   EXPECT_EQ(row["status"], "partial");
   EXPECT_EQ(row["counts"], (Json{{"listed", 4}, {"failed", 1}, {"scored", 3}}));
   EXPECT_EQ(value_of(row, "video"), 1);
@@ -135,7 +135,10 @@ TEST_F(ServerFaults, AWrongKeyOrModelStopsTheRunAndTheKeyIsNeverWritten) {
   write_items(20);
   write_benchcheck("api_key_env = 'THE_KEY'\nconcurrency = 2");
   EXPECT_TRUE(mentions(reelmark("run job.toml").log, {"api_key_env", "none of that name is set"}));
-  const auto with_key = [&] { return shell(here, "THE_KEY=sk-0123456789 " + command("run job.toml", 2)); };
+  const auto with_key = [&] {
+    return shell(here, "THE_KEY=sk-0123456789 " +
+                           command("run job.toml --set max_failed=0.1 --set models.vlm.max_unread=1", 2));
+  };
   for (const auto& [status, reason] : {std::pair(401, "Incorrect API key provided: sk-0123456789"),
                                        {404, "The model `vlm` does not exist."}}) {
     answer = [status, reason](const Chat&) { return refusal(status, reason); };
@@ -208,7 +211,7 @@ TEST_F(ServerFaults, RequestsThatAlwaysFailAreNoOutage) {
     return chat.images() > 0 && !chat.says("Question 59?") ? refusal(500, "failed to process image")
                                                            : said("A");
   };
-  EXPECT_EQ(run()["results"][0]["counts"]["scored"], 1);
+  EXPECT_EQ(run("--set max_failed=1")["results"][0]["counts"]["scored"], 1);
 }
 
 TEST_F(ServerFaults, ServersOwnMessagesAreToldApart) {

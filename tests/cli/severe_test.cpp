@@ -7,9 +7,10 @@ TEST_F(OnStandIns, TheRecommendedSubsetStandsBesideThePublishedRows) {
   const Finished finished =
       shipped("run", "severe.toml", {"domain", "samples", "granularity", "multi_label", "counting"}, "", 2);
   EXPECT_EQ(finished_rows(finished), 2 * 9);
-  EXPECT_TRUE(mentions(finished.out,
-                       {"SEVERE, finetuned", "this run", "TCLR", "90.8", "SIGMA-DINO", "2203.14221",
-                        "SSv2: unlike cnn, vit has recipe videomae_ssv2", "* not the published videos"}));
+  EXPECT_TRUE(mentions(
+      finished.out,
+      {"SEVERE, finetuned", "this run", "Tubelet-Contrast", "66.6", "best epoch on test", "SIGMA-DINO",
+       "2203.14221", "SSv2: unlike cnn, vit has recipe videomae_ssv2", "* not the published videos"}));
   EXPECT_TRUE(finished.out.ends_with(read_text(here / "runs/job/severe.txt")));
   EXPECT_EQ(results()["results"].back()["primary_metric"], "relative_error");
 }
@@ -29,6 +30,7 @@ TEST_F(OnStandIns, TheSamplesJobRunsWithSeveralSeeds) {
 
 TEST_F(OnStandIns, TheGranularityJobRuns) {
   EXPECT_EQ(finished_rows(shipped("run", "severe-granularity.toml", {"granularity"})), 2 * 6);
+  EXPECT_TRUE(mentions(read_text(here / "runs/job/severe++.txt"), {"SEVERE++, granularity", "ViCLIP"}));
 }
 
 TEST_F(OnStandIns, TheTaskJobRuns) {
@@ -53,7 +55,10 @@ TEST_F(OnStandIns, TheRecipesAreThePublishedOnes) {
   EXPECT_EQ(finished.code, 0) << finished.out;
   const Json report = Json::parse(finished.out);
   std::map<std::string, std::string> recipes;
+  std::map<std::string, Json> cnn_settings;
   for (const Json& unit : report["plan"]) {
+    if (unit["model"] == "cnn" && unit["evaluation"] != "domain_linear")
+      cnn_settings[to_plain_text(unit["dataset"])] = unit["settings"];
     Json values = Json::array();
     for (const char* key :
          {"batch_size", "clips_per_epoch", "repeats", "learning_rate", "epochs", "milestones", "layer_decay"})
@@ -61,6 +66,11 @@ TEST_F(OnStandIns, TheRecipesAreThePublishedOnes) {
     recipes[fmt::format("{} {} {}", to_plain_text(unit["evaluation"]), to_plain_text(unit["model"]),
                         to_plain_text(unit["dataset"]))] = to_text(values);
   }
+  // SEVERE ran batches of 16 on one GPU, and batches of 32 on four.
+  EXPECT_EQ(cnn_settings["charades"]["micro_batch"], 16);
+  EXPECT_EQ(cnn_settings["ava"]["micro_batch"], 8);
+  EXPECT_EQ(cnn_settings["ucfrep"]["micro_batch"], 8);
+  EXPECT_EQ(cnn_settings["activitynet"]["class_scores"], true);
   EXPECT_EQ(recipes["domain cnn ucf101"], "[32,10,1,0.0001,16,[6.0,10.0,14.0],1.0]");
   EXPECT_EQ(recipes["domain cnn ssv2"], "[32,2,1,0.0001,22,[12.0,17.0,20.0],1.0]");
   EXPECT_EQ(recipes["domain cnn ntu60"], "[64,10,1,0.0001,18,[9.0,14.0,16.0],1.0]");

@@ -24,6 +24,27 @@ TEST_F(Disturbed, AFullDiskIsNamedAndLosesNothing) {
   EXPECT_EQ(work_of(results())[1], 0);
 }
 
+// The limit strikes inside HDF5, at a different write for each size.
+TEST_F(Disturbed, AFeatureFileThatOutgrowsTheDiskIsNamedWithoutACrash) {
+  const std::string extract = command("extract job.toml --only probe --set shard_seconds=600");
+  for (const char* folder : {"cache/features", "runs/job/features"}) {
+    for (const int blocks : {16, 24, 32}) {
+      const Finished finished = shell(here, fmt::format("ulimit -f {}; {}", blocks, extract));
+      EXPECT_EQ(finished.code, 1) << finished.log;
+      EXPECT_TRUE(mentions(finished.log, {"cannot write", folder, ".h5: File too large"}));
+      EXPECT_EQ(files_under(here / folder, ".h5").size() + files_under(here.path(), ".part").size(), 0);
+    }
+    EXPECT_EQ(shell(here, extract).code, 0);
+    fs::remove_all(here / "runs");
+  }
+}
+
+TEST_F(Program, OutputThatCannotBeWrittenIsAFailure) {
+  const Finished finished = shell(here, command("--version") + " >/dev/full");
+  EXPECT_EQ(finished.code, 1);
+  EXPECT_TRUE(mentions(finished.log, {"standard output: No space left on device"}));
+}
+
 TEST_F(Disturbed, AFolderThatCannotBeWrittenIsFoundBeforeAnyWork) {
   for (const std::string flag : {"--cache", "--out"}) {
     const Finished finished = reelmark("run job.toml " + flag + " /proc/self", 2);

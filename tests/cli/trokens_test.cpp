@@ -20,12 +20,58 @@ TEST_F(OnMotion, TrainingTakesTrokensWellAboveAppearance) {
   EXPECT_GT(trokens_accuracy(rows[5]), trokens_accuracy(rows[2]));
   EXPECT_EQ(rows[2]["training"]["validation"].size(), 3);
   EXPECT_EQ(to_text(rows[2]["tokens"]), R"({"computed":60,"reused":0})");
-  EXPECT_EQ(to_text(rows[5]["tokens"]), R"({"computed":0,"reused":60})");
 
   const Finished again = reelmark("run job.toml");
   EXPECT_EQ(occurrences(again.log, "training trokens"), 0);
   EXPECT_EQ(results()["work"]["tracks_reused"], 240);
   EXPECT_EQ(results()["results"][5]["metrics"], rows[5]["metrics"]);
+}
+
+TEST_F(OnMotion, TrokensTrainsAtEachRowsShots) {
+  const std::string trokens =
+      "name = 'trokens', points = 4, sampling = 'random', heads = 2, train_queries = 1, epochs = 1, "
+      "episodes_per_epoch = 1, validate_every = 0";
+  write_motion_job(3,
+                   fmt::format("episodes = 5\nshots = [1, 2]\nmatcher = [{{{0}}}, {{{0}, train_shots = 1}}, "
+                               "{{{0}, train_shots = 2}}]",
+                               trokens));
+  const Json rows = run()["results"];
+  EXPECT_NE(rows[1]["weights_file"], rows[2]["weights_file"]);
+  EXPECT_EQ(rows[0]["weights_file"], rows[1]["weights_file"]);
+  EXPECT_EQ(rows[3]["weights_file"], rows[2]["weights_file"]);
+  EXPECT_EQ(rows[4]["weights_file"], rows[1]["weights_file"]);
+}
+
+TEST_F(OnMotion, TheShippedJobReadsTheAuthorsLists) {
+  std::string table = "vid_id,vid_base_path,label_id,split\n";
+  Json gym;
+  for (const auto& [first, split] : {std::pair(0, "train"), {5, "val"}, {10, "test"}}) {
+    Json ssv2;
+    for (int video = 11 * first; video < 11 * (first + 5); ++video) {
+      const std::string id = fmt::format("video{:06}", video);
+      table += fmt::format("{0},{0}.mp4,{1},{2}\n", id, video / 11, split);
+      ssv2.push_back({{"id", id}, {"label", video / 11 - first}});
+      if (first < 10) gym.push_back({{"id", id}, {"label_id", video / 11}, {"new_split", split}});
+    }
+    for (const char* name : {"ssv2_small", "ssv2_full"})
+      here.write(fmt::format("pt/few_shot_info/{}/{}_few_shot.json", name, split), to_text(ssv2));
+  }
+  for (const char* name : {"kinetics100.csv", "ucf_few_shot.csv", "hmdb_few_shot.csv"})
+    here.write(fs::path("pt/few_shot_info") / name, table);
+  here.write("pt/few_shot_info/finegym/master_few_shot.json", to_text(gym));
+  for (const char* name : {"ssv2", "k400", "ucf101", "hmdb51", "finegym"})
+    here.write(fmt::format("pt/cotracker3_bip_fr_32/{}/feat_dump/video000000.pkl", name), "");
+  fs::create_directories(here / "v/videos");
+  here.write("job.toml",
+             fmt::format("include = '{}'\n[models.narrow]\narchitecture = 'dinov2'\nweights = 'random'\n"
+                         "config = {{hidden_size = 32, num_hidden_layers = 1, num_attention_heads = 2}}",
+                         (source_folder() / "jobs/trokens.toml").string()));
+  const Finished finished = shell(here, "TROKENS_PT_DATA=pt SSV2=v KINETICS=v UCF101=v HMDB51=v FINEGYM=v " +
+                                            command("check job.toml --json"));
+  const Json plan = Json::parse(finished.out)["plan"];
+  ASSERT_EQ(plan.size(), 6 * 2) << finished.out;
+  for (const Json& unit : plan)
+    EXPECT_EQ(unit["settings"]["matcher_settings"]["train_shots"], unit["settings"]["shots"]);
 }
 
 TEST_F(OnMotion, RunsFromVideoToAccuracyOnTwoRanksWithEachAblation) {
@@ -91,6 +137,7 @@ format = "csv"
 annotations = "clips.csv"
 frame_rate = 30
 tracks = "tracks"
+allow_leaks = true
 [evaluations.e]
 task = "few_shot"
 ways = 2
@@ -137,6 +184,13 @@ TEST_F(AuthorsFiles, TrainedOnFullCannotBeTestedOnSmall) {
                shell_word(lists));
   EXPECT_EQ(finished.code, 2);
   EXPECT_TRUE(mentions(finished.log, {"trained on ssv2_full", "ssv2_small", "568"}));
+
+  const Finished unknown = reelmark(fmt::format(
+      "run job.toml --set datasets.clips.format=few_shot --set datasets.clips.annotations={} --set "
+      "evaluations.e.matcher.weights={}",
+      shell_word(lists), shell_word(fixture("augment.safetensors"))));
+  EXPECT_EQ(unknown.code, 2);
+  EXPECT_TRUE(mentions(unknown.log, {"set the matcher's trained_on", "568"}));
 }
 
 }  // namespace

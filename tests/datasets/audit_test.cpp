@@ -78,9 +78,20 @@ TEST(Audit, TrainingOnTheTestVideosIsNeverThePublishers) {
 TEST(Audit, ChecksOnlyConfirmedSizes) {
   expect_findings(audit_splits(of_size("kinetics400", 5, 19328), {}), {});
   expect_findings(audit_splits(of_size("epic100_noun", 5, 9667), {}), {{Severity::warning, {"9668"}}});
-  Dataset second = of_size("ucf101", 5, 5);
-  second.fold = 2;
-  expect_findings(audit_splits(second, {}), {});
+  expect_findings(audit_splits(of_size("ucfrep", 5, 5), {}), {});
+}
+
+TEST(Audit, EveryFoldMayHaveItsOwnFewCopies) {
+  for (const auto& [benchmark, fold, train, test] :
+       {std::tuple("hmdb51", 3, 3570, 1530), {"ucf101", 2, 9586, 3734}, {"ucf101", 3, 9624, 3696}}) {
+    Dataset dataset = of_size(benchmark, train, test);
+    dataset.fold = fold;
+    std::vector<Digest> contents(dataset.videos.size());
+    contents.front() = contents.back() = digest_of("1");
+    expect_findings(audit_splits(dataset, contents), {{Severity::note, {"1 test video", "published"}}});
+    std::ranges::fill(contents, digest_of("1"));
+    expect_findings(audit_splits(dataset, contents), {{Severity::error, {"the same content"}}});
+  }
 }
 
 }  // namespace

@@ -177,9 +177,11 @@ TEST(Benchmarks, FineGym) {
       gym.with({{"event_annotation.json", R"({"a_E_b_E_000100_000130": )" + elements + "}"}});
   expect_read(published,
               {"train 16 a_E_b.mkv 102-104.75 in a_E_b", "test 17 a_E_b.mkv 105.5-106.5 in a_E_b"});
-  expect_read(derived.with_key("subset = 'fx_s1'"), {"train 10 a_E_b.mkv 101.5-104.25 in a_E_b"});
+  expect_refused(derived, {"does not say when events start", "add finegym_annotation_info_v1.0.json"});
   expect_read(derived.with_key("subset = 'fx_s1'").with_videos({"a_E_b.mp4", "e/a_E_b_E_000100_000130.mp4"}),
               {"train 10 e/a_E_b_E_000100_000130.mp4 1.5-4.25 in a_E_b"});
+  expect_read(derived.with_key("subset = 'fx_s1'").with_videos({"other.mp4"}),
+              {"train 10 a_E_b_E_000100_000130.mp4 1.5-4.25 in a_E_b"});
   expect_read(published.with_key("subset = 'fx_s1'").with_videos({"other.mp4"}),
               {"train 10 a_E_b.mp4 102-104.75 in a_E_b"});
   expect_read(published.with_videos({"a_E_b_E_000100_000130_A_0005_0006.mp4", "other.mp4"}),
@@ -236,16 +238,21 @@ TEST(Benchmarks, Epic100) {
 
 TEST(Benchmarks, Kinetics400) {
   const std::string header = "label,youtube_id,time_start,time_end,split,is_cc\n";
-  const Layout tables{
+  const Layout unsaid{
       "kinetics400",
       {{"train.csv",
         header + "yoga,-bcdefghijk,10,20,train,0\n\"hurling (sport)\",Abcdefghijk,0,10,train,0\n"},
        {"kinetics-400_val.csv", header + "Yoga,Bbcdefghijk,5,15,val,0\n"}},
       {"train/-bcdefghijk_000010_000020.mp4", "Abcdefghijk_000020_000030.mp4", "whole/Bbcdefghijk.webm"}};
+  expect_refused(unsaid, {"whole/Bbcdefghijk.webm", "trimmed = true", "trimmed = false"});
+  // The first ten seconds of a whole video are the clip too.
+  EXPECT_EQ(unsaid.with_videos({"Abcdefghijk.mp4"}).read().videos[1].segment,
+            (Segment{.start = 0, .end = 10}));
+  const Layout tables = unsaid.with_key("trimmed = false");
   const std::string clip = "train 1 train/-bcdefghijk_000010_000020.mp4 in -bcdefghijk";
   const std::string cut = "test 1 whole/Bbcdefghijk.webm 5-15 in Bbcdefghijk";
   expect_read(tables, {clip, "train 0 hurling (sport)/Abcdefghijk_000000_000010.mp4 in Abcdefghijk", cut});
-  EXPECT_TRUE(tables.with_key("trimmed = true").read().videos[2].segment.whole());
+  EXPECT_TRUE(unsaid.with_key("trimmed = true").read().videos[2].segment.whole());
   EXPECT_EQ(tables.with({{"classInd.txt", "1 a\n2 yoga\n3 hurling_sport\n"}}).read().videos[1].label, 2);
   expect_bad_rows(tables.with({{"kinetics-400_val.csv",
                                 header + "golf,a,1,2,val,0\nyoga,#NAME?,1,2,val,0\nyoga,b,2,2,val,0"}}),
@@ -256,6 +263,20 @@ TEST(Benchmarks, Kinetics400) {
   expect_read(lines, {clip, cut});
   expect_bad_rows(lines.with({{"val_videofolder.txt", "golf/Bbcdefghijk_000005_000015 9 1\nyoga/b 9 1\n"}}),
                   {{"videofolder.txt:1", "class 1 is 'yoga'"}, {":2", "a row such as"}}, 1);
+}
+
+TEST(Benchmarks, FindsANameInAnotherCaseUnlessThatIsAnotherVideo) {
+  const Layout ucf{"ucf101",
+                   {{"classInd.txt", "1 Caf\u00e9\n"},
+                    {"testlist01.txt",
+                     "Cafe\u0301/Take_one.avi\nCaf\u00e9/take_one.avi\nCaf\u00e9/D\u00e9j\u00e0.avi\n"}}};
+  expect_read(ucf.with_videos({"take_one.avi", "Take_one.mp4", "de\u0301ja\u0300/1.jpg"}),
+              {"test 0 Take_one.mp4", "test 0 take_one.avi", "test 0 de\u0301ja\u0300"});
+  expect_refused(ucf.with_videos({"take_one.avi"}), {"testlist01.txt:2", "both 'Take_one' and 'take_one'"});
+  const Layout kinetics{"kinetics400",
+                        {{"val.csv", "label,youtube_id,time_start,time_end\nyoga,Abcdefghijk,0,10\n"}}};
+  expect_read(kinetics.with_videos({"abcdefghijk_000000_000010.mp4"}),
+              {"test 0 yoga/Abcdefghijk_000000_000010.mp4 in Abcdefghijk"});
 }
 
 TEST(Benchmarks, Diving48) {
@@ -420,13 +441,13 @@ TEST_F(RealAnnotations, GiveTimesAndNames) {
 
   // The file has the first 20 events only.
   try {
-    read("finegym", "", {}, {"0LtLS9wROrk.mp4"});
+    read("finegym", "", {}, {"0LtLS9wROrk_E_002407_002435.mp4", "0LtLS9wROrk_E_002451_002529.mp4"});
     ADD_FAILURE() << "nothing was thrown";
   } catch (const BadRows& bad) {
     const Dataset& gym = bad.found().rest;
     const Video& first = gym.videos.at(gym.labelled(Split::test).at(0));
-    EXPECT_DOUBLE_EQ(first.segment.start, 2410.45);
-    EXPECT_DOUBLE_EQ(first.segment.end, 2412.64);
+    EXPECT_DOUBLE_EQ(first.segment.start, 3.45);
+    EXPECT_DOUBLE_EQ(first.segment.end, 5.64);
   }
 }
 

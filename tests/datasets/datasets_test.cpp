@@ -56,7 +56,7 @@ TEST_F(Lists, CsvHasSegmentsIdsAndUnlabelledRows) {
 
 TEST_F(Lists, MalformedCsvNamesTheLineAndCause) {
   const std::vector<std::pair<std::string, Names>> cases = {
-      {"file,label\na,b\n", {"clips.csv:1", "'path' column"}},
+      {"clip,label\na,b\n", {"clips.csv:1", "'path' column"}},
       {"path,label,Label\n", {"clips.csv:1", "'label' appears twice"}},
       {"path,label\n", {"clips.csv", "empty below its header"}},
       {"path,label,split\na,x,test\nb,x\n", {"clips.csv:3", "2 cells"}},

@@ -126,6 +126,8 @@ void write_untrimmed_stand_ins(const fs::path& root) {
   write_atomically(
       root / "activitynet/activity_net.v1-3.min.json",
       to_text({{"version", "VERSION 1.3"}, {"taxonomy", Json::array()}, {"database", database}}));
+  write_atomically(root / "activitynet/cuhk_val_simp_share.json",
+                   R"({"class": ["Flashing"], "results": {"youtube0003": [0.9]}})");
 }
 
 }  // namespace reelmark::test

@@ -26,6 +26,7 @@ struct PerceptionStandIn {
     int video = 0;
     for (const auto& [split, count] : {std::pair("valid", validation), {"train", training}, {"test", test}}) {
       Json entries = Json::object();
+      Json cuts = Json::object();
       for (int i = 0; i < count; ++i, ++video) {
         const std::string id = fmt::format("video_{}", video);
         const Scene scene(video, fps);
@@ -33,11 +34,15 @@ struct PerceptionStandIn {
           return scene.colour(frame, {.x = (x + 0.5) / size.width, .y = (y + 0.5) / size.height});
         });
         entries[id] = annotations(scene, video, split);
+        cuts[id] = -1;
         for (const auto& [question, shape] : {std::pair(3, 0), {7, 0}, {7, 1}})
           boxes +=
               fmt::format("{},{},{}\n", id, question, fmt::join(corners(scene.box(shape, frames / 2)), ","));
       }
       write_atomically(folder / "annotations" / fmt::format("all_{}.json", split), to_text(entries));
+      if (std::string_view(split) != "test")
+        write_atomically(folder / "annotations" / fmt::format("cut_frame_mapping_{}.json", split),
+                         to_text(cuts));
     }
     write_atomically(folder / "grounded_boxes.csv", boxes);
   }

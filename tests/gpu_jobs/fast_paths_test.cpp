@@ -19,6 +19,7 @@ class FastPathJobs : public Device<Program> {
                      fmt::format(R"([datasets.clips]
 format = "csv"
 annotations = "clips.csv"
+frame_rate = 30
 [models.vjepa]
 {0}
 {1}

@@ -1,6 +1,7 @@
 // Preloaded into reelmark, this brings about one fault at a chosen event, so that the program needs no hooks.
-//   FAULT       kill, stop, warn, crash, hang, spin, slow or full; anything else is a shell command
-//   FAULT_ON    part of an event's name: "video PATH", "sync PATH", "rename PATH", "collective" or "lease"
+//   FAULT       kill, stop, warn, crash, hang, spin, slow, full, unreadable, or else a shell command
+//   FAULT_ON    part of an event's name: "scan PATH" (the first look at a video's packets), "video PATH",
+//               "sync PATH", "rename PATH", "collective" or "lease"
 //   FAULT_AT    which of those events, from 1
 //   FAULT_RANK  the rank
 // With NO_LOCKS set, the file system has none, as NFS may not.
@@ -14,12 +15,15 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <tuple>
+#include <utility>
 
 namespace {
 
 std::atomic<bool> disk_is_full = false;
+thread_local bool video_is_unreadable = false;
 
 std::string variable(const char* name, const std::string& otherwise) {
   const char* value = std::getenv(name);
@@ -43,6 +47,8 @@ void strike(const std::string& fault) {
     while (std::chrono::steady_clock::now() < end) continue;
   } else if (fault == "full") {
     disk_is_full = true;
+  } else if (fault == "unreadable") {
+    video_is_unreadable = true;
   } else {
     const std::string command = "unset FAULT PMIX_RANK OMPI_COMM_WORLD_SIZE; " + fault;
     std::ignore = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
@@ -80,7 +86,10 @@ ssize_t unless_full(const char* name, int descriptor, Arguments... arguments) {
 extern "C" {
 
 int avformat_open_input(void* container, const char* url, void* format, void* options) {
-  event(std::string("video ") + url);
+  std::string thread;
+  std::ifstream("/proc/thread-self/comm") >> thread;
+  event((thread == "identifying" ? "scan " : "video ") + std::string(url));
+  if (std::exchange(video_is_unreadable, false)) return -EIO;
   return original<int>(__func__, container, url, format, options);
 }
 

@@ -28,10 +28,13 @@ inline Model model_of(std::optional<Checkpoint> checkpoint, const std::string& s
   return {std::move(checkpoint), parse_toml(settings, "job.toml", {}), 0};
 }
 
-// The transformers here are too narrow for their width to tell their heads.
+// The transformers here are too narrow for their width to tell their heads, and nothing in CLIP's file tells
+// its activation.
 inline Model layout_model(const std::string& name, const Checkpoint& checkpoint,
                           const std::string& settings = "") {
-  return model_of(checkpoint, (is_convolutional(name) ? "" : "config.num_attention_heads = 2\n") + settings);
+  const std::string heads = is_convolutional(name) ? "" : "config.num_attention_heads = 2\n";
+  return model_of(checkpoint,
+                  heads + (name == "clip" ? "config.hidden_act = 'quick_gelu'\n" : "") + settings);
 }
 
 inline Model layout_model(const std::string& name) { return layout_model(name, layout_checkpoint(name)); }

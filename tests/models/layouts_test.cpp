@@ -179,7 +179,8 @@ TEST(Layouts, AUsersRulesRenameTheRest) {
 }
 
 TEST(Layouts, ClipIsReadFromOpenAisArchiveAndFromTransformers) {
-  const Model openai = layout_model("clip", open_checkpoint(fixture("layouts/clip_openai.pt")));
+  const Model openai =
+      model_of(open_checkpoint(fixture("layouts/clip_openai.pt")), "config.num_attention_heads = 2");
   EXPECT_EQ(openai.family(), Model::Family::video_transformer);
   EXPECT_LT(frozen_error(openai, "clip"), 1e-5);
   const at::Tensor frame = layout_clips("clip").slice(1, 0, 1).slice(3, 0, 16);

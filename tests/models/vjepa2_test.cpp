@@ -36,7 +36,7 @@ TEST(Vjepa2, MetasFilesGiveTheirTargetEncoderOnTheInputsOwnGrid) {
   };
   const Model usual = metas_model(metas_file());
   EXPECT_LT(relative_error(tokens_of(usual), by_meta("target_encoder")), 1e-5);
-  EXPECT_TRUE(mentions(usual.summary(), {"vjepa2", "the target encoder", "256 pixels"}));
+  EXPECT_TRUE(mentions(usual.summary(), {"vjepa2", "under 'target_encoder.", "256 pixels"}));
   EXPECT_FALSE(usual.classifier());
   EXPECT_LT(relative_error(tokens_of(metas_model(metas_file(), "prefix = 'encoder.module.backbone'")),
                            by_meta("encoder")),
@@ -71,6 +71,17 @@ TEST(Vjepa2, ItsRelativesWithTheSameKeysAreRefused) {
   EXPECT_EQ(metas_model(with("pos_embed", {1, 1568, 40}), "layout = 'vjepa2'").identity(), identity);
 }
 
+TEST(Vjepa2, AGiantsCropMustBeGivenUnlessItsFileHasMetasName) {
+  const std::string giant =
+      "architecture = 'vjepa2'\nconfig = {hidden_size = 1408, num_hidden_layers = 1, intermediate_size = 8}";
+  Checkpoint checkpoint{.path = "latest.pt",
+                        .tensors = model_of(std::nullopt, giant).tunable().initial_values()};
+  EXPECT_TRUE(model_of(checkpoint).unknown_view_keys().contains("crop"));
+  checkpoint.path = "vitg.pt";
+  EXPECT_TRUE(model_of(checkpoint).unknown_view_keys().empty());
+  EXPECT_EQ(model_of(checkpoint).identity()["config"]["num_attention_heads"], 22);
+}
+
 TEST(Vjepa2, TheDefaultViewFollowsItsFiles) {
   const View view = model_of(small_vjepa()).default_view();
   EXPECT_EQ(std::tuple(view.frames, view.inputs(), view.short_side, view.crop.width),
@@ -81,7 +92,7 @@ TEST(Vjepa2, TheDefaultViewFollowsItsFiles) {
   EXPECT_EQ(model_of(changed).default_view().short_side, 40);
   EXPECT_EQ(model_of(changed).default_view().filter, Filter::bicubic);
   changed.preprocessor["resample"] = 0;
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { model_of(changed); }),
+  EXPECT_TRUE(mentions(model_of(changed).unknown_view_keys().at("filter"),
                        {"video_preprocessor_config.json", "resample = 0"}));
 
   Checkpoint meta = metas_file();
@@ -90,9 +101,9 @@ TEST(Vjepa2, TheDefaultViewFollowsItsFiles) {
   meta.path = "vitg-384.pt";
   EXPECT_EQ(metas_model(meta).default_view().short_side, 438);
   // NumPy's round(linspace(0, n - 1, 16)).
-  EXPECT_EQ(sample_frames(usual, 43, 12),
+  EXPECT_EQ(sample_frames(usual, {43, 12}),
             (std::vector<std::size_t>{0, 3, 6, 8, 11, 14, 17, 20, 22, 25, 28, 31, 34, 36, 39, 42}));
-  EXPECT_EQ(sample_frames(usual, 14, 5),
+  EXPECT_EQ(sample_frames(usual, {14, 5}),
             (std::vector<std::size_t>{0, 1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 10, 10, 11, 12, 13}));
 }
 

@@ -41,11 +41,42 @@ TEST_F(Report, RanksOnlyOneProtocolOnTheSameVideosTogether) {
   ASSERT_EQ(leaderboard.boards.size(), 5);
   Names first;
   for (const Standing& row : leaderboard.boards[0].standings)
-    first.push_back(fmt::format("{} {}", row.rank, row.name));
+    first.push_back(fmt::format("{} {}", row.rank_text(), row.name));
   EXPECT_EQ(first, (Names{"1 run/10", "2 run/9", "2 run/11", "4 " + awkward}));
   EXPECT_EQ(leaderboard.boards[2].title, "probe on clips: train_samples 16");
   EXPECT_EQ(leaderboard.boards[3].caveat, "Not ranked with table 1: the videos differ.");
   EXPECT_EQ(leaderboard.boards[4].caveat, "Not ranked with table 1: the view differs.");
+}
+
+TEST_F(Report, APartialRowIsNeverRankedAmongCompleteOnes) {
+  const auto partial = [](const std::string& model, const std::string& places, Json changes) {
+    changes["status"] = "partial";
+    return made_row(model, places, changes);
+  };
+  const std::vector<StoredRun> mixed =
+      made_run(here / "mixed",
+               {partial("unasked", "0000000000", {{"usage", {{"failed", 3}}}}),
+                partial("lost", "0000000001", {{"counts", {{"scored", 9}}}}), made_row("whole", "0000011111"),
+                partial("worse", "00000011", Json::object()), partial("better", "00000001", Json::object()),
+                partial("fewer", "00000000", {{"counts", {{"scored", 7}}}})});
+  EXPECT_TRUE(mentions(
+      as_markdown(Leaderboard(mixed)),
+      {"| 1 | whole |", "| - | unasked (partial) |", "| - | lost (partial) |", "2. probe on clips (partial)",
+       "| 1 | better |", "| 2 | worse |", "| - | fewer (partial) |"}));
+  EXPECT_TRUE(mentions(as_csv(Leaderboard(mixed)), {"\n1,1,", "\n1,,"}));
+}
+
+TEST_F(Report, AMarkedRowStaysOnItsModelsLineOfTheFactors) {
+  const auto on = [](const char* name) { return Json{{"dataset", name}, {"benchmark", {{"name", name}}}}; };
+  Json overlapping = on("gym99");
+  overlapping["leak"] = {{"published", true}};
+  const auto marked = made_run(
+      here / "marked", {made_row("net", "0001", on("ucf101")), made_row("net", "00011", overlapping)});
+  const std::string page = as_html(Leaderboard(marked));
+  const std::size_t start = page.find(R"(id="severe")");
+  const std::string factors = page.substr(start, page.find("</table>", start) - start);
+  EXPECT_EQ(occurrences(factors, "<td>net"), 1);
+  EXPECT_TRUE(mentions(factors, {"75.0", "60.0", "(published overlap)"}));
 }
 
 TEST_F(Report, UsersTextStaysTextInEveryFormat) {

@@ -17,8 +17,10 @@ Names pairs_of(const Json& report) {
 
 TEST(Gate, GivesMcNemarsIntervalAndCorrectsIt) {
   const Scratch here;
+  const Json untrained = {{"counts", {{"train", nullptr}}}};
   const auto base = made_run(here / "a", {made_row("m", "00000000000000000010"), made_row("n", "0000")});
-  const auto fresh = made_run(here / "b", {made_row("m", "77111111111000000000"), made_row("n", "0001")});
+  const auto fresh = made_run(
+      here / "b", {made_row("m", "77111111111000000000", untrained), made_row("n", "0001", untrained)});
   // 11 losses and a win: -10 / 20, within z times the root of 12, and one more, over 20.
   const Json alone = compare_runs(base, fresh, {.new_model = "m"})["comparisons"][0];
   EXPECT_NEAR(alone["difference"].get<double>(), -0.5, 1e-12);
@@ -32,6 +34,28 @@ TEST(Gate, GivesMcNemarsIntervalAndCorrectsIt) {
   for (const auto& [metric, difference] : {std::pair{"top5", -0.1}, {"mean_per_class", (-1 - 6.0 / 16) / 2}})
     EXPECT_NEAR(compare_runs(base, fresh, {.metric = metric})["comparisons"][0]["difference"].get<double>(),
                 difference, 1e-12);
+}
+
+TEST(Gate, AllowsForTheTrainingSetAndForGroups) {
+  const Scratch here;
+  const auto base = made_run(here / "a", {made_row("m", "00000000000000000010")});
+  Result row = made_row("m", "77111111111000000000");
+  const auto high = [&](const char* folder) {
+    return compare_runs(base, made_run(here / folder, {row}), {})["comparisons"][0]["high"].get<double>();
+  };
+  // 100 training videos add at most a fifth to the variance of 20 test videos.
+  EXPECT_NEAR(high("b"), -0.5 + (1.959964 * std::sqrt(12 * 1.2) + 1) / 20, 1e-6);
+  // Four groups change by -1, -1, -0.2 and 0.2. That is a standard error of 0.3, and t has 3 degrees.
+  for (int video = 0; video < 20; ++video) row.outcomes["groups"].push_back(video / 5);
+  EXPECT_NEAR(high("c"), -0.5 + 3.182446 * 0.3 + 1.0 / 20, 1e-6);
+}
+
+TEST(Gate, ADifferenceOfFractionsStaysWithinOne) {
+  const Scratch here;
+  const auto right = made_run(here / "a", {made_row("m", "0000")});
+  const auto wrong = made_run(here / "b", {made_row("m", "1111")});
+  EXPECT_EQ(compare_runs(right, wrong, {})["comparisons"][0]["low"], -1);
+  EXPECT_EQ(compare_runs(wrong, right, {})["comparisons"][0]["high"], 1);
 }
 
 TEST(Gate, AnErrorThatRisesIsARegression) {
@@ -53,6 +77,14 @@ TEST(Gate, AnErrorThatRisesIsARegression) {
   EXPECT_TRUE(mentions(comparison_text(best), {"0.2000", "+0.1000 [+0.0452"}));
   EXPECT_EQ(compare_runs(runs, runs, {})["comparisons"][0]["verdict"], "better");
   EXPECT_EQ(Leaderboard(runs).boards[0].standings[0].name, "m/1");
+}
+
+TEST(Gate, APartialRowIsNotTheBestAmongCompleteOnes) {
+  const Scratch here;
+  const auto runs = made_run(
+      here.path(),
+      {made_row("m/1", "0001"), made_row("m/2", "0000", {{"status", "partial"}}), made_row("m/3", "0011")});
+  EXPECT_EQ(pairs_of(compare_runs(runs, runs, {.base_model = "best"})), Names{"m/1 m/3"});
 }
 
 TEST(Gate, ChoosesWithinEachGlob) {

@@ -19,6 +19,7 @@ struct Golden {
     return {.task = task,
             .truth = {folder / truth},
             .predictions = folder / predictions,
+            .label_map = task == "ava" ? folder / "labelmap.pbtxt" : "",
             .intervals = false,
             .per_video = true};
   }

@@ -78,7 +78,6 @@ TEST(GoldenScores, Ava) {
     SCOPED_TRACE(evaluator);
     ScoreRequest request = golden.request(to_plain_text(expected["gt"]), "pred.csv");
     request.evaluator = evaluator;
-    request.label_map = golden.folder / "labelmap.pbtxt";
     if (expected.contains("exclusions"))
       request.exclude = golden.folder / to_plain_text(expected["exclusions"]);
     const Scorecard card = score(request);

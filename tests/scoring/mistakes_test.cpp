@@ -147,13 +147,14 @@ TEST_F(Mistakes, TablesThatWouldMisleadAreNamed) {
       {"ava", box + "0", "video,t,y1,x1,y2,x2,action,score\n" + box + "1", "in this order"},
       {"ava", box + "0", box, "pred:1: the score of this box of v is empty"},
       {"ava", "v,0902,10,50,30,90,1,0", box + "1", "the truth's coordinates reach 90"},
-      {"ava", "v,0902,0.1,0.5,0.3,0.9,80,0", box + "1", "give its --label-map"},
       {"charades", read_bytes(fixture("golden/charades/gt.csv")), backwards, "expected the classes in order"},
       {"activitynet", read_bytes(fixture("golden/activitynet/gt.json")),
        R"({"results": {"abc": [{"score": NaN}]}})", "results.abc.score"}};
   for (const Names& each : cases) {
-    const ScoreRequest request{
-        .task = each[0], .truth = {here.write("gt", each[1])}, .predictions = here.write("pred", each[2])};
+    const ScoreRequest request{.task = each[0],
+                               .truth = {here.write("gt", each[1])},
+                               .predictions = here.write("pred", each[2]),
+                               .label_map = each[0] == "ava" ? "all" : ""};
     std::string warnings;
     const std::string error = message_of<InputError>([&] { warnings = warnings_of(score(request)); });
     EXPECT_TRUE(mentions(error + warnings, {each[3]}));
@@ -170,7 +171,8 @@ TEST_F(Mistakes, AvasCapOnRowsWarnsAndCanBeLifted) {
   ScoreRequest request{
       .task = "ava",
       .truth = {here.write("gt.csv", "v,0902,0.1,0.1,0.5,0.5,1,0\nv,0902,0.1,0.1,0.5,0.5,2,0\n")},
-      .predictions = here.write("pred.csv", rows)};
+      .predictions = here.write("pred.csv", rows),
+      .label_map = "all"};
   EXPECT_EQ(score(request).metrics[0].value, 0);
   EXPECT_TRUE(mentions(warnings_of(score(request)), {"'row_cap' would make map 0.500000"}));
   request.corrections = {"row_cap"};

@@ -21,6 +21,7 @@ TEST(GoldenScores, BenchCheck) {
   request.intervals = true;
   const Scorecard card = score(request);
   for (const Metric& metric : card.metrics) {
+    if (metric.name == "video_robust") continue;
     expect_figure(100 * metric.value, expected.at(metric.name));
     EXPECT_LT(metric.low, metric.value);
   }
@@ -55,11 +56,11 @@ TEST(GoldenScores, ANegativeGainHasANegativeInterval) {
                        .truth = {here.write("items", items)},
                        .predictions = here.write("run", wrong),
                        .blind = here.write("blind", blind)};
-  const Metric gain = score(request).metrics[2];
+  const Metric gain = score(request).metrics[3];
   EXPECT_EQ(gain.value, -0.5);
   EXPECT_NEAR(gain.low, -0.5 - 1.96 * 0.5 / std::sqrt(40), 0.03);
   request.corrections = {"repeats"};
-  EXPECT_EQ(score(request).metrics[2].value, -0.75);
+  EXPECT_EQ(score(request).metrics[3].value, -0.75);
 }
 
 TEST(Questions, FaultyRowsOfARunAreReported) {
@@ -95,7 +96,9 @@ TEST(Questions, PermutationsAndFramesAreTheReferences) {
   for (const Json& each : expected["frame_indices"]) {
     const FrameChoice choice{.most = each["cap"],
                              .seconds = each["duration_s"].is_null() ? 0 : each["duration_s"].get<double>()};
-    EXPECT_EQ(Json(choice.frames(each["stored_frames"], each["stored_fps"])), each["indices"]);
+    EXPECT_EQ(
+        Json(choice.frames({each["stored_frames"].get<std::size_t>(), each["stored_fps"].get<double>()})),
+        each["indices"]);
   }
 }
 
@@ -134,6 +137,31 @@ TEST(Questions, TheReasoningReaderReadsAsAPersonWould) {
     for (const std::string& reply : replies)
       EXPECT_EQ(letter_in("reasoning", reply, options), letter) << reply;
   }
+}
+
+TEST(Questions, RepliesOfReasoningModelsAreRead) {
+  const fs::path folder = fixture("cases/replies-of-reasoning-models");
+  ScoreRequest request{
+      .task = "benchcheck", .truth = {folder / "items.jsonl"}, .predictions = folder / "replies.jsonl"};
+  EXPECT_DOUBLE_EQ(metric_of(score(request), "video"), 1.0 / 7) << "the benchmark's own reader is as it was";
+  EXPECT_EQ(metric_of(score(request), "video_robust"), 1);
+  request.evaluator = "reasoning";
+  EXPECT_EQ(metric_of(score(request), "video"), 1);
+  EXPECT_EQ(score(request).counts["unread_replies"], 0);
+
+  const Names options = {"red cup", "blue box", "$5", "nothing"};
+  for (const char* reply :
+       {"(B).", R"(Final answer: \[ \mathbf{B} \])", R"(\boxed{\textbf{(B)}})", "The answer is __B__.",
+        "<b>B</b><|im_end|>", R"(Answer: B. It is lifted $\boxed{7}$ times.)",
+        "<seed:think>The answer is A</seed:think>B", "<thought>The answer is A</thought>B",
+        "The answer is A.◁/think▷B",
+        ("<|channel|>analysis<|message|>The answer is "
+         "A<|end|><|start|>assistant<|channel|>final<|message|>B<|return|>"),
+        "<|begin_of_thought|>The answer is A<|end_of_thought|><|begin_of_solution|>B<|end_of_solution|>"})
+    EXPECT_EQ(letter_in("reasoning", reply, options), "B") << reply;
+  EXPECT_EQ(letter_in("reasoning", "$5", options), "C");
+  for (const char* reply : {"◁think▷The answer is A", "<|channel>thought\nThe answer is A", R"(\boxed{E})"})
+    EXPECT_EQ(letter_in("reasoning", reply, options), Json()) << reply;
 }
 
 TEST(Questions, ALongOrBrokenReplyIsRead) {

@@ -65,7 +65,6 @@ TEST_F(Slurm, ANightlySweepIsRequeuedAndThenTripsTheGateOnANewCheckpoint) {
   EXPECT_GT(results()["work"]["features_reused"], 0);
   EXPECT_EQ(results()["provenance"]["ranks"], 2);
 
-  fs::rename(files_in(here / "runs/job", ".json").at(0), here / "runs/job/results-2000-01-01.json");
   fs::remove(here / "ckpt/step_1.safetensors");
   checkpoint(3, 0);
   EXPECT_TRUE(mentions(submitted(night), {"Restarts=0", "ExitCode=3:0"}));
@@ -121,10 +120,22 @@ TEST_F(Slurm, APreemptedOrCrashedJobGoesOnAndACancelledOneDoesNot) {
   }
 }
 
+TEST_F(Slurm, TasksThatCannotFindEachOtherAreRefused) {
+  for (const char* protocol : {"pmi2", "none"}) {
+    const Finished finished =
+        shell(here, fmt::format("srun -N2 -n2 --mpi={} env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self {}", protocol,
+                                command("run job.toml")));
+    EXPECT_EQ(finished.code, 2) << protocol;
+    EXPECT_TRUE(mentions(finished.log, {"2 tasks that cannot find each other", "--mpi=pmix"}));
+    EXPECT_FALSE(exists(here / "runs"));
+  }
+}
+
 TEST_F(Slurm, AnArraySharesOutTheSweepAndItsPartsAreJoined) {
   checkpoint(3, 2);
-  submitted("slurm/submit --nodes=1 --ntasks=1 --array=1-2 sweep job.toml");
+  submitted("slurm/submit --nodes=1 --ntasks=1 --array=1-3:2 sweep job.toml");
   EXPECT_EQ(read_json_object(here / "runs/job/parts/1/results.json")["results"].size(), 2 * rows_each);
+  EXPECT_EQ(read_json_object(here / "runs/job/parts/2/results.json")["results"].size(), rows_each);
   EXPECT_EQ(results()["work"]["rows_reused"], 3 * rows_each);
   EXPECT_EQ(results()["work"]["rows_evaluated"], 0);
 }

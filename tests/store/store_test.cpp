@@ -101,7 +101,7 @@ TEST_F(Store, RefusesAShardFromALaterRelease) {
 TEST_F(Store, IdentityFollowsContentAndNotPath) {
   const auto identify = [&](const fs::path& file) {
     IdentityMemo memo(here / "cache");
-    const std::vector identity = {memo.sample(std::vector{file})};
+    const std::vector identity = {memo.hash(std::vector{file})};
     memo.remember(identity);
     return identity[0].content;
   };

@@ -33,6 +33,39 @@ TEST(Cycles, TheSearchFindsSteadyAndChangingRates) {
   EXPECT_TRUE(std::isfinite(count_cycles(1, oracle([](int) { return 1; }))));
 }
 
+// The counts, and the sums of all the frames that were shown, are those of val_2stream.py in
+// fmthoker/SEVERE-BENCHMARK at 2f99365, with this judge for its network. One other frame upsets the verdict.
+TEST(Cycles, TheSearchShowsTheFramesAndGivesTheCountsOfThePublishedCode) {
+  const std::vector<std::array<int, 3>> published = {{37, 6, 36347},    {60, 10, 67422},   {75, 5, 70642},
+                                                     {101, 4, 93707},   {128, 3, 117860},  {150, 9, 166499},
+                                                     {187, 10, 193724}, {240, 3, 232235},  {299, 9, 325951},
+                                                     {300, 4, 304491},  {451, 14, 526082}, {900, 6, 965649}};
+  for (const auto& [frames, count, frame_sum] : published) {
+    int shown = 0;
+    const auto verdict_from = [&](std::span<const int> side) {
+      int sum = 0;
+      for (const int frame : side) sum += frame >= 0 && frame < frames ? frame : -1;
+      shown += sum;
+      CycleVerdict verdict;
+      for (int anchor = 0; anchor < std::ssize(cycle_anchors); ++anchor) {
+        verdict.confidence.at(anchor) = 2 + std::sin(0.37 * sum + anchor);
+        verdict.offset.at(anchor) = 0.6 * std::sin(0.11 * sum + 2 * anchor);
+      }
+      return verdict;
+    };
+    const double found = count_cycles(frames, [&](std::span<const Cycles> guesses) {
+      std::vector<CycleVerdicts> verdicts;
+      for (const Cycles& guess : guesses) {
+        const std::vector<int> both = guess.frames(32);
+        verdicts.push_back({verdict_from(std::span(both).first(16)), verdict_from(std::span(both).last(16))});
+      }
+      return verdicts;
+    });
+    EXPECT_EQ(std::lrint(found), count) << frames;
+    EXPECT_EQ(shown, frame_sum) << frames;
+  }
+}
+
 TEST(Cycles, FramesCoverTwiceEachCycle) {
   // -3..6 in steps of 10/3 from -3.5, and 7..12 in steps of 2 from 6.5, with halves going to the even.
   EXPECT_EQ((Cycles{.first = 2, .middle = 6, .last = 9}.frames(8)), (std::vector{-3, 0, 3, 6, 7, 8, 10, 12}));

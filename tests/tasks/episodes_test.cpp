@@ -81,13 +81,17 @@ TEST(EpisodeFiles, MistakesAreNamedWithTheirLine) {
   }
 }
 
-// A fresh pool of videos on a line, class c about c, answered by the nearest mean.
+// A fresh pool of videos on a line, class c about c, answered by the nearest mean. Those of a group look
+// alike.
 Metric on_a_fresh_pool(const Dataset& dataset, const EpisodeShape& shape, std::size_t episodes,
                        std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::vector<double> places;
-  for (const Video& video : dataset.videos)
-    places.push_back(video.label + std::normal_distribution()(random));
+  for (std::size_t i = 0; i < dataset.videos.size(); ++i) {
+    const Video& video = dataset.videos[i];
+    const bool repeats = i > 0 && !video.group.empty() && video.group == dataset.videos[i - 1].group;
+    places.push_back(repeats ? places.back() : video.label + std::normal_distribution()(random));
+  }
   const EpisodeSet set(dataset, dataset.labelled(Split::test), shape, episodes, seed);
   Answers answers(episodes * set.most_queries());
   set.visit_all([&](std::size_t index, const Episode& episode) {
@@ -121,6 +125,20 @@ TEST(Intervals, OnlyThePoolsCoversWhatOtherVideosWouldGive) {
     EXPECT_NEAR(by_pool, 0.95 * pools, 13);  // Three deviations.
     EXPECT_LT(customary, 0.6 * pools);
   }
+}
+
+TEST(Intervals, ThePoolsAllowsForClipsOfOneRecording) {
+  Dataset dataset = lettered({60, 60, 60, 60, 60, 60});
+  for (std::size_t i = 0; i < dataset.videos.size(); ++i) dataset.videos[i].group = std::to_string(i / 4);
+  constexpr int pools = 400;
+  std::vector<Metric> metrics;
+  double truth = 0;
+  for (int pool = 0; pool < pools; ++pool)
+    truth += metrics.emplace_back(on_a_fresh_pool(dataset, {3, 1, 1}, 4000, pool)).value / pools;
+  const auto covers = [&](const Metric& metric) {
+    return metric.intervals.at(0).low <= truth && truth <= metric.intervals.at(0).high;
+  };
+  EXPECT_NEAR(std::ranges::count_if(metrics, covers), 0.95 * pools, 13);  // Three deviations.
 }
 
 }  // namespace

@@ -64,8 +64,19 @@ TEST(Localisation, SoftNmsDecaysWithinAClassAndVotingAverages) {
   EXPECT_EQ(kept[3].when.end, 5);
   EXPECT_EQ(soft_nms(candidates, 0.5, 2).size(), 2);
 
-  EXPECT_NEAR(voted({.start = 0, .end = 10}, candidates, 0.5).end, (0.8 * 5 + 1.6 * 10) / 2.4, 1e-12);
+  EXPECT_NEAR(voted({.start = 0, .end = 10}, candidates, 0.5).end, (0.4 * 5 + 1.6 * 10) / 2, 1e-12);
   EXPECT_NEAR(voted({.start = 0, .end = 10}, candidates, 0.6).end, 10, 1e-12);
+}
+
+// From seg_voting in happyharrycn/actionformer_release at 61ea7eb, with its threshold for ActivityNet.
+TEST(Localisation, VotingIsActionFormers) {
+  const std::vector<Detection> candidates = {{.score = 0.9, .when = {.start = 0, .end = 10}},
+                                             {.score = 0.8, .when = {.start = 0.4, .end = 10.3}},
+                                             {.score = 0.5, .when = {.start = -0.2, .end = 9.4}},
+                                             {.score = 0.7, .when = {.start = 1, .end = 12}}};
+  const Segment found = voted(candidates[0].when, candidates, 0.9);
+  EXPECT_NEAR(found.start, 0.09784184365115228, 1e-12);
+  EXPECT_NEAR(found.end, 9.974942611839133, 1e-12);
 }
 
 TEST(Localisation, ResamplingIsPyTorchsLinearInterpolation) {

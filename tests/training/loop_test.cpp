@@ -117,6 +117,42 @@ TEST(Ranks, TrainingKeepsTheBestValidatedEpoch) {
   EXPECT_FALSE(seen.at(1).equal(seen.at(2)));
 }
 
+// The weight falls by one a step, so the first epoch is the best.
+TEST(Ranks, TheBestEpochIsKeptBesideTheLastIfAllWereValidatedAlike) {
+  const Scratch here;
+  const auto train_resumed = [&](const fs::path& folder, const fs::path& first, const fs::path& then) {
+    Course course{.epochs = 3,
+                  .validate_every = first.empty() ? 0U : 1U,
+                  .optimiser = {.kind = Optimiser::Kind::sgd},
+                  .rate = [](std::size_t) { return 1.0; },
+                  .folder = folder,
+                  .best_folder = first,
+                  .save_seconds = 0};
+    bool stops = true;
+    const Learner learner{
+        .initial = {{"w", at::zeros({1})}},
+        .backward =
+            [&](const NamedTensors& weights, const Step& step) {
+              if (step.number == 2 && std::exchange(stops, false)) throw Interrupted();
+              weights.at("w").sum().backward();
+              return 1.0;
+            },
+        .validate = [](const NamedTensors& weights) { return weights.at("w").item<double>(); }};
+    EXPECT_THROW(train(course, learner, *mpi_sum({}), {}), Interrupted);
+    course.validate_every = 1;
+    course.best_folder = then;
+    train(course, learner, *mpi_sum({}), {});
+    EXPECT_EQ(read_trained(folder)->values.tensors.at("w").item<double>(), -3);
+    EXPECT_EQ(read_trained(folder)->history["epoch"], 3);
+    return read_trained(then);
+  };
+  const Trained best = train_resumed(here / "a", here / "best", here / "best").value();
+  EXPECT_EQ(best.values.tensors.at("w").item<double>(), -1);
+  EXPECT_EQ(best.history["epoch"], 1);
+  EXPECT_FALSE(train_resumed(here / "b", here / "one", here / "another"));
+  EXPECT_FALSE(train_resumed(here / "c", {}, here / "later"));
+}
+
 TEST(Ranks, GradientsAreClippedAndTheAverageSurvivesAResume) {
   const Scratch here;
   const Cluster cluster{.world = world()};

@@ -1,4 +1,7 @@
+#include <sys/resource.h>
 #include <sys/stat.h>
+
+#include <fstream>
 
 #include "video/decoding.hpp"
 
@@ -40,6 +43,21 @@ TEST_F(Decode, HonoursRotationsAndFlips) {
           ffmpeg(fmt::format("-display_rotation {} {} -i upright.mp4 -c copy", degrees, flip), "a.mov"));
     }
   }
+}
+
+TEST_F(Decode, HonoursTheContainersCrop) {
+  for (const auto& [name, size] : {std::pair{"phone.mov", Size{80, 112}}, {"film.mkv", Size{40, 96}}}) {
+    const fs::path file = fixture("cases/mov-clean-aperture") / name;
+    const auto reader = open_video({.path = file});
+    ASSERT_TRUE(reader->advance());
+    EXPECT_EQ(reader->rgb().size, size);
+    expect_pixels_of_ffmpeg(file);
+    expect_pixels_of_ffmpeg(ffmpeg("-display_rotation 90 -i " + shell_word(file) + " -c copy", "turned.mov"));
+  }
+  // A margin that splits the chroma samples.
+  std::string bytes = read_bytes(fixture("cases/mov-clean-aperture/film.mkv"));
+  bytes.at(bytes.find("\x54\xBB") + 3) = 7;
+  expect_pixels_of_ffmpeg(here.write("odd.mkv", bytes));
 }
 
 TEST_F(Decode, ASegmentIsASliceOfTheSequentialDecode) {
@@ -137,6 +155,34 @@ TEST_F(Decode, CountsDamage) {
   std::string bytes = read_bytes(encode("-movflags faststart", "a.mp4"));
   bytes.replace(bytes.size() / 2, 2000, 2000, 'U');
   EXPECT_GT(decode_views({.path = here.write("a.mp4", bytes)}, std::vector<View>(1)).damaged_frames[0], 0);
+}
+
+// Exits with 0 for a sound decode, 1 for lack of memory, and 2 if the video got the blame.
+[[noreturn]] void decode_within(const fs::path& file, std::size_t spare_bytes) {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit limit{.rlim_cur = pages * ::getpagesize() + spare_bytes, .rlim_max = RLIM_INFINITY};
+  ::setrlimit(RLIMIT_AS, &limit);
+  try {
+    const DecodedVideo decoded = decode_views({.path = file}, std::vector<View>(1));
+    std::_Exit(decoded.damaged_frames[0] == 0 && decoded.seconds == 8 / 25.0 ? 0 : 2);
+  } catch (const std::bad_alloc&) {
+    std::_Exit(1);
+  } catch (const VideoError&) {
+    std::_Exit(2);
+  }
+}
+
+TEST_F(Decode, LackOfMemoryIsNoFaultOfTheVideo) {
+  for (const char* options :
+       {"-c:v libx264 -preset veryfast -refs 6", "-c:v mpeg4 -bf 2", "-c:v libvpx-vp9 -deadline realtime"}) {
+    const fs::path file =
+        ffmpeg(fmt::format("-f lavfi -i color=s=1920x1080:r=25 -frames:v 8 {}", options), "a.mkv");
+    for (std::size_t megabytes = 2; megabytes < 40; megabytes += 6) {
+      const auto blames_no_video = [](int status) { return WIFEXITED(status) && WEXITSTATUS(status) < 2; };
+      EXPECT_EXIT(decode_within(file, megabytes << 20), blames_no_video, "") << options << ", " << megabytes;
+    }
+  }
 }
 
 TEST_F(Decode, RefusesWhatIsNotAVideo) {

@@ -62,7 +62,7 @@ TEST_F(Segments, OfOneFileOpenItOnceInAnyOrder) {
     }
     EXPECT_EQ(failure(file, {.start = 50, .end = 60}), "has no frame in the segment");
     expect_slice(file, all, 30, 40);
-    EXPECT_EQ(counter.opens(), 1) << file;
+    EXPECT_EQ(counter.opens(), 2) << file << ": once for its packets, and once to see how it ends";
   }
 }
 

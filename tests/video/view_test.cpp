@@ -19,39 +19,39 @@ View view_of(std::string_view toml) {
 }
 
 TEST(Sampling, SpreadsFromEndToEnd) {
-  EXPECT_EQ(sample_frames(view_of("frames = 8"), 100, 25), (FrameIndices{0, 14, 28, 42, 56, 70, 84, 99}));
-  EXPECT_EQ(sample_frames(view_of("frames = 4"), 2, 25), (FrameIndices{0, 0, 0, 1}));
-  EXPECT_EQ(sample_frames(view_of("frames = 1"), 9, 25), (FrameIndices{4}));
-  EXPECT_EQ(sample_frames(view_of("frames = 3\nclips = 2"), 11, 25), (FrameIndices{0, 4, 8, 2, 6, 10}));
+  EXPECT_EQ(sample_frames(view_of("frames = 8"), {100, 25}), (FrameIndices{0, 14, 28, 42, 56, 70, 84, 99}));
+  EXPECT_EQ(sample_frames(view_of("frames = 4"), {2, 25}), (FrameIndices{0, 0, 0, 1}));
+  EXPECT_EQ(sample_frames(view_of("frames = 1"), {9, 25}), (FrameIndices{4}));
+  EXPECT_EQ(sample_frames(view_of("frames = 3\nclips = 2"), {11, 25}), (FrameIndices{0, 4, 8, 2, 6, 10}));
 }
 
 TEST(Sampling, FollowsVideoMaesReaders) {
   // 30 frames at a stride of 4 leave 8, so three clips of 3 start at 0, 2 and 5 of those.
-  EXPECT_EQ(sample_frames(view_of("preset = 'videomae'\nframes = 3\nclips = 3"), 30, 25),
+  EXPECT_EQ(sample_frames(view_of("preset = 'videomae'\nframes = 3\nclips = 3"), {30, 25}),
             (FrameIndices{0, 4, 8, 8, 12, 16, 20, 24, 28}));
-  EXPECT_EQ(sample_frames(view_of("preset = 'videomae'\nframes = 4\nclips = 1"), 6, 25),
+  EXPECT_EQ(sample_frames(view_of("preset = 'videomae'\nframes = 4\nclips = 1"), {6, 25}),
             (FrameIndices{0, 4, 4, 4}));
   // Segments of 2.5 frames, at their starts and then their middles.
-  EXPECT_EQ(sample_frames(view_of("preset = 'videomae_ssv2'\nframes = 4"), 10, 12),
+  EXPECT_EQ(sample_frames(view_of("preset = 'videomae_ssv2'\nframes = 4"), {10, 12}),
             (FrameIndices{0, 2, 5, 7, 1, 3, 6, 8}));
 }
 
 TEST(Sampling, FollowsSeveresReader) {
   // One second at 25 fps leaves 16 frames, 1.5625 apart; the second clip starts at the 13th.
-  EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 4\nclips = 2"), 25, 25),
+  EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 4\nclips = 2"), {25, 25}),
             (FrameIndices{0, 1, 3, 4, 18, 20, 21, 23}));
   // Slow video repeats frames, and short video loops.
-  EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 6\nclips = 1"), 3, 12),
+  EXPECT_EQ(sample_frames(view_of("preset = 'severe'\nframes = 6\nclips = 1"), {3, 12}),
             (FrameIndices{0, 0, 1, 2, 0, 0}));
-  EXPECT_EQ(sample_frames(View::severe(), 1, 30), FrameIndices(320, 0));
+  EXPECT_EQ(sample_frames(View::severe(), {1, 30}), FrameIndices(320, 0));
 }
 
 TEST(Sampling, FollowsSlowFastsCharadesReader) {
   // A span of 17 leaves 13 frames, and Python rounds the middle start of 6.5 to 6.
   const View view = view_of("preset = 'charades'\nframes = 3\nclips = 3");
-  EXPECT_EQ(sample_frames(view, 30, 24), (FrameIndices{0, 8, 16, 6, 14, 22, 13, 21, 29}));
-  EXPECT_EQ(sample_frames(view, 60, 48), (FrameIndices{0, 16, 32, 12, 28, 44, 26, 42, 58}));
-  EXPECT_EQ(sample_frames(view, 10, 24), (FrameIndices{0, 8, 9, 0, 8, 9, 0, 8, 9}));
+  EXPECT_EQ(sample_frames(view, {30, 24}), (FrameIndices{0, 8, 16, 6, 14, 22, 13, 21, 29}));
+  EXPECT_EQ(sample_frames(view, {60, 48}), (FrameIndices{0, 16, 32, 12, 28, 44, 26, 42, 58}));
+  EXPECT_EQ(sample_frames(view, {10, 24}), (FrameIndices{0, 8, 9, 0, 8, 9, 0, 8, 9}));
   EXPECT_EQ(crop_windows(view, {112, 149})[1].left, 19);
   EXPECT_EQ(view_of("preset = 'charades'\nfps = 3").stride_fps, 0);
   EXPECT_FALSE(View::videomae().to_json().contains("starts"));
@@ -62,7 +62,7 @@ TEST(Sampling, FollowsSlowFastsCharadesReader) {
 std::set<FrameIndices> training_clips(std::string_view toml, std::size_t count, double fps) {
   std::set<FrameIndices> clips;
   for (int i = 0; i < 500; ++i)
-    clips.insert(training_frames(view_of(toml), count, fps, RandomStream(0, "test", i)));
+    clips.insert(training_frames(view_of(toml), {count, fps}, RandomStream(0, "test", i)));
   return clips;
 }
 
@@ -91,22 +91,23 @@ TEST(Sampling, SpacesAsNumPyDoes) {
 
 TEST(Sampling, FollowsTrx) {
   const View view = view_of("preset = 'trx'");
-  EXPECT_EQ(sample_frames(view, 100, 25), (FrameIndices{1, 14, 28, 42, 56, 70, 84, 98}));
-  EXPECT_EQ(sample_frames(view, 11, 25), (FrameIndices{1, 2, 3, 4, 5, 6, 7, 9}));
-  EXPECT_EQ(sample_frames(view, 10, 25), (FrameIndices{0, 1, 2, 3, 5, 6, 7, 9}));
-  EXPECT_EQ(sample_frames(view, 5, 25), (FrameIndices{0, 0, 1, 1, 2, 2, 3, 4}));
+  EXPECT_EQ(sample_frames(view, {100, 25}), (FrameIndices{1, 14, 28, 42, 56, 70, 84, 98}));
+  EXPECT_EQ(sample_frames(view, {11, 25}), (FrameIndices{1, 2, 3, 4, 5, 6, 7, 9}));
+  EXPECT_EQ(sample_frames(view, {10, 25}), (FrameIndices{0, 1, 2, 3, 5, 6, 7, 9}));
+  EXPECT_EQ(sample_frames(view, {5, 25}), (FrameIndices{0, 0, 1, 1, 2, 2, 3, 4}));
 }
 
 TEST(Sampling, FollowsMolo) {
   // 47 frames make segments of 5, and the last 7 are never seen.
-  EXPECT_EQ(sample_frames(view_of("preset = 'molo'"), 47, 12), (FrameIndices{2, 7, 12, 17, 22, 27, 32, 37}));
-  EXPECT_EQ(sample_frames(view_of("preset = 'molo'\nframes = 2\nclips = 2"), 17, 12),
+  EXPECT_EQ(sample_frames(view_of("preset = 'molo'"), {47, 12}),
+            (FrameIndices{2, 7, 12, 17, 22, 27, 32, 37}));
+  EXPECT_EQ(sample_frames(view_of("preset = 'molo'\nframes = 2\nclips = 2"), {17, 12}),
             (FrameIndices{2, 10, 6, 14}));
-  EXPECT_EQ(sample_frames(view_of("preset = 'molo'"), 5, 12), (FrameIndices{0, 0, 1, 1, 2, 2, 3, 4}));
+  EXPECT_EQ(sample_frames(view_of("preset = 'molo'"), {5, 12}), (FrameIndices{0, 0, 1, 1, 2, 2, 3, 4}));
   const View kinetics = view_of("preset = 'molo_kinetics'");
-  EXPECT_EQ(sample_frames(kinetics, 300, 30), (FrameIndices{2, 39, 77, 114, 151, 188, 226, 263}));
-  EXPECT_EQ(sample_frames(kinetics, 63, 30), (FrameIndices{4, 7, 10, 13, 16, 19, 22, 25}));
-  EXPECT_EQ(sample_frames(kinetics, 30, 30), (FrameIndices{3, 1, 0, 0, 0, 0, 0, 0}));
+  EXPECT_EQ(sample_frames(kinetics, {300, 30}), (FrameIndices{2, 39, 77, 114, 151, 188, 226, 263}));
+  EXPECT_EQ(sample_frames(kinetics, {63, 30}), (FrameIndices{4, 7, 10, 13, 16, 19, 22, 25}));
+  EXPECT_EQ(sample_frames(kinetics, {30, 30}), (FrameIndices{3, 1, 0, 0, 0, 0, 0, 0}));
 }
 
 TEST(Sampling, FollowsTrokens) {
@@ -114,10 +115,10 @@ TEST(Sampling, FollowsTrokens) {
                           tracking_step(35)}),
             (FrameIndices{1, 1, 2, 3, 4}));
   const View view = view_of("preset = 'trokens'");
-  EXPECT_EQ(sample_frames(view, 300, 29.97), (FrameIndices{0, 42, 84, 126, 169, 211, 253, 299}));
-  EXPECT_EQ(sample_frames(view, 164, 25), (FrameIndices{0, 22, 46, 68, 92, 114, 138, 163}));
-  EXPECT_EQ(sample_frames(view, 10, 30), (FrameIndices{0, 0, 0, 3, 3, 6, 6, 9}));
-  EXPECT_EQ(sample_frames(view, 2, 30), FrameIndices(8, 0));
+  EXPECT_EQ(sample_frames(view, {300, 29.97}), (FrameIndices{0, 42, 84, 126, 169, 211, 253, 299}));
+  EXPECT_EQ(sample_frames(view, {164, 25}), (FrameIndices{0, 22, 46, 68, 92, 114, 138, 163}));
+  EXPECT_EQ(sample_frames(view, {10, 30}), (FrameIndices{0, 0, 0, 3, 3, 6, 6, 9}));
+  EXPECT_EQ(sample_frames(view, {2, 30}), FrameIndices(8, 0));
 }
 
 TEST(View, FewShotPresetsPrepareFramesAsPublished) {

@@ -79,7 +79,7 @@ TEST(SavedValues, ReadsPastFourGigabytesInPlace) {
   const fs::path file = here.write("large.pth", read_bytes(saved("large.head")));
   fs::resize_file(file, fs::file_size(file) + hole);
   std::ofstream(file, std::ios::binary | std::ios::app) << read_bytes(saved("large.tail"));
-  const NamedTensors tensors = read_saved_values(file).tensors;
+  const NamedTensors tensors = open_checkpoint(file, Checksums::left_to_caller).tensors;
   EXPECT_EQ(tensors.at("hole").numel(), hole);
   EXPECT_TRUE(tensors.at("after").equal(at::tensor({1.5F, -2.0F})));
   // Only views of one mapping lie exactly as far apart as the records do.
@@ -216,6 +216,20 @@ TEST(SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
     }
     EXPECT_GT(refused, 300) << name;
   }
+}
+
+TEST(SavedValues, AChangedValueOfAZipArchiveIsRefused) {
+  const Scratch here;
+  std::string bytes = read_bytes(saved("state.pth"));
+  const at::Tensor stored = read_saved_values(saved("state.pth")).tensors.at("kinds.shared");
+  bytes.at(
+      bytes.find(std::string_view(static_cast<const char*>(stored.const_data_ptr()), stored.nbytes()))) ^= 1;
+  const fs::path file = here.write("changed.pth", bytes);
+  EXPECT_TRUE(mentions(refusal(file), {"changed.pth: is damaged", "CRC"}));
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { open_checkpoint(file); }), {"CRC"}));
+  EXPECT_TRUE(read_saved_values(fixture("origins/without_crcs.pth"))
+                  .tensors.at("weight")
+                  .equal(at::tensor({1.5F, -2.0F})));
 }
 
 TEST(Safetensors, WritesWhatPythonWrites) {

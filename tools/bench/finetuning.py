@@ -108,7 +108,7 @@ def our_rate(bench: Bench, case: Case, videos: list[Path], weights: Path) -> flo
     *train, test = distinct_copies(videos[:1], len(videos) + 1, folder)
     rows = [f"{video.name},{i % CLASSES},train\n" for i, video in enumerate(train)]
     (folder / "list.csv").write_text("path,label,split\n" + "".join(rows) + f"{test.name},0,test\n")
-    recipe = {"recipe": case.recipe, "epochs": 1 + TIMED_EPOCHS, "clips_per_epoch": 1}
+    recipe = {"recipe": case.recipe, "epochs": 1 + TIMED_EPOCHS, "clips_per_epoch": 1, "best_epoch": False}
     (folder / "job.toml").write_text(
         document(
             models={"m": {"weights": weights, "clips": 1, "crops": 1, "frames": case.frames, "crop": case.side}},

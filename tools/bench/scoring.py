@@ -80,6 +80,8 @@ def run(bench: Bench) -> None:
     }.items():
         size = write(truth, predictions)
         line = [str(BUILD / "reelmark"), "score", task, "--truth", str(truth), "--predictions", str(predictions)]
+        if task == "ava":
+            line += ["--label-map", "all"]
         rounds = [run_measured([*line, "--json", "--no-intervals"]) for _ in range(bench.repeats)]
         whole, megabytes, done = run_measured([*line, "--json"])
         report = json.loads(done.stdout)

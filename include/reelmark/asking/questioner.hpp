@@ -1,10 +1,14 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include "reelmark/asking/request.hpp"
 #include "reelmark/cluster/placement.hpp"
 
 namespace reelmark {
+
+class Respondent;
+struct ReplyKeeper;
 
 // Gets the replies to a run's requests, from the cache or from the servers. Every rank has one, and all know
 // the same.
@@ -13,21 +17,28 @@ class Questioner {
   explicit Questioner(std::filesystem::path cache) : cache_(std::move(cache)) {}
 
   // Collective. The ranks share out what has not been asked, video by video. A request that fails is not
-  // tried again in this run. Throws InputError for a wrong key or model.
+  // tried again in this run. Throws InputError for a wrong key or model, or if it cannot be told whose the
+  // saved replies are.
   void ask(std::span<const Request> requests, const Cluster& cluster);
   // To requests that have been asked.
   std::vector<Reply> replies_to(std::span<const Request> requests) const;
+  // The job's revision, or else, once the model has been asked, a derived one.
+  std::string revision_of(const Endpoint& endpoint);
 
-  // Collective. The places of those that the cache lacks, each request once.
+  // Collective. The places of those that the cache lacks, each request once. Sends nothing.
   std::vector<std::size_t> unanswered(std::span<const Request> requests, const Group& group);
 
   // The counts for `work` in the results.
   const Json& work() const { return work_; }
 
  private:
+  Respondent& respondent(const Endpoint& endpoint);
+  std::unordered_map<Digest, Reply> send(std::span<const Request* const> requests, const ReplyKeeper& keeper,
+                                         const Cluster& cluster);
   void count(const char* key, std::int64_t more);
 
   std::filesystem::path cache_;
+  std::map<std::string, std::shared_ptr<Respondent>> respondents_;
   std::unordered_map<Digest, Reply> replies_;
   Json work_ = Json::object();
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "reelmark/net/endpoint.hpp"
 #include "reelmark/support/hash.hpp"
 #include "reelmark/video/frame_choice.hpp"
@@ -33,9 +34,22 @@ struct Request {
   const Endpoint* endpoint = nullptr;
   std::vector<Message> messages;  // The last is the question.
   int max_tokens = 16;
+  // The answer in a reply's text, such as an option's letter. Empty if it finds none.
+  std::function<std::string(std::string_view)> reader;
+  // Otherwise a sound model may give none, as when it is asked about a video that it cannot see.
+  bool expects_answer = true;
+  std::size_t row = 0;  // The row that asks. Unreadable replies end the asking for that row alone.
 
   // Stands for the model, its revision and all that is asked.
   Digest key() const;
+};
+
+// What is known of the model that gave a reply. All is empty in the first format of saved replies.
+struct Origin {
+  std::string revision;  // A derived one, if the job gave none.
+  Names addresses;       // As hashes.
+  std::string weights;   // As the server lists them.
+  std::string model;     // As the reply names it.
 };
 
 struct Reply {
@@ -47,9 +61,25 @@ struct Reply {
   std::int64_t prompt_tokens = 0;
   std::int64_t completion_tokens = 0;
   bool is_cut_short = false;
+  bool is_filtered = false;
+  Origin origin;
 
   bool failed() const { return !failure.empty(); }
+  // Whether it came, and was not filtered, and yet the request's reader finds nothing in it.
+  bool is_unread(const Request& request) const {
+    return !failed() && !is_filtered && request.reader(text).empty();
+  }
+  // Whether it is empty, or was cut off before it gave an answer.
+  bool is_void(const Request& request) const {
+    return (is_cut_short || trimmed(text).empty()) && is_unread(request);
+  }
 };
+
+// A chat template may have opened a reasoning model's thoughts. Where they were cut off, this puts the tag in
+// the text, so that no reader takes a guess within them for the answer.
+void open_unfinished_thoughts(const Request& request, Reply& reply);
+// What to set for a model whose replies cannot be read, of which this is one.
+std::string advice_on_unread(const Request& request, const Reply& reply);
 
 void to_json(Json& json, const Reply& reply);
 void from_json(const Json& json, Reply& reply);

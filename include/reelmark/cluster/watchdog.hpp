@@ -58,4 +58,15 @@ class Watchdog {
   Periodic look_;
 };
 
+// Ends the job once `seconds` have passed without a Watchdog. The ranks wait for each other before they have
+// one and after it has gone, and a rank that froze then would hold the others for ever.
+class StartupWatchdog {
+ public:
+  explicit StartupWatchdog(double seconds);
+
+ private:
+  int unwatched_rounds_ = 0;
+  Periodic look_;
+};
+
 }  // namespace reelmark

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include "reelmark/datasets/dataset.hpp"
 #include "reelmark/datasets/shapes.hpp"
 
@@ -20,13 +21,16 @@ struct ActivityNetTruth {
 // YouTube's id of 11 characters, without the v_ that files and toolboxes put before it.
 std::string_view activitynet_id(std::string_view name);
 
-// Throws InputError.
-ActivityNetTruth read_activitynet_truth(const std::filesystem::path& file);
+// Joins the publisher's file, or MMAction2's files of one split each. A file that gives its videos no subset
+// is all in the split `unmarked`, or without that in the one that its name gives. Throws InputError.
+ActivityNetTruth read_activitynet_truth(std::span<const std::filesystem::path> files,
+                                        std::optional<Split> unmarked = {});
 
 struct ActivityNetAnnotations final : Annotations {
   ActivityNetTruth truth;  // Its videos are numbered as the dataset's.
-  // Published features: a folder with a .npy for each video, or a feature file. Empty if not given.
-  std::filesystem::path features;
+  std::vector<std::filesystem::path> files;
+  // Published features: folders with a .npy for each video, or feature files.
+  std::vector<std::filesystem::path> features;
 };
 
 Dataset read_activitynet_dataset(const Setting& settings);

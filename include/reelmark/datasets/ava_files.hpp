@@ -9,6 +9,9 @@
 
 namespace reelmark {
 
+// In place of a label map, it has every class of the truth scored.
+constexpr const char* every_ava_class = "all";
+
 // A line of one of AVA's CSV files. One of two cells names only a keyframe.
 struct AvaRow {
   std::size_t line = 0;

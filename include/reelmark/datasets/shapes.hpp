@@ -11,6 +11,8 @@ namespace reelmark {
 struct Point {
   double x = 0;
   double y = 0;
+
+  bool operator==(const Point&) const = default;
 };
 
 struct Box {
@@ -27,18 +29,24 @@ struct BoxTrack {
   std::vector<int> frames;  // Ascending.
   std::vector<Box> boxes;
   std::size_t query = 0;  // The place of the box that a tracker is given.
+
+  bool operator==(const BoxTrack&) const = default;
 };
 
 struct PointTrack {
   int id = 0;
   std::vector<int> frames;  // Those in which it is visible, ascending. A tracker is given the first.
   std::vector<Point> points;
+
+  bool operator==(const PointTrack&) const = default;
 };
 
 // Something of one class that goes on for a while.
 struct Event {
   int label = 0;
   Segment when;
+
+  bool operator==(const Event&) const = default;
 };
 
 }  // namespace reelmark

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "reelmark/support/setting.hpp"
 
@@ -13,6 +14,10 @@ void apply_overrides(Setting& settings, const Names& overrides);
 
 // The entries of [models], [views], [datasets] or [evaluations].
 const std::vector<Setting>& section(const Setting& job, std::string_view name);
+
+// Turns each `boxes.if_present = FILE` into `boxes = FILE`, and returns the keys of those datasets and
+// evaluations.
+std::set<std::string> unwrap_optional_boxes(Setting& job);
 
 // A copy of `table` for each combination of its lists' values, with the first list changing slowest.
 // The keys in `whole` take their lists as they are.

@@ -39,6 +39,10 @@ struct RunSummary {
   ExitCode code = ExitCode::done;
 };
 
+constexpr double default_stuck_seconds = 600;
+// How long a rank may be stuck before the job ends. This reads the job file.
+double stuck_seconds_of(const RunOptions& options);
+
 // Both are collective. They throw Interrupted once a signal has asked for a stop, and GpuFault if a GPU
 // fails.
 RunSummary run_job(const RunOptions& options, const Group& world);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -8,7 +9,11 @@
 
 namespace reelmark {
 
+struct NetworkDefinition;
 struct Recognised;
+
+// View keys that a model's files leave open, each with the reason.
+using UnknownViewKeys = std::map<std::string, std::string>;
 
 // An architecture with weights that are known to fit it exactly.
 class Model {
@@ -35,6 +40,10 @@ class Model {
   std::string summary() const;  // One line, for the log.
   std::vector<std::filesystem::path> files() const;
   const View& default_view() const { return default_view_; }
+  // default_view() is not to be trusted in these, so the job must give them.
+  const UnknownViewKeys& unknown_view_keys() const { return unknown_view_keys_; }
+  // What the files do not state, and the features in this view depend on.
+  Names assumptions(const View& view) const;
   // Whether the weights need the channel order, mean and deviation of default_view() in any view.
   bool fixes_colours() const;
   int smallest_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
@@ -46,6 +55,8 @@ class Model {
   Backbone::Cost cost(const View& view) const;
   // About how much of a device's memory the weights take once loaded.
   std::size_t loaded_bytes(at::ScalarType type) const;
+  // Runs the network on the CPU, on grey clips. Throws InputError if that fails or gives no finite feature.
+  void try_out(const View& view, std::int64_t clips) const;
   // Reads every weight that is used. Throws InputError for NaN or infinity.
   void require_finite() const;
 
@@ -62,6 +73,8 @@ class Model {
   Model for_patch_tokens() const;
 
  private:
+  void settle_view(const NetworkDefinition& network, const Setting& settings);
+
   std::shared_ptr<const Recognised> source_;
   std::uint64_t seed_;
   Json identity_;
@@ -69,6 +82,8 @@ class Model {
   Names assumptions_;
   std::int64_t parameter_count_ = 0;
   View default_view_;
+  UnknownViewKeys unknown_view_keys_;
+  bool assumes_colours_ = false;
   int smallest_crop_ = 1;
 };
 

@@ -17,13 +17,15 @@ struct HttpReply {
 struct HttpRequest {
   std::string url;
   std::string token;  // Sent as a bearer token, and never to a host that we are redirected to.
-  int attempts = 4;   // For lost connections, 429 and 5xx.
+  int attempts =
+      4;  // For lost connections, 429 and 5xx. One that got further than those before is not counted.
 };
 
 // Does not follow redirects.
 HttpReply http_head(const HttpRequest& request);
 
-// Follows redirects. `file` appears only if the whole body came with status 200.
+// Follows redirects, and continues from the bytes that `file`, which must exist, already has. The file is
+// whole if the status is 200 or 206.
 HttpReply http_download(const HttpRequest& request, const std::filesystem::path& file);
 
 }  // namespace reelmark

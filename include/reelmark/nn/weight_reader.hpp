@@ -13,7 +13,8 @@ namespace reelmark::nn {
 enum class Fill : std::uint8_t { zeros, ones, he, lecun };
 
 // Reads a network's sizes and weights from a checkpoint, strictly, or makes random ones if there is none.
-// Names are relative to the checkpoint's prefix, and one that starts with "../" is a level further out.
+// Names are relative to the checkpoint's prefix, and one that starts with "../" is a level further out,
+// not counting wrappers.
 class WeightReader {
  public:
   struct Axis {
@@ -26,6 +27,7 @@ class WeightReader {
     bool layout_is_stated = false;
     std::string (*spell)(const std::string& name) = nullptr;  // From the network's name to the layout's.
     const Renames* renames = nullptr;
+    Names chosen;  // The keys of the config that the user gave, and no file.
   };
 
   WeightReader(const Checkpoint* checkpoint, std::string prefix, const Setting& config)
@@ -62,10 +64,19 @@ class WeightReader {
   std::string choice(const std::string& key, const Names& allowed);  // The first is the default.
   // Recorded only if the config has it, so that a new key leaves the identity of older models alone.
   double optional_number(const std::string& key, double fallback);
+  // For what the weights have decided.
+  void settle(const std::string& key, const Json& value) { settled_[key] = value; }
+  // For a key that leaves the network alone, and so its identity. Null if the config lacks it.
+  const Setting* option(const std::string& key);
   const Setting& config() const { return *config_; }
   const Json& settled() const { return settled_; }
+  bool is_chosen(const std::string& key) const { return std::ranges::count(naming_.chosen, key) > 0; }
+  // Rejects a key that the user gave, since it has no effect for this reason.
+  void refuse_chosen(const std::string& key, std::string_view reason) const;
+  // Likewise for each one that nothing has read.
+  void refuse_unread_choices() const;
 
-  // Notes, for the log, a choice that the keys leave open.
+  // Notes, for the log and the results, a choice that the files leave open.
   void assume(const std::string& choice) { assumptions_.push_back(choice); }
   void assume_layout(const std::string& choice);
   const Names& assumptions() const { return assumptions_; }
@@ -74,6 +85,8 @@ class WeightReader {
   void fill(std::uint64_t seed);
   std::int64_t element_count() const;
   Names left_over() const;
+  // Whether a weight was taken from more than one level outside the prefix.
+  bool reached_past_wrappers() const;
 
  private:
   struct Taken {
@@ -93,6 +106,7 @@ class WeightReader {
   std::optional<Names> misfits_;
   std::map<std::string, Taken> taken_;
   Json settled_ = Json::object();
+  std::set<std::string> options_;
 };
 
 }  // namespace reelmark::nn

@@ -6,9 +6,7 @@
 namespace reelmark {
 
 // What decoding a whole video finds.
-struct VideoLength {
-  std::size_t frames = 0;
-  double fps = 0;
+struct VideoLength : FrameTimes {
   std::uint64_t damaged_frames = 0;
 };
 

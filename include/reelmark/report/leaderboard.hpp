@@ -6,8 +6,11 @@
 namespace reelmark {
 
 struct Standing : StoredRow {
-  std::size_t rank = 0;  // Equal scores share one.
-  std::string name;      // The model's, or for a feature file the dataset's, with the run's where it recurs.
+  std::optional<std::size_t> rank;  // Equal scores share one. A row that lacks what another has gets none.
+  std::string name;   // The model's, or for a feature file the dataset's, with the run's where it recurs.
+  std::string marks;  // The end of the name that tells of this row alone, such as " (partial)".
+
+  std::string rank_text() const { return rank ? std::to_string(*rank) : "-"; }
 };
 
 // The rows that may be ranked together: one protocol on the same data.
@@ -15,9 +18,9 @@ struct Board {
   std::size_t number = 0;
   std::string title;
   std::string protocol;
-  std::string caveat;  // What sets it apart from a board that asks the same.
-  Names metrics;       // The primary one first.
-  std::vector<Standing> standings;
+  std::string caveat;               // What sets it apart from a board that asks the same.
+  Names metrics;                    // The primary one first.
+  std::vector<Standing> standings;  // Those without a rank last.
 
   bool is_of_questions() const { return standings[0]["task"] == "benchcheck"; }
   // A set of questions has intervals for all its metrics, and ends with these columns.

@@ -26,7 +26,7 @@ Json to_json(const std::vector<Metric>& metrics);
 std::string results_csv(const Json& rows);
 
 // Writes results.json, results.csv and outcomes/ under `out`, and returns the first.
-// `run` holds what is said of the run as a whole.
+// `run` holds what is said of the run as a whole. Results that were there are kept under a dated name.
 Json write_results(const std::filesystem::path& out, const Json& run, std::vector<Result> results);
 
 }  // namespace reelmark

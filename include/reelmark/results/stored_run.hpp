@@ -20,6 +20,9 @@ struct StoredRun {
 // the order of their names. Throws InputError.
 std::vector<StoredRun> read_runs(const std::filesystem::path& path);
 
+// For each folder that `path` stands for, and whose last run has written no results, a sentence that says so.
+std::vector<std::string> stale_runs(const std::filesystem::path& path);
+
 // A row, and the run that must outlive it.
 struct StoredRow {
   const StoredRun* run = nullptr;
@@ -42,8 +45,13 @@ struct StoredRow {
   std::string family() const { return text("model").substr(0, text("model").find('/')); }
 };
 
+std::vector<StoredRow> all_rows(const std::vector<StoredRun>& runs);
+
 // Each once. Of the same weights under the same name, data and protocol, the last run's counts, and a failure
 // counts only in the last run that has the model.
-std::vector<StoredRow> distinct_rows(const std::vector<StoredRun>& runs);
+std::vector<StoredRow> distinct_rows(const std::vector<StoredRow>& all);
+inline std::vector<StoredRow> distinct_rows(const std::vector<StoredRun>& runs) {
+  return distinct_rows(all_rows(runs));
+}
 
 }  // namespace reelmark

@@ -33,6 +33,9 @@ struct Scorecard {
   // By name, a list of rows. Each has a `name`, a `value`, and perhaps more numbers.
   Json breakdowns = Json::object();
   Names warnings;
+  // The file is empty, or what it omits is left out of the denominator, so the figures are not the
+  // benchmark's.
+  bool is_partial = false;
   // For pairing: {"kind": "resampled", "ids": [...], "values": {metric: [...]}}. The resamplings depend only
   // on the number of videos, which are sorted by id. Null without intervals.
   Json outcomes;

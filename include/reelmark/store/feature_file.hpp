@@ -17,6 +17,9 @@ Dataset read_feature_list(const std::filesystem::path& file);
 // One vector for each of `rows`: the mean over its views, or over its steps if it has only those.
 Matrix read_mean_features(const std::filesystem::path& file, std::span<const std::size_t> rows);
 
+// Of each one's values. Zero for a row with NaN or infinity.
+std::vector<Digest> row_digests(const std::filesystem::path& file, std::span<const std::size_t> rows);
+
 // Their `/steps`, as the mean over views.
 Steps read_steps(const std::filesystem::path& file, std::span<const std::size_t> rows);
 

@@ -16,17 +16,16 @@ struct Identity {
   std::size_t bytes = 0;
 };
 
-// Digests of videos and checkpoints, remembered in the cache so that a rerun reads none of them.
+// Digests of checkpoints and other whole files, remembered in the cache so that a rerun reads none of them.
 // The const members are thread-safe, and throw if a file cannot be read.
 class IdentityMemo {
  public:
   explicit IdentityMemo(const std::filesystem::path& cache);
 
-  // From the sizes of the files, and at most 4 MiB spread over them.
-  Identity sample(std::span<const std::filesystem::path> files) const;
   // From every byte.
   Identity hash(std::span<const std::filesystem::path> files) const;
 
+  bool knows(const Digest& stamp) const { return known_.contains(stamp); }
   // Stores those that are new.
   void remember(std::span<const Identity> identities);
   // Keeps them for this process alone, and returns those that are new.

@@ -27,6 +27,7 @@ struct ShardContents {
   Names arrays;
   std::vector<Digest> videos;
   std::vector<std::uint64_t> damaged_frames;
+  bool damage_is_certain = false;  // Reelmark 0.1 also counted the frames that it had no memory for.
 };
 
 // All of `videos` must have the same arrays.

@@ -28,7 +28,8 @@ void mark_used(const std::filesystem::path& path);
 struct Pruning {
   std::optional<double> older_than;  // In seconds.
   std::optional<double> most_bytes;
-  double grace = 3600;  // What was used within so many seconds stays.
+  double grace = 3600;         // What was used within so many seconds stays.
+  bool takes_replies = false;  // They were paid for, so otherwise they stay.
 };
 
 std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries, const Pruning& rules);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 #include "reelmark/support/random.hpp"
@@ -15,6 +16,8 @@ struct Cycles {
   int first = 0;
   int middle = 0;
   int last = 0;
+  // The first and the last frame that are shown, where those are not exactly a cycle beyond each end.
+  std::optional<std::array<int, 2>> context;
 
   int length(std::size_t side) const { return side == 0 ? middle - first + 1 : last - middle; }
   // `count` frames, half from each side and the cycle beyond it. They may lie outside the video.

@@ -40,6 +40,7 @@ class EpisodeSet {
   std::size_t most_queries() const { return most_queries_; }  // In one episode.
   const std::vector<std::size_t>& videos() const { return videos_; }
   const std::vector<int>& labels() const { return labels_; }  // Of each row.
+  const std::vector<int>& groups() const { return groups_; }  // Of each row, as group_numbers() gives them.
 
   using Visit = std::function<void(std::size_t index, const Episode&)>;
   void visit(std::size_t first, std::size_t count, const Visit& visit) const;
@@ -48,6 +49,7 @@ class EpisodeSet {
  private:
   std::vector<std::size_t> videos_;
   std::vector<int> labels_;
+  std::vector<int> groups_;
   EpisodeShape shape_;
   std::size_t count_;
   std::size_t most_queries_ = 0;

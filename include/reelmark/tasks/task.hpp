@@ -9,6 +9,7 @@
 #include "reelmark/metrics/metrics.hpp"
 #include "reelmark/support/hash.hpp"
 #include "reelmark/support/matrix.hpp"
+#include "reelmark/video/frame_times.hpp"
 #include "reelmark/video/view.hpp"
 
 namespace reelmark {
@@ -27,6 +28,10 @@ struct VideoSource;
 struct TaskData {
   const Dataset* dataset = nullptr;
   std::function<bool(std::size_t)> failed;
+  double max_failed = 0;  // The share of a split that may fail.
+  // For a video that turns out bad in learn() or run(), from any thread. The task then throws, and is run
+  // again without the video.
+  std::function<void(std::size_t video, const std::string& cause)> note_bad;
   // One vector for each video: the mean over its views.
   std::function<std::shared_ptr<const Matrix>(const std::vector<std::size_t>&)> features;
   // These two, where the task's needs() ask for them.
@@ -87,6 +92,7 @@ struct Needs {
   std::vector<Setting> consulted;  // The names of models that it asks, and that get no row of their own.
   // If set, it takes no model, and its rows go by this name. It then opens videos only if it asks for pixels.
   std::string baseline;
+  std::optional<Timing> timing;  // Where its choice of frames is not that of its view.
 };
 
 // What a task has yet to spend, beyond its features.
@@ -124,6 +130,10 @@ class Task {
   virtual std::optional<Effort> effort(const TaskData& /*data*/) const { return {}; }
   // The content of the files that its settings name, after open().
   virtual Digest inputs() const { return {}; }
+  // If it needs the videos' lengths: why one does not fit its annotations, which makes it a bad video.
+  virtual std::optional<std::string> mismatch(const TaskData& /*data*/, std::size_t /*video*/) const {
+    return {};
+  }
   // What it asks first. All tasks' requests go out together, so that a video is decoded once.
   virtual std::vector<Request> requests(const TaskData& data) const;
   // Called on every rank once they are answered, and before stages().
@@ -177,6 +187,11 @@ TaskKind mc_question_task();
 TaskKind grounded_question_task();
 TaskKind benchcheck_task();
 TaskKind hard_set_task();
+
+// Whether so many failures are more than `max_failed` allows.
+inline bool is_over(std::size_t failed, std::size_t listed, double max_failed) {
+  return failed > 0 && static_cast<double>(failed) / static_cast<double>(listed) > max_failed;
+}
 
 // `listed`, `failed` and `scored`.
 Json count_videos(const TaskData& data, const std::vector<std::size_t>& listed);

@@ -39,6 +39,9 @@ struct Course {
   std::size_t bucket_bytes = std::size_t{25} << 20;
 
   std::filesystem::path folder;  // Its name must stand for all that decides the weights.
+  // If set, the best epoch's weights go here, and `folder` gets the last's. This name must also stand for
+  // the validation. It is left empty by a course that resumes from a state which was validated otherwise.
+  std::filesystem::path best_folder;
   double save_seconds = 60;
   std::map<std::string, std::string> texts;  // Stored with the weights.
   // So many steps in a row may hand something on in memory, and no state is saved among them.

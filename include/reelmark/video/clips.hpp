@@ -12,7 +12,7 @@ namespace reelmark {
 // One view of one video. Each wanted frame is held once, however many clips share it.
 class Clips {
  public:
-  Clips(const View& view, std::size_t frame_count, double fps);
+  Clips(const View& view, const FrameTimes& times);
 
   const std::vector<std::size_t>& wanted() const { return wanted_; }
   // Frames must be offered in order.

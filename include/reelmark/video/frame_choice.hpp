@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 #include "reelmark/support/json.hpp"
+#include "reelmark/video/frame_times.hpp"
 
 namespace reelmark {
 
@@ -23,7 +24,7 @@ struct FrameChoice {
   bool shuffles = false;
 
   // In the order in which they are shown.
-  std::vector<std::size_t> frames(std::size_t count, double fps) const;
+  std::vector<std::size_t> frames(const FrameTimes& times) const;
   Json to_json() const;
 };
 

@@ -13,10 +13,10 @@ namespace reelmark {
 void read_frames(const VideoSource& source, std::size_t count, std::span<const std::size_t> wanted,
                  const std::function<void(std::size_t place, ImageView image)>& take);
 
-// The same where the count is not known. `choose` gives the sorted frames for a count and a rate. Each call
-// of it voids what was taken before: a wrong count, or damage, makes the reading start again. Returns how
-// many frames were damaged.
-using FrameChooser = std::function<std::vector<std::size_t>(FrameReader::Survey)>;
+// The same where the count is not known. `choose` gives the sorted frames for a count and their times. Each
+// call of it voids what was taken before: a wrong count, or damage, makes the reading start again. Returns
+// how many frames were damaged.
+using FrameChooser = std::function<std::vector<std::size_t>(const FrameTimes&)>;
 std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& choose,
                                const FrameReader::Take& take);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "reelmark/support/segment.hpp"
+#include "reelmark/video/frame_times.hpp"
 #include "reelmark/video/image.hpp"
 
 namespace reelmark {
@@ -19,13 +20,14 @@ class VideoError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// For a folder whose rate plays no part. A job in which it does must state it.
 constexpr double default_folder_fps = 30;
 
 struct VideoSource {
   std::filesystem::path path;  // A video file, or a folder of JPEG or PNG frames.
   Segment segment;
   double folder_fps = default_folder_fps;  // A folder does not state its rate.
-  // If set, tells whether the file still holds what it was identified by.
+  // If set, tells whether the file or the folder still holds what it was identified by.
   std::function<bool()> is_unchanged;
 
   // After reading. Throws VideoError.
@@ -48,13 +50,10 @@ class FrameReader {
   FrameReader& operator=(const FrameReader&) = delete;
   virtual ~FrameReader() = default;
 
-  struct Survey {
-    std::size_t frames = 0;  // Usually right. Only running advance() to the end gives the true count.
-    double fps = 0;          // The average.
-  };
-
-  // Decodes nothing.
-  virtual Survey survey() = 0;
+  // Decodes no more than a file's last frames. The count is usually right.
+  virtual FrameTimes survey() = 0;
+  // After survey(), and advance() to the end: the true count and times.
+  virtual FrameTimes decoded() const = 0;
 
   // After survey(), and instead of advance(): gives `take` the `wanted` frames, which are sorted, decoding
   // only what they need. False if it cannot vouch for their being those of a sequential decode with the
@@ -68,13 +67,15 @@ class FrameReader {
   virtual ImageView rgb() = 0;
 
   virtual std::string codec() const = 0;
+  // Whether the container hides the frames' edges.
+  virtual bool is_cropped() const { return false; }
   // How many frames the decoder has had to patch up or drop so far.
   virtual std::size_t damaged_frames() const = 0;
 };
 
 std::unique_ptr<FrameReader> open_video(const VideoSource& source);
 
-// The JPEG and PNG files of a folder, in natural order.
+// A folder's JPEG and PNG frames in natural order, without the optical flow and the like beside them.
 std::vector<std::filesystem::path> frame_files(const std::filesystem::path& folder);
 
 // FFmpeg's version, as it enters cache keys and results.

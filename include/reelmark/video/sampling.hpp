@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "reelmark/support/random.hpp"
+#include "reelmark/video/frame_times.hpp"
 #include "reelmark/video/view.hpp"
 
 namespace reelmark {
@@ -13,12 +14,15 @@ std::vector<std::size_t> evenly_spaced(std::size_t count, std::size_t picks);
 // Trokens tracks points in one frame of every so many, to come near `rate` a second.
 std::size_t tracking_step(double fps, double rate = 10);
 
+// The frames a second that the view counts in, or 0 if it goes by the frames' numbers.
+double counted_rate(const View& view);
+Timing timing_of(const View& view);
+
 // The source frame of each of the view's clips x frames positions, clip by clip.
-std::vector<std::size_t> sample_frames(const View& view, std::size_t frame_count, double fps);
+std::vector<std::size_t> sample_frames(const View& view, const FrameTimes& times);
 
 // Those of one clip from a random place in the video. docs/augmentation.md gives the rules.
-std::vector<std::size_t> training_frames(const View& view, std::size_t frame_count, double fps,
-                                         RandomStream random);
+std::vector<std::size_t> training_frames(const View& view, const FrameTimes& times, RandomStream random);
 
 Size resized_size(const View& view, Size source);
 

@@ -3,6 +3,7 @@
 
 #include "../linear_head.hpp"
 #include "../vit_builder.hpp"
+#include "clip_origins.hpp"
 
 namespace reelmark {
 namespace {
@@ -56,7 +57,8 @@ View take_clip_embedding(nn::WeightReader& reader, const ClipKeys& names, const 
   const std::int64_t patch = vit.patch;
   const std::string kernel = keys.vit.patches + ".weight";
   const bool for_images = reader.has(kernel) && reader.stored(kernel).dim() == 4;
-  if (for_images) vit.tubelet = 1;
+  if (for_images && std::exchange(vit.tubelet, 1) != 1)
+    reader.refuse_chosen("tubelet_size", "the patches are of single frames");
   builder.add_patches(for_images
                           ? reader.take(kernel, {width, 3, patch, patch}, nn::Fill::lecun).unsqueeze(2)
                           : reader.take(kernel, {width, 3, vit.tubelet, patch, patch}, nn::Fill::lecun),
@@ -77,7 +79,7 @@ View take_clip_embedding(nn::WeightReader& reader, const ClipKeys& names, const 
     return clip_table(grid, params[space], has_time ? params[viclip_time_table] : at::Tensor());
   };
   vit.first_norm = layers.norm({names.first_norm, keys.first_norm}, width, builder.sizes.epsilon);
-  return videomae_view(reader.config(), steps * vit.tubelet, static_cast<int>(side * patch));
+  return videomae_view(reader, steps * vit.tubelet, static_cast<int>(side * patch));
 }
 
 NetworkDefinition build_clip(nn::WeightReader& reader) {
@@ -88,18 +90,22 @@ NetworkDefinition build_clip(nn::WeightReader& reader) {
   builder.read_sizes(1, 1e-5);
   const View view = take_clip_embedding(reader, names, keys, builder);
 
-  const Names activations = {"quick_gelu", "gelu"};
-  builder.read_heads(activations);
-  if (reader.choice("hidden_act", activations) == activations[0])
+  const ClipOrigin origin = clip_origin(reader, {.width = builder.sizes.width,
+                                                 .depth = builder.depth,
+                                                 .patch = builder.vit.patch,
+                                                 .side = view.crop.width});
+  builder.read_heads({{1280, 16}, {1408, 16}, {1664, 16}, {1792, 16}}, origin.heads);
+  const Names activations = origin.has_quick_gelu ? Names{"quick_gelu", "gelu"} : Names{"gelu", "quick_gelu"};
+  if (reader.choice("hidden_act", activations) == "quick_gelu")
     builder.sizes.activation = nn::Activation::quick_gelu;
-  if (reader.config().find("hidden_act") == nullptr)
-    reader.assume("OpenAI's quick_gelu (most OpenCLIP weights need config.hidden_act = \"gelu\")");
   builder.take_blocks();
 
   builder.vit.pooling = Vit::Pooling::first_token;
   builder.vit.last_norm = builder.layers().norm({names.last_norm, keys.last_norm}, builder.sizes.width,
                                                 builder.sizes.epsilon, nn::Weight::Role::last_norm);
-  return builder.finish(view);
+  NetworkDefinition network = builder.finish(view);
+  network.stated_view = origin.colours;
+  return network;
 }
 
 }  // namespace

@@ -85,7 +85,8 @@ NetworkDefinition build_dinov2(nn::WeightReader& reader) {
   builder.depth = reader.size("num_hidden_layers", reader.count(keys.vit.blocks, 12));
   builder.sizes.epsilon = reader.number("layer_norm_eps", 1e-6);
   read_dino_mlp(reader, names, keys, builder);
-  builder.read_heads();
+  builder.read_heads({{1536, 24}});
+  builder.require_gelu();
   builder.read_qkv_bias();
   const double offset = reader.optional_number("interpolate_offset", by_authors ? 0.1 : 0);
 
@@ -111,6 +112,15 @@ HeadDefinition build_dinov2_head(nn::WeightReader& reader, NetworkDefinition& ne
   return found.head ? found : take_linear_head(reader, network, "head");
 }
 
+// A teacher with DINO's head is the student's moving average. One without may be any frozen network.
+bool is_dino_teacher(const NamedTensors& tensors, const std::string& prefix) {
+  const std::size_t teacher = prefix.find("teacher.backbone.");
+  if (teacher == std::string::npos) return false;
+  const std::string head = prefix.substr(0, teacher) + "teacher.dino_head.";
+  const auto next = tensors.lower_bound(head);
+  return next != tensors.end() && next->first.starts_with(head);
+}
+
 }  // namespace
 
 Architecture dinov2_architecture() {
@@ -122,6 +132,7 @@ Architecture dinov2_architecture() {
                           "patch_size", "image_size", "layer_norm_eps", "hidden_act", "qkv_bias",
                           "use_swiglu_ffn", "interpolate_offset"},
           .unused = {"classifier.", "embeddings.mask_token", "head.", "mask_token"},
+          .is_evaluated = is_dino_teacher,
           .sizes = {{"dinov2_small", "hidden_size = 384\nnum_hidden_layers = 12"},
                     {"dinov2_base", "hidden_size = 768\nnum_hidden_layers = 12"},
                     {"dinov2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},

@@ -2,9 +2,12 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "../linear_head.hpp"
 #include "../vit_builder.hpp"
-#include "reelmark/weights/stored_tensors.hpp"
+#include "reelmark/support/error.hpp"
+#include "videomae_origins.hpp"
 
 namespace reelmark {
 namespace {
@@ -24,41 +27,49 @@ VitKeys videomae_transformers_keys() {
   return keys;
 }
 
+std::string mmaction2_name(const std::string& name) {
+  std::string spelled = boost::replace_first_copy(name, "patch_embed.proj.", "patch_embed.projection.");
+  boost::replace_first(spelled, "mlp.fc1.", "mlp.layers.0.0.");
+  boost::replace_first(spelled, "mlp.fc2.", "mlp.layers.1.");
+  return spelled;
+}
+
+std::string videomae_head_key(const nn::WeightReader& reader) {
+  return reader.layout() == "mmaction2" ? "cls_head.fc_cls" : "head";
+}
+
 // transformers has stored the biases in two ways.
 void choose_videomae_biases(nn::WeightReader& reader, VitKeys& keys) {
-  const bool biased = reader.flag("qkv_bias", reader.config().flag_or("qv_bias", true));
+  const Setting* other_name = reader.option("qv_bias");
+  const bool biased = reader.flag("qkv_bias", other_name == nullptr || other_name->flag());
   const Names two = {"attention.attention.q_bias", "", "attention.attention.v_bias"};
   if (reader.has(keys.blocks + "0." + two[0]) || reader.has(keys.blocks + "0." + two[2])) {
     keys.block.qkv_biases = two;
+    for (const char* key : {"qkv_bias", "qv_bias"}) {
+      if (!biased) reader.refuse_chosen(key, "the checkpoint has these biases");
+    }
   } else if (!biased) {
     keys.block.qkv_biases = Names(3);
   }
 }
 
-// Its first row, of zeros and ones, tells MVD's table from VideoMAE's and from a learned one.
-bool stores_factored_table(const nn::WeightReader& reader) {
-  const at::Tensor stored = reader.stored("pos_embed");
-  if (!stored.defined() || stored.dim() != 3 || stored.numel() == 0 || stored.size(2) % 16 != 0) return false;
-  return aligned(stored.select(0, 0).select(0, 0))
-      .to(at::kDouble)
-      .equal(factored_table({}, stored.size(2)).select(0, 0));
+// A script's `num_frames` and `input_size` are those of its last training.
+std::int64_t trained_size(const nn::WeightReader& reader, const std::string& argument, std::int64_t usual) {
+  const std::int64_t saved = script_argument(reader, argument).value_or(0);
+  return saved > 0 ? saved : usual;
 }
 
-bool is_mvd(const nn::WeightReader& reader) {
-  return reader.has("down_img.weight") || reader.has("cls_token") || stores_factored_table(reader);
-}
-
-bool is_umt(const nn::WeightReader& reader) {
-  return reader.measure({{"patch_embed.proj.weight", 2}}, 2) == 1;
-}
-
-// Returns the number of frames that the network was trained on.
+// Returns the number of frames that the table was made for.
 std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors, VitBuilder& builder) {
   Vit& vit = builder.vit;
   const std::int64_t width = builder.sizes.width;
   if (reader.layout() == "umt") {
     const bool video_text = reader.prefix().ends_with("vision_encoder.encoder.");
-    const std::int64_t frames = reader.size("table_frames", video_text ? 4 : 8);
+    // Its pretraining makes a table for its own frames, and its finetuning resamples one of 8.
+    const bool pretrained = reader.has("norm.weight") && !script_argument(reader, "use_mean_pooling");
+    const std::int64_t usual = video_text ? 4 : 8;
+    const std::int64_t frames =
+        reader.size("table_frames", pretrained ? trained_size(reader, "num_frames", usual) : usual);
     const std::int64_t side = std::max<std::int64_t>(1, reader.size("image_size", 224) / vit.patch);
     const TokenGrid trained{
         .time = std::max<std::int64_t>(1, frames / vit.tubelet), .rows = side, .columns = side};
@@ -75,13 +86,45 @@ std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors
     vit.fixed_table = [=](TokenGrid grid) { return factored_table(grid, width); };
     if (!reader.has("pos_embed"))
       reader.assume_layout("MVD's position table (layout = \"videomae\" gives VideoMAE's)");
-  } else {
-    vit.fixed_table = [=](TokenGrid grid) { return flat_table(grid, width); };
-    if (by_authors) {
-      reader.assume_layout("VideoMAE's position table (MVD has the same keys, and needs layout = \"mvd\")");
-    }
+    return 16;
   }
+  vit.fixed_table = [=](TokenGrid grid) { return flat_table(grid, width); };
+  if (reader.layout() != "videomae" || reader.layout_is_stated()) return 16;
+  if (may_be_mvd(reader)) {
+    fail<InputError>(
+        "{}: a finetuned VideoMAE and a finetuned MVD both have these keys, but not the same position table, "
+        "and "
+        "the file has no saved arguments that tell; set layout = \"videomae\" or layout = \"mvd\"",
+        reader.checkpoint()->path.string());
+  }
+  if (by_authors && !reader.has("pos_embed"))
+    reader.assume_layout("VideoMAE's position table (layout = \"mvd\" gives MVD's)");
   return 16;
+}
+
+// The authors' classifiers have `norm` in place of `fc_norm` if they were trained on the first token.
+bool was_trained_on_first_token(const nn::WeightReader& reader) {
+  if (!reader.has("norm.weight") || reader.has(reader.beside("fc_norm") + ".weight")) return false;
+  // Pretraining may keep a head of its own, beside the encoder or with the mask token.
+  if (reader.has("mask_token")) return false;
+  const std::string head = reader.layout() == "mmaction2" ? reader.beside(videomae_head_key(reader)) : "head";
+  return reader.has(head + ".weight") || script_argument(reader, "use_mean_pooling") == 0;
+}
+
+bool takes_first_token(nn::WeightReader& reader, bool by_authors, bool classifies) {
+  const bool pools = reader.flag("use_mean_pooling", !reader.has("layernorm.weight"));
+  if (reader.config().find("use_first_token") != nullptr &&
+      (reader.is_chosen("use_first_token") || !reader.is_chosen("use_mean_pooling"))) {
+    const bool first = reader.flag("use_first_token", false);
+    if (first == pools) reader.refuse_chosen("use_mean_pooling", "use_first_token says otherwise");
+    return first;
+  }
+  if (classifies) return !pools;
+  // The config of transformers' pretrained encoders does not pool either, and they are finetuned on the mean.
+  const bool first =
+      reader.is_chosen("use_mean_pooling") ? !pools : by_authors && was_trained_on_first_token(reader);
+  if (first) reader.settle("use_first_token", true);
+  return first;
 }
 
 // As for finetuning, a pretrained encoder's last norm gives way to a fresh one after the mean.
@@ -91,13 +134,13 @@ Json take_videomae_pooling(nn::WeightReader& reader, bool by_authors, VitBuilder
   const std::int64_t width = builder.sizes.width;
   const std::string pooled_norm = reader.beside("fc_norm");
   const bool classifies = reader.has(reader.beside("classifier") + ".weight");
-  bool takes_mean = reader.flag("use_mean_pooling", !reader.has("layernorm.weight")) || !classifies;
-  if (reader.config().find("use_first_token") != nullptr) takes_mean = !reader.flag("use_first_token", false);
+  const bool takes_first = takes_first_token(reader, by_authors, classifies);
   // transformers has 1e-5 whatever its config says.
   const double pooled_epsilon = reader.optional_number("fc_norm_eps", by_authors ? 1e-6 : 1e-5);
   Vit& vit = builder.vit;
   LayerReader& layers = builder.layers();
-  if (!takes_mean) {
+  if (takes_first) {
+    reader.refuse_chosen("fc_norm_eps", "the feature is the first token");
     vit.pooling = Vit::Pooling::first_token;
     vit.last_norm =
         layers.norm({"norm", by_authors ? "norm" : "layernorm"}, width, builder.sizes.epsilon, role);
@@ -106,7 +149,7 @@ Json take_videomae_pooling(nn::WeightReader& reader, bool by_authors, VitBuilder
   } else {
     vit.last_norm = layers.fresh_norm("fc_norm", width, pooled_epsilon, role);
   }
-  return {{"use_first_token", !takes_mean}, {"fc_norm_eps", pooled_epsilon}};
+  return {{"use_first_token", takes_first}, {"fc_norm_eps", pooled_epsilon}};
 }
 
 NetworkDefinition build_videomae(nn::WeightReader& reader) {
@@ -119,51 +162,63 @@ NetworkDefinition build_videomae(nn::WeightReader& reader) {
     builder.vit.class_token = builder.layers().vector({"cls_token", "cls_token"}, {1, 1, builder.sizes.width},
                                                       nn::Fill::zeros, LayerReader::transformer_init);
   }
-  builder.read_heads();
+  builder.read_heads({{1280, 16}, {1408, 16}}, mmaction2_heads(reader));
+  builder.require_gelu();
   if (!by_authors) choose_videomae_biases(reader, builder.keys);
   builder.take_blocks();
   const Json saved_config = take_videomae_pooling(reader, by_authors, builder);
   const std::int64_t frames = choose_videomae_positions(reader, by_authors, builder);
-  return builder.finish(videomae_view(reader.config(), frames, 224), saved_config);
+  // Any other stored table was learned, and is then refused as a weight without a place.
+  const bool repeats_table = stores_table(reader, builder.vit.fixed_table);
+  NetworkDefinition network =
+      builder.finish(videomae_view(reader, trained_size(reader, "num_frames", frames),
+                                   static_cast<int>(trained_size(reader, "input_size", 224))),
+                     saved_config);
+  if (repeats_table) network.unused = {"pos_embed"};
+  network.stated_view = mmaction2_colours(reader);
+  return network;
 }
 
 HeadDefinition build_videomae_head(nn::WeightReader& reader, NetworkDefinition& network) {
   HeadDefinition found = take_linear_head(reader, network, "classifier");
-  // The authors' classifiers that pool by the first token have no fc_norm, and the keys do not show that.
-  if (found.head || !reader.has(reader.beside("head") + ".weight")) return found;
-  if (!reader.has(reader.beside("fc_norm") + ".weight") &&
-      reader.config().find("use_first_token") == nullptr) {
+  const std::string head = videomae_head_key(reader);
+  if (found.head || !reader.has(reader.beside(head) + ".weight")) return found;
+  if (!reader.has(reader.beside("fc_norm") + ".weight") && !reader.settled().contains("use_first_token")) {
     reader.config().reject(
         "the checkpoint has a head but no fc_norm; if the head was trained on the first token, set "
         "config.use_first_token = true");
   }
-  return take_linear_head(reader, network, "head");
+  return take_linear_head(reader, network, head);
 }
 
 }  // namespace
 
 Architecture videomae_architecture() {
-  return {.name = "videomae",
-          .family = Model::Family::video_transformer,
-          .anchors = {"encoder.layer.0.layernorm_before.weight", "encoder.layer.0.layernorm_after.weight",
-                      "blocks.0.attn.q_bias", "blocks.0.attn.v_bias"},
-          .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size",
-                          "patch_size", "tubelet_size", "image_size", "num_frames", "layer_norm_eps",
-                          "hidden_act", "qkv_bias", "qv_bias", "use_mean_pooling", "use_first_token",
-                          "fc_norm_eps", "table_frames"},
-          .unused = {"classifier.", "head.", "layernorm.", "norm.", "decoder.", "encoder_to_decoder.",
-                     "mask_token", "prototypes", "clip_decoder."},
-          .sizes = {{"videomae_small", "hidden_size = 384\nnum_hidden_layers = 12"},
-                    {"videomae_base", "hidden_size = 768\nnum_hidden_layers = 12"},
-                    {"videomae_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
-                    {"videomae_huge", "hidden_size = 1280\nnum_hidden_layers = 32"}},
-          .layouts = {{.name = "videomae"},
-                      {.name = "mvd",
-                       .shows = is_mvd,
-                       .unused = {"pos_embed", "down_img.", "down_vid.", "decoder_img.", "decoder_vid."}},
-                      {.name = "umt", .shows = is_umt}},
-          .build = build_videomae,
-          .build_head = build_videomae_head};
+  return {
+      .name = "videomae",
+      .family = Model::Family::video_transformer,
+      .anchors = {"encoder.layer.0.layernorm_before.weight", "encoder.layer.0.layernorm_after.weight",
+                  "blocks.0.attn.q_bias", "blocks.0.attn.v_bias"},
+      .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size",
+                      "patch_size", "tubelet_size", "image_size", "num_frames", "layer_norm_eps",
+                      "hidden_act", "qkv_bias", "qv_bias", "use_mean_pooling", "use_first_token",
+                      "fc_norm_eps", "table_frames"},
+      .unused = {"classifier.", "head.", "layernorm.", "norm.", "decoder.", "encoder_to_decoder.",
+                 "mask_token", "prototypes", "clip_decoder."},
+      .sizes = {{"videomae_small", "hidden_size = 384\nnum_hidden_layers = 12"},
+                {"videomae_base", "hidden_size = 768\nnum_hidden_layers = 12"},
+                {"videomae_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
+                {"videomae_huge", "hidden_size = 1280\nnum_hidden_layers = 32"},
+                {"videomae_giant",
+                 "hidden_size = 1408\nnum_hidden_layers = 40\nintermediate_size = 6144\npatch_size = 14"}},
+      .layouts = {{.name = "videomae"},
+                  {.name = "mmaction2", .spell = mmaction2_name, .shows = is_mmaction2},
+                  {.name = "mvd",
+                   .shows = is_mvd,
+                   .unused = {"pos_embed_", "down_img.", "down_vid.", "decoder_img.", "decoder_vid."}},
+                  {.name = "umt", .shows = is_umt}},
+      .build = build_videomae,
+      .build_head = build_videomae_head};
 }
 
 }  // namespace reelmark

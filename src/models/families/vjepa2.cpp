@@ -4,7 +4,6 @@
 
 #include "../attentive_head.hpp"
 #include "../linear_head.hpp"
-#include "../preprocessor.hpp"
 #include "../vit_builder.hpp"
 #include "reelmark/support/error.hpp"
 
@@ -37,25 +36,31 @@ void refuse_other_jepas(const nn::WeightReader& reader, std::int64_t width) {
 }
 
 // Meta's files do not state their resolution, and only the name of vitg-384.pt tells it from vitg.pt.
-int vjepa_crop_size(nn::WeightReader& reader) {
-  if (const Setting* stated = reader.config().find("crop_size")) return read_size(*stated).height;
+int vjepa_crop_size(nn::WeightReader& reader, std::int64_t width, UnknownViewKeys& unknown) {
+  if (const Setting* stated = reader.option("crop_size")) return read_size(*stated).height;
   const Checkpoint* checkpoint = reader.checkpoint();
-  if (checkpoint == nullptr || checkpoint->texts.contains(network_text)) return 256;
-  const int side = checkpoint->path.stem().string().ends_with("-384") ? 384 : 256;
-  reader.assume(fmt::format("frames of {} pixels (config.crop_size gives another size)", side));
+  if (checkpoint == nullptr || checkpoint->texts.contains(network_text) ||
+      checkpoint->preprocessor.contains("crop_size"))
+    return 256;
+  const std::string name = checkpoint->path.stem();
+  const int side = name.ends_with("-384") ? 384 : 256;
+  if (width == giant_width && side == 256 && name != "vitg") {
+    unknown["crop"] =
+        "V-JEPA 2's ViT-g is published for 256 and for 384 pixels, and the file does not say which";
+  } else {
+    reader.assume(fmt::format("training on frames of {} pixels", side));
+  }
   return side;
 }
 
 // One centre crop, as transformers' processor takes it.
-View vjepa_view(nn::WeightReader& reader) {
-  const int side = vjepa_crop_size(reader);
-  View view{.frames = static_cast<int>(reader.config().integer_or("frames_per_clip", 16, 1, 4096)),
-            .sampling = View::Sampling::rounded,
-            .short_side = side * 256 / 224,
-            .crop = {.height = side, .width = side},
-            .filter = Filter::bilinear};
-  if (const Checkpoint* checkpoint = reader.checkpoint()) view.apply(preprocessor_geometry(*checkpoint));
-  return view;
+View vjepa_view(nn::WeightReader& reader, int side) {
+  const Setting* frames = reader.option("frames_per_clip");
+  return {.frames = frames != nullptr ? static_cast<int>(frames->integer(1, 4096)) : 16,
+          .sampling = View::Sampling::rounded,
+          .short_side = side * 256 / 224,
+          .crop = {.height = side, .width = side},
+          .filter = Filter::bilinear};
 }
 
 NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
@@ -65,7 +70,8 @@ NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
   builder.read_sizes(2, 1e-6);
   refuse_other_jepas(reader, builder.sizes.width);
   builder.take_tubelet_patches();
-  builder.read_heads();
+  builder.read_heads({{1280, 16}, {giant_width, 22}, {1664, 26}});
+  builder.require_gelu();
   const std::int64_t head_width = builder.sizes.width / builder.sizes.heads;
   if (head_width % 2 != 0)
     reader.config().reject("the rotary code needs heads with an even number of channels");
@@ -80,12 +86,11 @@ NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
   vit.drops_odd_frames = true;
   vit.pooling = Vit::Pooling::mean_of_norm;
   if (!by_transformers) reader.assume_layout("V-JEPA 2's rotary code, which the keys do not show");
-  if (reader.prefix().find("target_encoder.") != std::string::npos) {
-    reader.assume(
-        "the target encoder, as the authors' probes do (torch.hub and transformers take the one under "
-        "'encoder.', which prefix chooses)");
-  }
-  return builder.finish(vjepa_view(reader));
+  UnknownViewKeys unknown;
+  NetworkDefinition network =
+      builder.finish(vjepa_view(reader, vjepa_crop_size(reader, builder.sizes.width, unknown)));
+  network.unknown_view_keys = unknown;
+  return network;
 }
 
 // transformers' classifier has an attentive pooler with the encoder's heads and epsilon.
@@ -117,7 +122,10 @@ Architecture vjepa2_architecture() {
                           "patch_size", "tubelet_size", "crop_size", "frames_per_clip", "layer_norm_eps",
                           "hidden_act", "qkv_bias"},
           .unused = {"predictor.", "pos_embed", "head."},
-          .usual_container = "target_encoder",
+          .is_evaluated =
+              [](const NamedTensors& /*tensors*/, const std::string& prefix) {
+                return ("." + prefix).find(".target_encoder.") != std::string::npos;
+              },
           .sizes = {{"vjepa2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
                     {"vjepa2_huge", "hidden_size = 1280\nnum_hidden_layers = 32"},
                     {"vjepa2_giant", "hidden_size = 1408\nnum_hidden_layers = 40\nintermediate_size = 6144"}},

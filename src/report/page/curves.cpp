@@ -25,7 +25,7 @@ Markup if_it_has_a_curve(const Chart& chart) {
 Markup by_step(const Board& board) {
   Chart chart{.title = fmt::format("{}. {}", board.number, board.title), .across = "checkpoint step"};
   for (const Standing& row : board.standings) {
-    if (row.row->contains("step")) add_point(chart, row.family(), row["step"], row);
+    if (row.rank && row.row->contains("step")) add_point(chart, row.family(), row["step"], row);
   }
   return if_it_has_a_curve(chart);
 }
@@ -44,7 +44,8 @@ Markup by_setting(const Leaderboard& leaderboard, const std::string& key, const 
   std::map<Names, Group> groups;
   for (const Board& board : leaderboard.boards) {
     for (const Standing& row : board.standings) {
-      if (!row["settings"].contains(key) || (key == "shots" && !row["settings"][key].is_number()) ||
+      if (!row.rank || !row["settings"].contains(key) ||
+          (key == "shots" && !row["settings"][key].is_number()) ||
           row.row->value("step", latest[row.family()]) != latest[row.family()])
         continue;
       Json rest = row["settings"];

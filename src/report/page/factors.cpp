@@ -60,7 +60,7 @@ Markup factor_cell(const FactorColumn& column, const std::vector<Score>& scores,
     links += element("a", {{"href", fmt::format("#table-{}", board)}},
                      score_text(*row, column.metric(*row), false) +
                          (is_mixed ? element("sup", std::to_string(board)) : Markup())) +
-             " ";
+             row->marks + " ";
   }
   return number_cell(scores[0].row->value(column.metric(*scores[0].row)), links);
 }
@@ -76,9 +76,10 @@ Markup severe_factors(const Leaderboard& leaderboard) {
       if (!row.row->contains("benchmark") || row["task"] == "few_shot" ||
           row["benchmark"]["name"] == "perception_test")
         continue;
-      columns[column_of(row)][row.name].push_back({.row = &row, .board = board.number});
+      const std::string model = row.name.substr(0, row.name.size() - row.marks.size());
+      columns[column_of(row)][model].push_back({.row = &row, .board = board.number});
       boards[column_of(row)].insert(board.number);
-      architectures[row.name] = row.text("architecture");
+      architectures[model] = row.text("architecture");
     }
   }
   if (columns.empty()) return {};

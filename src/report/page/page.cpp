@@ -3,6 +3,7 @@
 #include <set>
 
 #include "parts.hpp"
+#include "reelmark/results/skipped.hpp"
 #include "reelmark/support/error.hpp"
 
 namespace reelmark {
@@ -44,7 +45,7 @@ Markup standings_table(const Board& board) {
   Markup rows;
   for (const Standing& row : board.standings) {
     Markup cells =
-        number_cell(static_cast<double>(row.rank), std::to_string(row.rank)) +
+        number_cell(static_cast<double>(row.rank.value_or(board.standings.size() + 1)), row.rank_text()) +
         element("td",
                 {{"title", fmt::format("weights {:.12}, in {}", row.hash("weights"), row.run->label())}},
                 row.name) +
@@ -111,6 +112,14 @@ Markup failed_rows(const Leaderboard& leaderboard) {
   return rows.empty() ? rows : table({"evaluation", "model", "dataset", "cause"}, rows);
 }
 
+Markup skipped_rows(const Leaderboard& leaderboard) {
+  Markup rows;
+  for (const Json& entry : still_skipped(*leaderboard.runs))
+    rows += text_row({to_plain_text(entry.at("evaluation")), entry.value("model", "all"),
+                      entry.value("dataset", "all"), to_plain_text(entry.at("reason"))});
+  return rows.empty() ? rows : table({"evaluation", "model", "dataset", "reason"}, rows);
+}
+
 Markup unscored_rows(const Leaderboard& leaderboard) {
   Markup rows;
   for (const StoredRow& row : leaderboard.unscored)
@@ -162,6 +171,7 @@ Markup provenance(const Leaderboard& leaderboard) {
 std::string as_html(const Leaderboard& leaderboard) {
   const std::vector<std::tuple<std::string, std::string, Markup>> sections = {
       {"failed", "Failed rows", failed_rows(leaderboard)},
+      {"skipped", "Skipped", skipped_rows(leaderboard)},
       {"curves", "Curves", curves(leaderboard)},
       {"severe", "SEVERE's factors", severe_factors(leaderboard)},
       {"leaderboard", "Leaderboard", boards(leaderboard)},

@@ -25,14 +25,15 @@ PerceptionFiles::PerceptionFiles(const ScoreRequest& request, PerceptionTask tas
     const std::optional<std::size_t> index = roster_.find(video.id);
     if (!index) continue;
     videos_[*index] = &video;
-    if (!task_.annotated(video)) roster_.tick(*index);
+    if (!task_.annotated(video)) roster_.excuse(*index);
   }
 }
 
 Names PerceptionFiles::listed_ids() const {
   Names ids;
   for (const PerceptionVideo& video : truth_.videos) {
-    if (video.split == split_ && (task_.detects || task_.annotated(video))) ids.push_back(video.id);
+    const bool takes_part = task_.detects_in != nullptr ? video.*task_.detects_in : task_.annotated(video);
+    if (video.split == split_ && takes_part) ids.push_back(video.id);
   }
   return ids;
 }
@@ -51,7 +52,7 @@ void PerceptionFiles::read_predictions(const std::function<void(std::size_t, con
     if (const std::optional<std::size_t> index = roster_.find(id)) {
       roster_.tick(*index);
       visit(*index, *submitted);
-    } else if (task_.detects) {
+    } else if (task_.detects_in != nullptr) {
       unknown_.add("{}", id);
       visit(roster_.size(), *submitted);
     } else if (known == splits.end()) {

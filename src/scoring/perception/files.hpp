@@ -9,8 +9,9 @@ namespace reelmark {
 struct PerceptionTask {
   std::string key;  // In both files.
   std::function<bool(const PerceptionVideo&)> annotated;
-  // A detection can be false anywhere, so videos without annotations count, and unknown ones are no error.
-  bool detects = false;
+  // For a task of detection: whether a video is among its own. A detection can be false anywhere, so those
+  // without annotations count, and others are no error.
+  bool PerceptionVideo::* detects_in = nullptr;
 };
 
 // The truth of one of the Perception Test's tasks, and a submission for it. Throws InputError.
@@ -20,6 +21,7 @@ class PerceptionFiles {
 
   const PerceptionTruth& truth() const { return truth_; }
   const PerceptionVideo& video(std::size_t index) const { return *videos_[index]; }
+  Split split() const { return split_; }
   Roster& roster() { return roster_; }
 
   // Gives `visit` what is submitted for each video, with the video's index, or the roster's size if unknown.

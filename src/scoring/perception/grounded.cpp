@@ -18,7 +18,7 @@ struct Question {
 };
 
 Question question_of(const PerceptionFiles& files, std::size_t index, const GroundedQuestion& asked) {
-  const std::vector<BoxTrack>& objects = files.video(index).objects;
+  const std::vector<BoxTrack>& objects = files.video(index).grounded_objects;
   std::vector<const BoxTrack*> answers;
   std::set<int> frames;
   for (const int id : asked.answers) {

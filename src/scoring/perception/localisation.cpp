@@ -1,6 +1,7 @@
 #include "../hints.hpp"
 #include "../segments.hpp"
 #include "files.hpp"
+#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -27,10 +28,10 @@ struct Localisation {
 Reading load_localisation(const ScoreRequest& request, Notes& notes) {
   const bool of_sound = request.task == "sound-localisation";
   const auto events = of_sound ? &PerceptionVideo::sounds : &PerceptionVideo::actions;
-  PerceptionFiles files(request,
-                        {.key = of_sound ? "sound_localisation" : "action_localisation",
-                         .annotated = [&](const PerceptionVideo& video) { return !(video.*events).empty(); },
-                         .detects = true});
+  PerceptionFiles files(
+      request, {.key = of_sound ? "sound_localisation" : "action_localisation",
+                .annotated = [&](const PerceptionVideo& video) { return !(video.*events).empty(); },
+                .detects_in = of_sound ? &PerceptionVideo::lists_sounds : &PerceptionVideo::lists_actions});
   const Roster& roster = files.roster();
   Localisation task;
   Values seconds(roster.size() + 1);
@@ -40,10 +41,10 @@ Reading load_localisation(const ScoreRequest& request, Notes& notes) {
     for (const Event& event : video.*events) task.places.emplace(event.label, 0);
     if (video.frame_rate > 0) seconds[index] = video.frames / video.frame_rate;
   }
+  const auto& names = (of_sound ? files.truth().sound_names : files.truth().action_names).at(files.split());
   for (auto& [id, place] : task.places) {
     place = task.classes.size();
-    task.classes.push_back(
-        {.name = (of_sound ? files.truth().sound_names : files.truth().action_names).at(id), .id = id});
+    task.classes.push_back({.name = names.contains(id) ? names.at(id) : std::to_string(id), .id = id});
   }
   for (std::vector<Event>& video : task.truth) {
     for (Event& event : video) event.label = static_cast<int>(task.places.at(event.label));
@@ -74,8 +75,8 @@ Reading load_localisation(const ScoreRequest& request, Notes& notes) {
     return std::ranges::all_of(video, [](const Event& event) { return event.when.end < 0.01; });
   };
   if (std::ranges::all_of(task.truth, is_instant))
-    notes.warnings.emplace_back(
-        "the truth's timestamps look like seconds; expected microseconds there, as published");
+    fail<InputError>("{}: the timestamps look like seconds; expected microseconds, as published",
+                     request.truth[0].string());
   return {.videos = roster.ids(), .tally = std::move(task)};
 }
 

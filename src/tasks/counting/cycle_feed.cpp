@@ -1,8 +1,8 @@
 #include "cycle_feed.hpp"
 #include <ATen/ATen.h>
+#include "../bad_video.hpp"
 #include "cycle_head.hpp"
 #include "reelmark/cluster/devices.hpp"
-#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -48,11 +48,9 @@ CycleFeed::Walk CycleFeed::read(std::size_t use, std::size_t number) const {
             .cycle = first_cycle > 1 ? first_cycle - 1 : (end - start + 1.0) / (to - from),
             .flips = finetuning_.recipe.augment.flip && random.below(2) == 1};
   walk.guess = first_guess(frames, walk.cycle, random);
-  try {
-    walk.stretch = std::make_shared<Stretch>(data_, video, truth.first_frame + start, frames);
-  } catch (const VideoError& error) {
-    fail("{}: {}", data_.source(video).path.string(), error.what());
-  }
+  walk.stretch = reading_video(data_, video, [&] {
+    return std::make_shared<Stretch>(data_, video, truth.first_frame + start, frames);
+  });
   return walk;
 }
 

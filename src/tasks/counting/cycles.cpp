@@ -30,8 +30,15 @@ bool is_too_short(const Cycles& cycles) {
 // The length, less one, of the cycle in the middle of the video; 0 if no guess fits.
 int middle_cycle(int frames, const CycleJudge& judge) {
   const double middle = frames / 2.0;
+  // The published code adds the context to these ends before it drops their fractions.
   const auto round = [&](double reach) {
-    return Cycles{.first = whole(middle - reach), .middle = whole(middle), .last = whole(middle + reach + 1)};
+    const double first = middle - reach;
+    const double last = middle + reach + 1;
+    return Cycles{
+        .first = whole(first),
+        .middle = whole(middle),
+        .last = whole(last),
+        .context = std::array{whole(first - (middle - first + 1)), whole(last + (last - whole(middle)))}};
   };
   const auto fits = [&](double length) { return length >= shortest_cycle && length < middle; };
   std::vector<Cycles> guesses;
@@ -102,8 +109,8 @@ void refine(std::array<Estimate, points>& all, int blocks, int passes, int frame
 std::vector<int> Cycles::frames(int count) const {
   std::vector<int> frames;
   const int half = count / 2;
-  for (const auto& [from, to] :
-       {std::pair(first - length(0), middle), std::pair(middle + 1, last + length(1))}) {
+  const auto [start, end] = context.value_or(std::array{first - length(0), last + length(1)});
+  for (const auto& [from, to] : {std::pair(start, middle), std::pair(middle + 1, end)}) {
     const double step = (to - from + 1.0) / std::max(1, half - 1);
     for (int i = 0; i < half; ++i)
       frames.push_back(std::max(from, std::min(to, nearest(from - 0.5 + i * step))));

@@ -1,3 +1,4 @@
+#include "../bad_video.hpp"
 #include "../classification.hpp"
 #include "../finetune/tuning.hpp"
 #include "../submission.hpp"
@@ -16,8 +17,9 @@
 namespace reelmark {
 namespace {
 
-// Raise this whenever a change to training or to the search changes the counts.
+// Raise these whenever a change to training changes the weights, or one to the search changes the counts.
 constexpr int counting_version = 1;
+constexpr int search_version = 2;
 constexpr std::size_t clips_at_once = 4;
 constexpr std::size_t clips_in_a_search = 74;
 
@@ -26,10 +28,11 @@ const std::vector<Preset>& counting_presets() {
       {.name = "severe_counting",
        .source = "SEVERE",
        .keys =
-           "optimiser = 'adam'\nlearning_rate = 5e-5\nweight_decay = 1e-3\nbatch_size = 32\nmicro_batch = 4\n"
+           "optimiser = 'adam'\nlearning_rate = 5e-5\nweight_decay = 1e-3\nbatch_size = 32\nmicro_batch = 8\n"
            "clips_per_epoch = 10\nepochs = 100",
        .view = "clips = 1\ncrops = 1",
-       .augmentation = [] { return Augmentation{.flip = true}; }}};
+       .augmentation = [] { return Augmentation{.flip = true}; },
+       .scores_best_epoch = true}};
   return all;
 }
 
@@ -56,8 +59,11 @@ class RepetitionCount final : public Task {
 
   void adopt(const Network& network) override {
     const Preset& preset = counting_presets()[0];
-    tuning_.adopt(preset, preset.recipe(), *network.model,
-                  network.model->family() == Model::Family::convolutional);
+    const bool is_convolutional = network.model->family() == Model::Family::convolutional;
+    Recipe recipe = preset.recipe();
+    // Only batch norm depends on the size of a pass, so a transformer saves the memory.
+    if (!is_convolutional) recipe.micro_batch = 4;
+    tuning_.adopt(preset, recipe, *network.model, is_convolutional);
   }
 
   void check(const Network& /*network*/, const View& view) const override {
@@ -65,59 +71,64 @@ class RepetitionCount final : public Task {
       origin_.reject("takes half of its frames from each of two cycles, so their number must be even");
   }
 
-  Needs needs() const override { return {.pixels = true, .view = tuning_.view()}; }
+  Needs needs() const override { return {.pixels = true, .view = tuning_.view(), .timing = Timing::none}; }
   std::string primary_metric() const override { return "relative_error"; }
   Json settings() const override { return tuning_.settings(submission_.settings({{"select", select_}})); }
   Videos videos(const Dataset& /*dataset*/) const override { return joined({train_, test_}); }
   Json counts(const TaskData& data) const override { return split_counts(data, train_, {}, test_); }
 
+  std::optional<std::string> mismatch(const TaskData& data, std::size_t video) const override {
+    constexpr std::size_t slack = 2;  // Decoders differ at the end.
+    const std::size_t annotated = annotations_->videos[video].last_frame + 1;
+    const std::size_t frames = data.lengths->at(video).frames;
+    if (annotated <= frames + slack) return {};
+    return fmt::format("has {}, but {} runs to frame {}", counted(frames, "frame"),
+                       annotations_->files[video].string(), annotated);
+  }
+
   std::optional<Effort> effort(const TaskData& data) const override {
     const Recipe& recipe = tuning_.recipe();
-    return tuning_.effort(data, folder(data),
+    return tuning_.effort(data, folder(data, select_),
                           recipe.epochs * recipe.clips_per_epoch * CycleFeed::steps_per_batch * train_.size(),
-                          clips_in_a_search * test_.size() * (select_ == "test" ? recipe.epochs + 1 : 1));
+                          clips_in_a_search * test_.size() * (recipe.epochs + (select_ == "test" ? 1 : 2)));
   }
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     const Videos train = data.without_failed(train_);
     const Videos test = data.without_failed(test_);
     if (train.empty() || test.empty()) fail("too few videos are left to train and test on");
-    for (const std::size_t video : joined({train, test})) require_annotated_frames(data, video);
     const Tunable network = data.network->model->tunable(data.view);
     const auto learn = [&](Finetuning& finetuning, Course& course) {
       CycleFeed feed(finetuning, data, train, cluster);
       finetuning.loss = std::bind_front(&CycleFeed::loss, &feed);
-      if (select_ == "test")
-        finetuning.validate = [&](const NamedTensors& weights) {
-          return -error_on(test, network, weights, data, cluster);
-        };
+      if (tuning_.gives_best_epoch(select_)) course.best_folder = folder(data, "test");
+      finetuning.validate = [&](const NamedTensors& weights) {
+        return -error_on(test, network, weights, data, cluster);
+      };
       course.steps_per_epoch = feed.steps_per_epoch();
       course.steps_together = CycleFeed::steps_per_batch;
       finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
     };
-    const Tuning::Outcome tuned = tuning_.provide(data, cluster, network, folder(data), train.size(),
+    const Tuning::Outcome tuned = tuning_.provide(data, cluster, network, folder(data, select_), train.size(),
                                                   cycle_output_names(), select_, learn);
     Scores scores = examine(test, network, tuned, data, cluster);
     scores.chosen = tuned.chosen;
     scores.details.update(tuned.details);
+    if (tuning_.gives_best_epoch(select_))
+      tuning_.add_best_epoch(
+          scores, data, cluster, network, folder(data, "test"),
+          [&](const Tuning::Outcome& best) { return examine(test, network, best, data, cluster); });
     return scores;
   }
 
  private:
-  void require_annotated_frames(const TaskData& data, std::size_t video) const {
-    constexpr std::size_t slack = 2;  // Decoders differ at the end.
-    const std::size_t annotated = annotations_->videos[video].last_frame + 1;
-    if (const std::size_t frames = data.lengths->at(video).frames; annotated > frames + slack)
-      fail<InputError>("{}: has {}, but {} runs to frame {}", data.source(video).path.string(),
-                       counted(frames, "frame"), annotations_->files[video].string(), annotated);
-  }
-
-  fs::path folder(const TaskData& data) const {
+  fs::path folder(const TaskData& data, const std::string& select) const {
     Digest digest = annotations_->content;
-    for (const std::size_t video :
-         data.without_failed(joined({train_, select_ == "test" ? test_ : Videos()})))
+    for (const std::size_t video : data.without_failed(joined({train_, select == "test" ? test_ : Videos()})))
       digest = digest.then(data.identity(video));
-    return tuning_.folder(data, {{"counting", counting_version}, {"videos", digest.hex()}});
+    Json lesson = {{"counting", counting_version}, {"videos", digest.hex()}};
+    if (select == "test") lesson["search"] = search_version;
+    return tuning_.folder(data, lesson);
   }
 
   double count(std::size_t video, const Tunable& network, const NamedTensors& weights,
@@ -146,8 +157,9 @@ class RepetitionCount final : public Task {
                           .items = videos.size(),
                           .workers = static_cast<std::size_t>(cluster.placement.threads)};
     share_out(work, cluster.world, [&](std::size_t i, std::size_t) {
-      errors[i] =
-          std::abs(count(videos[i], network, weights, data) / annotations_->videos[videos[i]].count - 1);
+      const double cycles =
+          reading_video(data, videos[i], [&] { return count(videos[i], network, weights, data); });
+      errors[i] = std::abs(cycles / annotations_->videos[videos[i]].count - 1);
     });
     cluster.world.sum(std::span(errors));
     return std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
@@ -157,7 +169,7 @@ class RepetitionCount final : public Task {
                  const TaskData& data, const Cluster& cluster) const {
     const CachedStage stage = cached_stage(
         "counting",
-        {{"counting", counting_version}, {"finetuned", tuned.key}, {"network", tuning_.tested_network(data)}},
+        {{"counting", search_version}, {"finetuned", tuned.key}, {"network", tuning_.tested_network(data)}},
         data, cluster.placement.threads);
     ScoreRequest request;
     std::vector<Digest> keys;
@@ -174,8 +186,7 @@ class RepetitionCount final : public Task {
         return VideoArrays{.arrays = {{stage.array, counted}}};
       };
     });
-    if (const auto bad = report.failures.begin(); bad != report.failures.end())
-      fail("{}: {}", data.source(test[bad->first]).path.string(), bad->second);
+    require_no_bad_video(data, report, test);
     if (!cluster.world.is_root()) return {};
     Names lines(test.size());
     FeatureIndex(stage.folder, stage.array, FeatureIndex::Mode::read)

@@ -1,4 +1,5 @@
 #include <sstream>
+#include "../bad_video.hpp"
 #include "../classification.hpp"
 #include "../finetune/batches.hpp"
 #include "../finetune/tuning.hpp"
@@ -9,6 +10,7 @@
 #include "reelmark/models/model.hpp"
 #include "reelmark/nn/weight_list.hpp"
 #include "reelmark/ops/matrices.hpp"
+#include "reelmark/pipeline/survey.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
 #include "reelmark/tasks/stages.hpp"
@@ -28,7 +30,8 @@ const std::vector<Preset>& detection_presets() {
        .source = "SEVERE",
        .benchmarks = {"ava"},
        .keys = fmt::format(
-           "learning_rate = 0.1\nweight_decay = 1e-7\nbatch_size = 32\nepochs = 20\nmilestones = [10, 15]\n"
+           "learning_rate = 0.1\nweight_decay = 1e-7\nbatch_size = 32\nmicro_batch = 8\nepochs = 20\n"
+           "milestones = [10, 15]\n"
            "warmup_epochs = 5\nwarmup_rate = 1.25e-4\nprecise_norm_batches = 0\naugment.scales = [{}, {}]",
            256.0 / 112, 320.0 / 112),
        .view = once + "stride = 2\nstride_fps = 30"},
@@ -89,7 +92,9 @@ class ActionDetection final : public Task {
       origin_.reject("takes one clip and one crop round each keyframe, with a stride or an fps");
   }
 
-  Needs needs() const override { return {.pixels = true, .view = tuning_.view(), .any_family = true}; }
+  Needs needs() const override {
+    return {.pixels = true, .view = tuning_.view(), .any_family = true, .timing = Timing::timestamps};
+  }
   std::string primary_metric() const override { return "map"; }
 
   Json settings() const override {
@@ -100,6 +105,17 @@ class ActionDetection final : public Task {
 
   Videos videos(const Dataset& /*dataset*/) const override { return joined({train_, test_}); }
   Json counts(const TaskData& data) const override { return split_counts(data, train_, {}, test_); }
+
+  std::optional<std::string> mismatch(const TaskData& data, std::size_t video) const override {
+    const bool trains = std::ranges::binary_search(train_, video);
+    const Keyframe last = keyframes_of(data, {&video, 1}, choice(trains)).back();
+    const VideoLength& length = data.lengths->at(video);
+    const double end =
+        dataset_->videos[video].segment.start + static_cast<double>(length.frames) / length.fps;
+    if (last.seconds <= end + 2 / length.fps) return {};  // Decoders differ by a frame or two at the end.
+    return fmt::format("ends after {:.1f} s, before its keyframe {}{}", end, last.stamp,
+                       annotations().stamps_are_frames ? "" : cut_video_hint);
+  }
 
   std::optional<Effort> effort(const TaskData& data) const override {
     const std::vector<Keyframe> train = keyframes_of(data, data.without_failed(train_), choice(true));
@@ -141,12 +157,10 @@ class ActionDetection final : public Task {
     Batches<Sample> batches(
         recipe, train.size(), finetuning.seed, cluster, [&](std::size_t use, std::size_t number) {
           const Keyframe& keyframe = train[use % train.size()];
-          try {
+          return reading_video(data, keyframe.video, [&] {
             return Sample(&keyframe, training_clip(data, keyframe, recipe.augment,
                                                    RandomStream(finetuning.seed, "augment", number)));
-          } catch (const VideoError& error) {
-            fail("{}: {}", data.source(keyframe.video).path.string(), error.what());
-          }
+          });
         });
     finetuning.loss = [&](const nn::Context& forward, std::size_t step, std::size_t pass) {
       std::vector<KeyframeClip> clips;
@@ -172,7 +186,11 @@ class ActionDetection final : public Task {
                  const Cluster& cluster) const {
     const std::vector<std::span<const Keyframe>> runs = runs_of(test);
     std::vector<Digest> keys;
-    for (const auto& run : runs) keys.push_back(digest_of_run(data, run, false));
+    Videos videos;
+    for (const auto& run : runs) {
+      keys.push_back(digest_of_run(data, run, false));
+      videos.push_back(run[0].video);
+    }
     const CachedStage stage = cached_stage("detecting",
                                            {{"detection", detection_version},
                                             {"finetuned", tuned.key},
@@ -194,8 +212,7 @@ class ActionDetection final : public Task {
         return VideoArrays{.arrays = {{stage.array, as_matrix(all.sigmoid())}}};
       };
     });
-    if (const auto bad = report.failures.begin(); bad != report.failures.end())
-      fail("{}: {}", data.source(runs[bad->first][0].video).path.string(), bad->second);
+    require_no_bad_video(data, report, videos);
     if (!cluster.world.is_root()) return {};
     return submission_.hand_in(data, cluster, settings(), request(data), ".csv", [&](std::ostream& out) {
       // The index reads in the order of its shards, and the file is to be the same on any number of ranks.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include "reelmark/augment/draws.hpp"
 #include "reelmark/pipeline/survey.hpp"
+#include "reelmark/video/sampling.hpp"
 
 namespace reelmark {
 namespace {
@@ -14,14 +15,29 @@ struct Framing {
   bool flips = false;
 };
 
-std::vector<std::size_t> frames_round(const View& view, double seconds, double fps) {
-  const double step = view.sampling == View::Sampling::fps
-                          ? 1 / view.rate
-                          : view.rate / (view.stride_fps > 0 ? view.stride_fps : fps);
+// With a constant rate the frames are numbered from the file's start, and otherwise among the timestamps.
+std::vector<std::size_t> frames_round(const View& view, double seconds, const FrameTimes& times) {
+  const double rate = counted_rate(view);
+  const double step =
+      view.sampling == View::Sampling::fps ? 1 / rate : view.rate / (rate > 0 ? rate : times.fps);
+  const auto nearest = [&](double time) {
+    return times.is_variable() ? static_cast<double>(times.nearest_to(time - times.timestamps[0]))
+                               : std::round(time * times.fps);
+  };
   std::vector<std::size_t> frames;
-  for (int i = -view.frames / 2; std::ssize(frames) < view.frames; ++i)
-    frames.push_back(static_cast<std::size_t>(std::max(0.0, std::round((seconds + i * step) * fps))));
+  for (int i = -view.frames / 2; std::ssize(frames) < view.frames; ++i) {
+    const double frame =
+        times.is_variable() && rate == 0 ? nearest(seconds) + i * view.rate : nearest(seconds + i * step);
+    frames.push_back(static_cast<std::size_t>(std::max(0.0, frame)));
+  }
   return frames;
+}
+
+Segment segment_of(std::size_t first, std::size_t last, const FrameTimes& times) {
+  if (times.is_variable())
+    return {.start = times.timestamps[first], .end = times.timestamps[0] + times.start_of(last + 1)};
+  return {.start = std::max(0.0, (static_cast<double>(first) - 0.5) / times.fps),
+          .end = (static_cast<double>(last) + 0.5) / times.fps};
 }
 
 Box placed(const Box& box, const Framing& framing) {
@@ -52,15 +68,14 @@ void flip(std::vector<std::uint8_t>& pixels, Size size) {
 // A seek reaches the first frame, so the length of the film plays no part.
 std::vector<KeyframeClip> read_clips(const TaskData& data, std::span<const Keyframe> keyframes,
                                      const std::function<Framing(Size)>& frame) {
-  const double fps = data.lengths->at(keyframes[0].video).fps;
+  const FrameTimes& times = data.lengths->at(keyframes[0].video);
   std::map<std::size_t, std::vector<std::uint8_t>> pictures;
   for (const Keyframe& keyframe : keyframes) {
-    for (const std::size_t number : frames_round(data.view, keyframe.seconds, fps)) pictures[number];
+    for (const std::size_t number : frames_round(data.view, keyframe.seconds, times)) pictures[number];
   }
   const std::size_t first = pictures.begin()->first;
   VideoSource source = data.source(keyframes[0].video);
-  source.segment = {.start = std::max(0.0, (static_cast<double>(first) - 0.5) / fps),
-                    .end = (static_cast<double>(pictures.rbegin()->first) + 0.5) / fps};
+  source.segment = segment_of(first, pictures.rbegin()->first, times);
   const std::unique_ptr<FrameReader> reader = open_video(source);
   Framing framing;
   Size from;
@@ -86,7 +101,7 @@ std::vector<KeyframeClip> read_clips(const TaskData& data, std::span<const Keyfr
     KeyframeClip& clip =
         clips.emplace_back(at::empty({data.view.frames, size.height, size.width, rgb_bytes}, at::kByte));
     std::uint8_t* out = clip.bytes.data_ptr<std::uint8_t>();
-    for (const std::size_t number : frames_round(data.view, keyframe.seconds, fps))
+    for (const std::size_t number : frames_round(data.view, keyframe.seconds, times))
       out = std::ranges::copy(std::prev(pictures.upper_bound(number))->second, out).out;
     for (const Person* person : keyframe.people) clip.boxes.push_back(placed(person->box, framing));
   }

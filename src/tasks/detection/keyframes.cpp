@@ -1,7 +1,6 @@
 #include "keyframes.hpp"
 #include <fmt/ostream.h>
 #include "reelmark/pipeline/survey.hpp"
-#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -21,17 +20,11 @@ std::string row_start(const Video& video, double stamp, const Box& box) {
 
 double keyframe_seconds(const TaskData& data, std::size_t index, double stamp) {
   const auto& annotations = data.dataset->annotations_as<KeyframeAnnotations>();
-  const Video& video = data.dataset->videos[index];
+  const double place = stamp - annotations.videos[index].first_stamp;
   const VideoLength& length = data.lengths->at(index);
-  const double seconds =
-      (stamp - annotations.videos[index].first_stamp) / (annotations.stamps_are_frames ? length.fps : 1);
-  // Decoders differ by a frame or two at the end.
-  const double end = video.segment.start + static_cast<double>(length.frames) / length.fps;
-  if (seconds > end + 2 / length.fps) {
-    fail<InputError>("{}: ends after {:.1f} s, before its keyframe {}{}", video.path.string(), end, stamp,
-                     annotations.stamps_are_frames ? "" : cut_video_hint);
-  }
-  return seconds;
+  if (!annotations.stamps_are_frames) return place;
+  return length.is_variable() ? length.start_of(static_cast<std::size_t>(std::max(0.0, place)))
+                              : place / length.fps;
 }
 
 }  // namespace

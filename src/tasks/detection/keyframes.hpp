@@ -11,8 +11,7 @@ struct BoxChoice {
   bool trains = false;
 };
 
-// Of some videos, in order. Throws InputError for a keyframe beyond its video's end, if the lengths are
-// known.
+// Of some videos, in order.
 std::vector<Keyframe> keyframes_of(const TaskData& data, std::span<const std::size_t> videos,
                                    BoxChoice choice);
 bool has_keyframes(const Dataset& dataset, std::size_t video, BoxChoice choice);

@@ -31,12 +31,13 @@ class Batches {
 
   // The samples of the rank's own passes, in order, from any batch on. Valid until the next call.
   const Sample& next(std::size_t batch) {
-    if (const std::size_t own = own_places_.size(); !samples_) {
+    if (const std::size_t own = own_places_.size(); !samples_ || next_ / own != batch) {
+      next_ = batch * own;
       const std::size_t batches = recipe_.epochs * per_epoch() + recipe_.precise_norm_batches;
-      samples_.emplace([this, own](std::size_t i) { return read(i / own, own_places_[i % own]); },
-                       batch * own, batches * own, 4 * std::max(std::min(own, recipe_.micro_batch), threads_),
-                       threads_);
+      samples_.emplace([this, own](std::size_t i) { return read(i / own, own_places_[i % own]); }, next_,
+                       batches * own, 4 * std::max(std::min(own, recipe_.micro_batch), threads_), threads_);
     }
+    ++next_;
     return samples_->next();
   }
 
@@ -62,6 +63,7 @@ class Batches {
   std::size_t threads_;
   Read read_;
   std::vector<std::size_t> own_places_;  // In a batch.
+  std::size_t next_ = 0;                 // Among the rank's samples.
 
   std::mutex mutex_;
   std::map<std::size_t, std::vector<std::size_t>> orders_;  // Of the latest epochs.

@@ -5,9 +5,9 @@
 
 #include <cstring>
 
+#include "../bad_video.hpp"
 #include "reelmark/cluster/devices.hpp"
 #include "reelmark/pipeline/survey.hpp"
-#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -38,17 +38,14 @@ ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
             .backwards = objective_.of_direction() && RandomStream(seed_, "direction", number).below(2) == 1};
   const VideoLength& length = data_.lengths->at(clip.video);
   std::vector<std::size_t> frames =
-      training_frames(data_.view, length.frames, length.fps, RandomStream(seed_, "frames", number));
+      training_frames(data_.view, length, RandomStream(seed_, "frames", number));
   const auto [first, last] = std::ranges::minmax(frames);
-  clip.span = {.start = static_cast<double>(first) / length.fps,
-               .end = static_cast<double>(last) / length.fps};
+  clip.span = {.start = length.start_of(first), .end = length.start_of(last)};
   if (clip.backwards) std::ranges::reverse(frames);
-  const VideoSource source = data_.source(clip.video);
-  try {
-    clip.bytes = read_clip(source, length.frames, frames, data_.view, recipe_.augment).contiguous();
-  } catch (const VideoError& error) {
-    fail("{}: {}", source.path.string(), error.what());
-  }
+  clip.bytes = reading_video(data_, clip.video, [&] {
+    return read_clip(data_.source(clip.video), length.frames, frames, data_.view, recipe_.augment)
+        .contiguous();
+  });
   if (!device_.is_cpu()) clip.bytes = pinned(clip.bytes, device_);
   return clip;
 }

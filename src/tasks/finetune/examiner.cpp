@@ -1,5 +1,6 @@
 #include "examiner.hpp"
 
+#include "../bad_video.hpp"
 #include "reelmark/metrics/ranking.hpp"
 #include "reelmark/models/model.hpp"
 #include "reelmark/ops/matrices.hpp"
@@ -54,8 +55,7 @@ Scores Examiner::test(const NamedTensors& weights, const std::string& key, const
       return VideoArrays{.arrays = {{stage.array, as_matrix(at::stack(ways))}}};
     };
   });
-  if (const auto bad = report.failures.begin(); bad != report.failures.end())
-    fail("{}: {}", data_.source(videos[bad->first]).path.string(), bad->second);
+  require_no_bad_video(data_, report, videos);
   if (!cluster_.world.is_root()) return {};
 
   Matrix scores;
@@ -80,7 +80,7 @@ double Examiner::quick_test(const NamedTensors& weights, const Videos& videos) c
                         .workers = static_cast<std::size_t>(cluster_.placement.threads)};
   const OneThreadEach one_each;
   share_out(work, cluster_.world, [&](std::size_t i, std::size_t worker) {
-    const at::Tensor logits = logits_of(videos[i], worker);
+    const at::Tensor logits = reading_video(data_, videos[i], [&] { return logits_of(videos[i], worker); });
     const at::Tensor truth = objective_.of_direction() ? at::arange(2).unsqueeze(1)
                                                        : at::tensor(data_.dataset->videos[videos[i]].label);
     as_tensor(found, at::kCPU)[static_cast<std::int64_t>(i)].copy_(

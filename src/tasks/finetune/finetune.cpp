@@ -55,7 +55,12 @@ class Finetune final : public Task {
       origin_.at("trained").reject("the task that trains all the weights is finetune");
   }
 
-  Needs needs() const override { return {.pixels = true, .view = tuning_.view()}; }
+  Needs needs() const override {
+    Needs needs{.pixels = true, .view = tuning_.view()};
+    // A clip is labelled with the actions that go on during it.
+    if (dataset_ != nullptr && objective().multi_label()) needs.timing = Timing::timestamps;
+    return needs;
+  }
   std::string primary_metric() const override { return objective().multi_label() ? "map" : "accuracy"; }
 
   Json settings() const override {
@@ -77,8 +82,9 @@ class Finetune final : public Task {
 
   std::optional<Effort> effort(const TaskData& data) const override {
     const Recipe& recipe = tuning_.recipe();
-    const std::size_t tested = test_.size() * data.view.inputs() + recipe.epochs * 3 * chosen_on(data).size();
-    return tuning_.effort(data, folder(data),
+    const std::size_t tested = test_.size() * data.view.inputs() * (gives_best_epoch() ? 2 : 1) +
+                               recipe.epochs * 3 * chosen_on(data, validated_on()).size();
+    return tuning_.effort(data, folder(data, select_),
                           recipe.epochs * recipe.clips_per_epoch * recipe.repeats * train_.size(),
                           tested * (protocol_ == Protocol::direction ? 2 : 1));
   }
@@ -86,7 +92,7 @@ class Finetune final : public Task {
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     const Videos train = data.without_failed(train_);
     const Videos test = data.without_failed(test_);
-    if (train.empty() || test.empty() || (select_ != "last" && chosen_on(data).empty()))
+    if (train.empty() || test.empty() || (select_ != "last" && chosen_on(data, select_).empty()))
       fail("too few videos are left to train and test on");
     const Tunable network = data.network->model->tunable(data.view);
     const Objective goal = objective();
@@ -95,26 +101,34 @@ class Finetune final : public Task {
       ClipFeed feed(finetuning.recipe, goal, data, train, seed_, cluster);
       finetuning.multi_label = goal.multi_label();
       finetuning.clips = std::bind_front(&ClipFeed::next, &feed);
-      if (select_ != "last")
+      if (gives_best_epoch()) course.best_folder = folder(data, "test");
+      if (validated_on() != "last")
         finetuning.validate = [&](const NamedTensors& weights) {
-          return examiner.quick_test(weights, chosen_on(data));
+          return examiner.quick_test(weights, chosen_on(data, validated_on()));
         };
       course.steps_per_epoch = feed.steps_per_epoch();
       finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
     };
-    const Tuning::Outcome tuned =
-        tuning_.provide(data, cluster, network, folder(data), train.size(), goal.classes(), select_, learn);
+    const Tuning::Outcome tuned = tuning_.provide(data, cluster, network, folder(data, select_), train.size(),
+                                                  goal.classes(), select_, learn);
     Scores scores = examiner.test(tuned.weights, tuned.key, test);
     scores.chosen = tuned.chosen;
     scores.details.update(tuned.details);
+    if (gives_best_epoch() && data.order.value_or(View::Order::forward) == View::Order::forward)
+      tuning_.add_best_epoch(
+          scores, data, cluster, network, folder(data, "test"),
+          [&](const Tuning::Outcome& best) { return examiner.test(best.weights, best.key, test); });
     return scores;
   }
 
  private:
   Objective objective() const { return {*dataset_, protocol_ == Protocol::direction}; }
 
-  Videos chosen_on(const TaskData& data) const {
-    return data.without_failed(select_ == "test" ? test_ : val_);
+  bool gives_best_epoch() const { return tuning_.gives_best_epoch(select_); }
+  std::string validated_on() const { return gives_best_epoch() ? "test" : select_; }
+
+  Videos chosen_on(const TaskData& data, const std::string& select) const {
+    return data.without_failed(select == "test" ? test_ : val_);
   }
 
   // Whether the recipe's source has this very experiment.
@@ -129,9 +143,9 @@ class Finetune final : public Task {
     return !model.is_random() || name.ends_with("_scratch") || name == "severe_gym_subset";
   }
 
-  fs::path folder(const TaskData& data) const {
+  fs::path folder(const TaskData& data, const std::string& select) const {
     Digest digest;
-    for (const std::size_t index : joined({data.without_failed(train_), chosen_on(data)})) {
+    for (const std::size_t index : joined({data.without_failed(train_), chosen_on(data, select)})) {
       const Video& video = dataset_->videos[index];
       std::string target = fmt::format("{} {}", video.label, name_of(video.split));
       for (const auto& [label, when] : video.actions)
@@ -139,7 +153,7 @@ class Finetune final : public Task {
       digest = digest.then(data.identity(index)).then(target);
     }
     Json network = data.recipe;
-    if (select_ == "last") {  // Then another test of the same training needs no more of it.
+    if (select == "last") {  // Then another test of the same training needs no more of it.
       for (const char* key : {"clips", "crops"}) network["view"].erase(key);
     }
     return tuning_.folder(

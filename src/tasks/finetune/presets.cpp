@@ -43,7 +43,8 @@ const std::vector<Preset>& presets() {
        .keys = "optimiser = 'adam'\nlearning_rate = 1e-4\nbatch_size = 32\nmicro_batch = 4\nclips_per_epoch "
                "= 10\n"
                "epochs = 16\nmilestones = [6, 10, 14]\nstep_decay = 0.3",
-       .augmentation = Augmentation::severe},
+       .augmentation = Augmentation::severe,
+       .scores_best_epoch = true},
       {.name = "severe_scratch",
        .base = "severe",
        .source = "SEVERE",
@@ -93,7 +94,7 @@ const std::vector<Preset>& presets() {
        .benchmarks = {"charades"},
        .keys =
            "optimiser = 'sgd'\nmomentum = 0.9\nlearning_rate = 0.0375\nweight_decay = 1e-4\n"
-           "undecayed = 'batch_norm'\nbatch_size = 16\nmicro_batch = 4\nepochs = 57\nmilestones = [41, 49]\n"
+           "undecayed = 'batch_norm'\nbatch_size = 16\nmicro_batch = 16\nepochs = 57\nmilestones = [41, 49]\n"
            "step_decay = 0.1\nwarmup_epochs = 4\nwarmup_rate = 1e-4\ndropout = 0.5\nhead_std = 0.01\n"
            "precise_norm_batches = 200",
        .view = "preset = 'charades'",
@@ -133,6 +134,10 @@ const std::vector<Preset>& presets() {
        .view = "spread = 'segments'\nclips = 2"},
       {.name = "sigma_linear_charades", .base = "sigma_linear", .keys = unmixed, .view = charades_at_224}};
   return all;
+}
+
+bool Preset::source_scores_best_epoch() const {
+  return scores_best_epoch || (!base.empty() && named(base).source_scores_best_epoch());
 }
 
 Recipe Preset::recipe() const {

@@ -13,7 +13,10 @@ struct Preset {
   std::string keys;    // These two are TOML.
   std::string view;    // It changes the model's own.
   Augmentation (*augmentation)() = nullptr;
+  bool scores_best_epoch = false;
 
+  // Whether the source of this one or of its base scores the epoch that did best on the test split.
+  bool source_scores_best_epoch() const;
   Recipe recipe() const;
   View view_from(View usual) const;
 };

@@ -21,13 +21,14 @@ Tuning::Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Pr
   Names known = names_of(presets);
   known.emplace_back("auto");
   if (settings.choice_or("recipe", "auto", known) != "auto") preset_ = &settings.at("recipe").pick(presets);
+  if (const Setting* wanted = settings.find("best_epoch")) best_epoch_ = wanted->flag();
   recipe_.apply(settings);  // Checks the keys before any model is known.
 }
 
 Names Tuning::keys_with(Names others, const Names& unused) {
   std::ranges::copy_if(Recipe::keys(), std::back_inserter(others),
                        [&](const std::string& key) { return std::ranges::count(unused, key) == 0; });
-  others.insert(others.end(), {"recipe", "precision"});
+  others.insert(others.end(), {"recipe", "precision", "best_epoch"});
   return others;
 }
 
@@ -123,8 +124,7 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
   }
 
   const Trained trained = require_trained(folder);
-  NamedTensors weights = trained.values.tensors;
-  if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(network.initial_values());
+  NamedTensors weights = all_weights(trained, network);
   const std::string key = trained.values.texts.at("checksum");
   const std::string file =
       fmt::format("weights/{}/{}-{:.12}.safetensors", data.network->name, origin_.name, key);
@@ -132,6 +132,7 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
     SavedValues saved{.tensors = weights, .texts = network.texts};
     saved.texts.insert(
         {{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs)}});
+    saved.texts["checksum"] = checksum_of(saved);
     write_safetensors(data.out / file, saved);
   }
   return {.weights = std::move(weights),
@@ -141,6 +142,35 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
                      {"batch_size", batch_size(items)},
                      {"precision", precision_on(data)}},
           .details = {{"recipe", provenance(data)}, {"weights_file", file}, {"training", trained.history}}};
+}
+
+bool Tuning::gives_best_epoch(const std::string& select) const {
+  return select == "last" && best_epoch_.value_or(preset_->source_scores_best_epoch());
+}
+
+void Tuning::add_best_epoch(Scores& scores, const TaskData& data, const Cluster& cluster,
+                            const Tunable& network, const fs::path& best_folder,
+                            const std::function<Scores(const Outcome&)>& test) const {
+  if (!is_trained(best_folder, cluster.world)) {
+    spdlog::info(
+        "{}: the cached training did not follow these test videos, so its best epoch is not known; "
+        "select = \"test\" trains again to find it",
+        data.name);
+    return;
+  }
+  const Trained trained = require_trained(best_folder);
+  const Scores best =
+      test({.weights = all_weights(trained, network), .key = trained.values.texts.at("checksum")});
+  if (best.metrics.empty()) return;
+  Json& told = scores.details["best_on_test"] = {{"epoch", trained.history["epoch"]}};
+  for (const Metric& metric : best.metrics) told["metrics"][metric.name] = metric.value;
+  scores.metrics.emplace_back(best.metrics[0]).name.insert(0, "best_on_test_");
+}
+
+NamedTensors Tuning::all_weights(const Trained& trained, const Tunable& network) const {
+  NamedTensors weights = trained.values.tensors;
+  if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(network.initial_values());
+  return weights;
 }
 
 Json Tuning::provenance(const TaskData& data) const {

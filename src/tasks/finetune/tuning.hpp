@@ -55,13 +55,23 @@ class Tuning {
                   const std::filesystem::path& folder, std::size_t items, const Names& outputs,
                   const std::string& select, const Train& train) const;
 
+  // Whether a row that scores the last epoch also gives the best on the test split, as the recipe's source
+  // does. Its course then needs a `best_folder`, which is the folder of select = "test".
+  bool gives_best_epoch(const std::string& select) const;
+  // Collective. Has `test` score the weights in that folder, and puts what it finds beside the row's own.
+  void add_best_epoch(Scores& scores, const TaskData& data, const Cluster& cluster, const Tunable& network,
+                      const std::filesystem::path& best_folder,
+                      const std::function<Scores(const Outcome&)>& test) const;
+
  private:
+  NamedTensors all_weights(const Trained& trained, const Tunable& network) const;
   // Whose recipe it is, and where this run departs from it.
   Json provenance(const TaskData& data) const;
 
   Setting origin_;
   std::uint64_t seed_;
   std::string precision_;
+  std::optional<bool> best_epoch_;  // Unset, it follows the recipe.
   const Preset* preset_ = nullptr;
   bool is_confirmed_ = false;
   Recipe recipe_;

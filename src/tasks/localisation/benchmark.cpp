@@ -3,7 +3,7 @@
 #include <ranges>
 #include <utility>
 #include "reelmark/datasets/activitynet.hpp"
-#include "reelmark/datasets/perception_test.hpp"
+#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 
@@ -13,7 +13,7 @@ EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
     const auto& annotations = from.annotations_as<ActivityNetAnnotations>();
     scorer = "activitynet";
     recipe = LocalisationRecipe::activitynet();
-    truth = {from.source};
+    truth = annotations.files;
     features = {{Sense::sight, annotations.features}, {Sense::hearing, {}}};
     for (const UntrimmedVideo& video : annotations.truth.videos)
       videos.push_back({.events = video.events, .seconds = video.seconds});
@@ -24,12 +24,26 @@ EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
   scorer = of_sounds ? "sound-localisation" : "action-localisation";
   key = of_sounds ? "sound_localisation" : "action_localisation";
   recipe = LocalisationRecipe::perception_test();
+  class_names = of_sounds ? annotations.truth.sound_names : annotations.truth.action_names;
   truth = annotations.files;
   features = {{Sense::sight, annotations.features}, {Sense::hearing, annotations.sound_features}};
   for (const PerceptionVideo& video : annotations.truth.videos) {
     videos.push_back({.events = of_sounds ? video.sounds : video.actions,
                       .seconds = video.frame_rate > 0 ? video.frames / video.frame_rate : 0,
                       .listed = of_sounds ? video.lists_sounds : video.lists_actions});
+  }
+}
+
+void EventBenchmark::require_same_classes(Split scored) const {
+  if (!class_names.contains(Split::train) || !class_names.contains(scored)) return;
+  for (const auto& [trained_id, trained_name] : class_names.at(Split::train)) {
+    for (const auto& [id, name] : class_names.at(scored)) {
+      if ((id == trained_id) == (name == trained_name)) continue;
+      fail<InputError>(
+          "{}: class {} is '{}' in the split 'train', but class {} is '{}' in '{}'; give `annotations` the "
+          "challenge's files for both splits, such as challenge_{}_train.json, or for neither",
+          dataset->source.string(), trained_id, trained_name, id, name, name_of(scored), key);
+    }
   }
 }
 

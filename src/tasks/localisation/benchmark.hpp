@@ -2,7 +2,7 @@
 
 #include <ostream>
 #include "recipe.hpp"
-#include "reelmark/datasets/dataset.hpp"
+#include "reelmark/datasets/perception_test.hpp"
 #include "reelmark/tasks/localisation.hpp"
 
 namespace reelmark {
@@ -23,6 +23,9 @@ struct EventBenchmark {
   // Of actions or of sounds.
   EventBenchmark(const Dataset& from, Sense sought);
 
+  // Throws InputError if the training split numbers its classes otherwise than the one that is scored.
+  void require_same_classes(Split scored) const;
+
   // The official submission file.
   void write(const Detections& detections, std::ostream& out) const;
 
@@ -32,7 +35,8 @@ struct EventBenchmark {
   std::string key;  // Of the Perception Test's lists.
   LocalisationRecipe recipe;
   std::vector<std::filesystem::path> truth;
-  std::map<Sense, std::filesystem::path> features;  // The published ones. Empty where there are none.
+  std::map<Sense, std::vector<std::filesystem::path>> features;  // The published ones, if any.
+  EventNames class_names;                                        // The Perception Test's.
   std::vector<Entry> videos;
 };
 

@@ -79,9 +79,11 @@ Segment voted(const Segment& kept, std::span<const Detection> candidates, double
   Segment sum{.end = 0};
   double total = 0;
   for (const auto& [label, score, when] : candidates) {
-    if (overlap(when, kept) < least) continue;
-    sum = {.start = sum.start + score * when.start, .end = sum.end + score * when.end};
-    total += score;
+    const double shared = overlap(when, kept);
+    if (shared < least) continue;
+    const double weight = score * shared;
+    sum = {.start = sum.start + weight * when.start, .end = sum.end + weight * when.end};
+    total += weight;
   }
   return {.start = sum.start / total, .end = sum.end / total};
 }

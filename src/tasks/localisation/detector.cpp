@@ -40,7 +40,6 @@ std::vector<Detection> labelled(const Detector& detector, std::vector<Detection>
     for (Detection& found : segments) found.label = detector.labels[found.label];
     return segments;
   }
-  if (!detector.class_scores->contains(id)) return {};
   std::vector<Detection> all;
   for (const auto& [label, score] : detector.class_scores->at(id)) {
     for (const Detection& found : segments)

@@ -36,10 +36,10 @@ Names HeadInputs::keys_with(Names others) {
 void HeadInputs::open(const EventBenchmark& benchmark, const std::vector<std::size_t>& videos) {
   for (const Sense sense : senses_) {
     const bool sees = sense == Sense::sight;
-    const std::filesystem::path& path = benchmark.features.at(sense);
+    const std::vector<std::filesystem::path>& paths = benchmark.features.at(sense);
     const std::optional<double> step = steps_.at(sense);
-    if (takes_published_ && !path.empty() && (!sees || origin_.find("models") == nullptr)) {
-      streams_.push_back(published_stream(path, *benchmark.dataset, videos, step,
+    if (takes_published_ && !paths.empty() && (!sees || origin_.find("models") == nullptr)) {
+      streams_.push_back(published_stream(paths, *benchmark.dataset, videos, step,
                                           sees ? usual_window_step : usual_published_sound_step));
       names_.emplace_back(sees ? "features" : "sound_features");
       continue;

@@ -35,6 +35,7 @@ class HeadInputs {
   std::span<const std::unique_ptr<FeatureStream>> streams() const { return streams_; }
   // What a feature file under the row's name should hold: the model's windows, or else the log-mel rows.
   const FeatureStream& named_stream() const;
+  bool first_is_published() const { return names_[0].ends_with("features"); }
   // The key of the first stream's step.
   std::string step_key() const;
   double window_step() const;

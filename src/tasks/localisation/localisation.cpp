@@ -1,4 +1,3 @@
-#include <spdlog/spdlog.h>
 #include <set>
 #include "../classification.hpp"
 #include "../submission.hpp"
@@ -10,7 +9,6 @@
 #include "reelmark/pipeline/extraction.hpp"
 #include "reelmark/support/error.hpp"
 #include "reelmark/support/files.hpp"
-#include "reelmark/support/progress.hpp"
 #include "training.hpp"
 
 namespace reelmark {
@@ -38,6 +36,7 @@ class Localisation final : public Task {
     recipe_ = benchmark_->recipe;
     recipe_.apply(origin_);
     choose_videos(dataset);
+    benchmark_->require_same_classes(submission_->split(dataset));
     inputs_.open(*benchmark_, videos(dataset));
     if (const Setting* file = origin_.find("class_scores")) open_class_scores(*file, dataset);
   }
@@ -54,6 +53,7 @@ class Localisation final : public Task {
   Needs needs() const override {
     Needs needs = inputs_.needs();
     needs.view = view_;
+    if (needs.baseline.empty()) needs.timing = Timing::timestamps;  // Windows are placed by time.
     return needs;
   }
 
@@ -91,6 +91,7 @@ class Localisation final : public Task {
     std::vector<TaskStage> stages;
     for (const auto& stream : inputs_.streams())
       stages.push_back(stream->stage(data, data.without_failed(videos(*data.dataset)), cluster.placement));
+    if (!unclassified_.empty()) stages.push_back(unclassified_stage(data));
     return stages;
   }
 
@@ -104,7 +105,7 @@ class Localisation final : public Task {
     if (train.empty() || scored.empty()) fail("too few videos are left to train and test on");
     const HeadInputs::Reader read = inputs_.reader(data, recipe_.length);
     read(train[0]);  // So that every rank holds all others to the same width.
-    if (cluster.world.is_root()) warn_of_other_lengths(read, scored);
+    if (cluster.world.is_root()) require_annotated_lengths(read, scored);
     const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
     const Trained trained = trained_head(data, read, cluster);
     Detections detections = detect({.benchmark = &*benchmark_,
@@ -161,20 +162,32 @@ class Localisation final : public Task {
       file.reject("goes only with the format activitynet; name such a dataset in `datasets`");
     class_scores_ = read_class_scores(file.path(), dataset.classes, classes_per_video);
     class_scores_content_ = digest_of(MappedFile(file.path()).bytes());
-    Videos lacking = scored_;
-    std::erase_if(lacking,
-                  [&](std::size_t video) { return class_scores_->contains(dataset.videos[video].id); });
-    if (lacking.empty()) return;
-    const std::string cause =
-        fmt::format("{} lacks {} of {}, such as {}", file.path().string(), lacking.size(),
-                    counted(scored_.size(), "scored video"), dataset.videos[lacking[0]].id);
-    if (lacking.size() == scored_.size()) file.reject(cause);
-    spdlog::warn("{}; they get no segment", cause);
+    std::ranges::copy_if(scored_, std::back_inserter(unclassified_), [&](std::size_t video) {
+      return !class_scores_->contains(dataset.videos[video].id);
+    });
+    if (unclassified_.size() == scored_.size())
+      file.reject(fmt::format("{} lacks {} of {}, such as {}", file.path().string(), scored_.size(),
+                              counted(scored_.size(), "scored video"), dataset.videos[scored_[0]].id));
+  }
+
+  // A video without class scores would get no segment, and lower the score unseen. So it counts as failed.
+  TaskStage unclassified_stage(const TaskData& data) const {
+    const std::string name = "class_scores";
+    TaskStage stage{
+        .cached = cached_stage(name, {{name, 1}}, data), .videos = unclassified_, .decodes = false};
+    for (const std::size_t video : unclassified_)
+      stage.keys.push_back(class_scores_content_.then(data.dataset->videos[video].id));
+    stage.load = [file = origin_.at(name).path()]() -> VideoWork {
+      return [file](std::size_t, std::size_t) -> VideoArrays {
+        throw VideoError("has no class scores in " + file.string());
+      };
+    };
+    return stage;
   }
 
   // Features taken at another rate than is assumed would put every time wrong, and nothing else would show
   // it.
-  void warn_of_other_lengths(const HeadInputs::Reader& read, const Videos& videos) const {
+  void require_annotated_lengths(const HeadInputs::Reader& read, const Videos& videos) const {
     constexpr std::size_t most_tried = 51;
     constexpr double tolerance = 0.15;
     std::vector<double> ratios;
@@ -187,9 +200,11 @@ class Localisation final : public Task {
     std::ranges::sort(ratios);
     if (ratios.empty() || std::abs(ratios[ratios.size() / 2] - 1) <= tolerance) return;
     const double ratio = ratios[ratios.size() / 2];
-    warn_from_any_rank(
-        fmt::format("{}: the features cover {:.2f} times the videos' annotated length; {} = {:.3g} would fit",
-                    origin_.key, ratio, inputs_.step_key(), step / ratio));
+    const std::string advice = inputs_.first_is_published()
+                                   ? fmt::format("{} = {:.3g} would fit", inputs_.step_key(), step / ratio)
+                                   : "`videos` must be those that were annotated, uncut";
+    origin_.reject(
+        fmt::format("the features cover {:.2f} times the videos' annotated length; {}", ratio, advice));
   }
 
   fs::path folder(const TaskData& data) const {
@@ -256,6 +271,7 @@ class Localisation final : public Task {
   std::vector<int> labels_;  // Of the head's classes, in order.
   std::optional<ClassScores> class_scores_;
   Digest class_scores_content_;
+  Videos unclassified_;  // The scored videos that the class scores lack.
 };
 
 template <Sense Sought>

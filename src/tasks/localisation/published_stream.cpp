@@ -1,4 +1,6 @@
 #include <spdlog/spdlog.h>
+#include <list>
+#include <set>
 #include "reelmark/datasets/activitynet.hpp"
 #include "reelmark/store/npy.hpp"
 #include "reelmark/store/window_file.hpp"
@@ -24,35 +26,38 @@ Digest stamp_of(const fs::path& file) {
 // The files are read where they lie. The stage only finds the videos whose rows are missing or bad.
 class PublishedStream final : public FeatureStream {
  public:
-  PublishedStream(fs::path path, const Dataset& dataset, const std::vector<std::size_t>& videos)
-      : path_(std::move(path)), dataset_(&dataset), stamps_(dataset.videos.size()) {
-    if (fs::is_directory(path_)) {
-      files_ = files_in(path_, ".npy");
-      for (std::size_t i = 0; i < files_.size(); ++i)
-        places_.emplace(activitynet_id(files_[i].stem().string()), i);
-    } else {
-      table_.emplace(path_);
-      for (std::size_t i = 0; i < table_->ids().size(); ++i)
-        places_.emplace(activitynet_id(table_->ids()[i]), i);
-    }
-    const Digest of_table = table_ ? stamp_of(path_) : Digest{};
+  PublishedStream(std::span<const fs::path> paths, const Dataset& dataset,
+                  const std::vector<std::size_t>& videos)
+      : dataset_(&dataset), stamps_(dataset.videos.size()) {
+    for (const fs::path& path : paths) add(path);
     Names missing;
     for (const std::size_t video : videos) {
       const std::string& id = dataset.videos[video].id;
-      if (!places_.contains(id)) missing.push_back(id);
-      stamps_[video] = (table_ || !places_.contains(id) ? of_table : stamp_of(files_[places_[id]])).then(id);
+      const auto place = places_.find(id);
+      if (place == places_.end()) {
+        missing.push_back(id);
+      } else {
+        const Table* table = place->second.table;
+        stamps_[video] = table != nullptr ? table->stamp : stamp_of(place->second.file);
+      }
+      stamps_[video] = stamps_[video].then(id);
       all_ = all_.then(stamps_[video]);
     }
     if (missing.size() == videos.size())
-      fail<InputError>("{} has features for none of the videos; expected {}", path_.string(),
-                       table_ ? "the id " + missing[0] : "a file such as " + missing[0] + ".npy");
+      fail<InputError>("{} has features for none of the videos; expected {}", source_,
+                       tables_.empty() ? "a file such as " + missing[0] + ".npy" : "the id " + missing[0]);
     if (!missing.empty())
-      spdlog::warn("{} lacks {} of {}, such as {}", path_.string(), missing.size(),
-                   counted(videos.size(), "video"), missing[0]);
+      spdlog::warn("{} lacks {} of {}, such as {}", source_, missing.size(), counted(videos.size(), "video"),
+                   missing[0]);
   }
 
   void set_step(std::optional<double> given, double usual) {
-    step_ = given.value_or(table_ ? table_->step().value_or(usual) : usual);
+    std::set<double> own;
+    for (const Table& table : tables_) own.insert(table.file.step().value_or(usual));
+    if (own.size() > 1 && !given)
+      fail<InputError>("{}: these features have different steps, {} and {} seconds", source_, *own.begin(),
+                       *own.rbegin());
+    step_ = given.value_or(own.empty() ? usual : *own.begin());
   }
 
   double step() const override { return step_; }
@@ -66,7 +71,7 @@ class PublishedStream final : public FeatureStream {
   TaskStage stage(const TaskData& data, const std::vector<std::size_t>& videos,
                   const Placement& placement) const override {
     const std::string name = "published_features";
-    TaskStage stage{.cached = cached_stage(name, recipe(data), data, table_ ? 1 : placement.threads),
+    TaskStage stage{.cached = cached_stage(name, recipe(data), data, tables_.empty() ? placement.threads : 1),
                     .videos = videos,
                     .decodes = false};
     for (const std::size_t video : videos) stage.keys.push_back(stamps_[video]);
@@ -84,17 +89,49 @@ class PublishedStream final : public FeatureStream {
   }
 
  private:
-  Matrix read(std::size_t video) const {
-    const auto place = places_.find(dataset_->videos[video].id);
-    if (place == places_.end()) fail<InputError>("has no features in {}", path_.string());
-    return table_ ? table_->read(place->second) : read_npy(files_[place->second]);
+  struct Table {
+    explicit Table(const fs::path& path) : file(path), stamp(stamp_of(path)) {}
+
+    WindowFile file;
+    Digest stamp;
+  };
+
+  // A .npy file, or a place in a feature file.
+  struct Place {
+    fs::path file;
+    const Table* table = nullptr;
+    std::size_t index = 0;
+  };
+
+  void add(const fs::path& path) {
+    source_ += (source_.empty() ? "" : " with ") + path.string();
+    if (fs::is_directory(path)) {
+      for (const fs::path& file : files_in(path, ".npy")) add(file.stem().string(), {.file = file});
+      return;
+    }
+    const Table& table = tables_.emplace_back(path);
+    for (std::size_t i = 0; i < table.file.ids().size(); ++i)
+      add(table.file.ids()[i], {.file = path, .table = &table, .index = i});
   }
 
-  fs::path path_;
+  void add(const std::string& name, const Place& place) {
+    const auto [earlier, is_new] = places_.emplace(activitynet_id(name), place);
+    if (!is_new)
+      fail<InputError>("{} and {} both hold features of {}; name the folders of one kind of feature only",
+                       earlier->second.file.string(), place.file.string(), earlier->first);
+  }
+
+  Matrix read(std::size_t video) const {
+    const auto place = places_.find(dataset_->videos[video].id);
+    if (place == places_.end()) fail<InputError>("has no features in {}", source_);
+    const auto& [file, table, index] = place->second;
+    return table != nullptr ? table->file.read(index) : read_npy(file);
+  }
+
+  std::string source_;  // For messages.
   const Dataset* dataset_;
-  std::vector<fs::path> files_;
-  std::optional<WindowFile> table_;
-  std::unordered_map<std::string, std::size_t> places_;  // Among either, by id.
+  std::list<Table> tables_;
+  std::unordered_map<std::string, Place> places_;  // By id.
   std::vector<Digest> stamps_;
   Digest all_;
   double step_ = 0;
@@ -102,10 +139,10 @@ class PublishedStream final : public FeatureStream {
 
 }  // namespace
 
-std::unique_ptr<FeatureStream> published_stream(const fs::path& path, const Dataset& dataset,
+std::unique_ptr<FeatureStream> published_stream(std::span<const fs::path> paths, const Dataset& dataset,
                                                 const std::vector<std::size_t>& videos,
                                                 std::optional<double> step, double usual_step) {
-  auto stream = std::make_unique<PublishedStream>(path, dataset, videos);
+  auto stream = std::make_unique<PublishedStream>(paths, dataset, videos);
   stream->set_step(step, usual_step);
   return stream;
 }

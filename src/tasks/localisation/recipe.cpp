@@ -19,6 +19,7 @@ LocalisationRecipe LocalisationRecipe::activitynet() {
 LocalisationRecipe LocalisationRecipe::perception_test() {
   return {.head = {.width = 512, .heads = 8},
           .epochs = 55,
+          .first_positives = 250,
           .nms_sigma = 0.4,
           .segments = 500,
           .candidates = 5000,
@@ -61,18 +62,21 @@ void LocalisationRecipe::apply(const Setting& settings) {
 }
 
 Json LocalisationRecipe::training() const {
-  return {{"width", head.width},
-          {"heads", head.heads},
-          {"length", length},
-          {"epochs", epochs},
-          {"warmup_epochs", warmup_epochs},
-          {"batch_size", batch_size},
-          {"learning_rate", learning_rate},
-          {"weight_decay", weight_decay},
-          {"drop_path", drop_path},
-          {"ema_decay", ema_decay},
-          {"smoothing", smoothing},
-          {"distance_weight", distance_weight}};
+  Json json = {{"width", head.width},
+               {"heads", head.heads},
+               {"length", length},
+               {"epochs", epochs},
+               {"warmup_epochs", warmup_epochs},
+               {"batch_size", batch_size},
+               {"learning_rate", learning_rate},
+               {"weight_decay", weight_decay},
+               {"drop_path", drop_path},
+               {"ema_decay", ema_decay},
+               {"smoothing", smoothing},
+               {"distance_weight", distance_weight}};
+  // Stored heads that began at 200 have no such field in their key.
+  if (first_positives != 200) json["first_positives"] = first_positives;
+  return json;
 }
 
 Json LocalisationRecipe::to_json() const {

@@ -18,6 +18,7 @@ struct LocalisationRecipe {
   double ema_decay = 0.999;
   double smoothing = 0;
   double distance_weight = 1;
+  double first_positives = 200;  // Where the running mean starts that the loss is divided by.
 
   double nms_sigma = 0;
   std::size_t segments = 0;    // For a video.

@@ -37,9 +37,10 @@ class FeatureStream {
 std::unique_ptr<FeatureStream> window_stream(double step);
 std::unique_ptr<FeatureStream> log_mel_stream(double step);
 
-// A folder of .npy files, or a feature file. Without a `step` it has the file's own, or else `usual_step`.
+// Folders of .npy files, or feature files. Without a `step` it has the files' own, or else `usual_step`.
 // Throws InputError if it has none of the videos.
-std::unique_ptr<FeatureStream> published_stream(const std::filesystem::path& path, const Dataset& dataset,
+std::unique_ptr<FeatureStream> published_stream(std::span<const std::filesystem::path> paths,
+                                                const Dataset& dataset,
                                                 const std::vector<std::size_t>& videos,
                                                 std::optional<double> step, double usual_step);
 

@@ -11,7 +11,6 @@ namespace {
 
 // The loss is divided by a running mean of the points that have a class, which the loop keeps as a statistic.
 constexpr const char* positives_name = "positives";
-constexpr double first_positives = 200;
 constexpr double positives_momentum = 0.1;
 
 // One rank's part of a step, stacked.
@@ -111,7 +110,7 @@ void train_localisation(const LocalisationTraining& training, Course course, con
   for (const auto& [name, weight] : initial) {
     if (weight.dim() == 1) course.optimiser.undecayed.push_back(name);
   }
-  initial[positives_name] = at::full({1}, first_positives);
+  initial[positives_name] = at::full({1}, recipe.first_positives);
   course.rate = [&](std::size_t step) { return recipe.rate(step, course.steps_per_epoch); };
   const TensorPool pool;
   train(course, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},

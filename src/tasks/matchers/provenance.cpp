@@ -6,7 +6,7 @@
 
 #include "reelmark/datasets/published_splits.hpp"
 #include "reelmark/support/error.hpp"
-#include "reelmark/support/limits.hpp"
+#include "reelmark/support/json_checks.hpp"
 #include "reelmark/weights/checkpoint.hpp"
 
 namespace reelmark {
@@ -22,7 +22,7 @@ std::string short_identity(const TaskData& data, std::size_t video) {
 Json record_of(const Checkpoint& weights) {
   const auto found = weights.texts.find(record_key);
   if (found == weights.texts.end()) return {};
-  require_shallow(found->second, weights.path.string());
+  require_sound_json(found->second, weights.path.string());
   Json record = Json::parse(found->second, nullptr, false);
   if (!record.is_object()) fail<InputError>("{}: its record of training is damaged", weights.path.string());
   return record;
@@ -72,6 +72,12 @@ void require_other_classes(const Checkpoint& weights, std::string trained_on, co
   if (!own.empty() && !own.starts_with("kinetics") && !trained_on.empty() && own != trained_on)
     fail<InputError>("{}: was trained on {}, but trained_on is {}", file, own, trained_on);
   if (trained_on.empty()) trained_on = own;
+  for (const std::string& other :
+       record.is_null() && trained_on.empty() ? published_split_names() : Names()) {
+    if (const auto shared = published_overlap(other, tested_on))
+      fail<InputError>("{}: does not say which split it was trained on, so set the matcher's trained_on; {}",
+                       file, *shared);
+  }
   if (const auto shared = published_overlap(trained_on, tested_on))
     fail<InputError>("{}: was trained on {}, and cannot be tested on {}: {}", file, trained_on, tested_on,
                      *shared);

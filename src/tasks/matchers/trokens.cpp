@@ -51,8 +51,7 @@ class Trokens final : public Method {
  public:
   explicit Trokens(const Setting& settings)
       : options_(settings),
-        schooling_(settings,
-                   {.shots = 1, .queries = 6, .epochs = 50, .learning_rate = 1e-4, .validate_every = 5}) {}
+        schooling_(settings, {.queries = 6, .epochs = 50, .learning_rate = 1e-4, .validate_every = 5}) {}
 
   void open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
     schooling_.open(dataset, tested, seed);
@@ -78,6 +77,8 @@ class Trokens final : public Method {
     Json json = options_.to_json();
     if (tracking_ && !tracking_->from_files) json["tracker_hash"] = tracking_->weights.hex();
     json.update(schooling_.settings());
+    // As a number once it is settled, so that a training is the same whether or not the job spells it out.
+    if (tracking_) json["train_shots"] = std::max<std::size_t>(1, schooling_.recipe().shots);
     return json;
   }
 

@@ -26,7 +26,14 @@ Request BoxAsker::request(const Endpoint& model, const TaskData& data, std::size
                         "Reply with a JSON list that has a box for each, the likeliest first. A box is {}, "
                         "from 0 to {:g} across the image's width and height.",
                         question.text, rows_first_ ? "[y1, x1, y2, x2]" : "[x1, y1, x2, y2]", scale_)}},
-      .max_tokens = 512};
+      .max_tokens = 512,
+      .reader = [*this](std::string_view reply) -> std::string {
+        const std::vector<FoundBox> found = boxes_in(reply, 0);
+        // An empty list says that it sees none.
+        if (found.empty()) return conclusion_of(reply).find("[]") != std::string::npos ? "none" : "";
+        const Box& box = found[0].box;
+        return fmt::format("{:.2f} {:.2f} {:.2f} {:.2f}", box.left, box.top, box.right, box.bottom);
+      }};
 }
 
 std::vector<FoundBox> BoxAsker::boxes_in(std::string_view reply, int frame) const {

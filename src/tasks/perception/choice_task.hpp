@@ -12,6 +12,9 @@ class ChoiceTask : public PerceptionEntrant {
 
   explicit ChoiceTask(const Setting& settings);
 
+  // For videos that a model is to see. The end of some gives the answer away.
+  void require_cut_frames(const Setting& evaluation, const std::vector<std::size_t>& shown) const;
+
   Scores hand_in_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
                          const std::set<std::string>& unasked = {}) const;
 };

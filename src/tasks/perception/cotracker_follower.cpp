@@ -16,7 +16,9 @@ class CoTrackerFollower final : public Follower {
         tracking_{.tracker = read_tracker(settings)} {}
 
   void open() override { open_tracker(weights_, seed_, tracking_); }
-  Needs needs() const override { return {.pixels = true, .surveyed = false, .baseline = "cotracker3"}; }
+  Needs needs() const override {
+    return {.pixels = true, .surveyed = false, .baseline = "cotracker3", .timing = Timing::average_rate};
+  }
   Digest inputs() const override { return tracking_.weights; }
 
   Json settings() const override {

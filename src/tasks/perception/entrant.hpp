@@ -28,7 +28,8 @@ class PerceptionEntrant : public Task {
 
   virtual Json own_settings() const = 0;
 
-  // These three, after open().
+  // These four, after open().
+  const PerceptionAnnotations& annotations() const { return *annotations_; }
   const PerceptionTruth& truth() const { return annotations_->truth; }
   const std::vector<std::size_t>& listed() const { return videos_; }
   bool is_scored() const { return is_scored_; }

@@ -13,7 +13,9 @@ class FeatureFollower final : public Follower {
   explicit FeatureFollower(const Setting& settings)
       : origin_(settings), min_similarity_(settings.number_or("min_similarity", 0.5, -1, 1)) {}
 
-  Needs needs() const override { return {.pixels = true, .any_family = true, .surveyed = false}; }
+  Needs needs() const override {
+    return {.pixels = true, .any_family = true, .surveyed = false, .timing = Timing::average_rate};
+  }
   Json settings() const override { return {{"min_similarity", min_similarity_}}; }
 
   void check(const Network& network, const View& view) const override {

@@ -21,7 +21,7 @@ bool has_grounded_question_answers(const PerceptionVideo& video) {
 void require_grounded_answers(const PerceptionVideo& video, const Dataset& dataset) {
   for (const GroundedQuestion& question : video.grounded) {
     for (const int answer : question.answers) {
-      if (std::ranges::count(video.objects, answer, &BoxTrack::id) > 0) continue;
+      if (std::ranges::count(video.grounded_objects, answer, &BoxTrack::id) > 0) continue;
       fail<InputError>(
           "{}: object {} answers question {} of {}, but has no track; add the object_tracking annotations",
           dataset.source.string(), answer, question.id, video.id);
@@ -31,7 +31,8 @@ void require_grounded_answers(const PerceptionVideo& video, const Dataset& datas
 
 std::vector<int> annotated_frames(const PerceptionVideo& video) {
   std::set<int> frames;
-  for (const BoxTrack& track : video.objects) frames.insert(track.frames.begin(), track.frames.end());
+  for (const BoxTrack& track : video.grounded_objects)
+    frames.insert(track.frames.begin(), track.frames.end());
   return {frames.begin(), frames.end()};
 }
 
@@ -85,9 +86,10 @@ class GroundedQuestions final : public TrackingTask {
   }
 
   void hear(const TaskData& data) override {
-    const std::vector<Reply> replies = data.questioner->replies_to(requests(data));
+    const std::vector<Request> sent = requests(data);
+    const std::vector<Reply> replies = data.questioner->replies_to(sent);
     usage_ = {};
-    usage_.add(replies);
+    usage_.add(sent, replies);
     auto reply = replies.begin();
     for (const std::size_t index : data.without_failed(listed())) {
       const PerceptionVideo& video = truth().videos[index];
@@ -108,7 +110,7 @@ class GroundedQuestions final : public TrackingTask {
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     if (!cluster.world.is_root()) return {};
-    if (asker_) usage_.require_replies();
+    if (asker_) usage_.require_replies(data);
     if (const std::size_t count = without_boxes(data); count > 0)
       warn_from_any_rank(fmt::format("{}: {} has no box for {}; each scores 0", data.name,
                                      asker_ ? model_->name : source_.path().string(),

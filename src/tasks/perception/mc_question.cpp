@@ -24,6 +24,18 @@ ChoiceTask::ChoiceTask(const Setting& settings)
                          .has_answers = has_mc_question_answers},
                         settings) {}
 
+void ChoiceTask::require_cut_frames(const Setting& evaluation, const std::vector<std::size_t>& shown) const {
+  for (const std::size_t video : shown) {
+    const Split split = truth().videos[video].split;
+    if (!annotations().lack_cut_frames.contains(split)) continue;
+    evaluation.reject(fmt::format(
+        "the split '{}' has no cut frames, so some of its videos would show their answers; put "
+        "cut_frame_mapping_{}.json among the annotations, or set the dataset's cut_frames to it, or to false "
+        "if no video is to be cut",
+        name_of(split), split == Split::train ? "train" : "valid"));
+  }
+}
+
 Scores ChoiceTask::hand_in_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
                                    const std::set<std::string>& unasked) const {
   const auto write = [&](std::ostream& file, std::size_t video) {

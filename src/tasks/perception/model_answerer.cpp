@@ -1,4 +1,3 @@
-#include <spdlog/spdlog.h>
 #include "../questions/asking.hpp"
 #include "choice_task.hpp"
 #include "reelmark/support/random.hpp"
@@ -21,21 +20,15 @@ class ModelAnswerer final : public ChoiceTask {
         frames_(settings.integer_or("frames", 10, 0, 4096)),
         short_side_(short_side_in(settings, 448)),
         with_sound_(settings.flag_or("sound", false)),
-        reader_(settings.choice_or("reader", "reasoning", answer_readers())),
+        reader_(settings, robust_reader),
         seed_(seed) {
     if (with_sound_ && frames_ == 0) settings.at("sound").reject("needs at least one frame");
   }
 
   void open(const Dataset& dataset) override {
     ChoiceTask::open(dataset);
-    if (frames_ > 0 && std::ranges::none_of(listed(), [&](std::size_t video) {
-          return truth().videos[video].cut_frame.has_value();
-        }))
-      spdlog::warn(
-          "{}: no video has a cut frame, so some will show their answers; add the split's cut_frame_mapping "
-          "file",
-          origin_.key);
     if (shots_ > 0) draw_examples();
+    if (frames_ > 0) require_cut_frames(origin_, videos(dataset));
   }
 
   Needs needs() const override {
@@ -55,7 +48,9 @@ class ModelAnswerer final : public ChoiceTask {
   std::vector<Request> requests(const TaskData& data) const override {
     std::vector<Request> all;
     for (const Asked& asked : questions(data)) {
-      Request& request = all.emplace_back(Request{.endpoint = data.endpoint});
+      Request& request = all.emplace_back(Request{.endpoint = data.endpoint,
+                                                  .reader = reader_.for_options(asked.question->options),
+                                                  .expects_answer = frames_ > 0});
       for (const Asked& example : shots_ > 0 ? examples_.at(asked.question->text) : std::vector<Asked>()) {
         request.messages.push_back(message_for(data, example));
         request.messages.push_back(
@@ -69,13 +64,18 @@ class ModelAnswerer final : public ChoiceTask {
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     if (!cluster.world.is_root()) return {};
     const std::vector<Asked> asked = questions(data);
-    const std::vector<Reply> replies = data.questioner->replies_to(requests(data));
+    const std::vector<Request> sent = requests(data);
+    const std::vector<Reply> replies = data.questioner->replies_to(sent);
     Usage usage;
-    usage.add(replies);
-    usage.require_replies();
+    usage.add(sent, replies);
+    usage.require_replies(data);
+    std::size_t listed_questions = 0;
+    for (const std::size_t video : listed()) listed_questions += truth().videos[video].questions.size();
+    usage.require_items(data, listed_questions - asked.size() + usage.failed(), listed_questions);
     std::map<const ChoiceQuestion*, std::optional<std::size_t>> picks;
     std::set<std::string> unasked;
     std::size_t unread = 0;
+    std::size_t robustly_right = 0;
     for (std::size_t i = 0; i < asked.size(); ++i) {
       const ChoiceQuestion& question = *asked[i].question;
       const std::string name = fmt::format("{}/{}", truth().videos[asked[i].video].id, question.id);
@@ -83,9 +83,11 @@ class ModelAnswerer final : public ChoiceTask {
         unasked.insert(name);
         continue;
       }
-      const std::optional<std::size_t> pick = read_answer(reader_, replies[i].text, question.options);
+      const std::optional<std::size_t> pick = read_answer(reader_.name(), replies[i].text, question.options);
       const bool is_read = pick && *pick < question.options.size();
-      unread += is_read ? 0 : 1;
+      unread += is_read || replies[i].is_filtered ? 0 : 1;
+      const std::optional<std::size_t> robust = read_answer(robust_reader, replies[i].text, question.options);
+      robustly_right += robust && question.answer == static_cast<int>(*robust) ? 1 : 0;
       if (is_read) picks[&question] = pick;
       // The benchmark's server wants an answer to every question.
       if (!is_read && !is_scored())
@@ -94,6 +96,9 @@ class ModelAnswerer final : public ChoiceTask {
     Scores scores = hand_in_choices(
         data, cluster,
         [&](const PerceptionVideo&, const ChoiceQuestion& question) { return picks[&question]; }, unasked);
+    if (is_scored() && reader_.name() != robust_reader)
+      scores.metrics.insert(scores.metrics.begin() + 1,
+                            rate_metric("accuracy_robust", robustly_right, asked.size() - unasked.size()));
     usage.report(data, scores);
     scores.details["usage"]["unread"] = unread;
     return scores;
@@ -101,8 +106,9 @@ class ModelAnswerer final : public ChoiceTask {
 
  private:
   Json own_settings() const override {
-    return {{"answerer", "model"},  {"shots", shots_},   {"frames", frames_}, {"short_side", short_side_},
-            {"sound", with_sound_}, {"reader", reader_}, {"seed", seed_}};
+    return {
+        {"answerer", "model"},  {"shots", shots_},          {"frames", frames_}, {"short_side", short_side_},
+        {"sound", with_sound_}, {"reader", reader_.name()}, {"seed", seed_}};
   }
 
   // Examples of the same question come first. All who ask it get the same, which a server can cache.
@@ -162,7 +168,7 @@ class ModelAnswerer final : public ChoiceTask {
   std::size_t frames_;
   int short_side_;
   bool with_sound_;
-  std::string reader_;
+  ChoiceReader reader_;
   std::uint64_t seed_;
   std::map<std::string, std::vector<Asked>> examples_;  // By the question's text.
 };

@@ -23,28 +23,56 @@ int short_side_in(const Setting& settings, int fallback);
 // "A. text" and a line break, for each.
 std::string option_lines(const Names& options);
 
+// The reader by which a row's replies are scored.
+class ChoiceReader {
+ public:
+  explicit ChoiceReader(std::string name = robust_reader) : name_(std::move(name)) {}
+  // The evaluation's `reader`, or else the benchmark's.
+  ChoiceReader(const Setting& settings, const std::string& usual);
+
+  // A model that reasons needs the robust one, unless the job has chosen.
+  void suit(const Endpoint& model);
+  const std::string& name() const { return name_; }
+  // For a request with these options. Who chooses a reader has chosen its misses, so those are no fault.
+  decltype(Request::reader) for_options(Names options) const;
+
+ private:
+  std::string name_;
+  bool is_chosen_ = false;
+};
+
 // BenchCheck's prompt, which is the blind one without a showing.
 Request item_request(const Endpoint& model, const Item& item, const Permutation& order,
-                     std::optional<Showing> showing);
+                     std::optional<Showing> showing, const ChoiceReader& reader);
 
-// What a row's requests cost, and how many failed.
+// How a row's requests fared, and what they cost.
 class Usage {
  public:
-  void add(std::span<const Reply> replies);
+  void add(const Request& request, const Reply& reply);
+  void add(std::span<const Request> requests, std::span<const Reply> replies);
+  Usage& operator+=(const Usage& other);
+
   std::size_t failed() const { return failed_; }
-  // Throws if no request was answered.
-  void require_replies() const;
+  // Throws if more requests have failed than max_failed allows, or more replies are unread than max_unread.
+  // `what` names these requests.
+  void require_replies(const TaskData& data, std::string_view what = "request") const;
+  // Where failed requests, with any bad videos, have cost so many of the row's items.
+  void require_items(const TaskData& data, std::size_t lost, std::size_t listed) const;
   // Adds `usage`, and marks the row as partial if any request failed.
   void report(const TaskData& data, Scores& scores) const;
 
  private:
   std::size_t requests_ = 0;
   std::size_t failed_ = 0;
+  std::size_t filtered_ = 0;
+  std::size_t unread_ = 0;
   std::size_t halved_ = 0;
   std::size_t cut_short_ = 0;
   std::int64_t prompt_tokens_ = 0;
   std::int64_t completion_tokens_ = 0;
+  double max_unread_ = 1;
   std::string first_failure_;
+  std::string advice_;  // On the first unread reply.
 };
 
 }  // namespace reelmark

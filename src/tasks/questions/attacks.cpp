@@ -1,7 +1,5 @@
 #include "attacks.hpp"
-#include <spdlog/spdlog.h>
-#include <numeric>
-#include "reelmark/support/error.hpp"
+#include <fmt/format.h>
 
 namespace reelmark {
 
@@ -26,17 +24,6 @@ double percentile_in(const std::vector<double>& sorted, double score) {
          static_cast<double>(sorted.size());
 }
 
-// An attacker that names no option makes every item look hard.
-void require_answers(const std::vector<std::size_t>& unread, std::size_t tries, const TaskData& data) {
-  for (std::size_t attack = 0; attack < unread.size(); ++attack) {
-    if (10 * unread[attack] > tries)
-      spdlog::warn("{}: {} of the {} replies to the attack {} name no option", data.name, unread[attack],
-                   tries, Attacks::names()[attack]);
-  }
-  if (2 * std::reduce(unread.begin(), unread.end()) > tries * unread.size())
-    fail("most of the attackers' replies name no option; a model that reasons needs reasoning = true");
-}
-
 }  // namespace
 
 const Names& Attacks::names() {
@@ -49,19 +36,21 @@ std::vector<Request> Attacks::requests(const TaskData& data, const Item& item) c
   const auto shown = [&](const FrameChoice& frames) {
     return showing_of(data, item.video, frames, short_side);
   };
+  const ChoiceReader reader;
   std::vector<Request> all;
   for (const Permutation& order : rotations_of(item, rotations)) {
     const std::string options_only =
         "These are the options of a question about a video. You are given neither. Pick the likeliest "
         "answer.\n\n" +
         option_lines(permuted(item.options, order)) + "Reply with ONLY the option letter.";
-    all.push_back(item_request(*attacker, item, order, {}));
-    all.push_back({.endpoint = attacker, .messages = {{.text = options_only}}});
-    all.push_back(item_request(*attacker, item, order, shown({.rule = Rule::middle})));
+    all.push_back(item_request(*attacker, item, order, {}, reader));
+    all.push_back({.endpoint = attacker, .messages = {{.text = options_only}}, .reader = all.back().reader});
+    all.push_back(item_request(*attacker, item, order, shown({.rule = Rule::middle}), reader));
     all.push_back(item_request(*attacker, item, order,
-                               shown({.rule = Rule::spread, .most = shown_frames, .shuffles = true})));
+                               shown({.rule = Rule::spread, .most = shown_frames, .shuffles = true}),
+                               reader));
     all.push_back(
-        item_request(*small_model, item, order, shown({.rule = Rule::spread, .most = shown_frames})));
+        item_request(*small_model, item, order, shown({.rule = Rule::spread, .most = shown_frames}), reader));
   }
   return all;
 }
@@ -71,21 +60,19 @@ std::vector<Contender> Attacks::rank(const TaskData& data, std::span<const Item*
   const std::size_t attackers = names().size();
   std::vector<Contender> all;
   std::vector<std::vector<double>> scores(attackers);  // Above chance, by attacker and item.
-  std::vector<std::size_t> unread(attackers);
-  std::size_t tries = 0;
+  std::vector<Usage> own_usage(attackers);
   for (const Item* item : items) {
-    const std::vector<Reply> replies = data.questioner->replies_to(requests(data, *item));
-    usage.add(replies);
+    const std::vector<Request> sent = requests(data, *item);
+    const std::vector<Reply> replies = data.questioner->replies_to(sent);
+    for (std::size_t i = 0; i < sent.size(); ++i) own_usage[i % attackers].add(sent[i], replies[i]);
     if (std::ranges::any_of(replies, &Reply::failed)) continue;
     const std::vector<Permutation> orders = rotations_of(*item, rotations);
-    tries += orders.size();
     Contender& contender = all.emplace_back(Contender{.item = item});
     for (std::size_t attack = 0; attack < attackers; ++attack) {
       std::size_t right = 0;
       for (std::size_t i = 0; i < orders.size(); ++i) {
-        const auto pick = read_answer("reasoning", replies[i * attackers + attack].text,
+        const auto pick = read_answer(robust_reader, replies[i * attackers + attack].text,
                                       permuted(item->options, orders[i]));
-        unread[attack] += pick ? 0 : 1;
         right += pick && orders[i].at(*pick) == item->answer ? 1 : 0;
       }
       contender.solved.push_back(right == orders.size());
@@ -93,7 +80,11 @@ std::vector<Contender> Attacks::rank(const TaskData& data, std::span<const Item*
                                item->chance());
     }
   }
-  require_answers(unread, tries, data);
+  // An attacker that names no option makes every item look hard.
+  for (std::size_t attack = 0; attack < attackers; ++attack) {
+    own_usage[attack].require_replies(data, names()[attack] + " request");
+    usage += own_usage[attack];
+  }
   for (const std::vector<double>& own : scores) {
     std::vector<double> sorted = own;
     std::ranges::sort(sorted);

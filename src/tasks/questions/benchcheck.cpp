@@ -16,7 +16,7 @@ struct Turn {
 class BenchCheck final : public Task {
  public:
   explicit BenchCheck(const Setting& settings)
-      : reader_(settings.choice_or("reader", "benchcheck", answer_readers())),
+      : reader_(settings, "benchcheck"),
         frames_{.most = static_cast<std::size_t>(settings.integer_or("frames", 512, 1, 4096)),
                 .rate = settings.number_or("fps", 1, 0.001, 100)},
         short_side_(short_side_in(settings, 224)),
@@ -28,12 +28,17 @@ class BenchCheck final : public Task {
   }
 
   void open(const Dataset& dataset) override { set_ = &dataset.annotations_as<QuestionSet>(); }
-  Needs needs() const override { return served_needs(); }
+  Needs needs() const override {
+    Needs needs = served_needs();
+    needs.timing = Timing::timestamps;
+    return needs;
+  }
+  void consult(std::span<const Endpoint* const> models) override { reader_.suit(*models[0]); }
   std::string primary_metric() const override { return "video"; }
 
   Json settings() const override {
-    return {{"frames", frames_.most}, {"fps", frames_.rate}, {"short_side", short_side_},
-            {"blind", asks_blind_},   {"reader", reader_},   {"correct", corrections_}};
+    return {{"frames", frames_.most}, {"fps", frames_.rate},      {"short_side", short_side_},
+            {"blind", asks_blind_},   {"reader", reader_.name()}, {"correct", corrections_}};
   }
 
   std::vector<std::size_t> videos(const Dataset& dataset) const override { return every_video(dataset); }
@@ -47,7 +52,9 @@ class BenchCheck final : public Task {
       frames.seconds = item->seconds;
       all.push_back(item_request(
           *data.endpoint, *item, order,
-          is_blind ? std::nullopt : std::optional(showing_of(data, item->video, frames, short_side_))));
+          is_blind ? std::nullopt : std::optional(showing_of(data, item->video, frames, short_side_)),
+          reader_));
+      all.back().expects_answer = !is_blind;
     }
     return all;
   }
@@ -55,29 +62,34 @@ class BenchCheck final : public Task {
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     if (!cluster.world.is_root()) return {};
     const std::vector<Turn> asked = turns(data);
-    const std::vector<Reply> replies = data.questioner->replies_to(requests(data));
-    Usage usage;
-    Usage with_video;
-    usage.add(replies);
+    const std::vector<Request> sent = requests(data);
+    const std::vector<Reply> replies = data.questioner->replies_to(sent);
+    std::array<Usage, 2> usage;  // With the video, and blind.
     std::array<std::string, 2> runs;
     for (std::size_t i = 0; i < asked.size(); ++i) {
       runs.at(asked[i].is_blind ? 1 : 0) += line_of(data, asked[i], replies[i]);
-      if (!asked[i].is_blind) with_video.add({&replies[i], 1});
+      usage.at(asked[i].is_blind ? 1 : 0).add(sent[i], replies[i]);
     }
-    with_video.require_replies();
+    std::size_t lost = usage[0].failed();
     for (const Item& item : set_->items) {
-      if (data.failed(item.video))
-        runs[0] += line_of(data, {.item = &item, .order = unpermuted(item.options.size())},
-                           {.failure = "bad video"});
+      if (!data.failed(item.video)) continue;
+      ++lost;
+      runs[0] +=
+          line_of(data, {.item = &item, .order = unpermuted(item.options.size())}, {.failure = "bad video"});
     }
+    usage[0].require_replies(data);
+    usage[0].require_items(data, lost, set_->items.size());
+    if (asks_blind_) usage[1].require_replies(data, "blind request");
 
-    const std::string stem = fmt::format("submissions/{}-{:.8}/{}__", data.name,
-                                         digest_of(to_text(settings())).hex(), data.endpoint->name);
+    // Named by its content, so that a later run never replaces the files of an earlier row.
+    const Digest content = digest_of(to_text(settings())).then(runs[0]).then(runs[1]);
+    const std::string stem =
+        fmt::format("submissions/{}-{:.8}/{}__", data.name, content.hex(), data.endpoint->name);
     Scores scores{.details = {{"submission_file", stem + "video1fps.jsonl"}}};
     ScoreRequest request{.task = "benchcheck",
                          .truth = set_->files,
                          .predictions = data.out / (stem + "video1fps.jsonl"),
-                         .evaluator = reader_,
+                         .evaluator = reader_.name(),
                          .corrections = corrections_};
     write_atomically(request.predictions, runs[0]);
     if (asks_blind_) {
@@ -88,7 +100,7 @@ class BenchCheck final : public Task {
     scores.details.update({{"counts", counts_with(card.counts["scored"])},
                            {"chance", card.breakdowns["overall"][0]["chance"]}});
     adopt_scorecard(std::move(card), request.task, data, scores);
-    usage.report(data, scores);
+    (usage[0] += usage[1]).report(data, scores);
     return scores;
   }
 
@@ -126,15 +138,17 @@ class BenchCheck final : public Task {
       row["error"] = reply.failure;
     } else {
       const std::size_t gold = std::ranges::find(turn.order, item.answer) - turn.order.begin();
-      row.update({{"correct", read_answer(reader_, reply.text, permuted(item.options, turn.order)) == gold},
-                  {"pred", reply.text},
-                  {"gold", std::string(1, letter_of(gold))}});
+      row.update(
+          {{"correct", read_answer(reader_.name(), reply.text, permuted(item.options, turn.order)) == gold},
+           {"pred", reply.text},
+           {"gold", std::string(1, letter_of(gold))}});
+      if (reply.is_filtered) row["filtered"] = true;
       if (reply.halvings > 0) row["halvings"] = reply.halvings;
     }
     return to_text(row) + '\n';
   }
 
-  std::string reader_;
+  ChoiceReader reader_;
   FrameChoice frames_;
   int short_side_;
   bool asks_blind_;

@@ -59,7 +59,11 @@ class HardSetTask final : public Task {
   }
 
   Needs needs() const override {
-    return {.pixels = true, .surveyed = false, .consulted = names_, .baseline = "attackers"};
+    return {.pixels = true,
+            .surveyed = false,
+            .consulted = names_,
+            .baseline = "attackers",
+            .timing = Timing::average_rate};
   }
 
   void consult(std::span<const Endpoint* const> models) override {
@@ -96,7 +100,7 @@ class HardSetTask final : public Task {
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     Usage usage;
     std::vector<Contender> attacked = attacks_.rank(data, sound_items(data), seed_, usage);
-    usage.require_replies();
+    usage.require_items(data, pool_->items.size() - attacked.size(), pool_->items.size());
     Contenders unsolved;
     for (Contender& contender : attacked) {
       if (std::ranges::count(contender.solved, true) == 0) unsolved.push_back(&contender);
@@ -138,7 +142,10 @@ class HardSetTask final : public Task {
                                   {"ranking", "Reelmark's own worst-case attacker percentile"},
                                   {"labels", "categories and verdicts are model-labelled, by " +
                                                  to_plain_text(models_["judge"]["model"])}}};
-    const std::string folder = fmt::format("sets/{}-{:.8}", data.name, digest_of(to_text(settings())).hex());
+    // Named by its content, so that a later run never replaces an earlier set.
+    Digest content = digest_of(to_text(set.summary));
+    for (const Contender* contender : set.items) content = content.then(contender->item->id);
+    const std::string folder = fmt::format("sets/{}-{:.8}", data.name, content.hex());
     write_hard_set(set, data.out / folder, data, cluster);
     if (!cluster.world.is_root()) return {};
 

@@ -41,14 +41,19 @@ std::string question_text(const Item& item) {
   return fmt::format("Question: {}\n{}", item.question, option_lines(item.options));
 }
 
-Request text_request(const Endpoint* model, std::string text) {
-  return {.endpoint = model, .messages = {{.text = std::move(text)}}, .max_tokens = label_tokens};
+Request label_request(const Endpoint* model, std::string text, Names labels) {
+  return {.endpoint = model,
+          .messages = {{.text = std::move(text)}},
+          .max_tokens = label_tokens,
+          .reader = [labels = std::move(labels)](std::string_view reply) { return label_in(reply, labels); }};
 }
 
 Request ordering_request(const Endpoint* model, const Item& item) {
-  return text_request(model, question_text(item) +
-                                 "\nDoes this question ask for the order of events, with options that are "
-                                 "themselves those events or sequences of them? Reply with ONLY yes or no.");
+  return label_request(model,
+                       question_text(item) +
+                           "\nDoes this question ask for the order of events, with options that are "
+                           "themselves those events or sequences of them? Reply with ONLY yes or no.",
+                       {"yes", "no"});
 }
 
 std::string verdict_in(std::string_view reply) {
@@ -56,16 +61,15 @@ std::string verdict_in(std::string_view reply) {
       R"((?i)(\b(?:not|cannot|never|partly|partially)\b|n['’]t\b)[^.:;\n]{0,40}\bsupported)");
   Names labels = {"contradicted", "not verifiable", "definition dependent", "unverifiable"};
   if (denial.all_in(conclusion_of(reply)).empty()) labels.emplace_back("supported");
-  const std::string label = label_in(reply, labels);
+  std::string label = label_in(reply, labels);
   if (label == "not verifiable" || label == "unverifiable") return "not_verifiable";
   if (label == "definition dependent") return "definition_dependent";
-  return label.empty() ? "unread" : label;
+  return label;
 }
 
 double seconds_of(const Item& item, const TaskData& data) {
   if (item.seconds > 0) return item.seconds;
-  const FrameReader::Survey survey = open_video(data.source(item.video))->survey();
-  return static_cast<double>(survey.frames) / survey.fps;
+  return open_video(data.source(item.video))->survey().seconds();
 }
 
 void decide(Contender& contender, const TaskData& data) {
@@ -100,8 +104,10 @@ Judge::Judge(const Setting& settings)
 
 Request Judge::category_request(const Item& item) const {
   std::string text = question_text(item) + "\nWhich skill does this question about a video test most?\n";
-  for (const Json& names : categories_) text += fmt::format("- {}\n", fmt::join(names.get<Names>(), "\n- "));
-  return text_request(model_, text + "Reply with ONLY one of these categories.");
+  Names all;
+  for (const Json& names : categories_) all.insert(all.end(), names.begin(), names.end());
+  text += fmt::format("- {}\nReply with ONLY one of these categories.", fmt::join(all, "\n- "));
+  return label_request(model_, text, all);
 }
 
 Request Judge::verdict_request(const TaskData& data, const Item& item, std::size_t frames) const {
@@ -118,18 +124,16 @@ Request Judge::verdict_request(const TaskData& data, const Item& item, std::size
                                           {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
                     .text = "You are given ",
                     .text_after_count = text}},
-      .max_tokens = label_tokens};
+      .max_tokens = label_tokens,
+      .reader = verdict_in};
 }
 
-void Judge::categorise(Contender& contender, std::string_view reply) const {
-  std::map<std::string, std::string> groups;
-  Names names;
+void Judge::categorise(Contender& contender, const std::string& category) const {
+  contender.category = category;
   for (const auto& [group, members] : categories_.items()) {
-    for (const Json& name : members) groups[names.emplace_back(name)] = group;
+    if (std::ranges::count(members, Json(category)) > 0) contender.group = group;
   }
-  contender.category = label_in(reply, names);
-  contender.group = groups[contender.category];
-  if (contender.category.empty()) contender.reason = "unread_category";
+  if (category.empty()) contender.reason = "unread_category";
 }
 
 void Judge::review(std::vector<Contender*> contenders, const TaskData& data, const Cluster& cluster,
@@ -140,26 +144,29 @@ void Judge::review(std::vector<Contender*> contenders, const TaskData& data, con
     for (const Contender* contender : contenders) requests.push_back(request_for(*contender->item));
     data.questioner->ask(requests, cluster);
     const std::vector<Reply> replies = data.questioner->replies_to(requests);
-    usage.add(replies);
+    Usage own;
+    own.add(requests, replies);
+    if (!requests.empty()) own.require_replies(data, "judge's request");
+    usage += own;
     for (std::size_t i = 0; i < replies.size(); ++i) {
       if (replies[i].failed()) {
         contenders[i]->reason = "failed_request";
       } else {
-        hear(*contenders[i], replies[i]);
+        hear(*contenders[i], requests[i].reader(replies[i].text), replies[i]);
       }
     }
     std::erase_if(contenders, [](const Contender* contender) { return !contender->reason.empty(); });
   };
   round([&](const Item& item) { return category_request(item); },
-        [&](Contender& contender, const Reply& reply) { categorise(contender, reply.text); });
+        [&](Contender& contender, const std::string& label, const Reply&) { categorise(contender, label); });
   round([&](const Item& item) { return ordering_request(model_, item); },
-        [](Contender& contender, const Reply& reply) {
-          if (label_in(reply.text, {"yes", "no"}) == "yes") contender.reason = "options_are_the_events";
+        [](Contender& contender, const std::string& label, const Reply&) {
+          if (label != "no") contender.reason = label.empty() ? "unread_ordering" : "options_are_the_events";
         });
   for (const std::size_t frames : {32, 512}) {
     round([&](const Item& item) { return verdict_request(data, item, frames); },
-          [&](Contender& contender, const Reply& reply) {
-            contender.verdict = verdict_in(reply.text);
+          [&](Contender& contender, const std::string& label, const Reply& reply) {
+            contender.verdict = label.empty() ? "unread" : label;
             contender.verdict_frames = reply.frames;
             if (contender.verdict == "supported" || frames == 512) decide(contender, data);
           });

@@ -19,7 +19,7 @@ class Judge {
 
  private:
   Request verdict_request(const TaskData& data, const Item& item, std::size_t frames) const;
-  void categorise(Contender& contender, std::string_view reply) const;
+  void categorise(Contender& contender, const std::string& category) const;
 
   const Endpoint* model_ = nullptr;
   Json categories_;

@@ -57,7 +57,7 @@ TrackedClips ClipReader::read(std::size_t video, RandomStream points,
       squasher.apply(image, frames.data_ptr<std::uint8_t>() + place * view.crop.bytes());
     });
   } catch (const VideoError& error) {
-    // It decoded when it was tracked, so this is no bad video to be counted.
+    // This ends the row. If the file has changed since it was tracked, the row is run again without it.
     throw std::runtime_error(source.path.string() + ": " + error.what());
   }
 

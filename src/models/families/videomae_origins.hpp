@@ -1,0 +1,25 @@
+#pragma once
+
+#include "../positions.hpp"
+#include "reelmark/nn/weight_reader.hpp"
+
+// VideoMAE, MVD and UMT have the same keys. This tells them apart by whatever else their scripts save.
+namespace reelmark {
+
+bool is_mmaction2(const nn::WeightReader& reader);
+bool is_mvd(const nn::WeightReader& reader);
+bool is_umt(const nn::WeightReader& reader);
+// Whether a file that is none of those could all the same be a finetuned MVD, which stores no table.
+bool may_be_mvd(const nn::WeightReader& reader);
+
+// Whether `pos_embed` is there, and is this table for some clip of square frames.
+bool stores_table(const nn::WeightReader& reader, const std::function<at::Tensor(TokenGrid)>& table);
+
+// A whole number among the arguments of these methods' scripts, where a flag is 0 or 1.
+std::optional<std::int64_t> script_argument(const nn::WeightReader& reader, const std::string& name);
+
+// From the config that MMAction2 saves as text.
+std::optional<std::int64_t> mmaction2_heads(const nn::WeightReader& reader);
+Json mmaction2_colours(const nn::WeightReader& reader);  // As view keys.
+
+}  // namespace reelmark

@@ -1,0 +1,118 @@
+#include "reelmark/store/video_memo.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "listed_files.hpp"
+#include "reelmark/store/identity.hpp"
+#include "reelmark/store/upkeep.hpp"
+#include "reelmark/support/bytes.hpp"
+#include "sealed.hpp"
+
+namespace reelmark {
+namespace {
+
+// A copy that kept its modification time counts. A file that was touched in place since then does not, as its
+// modification time may have been put back.
+bool is_unchanged_since(const fs::path& file, std::int64_t microseconds) {
+  struct statx status{};
+  if (::statx(AT_FDCWD, file.c_str(), 0, STATX_MTIME | STATX_CTIME | STATX_BTIME, &status) != 0) return false;
+  const auto is_earlier = [&](const statx_timestamp& time) {
+    return time.tv_sec * 1'000'000 + time.tv_nsec / 1000 < microseconds;
+  };
+  const bool is_later_copy = (status.stx_mask & STATX_BTIME) != 0 && !is_earlier(status.stx_btime);
+  return is_earlier(status.stx_ctime) || (is_later_copy && is_earlier(status.stx_mtime));
+}
+
+template <class Record>
+std::vector<Record> records_in(const Json& memo, const char* key) {
+  return memo.contains(key) ? values_from<Record>(bytes_of(memo.at(key).get_binary()))
+                            : std::vector<Record>();
+}
+
+}  // namespace
+
+VideoMemo::VideoMemo(const fs::path& cache) : folder_(cache / "identities") {
+  for (const fs::path& file : files_in(folder_, ".memo")) {
+    const std::optional<Json> memo = read_sealed(file, memo_format);
+    if (!memo) continue;
+    mark_used(file);
+    note(records_in<VideoContent>(*memo, "videos"), records_in<VideoTraits>(*memo, "traits"));
+    // A memo's name begins with the time at which it was written, so the oldest comes first.
+    const std::int64_t written = std::strtoll(file.filename().c_str(), nullptr, 16);
+    for (const Identity& identity : records_in<Identity>(*memo, "identities")) {
+      FirstSight& first = first_sights_.try_emplace(identity.content, written, identity.stamp).first->second;
+      if (first.microseconds == written) ++first.copies;
+    }
+  }
+}
+
+std::optional<VideoContent> VideoMemo::recall(const Digest& stamp) const {
+  const auto known = contents_.find(stamp);
+  return known != contents_.end() ? std::optional(known->second) : std::nullopt;
+}
+
+VideoContent VideoMemo::content_of(std::span<const fs::path> files) const {
+  const ListedFiles listed("sample", files);
+  if (const std::optional<VideoContent> known = recall(listed.stamp)) return *known;
+  VideoContent content{.stamp = listed.stamp, .sample = listed.sample(), .bytes = listed.bytes()};
+  content.whole = listed.sample_covers_all() ? content.sample : listed.hash();
+  if (const auto seen = first_sights_.find(content.sample);
+      seen != first_sights_.end() && content.whole != content.sample) {
+    const FirstSight& first = seen->second;
+    const auto is_unchanged = [&](const fs::path& file) {
+      return is_unchanged_since(file, first.microseconds);
+    };
+    if (first.stamp == listed.stamp || std::ranges::all_of(files, is_unchanged))
+      content.first_copies = first.copies;
+  }
+  return content;
+}
+
+std::optional<VideoTraits> VideoMemo::traits_of(const Digest& video) const {
+  const auto known = traits_.find(video);
+  return known != traits_.end() ? std::optional(known->second) : std::nullopt;
+}
+
+// Where several files had the sample at once, any of them may have been the one that was decoded.
+Digest VideoMemo::cache_name(const VideoContent& content) const {
+  const auto found = heirs_.find(content.sample);
+  if (found == heirs_.end()) return content.whole;
+  const Heirs& heirs = found->second;
+  return heirs.agree && heirs.whole == content.whole && heirs.found >= heirs.copies ? content.sample
+                                                                                    : content.whole;
+}
+
+void VideoMemo::note(std::span<const VideoContent> contents, std::span<const VideoTraits> traits) {
+  for (const VideoContent& content : contents) {
+    if (!content.whole || !contents_.emplace(content.stamp, content).second || content.first_copies == 0)
+      continue;
+    Heirs& heirs = heirs_.try_emplace(content.sample, content.whole, content.first_copies).first->second;
+    heirs.agree &= heirs.whole == content.whole;
+    ++heirs.found;
+  }
+  for (const VideoTraits& each : traits) {
+    if (each.video) traits_.emplace(each.video, each);
+  }
+}
+
+void VideoMemo::store(std::span<const VideoContent> contents, std::span<const VideoTraits> traits) const {
+  std::vector<VideoContent> new_contents;
+  std::ranges::copy_if(contents, std::back_inserter(new_contents), [&](const VideoContent& content) {
+    return content.whole && !contents_.contains(content.stamp);
+  });
+  std::vector<VideoTraits> new_traits;
+  std::ranges::copy_if(traits, std::back_inserter(new_traits),
+                       [&](const VideoTraits& each) { return each.video && !traits_.contains(each.video); });
+  if (new_contents.empty() && new_traits.empty()) return;
+  write_sealed(folder_, ".memo", memo_format,
+               {{"identities", as_blob("")},
+                {"videos", as_blob(bytes_of(new_contents))},
+                {"traits", as_blob(bytes_of(new_traits))}});
+}
+
+Digest stamp_of(std::span<const fs::path> files) { return ListedFiles("sample", files).stamp; }
+
+}  // namespace reelmark

@@ -1,0 +1,113 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "readers.hpp"
+#include "reelmark/support/error.hpp"
+#include "reelmark/support/files.hpp"
+#include "reelmark/support/text.hpp"
+
+namespace reelmark {
+namespace {
+
+// Pictures whose names differ only in their numbers.
+struct Series {
+  std::string pattern;  // With a # for each number.
+  std::vector<fs::path> files;
+  std::set<std::string> numbers;  // The last in each name.
+};
+
+std::vector<fs::path> pictures_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  try {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      const std::string extension = lower_case(entry.path().extension().string());
+      const bool hidden = entry.path().filename().string().starts_with('.');  // Such as macOS's "._" twins.
+      if (!hidden && (extension == ".jpg" || extension == ".jpeg" || extension == ".png"))
+        files.push_back(entry);
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw VideoError(error.code().message());
+  }
+  return files;
+}
+
+std::vector<Series> series_of(std::vector<fs::path> files) {
+  std::map<std::string, Series> by_pattern;
+  for (fs::path& file : files) {
+    std::string pattern;
+    std::string number;
+    for (const char letter : file.filename().string()) {
+      const bool is_digit = letter >= '0' && letter <= '9';
+      if (!is_digit || !pattern.ends_with('#')) {
+        pattern += is_digit ? '#' : letter;
+        if (is_digit) number.clear();
+      }
+      if (is_digit && (letter != '0' || !number.empty())) number += letter;
+    }
+    Series& series = by_pattern[pattern];
+    series.files.push_back(std::move(file));
+    if (pattern.find('#') != std::string::npos) series.numbers.insert(std::move(number));
+  }
+  std::vector<Series> all;
+  for (auto& [pattern, series] : by_pattern) all.emplace_back(std::move(series)).pattern = pattern;
+  return all;
+}
+
+// Whether two of them count through the same frames. Names with a label or a hash in them make many series.
+bool run_side_by_side(const std::vector<Series>& all) {
+  constexpr std::size_t most_series = 8;
+  if (all.size() < 2 || all.size() > most_series) return false;
+  std::set<std::string> seen;
+  std::size_t listed = 0;
+  for (const Series& series : all) {
+    seen.insert(series.numbers.begin(), series.numbers.end());
+    listed += series.numbers.size();
+  }
+  return listed > all.size() && seen.size() < listed;
+}
+
+// Unless that would leave none.
+template <class Predicate>
+void set_aside(std::vector<Series>& all, Predicate is_other) {
+  std::vector<Series> kept;
+  if (all.size() > 1) std::ranges::remove_copy_if(all, std::back_inserter(kept), is_other);
+  if (!kept.empty()) all = std::move(kept);
+}
+
+// Optical flow lies between the frames, so its two series are one shorter.
+void keep_the_frames(std::vector<Series>& all) {
+  set_aside(
+      all, [](const Series& series) { return lower_case(series.pattern).find("flow") != std::string::npos; });
+  set_aside(all, [&](const Series& series) {
+    const auto of_length = [&](std::size_t length) {
+      return std::ranges::count(all, length, [](const Series& other) { return other.files.size(); });
+    };
+    return of_length(series.files.size()) == 2 && of_length(series.files.size() + 1) == 1;
+  });
+  set_aside(all, [](const Series& series) { return is_grey_picture(std::ranges::min(series.files)); });
+  if (all.size() == 1) return;
+  Names patterns;
+  for (const Series& series : all) patterns.push_back(series.pattern);
+  fail<VideoError>("has several series of pictures ({}); give the video's frames a folder of their own",
+                   fmt::join(patterns, ", "));
+}
+
+}  // namespace
+
+std::vector<fs::path> frame_files(const fs::path& folder) {
+  std::vector<Series> all = series_of(pictures_in(folder));
+  // A cover or a thumbnail is no frame.
+  if (std::ranges::any_of(all, [](const Series& series) { return series.numbers.size() > 1; }))
+    set_aside(all, [](const Series& series) { return series.numbers.empty(); });
+  if (run_side_by_side(all)) keep_the_frames(all);
+  std::vector<fs::path> files;
+  for (Series& series : all) std::ranges::move(series.files, std::back_inserter(files));
+  std::ranges::sort(files, natural_less,
+                    [](const fs::path& file) { return std::string_view(file.native()); });
+  return files;
+}
+
+}  // namespace reelmark
