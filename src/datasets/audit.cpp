@@ -26,6 +26,9 @@ const std::vector<PublishedSizes> published_sizes = {
     {"epic100_noun", {}, {9668}}, {"epic100_action", {}, {9668}},     {"diving48", {15027}, {1970}},
     {"charades", {7985}, {1863}}, {"kinetics400", {}, {19906, 19328}}};  // The publisher's, and SEVERE's.
 
+// These cut many clips from each broadcast, and their splits may draw on the same ones.
+const Names cut_from_shared_broadcasts = {"gym99", "gym288", "vault", "floor", "fx_s1", "ub_s1", "diving48"};
+
 // Null if none are known.
 const PublishedSizes* published_sizes_of(const Dataset& dataset) {
   const auto found = std::ranges::find_if(published_sizes, [&](const PublishedSizes& sizes) {
@@ -55,17 +58,16 @@ std::vector<Finding> audit_sizes(const Dataset& dataset) {
 PublishedOverlap excused_overlap(const Dataset& dataset, std::size_t scored) {
   if (dataset.benchmark.empty()) return {};
   const PublishedSizes* published = published_sizes_of(dataset);
-  // A training split of unknown size may well have the test videos added to it.
-  if (published == nullptr || published->train.empty())
-    return {.copies = scored / 100, .sources = scored / 100};
+  PublishedOverlap excused = PublishedOverlap::overlooked(scored);
+  if (published == nullptr || published->train.empty()) return excused;
   // A copy may lack videos, as those from YouTube do, but videos that were added are not the publisher's.
   const auto is_a_copy = [&](Split split, const std::vector<std::size_t>& sizes) {
     const auto size = static_cast<std::size_t>(std::ranges::count(dataset.videos, split, &Video::split));
     return size <= std::ranges::max(sizes) && 2 * size >= std::ranges::min(sizes);
   };
-  return is_a_copy(Split::train, published->train) && is_a_copy(Split::test, published->test)
-             ? PublishedOverlap::of_published(scored)
-             : PublishedOverlap{};
+  if (!is_a_copy(Split::train, published->train) || !is_a_copy(Split::test, published->test)) return {};
+  if (std::ranges::count(cut_from_shared_broadcasts, dataset.benchmark) > 0) excused.sources = scored;
+  return excused;
 }
 
 std::vector<Finding> audit_splits(const Dataset& dataset, std::span<const Digest> identities) {

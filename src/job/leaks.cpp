@@ -41,7 +41,7 @@ class SourceAudit {
     const std::size_t scored = roles.scored.size();
     const Leaks leaks =
         find_leaks(source_.dataset, identities_, roles,
-                   roles.in_episodes && source_.published ? PublishedOverlap::of_published(scored)
+                   roles.in_episodes && source_.published ? PublishedOverlap::overlooked(scored)
                                                           : excused_overlap(source_.dataset, scored));
     if (leaks.videos == 0) return known->second;
     Json& leak = known->second = {{"videos", leaks.videos}, {"published", true}};

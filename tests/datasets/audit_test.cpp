@@ -75,6 +75,18 @@ TEST(Audit, TrainingOnTheTestVideosIsNeverThePublishers) {
   expect_findings(audit_splits(epic, {}), {{Severity::error, {"9668 test videos share a source video"}}});
 }
 
+// No test clip of HMDB51's three published folds has the source of a training clip of its class.
+TEST(Audit, ASplitOfThePublishedSizesMayStillBeTheUsersOwn) {
+  Dataset shuffled = of_size("hmdb51", 3570, 1530);
+  for (std::size_t i = 0; i < 100; ++i) shuffled.videos[i].group = shuffled.videos[3570 + i].group = "film";
+  expect_findings(audit_splits(shuffled, {}), {{Severity::error, {"100 test videos share a source video"}}});
+
+  const Dataset overwritten = of_size("hmdb51", 3570, 1530);
+  std::vector<Digest> contents(overwritten.videos.size());
+  for (std::size_t i = 0; i < 100; ++i) contents[i] = contents[3570 + i] = digest_of(std::to_string(i));
+  expect_findings(audit_splits(overwritten, contents), {{Severity::error, {"100 test videos", "content"}}});
+}
+
 TEST(Audit, ChecksOnlyConfirmedSizes) {
   expect_findings(audit_splits(of_size("kinetics400", 5, 19328), {}), {});
   expect_findings(audit_splits(of_size("epic100_noun", 5, 9667), {}), {{Severity::warning, {"9668"}}});

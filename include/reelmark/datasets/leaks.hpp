@@ -21,9 +21,9 @@ struct PublishedOverlap {
   std::size_t copies = 0;   // With the same frames or content.
   std::size_t sources = 0;  // From the same source video.
 
-  // Of a split that is known to be the published one.
-  static PublishedOverlap of_published(std::size_t scored) {
-    return {.copies = scored / 10, .sources = scored};
+  // A publisher may overlook a few, and so few move a score by a point at most.
+  static PublishedOverlap overlooked(std::size_t scored) {
+    return {.copies = scored / 100, .sources = scored / 100};
   }
 };
 
