@@ -1,4 +1,3 @@
-#include <spdlog/spdlog.h>
 #include <cmath>
 #include <unordered_map>
 #include "reelmark/datasets/question_set.hpp"
@@ -27,8 +26,7 @@ void strip_labels(Names& options) {
 
 class ItemLine {
  public:
-  ItemLine(const Json& object, const std::string& place, Names& conflicts)
-      : object_(object), place_(place), conflicts_(conflicts) {}
+  ItemLine(const Json& object, const std::string& place) : object_(object), place_(place) {}
 
   Item read() const {
     Item item{.id = required("item_id"),
@@ -114,15 +112,17 @@ class ItemLine {
     if (!(place >= 0) || place >= static_cast<double>(options.size()) || place != std::floor(place))
       reject("answer_idx", fmt::format("0 to {}, as options count from 0", options.size() - 1));
     const auto index = static_cast<std::size_t>(place);
-    if ((is_letter || (is_text && !parse_number<double>(given))) && by_letter != index &&
-        trimmed(options[index]) != given)
-      conflicts_.push_back(place_);
+    const bool names_an_option = is_letter || (is_text && !parse_number<double>(given));
+    // BenchCheck's own items have attack_pct, and its scorer goes by answer_idx alone.
+    if (names_an_option && by_letter != index && trimmed(options[index]) != given &&
+        field("attack_pct").is_null())
+      reject("answer", fmt::format("'{}', since answer_idx counts from 0; remove the one that is wrong",
+                                   options[index]));
     return index;
   }
 
   const Json& object_;
   const std::string& place_;
-  Names& conflicts_;  // The places where `answer` is not the option of `answer_idx`.
 };
 
 }  // namespace
@@ -134,12 +134,11 @@ const Names& capability_groups() {
 
 std::vector<Item> read_items(std::span<const std::filesystem::path> files) {
   std::vector<Item> items;
-  Names conflicts;
   std::unordered_map<std::string, std::string> places;
   for (const std::filesystem::path& file : files) {
     const std::size_t before = items.size();
     read_json_lines(file, [&](const Json& object, const std::string& place) {
-      Item& item = items.emplace_back(ItemLine(object, place, conflicts).read());
+      Item& item = items.emplace_back(ItemLine(object, place).read());
       if (const auto [first, is_new] = places.emplace(item.id, place); !is_new)
         fail<InputError>("{}: the item_id '{}' is also at {}", place, item.id, first->second);
       if (item.benchmark.empty()) item.benchmark = file.stem();
@@ -147,10 +146,6 @@ std::vector<Item> read_items(std::span<const std::filesystem::path> files) {
     });
     if (items.size() == before) fail<InputError>("{}: holds no item", file.string());
   }
-  if (!conflicts.empty())
-    spdlog::warn(
-        "{}: 'answer' is another option than 'answer_idx', which counts from 0 and is used ({} in all)",
-        conflicts[0], counted(conflicts.size(), "item"));
   return items;
 }
 

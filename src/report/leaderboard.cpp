@@ -51,8 +51,10 @@ void rank(Board& board) {
     if (rows[i].row->contains("leak"))
       rows[i].marks +=
           rows[i].row->value("/leak/published"_json_pointer, false) ? " (published overlap)" : " (leak)";
-    if (const int filtered = rows[i].row->value("/usage/filtered"_json_pointer, 0); filtered > 0)
-      rows[i].marks += fmt::format(" ({} filtered)", filtered);
+    for (const char* kind : {"filtered", "unread"}) {
+      if (const int replies = rows[i].row->value("/usage"_json_pointer / kind, 0); replies > 0)
+        rows[i].marks += fmt::format(" ({} {})", replies, kind);
+    }
     if (rows[i].row->value("/usage/halved"_json_pointer, 0) > 0) rows[i].marks += " (fewer frames)";
     rows[i].name += rows[i].marks;
   }

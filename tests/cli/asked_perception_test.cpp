@@ -49,6 +49,19 @@ TEST_F(AskedPerception, NoVideoIsShownWithoutItsSplitsCutFrames) {
     EXPECT_EQ(reelmark(fmt::format("run job.toml --set {}", key)).code, 0) << key;
 }
 
+TEST_F(AskedPerception, ABlindModelThatThinksFirstIsNotScoredAsZero) {
+  write(choices);
+  answer = [](const Chat& chat) {
+    if (chat.body.contains("max_tokens")) return completion("Okay, the user asks about", "length");
+    return said("<think>A?</think>" + chat.letter_of("two"));
+  };
+  const Finished finished = reelmark("run job.toml --set evaluations.e.frames=0");
+  EXPECT_EQ(finished.code, 1);
+  EXPECT_TRUE(mentions(finished.log, {"no answer can be read", "reasoning = true"}));
+  const Json row = run("--set evaluations.e.frames=0 --set models.vlm.reasoning=true")["results"][0];
+  EXPECT_EQ(value_of(row, "accuracy"), 1);
+}
+
 TEST_F(AskedPerception, FramesEndAtTheCutAndExamplesComeFirst) {
   number_frames();
   write(choices + "shots = [0, 2]");

@@ -111,6 +111,7 @@ TEST_F(Unanswered, AnEmptyNullOrCutOffReplyIsAskedAgainOnTheNextRun) {
     return chat.says("Question 3?") ? completion("A. It is the", "length") : usual(chat);
   };
   EXPECT_EQ(value_of(run()["results"][0], "video"), 0.75);
+  EXPECT_TRUE(mentions(read_text(here / "runs/job/report.html"), {"vlm (3 unread)"}));
   chats();
   answer = usual;
   for (const std::size_t asked : {3, 0}) {

@@ -190,7 +190,8 @@ TEST_F(Items, AreReadAsUsersWriteThem) {
         R"("options": [1, 2], "answer_idx": 1.0, "duration_s": null)",
         R"("options": ["A. 1", "B. 2"], "answer": "B")", R"("options": ["A:1", "B: 2"], "answer": "B")",
         R"x("options": ["(A) 1", "(B) 2"], "answer": "(B) 2")x",
-        R"("options": ["1", "2"], "answer_idx": "1", "answer": "A")"}) {
+        R"("options": ["1", "2"], "answer_idx": "1", "answer": "B")",
+        R"("options": ["1", "2"], "answer_idx": 1, "answer": "A", "attack_pct": 12.5)"}) {
     const Item item = read("\xEF\xBB\xBF" + line(fields) + " \r\n\r\n").at(0);
     EXPECT_EQ(std::tie(item.id, item.benchmark, item.options, item.answer, item.video_id),
               std::tuple("7", "pool", Names{"1", "2"}, 1U, "a/b"))
@@ -203,6 +204,8 @@ TEST_F(Items, WhatIsAmbiguousOrWrongIsNamed) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {line(R"("options": ["x", "y"], "answer_idx": 2)"),
             "pool.jsonl:1: 'answer_idx' is 2; expected 0 to 1"},
+           {line(R"("options": ["x", "y"], "answer_idx": 1, "answer": "A")"), "counts from 0"},
+           {line(R"("options": ["x", "y"], "answer_idx": 1, "answer": "x")"), "counts from 0"},
            {line(R"("options": ["B", "A"], "answer": "A")"), "one option's letter and another's text"},
            {line(R"("options": ["1", "2"], "answer": 1)"), "a number may be an option's text or its place"},
            {line(R"("options": "x, y", "answer_idx": 0)"), "'options' is \"x, y\"; expected a list"},

@@ -48,9 +48,8 @@ class ModelAnswerer final : public ChoiceTask {
   std::vector<Request> requests(const TaskData& data) const override {
     std::vector<Request> all;
     for (const Asked& asked : questions(data)) {
-      Request& request = all.emplace_back(Request{.endpoint = data.endpoint,
-                                                  .reader = reader_.for_options(asked.question->options),
-                                                  .expects_answer = frames_ > 0});
+      Request& request = all.emplace_back(
+          Request{.endpoint = data.endpoint, .reader = reader_.for_options(asked.question->options)});
       for (const Asked& example : shots_ > 0 ? examples_.at(asked.question->text) : std::vector<Asked>()) {
         request.messages.push_back(message_for(data, example));
         request.messages.push_back(
