@@ -90,6 +90,18 @@ TEST(Matchers, MatchPlainPyTorchWhereThereIsNoReference) {
   EXPECT_EQ(compared, 36);
 }
 
+TEST(Matchers, SimpleShotTakesNoCentreFromTheTestedVideos) {
+  Json given = golden("prototype")["episodes"][0];
+  given.erase("centre");
+  const GoldenEpisode untrained(given);
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { untrained.logits("'simpleshot'"); }),
+                       {"train", "centre = false"}));
+  const Json expected = read_json_object(fixture("few_shot/logits.json"));
+  EXPECT_LT(error(untrained.logits("{name = 'simpleshot', centre = false}"),
+                  expected.at(given["name"].get<std::string>()).at("l2n")),
+            1e-4);
+}
+
 TEST(Matchers, OtamMatchesTheReferenceInEachDirectionAndDoesNotUnderflow) {
   const Json file = golden("otam");
   for (const Json& given : file["recursion"]) {

@@ -1,9 +1,8 @@
 // SimpleShot: prototypes of features that are first centred and normalised.
-#include <spdlog/spdlog.h>
-
 #include "kinds.hpp"
 #include "measures.hpp"
 #include "reelmark/ops/matrices.hpp"
+#include "reelmark/support/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -11,12 +10,17 @@ namespace {
 class SimpleShot final : public Method {
  public:
   explicit SimpleShot(const Setting& settings)
-      : form_(settings.choice_or("form", "original", {"original", "easyfsl"})),
+      : origin_(settings),
+        form_(settings.choice_or("form", "original", {"original", "easyfsl"})),
         centres_(settings.flag_or("centre", form_ == "original")),
         normalises_(settings.flag_or("normalise", form_ == "original")) {}
 
   void open(const Dataset& dataset, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) override {
-    if (centres_) training_ = dataset.labelled(Split::train);
+    if (!centres_) return;
+    training_ = dataset.labelled(Split::train);
+    if (training_.empty())
+      origin_.reject(lack_of_videos(dataset, "train") +
+                     ", whose mean is SimpleShot's centre; add them, or give the matcher centre = false");
   }
 
   Json settings() const override {
@@ -25,12 +29,11 @@ class SimpleShot final : public Method {
   std::vector<std::size_t> other_videos() const override { return training_; }
 
   Matcher set_up(const Arena& arena) const override {
-    const std::vector<std::size_t> training = arena.data.without_failed(training_);
     at::Tensor features = arena.features();
     if (centres_) {
-      if (training.empty())
-        spdlog::warn("simpleshot: with no training split, the centre is the tested videos' mean");
-      const auto averaged = arena.data.features(training.empty() ? arena.episodes.videos() : training);
+      const std::vector<std::size_t> training = arena.data.without_failed(training_);
+      if (training.empty()) fail("every training video is bad, so SimpleShot has no centre");
+      const auto averaged = arena.data.features(training);
       Matrix centre(1, averaged->columns);
       average_into(averaged->values, centre.values);
       features = features - as_tensor(centre, arena.device());
@@ -38,11 +41,12 @@ class SimpleShot final : public Method {
     if (normalises_) features = features / features.norm(2, 1, true).clamp_min(1e-12);
     Matcher matcher =
         feature_matcher(features, form_ == "original" ? minus_distance : cosine(), Matcher::Shots::otherwise);
-    if (centres_) matcher.chosen["centre"] = training.empty() ? "tested videos" : "training videos";
+    if (centres_) matcher.chosen["centre"] = "training videos";
     return matcher;
   }
 
  private:
+  Setting origin_;
   std::string form_;
   bool centres_;
   bool normalises_;
