@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 #include <map>
 #include <set>
 
@@ -17,6 +18,12 @@ struct Series {
   std::string pattern;  // With a # for each number.
   std::vector<fs::path> files;
   std::set<std::string> numbers;  // The last in each name.
+
+  bool is_named(const Names& words) const {
+    Names own;
+    boost::split(own, lower_case(pattern), !boost::is_from_range('a', 'z'));
+    return std::ranges::find_first_of(own, words) != own.end();
+  }
 };
 
 std::vector<fs::path> pictures_in(const fs::path& folder) {
@@ -79,8 +86,9 @@ void set_aside(std::vector<Series>& all, Predicate is_other) {
 
 // Optical flow lies between the frames, so its two series are one shorter.
 void keep_the_frames(std::vector<Series>& all) {
-  set_aside(
-      all, [](const Series& series) { return lower_case(series.pattern).find("flow") != std::string::npos; });
+  set_aside(all, [](const Series& series) {
+    return series.is_named({"flow", "flowx", "flowy", "flowu", "flowv", "optflow", "opticalflow"});
+  });
   set_aside(all, [&](const Series& series) {
     const auto of_length = [&](std::size_t length) {
       return std::ranges::count(all, length, [](const Series& other) { return other.files.size(); });
@@ -101,7 +109,11 @@ std::vector<fs::path> frame_files(const fs::path& folder) {
   std::vector<Series> all = series_of(pictures_in(folder));
   // A cover or a thumbnail is no frame.
   if (std::ranges::any_of(all, [](const Series& series) { return series.numbers.size() > 1; }))
-    set_aside(all, [](const Series& series) { return series.numbers.empty(); });
+    set_aside(all, [](const Series& series) {
+      return series.numbers.empty() ||
+             (series.numbers.size() == 1 &&
+              series.is_named({"cover", "poster", "preview", "thumb", "thumbnail"}));
+    });
   if (run_side_by_side(all)) keep_the_frames(all);
   std::vector<fs::path> files;
   for (Series& series : all) std::ranges::move(series.files, std::back_inserter(files));

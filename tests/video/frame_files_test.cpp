@@ -46,6 +46,19 @@ TEST_F(FrameFiles, DepthFlowInColourAndACoverAreLeftOut) {
   EXPECT_EQ(listed(), frames);
 }
 
+TEST_F(FrameFiles, AFlowerIsNoFlow) {
+  const Names frames = add("sunflower_{}.jpg", 5);
+  add("depth_{}.jpg", 5, true);
+  EXPECT_EQ(listed(), frames);
+}
+
+TEST_F(FrameFiles, AThumbnailWithANumberIsLeftOut) {
+  const Names frames = add("img_{}.jpg", 5);
+  add("thumb_{}.jpg", 1, false, 256);
+  add("Poster{}.jpg", 1);
+  EXPECT_EQ(listed(), frames);
+}
+
 TEST_F(FrameFiles, NamesMayChangeInTheCourseOfAVideo) {
   Names frames = add("{}_walk.jpg", 3);
   std::ranges::copy(add("{}_run.jpeg", 3, false, 4), std::back_inserter(frames));
