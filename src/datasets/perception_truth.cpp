@@ -97,13 +97,32 @@ class PerceptionJoin {
 
   Sources sources_of(std::string_view task, Split split) {
     Sources sources = entries_of(task, split, task);
-    if (sources.empty()) sources = entries_of(task, split, "");
+    const bool are_its_own = !sources.empty();
+    if (!are_its_own) sources = entries_of(task, split, "");
     for (const VideoIdList& list : lists_) {
       if (sources.empty() || list.split != split || !list.tasks.contains(task)) continue;
       require_listed(list);
       std::erase_if(sources, [&](const auto& source) { return !list.ids.contains(source.first); });
     }
+    if (are_its_own) require_one_selection(task, sources);
     return sources;
+  }
+
+  // A task's own files may be parts or copies. Where one is a subset of another, either could be meant.
+  static void require_one_selection(std::string_view task, const Sources& sources) {
+    std::map<const PerceptionFile*, std::set<std::string>> ids;
+    for (const auto& [id, source] : sources) ids[source.file].insert(id);
+    for (const auto& [file, own] : ids) {
+      for (const auto& [other, others] : ids) {
+        Names lacking;
+        std::ranges::set_difference(own, others, std::back_inserter(lacking));
+        if (!lacking.empty() && lacking.size() < own.size())
+          fail<InputError>(
+              "{} and {} share videos of {}, but only the first has {}; give only one of them as the "
+              "annotations",
+              file->path.string(), other->path.string(), task, lacking[0]);
+      }
+    }
   }
 
   void require_listed(const VideoIdList& list) const {

@@ -130,6 +130,18 @@ TEST_F(PerceptionDownloads, TwoFilesThatDisagreeAreRefused) {
   expect_refused({"all_valid.json and ", "sample.json differ in the object_tracking of video_2"});
 }
 
+TEST_F(PerceptionDownloads, ATasksSubsetIsNotJoinedWithItsWhole) {
+  const Json still = video_with({{"object_tracking", track(0)}});
+  const Json moving = video_with({{"object_tracking", track(0.5)}});
+  here.write("pt/object_tracking_valid_subset.json", to_text({{"video_1", still}}));
+  here.write("pt/object_tracking_valid.json", to_text({{"video_2", moving}}));
+  EXPECT_EQ(held_still(), 0.5);
+  here.write("pt/object_tracking_valid.json", to_text({{"video_1", still}, {"video_2", moving}}));
+  expect_refused({"object_tracking_valid.json", "object_tracking_valid_subset.json", "video_2"});
+  here.write("pt/object_tracking_valid_subset_id_list.csv", "video_1");
+  EXPECT_EQ(held_still(), 1);
+}
+
 TEST_F(PerceptionDownloads, ATruthInSecondsIsRefused) {
   Json events = sounds(0, "Tearing");
   events[0]["timestamps"] = {1, 3};
