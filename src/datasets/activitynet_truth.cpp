@@ -3,6 +3,7 @@
 #include <set>
 #include "list_files.hpp"
 #include "reelmark/datasets/activitynet.hpp"
+#include "reelmark/datasets/labels.hpp"
 #include "split_json.hpp"
 
 namespace reelmark {
@@ -20,9 +21,26 @@ Split split_of_whole(const JsonFile& json, std::optional<Split> unmarked) {
   return *split;
 }
 
-// Classes are numbered in `labels` as they appear.
+// Classes are numbered as they appear. Each keeps its first spelling, which a submission must repeat.
+class EventClasses {
+ public:
+  int number_of(const JsonView& label) {
+    const std::string_view name = label.text();
+    const std::string& first = spellings_.try_emplace(likeness_of(name), name).first->second;
+    if (composed(first) != composed(name))
+      label.reject(fmt::format("'{}' looks like '{}'; spell them the same, or name them apart", name, first));
+    return numbers_.emplace(first, static_cast<int>(numbers_.size())).first->second;
+  }
+
+  const std::map<std::string, int>& numbers() const { return numbers_; }
+
+ private:
+  std::map<std::string, std::string> spellings_;  // By likeness.
+  std::map<std::string, int> numbers_;
+};
+
 std::vector<UntrimmedVideo> untrimmed_videos(const std::filesystem::path& file, std::optional<Split> unmarked,
-                                             std::map<std::string, int>& labels, std::set<std::string>& ids) {
+                                             EventClasses& labels, std::set<std::string>& ids) {
   const JsonFile json(file);
   if (json.root().find("results"))
     json.root().reject("holds predictions; expected annotations, under 'database'");
@@ -41,8 +59,8 @@ std::vector<UntrimmedVideo> untrimmed_videos(const std::filesystem::path& file, 
     }
     for (const JsonView& event : entry.items_of("annotations")) {
       const auto [start, end] = event.at("segment").numbers<2>();
-      const auto label = labels.emplace(event.at("label").text(), static_cast<int>(labels.size())).first;
-      video.events.push_back({.label = label->second, .when = {.start = start, .end = end}});
+      video.events.push_back(
+          {.label = labels.number_of(event.at("label")), .when = {.start = start, .end = end}});
     }
     videos.push_back(std::move(video));
   }
@@ -58,12 +76,12 @@ std::string_view activitynet_id(std::string_view name) {
 ActivityNetTruth read_activitynet_truth(std::span<const std::filesystem::path> files,
                                         std::optional<Split> unmarked) {
   ActivityNetTruth truth;
-  std::map<std::string, int> labels;
+  EventClasses labels;
   std::set<std::string> ids;
   for (const std::filesystem::path& file : files)
     std::ranges::move(untrimmed_videos(file, unmarked, labels, ids), std::back_inserter(truth.videos));
-  std::vector<int> sorted(labels.size());
-  for (const auto& [name, label] : labels) {
+  std::vector<int> sorted(labels.numbers().size());
+  for (const auto& [name, label] : labels.numbers()) {
     sorted[label] = static_cast<int>(truth.classes.size());
     truth.classes.push_back(name);
   }

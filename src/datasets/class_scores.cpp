@@ -3,14 +3,16 @@
 #include <algorithm>
 #include "reelmark/datasets/activitynet.hpp"
 #include "reelmark/datasets/json_view.hpp"
+#include "reelmark/datasets/labels.hpp"
 #include "reelmark/support/error.hpp"
 
 namespace reelmark {
 
 namespace {
 
+// `classes` are in composed form.
 int scored_class(const JsonView& name, const Names& classes) {
-  const auto found = std::ranges::find(classes, name.text());
+  const auto found = std::ranges::find(classes, composed(name.text()));
   if (found == classes.end())
     name.reject(
         fmt::format("the annotations have no class '{}'; {}", name.text(), suggestion(name.text(), classes)));
@@ -35,9 +37,11 @@ double score_in(const JsonView& value) {
 }  // namespace
 
 ClassScores read_class_scores(const std::filesystem::path& file, const Names& classes, std::size_t most) {
+  Names names;
+  std::ranges::transform(classes, std::back_inserter(names), composed);
   const JsonFile json(file);
   std::vector<int> columns;
-  for (const JsonView& name : json.root().items_of("class")) columns.push_back(scored_class(name, classes));
+  for (const JsonView& name : json.root().items_of("class")) columns.push_back(scored_class(name, names));
   ClassScores all;
   for (const auto& [id, entry] : json.root().at("results").members()) {
     const std::vector<JsonView> items = entry.items();
@@ -47,9 +51,8 @@ ClassScores read_class_scores(const std::filesystem::path& file, const Names& cl
                                columns.size()));
     std::vector<ClassScore> scores;
     for (const JsonView& item : items) {
-      scores.push_back(
-          {.label = is_named ? scored_class(class_name_of(item), classes) : columns[scores.size()],
-           .score = score_in(is_named ? item.at("score") : item)});
+      scores.push_back({.label = is_named ? scored_class(class_name_of(item), names) : columns[scores.size()],
+                        .score = score_in(is_named ? item.at("score") : item)});
     }
     std::ranges::stable_sort(scores, std::greater{}, &ClassScore::score);
     scores.resize(std::min(most, scores.size()));

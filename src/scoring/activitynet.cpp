@@ -1,6 +1,7 @@
 #include "reelmark/datasets/activitynet.hpp"
 #include "hints.hpp"
 #include "reelmark/datasets/json_view.hpp"
+#include "reelmark/datasets/labels.hpp"
 #include "roster.hpp"
 #include "segments.hpp"
 
@@ -10,10 +11,10 @@ namespace {
 // NumPy's linspace gives the ninth.
 const Values thresholds = {0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.8999999999999999, 0.95};
 
-using Labels = std::map<std::string_view, std::size_t>;
+using Labels = std::map<std::string, std::size_t>;  // By their composed names.
 
 std::size_t label_in(const JsonView& value, const Labels& labels) {
-  const auto found = labels.find(value.text());
+  const auto found = labels.find(composed(value.text()));
   if (found != labels.end()) return found->second;
   Names known;
   for (const auto& [name, label] : labels) known.emplace_back(name);
@@ -40,7 +41,7 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
   std::vector<std::vector<Event>> events(roster.size());
   Values seconds(roster.size() + 1);
   for (const UntrimmedVideo& video : truth.videos) {
-    for (const Event& event : video.events) labels.emplace(truth.classes[event.label], event.label);
+    for (const Event& event : video.events) labels.emplace(composed(truth.classes[event.label]), event.label);
     const std::optional<std::size_t> index = roster.find(video.id);
     if (!index) continue;
     events[*index] = video.events;

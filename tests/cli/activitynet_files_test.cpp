@@ -37,6 +37,25 @@ TEST_F(ActivityNetFiles, AFileWithoutSubsetsIsScoredWhole) {
   EXPECT_TRUE(mentions(mixed.log, {"holds the videos of all splits", "anet_anno_val.json"}));
 }
 
+TEST_F(ActivityNetFiles, ALabelIsOneClassInEitherNormalForm) {
+  const auto scored = [&](const std::string& first, const std::string& second) {
+    const auto video = [](const std::string& label) {
+      return Json{{"annotations", Json::array({{{"label", label}, {"segment", {1, 3}}}})}};
+    };
+    here.write("truth.json", to_text({{"a", video(first)}, {"b", video(second)}}));
+    const Json found = Json::array({{{"label", second}, {"score", 0.9}, {"segment", {1, 3}}}});
+    here.write("mine.json", to_text({{"results", {{"a", found}, {"b", found}}}}));
+    return reelmark("score activitynet --json --truth truth.json --predictions mine.json");
+  };
+  for (const Finished& finished : {scored("caf\u00e9", "cafe\u0301"), scored("cafe\u0301", "caf\u00e9")}) {
+    ASSERT_EQ(finished.code, 0) << finished.log;
+    EXPECT_EQ(Json::parse(finished.out)["metrics"]["map"]["value"], 1);
+  }
+  const Finished alike = scored("Run", "run");
+  EXPECT_EQ(alike.code, 2);
+  EXPECT_TRUE(mentions(alike.log, {"'run' looks like 'Run'"}));
+}
+
 TEST_F(ActivityNetFiles, AFileForEachSplitIsTheSameDataset) {
   write_activitynet();
   write_anet_job("'truth.json'");
