@@ -169,6 +169,13 @@ TEST(Origins, OpenClipsConfigGivesItsActivationHeadsAndColours) {
   const Model model = model_of(configured());
   EXPECT_LT(gelu_clip_error(model), 1e-5);
   EXPECT_EQ(model.default_view().mean[0], 0.5);
+  EXPECT_GT(model.default_view().short_side, 0);
+  config["preprocess_cfg"]["resize_mode"] = "longest";
+  EXPECT_TRUE(mentions(why_refused(configured()), {"resize_mode", "longest"}));
+  config["preprocess_cfg"]["resize_mode"] = "squash";
+  const View squashed = model_of(configured()).default_view();
+  EXPECT_EQ(squashed.short_side, 0);
+  EXPECT_EQ(squashed.resize, squashed.crop);
   config["model_cfg"]["quick_gelu"] = true;
   EXPECT_EQ(config_of(configured())["hidden_act"], "quick_gelu");
   config["model_cfg"]["vision_cfg"]["pool_type"] = "avg";

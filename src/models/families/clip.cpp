@@ -104,7 +104,7 @@ NetworkDefinition build_clip(nn::WeightReader& reader) {
   builder.vit.last_norm = builder.layers().norm({names.last_norm, keys.last_norm}, builder.sizes.width,
                                                 builder.sizes.epsilon, nn::Weight::Role::last_norm);
   NetworkDefinition network = builder.finish(view);
-  network.stated_view = origin.colours;
+  network.stated_view = origin.pixels;
   return network;
 }
 

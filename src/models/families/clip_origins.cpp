@@ -13,6 +13,15 @@ Json member_of(const Json& json, const char* key) {
   return json.is_object() ? json.value(key, Json()) : Json();
 }
 
+// The view's `resize` for OpenCLIP's resize_mode, or null for its usual resize of the short side.
+Json resize_of(const Json& mode, const Checkpoint& checkpoint, const ClipSizes& sizes) {
+  if (mode == "longest") {
+    fail<InputError>("{}: was trained with resize_mode = 'longest', which pads the frames, and no view does",
+                     checkpoint.path.string());
+  }
+  return mode == "squash" ? Json::array({sizes.side, sizes.side}) : Json();
+}
+
 // OpenCLIP leaves out what is as in ViT-B/16.
 bool describes_clip(const Json& vision, const ClipSizes& sizes) {
   return vision.is_object() && vision.value("width", Json(768)) == sizes.width &&
@@ -35,10 +44,12 @@ std::optional<ClipOrigin> by_open_clip_config(const Checkpoint& checkpoint, cons
                     .heads = head_width.is_number_integer() && head_width > 0
                                  ? sizes.width / head_width.get<std::int64_t>()
                                  : 0,
-                    .colours = {{"mean", member_of(pixels, "mean")}, {"std", member_of(pixels, "std")}}};
+                    .pixels = {{"mean", member_of(pixels, "mean")},
+                               {"std", member_of(pixels, "std")},
+                               {"resize", resize_of(member_of(pixels, "resize_mode"), checkpoint, sizes)}}};
 }
 
-std::optional<ClipOrigin> by_open_clip_arguments(const Checkpoint& checkpoint) {
+std::optional<ClipOrigin> by_open_clip_arguments(const Checkpoint& checkpoint, const ClipSizes& sizes) {
   ScriptArguments arguments = checkpoint.arguments;
   if (!arguments.contains("force_quick_gelu")) return {};
   const bool is_quick =
@@ -51,7 +62,9 @@ std::optional<ClipOrigin> by_open_clip_arguments(const Checkpoint& checkpoint) {
     return list.is_array() ? list : Json();
   };
   return ClipOrigin{.has_quick_gelu = is_quick,
-                    .colours = {{"mean", numbers("image_mean")}, {"std", numbers("image_std")}}};
+                    .pixels = {{"mean", numbers("image_mean")},
+                               {"std", numbers("image_std")},
+                               {"resize", resize_of(arguments["image_resize_mode"], checkpoint, sizes)}}};
 }
 
 // OpenAI publishes TorchScript archives, which store their sizes as tensors, and so do their state dicts.
@@ -88,7 +101,8 @@ ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes) {
     return {};
   if (checkpoint->texts.contains(network_text) || is_by_openai(reader)) return {};
   if (std::optional<ClipOrigin> origin = by_open_clip_config(*checkpoint, sizes)) return *std::move(origin);
-  if (std::optional<ClipOrigin> origin = by_open_clip_arguments(*checkpoint)) return *std::move(origin);
+  if (std::optional<ClipOrigin> origin = by_open_clip_arguments(*checkpoint, sizes))
+    return *std::move(origin);
   if (reader.config().find("hidden_act") != nullptr) return {};
   if (is_viclip(reader)) {
     reader.assume("ViCLIP's quick_gelu");

@@ -15,7 +15,7 @@ struct ClipSizes {
 struct ClipOrigin {
   bool has_quick_gelu = true;  // Unless the config says otherwise.
   std::optional<std::int64_t> heads;
-  Json colours = Json::object();  // As view keys.
+  Json pixels = Json::object();  // As view keys.
 };
 
 // Throws InputError if neither the config nor anything else tells the activation.
