@@ -1,5 +1,6 @@
 #include "reelmark/results/gate.hpp"
 
+#include "reelmark/metrics/paired.hpp"
 #include "reelmark/report/leaderboard.hpp"
 #include "reelmark/report/texts.hpp"
 #include "reelmark/support/error.hpp"
@@ -48,6 +49,14 @@ TEST(Gate, AllowsForTheTrainingSetAndForGroups) {
   // Four groups change by -1, -1, -0.2 and 0.2. That is a standard error of 0.3, and t has 3 degrees.
   for (int video = 0; video < 20; ++video) row.outcomes["groups"].push_back(video / 5);
   EXPECT_NEAR(high("c"), -0.5 + 3.182446 * 0.3 + 1.0 / 20, 1e-6);
+}
+
+// The jackknife over four videos gives a standard error of 0.03, and t has 3 degrees.
+TEST(Gate, AVarianceFromFewVideosOfThePoolTakesStudentsT) {
+  const std::vector effects = {0.03, -0.01, -0.01, -0.01};
+  const Difference difference =
+      paired_episodes(std::vector(1000, 0.0), {effects, effects}, std::vector(4, 0), {});
+  EXPECT_NEAR(difference.half_width(1), 3.182446 * 0.03 + 1.0 / 1000, 1e-6);
 }
 
 TEST(Gate, ADifferenceOfFractionsStaysWithinOne) {

@@ -206,7 +206,13 @@ TEST(GateSimulation, OnEpisodes) {
     EXPECT_GT(small.naive_alarms, 0.25);
   }
   EXPECT_LT(on_episodes(10, 15, 5, 2'000, 0.7, 5).alarms, most_alarms);
+}
+
+TEST(GateSimulation, OnEpisodesOfALargePool) {
   EXPECT_LT(on_episodes(24, 100, 5, 10'000, 0.7).alarms, most_alarms);
+}
+
+TEST(GateSimulation, ADropOnEpisodesIsFound) {
   EXPECT_GT(on_episodes(24, 100, 5, 10'000, 0.85).alarms, 0.5);
   EXPECT_GT(on_episodes(24, 100, 5, 10'000, 1).alarms, 0.95);
 }

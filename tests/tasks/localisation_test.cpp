@@ -73,8 +73,9 @@ TEST(Localisation, VotingIsActionFormers) {
   const std::vector<Detection> candidates = {{.score = 0.9, .when = {.start = 0, .end = 10}},
                                              {.score = 0.8, .when = {.start = 0.4, .end = 10.3}},
                                              {.score = 0.5, .when = {.start = -0.2, .end = 9.4}},
+                                             {.score = 0.6, .when = {.start = 0, .end = 8.9}},
                                              {.score = 0.7, .when = {.start = 1, .end = 12}}};
-  const Segment found = voted(candidates[0].when, candidates, 0.9);
+  const Segment found = voted(candidates[0].when, candidates, voting_overlap);
   EXPECT_NEAR(found.start, 0.09784184365115228, 1e-12);
   EXPECT_NEAR(found.end, 9.974942611839133, 1e-12);
 }

@@ -47,6 +47,8 @@ std::vector<Detection> candidates_in(const ActionFormer::Output& output, std::si
 // The `most` best, in order, after each has scaled the rest of its class by exp(-tIoU^2 / sigma).
 std::vector<Detection> soft_nms(std::span<const Detection> candidates, double sigma, std::size_t most);
 
+constexpr double voting_overlap = 0.9;  // ActionFormer's, for ActivityNet.
+
 // The mean, weighted by score times tIoU, of the candidates that overlap `kept` by a tIoU of `least` or more.
 Segment voted(const Segment& kept, std::span<const Detection> candidates, double least);
 

@@ -8,7 +8,6 @@ namespace reelmark {
 
 namespace {
 
-constexpr double voting_overlap = 0.9;
 constexpr double shortest_seconds = 1e-3;  // The official evaluators can take an empty segment for a match.
 
 // With the head's classes, in seconds.
