@@ -204,7 +204,7 @@ TEST_F(Gpu, MatchingAndTrainingAgreeWithTheCpu) {
   const ThreeSteps steps(gpu);
   steps.expect_pytorchs(steps.run());
 
-  Videos videos(golden_uniform("frames", {12, 8, 12}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2});
+  Videos videos(golden_uniform("frames", {15, 8, 12}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2});
   videos.data.recipe = {{"precision", "fp32"}};  // Otherwise TRX would use TF32.
   const EpisodeSet set(videos.dataset, videos.dataset.labelled(Split::test), {.ways = 3, .shots = 2}, 100, 0);
   for (const char* name : {"'prototype'", "'tsn'", "'simpleshot'", "'nearest'", "'bimhm'", "'otam'",
