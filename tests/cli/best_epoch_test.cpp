@@ -76,6 +76,11 @@ TEST_F(Counting, TheBestEpochStandsBesideTheLast) {
   const Json last = run("--set evaluations.e.best_epoch=false")["results"][0];
   EXPECT_FALSE(last.contains("best_on_test"));
   EXPECT_EQ(last["metrics"]["relative_error"], row["metrics"]["relative_error"]);
+
+  const Json unaided = run("--cache third --set evaluations.e.best_epoch=false")["results"][0];
+  EXPECT_TRUE(unaided.at("training").at("validation").empty());
+  EXPECT_EQ(unaided["chosen"]["epoch"], 2);
+  EXPECT_EQ(unaided["metrics"]["relative_error"], row["metrics"]["relative_error"]);
 }
 
 }  // namespace

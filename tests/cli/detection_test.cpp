@@ -80,6 +80,14 @@ TEST_F(ActionDetection, ATestSplitGivesAFileToHandIn) {
   EXPECT_EQ(reelmark("report runs/job").code, 0);
 }
 
+TEST_F(ActionDetection, HasNoBestEpoch) {
+  write_squares(here.path(), 4, 4);
+  write("r2plus1d", "epochs = 1\nbest_epoch = true");
+  const Finished finished = reelmark("run job.toml");
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_TRUE(mentions(finished.log, {"best_epoch"}));
+}
+
 TEST_F(ActionDetection, BadBoxesAreNamed) {
   write_squares(here.path(), 2, 4);
   write("r2plus1d", "");

@@ -88,9 +88,12 @@ class RepetitionCount final : public Task {
 
   std::optional<Effort> effort(const TaskData& data) const override {
     const Recipe& recipe = tuning_.recipe();
+    std::size_t searches = 1;
+    if (select_ == "test") searches += recipe.epochs;
+    if (tuning_.gives_best_epoch(select_)) searches += recipe.epochs + 1;
     return tuning_.effort(data, folder(data, select_),
                           recipe.epochs * recipe.clips_per_epoch * CycleFeed::steps_per_batch * train_.size(),
-                          clips_in_a_search * test_.size() * (recipe.epochs + (select_ == "test" ? 1 : 2)));
+                          clips_in_a_search * test_.size() * searches);
   }
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
@@ -102,9 +105,10 @@ class RepetitionCount final : public Task {
       CycleFeed feed(finetuning, data, train, cluster);
       finetuning.loss = std::bind_front(&CycleFeed::loss, &feed);
       if (tuning_.gives_best_epoch(select_)) course.best_folder = folder(data, "test");
-      finetuning.validate = [&](const NamedTensors& weights) {
-        return -error_on(test, network, weights, data, cluster);
-      };
+      if (select_ == "test" || tuning_.gives_best_epoch(select_))
+        finetuning.validate = [&](const NamedTensors& weights) {
+          return -error_on(test, network, weights, data, cluster);
+        };
       course.steps_per_epoch = feed.steps_per_epoch();
       course.steps_together = CycleFeed::steps_per_batch;
       finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
@@ -212,7 +216,7 @@ class RepetitionCount final : public Task {
 TaskKind repetition_count_task() {
   return {.name = "repetition_count",
           .keys = Submission::keys_with(
-              Tuning::keys_with({"select"}, {"repeats", "smoothing", "precise_norm_batches"})),
+              Tuning::keys_with({"select", "best_epoch"}, {"repeats", "smoothing", "precise_norm_batches"})),
           .trains = true,
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<RepetitionCount>(settings, seed);

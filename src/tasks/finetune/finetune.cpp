@@ -176,7 +176,7 @@ class Finetune final : public Task {
 template <Protocol Kind>
 TaskKind task_named(const std::string& name) {
   return {.name = name,
-          .keys = TrainingSubset::keys_with(Tuning::keys_with({"select"})),
+          .keys = TrainingSubset::keys_with(Tuning::keys_with({"select", "best_epoch"})),
           .trains = true,
           .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
             return std::make_unique<Finetune>(settings, seed, Kind);

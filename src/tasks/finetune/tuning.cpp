@@ -28,7 +28,7 @@ Tuning::Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Pr
 Names Tuning::keys_with(Names others, const Names& unused) {
   std::ranges::copy_if(Recipe::keys(), std::back_inserter(others),
                        [&](const std::string& key) { return std::ranges::count(unused, key) == 0; });
-  others.insert(others.end(), {"recipe", "precision", "best_epoch"});
+  others.insert(others.end(), {"recipe", "precision"});
   return others;
 }
 
