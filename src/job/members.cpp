@@ -105,16 +105,15 @@ Digest hash_files(const std::vector<fs::path>& files, IdentityMemo& memo, const 
   return digest_of(world.broadcast(content.hex()));
 }
 
-// Gives the view the checkpoint's colours, except those that `keys` state. It may be null.
-void restore_colours(const View& checkpoint, const Setting* keys, View& view) {
-  const auto is_open = [&](const char* key) { return keys == nullptr || keys->find(key) == nullptr; };
-  if (is_open("channels")) view.bgr = checkpoint.bgr;
-  if (is_open("mean")) view.mean = checkpoint.mean;
-  if (is_open("std")) view.deviation = checkpoint.deviation;
-}
-
 bool states(const Setting* keys, const std::string& key) {
   return keys != nullptr && keys->find(key) != nullptr;
+}
+
+// Gives the view the checkpoint's colours, except those that `keys` state. It may be null.
+void restore_colours(const View& checkpoint, const Setting* keys, View& view) {
+  if (!states(keys, "channels")) view.bgr = checkpoint.bgr;
+  if (!states(keys, "mean")) view.mean = checkpoint.mean;
+  if (!states(keys, "std")) view.deviation = checkpoint.deviation;
 }
 
 std::string precision_of(const Model& model, const Setting& settings, const Cluster& cluster) {

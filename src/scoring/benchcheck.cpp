@@ -88,7 +88,9 @@ Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>
         const std::optional<std::size_t> pick = read_answer(request.evaluator, reply, shown);
         marks.orders.push_back(order);
         marks.right += mark(pick);
-        if (!is_blind) marks.robustly_right += mark(read_answer(robust_reader, reply, shown));
+        if (!is_blind)
+          marks.robustly_right +=
+              mark(request.evaluator == robust_reader ? pick : read_answer(robust_reader, reply, shown));
         run.frames += count_in(row, "frames");
         run.halved += count_in(row, "halvings") > 0 ? 1 : 0;
         if (trimmed(reply).empty()) (is_filtered ? run.filtered : run.empty).add("{}", item.id);

@@ -38,7 +38,7 @@ auto with_picture(const fs::path& file, Use use) {
 // Reads only the pictures that are asked for.
 class FolderReader final : public FrameReader {
  public:
-  explicit FolderReader(const VideoSource& source) : source_(source), activity_(decoding(source)) {
+  explicit FolderReader(const VideoSource& source) : fps_(source.folder_fps), activity_(decoding(source)) {
     const std::vector<fs::path> all = frame_files(source.path);
     if (all.empty()) throw VideoError("is a folder with no JPEG or PNG frames");
     for (std::size_t i = 0; i < all.size(); ++i) {
@@ -49,7 +49,7 @@ class FolderReader final : public FrameReader {
   }
 
   FrameTimes survey() override { return decoded(); }
-  FrameTimes decoded() const override { return {.frames = files_.size(), .fps = source_.folder_fps}; }
+  FrameTimes decoded() const override { return {.frames = files_.size(), .fps = fps_}; }
   bool advance() override { return ++position_ <= files_.size(); }
   std::string codec() const override { return avcodec_get_name(codec_); }
   std::size_t damaged_frames() const override { return 0; }
@@ -63,7 +63,7 @@ class FolderReader final : public FrameReader {
   }
 
  private:
-  VideoSource source_;
+  double fps_;
   Activity activity_;
   std::vector<fs::path> files_;
   std::size_t position_ = 0;

@@ -118,10 +118,7 @@ TEST_F(CheckpointFiles, APreprocessorBesideAProgramIsAskedAbout) {
   here.write("preprocessor_config.json", R"({"image_mean": [0.1, 0.2, 0.3], "image_std": 0.5})");
   const std::string model =
       copied("layouts/other.pt") + "architecture = 'torchscript'\nframes = 3\ncrop = 16\n";
-  write_model_job(model);
-  const Finished finished = reelmark("run job.toml");
-  EXPECT_EQ(finished.code, 2);
-  EXPECT_TRUE(mentions(finished.log, {"[0.1, 0.2, 0.3]", "may be another model's"}));
+  EXPECT_TRUE(mentions(refusal_of(model), {"[0.1, 0.2, 0.3]", "may be another model's"}));
   EXPECT_EQ(planned_view(model + "mean = [0.1, 0.2, 0.3]\nstd = [0.5, 0.5, 0.5]")["mean"][2], 0.3);
 }
 

@@ -85,7 +85,9 @@ class ModelAnswerer final : public ChoiceTask {
       const std::optional<std::size_t> pick = read_answer(reader_.name(), replies[i].text, question.options);
       const bool is_read = pick && *pick < question.options.size();
       unread += is_read || replies[i].is_filtered ? 0 : 1;
-      const std::optional<std::size_t> robust = read_answer(robust_reader, replies[i].text, question.options);
+      const std::optional<std::size_t> robust =
+          reader_.name() == robust_reader ? pick
+                                          : read_answer(robust_reader, replies[i].text, question.options);
       robustly_right += robust && question.answer == static_cast<int>(*robust) ? 1 : 0;
       if (is_read) picks[&question] = pick;
       // The benchmark's server wants an answer to every question.

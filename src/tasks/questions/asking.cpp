@@ -34,8 +34,7 @@ void ChoiceReader::suit(const Endpoint& model) {
 decltype(Request::reader) ChoiceReader::for_options(Names options) const {
   return [*this, options = std::move(options)](std::string_view reply) {
     std::optional<std::size_t> pick = read_answer(name_, reply, options);
-    const bool thinks = marks_thoughts(reply);
-    if (thinks || (!pick && is_chosen_)) {
+    if (name_ != robust_reader && (marks_thoughts(reply) || (!pick && is_chosen_))) {
       // What the other readers find may be a guess among the model's thoughts.
       const std::optional<std::size_t> robust = read_answer(robust_reader, reply, options);
       pick = is_chosen_ || pick == robust ? robust : std::nullopt;
