@@ -17,16 +17,17 @@ endif()
 
 add_library(test_helpers STATIC helpers/files.cpp helpers/locations.cpp helpers/program.cpp)
 target_include_directories(test_helpers PUBLIC .)
-target_link_libraries(test_helpers PUBLIC reelmark_support GTest::gtest)
+target_link_libraries(test_helpers PUBLIC reelmark_core GTest::gtest)
 target_precompile_headers(test_helpers REUSE_FROM precompiled_plain)
 set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";SPLITS_DIR=\"${REELMARK_TEST_SPLITS}\";ANNOTATIONS_DIR=\"${REELMARK_TEST_ANNOTATIONS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\";SIMULATES_GPUS=${simulates_gpus}")
 
 # Few programs, since each takes a while to link; this one starts without loading LibTorch.
-sources_in(core_sources cli datasets metrics net report results scoring slurm store support video)
+sources_in(core_sources app core data metrics report slurm store video)
+list(FILTER core_sources EXCLUDE REGEX "/core/kernels/")
 add_executable(core_tests ${core_sources})
 target_link_libraries(core_tests PRIVATE
-  test_helpers reelmark_metrics reelmark_net reelmark_report reelmark_scoring reelmark_store reelmark_video HighFive::HighFive
+  test_helpers reelmark_report reelmark_store reelmark_video HighFive::HighFive
   ${MATIO_LIBRARY} PkgConfig::turbojpeg OpenSSL::Crypto GTest::gtest_main)
 target_precompile_headers(core_tests REUSE_FROM precompiled_plain)
 # Preloaded into the program, where it brings about faults.
@@ -34,20 +35,21 @@ add_library(injector MODULE helpers/injector.cpp)
 set_target_properties(injector PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(core_tests injector reelmark)
 
-sources_in(torch_sources augment kernels models nn pipeline tasks tracks weights)
-add_executable(torch_tests cluster/gpu_access_test.cpp cluster/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
+sources_in(torch_sources core/kernels engine models nn tasks train/augment)
+add_executable(torch_tests dist/gpu_access_test.cpp dist/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
 target_link_libraries(torch_tests PRIVATE test_helpers reelmark_report reelmark_tasks GTest::gtest_main)
 
 # Runs under mpirun, every rank running every test.
-sources_in(rank_sources gpu training)
-add_executable(rank_tests helpers/rank_main.cpp cluster/group_test.cpp ${rank_sources})
+sources_in(rank_sources gpu train)
+list(FILTER rank_sources EXCLUDE REGEX "/train/augment/")
+add_executable(rank_tests helpers/rank_main.cpp dist/group_test.cpp ${rank_sources})
 target_link_libraries(rank_tests PRIVATE test_helpers reelmark_tasks)
 add_dependencies(rank_tests reelmark)
 
 # Runs the program on GPUs, real or simulated.
 sources_in(gpu_job_sources gpu_jobs)
-add_executable(gpu_job_tests ${gpu_job_sources} datasets/made_scenes.cpp)
-target_link_libraries(gpu_job_tests PRIVATE test_helpers reelmark_datasets reelmark_video ${MATIO_LIBRARY} GTest::gtest_main)
+add_executable(gpu_job_tests ${gpu_job_sources} data/made_scenes.cpp)
+target_link_libraries(gpu_job_tests PRIVATE test_helpers reelmark_data reelmark_video ${MATIO_LIBRARY} GTest::gtest_main)
 target_precompile_headers(gpu_job_tests REUSE_FROM precompiled_plain)
 add_dependencies(gpu_job_tests reelmark)
 
@@ -61,9 +63,9 @@ if(simulates_gpus)
   set(simulator_test_sources ${simulator_sources})
   list(FILTER simulator_sources EXCLUDE REGEX "_test\\.cpp$")
   list(FILTER simulator_test_sources INCLUDE REGEX "_test\\.cpp$")
-  add_library(gpu_simulator OBJECT ${simulator_sources} ${PROJECT_SOURCE_DIR}/src/cluster/nccl_sum.cpp)
-  target_include_directories(gpu_simulator PUBLIC . PRIVATE simulator/nccl ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(gpu_simulator PUBLIC reelmark_cluster PRIVATE MPI::MPI_C)
+  add_library(gpu_simulator OBJECT ${simulator_sources} ${PROJECT_SOURCE_DIR}/src/dist/nccl_sum.cpp)
+  target_include_directories(gpu_simulator PUBLIC . PRIVATE simulator/nccl)
+  target_link_libraries(gpu_simulator PUBLIC reelmark_dist PRIVATE MPI::MPI_C)
   target_precompile_headers(gpu_simulator REUSE_FROM precompiled_torch)
   set_target_properties(gpu_simulator PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
@@ -81,13 +83,13 @@ if(simulates_gpus)
 endif()
 
 # These two are for tools/sanitize. They take only the sources that they need, which saves minutes.
-add_executable(race_tests EXCLUDE_FROM_ALL helpers/rank_main.cpp cluster/group_test.cpp gpu/gpu_test.cpp)
-target_link_libraries(race_tests PRIVATE test_helpers reelmark_pipeline reelmark_training)
+add_executable(race_tests EXCLUDE_FROM_ALL helpers/rank_main.cpp dist/group_test.cpp gpu/gpu_test.cpp)
+target_link_libraries(race_tests PRIVATE test_helpers reelmark_engine)
 target_precompile_headers(race_tests REUSE_FROM precompiled_torch)
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/parsers.cpp
-  ${PROJECT_SOURCE_DIR}/src/tasks/episode_file.cpp ${PROJECT_SOURCE_DIR}/src/tracks/track_file.cpp)
-target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_scoring reelmark_store reelmark_video
-  reelmark_weights -fsanitize=fuzzer)
+  ${PROJECT_SOURCE_DIR}/src/tasks/few_shot/episode_file.cpp ${PROJECT_SOURCE_DIR}/src/tasks/tracks/track_file.cpp)
+target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_store reelmark_video
+  reelmark_nn -fsanitize=fuzzer)
 
 foreach(program torch_tests rank_tests fuzzer)
   target_precompile_headers(${program} REUSE_FROM precompiled_torch)

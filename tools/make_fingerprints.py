@@ -1,4 +1,4 @@
-"""Writes src/datasets/fingerprints.cpp from the published few-shot lists.
+"""Writes src/data/fingerprints.cpp from the published few-shot lists.
 
 Usage: make_fingerprints.py FOLDER, where FOLDER/trx is `splits` of tobyperrett/trx and FOLDER/molo is
 `configs/projects/MoLo` of alibaba-mmai-research/MoLo. Needs xxhash.
@@ -23,7 +23,7 @@ SAMPLE = 4
 
 
 def video_id(line: str) -> str:
-    """As in src/datasets/video_names.cpp, for the extensions that these lists have."""
+    """As in src/data/video_names.cpp, for the extensions that these lists have."""
     stem = re.sub(r"\.(avi|mkv|mp4)$", "", line.rpartition("/")[2])
     return re.sub(r"^(.{11})_\d{6}_\d{6}$", r"\1", stem)
 
@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     text = source(parser.parse_args().folder)
-    (Path(__file__).resolve().parent.parent / "src/datasets/fingerprints.cpp").write_text(text)
+    (Path(__file__).resolve().parent.parent / "src/data/fingerprints.cpp").write_text(text)
 
 
 if __name__ == "__main__":

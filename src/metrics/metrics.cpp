@@ -1,4 +1,4 @@
-#include "reelmark/metrics/metrics.hpp"
+#include "metrics/metrics.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "reelmark/metrics/paired.hpp"
+#include "metrics/paired.hpp"
 
 #include <boost/math/distributions/students_t.hpp>
 #include <map>

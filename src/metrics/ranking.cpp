@@ -1,11 +1,11 @@
-#include "reelmark/metrics/ranking.hpp"
+#include "metrics/ranking.hpp"
 
 #include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "reelmark/metrics/paired.hpp"
-#include "reelmark/support/random.hpp"
+#include "metrics/paired.hpp"
+#include "core/random.hpp"
 
 namespace reelmark {
 namespace {

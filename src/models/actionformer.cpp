@@ -1,9 +1,9 @@
-#include "reelmark/models/actionformer.hpp"
+#include "models/actionformer.hpp"
 #include <ATen/ATen.h>
 #include <fmt/format.h>
-#include "positions.hpp"
-#include "reelmark/nn/attention.hpp"
-#include "reelmark/nn/block.hpp"
+#include "models/positions.hpp"
+#include "nn/attention.hpp"
+#include "nn/block.hpp"
 
 namespace reelmark {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "reelmark/models/model.hpp"
-#include "reelmark/nn/weight_reader.hpp"
-#include "reelmark/weights/contents.hpp"
+#include "models/model.hpp"
+#include "nn/weight_reader.hpp"
+#include "nn/checkpoints/contents.hpp"
 
 namespace reelmark {
 

@@ -1,10 +1,10 @@
-#include "attentive_head.hpp"
+#include "models/attentive_head.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "linear_head.hpp"
-#include "reelmark/nn/attention.hpp"
+#include "models/linear_head.hpp"
+#include "nn/attention.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "architecture.hpp"
-#include "layer_reader.hpp"
+#include "models/architecture.hpp"
+#include "models/layer_reader.hpp"
 
 namespace reelmark {
 

@@ -1,15 +1,15 @@
-#include "class_labels.hpp"
+#include "models/class_labels.hpp"
 
 #include <fmt/format.h>
 
-#include "reelmark/support/json_checks.hpp"
+#include "core/json_checks.hpp"
 
 namespace reelmark {
 
 Names class_labels(const Checkpoint& checkpoint, std::int64_t count) {
   Names names;
   if (const auto saved = checkpoint.texts.find("classes"); saved != checkpoint.texts.end()) {
-    require_sound_json(saved->second, checkpoint.path.string());
+    require_valid_json(saved->second, checkpoint.path.string());
     if (const Json list = Json::parse(saved->second, nullptr, false); list.is_array())
       std::ranges::transform(list, std::back_inserter(names), to_plain_text);
   } else if (const Json by_number = checkpoint.config.value("id2label", Json()); by_number.is_object()) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/support/text.hpp"
-#include "reelmark/weights/checkpoint.hpp"
+#include "core/text.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark {
 

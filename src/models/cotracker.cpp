@@ -1,8 +1,8 @@
-#include "cotracker.hpp"
+#include "models/cotracker.hpp"
 
 #include <ATen/ATen.h>
 
-#include "cotracker_sizes.hpp"
+#include "models/cotracker_sizes.hpp"
 
 namespace reelmark::cotracker {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "cotracker_encoder.hpp"
-#include "cotracker_transformer.hpp"
+#include "models/cotracker_encoder.hpp"
+#include "models/cotracker_transformer.hpp"
 
 namespace reelmark::cotracker {
 

@@ -1,9 +1,9 @@
-#include "cotracker_encoder.hpp"
+#include "models/cotracker_encoder.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "cotracker_sizes.hpp"
+#include "models/cotracker_sizes.hpp"
 
 namespace reelmark::cotracker {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "reelmark/nn/weight_list.hpp"
-#include "reelmark/nn/weight_reader.hpp"
+#include "nn/weight_list.hpp"
+#include "nn/weight_reader.hpp"
 
 namespace reelmark::cotracker {
 

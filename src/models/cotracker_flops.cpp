@@ -1,5 +1,5 @@
-#include "cotracker_sizes.hpp"
-#include "reelmark/models/tracker.hpp"
+#include "models/cotracker_sizes.hpp"
+#include "models/tracker.hpp"
 
 namespace reelmark {
 namespace {

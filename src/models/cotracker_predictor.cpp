@@ -1,10 +1,10 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "cotracker.hpp"
-#include "cotracker_sizes.hpp"
-#include "reelmark/models/tracker.hpp"
-#include "reelmark/support/error.hpp"
+#include "models/cotracker.hpp"
+#include "models/cotracker_sizes.hpp"
+#include "models/tracker.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

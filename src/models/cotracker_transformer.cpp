@@ -1,9 +1,9 @@
-#include "cotracker_transformer.hpp"
+#include "models/cotracker_transformer.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "cotracker_sizes.hpp"
+#include "models/cotracker_sizes.hpp"
 
 namespace reelmark::cotracker {
 namespace {

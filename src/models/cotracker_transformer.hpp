@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layer_reader.hpp"
+#include "models/layer_reader.hpp"
 
 namespace reelmark::cotracker {
 

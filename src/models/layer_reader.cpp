@@ -1,4 +1,4 @@
-#include "layer_reader.hpp"
+#include "models/layer_reader.hpp"
 
 #include <ATen/ATen.h>
 

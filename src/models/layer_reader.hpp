@@ -1,8 +1,8 @@
 #pragma once
 
-#include "reelmark/nn/block.hpp"
-#include "reelmark/nn/weight_list.hpp"
-#include "reelmark/nn/weight_reader.hpp"
+#include "nn/block.hpp"
+#include "nn/weight_list.hpp"
+#include "nn/weight_reader.hpp"
 
 namespace reelmark {
 

@@ -1,4 +1,4 @@
-#include "linear_head.hpp"
+#include "models/linear_head.hpp"
 
 #include <ATen/ATen.h>
 

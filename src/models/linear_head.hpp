@@ -1,6 +1,6 @@
 #pragma once
 
-#include "architecture.hpp"
+#include "models/architecture.hpp"
 
 namespace reelmark {
 

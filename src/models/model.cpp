@@ -1,14 +1,14 @@
-#include "reelmark/models/model.hpp"
+#include "models/model.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "class_labels.hpp"
-#include "preprocessor.hpp"
-#include "recognition.hpp"
-#include "reelmark/support/error.hpp"
+#include "models/class_labels.hpp"
+#include "models/preprocessor.hpp"
+#include "models/recognition.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

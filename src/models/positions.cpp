@@ -1,8 +1,8 @@
-#include "positions.hpp"
+#include "models/positions.hpp"
 
 #include <ATen/ATen.h>
 
-#include "reelmark/nn/context.hpp"
+#include "nn/context.hpp"
 
 namespace reelmark {
 namespace {

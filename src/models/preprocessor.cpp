@@ -1,10 +1,10 @@
-#include "preprocessor.hpp"
+#include "models/preprocessor.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "reelmark/support/error.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "reelmark/models/model.hpp"
-#include "reelmark/support/setting.hpp"
-#include "reelmark/weights/checkpoint.hpp"
+#include "models/model.hpp"
+#include "core/setting.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 // The settings that transformers saves beside a model, as view keys.
 namespace reelmark {

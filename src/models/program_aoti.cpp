@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "programs.hpp"
+#include "models/programs.hpp"
 
 namespace reelmark {
 

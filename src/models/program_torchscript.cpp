@@ -5,7 +5,7 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#include "programs.hpp"
+#include "models/programs.hpp"
 
 namespace reelmark {
 namespace {

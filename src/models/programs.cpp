@@ -1,11 +1,11 @@
-#include "programs.hpp"
+#include "models/programs.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "architecture.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/gpu_fault.hpp"
+#include "models/architecture.hpp"
+#include "core/error.hpp"
+#include "core/gpu_fault.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,4 +1,4 @@
-#include "r2plus1d.hpp"
+#include "models/r2plus1d.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
@@ -137,9 +137,9 @@ class R2Plus1dBuilder {
     const std::int64_t inputs = std::exchange(width_, outputs);
     ResNetBlock& block = blocks_.emplace_back(ResNetBlock{.time_stride = dilated ? 1 : stride});
     // As many parameters as one 3 x 3 x 3 convolution would have.
-    const std::int64_t usual_middle = inputs * outputs * 27 / (inputs * 9 + outputs * 3);
+    const std::int64_t default_middle = inputs * outputs * 27 / (inputs * 9 + outputs * 3);
     const auto take_factored = [&](const std::string& part, std::int64_t from, std::int64_t step) {
-      const std::int64_t middle = width_of(part + ".0.0", part + ".0.1", usual_middle);
+      const std::int64_t middle = width_of(part + ".0.0", part + ".0.1", default_middle);
       block.branch.push_back(
           take({.name = part + ".0.0", .stride = step}, part + ".0.1", {middle, from, 1, 3, 3}));
       block.branch.push_back(take({.name = part + ".0.3", .over = Over::time, .stride = step}, part + ".1",

@@ -1,15 +1,15 @@
-#include "recognition.hpp"
+#include "models/recognition.hpp"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "preprocessor.hpp"
-#include "reelmark/models/model_type.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/json_checks.hpp"
-#include "reelmark/support/limits.hpp"
+#include "models/preprocessor.hpp"
+#include "models/model_type.hpp"
+#include "core/error.hpp"
+#include "core/json_checks.hpp"
+#include "core/limits.hpp"
 
 namespace reelmark {
 namespace {
@@ -55,7 +55,7 @@ Json saved_network(const std::optional<Checkpoint>& checkpoint) {
   if (!checkpoint || !checkpoint->texts.contains(network_text)) return Json::object();
   if (const auto format = checkpoint->texts.find("reelmark_format"); format != checkpoint->texts.end())
     require_format(checkpoint->path, parse_number<int>(format->second).value_or(0), finetuned_format);
-  require_sound_json(checkpoint->texts.at(network_text), checkpoint->path.string());
+  require_valid_json(checkpoint->texts.at(network_text), checkpoint->path.string());
   Json network = Json::parse(checkpoint->texts.at(network_text), nullptr, false);
   if (!network.is_object())
     fail<InputError>("{}: its text '{}' is not a JSON object", checkpoint->path.string(), network_text);

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "architecture.hpp"
+#include "models/architecture.hpp"
 
-#include "reelmark/support/stamp.hpp"
+#include "core/file_stat.hpp"
 
 namespace reelmark {
 
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
   std::optional<Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
-  Stamp stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
+  FileStat stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
   nn::Renames renames;
   const Architecture* architecture = nullptr;
   const Layout* layout = nullptr;

@@ -1,11 +1,11 @@
-#include "reelmark/models/trokens.hpp"
+#include "models/trokens.hpp"
 
 #include <ATen/ATen.h>
 
 #include <numbers>
 
-#include "reelmark/nn/attention.hpp"
-#include "reelmark/nn/block.hpp"
+#include "nn/attention.hpp"
+#include "nn/block.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,9 +1,9 @@
-#include "reelmark/models/trx.hpp"
+#include "models/trx.hpp"
 
 #include <ATen/ATen.h>
 
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/text.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 namespace {

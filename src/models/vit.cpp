@@ -1,8 +1,8 @@
-#include "vit.hpp"
+#include "models/vit.hpp"
 
 #include <ATen/ATen.h>
 
-#include "reelmark/nn/attention.hpp"
+#include "nn/attention.hpp"
 
 namespace reelmark {
 namespace {

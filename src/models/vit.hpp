@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "positions.hpp"
-#include "reelmark/models/backbone.hpp"
-#include "reelmark/nn/block.hpp"
+#include "models/positions.hpp"
+#include "models/backbone.hpp"
+#include "nn/block.hpp"
 
 namespace reelmark {
 

@@ -1,4 +1,4 @@
-#include "vit_builder.hpp"
+#include "models/vit_builder.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>

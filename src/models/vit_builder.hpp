@@ -1,8 +1,8 @@
 #pragma once
 
-#include "architecture.hpp"
-#include "layer_reader.hpp"
-#include "vit.hpp"
+#include "models/architecture.hpp"
+#include "models/layer_reader.hpp"
+#include "models/vit.hpp"
 
 namespace reelmark {
 

@@ -1,12 +1,12 @@
-#include "reelmark/nn/block.hpp"
+#include "nn/block.hpp"
 
 #include <ATen/ATen.h>
 
 #include <utility>
 
-#include "reelmark/nn/attention.hpp"
-#include "reelmark/nn/kernels.hpp"
-#include "self_check.hpp"
+#include "nn/attention.hpp"
+#include "nn/kernels.hpp"
+#include "nn/self_check.hpp"
 
 namespace reelmark::nn {
 

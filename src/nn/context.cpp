@@ -1,9 +1,9 @@
-#include "reelmark/nn/context.hpp"
+#include "nn/context.hpp"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "reelmark/support/random.hpp"
+#include "core/random.hpp"
 
 namespace reelmark::nn {
 

@@ -1,12 +1,12 @@
-#include "reelmark/nn/gpu_modes.hpp"
+#include "nn/gpu_modes.hpp"
 
 #include <ATen/ATen.h>
 #include <c10/util/ScopeExit.h>
 
 #include <mutex>
 
-#include "reelmark/nn/context.hpp"
-#include "self_check.hpp"
+#include "nn/context.hpp"
+#include "nn/self_check.hpp"
 
 namespace reelmark::nn {
 namespace {

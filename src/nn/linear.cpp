@@ -1,9 +1,9 @@
 #include <ATen/ATen.h>
 
-#include "packing.hpp"
-#include "reelmark/kernels/kernels.hpp"
-#include "reelmark/ops/ops.hpp"
-#include "self_check.hpp"
+#include "nn/packing.hpp"
+#include "core/kernels/kernels.hpp"
+#include "nn/ops/ops.hpp"
+#include "nn/self_check.hpp"
 
 namespace reelmark::nn {
 namespace {

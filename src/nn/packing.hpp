@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/nn/layers.hpp"
+#include "nn/layers.hpp"
 
 // What the layers share with each other and with WeightList::freeze.
 namespace reelmark::nn {

@@ -1,9 +1,9 @@
-#include "reelmark/nn/pixels.hpp"
+#include "nn/pixels.hpp"
 
 #include <ATen/ATen.h>
 
-#include "reelmark/nn/kernels.hpp"
-#include "self_check.hpp"
+#include "nn/kernels.hpp"
+#include "nn/self_check.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -1,4 +1,4 @@
-#include "reelmark/nn/renames.hpp"
+#include "nn/renames.hpp"
 
 #include <fmt/ranges.h>
 

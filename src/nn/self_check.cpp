@@ -1,4 +1,4 @@
-#include "self_check.hpp"
+#include "nn/self_check.hpp"
 
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
@@ -8,10 +8,10 @@
 #include <set>
 #include <unordered_map>
 
-#include "reelmark/nn/context.hpp"
-#include "reelmark/support/gpu_fault.hpp"
-#include "reelmark/support/progress.hpp"
-#include "reelmark/support/threads.hpp"
+#include "nn/context.hpp"
+#include "core/gpu_fault.hpp"
+#include "core/progress.hpp"
+#include "core/threads.hpp"
 
 namespace reelmark::nn {
 namespace {

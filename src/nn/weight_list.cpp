@@ -1,13 +1,13 @@
-#include "reelmark/nn/weight_list.hpp"
+#include "nn/weight_list.hpp"
 
 #include <ATen/ATen.h>
 
 #include <ranges>
 
-#include "packing.hpp"
-#include "reelmark/nn/weight_reader.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/weights/stored_tensors.hpp"
+#include "nn/packing.hpp"
+#include "nn/weight_reader.hpp"
+#include "core/error.hpp"
+#include "nn/checkpoints/stored_tensors.hpp"
 
 namespace reelmark::nn {
 namespace {

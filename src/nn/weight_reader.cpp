@@ -1,4 +1,4 @@
-#include "reelmark/nn/weight_reader.hpp"
+#include "nn/weight_reader.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <span>
 
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/random.hpp"
-#include "reelmark/weights/stored_tensors.hpp"
+#include "core/error.hpp"
+#include "core/random.hpp"
+#include "nn/checkpoints/stored_tensors.hpp"
 
 namespace reelmark::nn {
 namespace {
@@ -71,10 +71,10 @@ void WeightReader::naming_every_misfit(const std::function<void()>& build) {
   }
   Names found = *std::exchange(misfits_, std::nullopt);
   if (found.empty()) return;
-  constexpr std::size_t most_named = 20;
-  if (const std::size_t count = found.size(); count > most_named) {
-    found.resize(most_named);
-    found.push_back(fmt::format("and {} more", count - most_named));
+  constexpr std::size_t max_named = 20;
+  if (const std::size_t count = found.size(); count > max_named) {
+    found.resize(max_named);
+    found.push_back(fmt::format("and {} more", count - max_named));
   }
   fail<InputError>("{}: {}", checkpoint_->path.string(), fmt::join(found, "\n  "));
 }

@@ -1,10 +1,10 @@
-#include "reelmark/report/check_text.hpp"
+#include "report/check_text.hpp"
 
 #include <fmt/ranges.h>
 
 #include <map>
 
-#include "columns.hpp"
+#include "report/columns.hpp"
 
 namespace reelmark {
 namespace {

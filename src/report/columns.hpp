@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/support/json.hpp"
-#include "reelmark/support/text.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 

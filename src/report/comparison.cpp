@@ -1,4 +1,4 @@
-#include "reelmark/report/comparison.hpp"
+#include "report/comparison.hpp"
 
 #include <fmt/ranges.h>
 
@@ -7,8 +7,8 @@
 #include <optional>
 #include <span>
 
-#include "columns.hpp"
-#include "published.hpp"
+#include "report/columns.hpp"
+#include "report/published.hpp"
 
 namespace reelmark {
 namespace {

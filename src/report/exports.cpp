@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "reelmark/report/leaderboard.hpp"
-#include "reelmark/results/results.hpp"
-#include "reelmark/results/skipped.hpp"
+#include "report/leaderboard.hpp"
+#include "report/results/results.hpp"
+#include "report/results/skipped.hpp"
 
 namespace reelmark {
 namespace {

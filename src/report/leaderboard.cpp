@@ -1,11 +1,11 @@
-#include "reelmark/report/leaderboard.hpp"
+#include "report/leaderboard.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "columns.hpp"
+#include "report/columns.hpp"
 
 namespace reelmark {
 namespace {

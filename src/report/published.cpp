@@ -1,9 +1,9 @@
-#include "published.hpp"
+#include "report/published.hpp"
 
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 
-#include "published_figures.hpp"
+#include "report/published_figures.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/support/text.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 

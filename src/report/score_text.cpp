@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <cmath>
-#include "columns.hpp"
-#include "reelmark/report/texts.hpp"
+#include "report/columns.hpp"
+#include "report/texts.hpp"
 
 namespace reelmark {
 
@@ -30,7 +30,7 @@ std::string breakdown_text(const std::string& title, const Json& rows, const std
 
 }  // namespace
 
-std::string score_text(const Json& report, std::size_t most_rows) {
+std::string score_text(const Json& report, std::size_t max_rows) {
   std::string text = fmt::format("{}, by the {} evaluator", to_plain_text(report["task"]),
                                  to_plain_text(report["evaluator"]));
   for (const Json& name : report["correct"]) text += ", with " + to_plain_text(name) + " corrected";
@@ -47,7 +47,7 @@ std::string score_text(const Json& report, std::size_t most_rows) {
   }
   text += '\n' + aligned(lines);
   for (const auto& [title, rows] : report["breakdowns"].items()) {
-    if (rows.size() > most_rows) {
+    if (rows.size() > max_rows) {
       text += fmt::format("\n  --all adds the {} rows by {}\n", rows.size(), title);
     } else if (!rows.empty()) {
       text += '\n' + breakdown_text(title, rows, report["primary_metric"]);

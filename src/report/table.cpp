@@ -1,11 +1,11 @@
-#include "reelmark/report/table.hpp"
+#include "report/table.hpp"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "columns.hpp"
-#include "reelmark/results/shortcuts.hpp"
+#include "report/columns.hpp"
+#include "report/results/shortcuts.hpp"
 
 namespace reelmark {
 namespace {

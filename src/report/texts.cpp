@@ -1,8 +1,8 @@
-#include "reelmark/report/texts.hpp"
+#include "report/texts.hpp"
 
 #include <fmt/ranges.h>
 
-#include "columns.hpp"
+#include "report/columns.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,20 +1,20 @@
-#include "reelmark/store/feature_cache.hpp"
+#include "store/feature_cache.hpp"
 
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 
-#include "reelmark/store/upkeep.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/faults.hpp"
-#include "reelmark/support/files.hpp"
-#include "sealed.hpp"
+#include "store/gc.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
+#include "core/faults.hpp"
+#include "core/files.hpp"
+#include "store/checksummed.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr std::size_t most_shard_bytes = std::size_t{32} << 20;
+constexpr std::size_t max_shard_bytes = std::size_t{32} << 20;
 
 struct IndexedShard {
   std::uintmax_t bytes = 0;
@@ -33,7 +33,7 @@ Json to_json(const std::string& name, const IndexedShard& shard) {
 std::map<std::string, IndexedShard> read_segments(const fs::path& folder) {
   std::map<std::string, IndexedShard> shards;
   for (const fs::path& file : files_in(folder, ".index")) {
-    const std::optional<Json> segment = read_sealed(file, index_format);
+    const std::optional<Json> segment = read_checksummed(file, index_format);
     if (!segment) continue;
     for (const Json& shard : segment->at("shards")) {
       const auto blob = [&](const char* key) { return bytes_of(shard.at(key).get_binary()); };
@@ -68,7 +68,7 @@ void ShardWriter::add(VideoArrays video) {
 }
 
 void ShardWriter::flush_if_due() {
-  if (pending_bytes_ >= most_shard_bytes || age_.seconds() >= most_seconds_) flush();
+  if (pending_bytes_ >= max_shard_bytes || age_.seconds() >= max_seconds_) flush();
 }
 
 void ShardWriter::flush() {
@@ -111,7 +111,7 @@ FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
     }
   }
   if (mode == Mode::update && !adopted.empty())
-    write_sealed(folder_, ".index", index_format, {{"shards", adopted}});
+    write_checksummed(folder_, ".index", index_format, {{"shards", adopted}});
 }
 
 const FeatureIndex::Place& FeatureIndex::place_of(const Digest& video) const {

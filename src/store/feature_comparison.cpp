@@ -1,10 +1,10 @@
-#include "reelmark/store/feature_comparison.hpp"
+#include "store/feature_comparison.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "reelmark/store/feature_file.hpp"
-#include "reelmark/support/error.hpp"
+#include "store/feature_file.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,4 +1,4 @@
-#include "feature_export.hpp"
+#include "store/feature_export.hpp"
 
 namespace reelmark {
 namespace {

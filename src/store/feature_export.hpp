@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hdf5.hpp"
-#include "reelmark/store/feature_file.hpp"
+#include "store/hdf5.hpp"
+#include "store/feature_file.hpp"
 
 namespace reelmark {
 

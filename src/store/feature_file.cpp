@@ -1,4 +1,4 @@
-#include "reelmark/store/feature_file.hpp"
+#include "store/feature_file.hpp"
 
 #include <fmt/ranges.h>
 
@@ -7,14 +7,14 @@
 #include <cmath>
 #include <map>
 
-#include "hdf5.hpp"
-#include "reelmark/store/window_file.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/indices.hpp"
-#include "reelmark/support/json_checks.hpp"
-#include "sealed.hpp"
-#include "unwritten.hpp"
+#include "store/hdf5.hpp"
+#include "store/window_file.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
+#include "core/indices.hpp"
+#include "core/json_checks.hpp"
+#include "store/checksummed.hpp"
+#include "store/unwritten.hpp"
 
 namespace reelmark {
 namespace {
@@ -153,10 +153,10 @@ class FeatureFile {
     const FillValue fill(data);
     const std::size_t row_size = data.getElementCount() / shape_[0];
     // One view of a few values may be zeros by chance.
-    constexpr std::size_t least_telling = 8;
+    constexpr std::size_t min_telling = 8;
     const bool has_views = shape_.size() == (array_ == "features" ? 3U : 4U);
     const std::size_t part =
-        has_views && row_size / shape_[1] >= least_telling ? row_size / shape_[1] : row_size;
+        has_views && row_size / shape_[1] >= min_telling ? row_size / shape_[1] : row_size;
     const std::size_t block_rows = std::max<std::size_t>(1, (std::size_t{1} << 20) / row_size);
     std::vector<std::size_t> order = indices_below(rows.size());
     std::ranges::sort(order, {}, [&](std::size_t i) { return rows[i]; });
@@ -239,7 +239,7 @@ bool is_hdf5_file(const fs::path& file) {
 
 Dataset read_feature_list(const fs::path& file) {
   return reading_features(file, [&](const FeatureFile& features) {
-    constexpr std::size_t most_classes = INT_MAX;
+    constexpr std::size_t max_classes = INT_MAX;
     Names classes = features.has("classes") ? features.strings("classes") : Names{};
     const std::size_t rows = features.per_video("ids").getElementCount();
     const bool is_multi_label = features.has("targets") && features.has(multi_label);
@@ -248,7 +248,7 @@ Dataset read_feature_list(const fs::path& file) {
     if (is_multi_label) {
       actions = features.actions(classes);
     } else {
-      labels = features.labels(classes.empty() ? most_classes : classes.size());
+      labels = features.labels(classes.empty() ? max_classes : classes.size());
       if (classes.empty()) classes = number_classes(labels);
     }
     features.per_video("split");
@@ -305,7 +305,7 @@ Json describe_feature_file(const fs::path& file) {
     }
     if (features.file().hasAttribute("recipe")) {
       const auto text = features.file().getAttribute("recipe").read<std::string>();
-      require_sound_json(text, file.string());
+      require_valid_json(text, file.string());
       json["recipe"] = Json::accept(text) ? Json::parse(text) : Json(text);
     }
     return json;

@@ -1,9 +1,9 @@
-#include "hdf5.hpp"
+#include "store/hdf5.hpp"
 
 #include <hdf5.h>
 
-#include "reelmark/store/shard.hpp"
-#include "reelmark/support/error.hpp"
+#include "store/shard.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

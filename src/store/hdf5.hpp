@@ -4,7 +4,7 @@
 #include <highfive/highfive.hpp>
 #include <optional>
 
-#include "reelmark/support/files.hpp"
+#include "core/files.hpp"
 
 // HDF5 is not thread-safe, so only a rank's main thread may call it, except through the shards' lock.
 namespace reelmark {

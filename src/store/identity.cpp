@@ -1,16 +1,16 @@
-#include "reelmark/store/identity.hpp"
+#include "store/identity.hpp"
 
-#include "listed_files.hpp"
-#include "reelmark/store/upkeep.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/files.hpp"
-#include "sealed.hpp"
+#include "store/listed_files.hpp"
+#include "store/gc.hpp"
+#include "core/bytes.hpp"
+#include "core/files.hpp"
+#include "store/checksummed.hpp"
 
 namespace reelmark {
 
 IdentityMemo::IdentityMemo(const fs::path& cache) : folder_(cache / "identities") {
   for (const fs::path& file : files_in(folder_, ".memo")) {
-    const std::optional<Json> memo = read_sealed(file, memo_format);
+    const std::optional<Json> memo = read_checksummed(file, memo_format);
     if (!memo) continue;
     mark_used(file);
     for (const Identity& identity : values_from<Identity>(bytes_of(memo->at("identities").get_binary()))) {
@@ -37,7 +37,7 @@ std::vector<Identity> IdentityMemo::note(std::span<const Identity> identities) {
 
 void IdentityMemo::remember(std::span<const Identity> identities) {
   const std::vector<Identity> added = note(identities);
-  if (!added.empty()) write_sealed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
+  if (!added.empty()) write_checksummed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
 }
 
 }  // namespace reelmark

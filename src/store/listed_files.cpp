@@ -1,12 +1,12 @@
-#include "listed_files.hpp"
+#include "store/listed_files.hpp"
 
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/faults.hpp"
+#include "core/bytes.hpp"
+#include "core/faults.hpp"
 
 namespace reelmark {
 namespace {
@@ -24,9 +24,9 @@ void visit_spread(std::size_t count, std::size_t most, const std::function<void(
   for (std::size_t i = 0; i < visits; ++i) visit(visits == 1 ? count / 2 : i * (count - 1) / (visits - 1));
 }
 
-Digest read_blocks(Digest digest, const fs::path& path, std::size_t block, std::size_t most_blocks) {
+Digest read_blocks(Digest digest, const fs::path& path, std::size_t block, std::size_t max_blocks) {
   const InputFile file(path);
-  visit_spread((file.size() + block - 1) / block, most_blocks, [&](std::size_t i) {
+  visit_spread((file.size() + block - 1) / block, max_blocks, [&](std::size_t i) {
     stop_if_requested();
     digest = digest.then(file.read(i * block, std::min(block, file.size() - i * block)));
   });

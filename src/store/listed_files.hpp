@@ -3,8 +3,8 @@
 #include <numeric>
 #include <span>
 
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/hash.hpp"
+#include "core/files.hpp"
+#include "core/hash.hpp"
 
 namespace reelmark {
 

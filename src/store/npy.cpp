@@ -1,11 +1,11 @@
-#include "reelmark/store/npy.hpp"
+#include "store/npy.hpp"
 #include <fmt/ranges.h>
 #include <bit>
 #include <boost/algorithm/string/split.hpp>
 #include <cmath>
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/text.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 

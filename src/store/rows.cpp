@@ -1,8 +1,8 @@
-#include "reelmark/store/rows.hpp"
+#include "store/rows.hpp"
 
-#include "reelmark/store/upkeep.hpp"
-#include "reelmark/support/files.hpp"
-#include "sealed.hpp"
+#include "store/gc.hpp"
+#include "core/files.hpp"
+#include "store/checksummed.hpp"
 
 namespace reelmark {
 namespace {
@@ -12,11 +12,11 @@ fs::path row_file(const fs::path& cache, const Digest& key) { return cache / "ro
 }  // namespace
 
 void store_row(const fs::path& cache, const Digest& key, const Json& scores) {
-  write_sealed(row_file(cache, key), row_format, {{"scores", scores}});
+  write_checksummed(row_file(cache, key), row_format, {{"scores", scores}});
 }
 
 std::optional<Json> stored_row(const fs::path& cache, const Digest& key) {
-  std::optional<Json> content = read_sealed(row_file(cache, key), row_format);
+  std::optional<Json> content = read_checksummed(row_file(cache, key), row_format);
   if (!content) return std::nullopt;
   mark_used(row_file(cache, key));
   return std::move(content->at("scores"));

@@ -1,11 +1,11 @@
-#include "reelmark/store/shard.hpp"
+#include "store/shard.hpp"
 
 #include <mutex>
 
-#include "hdf5.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/error.hpp"
-#include "sealed.hpp"
+#include "store/hdf5.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
+#include "store/checksummed.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,4 +1,4 @@
-#include "unwritten.hpp"
+#include "store/unwritten.hpp"
 
 #include <algorithm>
 

@@ -1,15 +1,15 @@
-#include "reelmark/store/video_memo.hpp"
+#include "store/video_memo.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
-#include "listed_files.hpp"
-#include "reelmark/store/identity.hpp"
-#include "reelmark/store/upkeep.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "sealed.hpp"
+#include "store/listed_files.hpp"
+#include "store/identity.hpp"
+#include "store/gc.hpp"
+#include "core/bytes.hpp"
+#include "store/checksummed.hpp"
 
 namespace reelmark {
 namespace {
@@ -36,7 +36,7 @@ std::vector<Record> records_in(const Json& memo, const char* key) {
 
 VideoMemo::VideoMemo(const fs::path& cache) : folder_(cache / "identities") {
   for (const fs::path& file : files_in(folder_, ".memo")) {
-    const std::optional<Json> memo = read_sealed(file, memo_format);
+    const std::optional<Json> memo = read_checksummed(file, memo_format);
     if (!memo) continue;
     mark_used(file);
     note(records_in<VideoContent>(*memo, "videos"), records_in<VideoTraits>(*memo, "traits"));
@@ -107,7 +107,7 @@ void VideoMemo::store(std::span<const VideoContent> contents, std::span<const Vi
   std::ranges::copy_if(traits, std::back_inserter(new_traits),
                        [&](const VideoTraits& each) { return each.video && !traits_.contains(each.video); });
   if (new_contents.empty() && new_traits.empty()) return;
-  write_sealed(folder_, ".memo", memo_format,
+  write_checksummed(folder_, ".memo", memo_format,
                {{"identities", as_blob("")},
                 {"videos", as_blob(bytes_of(new_contents))},
                 {"traits", as_blob(bytes_of(new_traits))}});

@@ -1,13 +1,13 @@
-#include "reelmark/store/window_file.hpp"
+#include "store/window_file.hpp"
 #include <cmath>
 #include <numeric>
 #include <set>
 #include <utility>
-#include "feature_export.hpp"
-#include "hdf5.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/limits.hpp"
-#include "unwritten.hpp"
+#include "store/feature_export.hpp"
+#include "store/hdf5.hpp"
+#include "core/error.hpp"
+#include "core/limits.hpp"
+#include "store/unwritten.hpp"
 
 namespace reelmark {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "reelmark/pipeline/stage.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/tasks/task.hpp"
-#include "reelmark/video/reader.hpp"
+#include "engine/stage.hpp"
+#include "core/error.hpp"
+#include "tasks/task.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 

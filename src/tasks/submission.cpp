@@ -1,9 +1,9 @@
-#include "submission.hpp"
+#include "tasks/submission.hpp"
 #include <spdlog/spdlog.h>
 #include <fstream>
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/progress.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/progress.hpp"
 
 namespace reelmark {
 
@@ -45,7 +45,7 @@ std::vector<std::size_t> Submission::videos(const Dataset& dataset, std::string_
   return videos;
 }
 
-Scores Submission::hand_in(const TaskData& data, const Cluster& cluster, const Json& task_settings,
+Scores Submission::write_submission(const TaskData& data, const Cluster& cluster, const Json& task_settings,
                            ScoreRequest request, std::string_view extension,
                            const std::function<void(std::ostream&)>& write) const {
   const fs::path draft = data.out / "submissions" / fmt::format("{}.{}", data.name, unique_name());

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <ostream>
-#include "reelmark/scoring/scoring.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "metrics/scorers/scoring.hpp"
+#include "tasks/task.hpp"
 
 namespace reelmark {
 
@@ -23,7 +23,7 @@ class Submission {
 
   // On the root. Has `write` make the file, under OUT/submissions, and scores it. `request` names the truth.
   // Without one, as for a test split, the scores have no metrics.
-  Scores hand_in(const TaskData& data, const Cluster& cluster, const Json& task_settings,
+  Scores write_submission(const TaskData& data, const Cluster& cluster, const Json& task_settings,
                  ScoreRequest request, std::string_view extension,
                  const std::function<void(std::ostream&)>& write) const;
 

@@ -1,8 +1,8 @@
-#include "reelmark/tasks/task.hpp"
+#include "tasks/task.hpp"
 
 #include <fmt/format.h>
-#include "reelmark/asking/request.hpp"
-#include "reelmark/tasks/stages.hpp"
+#include "engine/ask/request.hpp"
+#include "tasks/stages.hpp"
 
 namespace reelmark {
 

@@ -1,11 +1,11 @@
-#include "reelmark/video/clips.hpp"
+#include "video/clips.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/hash.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "core/bytes.hpp"
+#include "core/hash.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,4 +1,4 @@
-#include "reelmark/video/colour_changes.hpp"
+#include "video/colour_changes.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,14 +1,14 @@
-#include "decoder.hpp"
+#include "video/decoder.hpp"
 
 #include <cstring>
 
-#include "reelmark/support/error.hpp"
-#include "reelmark/video/reader.hpp"
+#include "core/error.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 
 Decoder::Decoder(AVCodecID id, const AVStream* stream) {
-  constexpr std::int64_t most_pixels = std::int64_t{8192} * 8192;
+  constexpr std::int64_t max_pixels = std::int64_t{8192} * 8192;
   const AVCodec* codec = avcodec_find_decoder(id);
   if (codec == nullptr) fail<VideoError>("this FFmpeg has no decoder for {}", avcodec_get_name(id));
   context_ = ffmpeg::own(avcodec_alloc_context3(codec));
@@ -23,7 +23,7 @@ Decoder::Decoder(AVCodecID id, const AVStream* stream) {
     context_->err_recognition = AV_EF_EXPLODE;  // Or half a JPEG passes for a whole one.
   }
   context_->thread_count = 1;
-  context_->max_pixels = most_pixels;
+  context_->max_pixels = max_pixels;
   ffmpeg::check(avcodec_open2(context_.get(), codec, nullptr), "cannot be decoded");
 }
 
@@ -52,9 +52,9 @@ void Decoder::crop() {
 }
 
 const AVFrame* Decoder::receive() {
-  constexpr int most_errors_in_a_row = 64;
+  constexpr int max_errors_in_a_row = 64;
   int status = 0;
-  for (int errors = 0; errors < most_errors_in_a_row; ++errors) {
+  for (int errors = 0; errors < max_errors_in_a_row; ++errors) {
     status = avcodec_receive_frame(context_.get(), frame_.get());
     if (status == AVERROR(EAGAIN) || status == AVERROR_EOF) return nullptr;
     note(status, frame_->decode_error_flags != 0 || (frame_->flags & AV_FRAME_FLAG_CORRUPT) != 0);

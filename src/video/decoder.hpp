@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ffmpeg.hpp"
+#include "video/ffmpeg.hpp"
 
 namespace reelmark {
 

@@ -1,12 +1,12 @@
-#include "demuxer.hpp"
+#include "video/demuxer.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "reelmark/support/activity.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/video/reader.hpp"
+#include "core/activity.hpp"
+#include "core/error.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "ending.hpp"
-#include "ffmpeg.hpp"
+#include "video/ending.hpp"
+#include "video/ffmpeg.hpp"
 
 namespace reelmark {
 

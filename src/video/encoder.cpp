@@ -1,5 +1,5 @@
-#include "encoder.hpp"
-#include "reelmark/support/error.hpp"
+#include "video/encoder.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 

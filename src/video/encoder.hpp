@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include "ffmpeg.hpp"
-#include "reelmark/video/image.hpp"
+#include "video/ffmpeg.hpp"
+#include "video/image.hpp"
 
 namespace reelmark {
 

@@ -1,14 +1,14 @@
-#include "ending.hpp"
+#include "video/ending.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <optional>
 
-#include "reelmark/support/activity.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/video/reader.hpp"
+#include "core/activity.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 namespace {
@@ -205,8 +205,8 @@ Ending asf_ending(const FileBytes& file) {
 // A transport stream states no length. But its packets have one size, and a frame's last is padded to it.
 Ending transport_ending(const FileBytes& file, int stream) {
   constexpr std::size_t packet = 188;
-  constexpr std::size_t most_read = std::size_t{1} << 18;
-  const std::size_t count = std::min<Offset>(file.size(), most_read);
+  constexpr std::size_t max_read = std::size_t{1} << 18;
+  const std::size_t count = std::min<Offset>(file.size(), max_read);
   const std::string tail = file.text(file.size() - count, count);
   const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(tail[at]); };
   for (const std::size_t step : {packet, packet + 4, packet + 16}) {  // With a time code, or with parity.

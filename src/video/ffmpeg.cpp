@@ -1,13 +1,13 @@
-#include "ffmpeg.hpp"
+#include "video/ffmpeg.hpp"
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
 
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/text.hpp"
-#include "reelmark/video/reader.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 namespace ffmpeg {

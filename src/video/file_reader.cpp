@@ -5,13 +5,13 @@
 #include <queue>
 #include <utility>
 
-#include "decoder.hpp"
-#include "demuxer.hpp"
-#include "frame_map.hpp"
-#include "packet_times.hpp"
-#include "readers.hpp"
-#include "reelmark/video/quarantine.hpp"
-#include "rgb_converter.hpp"
+#include "video/decoder.hpp"
+#include "video/demuxer.hpp"
+#include "video/frame_map.hpp"
+#include "video/packet_times.hpp"
+#include "video/readers.hpp"
+#include "video/quarantine.hpp"
+#include "video/rgb_converter.hpp"
 
 namespace reelmark {
 namespace {
@@ -120,7 +120,7 @@ class FileReader final : public FrameReader {
   explicit FileReader(VideoSource source)
       : source_(std::move(source)), file_(source_), pass_(std::make_unique<Pass>(file_.demuxer())) {}
 
-  FrameTimes survey() override {
+  FrameTimes scan() override {
     std::optional<Demuxer> spare;  // A pass that is under way must keep its place.
     Demuxer& scan = started_ ? spare.emplace(source_.path) : file_.demuxer();
     const auto rewind = [&] {

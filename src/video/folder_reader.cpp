@@ -1,11 +1,11 @@
 #include <cstring>
 
-#include "decoder.hpp"
-#include "readers.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/video/quarantine.hpp"
-#include "rgb_converter.hpp"
+#include "video/decoder.hpp"
+#include "video/readers.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "video/quarantine.hpp"
+#include "video/rgb_converter.hpp"
 
 namespace reelmark {
 namespace {
@@ -48,7 +48,7 @@ class FolderReader final : public FrameReader {
     }
   }
 
-  FrameTimes survey() override { return decoded(); }
+  FrameTimes scan() override { return decoded(); }
   FrameTimes decoded() const override { return {.frames = files_.size(), .fps = fps_}; }
   bool advance() override { return ++position_ <= files_.size(); }
   std::string codec() const override { return avcodec_get_name(codec_); }

@@ -1,7 +1,7 @@
-#include "reelmark/video/frame_choice.hpp"
+#include "video/frame_choice.hpp"
 #include <numeric>
-#include "reelmark/support/random.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "core/random.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 namespace {

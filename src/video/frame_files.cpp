@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "readers.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/text.hpp"
+#include "video/readers.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 namespace {
@@ -65,8 +65,8 @@ std::vector<Series> series_of(std::vector<fs::path> files) {
 
 // Whether two of them count through the same frames. Names with a label or a hash in them make many series.
 bool run_side_by_side(const std::vector<Series>& all) {
-  constexpr std::size_t most_series = 8;
-  if (all.size() < 2 || all.size() > most_series) return false;
+  constexpr std::size_t max_series = 8;
+  if (all.size() < 2 || all.size() > max_series) return false;
   std::set<std::string> seen;
   std::size_t listed = 0;
   for (const Series& series : all) {

@@ -1,4 +1,4 @@
-#include "frame_map.hpp"
+#include "video/frame_map.hpp"
 
 #include <algorithm>
 #include <numeric>

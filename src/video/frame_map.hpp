@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ffmpeg.hpp"
+#include "video/ffmpeg.hpp"
 
 namespace reelmark {
 

@@ -1,9 +1,9 @@
-#include "reelmark/video/frame_times.hpp"
+#include "video/frame_times.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "readers.hpp"
+#include "video/readers.hpp"
 
 namespace reelmark {
 

@@ -1,9 +1,9 @@
-#include "reelmark/video/frames.hpp"
+#include "video/frames.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "reelmark/video/sampling.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 
@@ -16,7 +16,7 @@ void read_frames(const VideoSource& source, std::size_t count, std::span<const s
   std::vector distinct(wanted.begin(), wanted.end());
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
   const std::unique_ptr<FrameReader> reader = open_video(source);
-  if (reader->survey().frames == count && reader->pick(distinct, offer)) return source.require_unchanged();
+  if (reader->scan().frames == count && reader->pick(distinct, offer)) return source.require_unchanged();
   taken = 0;
   for (std::size_t frame = 0; taken < wanted.size(); ++frame) {
     if (!reader->advance()) throw VideoError("changed while it was being read");
@@ -35,11 +35,11 @@ std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& ch
     }
     return reader->decoded();
   };
-  const FrameTimes survey = reader->survey();
-  const std::vector<std::size_t> wanted = choose(survey);
-  const FrameTimes found = !wanted.empty() && reader->pick(wanted, take) ? survey : decode(survey);
+  const FrameTimes scan = reader->scan();
+  const std::vector<std::size_t> wanted = choose(scan);
+  const FrameTimes found = !wanted.empty() && reader->pick(wanted, take) ? scan : decode(scan);
   source.require_frames(found.frames);
-  if (found.frames != survey.frames) {
+  if (found.frames != scan.frames) {
     reader.reset();
     reader = open_video(source);
     if (decode(found).frames != found.frames) throw VideoError("changed while it was being read");
@@ -48,7 +48,7 @@ std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& ch
   return reader->damaged_frames();
 }
 
-void Squasher::apply(ImageView image, std::uint8_t* out) {
+void FrameResizer::apply(ImageView image, std::uint8_t* out) {
   if (image.size != from_) resizer_.emplace(image.size, to_, Window{.size = to_}, filter_, antialias_);
   from_ = image.size;
   resizer_->apply(image, out);

@@ -1,10 +1,10 @@
-#include "reelmark/video/log_mel.hpp"
+#include "video/log_mel.hpp"
 #include <cmath>
 #include <complex>
 #include <numbers>
 #include <numeric>
-#include "ffmpeg.hpp"
-#include "reelmark/video/sound.hpp"
+#include "video/ffmpeg.hpp"
+#include "video/sound.hpp"
 
 namespace reelmark {
 
@@ -14,7 +14,7 @@ constexpr std::size_t hop = 160;
 constexpr std::size_t window = 400;
 constexpr std::size_t transform_size = 512;
 constexpr std::size_t bins = transform_size / 2 + 1;
-constexpr double least_energy = 1e-8;
+constexpr double min_energy = 1e-8;
 
 // Slaney's scale is linear up to 1 kHz, which is 15, and logarithmic above.
 constexpr double knee_hertz = 1000;
@@ -93,7 +93,7 @@ void LogMel::end_row() {
   for (std::size_t band = 0; band < bands; ++band) {
     const double energy = std::inner_product(power_.begin(), power_.end(), filters.row(band).begin(), 0.0) /
                           static_cast<double>(hops_per_row_);
-    rows_.values.push_back(static_cast<float>(std::log10(std::max(least_energy, energy)) / 4 + 1));
+    rows_.values.push_back(static_cast<float>(std::log10(std::max(min_energy, energy)) / 4 + 1));
   }
   ++rows_.rows;
   std::ranges::fill(power_, 0);

@@ -1,4 +1,4 @@
-#include "packet_times.hpp"
+#include "video/packet_times.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "demuxer.hpp"
-#include "reelmark/video/frame_times.hpp"
+#include "video/demuxer.hpp"
+#include "video/frame_times.hpp"
 
 namespace reelmark {
 

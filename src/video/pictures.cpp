@@ -1,10 +1,10 @@
-#include "reelmark/video/pictures.hpp"
+#include "video/pictures.hpp"
 #include <openssl/evp.h>
 #include <turbojpeg.h>
 #include <cmath>
 #include <utility>
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/error.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 

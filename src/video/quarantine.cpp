@@ -1,4 +1,4 @@
-#include "reelmark/video/quarantine.hpp"
+#include "video/quarantine.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,9 +9,9 @@
 #include <mutex>
 #include <set>
 
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/hash.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/hash.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,9 +1,9 @@
-#include "reelmark/video/reader.hpp"
+#include "video/reader.hpp"
 
 #include <fmt/format.h>
 
-#include "readers.hpp"
-#include "reelmark/support/text.hpp"
+#include "video/readers.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/video/reader.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 

@@ -1,10 +1,10 @@
-#include "reelmark/video/resize.hpp"
+#include "video/resize.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "reelmark/kernels/kernels.hpp"
+#include "core/kernels/kernels.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,10 +1,10 @@
-#include "rgb_converter.hpp"
+#include "video/rgb_converter.hpp"
 
 #include <array>
 #include <cstring>
 
-#include "reelmark/support/error.hpp"
-#include "reelmark/video/reader.hpp"
+#include "core/error.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "ffmpeg.hpp"
-#include "reelmark/video/image.hpp"
+#include "video/ffmpeg.hpp"
+#include "video/image.hpp"
 
 namespace reelmark {
 

@@ -1,4 +1,4 @@
-#include "reelmark/video/sampling.hpp"
+#include "video/sampling.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
-#include "reelmark/video/sound.hpp"
+#include "video/sound.hpp"
 #include <algorithm>
 #include <array>
-#include "decoder.hpp"
-#include "demuxer.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/video/quarantine.hpp"
+#include "video/decoder.hpp"
+#include "video/demuxer.hpp"
+#include "core/error.hpp"
+#include "video/quarantine.hpp"
 
 namespace reelmark {
 
@@ -102,7 +102,7 @@ std::optional<double> time_of(const AVFrame& frame, const AVStream& sound, const
 
 }  // namespace
 
-std::size_t stream_sound(const VideoSource& source, const TakeSound& take, double most_seconds) {
+std::size_t stream_sound(const VideoSource& source, const TakeSound& take, double max_seconds) {
   if (std::error_code ignored; is_directory(source.path, ignored))
     throw VideoError("is a folder of frames, which has no sound");
   const Activity activity = decoding(source);
@@ -110,7 +110,7 @@ std::size_t stream_sound(const VideoSource& source, const TakeSound& take, doubl
   const AVStream* sound = demuxer.turn_to_sound();
   if (sound == nullptr) throw VideoError("has no sound");
   Decoder decoder(sound->codecpar->codec_id, sound);
-  Tape tape(source.segment.start, std::min(source.segment.end, source.segment.start + most_seconds), take);
+  Tape tape(source.segment.start, std::min(source.segment.end, source.segment.start + max_seconds), take);
   Resampler resampler;
   std::optional<double> due;  // When the next sound follows on.
   for (bool drained = false; !drained && !tape.is_full();) {
@@ -134,11 +134,11 @@ std::size_t stream_sound(const VideoSource& source, const TakeSound& take, doubl
   return decoder.damaged_frames();
 }
 
-std::vector<float> read_sound(const VideoSource& source, double most_seconds) {
+std::vector<float> read_sound(const VideoSource& source, double max_seconds) {
   std::vector<float> all;
   stream_sound(
       source, [&](std::span<const float> samples) { all.insert(all.end(), samples.begin(), samples.end()); },
-      most_seconds);
+      max_seconds);
   return all;
 }
 

@@ -1,15 +1,15 @@
-#include "reelmark/video/synthetic.hpp"
+#include "video/synthetic.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 
-#include "reelmark/support/csv.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/random.hpp"
-#include "reelmark/video/writer.hpp"
+#include "core/csv.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/random.hpp"
+#include "video/writer.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,10 +1,10 @@
-#include "reelmark/video/thin_copy.hpp"
+#include "video/thin_copy.hpp"
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include "encoder.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/video/frames.hpp"
+#include "video/encoder.hpp"
+#include "core/files.hpp"
+#include "video/frames.hpp"
 
 namespace reelmark {
 
@@ -31,9 +31,9 @@ double write_thin_copy(const VideoSource& source, const fs::path& file, const Th
   const auto choose = [&](const FrameTimes& times) {
     encoder.reset();
     seconds = times.seconds();
-    rate = std::min({times.fps, thinning.most_fps, static_cast<double>(thinning.most_frames) / seconds});
+    rate = std::min({times.fps, thinning.max_fps, static_cast<double>(thinning.max_frames) / seconds});
     frames.clear();
-    while (times.frames > 0 && frames.size() < thinning.most_frames) {
+    while (times.frames > 0 && frames.size() < thinning.max_frames) {
       const std::size_t frame = times.shown_at(static_cast<double>(frames.size()) / rate);
       if (frame >= times.frames) break;
       frames.push_back(frame);

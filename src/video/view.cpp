@@ -1,4 +1,4 @@
-#include "reelmark/video/view.hpp"
+#include "video/view.hpp"
 
 #include <fmt/format.h>
 
@@ -210,8 +210,8 @@ void View::validate(const Setting& settings) const {
     settings.reject(fmt::format("crop ({} x {}) is larger than resize ({})", crop.height, crop.width,
                                 to_text(to_json()["resize"])));
   }
-  constexpr std::size_t most_bytes = std::size_t{4} << 30;
-  if (inputs() * input_bytes() > most_bytes) {
+  constexpr std::size_t max_bytes = std::size_t{4} << 30;
+  if (inputs() * input_bytes() > max_bytes) {
     settings.reject("frames, clips, crops and crop come to over 4 GiB of pixels for one video");
   }
 }

@@ -1,17 +1,17 @@
-#include "reelmark/video/windows.hpp"
+#include "video/windows.hpp"
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
-#include "reelmark/support/error.hpp"
-#include "reelmark/video/frames.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "core/error.hpp"
+#include "video/frames.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 
 namespace {
 
-constexpr double most_windows = 1e6;
+constexpr double max_windows = 1e6;
 constexpr double window_tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
 
 // Which frames each window takes.
@@ -42,7 +42,7 @@ class Timetable {
     const double length =
         times_.is_variable() ? times_.start_of(frames) * times_.fps : static_cast<double>(frames);
     const double windows = std::ceil(length / step_ - window_tolerance);
-    if (windows > most_windows) fail<VideoError>("has over {:.0f} windows; raise window_step", most_windows);
+    if (windows > max_windows) fail<VideoError>("has over {:.0f} windows; raise window_step", max_windows);
     return static_cast<std::size_t>(std::max(1.0, windows));
   }
 
@@ -85,7 +85,7 @@ class HeldFrames {
 // A frame that the survey counts wrongly would shift the timestamps of all the later ones.
 FrameTimes true_times(const VideoSource& source) {
   const std::unique_ptr<FrameReader> reader = open_video(source);
-  reader->survey();
+  reader->scan();
   while (reader->advance()) continue;
   return reader->decoded();
 }
@@ -94,9 +94,9 @@ FrameTimes true_times(const VideoSource& source) {
 
 std::size_t slide_windows(const VideoSource& source, const View& view, double step, const TakeWindow& take) {
   const std::unique_ptr<FrameReader> reader = open_video(source);
-  const FrameTimes survey = reader->survey();
-  const Timetable times(view, step, survey.is_variable() ? true_times(source) : survey);
-  times.windows_in(survey.frames);  // So that too long a video is refused at once.
+  const FrameTimes scan = reader->scan();
+  const Timetable times(view, step, scan.is_variable() ? true_times(source) : scan);
+  times.windows_in(scan.frames);  // So that too long a video is refused at once.
 
   HeldFrames held(view);
   std::vector<std::uint8_t> pixels(view.crops * view.input_bytes());

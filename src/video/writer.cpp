@@ -1,7 +1,7 @@
-#include "reelmark/video/writer.hpp"
+#include "video/writer.hpp"
 
-#include "encoder.hpp"
-#include "reelmark/support/files.hpp"
+#include "video/encoder.hpp"
+#include "core/files.hpp"
 
 namespace reelmark {
 void write_video(const fs::path& file, Size size, int frames, int fps, const Painter& paint) {

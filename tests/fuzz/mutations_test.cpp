@@ -1,5 +1,5 @@
 #include "fuzz/parsers.hpp"
-#include "reelmark/support/random.hpp"
+#include "core/random.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -3,22 +3,22 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "datasets/stand_ins.hpp"
-#include "reelmark/datasets/benchmarks.hpp"
-#include "reelmark/datasets/class_scores.hpp"
-#include "reelmark/datasets/found_boxes.hpp"
-#include "reelmark/datasets/published_splits.hpp"
-#include "reelmark/report/leaderboard.hpp"
-#include "reelmark/report/texts.hpp"
-#include "reelmark/results/gate.hpp"
-#include "reelmark/scoring/answers.hpp"
-#include "reelmark/scoring/scoring.hpp"
-#include "reelmark/store/npy.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/tasks/episode_set.hpp"
-#include "reelmark/tracks/tracks.hpp"
-#include "reelmark/video/clips.hpp"
-#include "reelmark/weights/checkpoint.hpp"
+#include "data/stand_ins.hpp"
+#include "data/benchmarks.hpp"
+#include "data/class_scores.hpp"
+#include "data/found_boxes.hpp"
+#include "data/published_splits.hpp"
+#include "report/leaderboard.hpp"
+#include "report/texts.hpp"
+#include "report/results/gate.hpp"
+#include "metrics/scorers/answers.hpp"
+#include "metrics/scorers/scoring.hpp"
+#include "store/npy.hpp"
+#include "core/error.hpp"
+#include "tasks/few_shot/episode_set.hpp"
+#include "tasks/tracks/tracks.hpp"
+#include "video/clips.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark::test {
 

@@ -4,8 +4,8 @@
 
 #include "helpers/gpus.hpp"
 #include "helpers/ranks.hpp"
-#include "reelmark/cluster/gpus.hpp"
-#include "reelmark/cluster/rank_gpus.hpp"
+#include "dist/gpus.hpp"
+#include "dist/rank_gpus.hpp"
 
 namespace reelmark::test {
 

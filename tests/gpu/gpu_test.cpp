@@ -2,10 +2,10 @@
 #include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
 #include "models/reference.hpp"
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/store/feature_cache.hpp"
-#include "reelmark/support/random.hpp"
-#include "reelmark/training/linear_heads.hpp"
+#include "engine/extraction.hpp"
+#include "store/feature_cache.hpp"
+#include "core/random.hpp"
+#include "train/linear_heads.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -87,24 +87,24 @@ Examples clusters(std::size_t total, std::uint64_t seed, std::size_t first, std:
   return examples;
 }
 
-std::vector<std::vector<Verdict>> trained(const Cluster& cluster, const TensorSum& sum) {
+std::vector<std::vector<Prediction>> trained(const Cluster& cluster, const TensorSum& sum) {
   HeadTrainer trainer(clusters(500, 0, cluster.world.rank(), cluster.world.size()), 4, sum, cluster);
   const HeadGrid grid{{true, false}, {1}, {1e-4, 0.1}};
-  std::vector<std::vector<Verdict>> verdicts;
+  std::vector<std::vector<Prediction>> verdicts;
   for (const LinearHead& head : trainer.fit(grid.points(), {.steps = 100, .batch_size = 100}))
-    verdicts.push_back(judge_head(head, clusters(2000, 1, 0, 1), cluster.placement));
+    verdicts.push_back(predict_with(head, clusters(2000, 1, 0, 1), cluster.placement));
   return verdicts;
 }
 
-void expect_same_heads(const std::vector<std::vector<Verdict>>& a,
-                       const std::vector<std::vector<Verdict>>& b) {
+void expect_same_heads(const std::vector<std::vector<Prediction>>& a,
+                       const std::vector<std::vector<Prediction>>& b) {
   ASSERT_EQ(a.size(), 4);
   for (std::size_t head = 0; head < a.size(); ++head) {
     int differences = 0;
     for (std::size_t row = 0; row < a[head].size(); ++row)
       differences += a[head][row].predicted != b[head][row].predicted ? 1 : 0;
     EXPECT_LE(differences, 2) << "of 2000, which is 0.1 point";
-    EXPECT_GT(std::ranges::count(a[head], 0, &Verdict::place), 1200);  // Chance is 500.
+    EXPECT_GT(std::ranges::count(a[head], 0, &Prediction::place), 1200);  // Chance is 500.
   }
 }
 

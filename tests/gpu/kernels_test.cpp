@@ -2,7 +2,7 @@
 
 #include "gpu/gpu.hpp"
 #include "nn/kernel_twins.hpp"
-#include "reelmark/nn/layers.hpp"
+#include "nn/layers.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -2,10 +2,10 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "../../src/models/positions.hpp"
+#include "models/positions.hpp"
 #include "gpu/gpu.hpp"
 #include "models/classifier_fixtures.hpp"
-#include "reelmark/nn/gpu_modes.hpp"
+#include "nn/gpu_modes.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,5 +1,5 @@
 // How a job meets the GPUs that a cluster gives it.
-#include "cli/stripes.hpp"
+#include "app/stripes.hpp"
 #include "gpu_jobs/on_gpu.hpp"
 
 namespace reelmark::test {

@@ -1,6 +1,6 @@
 // Bounds on what stalls a GPU. Each is for a longer run less a shorter one, which leaves out what happens
 // once.
-#include "cli/stripes.hpp"
+#include "app/stripes.hpp"
 #include "gpu_jobs/on_gpu.hpp"
 
 namespace reelmark::test {

@@ -1,7 +1,7 @@
 // A GPU that fails ends the job, blames nothing in it, and loses no finished work.
 #include "helpers/faults.hpp"
-#include "cli/on_perception.hpp"
-#include "cli/stripes.hpp"
+#include "app/on_perception.hpp"
+#include "app/stripes.hpp"
 #include "gpu_jobs/on_gpu.hpp"
 
 namespace reelmark::test {

@@ -1,5 +1,5 @@
 // A GPU that is too small shrinks the batch, or the error names the key to change.
-#include "cli/stripes.hpp"
+#include "app/stripes.hpp"
 #include "gpu_jobs/on_gpu.hpp"
 #include "helpers/faults.hpp"
 

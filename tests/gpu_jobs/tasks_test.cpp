@@ -2,12 +2,12 @@
 #include <boost/algorithm/string.hpp>
 #include <set>
 
-#include "cli/on_cycles.hpp"
-#include "cli/on_motion.hpp"
-#include "cli/on_perception.hpp"
-#include "cli/on_squares.hpp"
-#include "cli/stripes.hpp"
-#include "cli/timed_events.hpp"
+#include "app/on_cycles.hpp"
+#include "app/on_motion.hpp"
+#include "app/on_perception.hpp"
+#include "app/on_squares.hpp"
+#include "app/stripes.hpp"
+#include "app/timed_events.hpp"
 #include "gpu_jobs/cpu_results.hpp"
 #include "helpers/faults.hpp"
 

@@ -1,4 +1,4 @@
-#include "cli/stripes.hpp"
+#include "app/stripes.hpp"
 #include "gpu_jobs/on_gpu.hpp"
 
 namespace reelmark::test {

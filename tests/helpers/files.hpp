@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/setting.hpp"
+#include "core/files.hpp"
+#include "core/setting.hpp"
 
 namespace reelmark::test {
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "helpers/files.hpp"
-#include "reelmark/weights/checkpoint.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 // The inputs and weights on which the authors' networks gave the numbers in tests/fixtures/golden. They come
 // from a formula, so they need no files.

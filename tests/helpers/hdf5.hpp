@@ -2,7 +2,7 @@
 
 #include <highfive/highfive.hpp>
 
-#include "reelmark/support/files.hpp"
+#include "core/files.hpp"
 
 namespace reelmark::test {
 

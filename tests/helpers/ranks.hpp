@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/cluster/group.hpp"
+#include "dist/group.hpp"
 
 namespace reelmark::test {
 

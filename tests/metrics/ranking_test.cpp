@@ -1,4 +1,4 @@
-#include "reelmark/metrics/ranking.hpp"
+#include "metrics/ranking.hpp"
 
 #include "helpers/files.hpp"
 

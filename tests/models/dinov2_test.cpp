@@ -1,5 +1,5 @@
 #include "models/reference.hpp"
-#include "reelmark/support/error.hpp"
+#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/reference.hpp"
-#include "reelmark/support/error.hpp"
+#include "core/error.hpp"
 
 // The networks in tests/fixtures/layouts, and what PyTorch computes with them.
 namespace reelmark::test {

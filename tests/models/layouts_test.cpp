@@ -1,8 +1,8 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "models/classifier_fixtures.hpp"
-#include "reelmark/models/tunable.hpp"
-#include "reelmark/weights/stored_tensors.hpp"
+#include "models/tunable.hpp"
+#include "nn/checkpoints/stored_tensors.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <utility>
 #include "models/reference.hpp"
 
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/error.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

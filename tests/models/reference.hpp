@@ -4,7 +4,7 @@
 
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
-#include "reelmark/models/model.hpp"
+#include "models/model.hpp"
 
 // The networks in tests/fixtures/models, and what torchvision and transformers compute with them.
 namespace reelmark::test {

@@ -1,13 +1,13 @@
-#include "reelmark/models/tracker.hpp"
+#include "models/tracker.hpp"
 
 #include <ATen/record_function.h>
 #include <c10/core/InferenceMode.h>
 
 #include <thread>
 
-#include "../../src/models/cotracker.hpp"
+#include "models/cotracker.hpp"
 #include "helpers/golden.hpp"
-#include "reelmark/support/error.hpp"
+#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "reelmark/models/trokens.hpp"
+#include "models/trokens.hpp"
 
 #include "helpers/golden.hpp"
 

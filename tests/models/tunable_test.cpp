@@ -1,6 +1,6 @@
 #include <c10/core/GradMode.h>
 
-#include "reelmark/models/tunable.hpp"
+#include "models/tunable.hpp"
 
 #include <ATen/CPUGeneratorImpl.h>
 

@@ -1,5 +1,5 @@
 #include "models/classifier_fixtures.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "helpers/tensors.hpp"
-#include "reelmark/nn/attention.hpp"
-#include "reelmark/nn/kernels.hpp"
-#include "reelmark/nn/pixels.hpp"
+#include "nn/attention.hpp"
+#include "nn/kernels.hpp"
+#include "nn/pixels.hpp"
 
 // Each CUDA kernel against its ATen twin on the CPU. On the device "cpu" the kernel's body runs on the host.
 namespace reelmark::test {

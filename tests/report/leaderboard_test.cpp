@@ -1,9 +1,9 @@
-#include "reelmark/report/leaderboard.hpp"
+#include "report/leaderboard.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 
 #include "helpers/program.hpp"
-#include "results/made_runs.hpp"
+#include "report/results/made_runs.hpp"
 
 namespace reelmark::test {
 namespace {

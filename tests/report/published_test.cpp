@@ -1,7 +1,7 @@
 #include <sstream>
 
 #include "helpers/files.hpp"
-#include "reelmark/report/comparison.hpp"
+#include "report/comparison.hpp"
 
 namespace reelmark::test {
 namespace {

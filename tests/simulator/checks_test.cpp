@@ -6,11 +6,11 @@
 
 #include <thread>
 
-#include "reelmark/cluster/gpus.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/gpu_fault.hpp"
-#include "reelmark/support/read_ahead.hpp"
-#include "reelmark/support/threads.hpp"
+#include "dist/gpus.hpp"
+#include "core/error.hpp"
+#include "core/gpu_fault.hpp"
+#include "core/read_ahead.hpp"
+#include "core/threads.hpp"
 #include "simulator/on_simulator.hpp"
 
 namespace reelmark::test {

@@ -1,8 +1,8 @@
 // Takes the place of src/cluster/gpus_none.cpp, as gpus_cuda.cpp does in a CUDA build.
 #include <fmt/format.h>
 
-#include "cluster/cuda_stream.hpp"
-#include "reelmark/cluster/gpus.hpp"
+#include "dist/cuda_stream.hpp"
+#include "dist/gpus.hpp"
 #include "simulator/memory.hpp"
 #include "simulator/report.hpp"
 #include "simulator/sticky_error.hpp"

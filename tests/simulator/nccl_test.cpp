@@ -4,9 +4,9 @@
 
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/cluster/gpus.hpp"
-#include "reelmark/support/gpu_fault.hpp"
+#include "dist/devices.hpp"
+#include "dist/gpus.hpp"
+#include "core/gpu_fault.hpp"
 #include "simulator/simulator.hpp"
 
 namespace reelmark::test {

@@ -4,7 +4,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "helpers/files.hpp"
-#include "reelmark/cluster/rank_gpus.hpp"
+#include "dist/rank_gpus.hpp"
 #include "simulator/simulator.hpp"
 
 namespace reelmark::test {

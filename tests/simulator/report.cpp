@@ -6,7 +6,7 @@
 #include <fstream>
 #include <utility>
 
-#include "reelmark/support/json.hpp"
+#include "core/json.hpp"
 #include "simulator/settings.hpp"
 
 namespace reelmark::simulator {

@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "cli/sweep.hpp"
-#include "net/mock_server.hpp"
-#include "reelmark/video/writer.hpp"
+#include "app/sweep.hpp"
+#include "core/net/mock_server.hpp"
+#include "video/writer.hpp"
 
 namespace reelmark::test {
 namespace {

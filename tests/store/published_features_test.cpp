@@ -1,9 +1,9 @@
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
-#include "reelmark/datasets/class_scores.hpp"
-#include "reelmark/store/npy.hpp"
-#include "reelmark/store/window_file.hpp"
-#include "reelmark/support/error.hpp"
+#include "data/class_scores.hpp"
+#include "store/npy.hpp"
+#include "store/window_file.hpp"
+#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
-#include "reelmark/store/feature_file.hpp"
-#include "reelmark/store/identity.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/error.hpp"
+#include "store/feature_file.hpp"
+#include "store/identity.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

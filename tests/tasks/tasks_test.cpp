@@ -2,9 +2,9 @@
 #include <set>
 
 #include "helpers/files.hpp"
-#include "reelmark/tasks/episodes.hpp"
-#include "reelmark/tasks/subsets.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "tasks/few_shot/episodes.hpp"
+#include "tasks/classification/subsets.hpp"
+#include "tasks/task.hpp"
 
 namespace reelmark::test {
 namespace {

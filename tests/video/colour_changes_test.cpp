@@ -1,7 +1,7 @@
-#include "reelmark/video/colour_changes.hpp"
+#include "video/colour_changes.hpp"
 
 #include "helpers/files.hpp"
-#include "reelmark/support/bytes.hpp"
+#include "core/bytes.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -85,7 +85,7 @@ TEST_F(Decode, UnevenFramesHaveTheSameTimesInEveryContainer) {
       "-vf 'select=lt(n\\,25)+not(mod(n\\,5))' -fps_mode passthrough -c:v libx264 -bf 0";
   for (const char* name : {"a.mp4", "a.mkv", "a.avi"}) {
     const fs::path file = encode(thinned, name);
-    EXPECT_NEAR(open_video({.path = file})->survey().fps, 39 / 3.8, 0.5) << name;
+    EXPECT_NEAR(open_video({.path = file})->scan().fps, 39 / 3.8, 0.5) << name;
     const std::vector<Digest> all = frames_of({.path = file});
     ASSERT_EQ(all.size(), 40) << name;
     EXPECT_TRUE(frames_of({.path = file, .segment = {2, 3}}) ==
@@ -94,7 +94,7 @@ TEST_F(Decode, UnevenFramesHaveTheSameTimesInEveryContainer) {
   }
   // Copying a stream into AVI pads it with empty chunks, and the header then states their rate.
   encode("", "b.mp4");
-  EXPECT_NEAR(open_video({.path = ffmpeg("-i b.mp4 -c copy", "copied.avi")})->survey().fps, 25, 0.5);
+  EXPECT_NEAR(open_video({.path = ffmpeg("-i b.mp4 -c copy", "copied.avi")})->scan().fps, 25, 0.5);
   ffmpeg("-i b.mp4 -f avi - >", "piped.avi");
   EXPECT_EQ(frames_of({.path = here / "piped.avi"}).size(), 100);
 }
@@ -122,7 +122,7 @@ TEST_F(Decode, SamplesFromTheTrueCountWhenPacketsMislead) {
   encode("-c:v libx264", "whole.mkv");
   const fs::path file = ffmpeg("-i whole.mkv -ss 0.2 -c copy -copyinkf", "cut.mkv");
   const std::vector<Digest> all = frames_of({.path = file});
-  ASSERT_NE(open_video({.path = file})->survey().frames, all.size());
+  ASSERT_NE(open_video({.path = file})->scan().frames, all.size());
 
   const View ends{.frames = 2, .short_side = 64, .crop = {64, 96}};
   std::vector<std::uint8_t> pixels(ends.input_bytes());

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "helpers/program.hpp"
-#include "reelmark/support/bytes.hpp"
-#include "reelmark/support/hash.hpp"
-#include "reelmark/video/clips.hpp"
+#include "core/bytes.hpp"
+#include "core/hash.hpp"
+#include "video/clips.hpp"
 
 namespace reelmark::test {
 
@@ -40,13 +40,13 @@ class Decode : public ::testing::Test {
     return ffmpeg("-f lavfi -i testsrc2=s=96x64:r=25:d=4 -g 12 " + options, name);
   }
 
-  void expect_pixels_of_ffmpeg(const fs::path& file, std::size_t most_frames = 1000) const {
+  void expect_pixels_of_ffmpeg(const fs::path& file, std::size_t max_frames = 1000) const {
     const MappedFile expected(ffmpeg(
-        fmt::format("-i {} -fps_mode passthrough -frames:v {} -pix_fmt rgb24", shell_word(file), most_frames),
+        fmt::format("-i {} -fps_mode passthrough -frames:v {} -pix_fmt rgb24", shell_word(file), max_frames),
         "pixels.rgb"));
     std::string_view left = expected.bytes();
     const auto reader = open_video({.path = file});
-    for (std::size_t frame = 0; frame < most_frames && reader->advance(); ++frame) {
+    for (std::size_t frame = 0; frame < max_frames && reader->advance(); ++frame) {
       const std::string ours = packed(reader->rgb());
       ASSERT_TRUE(left.starts_with(ours)) << file << ", frame " << frame;
       left.remove_prefix(ours.size());

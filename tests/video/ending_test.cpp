@@ -1,4 +1,4 @@
-#include "reelmark/support/text.hpp"
+#include "core/text.hpp"
 #include "video/decoding.hpp"
 
 namespace reelmark::test {

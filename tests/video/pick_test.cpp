@@ -1,4 +1,4 @@
-#include "reelmark/video/thin_copy.hpp"
+#include "video/thin_copy.hpp"
 #include "video/decoding.hpp"
 
 namespace reelmark::test {
@@ -11,7 +11,7 @@ class Pick : public Decode {
   // Empty if the reader declines.
   static std::vector<Digest> picked(const fs::path& file, const Frames& wanted) {
     const auto reader = open_video({.path = file});
-    reader->survey();
+    reader->scan();
     std::vector<Digest> frames;
     const auto take = [&](std::size_t /*frame*/, ImageView image) {
       frames.push_back(digest_of(packed(image)));
@@ -21,7 +21,7 @@ class Pick : public Decode {
 
   static void expect_sequential_frames(const fs::path& file) {
     const std::vector<Digest> all = frames_of({.path = file});
-    EXPECT_EQ(open_video({.path = file})->survey().frames, all.size()) << file;
+    EXPECT_EQ(open_video({.path = file})->scan().frames, all.size()) << file;
     for (const std::size_t stride : {1, 7, 31}) {
       Frames wanted;
       std::vector<Digest> expected;

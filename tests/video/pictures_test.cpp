@@ -1,7 +1,7 @@
-#include "reelmark/video/pictures.hpp"
+#include "video/pictures.hpp"
 #include "helpers/program.hpp"
-#include "reelmark/video/thin_copy.hpp"
-#include "reelmark/video/writer.hpp"
+#include "video/thin_copy.hpp"
+#include "video/writer.hpp"
 
 namespace reelmark::test {
 

@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include "decoding.hpp"
+#include "video/decoding.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -39,7 +39,7 @@ class Segments : public Decode {
   // Surveys first, as extraction does.
   static void expect_slice(const fs::path& file, const std::vector<Digest>& all, int first, int last) {
     const auto reader = open_video(part(file, first, last));
-    EXPECT_EQ(reader->survey().frames, last - first) << file << " from frame " << first;
+    EXPECT_EQ(reader->scan().frames, last - first) << file << " from frame " << first;
     std::vector<Digest> frames;
     while (reader->advance()) frames.push_back(digest_of(packed(reader->rgb())));
     EXPECT_TRUE(frames == std::vector(all.begin() + first, all.begin() + last))
@@ -75,7 +75,7 @@ TEST_F(Segments, ReadSideBySideKeepTheirPlaces) {
     ASSERT_TRUE(outer->advance());
     EXPECT_EQ(digest_of(packed(outer->rgb())), all[frame]);
     if (frame == 25) expect_slice(file, all, 80, 90);
-    if (frame == 30) outer->survey();
+    if (frame == 30) outer->scan();
   }
 }
 

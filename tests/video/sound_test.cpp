@@ -1,6 +1,6 @@
-#include "reelmark/video/sound.hpp"
-#include "reelmark/store/npy.hpp"
-#include "reelmark/video/log_mel.hpp"
+#include "video/sound.hpp"
+#include "store/npy.hpp"
+#include "video/log_mel.hpp"
 #include "video/decoding.hpp"
 
 namespace reelmark::test {

@@ -1,6 +1,6 @@
-#include "reelmark/video/frame_choice.hpp"
-#include "reelmark/video/sampling.hpp"
-#include "reelmark/video/windows.hpp"
+#include "video/frame_choice.hpp"
+#include "video/sampling.hpp"
+#include "video/windows.hpp"
 #include "video/decoding.hpp"
 
 namespace reelmark::test {
@@ -68,7 +68,7 @@ TEST_F(Timestamps, OtherViewsGoByTheFramesNumbers) {
 TEST_F(Timestamps, RoundedTimestampsAndReorderedFramesStillMakeAConstantRate) {
   for (const char* name : {"a.mkv", "a.flv", "a.wmv", "a.mpg", "a.ts", "a.avi", "a.mp4"}) {
     const fs::path file = encode(fmt::format("-r 30000/1001 {}", name[2] == 'm' ? "-bf 2" : ""), name);
-    EXPECT_FALSE(open_video({.path = file})->survey().is_variable()) << name;
+    EXPECT_FALSE(open_video({.path = file})->scan().is_variable()) << name;
   }
 }
 
@@ -81,12 +81,12 @@ TEST_F(Timestamps, FramesThatDoNotDecodeShiftNoOther) {
 
 TEST_F(Timestamps, JoinedRecordingsKeepTheirRate) {
   const std::string part = read_bytes(encode("-c:v libx264", "a.ts"));
-  EXPECT_DOUBLE_EQ(open_video({.path = here.write("joined.ts", part + part)})->survey().seconds(), 8);
+  EXPECT_DOUBLE_EQ(open_video({.path = here.write("joined.ts", part + part)})->scan().seconds(), 8);
 }
 
 TEST_F(Timestamps, TrainingClipsWindowsAndShownFramesFollowThemToo) {
   const fs::path file = slowing("a.mp4");
-  const FrameTimes times = open_video({.path = file})->survey();
+  const FrameTimes times = open_video({.path = file})->scan();
   EXPECT_EQ(FrameChoice{}.frames(times), (Numbers{0, 25, 30, 35, 39}));
 
   for (std::uint64_t draw = 0; draw < 20; ++draw) {

@@ -1,5 +1,5 @@
 #include "helpers/files.hpp"
-#include "reelmark/video/view.hpp"
+#include "video/view.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,9 +1,9 @@
 #include <set>
 
 #include "helpers/files.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/video/clips.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "core/error.hpp"
+#include "video/clips.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "reelmark/video/windows.hpp"
+#include "video/windows.hpp"
 #include "video/decoding.hpp"
 
 namespace reelmark::test {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "reelmark/datasets/benchmarks.hpp"
-#include "reelmark/datasets/published_splits.hpp"
-#include "reelmark/support/threads.hpp"
+#include "data/benchmarks.hpp"
+#include "data/published_splits.hpp"
+#include "core/threads.hpp"
 
 int main(int count, char** arguments) try {
   using namespace reelmark;

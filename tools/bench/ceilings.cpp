@@ -1,10 +1,10 @@
 // The rates of decoding alone and of a network alone, through the code that extraction runs.
 #include <ATen/Parallel.h>
 
-#include "../../src/pipeline/device_worker.hpp"
-#include "../../src/pipeline/lanes.hpp"
+#include "engine/device_worker.hpp"
+#include "engine/lanes.hpp"
 #include "measuring.hpp"
-#include "reelmark/models/model.hpp"
+#include "models/model.hpp"
 
 namespace reelmark {
 namespace {

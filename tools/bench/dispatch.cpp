@@ -2,8 +2,8 @@
 // second.
 #include <fmt/format.h>
 
-#include "reelmark/cluster/work_queue.hpp"
-#include "reelmark/support/threads.hpp"
+#include "dist/work_queue.hpp"
+#include "core/threads.hpp"
 
 int main() try {
   constexpr std::size_t leases = 200'000;

@@ -2,8 +2,8 @@
 // Usage: loading FILE bare|frozen|tunable
 #include <ATen/ATen.h>
 
-#include "reelmark/models/model.hpp"
-#include "reelmark/models/tunable.hpp"
+#include "models/model.hpp"
+#include "models/tunable.hpp"
 
 namespace reelmark {
 namespace {

@@ -6,9 +6,9 @@
 #include <thread>
 #include <vector>
 
-#include "reelmark/support/json.hpp"
-#include "reelmark/support/setting.hpp"
-#include "reelmark/support/threads.hpp"
+#include "core/json.hpp"
+#include "core/setting.hpp"
+#include "core/threads.hpp"
 
 namespace reelmark {
 

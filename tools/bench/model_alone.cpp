@@ -3,10 +3,10 @@
 #include <c10/core/InferenceMode.h>
 
 #include "measuring.hpp"
-#include "reelmark/models/model.hpp"
-#include "reelmark/nn/gpu_modes.hpp"
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/support/files.hpp"
+#include "models/model.hpp"
+#include "nn/gpu_modes.hpp"
+#include "engine/extraction.hpp"
+#include "core/files.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,9 +3,9 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/support/progress.hpp"
-#include "reelmark/tasks/trokens.hpp"
+#include "engine/extraction.hpp"
+#include "core/progress.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark {
 namespace {
@@ -42,11 +42,11 @@ void run(const Names& arguments) {
   configure_torch(cluster.placement);
   const EpisodeSet episodes(dataset, dataset.labelled(Split::test), {.shots = 5}, 10'000, 0);
   const TaskData data{.dataset = &dataset};
-  const Arena arena{
+  const EpisodeContext arena{
       .data = data, .episodes = episodes, .cluster = cluster, .memory = 1e9 * std::stod(arguments.at(2))};
   fmt::println(
       "{}",
-      score_episodes(episodes, play(token_matcher(stored, arena), arena), dataset.classes).metrics[0].value);
+      score_episodes(episodes, run_episodes(token_matcher(stored, arena), arena), dataset.classes).metrics[0].value);
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
 add_library(reelmark_base INTERFACE)
-target_include_directories(reelmark_base INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(reelmark_base INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>" $<INSTALL_INTERFACE:include>)
 target_compile_features(reelmark_base INTERFACE cxx_std_20)
 # HDF5 defines these for its users, and a precompiled header must agree with them.
 target_compile_definitions(reelmark_base INTERFACE _FILE_OFFSET_BITS=64 _GNU_SOURCE _LARGEFILE_SOURCE _POSIX_C_SOURCE=200809L)
 target_link_libraries(reelmark_base INTERFACE
-  Threads::Threads Boost::headers fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json)
+  Threads::Threads Boost::headers fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json cereal::cereal)
 # Without contraction, our own arithmetic gives the same bits on every node of a mixed cluster.
 target_compile_options(reelmark_base INTERFACE -pthread "$<BUILD_INTERFACE:-Wall;-Wextra;-Wno-missing-field-initializers>" -ffp-contract=off)
 # Most of the code only directs LibTorch, FFmpeg and HDF5. At -O1 its code is generated in half the
@@ -30,13 +31,29 @@ function(sources_in variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-# Gives a target its sources, in as few equal batches as keep a compiler under about 2 GB.
+# Gives a target its sources. Those of one folder compile together, in as few equal batches as keep a compiler under about 2 GB.
 function(add_batched_sources target)
-  list(LENGTH ARGN count)
-  math(EXPR batches "(${count} + 25) / 26")
-  math(EXPR size "(${count} + ${batches} - 1) / ${batches}")
   target_sources(${target} PRIVATE ${ARGN})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE ${size})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  list(TRANSFORM ARGN REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    set(sources "")
+    foreach(source IN LISTS ARGN)
+      cmake_path(GET source PARENT_PATH parent)
+      if(parent STREQUAL folder)
+        list(APPEND sources ${source})
+      endif()
+    endforeach()
+    list(LENGTH sources count)
+    cmake_path(GET folder FILENAME name)
+    set(index 0)
+    foreach(source IN LISTS sources)
+      math(EXPR batch "${index} * ((${count} + 25) / 26) / ${count}")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}_${batch})
+      math(EXPR index "${index} + 1")
+    endforeach()
+  endforeach()
 endfunction()
 
 # reelmark_component(FOLDER [TORCH] [WITHOUT name] [HOT pattern] [USES folder...] [LIBRARIES target...])

@@ -7,6 +7,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(indicators REQUIRED)
 find_package(cpr REQUIRED)
+find_package(cereal REQUIRED)
 find_package(HighFive 3 REQUIRED)
 # HDF5 passes on the macros that it was built with, and they would void the precompiled headers.
 foreach(target HDF5::HDF5 hdf5::hdf5)

@@ -39,6 +39,8 @@ requirements:
     - tomlplusplus 3.3.*
     - indicators 2.3.*
     - cpr 1.14.*
+    - inja 3.5.*
+    - cereal 1.3.*
     - xxhash 0.8.*
     - icu 78.*
     - libcurl

@@ -1,9 +1,9 @@
 // The vision tower of CLIP or ViCLIP, with the keys of OpenAI or of transformers.
 #include <ATen/ATen.h>
 
-#include "../linear_head.hpp"
-#include "../vit_builder.hpp"
-#include "clip_origins.hpp"
+#include "models/linear_head.hpp"
+#include "models/vit_builder.hpp"
+#include "models/families/clip_origins.hpp"
 
 namespace reelmark {
 namespace {
@@ -66,9 +66,9 @@ View take_clip_embedding(nn::WeightReader& reader, const ClipKeys& names, const 
   vit.class_token = layers.vector({names.class_token, keys.class_token}, {width}, nn::Fill::lecun,
                                   LayerReader::transformer_init);
 
-  const std::int64_t usual_side = 224 / patch;
+  const std::int64_t default_side = 224 / patch;
   const std::int64_t stored_side =
-      std::llround(std::sqrt(reader.measure({{keys.space_table, 0}}, 1 + usual_side * usual_side) - 1));
+      std::llround(std::sqrt(reader.measure({{keys.space_table, 0}}, 1 + default_side * default_side) - 1));
   const std::int64_t side = std::max<std::int64_t>(1, reader.size("image_size", stored_side * patch) / patch);
   vit.class_position = layers.vector({names.space_table, keys.space_table}, {1 + side * side, width},
                                      nn::Fill::lecun, LayerReader::transformer_init);

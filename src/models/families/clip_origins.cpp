@@ -1,10 +1,10 @@
-#include "clip_origins.hpp"
+#include "models/families/clip_origins.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "../architecture.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
+#include "models/architecture.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
 
 namespace reelmark {
 namespace {

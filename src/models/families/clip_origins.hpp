@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/nn/weight_reader.hpp"
+#include "nn/weight_reader.hpp"
 
 // OpenAI's and OpenCLIP's networks have the same keys, and differ in what keys do not show.
 namespace reelmark {

@@ -1,8 +1,8 @@
 // DINOv2, with the keys of transformers or of its authors. It sees one frame at a time.
 #include <ATen/ATen.h>
 
-#include "../linear_head.hpp"
-#include "../vit_builder.hpp"
+#include "models/linear_head.hpp"
+#include "models/vit_builder.hpp"
 
 namespace reelmark {
 namespace {

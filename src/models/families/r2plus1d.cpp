@@ -1,9 +1,9 @@
 // The layouts of R(2+1)D-18's checkpoints.
-#include "../r2plus1d.hpp"
+#include "models/r2plus1d.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "../linear_head.hpp"
+#include "models/linear_head.hpp"
 
 namespace reelmark {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "../linear_head.hpp"
-#include "../vit_builder.hpp"
-#include "reelmark/support/error.hpp"
-#include "videomae_origins.hpp"
+#include "models/linear_head.hpp"
+#include "models/vit_builder.hpp"
+#include "core/error.hpp"
+#include "models/families/videomae_origins.hpp"
 
 namespace reelmark {
 namespace {

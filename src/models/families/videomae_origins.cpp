@@ -1,10 +1,10 @@
-#include "videomae_origins.hpp"
+#include "models/families/videomae_origins.hpp"
 
 #include <ATen/ATen.h>
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "reelmark/weights/stored_tensors.hpp"
+#include "nn/checkpoints/stored_tensors.hpp"
 
 namespace reelmark {
 namespace {

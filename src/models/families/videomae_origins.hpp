@@ -1,7 +1,7 @@
 #pragma once
 
-#include "../positions.hpp"
-#include "reelmark/nn/weight_reader.hpp"
+#include "models/positions.hpp"
+#include "nn/weight_reader.hpp"
 
 // VideoMAE, MVD and UMT have the same keys. This tells them apart by whatever else their scripts save.
 namespace reelmark {

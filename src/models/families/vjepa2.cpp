@@ -2,10 +2,10 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "../attentive_head.hpp"
-#include "../linear_head.hpp"
-#include "../vit_builder.hpp"
-#include "reelmark/support/error.hpp"
+#include "models/attentive_head.hpp"
+#include "models/linear_head.hpp"
+#include "models/vit_builder.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

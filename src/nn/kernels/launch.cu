@@ -1,6 +1,6 @@
 #include <c10/cuda/CUDAStream.h>
 
-#include "bodies.hpp"
+#include "nn/kernels/bodies.hpp"
 
 namespace reelmark::nn::gpu {
 namespace {

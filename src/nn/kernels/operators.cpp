@@ -3,8 +3,8 @@
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
-#include "bodies.hpp"
-#include "reelmark/nn/kernels.hpp"
+#include "nn/kernels/bodies.hpp"
+#include "nn/kernels.hpp"
 
 namespace reelmark::nn::gpu {
 namespace {

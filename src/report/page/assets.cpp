@@ -1,4 +1,4 @@
-#include "parts.hpp"
+#include "report/page/parts.hpp"
 
 namespace reelmark {
 

@@ -1,5 +1,5 @@
-#include "../columns.hpp"
-#include "parts.hpp"
+#include "report/columns.hpp"
+#include "report/page/parts.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,11 +1,11 @@
-#include "chart.hpp"
+#include "report/page/chart.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include "../columns.hpp"
+#include "report/columns.hpp"
 
 namespace reelmark {
 namespace {

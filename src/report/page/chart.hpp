@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "markup.hpp"
+#include "report/page/markup.hpp"
 
 namespace reelmark {
 

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "parts.hpp"
-#include "reelmark/metrics/ranking.hpp"
-#include "reelmark/results/pairing.hpp"
-#include "reelmark/support/indices.hpp"
+#include "report/page/parts.hpp"
+#include "metrics/ranking.hpp"
+#include "report/results/pairing.hpp"
+#include "core/indices.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "../columns.hpp"
-#include "chart.hpp"
-#include "parts.hpp"
+#include "report/columns.hpp"
+#include "report/page/chart.hpp"
+#include "report/page/parts.hpp"
 
 namespace reelmark {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "parts.hpp"
+#include "report/page/parts.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,4 +1,4 @@
-#include "markup.hpp"
+#include "report/page/markup.hpp"
 
 #include <fmt/format.h>
 

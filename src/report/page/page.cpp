@@ -2,15 +2,15 @@
 
 #include <set>
 
-#include "parts.hpp"
-#include "reelmark/results/skipped.hpp"
-#include "reelmark/support/error.hpp"
+#include "report/page/parts.hpp"
+#include "report/results/skipped.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
 
 constexpr std::size_t models_with_classes = 5;
-constexpr std::size_t most_bad_videos = 1000;
+constexpr std::size_t max_bad_videos = 1000;
 
 Markup remark(const std::string& text) { return element("p", {{"class", "remark"}}, text); }
 
@@ -139,12 +139,12 @@ Markup bad_videos(const Leaderboard& leaderboard) {
   Markup rows;
   std::size_t shown = 0;
   for (const Names& video : videos) {
-    if (++shown <= most_bad_videos) rows += text_row(video);
+    if (++shown <= max_bad_videos) rows += text_row(video);
   }
   if (rows.empty()) return rows;
   return table({"dataset", "video", "cause"}, rows) +
-         (shown > most_bad_videos
-              ? remark(fmt::format("And {} more, which results.json lists.", shown - most_bad_videos))
+         (shown > max_bad_videos
+              ? remark(fmt::format("And {} more, which results.json lists.", shown - max_bad_videos))
               : Markup());
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "markup.hpp"
-#include "reelmark/report/leaderboard.hpp"
+#include "report/page/markup.hpp"
+#include "report/leaderboard.hpp"
 
 // The parts of report.html. Each is empty if the results have nothing for it.
 namespace reelmark {

@@ -1,7 +1,7 @@
-#include "reelmark/results/shortcuts.hpp"
+#include "report/results/shortcuts.hpp"
 #include <fmt/format.h>
-#include "../columns.hpp"
-#include "parts.hpp"
+#include "report/columns.hpp"
+#include "report/page/parts.hpp"
 
 namespace reelmark {
 

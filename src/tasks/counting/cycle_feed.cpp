@@ -1,8 +1,8 @@
-#include "cycle_feed.hpp"
+#include "tasks/counting/cycle_feed.hpp"
 #include <ATen/ATen.h>
-#include "../bad_video.hpp"
-#include "cycle_head.hpp"
-#include "reelmark/cluster/devices.hpp"
+#include "tasks/bad_video.hpp"
+#include "tasks/counting/cycle_head.hpp"
+#include "dist/devices.hpp"
 
 namespace reelmark {
 namespace {
@@ -73,7 +73,7 @@ at::Tensor CycleFeed::loss(const nn::Context& forward, std::size_t step, std::si
   const Tunable& network = *finetuning_.network;
   const at::Tensor outputs =
       head_outputs(network, forward, network.features(forward, at::stack(clips)), recipe.dropout);
-  const std::vector<CycleVerdicts> verdicts = verdicts_from(outputs);
+  const std::vector<CyclePredictions> verdicts = predictions_from(outputs);
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     Walk& walk = walks_.at(first + i);
     RandomStream random(finetuning_.seed, "walk", step * recipe.batch_size + first + i);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "../finetune/batches.hpp"
-#include "reelmark/datasets/repetitions.hpp"
-#include "stretch.hpp"
+#include "tasks/finetune/batches.hpp"
+#include "data/repetitions.hpp"
+#include "tasks/counting/stretch.hpp"
 
 namespace reelmark {
 

@@ -1,6 +1,6 @@
-#include "cycle_head.hpp"
+#include "tasks/counting/cycle_head.hpp"
 #include <ATen/ATen.h>
-#include "reelmark/support/error.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -22,12 +22,12 @@ Names cycle_output_names() {
   return names;
 }
 
-std::vector<CycleVerdicts> verdicts_from(const at::Tensor& outputs) {
+std::vector<CyclePredictions> predictions_from(const at::Tensor& outputs) {
   const at::Tensor all = by_side(outputs.detach()).cpu();
   if (!all.isfinite().all().item<bool>())
     fail("the counting head gives NaN or infinity; lower the learning rate, or use bf16");
   const auto values = all.accessor<float, 4>();
-  std::vector<CycleVerdicts> verdicts(all.size(0));
+  std::vector<CyclePredictions> verdicts(all.size(0));
   for (std::int64_t i = 0; i < all.size(0); ++i) {
     for (const int side : {0, 1}) {
       const auto parts = values[i][side];

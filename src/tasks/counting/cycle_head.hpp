@@ -1,14 +1,14 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "reelmark/support/text.hpp"
-#include "reelmark/tasks/cycles.hpp"
+#include "core/text.hpp"
+#include "tasks/counting/cycles.hpp"
 
 namespace reelmark {
 
 // The head's outputs are [guesses, sides x (logit against, logit for, offset) x anchors].
 Names cycle_output_names();
-std::vector<CycleVerdicts> verdicts_from(const at::Tensor& outputs);
+std::vector<CyclePredictions> predictions_from(const at::Tensor& outputs);
 
 // `truths` has each side's true length, or 0 where it is not known.
 at::Tensor cycle_loss(const at::Tensor& outputs, std::span<const Cycles> guesses,

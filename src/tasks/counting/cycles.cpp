@@ -1,7 +1,7 @@
-#include "reelmark/tasks/cycles.hpp"
+#include "tasks/counting/cycles.hpp"
 #include <algorithm>
 #include <cmath>
-#include "reelmark/augment/draws.hpp"
+#include "train/augment/draws.hpp"
 
 namespace reelmark {
 namespace {
@@ -10,7 +10,7 @@ constexpr int scales = 30;
 constexpr int points = 32;
 constexpr int shortest_cycle = 4;
 constexpr std::size_t unit_anchor = 3;
-constexpr double most_test_offset = 0.5;
+constexpr double max_test_offset = 0.5;
 
 int whole(double value) { return static_cast<int>(value); }
 int nearest(double value) { return static_cast<int>(std::lrint(value)); }
@@ -28,7 +28,7 @@ bool is_too_short(const Cycles& cycles) {
 }
 
 // The length, less one, of the cycle in the middle of the video; 0 if no guess fits.
-int middle_cycle(int frames, const CycleJudge& judge) {
+int middle_cycle(int frames, const CyclePredictor& judge) {
   const double middle = frames / 2.0;
   // The published code adds the context to these ends before it drops their fractions.
   const auto round = [&](double reach) {
@@ -43,18 +43,18 @@ int middle_cycle(int frames, const CycleJudge& judge) {
   const auto fits = [&](double length) { return length >= shortest_cycle && length < middle; };
   std::vector<Cycles> guesses;
   for (std::size_t scale = 0; scale < scales; ++scale) guesses.push_back(round(scale_length(frames, scale)));
-  const std::vector<CycleVerdicts> verdicts = judge(guesses);
+  const std::vector<CyclePredictions> verdicts = judge(guesses);
   int best = 0;
   double best_confidence = -1;
   for (std::size_t scale = 0; scale < scales; ++scale) {
-    const CycleVerdict& left = verdicts[scale][0];
-    const double length = scale_length(frames, scale) * left.factor(unit_anchor, most_test_offset);
+    const CyclePrediction& left = verdicts[scale][0];
+    const double length = scale_length(frames, scale) * left.factor(unit_anchor, max_test_offset);
     if (!fits(length) || left.confidence[unit_anchor] <= best_confidence) continue;
     best = whole(length);
     best_confidence = left.confidence[unit_anchor];
   }
   for (int pass = 0; pass < 4; ++pass) {
-    const double length = best * judge(std::array{round(best)})[0][0].factor(unit_anchor, most_test_offset);
+    const double length = best * judge(std::array{round(best)})[0][0].factor(unit_anchor, max_test_offset);
     if (fits(length)) best = nearest((best + length) / 2);
   }
   return best;
@@ -70,10 +70,10 @@ struct Estimate {
 };
 
 // Halfway from the guess to what the verdicts make of it.
-Estimate corrected(const Cycles& guess, const CycleVerdicts& verdicts, int frames) {
+Estimate corrected(const Cycles& guess, const CyclePredictions& verdicts, int frames) {
   const auto length = [&](std::size_t side) {
     return std::min(std::max<double>(shortest_cycle, guess.length(side) * verdicts.at(side).likeliest_factor(
-                                                                              most_test_offset)),
+                                                                              max_test_offset)),
                     frames / 2.0);
   };
   Cycles next = with_lengths(guess.middle, length(0), length(1));
@@ -85,14 +85,14 @@ Estimate corrected(const Cycles& guess, const CycleVerdicts& verdicts, int frame
 
 // Corrects the point in the middle of each of so many blocks, and hands the result to the block's other
 // points.
-void refine(std::array<Estimate, points>& all, int blocks, int passes, int frames, const CycleJudge& judge) {
+void refine(std::array<Estimate, points>& all, int blocks, int passes, int frames, const CyclePredictor& judge) {
   const int width = points / blocks;
   std::vector<Estimate> centres;
   for (int point = width / 2; point < points; point += width) centres.push_back(all.at(point));
   for (int pass = 0; pass < passes; ++pass) {
     std::vector<Cycles> guesses;
     for (const Estimate& centre : centres) guesses.push_back(centre.rounded());
-    const std::vector<CycleVerdicts> verdicts = judge(guesses);
+    const std::vector<CyclePredictions> verdicts = judge(guesses);
     for (int i = 0; i < blocks; ++i) centres[i] = corrected(guesses[i], verdicts[i], frames);
   }
   for (int point = 0; point < points; ++point) {
@@ -118,15 +118,15 @@ std::vector<int> Cycles::frames(int count) const {
   return frames;
 }
 
-double CycleVerdict::factor(std::size_t anchor, double most_offset) const {
-  return cycle_anchors.at(anchor) * std::exp(std::clamp(offset.at(anchor), -most_offset, most_offset));
+double CyclePrediction::factor(std::size_t anchor, double max_offset) const {
+  return cycle_anchors.at(anchor) * std::exp(std::clamp(offset.at(anchor), -max_offset, max_offset));
 }
 
-double CycleVerdict::likeliest_factor(double most_offset) const {
-  return factor(std::ranges::max_element(confidence) - confidence.begin(), most_offset);
+double CyclePrediction::likeliest_factor(double max_offset) const {
+  return factor(std::ranges::max_element(confidence) - confidence.begin(), max_offset);
 }
 
-double count_cycles(int frames, const CycleJudge& judge) {
+double count_cycles(int frames, const CyclePredictor& judge) {
   const int reach = middle_cycle(frames, judge);
   std::array<Estimate, points> all;
   for (int point = 0; point < points; ++point) {
@@ -164,12 +164,12 @@ Cycles first_guess(int frames, double cycle, RandomStream& random) {
   return with_lengths(first + size - 1, size, size);
 }
 
-Cycles next_guess(const Cycles& guess, const CycleVerdicts& verdicts, int frames, double cycle,
+Cycles next_guess(const Cycles& guess, const CyclePredictions& verdicts, int frames, double cycle,
                   RandomStream& random) {
-  constexpr double most_offset = 2;
+  constexpr double max_offset = 2;
   // Unchecked, a young head's factors of up to 15 would overflow within a batch's steps.
   const auto length = [&](std::size_t side) {
-    return std::min(guess.length(side) * verdicts.at(side).likeliest_factor(most_offset), 1e6);
+    return std::min(guess.length(side) * verdicts.at(side).likeliest_factor(max_offset), 1e6);
   };
   const Cycles next =
       with_lengths(guess.middle + std::max(1, whole(frames / uniform(random, 5, 20))), length(0), length(1));

@@ -1,18 +1,18 @@
-#include "../bad_video.hpp"
-#include "../classification.hpp"
-#include "../finetune/tuning.hpp"
-#include "../submission.hpp"
-#include "cycle_feed.hpp"
-#include "cycle_head.hpp"
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/models/model.hpp"
-#include "reelmark/nn/weight_list.hpp"
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/pipeline/survey.hpp"
-#include "reelmark/support/csv.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/tasks/stages.hpp"
+#include "tasks/bad_video.hpp"
+#include "tasks/classification/classification.hpp"
+#include "tasks/finetune/tuning.hpp"
+#include "tasks/submission.hpp"
+#include "tasks/counting/cycle_feed.hpp"
+#include "tasks/counting/cycle_head.hpp"
+#include "dist/devices.hpp"
+#include "models/model.hpp"
+#include "nn/weight_list.hpp"
+#include "engine/extraction.hpp"
+#include "engine/survey.hpp"
+#include "core/csv.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "tasks/stages.hpp"
 
 namespace reelmark {
 namespace {
@@ -86,7 +86,7 @@ class RepetitionCount final : public Task {
                        annotations_->files[video].string(), annotated);
   }
 
-  std::optional<Effort> effort(const TaskData& data) const override {
+  std::optional<CostEstimate> effort(const TaskData& data) const override {
     const Recipe& recipe = tuning_.recipe();
     std::size_t searches = 1;
     if (select_ == "test") searches += recipe.epochs;
@@ -101,17 +101,17 @@ class RepetitionCount final : public Task {
     const Videos test = data.without_failed(test_);
     if (train.empty() || test.empty()) fail("too few videos are left to train and test on");
     const Tunable network = data.network->model->tunable(data.view);
-    const auto learn = [&](Finetuning& finetuning, Course& course) {
+    const auto learn = [&](Finetuning& finetuning, TrainConfig& config) {
       CycleFeed feed(finetuning, data, train, cluster);
       finetuning.loss = std::bind_front(&CycleFeed::loss, &feed);
-      if (tuning_.gives_best_epoch(select_)) course.best_folder = folder(data, "test");
+      if (tuning_.gives_best_epoch(select_)) config.best_folder = folder(data, "test");
       if (select_ == "test" || tuning_.gives_best_epoch(select_))
         finetuning.validate = [&](const NamedTensors& weights) {
           return -error_on(test, network, weights, data, cluster);
         };
-      course.steps_per_epoch = feed.steps_per_epoch();
-      course.steps_together = CycleFeed::steps_per_batch;
-      finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
+      config.steps_per_epoch = feed.steps_per_epoch();
+      config.steps_together = CycleFeed::steps_per_batch;
+      finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
     };
     const Tuning::Outcome tuned = tuning_.provide(data, cluster, network, folder(data, select_), train.size(),
                                                   cycle_output_names(), select_, learn);
@@ -130,9 +130,9 @@ class RepetitionCount final : public Task {
     Digest digest = annotations_->content;
     for (const std::size_t video : data.without_failed(joined({train_, select == "test" ? test_ : Videos()})))
       digest = digest.then(data.identity(video));
-    Json lesson = {{"counting", counting_version}, {"videos", digest.hex()}};
-    if (select == "test") lesson["search"] = search_version;
-    return tuning_.folder(data, lesson);
+    Json training_key = {{"counting", counting_version}, {"videos", digest.hex()}};
+    if (select == "test") training_key["search"] = search_version;
+    return tuning_.folder(data, training_key);
   }
 
   double count(std::size_t video, const Tunable& network, const NamedTensors& weights,
@@ -149,7 +149,7 @@ class RepetitionCount final : public Task {
           clips.push_back(stretch.clip(guess, false, weights.begin()->second.device()));
         outputs.push_back(head_outputs(network, pass, network.features(pass, at::stack(clips)), 0));
       }
-      return verdicts_from(at::cat(outputs));
+      return predictions_from(at::cat(outputs));
     }));
   }
 
@@ -197,7 +197,7 @@ class RepetitionCount final : public Task {
         .read(keys, [&](std::size_t i, const Matrix& counted) {
           lines[i] = csv_line({data.dataset->videos[test[i]].id, fmt::to_string(counted.values[0])});
         });
-    return submission_.hand_in(data, cluster, settings(), request, ".csv", [&](std::ostream& out) {
+    return submission_.write_submission(data, cluster, settings(), request, ".csv", [&](std::ostream& out) {
       out << fmt::format("id,count\n{}", fmt::join(lines, ""));
     });
   }

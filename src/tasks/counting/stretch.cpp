@@ -1,27 +1,27 @@
-#include "stretch.hpp"
+#include "tasks/counting/stretch.hpp"
 #include <ATen/ATen.h>
 #include <cstring>
 #include <numeric>
 #include <set>
-#include "reelmark/nn/pixels.hpp"
-#include "reelmark/pipeline/survey.hpp"
-#include "reelmark/video/frames.hpp"
+#include "nn/pixels.hpp"
+#include "engine/survey.hpp"
+#include "video/frames.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr int most_frames_kept = 1024;
+constexpr int max_frames_kept = 1024;
 
-at::Tensor fitted(ImageView image, const View& view, std::optional<Squasher>& squasher, Size& inner) {
+at::Tensor fitted(ImageView image, const View& view, std::optional<FrameResizer>& frame_resizer, Size& inner) {
   const Size crop = view.crop;
-  if (!squasher) {
+  if (!frame_resizer) {
     const double scale = std::min(1.0 * crop.height / image.size.height, 1.0 * crop.width / image.size.width);
     inner = {.height = std::max(1, static_cast<int>(std::lrint(scale * image.size.height))),
              .width = std::max(1, static_cast<int>(std::lrint(scale * image.size.width)))};
-    squasher.emplace(inner, view.filter, view.antialias);
+    frame_resizer.emplace(inner, view.filter, view.antialias);
   }
   std::vector<std::uint8_t> small(inner.bytes());
-  squasher->apply(image, small.data());
+  frame_resizer->apply(image, small.data());
   at::Tensor picture = at::empty({crop.height, crop.width, rgb_bytes}, at::kByte);
   std::uint8_t* out = picture.data_ptr<std::uint8_t>();
   std::memset(out, 0, crop.bytes());
@@ -36,14 +36,14 @@ at::Tensor fitted(ImageView image, const View& view, std::optional<Squasher>& sq
 
 Stretch::Stretch(const TaskData& data, std::size_t video, int first_frame, int frames)
     : data_(&data), video_(video), first_frame_(first_frame), frames_(frames) {
-  if (frames > most_frames_kept) return;
+  if (frames > max_frames_kept) return;
   std::vector<int> all(frames);
   std::iota(all.begin(), all.end(), 0);
   read(all);
 }
 
 void Stretch::prepare(std::span<const Cycles> guesses) {
-  if (frames_ <= most_frames_kept) return;
+  if (frames_ <= max_frames_kept) return;
   std::set<int> wanted;
   for (const Cycles& guess : guesses) {
     for (const int frame : guess.frames(data_->view.frames)) wanted.insert(frame);
@@ -56,10 +56,10 @@ void Stretch::read(const std::vector<int>& wanted) {
   std::vector<std::size_t> numbers;
   for (const int frame : wanted) numbers.push_back(std::min<std::size_t>(first_frame_ + frame, count - 1));
   pictures_.clear();
-  std::optional<Squasher> squasher;
+  std::optional<FrameResizer> frame_resizer;
   Size inner;
   read_frames(data_->source(video_), count, numbers, [&](std::size_t place, ImageView image) {
-    pictures_[wanted[place]] = fitted(image, data_->view, squasher, inner);
+    pictures_[wanted[place]] = fitted(image, data_->view, frame_resizer, inner);
   });
 }
 

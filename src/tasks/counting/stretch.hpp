@@ -1,8 +1,8 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "reelmark/tasks/cycles.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "tasks/counting/cycles.hpp"
+#include "tasks/task.hpp"
 
 namespace reelmark {
 

@@ -1,19 +1,19 @@
 #include <sstream>
-#include "../bad_video.hpp"
-#include "../classification.hpp"
-#include "../finetune/batches.hpp"
-#include "../finetune/tuning.hpp"
-#include "../submission.hpp"
-#include "box_network.hpp"
-#include "keyframes.hpp"
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/models/model.hpp"
-#include "reelmark/nn/weight_list.hpp"
-#include "reelmark/ops/matrices.hpp"
-#include "reelmark/pipeline/survey.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/tasks/stages.hpp"
+#include "tasks/bad_video.hpp"
+#include "tasks/classification/classification.hpp"
+#include "tasks/finetune/batches.hpp"
+#include "tasks/finetune/tuning.hpp"
+#include "tasks/submission.hpp"
+#include "tasks/detection/box_network.hpp"
+#include "tasks/detection/keyframes.hpp"
+#include "dist/devices.hpp"
+#include "models/model.hpp"
+#include "nn/weight_list.hpp"
+#include "nn/ops/matrices.hpp"
+#include "engine/survey.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "tasks/stages.hpp"
 
 namespace reelmark {
 namespace {
@@ -55,7 +55,7 @@ class ActionDetection final : public Task {
  public:
   ActionDetection(const Setting& settings, std::uint64_t seed)
       : origin_(settings),
-        least_score_(settings.number_or("box_threshold", 0.9, 0, 1)),
+        min_score_(settings.number_or("box_threshold", 0.9, 0, 1)),
         submission_("ava", settings),
         tuning_(settings, seed, detection_presets()) {
     if (const Setting* augment = settings.find("augment")) augment->allow_keys({"scales", "flip"});
@@ -64,7 +64,7 @@ class ActionDetection final : public Task {
   void open(const Dataset& dataset) override {
     dataset_ = &dataset;
     test_ =
-        submission_.videos(dataset, fmt::format("box that scores {} or more", least_score_),
+        submission_.videos(dataset, fmt::format("box that scores {} or more", min_score_),
                            [&](std::size_t video) { return has_keyframes(dataset, video, choice(false)); });
     for (std::size_t video = 0; video < dataset.videos.size(); ++video) {
       if (dataset.videos[video].split == Split::train && has_keyframes(dataset, video, choice(true)))
@@ -100,7 +100,7 @@ class ActionDetection final : public Task {
   Json settings() const override {
     const bool on_truth = dataset_ != nullptr && annotations().tests_on_truth;
     return tuning_.settings(
-        submission_.settings({{"boxes", on_truth ? "truth" : "detected"}, {"box_threshold", least_score_}}));
+        submission_.settings({{"boxes", on_truth ? "truth" : "detected"}, {"box_threshold", min_score_}}));
   }
 
   Videos videos(const Dataset& /*dataset*/) const override { return joined({train_, test_}); }
@@ -117,7 +117,7 @@ class ActionDetection final : public Task {
                        annotations().stamps_are_frames ? "" : cut_video_hint);
   }
 
-  std::optional<Effort> effort(const TaskData& data) const override {
+  std::optional<CostEstimate> effort(const TaskData& data) const override {
     const std::vector<Keyframe> train = keyframes_of(data, data.without_failed(train_), choice(true));
     const Recipe& recipe = tuning_.recipe();
     return tuning_.effort(data, folder(data, train), recipe.epochs * recipe.clips_per_epoch * train.size(),
@@ -132,8 +132,8 @@ class ActionDetection final : public Task {
                              devices_of(cluster.placement)[0]);
     const Tuning::Outcome tuned =
         tuning_.provide(data, cluster, network.tunable(), folder(data, train), train.size(),
-                        dataset_->classes, "last", [&](Finetuning& finetuning, Course& course) {
-                          learn_from(train, network, data, cluster, finetuning, course);
+                        dataset_->classes, "last", [&](Finetuning& finetuning, TrainConfig& config) {
+                          learn_from(train, network, data, cluster, finetuning, config);
                         });
     Scores scores = examine(test, tuned, data, cluster);
     scores.chosen = tuned.chosen;
@@ -143,7 +143,7 @@ class ActionDetection final : public Task {
 
  private:
   const KeyframeAnnotations& annotations() const { return dataset_->annotations_as<KeyframeAnnotations>(); }
-  BoxChoice choice(bool trains) const { return {.least_score = least_score_, .trains = trains}; }
+  BoxChoice choice(bool trains) const { return {.min_score = min_score_, .trains = trains}; }
 
   fs::path folder(const TaskData& data, std::span<const Keyframe> train) const {
     return tuning_.folder(
@@ -151,7 +151,7 @@ class ActionDetection final : public Task {
   }
 
   static void learn_from(std::span<const Keyframe> train, const BoxNetwork& network, const TaskData& data,
-                         const Cluster& cluster, Finetuning& finetuning, Course& course) {
+                         const Cluster& cluster, Finetuning& finetuning, TrainConfig& config) {
     const Recipe& recipe = finetuning.recipe;
     using Sample = std::pair<const Keyframe*, KeyframeClip>;
     Batches<Sample> batches(
@@ -178,8 +178,8 @@ class ActionDetection final : public Task {
       // The backward pass outlives the matrix.
       return at::binary_cross_entropy_with_logits(logits, as_tensor(targets, logits.device()).clone());
     };
-    course.steps_per_epoch = batches.per_epoch();
-    finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
+    config.steps_per_epoch = batches.per_epoch();
+    finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
   Scores examine(std::span<const Keyframe> test, const Tuning::Outcome& tuned, const TaskData& data,
@@ -214,7 +214,7 @@ class ActionDetection final : public Task {
     });
     require_no_bad_video(data, report, videos);
     if (!cluster.world.is_root()) return {};
-    return submission_.hand_in(data, cluster, settings(), request(data), ".csv", [&](std::ostream& out) {
+    return submission_.write_submission(data, cluster, settings(), request(data), ".csv", [&](std::ostream& out) {
       // The index reads in the order of its shards, and the file is to be the same on any number of ranks.
       std::vector<Matrix> scores(runs.size());
       FeatureIndex(stage.folder, stage.array, FeatureIndex::Mode::read)
@@ -238,7 +238,7 @@ class ActionDetection final : public Task {
   }
 
   Setting origin_;
-  double least_score_;
+  double min_score_;
   Submission submission_;
   Tuning tuning_;
   const Dataset* dataset_ = nullptr;

@@ -1,7 +1,7 @@
-#include "box_network.hpp"
+#include "tasks/detection/box_network.hpp"
 #include <bit>
-#include "reelmark/models/model.hpp"
-#include "reelmark/ops/roi_align.hpp"
+#include "models/model.hpp"
+#include "nn/ops/roi_align.hpp"
 
 namespace reelmark {
 namespace {

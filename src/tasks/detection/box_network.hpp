@@ -1,8 +1,8 @@
 #pragma once
 
-#include "keyframe_clips.hpp"
-#include "reelmark/pipeline/feature_maps.hpp"
-#include "reelmark/tasks/finetuning.hpp"
+#include "tasks/detection/keyframe_clips.hpp"
+#include "engine/feature_maps.hpp"
+#include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
 

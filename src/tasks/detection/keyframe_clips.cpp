@@ -1,9 +1,9 @@
-#include "keyframe_clips.hpp"
+#include "tasks/detection/keyframe_clips.hpp"
 #include <ATen/ATen.h>
 #include <cstring>
-#include "reelmark/augment/draws.hpp"
-#include "reelmark/pipeline/survey.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "train/augment/draws.hpp"
+#include "engine/survey.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 namespace {

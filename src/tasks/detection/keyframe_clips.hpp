@@ -1,10 +1,10 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "reelmark/augment/augmentation.hpp"
-#include "reelmark/datasets/keyframes.hpp"
-#include "reelmark/support/random.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "train/augment/augmentation.hpp"
+#include "data/keyframes.hpp"
+#include "core/random.hpp"
+#include "tasks/task.hpp"
 
 namespace reelmark {
 

@@ -1,6 +1,6 @@
-#include "keyframes.hpp"
+#include "tasks/detection/keyframes.hpp"
 #include <fmt/ostream.h>
-#include "reelmark/pipeline/survey.hpp"
+#include "engine/survey.hpp"
 
 namespace reelmark {
 namespace {
@@ -11,7 +11,7 @@ constexpr double widest_gap_seconds = 4;
 
 bool is_counted(const Person& person, const KeyframeAnnotations& annotations, BoxChoice choice) {
   return (person.is_annotated && (choice.trains || annotations.tests_on_truth)) ||
-         person.detected >= choice.least_score;
+         person.detected >= choice.min_score;
 }
 
 std::string row_start(const Video& video, double stamp, const Box& box) {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <ostream>
-#include "keyframe_clips.hpp"
+#include "tasks/detection/keyframe_clips.hpp"
 
 namespace reelmark {
 
 // Which boxes count. Training takes the annotated ones too.
 struct BoxChoice {
-  double least_score = 0;
+  double min_score = 0;
   bool trains = false;
 };
 

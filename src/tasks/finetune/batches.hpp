@@ -1,8 +1,8 @@
 #pragma once
 
-#include "reelmark/support/indices.hpp"
-#include "reelmark/support/read_ahead.hpp"
-#include "reelmark/tasks/finetuning.hpp"
+#include "core/indices.hpp"
+#include "core/read_ahead.hpp"
+#include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
 

@@ -1,13 +1,13 @@
-#include "clip_feed.hpp"
+#include "tasks/finetune/clip_feed.hpp"
 
 #include <ATen/ATen.h>
 #include <c10/core/DeviceGuard.h>
 
 #include <cstring>
 
-#include "../bad_video.hpp"
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/pipeline/survey.hpp"
+#include "tasks/bad_video.hpp"
+#include "dist/devices.hpp"
+#include "engine/survey.hpp"
 
 namespace reelmark {
 namespace {

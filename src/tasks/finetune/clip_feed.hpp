@@ -1,7 +1,7 @@
 #pragma once
 
-#include "batches.hpp"
-#include "objective.hpp"
+#include "tasks/finetune/batches.hpp"
+#include "tasks/finetune/objective.hpp"
 
 namespace reelmark {
 

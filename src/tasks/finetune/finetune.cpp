@@ -1,14 +1,14 @@
 // The tasks that train on pixels: finetuning, the linear protocol with augmentation, and the arrow of time.
 #include <spdlog/spdlog.h>
 
-#include "clip_feed.hpp"
-#include "examiner.hpp"
-#include "reelmark/models/model.hpp"
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/tasks/subsets.hpp"
-#include "tuning.hpp"
+#include "tasks/finetune/clip_feed.hpp"
+#include "tasks/finetune/evaluator.hpp"
+#include "models/model.hpp"
+#include "engine/extraction.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "tasks/classification/subsets.hpp"
+#include "tasks/finetune/tuning.hpp"
 
 namespace reelmark {
 namespace {
@@ -46,7 +46,7 @@ class Finetune final : public Task {
                             .transformer = model.family() != Model::Family::convolutional,
                             .linear = protocol_ == Protocol::linear,
                             .from_scratch = model.is_random() && subset_.is_whole()};
-    const Preset& usual = usual_preset(occasion);
+    const Preset& usual = default_preset(occasion);
     const Preset& preset = tuning_.preset_or(&usual);
     Recipe start = preset.recipe();
     if (protocol_ == Protocol::linear && start.trained == "all") start.trained = "head";
@@ -80,7 +80,7 @@ class Finetune final : public Task {
 
   Json counts(const TaskData& data) const override { return split_counts(data, train_, val_, test_); }
 
-  std::optional<Effort> effort(const TaskData& data) const override {
+  std::optional<CostEstimate> effort(const TaskData& data) const override {
     const Recipe& recipe = tuning_.recipe();
     const std::size_t tested = test_.size() * data.view.inputs() * (gives_best_epoch() ? 2 : 1) +
                                recipe.epochs * 3 * chosen_on(data, validated_on()).size();
@@ -96,28 +96,28 @@ class Finetune final : public Task {
       fail("too few videos are left to train and test on");
     const Tunable network = data.network->model->tunable(data.view);
     const Objective goal = objective();
-    const Examiner examiner(network, goal, data, cluster);
-    const auto learn = [&](Finetuning& finetuning, Course& course) {
+    const Evaluator evaluator(network, goal, data, cluster);
+    const auto learn = [&](Finetuning& finetuning, TrainConfig& config) {
       ClipFeed feed(finetuning.recipe, goal, data, train, seed_, cluster);
       finetuning.multi_label = goal.multi_label();
       finetuning.clips = std::bind_front(&ClipFeed::next, &feed);
-      if (gives_best_epoch()) course.best_folder = folder(data, "test");
+      if (gives_best_epoch()) config.best_folder = folder(data, "test");
       if (validated_on() != "last")
         finetuning.validate = [&](const NamedTensors& weights) {
-          return examiner.quick_test(weights, chosen_on(data, validated_on()));
+          return evaluator.quick_test(weights, chosen_on(data, validated_on()));
         };
-      course.steps_per_epoch = feed.steps_per_epoch();
-      finetune(finetuning, course, *best_sum(cluster.world, cluster.placement), cluster);
+      config.steps_per_epoch = feed.steps_per_epoch();
+      finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
     };
     const Tuning::Outcome tuned = tuning_.provide(data, cluster, network, folder(data, select_), train.size(),
                                                   goal.classes(), select_, learn);
-    Scores scores = examiner.test(tuned.weights, tuned.key, test);
+    Scores scores = evaluator.test(tuned.weights, tuned.key, test);
     scores.chosen = tuned.chosen;
     scores.details.update(tuned.details);
     if (gives_best_epoch() && data.order.value_or(View::Order::forward) == View::Order::forward)
       tuning_.add_best_epoch(
           scores, data, cluster, network, folder(data, "test"),
-          [&](const Tuning::Outcome& best) { return examiner.test(best.weights, best.key, test); });
+          [&](const Tuning::Outcome& best) { return evaluator.test(best.weights, best.key, test); });
     return scores;
   }
 

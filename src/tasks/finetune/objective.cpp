@@ -1,6 +1,6 @@
-#include "objective.hpp"
+#include "tasks/finetune/objective.hpp"
 
-#include "reelmark/metrics/ranking.hpp"
+#include "metrics/ranking.hpp"
 
 namespace reelmark {
 
@@ -25,9 +25,9 @@ at::Tensor Objective::combine(const at::Tensor& logits) const {
 Scores Objective::judge(const Videos& videos, const Matrix& scores) const {
   if (of_direction_) return judge_direction(videos, scores);
   if (multi_label()) return judge_actions(videos, scores);
-  std::vector<Verdict> verdicts;
+  std::vector<Prediction> verdicts;
   for (std::size_t i = 0; i < videos.size(); ++i)
-    verdicts.push_back(verdict_on(scores.row(i), dataset_->videos[videos[i]].label));
+    verdicts.push_back(predict(scores.row(i), dataset_->videos[videos[i]].label));
   return classification_scores(*dataset_, videos, verdicts);
 }
 

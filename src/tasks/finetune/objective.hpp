@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "../classification.hpp"
+#include "tasks/classification/classification.hpp"
 
 namespace reelmark {
 

@@ -1,4 +1,4 @@
-#include "presets.hpp"
+#include "tasks/finetune/presets.hpp"
 
 namespace reelmark {
 namespace {
@@ -152,7 +152,7 @@ View Preset::view_from(View usual) const {
   return usual;
 }
 
-const Preset& usual_preset(const Occasion& occasion) {
+const Preset& default_preset(const Occasion& occasion) {
   const std::string& benchmark = occasion.benchmark;
   const bool large = benchmark == "ssv2" || benchmark == "kinetics400" || benchmark.starts_with("epic100");
   return named(occasion.transformer ? transformer_preset(occasion, large)

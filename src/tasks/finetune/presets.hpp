@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/tasks/finetuning.hpp"
+#include "tasks/finetune/finetuning.hpp"
 
 // The published recipes.
 namespace reelmark {
@@ -32,6 +32,6 @@ struct Occasion {
   bool from_scratch = false;  // Random weights and the whole training split.
 };
 
-const Preset& usual_preset(const Occasion& occasion);
+const Preset& default_preset(const Occasion& occasion);
 
 }  // namespace reelmark

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "reelmark/tasks/finetuning.hpp"
+#include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
 namespace {
@@ -25,7 +25,7 @@ struct Number {
   double most;
 };
 
-constexpr std::int64_t most_count = 100'000;
+constexpr std::int64_t max_count = 100'000;
 
 const std::vector<Choice> choices = {{"optimiser", &Recipe::optimiser, {"adam", "adamw", "sgd"}},
                                      {"schedule", &Recipe::schedule, {"steps", "cosine"}},
@@ -42,7 +42,7 @@ const std::vector<Count> counts = {{"epochs", &Recipe::epochs, 1},
                                    {"precise_norm_batches", &Recipe::precise_norm_batches, 0}};
 
 const std::vector<Number> numbers = {
-    {"learning_rate", &Recipe::learning_rate, 100}, {"warmup_epochs", &Recipe::warmup_epochs, most_count},
+    {"learning_rate", &Recipe::learning_rate, 100}, {"warmup_epochs", &Recipe::warmup_epochs, max_count},
     {"warmup_rate", &Recipe::warmup_rate, 100},     {"final_rate", &Recipe::final_rate, 100},
     {"step_decay", &Recipe::step_decay, 1},         {"momentum", &Recipe::momentum, 0.999},
     {"weight_decay", &Recipe::weight_decay, 100},   {"layer_decay", &Recipe::layer_decay, 1},
@@ -66,7 +66,7 @@ void Recipe::apply(const Setting& settings) {
   for (const auto& [key, field, allowed] : choices)
     this->*field = settings.choice_or(key, this->*field, allowed);
   for (const auto& [key, field, least] : counts)
-    this->*field = settings.integer_or(key, static_cast<std::int64_t>(this->*field), least, most_count);
+    this->*field = settings.integer_or(key, static_cast<std::int64_t>(this->*field), least, max_count);
 
   const double stretch = static_cast<double>(epochs) / epochs_before;
   warmup_epochs *= stretch;
@@ -76,7 +76,7 @@ void Recipe::apply(const Setting& settings) {
   if (const Setting* given = settings.find("milestones")) {
     milestones.clear();
     for (const Setting& each : given->kind == Setting::Kind::list ? given->children : given->items())
-      milestones.push_back(each.number(0, most_count));
+      milestones.push_back(each.number(0, max_count));
   }
   if (const Setting* table = settings.find("augment")) augment.apply(*table);
 }

@@ -1,10 +1,10 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/nn/weight_list.hpp"
-#include "reelmark/pipeline/tensor_pool.hpp"
-#include "reelmark/tasks/finetuning.hpp"
+#include "dist/devices.hpp"
+#include "nn/weight_list.hpp"
+#include "engine/tensor_pool.hpp"
+#include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
 namespace {
@@ -164,27 +164,27 @@ NamedTensors fresh_head(const Finetuning& finetuning) {
   return head.draw(finetuning.seed);
 }
 
-void finetune(const Finetuning& finetuning, Course course, const TensorSum& sum, const Cluster& cluster) {
+void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum, const Cluster& cluster) {
   const Recipe& recipe = finetuning.recipe;
   if (recipe.passes() % cluster.world.size() != 0) {
     spdlog::warn("{}: a step has {}, so some of the {} ranks wait; ranks_per_training should divide that",
-                 course.name, counted(recipe.passes(), "pass"), cluster.world.size());
+                 config.name, counted(recipe.passes(), "pass"), cluster.world.size());
   }
   Finetuner trainer(finetuning, sum, cluster);
-  course.epochs = recipe.epochs;
-  course.validate_every = finetuning.validate ? 1 : 0;
-  course.optimiser = trainer.optimiser();
-  course.rate = [&](std::size_t step) { return recipe.rate(step, course.steps_per_epoch); };
-  course.scales_loss = finetuning.type == at::kHalf;
+  config.epochs = recipe.epochs;
+  config.validate_every = finetuning.validate ? 1 : 0;
+  config.optimiser = trainer.optimiser();
+  config.rate = [&](std::size_t step) { return recipe.rate(step, config.steps_per_epoch); };
+  config.scales_loss = finetuning.type == at::kHalf;
   const TensorPool pool;
-  train(course,
+  train(config,
         {.initial = trainer.take_initial(),
          .backward = std::bind_front(&Finetuner::backward, &trainer),
          .validate =
              [&](const NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
          .finish =
              [&](const NamedTensors& weights) {
-               trainer.recompute_statistics(weights, course.epochs * course.steps_per_epoch);
+               trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
              }},
         sum, cluster);
 }

@@ -1,10 +1,10 @@
-#include "tuning.hpp"
+#include "tasks/finetune/tuning.hpp"
 #include <spdlog/spdlog.h>
-#include "reelmark/models/model.hpp"
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/store/feature_cache.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
+#include "models/model.hpp"
+#include "engine/extraction.hpp"
+#include "store/feature_cache.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
 
 namespace reelmark {
 namespace {
@@ -61,7 +61,7 @@ std::size_t Tuning::batch_size(std::size_t items) const {
   return std::min(recipe_.batch_size, items * recipe_.clips_per_epoch);
 }
 
-fs::path Tuning::folder(const TaskData& data, const Json& lesson) const {
+fs::path Tuning::folder(const TaskData& data, const Json& training_key) const {
   Json all = {{"finetuning", finetuning_version},
               {"recipe", recipe_.to_json()},
               {"direction", false},
@@ -69,7 +69,7 @@ fs::path Tuning::folder(const TaskData& data, const Json& lesson) const {
               {"precision", precision_on(data)},
               {"seed", seed_},
               {"network", data.recipe}};
-  all.update(lesson);
+  all.update(training_key);
   all["network"].erase("residual_stream");
   const auto tested_in = [&](const char* precision) {
     all["network"]["precision"] = precision;
@@ -90,7 +90,7 @@ Json Tuning::tested_network(const TaskData& data) const {
   return network;
 }
 
-Effort Tuning::effort(const TaskData& data, const fs::path& folder, std::size_t trained,
+CostEstimate Tuning::effort(const TaskData& data, const fs::path& folder, std::size_t trained,
                       std::size_t tested) const {
   if (fs::exists(trained_file(folder))) return {.cached = true};
   const Model& model = *data.network->model;
@@ -107,7 +107,7 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
   const Group& group = cluster.world;
   if (!is_trained(folder, group)) {
     const std::string& benchmark = data.dataset->benchmark;
-    Course course{.name = fmt::format("{} of {}{}", origin_.name, data.network->name,
+    TrainConfig config{.name = fmt::format("{} of {}{}", origin_.name, data.network->name,
                                       benchmark.empty() ? "" : " on " + benchmark),
                   .folder = folder,
                   .save_seconds = data.save_seconds};
@@ -118,12 +118,12 @@ Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, co
                           .seed = seed_};
     finetuning.recipe.batch_size = batch_size(items);
     if (finetuning.recipe.batch_size < recipe_.batch_size)
-      spdlog::warn("{}: an epoch has only {}, which make one batch", course.name,
+      spdlog::warn("{}: an epoch has only {}, which make one batch", config.name,
                    counted(finetuning.recipe.batch_size, "clip"));
-    train(finetuning, course);
+    train(finetuning, config);
   }
 
-  const Trained trained = require_trained(folder);
+  const TrainedWeights trained = require_trained(folder);
   NamedTensors weights = all_weights(trained, network);
   const std::string key = trained.values.texts.at("checksum");
   const std::string file =
@@ -158,7 +158,7 @@ void Tuning::add_best_epoch(Scores& scores, const TaskData& data, const Cluster&
         data.name);
     return;
   }
-  const Trained trained = require_trained(best_folder);
+  const TrainedWeights trained = require_trained(best_folder);
   const Scores best =
       test({.weights = all_weights(trained, network), .key = trained.values.texts.at("checksum")});
   if (best.metrics.empty()) return;
@@ -167,7 +167,7 @@ void Tuning::add_best_epoch(Scores& scores, const TaskData& data, const Cluster&
   scores.metrics.emplace_back(best.metrics[0]).name.insert(0, "best_on_test_");
 }
 
-NamedTensors Tuning::all_weights(const Trained& trained, const Tunable& network) const {
+NamedTensors Tuning::all_weights(const TrainedWeights& trained, const Tunable& network) const {
   NamedTensors weights = trained.values.tensors;
   if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(network.initial_values());
   return weights;

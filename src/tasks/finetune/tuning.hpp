@@ -1,7 +1,7 @@
 #pragma once
 
-#include "presets.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "tasks/finetune/presets.hpp"
+#include "tasks/task.hpp"
 
 namespace reelmark {
 
@@ -33,11 +33,11 @@ class Tuning {
   std::size_t batch_size(std::size_t items) const;
 
   // Of the trained weights. `lesson` is what else decides them.
-  std::filesystem::path folder(const TaskData& data, const Json& lesson) const;
+  std::filesystem::path folder(const TaskData& data, const Json& training_key) const;
   // For the key of a test's cached scores: the network, and the test's precision if training had another.
   Json tested_network(const TaskData& data) const;
   // `trained` and `tested` count inputs of the view.
-  Effort effort(const TaskData& data, const std::filesystem::path& folder, std::size_t trained,
+  CostEstimate effort(const TaskData& data, const std::filesystem::path& folder, std::size_t trained,
                 std::size_t tested) const;
 
   struct Outcome {
@@ -48,7 +48,7 @@ class Tuning {
   };
 
   // It has the recipe, the network, the type and the seed, and the course has its name and folder.
-  using Train = std::function<void(Finetuning& finetuning, Course& course)>;
+  using Train = std::function<void(Finetuning& finetuning, TrainConfig& config)>;
   // Collective. Calls `train` unless the folder has the weights, and writes them under OUT/weights.
   // `items` is how many things an epoch draws from, and `outputs` names the head's.
   Outcome provide(const TaskData& data, const Cluster& cluster, const Tunable& network,
@@ -64,7 +64,7 @@ class Tuning {
                       const std::function<Scores(const Outcome&)>& test) const;
 
  private:
-  NamedTensors all_weights(const Trained& trained, const Tunable& network) const;
+  NamedTensors all_weights(const TrainedWeights& trained, const Tunable& network) const;
   // Whose recipe it is, and where this run departs from it.
   Json provenance(const TaskData& data) const;
 

@@ -1,9 +1,9 @@
-#include "benchmark.hpp"
+#include "tasks/localisation/benchmark.hpp"
 #include <fmt/ranges.h>
 #include <ranges>
 #include <utility>
-#include "reelmark/datasets/activitynet.hpp"
-#include "reelmark/support/error.hpp"
+#include "data/activitynet.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 

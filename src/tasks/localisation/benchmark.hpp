@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ostream>
-#include "recipe.hpp"
-#include "reelmark/datasets/perception_test.hpp"
-#include "reelmark/tasks/localisation.hpp"
+#include "tasks/localisation/recipe.hpp"
+#include "data/perception_test.hpp"
+#include "tasks/localisation/actionformer.hpp"
 
 namespace reelmark {
 

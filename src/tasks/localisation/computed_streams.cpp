@@ -1,11 +1,11 @@
 #include <ATen/ATen.h>
-#include "reelmark/pipeline/view_features.hpp"
-#include "reelmark/store/window_file.hpp"
-#include "reelmark/support/faults.hpp"
-#include "reelmark/video/log_mel.hpp"
-#include "reelmark/video/sound.hpp"
-#include "reelmark/video/windows.hpp"
-#include "streams.hpp"
+#include "engine/view_features.hpp"
+#include "store/window_file.hpp"
+#include "core/faults.hpp"
+#include "video/log_mel.hpp"
+#include "video/sound.hpp"
+#include "video/windows.hpp"
+#include "tasks/localisation/streams.hpp"
 
 namespace reelmark {
 

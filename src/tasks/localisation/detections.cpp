@@ -1,5 +1,5 @@
 #include <ATen/ATen.h>
-#include "reelmark/tasks/localisation.hpp"
+#include "tasks/localisation/actionformer.hpp"
 
 namespace reelmark {
 
@@ -34,7 +34,7 @@ std::vector<Detection> candidates_in(const ActionFormer::Output& output, std::si
           .start = static_cast<double>(step) - static_cast<double>(distances[point][0]) * stride,
           .end = static_cast<double>(step) + static_cast<double>(distances[point][1]) * stride};
       for (int label = 0; label < scores.size(1); ++label) {
-        if (scores[point][label] > least_detection_score)
+        if (scores[point][label] > min_detection_score)
           level.push_back({.label = label, .score = scores[point][label], .when = when});
       }
     }
@@ -65,7 +65,7 @@ std::vector<Detection> soft_nms(std::span<const Detection> candidates, double si
       if (const double shared = overlap(rival.when, kept.back().when); shared > 0)
         rival.score *= std::exp(-shared * shared / sigma);
     }
-    std::erase_if(rivals, [](const Detection& rival) { return rival.score < least_detection_score; });
+    std::erase_if(rivals, [](const Detection& rival) { return rival.score < min_detection_score; });
     if (rivals.empty()) {
       classes.erase(leader);
     } else {

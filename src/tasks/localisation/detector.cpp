@@ -1,8 +1,8 @@
-#include "detector.hpp"
+#include "tasks/localisation/detector.hpp"
 #include <ATen/ATen.h>
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/ops/matrices.hpp"
-#include "reelmark/support/bytes.hpp"
+#include "dist/devices.hpp"
+#include "nn/ops/matrices.hpp"
+#include "core/bytes.hpp"
 
 namespace reelmark {
 
@@ -68,7 +68,7 @@ Detections detect(Detector detector, const HeadInputs::Reader& read, std::span<c
             });
   Detections detections;
   for (const std::size_t video : videos) detections.try_emplace(video);
-  for (const std::string& part : cluster.world.gather(bytes_of(own))) {
+  for (const std::string& part : cluster.world.gather_bytes(bytes_of(own))) {
     for (const Found& found : values_from<Found>(part)) detections[found.video].push_back(found.detection);
   }
   return detections;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "inputs.hpp"
-#include "reelmark/datasets/class_scores.hpp"
+#include "tasks/localisation/inputs.hpp"
+#include "data/class_scores.hpp"
 
 namespace reelmark {
 

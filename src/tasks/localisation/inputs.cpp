@@ -1,15 +1,15 @@
-#include "inputs.hpp"
+#include "tasks/localisation/inputs.hpp"
 #include <fmt/ranges.h>
-#include "reelmark/support/error.hpp"
+#include "core/error.hpp"
 
 namespace reelmark {
 
 namespace {
 
 // The published features are of 16 frames, at a nominal rate.
-constexpr double usual_window_step = 16.0 / 15;
-constexpr double usual_published_sound_step = 16.0 / 30;
-constexpr double usual_log_mel_step = 0.1;
+constexpr double default_window_step = 16.0 / 15;
+constexpr double default_published_sound_step = 16.0 / 30;
+constexpr double default_log_mel_step = 0.1;
 
 const char* step_key_of(Sense sense) { return sense == Sense::sight ? "window_step" : "sound_step"; }
 
@@ -40,12 +40,12 @@ void HeadInputs::open(const EventBenchmark& benchmark, const std::vector<std::si
     const std::optional<double> step = steps_.at(sense);
     if (takes_published_ && !paths.empty() && (!sees || origin_.find("models") == nullptr)) {
       streams_.push_back(published_stream(paths, *benchmark.dataset, videos, step,
-                                          sees ? usual_window_step : usual_published_sound_step));
+                                          sees ? default_window_step : default_published_sound_step));
       names_.emplace_back(sees ? "features" : "sound_features");
       continue;
     }
-    streams_.push_back(sees ? window_stream(step.value_or(usual_window_step))
-                            : log_mel_stream(step.value_or(usual_log_mel_step)));
+    streams_.push_back(sees ? window_stream(step.value_or(default_window_step))
+                            : log_mel_stream(step.value_or(default_log_mel_step)));
     names_.emplace_back(sees ? "model" : "log_mel");
     uses_network_ |= sees;
     opens_videos_ = true;
@@ -80,7 +80,7 @@ const FeatureStream& HeadInputs::named_stream() const {
 }
 
 std::string HeadInputs::step_key() const { return step_key_of(senses_[0]); }
-double HeadInputs::window_step() const { return steps_.at(Sense::sight).value_or(usual_window_step); }
+double HeadInputs::window_step() const { return steps_.at(Sense::sight).value_or(default_window_step); }
 
 HeadInputs::Reader HeadInputs::reader(const TaskData& data, std::size_t length) const {
   struct Source {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "benchmark.hpp"
-#include "streams.hpp"
+#include "tasks/localisation/benchmark.hpp"
+#include "tasks/localisation/streams.hpp"
 
 namespace reelmark {
 

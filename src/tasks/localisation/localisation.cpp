@@ -1,15 +1,15 @@
 #include <set>
-#include "../classification.hpp"
-#include "../submission.hpp"
-#include "detector.hpp"
-#include "inputs.hpp"
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/models/model.hpp"
-#include "reelmark/nn/gpu_modes.hpp"
-#include "reelmark/pipeline/extraction.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "training.hpp"
+#include "tasks/classification/classification.hpp"
+#include "tasks/submission.hpp"
+#include "tasks/localisation/detector.hpp"
+#include "tasks/localisation/inputs.hpp"
+#include "dist/devices.hpp"
+#include "models/model.hpp"
+#include "nn/gpu_modes.hpp"
+#include "engine/extraction.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "tasks/localisation/training.hpp"
 
 namespace reelmark {
 
@@ -43,9 +43,9 @@ class Localisation final : public Task {
 
   // A transformer keeps its number of frames, which its positions may depend on.
   void adopt(const Network& network) override {
-    constexpr int usual_frames = 16;
+    constexpr int default_frames = 16;
     view_ = network.model->default_view();
-    if (network.model->family() == Model::Family::convolutional) view_->frames = usual_frames;
+    if (network.model->family() == Model::Family::convolutional) view_->frames = default_frames;
     view_->pace(View::Sampling::segments, 0);
     view_->clips = view_->crops = 1;
   }
@@ -76,14 +76,14 @@ class Localisation final : public Task {
   Digest inputs() const override { return inputs_.files().then(class_scores_content_); }
 
   // The head's share is small beside a backbone's.
-  std::optional<Effort> effort(const TaskData& data) const override {
-    if (fs::exists(trained_file(folder(data)))) return Effort{.cached = true};
+  std::optional<CostEstimate> effort(const TaskData& data) const override {
+    if (fs::exists(trained_file(folder(data)))) return CostEstimate{.cached = true};
     if (!inputs_.uses_network()) return {};
     double windows = 0;
     for (const std::size_t video : videos(*data.dataset))
       windows += std::ceil(benchmark_->videos[video].seconds / inputs_.window_step());
     const Backbone::Cost cost = data.network->model->cost(data.view);
-    return Effort{.flops = windows * data.view.crops * cost.flops,
+    return CostEstimate{.flops = windows * data.view.crops * cost.flops,
                   .bytes = windows * static_cast<double>(4 * cost.width)};
   }
 
@@ -107,7 +107,7 @@ class Localisation final : public Task {
     read(train[0]);  // So that every rank holds all others to the same width.
     if (cluster.world.is_root()) require_annotated_lengths(read, scored);
     const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
-    const Trained trained = trained_head(data, read, cluster);
+    const TrainedWeights trained = trained_head(data, read, cluster);
     Detections detections = detect({.benchmark = &*benchmark_,
                                     .recipe = recipe_,
                                     .weights = trained.values.tensors,
@@ -127,7 +127,7 @@ class Localisation final : public Task {
       for (auto& [video, all] : detections)
         std::erase_if(all, [&](const Detection& found) { return !true_labels.contains(found.label); });
     }
-    Scores scores = submission_->hand_in(data, cluster, settings(), request, ".json",
+    Scores scores = submission_->write_submission(data, cluster, settings(), request, ".json",
                                          [&](std::ostream& out) { benchmark_->write(detections, out); });
     const std::size_t batch_size = std::min(recipe_.batch_size, train.size());
     scores.chosen = {{"batch_size", batch_size},
@@ -188,13 +188,13 @@ class Localisation final : public Task {
   // Features taken at another rate than is assumed would put every time wrong, and nothing else would show
   // it.
   void require_annotated_lengths(const HeadInputs::Reader& read, const Videos& videos) const {
-    constexpr std::size_t most_tried = 51;
+    constexpr std::size_t max_tried = 51;
     constexpr double tolerance = 0.15;
     std::vector<double> ratios;
     const double step = inputs_.streams()[0]->step();
     for (const std::size_t video : videos) {
       const double seconds = benchmark_->videos[video].seconds;
-      if (seconds * tolerance > step && ratios.size() < most_tried)
+      if (seconds * tolerance > step && ratios.size() < max_tried)
         ratios.push_back(read(video).seconds / seconds);
     }
     std::ranges::sort(ratios);
@@ -231,7 +231,7 @@ class Localisation final : public Task {
     return class_scores_ ? 0 : static_cast<int>(std::ranges::lower_bound(labels_, label) - labels_.begin());
   }
 
-  Trained trained_head(const TaskData& data, const HeadInputs::Reader& read, const Cluster& cluster) const {
+  TrainedWeights trained_head(const TaskData& data, const HeadInputs::Reader& read, const Cluster& cluster) const {
     const fs::path place = folder(data);
     const Videos train = data.without_failed(train_);
     const auto timeline = [&](std::size_t i) {

@@ -1,5 +1,5 @@
 #include <ATen/ATen.h>
-#include "reelmark/tasks/localisation.hpp"
+#include "tasks/localisation/actionformer.hpp"
 
 namespace reelmark {
 

@@ -1,13 +1,13 @@
 #include <spdlog/spdlog.h>
 #include <list>
 #include <set>
-#include "reelmark/datasets/activitynet.hpp"
-#include "reelmark/store/npy.hpp"
-#include "reelmark/store/window_file.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/video/reader.hpp"
-#include "streams.hpp"
+#include "data/activitynet.hpp"
+#include "store/npy.hpp"
+#include "store/window_file.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "video/reader.hpp"
+#include "tasks/localisation/streams.hpp"
 
 namespace reelmark {
 
@@ -141,9 +141,9 @@ class PublishedStream final : public FeatureStream {
 
 std::unique_ptr<FeatureStream> published_stream(std::span<const fs::path> paths, const Dataset& dataset,
                                                 const std::vector<std::size_t>& videos,
-                                                std::optional<double> step, double usual_step) {
+                                                std::optional<double> step, double default_step) {
   auto stream = std::make_unique<PublishedStream>(paths, dataset, videos);
-  stream->set_step(step, usual_step);
+  stream->set_step(step, default_step);
   return stream;
 }
 

@@ -1,4 +1,4 @@
-#include "recipe.hpp"
+#include "tasks/localisation/recipe.hpp"
 #include <fmt/format.h>
 #include <cmath>
 #include <numbers>
@@ -94,8 +94,8 @@ double LocalisationRecipe::rate(std::size_t step, std::size_t steps_per_epoch) c
 }
 
 double LocalisationRecipe::ema_decay_for(std::size_t steps) const {
-  constexpr double least_lifetimes = 7;
-  return std::clamp(1 - least_lifetimes / static_cast<double>(steps), 0.0, ema_decay);
+  constexpr double min_lifetimes = 7;
+  return std::clamp(1 - min_lifetimes / static_cast<double>(steps), 0.0, ema_decay);
 }
 
 }  // namespace reelmark

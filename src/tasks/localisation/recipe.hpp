@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/models/actionformer.hpp"
-#include "reelmark/support/setting.hpp"
+#include "models/actionformer.hpp"
+#include "core/setting.hpp"
 
 namespace reelmark {
 

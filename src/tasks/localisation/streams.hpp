@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reelmark/tasks/stages.hpp"
+#include "tasks/stages.hpp"
 
 namespace reelmark {
 
@@ -37,11 +37,11 @@ class FeatureStream {
 std::unique_ptr<FeatureStream> window_stream(double step);
 std::unique_ptr<FeatureStream> log_mel_stream(double step);
 
-// Folders of .npy files, or feature files. Without a `step` it has the files' own, or else `usual_step`.
+// Folders of .npy files, or feature files. Without a `step` it has the files' own, or else `default_step`.
 // Throws InputError if it has none of the videos.
 std::unique_ptr<FeatureStream> published_stream(std::span<const std::filesystem::path> paths,
                                                 const Dataset& dataset,
                                                 const std::vector<std::size_t>& videos,
-                                                std::optional<double> step, double usual_step);
+                                                std::optional<double> step, double default_step);
 
 }  // namespace reelmark

@@ -1,5 +1,5 @@
 #include <cmath>
-#include "reelmark/tasks/localisation.hpp"
+#include "tasks/localisation/actionformer.hpp"
 
 namespace reelmark {
 
@@ -18,14 +18,14 @@ Matrix resampled(const Matrix& rows, double step, double seconds, std::size_t le
 }
 
 Timeline randomly_cropped(const Timeline& whole, RandomStream random) {
-  constexpr double least_share = 0.9;
-  constexpr int most_tries = 200;
+  constexpr double min_share = 0.9;
+  constexpr int max_tries = 200;
   const std::size_t rows = whole.features.rows;
-  const auto shortest = static_cast<std::size_t>(std::lround(least_share * static_cast<double>(rows)));
+  const auto shortest = static_cast<std::size_t>(std::lround(min_share * static_cast<double>(rows)));
   Timeline part{.features = Matrix(shortest + random.below(rows - shortest + 1), whole.features.columns)};
   const double end = static_cast<double>(part.features.rows) - 0.5;
   std::size_t first = 0;
-  for (int tries = 0; tries < most_tries && part.events.empty(); ++tries) {
+  for (int tries = 0; tries < max_tries && part.events.empty(); ++tries) {
     first = random.below(rows - part.features.rows + 1);
     for (const auto& [label, when] : whole.events) {
       const Segment inside{.start = std::max(-0.5, when.start - static_cast<double>(first)),

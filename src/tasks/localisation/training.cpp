@@ -1,9 +1,9 @@
-#include "training.hpp"
+#include "tasks/localisation/training.hpp"
 #include <ATen/ATen.h>
-#include "reelmark/cluster/devices.hpp"
-#include "reelmark/ops/matrices.hpp"
-#include "reelmark/pipeline/tensor_pool.hpp"
-#include "reelmark/support/indices.hpp"
+#include "dist/devices.hpp"
+#include "nn/ops/matrices.hpp"
+#include "engine/tensor_pool.hpp"
+#include "core/indices.hpp"
 
 namespace reelmark {
 
@@ -94,26 +94,26 @@ class DetectorTrainer {
 
 }  // namespace
 
-void train_localisation(const LocalisationTraining& training, Course course, const Cluster& cluster) {
+void train_localisation(const LocalisationTraining& training, TrainConfig config, const Cluster& cluster) {
   const LocalisationRecipe& recipe = training.recipe;
   const DetectorTrainer trainer(training, cluster);
   NamedTensors initial = recipe.head
                              .weights(static_cast<std::int64_t>(training.video(0).features.columns),
                                       static_cast<std::int64_t>(training.classes))
                              .draw(training.seed);
-  course.epochs = recipe.epochs;
-  course.steps_per_epoch = trainer.steps_per_epoch();
-  course.optimiser = {.weight_decay = recipe.weight_decay,
+  config.epochs = recipe.epochs;
+  config.steps_per_epoch = trainer.steps_per_epoch();
+  config.optimiser = {.weight_decay = recipe.weight_decay,
                       .clip_norm = 1,
-                      .ema_decay = recipe.ema_decay_for(course.epochs * course.steps_per_epoch),
+                      .ema_decay = recipe.ema_decay_for(config.epochs * config.steps_per_epoch),
                       .statistics = {positives_name}};
   for (const auto& [name, weight] : initial) {
-    if (weight.dim() == 1) course.optimiser.undecayed.push_back(name);
+    if (weight.dim() == 1) config.optimiser.undecayed.push_back(name);
   }
   initial[positives_name] = at::full({1}, recipe.first_positives);
-  course.rate = [&](std::size_t step) { return recipe.rate(step, course.steps_per_epoch); };
+  config.rate = [&](std::size_t step) { return recipe.rate(step, config.steps_per_epoch); };
   const TensorPool pool;
-  train(course, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
+  train(config, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
         *best_sum(cluster.world, cluster.placement), cluster);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "recipe.hpp"
-#include "reelmark/tasks/localisation.hpp"
-#include "reelmark/training/loop.hpp"
+#include "tasks/localisation/recipe.hpp"
+#include "tasks/localisation/actionformer.hpp"
+#include "train/loop.hpp"
 
 namespace reelmark {
 
@@ -15,6 +15,6 @@ struct LocalisationTraining {
 };
 
 // Collective. `course` gives the name and where to save. Any number of ranks takes the same steps.
-void train_localisation(const LocalisationTraining& training, Course course, const Cluster& cluster);
+void train_localisation(const LocalisationTraining& training, TrainConfig config, const Cluster& cluster);
 
 }  // namespace reelmark

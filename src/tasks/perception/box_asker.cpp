@@ -1,5 +1,5 @@
-#include "box_asker.hpp"
-#include "reelmark/scoring/pattern.hpp"
+#include "tasks/perception/box_asker.hpp"
+#include "core/pattern.hpp"
 
 namespace reelmark {
 
@@ -20,7 +20,7 @@ Request BoxAsker::request(const Endpoint& model, const TaskData& data, std::size
                           const GroundedQuestion& question) const {
   return {
       .endpoint = &model,
-      .messages = {{.showing = showing_of(data, video, {.rule = FrameChoice::Rule::middle}, short_side_),
+      .messages = {{.video_input = video_input_of(data, video, {.rule = FrameChoice::Rule::middle}, short_side_),
                     .text = fmt::format(
                         "This is the middle frame of a video. Find the objects that this asks for: {}\n"
                         "Reply with a JSON list that has a box for each, the likeliest first. A box is {}, "
@@ -37,7 +37,7 @@ Request BoxAsker::request(const Endpoint& model, const TaskData& data, std::size
 }
 
 std::vector<FoundBox> BoxAsker::boxes_in(std::string_view reply, int frame) const {
-  constexpr std::size_t most_boxes = 10;
+  constexpr std::size_t max_boxes = 10;
   static const Pattern lists(R"(\[((?:\s*+-?[\d.]++\s*+,){3}\s*+-?[\d.]++\s*+)\])");
   static const Pattern numbers(R"((-?[\d.]++))");
   std::vector<FoundBox> found;
@@ -50,7 +50,7 @@ std::vector<FoundBox> BoxAsker::boxes_in(std::string_view reply, int frame) cons
       return std::clamp(values[rows_first_ ? i ^ 1 : i] / scale, 0.0, 1.0);
     };
     const Box box = {.left = share(0), .top = share(1), .right = share(2), .bottom = share(3)};
-    if (box.left < box.right && box.top < box.bottom && found.size() < most_boxes)
+    if (box.left < box.right && box.top < box.bottom && found.size() < max_boxes)
       found.push_back({.frame = frame, .box = box, .score = 1 / static_cast<double>(found.size() + 1)});
   }
   return found;

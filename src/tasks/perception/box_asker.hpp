@@ -1,7 +1,7 @@
 #pragma once
 
-#include "../questions/asking.hpp"
-#include "reelmark/datasets/found_boxes.hpp"
+#include "tasks/questions/asking.hpp"
+#include "data/found_boxes.hpp"
 
 namespace reelmark {
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "entrant.hpp"
+#include "tasks/perception/perception_task.hpp"
 
 namespace reelmark {
 
 // One value of the key `answerer`.
-class ChoiceTask : public PerceptionEntrant {
+class ChoiceTask : public PerceptionBenchmark {
  protected:
   // The place of the option that is picked, if any is.
   using Choose = std::function<std::optional<std::size_t>(const PerceptionVideo&, const ChoiceQuestion&)>;
@@ -15,7 +15,7 @@ class ChoiceTask : public PerceptionEntrant {
   // For videos that a model is to see. The end of some gives the answer away.
   void require_cut_frames(const Setting& evaluation, const std::vector<std::size_t>& shown) const;
 
-  Scores hand_in_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
+  Scores write_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
                          const std::set<std::string>& unasked = {}) const;
 };
 

@@ -1,5 +1,5 @@
-#include "choice_task.hpp"
-#include "reelmark/support/random.hpp"
+#include "tasks/perception/choice_task.hpp"
+#include "core/random.hpp"
 
 namespace reelmark {
 namespace {
@@ -47,7 +47,7 @@ class FrequencyAnswerer final : public ChoiceTask {
 
   Scores run(const TaskData& data, const Cluster& cluster) const override {
     if (!cluster.world.is_root()) return {};
-    return hand_in_choices(data, cluster, std::bind_front(&FrequencyAnswerer::answer, this));
+    return write_choices(data, cluster, std::bind_front(&FrequencyAnswerer::answer, this));
   }
 
  private:

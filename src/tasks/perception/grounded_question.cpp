@@ -1,13 +1,13 @@
 #include <fmt/ostream.h>
 #include <set>
 #include <utility>
-#include "../matchers/schooling.hpp"
-#include "box_asker.hpp"
-#include "reelmark/datasets/found_boxes.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/support/progress.hpp"
-#include "tracking_task.hpp"
+#include "tasks/few_shot/matchers/episodic_training.hpp"
+#include "tasks/perception/box_asker.hpp"
+#include "data/found_boxes.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/progress.hpp"
+#include "tasks/perception/tracking_task.hpp"
 
 namespace reelmark {
 namespace {
@@ -145,8 +145,8 @@ class GroundedQuestions final : public TrackingTask {
     return count - std::min(count, unasked_.size());
   }
 
-  std::vector<Sighting> targets(std::size_t video) const override {
-    std::vector<Sighting> given;
+  std::vector<TrackPoint> targets(std::size_t video) const override {
+    std::vector<TrackPoint> given;
     for (const GroundedQuestion& question : truth().videos[video].grounded) {
       for (const FoundBox& found : boxes_for(video, question))
         given.push_back({.frame = found.frame, .box = found.box});
@@ -155,20 +155,20 @@ class GroundedQuestions final : public TrackingTask {
   }
 
   // Every track lists the same frames, as the official evaluator needs.
-  void write(std::ostream& file, std::size_t video, std::span<const Trail> trails) const override {
+  void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const override {
     const PerceptionVideo& asked = truth().videos[video];
     std::vector<int> frames = annotated_frames(asked);
     if (!is_scored() || every_frame_) frames = frames_from(0, asked, frames);
     file << R"({"grounded_question":{)";
     const char* separator = "";
-    auto trail = trails.begin();
+    auto path = paths.begin();
     for (const GroundedQuestion& question : asked.grounded) {
       if (unasked_.contains(fmt::format("{}/{}", asked.id, question.id))) continue;
       fmt::print(file, R"({}"{}":[)", std::exchange(separator, ","), question.id);
       const std::span<const FoundBox> boxes = boxes_for(video, question);
       for (std::size_t i = 0; i < boxes.size(); ++i) {
         fmt::print(file, R"({}{{"id":{},"score":{},)", i > 0 ? "," : "", i, boxes[i].score);
-        write_boxes(file, *trail++, frames);
+        write_boxes(file, *path++, frames);
         file << '}';
       }
       file << ']';

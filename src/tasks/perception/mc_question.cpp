@@ -1,4 +1,4 @@
-#include "choice_task.hpp"
+#include "tasks/perception/choice_task.hpp"
 
 namespace reelmark {
 
@@ -17,7 +17,7 @@ std::unique_ptr<Task> make(const Setting& settings, std::uint64_t seed) {
 }  // namespace
 
 ChoiceTask::ChoiceTask(const Setting& settings)
-    : PerceptionEntrant({.scorer = "mc-question",
+    : PerceptionBenchmark({.scorer = "mc-question",
                          .metric = "accuracy",
                          .items = "multiple-choice questions",
                          .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
@@ -36,7 +36,7 @@ void ChoiceTask::require_cut_frames(const Setting& evaluation, const std::vector
   }
 }
 
-Scores ChoiceTask::hand_in_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
+Scores ChoiceTask::write_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
                                    const std::set<std::string>& unasked) const {
   const auto write = [&](std::ostream& file, std::size_t video) {
     Json answers = Json::array();
@@ -47,7 +47,7 @@ Scores ChoiceTask::hand_in_choices(const TaskData& data, const Cluster& cluster,
     }
     file << to_text(Json{{"mc_question", answers}});
   };
-  return hand_in(data, cluster, write, unasked);
+  return write_submission(data, cluster, write, unasked);
 }
 
 TaskKind mc_question_task() {

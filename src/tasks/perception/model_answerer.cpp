@@ -1,6 +1,6 @@
-#include "../questions/asking.hpp"
-#include "choice_task.hpp"
-#include "reelmark/support/random.hpp"
+#include "tasks/questions/asking.hpp"
+#include "tasks/perception/choice_task.hpp"
+#include "core/random.hpp"
 
 namespace reelmark {
 
@@ -94,7 +94,7 @@ class ModelAnswerer final : public ChoiceTask {
       if (!is_read && !is_scored())
         picks[&question] = RandomStream(seed_, name).below(question.options.size());
     }
-    Scores scores = hand_in_choices(
+    Scores scores = write_choices(
         data, cluster,
         [&](const PerceptionVideo&, const ChoiceQuestion& question) { return picks[&question]; }, unasked);
     if (is_scored() && reader_.name() != robust_reader)
@@ -159,8 +159,8 @@ class ModelAnswerer final : public ChoiceTask {
     if (frames_ == 0) return message;
     const FrameChoice frames{
         .rule = FrameChoice::Rule::spread, .most = frames_, .cut_at = truth().videos[asked.video].cut_frame};
-    message.showing = showing_of(data, asked.video, frames, short_side_);
-    message.showing->with_sound = with_sound_;
+    message.video_input = video_input_of(data, asked.video, frames, short_side_);
+    message.video_input->with_sound = with_sound_;
     return message;
   }
 

@@ -1,5 +1,5 @@
 #include <fmt/ostream.h>
-#include "tracking_task.hpp"
+#include "tasks/perception/tracking_task.hpp"
 
 namespace reelmark {
 namespace {
@@ -30,24 +30,24 @@ class ObjectTracking final : public TrackingTask {
     return json;
   }
 
-  std::vector<Sighting> targets(std::size_t video) const override {
-    std::vector<Sighting> given;
+  std::vector<TrackPoint> targets(std::size_t video) const override {
+    std::vector<TrackPoint> given;
     for (const BoxTrack& track : truth().videos[video].objects)
       given.push_back({.frame = track.frames[track.query], .box = track.boxes[track.query]});
     return given;
   }
 
-  void write(std::ostream& file, std::size_t video, std::span<const Trail> trails) const override {
+  void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const override {
     const PerceptionVideo& asked = truth().videos[video];
     file << '[';
-    for (std::size_t i = 0; i < trails.size(); ++i) {
+    for (std::size_t i = 0; i < paths.size(); ++i) {
       const BoxTrack& track = asked.objects[i];
       const auto annotated = std::span(track.frames).subspan(track.query);
       fmt::print(file, R"({}{{"id":{},)", i > 0 ? "," : "", track.id);
       if (is_scored() && !every_frame_) {
-        write_boxes(file, trails[i], annotated);
+        write_boxes(file, paths[i], annotated);
       } else {
-        write_boxes(file, trails[i], frames_from(annotated[0], asked, annotated));
+        write_boxes(file, paths[i], frames_from(annotated[0], asked, annotated));
       }
       file << '}';
     }

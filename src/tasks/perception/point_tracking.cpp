@@ -1,6 +1,6 @@
 #include <fmt/ostream.h>
 #include <fmt/ranges.h>
-#include "tracking_task.hpp"
+#include "tasks/perception/tracking_task.hpp"
 
 namespace reelmark {
 namespace {
@@ -30,27 +30,27 @@ class PointTracking final : public TrackingTask {
     return json;
   }
 
-  std::vector<Sighting> targets(std::size_t video) const override {
-    std::vector<Sighting> given;
+  std::vector<TrackPoint> targets(std::size_t video) const override {
+    std::vector<TrackPoint> given;
     for (const PointTrack& track : truth().videos[video].points)
       given.push_back({.frame = track.frames[0], .box = box_at(track.points[0])});
     return given;
   }
 
-  void write(std::ostream& file, std::size_t video, std::span<const Trail> trails) const override {
+  void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const override {
     const PerceptionVideo& asked = truth().videos[video];
     file << R"({"point_tracking":[)";
-    for (std::size_t i = 0; i < trails.size(); ++i) {
+    for (std::size_t i = 0; i < paths.size(); ++i) {
       const PointTrack& track = asked.points[i];
       std::vector<int> frames;
       std::vector<double> ys;
       std::vector<double> xs;
       for (const int frame : frames_from(track.frames[0], asked, track.frames)) {
-        const Sighting sighting = sighting_at(trails[i], frame);
-        if (omit_hidden_ && !sighting.visible) continue;
+        const TrackPoint point = point_at(paths[i], frame);
+        if (omit_hidden_ && !point.visible) continue;
         frames.push_back(frame);
-        ys.push_back(sighting.box.top);
-        xs.push_back(sighting.box.left);
+        ys.push_back(point.box.top);
+        xs.push_back(point.box.left);
       }
       fmt::print(file, R"({}{{"id":{},"frame_ids":[{}],"points":[[{}],[{}]]}})", i > 0 ? "," : "", track.id,
                  fmt::join(frames, ","), fmt::join(ys, ","), fmt::join(xs, ","));

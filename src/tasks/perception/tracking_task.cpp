@@ -1,15 +1,15 @@
-#include "tracking_task.hpp"
+#include "tasks/perception/tracking_task.hpp"
 #include <fmt/ostream.h>
 #include <fmt/ranges.h>
 #include <numeric>
 #include <utility>
-#include "reelmark/tasks/stages.hpp"
-#include "reelmark/video/sampling.hpp"
+#include "tasks/stages.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 namespace {
 
-Digest digest_of_targets(std::span<const Sighting> targets) {
+Digest digest_of_targets(std::span<const TrackPoint> targets) {
   Digest digest;
   for (const auto& [frame, box, visible] : targets)
     digest = digest.then(fmt::format("{} {} {} {} {}", frame, box.left, box.top, box.right, box.bottom));
@@ -25,7 +25,7 @@ Names TrackingTask::keys_with(Names own) {
 
 TrackingTask::TrackingTask(Benchmark benchmark, const Manner& manner, const Setting& settings,
                            std::uint64_t seed)
-    : PerceptionEntrant(std::move(benchmark), settings),
+    : PerceptionBenchmark(std::move(benchmark), settings),
       origin_(settings),
       tracker_(settings.choice_or("tracker", "features", manner.trackers)),
       both_ways_(manner.both_ways),
@@ -35,7 +35,7 @@ TrackingTask::TrackingTask(Benchmark benchmark, const Manner& manner, const Sett
 }
 
 void TrackingTask::open(const Dataset& dataset) {
-  PerceptionEntrant::open(dataset);
+  PerceptionBenchmark::open(dataset);
   for (const std::size_t video : listed()) {
     if (truth().videos[video].frames == 0)
       origin_.reject(fmt::format("{} gives {} no frames; tracking needs its metadata",
@@ -49,7 +49,7 @@ Needs TrackingTask::needs() const { return follower_ ? follower_->needs() : Need
 void TrackingTask::check(const Network& network, const View& view) const { follower_->check(network, view); }
 
 Digest TrackingTask::inputs() const {
-  return follower_ ? follower_->inputs().then(std::to_string(pursuit_version)) : Digest{};
+  return follower_ ? follower_->inputs().then(std::to_string(tracker_pass_version)) : Digest{};
 }
 
 Json TrackingTask::own_settings() const {
@@ -61,14 +61,14 @@ Json TrackingTask::own_settings() const {
 }
 
 TaskStage TrackingTask::stage(const TaskData& data, int workers) const {
-  const Json recipe = {{"trails", pursuit_version},
+  const Json recipe = {{"trails", tracker_pass_version},
                        {"tracker", TrackingTask::own_settings()},
                        {"weights", follower_->inputs().hex()},
                        {"both_ways", both_ways_},
                        {"frames", data.recipe}};
   TaskStage stage{.cached = cached_stage("trails", recipe, data, workers)};
   for (const std::size_t video : data.without_failed(listed())) {
-    const std::vector<Sighting> given = targets(video);
+    const std::vector<TrackPoint> given = targets(video);
     if (given.empty()) continue;
     stage.videos.push_back(video);
     stage.keys.push_back(data.identity(video)
@@ -78,11 +78,11 @@ TaskStage TrackingTask::stage(const TaskData& data, int workers) const {
   return stage;
 }
 
-std::optional<Effort> TrackingTask::effort(const TaskData& data) const {
+std::optional<CostEstimate> TrackingTask::effort(const TaskData& data) const {
   if (!follower_ || !data.source) return {};
   const TaskStage all = stage(data, 1);
   const FeatureIndex index(all.cached.folder, all.cached.array, FeatureIndex::Mode::read);
-  Effort effort{.cached = true};
+  CostEstimate effort{.cached = true};
   for (std::size_t i = 0; i < all.videos.size(); ++i) {
     if (index.contains(all.keys[i])) continue;
     const PerceptionVideo& video = truth().videos[all.videos[i]];
@@ -90,7 +90,7 @@ std::optional<Effort> TrackingTask::effort(const TaskData& data) const {
     const std::int64_t count = std::ssize(targets(all.videos[i]));
     effort.cached = false;
     effort.flops += follower_->flops(data, frames, count);
-    effort.bytes += static_cast<double>(frames * count * stored_sighting_bytes);
+    effort.bytes += static_cast<double>(frames * count * stored_point_bytes);
   }
   return effort;
 }
@@ -102,14 +102,14 @@ std::vector<TaskStage> TrackingTask::stages(const TaskData& data, const Cluster&
     return [this, &data, videos, array, start = follower_->load(data, cluster.placement)](
                std::size_t i, std::size_t worker) {
       const VideoSource source = data.source(videos[i]);
-      const Chase chase{.source = source,
+      const TrackRequest request{.source = source,
                         .listed_frames = truth().videos[videos[i]].frames,
                         .targets = targets(videos[i]),
                         .rate = rate_,
                         .both_ways = both_ways_};
-      const Chased chased = pursue(chase, [&] { return start(chase.targets, worker); });
-      VideoArrays arrays{.damaged_frames = chased.damaged_frames};
-      arrays.arrays[array] = stored_trails(chased.trails);
+      const TrackResult result = track_targets(request, [&] { return start(request.targets, worker); });
+      VideoArrays arrays{.damaged_frames = result.damaged_frames};
+      arrays.arrays[array] = stored_tracks(result.paths);
       return arrays;
     };
   };
@@ -119,23 +119,23 @@ std::vector<TaskStage> TrackingTask::stages(const TaskData& data, const Cluster&
 Scores TrackingTask::run(const TaskData& data, const Cluster& cluster) const {
   if (!cluster.world.is_root()) return {};
   if (!follower_) {
-    return hand_in(
+    return write_submission(
         data, cluster,
         [&](std::ostream& file, std::size_t video) {
-          std::vector<Trail> held;
-          for (const Sighting& target : targets(video)) held.push_back({target});
+          std::vector<Track> held;
+          for (const TrackPoint& target : targets(video)) held.push_back({target});
           write(file, video, held);
         },
         unasked());
   }
   const TaskStage all = stage(data, 1);
   const FeatureIndex index(all.cached.folder, all.cached.array, FeatureIndex::Mode::read);
-  return hand_in(
+  return write_submission(
       data, cluster,
       [&](std::ostream& file, std::size_t video) {
         const std::size_t place = std::ranges::find(all.videos, video) - all.videos.begin();
         write(file, video,
-              place < all.keys.size() ? trails_in(index.read(all.keys[place])) : std::vector<Trail>());
+              place < all.keys.size() ? tracks_in(index.read(all.keys[place])) : std::vector<Track>());
       },
       unasked());
 }
@@ -147,11 +147,11 @@ std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<
   return frames;
 }
 
-void write_boxes(std::ostream& file, const Trail& trail, std::span<const int> frames) {
+void write_boxes(std::ostream& file, const Track& path, std::span<const int> frames) {
   fmt::print(file, R"("frame_ids":[{}],"bounding_boxes":[)", fmt::join(frames, ","));
   const char* separator = "";
   for (const int frame : frames) {
-    const Box box = sighting_at(trail, frame).box;
+    const Box box = point_at(path, frame).box;
     fmt::print(file, "{}[{},{},{},{}]", std::exchange(separator, ","), box.left, box.top, box.right,
                box.bottom);
   }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "entrant.hpp"
-#include "follower.hpp"
+#include "tasks/perception/perception_task.hpp"
+#include "tasks/perception/tracker.hpp"
 
 namespace reelmark {
 
 // A task that follows what is given in one frame through its video, with the `tracker` that is asked for.
-class TrackingTask : public PerceptionEntrant {
+class TrackingTask : public PerceptionBenchmark {
  public:
   static Names keys_with(Names own);
 
@@ -14,7 +14,7 @@ class TrackingTask : public PerceptionEntrant {
   Needs needs() const override;
   void check(const Network& network, const View& view) const final;
   Digest inputs() const override;
-  std::optional<Effort> effort(const TaskData& data) const final;
+  std::optional<CostEstimate> effort(const TaskData& data) const final;
   std::vector<TaskStage> stages(const TaskData& data, const Cluster& cluster) const final;
   Scores run(const TaskData& data, const Cluster& cluster) const override;
 
@@ -27,11 +27,11 @@ class TrackingTask : public PerceptionEntrant {
   TrackingTask(Benchmark benchmark, const Manner& manner, const Setting& settings, std::uint64_t seed);
 
   Json own_settings() const override;
-  virtual std::vector<Sighting> targets(std::size_t video) const = 0;
-  // As hand_in() takes them.
+  virtual std::vector<TrackPoint> targets(std::size_t video) const = 0;
+  // As write_submission() takes them.
   virtual std::set<std::string> unasked() const { return {}; }
   // The video's entry in the submission file, from a trail for each of its targets.
-  virtual void write(std::ostream& file, std::size_t video, std::span<const Trail> trails) const = 0;
+  virtual void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const = 0;
 
  private:
   // Without its work.
@@ -48,6 +48,6 @@ class TrackingTask : public PerceptionEntrant {
 std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<const int> annotated);
 
 // The members `frame_ids` and `bounding_boxes` of a track in a submission file.
-void write_boxes(std::ostream& file, const Trail& trail, std::span<const int> frames);
+void write_boxes(std::ostream& file, const Track& path, std::span<const int> frames);
 
 }  // namespace reelmark

@@ -1,10 +1,10 @@
-#include "asking.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/progress.hpp"
+#include "tasks/questions/asking.hpp"
+#include "core/error.hpp"
+#include "core/progress.hpp"
 
 namespace reelmark {
 
-Showing showing_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side) {
+VideoInput video_input_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side) {
   return {.video = video,
           .source = data.source(video),
           .identity = data.identity(video),
@@ -44,12 +44,12 @@ decltype(Request::reader) ChoiceReader::for_options(Names options) const {
 }
 
 Request item_request(const Endpoint& model, const Item& item, const Permutation& order,
-                     std::optional<Showing> showing, const ChoiceReader& reader) {
+                     std::optional<VideoInput> video_input, const ChoiceReader& reader) {
   const std::string question = fmt::format(
       "\n\nQuestion: {}\n{}Reply with ONLY the option letter (or the exact short answer if no options).",
       item.question, option_lines(permuted(item.options, order)));
-  Message message{.showing = std::move(showing), .text = "You are given "};
-  if (message.showing) {
+  Message message{.video_input = std::move(video_input), .text = "You are given "};
+  if (message.video_input) {
     message.text_after_count =
         " frame(s) sampled from a video. Answer the question based on these frames." + question;
   } else {

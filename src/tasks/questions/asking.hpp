@@ -1,10 +1,10 @@
 #pragma once
 
-#include "reelmark/asking/questioner.hpp"
-#include "reelmark/datasets/question_set.hpp"
-#include "reelmark/scoring/answers.hpp"
-#include "reelmark/support/indices.hpp"
-#include "reelmark/tasks/task.hpp"
+#include "engine/ask/request_runner.hpp"
+#include "data/question_set.hpp"
+#include "metrics/scorers/answers.hpp"
+#include "core/indices.hpp"
+#include "tasks/task.hpp"
 
 namespace reelmark {
 
@@ -17,7 +17,7 @@ inline std::vector<std::size_t> every_video(const Dataset& dataset) {
   return indices_below(dataset.videos.size());
 }
 
-Showing showing_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side);
+VideoInput video_input_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side);
 int short_side_in(const Setting& settings, int fallback);
 
 // "A. text" and a line break, for each.
@@ -43,7 +43,7 @@ class ChoiceReader {
 
 // BenchCheck's prompt, which is the blind one without a showing.
 Request item_request(const Endpoint& model, const Item& item, const Permutation& order,
-                     std::optional<Showing> showing, const ChoiceReader& reader);
+                     std::optional<VideoInput> video_input, const ChoiceReader& reader);
 
 // How a row's requests fared, and what they cost.
 class Usage {

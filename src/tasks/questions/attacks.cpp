@@ -1,4 +1,4 @@
-#include "attacks.hpp"
+#include "tasks/questions/attacks.hpp"
 #include <fmt/format.h>
 
 namespace reelmark {
@@ -34,7 +34,7 @@ const Names& Attacks::names() {
 std::vector<Request> Attacks::requests(const TaskData& data, const Item& item) const {
   using Rule = FrameChoice::Rule;
   const auto shown = [&](const FrameChoice& frames) {
-    return showing_of(data, item.video, frames, short_side);
+    return video_input_of(data, item.video, frames, short_side);
   };
   const ChoiceReader reader;
   std::vector<Request> all;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "asking.hpp"
+#include "tasks/questions/asking.hpp"
 
 namespace reelmark {
 

@@ -1,7 +1,7 @@
-#include "../submission.hpp"
-#include "asking.hpp"
-#include "reelmark/scoring/scoring.hpp"
-#include "reelmark/support/files.hpp"
+#include "tasks/submission.hpp"
+#include "tasks/questions/asking.hpp"
+#include "metrics/scorers/scoring.hpp"
+#include "core/files.hpp"
 
 namespace reelmark {
 
@@ -52,7 +52,7 @@ class BenchCheck final : public Task {
       frames.seconds = item->seconds;
       all.push_back(item_request(
           *data.endpoint, *item, order,
-          is_blind ? std::nullopt : std::optional(showing_of(data, item->video, frames, short_side_)),
+          is_blind ? std::nullopt : std::optional(video_input_of(data, item->video, frames, short_side_)),
           reader_));
       all.back().expects_answer = !is_blind;
     }

@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 #include <set>
-#include "judge.hpp"
-#include "reelmark/support/error.hpp"
-#include "set_files.hpp"
+#include "tasks/questions/judge.hpp"
+#include "core/error.hpp"
+#include "tasks/questions/set_files.hpp"
 
 namespace reelmark {
 

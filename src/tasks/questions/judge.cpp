@@ -1,7 +1,7 @@
-#include "judge.hpp"
+#include "tasks/questions/judge.hpp"
 #include <fmt/ranges.h>
 #include <set>
-#include "reelmark/scoring/pattern.hpp"
+#include "core/pattern.hpp"
 
 namespace reelmark {
 
@@ -10,7 +10,7 @@ namespace {
 constexpr double long_seconds = 60;
 constexpr int label_tokens = 32;
 
-Json usual_categories() {
+Json default_categories() {
   return {
       {"perception",
        {"object recognition", "attribute recognition", "action recognition", "counting", "text reading"}},
@@ -69,7 +69,7 @@ std::string verdict_in(std::string_view reply) {
 
 double seconds_of(const Item& item, const TaskData& data) {
   if (item.seconds > 0) return item.seconds;
-  return open_video(data.source(item.video))->survey().seconds();
+  return open_video(data.source(item.video))->scan().seconds();
 }
 
 void decide(Contender& contender, const TaskData& data) {
@@ -87,7 +87,7 @@ void decide(Contender& contender, const TaskData& data) {
 }  // namespace
 
 Judge::Judge(const Setting& settings)
-    : categories_(usual_categories()), short_side_(short_side_in(settings, 224)) {
+    : categories_(default_categories()), short_side_(short_side_in(settings, 224)) {
   const Setting* table = settings.find("categories");
   if (table == nullptr) return;
   table->allow_keys(capability_groups());
@@ -120,7 +120,7 @@ Request Judge::verdict_request(const TaskData& data, const Item& item, std::size
       question_text(item), letter_of(item.answer), item.options[item.answer]);
   return {
       .endpoint = model_,
-      .messages = {{.showing = showing_of(data, item.video,
+      .messages = {{.video_input = video_input_of(data, item.video,
                                           {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
                     .text = "You are given ",
                     .text_after_count = text}},

@@ -1,10 +1,10 @@
-#include "set_files.hpp"
+#include "tasks/questions/set_files.hpp"
 #include <set>
-#include "reelmark/pipeline/sharing.hpp"
-#include "reelmark/scoring/pattern.hpp"
-#include "reelmark/support/error.hpp"
-#include "reelmark/support/files.hpp"
-#include "reelmark/video/thin_copy.hpp"
+#include "engine/sharing.hpp"
+#include "core/pattern.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "video/thin_copy.hpp"
 
 namespace reelmark {
 
@@ -95,7 +95,7 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& 
   const std::vector<Copy> copies = copies_of(set, data, places);
   const std::string summary = summary_of(set, data);
   const bool is_there = cluster.world.is_root() && holds_set(folder, summary, copies);
-  if (!cluster.world.broadcast(is_there ? "there" : "").empty()) return;
+  if (!cluster.world.broadcast_bytes(is_there ? "there" : "").empty()) return;
   // A folder with a summary is whole.
   if (cluster.world.is_root()) fs::remove_all(folder);
   cluster.world.barrier();

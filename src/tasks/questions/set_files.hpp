@@ -1,6 +1,6 @@
 #pragma once
 
-#include "attacks.hpp"
+#include "tasks/questions/attacks.hpp"
 
 namespace reelmark {
 

@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "cluster/communicator.hpp"
+#include "dist/communicator.hpp"
 
 namespace reelmark::simulator {
 namespace {

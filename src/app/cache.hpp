@@ -1,0 +1,12 @@
+#pragma once
+
+#include "store/gc.hpp"
+
+// The objects that docs/features.md describes. Each throws InputError if there is no such folder.
+namespace reelmark {
+
+Json list_cache(const std::filesystem::path& cache);
+Json verify_cache(const std::filesystem::path& cache, bool repair);
+Json prune_cache(const std::filesystem::path& cache, const Pruning& rules, bool dry_run);
+
+}  // namespace reelmark

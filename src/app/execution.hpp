@@ -1,0 +1,27 @@
+#pragma once
+
+#include "app/plan.hpp"
+#include "dist/watchdog.hpp"
+#include "core/time_report.hpp"
+
+namespace reelmark {
+
+// A job that is under way, with all its features in the cache.
+struct Execution {
+  TimeReport times;
+  Cluster cluster;
+  IdentityMemo memo;
+  Plan plan;
+  Json work = Json::object();
+  bool will_retry = true;  // Whether a CacheLoss is to be thrown.
+};
+
+// Collective. Also opens the quarantine.
+Watchdog watch(const RunOptions& options, const Group& world);
+
+// Collective. Plans the job, computes what the cache lacks and calls `finish`, as the owner of the output
+// folder and under a watchdog. After a CacheLoss it does the last two again.
+RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
+                   const std::function<RunSummary(Execution&)>& finish);
+
+}  // namespace reelmark

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "app/plan.hpp"
+
+namespace reelmark {
+
+// Collective. Fills in the sources' identities and unreadable videos and, on the root, the plan's findings.
+// Throws InputError if the job needs the rate of a folder of frames, and has not been given it, or
+// if it would evaluate in spite of a finding that is an error.
+void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world);
+
+// What a unit's choice of frames depends on.
+Timing timing_of(const Plan& plan, const Unit& unit);
+// What the cache stores a video's features under, in the demand's view.
+Digest feature_key(const Demand& demand, std::size_t video);
+
+}  // namespace reelmark

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace reelmark {
+
+// Describes a video, a checkpoint or a feature file. `overrides` (KEY=VALUE) are view keys for the
+// first and model keys for the second. Throws InputError.
+Json inspect(const std::string& target, const Names& overrides);
+
+}  // namespace reelmark

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+
+#include "core/setting.hpp"
+
+namespace reelmark {
+
+// The job file with its includes merged, then `models` (NAME=WEIGHTS) and `overrides` (KEY=VALUE).
+Setting load_job(const std::filesystem::path& file, const Names& models, const Names& overrides);
+
+void apply_overrides(Setting& settings, const Names& overrides);
+
+// The entries of [models], [views], [datasets] or [evaluations].
+const std::vector<Setting>& section(const Setting& job, std::string_view name);
+
+// Turns each `boxes.if_present = FILE` into `boxes = FILE`, and returns the keys of those datasets and
+// evaluations.
+std::set<std::string> unwrap_optional_boxes(Setting& job);
+
+// A copy of `table` for each combination of its lists' values, with the first list changing slowest.
+// The keys in `whole` take their lists as they are.
+std::vector<Setting> expand_sweep(const Setting& table, const Names& whole);
+
+}  // namespace reelmark

@@ -1,0 +1,130 @@
+#include "app/leaks.hpp"
+
+#include <fmt/ranges.h>
+#include <set>
+#include <unordered_map>
+
+#include "data/leaks.hpp"
+#include "store/feature_file.hpp"
+
+namespace reelmark {
+namespace {
+
+// The last split among a unit's videos is the one that it scores. Empty if it learns from none.
+VideoRoles roles_in(const Unit& unit, const Demand& demand) {
+  if (unit.kind->name == "classify") return {};
+  VideoRoles roles{.in_episodes = unit.kind->name == "few_shot"};
+  const auto split_of = [&](std::size_t video) { return demand.source->dataset.videos[video].split; };
+  Split scored = Split::train;
+  for (const std::size_t video : demand.videos) scored = std::max(scored, split_of(video));
+  const bool scores_all = roles.in_episodes && unit.task->settings()["split"] == "all";
+  for (const std::size_t video : demand.videos)
+    (scores_all || split_of(video) == scored ? roles.scored : roles.learned).push_back(video);
+  return roles;
+}
+
+class SourceAudit {
+ public:
+  SourceAudit(const Source& source, std::vector<Finding>& findings)
+      : source_(source), findings_(findings), allows_leaks_(source.settings.flag_or("allow_leaks", false)) {
+    identify();
+    for (Finding& finding : audit_splits(source.dataset, identities_)) {
+      finding.severity = std::min(finding.severity, Finding::Severity::warning);
+      findings_.push_back(std::move(finding));
+    }
+  }
+
+  // What a row with these roles says of its leak, or null.
+  const Json& leak_of(const VideoRoles& roles) {
+    const auto [known, is_new] = leaks_.try_emplace(roles);
+    if (!is_new) return known->second;
+    const std::size_t scored = roles.scored.size();
+    const Leaks leaks =
+        find_leaks(source_.dataset, identities_, roles,
+                   roles.in_episodes && source_.published ? PublishedOverlap::overlooked(scored)
+                                                          : excused_overlap(source_.dataset, scored));
+    if (leaks.videos == 0) return known->second;
+    Json& leak = known->second = {{"videos", leaks.videos}, {"published", true}};
+    Names causes;
+    for (const Finding& finding : leaks.findings) {
+      causes.push_back(finding.text);
+      if (finding.severity != Finding::Severity::note) leak["published"] = false;
+      add(finding);
+    }
+    leak["cause"] = fmt::to_string(fmt::join(causes, "; "));
+    return leak;
+  }
+
+ private:
+  // A row of a feature file is known by its values.
+  void identify() {
+    if (!source_.holds_features) {
+      identities_ = source_.identities;
+      return;
+    }
+    identities_.resize(source_.dataset.videos.size());
+    try {
+      const std::vector<Digest> digests = row_digests(source_.dataset.source, source_.needed);
+      for (std::size_t i = 0; i < digests.size(); ++i) identities_[source_.needed[i]] = digests[i];
+    } catch (const InputError& error) {
+      findings_.push_back({.text = error.what()});
+    }
+    forget_collapsed_rows();
+  }
+
+  // A collapsed model gives one vector to many videos of different classes, which are no copies.
+  void forget_collapsed_rows() {
+    constexpr std::size_t max_copies = 10;
+    std::unordered_map<Digest, std::multiset<int>> labels;
+    for (const std::size_t row : source_.needed)
+      labels[identities_[row]].insert(source_.dataset.videos[row].label);
+    for (const std::size_t row : source_.needed) {
+      const std::multiset<int>& own = labels.at(identities_[row]);
+      if (own.size() > max_copies && *own.begin() != *own.rbegin()) identities_[row] = {};
+    }
+  }
+
+  // In place of the same finding about the whole dataset, or about another unit.
+  void add(Finding finding) {
+    std::erase_if(findings_, [&](const Finding& other) { return other.text.starts_with(finding.text); });
+    if (finding.severity == Finding::Severity::error && allows_leaks_) {
+      finding.severity = Finding::Severity::warning;
+    } else if (finding.severity == Finding::Severity::error) {
+      finding.text += fmt::format(
+          "; take them out of the list, or set datasets.{}.allow_leaks = true to get rows that are marked",
+          source_.name);
+    }
+    findings_.push_back(std::move(finding));
+  }
+
+  const Source& source_;
+  std::vector<Finding>& findings_;
+  bool allows_leaks_;
+  std::vector<Digest> identities_;
+  std::map<VideoRoles, Json> leaks_;
+};
+
+}  // namespace
+
+void audit_datasets(Plan& plan) {
+  for (const Source& source : plan.sources) {
+    SourceAudit audit(source, plan.findings[&source]);
+    for (Unit& unit : plan.units) {
+      const Demand& demand = plan.demands[unit.demand];
+      if (demand.source == &source) unit.leak = audit.leak_of(roles_in(unit, demand));
+    }
+  }
+}
+
+void require_sound_datasets(const Plan& plan) {
+  Names errors;
+  for (const Source& source : plan.sources) {
+    for (const auto& [severity, text] : plan.findings.at(&source)) {
+      if (severity == Finding::Severity::error)
+        errors.push_back(fmt::format("dataset {}: {}", source.name, text));
+    }
+  }
+  if (!errors.empty()) fail<InputError>("{}", fmt::join(errors, "\n"));
+}
+
+}  // namespace reelmark

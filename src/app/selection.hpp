@@ -1,0 +1,35 @@
+#pragma once
+
+#include "app/run.hpp"
+#include "core/setting.hpp"
+
+namespace reelmark {
+
+// What --only and --skip leave of a job. --only narrows just the sections whose entries it names.
+class Selection {
+ public:
+  // Throws InputError for a name that the job does not have.
+  Selection(const Setting& job, const RunOptions& options);
+
+  // `name` may be a member of a glob, as in "moco/epoch_10".
+  bool has(std::string_view section_name, const std::string& name) const;
+  // Whether --part takes a model's `index`-th member. The first part has the models that are no globs.
+  bool has_share(std::size_t index) const { return index % parts_ == part_; }
+  // Takes all of a model's members, selected or not. Throws InputError if another was named.
+  void meet_members(const std::string& model, const Names& members);
+  // The members of each glob that has been met.
+  const Json& globs() const { return globs_; }
+
+ private:
+  const Setting* job_;
+  Names only_;
+  Names skip_;
+  std::size_t part_;
+  std::size_t parts_;
+  Json globs_ = Json::object();
+};
+
+// Whether `name` is `wanted` or a member of it.
+bool is_within(std::string_view name, std::string_view wanted);
+
+}  // namespace reelmark

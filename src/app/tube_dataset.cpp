@@ -1,0 +1,65 @@
+#include "app/tube_dataset.hpp"
+#include <regex>
+#include "data/annotated.hpp"
+#include "data/ava_files.hpp"
+#include "data/keyframes.hpp"
+#include "core/error.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr double frame_width = 320;
+constexpr double frame_height = 240;
+constexpr int last_test_group = 7;  // Of UCF-101's first fold.
+
+void add_tube(const at::Tensor& rows, int action, KeyedVideo& video) {
+  const auto cells = rows.accessor<double, 2>();
+  for (std::int64_t i = 0; i < rows.size(0); ++i) {
+    Person& person = video.person(cells[i][0], {.left = cells[i][1] / frame_width,
+                                                .top = cells[i][2] / frame_height,
+                                                .right = cells[i][3] / frame_width,
+                                                .bottom = cells[i][4] / frame_height});
+    person.is_annotated = true;
+    person.actions = {action};
+  }
+}
+
+}  // namespace
+
+Dataset read_ucf101_24_dataset(const Setting& settings) {
+  static const std::regex tube_name(R"(gttubes\.([^/]+)/(v_.+_g(\d\d)_c\d+)\.(\d{1,3})\.\d+)");
+  const auto annotations = std::make_shared<KeyframeAnnotations>();
+  const fs::path file = settings.at("annotations").path();
+  Dataset dataset{.source = file, .benchmark = "ucf101_24", .frame_rate = 25, .annotations = annotations};
+  const NamedVideos named(settings);
+  for (const auto& [name, tube] : read_saved_values(file).tensors) {
+    std::smatch parts;
+    if (name.size() > 256 || !std::regex_match(name, parts, tube_name)) continue;
+    if (tube.dim() != 2 || tube.size(1) != 5 || !tube.isfinite().all().item<bool>() ||
+        tube.select(1, 0).lt(1).any().item<bool>())
+      fail<InputError>("{}: {}: expected rows of a frame's number, from 1, and x1, y1, x2, y2", file.string(),
+                       name);
+    if (dataset.videos.empty() || dataset.videos.back().id != parts[2]) {
+      dataset.videos.push_back(
+          {.id = parts[2],
+           .path = named.find({parts[2]}),
+           .split = std::stoi(parts[3]) <= last_test_group ? Split::test : Split::train});
+      annotations->videos.push_back({.first_stamp = 1});
+    }
+    const int label = std::stoi(parts[4]);
+    dataset.classes.resize(std::max<std::size_t>(dataset.classes.size(), label + 1));
+    dataset.classes[label] = parts[1];
+    add_tube(tube.to(at::kDouble), label + 1, annotations->videos.back());
+  }
+  if (dataset.videos.empty())
+    fail<InputError>("{}: has no 'gttubes'; expected UCF101v2-GT.pkl", file.string());
+  for (int action = 1; action <= std::ssize(dataset.classes); ++action) annotations->scored.push_back(action);
+  annotations->label_map = every_ava_class;
+  annotations->stamps_are_frames = true;
+  annotations->content = content_of({&file, 1});
+  add_detections(settings, dataset, *annotations);
+  return dataset;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,167 @@
+#include "app/video_scan.hpp"
+
+#include <pthread.h>
+
+#include <array>
+
+#include "core/bytes.hpp"
+#include "core/faults.hpp"
+#include "core/progress.hpp"
+
+namespace reelmark {
+namespace {
+
+// Looking at files mostly waits on the file system, so it takes more threads than there are cores.
+constexpr std::size_t lookup_threads = 8;
+constexpr double seconds_between_memos = 300;
+// Raise this whenever a change to reading packets changes a video's traits, or whether it is whole.
+constexpr int traits_version = 1;
+
+using VideosOfFile = std::vector<std::size_t>;
+
+std::vector<VideosOfFile> videos_by_file(const Source& source) {
+  std::map<std::string_view, VideosOfFile> by_path;
+  for (const std::size_t video : source.needed)
+    by_path[source.dataset.videos[video].path.native()].push_back(video);
+  std::vector<VideosOfFile> files;
+  for (auto& [path, videos] : by_path) files.push_back(std::move(videos));
+  return files;
+}
+
+// One rank's share of the files. It looks at each of them once, however many segments it has.
+class ShareScan {
+ public:
+  ShareScan(const Source& source, std::span<const VideosOfFile> files, const VideoMemo& memo)
+      : lookups(files.size()), source_(source), files_(files), memo_(&memo) {
+    for (const VideosOfFile& videos : files) {
+      first_traits_.push_back(traits.size());
+      traits.resize(traits.size() + videos.size());
+    }
+  }
+
+  // What a stopped job has read is kept.
+  void run(const Group& world) {
+    if (world.is_root()) progress_.emplace("identifying", "files", files_.size());
+    ThreadGroup threads([] {});
+    threads.start([this] {
+      ::pthread_setname_np(::pthread_self(), "identifying");  // As top shows it, and those that it starts.
+      parallel_for(files_.size(), lookup_threads, [this](std::size_t file) { scan(file); });
+    });
+    try {
+      threads.join();
+    } catch (const Interrupted&) {
+      save();
+      throw;
+    }
+    progress_.reset();
+  }
+
+  std::vector<VideoLookup> lookups;
+  std::vector<VideoTraits> traits;  // Of each video of each file.
+  Json failures = Json::array();
+
+ private:
+  VideoTraits traits_of(std::size_t video, const VideoLookup& lookup) const {
+    VideoSource from = source_.video_source(video);
+    const Digest name =
+        lookup.content.whole.then(decoder_version())
+            .then(bytes_of(std::array<double, 3>{traits_version, from.segment.start, from.segment.end}));
+    if (const std::optional<VideoTraits> known = memo_->traits_of(name)) return *known;
+    stop_if_requested();
+    from.is_unchanged = [&] {
+      std::error_code gone;
+      return exists(from.path, gone) && stamp_of({&from.path, 1}) == lookup.content.stamp;
+    };
+    const std::unique_ptr<FrameReader> reader = open_video(from);
+    const bool is_variable = reader->scan().is_variable();
+    from.require_unchanged();
+    return {.video = name,
+            .is_cropped = reader->is_cropped() ? 1U : 0U,
+            .has_variable_rate = is_variable ? 1U : 0U};
+  }
+
+  void note_failure(std::size_t video, const std::string& cause) {
+    const std::scoped_lock lock(mutex_);
+    failures.push_back({video, source_.explained(cause)});
+  }
+
+  void scan(std::size_t file) {
+    const VideosOfFile& videos = files_[file];
+    try {
+      const std::filesystem::path& path = source_.dataset.videos[videos[0]].path;
+      const std::vector<std::filesystem::path> parts = files_of_video(path);
+      lookups[file] = {.content = memo_->content_of(parts), .is_folder = parts.empty() || parts[0] != path};
+    } catch (const std::runtime_error& error) {
+      const auto* system = dynamic_cast<const std::system_error*>(&error);
+      for (const std::size_t video : videos)
+        note_failure(video, system != nullptr ? system->code().message() : error.what());
+      return;
+    }
+    const std::span own = std::span(traits).subspan(first_traits_[file], videos.size());
+    for (std::size_t i = 0; i < videos.size() && !lookups[file].is_folder; ++i) {
+      try {
+        own[i] = traits_of(videos[i], lookups[file]);
+      } catch (const VideoError& error) {
+        note_failure(videos[i], error.what());
+      }
+    }
+    const std::scoped_lock lock(mutex_);
+    unsaved_contents_.push_back(lookups[file].content);
+    std::ranges::copy(own, std::back_inserter(unsaved_traits_));
+    if (progress_) progress_->update(++done_, "of the first rank's share");
+    if (since_save_.seconds() > seconds_between_memos) save();
+  }
+
+  void save() {
+    memo_->store(std::exchange(unsaved_contents_, {}), std::exchange(unsaved_traits_, {}));
+    since_save_ = {};
+  }
+
+  const Source& source_;
+  std::span<const VideosOfFile> files_;
+  const VideoMemo* memo_;
+  std::vector<std::size_t> first_traits_;
+
+  std::mutex mutex_;  // Guards the failures, and the rest.
+  std::vector<VideoContent> unsaved_contents_;
+  std::vector<VideoTraits> unsaved_traits_;
+  Stopwatch since_save_;
+  std::optional<Progress> progress_;
+  std::size_t done_ = 0;
+};
+
+template <class Record>
+std::vector<Record> of_all_ranks(const std::vector<Record>& own, const Group& world) {
+  std::string bytes;
+  for (const std::string& part : world.all_gather_bytes(bytes_of(own))) bytes += part;
+  return values_from<Record>(bytes);
+}
+
+}  // namespace
+
+std::vector<ScannedVideo> scan_videos(Source& source, VideoMemo& memo, const Group& world) {
+  const std::vector<VideosOfFile> files = videos_by_file(source);
+  const auto share_begin = [&](std::size_t rank) {
+    return files.begin() + static_cast<std::ptrdiff_t>(rank * files.size() / world.size());
+  };
+  ShareScan share(source, {share_begin(world.rank()), share_begin(world.rank() + 1)}, memo);
+  share.run(world);
+
+  const std::vector<VideoLookup> lookups = of_all_ranks(share.lookups, world);
+  const std::vector<VideoTraits> traits = of_all_ranks(share.traits, world);
+  for (const std::string& part : world.all_gather_bytes(to_text(share.failures))) {
+    for (const Json& failure : Json::parse(part)) source.failures[failure[0]] = failure[1];
+  }
+  std::vector<VideoContent> contents;
+  std::vector<ScannedVideo> scanned;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    contents.push_back(lookups[file].content);
+    for (const std::size_t video : files[file])
+      scanned.push_back({.video = video, .lookup = lookups[file], .traits = traits[scanned.size()]});
+  }
+  if (world.is_root()) memo.store(contents, traits);
+  memo.note(contents, traits);
+  return scanned;
+}
+
+}  // namespace reelmark

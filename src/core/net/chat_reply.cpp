@@ -1,0 +1,187 @@
+#include "core/net/chat_reply.hpp"
+#include <curl/curl.h>
+#include <boost/algorithm/string/replace.hpp>
+#include <regex>
+#include "core/net/secrets.hpp"
+#include "core/error.hpp"
+#include "core/json_checks.hpp"
+
+namespace reelmark {
+namespace {
+
+using Outcome = Completion::Outcome;
+
+constexpr std::size_t longest_reason = 500;
+
+Json parsed(const std::string& text) {
+  constexpr int deepest = 20;
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth <= deepest; }, false);
+}
+
+// Null if it is not there, whatever stands in its way.
+Json field(const Json& body, const char* path) {
+  const Json::json_pointer pointer(path);
+  return body.contains(pointer) ? body[pointer] : Json();
+}
+
+std::string reason_in(const cpr::Response& response, const Json& body, const Endpoint& endpoint) {
+  std::string reason = response.text;
+  for (const char* path : {"/detail", "/error", "/message", "/error/message", "/0/error/message"}) {
+    if (field(body, path).is_string()) reason = field(body, path);
+  }
+  if (!endpoint.key.empty()) boost::replace_all(reason, endpoint.key, "[key]");
+  reason = redacted(reason, endpoint.secrets).substr(0, longest_reason);
+  std::ranges::replace_if(reason, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
+  return trimmed(fmt::format("HTTP {} {}", response.status_code, trimmed(reason)));
+}
+
+bool says(const std::string& reason, const char* pattern) {
+  return std::regex_search(reason, std::regex(pattern, std::regex::icase));
+}
+
+bool is_timeout(long status) { return status == 408 || status == 504 || status == 524; }
+
+// Servers have no common status for it. A request that "took too long" is not too large.
+bool is_too_large(long status, const std::string& reason) {
+  if (status < 400 || status > 500 || is_timeout(status) ||
+      says(reason, "(took|tak\\w+|wait\\w*) too long|timed? ?out"))
+    return false;
+  if (status == 429) return says(reason, "request too large");
+  return status == 413 || says(reason,
+                               "at least 1, got -|limit-mm-per-prompt|context (length|size|window)|too "
+                               "(large|long)|too many (image|token|frame)|at most \\d+ image|"
+                               "(maximum|max) (model length|number of "
+                               "(image|token))|images?.{0,40}exceed|exceed.{0,40}(images|tokens)");
+}
+
+// Azure, OpenAI, Alibaba and OpenRouter refuse a prompt so.
+bool is_filtered_prompt(long status, const Json& body, const std::string& reason) {
+  if (status == 403) return says(reason, "input was flagged");
+  return status == 400 &&
+         says(reason + to_text(field(body, "/error/code")),
+              "content[_ ](filter|policy|management policy)|data_inspection_failed|safety system|"
+              "prompt was flagged");
+}
+
+// Gemini adds its own reason, as in "content_filter: SAFETY".
+bool is_filtered_reply(const Json& choice) {
+  const Json refusal = field(choice, "/message/refusal");
+  return (refusal.is_string() && !refusal.get<std::string>().empty()) ||
+         says(to_plain_text(field(choice, "/finish_reason")).substr(0, longest_reason),
+              "^(content_filter|refusal|safety|prohibited_content|recitation|sensitive)");
+}
+
+bool is_hopeless(long status, const Json& body, const std::string& reason) {
+  if (status == 429) return field(body, "/error/code") == "insufficient_quota";
+  return (status >= 300 && status < 400) || (status >= 401 && status <= 405) ||
+         (status < 500 && says(reason,
+                               "api.key|unsupported (parameter|value)|(invalid|unknown) "
+                               "model|model.{0,120}(not exist|not found|not a valid)"));
+}
+
+std::optional<double> seconds_in_header(const std::string& value) {
+  if (const auto seconds = parse_number<double>(value)) return seconds;
+  const std::time_t date = curl_getdate(value.c_str(), nullptr);
+  return date < 0 ? std::nullopt : std::optional(std::difftime(date, std::time(nullptr)));
+}
+
+std::optional<double> retry_after(const cpr::Response& response) {
+  const auto header = [&](const char* name) {
+    return response.header.contains(name) ? trimmed(response.header.at(name)) : "";
+  };
+  if (const auto milliseconds = parse_number<double>(header("retry-after-ms"))) return *milliseconds / 1000;
+  if (const auto seconds = seconds_in_header(header("retry-after"))) return seconds;
+  // Gemini has it in the body, which a gateway may quote within its own.
+  static const std::regex delay(R"(retryDelay[\\"':\s]{1,20}([\d.]{1,20})s)");
+  std::smatch found;
+  return std::regex_search(response.text, found, delay) ? parse_number<double>(found.str(1)) : std::nullopt;
+}
+
+Completion answer_in(const Json& body, const Endpoint& endpoint) {
+  const auto tokens = [&](const char* path) {
+    return field(body, path).is_number_integer() ? field(body, path).get<std::int64_t>() : 0;
+  };
+  const Json content = field(body, "/choices/0/message/content");
+  std::string text = content.is_string() ? content.get<std::string>() : "";
+  for (const Json& part : content.is_array() ? content : Json::array()) {
+    if (field(part, "/text").is_string()) text += part["text"].get<std::string>();
+  }
+  const bool is_filtered = is_filtered_reply(field(body, "/choices/0"));
+  const Json model = field(body, "/model");
+  return {.outcome = Outcome::answered,
+          .text = is_filtered ? "" : redacted(text, endpoint.secrets),
+          .model = model.is_string() ? redacted(model, endpoint.secrets).substr(0, longest_reason) : "",
+          .prompt_tokens = tokens("/usage/prompt_tokens"),
+          .completion_tokens = tokens("/usage/completion_tokens"),
+          .is_cut_short = field(body, "/choices/0/finish_reason") == "length",
+          .is_filtered = is_filtered};
+}
+
+bool has_answer(const Json& body) {
+  const Json choice = field(body, "/choices/0");
+  const Json finish = field(choice, "/finish_reason");
+  return is_filtered_reply(choice) ||
+         (field(choice, "/message").is_object() && finish != "error" && finish != "abort");
+}
+
+}  // namespace
+
+Judged judge(const cpr::Response& response, const Endpoint& endpoint, const Json& optional) {
+  const long status = response.status_code;
+  // A server may refuse a request, and hang up, before it has all been sent.
+  if (response.error && status < 400)
+    return {.completion = {.text = redacted(response.error.message, endpoint.secrets)},
+            .is_timeout = response.error.code == cpr::ErrorCode::OPERATION_TIMEDOUT};
+  const Json body = parsed(response.text);
+  if (status == 200 && has_answer(body)) {
+    try {
+      require_valid_json(response.text, "the reply");
+    } catch (const InputError& error) {
+      return {.completion = {.outcome = Outcome::refused, .text = error.what()}};
+    }
+    return {.completion = answer_in(body, endpoint)};
+  }
+  const std::string reason = reason_in(response, body, endpoint);
+  if (is_filtered_prompt(status, body, reason))
+    return {.completion = {.outcome = Outcome::answered, .is_filtered = true}};
+  if (is_too_large(status, reason)) {
+    // llama.cpp says so too when other requests have filled its memory, and that passes.
+    return {.completion = {.outcome = status == 500 ? Outcome::unserved : Outcome::too_large, .text = reason},
+            .may_be_too_large = true};
+  }
+  Names refused;
+  for (const auto& parameter : optional.items()) {
+    if ((status == 400 || status == 422) && says(reason, parameter.key().c_str()))
+      refused.push_back(parameter.key());
+  }
+  if (refused.empty() && is_hopeless(status, body, reason)) {
+    const std::string& url = response.url.str();
+    fail<InputError>("the model {}: {} answers {}{}", endpoint.name, url.substr(0, url.find('?')), reason,
+                     says(reason, "max_completion_tokens|temperature") && !endpoint.reasoning
+                         ? "; try reasoning = true"
+                         : "");
+  }
+  const bool is_transient = status < 300 || status == 408 || status == 409 || status == 429 || status >= 500;
+  return {.completion = {.outcome = is_transient ? Outcome::unserved : Outcome::refused, .text = reason},
+          .retry_after = retry_after(response),
+          .is_rate_limit = status == 429,
+          .is_timeout = is_timeout(status),
+          .is_from_gateway = is_timeout(status),
+          .refused = refused};
+}
+
+// vLLM and SGLang give the weights' path as the root. llama.cpp has one model, whatever name is asked for.
+std::string weights_in_list(const std::string& list, const Endpoint& endpoint) {
+  const Json models = field(parsed(list), "/data");
+  for (const Json& model : models.is_array() ? models : Json::array()) {
+    if (models.size() > 1 && field(model, "/id") != endpoint.model) continue;
+    const Json name = field(model, field(model, "/root").is_string() ? "/root" : "/id");
+    const Json size = field(model, "/meta/size");
+    if (name.is_string())
+      return redacted(name, endpoint.secrets).substr(0, longest_reason) +
+             (size.is_number() ? fmt::format(" of {} bytes", to_text(size)) : "");
+  }
+  return "";
+}
+
+}  // namespace reelmark

@@ -1,0 +1,112 @@
+#include "core/net/http.hpp"
+
+#include <cpr/session.h>
+#include <spdlog/spdlog.h>
+
+#include <fstream>
+#include <functional>
+#include <thread>
+
+#include "core/error.hpp"
+#include "core/faults.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "core/net/session.hpp"
+
+namespace reelmark {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The hub's quotas last five minutes.
+constexpr int longest_quota_seconds = 600;
+
+// From `Retry-After: 55`, or from the hub's `RateLimit: "resolvers";r=0;t=55`.
+std::optional<int> seconds_until_quota(const HttpReply& reply) {
+  const std::string limit = reply.header("ratelimit");
+  const std::size_t reset = limit.rfind("t=");
+  return parse_number<int>(
+      trimmed(reset == std::string::npos ? reply.header("retry-after") : limit.substr(reset + 2)));
+}
+
+void pause_before_retry(const HttpReply& reply, int failures) {
+  std::chrono::milliseconds pause = 250ms * (1 << failures);
+  if (reply.status == 429) {
+    const int seconds =
+        std::clamp(seconds_until_quota(reply).value_or(20 * failures), 0, longest_quota_seconds);
+    spdlog::info("the hub limits its requests; waiting {} s", seconds);
+    pause = std::chrono::seconds(seconds);
+  }
+  for (; pause > 0ms; pause -= 100ms) {
+    stop_if_requested();
+    std::this_thread::sleep_for(100ms);
+  }
+}
+
+HttpReply send_once(const HttpRequest& request, const std::function<cpr::Response(cpr::Session&)>& send) {
+  cpr::Session session;
+  configure(session, request.url, request.token);
+  session.SetLowSpeed({1, 120s});
+  session.SetAcceptEncoding(
+      {cpr::AcceptEncodingMethods::identity});  // Compression changes the ETag and the size.
+  const cpr::Response response = send(session);
+  HttpReply reply{.status = response.error ? 0 : response.status_code};
+  reply.problem = response.error ? response.error.message : fmt::format("HTTP {}", reply.status);
+  for (const auto& [name, value] : response.header) reply.headers[lower_case(name)] = value;
+  return reply;
+}
+
+bool is_transient(const HttpReply& reply) {
+  return reply.status == 0 || reply.status == 429 || reply.status >= 500;
+}
+
+// Each byte is written at its own offset, so two jobs that download into one file do no harm.
+cpr::Response download_from(cpr::Session& session, const fs::path& file, std::uintmax_t offset) {
+  std::fstream stream(file, std::ios::binary | std::ios::in | std::ios::out);
+  if (offset > 0) session.SetRange(cpr::Range(offset, std::nullopt));
+  bool has_begun = false;
+  cpr::Response response = session.Download(cpr::WriteCallback([&](std::string_view bytes, std::intptr_t) {
+    long status = 0;
+    curl_easy_getinfo(session.GetCurlHolder()->handle, CURLINFO_RESPONSE_CODE, &status);
+    if (status != 200 && status != 206) return true;
+    // A server that ignores the range sends the whole file, with status 200.
+    if (!std::exchange(has_begun, true) && status == 206) stream.seekp(static_cast<std::streamoff>(offset));
+    return stream << bytes && !stop_requested();
+  }));
+  stream.close();
+  if (!stream) fail("cannot write {}: {}", file.string(), std::generic_category().message(errno));
+  stop_if_requested();
+  return response;
+}
+
+}  // namespace
+
+std::string HttpReply::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+HttpReply http_head(const HttpRequest& request) {
+  for (int failures = 1;; ++failures) {
+    HttpReply reply = send_once(request, [](cpr::Session& session) {
+      session.SetRedirect(cpr::Redirect(false));
+      return session.Head();
+    });
+    if (!is_transient(reply) || failures >= request.attempts) return reply;
+    pause_before_retry(reply, failures);
+  }
+}
+
+HttpReply http_download(const HttpRequest& request, const fs::path& file) {
+  for (int failures = 0;;) {
+    const std::uintmax_t had = fs::file_size(file);
+    HttpReply reply =
+        send_once(request, [&](cpr::Session& session) { return download_from(session, file, had); });
+    if (!is_transient(reply)) return reply;
+    failures = fs::file_size(file) > had ? 1 : failures + 1;
+    if (failures >= request.attempts) return reply;
+    pause_before_retry(reply, failures);
+  }
+}
+
+}  // namespace reelmark

@@ -1,0 +1,100 @@
+#include "core/net/secrets.hpp"
+#include <cpr/util.h>
+#include <boost/algorithm/string.hpp>
+#include <regex>
+
+namespace reelmark {
+namespace {
+
+constexpr const char* secret_mark = "[key]";
+// std::regex recurses for each letter.
+constexpr std::size_t longest_matched = 2000;
+
+bool is_secret(const std::string& name, const std::string& value) {
+  static const std::regex names(
+      "key|secret|passw|credential|auth|signature|cookie|(^|access|api|hf|session|bearer)[_-]?token$",
+      std::regex::icase);
+  static const std::regex token(R"((Bearer |Basic )?(?=.*\d)(?=.*[A-Za-z])[\w.=+-]{24,})");
+  return std::regex_search(name, names) || std::regex_match(value.substr(0, longest_matched), token);
+}
+
+using StringVisitor = std::function<void(const std::string& name, Json& value)>;
+
+// A list's strings go by its name.
+void visit_strings(Json& json, const std::string& name, const StringVisitor& visit) {
+  if (json.is_string()) return visit(name, json);
+  if (!json.is_structured()) return;
+  for (const auto& item : json.items())
+    visit_strings(item.value(), json.is_array() ? name : item.key(), visit);
+}
+
+// Servers have no common name for a key, so only an API's version and a variable's name are left.
+std::string without_credentials(const std::string& text) {
+  static const std::regex query(
+      R"(([?&](?!api-version=)[\w.-]{1,100}=)(?!\$\{\w+\}([&#,\s]|$))[^&#\s"']{1,2000})");
+  static const std::regex user(R"(://[^/\s]{1,2000}@)");
+  return std::regex_replace(std::regex_replace(text, query, std::string("$1") + secret_mark), user,
+                            std::string("://") + secret_mark + '@');
+}
+
+void redact_setting(const std::string& name, Json& value) {
+  static const std::regex variable("[A-Z_][A-Z0-9_]{0,100}");
+  const std::string text = value;
+  if (name == "api_key_env") {
+    if (!environment(text) && !std::regex_match(text, variable)) value = secret_mark;
+  } else {
+    value = is_secret(name, "") ? secret_mark : without_credentials(text);
+  }
+}
+
+}  // namespace
+
+Names secrets_in_address(const std::string& address) {
+  Names pairs;
+  if (const std::size_t start = address.find('?'); start != std::string::npos)
+    boost::split(pairs, address.substr(start + 1), boost::is_any_of("&"));
+  Names secrets;
+  for (const std::string& pair : pairs) {
+    if (pair.starts_with("api-version=")) continue;
+    const std::string written = pair.substr(pair.find('=') + 1);
+    const std::string decoded(cpr::util::urlDecode(written));
+    secrets.insert(secrets.end(), {written, decoded, std::string(cpr::util::urlEncode(decoded))});
+  }
+  return secrets;
+}
+
+Names secrets_in_body(const Json& body) {
+  Names secrets;
+  Json copy = body;
+  visit_strings(copy, "", [&](const std::string& name, Json& value) {
+    if (is_secret(name, value)) secrets.push_back(value);
+  });
+  return secrets;
+}
+
+std::string redacted(std::string text, const Names& secrets) {
+  for (const std::string& secret : secrets) {
+    // A word such as "A" or "none" may stand for a key that is not checked.
+    if (secret.size() < 8) continue;
+    boost::replace_all(text, secret, secret_mark);
+    boost::replace_all(text, boost::replace_all_copy(secret, "/", "\\/"), secret_mark);
+  }
+  return text.find("://") == std::string::npos && text.find("completions?") == std::string::npos
+             ? text
+             : without_credentials(text);
+}
+
+Json redacted_job(Json job) {
+  if (!job.contains("models")) return job;
+  for (Json& model : job["models"]) {
+    if (!model.contains("endpoint")) continue;
+    visit_strings(model, "", redact_setting);
+    if (!model.contains("extra_body")) continue;
+    visit_strings(model["extra_body"], "", [](const std::string& name, Json& value) {
+      if (is_secret(name, value)) value = secret_mark;
+    });
+  }
+  return job;
+}
+
+}  // namespace reelmark

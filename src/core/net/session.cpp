@@ -1,0 +1,30 @@
+#include "core/net/session.hpp"
+#include <regex>
+#include "core/text.hpp"
+
+namespace reelmark {
+namespace {
+
+bool is_loopback(const std::string& url) {
+  static const std::regex form(
+      R"(^https?://(([\w-]+\.)*localhost\.?|127(\.\d+){1,3}|0\.0\.0\.0|\[::1?\])(:\d*)?([/?#]|$))",
+      std::regex::icase);
+  return std::regex_search(url, form);
+}
+
+}  // namespace
+
+void configure(cpr::Session& session, const std::string& url, const std::string& token) {
+  session.SetUrl(url);
+  session.SetUserAgent("reelmark");
+  session.SetConnectTimeout(cpr::ConnectTimeout(std::chrono::seconds(10)));
+  // A proxy would see the key, and would take the address for its own.
+  if (is_loopback(url)) session.SetProxies({{"http", ""}, {"https", ""}});
+  if (!token.empty()) session.SetBearer(cpr::Bearer(token));
+  // Sites that inspect TLS name their authority in these, as the hub's own client expects.
+  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+    if (auto bundle = environment(variable)) session.SetSslOptions(cpr::Ssl(cpr::ssl::CaInfo{*bundle}));
+  }
+}
+
+}  // namespace reelmark

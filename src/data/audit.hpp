@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "data/dataset.hpp"
+#include "core/error.hpp"
+#include "core/hash.hpp"
+
+// What can be wrong with a dataset's lists.
+namespace reelmark {
+
+// What a reader throws for bad rows, having read on to the end. The message has the first few.
+class BadRows : public InputError {
+ public:
+  struct Found {
+    Names problems;  // Each with its file, line and cause.
+    Dataset rest;    // Without those rows. It may have no videos.
+  };
+
+  explicit BadRows(Found found);
+  const Found& found() const { return *found_; }
+
+ private:
+  std::shared_ptr<const Found> found_;
+};
+
+struct Finding {
+  enum class Severity : std::uint8_t { note, warning, error };
+
+  Severity severity = Severity::error;
+  std::string text;
+};
+
+// Sizes that are not the published ones, and whatever the test split shares with the others.
+// `identities` has the digest of each video's content, or zero where that is not known.
+std::vector<Finding> audit_splits(const Dataset& dataset, std::span<const Digest> identities);
+
+}  // namespace reelmark

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "data/rows.hpp"
+
+// The values in a list's rows. A bad one is an InputError at `place`.
+namespace reelmark {
+
+// The text, unless it is empty or a spreadsheet's "#NAME?".
+std::string name_in(std::string text, std::string_view field, const std::string& place);
+
+// A whole number below `limit`.
+int number_in(const std::string& text, std::size_t limit, std::string_view field, const std::string& place);
+
+double seconds_in(const std::string& text, std::string_view field, const std::string& place);
+
+// Takes the last word off `text`, if it is a whole number and other words precede it.
+std::optional<int> take_last_number(std::string& text);
+
+struct LabelledClip {
+  std::string path;
+  int label = 0;
+};
+
+// "clip 12".
+LabelledClip labelled_clip_in(const Line& line, std::size_t classes);
+
+// "Class/video.avi", with or without a number after it.
+std::string class_path_in(const Line& line);
+
+}  // namespace reelmark

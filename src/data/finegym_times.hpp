@@ -1,0 +1,38 @@
+#pragma once
+
+#include "data/dataset.hpp"
+#include "data/rows.hpp"
+
+namespace reelmark {
+
+// The parts of a clip's name, such as abcdefghijk_E_000100_000130_A_0003_0005.
+struct GymClip {
+  std::string video;    // abcdefghijk
+  std::string event;    // E_000100_000130
+  std::string element;  // A_0003_0005
+};
+
+GymClip gym_clip_in(const std::string& name, const std::string& place);
+
+// When FineGym's elements happen, from the publisher's annotation JSON or mmaction2's event_annotation.json.
+// A name's own numbers are only whole seconds. What the file lacks is an InputError at `place`.
+class GymTimes {
+ public:
+  static const Names& file_names();
+  explicit GymTimes(const fs::path& file);
+
+  Segment in_event(const GymClip& clip, const std::string& place) const;
+  Segment in_video(const GymClip& clip, const std::string& place) const;
+
+  // Without them, whole videos cannot be cut.
+  bool has_event_starts() const { return by_video_; }
+
+ private:
+  Segment span_at(const std::string& pointer, const GymClip& clip, const std::string& place) const;
+
+  std::string file_name_;
+  Records all_;
+  bool by_video_;
+};
+
+}  // namespace reelmark

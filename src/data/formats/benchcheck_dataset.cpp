@@ -1,0 +1,31 @@
+#include "data/annotated.hpp"
+#include "data/question_set.hpp"
+#include "core/error.hpp"
+
+namespace reelmark {
+
+Dataset read_benchcheck_dataset(const Setting& settings) {
+  const auto set = std::make_shared<QuestionSet>();
+  std::vector<fs::path> folders;
+  for (const Setting& named : settings.at("annotations").items()) {
+    const fs::path& file = set->files.emplace_back(
+        fs::is_directory(named.path()) ? named.path() / "items/meta_benchmark.jsonl" : named.path());
+    const fs::path parent = fs::absolute(file).lexically_normal().parent_path();
+    folders.push_back(videos_folder(settings, parent.filename() == "items" ? parent.parent_path() : parent));
+  }
+  set->items = read_items(set->files);
+  set->content = content_of(set->files);
+
+  Dataset dataset{.source = set->files[0], .annotations = set};
+  std::map<fs::path, std::size_t> places;
+  for (Item& item : set->items) {
+    if (item.path.empty())
+      fail<InputError>("{}: {}: 'video' is missing", set->files[item.file].string(), item.id);
+    const auto [place, is_new] = places.emplace(folders[item.file] / item.path, dataset.videos.size());
+    if (is_new) dataset.videos.push_back({.id = item.path, .path = place->first});
+    item.video = place->second;
+  }
+  return dataset;
+}
+
+}  // namespace reelmark

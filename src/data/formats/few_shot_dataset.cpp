@@ -1,0 +1,138 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "data/class_split.hpp"
+#include "data/labels.hpp"
+#include "core/error.hpp"
+#include "data/trokens_lists.hpp"
+
+namespace reelmark {
+namespace {
+
+// A file of one split, named like "test" + `ending`. Files with the same ending belong together.
+struct SplitFile {
+  fs::path path;
+  Split split = Split::test;
+  std::string ending;
+  std::optional<int> fold;
+};
+
+std::optional<SplitFile> recognise(const fs::path& file) {
+  const std::string name = lower_case(file.filename().string());
+  for (const Split split : {Split::train, Split::val, Split::test}) {
+    if (!name.starts_with(name_of(split))) continue;
+    const std::string ending = name.substr(name_of(split).size());
+    const std::optional<int> fold = ending.starts_with("list") && ending.ends_with(".txt")
+                                        ? parse_number<int>(ending.substr(4, ending.size() - 8))
+                                        : std::nullopt;
+    if (fold || ending == ".list" || ending == "_few_shot.txt" || ending == "_few_shot.json") {
+      return SplitFile{.path = file, .split = split, .ending = ending, .fold = fold};
+    }
+  }
+  return std::nullopt;
+}
+
+// The files of one format and fold, from train to test.
+std::vector<SplitFile> split_files(const Setting& settings) {
+  const Setting& annotations = settings.at("annotations");
+  const fs::path source = annotations.path();
+  std::vector<SplitFile> files;
+  if (is_directory(source)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(source)) {
+      if (const std::optional<SplitFile> file = recognise(entry)) files.push_back(*file);
+    }
+  } else if (const std::optional<SplitFile> file = recognise(source)) {
+    files.push_back(*file);
+  }
+  if (const Setting* fold = settings.find("fold")) {
+    std::erase_if(files, [&](const SplitFile& file) { return file.fold != fold->integer(0, 99); });
+    if (files.empty()) {
+      fold->reject(
+          fmt::format("{} has no list such as testlist{:02}.txt", source.string(), fold->integer(0, 99)));
+    }
+  }
+  std::ranges::sort(files, {}, [](const SplitFile& file) { return std::pair(file.ending, file.split); });
+  if (!files.empty() && files.front().ending != files.back().ending) {
+    const bool folds =
+        std::ranges::any_of(files, [](const SplitFile& file) { return file.fold.has_value(); });
+    annotations.reject(fmt::format("{} holds both {} and {}; {}", source.string(),
+                                   files.front().path.filename().string(),
+                                   files.back().path.filename().string(),
+                                   folds ? "set fold to choose" : "keep each format in a folder of its own"));
+  }
+  return files;
+}
+
+bool is_numbered(const std::string& label, Split split) {
+  return label.starts_with(name_of(split)) && parse_number<int>(label.substr(name_of(split).size()));
+}
+
+// "class name/video", "test18/video" or "test18//folder/video.avi".
+ListEntries read_lines(const SplitFile& file) {
+  ListEntries entries;
+  for (const auto& [place, text] : placed_lines(file.path)) {
+    const std::string line = listed_path(text);
+    const std::size_t slash = line.find('/');
+    const std::size_t start = line.find_first_not_of('/', slash);
+    if (slash == 0 || start == std::string::npos) {
+      fail<InputError>("{}: expected a class, a slash and a video, such as 'test18/195025'; found '{}'",
+                       place, text);
+    }
+    const std::string label = trimmed(line.substr(0, slash));
+    const std::string video = trimmed(line.substr(start));
+    const bool class_is_folder = start == slash + 1 && !is_numbered(label, file.split);
+    entries.push_back({.place = place,
+                       .path = class_is_folder ? label + '/' + video : video,
+                       .label = label,
+                       .split = file.split});
+  }
+  return entries;
+}
+
+ListEntries read_split_files(const std::vector<SplitFile>& files) {
+  ListEntries entries;
+  for (const SplitFile& file : files) {
+    std::ranges::move(
+        file.ending.ends_with(".json") ? read_trokens_ssv2(file.path, file.split) : read_lines(file),
+        std::back_inserter(entries));
+  }
+  if (std::ranges::all_of(entries,
+                          [](const ListEntry& entry) { return is_numbered(entry.label, entry.split); })) {
+    name_classes_by_folder(entries);
+  }
+  return entries;
+}
+
+}  // namespace
+
+Dataset read_few_shot_dataset(const Setting& settings) {
+  const fs::path source = settings.at("annotations").path();
+  const bool is_folder = is_directory(source);
+  const fs::path videos = videos_folder(settings, is_folder ? source : source.parent_path());
+  if (const std::vector<SplitFile> files = split_files(settings); !files.empty()) {
+    ListEntries entries = read_split_files(files);
+    LabelSpellings spellings(settings);
+    for (ListEntry& entry : entries) entry.label = spellings.settle(entry.label, entry.place);
+    return class_split_dataset(entries, source, videos);
+  }
+
+  const fs::path file = is_folder ? source / "master_few_shot.json" : source;
+  const std::string extension = lower_case(file.extension().string());
+  if (extension == ".csv") return class_split_dataset(read_trokens_csv(file), file, videos);
+  if (extension != ".json" || !exists(file)) {
+    settings.at("annotations")
+        .reject(fmt::format(
+            "{} is neither a folder with lists such as test.list, testlist03.txt, test_few_shot.txt "
+            "or test_few_shot.json, nor one of Trokens' CSV or JSON files",
+            source.string()));
+  }
+  Dataset dataset = class_split_dataset(read_trokens_finegym(file), file, videos);
+  dataset.split_origin = {.name = "finegym_trokens",
+                          .note =
+                              "a list in Trokens' FineGym format; it cannot be checked, since Reelmark has "
+                              "no fingerprint of the published one"};
+  return dataset;
+}
+
+}  // namespace reelmark

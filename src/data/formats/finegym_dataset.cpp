@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <array>
+
+#include "data/class_names.hpp"
+#include "data/fields.hpp"
+#include "data/finegym_times.hpp"
+#include "data/list_files.hpp"
+#include "data/listing.hpp"
+#include "data/benchmarks.hpp"
+#include "data/video_finder.hpp"
+#include "data/video_names.hpp"
+
+namespace reelmark {
+namespace {
+
+// A range of the classes of Gym-99 or Gym-288.
+struct Subset {
+  std::string_view name;
+  std::size_t of;
+  int first;
+  int last;
+};
+
+constexpr auto subsets = std::to_array<Subset>({{"gym99", 99, 0, 98},
+                                                {"gym288", 288, 0, 287},
+                                                {"vault", 99, 0, 5},
+                                                {"floor", 99, 6, 40},
+                                                {"fx_s1", 99, 6, 16},
+                                                {"ub_s1", 99, 74, 88}});
+
+// "Clabel: 7; set: 21; Glabel: 68; (FX) a leap". The number stays in the name, since descriptions repeat.
+Names read_finegym_classes(const Setting& settings, const Subset& subset, Listing& listing) {
+  Names classes = numbered_classes(subset.of);
+  if (const auto file = find_list(settings, {fmt::format("gym{}_categories.txt", subset.of)})) {
+    listing.read(placed_lines(*file), [&](const Line& line) {
+      const auto& [place, text] = line;
+      const std::size_t start = text.find(':') + 1;
+      const int label =
+          number_in(trimmed(text.substr(start, text.find(';') - start)), subset.of, "Clabel", place);
+      classes[label] = fmt::format("{} {}", label, trimmed(text.substr(text.rfind(';') + 1)));
+    });
+  }
+  return {classes.begin() + subset.first, classes.begin() + subset.last + 1};
+}
+
+// Finds an element as a clip of its own, or else within its event's clip or its long video.
+class Locator {
+ public:
+  explicit Locator(const Setting& settings)
+      : root_(videos_folder(settings, annotations_folder(settings))), finder_(root_) {
+    const Names ids = finder_.ids();
+    const auto is_clip = [](const std::string& id) { return id.find("_A_", id.find("_E_")) != id.npos; };
+    const auto clips = static_cast<std::size_t>(std::ranges::count_if(ids, is_clip));
+    has_clips_ = clips > 0;
+    if (clips == ids.size()) return;
+    if (!has_clips_) require_list(settings, GymTimes::file_names());
+    if (const auto file = find_list(settings, GymTimes::file_names())) times_.emplace(*file);
+  }
+
+  Video locate(const std::string& listed, const std::string& place) {
+    const std::string name(video_stem(listed));
+    const GymClip clip = gym_clip_in(name, place);
+    const std::string file = has_video_extension(listed) ? listed : listed + ".mp4";
+    const std::optional<fs::path> trimmed_clip = finder_.search(file, place);
+    Video video{.id = name, .path = trimmed_clip.value_or(root_ / file), .group = clip.video};
+    if (trimmed_clip || !times_) return video;
+
+    const std::string event_file = fmt::format("{}_{}.mp4", clip.video, clip.event);
+    const std::optional<fs::path> event = finder_.search(event_file, place);
+    const bool has_whole_video = !event && finder_.search(clip.video + ".mp4", place);
+    if (!event && !has_whole_video && has_clips_) return video;
+    // Without the events' starts the copy is one of events, so it is the event that is missing.
+    if (event || (!has_whole_video && !times_->has_event_starts())) {
+      video.path = event.value_or(root_ / event_file);
+      video.segment = times_->in_event(clip, place);
+    } else {
+      video.path = finder_.find(clip.video + ".mp4", place);
+      video.segment = times_->in_video(clip, place);
+    }
+    return video;
+  }
+
+ private:
+  fs::path root_;
+  VideoFinder finder_;
+  std::optional<GymTimes> times_;
+  bool has_clips_ = false;
+};
+
+}  // namespace
+
+Dataset read_finegym_dataset(const Setting& settings) {
+  const Setting* chosen = settings.find("subset");
+  const Subset subset = chosen != nullptr ? chosen->pick(subsets) : subsets[0];
+  const std::string gym = fmt::format("gym{}", subset.of);
+  const std::vector<SplitList> lists =
+      split_lists(settings, {gym + "_train_element_v1.0.txt", gym + "_train.txt"},
+                  {gym + "_val_element.txt", gym + "_val.txt"});
+  Locator locator(settings);
+
+  Listing listing;
+  for (const SplitList& list : lists) {
+    listing.add(placed_lines(list.file), [&](const Line& line) -> std::optional<Video> {
+      const auto [path, label] = labelled_clip_in(line, subset.of);
+      if (label < subset.first || label > subset.last) return std::nullopt;
+      Video video = locator.locate(path, line.place);
+      video.label = label - subset.first;
+      video.split = list.split;
+      return video;
+    });
+  }
+  return listing.finish({.source = annotations_folder(settings),
+                         .classes = read_finegym_classes(settings, subset, listing),
+                         .benchmark = std::string(subset.name)});
+}
+
+}  // namespace reelmark

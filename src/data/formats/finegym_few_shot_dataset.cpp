@@ -1,0 +1,55 @@
+#include <array>
+
+#include "data/class_split.hpp"
+#include "data/fields.hpp"
+#include "core/error.hpp"
+#include "core/random.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr std::size_t gym_classes = 99;
+constexpr std::size_t gym_clips = 29'005;
+
+// Depends on the seed alone, so that a split's name says which classes it tests.
+std::array<Split, gym_classes> deal_classes(std::uint64_t seed) {
+  constexpr std::size_t train = 64;
+  constexpr std::size_t val = 12;
+  std::array<Split, gym_classes> splits{};
+  splits.fill(Split::test);
+  std::fill_n(splits.begin(), train + val, Split::val);
+  std::fill_n(splits.begin(), train, Split::train);
+  RandomStream(seed, "finegym classes").shuffle(std::span<Split>(splits));
+  return splits;
+}
+
+}  // namespace
+
+Dataset read_finegym_few_shot_dataset(const Setting& settings) {
+  const fs::path lists = settings.at("annotations").path();
+  const fs::path videos = videos_folder(settings, lists);
+  const Setting* given_seed = settings.find("seed");
+  const std::uint64_t seed = given_seed == nullptr ? 0 : given_seed->seed();
+  const std::array splits = deal_classes(seed);
+
+  // FineGym's own train and val share their classes, so both are dealt anew.
+  ListEntries entries;
+  for (const char* name : {"gym99_train_element_v1.0.txt", "gym99_val_element.txt"}) {
+    for (const Line& line : placed_lines(lists / name)) {
+      const auto [path, label] = labelled_clip_in(line, gym_classes);
+      entries.push_back(
+          {.place = line.place, .path = path, .label = std::to_string(label), .split = splits.at(label)});
+    }
+  }
+
+  Dataset dataset = class_split_dataset(entries, lists, videos);
+  std::string note = "Reelmark's own split of Gym99's classes; not comparable with published FineGym results";
+  if (entries.size() != gym_clips) {
+    note += fmt::format("; the lists hold {} where FineGym's hold {}", counted(entries.size(), "clip"),
+                        gym_clips);
+  }
+  dataset.split_origin = {.name = fmt::format("finegym_reelmark_seed{}", seed), .note = note};
+  return dataset;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,67 @@
+#include <map>
+
+#include "data/class_names.hpp"
+#include "data/fields.hpp"
+#include "data/list_files.hpp"
+#include "data/listing.hpp"
+#include "data/benchmarks.hpp"
+#include "data/video_finder.hpp"
+
+namespace reelmark {
+namespace {
+
+std::map<std::string, fs::path> lists_by_class(const Setting& settings, int fold) {
+  const fs::path folder = annotations_folder(settings);
+  const std::string ending = fmt::format("_test_split{}.txt", fold);
+  std::map<std::string, fs::path> lists;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
+    const std::string name = file.path().filename().string();
+    if (lower_case(name).ends_with(ending) && !name.starts_with('.')) {
+      lists.emplace(name.substr(0, name.size() - ending.size()), file);
+    }
+  }
+  if (lists.empty()) {
+    settings.at("annotations").reject(fmt::format("{} has no list such as walk{}", folder.string(), ending));
+  }
+  return lists;
+}
+
+// A clip is named <source>_<class>_<tags>. The publisher keeps a source in one split within each class only.
+std::string source_video_of(const std::string& clip, const std::string& action) {
+  const std::size_t end = clip.rfind('_' + action + '_');
+  return end == std::string::npos ? "" : action + '/' + clip.substr(0, end);
+}
+
+}  // namespace
+
+Dataset read_hmdb51_dataset(const Setting& settings) {
+  const fs::path folder = annotations_folder(settings);
+  const auto fold = static_cast<int>(settings.integer_or("fold", 1, 1, 3));
+  const std::map<std::string, fs::path> lists = lists_by_class(settings, fold);
+  Names classes;
+  for (const auto& [action, file] : lists) classes.push_back(action);
+  const ClassNumbers numbers(classes, folder.string());
+  const VideoFinder finder(videos_folder(settings, folder));
+
+  Listing listing;
+  for (const std::string& action : classes) {
+    listing.add(placed_lines(lists.at(action)), [&](const Line& line) -> std::optional<Video> {
+      std::string clip = line.text;
+      const std::optional<int> use = take_last_number(clip);
+      if (!use || *use < 0 || *use > 2 || clip.empty()) {
+        fail<InputError>("{}: expected a clip and 1 (train), 2 (test) or 0 (unused); found '{}'", line.place,
+                         line.text);
+      }
+      if (use == 0) return std::nullopt;
+      const std::string path = action + '/' + clip;
+      return Video{.id = path,
+                   .path = finder.find_in_class(path, numbers, line.place),
+                   .label = numbers.at(action, line.place),
+                   .split = use == 1 ? Split::train : Split::test,
+                   .group = source_video_of(clip, action)};
+    });
+  }
+  return listing.finish({.source = folder, .classes = classes, .benchmark = "hmdb51", .fold = fold});
+}
+
+}  // namespace reelmark

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include "data/dataset.hpp"
+#include "data/shapes.hpp"
+
+namespace reelmark {
+
+struct Person {
+  Box box;
+  std::vector<int> actions;  // From 1.
+  bool is_annotated = false;
+  double detected = -1;  // The detector's best score for this very box.
+};
+
+struct KeyedVideo {
+  // By their stamps in the files: seconds for AVA, and frame numbers for UCF101-24.
+  std::map<double, std::vector<Person>> keyframes;
+  double first_stamp = 0;  // That of the file's first frame.
+
+  // The same box, to the digit, is the same person.
+  Person& person(double stamp, const Box& box);
+};
+
+// Who does what in some frames of each video.
+struct KeyframeAnnotations final : Annotations {
+  std::vector<KeyedVideo> videos;  // Numbered as the dataset's.
+  bool stamps_are_frames = false;
+  bool tests_on_truth = false;                   // There is no detector.
+  std::vector<int> scored;                       // The actions that a submission has.
+  std::map<Split, std::filesystem::path> truth;  // The publisher's files, where they are in AVA's form.
+  std::filesystem::path label_map;
+  std::map<Split, std::filesystem::path> excluded;
+};
+
+// Adds the detections in the files that `boxes` names, and those files to the content.
+void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnnotations& annotations);
+
+Dataset read_ava_dataset(const Setting& settings);
+// To follow the complaint that one of AVA's videos is too short.
+constexpr const char* cut_video_hint = "; for videos that were cut at 15:00, set starts_at = 900";
+
+}  // namespace reelmark

@@ -1,0 +1,78 @@
+#include "data/labels.hpp"
+
+#include <unicode/errorcode.h>
+#include <unicode/normalizer2.h>
+
+#include <cmath>
+#include <set>
+
+#include "core/error.hpp"
+
+namespace reelmark {
+namespace {
+
+std::string in_form(const icu::Normalizer2* (*form)(UErrorCode&), std::string_view text) {
+  icu::ErrorCode status;
+  const icu::Normalizer2* normaliser = form(status);
+  std::string normal;
+  icu::StringByteSink<std::string> sink(&normal);
+  if (status.isSuccess())
+    normaliser->normalizeUTF8(0, {text.data(), static_cast<std::int32_t>(text.size())}, sink, nullptr,
+                              status);
+  if (status.isFailure()) fail("ICU cannot normalise text: {}", status.errorName());
+  return normal;
+}
+
+}  // namespace
+
+std::string composed(std::string_view text) { return in_form(icu::Normalizer2::getNFCInstance, text); }
+
+std::string decomposed(std::string_view text) { return in_form(icu::Normalizer2::getNFDInstance, text); }
+
+std::string caseless(std::string_view text) {
+  return in_form(icu::Normalizer2::getNFKCCasefoldInstance, text);
+}
+
+std::string likeness_of(std::string_view label) {
+  constexpr double largest_exact = 1e15;  // Longer ids would be rounded into one.
+  const std::optional<double> number = parse_number<double>(label);
+  return number && std::abs(*number) < largest_exact ? fmt::to_string(*number) : caseless(label);
+}
+
+LabelSpellings::LabelSpellings(const Setting& settings)
+    : key_((settings.key.empty() ? "" : settings.key + '.') + "similar_labels"),
+      rule_(settings.choice_or("similar_labels", "", {"merge", "keep"})) {}
+
+std::string LabelSpellings::settle(std::string_view label, const std::string& place) {
+  std::string spelling = composed(label);
+  if (rule_ == "keep") return spelling;
+  const std::string& first = first_.try_emplace(likeness_of(spelling), spelling).first->second;
+  if (first != spelling && rule_.empty()) {
+    fail<InputError>(
+        R"({}: the label '{}' looks like '{}'; set {} to "merge" if they are one class, or to "keep" if two)",
+        place, spelling, first, key_);
+  }
+  return first;
+}
+
+void merge_respelt_classes(Dataset& dataset, const Setting& settings) {
+  LabelSpellings spellings(settings);
+  std::set<std::string> written;
+  std::unordered_map<std::string, int> numbers;
+  Names classes;
+  std::vector<int> renumbered;
+  for (const std::string& name : dataset.classes) {
+    const std::string spelling = spellings.settle(name, dataset.source.string());
+    const bool is_repeated = !written.insert(name).second;
+    const auto [known, is_new] = numbers.try_emplace(spelling, static_cast<int>(classes.size()));
+    renumbered.push_back(is_repeated ? static_cast<int>(classes.size()) : known->second);
+    if (is_new || is_repeated) classes.push_back(spelling);
+  }
+  dataset.classes = std::move(classes);
+  for (Video& video : dataset.videos) {
+    if (video.label != unlabelled) video.label = renumbered[video.label];
+    for (Action& action : video.actions) action.label = renumbered[action.label];
+  }
+}
+
+}  // namespace reelmark

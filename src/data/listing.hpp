@@ -1,0 +1,46 @@
+#pragma once
+
+#include "data/dataset.hpp"
+#include "core/error.hpp"
+
+namespace reelmark {
+
+// Gathers a dataset's videos and reads on past bad rows, so that one pass finds them all.
+class Listing {
+ public:
+  // `video_of(row)` throws InputError for a bad row, and gives nothing for one that is to be passed over.
+  template <class Rows, class VideoOf>
+  void add(const Rows& rows, const VideoOf& video_of) {
+    for (const auto& row : rows) {
+      try {
+        std::optional<Video> video = video_of(row);
+        if (!video) continue;
+        builder_.add(std::move(*video), row.place);
+        has_videos_ = true;
+      } catch (const InputError& error) {
+        problems_.emplace_back(error.what());
+      }
+    }
+  }
+
+  // The same for the lines of a file that lists no videos.
+  template <class Rows, class Read>
+  void read(const Rows& rows, const Read& read_row) {
+    add(rows, [&](const auto& row) -> std::optional<Video> {
+      read_row(row);
+      return std::nullopt;
+    });
+  }
+
+  Names& problems() { return problems_; }
+
+  // `dataset` with the videos. Throws BadRows if there were problems.
+  Dataset finish(Dataset dataset);
+
+ private:
+  DatasetBuilder builder_;
+  Names problems_;
+  bool has_videos_ = false;
+};
+
+}  // namespace reelmark

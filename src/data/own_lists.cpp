@@ -1,0 +1,125 @@
+#include "data/own_lists.hpp"
+
+#include <boost/algorithm/string/split.hpp>
+
+#include "data/headerless_list.hpp"
+#include "data/dataset.hpp"
+#include "core/error.hpp"
+#include "core/json_lines.hpp"
+
+namespace reelmark {
+namespace {
+
+const Names own_columns = {"path", "label", "split", "id", "start", "end"};
+// The first that a list has is its column of paths. Hugging Face's video folders have file_name.
+const Names path_columns = {"path",       "file_name", "video_file_name",
+                            "filename",   "file_path", "filepath",
+                            "video_path", "file",      "video"};
+
+CsvTable read_json_table(const fs::path& file) {
+  CsvTable table{.header = {.line = 1}};
+  Names& header = table.header.cells;
+  read_json_lines(file, [&](const Json& object, const std::string& place) {
+    CsvRow& row = table.rows.emplace_back();
+    row.line = *parse_number<std::size_t>(place.substr(place.rfind(':') + 1));
+    for (const auto& [key, value] : object.items()) {
+      const std::string name = lower_case(key);
+      if (!table.column(name)) header.push_back(name);
+      row.cells.resize(header.size());
+      if (name == "label" && value.is_structured())
+        fail<InputError>("{}: the label is {:.60}; expected one text or number", place, to_text(value));
+      if (!value.is_null()) row.cells[*table.column(name)] = trimmed(to_plain_text(value));
+    }
+  });
+  for (CsvRow& row : table.rows) row.cells.resize(header.size());
+  return table;
+}
+
+// Whether a column may be meant as `wanted`, as start_time may for start.
+bool may_stand_for(const std::string& wanted, const CsvTable& table, std::size_t column) {
+  const auto cell = [&](const CsvRow& row) -> const std::string& { return row.cells[column]; };
+  if (std::ranges::all_of(table.rows, &std::string::empty, cell)) return false;
+  const std::string& name = table.header.cells[column];
+  if (wanted == "label") return name.find(wanted) != std::string::npos;
+  if (wanted == "split") {
+    return name.find(wanted) != std::string::npos || std::ranges::all_of(table.rows, [&](const CsvRow& row) {
+             return parse_split(cell(row)).has_value();
+           });
+  }
+  Names words;
+  boost::split(words, name, [](char letter) { return letter < 'a' || letter > 'z'; });
+  for (const std::string& stem :
+       wanted == "start" ? Names{"start", "begin", "onset"} : Names{"end", "stop"}) {
+    for (const std::string unit : {"", "time", "timestamp", "sec", "seconds", "frame"}) {
+      if (std::ranges::count(words, stem + unit) + std::ranges::count(words, unit + stem) > 0) return true;
+    }
+  }
+  return false;
+}
+
+// Gives the columns that are read their own names, and takes the others' away.
+void name_columns(CsvTable& table, const fs::path& file, const Setting& settings) {
+  const Setting* chosen = settings.find("columns");
+  const Names& header = table.header.cells;
+  Names named(header.size());
+  Names absent;
+  for (const std::string& own : own_columns) {
+    const Setting* given = chosen != nullptr ? chosen->find(own) : nullptr;
+    if (given != nullptr && given->value == false && own != "path") continue;
+    const Names names = given != nullptr ? Names{lower_case(given->text())}
+                        : own == "path"  ? path_columns
+                                         : Names{own};
+    const auto name = std::ranges::find_first_of(names, header);
+    if (name == names.end() && given != nullptr)
+      given->reject(fmt::format("{} has no such column; {}", file.string(), suggestion(names[0], header)));
+    if (name == names.end() && own == "path")
+      fail<InputError>("{}: has no 'path' column; name it in the dataset's columns.path", file.string());
+    if (name == names.end()) {
+      if (own != "id") absent.push_back(own);
+    } else if (const std::string other = std::exchange(named[*table.column(*name)], own); !other.empty()) {
+      chosen->reject(fmt::format("'{}' would be both {} and {}; set one to false", *name, other, own));
+    }
+  }
+  for (const std::string& own : absent) {
+    for (std::size_t column = 0; column < header.size(); ++column) {
+      if (!named[column].empty() || !may_stand_for(own, table, column)) continue;
+      fail<InputError>(
+          R"({0}:{1}: is the column '{2}' the {3}{4}? If so, set {5}columns.{3} = "{2}", and if not, columns.{3} = false)",
+          file.string(), table.header.line, header[column], own,
+          own == "start" || own == "end" ? " in seconds" : "",
+          settings.key.empty() ? "" : settings.key + '.');
+    }
+  }
+  table.header.cells = std::move(named);
+}
+
+}  // namespace
+
+std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& settings,
+                                     Names& problems) {
+  Names keys = path_columns;
+  if (const Setting* chosen = settings.find("columns")) {
+    chosen->allow_keys(own_columns);
+    if (const Setting* path = chosen->find("path")) keys = {lower_case(path->text())};
+  }
+  const std::size_t earlier_problems = problems.size();
+  CsvTable table;
+  if (lower_case(file.extension().string()) == ".jsonl") {
+    table = read_json_table(file);
+  } else if (const std::optional<std::string> key = find_key_column(file, keys)) {
+    table = read_csv(file, *key, problems);
+  } else if (std::optional<CsvTable> lines = read_headerless_list(file, videos, problems)) {
+    table = std::move(*lines);
+  } else {
+    fail<InputError>(
+        "{}:1: found neither a header line with a '{}' column nor a line such as 'video.mp4 3'; name the "
+        "column of paths in the dataset's columns.path",
+        file.string(), keys[0]);
+  }
+  if (table.rows.empty() && problems.size() == earlier_problems)
+    fail<InputError>("{}: the list is empty below its header", file.string());
+  name_columns(table, file, settings);
+  return records_of(file, std::move(table));
+}
+
+}  // namespace reelmark

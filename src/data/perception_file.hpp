@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include "data/perception_test.hpp"
+
+// The Perception Test's files, each by itself.
+namespace reelmark {
+
+// The tasks' keys in the annotations. They are also in the names of the tasks' own files.
+constexpr std::string_view objects_key = "object_tracking";
+constexpr std::string_view points_key = "point_tracking";
+constexpr std::string_view actions_key = "action_localisation";
+constexpr std::string_view sounds_key = "sound_localisation";
+constexpr std::string_view choices_key = "mc_question";
+constexpr std::string_view grounded_key = "grounded_question";
+constexpr std::array perception_keys = {objects_key, points_key,  actions_key,
+                                        sounds_key,  choices_key, grounded_key};
+
+using TaskKeys = std::set<std::string_view>;
+
+struct PerceptionFile {
+  struct Entry {
+    PerceptionVideo video;
+    bool has_metadata = false;
+    TaskKeys tasks;  // Those that it has a list for, if only an empty one.
+    std::map<int, std::string> action_names;
+    std::map<int, std::string> sound_names;
+  };
+
+  std::filesystem::path path;
+  std::string_view own_task;  // Empty if it is a full split's file, of several tasks.
+  std::vector<Entry> entries;
+};
+
+// The videos that a challenge takes from a split.
+struct VideoIdList {
+  std::filesystem::path path;
+  TaskKeys tasks;
+  Split split = Split::val;
+  std::set<std::string> ids;
+};
+
+// Both throw InputError.
+PerceptionFile read_perception_file(const std::filesystem::path& path);
+VideoIdList read_video_id_list(const std::filesystem::path& path);
+
+}  // namespace reelmark

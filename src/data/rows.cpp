@@ -1,0 +1,98 @@
+#include "data/rows.hpp"
+
+#include <map>
+
+#include "core/error.hpp"
+#include "core/json_checks.hpp"
+
+namespace reelmark {
+namespace {
+
+// pandas' default is an object of columns, each keyed by row number.
+Records rows_of(const Records& columns) {
+  std::map<std::string, Records, decltype(&natural_less)> rows(&natural_less);
+  for (const auto& [name, column] : columns.items()) {
+    for (const auto& [row, value] : column.items()) rows[row][name] = value;
+  }
+  Records records = Records::array();
+  for (auto& [row, record] : rows) records.push_back(std::move(record));
+  return records;
+}
+
+}  // namespace
+
+std::vector<Line> placed_lines(const fs::path& file) {
+  const std::string text = read_text(file);
+  std::vector<Line> lines;
+  std::size_t number = 0;
+  for (const std::string_view line : lines_of(text)) {
+    ++number;
+    std::string content = trimmed(line);
+    if (content.empty()) continue;
+    lines.push_back({.place = fmt::format("{}:{}", file.native(), number), .text = std::move(content)});
+  }
+  if (lines.empty()) fail<InputError>("{}: the list is empty", file.string());
+  return lines;
+}
+
+std::string CsvRecord::operator[](std::string_view column) const {
+  const std::optional<std::size_t> found = columns->column(column);
+  return found ? cells[*found] : "";
+}
+
+std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required, Names& problems) {
+  const std::size_t earlier_problems = problems.size();
+  CsvTable table = read_csv(file, required.at(0), problems);
+  for (const std::string& name : required) {
+    if (table.column(name)) continue;
+    fail<InputError>("{}:{}: the header has no '{}' column", file.string(), table.header.line, name);
+  }
+  if (table.rows.empty() && problems.size() == earlier_problems)
+    fail<InputError>("{}: the list is empty below its header", file.string());
+  return records_of(file, std::move(table));
+}
+
+std::vector<CsvRecord> records_of(const fs::path& file, CsvTable table) {
+  const auto columns = std::make_shared<const CsvTable>(CsvTable{.header = table.header});
+  std::vector<CsvRecord> records;
+  for (CsvRow& row : table.rows) {
+    records.push_back({.place = fmt::format("{}:{}", file.native(), row.line),
+                       .cells = std::move(row.cells),
+                       .columns = columns});
+  }
+  return records;
+}
+
+Records read_json(const fs::path& file) {
+  try {
+    const std::string text = read_text(file);
+    require_valid_json(text, file.string());
+    return Records::parse(text);
+  } catch (const Records::exception& error) {
+    fail<InputError>("{}: {}", file.string(), error.what());
+  }
+}
+
+std::string JsonRecord::operator[](std::string_view name) const {
+  const std::optional<JsonView> value = fields.is_object() ? fields.find(name) : std::nullopt;
+  const std::optional<std::string> text = value ? value->spelling() : std::nullopt;
+  if (!text) fail<InputError>("{}: expected an object with text or a number in '{}'", place, name);
+  return trimmed(*text);
+}
+
+std::vector<JsonRecord> read_records(const fs::path& file) {
+  auto all = std::make_shared<const JsonFile>(file);
+  if (all->root().is_object()) all = std::make_shared<const JsonFile>(file, rows_of(read_json(file)).dump());
+  if (!all->root().is_list())
+    fail<InputError>("{}: expected a JSON array with an object for each video", file.string());
+  std::vector<JsonRecord> records;
+  for (const JsonView& record : all->root().items()) {
+    records.push_back({.place = fmt::format("{}: record {}", file.native(), records.size() + 1),
+                       .fields = record,
+                       .file = all});
+  }
+  if (records.empty()) fail<InputError>("{}: the list is empty", file.string());
+  return records;
+}
+
+}  // namespace reelmark

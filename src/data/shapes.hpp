@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+#include "core/segment.hpp"
+
+namespace reelmark {
+
+// Places are shares of the frame's width and height, from its top left.
+struct Point {
+  double x = 0;
+  double y = 0;
+
+  bool operator==(const Point&) const = default;
+};
+
+struct Box {
+  double left = 0;
+  double top = 0;
+  double right = 0;
+  double bottom = 0;
+
+  auto operator<=>(const Box&) const = default;
+};
+
+struct BoxTrack {
+  int id = 0;
+  std::vector<int> frames;  // Ascending.
+  std::vector<Box> boxes;
+  std::size_t query = 0;  // The place of the box that a tracker is given.
+
+  bool operator==(const BoxTrack&) const = default;
+};
+
+struct PointTrack {
+  int id = 0;
+  std::vector<int> frames;  // Those in which it is visible, ascending. A tracker is given the first.
+  std::vector<Point> points;
+
+  bool operator==(const PointTrack&) const = default;
+};
+
+// Something of one class that goes on for a while.
+struct Event {
+  int label = 0;
+  Segment when;
+
+  bool operator==(const Event&) const = default;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+
+#include "data/class_names.hpp"
+#include "core/files.hpp"
+#include "core/setting.hpp"
+
+namespace reelmark {
+
+// Finds videos by name anywhere under a folder. It lists each folder once and examines no file, since
+// that would cost a round trip each on a network file system. A name that is not there as it is spelt
+// may be in another letter case or Unicode normalisation.
+class VideoFinder {
+ public:
+  explicit VideoFinder(fs::path root);
+
+  // The file or folder of frames that a list means by `listed`; root / listed if there is none.
+  // Throws InputError, at `place`, if several fit equally well.
+  fs::path find(const std::string& listed, const std::string& place) const;
+  // The same, but empty if there is none.
+  std::optional<fs::path> search(const std::string& listed, const std::string& place) const;
+  // As find(), for "class/video". A namesake in another class's folder is another video.
+  fs::path find_in_class(const std::string& listed, const ClassNumbers& classes,
+                         const std::string& place) const;
+
+  // The video_id() of all that is there, sorted.
+  Names ids() const;
+
+ private:
+  enum class Holds : std::uint8_t { nothing, frames, videos };
+
+  Holds scan(const std::string& folder);
+  Holds list(const std::string& folder);
+  void add(std::string path);
+  Names candidates(const std::string& listed) const;
+  std::optional<fs::path> best_of(Names paths, const std::string& listed, const std::string& place) const;
+
+  fs::path root_;
+  std::unordered_multimap<std::string, std::string> paths_;  // By caseless id, and relative to the root.
+  std::map<std::pair<dev_t, ino_t>, Holds> scanned_;         // Links may lead to a folder again.
+  // The id that each path was found for, so that one video never stands in for another.
+  mutable std::unordered_map<std::string, std::string> listed_as_;
+};
+
+// The rate at which the dataset's folders of frames are played.
+inline double folder_rate(const Setting& settings, double published) {
+  return settings.number_or("frame_rate", published, 0.001, 100'000);
+}
+
+}  // namespace reelmark

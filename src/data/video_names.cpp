@@ -1,0 +1,63 @@
+#include "data/video_names.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.hpp"
+
+namespace reelmark {
+namespace {
+
+// A pattern is in lower case and fits either; its 0 stands for any digit.
+bool fits(std::string_view text, std::string_view pattern) {
+  return std::ranges::equal(text, pattern, [](char found, char wanted) {
+    if (wanted == '0') return found >= '0' && found <= '9';
+    return found == wanted || (found >= 'A' && found <= 'Z' && found - 'A' == wanted - 'a');
+  });
+}
+
+}  // namespace
+
+bool has_video_extension(std::string_view name) {
+  constexpr auto known =
+      std::to_array<std::string_view>({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"});
+  const std::size_t dot = name.rfind('.');
+  return dot != std::string_view::npos && std::ranges::any_of(known, [&](std::string_view extension) {
+           return fits(name.substr(dot), extension);
+         });
+}
+
+std::string_view video_stem(std::string_view path) {
+  path.remove_prefix(path.find_last_of("/\\") + 1);
+  while (has_video_extension(path)) path = path.substr(0, path.rfind('.'));  // Downloaders write .mp4.mkv.
+  return path;
+}
+
+std::string_view video_id(std::string_view path) {
+  constexpr std::size_t youtube_id = 11;
+  const std::string_view stem = video_stem(path);
+  const bool timed = stem.size() > youtube_id && fits(stem.substr(youtube_id), "_000000_000000");
+  return timed ? stem.substr(0, youtube_id) : stem;
+}
+
+std::string ucf_group(std::string_view path) {
+  constexpr std::string_view ending = "_g00_c00";
+  const std::string_view stem = video_stem(path);
+  const bool is_ucf = stem.starts_with("v_") && stem.size() > ending.size() &&
+                      fits(stem.substr(stem.size() - ending.size()), ending);
+  return is_ucf ? std::string(stem.substr(0, stem.rfind('_'))) : "";
+}
+
+std::string NtuName::group() const { return fmt::format("P{:03}", subject); }
+
+std::optional<NtuName> parse_ntu_name(std::string_view path) {
+  constexpr std::string_view pattern = "s000c000p000r000a000";
+  const std::string_view stem = video_stem(path);
+  if (!fits(stem.substr(0, pattern.size()), pattern)) return std::nullopt;
+  const auto number = [&](char field) { return *parse_number<int>(stem.substr(pattern.find(field) + 1, 3)); };
+  return NtuName{.subject = number('p'), .action = number('a')};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "dist/tensor_sum.hpp"
+#include "core/text.hpp"
+
+// All that needs CUDA or NCCL. The build picks gpus_cuda.cpp and nccl_sum.cpp, or gpus_none.cpp.
+namespace reelmark {
+
+// A version is 1000 × major + 10 × minor, as CUDA writes it.
+struct CudaStatus {
+  int runtime_version = 0;  // 0 in a build without CUDA.
+  int driver_version = 0;   // The newest CUDA that the driver supports, or 0 without a driver.
+  std::string error;        // CUDA's reason for having no GPU.
+};
+
+CudaStatus cuda_status();
+
+// Their UUIDs.
+Names visible_gpus();
+
+// The bytes that new tensors could take. It empties LibTorch's cache first, so it is too slow for a loop.
+std::size_t free_gpu_memory(int gpu);
+
+// Empty in a build without CUDA.
+std::string nccl_version();
+
+// Collective. Makes a communicator, or throws std::runtime_error on every rank. No two ranks may use the same
+// GPU. A sum that fails or outlasts the deadline throws GpuFault, so the ranks should meet before each one.
+std::unique_ptr<TensorSum> nccl_sum(const Group& group, int gpu, double deadline_seconds = 300);
+
+}  // namespace reelmark

@@ -1,0 +1,47 @@
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
+#include <fmt/ranges.h>
+
+#include <span>
+
+#include "dist/cuda_stream.hpp"
+#include "dist/gpus.hpp"
+
+namespace reelmark {
+
+CudaStatus cuda_status() {
+  CudaStatus status{.runtime_version = CUDART_VERSION};
+  C10_CUDA_IGNORE_ERROR(cudaDriverGetVersion(&status.driver_version));
+  int count = 0;
+  if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess) {
+    status.error = cudaGetErrorString(error);
+    C10_CUDA_CLEAR_ERROR();
+  }
+  return status;
+}
+
+Names visible_gpus() {
+  Names gpus;
+  if (!cuda_status().error.empty()) return gpus;  // LibTorch would print a warning of its own.
+  for (int gpu = 0; gpu < c10::cuda::device_count(); ++gpu) {
+    cudaDeviceProp properties{};
+    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, gpu));
+    gpus.push_back(fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(properties.uuid.bytes)), "")));
+  }
+  return gpus;
+}
+
+std::size_t free_gpu_memory(int gpu) {
+  const c10::cuda::CUDAGuard on_gpu(static_cast<c10::DeviceIndex>(gpu));
+  // Cached blocks belong to one stream each, so only those that go back to CUDA serve any new tensor.
+  c10::cuda::CUDACachingAllocator::emptyCache();
+  std::size_t available = 0;
+  std::size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&available, &total));
+  return available;
+}
+
+cudaStream_t cuda_stream_of(c10::Stream stream) { return c10::cuda::CUDAStream(stream).stream(); }
+
+}  // namespace reelmark

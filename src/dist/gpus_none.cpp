@@ -1,0 +1,18 @@
+#include "dist/gpus.hpp"
+#include "core/error.hpp"
+
+namespace reelmark {
+
+CudaStatus cuda_status() { return {}; }
+
+Names visible_gpus() { return {}; }
+
+std::size_t free_gpu_memory(int gpu) { fail("this build has no CUDA, and so no GPU {}", gpu); }
+
+std::string nccl_version() { return {}; }
+
+std::unique_ptr<TensorSum> nccl_sum(const Group& /*group*/, int /*gpu*/, double /*deadline_seconds*/) {
+  fail("this build has no NCCL");
+}
+
+}  // namespace reelmark

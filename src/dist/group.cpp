@@ -1,0 +1,209 @@
+#include "dist/group.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "dist/communicator.hpp"
+#include "dist/launcher.hpp"
+#include "dist/rank_gpus.hpp"
+#include "dist/watchdog.hpp"
+#include "core/error.hpp"
+#include "core/faults.hpp"
+#include "core/gpu_fault.hpp"
+
+namespace reelmark {
+namespace {
+
+// Unwinds to together(). It is no std::exception, so that nothing on the way takes it for its own.
+struct PeerFailure {
+  std::string report;
+};
+
+constexpr char input_mark = 'I';
+constexpr char other_mark = 'E';
+constexpr char gpu_mark = 'G';
+constexpr char loss_mark = 'L';
+constexpr char stop_mark = 'S';
+
+// MPI counts elements in an int, so a larger message is sent in chunks.
+constexpr std::size_t max_chunk = std::size_t{1} << 28;
+
+int chunk_size(std::size_t total, std::size_t first, std::size_t limit = max_chunk) {
+  return static_cast<int>(std::min(limit, total - std::min(total, first)));
+}
+
+template <class Number>
+void sum_in_chunks(std::span<Number> values, MPI_Datatype type, MPI_Comm ranks) {
+  for (std::size_t first = 0; first < values.size(); first += max_chunk)
+    MPI_Allreduce(MPI_IN_PLACE, &values[first], chunk_size(values.size(), first), type, MPI_SUM, ranks);
+}
+
+// LibTorch appends a stack trace to its messages.
+std::string without_trace(const std::string& message) {
+  return message.substr(0, message.find("\nException raised from"));
+}
+
+// A mark for the kind of error, and then its message.
+std::string report_of(const std::exception& error, int rank) {
+  if (dynamic_cast<const Interrupted*>(&error) != nullptr) return {stop_mark};
+  // This comes before the other kinds, since a broken GPU can look like a bad model or a failed row.
+  if (const std::optional<std::string> fault = gpu_fault_behind(error)) return gpu_mark + *fault;
+  if (dynamic_cast<const InputError*>(&error) != nullptr) return input_mark + std::string(error.what());
+  if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return loss_mark + std::string(error.what());
+  return other_mark + (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + without_trace(error.what());
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<const Communicator> communicator) : communicator_(std::move(communicator)) {
+  MPI_Comm_rank(communicator_->get(), &rank_);
+  MPI_Comm_size(communicator_->get(), &size_);
+}
+
+int Group::first_failed_rank(bool failed) const {
+  int first = failed ? rank_ : size_;
+  if (size_ == 1) return first;
+  complete([&](MPI_Request* request) {
+    MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_->get(), request);
+  });
+  return first;
+}
+
+std::string Group::send_to_all(std::string bytes, int from) const {
+  if (size_ == 1) return bytes;
+  std::uint64_t length = bytes.size();
+  MPI_Bcast(&length, 1, MPI_UINT64_T, from, communicator_->get());
+  bytes.resize(length);
+  for (std::size_t first = 0; first < length; first += max_chunk)
+    MPI_Bcast(&bytes[first], chunk_size(length, first), MPI_CHAR, from, communicator_->get());
+  return bytes;
+}
+
+void Group::barrier() const {
+  const int failed = first_failed_rank(false);
+  if (failed < size_) throw PeerFailure{send_to_all({}, failed)};  // NOLINT(bugprone-std-exception-baseclass)
+}
+
+void Group::together(const std::function<void()>& work) const {
+  barrier();  // A failure from before belongs to the enclosing call.
+  std::string report;
+  try {
+    work();
+    barrier();
+    return;
+  } catch (const PeerFailure& failure) {
+    report = failure.report;
+  } catch (const std::exception& error) {
+    report = report_of(error, rank_);
+    report = send_to_all(report, first_failed_rank(true));
+  }
+  if (report[0] == input_mark) throw InputError(report.substr(1));
+  if (report[0] == loss_mark) throw CacheLoss(report.substr(1));
+  if (report[0] == gpu_mark) throw GpuFault(report.substr(1));
+  if (report[0] == stop_mark) throw Interrupted();
+  throw std::runtime_error(report.substr(1));
+}
+
+std::string Group::broadcast_bytes(std::string bytes, int from) const {
+  barrier();
+  return send_to_all(std::move(bytes), from);
+}
+
+std::vector<std::string> Group::collect(std::string_view bytes, bool everywhere) const {
+  barrier();
+  if (size_ == 1) return {std::string(bytes)};
+  const std::uint64_t length = bytes.size();
+  std::vector<std::uint64_t> lengths(size_);
+  MPI_Allgather(&length, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, communicator_->get());
+  std::vector<std::string> parts(everywhere || is_root() ? size_ : 0);
+  for (std::size_t rank = 0; rank < parts.size(); ++rank) parts[rank].reserve(lengths[rank]);
+
+  const std::size_t share = max_chunk / size_;
+  std::vector<int> counts(size_);
+  std::vector<int> offsets(size_);
+  for (std::size_t first = 0; first < std::ranges::max(lengths); first += share) {
+    for (int rank = 0; rank < size_; ++rank) counts[rank] = chunk_size(lengths[rank], first, share);
+    std::exclusive_scan(counts.begin(), counts.end(), offsets.begin(), 0);
+    std::string all(parts.empty() ? 0 : offsets.back() + counts.back(), '\0');
+    const std::string_view own = bytes.substr(std::min(first, bytes.size()), share);
+    if (everywhere) {
+      MPI_Allgatherv(own.data(), counts[rank_], MPI_CHAR, all.data(), counts.data(), offsets.data(), MPI_CHAR,
+                     communicator_->get());
+    } else {
+      MPI_Gatherv(own.data(), counts[rank_], MPI_CHAR, all.data(), counts.data(), offsets.data(), MPI_CHAR, 0,
+                  communicator_->get());
+    }
+    for (std::size_t rank = 0; rank < parts.size(); ++rank) parts[rank].append(all, offsets[rank], counts[rank]);
+  }
+  return parts;
+}
+
+std::vector<std::string> Group::gather_bytes(std::string_view bytes) const { return collect(bytes, false); }
+std::vector<std::string> Group::all_gather_bytes(std::string_view bytes) const { return collect(bytes, true); }
+
+void Group::sum(std::span<float> values) const {
+  barrier();
+  if (size_ > 1) sum_in_chunks(values, MPI_FLOAT, communicator_->get());
+}
+
+void Group::sum(std::span<double> values) const {
+  barrier();
+  if (size_ > 1) sum_in_chunks(values, MPI_DOUBLE, communicator_->get());
+}
+
+Group Group::split(int colour) const {
+  barrier();
+  if (size_ == 1) return {};
+  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm_split(communicator_->get(), colour, rank_, &part);
+  return Group(std::make_shared<Communicator>(part));
+}
+
+MpiRuntime::MpiRuntime() {
+  const std::optional<int> launched = launched_ranks();
+  if (!launched) return;
+  // The work queue calls MPI from other threads, but never from two at once.
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  if (provided < MPI_THREAD_SERIALIZED) fail("this MPI library does not support threads");
+  int joined = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &joined);
+  // Under a launcher whose protocol it does not speak, MPI makes each process a job of its own.
+  if (joined == 1 && *launched > 1) {
+    MPI_Finalize();
+    reject_unconnected_ranks(*launched);
+  }
+  MPI_Comm all = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &all);
+  world_ = Group(std::make_shared<Communicator>(all));
+}
+
+MpiRuntime::~MpiRuntime() {
+  if (world_.communicator() == nullptr) return;
+  // A launcher ends the job when one rank exits with an error, so all wait for the root's last words.
+  complete([&](MPI_Request* request) { MPI_Ibarrier(world_.communicator()->get(), request); });
+  world_ = {};
+  MPI_Finalize();
+}
+
+void abort_all_ranks(int code) {
+  constexpr unsigned patience_seconds = 10;  // MPI itself may be what is stuck.
+  ::alarm(patience_seconds);
+  int started = 0;
+  MPI_Initialized(&started);
+  if (started != 0) MPI_Abort(MPI_COMM_WORLD, code);
+  std::_Exit(code);
+}
+
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string version = text.data();
+  return version.substr(0, version.find_first_of(",\n"));
+}
+
+}  // namespace reelmark

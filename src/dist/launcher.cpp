@@ -1,0 +1,86 @@
+#include "dist/launcher.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace reelmark {
+namespace {
+
+// Empty where the file cannot be read, as for another user's process.
+Names process_file(pid_t process, std::string_view name, char separator) {
+  std::ifstream stream(fmt::format("/proc/{}/{}", process, name));
+  Names entries;
+  for (std::string entry; std::getline(stream, entry, separator);) entries.push_back(entry);
+  return entries;
+}
+
+pid_t parent_of(pid_t process) {
+  for (const std::string& line : process_file(process, "status", '\n')) {
+    if (line.starts_with("PPid:")) return parse_number<pid_t>(trimmed(line.substr(5))).value_or(0);
+  }
+  return 0;
+}
+
+// The variables that say which rank of which launch a process belongs to.
+std::set<std::string> rank_variables(pid_t process) {
+  std::set<std::string> found;
+  for (const std::string& variable : process_file(process, "environ", '\0')) {
+    for (const char* name : {"OMPI_COMM_WORLD_RANK=", "PMIX_NAMESPACE=", "PMIX_RANK=", "PMI_RANK=",
+                             "SLURM_STEP_ID=", "SLURM_PROCID="}) {
+      if (variable.starts_with(name)) found.insert(variable);
+    }
+  }
+  return found;
+}
+
+bool has_loaded_mpi_or_a_framework(pid_t process) {
+  constexpr std::array libraries = {"/libmpi", "/libtorch", "/libnccl", "/jaxlib/", "/libtensorflow"};
+  return std::ranges::any_of(process_file(process, "maps", '\n'), [&](const std::string& mapping) {
+    return std::ranges::any_of(libraries,
+                               [&](const char* name) { return mapping.find(name) != std::string::npos; });
+  });
+}
+
+// Shells, container runtimes and profilers stand between a launcher and its ranks, and load neither.
+bool is_child_of_a_rank() {
+  const std::set<std::string> own = rank_variables(::getpid());
+  for (pid_t process = ::getppid(); !own.empty() && rank_variables(process) == own;
+       process = parent_of(process)) {
+    if (has_loaded_mpi_or_a_framework(process)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<int> launched_ranks() {
+  const std::optional<std::string> wanted = environment("REELMARK_MPI");
+  if (wanted && wanted != "0" && wanted != "1")
+    fail<InputError>("REELMARK_MPI is '{}'; expected 0 or 1", *wanted);
+  if (wanted ? wanted == "0" : is_child_of_a_rank()) return std::nullopt;
+
+  // Under mpirun, Slurm's step is that of its daemons, so it comes last.
+  const std::string count =
+      environment("OMPI_COMM_WORLD_SIZE")
+          .value_or(environment("PMI_SIZE").value_or(environment("SLURM_STEP_NUM_TASKS").value_or("1")));
+  const int ranks = parse_number<int>(count).value_or(1);
+  if (environment("OMPI_COMM_WORLD_SIZE") || environment("PMIX_RANK") || environment("PMI_RANK"))
+    return ranks;
+  if (ranks > 1) reject_unconnected_ranks(ranks);
+  return std::nullopt;
+}
+
+void reject_unconnected_ranks(int ranks) {
+  fail<InputError>(
+      "the launcher started {} tasks that cannot find each other; use srun --mpi=pmix, or the mpirun of the "
+      "MPI that Reelmark was built with",
+      ranks);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dist/group.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace reelmark {
+
+// What one rank can see.
+struct RankResources {
+  std::string host;
+  Names gpus;  // UUIDs, in the order of the rank's own device numbers.
+  std::vector<int> cores;
+  int host_cores = 0;
+};
+
+// What one rank uses.
+struct Placement {
+  std::vector<int> gpus;  // Device numbers; empty on the CPU.
+  bool shares_gpu = false;
+  int threads = 1;
+};
+
+// Ranks of one host that see the same GPUs deal them out by node-local rank, and those that may run
+// on the same cores divide them.
+std::vector<Placement> place_ranks(const std::vector<RankResources>& ranks);
+
+struct Cluster {
+  Group world;
+  Placement placement;
+  Json devices;  // Every rank's placement, for the results.
+};
+
+// Collective. `device` is auto, cpu or cuda. Prints the mapping.
+Cluster bind_ranks(const Group& world, const std::string& device, std::optional<int> threads);
+
+}  // namespace reelmark

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "dist/placement.hpp"
+
+namespace at {
+class Tensor;
+}
+
+namespace reelmark {
+
+// All-reduce over a group, in place, of a contiguous fp32 or fp64 tensor.
+class TensorSum {
+ public:
+  TensorSum() = default;
+  TensorSum(const TensorSum&) = delete;
+  TensorSum& operator=(const TensorSum&) = delete;
+  virtual ~TensorSum() = default;
+
+  virtual std::string name() const = 0;
+  virtual void operator()(const at::Tensor& values) const = 0;
+};
+
+// Takes tensors on any device, by way of the host's memory.
+std::unique_ptr<TensorSum> mpi_sum(const Group& group);
+
+// Collective. NCCL if there are several ranks, each has a GPU to itself and it starts; otherwise MPI. All the
+// sums of a group share one NCCL communicator.
+std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placement);
+
+}  // namespace reelmark

@@ -1,0 +1,108 @@
+#include "dist/work_queue.hpp"
+
+#include <algorithm>
+
+#include "dist/communicator.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr int request_tag = 1;
+constexpr int lease_tag = 2;
+
+}  // namespace
+
+WorkQueue::WorkQueue(const Group& group, std::size_t items, std::size_t largest_lease)
+    : group_(group),
+      largest_lease_(largest_lease),
+      others_working_(group.is_root() ? group.size() - 1 : 0),
+      remaining_{.begin = 0, .end = items},
+      tallies_(group.size()) {
+  group.barrier();
+  if (others_working()) dispatcher_ = std::jthread([this] { dispatch(); });
+}
+
+WorkQueue::~WorkQueue() {
+  if (!left_) ask(Purpose::failed);
+}
+
+WorkQueue::Lease WorkQueue::grant() {
+  const std::size_t share = (remaining_.end - remaining_.begin) / (8 * tallies_.size());
+  const std::size_t begin = remaining_.begin;
+  remaining_.begin = std::min(remaining_.end, begin + std::clamp<std::size_t>(share, 1, largest_lease_));
+  return {.begin = begin, .end = remaining_.begin};
+}
+
+WorkQueue::Lease WorkQueue::ask(Purpose purpose) {
+  std::unique_lock lock(state_);
+  if (group_.is_root()) {
+    if (purpose == Purpose::failed) remaining_ = {};
+    return purpose == Purpose::more ? grant() : Lease{};
+  }
+  const Request request{.purpose = purpose, .tally = tallies_[group_.rank()]};
+  lock.unlock();
+  MPI_Comm ranks = group_.communicator()->get();
+  Lease lease;
+  MPI_Send(&request, sizeof(request), MPI_BYTE, 0, request_tag, ranks);
+  complete(
+      [&](MPI_Request* reply) { MPI_Irecv(&lease, sizeof(lease), MPI_BYTE, 0, lease_tag, ranks, reply); });
+  return lease;
+}
+
+void WorkQueue::dispatch() {
+  MPI_Comm ranks = group_.communicator()->get();
+  while (others_working()) {
+    MPI_Status sender{};
+    wait_until([&] {
+      int waiting = 0;
+      MPI_Iprobe(MPI_ANY_SOURCE, request_tag, ranks, &waiting, &sender);
+      return waiting != 0;
+    });
+    Request request;
+    MPI_Recv(&request, sizeof(request), MPI_BYTE, sender.MPI_SOURCE, request_tag, ranks, MPI_STATUS_IGNORE);
+    {
+      const std::scoped_lock lock(state_);
+      tallies_[sender.MPI_SOURCE] = request.tally;
+    }
+    const Lease lease = ask(request.purpose);
+    MPI_Send(&lease, sizeof(lease), MPI_BYTE, sender.MPI_SOURCE, lease_tag, ranks);
+    if (request.purpose != Purpose::more) --others_working_;
+  }
+}
+
+std::optional<WorkQueue::Lease> WorkQueue::next_lease() {
+  const std::scoped_lock lock(asking_);
+  const Lease lease = ask(Purpose::more);
+  if (lease.begin == lease.end) return std::nullopt;
+  return lease;
+}
+
+std::optional<std::size_t> WorkQueue::next_item() {
+  const std::scoped_lock lock(asking_);
+  if (current_.begin == current_.end) current_ = ask(Purpose::more);
+  if (current_.begin == current_.end) return std::nullopt;
+  return current_.begin++;
+}
+
+void WorkQueue::report(const Tally& tally) {
+  const std::scoped_lock lock(state_);
+  tallies_[group_.rank()] = tally;
+}
+
+void WorkQueue::leave() {
+  left_ = true;
+  ask(Purpose::finished);
+}
+
+WorkQueue::Tally WorkQueue::total() const {
+  const std::scoped_lock lock(state_);
+  Tally total;
+  for (const Tally& tally : tallies_) {
+    total.done += tally.done;
+    std::ranges::transform(total.stage_seconds, tally.stage_seconds, total.stage_seconds.begin(),
+                           std::plus{});
+  }
+  return total;
+}
+
+}  // namespace reelmark

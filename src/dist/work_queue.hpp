@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "dist/group.hpp"
+
+namespace reelmark {
+
+// Hands out the items 0, 1, 2, ... in small leases, on demand. The root answers from a thread of its
+// own, so it can compute too. No collective may be called while a queue exists.
+class WorkQueue {
+ public:
+  struct Lease {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+  };
+
+  // What a rank has done so far. It travels with the rank's requests.
+  struct Tally {
+    std::size_t done = 0;
+    std::array<double, 3> stage_seconds{};
+  };
+
+  // Collective. Leases shrink from `largest_lease` as the end nears, so that ranks finish together.
+  WorkQueue(const Group& group, std::size_t items, std::size_t largest_lease);
+  WorkQueue(const WorkQueue&) = delete;
+  WorkQueue& operator=(const WorkQueue&) = delete;
+  // Without leave(), this rank has failed, and the others get no more work.
+  ~WorkQueue();
+
+  std::optional<Lease> next_lease();
+  // One item at a time, from this rank's current lease.
+  std::optional<std::size_t> next_item();
+
+  void report(const Tally& tally);
+  // This rank has finished all that it took.
+  void leave();
+
+  // On the root: whether any other rank has yet to leave, and the sum of all tallies.
+  bool others_working() const { return others_working_ > 0; }
+  Tally total() const;
+
+ private:
+  enum class Purpose : std::uint8_t { more, finished, failed };
+
+  struct Request {
+    Purpose purpose = Purpose::more;
+    Tally tally;
+  };
+
+  Lease grant();
+  Lease ask(Purpose purpose);
+  void dispatch();
+
+  Group group_;
+  std::size_t largest_lease_;
+  bool left_ = false;
+  std::atomic<int> others_working_;
+
+  std::mutex asking_;  // Guards `current_`, and keeps this rank's MPI calls apart.
+  Lease current_;
+
+  mutable std::mutex state_;
+  Lease remaining_;
+  std::vector<Tally> tallies_;
+
+  std::jthread dispatcher_;
+};
+
+}  // namespace reelmark

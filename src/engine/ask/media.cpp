@@ -1,0 +1,90 @@
+#include "engine/ask/media.hpp"
+#include <map>
+#include "core/error.hpp"
+#include "video/pictures.hpp"
+#include "video/sound.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr double longest_sound = 3600;
+
+Media::Part picture_part(const std::string& jpeg) {
+  return std::make_shared<std::string>(R"({"type":"image_url","image_url":{"url":"data:image/jpeg;base64,)" +
+                                       base64(jpeg) + R"("}},)");
+}
+
+Media::Part sound_part(const VideoSource& source, double seconds) {
+  return std::make_shared<std::string>(R"({"type":"input_audio","input_audio":{"format":"wav","data":")" +
+                                       base64(wav_file(read_sound(source, seconds), sound_rate)) + R"("}},)");
+}
+
+}  // namespace
+
+PreparedVideo prepare(std::span<const VideoInput* const> video_inputs) {
+  std::map<Digest, const VideoInput*> distinct;
+  for (const VideoInput* video_input : video_inputs) distinct.emplace(video_input->digest(), video_input);
+  std::map<std::size_t, std::map<int, Media::Part>> pictures;  // By frame and short side.
+  std::map<int, JpegEncoder> encoders;
+  FrameTimes length;
+  PreparedVideo prepared;
+  const auto choose = [&](const FrameTimes& scan) {
+    length = scan;
+    pictures.clear();
+    prepared.bytes = 0;
+    for (const auto& [digest, video_input] : distinct) {
+      for (const std::size_t frame : video_input->frames.frames(scan)) pictures[frame][video_input->short_side];
+    }
+    std::vector<std::size_t> wanted;
+    for (const auto& [frame, sizes] : pictures) wanted.push_back(frame);
+    return wanted;
+  };
+  const VideoInput& first = *video_inputs[0];
+  const std::size_t damaged =
+      read_chosen_frames(first.source, choose, [&](std::size_t frame, ImageView image) {
+        for (auto& [side, part] : pictures.at(frame)) {
+          part = picture_part(encoders.try_emplace(side, side).first->second(image));
+          prepared.bytes += part->size();
+        }
+      });
+  if (damaged > 0 && !first.allows_damage) throw VideoError(cause_of_damage(damaged));
+
+  for (const auto& [digest, video_input] : distinct) {
+    Media& media = prepared.media[digest];
+    for (const std::size_t frame : video_input->frames.frames(length))
+      media.pictures.push_back(pictures.at(frame).at(video_input->short_side));
+    if (!video_input->with_sound) continue;
+    const auto& cut = video_input->frames.cut_at;
+    try {
+      media.sound = sound_part(first.source, cut ? length.start_of(*cut) : longest_sound);
+      prepared.bytes += media.sound->size();
+    } catch (const VideoError& error) {
+      media.fault = error.what();
+    }
+  }
+  return prepared;
+}
+
+Body::Body(const Request& request, std::span<const Media> media) {
+  const auto add = [&](std::string text) { pieces_.emplace_back(texts_.emplace_back(std::move(text))); };
+  add("[");
+  for (std::size_t i = 0; i < media.size(); ++i) {
+    const Message& message = request.messages[i];
+    const std::string count =
+        message.text_after_count.empty() ? "" : std::to_string(media[i].pictures.size());
+    const std::string text = to_text(message.text + count + message.text_after_count);
+    add(fmt::format(R"({}{{"role":"{}","content":)", i > 0 ? "," : "",
+                    message.is_from_model ? "assistant" : "user"));
+    if (!message.video_input) {
+      add(text + '}');
+      continue;
+    }
+    add("[");
+    for (const Media::Part& picture : media[i].pictures) pieces_.emplace_back(*picture);
+    if (media[i].sound) pieces_.emplace_back(*media[i].sound);
+    add(R"({"type":"text","text":)" + text + "}]}");
+  }
+  add("]");
+}
+
+}  // namespace reelmark

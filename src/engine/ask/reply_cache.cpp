@@ -1,0 +1,132 @@
+#include "engine/ask/reply_cache.hpp"
+#include <spdlog/spdlog.h>
+#include <random>
+#include "core/net/chat.hpp"
+#include "core/error.hpp"
+
+namespace reelmark {
+namespace {
+
+void probe_the_rest(const RequestsByKey& probes, const ReplyCache::Probe& probe, RepliesByKey& replies) {
+  RequestsByKey due = probes;
+  std::erase_if(due, [&](const auto& entry) { return replies.contains(entry.first); });
+  if (!due.empty()) replies.merge(probe(due));
+}
+
+}  // namespace
+
+ReplyCache::ReplyCache(const fs::path& cache, const Endpoint& endpoint)
+    : endpoint_(endpoint),
+      log_(cache, endpoint),
+      origin_{.revision = endpoint.pinned, .addresses = addresses_of(endpoint)} {}
+
+// Those with the most replies first. A revision that the job gives has a folder of its own.
+std::vector<Revision> ReplyCache::candidates(const RequestsByKey& requests, const Group& group) const {
+  std::unordered_map<std::string, Digest> keys;
+  for (const auto& [key, request] : requests) keys.emplace(key.hex(), key);
+  Json lines = Json::array();
+  if (group.is_root()) {
+    log_.read([&](const std::string& key, const Json& reply) {
+      if (keys.contains(key)) lines.push_back({key, reply});
+    });
+  }
+  std::map<std::string, Revision> by_name;
+  for (const Json& line : Json::parse(group.broadcast_bytes(to_text(lines)))) {
+    const Digest& key = keys.at(line[0]);
+    Reply reply = line[1];
+    open_unfinished_thoughts(*requests.at(key), reply);
+    const std::string name = reply.origin.revision.empty() ? derived_revision(0) : reply.origin.revision;
+    if (endpoint_.pinned.empty() || endpoint_.pinned == name)
+      by_name.try_emplace(name, Revision{.name = name})
+          .first->second.add(key, *requests.at(key), std::move(reply));
+  }
+  std::vector<Revision> all;
+  for (auto& [name, revision] : by_name) all.push_back(std::move(revision));
+  std::ranges::stable_sort(all, std::greater{}, [](const Revision& each) { return each.replies.size(); });
+  return all;
+}
+
+RepliesByKey ReplyCache::presume(const RequestsByKey& requests, const Group& group) const {
+  RepliesByKey replies;
+  for (Revision& saved : candidates(requests, group)) {
+    if (is_vouched_for() || saved.conflict_with(origin_).empty()) replies.merge(saved.replies);
+  }
+  return replies;
+}
+
+// Why the saved replies are another model's, if they are. `rounds` keeps what the probes have got.
+std::string ReplyCache::conflict_with(const Revision& saved, const RequestsByKey& probes, const Probe& probe,
+                                      std::array<RepliesByKey, 2>& rounds) const {
+  if (std::string conflict = saved.conflict_with(origin_); !conflict.empty()) return conflict;
+  const auto stop = [&](const std::string& cause) {
+    fail<InputError>(
+        "the model {} has no revision, and it cannot be told whether the replies that are saved under its "
+        "name are its own: {}. Set models.{}.revision to \"{}\" if they are, and to a new name if not",
+        endpoint_.name, cause, endpoint_.name, saved.name);
+  };
+  probe_the_rest(probes, probe, rounds[0]);
+  std::size_t failed = 0;
+  for (const auto& [key, request] : probes) {
+    const Reply& reply = rounds[0].at(key);
+    if (reply.failed() && 2 * ++failed > probes.size())
+      stop("asking some again failed with " + reply.failure);
+    Origin present = origin_;
+    present.model = reply.origin.model;
+    if (std::string conflict = saved.conflict_with(present); !conflict.empty()) return conflict;
+  }
+  const std::size_t changed = changed_answers(probes, saved.replies, rounds[0]);
+  if (changed == 0) return "";
+  probe_the_rest(probes, probe, rounds[1]);
+  const Likeness likeness = likeness_of(probes, saved.replies, rounds[0], rounds[1]);
+  const std::string finding =
+      fmt::format("it now answers {} of {} differently", changed, probes.size() - failed);
+  if (likeness == Likeness::unsure) stop(finding);
+  return likeness == Likeness::same ? "" : finding;
+}
+
+RepliesByKey ReplyCache::recall(const RequestsByKey& requests, const Group& group, const Probe& probe) {
+  if (is_vouched_for()) return presume(requests, group);
+  if (!std::exchange(has_listed_, true))
+    origin_.weights = group.broadcast_bytes(group.is_root() ? listed_weights(endpoint_) : "");
+  Revision own;
+  std::array<RepliesByKey, 2> rounds;
+  std::string refusal;
+  for (const Revision& saved : candidates(requests, group)) {
+    RequestsByKey lacking = requests;
+    std::erase_if(lacking, [&](const auto& entry) { return own.replies.contains(entry.first); });
+    const RequestsByKey probes = saved.probes(lacking);
+    if (probes.empty()) continue;
+    const std::string conflict =
+        confirmations_[saved.name] >= max_probes ? "" : conflict_with(saved, probes, probe, rounds);
+    if (!conflict.empty()) {
+      if (origin_.revision == saved.name) origin_.revision.clear();
+      if (refusal.empty())
+        refusal =
+            fmt::format("the saved replies of the revision \"{}\" are not used, as {}", saved.name, conflict);
+      continue;
+    }
+    confirmations_[saved.name] += probes.size();
+    if (origin_.revision.empty()) origin_.revision = saved.name;
+    for (const auto& [key, reply] : saved.replies) {
+      // So that one revision has them all from now on.
+      if (group.is_root() && saved.name != origin_.revision && lacking.contains(key)) save(key, reply);
+      own.add(key, *requests.at(key), reply);
+    }
+  }
+  if (own.replies.empty() && !refusal.empty()) spdlog::warn("the model {}: {}", endpoint_.name, refusal);
+  if (origin_.revision.empty()) origin_.revision = group.broadcast_bytes(derived_revision(std::random_device()()));
+  for (const auto& [key, reply] : rounds[0]) {
+    if (reply.failed()) continue;
+    if (group.is_root()) save(key, reply);
+    own.add(key, *requests.at(key), reply);
+  }
+  return std::move(own.replies);
+}
+
+void ReplyCache::save(const Digest& key, Reply reply) {
+  const std::string model = std::exchange(reply.origin, origin_).model;
+  reply.origin.model = model;
+  log_.add(key, reply);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,143 @@
+#include "engine/ask/request_runner.hpp"
+#include <spdlog/spdlog.h>
+#include <unordered_set>
+#include "engine/ask/dispatch.hpp"
+#include "engine/ask/reply_cache.hpp"
+
+namespace reelmark {
+namespace {
+
+// By the endpoint's name, so that all ranks take them in one order.
+std::map<std::string, RequestsByKey> new_among(std::span<const Request> requests, const RepliesByKey& known) {
+  std::map<std::string, RequestsByKey> groups;
+  std::unordered_set<Digest> seen;
+  for (const Request& request : requests) {
+    const Digest key = request.key();
+    if (!known.contains(key) && seen.insert(key).second)
+      groups[request.endpoint->name].emplace(key, &request);
+  }
+  return groups;
+}
+
+const Endpoint& endpoint_of(const RequestsByKey& group) { return *group.begin()->second->endpoint; }
+
+// Another try may give an answer, and another server may take all the frames.
+bool is_final(const RepliesByKey& saved, const Digest& key, const Request& request) {
+  return saved.contains(key) && saved.at(key).halvings == 0 && !saved.at(key).is_void(request);
+}
+
+// Only a saved reply has its addresses, and one of the first format has none.
+bool is_recorded(const Reply& reply) { return !reply.origin.addresses.empty(); }
+
+}  // namespace
+
+void RequestRunner::count(const char* key, std::int64_t more) {
+  work_[key] = work_.value(key, std::int64_t{0}) + more;
+}
+
+// Two tables of a job may name one model.
+ReplyCache& RequestRunner::reply_cache(const Endpoint& endpoint) {
+  auto& found = reply_caches_[to_text(Json::array({endpoint.identity(), endpoint.pinned, endpoint.urls}))];
+  if (!found) found = std::make_shared<ReplyCache>(cache_, endpoint);
+  return *found;
+}
+
+std::string RequestRunner::revision_of(const Endpoint& endpoint) { return reply_cache(endpoint).revision(); }
+
+std::vector<std::size_t> RequestRunner::unanswered(std::span<const Request> requests, const Group& group) {
+  std::vector<std::size_t> places;
+  for (const auto& [name, wanted] : new_among(requests, replies_)) {
+    const RepliesByKey saved = reply_cache(endpoint_of(wanted)).presume(wanted, group);
+    for (const auto& [key, request] : wanted) {
+      if (!is_final(saved, key, *request)) places.push_back(request - requests.data());
+    }
+  }
+  std::ranges::sort(places);
+  return places;
+}
+
+RepliesByKey RequestRunner::send(std::span<const Request* const> requests, const ReplyKeeper& keeper,
+                              const Cluster& cluster) {
+  RepliesByKey replies;
+  if (requests.empty()) return replies;
+  const Dispatched own = dispatch(requests, keeper, cluster);
+  for (const std::string& text :
+       cluster.world.all_gather_bytes(to_text(Json::array({own.videos_decoded, own.replies})))) {
+    const Json part = Json::parse(text);
+    count("videos_decoded", part[0]);
+    for (const Json& entry : part[1]) {
+      const Reply& reply = replies[requests[entry[0]]->key()] = entry[1];
+      if (is_recorded(reply)) {
+        count("requests_reused", 1);
+        continue;
+      }
+      count(reply.failed() ? "requests_failed" : "requests_answered", 1);
+      count("prompt_tokens", reply.prompt_tokens);
+      count("completion_tokens", reply.completion_tokens);
+    }
+  }
+  return replies;
+}
+
+void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluster) {
+  for (const char* key :
+       {"requests_reused", "requests_answered", "requests_failed", "prompt_tokens", "completion_tokens"})
+    count(key, 0);
+  std::unordered_set<Digest> probed;
+  const auto probe = [&](const RequestsByKey& probes) {
+    spdlog::info("the model {} has no revision, so it is asked {} again", endpoint_of(probes).name,
+                 counted(probes.size(), "saved request"));
+    std::vector<const Request*> due;
+    for (const auto& [key, request] : probes) {
+      due.push_back(request);
+      probed.insert(key);
+    }
+    return send(due,
+                {.find = [](const Request&, std::size_t) { return nullptr; },
+                 .save = [](const Request&, const Reply&) {},
+                 .was_asked = [](const Request&) { return true; }},
+                cluster);
+  };
+  RepliesByKey provisional;
+  std::map<const Endpoint*, ReplyCache*> reply_caches;
+  std::vector<const Request*> due;
+  for (const auto& [name, wanted] : new_among(requests, replies_)) {
+    ReplyCache& model = *(reply_caches[&endpoint_of(wanted)] = &reply_cache(endpoint_of(wanted)));
+    RepliesByKey saved = model.recall(wanted, cluster.world, probe);
+    for (const auto& [key, request] : wanted) {
+      if (is_final(saved, key, *request)) {
+        replies_.insert(saved.extract(key));
+        count("requests_reused", probed.contains(key) ? 0 : 1);
+      } else {
+        due.push_back(request);
+      }
+    }
+    provisional.merge(saved);
+  }
+  std::ranges::sort(due);
+  spdlog::info("asking: {}, of which {} to send", counted(requests.size(), "request"), due.size());
+
+  const auto find = [&](const Request& request, std::size_t halvings) -> const Reply* {
+    const auto saved = provisional.find(request.key());
+    const bool fits = saved != provisional.end() && saved->second.halvings == halvings;
+    return fits && !saved->second.is_void(request) ? &saved->second : nullptr;
+  };
+  const auto save = [&](const Request& request, const Reply& reply) {
+    reply_caches.at(request.endpoint)->save(request.key(), reply);
+  };
+  const auto was_asked = [&](const Request& request) { return provisional.contains(request.key()); };
+  for (auto& [key, reply] : send(due, {.find = find, .save = save, .was_asked = was_asked}, cluster)) {
+    // In the first format, a mere timeout may have halved the frames.
+    const bool falls_back = reply.failed() && !reply.is_videos_fault && provisional.contains(key) &&
+                            (is_recorded(provisional.at(key)) || provisional.at(key).halvings == 0);
+    replies_[key] = std::move(falls_back ? provisional.at(key) : reply);
+  }
+}
+
+std::vector<Reply> RequestRunner::replies_to(std::span<const Request> requests) const {
+  std::vector<Reply> replies;
+  for (const Request& request : requests) replies.push_back(replies_.at(request.key()));
+  return replies;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,51 @@
+#include "engine/feature_maps.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+#include <c10/core/GradMode.h>
+
+#include "models/model.hpp"
+#include "engine/sharing.hpp"
+#include "core/error.hpp"
+#include "core/threads.hpp"
+
+namespace reelmark {
+
+bool gives_feature_maps(const Model& model) { return model.family() != Model::Family::program; }
+
+FeatureMaps::FeatureMaps(const Network& network, const View& view, c10::Device device)
+    : network_(network),
+      view_(view),
+      device_(device),
+      loaded_(
+          network.model->for_patch_tokens().load(at::device(device).dtype(scalar_type(network.precision)))) {}
+
+at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
+  const bool per_frame = network_.model->family() == Model::Family::image_transformer;
+  const at::Tensor items = per_frame ? clips.flatten(0, 1).unsqueeze(1) : clips;
+  // Our CPU kernels use one thread, so there the items are dealt out, a few to a core's cache.
+  const auto pixel_bytes = static_cast<std::int64_t>(batch_pixel_bytes(!device_.is_cpu()));
+  std::vector<at::Tensor> parts = items.split(std::max<std::int64_t>(1, pixel_bytes / items[0].numel()));
+  {
+    const std::size_t threads = device_.is_cpu() ? at::get_num_threads() : 1;
+    const OneThreadEach one_each;
+    parallel_for(parts.size(), threads, [&](std::size_t i) {
+      const c10::NoGradGuard no_gradients;
+      parts[i] = limit_.map(parts[i], [&](const at::Tensor& part) {
+        return loaded_({part.to(device_), view_}, Output::tokens).tokens;
+      });
+    });
+  }
+  const at::Tensor tokens = at::cat(parts);
+  if (!std::isfinite(tokens.sum().item<double>()))
+    fail("the model {} gives NaN or infinity; in fp16, try precision = \"bf16\"", network_.name);
+  return tokens.flatten(0, 1).unflatten(0, {clips.size(0), -1});
+}
+
+at::Tensor FeatureMaps::of_frames(const at::Tensor& frames) const {
+  const bool has_tubelets = network_.model->family() == Model::Family::video_transformer;
+  const at::Tensor maps = (*this)(frames.unsqueeze(1).expand({-1, has_tubelets ? 2 : 1, -1, -1, -1}));
+  return maps.size(1) == 1 ? maps.squeeze(1) : maps.mean(1);
+}
+
+}  // namespace reelmark

@@ -1,0 +1,74 @@
+#include "engine/tensor_pool.hpp"
+
+#include <c10/core/CPUAllocator.h>
+#include <sys/mman.h>
+
+#include <bit>
+#include <new>
+#include <utility>
+
+namespace reelmark {
+namespace {
+
+// A block's first byte holds the logarithm of its size, and its data begins one cache line in.
+constexpr std::size_t header_bytes = 64;
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+thread_local TensorPool* own_pool = nullptr;
+
+std::align_val_t alignment_of(std::size_t order) {
+  return std::align_val_t{(std::size_t{1} << order) >= huge_page_bytes ? huge_page_bytes : header_bytes};
+}
+
+}  // namespace
+
+class TensorPool::Allocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(std::size_t bytes) override {
+    std::byte* data = take(bytes).release() + header_bytes;
+    return {data, data, give_back, c10::kCPU};
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override { return give_back; }
+  void copy_data(void* to, const void* from, std::size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+
+ private:
+  static Block take(std::size_t bytes) {
+    const std::size_t order = std::bit_width(bytes + header_bytes - 1);
+    if (own_pool != nullptr && !own_pool->spare_.at(order).empty()) {
+      Block block = std::move(own_pool->spare_[order].back());
+      own_pool->spare_[order].pop_back();
+      return block;
+    }
+    // Only a pool's blocks are rounded up. Pages that are never touched cost nothing.
+    const std::size_t size = own_pool != nullptr ? std::size_t{1} << order : bytes + header_bytes;
+    const std::size_t reusable_order = std::bit_width(size) - 1;
+    Block block(static_cast<std::byte*>(::operator new(size, alignment_of(reusable_order))));
+    if (size >= huge_page_bytes) ::madvise(block.get(), size, MADV_HUGEPAGE);
+    *block = static_cast<std::byte>(reusable_order);
+    return block;
+  }
+
+  static void give_back(void* data) {
+    if (data == nullptr) return;
+    Block block(static_cast<std::byte*>(data) - header_bytes);
+    if (own_pool != nullptr)
+      own_pool->spare_[std::to_integer<std::size_t>(*block)].push_back(std::move(block));
+  }
+};
+
+void TensorPool::Release::operator()(std::byte* block) const noexcept {
+  ::operator delete(block, alignment_of(std::to_integer<std::size_t>(*block)));
+}
+
+void TensorPool::install() {
+  static Allocator allocator;
+  c10::SetCPUAllocator(&allocator);
+}
+
+TensorPool::TensorPool() : outer_(std::exchange(own_pool, this)) {}
+TensorPool::~TensorPool() { own_pool = outer_; }
+
+}  // namespace reelmark

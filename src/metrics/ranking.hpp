@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "metrics/metrics.hpp"
+#include "core/matrix.hpp"
+
+namespace reelmark {
+
+struct Guess {
+  double score = 0;
+  std::uint32_t video = 0;
+  std::uint32_t hits = 0;  // A bit for each threshold at which it is a true positive.
+};
+
+struct PrecisionSum {
+  double precisions = 0;
+  double hits = 0;
+};
+
+// Over the hits among guesses that stand best first, with equal scores taken together as scikit-learn takes
+// them. Each video counts as often as `copies` says.
+PrecisionSum sum_grouped_precisions(std::span<const Guess> guesses, std::span<const int> copies);
+
+// `map` as SlowFast has it for Charades: scikit-learn's average precision, which takes equal scores together,
+// over the classes that have a positive. Both are [videos, classes]. The interval is from resampled videos.
+Metric multi_label_map(const Matrix& scores, const Matrix& truth);
+
+double mean_average_precision(const Matrix& scores, const Matrix& truth);
+// Its values on 200 resamplings of the videos, which are the same for any scores.
+std::vector<double> resampled_maps(const Matrix& scores, const Matrix& truth);
+
+// How one query ranks a gallery. Equal scores rank in the gallery's order.
+struct Ranking {
+  int first_match = -1;  // From 0, or -1 if nothing is of its class.
+  double average_precision = 0;
+};
+
+Ranking rank_gallery(std::span<const float> scores, std::span<const int> labels, int label);
+
+// The mean of fractions, within 1.96 standard errors.
+Metric mean_metric(std::string name, std::span<const double> values);
+
+// Where the true class stands among the scores, from 0. Equal scores rank by class number, and NaN is wrong.
+int place_of(std::span<const float> scores, int label);
+
+}  // namespace reelmark

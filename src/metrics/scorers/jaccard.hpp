@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include "metrics/scorers/means.hpp"
+#include "data/shapes.hpp"
+
+// TAP-Vid's measures of point tracking, which the Perception Test shares.
+namespace reelmark {
+
+// Distances are measured as if frames had this many pixels each way.
+constexpr double tracking_side = 256;
+constexpr std::array<int, 5> pixel_thresholds = {1, 2, 4, 8, 16};
+
+// Over the scored pairs of a track and a frame, in one video.
+struct PointCounts {
+  double pairs = 0;
+  double predicted_visible = 0;
+  double visible = 0;  // add_visible() counts these four.
+  double both_visible = 0;
+  std::array<double, pixel_thresholds.size()> close{};
+  std::array<double, pixel_thresholds.size()> hits{};
+
+  // A pair in which the true point is visible.
+  void add_visible(const Point& predicted, const Point& truth, bool is_predicted_visible);
+};
+
+Names jaccard_metrics();
+
+// `videos` are as the roster's, and empty where one is omitted. `cameras` too, unless there are none.
+Tally tally_points(const std::vector<std::optional<PointCounts>>& videos, const Names& ids,
+                   const Names& cameras, bool per_video, Defects& defects);
+
+}  // namespace reelmark

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <fmt/format.h>
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace reelmark {
+
+// How often something was found, and where first.
+struct Cases {
+  std::size_t count = 0;
+  std::string first;
+
+  template <class... Args>
+  void add(fmt::format_string<Args...> place, Args&&... args) {
+    if (count++ == 0) first = fmt::format(place, std::forward<Args>(args)...);
+  }
+};
+
+struct Notes {
+  Json counts = Json::object();
+  Names warnings;
+  bool has_splits = true;  // Cleared by a reader whose truth may have them, and has not.
+
+  // "3 videos without predictions, such as video_7: they count as wrong". Nothing if there is no case.
+  void warn(const Cases& cases, std::string_view noun, std::string_view fault, std::string_view outcome) {
+    if (cases.count == 0) return;
+    warnings.push_back(fmt::format("{} {}{} {}: {}", counted(cases.count, noun), fault,
+                                   cases.count > 1 ? ", such as" : ", namely", cases.first, outcome));
+  }
+
+  void count(const std::string& key, const Cases& cases, std::string_view noun, std::string_view fault,
+             std::string_view outcome) {
+    counts[key] = cases.count;
+    warn(cases, noun, fault, outcome);
+  }
+};
+
+}  // namespace reelmark

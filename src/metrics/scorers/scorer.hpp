@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+#include "metrics/scorers/notes.hpp"
+#include "metrics/scorers/scoring.hpp"
+
+// To add a benchmark, write a Scorer and list it in scoring.cpp.
+namespace reelmark {
+
+constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
+
+// How often each video of the roster counts. A last entry, always 1, stands for the videos outside it.
+using BootstrapWeights = std::span<const int>;
+
+struct Tally {
+  // A value for each of the scorer's metrics. Called from several threads at once.
+  std::function<std::vector<double>(BootstrapWeights)> measure;
+  Json breakdowns = Json::object();
+  Names warnings;
+};
+
+class Defects {
+ public:
+  explicit Defects(Names corrections) : corrections_(std::move(corrections)) {}
+
+  // To be asked only where the defect bites: each one that is met costs a second tally, for its warning.
+  bool corrected(const std::string& name) {
+    met_.insert(name);
+    return std::ranges::count(corrections_, name) > 0;
+  }
+  bool met(const std::string& name) const { return met_.contains(name); }
+
+ private:
+  Names corrections_;
+  std::set<std::string> met_;
+};
+
+// The truth and the predictions, read once.
+struct Reading {
+  Names videos;  // The roster's.
+  std::function<Tally(Defects&)> tally;
+};
+
+struct Defect {
+  std::string name;
+  std::string effect;  // Follows "the evaluator".
+};
+
+struct Scorer {
+  std::string name;
+  Names metrics;  // The headline first.
+  Names evaluators = {"official"};
+  std::vector<Defect> defects;
+  Names options;         // Those of label-map, exclude, mode and blind that it takes.
+  Names error_metrics;   // Lower is better, and they may exceed 1.
+  Names signed_metrics;  // They may be negative.
+  Names dropped_counts;  // Those of its `counts` that tell of items left out of the denominator.
+  bool has_splits = true;
+  bool joins_truth = false;  // It takes several files.
+  // The request's evaluator is filled in.
+  Reading (*read)(const ScoreRequest& request, Notes& notes) = nullptr;
+};
+
+Scorer classification_scorer();
+Scorer charades_scorer();
+Scorer ava_scorer();
+Scorer activitynet_scorer();
+Scorer repetition_scorer();
+Scorer object_tracking_scorer();
+Scorer point_tracking_scorer();
+Scorer action_scorer();
+Scorer sound_scorer();
+Scorer choice_scorer();
+Scorer grounded_scorer();
+Scorer tapvid_scorer();
+Scorer benchcheck_scorer();
+
+// Each of `videos` once.
+inline std::vector<int> single_copies(std::size_t videos) { return std::vector(videos + 1, 1); }
+
+}  // namespace reelmark

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "metrics/scorers/precision.hpp"
+#include "data/shapes.hpp"
+
+// Temporal localisation, as ActivityNet scores it and the Perception Test after it.
+namespace reelmark {
+
+struct ScoredSegment {
+  double score = 0;
+  std::size_t video = 0;  // The roster's size for a video outside it.
+  Segment when;
+};
+
+struct SegmentClass {
+  std::string name;
+  std::optional<int> id;
+  std::vector<ScoredSegment> detections;  // In the file's order.
+};
+
+// `truth` has each video's events, whose labels are places in `classes`. The break-downs are by threshold
+// and class.
+Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<SegmentClass> classes,
+                     const Values& thresholds, Defects& defects);
+
+Defect zero_length_defect();
+
+}  // namespace reelmark

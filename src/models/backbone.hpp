@@ -1,0 +1,63 @@
+#pragma once
+
+#include "nn/context.hpp"
+#include "nn/pixels.hpp"
+
+namespace reelmark {
+
+// How much a backbone is asked for. Each includes those before it, and the less is asked the less is
+// computed.
+enum class Output : std::uint8_t { pooled, frames, tokens };
+
+// In fp32, whatever the network computes in. What was not asked for may be undefined.
+struct Features {
+  at::Tensor pooled;  // [batch, D]: what the published linear classifier sees.
+  at::Tensor frames;  // [batch, time, D]
+  at::Tensor tokens;  // [batch, time, rows, columns, D]. The cells tile the frame.
+};
+
+// A network from pixels to features. It holds no weights, so the same one serves frozen and in training.
+class Backbone {
+ public:
+  // What one input of a view gives and takes. A figure that is not known is 0.
+  struct Cost {
+    std::int64_t width = 0;
+    std::int64_t steps = 0;  // Positions in time.
+    double flops = 0;        // Twice the multiply-adds of the matrix products, attention's included.
+  };
+
+  Backbone() = default;
+  Backbone(const Backbone&) = delete;
+  Backbone& operator=(const Backbone&) = delete;
+  virtual ~Backbone() = default;
+
+  // Threads may call this at the same time.
+  virtual Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const = 0;
+  virtual Cost cost(const View& view) const = 0;
+};
+
+// A classifier on a backbone's features.
+class Head {
+ public:
+  Head() = default;
+  Head(const Head&) = delete;
+  Head& operator=(const Head&) = delete;
+  virtual ~Head() = default;
+
+  virtual Output input() const = 0;
+  // Gives fp32 logits, [batch, classes].
+  virtual at::Tensor forward(const nn::Context& context, const Features& features) const = 0;
+};
+
+// A backbone with its weights packed on one device.
+struct FrozenNetwork {
+  std::shared_ptr<const Backbone> backbone;
+  std::shared_ptr<const Head> head;  // Null unless the checkpoint's classifier was loaded too.
+  nn::Context context;
+
+  Features operator()(const nn::Pixels& clips, Output output = Output::pooled) const {
+    return backbone->forward(context, clips, output);
+  }
+};
+
+}  // namespace reelmark

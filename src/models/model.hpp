@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "models/tunable.hpp"
+#include "core/setting.hpp"
+
+namespace reelmark {
+
+struct NetworkDefinition;
+struct Recognised;
+
+// View keys that a model's files leave open, each with the reason.
+using UnknownViewKeys = std::map<std::string, std::string>;
+
+// An architecture with weights that are known to fit it exactly.
+class Model {
+ public:
+  // An image transformer sees one frame at a time. A program is exported code, which can only be run.
+  enum class Family : std::uint8_t { program, convolutional, video_transformer, image_transformer };
+
+  // The head that the checkpoint was saved with.
+  struct Classifier {
+    std::int64_t classes = 0;
+    Names names;    // Empty if the files do not name the classes.
+    Json identity;  // What decides the logits, beyond the backbone's identity and the weights' values.
+  };
+
+  // `settings` is the model's table in a job. Without a checkpoint the weights are random.
+  // Throws InputError for a weight that is missing, misshapen or left over.
+  Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed);
+
+  static const Names& keys();
+
+  // Everything but the weights' values that decides the features.
+  const Json& identity() const { return identity_; }
+  Json describe() const;
+  std::string summary() const;  // One line, for the log.
+  std::vector<std::filesystem::path> files() const;
+  const View& default_view() const { return default_view_; }
+  // default_view() is not to be trusted in these, so the job must give them.
+  const UnknownViewKeys& unknown_view_keys() const { return unknown_view_keys_; }
+  // What the files do not state, and the features in this view depend on.
+  Names assumptions(const View& view) const;
+  // Whether the weights need the channel order, mean and deviation of default_view() in any view.
+  bool fixes_colours() const;
+  int smallest_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
+
+  Family family() const;
+  bool is_random() const;
+  // False for an AOTInductor package, whose casts were fixed when it was compiled.
+  bool follows_precision() const;
+  Backbone::Cost cost(const View& view) const;
+  // About how much of a device's memory the weights take once loaded.
+  std::size_t loaded_bytes(at::ScalarType type) const;
+  // Runs the network on the CPU, on grey clips. Throws InputError if that fails or gives no finite feature.
+  void try_out(const View& view, std::int64_t clips) const;
+  // Reads every weight that is used. Throws InputError for NaN or infinity.
+  void require_finite() const;
+
+  // Empty if the checkpoint has none. Throws InputError if its weights do not fit together.
+  std::optional<Classifier> classifier() const;
+
+  FrozenNetwork load(const at::TensorOptions& options) const;
+  FrozenNetwork load_with_classifier(const at::TensorOptions& options) const;
+  // The tuned weights will name `view` as their default. Throws InputError for a program.
+  Tunable tunable(const std::optional<View>& view = {}) const;
+
+  // The model whose tokens Trokens, detection and tracking take. Those methods were built on the network of
+  // DINOv2's authors, so this resizes the position table as they do, however the weights are stored.
+  Model for_patch_tokens() const;
+
+ private:
+  void settle_view(const NetworkDefinition& network, const Setting& settings);
+
+  std::shared_ptr<const Recognised> source_;
+  std::uint64_t seed_;
+  Json identity_;
+  Names ignored_;
+  Names assumptions_;
+  std::int64_t parameter_count_ = 0;
+  View default_view_;
+  UnknownViewKeys unknown_view_keys_;
+  bool assumes_colours_ = false;
+  int smallest_crop_ = 1;
+};
+
+}  // namespace reelmark

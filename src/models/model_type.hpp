@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/json.hpp"
+
+namespace reelmark {
+
+// Throws InputError if a config.json has a `model_type` that is no built-in architecture's.
+void require_known_model_type(const Json& config, const std::string& origin);
+
+}  // namespace reelmark

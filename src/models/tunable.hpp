@@ -1,0 +1,29 @@
+#pragma once
+
+#include "models/backbone.hpp"
+#include "nn/weight_list.hpp"
+
+namespace reelmark {
+
+constexpr int finetuned_format = 1;  // Of a file of finetuned weights.
+
+// A backbone with what finetuning needs. Its weights have the names of its authors' code, whatever the
+// checkpoint's were.
+struct Tunable {
+  std::shared_ptr<const Backbone> backbone;
+  std::vector<nn::Weight> weights;
+  // Reads or draws them, as contiguous fp32 copies on the CPU.
+  std::function<NamedTensors()> initial_values;
+  std::int64_t width = 0;
+  int last_layer = 0;     // The number of the layer after the last block.
+  std::string head_name;  // "fc" or "head".
+  // To be saved beside the weights and a head, so that a Model with no settings takes them for this network.
+  std::map<std::string, std::string> texts;
+
+  // Gives fp32 [batch, width].
+  at::Tensor features(const nn::Context& context, const nn::Pixels& clips) const {
+    return backbone->forward(context, clips, Output::pooled).pooled;
+  }
+};
+
+}  // namespace reelmark

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "nn/layers.hpp"
+
+// The pre-norm transformer block, of which every transformer here is made.
+namespace reelmark::nn {
+
+// The tokens to which each branch of a transformer is added. They stay in fp32, because the small branches of
+// late blocks would be rounded away in 16 bits.
+class ResidualStream {
+ public:
+  explicit ResidualStream(const at::Tensor& tokens) : values_(tokens.to(stream_type(tokens.scalar_type()))) {}
+
+  // Adds linear(layer, x), times `factor` if that is defined.
+  void add(const Context& context, const Linear& layer, const at::Tensor& x, const at::Tensor& factor = {});
+  // The tokens' layer norm, in the context's type.
+  at::Tensor normed(const Context& context, const Norm& norm);
+  const at::Tensor& values();
+
+ private:
+  at::Tensor values_;
+  at::Tensor pending_;  // On a GPU a branch waits here for the next norm, since one kernel does both.
+};
+
+struct Attention {
+  // For attention to other tokens than the stream's own.
+  struct Cross {
+    Norm norm;
+    Linear key_value;
+  };
+
+  std::int64_t heads = 1;
+  Norm norm;
+  Linear qkv;  // With `cross`, only the query.
+  Linear projection;
+  std::optional<Cross> cross;
+};
+
+struct Mlp {
+  Norm norm;
+  Linear expand;
+  Linear contract;
+  Activation activation = Activation::gelu;
+};
+
+struct Block {
+  Attention attention;
+  Mlp mlp;
+};
+
+// Each may be undefined.
+struct AttentionInputs {
+  at::Tensor rotary;  // As nn::rotated takes it.
+  at::Tensor mask;    // As nn::attention takes it.
+  at::Tensor others;  // The tokens that cross-attention looks at.
+};
+
+// The stream is [batch, tokens, D]. A `factor` scales the branch, as in stochastic depth.
+void add_attention(const Context& context, const Attention& layer, ResidualStream& stream,
+                   const AttentionInputs& inputs = {}, const at::Tensor& factor = {});
+void add_mlp(const Context& context, const Mlp& layer, ResidualStream& stream, const at::Tensor& factor = {});
+// The MLP's activations, before its last layer.
+at::Tensor mlp_hidden(const Context& context, const Mlp& layer, ResidualStream& stream);
+
+// The factors of a block's two branches. Both are undefined if no path is dropped.
+struct PathFactors {
+  at::Tensor attention;
+  at::Tensor mlp;
+};
+
+// Draws stochastic depth for `depth` blocks, for each of the sequences in `tokens`.
+std::vector<PathFactors> drop_paths(const Training& training, std::int64_t depth, const at::Tensor& tokens);
+
+void apply_block(const Context& context, const Block& block, ResidualStream& stream,
+                 const AttentionInputs& inputs = {}, const PathFactors& factors = {});
+
+}  // namespace reelmark::nn

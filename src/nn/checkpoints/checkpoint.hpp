@@ -1,0 +1,64 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/json.hpp"
+
+namespace reelmark {
+
+using NamedTensors = std::map<std::string, at::Tensor>;
+
+// The tensors are read-only views of the file, which is read only where they are used.
+// Throws InputError.
+NamedTensors read_safetensors(const std::filesystem::path& file);
+
+// The options of the script that wrote a file. A flag is "0" or "1", and what is no text or integer is empty.
+using ScriptArguments = std::map<std::string, std::string>;
+
+struct SavedValues {
+  NamedTensors tensors;
+  std::map<std::string, std::string> texts;
+  ScriptArguments arguments;
+};
+
+// A safetensors file, either format of torch.save, or a pickle, told by content. Nothing in it is executed.
+// Nested dicts and lists give dotted keys, such as "model_state.dino.cls_token", and objects of other classes
+// are left out. `texts` has the strings in dicts, or a safetensors file's metadata.
+// The tensors are read-only, may have any strides, and are views of the file where they are aligned in it.
+// Throws InputError, also for a zip archive that does not match its CRCs.
+SavedValues read_saved_values(const std::filesystem::path& file);
+
+// The file appears whole or not at all. The tensors may have any device and strides.
+void write_safetensors(const std::filesystem::path& file, const SavedValues& values);
+
+// Of the tensors and of every text but `checksum`, which is where Reelmark's own files keep it.
+std::string checksum_of(const SavedValues& values);
+
+struct Checkpoint {
+  std::filesystem::path path;
+  std::vector<std::filesystem::path> files;  // Those that hold the tensors.
+  NamedTensors tensors;          // Unread views of the files, which may be unaligned: see stored_tensors.hpp.
+  Json config = Json::object();  // config.json, if there is one beside the weights.
+  Json open_clip_config = Json::object();
+  // The settings of transformers' video or image processor, likewise. They may all be another model's.
+  Json preprocessor = Json::object();
+  std::filesystem::path preprocessor_file;
+  std::map<std::string, std::string> texts;
+  ScriptArguments arguments;
+};
+
+// Reads the whole file, if it has checksums. Throws InputError unless it matches them.
+void verify_checksums(const std::filesystem::path& file);
+
+enum class Checksums : std::uint8_t { verified, left_to_caller };
+
+// A file that read_saved_values reads, or a Hugging Face folder with one or several; or a program (see
+// contents.hpp), with the tensors that it shows without being run.
+Checkpoint open_checkpoint(const std::filesystem::path& path, Checksums checksums = Checksums::verified);
+
+}  // namespace reelmark

@@ -1,0 +1,79 @@
+#include "nn/checkpoints/pickled_tensors.hpp"
+
+#include "core/error.hpp"
+
+namespace reelmark {
+namespace {
+
+using pickle::Kind;
+using pickle::Value;
+
+constexpr int max_wrappers = 4;
+
+// The types that came too late to get a class of storage.
+const std::map<std::string_view, at::ScalarType> newer_types = {{"uint16", at::kUInt16},
+                                                                {"uint32", at::kUInt32},
+                                                                {"uint64", at::kUInt64},
+                                                                {"float8_e4m3fn", at::kFloat8_e4m3fn},
+                                                                {"float8_e5m2", at::kFloat8_e5m2}};
+
+}  // namespace
+
+at::Tensor PickledTensors::tensor(const Value& value) {
+  if (value.kind != Kind::call) return {};
+  if (const auto known = tensors_.find(&value); known != tensors_.end()) return known->second;
+  const at::Tensor array = numpy_array(value, views_);
+  return tensors_[&value] = array.defined() ? array : rebuilt(*value.source, *value.arguments, 0);
+}
+
+at::Tensor PickledTensors::rebuilt(const Value& function, const Value& arguments, int wrappers) {
+  const auto is = [&](std::string_view name) { return function.names("torch", name); };
+  if (wrappers > max_wrappers) return {};
+  if (is("_rebuild_parameter") || is("_rebuild_parameter_with_state") || is("Parameter")) {
+    const Value& data = arguments.at(0);
+    return data.kind == Kind::call ? rebuilt(*data.source, *data.arguments, wrappers + 1) : at::Tensor();
+  }
+  // A subclass, or a tensor with attributes.
+  if (is("_rebuild_from_type") || is("_rebuild_from_type_v2"))
+    return rebuilt(arguments.at(0), arguments.at(2), wrappers + 1);
+
+  // (storage, offset, sizes, strides, requires_grad, hooks), then v3's type, then flags if any are set.
+  const bool names_type = is("_rebuild_tensor_v3");
+  if (!names_type && !is("_rebuild_tensor_v2") && !is("_rebuild_tensor")) return {};
+  const std::size_t flags = names_type ? 7 : 6;
+  // They say that the values are the negatives or conjugates of those stored.
+  if (arguments.items.size() > flags && !arguments.at(flags).items.empty()) return {};
+  Storage data = storage(arguments.at(0));
+  if (names_type) {
+    const auto type = newer_types.find(arguments.at(6).text);
+    if (type == newer_types.end()) return {};
+    data.type = type->second;
+  }
+  return views_.tensor(data.bytes, {.type = data.type,
+                                    .offset = arguments.at(1).as_count(),
+                                    .sizes = arguments.at(2).as_shape(),
+                                    .strides = arguments.at(3).as_shape()});
+}
+
+PickledTensors::Storage PickledTensors::storage(const Value& value) {
+  if (!value.calls("torch", "_load_from_bytes")) return storage_in(archive_, value);
+  // A plain pickle holds each storage as a whole file of torch.save's old format.
+  const std::string_view file = views_.bytes_of(value.arguments->at(0));
+  if (const auto known = embedded_.find(file.data()); known != embedded_.end()) return known->second;
+  const Archive inner = open_pickle_archive(file);
+  return embedded_[file.data()] = storage_in(inner, *inner.pickle.root);
+}
+
+PickledTensors::Storage PickledTensors::storage_in(const Archive& archive, const Value& persistent) {
+  const std::optional<StorageId> id =
+      persistent.kind == Kind::persistent ? StorageId::of(persistent) : std::nullopt;
+  if (!id) fail<InputError>("is damaged: a tensor has no storage");
+  const std::string_view bytes = archive.storage(id->key);
+  if (bytes.size() != id->bytes) {
+    fail<InputError>("is damaged: the storage '{}' has {} bytes instead of {}", id->key, bytes.size(),
+                     id->bytes);
+  }
+  return {.bytes = bytes, .type = id->type};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,154 @@
+#include <caffe2/serialize/inline_container.h>
+
+extern "C" {
+#include <libavutil/crc.h>
+}
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "nn/checkpoints/archive.hpp"
+#include "nn/checkpoints/mappings.hpp"
+#include "core/error.hpp"
+
+namespace reelmark {
+namespace {
+
+class BytesAdapter final : public caffe2::serialize::ReadAdapterInterface {
+ public:
+  explicit BytesAdapter(std::string_view bytes) : bytes_(bytes) {}
+
+  std::size_t size() const override { return bytes_.size(); }
+  std::size_t read(std::uint64_t position, void* out, std::size_t count,
+                   const char* /*what*/) const override {
+    return position > bytes_.size() ? 0 : bytes_.copy(static_cast<char*>(out), count, position);
+  }
+
+ private:
+  std::string_view bytes_;
+};
+
+std::uint32_t zip_crc_of(std::string_view bytes) {
+  constexpr std::size_t piece_bytes = 16 << 20;
+  std::uint32_t crc = UINT32_MAX;
+  for (std::size_t start = 0; start < bytes.size(); start += piece_bytes) {
+    const std::string_view piece = bytes.substr(start, piece_bytes);
+    crc = av_crc(av_crc_get_table(AV_CRC_32_IEEE_LE), crc,
+                 reinterpret_cast<const std::uint8_t*>(piece.data()), piece.size());
+    step_over(piece);
+  }
+  return ~crc;
+}
+
+// By the record's name within the archive's one folder. LibTorch neither checks these nor gives them out.
+std::map<std::string, std::uint64_t> listed_crcs(std::string_view file) {
+  const auto field = [&](std::size_t start, std::size_t offset, std::size_t width) {
+    std::string_view rest = file;
+    pickle::take(rest, start);
+    pickle::take(rest, offset);
+    return pickle::take_number(rest, width);
+  };
+  constexpr std::size_t zip64_locator_bytes = 20;
+  constexpr std::size_t entry_bytes = 46;
+  const std::size_t end = file.rfind("PK\5\6");
+  const std::size_t locator = end - zip64_locator_bytes;
+  const bool is_zip64 = locator < file.size() && file.substr(locator).starts_with("PK\6\7");
+  std::size_t entry = is_zip64 ? field(field(locator, 8, 8), 48, 8) : field(end, 16, 4);
+  std::map<std::string, std::uint64_t> crcs;
+  while (entry < file.size() && file.substr(entry).starts_with("PK\1\2")) {
+    const std::size_t extra_bytes = field(entry, 30, 2) + field(entry, 32, 2);
+    const std::string_view name =
+        file.substr(std::min(entry + entry_bytes, file.size()), field(entry, 28, 2));
+    if (!name.ends_with('/')) crcs.emplace(name.substr(name.find('/') + 1), field(entry, 16, 4));
+    entry += entry_bytes + name.size() + extra_bytes;
+  }
+  return crcs;
+}
+
+// LibTorch reads the directory. The records stay where they are, in the file.
+class Zip {
+ public:
+  explicit Zip(std::string_view file) : file_(file) {
+    try {
+      reader_.emplace(std::make_shared<BytesAdapter>(file));
+    } catch (const std::exception&) {
+      fail<InputError>("is a zip archive that is truncated, damaged or not from torch.save");
+    }
+  }
+
+  bool has(const std::string& name) { return reader_->hasRecord(name); }
+
+  bool has_folder(std::string_view folder) {
+    return std::ranges::any_of(reader_->getAllRecords(),
+                               [&](const std::string& name) { return name.starts_with(folder); });
+  }
+
+  std::string_view record(const std::string& name) {
+    if (is_compressed(name)) {
+      fail<InputError>(
+          "has the compressed record '{}', which torch.save never writes; load it and save it again", name);
+    }
+    const std::string_view bytes = slice(reader_->getRecordOffset(name), reader_->getRecordSize(name), name);
+    step_over(bytes);
+    return bytes;
+  }
+
+  // TorchScript compresses its code.
+  std::uint32_t crc_of(const std::string& name) {
+    if (!is_compressed(name)) return zip_crc_of(record(name));
+    const auto [bytes, size] = reader_->getRecord(name);
+    return zip_crc_of({static_cast<const char*>(bytes.get()), size});
+  }
+
+ private:
+  static constexpr std::size_t header_bytes = 30;
+  static constexpr std::size_t method_offset = 8;
+
+  // LibTorch trusts the record's own header, and would give the offset of compressed bytes as readily.
+  bool is_compressed(const std::string& name) {
+    if (!has(name)) fail<InputError>("is damaged or not from torch.save: the record '{}' is missing", name);
+    const std::string_view header = slice(reader_->getRecordHeaderOffset(name), header_bytes, name);
+    if (!header.starts_with("PK\3\4")) fail<InputError>("is damaged: the record '{}' has no header", name);
+    return header[method_offset] != 0;
+  }
+
+  std::string_view slice(std::size_t offset, std::size_t size, const std::string& name) const {
+    if (offset > file_.size() || size > file_.size() - offset)
+      fail<InputError>("is damaged: the record '{}' lies past the end of the file", name);
+    return file_.substr(offset, size);
+  }
+
+  std::string_view file_;
+  std::optional<caffe2::serialize::PyTorchStreamReader> reader_;
+};
+
+}  // namespace
+
+Contents zip_contents(std::string_view file) {
+  Zip zip(file);
+  if (zip.has("constants.pkl")) return Contents::torchscript;
+  if (zip.has("data.pkl")) return Contents::values;
+  if (zip.has_folder("data/aotinductor/")) return Contents::aoti;
+  return zip.has("archive_format") ? Contents::exported_graph : Contents::values;
+}
+
+void verify_zip(std::string_view file) {
+  Zip zip(file);
+  for (const auto& [name, crc] : listed_crcs(file)) {
+    // torch.save writes zeros after torch.serialization.set_crc32_options(False).
+    if (crc != 0 && zip.has(name) && crc != zip.crc_of(name))
+      fail<InputError>("is damaged: the record '{}' does not match its CRC", name);
+  }
+}
+
+Archive open_zip_archive(std::string_view file) {
+  const auto zip = std::make_shared<Zip>(file);
+  if (zip->has("byteorder") && zip->record("byteorder") != "little")
+    fail<InputError>("was not saved in little-endian byte order");
+  std::string_view main = zip->record("data.pkl");
+  return {.pickle = pickle::take_pickle(main),
+          .storage = [zip](std::string_view key) { return zip->record("data/" + std::string(key)); }};
+}
+
+}  // namespace reelmark

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <ATen/core/Generator.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "nn/checkpoints/checkpoint.hpp"
+
+// A network is one function of named weights, whether it is frozen or trained. Each layer looks at its
+// Context: frozen weights take the packed and fused kernels, and any others take ATen's autograd.
+namespace reelmark::nn {
+
+// A frozen layer's weights, folded and laid out for the device that runs it.
+struct PackedLayer {
+  at::Tensor weight;
+  at::Tensor bias;
+  bool for_cpu_kernel = false;  // The weight is then flat, in the order that our CPU kernel reads.
+};
+
+using PackedLayers = std::map<std::string, PackedLayer>;  // By the name of the layer's weight.
+
+// A network's weights on one device. Copies share them.
+class Params {
+ public:
+  // Weights in fp32, which may be in training.
+  Params(NamedTensors tensors) : tensors_(std::make_shared<NamedTensors>(std::move(tensors))) {}
+  // Frozen weights, as WeightList::freeze makes them.
+  Params(NamedTensors tensors, PackedLayers packed)
+      : tensors_(std::make_shared<NamedTensors>(std::move(tensors))),
+        packed_(std::make_shared<PackedLayers>(std::move(packed))) {}
+
+  const at::Tensor& operator[](const std::string& name) const;
+  // Null unless the layer with this weight has been packed.
+  const PackedLayer* packed(const std::string& name) const;
+  bool frozen() const { return packed_ != nullptr; }
+
+ private:
+  std::shared_ptr<const NamedTensors> tensors_;
+  std::shared_ptr<const PackedLayers> packed_;
+};
+
+// What a forward pass does differently in training.
+struct Training {
+  // If this is set, batch norm uses the batch's own statistics. It reports their mean and unbiased variance
+  // here, under the names of the running ones, which it leaves alone.
+  std::function<void(const std::string& name, const at::Tensor& statistic)> observe;
+  double drop_path = 0;     // The rate of the last block. It rises from 0 at the first.
+  at::Generator generator;  // On the CPU, so that every device drops the same paths.
+};
+
+struct Context {
+  Params params;
+  // The type of matrix products and convolutions. Norms and residual streams stay in fp32.
+  at::ScalarType type = at::kFloat;
+  Training training;
+};
+
+// The type of norms and residual streams, beside products in `type`. Tests run networks in fp64.
+inline at::ScalarType stream_type(at::ScalarType type) { return type == at::kDouble ? type : at::kFloat; }
+
+NamedTensors moved_to(NamedTensors tensors, c10::Device device);
+
+// Waits for what this thread has queued on a GPU. Other threads' streams do not wait for it.
+void synchronise(c10::Device device);
+
+// PyTorch's generator, seeded from one of our streams.
+at::Generator generator_for(std::uint64_t seed, std::string_view purpose, std::uint64_t index = 0);
+
+}  // namespace reelmark::nn

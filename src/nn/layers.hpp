@@ -1,0 +1,73 @@
+#pragma once
+
+#include "nn/context.hpp"
+#include "core/text.hpp"
+
+// A layer is the names of its weights, and a function that applies them. Channels come last everywhere.
+namespace reelmark::nn {
+
+enum class Activation : std::uint8_t {
+  none,
+  relu,
+  gelu,
+  gelu_tanh,
+  quick_gelu,  // CLIP's x * sigmoid(1.702 x).
+  swiglu       // The SiLU of the first half of the channels, times the second half.
+};
+
+// What follows a layer, in this order, while its output is still at hand.
+struct Epilogue {
+  at::Tensor residual;
+  Activation activation = Activation::none;
+};
+
+struct Linear {
+  // [outputs, inputs], or a kernel [outputs, channels, ...] that takes the patches of Pixels::patches.
+  std::string weight;
+  Names biases;       // None, one, or equal parts of one. A part with no name is zeros.
+  std::string scale;  // A factor for each output, as in LayerScale. May be empty.
+
+  // With PyTorch's names, `name`.weight and `name`.bias.
+  static Linear named(const std::string& name) {
+    return {.weight = name + ".weight", .biases = {name + ".bias"}};
+  }
+};
+
+// The result has the context's type, or the residual's if that is wider.
+at::Tensor linear(const Context& context, const Linear& layer, const at::Tensor& x,
+                  const Epilogue& epilogue = {});
+inline at::Tensor linear(const Context& context, const std::string& name, const at::Tensor& x,
+                         const Epilogue& epilogue = {}) {
+  return linear(context, Linear::named(name), x, epilogue);
+}
+
+// Its weights are `name`.weight and `name`.bias. A batch norm has `name`.running_mean and .running_var too.
+struct Norm {
+  std::string name;
+  double epsilon = 1e-5;
+};
+
+// The result is in the stream's type, which is fp32.
+at::Tensor layer_norm(const Context& context, const Norm& norm, const at::Tensor& x);
+
+// A convolution that is padded by half its kernel. Each runs as a 2-D one.
+struct Convolution {
+  enum class Over : std::uint8_t {
+    space,  // A kernel of [outputs, inputs, rows, columns], with or without a time axis of one.
+    time,   // A kernel of [outputs, inputs, frames, 1, 1].
+    both    // TCLR's 3 x 3 x 3 kernel, dilated by two in time. Its stride is only in space.
+  };
+
+  std::string name;
+  std::optional<Norm> batch_norm;  // It has either this or a bias.
+  Over over = Over::space;
+  std::int64_t stride = 1;
+  bool takes_pixels = false;  // Otherwise it takes another convolution's output, with that one's padding.
+};
+
+// From [batch, time, rows, columns, channels] to the same. A convolution over space needs no time axis.
+// Channels of zeros may follow the output's own, since fast kernels want round widths.
+at::Tensor convolution(const Context& context, const Convolution& layer, const at::Tensor& x,
+                       const Epilogue& epilogue = {});
+
+}  // namespace reelmark::nn

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <set>
+#include <variant>
+
+#include "nn/layers.hpp"
+
+namespace reelmark::nn {
+
+// How training from scratch starts a weight.
+struct Init {
+  enum class Kind : std::uint8_t { constant, normal, uniform };
+
+  Kind kind = Kind::constant;
+  double scale = 0;
+
+  static constexpr Init constant(double value) { return {.kind = Kind::constant, .scale = value}; }
+  static constexpr Init normal(double deviation) { return {.kind = Kind::normal, .scale = deviation}; }
+  static constexpr Init uniform(double bound) { return {.kind = Kind::uniform, .scale = bound}; }
+};
+
+struct Weight {
+  enum class Role : std::uint8_t {
+    matrix,      // Or a convolution's kernel.
+    vector,      // A bias, a layer norm's gain, a class token or a table of positions.
+    batch_norm,  // Its gain or bias.
+    statistic,   // Its running mean or variance.
+    last_norm    // The layer norm between the pooling and the head.
+  };
+
+  std::string name;
+  // Its value, joined along the first axis. These may be unread views of a checkpoint.
+  std::vector<at::Tensor> pieces;
+  Init init;
+  Role role = Role::matrix;
+  int layer = 0;                    // 0 before the first block, and b + 1 in block b.
+  std::vector<std::int64_t> shape;  // If this is empty, the pieces give it.
+};
+
+// All of a network's weights. The same list is drawn, read for training, or frozen.
+class WeightList {
+ public:
+  void add(Weight weight);
+  // A weight with no stored value, for a network that is trained here.
+  void add(std::string name, std::vector<std::int64_t> shape, Init init);
+  // Likewise, as PyTorch's own layers start.
+  void add_linear(const std::string& name, std::int64_t outputs, std::int64_t inputs);
+  void add_norm(const std::string& name, std::int64_t width);
+
+  // freeze() will fold and pack this layer, and drop the weights that it is made of.
+  void pack(std::variant<Linear, Convolution> layer) { layers_.push_back(std::move(layer)); }
+  // freeze() will keep this layer's weights as they are too.
+  void keep(const Linear& layer);
+
+  const std::vector<Weight>& all() const { return weights_; }
+  const Weight& at(const std::string& name) const { return weights_[places_.at(name)]; }
+
+  // Each of the next three gives contiguous fp32 copies on the CPU.
+  NamedTensors draw(std::uint64_t seed) const;
+  NamedTensors read() const;
+  // From the keys of the same names. Under `prefix`, a key that is not listed must contain one of `unused`.
+  // Throws InputError.
+  NamedTensors read(const Checkpoint& checkpoint, const std::string& prefix, const Names& unused) const;
+
+  // For inference on a device, with products in a type. Each piece is let go as soon as it has been used.
+  Context freeze(const at::TensorOptions& options) &&;
+
+ private:
+  std::vector<Weight> weights_;
+  std::map<std::string, std::size_t> places_;
+  std::vector<std::variant<Linear, Convolution>> layers_;
+  std::set<std::string> kept_;
+};
+
+// What comes before `anchor` in the key that ends with it. Throws InputError if there is none.
+std::string prefix_before(const Checkpoint& checkpoint, const std::string& anchor);
+
+}  // namespace reelmark::nn

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/json.hpp"
+
+namespace reelmark {
+
+// How far two feature files differ, on the ids that both have, and where their recipes do. docs/comparing.md
+// describes the object. Throws InputError.
+Json compare_feature_files(const std::filesystem::path& base, const std::filesystem::path& fresh);
+
+}  // namespace reelmark

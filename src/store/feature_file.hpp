@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "data/dataset.hpp"
+#include "store/feature_cache.hpp"
+
+// The documented HDF5 feature file: see docs/features.md.
+namespace reelmark {
+
+constexpr int feature_file_format = 1;
+
+// The readers throw InputError, naming the file and the dataset at fault.
+Dataset read_feature_list(const std::filesystem::path& file);
+
+// One vector for each of `rows`: the mean over its views, or over its steps if it has only those.
+Matrix read_mean_features(const std::filesystem::path& file, std::span<const std::size_t> rows);
+
+// Of each one's values. Zero for a row with NaN or infinity.
+std::vector<Digest> row_digests(const std::filesystem::path& file, std::span<const std::size_t> rows);
+
+// Their `/steps`, as the mean over views.
+Steps read_steps(const std::filesystem::path& file, std::span<const std::size_t> rows);
+
+bool is_hdf5_file(const std::filesystem::path& file);
+Json describe_feature_file(const std::filesystem::path& file);
+
+struct FeatureExport {
+  Dataset dataset;                 // The videos that have features.
+  std::vector<Digest> identities;  // One for each of them.
+  Names failed;
+  Json recipe;
+  std::filesystem::path recipe_folder;
+  bool steps = false;
+};
+
+// Copies from the cache one video at a time.
+void export_features(const std::filesystem::path& file, const FeatureExport& what);
+
+}  // namespace reelmark

@@ -1,0 +1,181 @@
+#include "store/gc.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+#include <regex>
+
+#include "store/shard.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "store/checksummed.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr double day = 86400;
+
+struct Kind {
+  std::string name;
+  std::regex names;
+};
+
+const std::vector<Kind>& kinds() {
+  static const std::regex hash("[0-9a-f]{32}");
+  static const std::vector<Kind> all = {{"features", hash},
+                                        {"lengths", hash},
+                                        {"tracks", hash},
+                                        {"stages", hash},
+                                        {"tokens", hash},
+                                        {"trained", hash},
+                                        {"scores", hash},
+                                        {"replies", hash},
+                                        {"rows", std::regex(R"([0-9a-f]{32}\.row)")},
+                                        {"identities", std::regex(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
+                                        {"quarantine", std::regex(R"([0-9a-f]{32}\.(txt|once))")},
+                                        {"synthetic", std::regex(R"((motion-)?[1-9]\d*-(0|[1-9]\d*))")}};
+  return all;
+}
+
+// These three take what another process has just removed for nothing.
+std::vector<fs::path> inside(const fs::path& folder) {
+  std::error_code gone;
+  return {fs::directory_iterator(folder, gone), {}};
+}
+
+double idle_seconds(const fs::path& path) {
+  std::error_code gone;
+  const fs::file_time_type time = fs::last_write_time(path, gone);
+  return gone ? 0
+              : std::max(0.0, std::chrono::duration<double>(fs::file_time_type::clock::now() - time).count());
+}
+
+std::uintmax_t size_of(const fs::path& file) {
+  std::error_code gone;
+  const std::uintmax_t bytes = fs::file_size(file, gone);
+  return gone ? 0 : bytes;
+}
+
+bool is_partial(const fs::path& file) {
+  static const std::regex name(R"(\.[0-9a-f]{14}-[0-9a-f]{16}\.part|[0-9a-f]{14}-[0-9a-f]{16}\.\d+)");
+  return std::regex_match(file.filename().string(), name);
+}
+
+bool is_ours(const fs::path& file, const CacheEntry& entry) {
+  static const std::regex stored(
+      R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index|jsonl)|recipe\.json|(weights|state)\.safetensors)");
+  static const std::regex made(R"(clips\.csv|\d{3,}\.(mp4|safetensors))");
+  return file == entry.path ||
+         std::regex_match(file.filename().string(), entry.kind == "synthetic" ? made : stored);
+}
+
+// What a folder holds comes before it. Links are not followed.
+void walk(const fs::path& path, const std::function<void(const fs::path&, bool is_folder)>& visit) {
+  const bool is_folder = fs::is_directory(fs::symlink_status(path));
+  if (is_folder) {
+    for (const fs::path& each : inside(path)) walk(each, visit);
+  }
+  visit(path, is_folder);
+}
+
+std::optional<std::string> damage_in_shard(const fs::path& file) {
+  try {
+    const ShardContents contents = read_shard_contents(file);
+    std::vector<ShardRow> rows;
+    for (const Digest& video : contents.videos) rows.push_back({.row = rows.size(), .video = video});
+    for (const std::string& array : contents.arrays)
+      read_shard_rows(file, array, rows, [](std::size_t, const Matrix&) {});
+    return std::nullopt;
+  } catch (const DamagedShard& damage) {
+    return damage.what();
+  }
+}
+
+}  // namespace
+
+Json CacheEntry::recipe() const {
+  try {
+    return read_json_object(path / "recipe.json");
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+std::vector<CacheEntry> cache_entries(const fs::path& cache) {
+  std::vector<CacheEntry> entries;
+  for (const auto& [kind, names] : kinds()) {
+    for (const fs::path& path : inside(cache / kind)) {
+      if (!std::regex_match(path.filename().string(), names)) continue;
+      CacheEntry entry{.kind = kind, .path = path, .idle_seconds = idle_seconds(path)};
+      walk(path, [&](const fs::path& file, bool is_folder) {
+        if (!is_folder && is_ours(file, entry)) entry.bytes += size_of(entry.files.emplace_back(file));
+      });
+      // A list of videos goes before them, so that what is left of a set is never taken for the whole.
+      std::ranges::sort(entry.files, {}, [](const fs::path& file) { return file.extension() != ".csv"; });
+      if (!entry.files.empty()) entries.push_back(std::move(entry));
+    }
+  }
+  std::ranges::stable_sort(entries, std::greater{}, &CacheEntry::idle_seconds);
+  return entries;
+}
+
+void mark_used(const fs::path& path) {
+  // With no time given, another user's file can be touched too.
+  ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+}
+
+std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries, const Pruning& rules) {
+  double total = 0;
+  for (const CacheEntry& entry : entries) total += static_cast<double>(entry.bytes);
+  const bool keeps_replies =
+      !rules.takes_replies && std::ranges::count(entries, "replies", &CacheEntry::kind) > 0;
+  std::vector<CacheEntry> chosen;
+  for (const CacheEntry& entry : entries) {
+    // A job computes anything else again, but cannot do without its videos.
+    if (entry.idle_seconds < std::max(rules.grace, entry.kind == "synthetic" ? day : 0)) continue;
+    // The identities tell under which keys the replies about large videos were saved.
+    if (keeps_replies && (entry.kind == "replies" || entry.kind == "identities")) continue;
+    if (entry.idle_seconds < rules.older_than.value_or(INFINITY) &&
+        total <= rules.max_bytes.value_or(INFINITY))
+      continue;
+    total -= static_cast<double>(entry.bytes);
+    chosen.push_back(entry);
+  }
+  return chosen;
+}
+
+// Its folder stays, since a job may be about to write there.
+void remove_entry(const CacheEntry& entry) {
+  for (const fs::path& file : entry.files) fs::remove(file);
+}
+
+std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
+  std::uintmax_t bytes = 0;
+  const auto sweep = [&](const fs::path& path, bool is_folder) {
+    if (!(is_folder || is_partial(path)) || idle_seconds(path) < day) return;
+    bytes += size_of(path);
+    if (std::error_code not_empty; !dry_run) fs::remove(path, not_empty);
+  };
+  for (const fs::path& path : inside(cache / "running")) {
+    if (is_partial(path)) sweep(path, false);
+  }
+  for (const auto& [kind, names] : kinds()) {
+    for (const fs::path& path : inside(cache / kind)) {
+      if (is_partial(path) || std::regex_match(path.filename().string(), names)) walk(path, sweep);
+    }
+  }
+  return bytes;
+}
+
+std::optional<std::string> damage_in(const fs::path& file) {
+  static const std::map<fs::path, int> sealed = {
+      {".index", index_format}, {".memo", memo_format}, {".row", row_format}};
+  if (file.extension() == ".h5") return damage_in_shard(file);
+  const auto format = sealed.find(file.extension());
+  if (format == sealed.end() || read_checksummed(file, format->second)) return std::nullopt;
+  return file.string() + ": does not match its checksum";
+}
+
+}  // namespace reelmark

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+#include "core/matrix.hpp"
+
+namespace reelmark {
+
+// What numpy.save writes for [steps, channels] of floats, in any width, byte order and memory order. Further
+// axes must have the length 1. Throws InputError, also for NaN and infinity.
+Matrix read_npy(const std::filesystem::path& file);
+
+}  // namespace reelmark

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "store/feature_file.hpp"
+
+namespace reelmark {
+
+// A feature file with /windows and /offsets: see docs/features.md. Throws InputError.
+class WindowFile {
+ public:
+  explicit WindowFile(std::filesystem::path file);
+
+  const Names& ids() const { return ids_; }
+  // The seconds from one window to the next, if the file says.
+  std::optional<double> step() const { return step_; }
+  Json describe() const;
+  // The windows of the video ids()[video]. Only a rank's main thread may call this.
+  Matrix read(std::size_t video) const;
+
+ private:
+  std::filesystem::path file_;
+  Names ids_;
+  std::vector<std::int64_t> offsets_;
+  std::size_t width_ = 0;
+  std::optional<double> step_;
+};
+
+// Whether an HDF5 file has /windows, and nothing of whole videos.
+bool holds_only_windows(const std::filesystem::path& file);
+
+// Copies the cached `array` one video at a time.
+void export_windows(const std::filesystem::path& file, const FeatureExport& what, const std::string& array,
+                    double step);
+
+}  // namespace reelmark

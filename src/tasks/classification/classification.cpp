@@ -1,0 +1,71 @@
+#include "tasks/classification/classification.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace reelmark {
+
+void require_both_splits(const Setting& origin, const Dataset& dataset) {
+  for (const Split split : {Split::train, Split::test}) {
+    if (dataset.labelled(split).empty()) origin.reject(lack_of_videos(dataset, name_of(split)));
+  }
+}
+
+void require_trained_classes(const Setting& origin, const Dataset& dataset, const Videos& train) {
+  const auto trained = by_class(dataset, train);
+  const auto tested = by_class(dataset, dataset.labelled(Split::test));
+  Names untrained;
+  std::size_t shared = 0;
+  for (std::size_t label = 0; label < trained.size(); ++label) {
+    if (tested[label].empty()) continue;
+    if (trained[label].empty()) untrained.push_back(dataset.classes[label]);
+    shared += trained[label].empty() ? 0 : 1;
+  }
+  const std::string source = dataset.source.string();
+  if (std::ranges::count_if(trained, [](const Videos& members) { return !members.empty(); }) < 2) {
+    origin.reject(fmt::format("the training videos of {} are all of one class", source));
+  }
+  if (shared == 0) origin.reject(fmt::format("no test class of {} has a training video", source));
+  if (!untrained.empty()) {
+    spdlog::warn("{}: {} of {}, such as '{}', will be scored without a training video", origin.key,
+                 counted(untrained.size(), "test class"), source, untrained[0]);
+  }
+}
+
+Videos joined(std::initializer_list<Videos> parts) {
+  Videos all;
+  for (const Videos& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+Json split_counts(const TaskData& data, const Videos& train, const Videos& val, const Videos& test) {
+  Json counts = count_videos(data, test);
+  counts.update({{"train", data.without_failed(train).size()},
+                 {"val", data.without_failed(val).size()},
+                 {"train_failed", count_videos(data, joined({train, val}))["failed"]}});
+  return counts;
+}
+
+Scores classification_scores(const Dataset& dataset, const Videos& test,
+                             const std::vector<Prediction>& verdicts) {
+  Names ids;
+  std::vector<int> labels;
+  std::vector<int> predictions;
+  std::vector<int> places;
+  for (std::size_t i = 0; i < test.size(); ++i) {
+    ids.push_back(dataset.videos[test[i]].id);
+    labels.push_back(dataset.videos[test[i]].label);
+    predictions.push_back(verdicts[i].predicted);
+    places.push_back(verdicts[i].place);
+  }
+  const std::size_t commonest = std::ranges::max(by_class(dataset, test), {}, std::ranges::size).size();
+  return {.metrics = classification_metrics(labels, places),
+          .outcomes = {{"kind", "videos"},
+                       {"classes", dataset.classes},
+                       {"ids", ids},
+                       {"labels", labels},
+                       {"predictions", predictions},
+                       {"places", places}},
+          .details = {{"chance", static_cast<double>(commonest) / static_cast<double>(test.size())}}};
+}
+
+}  // namespace reelmark

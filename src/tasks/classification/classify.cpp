@@ -1,0 +1,138 @@
+// Scores the classifier that a checkpoint was saved with. Nothing is trained.
+#include <fmt/ranges.h>
+
+#include "tasks/classification/class_matching.hpp"
+#include "tasks/classification/classification.hpp"
+#include "models/model.hpp"
+#include "engine/extraction.hpp"
+#include "core/error.hpp"
+#include "core/indices.hpp"
+
+namespace reelmark {
+namespace {
+
+class Classify final : public Task {
+ public:
+  explicit Classify(const Setting& settings)
+      : origin_(settings), split_(settings.choice_or("split", "test", {"test", "val", "train", "all"})) {
+    if (split_ != "test" && settings.flag_or("shortcuts", false))
+      settings.at("split").reject("the shortcut audit alters only the test split");
+  }
+
+  void open(const Dataset& dataset) override {
+    dataset_ = &dataset;
+    videos_ = dataset.labelled(parse_split(split_));
+    if (videos_.empty()) origin_.reject(lack_of_videos(dataset, split_));
+    if (const Setting* file = origin_.find("classes")) names_ = read_class_names(file->path());
+  }
+
+  void adopt(const Network& network) override {
+    const Model::Classifier classifier = network.model->classifier().value();
+    outputs_ = classifier.classes;
+    if (const Setting* file = origin_.find("classes"); file == nullptr) {
+      names_ = classifier.names;
+    } else if (std::ssize(names_) != outputs_) {
+      file->reject(fmt::format("names {}, but the classifier of {} has {}", counted(names_.size(), "class"),
+                               network.name, outputs_));
+    }
+    std::set<int> labels;
+    for (const std::size_t video : videos_) labels.insert(dataset_->videos[video].label);
+    match_ = match_classes(*dataset_, labels, names_, outputs_);
+    if (!match_.unmatched.empty()) reject_unmatched(network.name);
+  }
+
+  Needs needs() const override { return {.classifier = true}; }
+  Json settings() const override { return {{"split", split_}}; }
+  Videos videos(const Dataset& /*dataset*/) const override { return videos_; }
+  Json counts(const TaskData& data) const override { return count_videos(data, videos_); }
+  // The names are in no weight, so a corrected config.json must not get the old row.
+  Digest inputs() const override { return digest_of(to_text(names_)); }
+
+  Scores run(const TaskData& data, const Cluster& cluster) const override {
+    const Videos scored = data.without_failed(videos_);
+    if (scored.empty()) fail("no video is left to classify");
+    if (!cluster.world.is_root()) return {};
+    const std::shared_ptr<const Matrix> probabilities = data.features(scored);
+
+    // Outcomes number the dataset's classes first, so that any two models' labels agree, and then the others.
+    Names classes = dataset_->classes;
+    std::map<std::size_t, int> numbers;
+    for (const auto& [label, output] : match_.outputs) numbers.emplace(output, label);
+    const auto class_of = [&](std::size_t output) {
+      const auto [entry, is_new] = numbers.try_emplace(output, classes.size());
+      if (is_new) classes.push_back(names_.empty() ? std::to_string(output) : names_[output]);
+      return entry->second;
+    };
+
+    std::vector<Prediction> verdicts;
+    Json top = {{"top_classes", Json::array()}, {"top_probabilities", Json::array()}};
+    for (std::size_t i = 0; i < scored.size(); ++i) {
+      const std::span<const float> row = probabilities->row(i);
+      const int label = dataset_->videos[scored[i]].label;
+      Prediction& verdict = verdicts.emplace_back(predict(row, match_.outputs.at(label)));
+      verdict.predicted = verdict.place == 0 ? label : class_of(verdict.predicted);
+      Json& top_classes = top["top_classes"].emplace_back(Json::array());
+      Json& top_probabilities = top["top_probabilities"].emplace_back(Json::array());
+      for (const std::size_t output : likeliest(row)) {
+        top_classes.push_back(class_of(output));
+        top_probabilities.push_back(row[output]);
+      }
+    }
+    Scores scores = classification_scores(*dataset_, scored, verdicts);
+    scores.outcomes["classes"] = classes;
+    scores.outcomes.update(top);
+    // The classifier has never seen which of the dataset's classes is the commonest.
+    scores.details["chance"] = 1 / static_cast<double>(outputs_);
+    scores.chosen = {{"classes", outputs_}, {"matched_by", match_.by_number ? "number" : "name"}};
+    return scores;
+  }
+
+ private:
+  static std::vector<std::size_t> likeliest(std::span<const float> row) {
+    std::vector<std::size_t> order = indices_below(row.size());
+    const std::int64_t kept = std::min<std::int64_t>(5, std::ssize(order));
+    std::ranges::partial_sort(order, order.begin() + kept, {},
+                              [&](std::size_t i) { return std::pair(-row[i], i); });
+    order.resize(kept);
+    return order;
+  }
+
+  [[noreturn]] void reject_unmatched(const std::string& model) const {
+    constexpr std::size_t max_named = 20;
+    const Names& unmatched = match_.unmatched;
+    std::string advice = "it does not name its classes, so list them in a file and give that as `classes`";
+    if (match_.by_number) {
+      advice = fmt::format("its classes are numbered from 0 to {}", outputs_ - 1);
+    } else if (!names_.empty()) {
+      advice = fmt::format(
+          "it has {}, such as '{}', and a label must fit exactly one; `classes` gives other names",
+          counted(names_.size(), "class"), names_[0]);
+    }
+    origin_.reject(
+        fmt::format("the classifier of {} has no class for {} of {}: '{}'{}; {}", model,
+                    counted(unmatched.size(), "label"), dataset_->source.string(),
+                    fmt::join(std::span(unmatched).first(std::min(max_named, unmatched.size())), "', '"),
+                    unmatched.size() > max_named ? " and more" : "", advice));
+  }
+
+  Setting origin_;
+  std::string split_;
+  const Dataset* dataset_ = nullptr;
+  Videos videos_;
+  Names names_;  // Of the classifier's outputs.
+  std::int64_t outputs_ = 0;
+  ClassMatch match_;
+};
+
+}  // namespace
+
+TaskKind classify_task() {
+  return {.name = "classify",
+          .keys = {"split", "classes"},
+          .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
+            return std::make_unique<Classify>(settings);
+          },
+          .audit = TaskKind::Audit::test_split};
+}
+
+}  // namespace reelmark

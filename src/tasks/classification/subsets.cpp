@@ -1,0 +1,110 @@
+#include "tasks/classification/subsets.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <random>
+
+#include "core/random.hpp"
+#include "tasks/task.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr std::uint32_t severe_seed = 99999;
+
+using Classes = std::vector<std::vector<std::size_t>>;
+
+Classes shuffled_classes(const Dataset& dataset, std::span<const std::size_t> videos, std::uint64_t seed,
+                         std::string_view purpose) {
+  Classes classes = by_class(dataset, videos);
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    RandomStream(seed, purpose, label + 1).shuffle(std::span(classes[label]));
+  }
+  RandomStream(seed, purpose).shuffle(std::span(classes));
+  return classes;
+}
+
+}  // namespace
+
+std::vector<std::size_t> balanced_subset(const Dataset& dataset, std::span<const std::size_t> videos,
+                                         std::size_t count, std::uint64_t seed) {
+  const Classes classes = shuffled_classes(dataset, videos, seed, "subset");
+  std::vector<std::size_t> subset;
+  for (std::size_t round = 0; subset.size() < std::min(count, videos.size()); ++round) {
+    for (const std::vector<std::size_t>& members : classes) {
+      if (round < members.size() && subset.size() < count) subset.push_back(members[round]);
+    }
+  }
+  std::ranges::sort(subset);
+  return subset;
+}
+
+std::vector<std::size_t> severe_subset(const Dataset& dataset, std::span<const std::size_t> videos,
+                                       std::size_t count, std::uint32_t seed) {
+  Classes classes = by_class(dataset, videos);
+  std::erase_if(classes, [](const auto& members) { return members.empty(); });
+  std::mt19937 random(seed);
+  std::vector<std::size_t> subset;
+  for (std::vector<std::size_t>& members : classes) {
+    for (std::size_t i = members.size() - 1; i > 0; --i) {
+      std::size_t other = i + 1;
+      while (other > i) other = random() & (std::bit_ceil(i + 1) - 1);
+      std::swap(members[i], members[other]);
+    }
+    members.resize(std::min(members.size(), (count + classes.size() - 1) / classes.size()));
+    subset.insert(subset.end(), members.begin(), members.end());
+  }
+  return subset;
+}
+
+Names TrainingSubset::keys_with(Names own) {
+  own.insert(own.end(), {"train_samples", "subset_rule", "subset_seed"});
+  return own;
+}
+
+TrainingSubset::TrainingSubset(const Setting& settings, const std::string& default_rule, std::uint64_t seed)
+    : origin_(settings),
+      rule_(settings.choice_or("subset_rule", default_rule, {"balanced", "severe"})),
+      seed_(rule_ == "severe" ? severe_seed : seed) {
+  const Setting* samples = settings.find("train_samples");
+  if (samples != nullptr && samples->value != "all") count_ = samples->integer(1);
+  if (const Setting* own = settings.find("subset_seed"))
+    seed_ = own->integer(0, std::numeric_limits<std::uint32_t>::max());
+}
+
+Json TrainingSubset::settings() const {
+  if (is_whole()) return {{"train_samples", "all"}};
+  Json json = {{"train_samples", count_}};
+  // The probe's default keeps the settings, and so the protocol's hash, that it was released with.
+  if (rule_ == "severe" || origin_.find("subset_seed") != nullptr)
+    json.update({{"subset_rule", rule_}, {"subset_seed", seed_}});
+  return json;
+}
+
+std::vector<std::size_t> TrainingSubset::videos(const Dataset& dataset) const {
+  std::vector<std::size_t> train = dataset.with_targets(Split::train);
+  if (is_whole()) return train;
+  const Setting& asked = origin_.at("train_samples");
+  if (dataset.multi_label)
+    asked.reject(fmt::format("subsets go by class, and {} gives a video several", dataset.source.string()));
+  if (rule_ == "severe") return severe_subset(dataset, train, count_, static_cast<std::uint32_t>(seed_));
+  if (count_ > train.size())
+    asked.reject(
+        fmt::format("{} has only {}", dataset.source.string(), counted(train.size(), "training video")));
+  return balanced_subset(dataset, train, count_, seed_);
+}
+
+Classes stratified_folds(const Dataset& dataset, std::span<const std::size_t> videos, std::size_t folds,
+                         std::uint64_t seed) {
+  Classes dealt(folds);
+  std::size_t next = 0;
+  for (const std::vector<std::size_t>& members : shuffled_classes(dataset, videos, seed, "folds")) {
+    for (const std::size_t video : members) dealt[next++ % folds].push_back(video);
+  }
+  for (std::vector<std::size_t>& fold : dealt) std::ranges::sort(fold);
+  return dealt;
+}
+
+}  // namespace reelmark

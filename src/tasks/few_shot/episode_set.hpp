@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "data/dataset.hpp"
+#include "core/hash.hpp"
+#include "tasks/few_shot/episodes.hpp"
+
+namespace reelmark {
+
+// The episodes of an episode file. Their rows are places in `videos`.
+struct RecordedEpisodes {
+  std::vector<std::size_t> videos;  // Of the dataset, sorted.
+  std::vector<Episode> episodes;
+  Digest digest;
+};
+
+// Throws InputError, naming the line and the id.
+RecordedEpisodes read_episode_file(const std::filesystem::path& file, const Dataset& dataset);
+
+// Why episodes of this shape cannot be drawn from these videos, which `where` names.
+std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<const std::size_t> videos,
+                                            const EpisodeShape& shape, std::string_view where);
+
+// Numbered episodes, drawn or recorded, whose rows are places in videos(). Thread-safe.
+class EpisodeSet {
+ public:
+  EpisodeSet(const Dataset& dataset, std::vector<std::size_t> videos, EpisodeShape shape, std::size_t count,
+             std::uint64_t seed);
+  // `recorded` must outlive it.
+  EpisodeSet(const Dataset& dataset, const RecordedEpisodes& recorded);
+
+  // The same episodes on every video twice, with the queries from the second half.
+  EpisodeSet with_queries_apart() const;
+
+  std::size_t size() const { return count_; }
+  const EpisodeShape& shape() const { return shape_; }
+  std::size_t max_queries() const { return max_queries_; }  // In one episode.
+  const std::vector<std::size_t>& videos() const { return videos_; }
+  const std::vector<int>& labels() const { return labels_; }  // Of each row.
+  const std::vector<int>& groups() const { return groups_; }  // Of each row, as group_numbers() gives them.
+
+  using Visit = std::function<void(std::size_t index, const Episode&)>;
+  void visit(std::size_t first, std::size_t count, const Visit& visit) const;
+  void visit_all(const Visit& each) const { visit(0, count_, each); }
+
+ private:
+  std::vector<std::size_t> videos_;
+  std::vector<int> labels_;
+  std::vector<int> groups_;
+  EpisodeShape shape_;
+  std::size_t count_;
+  std::size_t max_queries_ = 0;
+  std::size_t query_offset_ = 0;
+  std::optional<EpisodeSampler> sampler_;
+  std::span<const Episode> recorded_;
+};
+
+void write_episode_file(const std::filesystem::path& file, const EpisodeSet& episodes,
+                        const Dataset& dataset);
+
+}  // namespace reelmark

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "tasks/few_shot/episode_scores.hpp"
+
+namespace reelmark {
+
+// Some queries of some consecutive episodes, as rows of their set, on the CPU.
+struct EpisodeBatch {
+  at::Tensor support;  // [episodes, ways, shots]
+  at::Tensor query;    // [episodes, queries]. An episode with fewer repeats its last.
+  std::int64_t first_episode = 0;
+  std::int64_t first_query = 0;
+};
+
+EpisodeBatch batch_of(const EpisodeSet& episodes, std::size_t first, std::size_t count);
+
+// What a matcher is set up for.
+struct EpisodeContext {
+  const TaskData& data;
+  const EpisodeSet& episodes;
+  const Cluster& cluster;
+  double memory = 8e9;  // Bytes that a rank may use.
+
+  c10::Device device() const;
+  // Of the set's videos, on the device: [videos, D] and [videos, T, D].
+  at::Tensor features() const;
+  at::Tensor steps() const;
+};
+
+// Says which class a query is of.
+struct Matcher {
+  // How a class's logit follows from those that each of its shots would give alone.
+  enum class Shots : std::uint8_t { otherwise, mean, best };
+
+  // [episodes, queries, ways]. Threads call it at the same time.
+  std::function<at::Tensor(const EpisodeBatch&)> logits;
+  std::int64_t floats_per_pair = 1;  // The memory that this takes for each query and support video.
+  Shots shots = Shots::otherwise;
+  Json chosen = Json::object();  // These two go into the result.
+  Json details = Json::object();
+};
+
+// What a `matcher` setting asks for. Its members are as a Task's.
+class Method {
+ public:
+  Method() = default;
+  Method(const Method&) = delete;
+  Method& operator=(const Method&) = delete;
+  virtual ~Method() = default;
+
+  virtual void open(const Dataset& /*dataset*/, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) {}
+  virtual Needs needs() const { return {}; }
+  virtual void check(const Network& /*network*/, const View& /*view*/) const {}
+  virtual Json settings() const = 0;
+  // The videos that it learns from.
+  virtual std::vector<std::size_t> other_videos() const { return {}; }
+  virtual Json training_key() const { return {}; }
+  virtual void learn(const TaskData& /*data*/, const Cluster& /*cluster*/, double /*memory*/) const {}
+  // Collective.
+  virtual Matcher set_up(const EpisodeContext& arena) const = 0;
+};
+
+// A name, or a table with a name. Null gives the default. Touches no file.
+std::unique_ptr<Method> make_method(const Setting* matcher);
+// The name, with whichever of the method's settings were given and are not the defaults.
+std::string method_label(const Setting* matcher, const Method& method);
+
+// Collective. The answers are on the root.
+Answers run_episodes(const Matcher& matcher, const EpisodeContext& arena);
+
+// Collective. The same matcher, by a table of all pairs of videos where that is less work and fits.
+Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& arena);
+
+}  // namespace reelmark

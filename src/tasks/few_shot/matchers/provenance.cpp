@@ -1,0 +1,153 @@
+#include "tasks/few_shot/matchers/provenance.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <set>
+
+#include "data/published_splits.hpp"
+#include "core/error.hpp"
+#include "core/json_checks.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
+
+namespace reelmark {
+namespace {
+
+constexpr const char* record_key = "reelmark_provenance";
+
+std::string short_identity(const TaskData& data, std::size_t video) {
+  return data.identity(video).hex().substr(0, 16);
+}
+
+// Null for anyone else's weights.
+Json record_of(const Checkpoint& weights) {
+  const auto found = weights.texts.find(record_key);
+  if (found == weights.texts.end()) return {};
+  require_valid_json(found->second, weights.path.string());
+  Json record = Json::parse(found->second, nullptr, false);
+  if (!record.is_object()) fail<InputError>("{}: its record of training is damaged", weights.path.string());
+  return record;
+}
+
+// One value of the YAML that Trokens' authors store as `cfg`, whose sections start at the margin.
+std::string configured(const Checkpoint& weights, std::string_view section, const std::string& key) {
+  const auto found = weights.texts.find("cfg");
+  std::string_view within;
+  for (const std::string_view line :
+       lines_of(found != weights.texts.end() ? found->second : std::string_view())) {
+    if (!line.starts_with(' ')) within = line.substr(0, line.find(':'));
+    if (within == section && line.starts_with("  " + key + ":"))
+      return lower_case(trimmed(line.substr(key.size() + 3)));
+  }
+  return "";
+}
+
+std::string configured_split(const Checkpoint& weights) {
+  const std::string dataset = configured(weights, "TRAIN", "DATASET");
+  if (dataset == "ssv2") return configured(weights, "SSV2", "SPLIT");
+  return dataset == "k400" ? "kinetics100_cmn" : dataset;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> provenance_texts(const TaskData& data, std::span<const std::size_t> videos,
+                                                    const std::string& published, const Json& training_key) {
+  std::set<std::string> classes;
+  Names identities;
+  for (const std::size_t video : videos) {
+    classes.insert(data.dataset->classes[data.dataset->videos[video].label]);
+    identities.push_back(short_identity(data, video));
+  }
+  return {{record_key, to_text({{"split", published},
+                                {"settings", training_key.at("settings")},
+                                {"features", data.recipe},
+                                {"classes", classes},
+                                {"videos", identities}})}};
+}
+
+void require_other_classes(const Checkpoint& weights, std::string trained_on, const Dataset& dataset,
+                           std::span<const std::size_t> tested, const std::string& tested_on) {
+  const std::string file = weights.path.string();
+  const Json record = record_of(weights);
+  const std::string own = record.is_null() ? configured_split(weights) : record.value("split", "");
+  if (!own.empty() && !own.starts_with("kinetics") && !trained_on.empty() && own != trained_on)
+    fail<InputError>("{}: was trained on {}, but trained_on is {}", file, own, trained_on);
+  if (trained_on.empty()) trained_on = own;
+  for (const std::string& other :
+       record.is_null() && trained_on.empty() ? published_split_names() : Names()) {
+    if (const auto shared = published_overlap(other, tested_on))
+      fail<InputError>("{}: does not say which split it was trained on, so set the matcher's trained_on; {}",
+                       file, *shared);
+  }
+  if (const auto shared = published_overlap(trained_on, tested_on))
+    fail<InputError>("{}: was trained on {}, and cannot be tested on {}: {}", file, trained_on, tested_on,
+                     *shared);
+
+  const auto classes =
+      record.is_null() ? std::set<std::string>() : record.value("classes", std::set<std::string>());
+  for (const std::size_t index : tested) {
+    const Video& video = dataset.videos[index];
+    const std::string& name = dataset.classes[video.label];
+    // A mere number means another class in each dataset.
+    if ((classes.contains(name) && !parse_number<int>(name)) ||
+        (!trained_on.empty() && trained_on == tested_on && video.split == Split::train)) {
+      fail<InputError>("{}: has learnt from the class '{}', and cannot be tested on it", file, name);
+    }
+  }
+  if (record.is_null() && (trained_on.empty() || tested_on.empty())) {
+    spdlog::warn("{}: cannot check that it was trained on other classes than those of {}{}", file,
+                 dataset.source.string(), trained_on.empty() ? "; trained_on names its published split" : "");
+  }
+}
+
+void require_other_videos(const Checkpoint& weights, const TaskData& data,
+                          std::span<const std::size_t> tested, bool is_published) {
+  const Json record = record_of(weights);
+  if (record.is_null()) return;
+  const auto seen = record.value("videos", std::set<std::string>());
+  Names shared;
+  for (const std::size_t video : tested) {
+    if (seen.contains(short_identity(data, video))) shared.push_back(data.dataset->videos[video].id);
+  }
+  if (shared.empty()) return;
+  const std::string message = fmt::format("the matcher has learnt from the content of {}, such as '{}'",
+                                          counted(shared.size(), "tested video"), shared[0]);
+  if (!is_published) throw InputError(message);
+  spdlog::warn(message);
+}
+
+void require_other_content(const TaskData& data, std::span<const std::size_t> trained,
+                           std::span<const std::size_t> tested) {
+  std::unordered_map<Digest, std::size_t> seen;
+  for (const std::size_t video : trained) seen.emplace(data.identity(video), video);
+  for (const std::size_t video : tested) {
+    if (const auto twin = seen.find(data.identity(video)); twin != seen.end()) {
+      fail<InputError>("the matcher would learn from '{}', which has the content of the tested '{}'",
+                       data.dataset->videos[twin->second].id, data.dataset->videos[video].id);
+    }
+  }
+}
+
+void require_same_settings(const Checkpoint& weights, const Json& settings, const Names& keys) {
+  const Json record = record_of(weights);
+  if (record.is_null()) return;
+  for (const std::string& key : keys) {
+    const Json then = record.value("settings", Json::object()).value(key, settings.at(key));
+    if (then == settings.at(key)) continue;
+    fail<InputError>("{}: was trained with {} = {}, but the matcher has {}", weights.path.string(), key,
+                     to_text(then), to_text(settings.at(key)));
+  }
+}
+
+Names other_features(const Checkpoint& weights, const Json& recipe) {
+  const Json record = record_of(weights);
+  const Json then = record.is_null() ? Json::object() : record.value("features", Json::object());
+  Names differing;
+  for (const char* key : {"weights", "view"}) {
+    if (!then.contains(key) || !recipe.contains(key) || then[key] == recipe[key]) continue;
+    spdlog::warn("{}: was trained on features that differ in the model's {}", weights.path.string(), key);
+    differing.emplace_back(key);
+  }
+  return differing;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,90 @@
+#include "tasks/few_shot/matchers/trokens/clips.hpp"
+
+#include <ATen/ATen.h>
+
+#include "video/frames.hpp"
+#include "video/sampling.hpp"
+
+namespace reelmark {
+
+using Quirk = TrokensOptions::Quirk;
+
+TrackedClips TrackedClips::joined(std::span<const TrackedClips> clips) {
+  const auto all = [&](auto part) {
+    std::vector<at::Tensor> parts;
+    std::ranges::transform(clips, std::back_inserter(parts), part);
+    return at::cat(parts);
+  };
+  return {.frames = all(&TrackedClips::frames),
+          .paths = {.positions = all([](const TrackedClips& clip) { return clip.paths.positions; }),
+                    .visible = all([](const TrackedClips& clip) { return clip.paths.visible; }),
+                    .attended = all([](const TrackedClips& clip) { return clip.paths.attended; })}};
+}
+
+TrackedClips ClipReader::for_test(std::size_t video) const {
+  return read(video, RandomStream(seed_, "test points", videos_->keys[video].low), {});
+}
+
+TrackedClips ClipReader::for_training(std::size_t video, std::uint64_t visit) const {
+  std::vector<ColourChange> changes;
+  if (options_->augment > 0)
+    changes = draw_colour_changes(RandomStream(seed_, "colours", visit), options_->augment / 10);
+  return read(video, RandomStream(seed_, "training points", visit), changes);
+}
+
+TrackedClips ClipReader::read(std::size_t video, RandomStream points,
+                              std::span<const ColourChange> changes) const {
+  const View& view = videos_->view;
+  const Tracks tracks = videos_->tracks(video);
+  const std::vector<std::size_t> rows = evenly_spaced(tracks.positions.size(0), view.frames);
+  const std::vector<std::size_t> spread = evenly_spaced(tracks.video_frames, tracks.positions.size(0));
+  std::vector<std::size_t> wanted;
+  for (const std::size_t row : rows) {
+    wanted.push_back(options_->corrects(Quirk::frame_pairing)
+                         ? std::min(row * tracks.step, tracks.video_frames - 1)
+                         : spread[row]);
+  }
+
+  const at::Tensor frames = at::empty({1, view.frames, view.crop.height, view.crop.width, 3}, at::kByte);
+  FrameResizer frame_resizer(view.crop, view.filter, view.antialias);
+  const VideoSource source = videos_->source(video);
+  try {
+    read_frames(source, tracks.video_frames, wanted, [&](std::size_t place, ImageView image) {
+      const std::vector<std::uint8_t> pixels =
+          changes.empty() ? std::vector<std::uint8_t>() : changed(image, changes);
+      if (!changes.empty())
+        image = {.pixels = pixels.data(), .size = image.size, .stride = rgb_bytes * image.size.width};
+      frame_resizer.apply(image, frames.data_ptr<std::uint8_t>() + place * view.crop.bytes());
+    });
+  } catch (const VideoError& error) {
+    // This ends the row. If the file has changed since it was tracked, the row is run again without it.
+    throw std::runtime_error(source.path.string() + ": " + error.what());
+  }
+
+  const at::Tensor row = at::tensor(std::vector<std::int64_t>(rows.begin(), rows.end())).view({1, -1, 1});
+  const at::Tensor point =
+      at::tensor(pick_points(tracks.clusters, options_->points, options_->picks_by_cluster, points));
+  const bool hides_early = tracks.hides_early || options_->corrects(Quirk::attention_mask);
+  // The last frame is never hidden, since attention needs a key.
+  const at::Tensor first_rows =
+      tracks.query_rows.index({point}).clamp_max(hides_early ? static_cast<std::int64_t>(rows.back()) : 0);
+  return {.frames = frames,
+          .paths = {.positions = normalised_positions(tracks).index({row, point}),
+                    .visible = tracks.visible.index({row, point}),
+                    .attended = row >= first_rows}};
+}
+
+TrokensNetwork::TrokensNetwork(const TrackedVideos& videos, const TrokensOptions& options, c10::Device device)
+    : head_(options.head(*videos.network, videos.view)),
+      device_(device),
+      backbone_(*videos.network, videos.view, device) {}
+
+TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const TrackedClips& clips) const {
+  const Trajectories& paths = clips.paths;
+  return head_(context, backbone_(clips.frames),
+               {.positions = paths.positions.to(device_),
+                .visible = paths.visible.to(device_),
+                .attended = paths.attended.all().item<bool>() ? at::Tensor() : paths.attended.to(device_)});
+}
+
+}  // namespace reelmark

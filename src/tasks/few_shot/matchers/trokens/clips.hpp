@@ -1,0 +1,52 @@
+#pragma once
+
+#include "tasks/few_shot/matchers/trokens/options.hpp"
+#include "engine/feature_maps.hpp"
+#include "video/colour_changes.hpp"
+
+namespace reelmark {
+
+// Some videos' frames, and their points in those frames, on the CPU.
+struct TrackedClips {
+  at::Tensor frames;  // Bytes: [videos, T, height, width, RGB]
+  Trajectories paths;
+
+  static TrackedClips joined(std::span<const TrackedClips> clips);
+};
+
+// Turns tracked videos into Trokens' input. Thread-safe.
+class ClipReader {
+ public:
+  // Both must outlive it.
+  ClipReader(const TrackedVideos& videos, const TrokensOptions& options, std::uint64_t seed)
+      : videos_(&videos), options_(&options), seed_(seed) {}
+
+  // With the points that this video always has.
+  TrackedClips for_test(std::size_t video) const;
+  // With points and colours of this visit's own.
+  TrackedClips for_training(std::size_t video, std::uint64_t visit) const;
+
+ private:
+  TrackedClips read(std::size_t video, RandomStream points, std::span<const ColourChange> changes) const;
+
+  const TrackedVideos* videos_;
+  const TrokensOptions* options_;
+  std::uint64_t seed_;
+};
+
+// The backbone and the head, on one device.
+class TrokensNetwork {
+ public:
+  TrokensNetwork(const TrackedVideos& videos, const TrokensOptions& options, c10::Device device);
+
+  const TrokensHead& head() const { return head_; }
+  c10::Device device() const { return device_; }
+  TrokensHead::Output operator()(const nn::Context& context, const TrackedClips& clips) const;
+
+ private:
+  TrokensHead head_;
+  c10::Device device_;
+  FeatureMaps backbone_;
+};
+
+}  // namespace reelmark

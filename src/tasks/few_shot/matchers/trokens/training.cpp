@@ -1,0 +1,153 @@
+#include "tasks/few_shot/matchers/trokens/training.hpp"
+
+#include <ATen/ATen.h>
+
+#include <future>
+#include <numeric>
+
+#include "tasks/few_shot/matchers/trokens/clips.hpp"
+#include "dist/devices.hpp"
+#include "nn/gpu_modes.hpp"
+#include "core/thread_setup.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
+
+namespace reelmark {
+namespace {
+
+// What the authors' configurations give for a dataset.
+struct DatasetRecipe {
+  std::string_view split;
+  std::size_t episodes_per_epoch;
+  std::int64_t classes;  // The classifier's outputs, some of which no training video has.
+};
+
+DatasetRecipe recipe_for(std::string_view published) {
+  constexpr std::array<DatasetRecipe, 6> recipes = {{{"ssv2_small", 400, 64},
+                                                     {"ssv2_full", 1000, 64},
+                                                     {"kinetics100", 100, 64},
+                                                     {"ucf101", 100, 101},
+                                                     {"hmdb51", 200, 51},
+                                                     {"finegym", 200, 99}}};
+  const auto found = std::ranges::find_if(
+      recipes, [&](const DatasetRecipe& each) { return published.starts_with(each.split); });
+  return found != recipes.end() ? *found : DatasetRecipe{.episodes_per_epoch = 200, .classes = 0};
+}
+
+// Deals each episode's videos out over the ranks, and decodes the next episode's while one is learnt from.
+class TrokensTrainer {
+ public:
+  TrokensTrainer(const TrokensOptions& options, const EpisodicTraining& episodic, const TaskData& data,
+                 const Cluster& cluster, std::size_t steps)
+      : data_(&data),
+        cluster_(&cluster),
+        episodes_(episodic.training_episodes(data, steps)),
+        reader_(*data.tracked, options, episodic.seed()),
+        network_(*data.tracked, options, devices_of(cluster.placement)[0]),
+        sum_(best_sum(cluster.world, cluster.placement)) {
+    for (const int label : episodes_.labels()) classes_.emplace(label, std::ssize(classes_));
+    const EpisodeShape& shape = episodes_.shape();
+    for (std::size_t video = cluster.world.rank(); video < shape.ways * (shape.shots + shape.queries);
+         video += cluster.world.size())
+      own_.push_back(static_cast<std::int64_t>(video));
+  }
+
+  const TensorSum& sum() const { return *sum_; }
+  nn::WeightList weights(std::int64_t min_classes) const {
+    return network_.head().weights(std::max(min_classes, std::ssize(classes_)));
+  }
+
+  double backward(const NamedTensors& weights, std::size_t step) {
+    const std::vector<TrackedClips> clips = next_.valid() ? next_.get() : read(step);
+    if (step + 1 < episodes_.size()) next_ = run_async([this, step] { return read(step + 1); });
+
+    // bf16 has fp32's range, so the loss needs no scaling.
+    const nn::Context context{
+        .params = weights, .type = data_->tracked->network->precision == "fp32" ? at::kFloat : at::kBFloat16};
+    const TrokensHead& head = network_.head();
+    const std::int64_t floats_at_once = network_.device().is_cpu() ? 2 << 20 : 16 << 20;
+    TrokensEpisode episode{
+        .shape = episodes_.shape(),
+        .own = own_,
+        .videos_at_once = std::max<std::size_t>(1, floats_at_once / (head.frames * head.points * head.width)),
+        .forward = [&](std::size_t first, std::size_t count) {
+          return network_(context, TrackedClips::joined(std::span(clips).subspan(first, count)));
+        }};
+    episodes_.visit(step, 1, [&](std::size_t, const Episode& drawn) {
+      for (std::size_t i = 0; i < drawn.support.size(); i += drawn.shape.shots)
+        episode.classes.push_back(classes_.at(episodes_.labels()[drawn.support[i]]));
+    });
+    return trokens_backward(head, context, episode, *sum_);
+  }
+
+  double validate(const NamedTensors& weights, const EpisodeSet& episodes) const {
+    const std::vector<std::size_t>& videos = episodes.videos();
+    const at::Tensor descriptors =
+        at::zeros({std::ssize(videos), network_.head().frames, network_.head().width});
+    std::mutex gpu;
+    share_out({.activity = "validating", .unit = "videos", .items = videos.size(), .workers = threads()},
+              cluster_->world, [&](std::size_t row, std::size_t) {
+                const TrackedClips clip = reader_.for_test(videos[row]);
+                const auto turn =
+                    network_.device().is_cpu() ? std::unique_lock<std::mutex>() : std::unique_lock(gpu);
+                descriptors[static_cast<std::int64_t>(row)].copy_(
+                    frame_descriptors(network_({weights}, clip).tokens[0]));
+              });
+    cluster_->world.sum(std::span(descriptors.data_ptr<float>(), descriptors.numel()));
+    return validation_accuracy(descriptor_matcher(descriptors.to(network_.device())),
+                               {.data = *data_, .episodes = episodes, .cluster = *cluster_});
+  }
+
+ private:
+  std::size_t threads() const { return cluster_->placement.threads; }
+
+  std::vector<TrackedClips> read(std::size_t step) const {
+    std::vector<std::size_t> rows;
+    episodes_.visit(step, 1, [&](std::size_t, const Episode& drawn) {
+      rows = drawn.support;
+      rows.insert(rows.end(), drawn.query.begin(), drawn.query.end());
+    });
+    std::vector<TrackedClips> clips(own_.size());
+    parallel_for(clips.size(), threads(), [&](std::size_t i) {
+      clips[i] = reader_.for_training(episodes_.videos()[rows[own_[i]]], step * rows.size() + own_[i]);
+    });
+    return clips;
+  }
+
+  const TaskData* data_;
+  const Cluster* cluster_;
+  EpisodeSet episodes_;
+  ClipReader reader_;
+  TrokensNetwork network_;
+  std::unique_ptr<TensorSum> sum_;
+  std::map<int, std::int64_t> classes_;  // From the dataset's labels to the classifier's.
+  std::vector<std::int64_t> own_;
+  std::future<std::vector<TrackedClips>> next_;  // Last, so that it ends before the rest is destroyed.
+};
+
+}  // namespace
+
+void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic,
+                   const TaskData& data, const Cluster& cluster) {
+  const EpisodicTraining::Recipe& recipe = episodic.recipe();
+  const DatasetRecipe usual = recipe_for(episodic.published());
+  config.name = "training trokens";
+  config.steps_per_epoch =
+      recipe.episodes_per_epoch > 0 ? recipe.episodes_per_epoch : usual.episodes_per_epoch;
+  config.optimiser = {.weight_decay = options.weight_decay, .undecayed = {"cls_token"}};
+  config.rate = [&](std::size_t step) {
+    return trokens_rate(recipe.learning_rate, step / config.steps_per_epoch, recipe.epochs);
+  };
+
+  // More shots would need every point's tokens of the whole split, each time.
+  const std::optional<EpisodeSet> validation = episodic.validation_episodes(data, 1);
+  const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
+  TrokensTrainer trainer(options, episodic, data, cluster, config.epochs * config.steps_per_epoch);
+  train(config,
+        {.initial = trainer.weights(usual.classes).draw(episodic.seed()),
+         .backward = [&](const NamedTensors& weights,
+                         const Step& step) { return trainer.backward(weights, step.number); },
+         .validate = [&](const NamedTensors& weights) { return trainer.validate(weights, *validation); }},
+        trainer.sum(), cluster);
+}
+
+}  // namespace reelmark

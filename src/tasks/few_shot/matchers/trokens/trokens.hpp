@@ -1,0 +1,42 @@
+#pragma once
+
+#include "dist/tensor_sum.hpp"
+#include "models/trokens.hpp"
+#include "store/feature_cache.hpp"
+#include "tasks/few_shot/matcher.hpp"
+
+// The parts of the Trokens matcher that need no video.
+namespace reelmark {
+
+// The rate in an epoch: a warm-up over the first tenth of them, and a tenth as much from 40 % and again from
+// 80 %.
+double trokens_rate(double peak, std::size_t epoch, std::size_t epochs);
+
+// One rank's share of a training episode. Its videos are numbered class by class, supports first.
+struct TrokensEpisode {
+  EpisodeShape shape;
+  std::vector<std::int64_t> classes;  // For each way, the classifier's label.
+  std::vector<std::int64_t> own;      // Sorted.
+  std::size_t videos_at_once = 1;
+  // The head's output for own[first] and the next ones.
+  std::function<TrokensHead::Output(std::size_t first, std::size_t count)> forward;
+};
+
+// Collective. Adds this rank's share of the gradient to the weights', and returns its share of the loss.
+double trokens_backward(const TrokensHead& head, const nn::Context& context, const TrokensEpisode& episode,
+                        const TensorSum& sum);
+
+// Where the cache has each row's `descriptor` [T, D] and, for several shots, its `tokens` [T x points, D].
+struct StoredTokens {
+  std::filesystem::path folder;
+  std::vector<Digest> keys;
+
+  static VideoArrays arrays_of(const at::Tensor& tokens, bool with_tokens);
+};
+
+// Collective. Trokens' form of Bi-MHM, within the arena's memory.
+Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& arena);
+// For one shot, from [videos, T, D].
+Matcher descriptor_matcher(const at::Tensor& descriptors);
+
+}  // namespace reelmark

@@ -1,0 +1,150 @@
+#include <ATen/ATen.h>
+
+#include "dist/devices.hpp"
+#include "nn/ops/matrices.hpp"
+#include "engine/sharing.hpp"
+#include "core/bytes.hpp"
+#include "core/error.hpp"
+#include "tasks/few_shot/matcher.hpp"
+
+namespace reelmark {
+namespace {
+
+// How many pairs of videos to match at a time. A core wants them in its cache, and a GPU wants many.
+// The ranks and threads play no part, so that rounding cannot depend on them.
+std::int64_t pairs_in_batch(const Matcher& matcher, const EpisodeContext& arena) {
+  const std::int64_t floats =
+      arena.device().is_cpu() ? 1 << 18 : std::min(1LL << 27, std::llround(arena.memory / 16));
+  return std::max<std::int64_t>(1, floats / matcher.floats_per_pair);
+}
+
+std::size_t workers_for(const EpisodeContext& arena) {
+  return arena.device().is_cpu() ? arena.cluster.placement.threads : 1;
+}
+
+at::Tensor shared_storage(const std::shared_ptr<const void>& owner, const Matrix& matrix,
+                          c10::Device device) {
+  const at::Tensor view = as_tensor(matrix, at::kCPU);
+  return at::from_blob(view.data_ptr(), view.sizes(), [owner](void*) {}).to(device);
+}
+
+}  // namespace
+
+c10::Device EpisodeContext::device() const { return devices_of(cluster.placement)[0]; }
+
+at::Tensor EpisodeContext::features() const {
+  const std::shared_ptr<const Matrix> features = data.features(episodes.videos());
+  return shared_storage(features, *features, device());
+}
+
+at::Tensor EpisodeContext::steps() const {
+  const std::shared_ptr<const Steps> steps = data.steps(episodes.videos());
+  return shared_storage(steps, steps->values, device())
+      .unflatten(1, {static_cast<std::int64_t>(steps->count), -1});
+}
+
+EpisodeBatch batch_of(const EpisodeSet& episodes, std::size_t first, std::size_t count) {
+  const auto shaped = [&](auto... sizes) {
+    return at::empty({static_cast<std::int64_t>(count), static_cast<std::int64_t>(sizes)...}, at::kLong);
+  };
+  EpisodeBatch batch{.support = shaped(episodes.shape().ways, episodes.shape().shots),
+                     .query = shaped(episodes.max_queries()),
+                     .first_episode = static_cast<std::int64_t>(first)};
+  auto* support = batch.support.data_ptr<std::int64_t>();
+  auto* query = batch.query.data_ptr<std::int64_t>();
+  episodes.visit(first, count, [&](std::size_t, const Episode& episode) {
+    support = std::ranges::copy(episode.support, support).out;
+    query = std::fill_n(std::ranges::copy(episode.query, query).out,
+                        episodes.max_queries() - episode.query.size(), episode.query.back());
+  });
+  return batch;
+}
+
+Answers run_episodes(const Matcher& matcher, const EpisodeContext& arena) {
+  const EpisodeSet& episodes = arena.episodes;
+  const auto queries = static_cast<std::int64_t>(episodes.max_queries());
+  const auto supports = static_cast<std::int64_t>(episodes.shape().ways * episodes.shape().shots);
+  const std::int64_t queries_at_once = std::max<std::int64_t>(6, pairs_in_batch(matcher, arena) / supports);
+  const std::size_t size = std::clamp<std::int64_t>(queries_at_once / queries, 1, 256);
+
+  std::mutex mutex;
+  std::vector<std::size_t> own_batches;
+  Answers own;
+  const SharedWork work{.activity = "matching",
+                        .unit = "batches",
+                        .items = (episodes.size() + size - 1) / size,
+                        .workers = workers_for(arena)};
+  const OneThreadEach one_each;
+  share_out(work, arena.cluster.world, [&](std::size_t item, std::size_t) {
+    const EpisodeBatch whole = batch_of(episodes, item * size, std::min(size, episodes.size() - item * size));
+    const at::Tensor ways = at::empty(whole.query.sizes(), at::kShort);
+    for (EpisodeBatch part = whole; part.first_query < queries; part.first_query += queries_at_once) {
+      part.query = whole.query.slice(1, part.first_query, part.first_query + queries_at_once);
+      const at::Tensor logits = matcher.logits(part).cpu();
+      if (!std::isfinite(logits.sum().item<double>())) fail("the matcher gives NaN or infinity");
+      ways.narrow(1, part.first_query, part.query.size(1)).copy_(logits.argmax(2));
+    }
+    const std::scoped_lock lock(mutex);
+    own_batches.push_back(item);
+    own.insert(own.end(), ways.data_ptr<std::int16_t>(), ways.data_ptr<std::int16_t>() + ways.numel());
+  });
+
+  const std::vector<std::string> batches = arena.cluster.world.gather_bytes(bytes_of(own_batches));
+  const std::vector<std::string> parts = arena.cluster.world.gather_bytes(bytes_of(own));
+  Answers answers(parts.empty() ? 0 : episodes.size() * queries);
+  for (std::size_t rank = 0; rank < parts.size(); ++rank) {
+    own = values_from<std::int16_t>(parts[rank]);
+    const std::int16_t* next = own.data();
+    for (const std::size_t item : values_from<std::size_t>(batches[rank])) {
+      const std::size_t count = std::min(size, episodes.size() - item * size) * queries;
+      std::copy_n(std::exchange(next, next + count), count, &answers[item * size * queries]);
+    }
+  }
+  return answers;
+}
+
+Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& arena) {
+  const EpisodeShape& shape = arena.episodes.shape();
+  const std::int64_t videos = std::ssize(arena.episodes.videos());
+  const double cells = std::pow(videos, 2);
+  const double pairs = static_cast<double>(arena.episodes.size() * arena.episodes.max_queries()) *
+                       static_cast<double>(shape.ways * shape.shots);
+  const bool possible =
+      matcher.shots != Matcher::Shots::otherwise && 4 * cells <= std::min(arena.memory / 4, 4e9);
+  if (!possible || cells >= pairs) return matcher;
+
+  // Each block of the table is a one-shot episode with as many ways as it has columns.
+  const std::int64_t rows = std::min<std::int64_t>(48, pairs_in_batch(matcher, arena));
+  const std::int64_t columns = pairs_in_batch(matcher, arena) / rows;
+  const std::vector<at::Tensor> queries = at::arange(videos).unsqueeze(0).split(rows, 1);
+  at::Tensor table = at::zeros({videos, videos});
+  {
+    const OneThreadEach one_each;
+    share_out({.activity = "matching pairs",
+               .unit = "blocks",
+               .items = queries.size(),
+               .workers = workers_for(arena)},
+              arena.cluster.world, [&](std::size_t item, std::size_t) {
+                const at::Tensor block =
+                    table.narrow(0, static_cast<std::int64_t>(item) * rows, queries[item].size(1));
+                for (std::int64_t first = 0; first < videos; first += columns) {
+                  const at::Tensor support =
+                      at::arange(first, std::min(videos, first + columns)).view({1, -1, 1});
+                  block.slice(1, first, first + columns)
+                      .copy_(matcher.logits({.support = support, .query = queries[item]})[0]);
+                }
+              });
+  }
+  arena.cluster.world.sum(std::span(table.data_ptr<float>(), table.numel()));
+
+  matcher.floats_per_pair = 4;
+  matcher.logits = [table = table.to(arena.device()),
+                    best = matcher.shots == Matcher::Shots::best](const EpisodeBatch& batch) {
+    const at::Tensor starts = batch.query.to(table.device()).unsqueeze(2).unsqueeze(3) * table.size(1);
+    const at::Tensor scores = table.take(starts + batch.support.to(table.device()).unsqueeze(1));
+    return best ? scores.amax(3) : scores.mean(3);
+  };
+  return matcher;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "train/augment/augmentation.hpp"
+#include "models/tunable.hpp"
+#include "train/loop.hpp"
+
+namespace reelmark {
+
+// How a backbone and a linear head are trained together. docs/finetuning.md gives the keys.
+struct Recipe {
+  std::string optimiser = "adam";
+  double learning_rate = 1e-4;
+  std::size_t rate_batch = 0;  // The three rates are for a batch of this size. With 0, for any.
+  double momentum = 0;
+  double weight_decay = 0;
+  std::string undecayed = "none";
+  double layer_decay = 1;
+
+  std::size_t epochs = 1;
+  std::string schedule = "steps";
+  std::vector<double> milestones;
+  double step_decay = 0.3;
+  double warmup_epochs = 0;
+  double warmup_rate = 0;
+  double final_rate = 0;
+
+  std::size_t batch_size = 32;
+  std::size_t micro_batch = 4;
+  std::size_t clips_per_epoch = 1;
+  std::size_t repeats = 1;
+
+  std::string trained = "all";
+  std::string batch_norm = "batch";
+  std::size_t precise_norm_batches = 0;
+  double drop_path = 0;
+  double dropout = 0;
+  double smoothing = 0;
+  double head_std = 0;  // 0 for the way that PyTorch's layers start.
+  Augmentation augment;
+
+  static const Names& keys();
+  // Overrides these with the keys among `settings`. Other `epochs` move the milestones and the warm-up with
+  // them.
+  void apply(const Setting& settings);
+  Json to_json() const;
+
+  double rate(std::size_t step, std::size_t steps_per_epoch) const;
+
+  // A step's batch is cut into this many equal passes, whatever the number of ranks.
+  std::size_t passes() const { return (batch_size + micro_batch - 1) / micro_batch; }
+  std::size_t pass_begin(std::size_t pass) const { return pass * batch_size / passes(); }
+  std::vector<std::size_t> own_passes(const Group& group) const;
+};
+
+struct Finetuning {
+  Recipe recipe;
+  const Tunable* network = nullptr;
+  std::int64_t classes = 0;
+  bool multi_label = false;
+  at::ScalarType type = at::kFloat;
+  std::uint64_t seed = 0;
+
+  // On the rank's first device. It is asked for the rank's own passes, in order.
+  std::function<LabelledClips(std::size_t step, std::size_t pass)> clips;
+  // In place of `clips`, for a head that does more than classify them: the mean loss of such a pass.
+  std::function<at::Tensor(const nn::Context& forward, std::size_t step, std::size_t pass)> loss;
+  // Collective, and given all the weights. Without it the last epoch is kept.
+  std::function<double(const NamedTensors&)> validate;
+};
+
+// The head as it starts, which depends on nothing but the recipe, the sizes and the seed.
+NamedTensors fresh_head(const Finetuning& finetuning);
+
+// The linear head's outputs. Dropout draws from the pass's generator, and needs one.
+at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Tensor features, double dropout);
+
+// Collective. Of `course` it needs the name, the steps of an epoch, and where and when to save. What it
+// leaves in the folder are the weights that change.
+void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum, const Cluster& cluster);
+
+}  // namespace reelmark

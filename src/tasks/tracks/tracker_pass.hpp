@@ -1,0 +1,65 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include "models/tracker.hpp"
+#include "tasks/tracks/track.hpp"
+#include "video/reader.hpp"
+#include "video/view.hpp"
+
+namespace reelmark {
+
+// Raise this whenever a change to a pursuit changes trails beyond rounding.
+constexpr int tracker_pass_version = 1;
+
+// One pass through a video, in either direction, which holds a bounded number of frames. Each of its targets
+// is followed from the frame in which it is given.
+class TrackerPass {
+ public:
+  TrackerPass() = default;
+  TrackerPass(const TrackerPass&) = delete;
+  TrackerPass& operator=(const TrackerPass&) = delete;
+  virtual ~TrackerPass() = default;
+
+  // A frame as see() takes it.
+  virtual at::Tensor reduced(ImageView image) = 0;
+  virtual void see(int frame, at::Tensor pixels) = 0;
+  // For each target, in the order in which the frames were seen.
+  virtual std::vector<Track> finish() = 0;
+};
+
+// From bytes [frames, height, width, RGB] to fp32 [frames, rows, columns, D], on any device.
+using MapFrames = std::function<at::Tensor(const at::Tensor& frames)>;
+
+// Finds each target again by its features in the frame where it is given. Frames are squashed to the view's
+// crop. A target whose best cosine is below `min_similarity` is hidden, and stays where it was.
+std::unique_ptr<TrackerPass> feature_pass(std::vector<TrackPoint> targets, MapFrames map, const View& view,
+                                         double min_similarity);
+
+// What Tracker::resized() and Tracker::track() do.
+struct ClipTracker {
+  std::function<at::Tensor(ImageView)> resized;
+  std::function<PointTracks(std::span<const at::Tensor> frames, Size native, const at::Tensor& queries)>
+      track;
+};
+
+// Tracks points in clips of `window` frames, which overlap by a quarter. `window` is at least 4.
+std::unique_ptr<TrackerPass> windowed_pass(std::vector<TrackPoint> targets, ClipTracker tracker,
+                                          std::size_t window);
+
+struct TrackRequest {
+  VideoSource source;
+  int listed_frames = 0;  // The count that the targets' frames are numbered by.
+  std::vector<TrackPoint> targets;
+  double rate = 10;        // About this many frames a second are seen, and those of the targets.
+  bool both_ways = false;  // Whether the frames before a target's are wanted too.
+};
+
+struct TrackResult {
+  std::vector<Track> paths;
+  std::size_t damaged_frames = 0;
+};
+
+// `start` makes a pursuit of the targets. Throws VideoError.
+TrackResult track_targets(const TrackRequest& request, const std::function<std::unique_ptr<TrackerPass>()>& start);
+
+}  // namespace reelmark

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/core/Event.h>
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+
+#include "dist/tensor_sum.hpp"
+
+namespace reelmark {
+
+// A run of the flat gradient, and the weights whose gradients lie in it.
+struct Bucket {
+  at::Tensor values;
+  std::vector<at::Tensor> weights;
+};
+
+// Sums the buckets over the ranks, always in their order. Another thread, with a stream of its own on a GPU,
+// can sum all but the last while the backward pass goes on.
+class GradientSum {
+ public:
+  GradientSum(std::vector<Bucket> buckets, const TensorSum& sum);
+  GradientSum(const GradientSum&) = delete;
+  GradientSum& operator=(const GradientSum&) = delete;
+  ~GradientSum();
+
+  // Collective. Runs `backward`, which may call overlap(), and sums what is left.
+  void around(const std::function<void()>& backward);
+  // From now on each weight gets a gradient at most once.
+  void overlap();
+
+ private:
+  class Hook;
+
+  void arrive(std::size_t bucket);
+  void sum_as_they_come();
+  std::size_t join();
+
+  std::vector<Bucket> buckets_;
+  const TensorSum* sum_;
+  std::optional<c10::Stream> stream_;
+  std::deque<c10::Event> written_;
+
+  std::mutex mutex_;  // Guards the next two.
+  std::condition_variable changed_;
+  std::vector<std::size_t> awaited_;  // By bucket.
+  bool overlapping_ = false;
+
+  std::size_t summed_ = 0;
+  std::future<void> thread_;
+};
+
+}  // namespace reelmark

@@ -1,0 +1,201 @@
+#include "train/loop.hpp"
+
+#include <ATen/ATen.h>
+#include <c10/core/GradMode.h>
+#include <spdlog/spdlog.h>
+
+#include "train/flat_state.hpp"
+#include "dist/devices.hpp"
+#include "nn/gpu_modes.hpp"
+#include "store/gc.hpp"
+#include "core/activity.hpp"
+#include "core/error.hpp"
+#include "core/faults.hpp"
+#include "core/progress.hpp"
+#include "train/saved.hpp"
+
+namespace reelmark {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As PyTorch's GradScaler: halved at an overflow, and doubled after this many steps without one.
+constexpr double first_loss_scale = 65536;
+constexpr std::size_t steps_before_doubling = 2000;
+
+// A large state is saved less often, so that saving takes a thirtieth of the time at most.
+constexpr double work_per_save = 30;
+
+// In a saved state's history: the name of the folder for whose sake every epoch so far has been validated.
+constexpr const char* best_key = "best_for";
+
+// Returns the history, on every rank.
+Json resume(const fs::path& file, const FlatState& state, const TensorSum& sum, const Group& group) {
+  Json history = {{"steps", 0}, {"epoch", 0}, {"losses", Json::array()}, {"validation", Json::array()}};
+  if (const std::optional<TrainedWeights> saved = group.is_root() ? load_checked(file) : std::nullopt) {
+    for (const auto& [name, tensor] : state.all()) tensor.copy_(saved->values.tensors.at(name));
+    history = saved->history;
+  }
+  state.copy_from_root(sum, group);
+  return Json::parse(group.broadcast_bytes(to_text(history)));
+}
+
+// Applies the summed gradient, unless it has overflowed.
+void update(const TrainConfig& config, const FlatState& state, std::size_t step, double scale, Json& history) {
+  const std::size_t skipped = history.value("skipped_steps", std::size_t{0});
+  if (state.gradient_is_finite()) {
+    state.update(config.rate(step), scale, step + 1 - skipped);
+    const std::size_t since_overflow = step + 1 - history.value("last_overflow", std::size_t{0});
+    if (config.scales_loss && since_overflow % steps_before_doubling == 0) history["loss_scale"] = 2 * scale;
+  } else if (scale > 1 && std::isfinite(state.loss().item<double>())) {
+    history.update({{"skipped_steps", skipped + 1}, {"last_overflow", step + 1}, {"loss_scale", scale / 2}});
+  } else {
+    fail("training diverged at step {}; lower the learning rate{}", step + 1,
+         config.scales_loss ? ", or use bf16" : "");
+  }
+}
+
+// Returns the whole group's loss.
+double take_step(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state, GradientSum& gradients,
+                 Json& history) {
+  const Activity activity;
+  const nn::CudnnBenchmarkScope fastest_convolutions;
+  const Step step{.number = history["steps"],
+                  .loss_scale = history.value("loss_scale", config.scales_loss ? first_loss_scale : 1),
+                  .last_pass_follows = [&] { gradients.overlap(); }};
+  gradients.around([&] { state.loss().fill_(hooks.backward(state.weights(), step)); });
+  const auto loss = state.loss().item<double>();
+  update(config, state, step.number, step.loss_scale, history);
+  state.clear_gradient();
+  history["steps"] = step.number + 1;
+  return loss;
+}
+
+bool any_asked_to_stop(const Group& group) {
+  double asked = stop_requested() ? 1 : 0;
+  group.sum(std::span(&asked, 1));
+  return asked > 0;
+}
+
+void end_epoch(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state, Json& history) {
+  const std::size_t epoch = history["losses"].size();
+  std::string news = fmt::format("{}: epoch {} of {}, loss {:.4f}", config.name, epoch, config.epochs,
+                                 history["losses"].back().get<double>());
+  bool is_best = config.validate_every == 0 || (!config.best_folder.empty() && !history.contains(best_key));
+  if (!is_best && (epoch % config.validate_every == 0 || epoch == config.epochs)) {
+    const c10::NoGradGuard no_gradients;
+    const double score = hooks.validate(state.weights());
+    is_best = std::ranges::all_of(history["validation"],
+                                  [&](const Json& other) { return score >= other["score"].get<double>(); });
+    history["validation"].push_back({{"epoch", epoch}, {"score", score}});
+    news += fmt::format(", validation {:.4f}", score);
+  }
+  spdlog::info(news);
+  if (!is_best) return;
+  history["epoch"] = epoch;
+  if (config.optimiser.ema_decay == 0) state.keep();
+}
+
+// The best epoch is known only if all of them are validated alike.
+void follow_best_epoch(const TrainConfig& config, Json& history) {
+  const std::string name = config.best_folder.filename();
+  if (history["losses"].empty()) history[best_key] = name;
+  if (history.value(best_key, "") == name) return;
+  history.erase(best_key);
+  history["validation"].clear();
+}
+
+void hand_over(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state, Json history,
+               const Group& group) {
+  const auto save_kept = [&](const fs::path& folder) {
+    const c10::NoGradGuard no_gradients;
+    if (hooks.finish) hooks.finish(state.kept());
+    if (group.is_root())
+      save_checked(trained_file(folder),
+                   {.values = {.tensors = state.kept(), .texts = config.texts}, .history = history});
+  };
+  if (!config.best_folder.empty()) {
+    if (history.erase(best_key) > 0) save_kept(config.best_folder);
+    state.keep();
+    history["epoch"] = config.epochs;
+  }
+  save_kept(config.folder);
+}
+
+}  // namespace
+
+fs::path trained_file(const fs::path& folder) { return folder / "weights.safetensors"; }
+
+std::optional<TrainedWeights> read_trained(const fs::path& folder) {
+  mark_used(folder);
+  return load_checked(trained_file(folder));
+}
+
+bool is_trained(const fs::path& folder, const Group& group) {
+  return !group.broadcast_bytes(group.is_root() && read_trained(folder) ? "finished" : "").empty();
+}
+
+TrainedWeights require_trained(const fs::path& folder) {
+  std::optional<TrainedWeights> trained = read_trained(folder);
+  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", folder.string());
+  return std::move(*trained);
+}
+
+bool is_valid_training(const fs::path& file) { return load_checked(file).has_value(); }
+
+void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster) {
+  const Group& group = cluster.world;
+  const fs::path state_file = config.folder / "state.safetensors";
+  const FlatState state(hooks.initial, config.optimiser, devices_of(cluster.placement)[0]);
+  state.keep();
+  Json history = resume(state_file, state, sum, group);
+  if (!config.best_folder.empty()) follow_best_epoch(config, history);
+  const std::size_t first = history["steps"];
+  const std::size_t steps = config.epochs * config.steps_per_epoch;
+  spdlog::info("{}: {} on {}{}", config.name, counted(steps, "step"), counted(group.size(), "rank"),
+               first > 0 ? fmt::format(", resuming after step {}", first) : "");
+
+  std::optional<Progress> progress;
+  if (group.is_root()) progress.emplace(config.name, "steps", steps - first);
+  GradientSum gradients(state.buckets(config.bucket_bytes), sum);
+  const auto save = [&] {
+    save_checked(state_file, {.values = {.tensors = state.all()}, .history = history});
+  };
+  // A state that is saved during a validation owes it.
+  const auto close_epoch = [&] {
+    history["is_validating"] = true;
+    try {
+      group.together([&] { end_epoch(config, hooks, state, history); });
+    } catch (const Interrupted&) {
+      if (group.is_root()) save();
+      throw;
+    }
+    history.erase("is_validating");
+  };
+  if (history.contains("is_validating")) close_epoch();
+  Stopwatch since_save;
+  double save_seconds = config.save_seconds;
+  for (std::size_t step = first; step < steps; ++step) {
+    if (step % config.steps_together == 0 && any_asked_to_stop(group)) {
+      if (group.is_root() && step > first) save();
+      throw Interrupted();
+    }
+    const double loss = take_step(config, hooks, state, gradients, history);
+    if (step % config.steps_per_epoch == 0) history["losses"].push_back(0.0);
+    Json& mean_loss = history["losses"].back();
+    mean_loss = mean_loss.get<double>() + loss / static_cast<double>(config.steps_per_epoch);
+    if ((step + 1) % config.steps_per_epoch == 0) close_epoch();
+    if (!group.is_root()) continue;
+    progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
+    if (since_save.seconds() < save_seconds || (step + 1) % config.steps_together != 0) continue;
+    const Stopwatch saving;
+    save();
+    if (save_seconds > 0) save_seconds = std::max(config.save_seconds, work_per_save * saving.seconds());
+    since_save = {};
+  }
+  hand_over(config, hooks, state, history, group);
+  if (group.is_root()) fs::remove(state_file);
+  group.barrier();
+}
+
+}  // namespace reelmark

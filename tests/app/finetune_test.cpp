@@ -1,0 +1,144 @@
+#include "app/stripes.hpp"
+#include "helpers/hdf5.hpp"
+
+namespace reelmark::test {
+namespace {
+
+double metric_value(const Json& row) {
+  return row["metrics"][row["primary_metric"].get<std::string>()]["value"];
+}
+
+// A flip or a stretch would change the stripes' class.
+constexpr const char* on_stripes = R"([evaluations.e]
+task = "finetune"
+learning_rate = 0.003
+batch_size = 16
+micro_batch = 8
+clips_per_epoch = 2
+augment = { crop = "centre", flip = false }
+)";
+
+TEST_F(OnStripes, FinetuningLearnsOnTwoRanksAndItsWeightsLoad) {
+  write_job(std::string(on_stripes) + "recipe = 'severe'\nepochs = 20\n");
+  const Json row = run("", 2)["results"][0];
+  EXPECT_GT(metric_value(row), 0.6);  // Chance is an eighth, and single frames allow a half.
+  EXPECT_EQ(row["settings"]["milestones"], (Json{7.5, 12.5, 17.5}));
+  EXPECT_EQ(row["recipe"]["source"], "ours");
+  EXPECT_EQ(to_text(row["chosen"]), R"({"epoch":20,"by":"last","batch_size":16,"precision":"fp32"})");
+
+  const Json saved =
+      Json::parse(reelmark("inspect --json runs/job/" + to_plain_text(row["weights_file"])).out);
+  EXPECT_EQ(saved["default_view"], row["view"]);
+  EXPECT_EQ(row["recipe"]["changed"].back(), "view");
+
+  const Finished again = reelmark("run job.toml");
+  EXPECT_EQ(occurrences(again.log, "epoch 1 of") + occurrences(again.log, "near chance"), 0);
+  EXPECT_TRUE(mentions(again.log, {"testing: 16 cached, 0 to compute"}));
+  EXPECT_EQ(results()["results"][0]["metrics"], row["metrics"]);
+
+  write_job("[evaluations.e]\ntask = 'knn'\nneighbours = 3\n");
+  const double untrained = metric_value(run()["results"][0]);
+  EXPECT_GT(metric_value(run("--model tiny=runs/job/" + to_plain_text(row["weights_file"]))["results"][0]),
+            untrained + 0.1);
+}
+
+// At a usual rate so small a network magnifies rounding within a step.
+TEST_F(OnStripes, FinetuningSeesTheSameClipsOnAnyRankCount) {
+  write_job(
+      "[evaluations.e]\ntask = 'finetune'\nepochs = 2\nclips_per_epoch = 1\nbatch_size = 12\nrepeats = 2\n"
+      "optimiser = 'sgd'\nlearning_rate = 1e-6\naugment.mixup = 0.8\nseed = [0, 1]\n");
+  const Json alone = run("--threads 2")["results"];
+  const Json together = run("--cache other", 2)["results"];
+  const auto loss = [](const Json& row) { return row["training"]["losses"][1].get<double>(); };
+  EXPECT_NEAR(loss(together[0]), loss(alone[0]), 1e-3);
+  EXPECT_GT(std::abs(loss(alone[1]) - loss(alone[0])), 0.01);
+}
+
+TEST_F(OnStripes, AnEpochChosenOnTheTestSplitIsLabelled) {
+  write_job(std::string(on_stripes) + "epochs = 3\nselect = 'test'\n");
+  const Finished finished = reelmark("run job.toml", 2);
+  const Json row = results()["results"][0];
+  const Json& scores = row["training"]["validation"];
+  ASSERT_EQ(scores.size(), 3);
+  for (const Json& other : scores)
+    EXPECT_GE(scores[row["chosen"]["epoch"].get<int>() - 1]["score"], other["score"]);
+  EXPECT_EQ(row["chosen"]["by"], "test");
+  EXPECT_TRUE(mentions(finished.out, {"chosen on test"}));
+}
+
+TEST_F(OnStripes, TheArrowOfTimeIsLearntWhereItShows) {
+  std::string one_way = "path,label,split\n";
+  write_synthetic_videos(here / "more", 30, 0);
+  const std::string list = read_text(here / "more/clips.csv");
+  for (const std::string_view line : lines_of(list)) {
+    if (line.starts_with("east/") || line.starts_with("south/")) one_way += std::string(line) + '\n';
+  }
+  here.write("clips.csv", one_way);
+  write_job(std::string(on_stripes) + "epochs = 12\n");
+  const Json row =
+      run("--set evaluations.e.task=arrow_of_time --set datasets.clips.videos=more")["results"][0];
+  EXPECT_GT(metric_value(row), 0.8);
+  EXPECT_EQ(outcomes(row)["correct"].size(), 20);
+}
+
+TEST_F(OnStripes, ABadVideoIsFoundBeforeTraining) {
+  here.write("east/000.mp4", "not a video");
+  write_job(
+      "[evaluations.e]\ntask = 'augmented_linear'\nepochs = 1\nclips_per_epoch = 1\nlearning_rate = 0\n");
+  const Finished strict = reelmark("run job.toml");
+  EXPECT_EQ(strict.code, 1);
+  EXPECT_TRUE(mentions(strict.log, {"east/000.mp4"}));
+  EXPECT_EQ(occurrences(strict.log, "epoch 1 of"), 0);
+
+  const Finished lenient = reelmark("run job.toml --set max_failed=0.1");
+  EXPECT_TRUE(mentions(lenient.log, {"only 31 clips, which make one batch", "near chance, 12.5 %"}));
+  EXPECT_EQ(results()["results"][0]["status"], "partial");
+  EXPECT_EQ(results()["results"][0]["counts"]["train_failed"], 1);
+}
+
+TEST_F(OnStripes, FinetuningNamesMistakes) {
+  write_job("[evaluations.e]\ntask = 'finetune'\nmodels = ['tiny']\n");
+  const std::vector<std::pair<std::string, Names>> cases = {
+      {"evaluations.e.recipe=sever", {"did you mean 'severe'"}},
+      {"evaluations.e.augment.flips=true", {"did you mean 'flip'"}},
+      {"evaluations.e.select=val", {"no 'val' split"}},
+      {"evaluations.e.epochs=0", {"evaluations.e.epochs"}},
+      {"evaluations.e.task=augmented_linear --set evaluations.e.trained=all", {"finetune"}}};
+  for (const auto& [keys, parts] : cases) {
+    const Finished finished = reelmark("run job.toml --set " + keys);
+    EXPECT_EQ(finished.code, 2) << keys;
+    EXPECT_TRUE(mentions(finished.log, parts));
+  }
+}
+
+TEST_F(Program, RetrievalAndKnnAreScikitLearnsOnAnyRankCount) {
+  const Json expected = read_json_object(fixture("finetune/rankings.json"));
+  {
+    Names ids;
+    Names splits;
+    for (int video = 0; video < 150; ++video) {
+      ids.push_back(std::to_string(video));
+      splits.emplace_back(video < 70 ? "train" : "test");
+    }
+    HighFive::File file((here / "features.h5").string(), HighFive::File::Create);
+    file.createDataSet("features", expected["features"].get<std::vector<std::vector<float>>>());
+    file.createDataSet("labels", expected["labels"].get<std::vector<int>>());
+    file.createDataSet("ids", ids);
+    file.createDataSet("split", splits);
+  }
+  here.write("job.toml",
+             "[datasets.d]\nformat = 'features'\nannotations = 'features.h5'\n"
+             "[evaluations.r]\ntask = 'retrieval'\nrecall_at = [1, 3]\n"
+             "[evaluations.k]\ntask = 'knn'\nneighbours = 20\n");
+  for (const int ranks : {1, 2}) {
+    const Json rows = run("", ranks)["results"];
+    const Json& metrics = rows[0]["metrics"];
+    EXPECT_EQ(rows[0]["primary_metric"], "recall_at_1");
+    for (const char* name : {"recall_at_1", "recall_at_3"}) EXPECT_EQ(metrics[name]["value"], expected[name]);
+    EXPECT_NEAR(metrics["map"]["value"].get<double>(), expected["retrieval_map"].get<double>(), 1e-6);
+    EXPECT_EQ(outcomes(rows[1])["predictions"], expected["knn"]);
+  }
+}
+
+}  // namespace
+}  // namespace reelmark::test

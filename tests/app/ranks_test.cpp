@@ -1,0 +1,80 @@
+#include "app/stripes.hpp"
+#include "helpers/hdf5.hpp"
+
+namespace reelmark::test {
+namespace {
+
+class UnderMpi : public OnStripes {};
+
+TEST_F(UnderMpi, OneTwoAndThreeRanksAgree) {
+  const Json alone = run("--cache alone")["results"];
+  std::vector<Json> expected;
+  for (const Json& row : alone) expected.push_back(outcomes(row));
+  for (const int ranks : {2, 3}) {
+    const Json together = run(fmt::format("--cache on{} --set shard_seconds=0.01", ranks), ranks);
+    EXPECT_EQ(together["provenance"]["ranks"], ranks);
+    EXPECT_EQ(work_of(together), (std::vector{48, 48, 0}));
+    for (std::size_t i = 0; i < alone.size(); ++i) {
+      const Json& row = together["results"][i];
+      for (const char* key : {"metrics", "chosen", "counts", "hashes"}) EXPECT_EQ(row[key], alone[i][key]);
+      EXPECT_TRUE(outcomes(row) == expected[i]) << row["evaluation"];
+    }
+  }
+}
+
+TEST_F(UnderMpi, GroupsTrainSideBySide) {
+  const std::string sweep = "--only probe --set 'evaluations.probe.train_samples=[8, 16, \"all\"]'";
+  const Json alone = run(sweep)["results"];
+  const Json grouped = run(sweep + " --set ranks_per_training=2", 3)["results"];
+  ASSERT_EQ(grouped.size(), 3);
+  for (std::size_t i = 0; i < 3; ++i) {
+    EXPECT_EQ(grouped[i]["metrics"], alone[i]["metrics"]);
+    EXPECT_EQ(grouped[i]["counts"]["train"], 8 << i);
+  }
+}
+
+TEST_F(UnderMpi, MoreRanksThanVideos) {
+  here.write("clips.csv",
+             "path,label,split\neast/000.mp4,e,train\nnorth/000.mp4,n,train\neast/001.mp4,e,test\nnorth/"
+             "001.mp4,n,test\n");
+  const std::string two_ways =
+      "--set evaluations.episodes.ways=2 --set evaluations.episodes.shots=1 --set "
+      "evaluations.episodes.episodes=3";
+  const Json crowded = run(two_ways, 5);
+  EXPECT_EQ(work_of(crowded), (std::vector{4, 4, 0}));
+  const Json alone = run(two_ways + " --cache other");
+  for (const int i : {0, 1}) EXPECT_EQ(crowded["results"][i]["metrics"], alone["results"][i]["metrics"]);
+
+  ASSERT_EQ(reelmark("extract job.toml --cache third " + two_ways, 5).code, 0);
+  EXPECT_EQ(read_hdf5<Names>(here / "runs/job/features/tiny/clips.h5", "ids").size(), 4);
+}
+
+TEST_F(UnderMpi, BadInputIsOneMessageAndExit2) {
+  const Finished finished = reelmark("run job.toml --set evaluations.probe.epoch=3", 3);
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_EQ(occurrences(finished.log, "did you mean 'epochs'?"), 1) << finished.log;
+}
+
+TEST_F(UnderMpi, AnErrorOnOneRankEndsAll) {
+  const Finished finished = reelmark(
+      fmt::format("run job.toml : -n 1 {} run job.toml --cache clips.csv/cache", shell_word(program_path())),
+      2);
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_EQ(occurrences(finished.log, "cannot write to clips.csv/cache"), 1) << finished.log;
+}
+
+TEST_F(UnderMpi, RanksMustReadTheSameJob) {
+  const Finished finished = reelmark(
+      fmt::format("run job.toml : -n 1 {} run job.toml --set seed=1", shell_word(program_path())), 2);
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_TRUE(mentions(finished.log, {"rank 2 read another job"}));
+}
+
+TEST_F(UnderMpi, SrunWithoutPmixIsRefused) {
+  const Finished finished = shell(here, "SLURM_STEP_NUM_TASKS=4 " + command("run job.toml"));
+  EXPECT_EQ(finished.code, 2);
+  EXPECT_TRUE(mentions(finished.log, {"--mpi=pmix"}));
+}
+
+}  // namespace
+}  // namespace reelmark::test
