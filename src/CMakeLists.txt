@@ -25,15 +25,11 @@ reelmark_component(train TORCH USES dist metrics nn store)
 reelmark_component(engine TORCH USES models train)
 reelmark_component(tasks TORCH USES engine
   HOT "episode_s|episodes|run_episodes|prototype|knn|retrieval|detections|matching|kmeans|feature_grid|feature_pass|query_points|synthetic_motion")
-reelmark_component(app TORCH WITHOUT "commands/.*" USES report tasks)
+reelmark_component(app TORCH WITHOUT main USES report tasks LIBRARIES Boost::program_options)
 target_compile_definitions(reelmark_app PRIVATE REELMARK_VERSION="${PROJECT_VERSION}")
 
-sources_in(commands app/commands)
-add_library(reelmark_cli OBJECT ${commands})
-target_link_libraries(reelmark_cli PUBLIC reelmark_app Boost::program_options)
-target_precompile_headers(reelmark_cli REUSE_FROM precompiled_plain)
-add_executable(reelmark)
-target_link_libraries(reelmark PRIVATE reelmark_cli)
+add_executable(reelmark app/main.cpp)
+target_link_libraries(reelmark PRIVATE reelmark_app)
 set_target_properties(reelmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # For tools/benchmark.

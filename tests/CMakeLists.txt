@@ -69,8 +69,8 @@ if(simulates_gpus)
   target_precompile_headers(gpu_simulator REUSE_FROM precompiled_torch)
   set_target_properties(gpu_simulator PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
-  add_executable(reelmark-simulated)
-  target_link_libraries(reelmark-simulated PRIVATE reelmark_cli gpu_simulator)
+  add_executable(reelmark-simulated ${PROJECT_SOURCE_DIR}/src/app/main.cpp)
+  target_link_libraries(reelmark-simulated PRIVATE reelmark_app gpu_simulator)
   set_target_properties(reelmark-simulated PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_dependencies(gpu_job_tests reelmark-simulated)
 

@@ -1,198 +1,156 @@
 #include "app/check.hpp"
 
-#include <spdlog/sinks/callback_sink.h>
 #include <spdlog/spdlog.h>
 
-#include "app/bad_videos.hpp"
-#include "app/evaluation.hpp"
 #include "app/execution.hpp"
-#include "app/features.hpp"
 #include "app/identities.hpp"
-#include "dist/gpu_access.hpp"
-#include "dist/gpus.hpp"
-#include "models/model.hpp"
-#include "store/feature_file.hpp"
+#include "app/video_reports.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "app/replies.hpp"
-#include "app/stages.hpp"
-#include "app/surveys.hpp"
-#include "app/tracks.hpp"
-#include "app/trial.hpp"
+#include "dist/gpu_access.hpp"
+#include "dist/gpus.hpp"
+#include "dist/messages.hpp"
+#include "models/model.hpp"
 
 namespace reelmark {
 namespace {
 
 using Severity = Finding::Severity;
 
-// While it lives, the log's warnings go to a list instead.
-class WarningList {
- public:
-  WarningList() {
-    const auto sink =
-        std::make_shared<spdlog::sinks::callback_sink_mt>([this](const spdlog::details::log_msg& message) {
-          const std::string text(message.payload.begin(), message.payload.end());
-          if (message.level != spdlog::level::warn) return usual_->log(message.level, text);
-          if (std::ranges::count(texts_, text) == 0) texts_.push_back(text);
-        });
-    spdlog::set_default_logger(std::make_shared<spdlog::logger>("check", sink));
+// Reads a model's weights. An exported program is run once in each of its views, since only that shows whether
+// it takes them.
+void try_model(const Plan& plan, const JobModel& model) {
+  const Network& network = model.network;
+  if (network.model->family() != Model::Family::program) return network.model->require_finite();
+  if (plan.workspace.on_gpu && !network.model->follows_precision()) {
+    spdlog::warn("model {}: was not run, since a package for GPUs needs one, and check takes none", network.name);
+    return;
   }
-  WarningList(const WarningList&) = delete;
-  WarningList& operator=(const WarningList&) = delete;
-  ~WarningList() { spdlog::set_default_logger(usual_); }
+  std::vector<View> tried;
+  for (const Graph* graph : plan.graphs) {
+    if (graph->state().model != &model || std::ranges::count(tried, graph->view()) > 0) continue;
+    // Tracing may have fixed the size of a batch, which batch_size then states.
+    const std::size_t clips = std::min(network.batch_size, graph->listed().all.size() * graph->view().inputs());
+    network.model->try_out(tried.emplace_back(graph->view()), std::max<std::int64_t>(1, static_cast<std::int64_t>(clips)));
+  }
+}
 
-  const Names& texts() const { return texts_; }
-
- private:
-  std::shared_ptr<spdlog::logger> usual_ = spdlog::default_logger();
-  Names texts_;
-};
-
-// Each rank tries some of the members.
+// Each rank tries some of the models.
 Names bad_weights(const Plan& plan, const Group& world) {
   Names own;
   int index = 0;
-  for (const Member& member : plan.members) {
+  for (const JobModel& model : plan.models) {
     try {
-      if (index++ % world.size() == world.rank() && member.has_weights()) try_member(plan, member);
+      if (index++ % world.size() == world.rank() && model.has_weights()) try_model(plan, model);
     } catch (const InputError& error) {
       own.emplace_back(error.what());
     }
   }
   Names all;
-  for (const std::string& part : world.gather_bytes(to_text(own))) {
-    for (const Json& problem : Json::parse(part)) all.push_back(problem);
-  }
+  for (const Names& theirs : gather(world, own)) all.insert(all.end(), theirs.begin(), theirs.end());
   return all;
 }
 
-// A run finds NaN only in the rows that it evaluates.
+// A run finds NaN in a feature file only when it comes to those rows.
 Names bad_features(const Plan& plan) {
   Names problems;
-  for (const Source& source : plan.sources) {
+  for (const JobDataset& dataset : plan.datasets) {
     try {
-      if (source.holds_features) read_mean_features(source.dataset.source, source.needed);
+      if (dataset.holds_features()) dataset.read_features(dataset.needed, false);
     } catch (const InputError& error) {
-      if (std::ranges::count(plan.findings.at(&source), error.what(), &Finding::text) == 0)
-        problems.emplace_back(error.what());
+      if (std::ranges::count(plan.findings.at(&dataset), error.what(), &Finding::text) == 0) problems.emplace_back(error.what());
     }
   }
   return problems;
 }
 
-void add_findings(const Plan& plan, const Source& source, std::vector<Finding>& found) {
-  const auto add = [&](Severity severity, const std::string& text) {
-    found.push_back({.severity = severity, .text = fmt::format("dataset {}: {}", source.name, text)});
-  };
-  for (const auto& [severity, text] : plan.findings.at(&source)) add(severity, text);
-  const std::optional<std::string> excess = excess_of_bad_videos(plan, source);
-  for (const auto& [video, cause] : bad_videos_of(plan, source))
-    add(excess ? Severity::error : Severity::warning, name_of_video(source, video) + ": " + cause);
+// The plan's graphs, after one for each dataset that decodes all its needed videos.
+Graphs with_trial_decoding(Plan& plan) {
+  Graphs graphs;
+  for (JobDataset& dataset : plan.datasets) {
+    if (dataset.holds_features()) continue;
+    graphs.push_back(&plan.begun.emplace_back(Graph::State{.workspace = &plan.workspace, .dataset = &dataset, .videos = dataset.share({.all = dataset.needed})}));
+    graphs.back()->need_frame_times();
+  }
+  graphs.insert(graphs.end(), plan.graphs.begin(), plan.graphs.end());
+  return graphs;
+}
+
+void add_findings(const Plan& plan, const JobDataset& dataset, std::vector<Finding>& found) {
+  const auto add = [&](Severity severity, const std::string& text) { found.push_back({.severity = severity, .text = fmt::format("dataset {}: {}", dataset.name, text)}); };
+  for (const auto& [severity, text] : plan.findings.at(&dataset)) add(severity, text);
+  const std::optional<std::string> excess = excess_of_bad_videos(plan, dataset);
+  for (const auto& [video, cause] : bad_videos_of(plan, dataset)) add(excess ? Severity::error : Severity::warning, dataset.name_of(video) + ": " + cause);
   if (excess) add(Severity::note, *excess);
-  for (const auto& [video, frames] : source.damaged)
-    add(Severity::note, name_of_video(source, video) + ": " + note_of_damage(frames));
+  for (const auto& [video, frames] : dataset.damaged) add(Severity::note, dataset.name_of(video) + ": " + note_of_damage(frames));
 }
 
-Json describe_units(const Plan& plan) {
-  Json units = Json::array();
-  for (const Unit& unit : plan.units) {
-    if (unit.is_altered()) continue;
-    const Demand& demand = plan.demands[unit.demand];
-    Json& json = units.emplace_back(Json{{"evaluation", unit.evaluation},
-                                         {"task", unit.kind->name},
-                                         {"model", demand.model_name()},
-                                         {"dataset", demand.source->name},
-                                         {"videos", demand.videos.size()},
-                                         {"settings", unit.task->settings()}});
-    std::optional<CostEstimate> effort = unit.task->effort(without_features(plan, unit));
-    if (effort && &plan.units[unit.original] != &unit) effort = {.cached = true};
-    if (effort) json.update({{"cached", effort->cached}, {"flops", effort->flops}, {"bytes", effort->bytes}});
-  }
-  return units;
-}
-
-Json describe_features(const Plan& plan) {
-  Json features = Json::array();
-  const std::vector<Backlog> backlog = feature_backlog(plan);
-  for (std::size_t i = 0; i < backlog.size(); ++i) {
-    const Extractor& extractor = plan.extractors[i];
-    const Backbone::Cost cost = extractor.network->model->cost(extractor.view);
-    const double inputs = static_cast<double>(backlog[i].missing.size()) * extractor.view.inputs();
-    features.push_back(
-        {{"model", extractor.network->name},
-         {"view", extractor.view.to_json()},
-         {"cached", backlog[i].cached},
-         {"missing", backlog[i].missing.size()},
-         {"flops", inputs * cost.flops},
-         {"bytes", inputs * static_cast<double>(4 * cost.width * (1 + (extractor.steps ? cost.steps : 0)))}});
-  }
-  return features;
-}
-
-Json describe_plan(const Plan& plan, std::vector<Finding> found) {
-  Json report = {{"format", 1}, {"plan", describe_units(plan)}, {"features", describe_features(plan)}};
-  for (const char* key : {"flops", "bytes"}) {
-    double total = 0;
-    for (const char* part : {"plan", "features"}) {
-      for (const Json& entry : report[part]) total += entry.value(key, 0.0);
+Json describe_plan(const Plan& plan, const Estimate& estimate, std::vector<Finding> found) {
+  Json report = {{"format", 1}, {"plan", Json::array()}, {"features", Json::array()}};
+  Cost total;
+  const auto add_cost = [&](Json& entry, const Cost& cost) {
+    entry.update({{"flops", cost.flops}, {"bytes", cost.bytes}});
+    total += cost;
+  };
+  for (const PlannedRow& row : plan.rows) {
+    const Graph::State& state = row.state();
+    Json& entry = report["plan"].emplace_back(Json{{"evaluation", row.evaluation_name()}, {"task", row.kind->name}, {"model", state.model_name()}, {"dataset", state.dataset->name},
+                                                   {"videos", state.videos->all.size()}, {"settings", state.options.settings()}});
+    if (const auto own = estimate.rows.find(row.graph); own != estimate.rows.end()) {
+      entry["cached"] = own->second.is_cached;
+      add_cost(entry, own->second.cost);
     }
-    report["total"][key] = total;
   }
-  if (const auto room = static_cast<double>(fs::space(plan.cache).available);
-      report["total"]["bytes"] > room) {
-    found.push_back({.severity = Severity::warning,
-                     .text = fmt::format("{} has only {:.3g} GB free", plan.cache.string(), room / 1e9)});
-  }
+  for (const Estimate::Features& each : estimate.features)
+    add_cost(report["features"].emplace_back(Json{{"model", each.model}, {"view", each.view.to_json()}, {"cached", each.cached}, {"missing", each.missing}}), each.cost);
+  report["total"] = {{"flops", total.flops}, {"bytes", total.bytes}};
+
+  const fs::path& cache = plan.workspace.cache;
+  if (const auto room = static_cast<double>(fs::space(cache).available); total.bytes > room)
+    found.push_back({.severity = Severity::warning, .text = fmt::format("{} has only {:.3g} GB free", cache.string(), room / 1e9)});
   std::ranges::stable_sort(found, std::greater{}, &Finding::severity);
   report["problems"] = Json::array();
   for (const auto& [severity, text] : found) {
     constexpr std::array names = {"note", "warning", "error"};
-    report["problems"].push_back(
-        {{"severity", names.at(static_cast<std::size_t>(severity))}, {"text", text}});
+    report["problems"].push_back({{"severity", names.at(static_cast<std::size_t>(severity))}, {"text", text}});
   }
   report["ok"] = found.empty() || found[0].severity != Severity::error;
+
+  report["requests"] = Json::array();
+  for (const auto& [model, counts] : estimate.requests) report["requests"].push_back({{"model", model}, {"requests", counts.listed}, {"to_send", counts.to_send}, {"images", counts.images}});
   return report;
 }
 
-Json examine(const RunOptions& options, const Group& world) {
+Json check_together(const RunOptions& options, const Group& world) {
   const Cluster cluster = bind_ranks(world, "cpu", options.threads);
   configure_torch(cluster.placement);
   // The device decides the precision and the cache's folders, so the plan is made as if it were there.
   Cluster intended = cluster;
   const bool on_gpu = options.device == "cuda" || (options.device == "auto" && !visible_gpus().empty());
-  if (!world.broadcast_bytes(on_gpu ? "cuda" : "").empty()) intended.placement.gpus = {0};
+  if (broadcast(world, on_gpu)) intended.placement.gpus = {0};
 
-  IdentityMemo memo(options.cache);
   std::vector<Finding> found;
-  if (const std::optional<std::string> given = gpu_allocation();
-      given && options.device == "auto" && !on_gpu) {
-    found.push_back({.text = fmt::format("the job was given GPUs ({}), but cannot use them: {}", *given,
-                                         why_no_gpu(cuda_status()))});
-  }
+  if (const std::optional<std::string> given = gpu_allocation(); given && options.device == "auto" && !on_gpu)
+    found.push_back({.text = fmt::format("the job was given GPUs ({}), but cannot use them: {}", *given, why_no_gpu(cuda_status()))});
+  IdentityMemo memo(options.cache);
   Plan plan;
-  {
-    const WarningList warnings;
-    plan = make_plan(options, Goal::check, memo, intended);
-    for (const std::string& text : warnings.texts())
-      found.push_back({.severity = Severity::warning, .text = text});
-  }
+  make_plan(plan, options, Goal::check, memo, intended);
   identify_videos(plan, memo, world);
-  for (Source& source : plan.sources) {
-    if (!source.holds_features) survey_source(plan, source, source.needed, cluster);
-  }
-  find_mismatches(plan);
-  const Names tracks = check_track_files(plan, memo, cluster);
+  const Graphs graphs = with_trial_decoding(plan);
+  const Estimate estimate = check_and_estimate(graphs, cluster);
   const Names weights = bad_weights(plan, world);
-  const Json requests = estimate_requests(plan, world);
   if (!world.is_root()) return {};
 
-  for (const Names& problems : {plan.problems, tracks, weights, bad_features(plan)}) {
+  for (const Graph* graph : graphs) {
+    const std::optional<Failure>& failure = graph->state().failure;
+    if (failure && std::ranges::count(plan.problems, failure->message) == 0) plan.problems.push_back(failure->message);
+  }
+  for (const std::string& text : plan.warnings) found.push_back({.severity = Severity::warning, .text = text});
+  for (const Names& problems : {plan.problems, weights, bad_features(plan)}) {
     for (const std::string& text : problems) found.push_back({.text = text});
   }
-  for (const Source& source : plan.sources) add_findings(plan, source, found);
-  Json report = describe_plan(plan, std::move(found));
-  report["requests"] = requests;
-  return report;
+  for (const JobDataset& dataset : plan.datasets) add_findings(plan, dataset, found);
+  return describe_plan(plan, estimate, std::move(found));
 }
 
 }  // namespace
@@ -200,7 +158,7 @@ Json examine(const RunOptions& options, const Group& world) {
 Json check_job(const RunOptions& options, const Group& world) {
   const Watchdog watchdog = watch(options, world);
   Json report;
-  world.together([&] { report = examine(options, world); });
+  world.together([&] { report = check_together(options, world); });
   return report;
 }
 

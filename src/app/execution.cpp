@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "app/features.hpp"
 #include "app/identities.hpp"
 
 #include "app/job_file.hpp"
@@ -11,10 +10,7 @@
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "video/quarantine.hpp"
-#include "app/replies.hpp"
-#include "app/stages.hpp"
-#include "app/surveys.hpp"
-#include "app/tracks.hpp"
+#include "app/models.hpp"
 
 namespace reelmark {
 namespace {
@@ -30,31 +26,37 @@ const char* state_after(ExitCode code) {
 // Few-shot splits have checks of their own.
 void log_findings(const Plan& plan) {
   for (const auto& [source, findings] : plan.findings) {
-    const auto uses_splits = [&](const Unit& unit) {
-      return plan.demands[unit.demand].source == source && unit.kind->name != "few_shot";
-    };
-    if (std::ranges::none_of(plan.units, uses_splits)) continue;
+    const auto uses_splits = [&](const PlannedRow& row) { return row.state().dataset == source && !row.evaluation.in_episodes; };
+    if (std::ranges::none_of(plan.rows, uses_splits)) continue;
     for (const auto& [severity, text] : findings)
       spdlog::log(severity == Finding::Severity::note ? spdlog::level::info : spdlog::level::warn,
                   "dataset {}: {}", source->name, text);
   }
 }
 
-void provide(Execution& job) {
-  Json work = provide_features(job.plan, job.cluster, job.times);
-  work["videos_decoded"] = work["videos_decoded"].get<std::size_t>() + provide_lengths(job.plan, job.cluster);
-  if (!job.plan.lengths.empty()) job.times.end_phase("trial decoding");
-  find_mismatches(job.plan);
-  provide_tracks(job.plan, job.memo, job.cluster, work);
-  if (work.contains("tracks_computed")) job.times.end_phase("tracking");
-  provide_replies(job.plan, job.cluster);
-  if (!job.plan.endpoints.empty()) job.times.end_phase("asking");
-  provide_stages(job.plan, job.cluster, work);
-  if (work.contains("stages_computed")) job.times.end_phase("whole videos");
-  for (const auto& [key, count] : work.items()) {
-    if (!key.ends_with("_reused") || !job.work.contains(key))
-      job.work[key] = job.work.value(key, std::size_t{0}) + count.get<std::size_t>();
+// The results must tell apart the models that have been served under one name.
+void note_revisions(Plan& plan) {
+  for (JobModel& model : plan.models) {
+    if (model.endpoint == nullptr || !model.endpoint->revision.empty()) continue;
+    Endpoint seen = *model.endpoint;
+    seen.revision = plan.workspace.requests->revision_of(*model.endpoint);
+    const JobModel revised = served_model(seen);
+    model.weights = revised.weights;
+    model.identity = revised.identity;
   }
+}
+
+// What a later try finds in the cache was computed by an earlier one, and does not count as reused.
+void provide(Execution& job, bool is_first_try) {
+  for (const Graph* graph : job.plan.graphs) {
+    std::optional<Failure>& failure = graph->state().failure;
+    if (failure && failure->kind == Failure::Kind::cache_loss) failure.reset();
+  }
+  job.times.end_phase("planning");
+  for (const auto& [key, count] : compute_inputs(job.plan.graphs, job.cluster, job.times)) {
+    if (is_first_try || !key.ends_with("_reused")) job.work[key] = job.work.value(key, std::size_t{0}) + count;
+  }
+  note_revisions(job.plan);
 }
 
 RunSummary provide_and_finish(Execution& job, const std::function<RunSummary(Execution&)>& finish) {
@@ -63,7 +65,7 @@ RunSummary provide_and_finish(Execution& job, const std::function<RunSummary(Exe
     try {
       RunSummary summary;
       job.cluster.world.together([&] {
-        provide(job);
+        provide(job, tries == 1);
         summary = finish(job);
       });
       return summary;
@@ -77,8 +79,7 @@ RunSummary provide_and_finish(Execution& job, const std::function<RunSummary(Exe
 }  // namespace
 
 double stuck_seconds_of(const RunOptions& options) {
-  return load_job(options.job, options.models, options.overrides)
-      .number_or("stuck_seconds", default_stuck_seconds, 1, 1e9);
+  return JobOptions(Options(load_job(options.job, options.models, options.overrides))).stuck_seconds;
 }
 
 Watchdog watch(const RunOptions& options, const Group& world) {
@@ -104,7 +105,7 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
         Execution job{.cluster = bind_ranks(world, options.device, options.threads),
                       .memo = IdentityMemo(options.cache)};
         configure_torch(job.cluster.placement);
-        job.plan = make_plan(options, goal, job.memo, job.cluster);
+        make_plan(job.plan, options, goal, job.memo, job.cluster);
         if (world.is_root() && !claim) claim.emplace(options.out, goal == Goal::evaluate);
         world.barrier();
         require_writable(options.out);

@@ -6,13 +6,14 @@
 
 namespace reelmark {
 
-// A job that is under way, with all its features in the cache.
+// A job that is under way, with all that comes before training in the cache.
 struct Execution {
   TimeReport times;
   Cluster cluster;
   IdentityMemo memo;
   Plan plan;
-  Json work = Json::object();
+  Json work = {{"videos_decoded", 0}, {"features_computed", 0}, {"features_reused", 0}};
+  std::set<std::string> logged;  // What has been said of bad videos.
   bool will_retry = true;  // Whether a CacheLoss is to be thrown.
 };
 

@@ -9,9 +9,4 @@ namespace reelmark {
 // if it would evaluate in spite of a finding that is an error.
 void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world);
 
-// What a unit's choice of frames depends on.
-Timing timing_of(const Plan& plan, const Unit& unit);
-// What the cache stores a video's features under, in the demand's view.
-Digest feature_key(const Demand& demand, std::size_t video);
-
 }  // namespace reelmark

@@ -3,9 +3,25 @@
 #include <filesystem>
 #include <set>
 
-#include "core/setting.hpp"
+#include "core/options.hpp"
 
 namespace reelmark {
+
+// The keys at the top of a job.
+struct JobOptions {
+  explicit JobOptions(const Options& options);
+
+  std::uint64_t seed = 0;
+  double max_failed = 0;
+  double shard_seconds = 0;
+  double stuck_seconds = 0;
+  int ranks_per_training = 0;
+  std::optional<Setting> compare_with;
+};
+
+Schema job_schema();
+// Reads `seed`, of a job or of an evaluation.
+std::uint64_t read_seed(const Options& options, std::uint64_t fallback);
 
 // The job file with its includes merged, then `models` (NAME=WEIGHTS) and `overrides` (KEY=VALUE).
 Setting load_job(const std::filesystem::path& file, const Names& models, const Names& overrides);

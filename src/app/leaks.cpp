@@ -10,23 +10,18 @@
 namespace reelmark {
 namespace {
 
-// The last split among a unit's videos is the one that it scores. Empty if it learns from none.
-VideoRoles roles_in(const Unit& unit, const Demand& demand) {
-  if (unit.kind->name == "classify") return {};
-  VideoRoles roles{.in_episodes = unit.kind->name == "few_shot"};
-  const auto split_of = [&](std::size_t video) { return demand.source->dataset.videos[video].split; };
-  Split scored = Split::train;
-  for (const std::size_t video : demand.videos) scored = std::max(scored, split_of(video));
-  const bool scores_all = roles.in_episodes && unit.task->settings()["split"] == "all";
-  for (const std::size_t video : demand.videos)
-    (scores_all || split_of(video) == scored ? roles.scored : roles.learned).push_back(video);
-  return roles;
+VideoRoles roles_in(const PlannedRow& row) {
+  const VideoLists& listed = row.graph->listed();
+  const std::set<std::size_t> scored(listed.test.begin(), listed.test.end());
+  VideoRoles roles{.in_episodes = row.evaluation.in_episodes};
+  for (const std::size_t video : listed.all) (scored.contains(video) ? roles.scored : roles.learned).push_back(video);
+  return roles.learned.empty() && !roles.in_episodes ? VideoRoles() : roles;
 }
 
-class SourceAudit {
+class DatasetAudit {
  public:
-  SourceAudit(const Source& source, std::vector<Finding>& findings)
-      : source_(source), findings_(findings), allows_leaks_(source.settings.flag_or("allow_leaks", false)) {
+  DatasetAudit(const JobDataset& source, std::vector<Finding>& findings)
+      : source_(source), findings_(findings) {
     identify();
     for (Finding& finding : audit_splits(source.dataset, identities_)) {
       finding.severity = std::min(finding.severity, Finding::Severity::warning);
@@ -34,8 +29,8 @@ class SourceAudit {
     }
   }
 
-  // What a row with these roles says of its leak, or null.
-  const Json& leak_of(const VideoRoles& roles) {
+  // What a row with these roles says of its leak, if it has one.
+  const std::optional<Row::Leak>& leak_of(const VideoRoles& roles) {
     const auto [known, is_new] = leaks_.try_emplace(roles);
     if (!is_new) return known->second;
     const std::size_t scored = roles.scored.size();
@@ -44,22 +39,22 @@ class SourceAudit {
                    roles.in_episodes && source_.published ? PublishedOverlap::overlooked(scored)
                                                           : excused_overlap(source_.dataset, scored));
     if (leaks.videos == 0) return known->second;
-    Json& leak = known->second = {{"videos", leaks.videos}, {"published", true}};
+    Row::Leak& leak = known->second.emplace(Row::Leak{.videos = leaks.videos, .published = true});
     Names causes;
     for (const Finding& finding : leaks.findings) {
       causes.push_back(finding.text);
-      if (finding.severity != Finding::Severity::note) leak["published"] = false;
+      if (finding.severity != Finding::Severity::note) leak.published = false;
       add(finding);
     }
-    leak["cause"] = fmt::to_string(fmt::join(causes, "; "));
-    return leak;
+    leak.cause = fmt::to_string(fmt::join(causes, "; "));
+    return known->second;
   }
 
  private:
   // A row of a feature file is known by its values.
   void identify() {
-    if (!source_.holds_features) {
-      identities_ = source_.identities;
+    if (!source_.holds_features()) {
+      std::ranges::transform(source_.identities, std::back_inserter(identities_), &JobDataset::Identity::key);
       return;
     }
     identities_.resize(source_.dataset.videos.size());
@@ -84,10 +79,10 @@ class SourceAudit {
     }
   }
 
-  // In place of the same finding about the whole dataset, or about another unit.
+  // In place of the same finding about the whole dataset, or about another row.
   void add(Finding finding) {
     std::erase_if(findings_, [&](const Finding& other) { return other.text.starts_with(finding.text); });
-    if (finding.severity == Finding::Severity::error && allows_leaks_) {
+    if (finding.severity == Finding::Severity::error && source_.allow_leaks) {
       finding.severity = Finding::Severity::warning;
     } else if (finding.severity == Finding::Severity::error) {
       finding.text += fmt::format(
@@ -97,28 +92,27 @@ class SourceAudit {
     findings_.push_back(std::move(finding));
   }
 
-  const Source& source_;
+  const JobDataset& source_;
   std::vector<Finding>& findings_;
-  bool allows_leaks_;
+  
   std::vector<Digest> identities_;
-  std::map<VideoRoles, Json> leaks_;
+  std::map<VideoRoles, std::optional<Row::Leak>> leaks_;
 };
 
 }  // namespace
 
 void audit_datasets(Plan& plan) {
-  for (const Source& source : plan.sources) {
-    SourceAudit audit(source, plan.findings[&source]);
-    for (Unit& unit : plan.units) {
-      const Demand& demand = plan.demands[unit.demand];
-      if (demand.source == &source) unit.leak = audit.leak_of(roles_in(unit, demand));
+  for (const JobDataset& source : plan.datasets) {
+    DatasetAudit audit(source, plan.findings[&source]);
+    for (PlannedRow& row : plan.rows) {
+      if (row.state().dataset == &source) row.leak = audit.leak_of(roles_in(row));
     }
   }
 }
 
-void require_sound_datasets(const Plan& plan) {
+void require_valid_datasets(const Plan& plan) {
   Names errors;
-  for (const Source& source : plan.sources) {
+  for (const JobDataset& source : plan.datasets) {
     for (const auto& [severity, text] : plan.findings.at(&source)) {
       if (severity == Finding::Severity::error)
         errors.push_back(fmt::format("dataset {}: {}", source.name, text));

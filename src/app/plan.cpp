@@ -1,94 +1,64 @@
 #include "app/plan.hpp"
 
+#include <spdlog/sinks/callback_sink.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-#include <set>
-
-#include "app/demands.hpp"
-#include "engine/ask/request_runner.hpp"
-#include "app/job_file.hpp"
-#include "models/model.hpp"
-#include "report/results/skipped.hpp"
-#include "store/feature_file.hpp"
+#include "app/datasets.hpp"
+#include "app/evaluation_keys.hpp"
+#include "app/models.hpp"
 #include "core/error.hpp"
 #include "core/indices.hpp"
-#include "tasks/tracks/tracking.hpp"
-#include "app/replies.hpp"
-#include "app/shortcuts.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 namespace {
 
-class Planner {
+// While one exists, each distinct warning is recorded once. Every model's row opens its task afresh, and would
+// repeat the warnings about a dataset.
+class DistinctWarnings {
  public:
-  Planner(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster)
-      : plan_(plan),
-        job_(plan.job),
-        options_(options),
-        goal_(goal),
-        memo_(memo),
-        cluster_(cluster),
-        selection_(job_, options),
-        optional_boxes_(unwrap_optional_boxes(plan.job)),
-        seed_(job_.find("seed") != nullptr ? job_.at("seed").seed() : 0),
-        max_failed_(max_failed_in(job_, 0)) {}
-
-  void plan() {
-    check_entries();
-    for (const Setting& evaluation : section(job_, "evaluations")) {
-      if (selection_.has("evaluations", evaluation.name)) attempt([&] { plan_evaluation(evaluation); });
-    }
-    if (goal_ != Goal::evaluate && section(job_, "evaluations").empty()) plan_every_view();
-    // An array may have more tasks than there are checkpoints.
-    if (plan_.demands.empty() && plan_.problems.empty() && options_.part == 0)
-      attempt([&] { job_.reject(why_nothing_to_do()); });
-    // So that a mistake in an evaluation hides none in a model.
-    if (goal_ == Goal::check && !plan_.problems.empty() && !section(job_, "models").empty())
-      members(Setting(), false);
-    plan_.globs = selection_.globs();
-    for (const Demand& demand : plan_.demands) {
-      if (!demand.opens_videos()) continue;
-      std::ranges::copy(demand.videos, std::back_inserter(demand.source->needed));
-      sort_unique(demand.source->needed);
-    }
+  DistinctWarnings(Names& warnings, bool shows_them) {
+    const auto sink = std::make_shared<spdlog::sinks::callback_sink_mt>([this, &warnings, shows_them](const spdlog::details::log_msg& message) {
+      const std::string text(message.payload.begin(), message.payload.end());
+      const bool is_warning = message.level == spdlog::level::warn;
+      if (is_warning && std::ranges::count(warnings, text) > 0) return;
+      if (is_warning) warnings.push_back(text);
+      if (!is_warning || shows_them) before_->log(message.level, text);
+    });
+    spdlog::set_default_logger(std::make_shared<spdlog::logger>("planning", sink));
   }
+  DistinctWarnings(const DistinctWarnings&) = delete;
+  DistinctWarnings& operator=(const DistinctWarnings&) = delete;
+  ~DistinctWarnings() { spdlog::set_default_logger(before_); }
 
  private:
-  // Collective. A check notes bad input and goes on, and then this returns false.
-  bool attempt(const std::function<void()>& work) {
-    if (goal_ != Goal::check) {
-      work();
-      return true;
-    }
-    try {
-      cluster_.world.together(work);
-      return true;
-    } catch (const InputError& error) {
-      if (std::ranges::count(plan_.problems, error.what()) == 0) plan_.problems.emplace_back(error.what());
-      return false;
-    }
-  }
+  std::shared_ptr<spdlog::logger> before_ = spdlog::default_logger();
+};
 
-  static void sort_unique(std::vector<std::size_t>& values) {
-    std::ranges::sort(values);
-    values.erase(std::ranges::unique(values).begin(), values.end());
+const Endpoint& open_endpoint(Plan& plan, const Setting& settings) {
+  if (plan.endpoints.contains(settings.name)) return plan.endpoints.at(settings.name);
+  const Endpoint added = read_endpoint(settings);
+  for (const auto& [name, other] : plan.endpoints) {
+    if (other.identity() == added.identity() && other.extra_body == added.extra_body && (other.urls != added.urls || other.pinned != added.pinned))
+      settings.reject(fmt::format("has the model and revision of {} at another address, so the two would share their replies; give one a revision", name));
   }
+  return plan.endpoints[settings.name] = added;
+}
 
-  static std::vector<Setting> points_of(const Setting& evaluation) {
-    Names whole = evaluation.at("task").pick(task_kinds()).lists;
-    whole.insert(whole.end(), {"task", "datasets", "models"});
-    return expand_sweep(evaluation, whole);
-  }
+// A task that has been opened on a dataset, and not yet planned.
+struct OpenTask {
+  Options options;
+  std::unique_ptr<Task> task;
+  Evaluation evaluation;
+};
 
-  std::unique_ptr<Task> make_task(const Setting& point) const {
-    return point.at("task")
-        .pick(task_kinds())
-        .make(point, point.find("seed") != nullptr ? point.at("seed").seed() : seed_);
-  }
+class Planner {
+ public:
+  Planner(Plan& plan, const RunOptions& options, IdentityMemo& memo, const Cluster& cluster)
+      : plan_(plan), job_(plan.job), run_(options), memo_(memo), cluster_(cluster), selection_(job_, options), optional_boxes_(unwrap_optional_boxes(plan.job)), options_(Options(job_)) {}
 
-  // All of them, selected or not, and before anything slow.
-  void check_entries() {
+  void plan() {
+    // All entries are checked, selected or not, and before anything slow.
     for (const Setting& model : section(job_, "models")) attempt([&] { check_model(model); });
     for (const Setting& dataset : section(job_, "datasets")) attempt([&] { check_dataset(dataset); });
     for (const Setting& view : section(job_, "views")) {
@@ -97,38 +67,54 @@ class Planner {
         View().apply(view);
       });
     }
+    for (const Setting& evaluation : section(job_, "evaluations")) attempt([&] { check_evaluation(evaluation); });
+
     for (const Setting& evaluation : section(job_, "evaluations")) {
-      attempt([&] {
-        evaluation.allow_keys(
-            keys_for(evaluation, "task", task_kinds(), {"datasets", "models", "view", "seed", "shortcuts"}));
-        if (evaluation.flag_or("shortcuts", false) &&
-            evaluation.at("task").pick(task_kinds()).audit == TaskKind::Audit::impossible)
-          evaluation.at("shortcuts").reject("the audit is for tasks that tell a video's class");
-        for (const Setting& point : points_of(evaluation)) make_task(point);
-      });
+      if (selection_.has("evaluations", evaluation.name)) attempt([&] { plan_evaluation(evaluation); });
     }
+    if (plan_.goal != Goal::evaluate && section(job_, "evaluations").empty()) plan_every_view();
+    // A job array may have more parts than there are checkpoints.
+    if (plan_.graphs.empty() && plan_.problems.empty() && run_.part == 0) attempt([&] { job_.reject(why_nothing_to_do()); });
+    // A mistake in an evaluation must not hide one in a model.
+    if (!plan_.problems.empty() && !section(job_, "models").empty()) models_for(Setting(), false);
+
+    plan_.globs = selection_.globs();
+    for (JobDataset& dataset : plan_.datasets) note_needed_videos(dataset);
+  }
+
+ private:
+  // Collective. A check notes bad input and goes on.
+  void attempt(const std::function<void()>& work) {
+    if (plan_.goal != Goal::check) return work();
+    try {
+      cluster_.world.together(work);
+    } catch (const InputError& error) {
+      if (std::ranges::count(plan_.problems, error.what()) == 0) plan_.problems.emplace_back(error.what());
+    }
+  }
+
+  void note_needed_videos(JobDataset& dataset) const {
+    std::set<const VideoLists*> lists;
+    for (const Graph* graph : plan_.graphs) {
+      if (graph->state().dataset == &dataset && graph->state().uses_videos) lists.insert(&graph->listed());
+    }
+    std::set<std::size_t> needed(dataset.needed.begin(), dataset.needed.end());
+    for (const VideoLists* each : lists) needed.insert(each->all.begin(), each->all.end());
+    dataset.needed.assign(needed.begin(), needed.end());
   }
 
   std::string why_nothing_to_do() const {
-    if (goal_ == Goal::evaluate && section(job_, "evaluations").empty())
-      return "the job has no [evaluations]";
+    if (plan_.goal == Goal::evaluate && section(job_, "evaluations").empty()) return "the job has no [evaluations]";
     if (section(job_, "datasets").empty()) return "the job has no [datasets]";
-    if (goal_ == Goal::export_features && std::ranges::all_of(section(job_, "datasets"), holds_features)) {
-      return "every dataset already holds features";
-    }
+    if (plan_.goal == Goal::export_features && std::ranges::all_of(section(job_, "datasets"), holds_features)) return "every dataset already holds features";
     return plan_.skipped.empty() ? "--only and --skip leave nothing to do" : skip_text(plan_.skipped[0]);
   }
 
-  // An empty name stands for all of its kind.
-  void skip(const Setting& evaluation, const std::string& dataset, const std::string& model,
-            const std::string& reason) {
-    Json entry = {{"evaluation", evaluation.name}, {"task", evaluation.at("task").text()}};
-    if (!model.empty()) entry["model"] = model;
-    if (!dataset.empty()) entry["dataset"] = dataset;
-    entry["reason"] = reason;
-    if (std::count(plan_.skipped.begin(), plan_.skipped.end(), entry) > 0) return;
+  void skip(const Setting& evaluation, const std::string& dataset, const std::string& model, const std::string& reason) {
+    const Skipped entry{.evaluation = evaluation.name, .task = evaluation.at("task").text(), .model = model, .dataset = dataset, .reason = reason};
+    if (std::ranges::count(plan_.skipped, entry) > 0) return;
     spdlog::warn("skipped {}", skip_text(entry));
-    plan_.skipped.push_back(std::move(entry));
+    plan_.skipped.push_back(entry);
   }
 
   // Empty unless a dataset's or an evaluation's boxes are optional, and their file is not there.
@@ -136,14 +122,11 @@ class Planner {
     if (!optional_boxes_.contains(entry.key)) return "";
     const Setting& boxes = entry.at("boxes");
     if (std::filesystem::exists(boxes.path())) return "";
-    return fmt::format("{} does not exist; put a detector's boxes there, or set {}", boxes.path().string(),
-                       boxes.key);
+    return fmt::format("{} does not exist; put a detector's boxes there, or set {}", boxes.path().string(), boxes.key);
   }
 
-  // The selected entries of a section that `evaluation` lists, or all of them. Members of a glob may be
-  // listed.
-  std::vector<std::pair<const Setting*, std::string>> listed(const Setting& evaluation,
-                                                             const std::string& name) const {
+  // The selected entries of a section that `evaluation` lists, or all of them, each with its name as listed.
+  std::vector<std::pair<const Setting*, std::string>> listed(const Setting& evaluation, const std::string& name) const {
     std::vector<std::pair<const Setting*, std::string>> entries;
     if (const Setting* list = evaluation.find(name)) {
       for (Setting item : list->items()) {
@@ -159,91 +142,72 @@ class Planner {
     return entries;
   }
 
-  // Null if a check has found that it cannot be read.
-  Source* source(const Setting& settings) {
-    if (opened_.insert(&settings).second) attempt([&] { add_source(settings); });
-    const auto found = std::ranges::find(plan_.sources, settings.name, &Source::name);
-    return found != plan_.sources.end() ? &*found : nullptr;
-  }
-
-  void add_source(const Setting& settings) {
-    Source& opened = plan_.sources.emplace_back(open_source(
-        settings, options_.cache, cluster_.world, goal_ == Goal::check ? &plan_.problems : nullptr));
-    opened.max_failed = max_failed_in(settings, max_failed_);
+  void add_dataset(const Setting& settings) {
+    const JobDataset& opened = plan_.datasets.emplace_back(open_dataset(settings, options_.max_failed, run_.cache, cluster_.world, plan_.goal == Goal::check ? &plan_.problems : nullptr));
     const Dataset& dataset = opened.dataset;
-    spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"),
-                 dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
+    spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"), dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
     if (const auto& split = opened.published) {
-      spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn,
-                  "dataset {}: {} the few-shot split {}{}{}", opened.name,
-                  split->exact || dataset.split_origin ? "is" : "departs from", split->name,
-                  split->note.empty() ? "" : ": ", split->note);
+      spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn, "dataset {}: {} the few-shot split {}{}{}", opened.name,
+                  split->exact || dataset.split_origin ? "is" : "departs from", split->name, split->note.empty() ? "" : ": ", split->note);
     }
     const std::size_t without_label = dataset.videos.size() - dataset.labelled(std::nullopt).size();
-    if (without_label > 0 && !dataset.multi_label && !dataset.annotations && goal_ != Goal::export_features) {
-      spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name,
-                   counted(without_label, "video"));
+    if (without_label > 0 && !dataset.multi_label && !dataset.annotations && plan_.goal != Goal::export_features)
+      spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name, counted(without_label, "video"));
+  }
+
+  // A check still looks through the videos of a dataset on which it can plan nothing.
+  void on_dataset(const Setting& settings, const std::function<void(JobDataset&)>& plan) {
+    if (opened_.insert(&settings).second) attempt([&] { add_dataset(settings); });
+    const auto dataset = std::ranges::find(plan_.datasets, settings.name, &JobDataset::name);
+    if (dataset == plan_.datasets.end()) return;
+    const std::size_t before = plan_.graphs.size();
+    attempt([&] { plan(*dataset); });
+    if (!plan_.problems.empty() && plan_.graphs.size() == before) dataset->needed = indices_below(dataset->dataset.videos.size());
+  }
+
+  void add_models(const Setting& settings) {
+    if (is_served(settings)) return plan_.models.push_back(served_model(open_endpoint(plan_, settings)));
+    std::vector<JobModel> opened = open_models(settings, options_.seed, selection_, memo_, cluster_);
+    // If no checkpoint opens, the cause is likelier in the job than in the files.
+    const bool goes_on = plan_.goal != Goal::check && (run_.parts > 1 || std::ranges::any_of(opened, &JobModel::has_weights));
+    for (JobModel& model : opened) {
+      if (model.has_weights() || goes_on) {
+        plan_.models.push_back(std::move(model));
+      } else {
+        attempt([&] { throw InputError(model.fault); });
+      }
     }
   }
 
-  std::shared_ptr<Task> open_task(const Setting& point, const Dataset& dataset) {
-    const std::shared_ptr<Task> task = make_task(point);
-    task->open(dataset);
-    introduce_models(plan_, *task);
-    return task;
-  }
-
-  void add_members(const Setting& settings) {
-    attempt([&] {
-      if (is_served(settings)) return plan_.members.push_back(served_member(open_endpoint(plan_, settings)));
-      std::vector<Member> opened = open_members(settings, seed_, selection_, memo_, cluster_);
-      const auto is_sound = [](const Member& member) { return member.fault.empty(); };
-      // With none sound, the cause is likelier in the job than in the files.
-      const bool goes_on =
-          goal_ != Goal::check && (options_.parts > 1 || std::ranges::any_of(opened, is_sound));
-      for (Member& member : opened) {
-        if (is_sound(member) || goes_on) {
-          plan_.members.push_back(std::move(member));
-        } else {
-          attempt([&] { throw InputError(member.fault); });
-        }
-      }
-    });
-  }
-
-  // Those that a server runs, or the others.
-  std::vector<const Member*> members(const Setting& evaluation, bool served) {
+  // An evaluation's models that a server runs, or its others.
+  std::vector<const JobModel*> models_for(const Setting& evaluation, bool served) {
     const char* form = served ? "--model NAME=URL#MODEL" : "--model NAME=WEIGHTS";
-    if (section(job_, "models").empty())
-      job_.reject(fmt::format("the job has no [models]; add one with {}", form));
-    const std::string lack =
-        fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
+    if (section(job_, "models").empty()) job_.reject(fmt::format("the job has no [models]; add one with {}", form));
+    const std::string lack = fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
+    const Setting* named = evaluation.find("models");
     const auto entries = listed(evaluation, "models");
     const auto is_of_the_kind = [&](const auto& entry) { return is_served(*entry.first) == served; };
-    if (evaluation.find("task") != nullptr && evaluation.find("models") == nullptr && !entries.empty() &&
-        std::ranges::none_of(entries, is_of_the_kind))
+    if (evaluation.find("task") != nullptr && named == nullptr && !entries.empty() && std::ranges::none_of(entries, is_of_the_kind))
       skip(evaluation, "", "", fmt::format("{}; add one with {}", lack, form));
-    std::vector<const Member*> found;
+
+    std::vector<const JobModel*> found;
     for (const auto& [settings, name] : entries) {
       if (is_served(*settings) != served) {
-        if (const Setting* named = evaluation.find("models"))
-          named->reject(fmt::format("{}, which {} lacks", lack, name));
+        if (named != nullptr) named->reject(fmt::format("{}, which {} lacks", lack, name));
         continue;
       }
-      if (opened_.insert(settings).second) add_members(*settings);
+      if (opened_.insert(settings).second) attempt([&] { add_models(*settings); });
       const std::size_t before = found.size();
-      for (const Member& member : plan_.members) {
-        if (is_within(member.network->name, name)) found.push_back(&member);
+      for (const JobModel& model : plan_.models) {
+        if (is_within(model.network.name, name)) found.push_back(&model);
       }
-      if (found.size() == before && name != settings->name && plan_.problems.empty() && options_.parts == 1)
-        evaluation.at("models").reject("there is no model " + name);
+      if (found.size() == before && name != settings->name && plan_.problems.empty() && run_.parts == 1) evaluation.at("models").reject("there is no model " + name);
     }
     return found;
   }
 
   // `view` is a name, or a table of names by dataset.
-  const Setting* named_view(const Setting& point, const std::string& dataset) const {
-    const Setting* view = point.find("view");
+  const Setting* named_view(const Setting* view, const std::string& dataset) const {
     if (view != nullptr && view->kind == Setting::Kind::table) {
       view->allow_keys(names_of(section(job_, "datasets")));
       view = view->find(dataset);
@@ -251,134 +215,90 @@ class Planner {
     return view != nullptr ? &view->pick(section(job_, "views")) : nullptr;
   }
 
-  std::size_t demand(const Wish& wish) { return add_demand(plan_, wish, cluster_.placement); }
-
-  // What a check cannot plan, it still looks through.
-  void on_source(const Setting& dataset, const std::function<void(Source&)>& plan) {
-    Source* from = source(dataset);
-    if (from == nullptr) return;
-    const std::size_t demands = plan_.demands.size();
-    attempt([&] { plan(*from); });
-    if (!plan_.problems.empty() && plan_.demands.size() == demands && from->needed.empty())
-      from->needed = indices_below(from->dataset.videos.size());
+  Graph& begin_graph(Graph::State state) {
+    state.workspace = &plan_.workspace;
+    if (state.model != nullptr && !state.model->fault.empty()) {
+      state.failure = Failure{.message = state.model->fault};
+      state.uses_videos = true;
+    }
+    return plan_.begun.emplace_back(std::move(state));
   }
 
-  void plan_export(const Setting& evaluation, const Setting& dataset, const Setting* view) {
-    if (holds_features(dataset)) return;
-    on_source(dataset, [&](Source& from) {
-      const Needs needs{.steps = evaluation.find("task") != nullptr && make_task(evaluation)->needs().steps};
-      const std::vector<std::size_t> videos = indices_below(from.dataset.videos.size());
-      for (const Member* member : members(evaluation, false))
-        demand({.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
+  void plan_export(const Setting& evaluation, const Setting& settings, const Setting* view, bool steps) {
+    if (holds_features(settings)) return;
+    on_dataset(settings, [&](JobDataset& dataset) {
+      const VideoLists* videos = dataset.share({.all = indices_below(dataset.dataset.videos.size())});
+      for (const JobModel* model : models_for(evaluation, false)) {
+        Graph& begun = begin_graph({.dataset = &dataset, .model = model, .named_view = view, .videos = videos});
+        const auto [graph, is_new] = exports_.try_emplace(export_path(begun), &begun);
+        if (model->has_weights() && (is_new || steps)) graph->second->need_features(steps);
+        if (is_new) plan_.graphs.push_back(&begun);
+      }
     });
   }
 
   void plan_every_view() {
     const Setting everything;
     for (const auto& [dataset, name] : listed(everything, "datasets")) {
-      for (const Setting& view : section(job_, "views")) plan_export(everything, *dataset, &view);
-      if (section(job_, "views").empty()) plan_export(everything, *dataset, nullptr);
+      for (const Setting& view : section(job_, "views")) plan_export(everything, *dataset, &view, false);
+      if (section(job_, "views").empty()) plan_export(everything, *dataset, nullptr, false);
     }
   }
 
-  static std::string why_unsuited(const Setting& point, const Needs& needs, const Source& from,
-                                  const Member* member) {
-    if ((!needs.tracking && !needs.pixels && !needs.classifier) ||
-        (member != nullptr && !member->has_weights()))
-      return "";
-    const std::string task = needs.tracking ? "trokens" : point.at("task").text();
-    if (member == nullptr)
-      return fmt::format("{} needs videos, and the dataset {} holds features", task, from.name);
-    const Network& network = *member->network;
-    if (needs.tracking && network.model->family() != Model::Family::image_transformer)
-      return fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give",
-                         network.name);
-    if (needs.pixels && !needs.any_family && network.model->family() == Model::Family::program)
-      return fmt::format("{} needs a built-in architecture, and the model {} is a program", task,
-                         network.name);
-    if (needs.classifier && !network.model->classifier())
-      return fmt::format(
-          "{} needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
-          task, network.name);
-    return "";
-  }
-
-  // What an evaluation does not name, it takes only if it suits.
-  bool suits(const Setting& point, const Needs& needs, const Source& from, const Member* member) {
-    const std::string cause = why_unsuited(point, needs, from, member);
+  // A model or a dataset that does not suit is an error if the evaluation names it, and is otherwise skipped.
+  bool suits(const Setting& point, const Needs& needs, const JobDataset& dataset, const JobModel* model) {
+    std::string cause;
+    if (needs.videos && dataset.holds_features()) cause = fmt::format("needs videos, and the dataset {} holds features", dataset.name);
+    if (needs.why_unsuited && model != nullptr && model->has_weights()) cause = needs.why_unsuited(model->network);
     if (cause.empty()) return true;
-    if (const Setting* named = point.find(member != nullptr ? "models" : "datasets")) named->reject(cause);
-    skip(point, from.name, member != nullptr ? member->network->name : "", cause);
+    cause = (needs.subject.empty() ? point.at("task").text() : needs.subject) + ' ' + cause;
+    if (const Setting* named = point.find(model != nullptr ? "models" : "datasets")) named->reject(cause);
+    skip(point, dataset.name, model != nullptr ? model->network.name : "", cause);
     return false;
   }
 
-  void plan_unit(const Setting& point, std::shared_ptr<Task> task, const Wish& wish) {
-    const bool has_model = wish.member != nullptr && wish.member->has_weights();
-    if ((wish.needs.pixels || wish.needs.classifier) && has_model) {
-      task = open_task(point, wish.source.dataset);
-      task->adopt(*wish.member->network);
-    }
-    if (wish.needs.endpoint) {
-      task = open_task(point, wish.source.dataset);
-      task->consult({&wish.member->endpoint, 1});
-    }
-    const Needs needs = task->needs();
-    if (needs.tracking && needs.tracking->from_files) wish.source.tracks_folder();
-    if (needs.pixels && wish.source.dataset.annotations &&
-        wish.source.dataset.videos[wish.videos[0]].path.empty())
-      wish.source.settings.reject(point.key + " needs the videos; name their folder in `videos`");
-    if (has_model) task->check(*wish.member->network, wish.member->view(wish.view, needs.view));
-    Unit unit{.evaluation = point.name,
-              .kind = &point.at("task").pick(task_kinds()),
-              .task = task,
-              .demand = demand({.source = wish.source,
-                                .member = wish.member,
-                                .view = wish.view,
-                                .videos = wish.videos,
-                                .needs = needs})};
-    unit.asks = asks(needs);
-    unit.written = point.to_json();
-    unit.written.erase("models");
-    unit.written.erase("datasets");
-    const std::string settings = unit.kind->name + to_text(task->settings());
-    unit.original = originals_.try_emplace({unit.demand, settings}, plan_.units.size()).first->second;
-    // A sweep over views means nothing to a dataset that has its features, or that no view names.
-    if (!planned_.emplace(unit.evaluation, unit.original).second) return;
-    if (point.flag_or("shortcuts", false))
-      return plan_audit(plan_, point.at("shortcuts"), unit, wish, cluster_.placement);
-    plan_.units.push_back(unit);
-  }
+  void plan_rows(const TaskKind& kind, const Setting& point, JobDataset& dataset) {
+    const EvaluationOptions common(Options(point), options_.seed);
+    const Setting* view = named_view(common.view, dataset.name);
+    const auto open_task = [&] {
+      const Options options(point, common.seed);
+      OpenTask opened{.options = options, .task = kind.make(options)};
+      opened.evaluation = opened.task->open(dataset.dataset);
+      return opened;
+    };
+    std::optional<OpenTask> next = open_task();
+    const Needs needs = next->task->needs();
+    const bool takes_models = !dataset.holds_features() && needs.baseline.empty();
 
-  void plan_units(const Setting& point, Source& from) {
-    const Setting* view = named_view(point, from.name);
-    if (from.holds_features) view = nullptr;
-    const std::shared_ptr<Task> task = open_task(point, from.dataset);
-    const std::vector<std::size_t> videos = task->videos(from.dataset);
-    const Needs needs = task->needs();
-    if (needs.steps && from.holds_features) read_steps(from.dataset.source, {});
-    const bool takes_models = !from.holds_features && needs.baseline.empty();
-    for (const Member* member :
-         takes_models ? members(point, needs.endpoint) : std::vector<const Member*>{nullptr}) {
+    for (const JobModel* model : takes_models ? models_for(point, needs.served) : std::vector<const JobModel*>{nullptr}) {
       attempt([&] {
-        if (!needs.baseline.empty() || suits(point, needs, from, member))
-          plan_unit(point, task,
-                    {.source = from, .member = member, .view = view, .videos = videos, .needs = needs});
+        if (!suits(point, needs, dataset, model)) return;
+        auto [options, task, evaluation] = next ? *std::exchange(next, std::nullopt) : open_task();
+        Graph::State state{.dataset = &dataset, .model = model, .baseline = needs.baseline, .named_view = dataset.holds_features() ? nullptr : view,
+                           .videos = dataset.share(std::exchange(evaluation.videos, {})), .options = options};
+        if (common.audits_shortcuts) {
+          if (dataset.holds_features()) point.at("shortcuts").reject(fmt::format("the audit needs videos, and the dataset {} holds features", dataset.name));
+          state.orders = {View::Order::forward, View::Order::single, View::Order::shuffled, View::Order::reversed};
+        }
+        Graph& graph = begin_graph(std::move(state));
+        if (!graph.state().failure) task->plan(graph);
+        // A sweep may repeat a row, as one over views does on a feature file.
+        if (!planned_.emplace(graph.name(), graph.state().named_view, kind.name + to_text(options.settings())).second) return;
+        plan_.graphs.push_back(&graph);
+        plan_.rows.push_back({.kind = &kind, .task = std::move(task), .evaluation = std::move(evaluation), .graph = &graph, .asks = needs.asks});
       });
     }
   }
 
   static std::string why_other_format(const TaskKind& kind, const Setting& dataset) {
-    const std::string format = dataset.at("format").text();
-    if (kind.formats.empty() ? gives_labels(dataset) : std::ranges::count(kind.formats, format) > 0)
-      return "";
+    const DatasetFormat& format = dataset.at("format").pick(all_dataset_formats());
+    if (kind.formats.empty() ? format.gives_labels : std::ranges::count(kind.formats, format.name) > 0) return "";
     return fmt::format("{} takes {}, and the dataset {} has the format {}", kind.name,
-                       kind.formats.empty() ? "videos with labels"
-                                            : fmt::format("the format {}", fmt::join(kind.formats, " or ")),
-                       dataset.name, format);
+                       kind.formats.empty() ? "videos with labels" : fmt::format("the format {}", fmt::join(kind.formats, " or ")), dataset.name, format.name);
   }
 
   // An evaluation that names no dataset takes those of its task's formats.
-  std::vector<const Setting*> datasets_of(const Setting& evaluation, const TaskKind& kind) {
+  std::vector<const Setting*> datasets_for(const Setting& evaluation, const TaskKind& kind) {
     std::vector<const Setting*> taken;
     std::string first_cause;
     for (const auto& [dataset, name] : listed(evaluation, "datasets")) {
@@ -396,18 +316,20 @@ class Planner {
 
   void plan_evaluation(const Setting& evaluation) {
     const TaskKind& kind = evaluation.at("task").pick(task_kinds());
-    for (const Setting* dataset : datasets_of(evaluation, kind)) {
+    const bool exports = plan_.goal == Goal::export_features;
+    for (const Setting* settings : datasets_for(evaluation, kind)) {
       std::string lack = lack_of_boxes(evaluation);
-      if (lack.empty()) lack = lack_of_boxes(*dataset);
+      if (lack.empty()) lack = lack_of_boxes(*settings);
       if (!lack.empty()) {
-        skip(evaluation, dataset->name, "", lack);
+        skip(evaluation, settings->name, "", lack);
         continue;
       }
       for (const Setting& point : points_of(evaluation)) {
-        if (goal_ == Goal::export_features && kind.formats.empty()) {
-          plan_export(point, *dataset, named_view(point, dataset->name));
-        } else if (goal_ != Goal::export_features || !asks(make_task(point)->needs())) {
-          on_source(*dataset, [&](Source& from) { plan_units(point, from); });
+        const Needs needs = exports ? kind.make(Options(point))->needs() : Needs();
+        if (exports && kind.formats.empty()) {
+          plan_export(point, *settings, named_view(EvaluationOptions(Options(point), 0).view, settings->name), needs.steps);
+        } else if (!needs.asks) {
+          on_dataset(*settings, [&](JobDataset& dataset) { plan_rows(kind, point, dataset); });
         }
       }
     }
@@ -415,51 +337,50 @@ class Planner {
 
   Plan& plan_;
   const Setting& job_;
-  const RunOptions& options_;
-  Goal goal_;
+  const RunOptions& run_;
   IdentityMemo& memo_;
   const Cluster& cluster_;
   Selection selection_;
   std::set<std::string> optional_boxes_;
-  std::uint64_t seed_;
-  double max_failed_;
-  std::map<std::pair<std::size_t, std::string>, std::size_t> originals_;
-  std::set<std::pair<std::string, std::size_t>> planned_;
+  JobOptions options_;
   std::set<const Setting*> opened_;  // The datasets and models that have been tried.
+  std::set<std::tuple<std::string, const Setting*, std::string>> planned_;
+  std::map<std::filesystem::path, Graph*> exports_;
 };
 
 // Ranks read the job and the lists for themselves, and a shared file system may show them different versions.
 void require_same_plan(const Plan& plan, const Group& world) {
   Digest digest = digest_of(to_text(plan.job.to_json())).then(to_text(plan.skipped));
-  for (const Source& source : plan.sources) {
-    for (const Video& video : source.dataset.videos) {
-      digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
-    }
+  for (const JobDataset& each : plan.datasets) {
+    for (const Video& video : each.dataset.videos) digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
   }
-  if (world.broadcast_bytes(digest.hex()) != digest.hex())
-    fail<InputError>("rank {} read another job or list than rank 0", world.rank());
+  if (broadcast(world, digest) != digest) fail<InputError>("rank {} read another job or list than rank 0", world.rank());
 }
 
 }  // namespace
 
-std::string Plan::fault_of(const Demand& demand) const {
-  if (demand.extractor && faults.contains(*demand.extractor)) return faults.at(*demand.extractor);
-  return demand.member != nullptr ? demand.member->fault : "";
+std::filesystem::path export_path(const Graph& graph) {
+  const Graph::State& state = graph.state();
+  const std::string view = state.named_view != nullptr ? "." + state.named_view->name : "";
+  return graph.out() / "features" / state.model_name() / (state.dataset->name + view + ".h5");
 }
 
-Plan make_plan(const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster) {
-  Plan plan{.job = load_job(options.job, options.models, options.overrides),
-            .goal = goal,
-            .cache = options.cache,
-            .out = options.out,
-            .on_gpu = !cluster.placement.gpus.empty(),
-            .questioner = std::make_shared<RequestRunner>(options.cache)};
-  plan.shard_seconds = plan.job.number_or("shard_seconds", 60, 0, 86400);
-  plan.ranks_per_training = static_cast<int>(plan.job.integer_or("ranks_per_training", 8, 1));
-  if (const Setting* table = plan.job.find("compare_with")) table->choice({"severe", "severe++", "vjepa2"});
-  Planner(plan, options, goal, memo, cluster).plan();
+void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster) {
+  plan.job = load_job(options.job, options.models, options.overrides);
+  plan.goal = goal;
+  const JobOptions job{Options(plan.job)};
+  if (job.compare_with) plan.published = read_published(*job.compare_with);
+  plan.workspace = {.cache = options.cache, .out = options.out, .shard_seconds = job.shard_seconds, .ranks_per_training = job.ranks_per_training,
+                    .on_gpu = !cluster.placement.gpus.empty(), .requests = std::make_shared<RequestRunner>(options.cache)};
+  plan.workspace.open_endpoint = [&plan](const Setting& name) -> const Endpoint& {
+    const Setting& model = name.pick(section(plan.job, "models"));
+    if (!is_served(model)) name.reject(fmt::format("the model {} has no endpoint", model.name));
+    return open_endpoint(plan, model);
+  };
+
+  const DistinctWarnings distinct(plan.warnings, goal != Goal::check);
+  Planner(plan, options, memo, cluster).plan();
   require_same_plan(plan, cluster.world);
-  return plan;
 }
 
 }  // namespace reelmark

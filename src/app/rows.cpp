@@ -1,15 +1,9 @@
 #include "app/rows.hpp"
 
-#include <fmt/ranges.h>
-
-#include <unordered_map>
-
-#include "app/evaluation.hpp"
+#include "core/bytes.hpp"
 #include "data/groups.hpp"
 #include "models/model.hpp"
-#include "engine/memory.hpp"
-#include "core/bytes.hpp"
-#include "tasks/tracks/tracking.hpp"
+#include "store/rows.hpp"
 
 namespace reelmark {
 namespace {
@@ -18,15 +12,12 @@ namespace {
 constexpr int scoring_version = 2;
 
 // Which videos, with which content, labels and splits. Paths and ids play no part.
-Digest data_digest(const Demand& demand) {
-  const Source& source = *demand.source;
-  Digest digest = source.dataset.annotations ? source.dataset.annotations->content : Digest{};
-  for (const std::size_t index : demand.videos) {
-    if (demand.failed(index)) continue;
-    const Video& video = source.dataset.videos[index];
-    const std::vector<Digest>& contents = source.holds_features ? source.identities : source.contents;
-    if (demand.opens_videos())
-      digest = digest.then((demand.tracked ? demand.tracked->keys : contents)[index]);
+Digest data_digest(const Graph& graph) {
+  const Graph::State& state = graph.state();
+  Digest digest = graph.dataset().annotations ? graph.dataset().annotations->content : Digest{};
+  for (const std::size_t index : graph.without_failed(graph.listed().all)) {
+    const Video& video = graph.dataset().videos[index];
+    if (state.uses_videos) digest = digest.then(state.video_key ? state.video_key(index) : state.dataset->identities[index].content);
     digest = digest.then(fmt::format("{} {}", video.label, name_of(video.split)));
     for (const Action& action : video.actions) digest = digest.then(std::to_string(action.label));
   }
@@ -34,112 +25,120 @@ Digest data_digest(const Demand& demand) {
 }
 
 // Which ids, with which classes and splits, whatever they hold. Rows that agree in it were asked the same.
-Digest list_digest(const Demand& demand) {
-  const Dataset& dataset = demand.source->dataset;
+Digest list_digest(const Graph& graph) {
+  const Dataset& dataset = graph.dataset();
   Digest digest = digest_of(to_text(dataset.classes));
   if (dataset.annotations) digest = digest.then(dataset.annotations->content);
-  for (const std::size_t index : demand.videos) {
-    if (demand.failed(index)) continue;
+  for (const std::size_t index : graph.without_failed(graph.listed().all)) {
     const Video& video = dataset.videos[index];
     digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
-    for (const auto& [label, when] : video.actions)
-      digest = digest.then(fmt::format("{} {} {}", label, when.start, when.end));
+    for (const auto& [label, when] : video.actions) digest = digest.then(fmt::format("{} {} {}", label, when.start, when.end));
   }
   return digest;
 }
 
+// A baseline is known by its name and its files.
+Digest weights_digest(const Graph::State& state) {
+  if (state.model != nullptr) return state.model->weights;
+  return state.baseline.empty() ? state.dataset->identities[0].content : state.inputs.then(state.baseline);
+}
+
+// Stands for all that decides an outcome. It has the names and the keys as written, since a row mentions them.
+Digest row_key(const PlannedRow& row, View::Order order) {
+  const Graph& graph = *row.graph;
+  const Graph::State& state = graph.state();
+  const Dataset& dataset = graph.dataset();
+  Json written = state.options.table().to_json();
+  for (const char* key : {"models", "datasets"}) written.erase(key);
+  return digest_of(to_text(Json::array({scoring_version, reelmark_version(), row.evaluation_name(), written, state.options.settings(),
+                                        state.model != nullptr ? state.model_name() : "", state.recipe, graph.on_gpu(), dataset.benchmark, dataset.fold})))
+      .then(data_digest(graph))
+      .then(list_digest(graph))
+      .then(bytes_of(group_numbers(dataset, graph.listed().all)))
+      .then(order != View::Order::forward ? state.inputs.then(std::to_string(static_cast<int>(order))) : state.inputs);
+}
+
 // Says which of the scored videos are clips of one recording, since those change together between models.
-Json with_groups(Json outcomes, const Demand& demand) {
+Json with_groups(Json outcomes, const Graph& graph) {
   if (!outcomes.contains("ids")) return outcomes;
-  const Dataset& dataset = demand.source->dataset;
   std::unordered_map<std::string_view, std::size_t> places;
-  for (const std::size_t video : demand.videos) places.emplace(dataset.videos[video].id, video);
-  std::vector<std::size_t> scored;
+  for (const std::size_t video : graph.listed().all) places.emplace(graph.dataset().videos[video].id, video);
+  Videos scored;
   for (const Json& id : outcomes["ids"]) {
     const auto found = places.find(id.get_ref<const std::string&>());
     if (found == places.end()) return outcomes;  // The ids are those of questions.
     scored.push_back(found->second);
   }
-  const std::vector<int> groups = group_numbers(dataset, scored);
-  if (!groups.empty() && std::cmp_less(std::ranges::max(groups) + 1, groups.size()))
-    outcomes["groups"] = groups;
+  const std::vector<int> groups = group_numbers(graph.dataset(), scored);
+  if (!groups.empty() && std::cmp_less(std::ranges::max(groups) + 1, groups.size())) outcomes["groups"] = groups;
   return outcomes;
 }
 
-// A baseline is known by its name and its files.
-Digest weights_digest(const Demand& demand, const Task& task) {
-  if (demand.member != nullptr) return demand.member->weights;
-  return demand.baseline.empty() ? demand.source->identities[0] : task.inputs().then(demand.baseline);
+void describe_model(const Graph& graph, Row& row) {
+  const JobModel* model = graph.state().model;
+  if (model == nullptr) return;
+  row.step = model->step;
+  if (model->endpoint != nullptr) {
+    row.architecture = "served";
+    row.served = model->identity;
+  }
+  if (!model->has_weights()) return;
+  row.architecture = model->identity["architecture"];
+  row.view = graph.view().to_json();
+  row.precision = model->network.precision;
+  row.assumed = model->network.model->assumptions(graph.view());
+}
+
+void describe_dataset(const Plan& plan, const PlannedRow& planned, Row& row) {
+  const JobDataset& source = *planned.state().dataset;
+  if (const auto& split = source.published; split && planned.evaluation.in_episodes) row.published_split = {.name = split->name, .exact = split->exact, .note = split->note};
+  if (source.dataset.benchmark.empty()) return;
+  const auto is_note = [](const Finding& finding) { return finding.severity == Finding::Severity::note; };
+  row.benchmark = {.name = source.dataset.benchmark, .fold = source.dataset.fold, .as_published = std::ranges::all_of(plan.findings.at(&source), is_note)};
 }
 
 }  // namespace
 
-Digest row_key(const Plan& plan, const Unit& unit) {
-  const Demand& demand = plan.demands[unit.demand];
-  const Dataset& dataset = demand.source->dataset;
-  // The names and the keys as written are in it because a row tells of them.
-  return digest_of(to_text(Json::array({scoring_version, reelmark_version(), unit.evaluation, unit.written,
-                                        unit.task->settings(),
-                                        demand.member != nullptr ? demand.member->network->name : "",
-                                        demand.recipe, plan.on_gpu, dataset.benchmark, dataset.fold})))
-      .then(data_digest(demand))
-      .then(list_digest(demand))
-      .then(bytes_of(group_numbers(dataset, demand.videos)))
-      .then(unit.is_altered() ? unit.task->inputs().then(std::to_string(static_cast<int>(*unit.order)))
-                              : unit.task->inputs());
+void store_outcome(const PlannedRow& row, View::Order order, const Outcome& outcome) {
+  const Scores& scores = outcome.scores;
+  Json stored = {{"metrics", to_json(scores.metrics)}, {"chosen", scores.chosen}, {"outcomes", scores.outcomes}, {"details", scores.details}, {"seconds", outcome.seconds}};
+  if (!scores.counts.is_null()) stored["counts"] = scores.counts;
+  store_row(row.graph->cache(), row_key(row, order), stored);
 }
 
-Result make_result(const Plan& plan, const Unit& unit, const Json& outcome) {
-  const Demand& demand = plan.demands[unit.demand];
-  const Member* member = demand.member;
-  const bool failed = outcome.contains("error");
-  const TaskData data = without_features(plan, unit);
-  const bool has_model = member != nullptr && member->has_weights();
-  Json view = has_model ? demand.view.to_json() : Json::object();
-  const Digest protocol = digest_of(to_text(Json::array({unit.kind->name, unit.task->settings(), view})));
-  if (!demand.view_name.empty()) view["name"] = demand.view_name;
+std::optional<Outcome> stored_outcome(const PlannedRow& row, View::Order order) {
+  std::optional<Json> stored = stored_row(row.graph->cache(), row_key(row, order));
+  if (!stored) return std::nullopt;
+  for (const char* file : {"weights_file", "episode_file", "submission_file"}) {
+    if (!exists(row.graph->out() / stored->at("details").value(file, ""))) return std::nullopt;
+  }
+  return Outcome{.scores = {.metrics = metrics_from_json(stored->at("metrics")), .chosen = stored->at("chosen"), .outcomes = std::move(stored->at("outcomes")), .details = stored->at("details"), .counts = stored->value("counts", Json())},
+                 .seconds = stored->at("seconds"), .is_reused = true};
+}
 
-  Json row = {{"evaluation", unit.evaluation}, {"task", unit.kind->name}, {"model", demand.model_name()}};
-  if (member != nullptr && member->step) row["step"] = *member->step;
-  if (has_model) row["architecture"] = member->identity["architecture"];
-  if (data.endpoint != nullptr) row.update({{"architecture", "served"}, {"served", member->identity}});
-  row["dataset"] = demand.source->name;
-  row["status"] = std::ranges::any_of(demand.videos, data.failed) ? "partial" : "ok";
-  if (failed)
-    row.update(
-        {{"status", "failed"}, {"error", with_memory_advice(outcome["error"], unit.kind->memory_advice)}});
-  row.update({{"settings", unit.task->settings()},
-              {"view", view},
-              {"chosen", outcome.value("chosen", Json::object())},
-              {"hashes",
-               {{"weights", weights_digest(demand, *unit.task).hex()},
-                {"data", data_digest(demand).hex()},
-                {"protocol", protocol.hex()},
-                {"list", list_digest(demand).hex()}}},
-              {"primary_metric", unit.task->primary_metric()},
-              {"metrics", outcome.value("metrics", Json::object())},
-              {"counts", unit.task->counts(data)},
-              {"seconds", outcome.value("seconds", 0.0)}});
-  if (failed) row["counts"]["scored"] = 0;
-  if (has_model) {
-    row["precision"] = member->network->precision;
-    if (const Names assumed = member->network->model->assumptions(demand.view); !assumed.empty())
-      row["assumed"] = assumed;
+Row make_row(const Plan& plan, const PlannedRow& planned, Outcome outcome) {
+  const Graph& graph = *planned.graph;
+  const Graph::State& state = graph.state();
+  Scores& scores = outcome.scores;
+  if (scores.counts.is_null()) scores.counts = planned.evaluation.counts ? planned.evaluation.counts(graph) : count_videos(graph);
+  const bool is_partial = scores.is_partial || std::ranges::any_of(graph.listed().all, std::bind_front(&Graph::has_failed, &graph));
+
+  Row row{.evaluation = planned.evaluation_name(), .task = planned.kind->name, .model = state.model_name(), .dataset = state.dataset->name,
+          .status = is_partial ? Row::Status::partial : Row::Status::ok, .settings = state.options.settings(), .chosen = std::move(scores.chosen),
+          .primary_metric = planned.evaluation.primary_metric, .metrics = std::move(scores.metrics), .counts = std::move(scores.counts), .seconds = outcome.seconds,
+          .leak = planned.leak, .reused = outcome.is_reused, .details = std::move(scores.details), .outcomes = with_groups(std::move(scores.outcomes), graph)};
+  describe_model(graph, row);
+  describe_dataset(plan, planned, row);
+  row.hashes = {.weights = weights_digest(state).hex(), .data = data_digest(graph).hex(),
+                .protocol = digest_of(to_text(Json::array({row.task, row.settings, row.view}))).hex(), .list = list_digest(graph).hex()};
+  if (state.named_view != nullptr) row.view["name"] = state.named_view->name;
+  if (outcome.failure) {
+    row.status = Row::Status::failed;
+    row.error = with_memory_advice(outcome.failure->message, planned.kind->memory_advice);
+    row.bad_input = outcome.failure->kind == Failure::Kind::bad_input;
+    row.counts["scored"] = 0;
   }
-  if (const auto& split = demand.source->published; split && unit.kind->name == "few_shot")
-    row["published_split"] = {{"name", split->name}, {"exact", split->exact}, {"note", split->note}};
-  if (const std::string& benchmark = demand.source->dataset.benchmark; !benchmark.empty()) {
-    const auto is_note = [](const Finding& finding) { return finding.severity == Finding::Severity::note; };
-    row["benchmark"] = {{"name", benchmark},
-                        {"fold", demand.source->dataset.fold},
-                        {"as_published", std::ranges::all_of(plan.findings.at(demand.source), is_note)}};
-  }
-  if (!unit.leak.is_null()) row["leak"] = unit.leak;
-  if (outcome.contains("reused")) row["reused"] = true;
-  row.update(outcome.value("details", Json::object()));
-  return {.row = row,
-          .outcomes = with_groups(outcome.value("outcomes", Json()), demand),
-          .bad_input = outcome.contains("bad_input")};
+  return row;
 }
 
 }  // namespace reelmark

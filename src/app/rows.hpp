@@ -1,14 +1,23 @@
 #pragma once
 
 #include "app/plan.hpp"
-#include "report/results/results.hpp"
 
 namespace reelmark {
 
-// On the root. `outcome` is what running the unit gave: its scores, or its `error`.
-Result make_result(const Plan& plan, const Unit& unit, const Json& outcome);
+// What scoring a row in one order of frames gave.
+struct Outcome {
+  std::optional<Failure> failure;
+  Scores scores;
+  double seconds = 0;
+  bool is_reused = false;
+};
 
-// Stands for all that decides a unit's outcome.
-Digest row_key(const Plan& plan, const Unit& unit);
+// These are for the root.
+
+void store_outcome(const PlannedRow& row, View::Order order, const Outcome& outcome);
+// Empty unless the cache has it, and the output folder has the files that it names.
+std::optional<Outcome> stored_outcome(const PlannedRow& row, View::Order order);
+
+Row make_row(const Plan& plan, const PlannedRow& planned, Outcome outcome);
 
 }  // namespace reelmark

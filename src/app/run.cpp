@@ -7,46 +7,45 @@
 #include <set>
 #include <utility>
 
-#include "app/bad_videos.hpp"
+#include "app/video_reports.hpp"
 #include "app/evaluation.hpp"
 #include "app/execution.hpp"
 
 #include "engine/ask/request_runner.hpp"
 #include "dist/gpus.hpp"
 #include "core/net/secrets.hpp"
-#include "report/comparison.hpp"
+#include "report/results/results.hpp"
 #include "report/leaderboard.hpp"
 #include "report/table.hpp"
 #include "report/results/skipped.hpp"
 #include "store/feature_file.hpp"
 #include "core/files.hpp"
+#include "dist/messages.hpp"
+#include "store/shard.hpp"
+#include "video/decoder.hpp"
 
 namespace reelmark {
 namespace {
 
-// Whether the interval comes within a fiftieth of the way from chance to perfection.
-void warn_if_near_chance(const Json& row) {
-  if (!row.contains("chance") || row["metrics"].empty()) return;
-  const Json& metric = row["metrics"][row["primary_metric"].get<std::string>()];
-  const double chance = row["chance"];
-  if (chance >= 1 || metric["low"].get<double>() > chance + (1 - chance) / 50) return;
-  spdlog::warn("{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at {}",
-               to_plain_text(row["evaluation"]), to_plain_text(row["model"]), to_plain_text(row["dataset"]),
-               100 * metric["value"].get<double>(), 100 * chance,
-               row.contains("usage") ? "the replies and the reader"
-                                     : "the weights with inspect, the view and the labels");
+// A score is near chance if its lower bound is at most chance + 0.02 x (1 - chance).
+void warn_if_near_chance(const Row& row) {
+  if (!row.details.contains("chance") || row.metrics.empty()) return;
+  const double chance = row.details["chance"];
+  if (chance >= 1 || row.primary().low > chance + (1 - chance) / 50) return;
+  spdlog::warn("{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at {}", row.evaluation, row.model, row.dataset, 100 * row.primary().value, 100 * chance,
+               row.details.contains("usage") ? "the replies and the reader" : "the weights with inspect, the view and the labels");
 }
 
-// A dataset scores differently as frames and as videos, and at each size. Its first sound video shows which
+// A dataset scores differently as frames and as videos, and at each size. Its first readable video shows which
 // it was.
 Json describe_inputs(const Plan& plan) {
   Json inputs = Json::object();
-  for (const Source& source : plan.sources) {
-    const auto sound = std::ranges::find_if(
+  for (const JobDataset& source : plan.datasets) {
+    const auto readable = std::ranges::find_if(
         source.needed, [&](std::size_t video) { return !source.failures.contains(video); });
-    if (source.holds_features || sound == source.needed.end()) continue;
+    if (source.holds_features() || readable == source.needed.end()) continue;
     try {
-      const VideoSource video = source.video_source(*sound);
+      const VideoSource video = source.source(*readable);
       const std::unique_ptr<FrameReader> reader = open_video(video);
       if (!reader->advance()) continue;
       const Size size = reader->rgb().size;
@@ -76,105 +75,68 @@ Json provenance(const Execution& job) {
           {"inputs", describe_inputs(job.plan)}};
 }
 
-fs::path export_path(const fs::path& out, const Demand& demand) {
-  const std::string view = demand.view_name.empty() ? "" : "." + demand.view_name;
-  return out / "features" / demand.model_name() / (demand.source->name + view + ".h5");
-}
-
-FeatureExport export_of(const Plan& plan, const Demand& demand) {
-  const Source& source = *demand.source;
-  const Extractor& extractor = plan.extractors[*demand.extractor];
-  FeatureExport what{.dataset = {.classes = source.dataset.classes,
-                                 .benchmark = source.dataset.benchmark,
-                                 .fold = source.dataset.fold,
-                                 .multi_label = source.dataset.multi_label},
-                     .recipe = extractor.recipe,
-                     .recipe_folder = extractor.folder,
-                     .steps = demand.steps};
-  for (const std::size_t video : demand.videos) {
-    if (source.failures.contains(video)) {
-      what.failed.push_back(source.dataset.videos[video].id);
-    } else {
-      what.dataset.videos.push_back(source.dataset.videos[video]);
-      what.identities.push_back(feature_key(demand, video));
-    }
+// Logs each distinct error, and returns the exit code.
+ExitCode log_rows(const std::vector<Row>& rows) {
+  std::set<std::string> errors;
+  ExitCode code = ExitCode::done;
+  for (const Row& row : rows) {
+    warn_if_near_chance(row);
+    if (row.error.empty()) continue;
+    code = std::max(code, row.bad_input ? ExitCode::bad_input : ExitCode::failed);
+    if (errors.insert(row.error).second) spdlog::error("{} on {}: {}", row.evaluation, row.dataset, row.error);
   }
-  return what;
+  return code;
 }
 
 RunSummary evaluate_and_write(Execution& job) {
-  const fs::path& out = job.plan.out;
-  log_bad_videos(job.plan);
-  std::vector<Result> results = evaluate(job.plan, job.cluster, job.will_retry);
+  const Plan& plan = job.plan;
+  const fs::path& out = plan.workspace.out;
+  log_bad_videos(plan, job.logged);
+  std::vector<Row> rows = evaluate(plan, job.cluster, job.will_retry);
   if (!job.cluster.world.is_root()) return {};
+  log_bad_videos(plan, job.logged);
   job.times.end_phase("evaluating");
-  const auto reused =
-      std::ranges::count_if(results, [](const Result& result) { return result.row.contains("reused"); });
-  Json run = {{"provenance", provenance(job)}, {"work", job.work}};
-  run["work"].update({{"rows_evaluated", std::ssize(results) - reused}, {"rows_reused", reused}});
-  for (const auto& [key, count] : job.plan.questioner->work().items())
-    run["work"][key] = run["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
-  run.update({{"globs", job.plan.globs}, {"skipped", job.plan.skipped}});
-  run.update(list_bad_videos(job.plan));
-  run["seconds"] = job.times.to_json();
+
+  const auto reused = std::ranges::count_if(rows, &Row::reused);
+  Json info = {{"provenance", provenance(job)}, {"work", job.work}};
+  info["work"].update({{"rows_evaluated", std::ssize(rows) - reused}, {"rows_reused", reused}});
+  for (const auto& [key, count] : plan.workspace.requests->work().items()) info["work"][key] = info["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
+  info.update({{"globs", plan.globs}, {"skipped", plan.skipped}});
+  info.update(list_bad_videos(plan));
+  info["seconds"] = job.times.to_json();
   spdlog::info("took {}", job.times.summary());
 
-  std::set<std::string> errors;
-  ExitCode code = ExitCode::done;
-  for (const Result& result : results) {
-    warn_if_near_chance(result.row);
-    if (result.row.contains("error"))
-      code = std::max(code, result.bad_input ? ExitCode::bad_input : ExitCode::failed);
-    if (result.row.contains("error") && errors.insert(result.row["error"]).second) {
-      spdlog::error("{} on {}: {}", to_plain_text(result.row["evaluation"]),
-                    to_plain_text(result.row["dataset"]), to_plain_text(result.row["error"]));
-    }
-  }
-  const Json document = write_results(out, run, std::move(results));
-  const std::vector<StoredRun> stored = {{.file = out / "results.json", .document = document}};
+  RunSummary summary{.code = log_rows(rows)};
+  const std::vector<StoredRun> stored = {write_results(out, info, std::move(rows))};
   write_atomically(out / "report.html", as_html(Leaderboard(stored)));
-  spdlog::info("wrote {} and report.html", (out / "results.json").string());
-  RunSummary summary{.text = results_table(document["results"]), .code = code};
-  if (!job.plan.skipped.empty()) summary.text += '\n';
-  for (const Json& entry : job.plan.skipped) summary.text += "skipped " + skip_text(entry) + '\n';
-  if (const Setting* table = job.plan.job.find("compare_with")) {
-    const std::string comparison = published_comparison(table->text(), document["results"]);
-    write_atomically(out / (table->text() + ".txt"), comparison);
+  spdlog::info("wrote {} and report.html", stored[0].file.string());
+
+  summary.text = results_table(stored[0].rows) + (plan.skipped.empty() ? "" : "\n");
+  for (const Skipped& entry : plan.skipped) summary.text += "skipped " + skip_text(entry) + '\n';
+  if (plan.published) {
+    const std::string comparison = published_comparison(*plan.published, stored[0].rows);
+    write_atomically(out / (plan.published->name + ".txt"), comparison);
     summary.text += '\n' + comparison;
   }
   return summary;
 }
 
+// The ranks take turns at the files.
 RunSummary export_all(Execution& job) {
-  const Plan& plan = job.plan;
   const Group& world = job.cluster.world;
-  log_bad_videos(plan);
+  log_bad_videos(job.plan, job.logged);
   RunSummary summary;
-  for (std::size_t i = 0; i < plan.demands.size(); ++i) {
-    const Demand& demand = plan.demands[i];
-    if (const std::string fault = plan.fault_of(demand); !fault.empty()) {
-      spdlog::error(fault);
-      summary.code = ExitCode::failed;
-      continue;
-    }
-    if (!demand.extractor) continue;
-    const bool has_videos = demand.source->failures.size() < demand.videos.size();
-    if (!has_videos || excess_of_bad_videos(demand)) summary.code = ExitCode::failed;
-    if (!has_videos) continue;
-    if (std::cmp_equal(i % world.size(), world.rank()))
-      export_features(export_path(plan.out, demand), export_of(plan, demand));
-    if (world.is_root()) summary.text += export_path(plan.out, demand).string() + '\n';
+  std::set<fs::path> files;
+  std::map<std::size_t, fs::path> written;
+  for (const Graph* graph : job.plan.graphs) {
+    const Graph::State& state = graph->state();
+    if (state.failure && job.logged.insert(state.failure->message).second) spdlog::error(state.failure->message);
+    if (state.failure || state.excess_of_bad_videos() || graph->without_failed(graph->listed().all).empty()) summary.code = ExitCode::failed;
+    if (state.failure || !state.write_export || !files.insert(export_path(*graph)).second) continue;
+    if (std::cmp_equal((files.size() - 1) % world.size(), world.rank()) && state.write_export(export_path(*graph))) written[files.size()] = export_path(*graph);
   }
-  std::set<fs::path> staged;
-  for (const Unit& unit : plan.units) {
-    const Demand& demand = plan.demands[unit.demand];
-    const fs::path file = export_path(plan.out, demand);
-    if (excess_of_bad_videos(demand)) summary.code = ExitCode::failed;
-    if (!world.is_root() || !plan.fault_of(demand).empty() || staged.contains(file)) continue;
-    if (!unit.task->export_stages(without_features(plan, unit), file)) continue;
-    staged.insert(file);
-    summary.text += file.string() + '\n';
-  }
+  for (auto& theirs : gather(world, written)) written.merge(theirs);
+  for (const auto& [place, file] : written) summary.text += file.string() + '\n';
   job.times.end_phase("exporting");
   spdlog::info("took {}", job.times.summary());
   return summary;

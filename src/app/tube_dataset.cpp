@@ -1,10 +1,11 @@
 #include "app/tube_dataset.hpp"
-#include <regex>
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
 #include "data/keyframes.hpp"
 #include "core/error.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "core/pattern.hpp"
+#include "data/dataset_paths.hpp"
 
 namespace reelmark {
 namespace {
@@ -25,17 +26,15 @@ void add_tube(const at::Tensor& rows, int action, KeyedVideo& video) {
   }
 }
 
-}  // namespace
-
 Dataset read_ucf101_24_dataset(const Setting& settings) {
-  static const std::regex tube_name(R"(gttubes\.([^/]+)/(v_.+_g(\d\d)_c\d+)\.(\d{1,3})\.\d+)");
+  static const Pattern tube_name(R"(gttubes\.([^/]+)/(v_.+_g([0-9]{2})_c\d+)\.([0-9]{1,3})\.\d+)");
   const auto annotations = std::make_shared<KeyframeAnnotations>();
   const fs::path file = settings.at("annotations").path();
   Dataset dataset{.source = file, .benchmark = "ucf101_24", .frame_rate = 25, .annotations = annotations};
   const NamedVideos named(settings);
   for (const auto& [name, tube] : read_saved_values(file).tensors) {
-    std::smatch parts;
-    if (name.size() > 256 || !std::regex_match(name, parts, tube_name)) continue;
+    const Names parts = tube_name.match(name).value_or(Names());
+    if (parts.empty()) continue;
     if (tube.dim() != 2 || tube.size(1) != 5 || !tube.isfinite().all().item<bool>() ||
         tube.select(1, 0).lt(1).any().item<bool>())
       fail<InputError>("{}: {}: expected rows of a frame's number, from 1, and x1, y1, x2, y2", file.string(),
@@ -60,6 +59,16 @@ Dataset read_ucf101_24_dataset(const Setting& settings) {
   annotations->content = content_of({&file, 1});
   add_detections(settings, dataset, *annotations);
   return dataset;
+}
+
+}  // namespace
+
+DatasetFormat ucf101_24_format() {
+  const Schema schema = Options::describe([](const Options& options) {
+    const DatasetPaths paths(options, "The file `UCF101v2-GT.pkl`.", NamedVideos::help);
+    read_boxes_option(options);
+  });
+  return {.name = "ucf101_24", .summary = "UCF101-24's boxes of people, for action detection.", .schema = schema, .read = read_ucf101_24_dataset, .gives_labels = false};
 }
 
 }  // namespace reelmark

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "data/formats/registry.hpp"
 
 namespace reelmark {
 
 // UCF101-24. Its reader stands apart from the others because its annotations are a pickle of arrays.
-Dataset read_ucf101_24_dataset(const Setting& settings);
+DatasetFormat ucf101_24_format();
 
 }  // namespace reelmark

@@ -7,6 +7,7 @@
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 namespace {
@@ -19,7 +20,7 @@ constexpr int traits_version = 1;
 
 using VideosOfFile = std::vector<std::size_t>;
 
-std::vector<VideosOfFile> videos_by_file(const Source& source) {
+std::vector<VideosOfFile> videos_by_file(const JobDataset& source) {
   std::map<std::string_view, VideosOfFile> by_path;
   for (const std::size_t video : source.needed)
     by_path[source.dataset.videos[video].path.native()].push_back(video);
@@ -31,7 +32,7 @@ std::vector<VideosOfFile> videos_by_file(const Source& source) {
 // One rank's share of the files. It looks at each of them once, however many segments it has.
 class ShareScan {
  public:
-  ShareScan(const Source& source, std::span<const VideosOfFile> files, const VideoMemo& memo)
+  ShareScan(const JobDataset& source, std::span<const VideosOfFile> files, const VideoMemo& memo)
       : lookups(files.size()), source_(source), files_(files), memo_(&memo) {
     for (const VideosOfFile& videos : files) {
       first_traits_.push_back(traits.size());
@@ -58,11 +59,11 @@ class ShareScan {
 
   std::vector<VideoLookup> lookups;
   std::vector<VideoTraits> traits;  // Of each video of each file.
-  Json failures = Json::array();
+  std::map<std::size_t, std::string> failures;
 
  private:
   VideoTraits traits_of(std::size_t video, const VideoLookup& lookup) const {
-    VideoSource from = source_.video_source(video);
+    VideoSource from = source_.source(video);
     const Digest name =
         lookup.content.whole.then(decoder_version())
             .then(bytes_of(std::array<double, 3>{traits_version, from.segment.start, from.segment.end}));
@@ -82,7 +83,7 @@ class ShareScan {
 
   void note_failure(std::size_t video, const std::string& cause) {
     const std::scoped_lock lock(mutex_);
-    failures.push_back({video, source_.explained(cause)});
+    failures[video] = source_.explained(cause);
   }
 
   void scan(std::size_t file) {
@@ -117,7 +118,7 @@ class ShareScan {
     since_save_ = {};
   }
 
-  const Source& source_;
+  const JobDataset& source_;
   std::span<const VideosOfFile> files_;
   const VideoMemo* memo_;
   std::vector<std::size_t> first_traits_;
@@ -132,14 +133,14 @@ class ShareScan {
 
 template <class Record>
 std::vector<Record> of_all_ranks(const std::vector<Record>& own, const Group& world) {
-  std::string bytes;
-  for (const std::string& part : world.all_gather_bytes(bytes_of(own))) bytes += part;
-  return values_from<Record>(bytes);
+  std::vector<Record> all;
+  for (const std::vector<Record>& theirs : all_gather(world, own)) all.insert(all.end(), theirs.begin(), theirs.end());
+  return all;
 }
 
 }  // namespace
 
-std::vector<ScannedVideo> scan_videos(Source& source, VideoMemo& memo, const Group& world) {
+std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const Group& world) {
   const std::vector<VideosOfFile> files = videos_by_file(source);
   const auto share_begin = [&](std::size_t rank) {
     return files.begin() + static_cast<std::ptrdiff_t>(rank * files.size() / world.size());
@@ -149,9 +150,8 @@ std::vector<ScannedVideo> scan_videos(Source& source, VideoMemo& memo, const Gro
 
   const std::vector<VideoLookup> lookups = of_all_ranks(share.lookups, world);
   const std::vector<VideoTraits> traits = of_all_ranks(share.traits, world);
-  for (const std::string& part : world.all_gather_bytes(to_text(share.failures))) {
-    for (const Json& failure : Json::parse(part)) source.failures[failure[0]] = failure[1];
-  }
+  for (auto& theirs : all_gather(world, share.failures)) source.failures.merge(theirs);
+
   std::vector<VideoContent> contents;
   std::vector<ScannedVideo> scanned;
   for (std::size_t file = 0; file < files.size(); ++file) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/sources.hpp"
+#include "app/datasets.hpp"
 
 namespace reelmark {
 
@@ -17,6 +17,6 @@ struct ScannedVideo {
 
 // Collective. Looks at each needed video, and reads those that the memo does not know: their bytes, and a
 // file's packets. Those that cannot be read, or have been cut off, are added to the source's failures.
-std::vector<ScannedVideo> scan_videos(Source& source, VideoMemo& memo, const Group& world);
+std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const Group& world);
 
 }  // namespace reelmark

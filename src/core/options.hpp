@@ -111,6 +111,18 @@ class Options {
 Names keys_of(const Schema& schema);
 Names list_keys_of(const Schema& schema);
 
+// The keys of a table whose key `selector` names one of `kinds`, each of which has its own schema. Without the
+// selector the keys of all kinds are allowed, so that the error names the misspelt selector.
+template <class Kinds, class SchemaOf>
+Names keys_for(const Setting& table, const std::string& selector, const Kinds& kinds, SchemaOf schema_of) {
+  Schema all = {{.key = selector}};
+  const Setting* chosen = table.find(selector);
+  for (const auto& kind : kinds) {
+    if (chosen == nullptr || &chosen->pick(kinds) == &kind) std::ranges::copy(std::invoke(schema_of, kind), std::back_inserter(all));
+  }
+  return keys_of(all);
+}
+
 // A Markdown table with a line for each option.
 std::string options_table(const Schema& schema);
 

@@ -2,75 +2,75 @@
 
 #include <condition_variable>
 #include <deque>
-#include <memory>
 #include <mutex>
-#include <optional>
-#include <vector>
 
-#include "store/shard.hpp"
-#include "video/clips.hpp"
+#include "engine/module.hpp"
 
 namespace reelmark {
 
-// Extractors that see the same view of the same videos, and so share each batch.
-struct Lane {
-  View view;
-  std::vector<std::size_t> extractors;
-  std::size_t batch_size = 1;
+// Some inputs on their way through some modules.
+struct Call {
+  std::vector<const Module*> modules;
+  Inputs inputs;
+  // Gets one entry for each module, on a worker's thread.
+  std::function<void(std::vector<Outputs>)> done;
+  bool is_awaited = false;  // A thread is blocked on it, so it does not wait for a full batch.
+
+  std::vector<Outputs> outputs;
+  std::atomic<int> inputs_left = 0;
 };
 
-// One video on its way through one lane.
-struct LaneVideo {
-  std::size_t job = 0;
-  std::size_t lane = 0;
-  Clips clips;
-  std::vector<VideoArrays> results;  // One for each of the lane's extractors.
-  std::vector<int> originals;        // For each input, the first that is the same. Only those are computed.
-  int inputs_left = 0;
-};
-
-struct Batch {
+// Inputs of calls that have the same modules, shape and view.
+struct QueuedBatch {
   struct Input {
-    std::shared_ptr<LaneVideo> video;
+    std::shared_ptr<Call> call;
     int index = 0;
   };
 
-  std::size_t lane = 0;
+  std::size_t bucket = 0;
   std::vector<Input> inputs;
 };
 
-// Turns decoded videos into batches that span them. It holds about `capacity` batches, plus at most
-// one video for each decoder.
+// Groups the inputs of calls into batches. Producers wait once it holds a batch for each worker.
 class BatchQueue {
  public:
-  BatchQueue(const std::vector<Lane>& lanes, std::size_t capacity, std::size_t decoders);
+  BatchQueue(std::size_t workers, bool on_gpu) : capacity_(static_cast<double>(workers)), on_gpu_(on_gpu) {}
 
-  // A decoder calls this before it takes on a video, so that a rank does not hoard work.
-  // False once the queue is cancelled.
-  bool wait_for_room();
-  void push(const std::shared_ptr<LaneVideo>& video);
-  void decoder_finished();
+  void push(const std::shared_ptr<Call>& call);
 
-  // Empty at the end. A batch is short only if waiting would not fill it.
-  std::optional<Batch> pop();
-  void cancel();
+  // Empty once the queue is cancelled, or closed and drained. A batch is short only if waiting cannot fill it.
+  std::optional<QueuedBatch> pop();
+
+  // These throw the failure that cancelled the queue.
+  void wait_for_room();
+  void throw_if_cancelled();
+
+  void close();
+  void cancel(std::exception_ptr failure);
 
  private:
-  struct Waiting {
-    std::size_t batch_size;
-    std::deque<Batch::Input> inputs;
+  struct Bucket {
+    std::vector<const Module*> modules;
+    std::vector<std::int64_t> shape;
+    View view;
+    std::size_t batch_size = 1;
+    bool spans_calls = false;
+    std::deque<QueuedBatch::Input> inputs;
 
     double batches() const { return static_cast<double>(inputs.size()) / static_cast<double>(batch_size); }
   };
 
-  bool full() const;
+  Bucket& bucket_for(const Call& call);
+  Bucket* next_bucket();
+  bool is_full() const;
 
+  double capacity_;
+  bool on_gpu_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Waiting> lanes_;
-  double capacity_;
-  std::size_t decoders_;
-  bool cancelled_ = false;
+  std::deque<Bucket> buckets_;
+  bool is_closed_ = false;
+  std::exception_ptr failure_;
 };
 
 }  // namespace reelmark

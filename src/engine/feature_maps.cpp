@@ -18,12 +18,12 @@ FeatureMaps::FeatureMaps(const Network& network, const View& view, c10::Device d
       view_(view),
       device_(device),
       loaded_(
-          network.model->for_patch_tokens().load(at::device(device).dtype(scalar_type(network.precision)))) {}
+          network.model->for_patch_tokens().load(at::device(device).dtype(network.type()))) {}
 
 at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
   const bool per_frame = network_.model->family() == Model::Family::image_transformer;
   const at::Tensor items = per_frame ? clips.flatten(0, 1).unsqueeze(1) : clips;
-  // Our CPU kernels use one thread, so there the items are dealt out, a few to a core's cache.
+  // Our CPU kernels use one thread each, so the threads take parts that are small enough for a core's cache.
   const auto pixel_bytes = static_cast<std::int64_t>(batch_pixel_bytes(!device_.is_cpu()));
   std::vector<at::Tensor> parts = items.split(std::max<std::int64_t>(1, pixel_bytes / items[0].numel()));
   {
@@ -42,10 +42,16 @@ at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
   return tokens.flatten(0, 1).unflatten(0, {clips.size(0), -1});
 }
 
-at::Tensor FeatureMaps::of_frames(const at::Tensor& frames) const {
-  const bool has_tubelets = network_.model->family() == Model::Family::video_transformer;
-  const at::Tensor maps = (*this)(frames.unsqueeze(1).expand({-1, has_tubelets ? 2 : 1, -1, -1, -1}));
-  return maps.size(1) == 1 ? maps.squeeze(1) : maps.mean(1);
+std::shared_ptr<const Module> frame_map_module(const Network& network, const View& view) {
+  const bool has_tubelets = network.model->family() == Model::Family::video_transformer;
+  Module module = Module::of(network, [=](c10::Device device) -> Forward {
+    return [=, backbone = FeatureMaps(network, view, device)](const Batch& batch) {
+      const at::Tensor maps = backbone(batch.values.unsqueeze(1).expand({-1, has_tubelets ? 2 : 1, -1, -1, -1}));
+      return std::vector{maps.size(1) == 1 ? maps.squeeze(1) : maps.mean(1)};
+    };
+  });
+  module.batch_size = 0;  // The model's counts clips.
+  return std::make_shared<Module>(std::move(module));
 }
 
 }  // namespace reelmark

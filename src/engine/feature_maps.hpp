@@ -1,26 +1,22 @@
 #pragma once
 
+#include "engine/module.hpp"
 #include "models/backbone.hpp"
-#include "engine/extraction.hpp"
-#include "engine/memory.hpp"
 
 namespace reelmark {
 
 // Exported programs give only pooled features.
 bool gives_feature_maps(const Model& model);
 
-// A frozen network's tokens, or its features at each place in the frame, on one device.
+// A frozen network's features at each place in the frame, as the first layers of a module or of a training step.
 class FeatureMaps {
  public:
   // The view gives the normalisation.
   FeatureMaps(const Network& network, const View& view, c10::Device device);
 
-  // From bytes [batch, frames, height, width, RGB] on the CPU to fp32 [batch, time, rows, columns, D] on the
-  // device. Threads may call this at the same time.
+  // From bytes [batch, frames, height, width, RGB] to fp32 [batch, time, rows, columns, D] on the device.
+  // Threads may call this at the same time.
   at::Tensor operator()(const at::Tensor& clips) const;
-  // Each frame apart, from [frames, height, width, RGB] to [frames, rows, columns, D]. A video network sees
-  // it held still.
-  at::Tensor of_frames(const at::Tensor& frames) const;
 
  private:
   Network network_;
@@ -29,5 +25,8 @@ class FeatureMaps {
   FrozenNetwork loaded_;
   BatchLimit limit_{SIZE_MAX};
 };
+
+// From one frame [height, width, RGB] to [rows, columns, D]. A video network sees the frame held still.
+std::shared_ptr<const Module> frame_map_module(const Network& network, const View& view);
 
 }  // namespace reelmark

@@ -7,19 +7,9 @@
 #include <new>
 
 #include "core/progress.hpp"
+#include "nn/out_of_memory.hpp"
 
 namespace reelmark {
-namespace {
-
-// It goes by the text, which is all that is left of an error once it has crossed between ranks. When cuDNN
-// lacks room for a workspace, LibTorch says only that it found no engine.
-bool tells_of_full_gpu(std::string_view error) {
-  return std::ranges::any_of(std::array{"CUDA out of memory", "CUDA error: out of memory",
-                                        "_STATUS_ALLOC_FAILED", "unable to find an engine"},
-                             [&](const char* words) { return error.find(words) != std::string_view::npos; });
-}
-
-}  // namespace
 
 void run_in_parts(std::size_t count, std::size_t& limit,
                   const std::function<void(std::size_t, std::size_t)>& run,
@@ -32,7 +22,7 @@ void run_in_parts(std::size_t count, std::size_t& limit,
       continue;
     } catch (const c10::Error& error) {
       const bool is_full = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-                           tells_of_full_gpu(error.what_without_backtrace());
+                           is_out_of_memory(error.what_without_backtrace());
       if (size == 1 || !is_full) throw;
     } catch (const std::bad_alloc&) {
       if (size == 1) throw;
@@ -61,7 +51,7 @@ at::Tensor BatchLimit::map(const at::Tensor& inputs,
 
 std::string with_memory_advice(const std::string& error, std::string_view advice) {
   constexpr const char* advised = "the GPU ran out of memory; ";
-  if (advice.empty() || error.find(advised) != std::string::npos || !tells_of_full_gpu(error)) return error;
+  if (advice.empty() || error.find(advised) != std::string::npos || !is_out_of_memory(error)) return error;
   // LibTorch goes on to give advice for Python programs, and a stack trace.
   return fmt::format("{}{} ({})", advised, advice,
                      error.substr(0, std::min(error.find('\n'), error.find(" If reserved but unallocated"))));

@@ -20,7 +20,7 @@ OneThreadEach::~OneThreadEach() {
 }
 
 void share_out(const SharedWork& shared, const Group& group,
-               const std::function<void(std::size_t item, std::size_t worker)>& work) {
+               const std::function<void(std::size_t item)>& work) {
   constexpr std::size_t largest_lease = 8;
   WorkQueue queue(group, shared.items, largest_lease);
   std::optional<Progress> progress;
@@ -38,7 +38,7 @@ void share_out(const SharedWork& shared, const Group& group,
     while (const std::optional<std::size_t> item = stopped ? std::nullopt : queue.next_item()) {
       stop_if_requested();
       const Activity activity;
-      work(*item, worker);
+      work(*item);
       const std::scoped_lock lock(mutex);
       queue.report({.done = ++done});
       if (progress) progress->update(queue.total().done, "on " + counted(group.size(), "rank"));

@@ -10,7 +10,7 @@
 namespace reelmark {
 namespace {
 
-// A block's first byte holds the logarithm of its size, and its data begins one cache line in.
+// A block starts with the logarithm of its size and the pool that it came from. Its data is one cache line in.
 constexpr std::size_t header_bytes = 64;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
@@ -19,6 +19,8 @@ thread_local TensorPool* own_pool = nullptr;
 std::align_val_t alignment_of(std::size_t order) {
   return std::align_val_t{(std::size_t{1} << order) >= huge_page_bytes ? huge_page_bytes : header_bytes};
 }
+
+const TensorPool*& owner_of(std::byte* block) { return reinterpret_cast<const TensorPool**>(block)[1]; }
 
 }  // namespace
 
@@ -48,13 +50,15 @@ class TensorPool::Allocator final : public c10::Allocator {
     Block block(static_cast<std::byte*>(::operator new(size, alignment_of(reusable_order))));
     if (size >= huge_page_bytes) ::madvise(block.get(), size, MADV_HUGEPAGE);
     *block = static_cast<std::byte>(reusable_order);
+    owner_of(block.get()) = own_pool;
     return block;
   }
 
   static void give_back(void* data) {
     if (data == nullptr) return;
     Block block(static_cast<std::byte*>(data) - header_bytes);
-    if (own_pool != nullptr)
+    // A thread that only frees what others allocate must not keep it, or its pool would grow without bound.
+    if (own_pool != nullptr && owner_of(block.get()) == own_pool)
       own_pool->spare_[std::to_integer<std::size_t>(*block)].push_back(std::move(block));
   }
 };

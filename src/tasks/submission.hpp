@@ -1,34 +1,29 @@
 #pragma once
 
 #include <ostream>
+
 #include "metrics/scorers/scoring.hpp"
-#include "tasks/task.hpp"
+#include "tasks/common.hpp"
 
 namespace reelmark {
 
-// What the tasks share that write a benchmark's submission file, and score it as `score` would.
+// For tasks that write a benchmark's submission file, and score it as `reelmark score` would.
 class Submission {
  public:
-  // `scorer` is a task of `score`. Reads the keys below.
-  Submission(std::string scorer, const Setting& settings);
+  // `scorer` is a task of `reelmark score`. Until the dataset is known, `alternative` may name a second one.
+  Submission(std::string scorer, const Options& options, const std::string& alternative = "");
 
-  static Names keys_with(Names others);
-  // Adds its own.
-  Json settings(Json others) const;
-  // The videos that are scored: by default the validation split, or the test split where there is none.
+  // The split that is scored: by default the validation split, or the test split where there is none.
   Split split(const Dataset& dataset) const;
   // Those of that split which `wanted` accepts. Throws InputError if there is none, naming `what` they lack.
-  std::vector<std::size_t> videos(const Dataset& dataset, std::string_view what,
-                                  const std::function<bool(std::size_t)>& wanted) const;
+  Videos videos(const Dataset& dataset, std::string_view what, const std::function<bool(std::size_t)>& wanted) const;
 
-  // On the root. Has `write` make the file, under OUT/submissions, and scores it. `request` names the truth.
-  // Without one, as for a test split, the scores have no metrics.
-  Scores write_submission(const TaskData& data, const Cluster& cluster, const Json& task_settings,
-                 ScoreRequest request, std::string_view extension,
-                 const std::function<void(std::ostream&)>& write) const;
+  // Has `write` make the file, under OUT/submissions, and scores it. `request` names the truth. Without one, as
+  // for a test split, the scores have no metrics.
+  Scores write_and_score(const Graph& graph, const Cluster& cluster, ScoreRequest request, std::string_view extension, const std::function<void(std::ostream&)>& write) const;
 
  private:
-  Setting origin_;
+  Options options_;
   std::string scorer_;
   std::string split_;
   std::string evaluator_;
@@ -36,6 +31,6 @@ class Submission {
 };
 
 // Puts what a scorer found into a row, and logs its warnings.
-void adopt_scorecard(Scorecard card, const std::string& scorer, const TaskData& data, Scores& scores);
+void adopt_scorecard(Scorecard card, const std::string& scorer, const Graph& graph, Scores& scores);
 
 }  // namespace reelmark

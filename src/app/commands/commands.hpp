@@ -23,6 +23,7 @@ Command inspect_command();
 Command report_command();
 Command compare_command();
 Command cache_command();
+Command keys_command();
 
 // A command's options, and from one to `most` operands.
 class Arguments {

@@ -31,31 +31,17 @@ void require_trained_classes(const Setting& origin, const Dataset& dataset, cons
   }
 }
 
-Videos joined(std::initializer_list<Videos> parts) {
-  Videos all;
-  for (const Videos& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
-
-Json split_counts(const TaskData& data, const Videos& train, const Videos& val, const Videos& test) {
-  Json counts = count_videos(data, test);
-  counts.update({{"train", data.without_failed(train).size()},
-                 {"val", data.without_failed(val).size()},
-                 {"train_failed", count_videos(data, joined({train, val}))["failed"]}});
-  return counts;
-}
-
 Scores classification_scores(const Dataset& dataset, const Videos& test,
-                             const std::vector<Prediction>& verdicts) {
+                             const std::vector<Prediction>& predictions) {
   Names ids;
   std::vector<int> labels;
-  std::vector<int> predictions;
+  std::vector<int> classes;
   std::vector<int> places;
   for (std::size_t i = 0; i < test.size(); ++i) {
     ids.push_back(dataset.videos[test[i]].id);
     labels.push_back(dataset.videos[test[i]].label);
-    predictions.push_back(verdicts[i].predicted);
-    places.push_back(verdicts[i].place);
+    classes.push_back(predictions[i].predicted);
+    places.push_back(predictions[i].place);
   }
   const std::size_t commonest = std::ranges::max(by_class(dataset, test), {}, std::ranges::size).size();
   return {.metrics = classification_metrics(labels, places),
@@ -63,7 +49,7 @@ Scores classification_scores(const Dataset& dataset, const Videos& test,
                        {"classes", dataset.classes},
                        {"ids", ids},
                        {"labels", labels},
-                       {"predictions", predictions},
+                       {"predictions", classes},
                        {"places", places}},
           .details = {{"chance", static_cast<double>(commonest) / static_cast<double>(test.size())}}};
 }

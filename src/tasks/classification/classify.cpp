@@ -4,7 +4,7 @@
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"
 #include "models/model.hpp"
-#include "engine/extraction.hpp"
+#include "engine/network.hpp"
 #include "core/error.hpp"
 #include "core/indices.hpp"
 
@@ -13,46 +13,51 @@ namespace {
 
 class Classify final : public Task {
  public:
-  explicit Classify(const Setting& settings)
-      : origin_(settings), split_(settings.choice_or("split", "test", {"test", "val", "train", "all"})) {
-    if (split_ != "test" && settings.flag_or("shortcuts", false))
-      settings.at("split").reject("the shortcut audit alters only the test split");
+  explicit Classify(const Options& options)
+      : origin_(options.table()),
+        split_(options.choice("split", "test", {"test", "val", "train", "all"}, "The split that is classified.")),
+        names_file_(options.unrecorded().file("classes", "The names of the classifier's outputs, one on each line or as JSON, in place of the checkpoint's own.")) {
+    if (split_ != "test" && origin_.flag_or("shortcuts", false)) origin_.at("split").reject("the shortcut audit alters only the test split");
   }
 
-  void open(const Dataset& dataset) override {
+  Needs needs() const override {
+    return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
+      if (network.model->classifier()) return "";
+      return fmt::format("needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one", network.name);
+    }};
+  }
+
+  Evaluation open(const Dataset& dataset) override {
     dataset_ = &dataset;
-    videos_ = dataset.labelled(parse_split(split_));
-    if (videos_.empty()) origin_.reject(lack_of_videos(dataset, split_));
-    if (const Setting* file = origin_.find("classes")) names_ = read_class_names(file->path());
+    const Videos videos = dataset.labelled(parse_split(split_));
+    if (videos.empty()) origin_.reject(lack_of_videos(dataset, split_));
+    if (names_file_) names_ = read_class_names(names_file_->path());
+    return {.videos = {.test = videos}};
   }
 
-  void adopt(const Network& network) override {
+  void plan(Graph& graph) override {
+    const Network& network = graph.network();
     const Model::Classifier classifier = network.model->classifier().value();
     outputs_ = classifier.classes;
-    if (const Setting* file = origin_.find("classes"); file == nullptr) {
+    if (!names_file_) {
       names_ = classifier.names;
     } else if (std::ssize(names_) != outputs_) {
-      file->reject(fmt::format("names {}, but the classifier of {} has {}", counted(names_.size(), "class"),
-                               network.name, outputs_));
+      names_file_->reject(fmt::format("names {}, but the classifier of {} has {}", counted(names_.size(), "class"), network.name, outputs_));
     }
     std::set<int> labels;
-    for (const std::size_t video : videos_) labels.insert(dataset_->videos[video].label);
+    for (const std::size_t video : graph.listed().test) labels.insert(dataset_->videos[video].label);
     match_ = match_classes(*dataset_, labels, names_, outputs_);
     if (!match_.unmatched.empty()) reject_unmatched(network.name);
+
+    graph.need_probabilities();
+    // The names are not among the weights, and a corrected config.json must not get the old row.
+    graph.set_inputs(digest_of(to_text(names_)));
   }
 
-  Needs needs() const override { return {.classifier = true}; }
-  Json settings() const override { return {{"split", split_}}; }
-  Videos videos(const Dataset& /*dataset*/) const override { return videos_; }
-  Json counts(const TaskData& data) const override { return count_videos(data, videos_); }
-  // The names are in no weight, so a corrected config.json must not get the old row.
-  Digest inputs() const override { return digest_of(to_text(names_)); }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    const Videos scored = data.without_failed(videos_);
+  Scores score(const Graph& graph, const Cluster& /*cluster*/) const override {
+    const Videos scored = graph.test_videos();
     if (scored.empty()) fail("no video is left to classify");
-    if (!cluster.world.is_root()) return {};
-    const std::shared_ptr<const Matrix> probabilities = data.features(scored);
+    const std::shared_ptr<const Matrix> probabilities = graph.features(scored);
 
     // Outcomes number the dataset's classes first, so that any two models' labels agree, and then the others.
     Names classes = dataset_->classes;
@@ -64,13 +69,13 @@ class Classify final : public Task {
       return entry->second;
     };
 
-    std::vector<Prediction> verdicts;
+    std::vector<Prediction> predictions;
     Json top = {{"top_classes", Json::array()}, {"top_probabilities", Json::array()}};
     for (std::size_t i = 0; i < scored.size(); ++i) {
       const std::span<const float> row = probabilities->row(i);
       const int label = dataset_->videos[scored[i]].label;
-      Prediction& verdict = verdicts.emplace_back(predict(row, match_.outputs.at(label)));
-      verdict.predicted = verdict.place == 0 ? label : class_of(verdict.predicted);
+      Prediction& prediction = predictions.emplace_back(predict(row, match_.outputs.at(label)));
+      prediction.predicted = prediction.place == 0 ? label : class_of(prediction.predicted);
       Json& top_classes = top["top_classes"].emplace_back(Json::array());
       Json& top_probabilities = top["top_probabilities"].emplace_back(Json::array());
       for (const std::size_t output : likeliest(row)) {
@@ -78,7 +83,7 @@ class Classify final : public Task {
         top_probabilities.push_back(row[output]);
       }
     }
-    Scores scores = classification_scores(*dataset_, scored, verdicts);
+    Scores scores = classification_scores(*dataset_, scored, predictions);
     scores.outcomes["classes"] = classes;
     scores.outcomes.update(top);
     // The classifier has never seen which of the dataset's classes is the commonest.
@@ -117,8 +122,8 @@ class Classify final : public Task {
 
   Setting origin_;
   std::string split_;
+  std::optional<Setting> names_file_;
   const Dataset* dataset_ = nullptr;
-  Videos videos_;
   Names names_;  // Of the classifier's outputs.
   std::int64_t outputs_ = 0;
   ClassMatch match_;
@@ -128,11 +133,7 @@ class Classify final : public Task {
 
 TaskKind classify_task() {
   return {.name = "classify",
-          .keys = {"split", "classes"},
-          .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
-            return std::make_unique<Classify>(settings);
-          },
-          .audit = TaskKind::Audit::test_split};
+          .summary = "Scores the classifier that a checkpoint was saved with. Nothing is trained.", .make = make_task<Classify>, .can_audit = true};
 }
 
 }  // namespace reelmark

@@ -7,32 +7,23 @@
 
 namespace reelmark {
 
-Videos GalleryTask::videos(const Dataset& dataset) const {
+Evaluation GalleryTask::open(const Dataset& dataset) {
   require_both_splits(origin_, dataset);
   require_trained_classes(origin_, dataset, dataset.labelled(Split::train));
-  return joined({dataset.labelled(Split::train), dataset.labelled(Split::test)});
+  return {.videos = {.train = dataset.labelled(Split::train), .test = dataset.labelled(Split::test)}, .ranks = Evaluation::Ranks::all};
 }
 
-Json GalleryTask::counts(const TaskData& data) const {
-  return split_counts(data, data.dataset->labelled(Split::train), {}, data.dataset->labelled(Split::test));
-}
-
-Videos GalleryTask::queries(const TaskData& data) {
-  return data.without_failed(data.dataset->labelled(Split::test));
-}
-
-std::vector<GalleryTask::Judgement> GalleryTask::judge_all(
-    const TaskData& data, const Cluster& cluster, const std::function<Judgement(const Query&)>& judge) {
-  const Videos gallery = data.without_failed(data.dataset->labelled(Split::train));
-  const Videos test = queries(data);
+std::vector<GalleryTask::Answer> GalleryTask::answer_all(const Graph& graph, const Cluster& cluster, const std::function<Answer(const Query&)>& answer) {
+  const Videos gallery = graph.train_videos();
+  const Videos test = graph.test_videos();
   if (gallery.empty() || test.empty()) fail("too few videos are left to compare");
   std::vector<int> labels;
-  for (const std::size_t video : gallery) labels.push_back(data.dataset->videos[video].label);
+  for (const std::size_t video : gallery) labels.push_back(graph.dataset().videos[video].label);
 
   // Blocks of a fixed size on one thread round the same for any number of ranks and threads.
   constexpr std::int64_t block = 64;
   const OneThreadEach one_each;
-  const std::shared_ptr<const Matrix> stored = data.features(joined({gallery, test}));
+  const std::shared_ptr<const Matrix> stored = graph.features(joined({gallery, test}));
   const at::Tensor features = as_tensor(*stored, devices_of(cluster.placement)[0]);
   const at::Tensor directions = features / features.norm(2, 1, true).clamp_min(1e-12);
   const at::Tensor known = directions.slice(0, 0, std::ssize(gallery));
@@ -43,21 +34,21 @@ std::vector<GalleryTask::Judgement> GalleryTask::judge_all(
                         .unit = "blocks",
                         .items = blocks.size(),
                         .workers = static_cast<std::size_t>(cluster.placement.threads)};
-  share_out(work, cluster.world, [&](std::size_t item, std::size_t) {
+  share_out(work, cluster.world, [&](std::size_t item) {
     const Matrix cosines = as_matrix(blocks[item].mm(known.t()));
     for (std::size_t row = 0; row < cosines.rows; ++row) {
       const std::size_t query = item * block + row;
-      const int label = data.dataset->videos[test[query]].label;
-      std::ranges::copy(judge({.cosines = cosines.row(row), .labels = labels, .label = label}),
+      const int label = graph.dataset().videos[test[query]].label;
+      std::ranges::copy(answer({.cosines = cosines.row(row), .labels = labels, .label = label}),
                         &found[2 * query]);
     }
   });
   cluster.world.sum(std::span(found));
 
-  std::vector<Judgement> judgements;
+  std::vector<Answer> answers;
   for (std::size_t query = 0; query < test.size(); ++query)
-    judgements.push_back({found[2 * query], found[2 * query + 1]});
-  return judgements;
+    answers.push_back({found[2 * query], found[2 * query + 1]});
+  return answers;
 }
 
 }  // namespace reelmark

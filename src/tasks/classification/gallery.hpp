@@ -10,8 +10,8 @@ class GalleryTask : public Task {
   static constexpr const char* memory_advice =
       "the features do not fit, so export them with `reelmark extract` and score that file with --device cpu";
 
-  Videos videos(const Dataset& dataset) const final;
-  Json counts(const TaskData& data) const final;
+  Evaluation open(const Dataset& dataset) override;
+  void plan(Graph& graph) final { graph.need_features(); }
 
  protected:
   explicit GalleryTask(Setting settings) : origin_(std::move(settings)) {}
@@ -21,12 +21,10 @@ class GalleryTask : public Task {
     std::span<const int> labels;     // Theirs.
     int label;
   };
-  using Judgement = std::array<double, 2>;
+  using Answer = std::array<double, 2>;
 
-  static Videos queries(const TaskData& data);
-  // Collective. One for each of queries(). Threads call `judge` at the same time.
-  static std::vector<Judgement> judge_all(const TaskData& data, const Cluster& cluster,
-                                          const std::function<Judgement(const Query&)>& judge);
+  // Collective. Gives an answer for each test video. Threads call `answer` at the same time.
+  static std::vector<Answer> answer_all(const Graph& graph, const Cluster& cluster, const std::function<Answer(const Query&)>& answer);
 
  private:
   Setting origin_;

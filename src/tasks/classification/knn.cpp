@@ -8,24 +8,22 @@ namespace {
 
 class WeightedKnn final : public GalleryTask {
  public:
-  explicit WeightedKnn(const Setting& settings)
-      : GalleryTask(settings),
-        neighbours_(settings.integer_or("neighbours", 200, 1)),
-        temperature_(settings.number_or("temperature", 0.07, 1e-6, 1e6)) {}
+  explicit WeightedKnn(const Options& options)
+      : GalleryTask(options.table()),
+        neighbours_(options.integer<std::int64_t>("neighbours", 200, {.min = 1}, "How many of the nearest training videos vote.")),
+        temperature_(options.number("temperature", 0.07, {1e-6, 1e6}, "A vote has the weight exp(cosine / temperature).")) {}
 
-  Json settings() const override { return {{"neighbours", neighbours_}, {"temperature", temperature_}}; }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    const std::size_t classes = data.dataset->classes.size();
-    std::vector<Prediction> verdicts;
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    const std::size_t classes = graph.dataset().classes.size();
+    std::vector<Prediction> predictions;
     for (const auto& [predicted, place] :
-         judge_all(data, cluster, [&](const Query& query) { return vote(query, classes); }))
-      verdicts.push_back({.predicted = static_cast<int>(predicted), .place = static_cast<int>(place)});
-    return classification_scores(*data.dataset, queries(data), verdicts);
+         answer_all(graph, cluster, [&](const Query& query) { return vote(query, classes); }))
+      predictions.push_back({.predicted = static_cast<int>(predicted), .place = static_cast<int>(place)});
+    return classification_scores(graph.dataset(), graph.test_videos(), predictions);
   }
 
  private:
-  Judgement vote(const Query& query, std::size_t classes) const {
+  Answer vote(const Query& query, std::size_t classes) const {
     std::vector<std::size_t> nearest = indices_below(query.cosines.size());
     const std::int64_t voters = std::min<std::int64_t>(neighbours_, std::ssize(nearest));
     std::ranges::partial_sort(nearest, nearest.begin() + voters, {},
@@ -36,8 +34,8 @@ class WeightedKnn final : public GalleryTask {
           query.cosines[i] - query.cosines[nearest[0]];  // So that no vote overflows.
       votes[query.labels[i]] += static_cast<float>(std::exp(behind_nearest / temperature_));
     }
-    const Prediction verdict = predict(votes, query.label);
-    return {static_cast<double>(verdict.predicted), static_cast<double>(verdict.place)};
+    const Prediction prediction = predict(votes, query.label);
+    return {static_cast<double>(prediction.predicted), static_cast<double>(prediction.place)};
   }
 
   std::int64_t neighbours_;
@@ -48,12 +46,7 @@ class WeightedKnn final : public GalleryTask {
 
 TaskKind knn_task() {
   return {.name = "knn",
-          .keys = {"neighbours", "temperature"},
-          .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
-            return std::make_unique<WeightedKnn>(settings);
-          },
-          .audit = TaskKind::Audit::test_split,
-          .memory_advice = GalleryTask::memory_advice};
+          .summary = "Classifies each test video by a weighted vote of its nearest training videos.", .make = make_task<WeightedKnn>, .can_audit = true, .memory_advice = GalleryTask::memory_advice};
 }
 
 }  // namespace reelmark

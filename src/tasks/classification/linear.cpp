@@ -9,92 +9,73 @@
 namespace reelmark {
 namespace {
 
-const Names searchable = {"standardise", "learning_rate", "weight_decay"};
-
-// A key fixes its value; under `search` it lists candidates.
-template <class Value, class Read>
-std::vector<Value> candidates(const Setting& settings, const std::string& key, std::vector<Value> usual,
-                              Read read) {
-  const Setting* fixed = settings.find(key);
-  const Setting* searched = settings.find("search") != nullptr ? settings.at("search").find(key) : nullptr;
+// A key outside `search` fixes a value, and the same key within it lists candidates.
+template <class Value, class Parse>
+std::vector<Value> read_axis(const Options& options, OptionInfo info, std::vector<Value> values, Parse parse) {
+  const std::string key = info.key;
+  info.fallback_text = values.size() > 1 ? fmt::format("The best of `{}`", to_text(values)) : "";
+  info.fallback = Value(values[0]);
+  const Setting* fixed = options.declare(std::move(info));
+  const Setting* searched = options.has("search") ? options.table().at("search").find(key) : nullptr;
   if (fixed != nullptr && searched != nullptr) searched->reject(key + " is also given outside search");
-  if (fixed == nullptr && searched == nullptr) return usual;
-  std::vector<Value> values;
-  for (const Setting& item : (fixed != nullptr ? fixed : searched)->items()) values.push_back(read(item));
+  if (const Setting* given = fixed != nullptr ? fixed : searched) {
+    values.clear();
+    for (const Setting& item : given->items()) values.push_back(parse(item));
+  }
+  Json search = options.settings().value("search", Json::object());
+  search[key] = values;
+  options.record(values.size() == 1 ? key : "search", values.size() == 1 ? Json(Value(values[0])) : search);
   return values;
 }
 
-HeadGrid read_grid(const Setting& settings) {
-  if (const Setting* search = settings.find("search")) search->allow_keys(searchable);
+HeadGrid read_grid(const Options& options) {
+  const Setting* search = options.declare({.key = "search", .help = "Lists of candidates for `standardise`, `learning_rate` and `weight_decay`. The combination that does best on validation videos is tested.", .values = "A table of lists"});
+  if (search != nullptr) search->allow_keys({"standardise", "learning_rate", "weight_decay"});
   HeadGrid grid{
-      .standardise = candidates<bool>(settings, "standardise", {true, false}, std::mem_fn(&Setting::flag)),
-      .learning_rate = candidates<double>(settings, "learning_rate", {1},
-                                          [](const Setting& rate) { return rate.number(1e-9, 100); }),
-      .weight_decay = candidates<double>(settings, "weight_decay",
-                                         {10, 1, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-7},
-                                         [](const Setting& decay) { return decay.number(0, 1e6); })};
-  if (grid.size() > 1000)
-    settings.reject(fmt::format("the search has {} points; the limit is 1000", grid.size()));
+      .standardise = read_axis<bool>(options, {.key = "standardise", .help = "Scales each feature to unit variance, instead of all by one factor.", .values = "`true`, `false`"}, {true, false}, std::mem_fn(&Setting::flag)),
+      .learning_rate = read_axis<double>(options, {.key = "learning_rate", .help = "The size of a step, relative to the largest that is always stable.", .values = "A number from 1e-9 to 100"}, {1}, [](const Setting& lr) { return lr.number(1e-9, 100); }),
+      .weight_decay = read_axis<double>(options, {.key = "weight_decay", .help = "The strength of the L2 penalty on the head's weights.", .values = "A number from 0 to 1e6"}, {10, 1, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-7}, [](const Setting& decay) { return decay.number(0, 1e6); })};
+  if (grid.size() > 1000) options.table().reject(fmt::format("the search has {} points; the limit is 1000", grid.size()));
   return grid;
 }
 
 class LinearProbe final : public Task {
  public:
-  LinearProbe(const Setting& settings, std::uint64_t seed)
-      : origin_(settings),
-        grid_(read_grid(settings)),
-        batch_size_(settings.integer_or("batch_size", 1024, 1)),
-        seed_(seed),
-        subset_(settings, "balanced", seed) {
-    const Setting* epochs = settings.find("epochs");
-    if (epochs != nullptr && epochs->value != "auto") epochs_ = epochs->integer(1, 100'000);
-  }
+  explicit LinearProbe(const Options& options)
+      : origin_(options.table()),
+        subset_(options, "balanced"),
+        schedule_{.epochs = static_cast<std::size_t>(options.integer_or("epochs", "auto", {}, {1, 100'000}, "How many times training passes over the videos. `auto` chooses enough for the head to converge.").value_or(0)),
+                  .batch_size = options.integer<std::size_t>("batch_size", 1024, {.min = 1}, "The most videos in one step, over all ranks."),
+                  .seed = options.seed()},
+        grid_(read_grid(options)) {}
 
-  Json settings() const override {
-    Json json = subset_.settings();
-    json.update({{"epochs", epochs_ > 0 ? Json(epochs_) : Json("auto")},
-                 {"batch_size", batch_size_},
-                 {"seed", seed_}});
-    const Json axes = {{"standardise", grid_.standardise},
-                       {"learning_rate", grid_.learning_rate},
-                       {"weight_decay", grid_.weight_decay}};
-    for (const auto& [key, values] : axes.items()) {
-      (values.size() == 1 ? json[key] : json["search"][key]) = values.size() == 1 ? values[0] : values;
-    }
-    return json;
-  }
-
-  Videos videos(const Dataset& dataset) const override {
+  Evaluation open(const Dataset& dataset) override {
     require_both_splits(origin_, dataset);
     const Videos train = subset_.videos(dataset);
     require_trained_classes(origin_, dataset, train);
-    return joined({train, validation_videos(dataset), dataset.labelled(Split::test)});
+    return {.videos = {.train = train, .val = grid_.size() > 1 ? dataset.labelled(Split::val) : Videos(), .test = dataset.labelled(Split::test)}, .ranks = Evaluation::Ranks::group};
   }
 
-  Json counts(const TaskData& data) const override {
-    const Dataset& dataset = *data.dataset;
-    return split_counts(data, subset_.videos(dataset), validation_videos(dataset),
-                        dataset.labelled(Split::test));
+  void plan(Graph& graph) override {
+    graph.need_features();
+    schedule_.allows_tf32 = graph.allows_tf32();
   }
 
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    const Dataset& dataset = *data.dataset;
-    const Videos train = data.without_failed(subset_.videos(dataset));
-    const Videos val = data.without_failed(validation_videos(dataset));
-    const Videos test = data.without_failed(dataset.labelled(Split::test));
-    if (train.size() < 2 || test.empty())
-      throw std::runtime_error("too few videos are left to train and test on");
-    const Json training_key = {data.name, data.recipe, train, val};
-    const bool is_known = data.order && audited_ && audited_->training_key == training_key;
-    const ProbeTrainer trainer(
-        data, is_known ? test : joined({train, val, test}),
-        {.epochs = epochs_, .batch_size = batch_size_, .seed = seed_, .allows_tf32 = data.allows_tf32()},
-        cluster);
-    const LinearHead best = is_known ? audited_->head : trainer.search(grid_, train, val);
-    const std::vector<Prediction> verdicts = trainer.judge(best, test);
-    // After a collective, so that no rank remembers a head that another failed to fit.
-    if (data.order) audited_ = Fitted{.training_key = training_key, .head = best};
-    Scores scores = classification_scores(dataset, test, verdicts);
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    const Dataset& dataset = graph.dataset();
+    const Videos train = graph.train_videos();
+    const Videos val = graph.val_videos();
+    const Videos test = graph.test_videos();
+    if (train.size() < 2 || test.empty()) fail("too few videos are left to train and test on");
+
+    // A shortcut audit tests on altered frames after the intact ones, with the same head.
+    const bool is_fitted = graph.order() != View::Order::forward;
+    const ProbeTrainer trainer(graph, is_fitted ? test : joined({train, val, test}), schedule_, cluster);
+    const LinearHead best = is_fitted ? audited_head_ : trainer.search(grid_, train, val);
+    if (graph.orders().size() > 1) audited_head_ = best;
+    const std::vector<Prediction> predictions = trainer.predict(best, test);
+
+    Scores scores = classification_scores(dataset, test, predictions);
     scores.chosen = {{"standardise", best.settings.standardise},
                      {"learning_rate", best.settings.learning_rate},
                      {"weight_decay", best.settings.weight_decay},
@@ -103,38 +84,17 @@ class LinearProbe final : public Task {
   }
 
  private:
-  struct Fitted {
-    Json training_key;
-    LinearHead head;
-  };
-
-  Videos validation_videos(const Dataset& dataset) const {
-    return grid_.size() > 1 ? dataset.labelled(Split::val) : Videos{};
-  }
-
   Setting origin_;
-  HeadGrid grid_;
-  std::size_t epochs_ = 0;  // 0 leaves it to the trainer.
-  std::size_t batch_size_;
-  std::uint64_t seed_;
   TrainingSubset subset_;
-  mutable std::optional<Fitted> audited_;  // An audit's four tests come in turn, and share a head.
+  ProbeSchedule schedule_;
+  HeadGrid grid_;
+  mutable LinearHead audited_head_;
 };
 
 }  // namespace
 
 TaskKind linear_task() {
-  Names keys = TrainingSubset::keys_with({"search", "epochs", "batch_size"});
-  keys.insert(keys.end(), searchable.begin(), searchable.end());
-  return {
-      .name = "linear",
-      .keys = keys,
-      .trains = true,
-      .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
-        return std::make_unique<LinearProbe>(settings, seed);
-      },
-      .audit = TaskKind::Audit::test_split,
-      .memory_advice = "raise ranks_per_training, so that more GPUs share the features, or lower batch_size"};
+  return {.name = "linear", .summary = "Trains a linear classifier on frozen features, and scores it on the test split.", .make = make_task<LinearProbe>, .can_audit = true, .memory_advice = "raise ranks_per_training, so that more GPUs share the features, or lower batch_size"};
 }
 
 }  // namespace reelmark

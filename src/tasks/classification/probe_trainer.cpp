@@ -5,6 +5,7 @@
 #include "core/bytes.hpp"
 #include "core/indices.hpp"
 #include "tasks/classification/subsets.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 namespace {
@@ -25,9 +26,9 @@ class Standings {
     hits_.resize(heads.size());
     places_.resize(heads.size());
     for (std::size_t head = 0; head < heads.size(); ++head) {
-      for (const Prediction& verdict : predict_with(heads[head], held_out, placement)) {
-        hits_[head] += verdict.place == 0 ? 1 : 0;
-        places_[head] += verdict.place;
+      for (const Prediction& prediction : predict_with(heads[head], held_out, placement)) {
+        hits_[head] += prediction.place == 0 ? 1 : 0;
+        places_[head] += prediction.place;
       }
     }
   }
@@ -51,9 +52,9 @@ class Standings {
 
 }  // namespace
 
-ProbeTrainer::ProbeTrainer(const TaskData& data, const Videos& videos, ProbeSchedule schedule,
+ProbeTrainer::ProbeTrainer(const Graph& graph, const Videos& videos, ProbeSchedule schedule,
                            Cluster cluster)
-    : dataset_(data.dataset),
+    : dataset_(&graph.dataset()),
       schedule_(schedule),
       cluster_(std::move(cluster)),
       sum_(best_sum(cluster_.world, cluster_.placement)) {
@@ -63,8 +64,8 @@ ProbeTrainer::ProbeTrainer(const TaskData& data, const Videos& videos, ProbeSche
     rows_[videos[i]] = own.size();
     own.push_back(videos[i]);
   }
-  features_ = data.features(own);
-  width_ = std::stoul(group.broadcast_bytes(std::to_string(features_->columns)));  // A rank may have no rows.
+  features_ = graph.features(own);
+  width_ = broadcast(group, features_->columns);  // A rank may have no rows.
 }
 
 std::size_t ProbeTrainer::epochs_for(std::size_t videos) const {
@@ -143,16 +144,11 @@ LinearHead ProbeTrainer::search(const HeadGrid& grid, const Videos& train, const
   return trainer_on(train).fit(heads, schedule_for(train.size()))[0];
 }
 
-std::vector<Prediction> ProbeTrainer::judge(const LinearHead& head, const Videos& test) const {
+std::vector<Prediction> ProbeTrainer::predict(const LinearHead& head, const Videos& test) const {
   const Examples own = share_of(test);
-  const std::vector<Prediction> own_verdicts = predict_with(head, own, cluster_.placement);
-  const std::vector<std::string> positions = cluster_.world.gather_bytes(bytes_of(own.positions));
-  const std::vector<std::string> verdicts = cluster_.world.gather_bytes(bytes_of(own_verdicts));
   std::vector<Prediction> all(test.size());
-  for (std::size_t rank = 0; rank < positions.size(); ++rank) {
-    const std::vector<Prediction> of_rank = values_from<Prediction>(verdicts[rank]);
-    auto verdict = of_rank.begin();
-    for (const std::size_t position : values_from<std::size_t>(positions[rank])) all[position] = *verdict++;
+  for (const auto& [positions, predictions] : gather(cluster_.world, std::pair(own.positions, predict_with(head, own, cluster_.placement)))) {
+    for (std::size_t i = 0; i < positions.size(); ++i) all[positions[i]] = predictions[i];
   }
   return all;
 }

@@ -17,7 +17,7 @@ struct ProbeSchedule {
 // Everything here is collective.
 class ProbeTrainer {
  public:
-  ProbeTrainer(const TaskData& data, const Videos& videos, ProbeSchedule schedule, Cluster cluster);
+  ProbeTrainer(const Graph& graph, const Videos& videos, ProbeSchedule schedule, Cluster cluster);
 
   std::size_t epochs_for(std::size_t videos) const;
 
@@ -25,8 +25,8 @@ class ProbeTrainer {
   // class; then the first. Without `val`, folds of `train` are held out.
   LinearHead search(const HeadGrid& grid, const Videos& train, const Videos& val) const;
 
-  // One verdict for each of `test`, on the root.
-  std::vector<Prediction> judge(const LinearHead& head, const Videos& test) const;
+  // One prediction for each of `test`, on the root.
+  std::vector<Prediction> predict(const LinearHead& head, const Videos& test) const;
 
  private:
   Examples share_of(const Videos& videos) const;

@@ -11,24 +11,28 @@ namespace {
 
 class Retrieval final : public GalleryTask {
  public:
-  explicit Retrieval(const Setting& settings) : GalleryTask(settings) {
-    const Setting* given = settings.find("recall_at");
-    if (given == nullptr) return;
-    depths_.clear();
-    for (const Setting& depth : given->items()) depths_.insert(static_cast<int>(depth.integer(1)));
+  explicit Retrieval(const Options& options) : GalleryTask(options.table()) {
+    depths_ = options.custom({.key = "recall_at", .help = "The depths at which recall is reported. The smallest gives the primary metric.", .values = "A list of whole numbers from 1", .is_list = true}, depths_, [](const Setting& given) {
+      std::set<int> depths;
+      for (const Setting& depth : given.items()) depths.insert(static_cast<int>(depth.integer(1)));
+      return depths;
+    });
   }
 
-  Json settings() const override { return {{"recall_at", depths_}}; }
-  std::string primary_metric() const override { return recall_name(*depths_.begin()); }
+  Evaluation open(const Dataset& dataset) override {
+    Evaluation evaluation = GalleryTask::open(dataset);
+    evaluation.primary_metric = recall_name(*depths_.begin());
+    return evaluation;
+  }
 
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
     std::vector<int> first_matches;
     std::vector<double> precisions;
-    for (const auto& [first, precision] : judge_all(data, cluster, judge)) {
+    for (const auto& [first, precision] : answer_all(graph, cluster, answer)) {
       first_matches.push_back(static_cast<int>(first));
       precisions.push_back(precision);
     }
-    Scores scores{.details = {{"chance", chance(data)}}};
+    Scores scores{.details = {{"chance", chance(graph)}}};
     for (const int depth : depths_) {
       const auto hits =
           std::ranges::count_if(first_matches, [&](int first) { return first >= 0 && first < depth; });
@@ -37,13 +41,13 @@ class Retrieval final : public GalleryTask {
     scores.metrics.push_back(mean_metric("map", precisions));
     Names ids;
     std::vector<int> labels;
-    for (const std::size_t video : queries(data)) {
-      ids.push_back(data.dataset->videos[video].id);
-      labels.push_back(data.dataset->videos[video].label);
+    for (const std::size_t video : graph.test_videos()) {
+      ids.push_back(graph.dataset().videos[video].id);
+      labels.push_back(graph.dataset().videos[video].label);
     }
     scores.outcomes = {{"kind", "queries"},
                        {"ids", ids},
-                       {"classes", data.dataset->classes},
+                       {"classes", graph.dataset().classes},
                        {"labels", labels},
                        {"first_matches", first_matches},
                        {"average_precisions", precisions}};
@@ -53,19 +57,19 @@ class Retrieval final : public GalleryTask {
  private:
   static std::string recall_name(int depth) { return fmt::format("recall_at_{}", depth); }
 
-  static Judgement judge(const Query& query) {
+  static Answer answer(const Query& query) {
     const Ranking ranking = rank_gallery(query.cosines, query.labels, query.label);
     return {static_cast<double>(ranking.first_match), ranking.average_precision};
   }
 
-  // Of the primary metric, with videos drawn at random.
-  double chance(const TaskData& data) const {
-    const Videos gallery = data.without_failed(data.dataset->labelled(Split::train));
-    const auto classes = by_class(*data.dataset, gallery);
-    const Videos test = queries(data);
+  // What the primary metric would be for a random ranking.
+  double chance(const Graph& graph) const {
+    const Videos gallery = graph.train_videos();
+    const auto classes = by_class(graph.dataset(), gallery);
+    const Videos test = graph.test_videos();
     double misses = 0;
     for (const std::size_t video : test) {
-      const auto matches = static_cast<double>(classes[data.dataset->videos[video].label].size());
+      const auto matches = static_cast<double>(classes[graph.dataset().videos[video].label].size());
       misses += std::pow(1 - matches / static_cast<double>(gallery.size()), *depths_.begin());
     }
     return 1 - misses / static_cast<double>(test.size());
@@ -78,13 +82,7 @@ class Retrieval final : public GalleryTask {
 
 TaskKind retrieval_task() {
   return {.name = "retrieval",
-          .keys = {"recall_at"},
-          .make = [](const Setting& settings, std::uint64_t) -> std::unique_ptr<Task> {
-            return std::make_unique<Retrieval>(settings);
-          },
-          .lists = {"recall_at"},
-          .audit = TaskKind::Audit::test_split,
-          .memory_advice = GalleryTask::memory_advice};
+          .summary = "Ranks the training videos by their cosine with each test video, and reports recall and mAP.", .make = make_task<Retrieval>, .can_audit = true, .memory_advice = GalleryTask::memory_advice};
 }
 
 }  // namespace reelmark

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/dataset.hpp"
+#include "core/options.hpp"
 
 namespace reelmark {
 
@@ -21,12 +22,11 @@ std::vector<std::size_t> severe_subset(const Dataset& dataset, std::span<const s
 // The part of the training split that an evaluation's `train_samples` asks for.
 class TrainingSubset {
  public:
-  static Names keys_with(Names own);
-  TrainingSubset(const Setting& settings, const std::string& default_rule, std::uint64_t seed);
+  TrainingSubset(const Options& options, const std::string& default_rule);
 
   bool is_whole() const { return count_ == 0; }
   std::size_t count() const { return count_; }
-  Json settings() const;
+  
   // Drawn from the list, so that a bad video does not change which others are picked.
   std::vector<std::size_t> videos(const Dataset& dataset) const;
 

@@ -1,6 +1,5 @@
 #include "tasks/counting/cycle_feed.hpp"
 #include <ATen/ATen.h>
-#include "tasks/bad_video.hpp"
 #include "tasks/counting/cycle_head.hpp"
 #include "dist/devices.hpp"
 
@@ -16,10 +15,10 @@ int true_length(const std::vector<int>& offsets, int frame) {
 
 }  // namespace
 
-CycleFeed::CycleFeed(const Finetuning& finetuning, const TaskData& data, std::vector<std::size_t> videos,
+CycleFeed::CycleFeed(const Finetuning& finetuning, const Graph& graph, std::vector<std::size_t> videos,
                      const Cluster& cluster)
     : finetuning_(finetuning),
-      data_(data),
+      graph_(graph),
       videos_(std::move(videos)),
       device_(devices_of(cluster.placement)[0]),
       batches_(finetuning.recipe, videos_.size(), finetuning.seed, cluster,
@@ -28,7 +27,7 @@ CycleFeed::CycleFeed(const Finetuning& finetuning, const TaskData& data, std::ve
 // A stretch has two cycles or more, and is the same in every epoch.
 CycleFeed::Walk CycleFeed::read(std::size_t use, std::size_t number) const {
   const std::size_t video = videos_[use % videos_.size()];
-  const Repetitions& truth = data_.dataset->annotations_as<RepetitionAnnotations>().videos[video];
+  const Repetitions& truth = graph_.dataset().annotations_as<RepetitionAnnotations>().videos[video];
   const std::vector<int>& bounds = truth.bounds;
   RandomStream random(finetuning_.seed, "stretch", use);
   const auto between = [&](int least, int most) {
@@ -48,9 +47,7 @@ CycleFeed::Walk CycleFeed::read(std::size_t use, std::size_t number) const {
             .cycle = first_cycle > 1 ? first_cycle - 1 : (end - start + 1.0) / (to - from),
             .flips = finetuning_.recipe.augment.flip && random.below(2) == 1};
   walk.guess = first_guess(frames, walk.cycle, random);
-  walk.stretch = reading_video(data_, video, [&] {
-    return std::make_shared<Stretch>(data_, video, truth.first_frame + start, frames);
-  });
+  graph_.read_video(video, [&] { walk.stretch = std::make_shared<Stretch>(graph_, video, truth.first_frame + start, frames); });
   return walk;
 }
 
@@ -73,11 +70,11 @@ at::Tensor CycleFeed::loss(const nn::Context& forward, std::size_t step, std::si
   const Tunable& network = *finetuning_.network;
   const at::Tensor outputs =
       head_outputs(network, forward, network.features(forward, at::stack(clips)), recipe.dropout);
-  const std::vector<CyclePredictions> verdicts = predictions_from(outputs);
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
+  const std::vector<CyclePredictions> predictions = predictions_from(outputs);
+  for (std::size_t i = 0; i < predictions.size(); ++i) {
     Walk& walk = walks_.at(first + i);
     RandomStream random(finetuning_.seed, "walk", step * recipe.batch_size + first + i);
-    walk.guess = next_guess(walk.guess, verdicts[i], walk.stretch->frames(), walk.cycle, random);
+    walk.guess = next_guess(walk.guess, predictions[i], walk.stretch->frames(), walk.cycle, random);
   }
   return cycle_loss(outputs, guesses, truths);
 }

@@ -12,7 +12,7 @@ class CycleFeed {
  public:
   static constexpr std::size_t steps_per_batch = 11;
 
-  CycleFeed(const Finetuning& finetuning, const TaskData& data, std::vector<std::size_t> videos,
+  CycleFeed(const Finetuning& finetuning, const Graph& graph, std::vector<std::size_t> videos,
             const Cluster& cluster);
 
   std::size_t steps_per_epoch() const { return batches_.per_epoch() * steps_per_batch; }
@@ -32,7 +32,7 @@ class CycleFeed {
   Walk read(std::size_t use, std::size_t number) const;
 
   const Finetuning& finetuning_;
-  const TaskData& data_;
+  const Graph& graph_;
   std::vector<std::size_t> videos_;
   c10::Device device_;
   std::map<std::size_t, Walk> walks_;  // By place in the batch.

@@ -27,18 +27,18 @@ std::vector<CyclePredictions> predictions_from(const at::Tensor& outputs) {
   if (!all.isfinite().all().item<bool>())
     fail("the counting head gives NaN or infinity; lower the learning rate, or use bf16");
   const auto values = all.accessor<float, 4>();
-  std::vector<CyclePredictions> verdicts(all.size(0));
+  std::vector<CyclePredictions> predictions(all.size(0));
   for (std::int64_t i = 0; i < all.size(0); ++i) {
     for (const int side : {0, 1}) {
       const auto parts = values[i][side];
       for (std::int64_t anchor = 0; anchor < anchors; ++anchor) {
-        verdicts[i].at(side).confidence.at(anchor) =
+        predictions[i].at(side).confidence.at(anchor) =
             1 / (1 + std::exp(double{parts[0][anchor]} - parts[1][anchor]));
-        verdicts[i].at(side).offset.at(anchor) = parts[2][anchor];
+        predictions[i].at(side).offset.at(anchor) = parts[2][anchor];
       }
     }
   }
-  return verdicts;
+  return predictions;
 }
 
 at::Tensor cycle_loss(const at::Tensor& outputs, std::span<const Cycles> guesses,

@@ -28,7 +28,7 @@ bool is_too_short(const Cycles& cycles) {
 }
 
 // The length, less one, of the cycle in the middle of the video; 0 if no guess fits.
-int middle_cycle(int frames, const CyclePredictor& judge) {
+int middle_cycle(int frames, const CyclePredictor& predict) {
   const double middle = frames / 2.0;
   // The published code adds the context to these ends before it drops their fractions.
   const auto round = [&](double reach) {
@@ -43,18 +43,18 @@ int middle_cycle(int frames, const CyclePredictor& judge) {
   const auto fits = [&](double length) { return length >= shortest_cycle && length < middle; };
   std::vector<Cycles> guesses;
   for (std::size_t scale = 0; scale < scales; ++scale) guesses.push_back(round(scale_length(frames, scale)));
-  const std::vector<CyclePredictions> verdicts = judge(guesses);
+  const std::vector<CyclePredictions> predictions = predict(guesses);
   int best = 0;
   double best_confidence = -1;
   for (std::size_t scale = 0; scale < scales; ++scale) {
-    const CyclePrediction& left = verdicts[scale][0];
+    const CyclePrediction& left = predictions[scale][0];
     const double length = scale_length(frames, scale) * left.factor(unit_anchor, max_test_offset);
     if (!fits(length) || left.confidence[unit_anchor] <= best_confidence) continue;
     best = whole(length);
     best_confidence = left.confidence[unit_anchor];
   }
   for (int pass = 0; pass < 4; ++pass) {
-    const double length = best * judge(std::array{round(best)})[0][0].factor(unit_anchor, max_test_offset);
+    const double length = best * predict(std::array{round(best)})[0][0].factor(unit_anchor, max_test_offset);
     if (fits(length)) best = nearest((best + length) / 2);
   }
   return best;
@@ -69,10 +69,10 @@ struct Estimate {
   Cycles rounded() const { return {.first = nearest(first), .middle = middle, .last = nearest(last)}; }
 };
 
-// Halfway from the guess to what the verdicts make of it.
-Estimate corrected(const Cycles& guess, const CyclePredictions& verdicts, int frames) {
+// Halfway from the guess to what the predictions make of it.
+Estimate corrected(const Cycles& guess, const CyclePredictions& predictions, int frames) {
   const auto length = [&](std::size_t side) {
-    return std::min(std::max<double>(shortest_cycle, guess.length(side) * verdicts.at(side).likeliest_factor(
+    return std::min(std::max<double>(shortest_cycle, guess.length(side) * predictions.at(side).likeliest_factor(
                                                                               max_test_offset)),
                     frames / 2.0);
   };
@@ -85,15 +85,15 @@ Estimate corrected(const Cycles& guess, const CyclePredictions& verdicts, int fr
 
 // Corrects the point in the middle of each of so many blocks, and hands the result to the block's other
 // points.
-void refine(std::array<Estimate, points>& all, int blocks, int passes, int frames, const CyclePredictor& judge) {
+void refine(std::array<Estimate, points>& all, int blocks, int passes, int frames, const CyclePredictor& predict) {
   const int width = points / blocks;
   std::vector<Estimate> centres;
   for (int point = width / 2; point < points; point += width) centres.push_back(all.at(point));
   for (int pass = 0; pass < passes; ++pass) {
     std::vector<Cycles> guesses;
     for (const Estimate& centre : centres) guesses.push_back(centre.rounded());
-    const std::vector<CyclePredictions> verdicts = judge(guesses);
-    for (int i = 0; i < blocks; ++i) centres[i] = corrected(guesses[i], verdicts[i], frames);
+    const std::vector<CyclePredictions> predictions = predict(guesses);
+    for (int i = 0; i < blocks; ++i) centres[i] = corrected(guesses[i], predictions[i], frames);
   }
   for (int point = 0; point < points; ++point) {
     const Estimate& centre = centres[point / width];
@@ -126,8 +126,8 @@ double CyclePrediction::likeliest_factor(double max_offset) const {
   return factor(std::ranges::max_element(confidence) - confidence.begin(), max_offset);
 }
 
-double count_cycles(int frames, const CyclePredictor& judge) {
-  const int reach = middle_cycle(frames, judge);
+double count_cycles(int frames, const CyclePredictor& predict) {
+  const int reach = middle_cycle(frames, predict);
   std::array<Estimate, points> all;
   for (int point = 0; point < points; ++point) {
     const int middle = whole(frames / (points + 1.0) * (point + 0.5));
@@ -135,7 +135,7 @@ double count_cycles(int frames, const CyclePredictor& judge) {
         .first = static_cast<double>(middle - reach), .middle = middle, .last = middle + reach + 1.0};
   }
   for (const auto& [blocks, passes] : {std::pair(2, 4), {4, 2}, {8, 1}, {16, 1}})
-    refine(all, blocks, passes, frames, judge);
+    refine(all, blocks, passes, frames, predict);
   double rates = 0;
   int inside = 0;
   for (const Estimate& estimate : all) {
@@ -164,12 +164,12 @@ Cycles first_guess(int frames, double cycle, RandomStream& random) {
   return with_lengths(first + size - 1, size, size);
 }
 
-Cycles next_guess(const Cycles& guess, const CyclePredictions& verdicts, int frames, double cycle,
+Cycles next_guess(const Cycles& guess, const CyclePredictions& predictions, int frames, double cycle,
                   RandomStream& random) {
   constexpr double max_offset = 2;
   // Unchecked, a young head's factors of up to 15 would overflow within a batch's steps.
   const auto length = [&](std::size_t side) {
-    return std::min(guess.length(side) * verdicts.at(side).likeliest_factor(max_offset), 1e6);
+    return std::min(guess.length(side) * predictions.at(side).likeliest_factor(max_offset), 1e6);
   };
   const Cycles next =
       with_lengths(guess.middle + std::max(1, whole(frames / uniform(random, 5, 20))), length(0), length(1));

@@ -40,12 +40,12 @@ using CyclePredictions = std::array<CyclePrediction, 2>;
 using CyclePredictor = std::function<std::vector<CyclePredictions>(std::span<const Cycles>)>;
 
 // The coarse-to-fine search over a video of so many frames. The count is not rounded.
-double count_cycles(int frames, const CyclePredictor& judge);
+double count_cycles(int frames, const CyclePredictor& predict);
 
 // Where training starts on a stretch whose cycles are about `cycle` frames long.
 Cycles first_guess(int frames, double cycle, RandomStream& random);
-// The verdicts applied, further on in the stretch; or a new start, if that leaves it or is too short.
-Cycles next_guess(const Cycles& guess, const CyclePredictions& verdicts, int frames, double cycle,
+// The predictions applied, further on in the stretch; or a new start, if that leaves it or is too short.
+Cycles next_guess(const Cycles& guess, const CyclePredictions& predictions, int frames, double cycle,
                   RandomStream& random);
 
 }  // namespace reelmark

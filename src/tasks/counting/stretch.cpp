@@ -4,7 +4,6 @@
 #include <numeric>
 #include <set>
 #include "nn/pixels.hpp"
-#include "engine/survey.hpp"
 #include "video/frames.hpp"
 
 namespace reelmark {
@@ -34,8 +33,8 @@ at::Tensor fitted(ImageView image, const View& view, std::optional<FrameResizer>
 
 }  // namespace
 
-Stretch::Stretch(const TaskData& data, std::size_t video, int first_frame, int frames)
-    : data_(&data), video_(video), first_frame_(first_frame), frames_(frames) {
+Stretch::Stretch(const Graph& graph, std::size_t video, int first_frame, int frames)
+    : graph_(&graph), video_(video), first_frame_(first_frame), frames_(frames) {
   if (frames > max_frames_kept) return;
   std::vector<int> all(frames);
   std::iota(all.begin(), all.end(), 0);
@@ -46,39 +45,57 @@ void Stretch::prepare(std::span<const Cycles> guesses) {
   if (frames_ <= max_frames_kept) return;
   std::set<int> wanted;
   for (const Cycles& guess : guesses) {
-    for (const int frame : guess.frames(data_->view.frames)) wanted.insert(frame);
+    for (const int frame : guess.frames(graph_->view().frames)) wanted.insert(frame);
   }
   read({wanted.lower_bound(0), wanted.lower_bound(frames_)});
 }
 
 void Stretch::read(const std::vector<int>& wanted) {
-  const std::size_t count = data_->lengths->at(video_).frames;
+  const std::size_t count = graph_->frame_times(video_).frames;
   std::vector<std::size_t> numbers;
   for (const int frame : wanted) numbers.push_back(std::min<std::size_t>(first_frame_ + frame, count - 1));
   pictures_.clear();
   std::optional<FrameResizer> frame_resizer;
   Size inner;
-  read_frames(data_->source(video_), count, numbers, [&](std::size_t place, ImageView image) {
-    pictures_[wanted[place]] = fitted(image, data_->view, frame_resizer, inner);
+  read_frames(graph_->source(video_), count, numbers, [&](std::size_t place, ImageView image) {
+    pictures_[wanted[place]] = fitted(image, graph_->view(), frame_resizer, inner);
   });
 }
 
-at::Tensor Stretch::clip(const Cycles& guess, bool flips, c10::Device device) const {
-  const View& view = data_->view;
-  std::vector<at::Tensor> pictures;
-  std::vector<std::int64_t> outside;
-  for (const int frame : guess.frames(view.frames)) {
-    const bool is_inside = frame >= 0 && frame < frames_;
-    if (!is_inside) outside.push_back(std::ssize(pictures));
-    pictures.push_back(is_inside ? pictures_.at(frame)
-                                 : at::zeros({view.crop.height, view.crop.width, rgb_bytes}, at::kByte));
+Inputs Stretch::inputs(std::span<const Cycles> guesses) const {
+  const View& view = graph_->view();
+  Inputs inputs;
+  inputs.shape = {view.frames, view.crop.height, view.crop.width, rgb_bytes};
+  inputs.view = view;
+  std::vector<std::vector<at::Tensor>> clips;
+  for (const Cycles& guess : guesses) {
+    inputs.originals.push_back(static_cast<int>(clips.size()));
+    std::vector<at::Tensor>& pictures = clips.emplace_back();
+    std::vector<std::uint8_t> outside;
+    for (const int frame : guess.frames(view.frames)) {
+      outside.push_back(frame < 0 || frame >= frames_ ? 1 : 0);
+      pictures.push_back(outside.back() != 0 ? at::Tensor() : pictures_.at(frame));
+    }
+    inputs.arguments.push_back({at::tensor(outside).to(at::kBool)});
   }
-  const at::Tensor bytes = at::stack(pictures).to(device);
-  at::Tensor clip =
-      nn::Pixels((flips ? bytes.flip(2) : bytes).unsqueeze(0), view).normalised(at::kFloat).squeeze(0);
+  inputs.copy = [clips = std::move(clips), bytes = view.crop.bytes()](int index, std::uint8_t* out) {
+    for (const at::Tensor& picture : clips[index]) out = picture.defined() ? std::copy_n(picture.const_data_ptr<std::uint8_t>(), bytes, out) : std::fill_n(out, bytes, 0);
+  };
+  return inputs;
+}
+
+at::Tensor Stretch::clip(const Cycles& guess, bool flips, c10::Device device) const {
+  const Inputs one = inputs({&guess, 1});
+  const at::Tensor bytes = at::empty(one.shape, at::kByte).unsqueeze(0);
+  one.copy(0, bytes.data_ptr<std::uint8_t>());
+  return normalised_clips(flips ? bytes.to(device).flip(3) : bytes.to(device), one.arguments[0][0].unsqueeze(0), one.view).squeeze(0);
+}
+
+at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view) {
+  at::Tensor clips = nn::Pixels(bytes, view).normalised(at::kFloat);
+  if (!outside.any().item<bool>()) return clips;
   // The published code pads with the mean after it has normalised.
-  for (const std::int64_t place : outside) clip[place].copy_(at::tensor(at::ArrayRef<double>(view.mean)));
-  return clip;
+  return at::where(outside.view({bytes.size(0), -1, 1, 1, 1}).to(clips.device()), at::tensor(at::ArrayRef<double>(view.mean)).to(clips.options()), clips);
 }
 
 }  // namespace reelmark

@@ -2,7 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 #include "tasks/counting/cycles.hpp"
-#include "tasks/task.hpp"
+#include "tasks/common.hpp"
+#include "engine/module.hpp"
 
 namespace reelmark {
 
@@ -10,23 +11,28 @@ namespace reelmark {
 // A long stretch keeps only those that were last asked for.
 class Stretch {
  public:
-  // Throws VideoError, as clips() does.
-  Stretch(const TaskData& data, std::size_t video, int first_frame, int frames);
+  // Throws VideoError, as prepare() does.
+  Stretch(const Graph& graph, std::size_t video, int first_frame, int frames);
 
   int frames() const { return frames_; }
   // Reads what the guesses need in one pass.
   void prepare(std::span<const Cycles> guesses);
-  // The network's input [frames, height, width, 3] for a guess that has been prepared, if it is long.
+  // For guesses that have been prepared. 
+  Inputs inputs(std::span<const Cycles> guesses) const;
+  // One clip for training, normalised.
   at::Tensor clip(const Cycles& guess, bool flips, c10::Device device) const;
 
  private:
   void read(const std::vector<int>& wanted);
 
-  const TaskData* data_;
+  const Graph* graph_;
   std::size_t video_;
   int first_frame_;
   int frames_;
   std::map<int, at::Tensor> pictures_;
 };
+
+// From bytes [clips, frames, height, width, RGB]. `outside` [clips, frames] marks the frames beyond the stretch.
+at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view);
 
 }  // namespace reelmark

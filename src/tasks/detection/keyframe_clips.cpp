@@ -2,7 +2,6 @@
 #include <ATen/ATen.h>
 #include <cstring>
 #include "train/augment/draws.hpp"
-#include "engine/survey.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark {
@@ -66,15 +65,15 @@ void flip(std::vector<std::uint8_t>& pixels, Size size) {
 }
 
 // A seek reaches the first frame, so the length of the film plays no part.
-std::vector<KeyframeClip> read_clips(const TaskData& data, std::span<const Keyframe> keyframes,
+std::vector<KeyframeClip> read_clips(const Graph& graph, std::span<const Keyframe> keyframes,
                                      const std::function<Framing(Size)>& frame) {
-  const FrameTimes& times = data.lengths->at(keyframes[0].video);
+  const FrameTimes& times = graph.frame_times(keyframes[0].video);
   std::map<std::size_t, std::vector<std::uint8_t>> pictures;
   for (const Keyframe& keyframe : keyframes) {
-    for (const std::size_t number : frames_round(data.view, keyframe.seconds, times)) pictures[number];
+    for (const std::size_t number : frames_round(graph.view(), keyframe.seconds, times)) pictures[number];
   }
   const std::size_t first = pictures.begin()->first;
-  VideoSource source = data.source(keyframes[0].video);
+  VideoSource source = graph.source(keyframes[0].video);
   source.segment = segment_of(first, pictures.rbegin()->first, times);
   const std::unique_ptr<FrameReader> reader = open_video(source);
   Framing framing;
@@ -86,7 +85,7 @@ std::vector<KeyframeClip> read_clips(const TaskData& data, std::span<const Keyfr
     const ImageView image = reader->rgb();
     if (!resizer) framing = frame(image.size);
     if (std::exchange(from, image.size) != image.size)
-      resizer.emplace(from, framing.size, framing.window, data.view.filter, data.view.antialias);
+      resizer.emplace(from, framing.size, framing.window, graph.view().filter, graph.view().antialias);
     wanted->second.resize(framing.window.size.bytes());
     resizer->apply(image, wanted->second.data());
     if (framing.flips) flip(wanted->second, framing.window.size);
@@ -99,29 +98,34 @@ std::vector<KeyframeClip> read_clips(const TaskData& data, std::span<const Keyfr
   const Size size = framing.window.size;
   for (const Keyframe& keyframe : keyframes) {
     KeyframeClip& clip =
-        clips.emplace_back(at::empty({data.view.frames, size.height, size.width, rgb_bytes}, at::kByte));
+        clips.emplace_back(at::empty({graph.view().frames, size.height, size.width, rgb_bytes}, at::kByte));
     std::uint8_t* out = clip.bytes.data_ptr<std::uint8_t>();
-    for (const std::size_t number : frames_round(data.view, keyframe.seconds, times))
+    for (const std::size_t number : frames_round(graph.view(), keyframe.seconds, times))
       out = std::ranges::copy(std::prev(pictures.upper_bound(number))->second, out).out;
-    for (const Person* person : keyframe.people) clip.boxes.push_back(placed(person->box, framing));
+    std::vector<double> boxes;
+    for (const Person* person : keyframe.people) {
+      const Box box = placed(person->box, framing);
+      boxes.insert(boxes.end(), {box.left, box.top, box.right, box.bottom});
+    }
+    clip.boxes = at::tensor(boxes).view({-1, 4});
   }
   return clips;
 }
 
 }  // namespace
 
-std::vector<KeyframeClip> test_clips(const TaskData& data, std::span<const Keyframe> keyframes,
+std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes,
                                      bool squashes) {
-  return read_clips(data, keyframes, [&](Size source) {
-    const Size size = squashes ? data.view.crop : resized_size(data.view, source);
+  return read_clips(graph, keyframes, [&](Size source) {
+    const Size size = squashes ? graph.view().crop : resized_size(graph.view(), source);
     return Framing{.size = size, .window = {.size = size}};
   });
 }
 
-KeyframeClip training_clip(const TaskData& data, const Keyframe& keyframe, const Augmentation& augmentation,
+KeyframeClip training_clip(const Graph& graph, const Keyframe& keyframe, const Augmentation& augmentation,
                            RandomStream random) {
-  return read_clips(data, {&keyframe, 1}, [&](Size source) {
-    const Size crop = data.view.crop;
+  return read_clips(graph, {&keyframe, 1}, [&](Size source) {
+    const Size crop = graph.view().crop;
     const double scale = uniform(random, augmentation.scales[0], augmentation.scales[1]);
     const Size size = resized_size(
         {.short_side = static_cast<int>(std::lrint(scale * std::max(crop.height, crop.width)))}, source);

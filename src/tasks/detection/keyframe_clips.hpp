@@ -4,7 +4,7 @@
 #include "train/augment/augmentation.hpp"
 #include "data/keyframes.hpp"
 #include "core/random.hpp"
-#include "tasks/task.hpp"
+#include "tasks/common.hpp"
 
 namespace reelmark {
 
@@ -18,16 +18,16 @@ struct Keyframe {
 
 struct KeyframeClip {
   at::Tensor bytes;        // [frames, height, width, RGB]
-  std::vector<Box> boxes;  // One for each person, in pixels.
+  at::Tensor boxes;  // fp64 [people, (left, top, right, bottom)], in pixels.
 };
 
 // The clips round some ascending keyframes of one video, from one pass over it. The whole frame is kept: at
 // the view's short side, or else squashed to its crop. Throws VideoError.
-std::vector<KeyframeClip> test_clips(const TaskData& data, std::span<const Keyframe> keyframes,
+std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes,
                                      bool squashes);
 
 // At a random scale and place, and perhaps flipped. Throws VideoError.
-KeyframeClip training_clip(const TaskData& data, const Keyframe& keyframe, const Augmentation& augmentation,
+KeyframeClip training_clip(const Graph& graph, const Keyframe& keyframe, const Augmentation& augmentation,
                            RandomStream random);
 
 }  // namespace reelmark

@@ -1,6 +1,5 @@
 #include "tasks/detection/keyframes.hpp"
 #include <fmt/ostream.h>
-#include "engine/survey.hpp"
 
 namespace reelmark {
 namespace {
@@ -18,10 +17,10 @@ std::string row_start(const Video& video, double stamp, const Box& box) {
   return fmt::format("{},{:04},{},{},{},{}", video.id, stamp, box.left, box.top, box.right, box.bottom);
 }
 
-double keyframe_seconds(const TaskData& data, std::size_t index, double stamp) {
-  const auto& annotations = data.dataset->annotations_as<KeyframeAnnotations>();
+double keyframe_seconds(const Graph& graph, std::size_t index, double stamp) {
+  const auto& annotations = graph.dataset().annotations_as<KeyframeAnnotations>();
   const double place = stamp - annotations.videos[index].first_stamp;
-  const VideoLength& length = data.lengths->at(index);
+  const FrameTimes& length = graph.frame_times(index);
   if (!annotations.stamps_are_frames) return place;
   return length.is_variable() ? length.start_of(static_cast<std::size_t>(std::max(0.0, place)))
                               : place / length.fps;
@@ -37,9 +36,9 @@ bool has_keyframes(const Dataset& dataset, std::size_t video, BoxChoice choice) 
   });
 }
 
-std::vector<Keyframe> keyframes_of(const TaskData& data, std::span<const std::size_t> videos,
+std::vector<Keyframe> keyframes_of(const Graph& graph, std::span<const std::size_t> videos,
                                    BoxChoice choice) {
-  const auto& annotations = data.dataset->annotations_as<KeyframeAnnotations>();
+  const auto& annotations = graph.dataset().annotations_as<KeyframeAnnotations>();
   std::vector<Keyframe> keyframes;
   for (const std::size_t video : videos) {
     for (const auto& [stamp, people] : annotations.videos[video].keyframes) {
@@ -48,7 +47,7 @@ std::vector<Keyframe> keyframes_of(const TaskData& data, std::span<const std::si
         if (is_counted(person, annotations, choice)) keyframe.people.push_back(&person);
       }
       if (keyframe.people.empty()) continue;
-      if (data.lengths != nullptr) keyframe.seconds = keyframe_seconds(data, video, stamp);
+       keyframe.seconds = keyframe_seconds(graph, video, stamp);
       keyframes.push_back(std::move(keyframe));
     }
   }
@@ -68,10 +67,10 @@ std::vector<std::span<const Keyframe>> runs_of(std::span<const Keyframe> keyfram
   return runs;
 }
 
-Digest digest_of_run(const TaskData& data, std::span<const Keyframe> run, bool with_actions) {
+Digest digest_of_run(const Graph& graph, std::span<const Keyframe> run, bool with_actions) {
   Digest digest;
   for (const Keyframe& keyframe : run) {
-    digest = digest.then(data.identity(keyframe.video));
+    digest = digest.then(graph.identity(keyframe.video));
     for (const Person* person : keyframe.people) {
       digest = digest.then(row_start({}, keyframe.stamp, person->box));
       if (with_actions) digest = digest.then(fmt::to_string(fmt::join(person->actions, " ")));

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tasks/task.hpp"
+#include "tasks/common.hpp"
 
 #include "data/groups.hpp"
 

@@ -36,6 +36,8 @@ class EpisodeSet {
   EpisodeSet with_queries_apart() const;
 
   std::size_t size() const { return count_; }
+  // The first row that only queries use, or the number of rows.
+  std::size_t first_query_row() const { return query_offset_ > 0 ? query_offset_ : videos_.size(); }
   const EpisodeShape& shape() const { return shape_; }
   std::size_t max_queries() const { return max_queries_; }  // In one episode.
   const std::vector<std::size_t>& videos() const { return videos_; }

@@ -9,143 +9,91 @@
 namespace reelmark {
 namespace {
 
-using Videos = std::vector<std::size_t>;
-
-constexpr std::size_t max_queries = 1'000'000'000;  // The root gathers two bytes for each, in one message.
-
-std::size_t read_queries(const Setting* queries) {
-  if (queries == nullptr) return 1;
-  if (!queries->value.is_string()) return queries->integer(1, 10'000);
-  queries->choice({"all"});
-  return all_queries;
-}
-
-// The second half of `doubled` are the queries.
-TaskData with_altered_queries(const TaskData& data, const Videos& doubled) {
-  Videos twins = doubled;
-  for (std::size_t& video : std::span(twins).subspan(twins.size() / 2)) video += data.dataset->videos.size();
-  TaskData seen = data;
-  seen.features = [&, twins](const Videos& videos) {
-    return data.features(videos == doubled ? twins : videos);
-  };
-  seen.steps = [&, twins](const Videos& videos) { return data.steps(videos == doubled ? twins : videos); };
-  return seen;
-}
+constexpr std::size_t max_queries = 1'000'000'000;  // The root holds two bytes for each.
 
 class FewShot final : public Task {
  public:
-  FewShot(const Setting& settings, std::uint64_t seed)
-      : origin_(settings),
-        split_(settings.choice_or("split", "test", {"train", "val", "test", "all"})),
-        shape_{.ways = static_cast<std::size_t>(settings.integer_or("ways", 5, 2, max_ways)),
-               .shots = static_cast<std::size_t>(settings.integer_or("shots", 1, 1, 10'000)),
-               .queries = read_queries(settings.find("queries"))},
-        episodes_(settings.integer_or("episodes", 10'000, 1, 10'000'000)),
-        saves_episodes_(settings.flag_or("save_episodes", false)),
-        memory_(1e9 * settings.number_or("memory_gb", 8, 1e-6, 1e6)),
-        method_(make_method(settings.find("matcher"))),
-        seed_(seed) {
-    if (const Setting* file = settings.find("episode_file")) file->text();
-  }
-
-  void open(const Dataset& dataset) override {
-    if (const Setting* file = origin_.find("episode_file")) {
-      replay(file->path(), dataset);
-    } else {
-      listed_ = dataset.labelled(parse_split(split_));
-      if (listed_.empty()) origin_.reject(lack_of_videos(dataset, split_));
-      if (const auto problem = episode_shortage(dataset, listed_, shape_, split_)) origin_.reject(*problem);
-    }
-    const EpisodeSet episodes = episodes_on(dataset, listed_);
-    if (episodes.size() * episodes.max_queries() > max_queries) {
-      origin_.reject(fmt::format("{} episodes of up to {} queries are over the limit of {} queries",
-                                 episodes.size(), episodes.max_queries(), max_queries));
-    }
-    method_->open(dataset, episodes, seed_);
+  explicit FewShot(const Options& options)
+      : options_(options),
+        split_(options.choice("split", "test", {"train", "val", "test", "all"}, "The split that episodes are drawn from.")),
+        shape_{.ways = options.integer<std::size_t>("ways", 5, {2, max_ways}, "The classes in an episode."),
+               .shots = options.integer<std::size_t>("shots", 1, {1, 10'000}, "The labelled examples of each class in an episode."),
+               .queries = static_cast<std::size_t>(options.integer_or("queries", "all", 1, {1, 10'000}, "The videos of each class that an episode asks about. `all` takes every video that is not an example.").value_or(all_queries))},
+        episodes_(options.integer<std::size_t>("episodes", 10'000, {1, 10'000'000}, "How many episodes are drawn.")),
+        matcher_(options.declare({.key = "matcher", .help = "How a query is compared with the examples.", .values = "A matcher's name, or a table with its `name` and keys", .fallback = "prototype"})),
+        method_(make_method(matcher_)) {
+    options.record("matcher", "");
+    seed_ = options.seed();
+    episode_file_ = options.when(options.has("episode_file")).file("episode_file", "A file of episodes to replay. It replaces `split`, `ways`, `shots`, `queries` and `episodes`.");
+    options.when(episode_file_.has_value()).record("episode_hash", "");
+    saves_episodes_ = options.unrecorded().flag("save_episodes", false, "Writes the episodes to the output folder, as a file that `episode_file` can replay.");
+    memory_ = 1e9 * options.unrecorded().number("memory_gb", 8, {1e-6, 1e6}, "How much memory a rank may use for matching. It changes only the speed.");
+    record_matcher();
   }
 
   Needs needs() const override { return method_->needs(); }
-  void check(const Network& network, const View& view) const override { method_->check(network, view); }
 
-  Json settings() const override {
-    const std::string label = method_label(origin_.find("matcher"), *method_);
-    Json json = {
-        {"split", split_},       {"ways", shape_.ways}, {"shots", shape_.shots}, {"queries", shape_.queries},
-        {"episodes", episodes_}, {"matcher", label},    {"seed", seed_}};
-    if (shape_.queries == all_queries) json["queries"] = recorded_ ? "varied" : "all";
-    if (recorded_) {
-      json["episode_file"] = origin_.at("episode_file").path().filename().string();
-      json["episode_hash"] = recorded_->digest.hex();
+  Evaluation open(const Dataset& dataset) override {
+    const Setting& origin = options_.table();
+    const Videos listed = episode_file_ ? replay(episode_file_->path(), dataset) : dataset.labelled(parse_split(split_));
+    if (listed.empty()) origin.reject(lack_of_videos(dataset, split_));
+    if (const auto problem = recorded_ ? std::nullopt : episode_shortage(dataset, listed, shape_, split_)) origin.reject(*problem);
+    const EpisodeSet episodes = episodes_on(dataset, listed);
+    if (episodes.size() * episodes.max_queries() > max_queries)
+      origin.reject(fmt::format("{} episodes of up to {} queries are over the limit of {} queries", episodes.size(), episodes.max_queries(), max_queries));
+
+    VideoLists videos = method_->open(dataset, episodes, seed_);
+    record_matcher();
+    videos.all = videos.test = listed;
+    for (const std::size_t video : joined({videos.train, videos.val})) {
+      if (!std::ranges::binary_search(listed, video)) videos.all.push_back(video);
     }
-    // The default's settings, and so its protocol's hash, stay as they were released.
-    if (label != "prototype") json["matcher_settings"] = method_->settings();
-    return json;
+    return {.videos = videos, .ranks = Evaluation::Ranks::all, .in_episodes = true};
   }
 
-  Videos videos(const Dataset& dataset) const override {
-    if (listed_.empty()) return opened(dataset)->videos(dataset);
-    Videos needed = listed_;
-    for (const std::size_t video : method_->other_videos()) {
-      if (!std::ranges::binary_search(listed_, video)) needed.push_back(video);
-    }
-    return needed;
-  }
+  void plan(Graph& graph) override { method_->plan(graph, memory_); }
 
-  Json counts(const TaskData& data) const override {
-    if (listed_.empty()) return opened(*data.dataset)->counts(data);
-    Json counts = count_videos(data, listed_);
-    const Videos others = method_->other_videos();
-    if (others.empty()) return counts;
-    const Videos sound = data.without_failed(others);
-    const std::size_t val = std::ranges::count(
-        sound, Split::val, [&](std::size_t video) { return data.dataset->videos[video].split; });
-    counts.update(
-        {{"train", sound.size() - val}, {"val", val}, {"train_failed", others.size() - sound.size()}});
-    return counts;
-  }
-
-  Json training_key() const override { return method_->training_key(); }
-  void learn(const TaskData& data, const Cluster& cluster) const override {
-    method_->learn(data, cluster, memory_);
-  }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    const Dataset& dataset = *data.dataset;
-    if (listed_.empty()) return opened(dataset)->run(data, cluster);
-    const EpisodeSet episodes = episodes_on(dataset, sound_videos(data));
-    const bool alters = data.order.value_or(View::Order::forward) != View::Order::forward;
-    const EpisodeSet played = alters ? episodes.with_queries_apart() : episodes;
-    const TaskData seen = alters ? with_altered_queries(data, played.videos()) : data;
-    const EpisodeContext arena{.data = seen, .episodes = played, .cluster = cluster, .memory = memory_};
-    const Matcher matcher = tabled_if_cheaper(method_->set_up(arena), arena);
-    const Answers answers = run_episodes(matcher, arena);
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    const Dataset& dataset = graph.dataset();
+    const EpisodeSet episodes = episodes_on(dataset, usable_videos(graph));
+    // A shortcut audit alters the queries and leaves the examples intact.
+    const EpisodeSet played = graph.order() != View::Order::forward ? episodes.with_queries_apart() : episodes;
+    const EpisodeContext context{.graph = graph, .episodes = played, .cluster = cluster, .memory = memory_};
+    const Matcher matcher = tabled_if_cheaper(method_->set_up(context), context);
+    const Answers answers = run_episodes(matcher, context);
     if (!cluster.world.is_root()) return {};
 
     Scores scores = score_episodes(episodes, answers, dataset.classes);
-    if (data.order) scores.outcomes["by_video"] = shares_by_video(episodes, answers, dataset);
+    if (graph.orders().size() > 1) scores.outcomes["by_video"] = shares_by_video(episodes, answers, dataset);
     scores.chosen = matcher.chosen;
     scores.details = matcher.details;
     scores.details["chance"] = 1 / static_cast<double>(shape_.ways);
-    if (saves_episodes_) scores.details["episode_file"] = save(episodes, data);
+    if (saves_episodes_) scores.details["episode_file"] = save(episodes, graph);
     return scores;
   }
 
  private:
-  // For callers that skip open().
-  std::unique_ptr<Task> opened(const Dataset& dataset) const {
-    auto task = std::make_unique<FewShot>(origin_, seed_);
-    task->open(dataset);
-    return task;
+  void record_matcher() const {
+    const std::string label = method_label(matcher_, *method_);
+    options_.record("matcher", label);
+    // The default matcher's settings are left out, so that rows keep their released hashes.
+    options_.when(label != "prototype").record("matcher_settings", method_->settings());
   }
 
-  void replay(const std::filesystem::path& file, const Dataset& dataset) {
+  // Takes the split, the shape and the count from the file, and returns its videos.
+  Videos replay(const std::filesystem::path& file, const Dataset& dataset) {
     recorded_ = read_episode_file(file, dataset);
-    listed_ = recorded_->videos;
+    const Videos& videos = recorded_->videos;
     shape_ = EpisodeSet(dataset, *recorded_).shape();
-    episodes_ = recorded_->episodes.size();
-    const Split first = dataset.videos[listed_[0]].split;
+    const Split first = dataset.videos[videos[0]].split;
     const auto is_like_first = [&](std::size_t video) { return dataset.videos[video].split == first; };
-    split_ = std::ranges::all_of(listed_, is_like_first) ? name_of(first) : "all";
+    options_.record("split", std::ranges::all_of(videos, is_like_first) ? name_of(first) : "all");
+    options_.record("ways", shape_.ways);
+    options_.record("shots", shape_.shots);
+    options_.record("queries", shape_.queries == all_queries ? Json("varied") : Json(shape_.queries));
+    options_.record("episodes", recorded_->episodes.size());
+    options_.record("episode_hash", recorded_->digest.hex());
+    return videos;
   }
 
   EpisodeSet episodes_on(const Dataset& dataset, const Videos& videos) const {
@@ -153,38 +101,38 @@ class FewShot final : public Task {
                      : EpisodeSet(dataset, videos, shape_, episodes_, seed_);
   }
 
-  Videos sound_videos(const TaskData& data) const {
-    if (const auto bad = std::ranges::find_if(listed_, data.failed); recorded_ && bad != listed_.end())
-      fail("the episode file needs the bad video '{}'", data.dataset->videos[*bad].id);
-    Videos sound = data.without_failed(listed_);
-    if (const auto problem =
-            recorded_ ? std::nullopt : episode_shortage(*data.dataset, sound, shape_, split_))
-      fail("without the bad videos, {}", *problem);
-    return sound;
+  Videos usable_videos(const Graph& graph) const {
+    for (const std::size_t video : graph.listed().test) {
+      if (recorded_ && graph.has_failed(video)) fail("the episode file needs the bad video '{}'", graph.dataset().videos[video].id);
+    }
+    Videos usable = graph.test_videos();
+    if (const auto problem = recorded_ ? std::nullopt : episode_shortage(graph.dataset(), usable, shape_, split_)) fail("without the bad videos, {}", *problem);
+    return usable;
   }
 
   // Rows that play the same episodes name the same file.
-  static std::string save(const EpisodeSet& episodes, const TaskData& data) {
+  static std::string save(const EpisodeSet& episodes, const Graph& graph) {
     Digest digest;
-    for (const std::size_t video : episodes.videos()) digest = digest.then(data.dataset->videos[video].id);
+    for (const std::size_t video : episodes.videos()) digest = digest.then(graph.dataset().videos[video].id);
     episodes.visit_all([&](std::size_t, const Episode& episode) {
       digest = digest.then(bytes_of(episode.support)).then(bytes_of(episode.query));
     });
     std::string name = fmt::format("episodes/{}way-{}shot-{:.12}.jsonl", episodes.shape().ways,
                                    episodes.shape().shots, digest.hex());
-    if (!exists(data.out / name)) write_episode_file(data.out / name, episodes, *data.dataset);
+    if (!exists(graph.out() / name)) write_episode_file(graph.out() / name, episodes, graph.dataset());
     return name;
   }
 
-  Setting origin_;
+  Options options_;
   std::string split_;
   EpisodeShape shape_;
   std::size_t episodes_;
-  bool saves_episodes_;
-  double memory_;
+  const Setting* matcher_;
   std::unique_ptr<Method> method_;
-  std::uint64_t seed_;
-  Videos listed_;
+  std::uint64_t seed_ = 0;
+  std::optional<Setting> episode_file_;
+  bool saves_episodes_ = false;
+  double memory_ = 0;
   std::optional<RecordedEpisodes> recorded_;
 };
 
@@ -192,13 +140,7 @@ class FewShot final : public Task {
 
 TaskKind few_shot_task() {
   return {.name = "few_shot",
-          .keys = {"split", "ways", "shots", "queries", "episodes", "episode_file", "save_episodes",
-                   "matcher", "memory_gb"},
-          .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
-            return std::make_unique<FewShot>(settings, seed);
-          },
-          .audit = TaskKind::Audit::queries,
-          .memory_advice =
+          .summary = "Recognises classes from a few examples of each, over many random episodes.", .make = make_task<FewShot>, .can_audit = true, .memory_advice =
               "lower the evaluation's memory_gb; to train Trokens, raise ranks_per_training or lower points"};
 }
 

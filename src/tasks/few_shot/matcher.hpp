@@ -18,7 +18,7 @@ EpisodeBatch batch_of(const EpisodeSet& episodes, std::size_t first, std::size_t
 
 // What a matcher is set up for.
 struct EpisodeContext {
-  const TaskData& data;
+  const Graph& graph;
   const EpisodeSet& episodes;
   const Cluster& cluster;
   double memory = 8e9;  // Bytes that a rank may use.
@@ -38,29 +38,41 @@ struct Matcher {
   std::function<at::Tensor(const EpisodeBatch&)> logits;
   std::int64_t floats_per_pair = 1;  // The memory that this takes for each query and support video.
   Shots shots = Shots::otherwise;
-  Json chosen = Json::object();  // These two go into the result.
+  Json chosen = Json::object();  // For the row, as are the details.
   Json details = Json::object();
 };
 
-// What a `matcher` setting asks for. Its members are as a Task's.
+// One value of an evaluation's `matcher`.
 class Method {
  public:
-  Method() = default;
+  explicit Method(Options matcher_options) : options(std::move(matcher_options)) {}
   Method(const Method&) = delete;
   Method& operator=(const Method&) = delete;
   virtual ~Method() = default;
 
-  virtual void open(const Dataset& /*dataset*/, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) {}
+  const Json& settings() const { return options.settings(); }
+
   virtual Needs needs() const { return {}; }
-  virtual void check(const Network& /*network*/, const View& /*view*/) const {}
-  virtual Json settings() const = 0;
-  // The videos that it learns from.
-  virtual std::vector<std::size_t> other_videos() const { return {}; }
-  virtual Json training_key() const { return {}; }
-  virtual void learn(const TaskData& /*data*/, const Cluster& /*cluster*/, double /*memory*/) const {}
+  // Returns the `train` and `val` videos that it learns from.
+  virtual VideoLists open(const Dataset& /*dataset*/, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) { return {}; }
+  // `memory` is the bytes that a rank may use.
+  virtual void plan(Graph& graph, double /*memory*/) { graph.need_features(needs().steps); }
   // Collective.
-  virtual Matcher set_up(const EpisodeContext& arena) const = 0;
+  virtual Matcher set_up(const EpisodeContext& context) const = 0;
+
+ protected:
+  Options options;
 };
+
+struct MatcherKind {
+  Schema schema() const { return Options::describe(make); }
+
+  std::string name;
+  std::string summary;  // One sentence, for the manual.
+  std::function<std::unique_ptr<Method>(const Options&)> make;
+};
+
+const std::vector<MatcherKind>& matcher_kinds();
 
 // A name, or a table with a name. Null gives the default. Touches no file.
 std::unique_ptr<Method> make_method(const Setting* matcher);
@@ -68,9 +80,9 @@ std::unique_ptr<Method> make_method(const Setting* matcher);
 std::string method_label(const Setting* matcher, const Method& method);
 
 // Collective. The answers are on the root.
-Answers run_episodes(const Matcher& matcher, const EpisodeContext& arena);
+Answers run_episodes(const Matcher& matcher, const EpisodeContext& context);
 
 // Collective. The same matcher, by a table of all pairs of videos where that is less work and fits.
-Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& arena);
+Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context);
 
 }  // namespace reelmark

@@ -6,20 +6,21 @@
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 namespace {
 
 // How many pairs of videos to match at a time. A core wants them in its cache, and a GPU wants many.
 // The ranks and threads play no part, so that rounding cannot depend on them.
-std::int64_t pairs_in_batch(const Matcher& matcher, const EpisodeContext& arena) {
+std::int64_t pairs_in_batch(const Matcher& matcher, const EpisodeContext& context) {
   const std::int64_t floats =
-      arena.device().is_cpu() ? 1 << 18 : std::min(1LL << 27, std::llround(arena.memory / 16));
+      context.device().is_cpu() ? 1 << 18 : std::min(1LL << 27, std::llround(context.memory / 16));
   return std::max<std::int64_t>(1, floats / matcher.floats_per_pair);
 }
 
-std::size_t workers_for(const EpisodeContext& arena) {
-  return arena.device().is_cpu() ? arena.cluster.placement.threads : 1;
+std::size_t workers_for(const EpisodeContext& context) {
+  return context.device().is_cpu() ? context.cluster.placement.threads : 1;
 }
 
 at::Tensor shared_storage(const std::shared_ptr<const void>& owner, const Matrix& matrix,
@@ -33,12 +34,12 @@ at::Tensor shared_storage(const std::shared_ptr<const void>& owner, const Matrix
 c10::Device EpisodeContext::device() const { return devices_of(cluster.placement)[0]; }
 
 at::Tensor EpisodeContext::features() const {
-  const std::shared_ptr<const Matrix> features = data.features(episodes.videos());
+  const std::shared_ptr<const Matrix> features = graph.features(episodes.videos(), episodes.first_query_row());
   return shared_storage(features, *features, device());
 }
 
 at::Tensor EpisodeContext::steps() const {
-  const std::shared_ptr<const Steps> steps = data.steps(episodes.videos());
+  const std::shared_ptr<const Steps> steps = graph.steps(episodes.videos(), episodes.first_query_row());
   return shared_storage(steps, steps->values, device())
       .unflatten(1, {static_cast<std::int64_t>(steps->count), -1});
 }
@@ -60,22 +61,21 @@ EpisodeBatch batch_of(const EpisodeSet& episodes, std::size_t first, std::size_t
   return batch;
 }
 
-Answers run_episodes(const Matcher& matcher, const EpisodeContext& arena) {
-  const EpisodeSet& episodes = arena.episodes;
+Answers run_episodes(const Matcher& matcher, const EpisodeContext& context) {
+  const EpisodeSet& episodes = context.episodes;
   const auto queries = static_cast<std::int64_t>(episodes.max_queries());
   const auto supports = static_cast<std::int64_t>(episodes.shape().ways * episodes.shape().shots);
-  const std::int64_t queries_at_once = std::max<std::int64_t>(6, pairs_in_batch(matcher, arena) / supports);
+  const std::int64_t queries_at_once = std::max<std::int64_t>(6, pairs_in_batch(matcher, context) / supports);
   const std::size_t size = std::clamp<std::int64_t>(queries_at_once / queries, 1, 256);
 
   std::mutex mutex;
-  std::vector<std::size_t> own_batches;
-  Answers own;
+  std::map<std::size_t, Answers> own;  // By batch.
   const SharedWork work{.activity = "matching",
                         .unit = "batches",
                         .items = (episodes.size() + size - 1) / size,
-                        .workers = workers_for(arena)};
+                        .workers = workers_for(context)};
   const OneThreadEach one_each;
-  share_out(work, arena.cluster.world, [&](std::size_t item, std::size_t) {
+  share_out(work, context.cluster.world, [&](std::size_t item) {
     const EpisodeBatch whole = batch_of(episodes, item * size, std::min(size, episodes.size() - item * size));
     const at::Tensor ways = at::empty(whole.query.sizes(), at::kShort);
     for (EpisodeBatch part = whole; part.first_query < queries; part.first_query += queries_at_once) {
@@ -85,37 +85,29 @@ Answers run_episodes(const Matcher& matcher, const EpisodeContext& arena) {
       ways.narrow(1, part.first_query, part.query.size(1)).copy_(logits.argmax(2));
     }
     const std::scoped_lock lock(mutex);
-    own_batches.push_back(item);
-    own.insert(own.end(), ways.data_ptr<std::int16_t>(), ways.data_ptr<std::int16_t>() + ways.numel());
+    own[item].assign(ways.data_ptr<std::int16_t>(), ways.data_ptr<std::int16_t>() + ways.numel());
   });
 
-  const std::vector<std::string> batches = arena.cluster.world.gather_bytes(bytes_of(own_batches));
-  const std::vector<std::string> parts = arena.cluster.world.gather_bytes(bytes_of(own));
-  Answers answers(parts.empty() ? 0 : episodes.size() * queries);
-  for (std::size_t rank = 0; rank < parts.size(); ++rank) {
-    own = values_from<std::int16_t>(parts[rank]);
-    const std::int16_t* next = own.data();
-    for (const std::size_t item : values_from<std::size_t>(batches[rank])) {
-      const std::size_t count = std::min(size, episodes.size() - item * size) * queries;
-      std::copy_n(std::exchange(next, next + count), count, &answers[item * size * queries]);
-    }
+  Answers answers(context.cluster.world.is_root() ? episodes.size() * queries : 0);
+  for (const auto& theirs : gather(context.cluster.world, own)) {
+    for (const auto& [item, ways] : theirs) std::ranges::copy(ways, &answers[item * size * queries]);
   }
   return answers;
 }
 
-Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& arena) {
-  const EpisodeShape& shape = arena.episodes.shape();
-  const std::int64_t videos = std::ssize(arena.episodes.videos());
+Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context) {
+  const EpisodeShape& shape = context.episodes.shape();
+  const std::int64_t videos = std::ssize(context.episodes.videos());
   const double cells = std::pow(videos, 2);
-  const double pairs = static_cast<double>(arena.episodes.size() * arena.episodes.max_queries()) *
+  const double pairs = static_cast<double>(context.episodes.size() * context.episodes.max_queries()) *
                        static_cast<double>(shape.ways * shape.shots);
   const bool possible =
-      matcher.shots != Matcher::Shots::otherwise && 4 * cells <= std::min(arena.memory / 4, 4e9);
+      matcher.shots != Matcher::Shots::otherwise && 4 * cells <= std::min(context.memory / 4, 4e9);
   if (!possible || cells >= pairs) return matcher;
 
   // Each block of the table is a one-shot episode with as many ways as it has columns.
-  const std::int64_t rows = std::min<std::int64_t>(48, pairs_in_batch(matcher, arena));
-  const std::int64_t columns = pairs_in_batch(matcher, arena) / rows;
+  const std::int64_t rows = std::min<std::int64_t>(48, pairs_in_batch(matcher, context));
+  const std::int64_t columns = pairs_in_batch(matcher, context) / rows;
   const std::vector<at::Tensor> queries = at::arange(videos).unsqueeze(0).split(rows, 1);
   at::Tensor table = at::zeros({videos, videos});
   {
@@ -123,8 +115,8 @@ Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& arena) {
     share_out({.activity = "matching pairs",
                .unit = "blocks",
                .items = queries.size(),
-               .workers = workers_for(arena)},
-              arena.cluster.world, [&](std::size_t item, std::size_t) {
+               .workers = workers_for(context)},
+              context.cluster.world, [&](std::size_t item) {
                 const at::Tensor block =
                     table.narrow(0, static_cast<std::int64_t>(item) * rows, queries[item].size(1));
                 for (std::int64_t first = 0; first < videos; first += columns) {
@@ -135,10 +127,10 @@ Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& arena) {
                 }
               });
   }
-  arena.cluster.world.sum(std::span(table.data_ptr<float>(), table.numel()));
+  context.cluster.world.sum(std::span(table.data_ptr<float>(), table.numel()));
 
   matcher.floats_per_pair = 4;
-  matcher.logits = [table = table.to(arena.device()),
+  matcher.logits = [table = table.to(context.device()),
                     best = matcher.shots == Matcher::Shots::best](const EpisodeBatch& batch) {
     const at::Tensor starts = batch.query.to(table.device()).unsqueeze(2).unsqueeze(3) * table.size(1);
     const at::Tensor scores = table.take(starts + batch.support.to(table.device()).unsqueeze(1));

@@ -5,9 +5,7 @@
 
 #include <cstring>
 
-#include "tasks/bad_video.hpp"
 #include "dist/devices.hpp"
-#include "engine/survey.hpp"
 
 namespace reelmark {
 namespace {
@@ -22,11 +20,11 @@ at::Tensor pinned(const at::Tensor& bytes, c10::Device device) {
 
 }  // namespace
 
-ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const TaskData& data, Videos videos,
+ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph, Videos videos,
                    std::uint64_t seed, const Cluster& cluster)
     : recipe_(recipe),
       objective_(objective),
-      data_(data),
+      graph_(graph),
       videos_(std::move(videos)),
       seed_(seed),
       device_(devices_of(cluster.placement)[0]),
@@ -36,16 +34,13 @@ ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const TaskD
 ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
   Clip clip{.video = videos_[use % videos_.size()],
             .backwards = objective_.of_direction() && RandomStream(seed_, "direction", number).below(2) == 1};
-  const VideoLength& length = data_.lengths->at(clip.video);
+  const FrameTimes& length = graph_.frame_times(clip.video);
   std::vector<std::size_t> frames =
-      training_frames(data_.view, length, RandomStream(seed_, "frames", number));
+      training_frames(graph_.view(), length, RandomStream(seed_, "frames", number));
   const auto [first, last] = std::ranges::minmax(frames);
   clip.span = {.start = length.start_of(first), .end = length.start_of(last)};
   if (clip.backwards) std::ranges::reverse(frames);
-  clip.bytes = reading_video(data_, clip.video, [&] {
-    return read_clip(data_.source(clip.video), length.frames, frames, data_.view, recipe_.augment)
-        .contiguous();
-  });
+  graph_.read_video(clip.video, [&] { clip.bytes = read_clip(graph_.source(clip.video), length.frames, frames, graph_.view(), recipe_.augment).contiguous(); });
   if (!device_.is_cpu()) clip.bytes = pinned(clip.bytes, device_);
   return clip;
 }
@@ -61,7 +56,7 @@ LabelledClips ClipFeed::next(std::size_t step, std::size_t pass) {
     for (std::size_t repeat = 0; repeat < recipe_.repeats; ++repeat) {
       objective_.mark(clip.video, clip.span, clip.backwards,
                       std::span(targets[std::ssize(clips)].data_ptr<float>(), classes_));
-      clips.push_back(augmented(bytes, data_.view, recipe_.augment,
+      clips.push_back(augmented(bytes, graph_.view(), recipe_.augment,
                                 RandomStream(seed_, "augment", number * recipe_.repeats + repeat)));
     }
   }

@@ -9,7 +9,7 @@ namespace reelmark {
 // A clip depends only on the seed and on its place among those of all ranks.
 class ClipFeed {
  public:
-  ClipFeed(const Recipe& recipe, const Objective& objective, const TaskData& data, Videos videos,
+  ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph, Videos videos,
            std::uint64_t seed, const Cluster& cluster);
 
   std::size_t steps_per_epoch() const { return batches_.per_epoch(); }
@@ -28,7 +28,7 @@ class ClipFeed {
 
   const Recipe& recipe_;
   const Objective& objective_;
-  const TaskData& data_;
+  const Graph& graph_;
   Videos videos_;
   std::uint64_t seed_;
   c10::Device device_;

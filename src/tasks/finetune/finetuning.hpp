@@ -6,7 +6,7 @@
 
 namespace reelmark {
 
-// How a backbone and a linear head are trained together. docs/finetuning.md gives the keys.
+// How a backbone and a linear head are trained together. read() describes the members.
 struct Recipe {
   std::string optimiser = "adam";
   double learning_rate = 1e-4;
@@ -38,10 +38,11 @@ struct Recipe {
   double head_std = 0;  // 0 for the way that PyTorch's layers start.
   Augmentation augment;
 
-  static const Names& keys();
-  // Overrides these with the keys among `settings`. Other `epochs` move the milestones and the warm-up with
-  // them.
-  void apply(const Setting& settings);
+  // Reads the keys over these values. Another number of `epochs` moves the milestones and the warm-up with it.
+  // The job may not set the keys in `fixed`, nor any augmentation but `augment_keys` unless that is empty.
+  void read(const Options& options, const Names& fixed = {}, const Names& augment_keys = {});
+  // The same for a table that may hold nothing else.
+  void apply(const Setting& table);
   Json to_json() const;
 
   double rate(std::size_t step, std::size_t steps_per_epoch) const;
@@ -74,7 +75,7 @@ NamedTensors fresh_head(const Finetuning& finetuning);
 // The linear head's outputs. Dropout draws from the pass's generator, and needs one.
 at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Tensor features, double dropout);
 
-// Collective. Of `course` it needs the name, the steps of an epoch, and where and when to save. What it
+// Collective. Of `config` it needs the name, the steps of an epoch, and where and when to save. What it
 // leaves in the folder are the weights that change.
 void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum, const Cluster& cluster);
 

@@ -22,13 +22,13 @@ at::Tensor Objective::combine(const at::Tensor& logits) const {
   return multi_label() ? logits.sigmoid().amax(0) : logits.softmax(1).mean(0);
 }
 
-Scores Objective::judge(const Videos& videos, const Matrix& scores) const {
-  if (of_direction_) return judge_direction(videos, scores);
-  if (multi_label()) return judge_actions(videos, scores);
-  std::vector<Prediction> verdicts;
+Scores Objective::score(const Videos& videos, const Matrix& scores) const {
+  if (of_direction_) return score_direction(videos, scores);
+  if (multi_label()) return score_actions(videos, scores);
+  std::vector<Prediction> predictions;
   for (std::size_t i = 0; i < videos.size(); ++i)
-    verdicts.push_back(predict(scores.row(i), dataset_->videos[videos[i]].label));
-  return classification_scores(*dataset_, videos, verdicts);
+    predictions.push_back(predict(scores.row(i), dataset_->videos[videos[i]].label));
+  return classification_scores(*dataset_, videos, predictions);
 }
 
 Names Objective::ids_of(const Videos& videos) const {
@@ -37,7 +37,7 @@ Names Objective::ids_of(const Videos& videos) const {
   return ids;
 }
 
-Scores Objective::judge_actions(const Videos& videos, const Matrix& scores) const {
+Scores Objective::score_actions(const Videos& videos, const Matrix& scores) const {
   Matrix truth(scores.rows, scores.columns);
   Json outcomes = {{"kind", "multi_label"}, {"classes", dataset_->classes}, {"ids", ids_of(videos)}};
   std::map<int, double> shares;
@@ -56,7 +56,7 @@ Scores Objective::judge_actions(const Videos& videos, const Matrix& scores) cons
 }
 
 // The two ways of one video are not independent, so the interval is that of a mean over videos.
-Scores Objective::judge_direction(const Videos& videos, const Matrix& scores) const {
+Scores Objective::score_direction(const Videos& videos, const Matrix& scores) const {
   std::vector<double> shares;
   Json outcomes = {{"kind", "directions"}, {"ids", ids_of(videos)}};
   for (std::size_t i = 0; i < videos.size(); ++i) {

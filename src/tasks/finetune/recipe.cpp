@@ -5,89 +5,70 @@
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
-namespace {
 
-struct Choice {
-  std::string name;
-  std::string Recipe::* field;
-  Names allowed;
-};
+// The order of the keys is that of the settings, which rows' hashes depend on.
+void Recipe::read(const Options& options, const Names& fixed, const Names& augment_keys) {
+  constexpr double max_count = 100'000;
+  const auto is_fixed = [&](const char* key, const Json& value) {
+    options.record(key, value);
+    return std::ranges::count(fixed, key) > 0;
+  };
+  const auto choice = [&](const char* key, std::string& value, const Names& allowed, const char* help) { value = options.choice(key, value, allowed, help); };
+  const auto count = [&](const char* key, std::size_t& value, double min, const char* help) {
+    if (!is_fixed(key, value)) value = options.integer(key, value, {min, max_count}, help);
+  };
+  const auto number = [&](const char* key, double& value, double max, const char* help) {
+    if (!is_fixed(key, value)) value = options.number(key, value, {0, max}, help);
+  };
 
-struct Count {
-  std::string name;
-  std::size_t Recipe::* field;
-  std::int64_t least;
-};
+  choice("optimiser", optimiser, {"adam", "adamw", "sgd"}, "The optimiser. SGD uses Nesterov's momentum.");
+  choice("schedule", schedule, {"steps", "cosine"}, "After the warm-up, the learning rate falls at each milestone, or along a cosine.");
+  choice("undecayed", undecayed, {"none", "batch_norm", "vectors"}, "The weights that get no weight decay. `vectors` means all but the matrices.");
+  choice("trained", trained, {"all", "head", "head_and_norm"}, "The weights that are trained. `head_and_norm` adds the backbone's last norm to the head.");
+  choice("batch_norm", batch_norm, {"batch", "frozen"}, "Whether batch norm uses each micro-batch's statistics in training, or the checkpoint's.");
 
-struct Number {
-  std::string name;
-  double Recipe::* field;
-  double most;
-};
-
-constexpr std::int64_t max_count = 100'000;
-
-const std::vector<Choice> choices = {{"optimiser", &Recipe::optimiser, {"adam", "adamw", "sgd"}},
-                                     {"schedule", &Recipe::schedule, {"steps", "cosine"}},
-                                     {"undecayed", &Recipe::undecayed, {"none", "batch_norm", "vectors"}},
-                                     {"trained", &Recipe::trained, {"all", "head", "head_and_norm"}},
-                                     {"batch_norm", &Recipe::batch_norm, {"batch", "frozen"}}};
-
-const std::vector<Count> counts = {{"epochs", &Recipe::epochs, 1},
-                                   {"batch_size", &Recipe::batch_size, 1},
-                                   {"micro_batch", &Recipe::micro_batch, 1},
-                                   {"clips_per_epoch", &Recipe::clips_per_epoch, 1},
-                                   {"repeats", &Recipe::repeats, 1},
-                                   {"rate_batch", &Recipe::rate_batch, 0},
-                                   {"precise_norm_batches", &Recipe::precise_norm_batches, 0}};
-
-const std::vector<Number> numbers = {
-    {"learning_rate", &Recipe::learning_rate, 100}, {"warmup_epochs", &Recipe::warmup_epochs, max_count},
-    {"warmup_rate", &Recipe::warmup_rate, 100},     {"final_rate", &Recipe::final_rate, 100},
-    {"step_decay", &Recipe::step_decay, 1},         {"momentum", &Recipe::momentum, 0.999},
-    {"weight_decay", &Recipe::weight_decay, 100},   {"layer_decay", &Recipe::layer_decay, 1},
-    {"drop_path", &Recipe::drop_path, 0.99},        {"dropout", &Recipe::dropout, 0.99},
-    {"smoothing", &Recipe::smoothing, 1},           {"head_std", &Recipe::head_std, 100}};
-
-}  // namespace
-
-const Names& Recipe::keys() {
-  static const Names keys = [] {
-    Names all = {"milestones", "augment"};
-    for (const Names& more : {names_of(choices), names_of(counts), names_of(numbers)})
-      all.insert(all.end(), more.begin(), more.end());
-    return all;
-  }();
-  return keys;
-}
-
-void Recipe::apply(const Setting& settings) {
   const auto epochs_before = static_cast<double>(epochs);
-  for (const auto& [key, field, allowed] : choices)
-    this->*field = settings.choice_or(key, this->*field, allowed);
-  for (const auto& [key, field, least] : counts)
-    this->*field = settings.integer_or(key, static_cast<std::int64_t>(this->*field), least, max_count);
-
+  count("epochs", epochs, 1, "How many epochs are trained. Changing it moves the recipe's milestones and warm-up in proportion.");
   const double stretch = static_cast<double>(epochs) / epochs_before;
   warmup_epochs *= stretch;
   for (double& milestone : milestones) milestone *= stretch;
-  for (const auto& [key, field, most] : numbers)
-    this->*field = settings.number_or(key, this->*field, 0, most);
-  if (const Setting* given = settings.find("milestones")) {
-    milestones.clear();
-    for (const Setting& each : given->kind == Setting::Kind::list ? given->children : given->items())
-      milestones.push_back(each.number(0, max_count));
-  }
-  if (const Setting* table = settings.find("augment")) augment.apply(*table);
+
+  count("batch_size", batch_size, 1, "The clips in one optimiser step, over all ranks.");
+  count("micro_batch", micro_batch, 1, "The clips in one forward pass. It bounds the memory, and batch norm takes its statistics from it.");
+  count("clips_per_epoch", clips_per_epoch, 1, "How many clips an epoch takes from each training video.");
+  count("repeats", repeats, 1, "How many times each decoded clip is augmented and used within its step.");
+  count("rate_batch", rate_batch, 0, "The batch size that the learning rates are given for. They are scaled to `batch_size`, unless this is 0.");
+  count("precise_norm_batches", precise_norm_batches, 0, "After training, batch norm's statistics are computed afresh over this many batches.");
+  number("learning_rate", learning_rate, 100, "The learning rate after the warm-up.");
+  number("warmup_epochs", warmup_epochs, max_count, "The epochs over which the learning rate rises linearly.");
+  number("warmup_rate", warmup_rate, 100, "The learning rate at the start of the warm-up.");
+  number("final_rate", final_rate, 100, "The learning rate at the end of a cosine schedule.");
+  number("step_decay", step_decay, 1, "The factor by which the learning rate falls at each milestone.");
+  number("momentum", momentum, 0.999, "SGD's momentum.");
+  number("weight_decay", weight_decay, 100, "The weight decay, which AdamW applies apart from the gradient.");
+  number("layer_decay", layer_decay, 1, "Each layer's learning rate is this factor times that of the layer after it.");
+  number("drop_path", drop_path, 0.99, "The chance that a transformer's last block is skipped. It rises from 0 at the first block.");
+  number("dropout", dropout, 0.99, "The dropout before the head.");
+  number("smoothing", smoothing, 1, "The label smoothing.");
+  number("head_std", head_std, 100, "The standard deviation of the head's initial weights. With 0 they start as PyTorch's linear layers do.");
+
+  milestones = options.custom({.key = "milestones", .help = "The epochs at which the `steps` schedule lowers the learning rate.", .values = "A list of numbers", .is_list = true}, milestones, [&](const Setting& given) {
+    std::vector<double> listed;
+    for (const Setting& each : given.kind == Setting::Kind::list ? given.children : given.items()) listed.push_back(each.number(0, max_count));
+    return listed;
+  });
+  options.nested("augment", [&](const Options& table) { augment.read(table, augment_keys); });
+}
+
+void Recipe::apply(const Setting& table) {
+  table.allow_keys(keys_of(Options::describe([](const Options& options) { Recipe().read(options); })));
+  read(Options(table));
 }
 
 Json Recipe::to_json() const {
-  Json json;
-  for (const Choice& each : choices) json[each.name] = this->*each.field;
-  for (const Count& each : counts) json[each.name] = this->*each.field;
-  for (const Number& each : numbers) json[each.name] = this->*each.field;
-  json.update({{"milestones", milestones}, {"augment", augment.to_json()}});
-  return json;
+  const Options none({});
+  Recipe(*this).read(none);
+  return none.settings();
 }
 
 double Recipe::rate(std::size_t step, std::size_t steps_per_epoch) const {

@@ -1,10 +1,13 @@
 #include "tasks/finetune/tuning.hpp"
+
 #include <spdlog/spdlog.h>
+
+#include "dist/messages.hpp"
 #include "models/model.hpp"
-#include "engine/extraction.hpp"
+#include "nn/checkpoints/checksums.hpp"
+#include "nn/checkpoints/safetensors.hpp"
+#include "nn/linear.hpp"
 #include "store/feature_cache.hpp"
-#include "core/error.hpp"
-#include "core/files.hpp"
 
 namespace reelmark {
 namespace {
@@ -14,178 +17,190 @@ constexpr int finetuning_version = 1;
 
 }  // namespace
 
-Tuning::Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Preset>& presets)
-    : origin_(settings),
-      seed_(seed),
-      precision_(settings.choice_or("precision", "auto", {"auto", "fp32", "bf16", "fp16"})) {
-  Names known = names_of(presets);
-  known.emplace_back("auto");
-  if (settings.choice_or("recipe", "auto", known) != "auto") preset_ = &settings.at("recipe").pick(presets);
-  if (const Setting* wanted = settings.find("best_epoch")) best_epoch_ = wanted->flag();
-  recipe_.apply(settings);  // Checks the keys before any model is known.
+std::optional<bool> read_best_epoch(const Options& options) {
+  const bool wanted = options.unrecorded().with_default("As the recipe's source does").flag("best_epoch", false, "With `select = \"last\"`, also reports the epoch that did best on the test split, as some papers do.");
+  return options.has("best_epoch") ? std::optional(wanted) : std::nullopt;
 }
 
-Names Tuning::keys_with(Names others, const Names& unused) {
-  std::ranges::copy_if(Recipe::keys(), std::back_inserter(others),
-                       [&](const std::string& key) { return std::ranges::count(unused, key) == 0; });
-  others.insert(others.end(), {"recipe", "precision"});
-  return others;
+TuningTask::TuningTask(const Options& options, std::string family) : options_(options), family_(std::move(family)) {
+  Names names = recipe_names(family_);
+  const std::string values = fmt::format("`auto`, `{}`, or a .toml file", fmt::join(names, "`, `"));
+  names.emplace_back("auto");
+  options.custom<std::string>({.key = "recipe", .help = "The recipe that gives the defaults of the training's keys and the view. `auto` chooses by the network and the dataset.", .values = values, .choices = names}, "auto", [&](const Setting& given) {
+    if (given.text() != "auto") choice_ = given;
+    return given.text().ends_with(".toml") ? given.text() : given.choice(names);
+  });
 }
 
-void Tuning::adopt(const Preset& preset, Recipe start, const Model& model, bool is_confirmed) {
-  preset_ = &preset;
-  is_confirmed_ = is_confirmed;
+void TuningTask::read_recipe_keys(Names fixed, Names augment) {
+  fixed_keys_ = std::move(fixed);
+  augment_keys_ = std::move(augment);
+  seed_ = options_.seed();
+  precision_ = options_.choice("precision", "auto", {"auto", "fp32", "bf16", "fp16"}, "The precision of training. `auto` is bf16 on a GPU and fp32 on a CPU. The test has the model's own.");
+  // This checks the keys before any model is known. plan_with() reads them again over the recipe's values.
+  recipe_.read(options_.with_default("The recipe's"), fixed_keys_, augment_keys_);
+}
+
+Needs TuningTask::needs() const {
+  return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
+    if (network.model->family() != Model::Family::program) return "";
+    return fmt::format("needs a built-in architecture, and the model {} is a program", network.name);
+  }};
+}
+
+NamedRecipe TuningTask::recipe_or(const std::string& default_name) const { return choice_ ? read_recipe(*choice_, family_) : shipped_recipe(default_name); }
+
+void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published, std::optional<Timing> timing) {
+  named_ = std::move(named);
+  is_published_ = is_published && !named_.source.empty();
   recipe_ = std::move(start);
-  recipe_.apply(origin_);
-  view_ = preset.view_from(model.default_view());
+  options_.record("recipe", named_.name);
+  recipe_.read(options_, fixed_keys_, augment_keys_);
+
+  const Model& model = *graph.network().model;
+  recipe_view_ = named_.view_from(model.default_view());
+  graph.need_videos(recipe_view_, timing);
+  graph.need_frame_times();
+  tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
+
+  graph.after_training([this, &graph](const Cluster&) {
+    require_train_and_test(graph);
+    if (select_ == "val" && graph.val_videos().empty()) fail("too few videos are left to train and test on");
+  });
+  graph.train([this, &graph] { return describe_training(graph); });
+  graph.after_training(std::bind_front(&TuningTask::declare_tests, this, std::ref(graph)));
 }
 
-Json Tuning::settings(const Json& others) const {
-  Json json = {{"recipe", preset_ != nullptr ? preset_->name : "auto"}};
-  json.update(others);
-  json.update({{"seed", seed_}, {"precision", precision_}});
-  json.update(recipe_.to_json());
-  return json;
-}
+bool TuningTask::gives_best_epoch() const { return select_ == "last" && best_epoch_.value_or(named_.scores_best_epoch); }
 
-// The model's own precision is that of the test, and has no say here.
-std::string Tuning::precision_on(const TaskData& data) const {
+std::string TuningTask::training_precision(const Graph& graph) const {
   if (precision_ != "auto") return precision_;
-  return data.recipe.at("device") == "cpu" ? "fp32" : "bf16";
+  return graph.on_gpu() ? "bf16" : "fp32";
 }
-
-at::ScalarType Tuning::type_on(const TaskData& data) const { return scalar_type(precision_on(data)); }
 
 // A batch larger than an epoch would never be taken.
-std::size_t Tuning::batch_size(std::size_t items) const {
-  return std::min(recipe_.batch_size, items * recipe_.clips_per_epoch);
-}
+std::size_t TuningTask::batch_size(const Graph& graph) const { return std::min(recipe_.batch_size, workload(graph).items * recipe_.clips_per_epoch); }
 
-fs::path Tuning::folder(const TaskData& data, const Json& training_key) const {
-  Json all = {{"finetuning", finetuning_version},
-              {"recipe", recipe_.to_json()},
-              {"direction", false},
-              {"classes", data.dataset->classes.size()},
-              {"precision", precision_on(data)},
-              {"seed", seed_},
-              {"network", data.recipe}};
-  all.update(training_key);
-  all["network"].erase("residual_stream");
+fs::path TuningTask::folder(const Graph& graph, const std::string& select) const {
+  Json key = {{"finetuning", finetuning_version}, {"recipe", recipe_.to_json()}, {"direction", false}, {"classes", graph.dataset().classes.size()},
+              {"precision", training_precision(graph)}, {"seed", seed_}, {"network", graph.recipe()}};
+  key.update(training_key(graph, select));
+  key["network"].erase("residual_stream");
   const auto tested_in = [&](const char* precision) {
-    all["network"]["precision"] = precision;
-    return recipe_folder(data.cache, all, "trained");
+    key["network"]["precision"] = precision;
+    return recipe_folder(graph.cache(), key, "trained");
   };
-  // The key has a field for the test's precision, though that at most rounds the scores that choose an epoch.
-  // A new folder gets the device's default there, and one that exists may have any.
-  const char* usual = data.recipe.at("device") == "cpu" ? "fp32" : "fp16";
-  for (const char* precision : {usual, "fp32", "fp16", "bf16"}) {
+  // Stored keys have a field for the test's precision, though that does not change the weights. So a folder that
+  // exists may have any precision there, and a new one gets the device's default.
+  const char* device_default = graph.on_gpu() ? "fp16" : "fp32";
+  for (const char* precision : {device_default, "fp32", "fp16", "bf16"}) {
     if (fs::exists(tested_in(precision))) return tested_in(precision);
   }
-  return tested_in(usual);
+  return tested_in(device_default);
 }
 
-Json Tuning::tested_network(const TaskData& data) const {
-  Json network = data.recipe;
-  if (data.network->precision != precision_on(data)) network["tested_in"] = data.network->precision;
+Json TuningTask::tested_network(const Graph& graph) const {
+  Json network = graph.recipe();
+  if (graph.network().precision != training_precision(graph)) network["tested_in"] = graph.network().precision;
   return network;
 }
 
-CostEstimate Tuning::effort(const TaskData& data, const fs::path& folder, std::size_t trained,
-                      std::size_t tested) const {
-  if (fs::exists(trained_file(folder))) return {.cached = true};
-  const Model& model = *data.network->model;
-  // A backward pass takes twice a forward one. The saved state is four copies, and there are two while it
-  // is replaced.
-  const bool all = recipe_.trained == "all";
-  return {.flops = model.cost(data.view).flops * static_cast<double>(trained * (all ? 3 : 1) + tested),
-          .bytes = 4 * model.describe()["parameters"].get<double>() * (all ? 8 : 1)};
+Training TuningTask::describe_training(const Graph& graph) {
+  folder_ = folder(graph, select_);
+  best_folder_ = gives_best_epoch() ? folder(graph, "test") : "";
+  const Model& model = *graph.network().model;
+  const Workload work = workload(graph);
+  // A backward pass costs twice a forward one. A saved state is four copies of the weights, and there are two
+  // states while one replaces the other.
+  const bool trains_all = recipe_.trained == "all";
+  const Cost cost{.flops = model.cost(graph.view()).flops * static_cast<double>(work.trained * (trains_all ? 3 : 1) + work.tested),
+                  .bytes = 4 * model.describe()["parameters"].get<double>() * (trains_all ? 8 : 1)};
+
+  return {.folder = folder_, .cost = cost, .run = [this, &graph](const Cluster& cluster) {
+    const std::string& benchmark = graph.dataset().benchmark;
+    TrainConfig config{.name = fmt::format("{} of {}{}", options_.table().name, graph.network().name, benchmark.empty() ? "" : " on " + benchmark),
+                       .folder = folder_, .best_folder = best_folder_, .save_seconds = graph.save_seconds()};
+    Finetuning finetuning{.recipe = recipe_, .network = &tunable_, .classes = std::ssize(outputs_), .type = scalar_type(training_precision(graph)), .seed = seed_};
+    finetuning.recipe.batch_size = batch_size(graph);
+    if (finetuning.recipe.batch_size < recipe_.batch_size) spdlog::warn("{}: an epoch has only {}, which make one batch", config.name, counted(finetuning.recipe.batch_size, "clip"));
+    train(graph, finetuning, config, cluster);
+  }};
 }
 
-Tuning::Outcome Tuning::provide(const TaskData& data, const Cluster& cluster, const Tunable& network,
-                                const fs::path& folder, std::size_t items, const Names& outputs,
-                                const std::string& select, const Train& train) const {
-  const Group& group = cluster.world;
-  if (!is_trained(folder, group)) {
-    const std::string& benchmark = data.dataset->benchmark;
-    TrainConfig config{.name = fmt::format("{} of {}{}", origin_.name, data.network->name,
-                                      benchmark.empty() ? "" : " on " + benchmark),
-                  .folder = folder,
-                  .save_seconds = data.save_seconds};
-    Finetuning finetuning{.recipe = recipe_,
-                          .network = &network,
-                          .classes = std::ssize(outputs),
-                          .type = type_on(data),
-                          .seed = seed_};
-    finetuning.recipe.batch_size = batch_size(items);
-    if (finetuning.recipe.batch_size < recipe_.batch_size)
-      spdlog::warn("{}: an epoch has only {}, which make one batch", config.name,
-                   counted(finetuning.recipe.batch_size, "clip"));
-    train(finetuning, config);
-  }
-
-  const TrainedWeights trained = require_trained(folder);
-  NamedTensors weights = all_weights(trained, network);
-  const std::string key = trained.values.texts.at("checksum");
-  const std::string file =
-      fmt::format("weights/{}/{}-{:.12}.safetensors", data.network->name, origin_.name, key);
-  if (group.is_root()) {
-    SavedValues saved{.tensors = weights, .texts = network.texts};
-    saved.texts.insert(
-        {{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs)}});
-    saved.texts["checksum"] = checksum_of(saved);
-    write_safetensors(data.out / file, saved);
-  }
-  return {.weights = std::move(weights),
-          .key = key,
-          .chosen = {{"epoch", trained.history["epoch"]},
-                     {"by", select == "val" ? "validation" : select},
-                     {"batch_size", batch_size(items)},
-                     {"precision", precision_on(data)}},
-          .details = {{"recipe", provenance(data)}, {"weights_file", file}, {"training", trained.history}}};
+// The weights are read again when they are needed, since a job may have more than its memory holds.
+TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder) const {
+  return {.key = require_trained(folder).values.texts.at("checksum"), .read = [this, folder] {
+    NamedTensors weights = require_trained(folder).values.tensors;
+    if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(tunable_.initial_values());
+    return weights;
+  }};
 }
 
-bool Tuning::gives_best_epoch(const std::string& select) const {
-  return select == "last" && best_epoch_.value_or(preset_->source_scores_best_epoch());
-}
-
-void Tuning::add_best_epoch(Scores& scores, const TaskData& data, const Cluster& cluster,
-                            const Tunable& network, const fs::path& best_folder,
-                            const std::function<Scores(const Outcome&)>& test) const {
-  if (!is_trained(best_folder, cluster.world)) {
-    spdlog::info(
-        "{}: the cached training did not follow these test videos, so its best epoch is not known; "
-        "select = \"test\" trains again to find it",
-        data.name);
+void TuningTask::declare_tests(Graph& graph, const Cluster& cluster) {
+  tests_ = test(graph, weights_in(folder_), graph.orders());
+  best_test_.reset();
+  if (!gives_best_epoch()) return;
+  if (is_trained(best_folder_, cluster.world)) {
+    best_test_ = test(graph, weights_in(best_folder_), std::array{View::Order::forward})[0];
     return;
   }
-  const TrainedWeights trained = require_trained(best_folder);
-  const Scores best =
-      test({.weights = all_weights(trained, network), .key = trained.values.texts.at("checksum")});
-  if (best.metrics.empty()) return;
-  Json& told = scores.details["best_on_test"] = {{"epoch", trained.history["epoch"]}};
+  spdlog::info("{}: the cached training did not follow these test videos, so its best epoch is not known; select = \"test\" trains again to find it", graph.name());
+}
+
+Module TuningTask::tuned_module(const Graph& graph, std::function<Forward(c10::Device)> load) {
+  Module module = Module::of(graph.network(), std::move(load));
+  module.name += ", once finetuned,";
+  module.fails_alone = true;
+  return module;
+}
+
+std::shared_ptr<const Module> TuningTask::tuned_module(const Graph& graph, std::function<NamedTensors()> weights, std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const {
+  return std::make_shared<Module>(tuned_module(graph, [this, &graph, weights = std::move(weights), forward = std::move(forward)](c10::Device device) -> Forward {
+    Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
+    for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
+    const Logits logits = [backbone = Model(checkpoint, Setting{}, 0).load(at::device(device).dtype(graph.network().type())),
+                           head = checkpoint.tensors.at(tunable_.head_name + ".weight").to(device),
+                           bias = checkpoint.tensors.at(tunable_.head_name + ".bias").to(device)](const nn::Pixels& clips) { return at::linear(backbone(clips).pooled, head, bias); };
+    return std::bind_front(forward, logits);
+  }));
+}
+
+Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
+  require_train_and_test(graph);
+  Scores scores = score_test(graph, tests_.at(std::ranges::find(graph.orders(), graph.order()) - graph.orders().begin()), cluster);
+  if (graph.order() != View::Order::forward) return scores;
+
+  const TunedWeights tuned = weights_in(folder_);
+  const std::string file = fmt::format("weights/{}/{}-{:.12}.safetensors", graph.network().name, options_.table().name, tuned.key);
+  SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};
+  saved.texts.insert({{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs_)}});
+  saved.texts["checksum"] = checksum_of(saved);
+  write_safetensors(graph.out() / file, saved);
+
+  const TrainHistory history = require_trained(folder_).history;
+  scores.chosen = {{"epoch", history.epoch}, {"by", select_ == "val" ? "validation" : select_}, {"batch_size", batch_size(graph)}, {"precision", training_precision(graph)}};
+  scores.details.update({{"recipe", provenance(graph)}, {"weights_file", file}, {"training", history}});
+
+  const Scores best = best_test_ ? score_test(graph, *best_test_, cluster) : Scores();
+  if (best.metrics.empty()) return scores;
+  Json& told = scores.details["best_on_test"] = {{"epoch", require_trained(best_folder_).history.epoch}};
   for (const Metric& metric : best.metrics) told["metrics"][metric.name] = metric.value;
   scores.metrics.emplace_back(best.metrics[0]).name.insert(0, "best_on_test_");
+  return scores;
 }
 
-NamedTensors Tuning::all_weights(const TrainedWeights& trained, const Tunable& network) const {
-  NamedTensors weights = trained.values.tensors;
-  if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(network.initial_values());
-  return weights;
-}
-
-Json Tuning::provenance(const TaskData& data) const {
-  const Json published = preset_->recipe().to_json();
+// Whose recipe it is, and where this run departs from it.
+Json TuningTask::provenance(const Graph& graph) const {
+  const Json published = named_.recipe.to_json();
   const Json used = recipe_.to_json();
   Names changed;
   for (const auto& [key, value] : used.items()) {
-    if (value != published[key] && (origin_.find(key) != nullptr || key == "trained")) changed.push_back(key);
+    if (value != published[key] && (options_.has(key) || key == "trained")) changed.push_back(key);
   }
-  View view = data.view;
-  if (data.network->model->fixes_colours())
-    std::tie(view.bgr, view.mean, view.deviation) = std::tie(view_->bgr, view_->mean, view_->deviation);
-  if (view != view_) changed.emplace_back("view");
-  return {
-      {"name", preset_->name}, {"source", is_confirmed_ ? preset_->source : "ours"}, {"changed", changed}};
+  View view = graph.view();
+  if (graph.network().model->fixes_colours()) std::tie(view.bgr, view.mean, view.deviation) = std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.deviation);
+  if (view != recipe_view_) changed.emplace_back("view");
+  return {{"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
 }
 
 }  // namespace reelmark

@@ -1,81 +1,101 @@
 #pragma once
 
-#include "tasks/finetune/presets.hpp"
-#include "tasks/task.hpp"
+#include "engine/module.hpp"
+#include "tasks/common.hpp"
+#include "tasks/finetune/named_recipes.hpp"
 
 namespace reelmark {
 
-class Model;
-
-// An evaluation's recipe, and the way from it to trained weights, for every task that trains on pixels.
-class Tuning {
+// A task that trains a backbone and a head on pixels. This class holds the recipe, declares the training and the
+// tests, and reports on them. A derived class says what is learned and how it is tested.
+class TuningTask : public Task {
  public:
-  // Reads `recipe`, which names one of `presets`, `precision` and the recipe's own keys.
-  Tuning(const Setting& settings, std::uint64_t seed, const std::vector<Preset>& presets);
+  static constexpr const char* memory_advice = "lower the evaluation's micro_batch, or --threads if training had finished";
 
-  static constexpr const char* memory_advice =
-      "lower the evaluation's micro_batch, or --threads if training had finished";
+  Needs needs() const final;
+  Scores score(const Graph& graph, const Cluster& cluster) const final;
 
-  // The recipe's keys, less those that mean nothing to a task, with `others`.
-  static Names keys_with(Names others, const Names& unused = {});
-
-  // The one that the evaluation names, or else `usual`.
-  const Preset& preset_or(const Preset* usual) const { return *(preset_ != nullptr ? preset_ : usual); }
-  // `start` is the preset's recipe as the task has it. `is_confirmed` if its source has this very experiment.
-  void adopt(const Preset& preset, Recipe start, const Model& model, bool is_confirmed);
-
-  const Recipe& recipe() const { return recipe_; }
-  const std::optional<View>& view() const { return view_; }
-  // With `others` after the recipe's name.
-  Json settings(const Json& others) const;
-  std::string precision_on(const TaskData& data) const;
-  at::ScalarType type_on(const TaskData& data) const;
-  std::size_t batch_size(std::size_t items) const;
-
-  // Of the trained weights. `lesson` is what else decides them.
-  std::filesystem::path folder(const TaskData& data, const Json& training_key) const;
-  // For the key of a test's cached scores: the network, and the test's precision if training had another.
-  Json tested_network(const TaskData& data) const;
-  // `trained` and `tested` count inputs of the view.
-  CostEstimate effort(const TaskData& data, const std::filesystem::path& folder, std::size_t trained,
-                std::size_t tested) const;
-
-  struct Outcome {
-    NamedTensors weights;  // All of them, on the CPU.
-    std::string key;       // Stands for the weights.
-    Json chosen;
-    Json details;
+ protected:
+  // What a run has to do. `trained` and `tested` count the network's inputs.
+  struct Workload {
+    std::size_t items = 0;  // The things that an epoch draws from.
+    std::size_t trained = 0;
+    std::size_t tested = 0;
   };
 
-  // It has the recipe, the network, the type and the seed, and the course has its name and folder.
-  using Train = std::function<void(Finetuning& finetuning, TrainConfig& config)>;
-  // Collective. Calls `train` unless the folder has the weights, and writes them under OUT/weights.
-  // `items` is how many things an epoch draws from, and `outputs` names the head's.
-  Outcome provide(const TaskData& data, const Cluster& cluster, const Tunable& network,
-                  const std::filesystem::path& folder, std::size_t items, const Names& outputs,
-                  const std::string& select, const Train& train) const;
+  struct TunedWeights {
+    std::string key;                     // Stands for the weights.
+    std::function<NamedTensors()> read;  // All of them, on the CPU.
+  };
 
-  // Whether a row that scores the last epoch also gives the best on the test split, as the recipe's source
-  // does. Its course then needs a `best_folder`, which is the folder of select = "test".
-  bool gives_best_epoch(const std::string& select) const;
-  // Collective. Has `test` score the weights in that folder, and puts what it finds beside the row's own.
-  void add_best_epoch(Scores& scores, const TaskData& data, const Cluster& cluster, const Tunable& network,
-                      const std::filesystem::path& best_folder,
-                      const std::function<Scores(const Outcome&)>& test) const;
+  // Reads `recipe`. `family` is the `task` of the recipes that it may name. The derived constructor reads its own
+  // options and then calls read_recipe_keys(), which is the order that the settings have.
+  TuningTask(const Options& options, std::string family);
+  // The job may not set the keys in `fixed`, nor any augmentation but `augment` unless that is empty.
+  void read_recipe_keys(Names fixed = {}, Names augment = {});
+
+  // The recipe that the evaluation names, or else this shipped one.
+  NamedRecipe recipe_or(const std::string& default_name) const;
+  // Applies the evaluation's keys to `start`, which is the named recipe as the task has it, and declares the
+  // nodes. `is_published` says whether the recipe's source has this very experiment.
+  void plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published, std::optional<Timing> timing = {});
+
+  // Everything that decides the weights, beyond the recipe, the network and the seed.
+  virtual Json training_key(const Graph& graph, const std::string& select) const = 0;
+  virtual Workload workload(const Graph& graph) const = 0;
+  // Collective. Gives `finetuning` its data and its validation, and `config` its steps, and calls finetune().
+  virtual void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config, const Cluster& cluster) const = 0;
+  // Declares the test of some weights, once for each order of frames.
+  virtual std::vector<Arrays> test(Graph& graph, const TunedWeights& weights, std::span<const View::Order> orders) = 0;
+  virtual Scores score_test(const Graph& graph, const Arrays& outputs, const Cluster& cluster) const = 0;
+
+  // A row that scores the last epoch also gives the best on the test split, if the recipe's source does.
+  bool gives_best_epoch() const;
+  // The split that chooses an epoch, or "last".
+  std::string validated_on() const { return gives_best_epoch() ? "test" : select_; }
+  std::string training_precision(const Graph& graph) const;
+  // For the key of a test's cached outputs: the network, and the test's precision if training had another.
+  Json tested_network(const Graph& graph) const;
+
+  // The finetuned network is loaded as a user's checkpoint would be, and runs frozen. `forward` gets its logits.
+  using Logits = std::function<at::Tensor(const nn::Pixels&)>;
+  std::shared_ptr<const Module> tuned_module(const Graph& graph, std::function<NamedTensors()> weights, std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const;
+  static Module tuned_module(const Graph& graph, std::function<Forward(c10::Device)> load);
+
+  Options options_;
+  std::string select_ = "last";
+  std::optional<bool> best_epoch_;  // If empty, it follows the recipe.
+  Recipe recipe_;
+  // The derived class sets these before plan_with().
+  std::function<Tunable(const View&)> make_tunable_;
+  Names outputs_;  // The names of the head's outputs.
+  Tunable tunable_;
 
  private:
-  NamedTensors all_weights(const TrainedWeights& trained, const Tunable& network) const;
-  // Whose recipe it is, and where this run departs from it.
-  Json provenance(const TaskData& data) const;
+  std::filesystem::path folder(const Graph& graph, const std::string& select) const;
+  Training describe_training(const Graph& graph);
+  TunedWeights weights_in(const std::filesystem::path& folder) const;
+  void declare_tests(Graph& graph, const Cluster& cluster);
+  std::size_t batch_size(const Graph& graph) const;
+  Json provenance(const Graph& graph) const;
 
-  Setting origin_;
-  std::uint64_t seed_;
+  std::string family_;
+  std::optional<Setting> choice_;
+  Names fixed_keys_;
+  Names augment_keys_;
+  std::uint64_t seed_ = 0;
   std::string precision_;
-  std::optional<bool> best_epoch_;  // Unset, it follows the recipe.
-  const Preset* preset_ = nullptr;
-  bool is_confirmed_ = false;
-  Recipe recipe_;
-  std::optional<View> view_;
+  NamedRecipe named_;
+  bool is_published_ = false;
+  View recipe_view_;
+
+  std::filesystem::path folder_;
+  std::filesystem::path best_folder_;
+  std::vector<Arrays> tests_;  // One for each order.
+  std::optional<Arrays> best_test_;
 };
+
+// Reads `best_epoch`.
+std::optional<bool> read_best_epoch(const Options& options);
 
 }  // namespace reelmark

@@ -12,7 +12,7 @@ EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
   if (is_activitynet) {
     const auto& annotations = from.annotations_as<ActivityNetAnnotations>();
     scorer = "activitynet";
-    recipe = LocalisationRecipe::activitynet();
+    recipe = LocalisationRecipe::shipped("activitynet");
     truth = annotations.files;
     features = {{Sense::sight, annotations.features}, {Sense::hearing, {}}};
     for (const UntrimmedVideo& video : annotations.truth.videos)
@@ -23,7 +23,7 @@ EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
   const bool of_sounds = sought == Sense::hearing;
   scorer = of_sounds ? "sound-localisation" : "action-localisation";
   key = of_sounds ? "sound_localisation" : "action_localisation";
-  recipe = LocalisationRecipe::perception_test();
+  recipe = LocalisationRecipe::shipped("perception_test");
   class_names = of_sounds ? annotations.truth.sound_names : annotations.truth.action_names;
   truth = annotations.files;
   features = {{Sense::sight, annotations.features}, {Sense::hearing, annotations.sound_features}};

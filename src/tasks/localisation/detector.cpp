@@ -3,6 +3,8 @@
 #include "dist/devices.hpp"
 #include "nn/ops/matrices.hpp"
 #include "core/bytes.hpp"
+#include "engine/runner.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 
@@ -11,16 +13,11 @@ namespace {
 constexpr double shortest_seconds = 1e-3;  // The official evaluators can take an empty segment for a match.
 
 // With the head's classes, in seconds.
-std::vector<Detection> segments_in(const Detector& detector, HeadInputs::Grid grid,
-                                   double annotated_seconds) {
+std::vector<Detection> segments_in(const Detector& detector, const ActionFormer::Output& output, double seconds, double annotated_seconds) {
   const LocalisationRecipe& recipe = detector.recipe;
-  const at::Tensor features =
-      as_tensor(grid.features, detector.weights.begin()->second.device()).unsqueeze(0);
-  const at::Tensor valid = at::ones({1, features.size(1)}, features.options().dtype(at::kBool));
-  const std::vector<Detection> candidates = candidates_in(recipe.head({detector.weights}, features, valid),
-                                                          recipe.length, recipe.candidates, recipe.shortest);
+  const std::vector<Detection> candidates = candidates_in(output, recipe.length, recipe.candidates, recipe.shortest);
   const auto time_at = [&](double position) {
-    return std::clamp(grid.time_at(position), 0.0, annotated_seconds > 0 ? annotated_seconds : grid.seconds);
+    return std::clamp((position + 0.5) * seconds / static_cast<double>(recipe.length), 0.0, annotated_seconds > 0 ? annotated_seconds : seconds);
   };
   std::vector<Detection> kept = soft_nms(candidates, recipe.nms_sigma, recipe.segments);
   for (Detection& found : kept) {
@@ -49,27 +46,32 @@ std::vector<Detection> labelled(const Detector& detector, std::vector<Detection>
 
 }  // namespace
 
-Detections detect(Detector detector, const HeadInputs::Reader& read, std::span<const std::size_t> videos,
-                  const Cluster& cluster) {
-  detector.weights = nn::moved_to(detector.weights, devices_of(cluster.placement)[0]);
-  const EventBenchmark& benchmark = *detector.benchmark;
-  struct Found {
-    std::size_t video;
-    Detection detection;
+Detections detect(const Detector& detector, const HeadInputs::Reader& read, std::span<const std::size_t> videos, const Cluster& cluster) {
+  const auto load = [&](c10::Device device) -> Forward {
+    return [&, weights = nn::moved_to(detector.weights, device)](const Batch& batch) {
+      const at::Tensor valid = at::ones({batch.values.size(0), batch.values.size(1)}, batch.values.options().dtype(at::kBool));
+      const ActionFormer::Output output = detector.recipe.head({weights}, batch.values, valid);
+      return std::vector{output.logits, output.distances, output.valid};
+    };
   };
-  std::vector<Found> own;
-  share_out({.activity = "localising", .unit = "videos", .items = videos.size()}, cluster.world,
-            [&](std::size_t i, std::size_t /*worker*/) {
-              const std::size_t video = videos[i];
-              for (const Detection& detection :
-                   labelled(detector, segments_in(detector, read(video), benchmark.videos[video].seconds),
-                            benchmark.dataset->videos[video].id))
-                own.push_back({.video = video, .detection = detection});
-            });
+  const EventBenchmark& benchmark = *detector.benchmark;
+  std::vector<double> seconds(videos.size());
+  std::vector<std::vector<Detection>> own(videos.size());
+  infer_shared({.activity = "localising", .unit = "videos", .items = videos.size()}, cluster,
+               std::make_shared<Module>(Module{.name = "ActionFormer", .load = load, .allows_tf32 = detector.allows_tf32, .memory_advice = "lower the evaluation's length or width"}),
+               [&](std::size_t i) {
+                 const HeadInputs::Grid grid = read(videos[i]);
+                 seconds[i] = grid.seconds;
+                 return Inputs(as_tensor(grid.features, at::kCPU).unsqueeze(0).clone());
+               },
+               [&](std::size_t i, const Outputs& outputs) {
+                 const ActionFormer::Output output{.logits = outputs.stacked(0), .distances = outputs.stacked(1), .valid = outputs.stacked(2)};
+                 own[i] = labelled(detector, segments_in(detector, output, seconds[i], benchmark.videos[videos[i]].seconds), benchmark.dataset->videos[videos[i]].id);
+               });
+
   Detections detections;
-  for (const std::size_t video : videos) detections.try_emplace(video);
-  for (const std::string& part : cluster.world.gather_bytes(bytes_of(own))) {
-    for (const Found& found : values_from<Found>(part)) detections[found.video].push_back(found.detection);
+  for (const auto& theirs : gather(cluster.world, own)) {
+    for (std::size_t i = 0; i < videos.size(); ++i) std::ranges::copy(theirs[i], std::back_inserter(detections[videos[i]]));
   }
   return detections;
 }

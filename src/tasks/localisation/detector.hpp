@@ -9,12 +9,13 @@ struct Detector {
   const EventBenchmark* benchmark = nullptr;
   LocalisationRecipe recipe;
   NamedTensors weights;
+  bool allows_tf32 = false;
   std::vector<int> labels;                    // Of the head's classes, in order.
   const ClassScores* class_scores = nullptr;  // If set, the head has one class, and these name its segments.
 };
 
 // Collective. The detections are on the root.
-Detections detect(Detector detector, const HeadInputs::Reader& read, std::span<const std::size_t> videos,
+Detections detect(const Detector& detector, const HeadInputs::Reader& read, std::span<const std::size_t> videos,
                   const Cluster& cluster);
 
 }  // namespace reelmark

@@ -1,6 +1,8 @@
 #include "tasks/localisation/inputs.hpp"
 #include <fmt/ranges.h>
 #include "core/error.hpp"
+#include "models/model.hpp"
+#include "engine/network.hpp"
 
 namespace reelmark {
 
@@ -15,84 +17,77 @@ const char* step_key_of(Sense sense) { return sense == Sense::sight ? "window_st
 
 }  // namespace
 
-HeadInputs::HeadInputs(const Setting& settings, Sense sought)
-    : origin_(settings),
-      choice_(settings.choice_or("inputs", sought == Sense::sight ? "video" : "sound",
-                                 {"video", "sound", "both"})),
-      takes_published_(settings.flag_or("published", true)) {
-  senses_ = {choice_ == "video" ? Sense::sight : Sense::hearing};
-  if (choice_ == "both") senses_ = {sought, sought == Sense::sight ? Sense::hearing : Sense::sight};
-  for (const Sense sense : {Sense::sight, Sense::hearing}) {
-    const Setting* step = settings.find(step_key_of(sense));
-    steps_[sense] = step != nullptr ? std::optional(step->number(0.01, 3600)) : std::nullopt;
-  }
-}
+HeadInputs::HeadInputs(const Options& options, Sense sought) : options_(options) {
+  const std::string choice = options.choice("inputs", sought == Sense::sight ? "video" : "sound", {"video", "sound", "both"}, "What the head is given: features of the frames, of the sound, or both side by side.");
+  senses_ = {choice == "video" ? Sense::sight : Sense::hearing};
+  if (choice == "both") senses_ = {sought, sought == Sense::sight ? Sense::hearing : Sense::sight};
+  takes_published_ = options.unrecorded().flag("published", true, "Uses the dataset's `features` and `sound_features` where it has them, instead of computing features from the videos.");
 
-Names HeadInputs::keys_with(Names others) {
-  others.insert(others.end(), {"inputs", "published", "window_step", "sound_step"});
-  return others;
-}
-
-void HeadInputs::open(const EventBenchmark& benchmark, const std::vector<std::size_t>& videos) {
+  const auto read_step = [&](Sense sense, const char* default_text, const char* help) {
+    const double step = options.when(false).with_default(default_text).number(step_key_of(sense), 1, {0.01, 3600}, help);
+    steps_[sense] = options.has(step_key_of(sense)) ? std::optional(step) : std::nullopt;
+  };
+  read_step(Sense::sight, "A feature file's own, or 16/15", "The seconds from one row of the frames' features to the next.");
+  read_step(Sense::hearing, "0.1, or 16/30 for published features", "The seconds from one row of the sound's features to the next.");
+  // plan() settles these values, but their place among the settings is here.
   for (const Sense sense : senses_) {
-    const bool sees = sense == Sense::sight;
-    const std::vector<std::filesystem::path>& paths = benchmark.features.at(sense);
-    const std::optional<double> step = steps_.at(sense);
-    if (takes_published_ && !paths.empty() && (!sees || origin_.find("models") == nullptr)) {
-      streams_.push_back(published_stream(paths, *benchmark.dataset, videos, step,
-                                          sees ? default_window_step : default_published_sound_step));
-      names_.emplace_back(sees ? "features" : "sound_features");
-      continue;
+    options.record(step_key_of(sense), steps_[sense] ? Json(*steps_[sense]) : Json());
+    options.when(sense == Sense::hearing).record("sound", {});
+  }
+}
+
+void HeadInputs::open(const EventBenchmark& benchmark) {
+  benchmark_ = &benchmark;
+  for (const Sense sense : senses_) {
+    const bool is_published = takes_published_ && !benchmark.features.at(sense).empty();
+    if (sense == Sense::sight) {
+      names_.emplace_back(is_published && !options_.has("models") ? "features" : "model");
+    } else {
+      options_.record("sound", names_.emplace_back(is_published ? "sound_features" : "log_mel"));
     }
-    streams_.push_back(sees ? window_stream(step.value_or(default_window_step))
-                            : log_mel_stream(step.value_or(default_log_mel_step)));
-    names_.emplace_back(sees ? "model" : "log_mel");
-    uses_network_ |= sees;
-    opens_videos_ = true;
   }
 }
 
-Needs HeadInputs::needs() const {
-  return {.pixels = opens_videos_,
-          .any_family = true,
-          .surveyed = false,
-          .baseline = uses_network_ ? "" : fmt::format("{}", fmt::join(names_, "+"))};
-}
-
-Json HeadInputs::settings() const {
-  Json json = {{"inputs", choice_}};
-  for (std::size_t i = 0; i < streams_.size(); ++i) {
-    json[step_key_of(senses_[i])] = streams_[i]->step();
-    if (senses_[i] == Sense::hearing) json["sound"] = names_[i];
+Digest HeadInputs::plan(Graph& graph) {
+  if (uses_network()) {
+    // A transformer keeps its number of frames, which its positions may depend on.
+    constexpr int convolutional_frames = 16;
+    const Model& model = *graph.network().model;
+    View view = model.default_view();
+    if (model.family() == Model::Family::convolutional) view.frames = convolutional_frames;
+    view.pace(View::Sampling::segments, 0);
+    view.clips = view.crops = 1;
+    graph.need_videos(view, Timing::timestamps);
   }
-  return json;
-}
-
-Digest HeadInputs::files() const {
-  Digest digest;
-  for (const auto& stream : streams_) digest = digest.then(stream->inputs());
-  return digest;
-}
-
-const FeatureStream& HeadInputs::named_stream() const {
-  const auto found = std::ranges::find(names_, uses_network_ ? "model" : "log_mel");
-  return *streams_[found != names_.end() ? found - names_.begin() : 0];
+  Digest files;
+  for (std::size_t i = 0; i < senses_.size(); ++i) {
+    const std::optional<double> step = steps_.at(senses_[i]);
+    if (names_[i] == "model") {
+      streams_.push_back(window_stream(graph, step.value_or(default_window_step), [this](std::size_t video) { return benchmark_->videos[video].seconds; }));
+    } else if (names_[i] == "log_mel") {
+      streams_.push_back(log_mel_stream(graph, step.value_or(default_log_mel_step), !uses_network()));
+    } else {
+      streams_.push_back(published_stream(graph, benchmark_->features.at(senses_[i]), step, senses_[i] == Sense::sight ? default_window_step : default_published_sound_step));
+    }
+    options_.record(step_key_of(senses_[i]), streams_[i].step);
+    files = files.then(streams_[i].inputs);
+  }
+  return files;
 }
 
 std::string HeadInputs::step_key() const { return step_key_of(senses_[0]); }
-double HeadInputs::window_step() const { return steps_.at(Sense::sight).value_or(default_window_step); }
 
-HeadInputs::Reader HeadInputs::reader(const TaskData& data, std::size_t length) const {
+HeadInputs::Reader HeadInputs::reader(const Graph& graph, std::size_t length) const {
   struct Source {
-    FeatureStream::Reader read;
+    std::function<Matrix(std::size_t)> read;
     double step = 0;
-    std::size_t width = 0;  // These two are of the first video that was read.
+    std::size_t width = 0;  // Of the first video that was read, which is the example.
     std::size_t example = 0;
   };
   std::vector<Source> sources;
   for (const auto& stream : streams_)
-    sources.push_back({.read = stream->reader(data), .step = stream->step()});
-  return [sources, length, dataset = data.dataset](std::size_t video) mutable {
+    sources.push_back({.read = stream.read, .step = stream.step});
+  return [sources, length, dataset = &graph.dataset()](std::size_t video) mutable {
     Grid grid;
     std::vector<Matrix> parts;
     std::size_t width = 0;
@@ -117,12 +112,12 @@ HeadInputs::Reader HeadInputs::reader(const TaskData& data, std::size_t length) 
   };
 }
 
-Json HeadInputs::recipe(const TaskData& data, std::span<const std::size_t> videos) const {
+Json HeadInputs::recipe( std::span<const std::size_t> videos) const {
   Json all = Json::array();
   for (const auto& stream : streams_) {
     Digest keys;
-    for (const std::size_t video : videos) keys = keys.then(stream->key(data, video));
-    all.push_back({{"recipe", stream->recipe(data)}, {"step", stream->step()}, {"videos", keys.hex()}});
+    for (const std::size_t video : videos) keys = keys.then(stream.key(video));
+    all.push_back({{"recipe", stream.recipe}, {"step", stream.step}, {"videos", keys.hex()}});
   }
   return all;
 }

@@ -6,7 +6,7 @@
 #include "dist/devices.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "engine/extraction.hpp"
+#include "engine/network.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "tasks/localisation/training.hpp"
@@ -22,122 +22,85 @@ constexpr std::size_t classes_per_video = 2;  // From a video classifier's score
 
 class Localisation final : public Task {
  public:
-  Localisation(const Setting& settings, std::uint64_t seed, Sense sought)
-      : origin_(settings), sought_(sought), seed_(seed), inputs_(settings, sought) {
-    LocalisationRecipe any =
-        LocalisationRecipe::perception_test();  // Checks the keys before the dataset is known.
-    any.head.heads = 1;
-    any.apply(settings);
+  // The keys are checked here, and open() reads them again over the dataset's recipe.
+  Localisation(const Options& options, Sense sought) : options_(options), sought_(sought), inputs_(options, sought) {
+    LocalisationRecipe any{.head = {.width = 512, .heads = 1}, .epochs = 100'000};
+    any.read(options.when(false).with_default("The dataset's recipe's"));
+    if (sought == Sense::sight) class_scores_file_ = options.unrecorded().file("class_scores", "For ActivityNet: a video classifier's scores. The head then only finds segments, and each gets its video's two likeliest classes.");
+    submission_.emplace(sought == Sense::sight ? "action-localisation" : "sound-localisation", options.when(false), sought == Sense::sight ? "activitynet" : "");
   }
 
-  void open(const Dataset& dataset) override {
+  Needs needs() const override { return {.baseline = inputs_.baseline()}; }
+
+  Evaluation open(const Dataset& dataset) override {
     benchmark_.emplace(dataset, sought_);
-    submission_.emplace(benchmark_->scorer, origin_);
     recipe_ = benchmark_->recipe;
-    recipe_.apply(origin_);
-    choose_videos(dataset);
+    recipe_.read(options_);
+    options_.record("class_scores", class_scores_file_.has_value());
+    seed_ = options_.seed();
+    submission_.emplace(benchmark_->scorer, options_);
+
+    const VideoLists videos = choose_videos(dataset);
     benchmark_->require_same_classes(submission_->split(dataset));
-    inputs_.open(*benchmark_, videos(dataset));
-    if (const Setting* file = origin_.find("class_scores")) open_class_scores(*file, dataset);
+    inputs_.open(*benchmark_);
+    if (class_scores_file_) open_class_scores(*class_scores_file_, dataset, videos.test);
+    return {.videos = videos, .primary_metric = "map", .ranks = Evaluation::Ranks::all};
   }
 
-  // A transformer keeps its number of frames, which its positions may depend on.
-  void adopt(const Network& network) override {
-    constexpr int default_frames = 16;
-    view_ = network.model->default_view();
-    if (network.model->family() == Model::Family::convolutional) view_->frames = default_frames;
-    view_->pace(View::Sampling::segments, 0);
-    view_->clips = view_->crops = 1;
+  void plan(Graph& graph) override {
+    graph.set_inputs(inputs_.plan(graph).then(class_scores_content_));
+    // A video without class scores would get no segment, and lower the score unseen. So it counts as failed.
+    graph.then([this, &graph](const Cluster&) {
+      for (const std::size_t video : class_scores_ ? graph.listed().test : Videos()) {
+        if (!class_scores_->contains(graph.dataset().videos[video].id)) graph.fail_video(video, "has no class scores in " + class_scores_file_->path().string());
+      }
+    });
+    graph.after_training([this, &graph](const Cluster& cluster) {
+      require_train_and_test(graph);
+      if (cluster.world.is_root()) require_annotated_lengths(reader(graph), graph.test_videos());
+    });
+    // The head's cost is small beside a backbone's, and is not counted.
+    graph.train([this, &graph] { return Training{.folder = folder(graph), .cost = Cost(), .run = std::bind_front(&Localisation::train, this, std::cref(graph))}; });
   }
 
-  Needs needs() const override {
-    Needs needs = inputs_.needs();
-    needs.view = view_;
-    if (needs.baseline.empty()) needs.timing = Timing::timestamps;  // Windows are placed by time.
-    return needs;
-  }
-
-  std::string primary_metric() const override { return "map"; }
-
-  Json settings() const override {
-    Json json = inputs_.settings();
-    json.update(recipe_.to_json());
-    json.update({{"class_scores", class_scores_.has_value()}, {"seed", seed_}});
-    return submission_->settings(json);
-  }
-
-  Videos videos(const Dataset& /*dataset*/) const override {
-    const Videos both = joined({train_, scored_});
-    const std::set distinct(both.begin(), both.end());
-    return {distinct.begin(), distinct.end()};
-  }
-
-  Json counts(const TaskData& data) const override { return split_counts(data, train_, {}, scored_); }
-  Digest inputs() const override { return inputs_.files().then(class_scores_content_); }
-
-  // The head's share is small beside a backbone's.
-  std::optional<CostEstimate> effort(const TaskData& data) const override {
-    if (fs::exists(trained_file(folder(data)))) return CostEstimate{.cached = true};
-    if (!inputs_.uses_network()) return {};
-    double windows = 0;
-    for (const std::size_t video : videos(*data.dataset))
-      windows += std::ceil(benchmark_->videos[video].seconds / inputs_.window_step());
-    const Backbone::Cost cost = data.network->model->cost(data.view);
-    return CostEstimate{.flops = windows * data.view.crops * cost.flops,
-                  .bytes = windows * static_cast<double>(4 * cost.width)};
-  }
-
-  std::vector<TaskStage> stages(const TaskData& data, const Cluster& cluster) const override {
-    std::vector<TaskStage> stages;
-    for (const auto& stream : inputs_.streams())
-      stages.push_back(stream->stage(data, data.without_failed(videos(*data.dataset)), cluster.placement));
-    if (!unclassified_.empty()) stages.push_back(unclassified_stage(data));
-    return stages;
-  }
-
-  bool export_stages(const TaskData& data, const fs::path& file) const override {
-    return inputs_.named_stream().export_to(file, data, videos(*data.dataset));
-  }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    const Videos train = data.without_failed(train_);
-    const Videos scored = data.without_failed(scored_);
-    if (train.empty() || scored.empty()) fail("too few videos are left to train and test on");
-    const HeadInputs::Reader read = inputs_.reader(data, recipe_.length);
-    read(train[0]);  // So that every rank holds all others to the same width.
-    if (cluster.world.is_root()) require_annotated_lengths(read, scored);
-    const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
-    const TrainedWeights trained = trained_head(data, read, cluster);
-    Detections detections = detect({.benchmark = &*benchmark_,
-                                    .recipe = recipe_,
-                                    .weights = trained.values.tensors,
-                                    .labels = labels_,
-                                    .class_scores = class_scores_ ? &*class_scores_ : nullptr},
-                                   read, scored, cluster);
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    const Videos scored = graph.test_videos();
+    const TrainedWeights trained = require_trained(folder(graph));
+    Detections detections = detect({.benchmark = &*benchmark_, .recipe = recipe_, .weights = trained.values.tensors, .allows_tf32 = graph.allows_tf32(), .labels = labels_,
+                                    .class_scores = class_scores_ ? &*class_scores_ : nullptr}, reader(graph), scored, cluster);
     if (!cluster.world.is_root()) return {};
 
     std::set<int> true_labels;
     for (const std::size_t video : scored) {
       for (const Event& event : benchmark_->videos[video].events) true_labels.insert(event.label);
     }
-    ScoreRequest request{.split = name_of(submission_->split(*data.dataset))};
+    ScoreRequest request{.split = name_of(submission_->split(graph.dataset()))};
     if (!true_labels.empty()) {
       request.truth = benchmark_->truth;
       // A class without truth has no score, and the official evaluators refuse or mistake it.
       for (auto& [video, all] : detections)
         std::erase_if(all, [&](const Detection& found) { return !true_labels.contains(found.label); });
     }
-    Scores scores = submission_->write_submission(data, cluster, settings(), request, ".json",
+    Scores scores = submission_->write_and_score(graph, cluster, request, ".json",
                                          [&](std::ostream& out) { benchmark_->write(detections, out); });
-    const std::size_t batch_size = std::min(recipe_.batch_size, train.size());
+    const std::size_t trained_on = graph.train_videos().size();
+    const std::size_t batch_size = std::min(recipe_.batch_size, trained_on);
     scores.chosen = {{"batch_size", batch_size},
-                     {"ema_decay", recipe_.ema_decay_for(train.size() / batch_size * recipe_.epochs)}};
+                     {"ema_decay", recipe_.ema_decay_for(trained_on / batch_size * recipe_.epochs)}};
     scores.details["training"] = trained.history;
     return scores;
   }
 
  private:
-  void choose_videos(const Dataset& dataset) {
+  // Having read the first training video, it holds all others to that one's width on every rank.
+  HeadInputs::Reader reader(const Graph& graph) const {
+    HeadInputs::Reader read = inputs_.reader(graph, recipe_.length);
+    read(graph.train_videos()[0]);
+    return read;
+  }
+
+  VideoLists choose_videos(const Dataset& dataset) {
+    VideoLists videos;
     const Split split = submission_->split(dataset);
     std::set<int> labels;
     bool any_listed = false;
@@ -145,44 +108,26 @@ class Localisation final : public Task {
       const EventBenchmark::Entry& entry = benchmark_->videos[video];
       any_listed |= dataset.videos[video].split == split && entry.listed;
       if (dataset.videos[video].split != Split::train || entry.events.empty()) continue;
-      train_.push_back(video);
+      videos.train.push_back(video);
       for (const Event& event : entry.events) labels.insert(event.label);
     }
-    if (train_.empty())
-      origin_.reject(fmt::format("{} has no training video with {}", dataset.source.string(),
+    if (videos.train.empty())
+      options_.table().reject(fmt::format("{} has no training video with {}", dataset.source.string(),
                                  sought_ == Sense::sight ? "an action" : "a sound"));
     labels_.assign(labels.begin(), labels.end());
     // A test split's file may give nothing but the videos.
-    scored_ = submission_->videos(
-        dataset, "video", [&](std::size_t video) { return benchmark_->videos[video].listed || !any_listed; });
+    videos.test = submission_->videos(dataset, "video", [&](std::size_t video) { return benchmark_->videos[video].listed || !any_listed; });
+    std::ranges::set_union(videos.train, videos.test, std::back_inserter(videos.all));
+    return videos;
   }
 
-  void open_class_scores(const Setting& file, const Dataset& dataset) {
+  void open_class_scores(const Setting& file, const Dataset& dataset, const Videos& scored) {
     if (!benchmark_->is_activitynet)
       file.reject("goes only with the format activitynet; name such a dataset in `datasets`");
     class_scores_ = read_class_scores(file.path(), dataset.classes, classes_per_video);
     class_scores_content_ = digest_of(MappedFile(file.path()).bytes());
-    std::ranges::copy_if(scored_, std::back_inserter(unclassified_), [&](std::size_t video) {
-      return !class_scores_->contains(dataset.videos[video].id);
-    });
-    if (unclassified_.size() == scored_.size())
-      file.reject(fmt::format("{} lacks {} of {}, such as {}", file.path().string(), scored_.size(),
-                              counted(scored_.size(), "scored video"), dataset.videos[scored_[0]].id));
-  }
-
-  // A video without class scores would get no segment, and lower the score unseen. So it counts as failed.
-  TaskStage unclassified_stage(const TaskData& data) const {
-    const std::string name = "class_scores";
-    TaskStage stage{
-        .cached = cached_stage(name, {{name, 1}}, data), .videos = unclassified_, .decodes = false};
-    for (const std::size_t video : unclassified_)
-      stage.keys.push_back(class_scores_content_.then(data.dataset->videos[video].id));
-    stage.load = [file = origin_.at(name).path()]() -> VideoWork {
-      return [file](std::size_t, std::size_t) -> VideoArrays {
-        throw VideoError("has no class scores in " + file.string());
-      };
-    };
-    return stage;
+    if (std::ranges::none_of(scored, [&](std::size_t video) { return class_scores_->contains(dataset.videos[video].id); }))
+      file.reject(fmt::format("{} lacks {} of {}, such as {}", file.path().string(), scored.size(), counted(scored.size(), "scored video"), dataset.videos[scored[0]].id));
   }
 
   // Features taken at another rate than is assumed would put every time wrong, and nothing else would show
@@ -191,7 +136,7 @@ class Localisation final : public Task {
     constexpr std::size_t max_tried = 51;
     constexpr double tolerance = 0.15;
     std::vector<double> ratios;
-    const double step = inputs_.streams()[0]->step();
+    const double step = inputs_.first_step();
     for (const std::size_t video : videos) {
       const double seconds = benchmark_->videos[video].seconds;
       if (seconds * tolerance > step && ratios.size() < max_tried)
@@ -203,24 +148,24 @@ class Localisation final : public Task {
     const std::string advice = inputs_.first_is_published()
                                    ? fmt::format("{} = {:.3g} would fit", inputs_.step_key(), step / ratio)
                                    : "`videos` must be those that were annotated, uncut";
-    origin_.reject(
+    options_.table().reject(
         fmt::format("the features cover {:.2f} times the videos' annotated length; {}", ratio, advice));
   }
 
-  fs::path folder(const TaskData& data) const {
-    const Videos train = data.without_failed(train_);
+  fs::path folder(const Graph& graph) const {
+    const Videos train = graph.train_videos();
     Digest events;
     for (const std::size_t video : train) {
       for (const auto& [label, when] : benchmark_->videos[video].events)
         events = events.then(fmt::format("{} {} {}", class_of(label), when.start, when.end));
       events = events.then("");
     }
-    return recipe_folder(data.cache,
+    return recipe_folder(graph.cache(),
                          {{"localisation", localisation_version},
                           {"recipe", recipe_.training()},
                           {"classes", class_count()},
                           {"seed", seed_},
-                          {"inputs", inputs_.recipe(data, train)},
+                          {"inputs", inputs_.recipe(train)},
                           {"events", events.hex()}},
                          "trained");
   }
@@ -231,9 +176,9 @@ class Localisation final : public Task {
     return class_scores_ ? 0 : static_cast<int>(std::ranges::lower_bound(labels_, label) - labels_.begin());
   }
 
-  TrainedWeights trained_head(const TaskData& data, const HeadInputs::Reader& read, const Cluster& cluster) const {
-    const fs::path place = folder(data);
-    const Videos train = data.without_failed(train_);
+  void train(const Graph& graph, const Cluster& cluster) const {
+    const HeadInputs::Reader read = reader(graph);
+    const Videos train = graph.train_videos();
     const auto timeline = [&](std::size_t i) {
       HeadInputs::Grid grid = read(train[i]);
       std::vector<Event> events;
@@ -245,57 +190,39 @@ class Localisation final : public Task {
       }
       return Timeline{.features = std::move(grid.features), .events = events};
     };
-    if (!is_trained(place, cluster.world)) {
-      LocalisationTraining training{.recipe = recipe_,
-                                    .videos = train.size(),
-                                    .video = timeline,
-                                    .classes = class_count(),
-                                    .seed = seed_};
-      training.recipe.batch_size = std::min(recipe_.batch_size, train.size());
-      train_localisation(training, {.name = data.name, .folder = place, .save_seconds = data.save_seconds},
-                         cluster);
-    }
-    return require_trained(place);
+    LocalisationTraining training{.recipe = recipe_, .videos = train.size(), .video = timeline, .classes = class_count(), .seed = seed_};
+    training.recipe.batch_size = std::min(recipe_.batch_size, train.size());
+    const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], graph.allows_tf32());
+    train_localisation(training, {.name = graph.name(), .folder = folder(graph), .save_seconds = graph.save_seconds()}, cluster);
   }
 
-  Setting origin_;
+  Options options_;
   Sense sought_;
-  std::uint64_t seed_;
   HeadInputs inputs_;
+  std::optional<Setting> class_scores_file_;
+  std::uint64_t seed_ = 0;
   std::optional<Submission> submission_;
   std::optional<EventBenchmark> benchmark_;
   LocalisationRecipe recipe_;
-  std::optional<View> view_;
-  Videos train_;
-  Videos scored_;
   std::vector<int> labels_;  // Of the head's classes, in order.
   std::optional<ClassScores> class_scores_;
   Digest class_scores_content_;
-  Videos unclassified_;  // The scored videos that the class scores lack.
 };
 
-template <Sense Sought>
-TaskKind localisation_kind(const std::string& name, const Names& formats) {
-  Names keys = Submission::keys_with(HeadInputs::keys_with(LocalisationRecipe::keys()));
-  if (Sought == Sense::sight) keys.emplace_back("class_scores");
-  return {.name = name,
-          .keys = keys,
-          .trains = true,
-          .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
-            return std::make_unique<Localisation>(settings, seed, Sought);
-          },
-          .lists = {"correct"},
-          .formats = formats,
-          .memory_advice = "lower the evaluation's batch_size or length, or raise ranks_per_training"};
+TaskKind localisation_kind(Sense sought, TaskKind kind) {
+  kind.make = [sought](const Options& options) { return std::make_unique<Localisation>(options, sought); };
+  kind.memory_advice = "lower the evaluation's batch_size or length, or raise ranks_per_training";
+  return kind;
 }
 
 }  // namespace
 
 TaskKind action_localisation_task() {
-  return localisation_kind<Sense::sight>("action_localisation", {"activitynet", "perception_test"});
+  return localisation_kind(Sense::sight, {.name = "action_localisation", .summary = "Trains ActionFormer on frozen features to find when each action starts and ends.", .formats = {"activitynet", "perception_test"}});
 }
+
 TaskKind sound_localisation_task() {
-  return localisation_kind<Sense::hearing>("sound_localisation", {"perception_test"});
+  return localisation_kind(Sense::hearing, {.name = "sound_localisation", .summary = "Trains ActionFormer to find when each sound starts and ends.", .formats = {"perception_test"}});
 }
 
 }  // namespace reelmark

@@ -23,10 +23,10 @@ Digest stamp_of(const fs::path& file) {
       .then(fmt::format("{} {}", input.size(), fs::last_write_time(file).time_since_epoch().count()));
 }
 
-// The files are read where they lie. The stage only finds the videos whose rows are missing or bad.
-class PublishedStream final : public FeatureStream {
+
+class PublishedFeatures {
  public:
-  PublishedStream(std::span<const fs::path> paths, const Dataset& dataset,
+  PublishedFeatures(std::span<const fs::path> paths, const Dataset& dataset,
                   const std::vector<std::size_t>& videos)
       : dataset_(&dataset), stamps_(dataset.videos.size()) {
     for (const fs::path& path : paths) add(path);
@@ -51,41 +51,21 @@ class PublishedStream final : public FeatureStream {
                    missing[0]);
   }
 
-  void set_step(std::optional<double> given, double usual) {
+  double step(std::optional<double> given, double default_step) const {
     std::set<double> own;
-    for (const Table& table : tables_) own.insert(table.file.step().value_or(usual));
-    if (own.size() > 1 && !given)
-      fail<InputError>("{}: these features have different steps, {} and {} seconds", source_, *own.begin(),
-                       *own.rbegin());
-    step_ = given.value_or(own.empty() ? usual : *own.begin());
+    for (const Table& table : tables_) own.insert(table.file.step().value_or(default_step));
+    if (own.size() > 1 && !given) fail<InputError>("{}: these features have different steps, {} and {} seconds", source_, *own.begin(), *own.rbegin());
+    return given.value_or(own.empty() ? default_step : *own.begin());
   }
 
-  double step() const override { return step_; }
-  Digest key(const TaskData& /*data*/, std::size_t video) const override { return stamps_[video]; }
-  Json recipe(const TaskData& /*data*/) const override { return {{"published_features", published_version}}; }
-  Digest inputs() const override { return all_; }
-  Reader reader(const TaskData& /*data*/) const override {
-    return std::bind_front(&PublishedStream::read, this);
-  }
+  Digest key(std::size_t video) const { return stamps_[video]; }
+  Digest all_keys() const { return all_; }
 
-  TaskStage stage(const TaskData& data, const std::vector<std::size_t>& videos,
-                  const Placement& placement) const override {
-    const std::string name = "published_features";
-    TaskStage stage{.cached = cached_stage(name, recipe(data), data, tables_.empty() ? placement.threads : 1),
-                    .videos = videos,
-                    .decodes = false};
-    for (const std::size_t video : videos) stage.keys.push_back(stamps_[video]);
-    stage.load = [this, videos, name]() -> VideoWork {
-      return [this, videos, name](std::size_t i, std::size_t /*worker*/) {
-        try {
-          read(videos[i]);
-        } catch (const InputError& error) {
-          throw VideoError(error.what());
-        }
-        return VideoArrays{.arrays = {{name, Matrix(1, 1)}}};
-      };
-    };
-    return stage;
+  Matrix read(std::size_t video) const {
+    const auto place = places_.find(dataset_->videos[video].id);
+    if (place == places_.end()) fail<InputError>("has no features in {}", source_);
+    const auto& [file, table, index] = place->second;
+    return table != nullptr ? table->file.read(index) : read_npy(file);
   }
 
  private:
@@ -121,29 +101,30 @@ class PublishedStream final : public FeatureStream {
                        earlier->second.file.string(), place.file.string(), earlier->first);
   }
 
-  Matrix read(std::size_t video) const {
-    const auto place = places_.find(dataset_->videos[video].id);
-    if (place == places_.end()) fail<InputError>("has no features in {}", source_);
-    const auto& [file, table, index] = place->second;
-    return table != nullptr ? table->file.read(index) : read_npy(file);
-  }
-
   std::string source_;  // For messages.
   const Dataset* dataset_;
   std::list<Table> tables_;
   std::unordered_map<std::string, Place> places_;  // By id.
   std::vector<Digest> stamps_;
   Digest all_;
-  double step_ = 0;
+  
 };
 
 }  // namespace
 
-std::unique_ptr<FeatureStream> published_stream(std::span<const fs::path> paths, const Dataset& dataset,
-                                                const std::vector<std::size_t>& videos,
-                                                std::optional<double> step, double default_step) {
-  auto stream = std::make_unique<PublishedStream>(paths, dataset, videos);
-  stream->set_step(step, default_step);
+FeatureStream published_stream(Graph& graph, std::span<const fs::path> paths, std::optional<double> step, double default_step) {
+  const auto files = std::make_shared<const PublishedFeatures>(paths, graph.dataset(), graph.listed().all);
+  FeatureStream stream{.step = files->step(step, default_step), .recipe = {{"published_features", published_version}}, .key = std::bind_front(&PublishedFeatures::key, files),
+                       .read = std::bind_front(&PublishedFeatures::read, files), .inputs = files->all_keys()};
+  // The files are read where they lie. This stage only finds the videos whose rows are missing or bad.
+  graph.map({.name = "published_features", .recipe = stream.recipe, .key = stream.key, .decodes = false}, [files](std::size_t video) {
+    try {
+      files->read(video);
+    } catch (const InputError& error) {
+      throw VideoError(error.what());
+    }
+    return VideoArrays{.arrays = {{"published_features", Matrix(1, 1)}}};
+  });
   return stream;
 }
 

@@ -2,86 +2,47 @@
 #include <fmt/format.h>
 #include <cmath>
 #include <numbers>
+#include "core/files.hpp"
+#include "core/shipped.hpp"
 
 namespace reelmark {
 
-LocalisationRecipe LocalisationRecipe::activitynet() {
-  return {.head = {.width = 256, .heads = 4},
-          .epochs = 15,
-          .smoothing = 0.1,
-          .distance_weight = 2,
-          .nms_sigma = 0.75,
-          .segments = 100,
-          .candidates = 2000,
-          .shortest = 0.001};
+LocalisationRecipe LocalisationRecipe::shipped(const std::string& name) {
+  const fs::path path = shipped_path("jobs/recipes/localisation/" + name + ".toml");
+  const Setting file = parse_toml(read_text(path), path.string(), path.parent_path());
+  LocalisationRecipe recipe{.first_positives = file.at("first_positives").number(1, 1e6), .candidates = static_cast<std::size_t>(file.at("candidates").integer(1)), .shortest = file.at("shortest").number(0, 1e6)};
+  recipe.read(Options(file.at("keys")));
+  return recipe;
 }
 
-LocalisationRecipe LocalisationRecipe::perception_test() {
-  return {.head = {.width = 512, .heads = 8},
-          .epochs = 55,
-          .first_positives = 250,
-          .nms_sigma = 0.4,
-          .segments = 500,
-          .candidates = 5000,
-          .shortest = 0.05};
-}
+void LocalisationRecipe::read(const Options& options) {
+  head = {.width = options.integer("width", head.width, {1, 4096}, "The width of ActionFormer."), .heads = options.integer("heads", head.heads, {1, 64}, "Its attention heads, which must divide the width.")};
+  if (head.width % head.heads != 0) options.table().reject(fmt::format("width ({}) must be a multiple of heads ({})", head.width, head.heads));
+  length = options.integer("length", length, {1, 4096}, fmt::format("The number of steps that a video's features are resampled to. It must be a multiple of {}.", ActionFormer::coarsest_stride));
+  if (length % ActionFormer::coarsest_stride != 0) options.table().at("length").reject(fmt::format("must be a multiple of {}", ActionFormer::coarsest_stride));
 
-const Names& LocalisationRecipe::keys() {
-  static const Names keys = {"width",      "heads",           "length",       "epochs",    "warmup_epochs",
-                             "batch_size", "learning_rate",   "weight_decay", "drop_path", "ema_decay",
-                             "smoothing",  "distance_weight", "nms_sigma",    "segments"};
-  return keys;
-}
-
-void LocalisationRecipe::apply(const Setting& settings) {
-  const auto count = [&](const char* key, std::size_t usual, std::int64_t most) {
-    return static_cast<std::size_t>(settings.integer_or(key, static_cast<std::int64_t>(usual), 1, most));
-  };
-  head = {.width = settings.integer_or("width", head.width, 1, 4096),
-          .heads = settings.integer_or("heads", head.heads, 1, 64)};
-  if (head.width % head.heads != 0)
-    settings.reject(fmt::format("width ({}) must be a multiple of heads ({})", head.width, head.heads));
-  length = count("length", length, 4096);
-  if (length % ActionFormer::coarsest_stride != 0)
-    settings.at("length").reject(fmt::format("must be a multiple of {}", ActionFormer::coarsest_stride));
   const double warmup_share = warmup_epochs / static_cast<double>(epochs);
-  if (settings.find("epochs") != nullptr) {
-    epochs = count("epochs", epochs, 100'000);
-    warmup_epochs = std::round(warmup_share * static_cast<double>(epochs) * 100) / 100;
-  }
-  warmup_epochs = settings.number_or("warmup_epochs", warmup_epochs, 0, static_cast<double>(epochs));
-  batch_size = count("batch_size", batch_size, 4096);
-  learning_rate = settings.number_or("learning_rate", learning_rate, 0, 10);
-  weight_decay = settings.number_or("weight_decay", weight_decay, 0, 10);
-  drop_path = settings.number_or("drop_path", drop_path, 0, 0.9);
-  ema_decay = settings.number_or("ema_decay", ema_decay, 0, 1);
-  smoothing = settings.number_or("smoothing", smoothing, 0, 1);
-  distance_weight = settings.number_or("distance_weight", distance_weight, 0, 1000);
-  nms_sigma = settings.number_or("nms_sigma", nms_sigma, 0.001, 1000);
-  segments = count("segments", segments, 10'000);
+  epochs = options.integer("epochs", epochs, {1, 100'000}, "How many epochs are trained, the warm-up included. Changing it moves the warm-up in proportion.");
+  if (options.has("epochs")) warmup_epochs = std::round(warmup_share * static_cast<double>(epochs) * 100) / 100;
+  warmup_epochs = options.number("warmup_epochs", warmup_epochs, {0, options.is_describing() ? Range().max : static_cast<double>(epochs)}, "The epochs over which the learning rate rises, at most `epochs`. A cosine then lowers it.");
+  batch_size = options.integer("batch_size", batch_size, {1, 4096}, "The videos in one step, over all ranks.");
+  learning_rate = options.number("learning_rate", learning_rate, {0, 10}, "AdamW's highest learning rate.");
+  weight_decay = options.number("weight_decay", weight_decay, {0, 10}, "AdamW's weight decay.");
+  drop_path = options.number("drop_path", drop_path, {0, 0.9}, "The chance that a residual branch is skipped in training.");
+  ema_decay = options.number("ema_decay", ema_decay, {0, 1}, "The decay of the moving average of the weights, which is what is tested. A short training gets a lower one.");
+  smoothing = options.number("smoothing", smoothing, {0, 1}, "The label smoothing.");
+  distance_weight = options.number("distance_weight", distance_weight, {0, 1000}, "The weight of the loss on a segment's ends, against that on its class.");
+  // Stored heads that began at 200 have no such field in their key.
+  options.when(first_positives != 200).record("first_positives", first_positives);
+  nms_sigma = options.number("nms_sigma", nms_sigma, {0.001, 1000}, "The sigma of Soft-NMS. A smaller one suppresses overlapping segments more.");
+  segments = options.integer("segments", segments, {1, 10'000}, "The most segments that are reported for a video.");
 }
 
 Json LocalisationRecipe::training() const {
-  Json json = {{"width", head.width},
-               {"heads", head.heads},
-               {"length", length},
-               {"epochs", epochs},
-               {"warmup_epochs", warmup_epochs},
-               {"batch_size", batch_size},
-               {"learning_rate", learning_rate},
-               {"weight_decay", weight_decay},
-               {"drop_path", drop_path},
-               {"ema_decay", ema_decay},
-               {"smoothing", smoothing},
-               {"distance_weight", distance_weight}};
-  // Stored heads that began at 200 have no such field in their key.
-  if (first_positives != 200) json["first_positives"] = first_positives;
-  return json;
-}
-
-Json LocalisationRecipe::to_json() const {
-  Json json = training();
-  json.update({{"nms_sigma", nms_sigma}, {"segments", segments}});
+  const Options none({});
+  LocalisationRecipe(*this).read(none);
+  Json json = none.settings();
+  for (const char* key : {"nms_sigma", "segments"}) json.erase(key);
   return json;
 }
 

@@ -2,14 +2,15 @@
 
 #include "models/actionformer.hpp"
 #include "core/setting.hpp"
+#include "core/options.hpp"
 
 namespace reelmark {
 
-// How ActionFormer is trained and read. docs/localisation.md gives the keys.
+// How ActionFormer is trained and read. read() describes the members that are keys.
 struct LocalisationRecipe {
   ActionFormer head;
   std::size_t length = 192;
-  std::size_t epochs = 0;  // With those of the warm-up.
+  std::size_t epochs = 5;  // With those of the warm-up.
   double warmup_epochs = 5;
   std::size_t batch_size = 16;
   double learning_rate = 1e-3;
@@ -25,14 +26,14 @@ struct LocalisationRecipe {
   std::size_t candidates = 0;  // For a level.
   double shortest = 0;         // In steps.
 
-  static LocalisationRecipe activitynet();
-  static LocalisationRecipe perception_test();
-  static const Names& keys();
+  // A file of jobs/recipes/localisation.
+  static LocalisationRecipe shipped(const std::string& name);
 
-  void apply(const Setting& settings);
+  // Reads the keys over these values.
+  void read(const Options& options);
   // What decides the weights.
   Json training() const;
-  Json to_json() const;
+  
 
   double rate(std::size_t step, std::size_t steps_per_epoch) const;
   // The average starts from the random weights, so a short training gets a shorter memory.

@@ -14,7 +14,7 @@ struct LocalisationTraining {
   std::uint64_t seed = 0;
 };
 
-// Collective. `course` gives the name and where to save. Any number of ranks takes the same steps.
+// Collective. `config` gives the name and where to save. Any number of ranks takes the same steps.
 void train_localisation(const LocalisationTraining& training, TrainConfig config, const Cluster& cluster);
 
 }  // namespace reelmark

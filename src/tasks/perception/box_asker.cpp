@@ -3,24 +3,16 @@
 
 namespace reelmark {
 
-BoxAsker::BoxAsker(const Setting& settings)
-    : scale_(settings.number_or("box_scale", 1000, 1, 1e6)),
-      rows_first_(settings.choice_or("box_order", "xy", {"xy", "yx"}) == "yx"),
-      short_side_(short_side_in(settings, 448)) {}
+BoxAsker::BoxAsker(const Options& options)
+    : scale_(options.number("box_scale", 1000, {1, 1e6}, "The number that stands for the frame's whole width or height in that model's boxes.")),
+      rows_first_(options.choice("box_order", "xy", {"xy", "yx"}, "Which coordinate that model gives first.") == "yx"),
+      short_side_(read_short_side(options, 448)) {}
 
-Json BoxAsker::settings(const Endpoint& model) const {
-  return {{"boxes_from", model.name},
-          {"boxes_model", model.identity()},
-          {"box_scale", scale_},
-          {"box_order", rows_first_ ? "yx" : "xy"},
-          {"short_side", short_side_}};
-}
-
-Request BoxAsker::request(const Endpoint& model, const TaskData& data, std::size_t video,
+Request BoxAsker::request(const Endpoint& model, const Graph& graph, std::size_t video,
                           const GroundedQuestion& question) const {
   return {
       .endpoint = &model,
-      .messages = {{.video_input = video_input_of(data, video, {.rule = FrameChoice::Rule::middle}, short_side_),
+      .messages = {{.video_input = video_input_of(graph, video, {.rule = FrameChoice::Rule::middle}, short_side_),
                     .text = fmt::format(
                         "This is the middle frame of a video. Find the objects that this asks for: {}\n"
                         "Reply with a JSON list that has a box for each, the likeliest first. A box is {}, "

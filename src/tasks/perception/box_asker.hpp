@@ -8,12 +8,9 @@ namespace reelmark {
 // Gets a grounded question's boxes in the middle frame from a served model.
 class BoxAsker {
  public:
-  explicit BoxAsker(const Setting& settings);
+  explicit BoxAsker(const Options& options);
 
-  static Names keys() { return {"boxes_from", "box_scale", "box_order", "short_side"}; }
-  Json settings(const Endpoint& model) const;
-
-  Request request(const Endpoint& model, const TaskData& data, std::size_t video,
+  Request request(const Endpoint& model, const Graph& graph, std::size_t video,
                   const GroundedQuestion& question) const;
   std::vector<FoundBox> boxes_in(std::string_view reply, int frame) const;
 

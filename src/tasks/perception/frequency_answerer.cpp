@@ -4,25 +4,26 @@
 namespace reelmark {
 namespace {
 
-std::optional<std::size_t> shots_in(const Setting* shots) {
-  if (shots == nullptr || shots->value == "all") return {};
-  if (!shots->value.is_number_integer() || shots->value < 0)
-    shots->reject(
-        fmt::format("expected a whole number from 0, or \"all\", and found {}", to_text(shots->to_json())));
-  return shots->integer(0);
+Json parse_shots(const Setting& shots) {
+  if (shots.value == "all") return shots.value;
+  if (!shots.value.is_number_integer() || shots.value < 0) shots.reject(fmt::format("expected a whole number from 0, or \"all\", and found {}", to_text(shots.to_json())));
+  return shots.integer(0);
 }
 
 // Picks the option that was most often right for the same question in the training split.
 class FrequencyAnswerer final : public ChoiceTask {
  public:
-  FrequencyAnswerer(const Setting& settings, std::uint64_t seed)
-      : ChoiceTask(settings), origin_(settings), shots_(shots_in(settings.find("shots"))), seed_(seed) {}
+  explicit FrequencyAnswerer(const Options& options) : ChoiceTask(options) {
+    if (const Json shots = options.custom(shots_option(), Json("all"), parse_shots); shots != "all") shots_ = shots.get<std::size_t>();
+    seed_ = options.seed();
+  }
 
-  void open(const Dataset& dataset) override {
-    ChoiceTask::open(dataset);
+  Needs needs() const override { return {.baseline = "frequency"}; }
+
+  void plan(Graph& graph) override {
     if (shots_ == 0) return;
-    if (truth().videos[listed()[0]].split == Split::train)
-      origin_.reject("the frequency baseline learns from the training split, so it cannot be scored on it");
+    const Videos& listed = graph.listed().test;
+    if (truth().videos[listed[0]].split == Split::train) options_.table().reject("the frequency baseline learns from the training split, so it cannot be scored on it");
     for (const PerceptionVideo& video : truth().videos) {
       for (const ChoiceQuestion& question : video.questions) {
         if (video.split == Split::train && question.answer)
@@ -30,31 +31,24 @@ class FrequencyAnswerer final : public ChoiceTask {
       }
     }
     if (right_answers_.empty())
-      origin_.reject(
+      options_.table().reject(
           "the frequency baseline needs the training split's questions among the annotations, or shots = 0");
     // So that the order of the files changes no draw.
     for (auto& [question, answers] : right_answers_) std::ranges::sort(answers);
-    for (const std::size_t video : listed()) {
+    for (const std::size_t video : listed) {
       for (const ChoiceQuestion& question : truth().videos[video].questions) {
         if (!right_answers_.contains(question.text))
-          origin_.reject(fmt::format("question {} of {} is not in the training split: {}", question.id,
+          options_.table().reject(fmt::format("question {} of {} is not in the training split: {}", question.id,
                                      truth().videos[video].id, to_text(question.text)));
       }
     }
   }
 
-  Needs needs() const override { return {.baseline = "frequency"}; }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    if (!cluster.world.is_root()) return {};
-    return write_choices(data, cluster, std::bind_front(&FrequencyAnswerer::answer, this));
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    return write_choices(graph, cluster, std::bind_front(&FrequencyAnswerer::answer, this));
   }
 
  private:
-  Json own_settings() const override {
-    return {{"answerer", "frequency"}, {"shots", shots_ ? Json(*shots_) : Json("all")}, {"seed", seed_}};
-  }
-
   std::size_t answer(const PerceptionVideo& video, const ChoiceQuestion& question) const {
     RandomStream random(seed_, "frequency " + video.id, question.id);
     std::vector<std::string_view> seen;
@@ -73,16 +67,14 @@ class FrequencyAnswerer final : public ChoiceTask {
     return tied[random.below(tied.size())];
   }
 
-  Setting origin_;
+  
   std::optional<std::size_t> shots_;  // Empty for all.
-  std::uint64_t seed_;
+  std::uint64_t seed_ = 0;
   std::unordered_map<std::string, Names> right_answers_;  // By the question's text.
 };
 
 }  // namespace
 
-std::unique_ptr<Task> frequency_answerer(const Setting& settings, std::uint64_t seed) {
-  return std::make_unique<FrequencyAnswerer>(settings, seed);
-}
+std::unique_ptr<Task> frequency_answerer(const Options& options) { return PerceptionTask::make<FrequencyAnswerer>(options); }
 
 }  // namespace reelmark

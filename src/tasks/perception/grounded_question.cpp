@@ -38,60 +38,91 @@ std::vector<int> annotated_frames(const PerceptionVideo& video) {
 
 class GroundedQuestions final : public TrackingTask {
  public:
-  GroundedQuestions(const Setting& settings, std::uint64_t seed)
+  explicit GroundedQuestions(const Options& options)
       : TrackingTask({.scorer = "grounded-question",
                       .metric = "hota",
                       .items = "grounded questions",
                       .asks = [](const PerceptionVideo& video) { return !video.grounded.empty(); },
                       .has_answers = has_grounded_question_answers},
-                     {.trackers = {"static", "features"}, .both_ways = true}, settings, seed),
-        every_frame_(settings.flag_or("every_frame", false)) {
-    if ((settings.find("boxes") == nullptr) == (settings.find("boxes_from") == nullptr))
-      settings.reject("give either boxes, a file, or boxes_from, a served model");
-    if (settings.find("boxes") == nullptr) asker_.emplace(settings);
-    source_ = settings.at(asker_ ? "boxes_from" : "boxes");
-    source_.text();
-  }
-
-  void open(const Dataset& dataset) override {
-    TrackingTask::open(dataset);
-    for (const std::size_t video : listed()) require_grounded_answers(truth().videos[video], dataset);
-    if (asker_) return;
-    if (!fs::exists(source_.path())) source_.reject(source_.path().string() + " does not exist");
-    boxes_ = read_found_boxes(source_.path(), truth());
-    content_ = digest_of(read_bytes(source_.path()));
-    if (std::ranges::all_of(listed(), [&](std::size_t video) { return targets(video).empty(); }))
-      source_.reject(fmt::format("{} has no box for a video of the split '{}'", source_.path().string(),
-                                 name_of(truth().videos[listed()[0]].split)));
+                     options, {"static", "features"}, /*both_ways=*/true) {
+    const bool asks = options.has("boxes_from");
+    const std::optional<Setting> file = options.when(!asks).file("boxes", "A detector's boxes for each question. Give either this or `boxes_from`.");
+    const std::optional<Setting> model = options.when(asks).text("boxes_from", "A served model that is asked for the boxes in the middle frame.");
+    options.when(asks).record("boxes_model", {});
+    const BoxAsker asker(options.when(asks));
+    if (asks) asker_ = asker;
+    every_frame_ = read_every_frame(options);
+    if (options.is_describing()) return;
+    if (file.has_value() == asks) options.table().reject("give either boxes, a file, or boxes_from, a served model");
+    source_ = asks ? model.value() : file.value();
   }
 
   Needs needs() const override {
     Needs needs = TrackingTask::needs();
-    if (!asker_) return needs;
-    needs.pixels = true;
-    needs.surveyed = false;
-    needs.consulted = {source_};
+    needs.asks = asker_.has_value();
     return needs;
   }
 
-  void consult(std::span<const Endpoint* const> models) override { model_ = models[0]; }
+  Evaluation open(const Dataset& dataset) override {
+    Evaluation evaluation = TrackingTask::open(dataset);
+    evaluation.counts = [this](const Graph& graph) {
+      Json counts = count_videos(graph);
+      counts["questions_without_boxes"] = without_boxes(graph);
+      return counts;
+    };
+    const Videos& listed = evaluation.videos.test;
+    for (const std::size_t video : listed) require_grounded_answers(truth().videos[video], dataset);
+    if (asker_) return evaluation;
 
-  std::vector<Request> requests(const TaskData& data) const override {
+    if (!fs::exists(source_.path())) source_.reject(source_.path().string() + " does not exist");
+    boxes_ = read_found_boxes(source_.path(), truth());
+    content_ = digest_of(read_bytes(source_.path()));
+    if (std::ranges::all_of(listed, [&](std::size_t video) { return targets(video).empty(); }))
+      source_.reject(fmt::format("{} has no box for a video of the split '{}'", source_.path().string(), name_of(truth().videos[listed[0]].split)));
+    return evaluation;
+  }
+
+  void plan(Graph& graph) override {
+    if (asker_) graph.need_videos();
+    graph.set_inputs(plan_tracker(graph).then(content_));
+    if (!asker_) return declare_tracks(graph);
+
+    model_ = &graph.endpoint(source_);
+    options_.record("boxes_model", model_->identity());
+    graph.ask([this, &graph] { return requests(graph); });
+    graph.then([this, &graph](const Cluster&) {
+      read_replies(graph);
+      declare_tracks(graph);
+    });
+  }
+
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    if (asker_) usage_.require_replies(graph);
+    if (const std::size_t count = without_boxes(graph); count > 0)
+      warn_from_any_rank(fmt::format("{}: {} has no box for {}; each scores 0", graph.name(),
+                                     asker_ ? model_->name : source_.path().string(),
+                                     counted(count, "question")));
+    Scores scores = TrackingTask::score(graph, cluster);
+    if (asker_) usage_.report(graph, scores);
+    return scores;
+  }
+
+ private:
+  std::vector<Request> requests(const Graph& graph) const {
     std::vector<Request> all;
-    for (const std::size_t video : data.without_failed(listed())) {
-      for (const GroundedQuestion& question : truth().videos[video].grounded)
-        all.push_back(asker_->request(*model_, data, video, question));
+    for (const std::size_t video : graph.test_videos()) {
+      for (const GroundedQuestion& question : truth().videos[video].grounded) all.push_back(asker_->request(*model_, graph, video, question));
     }
     return all;
   }
 
-  void hear(const TaskData& data) override {
-    const std::vector<Request> sent = requests(data);
-    const std::vector<Reply> replies = data.questioner->replies_to(sent);
+  void read_replies(const Graph& graph) {
+    const std::vector<Request> sent = requests(graph);
+    const std::vector<Reply> replies = graph.replies_to(sent);
     usage_ = {};
     usage_.add(sent, replies);
     auto reply = replies.begin();
-    for (const std::size_t index : data.without_failed(listed())) {
+    for (const std::size_t index : graph.test_videos()) {
       const PerceptionVideo& video = truth().videos[index];
       for (const GroundedQuestion& question : video.grounded) {
         if (reply->failed()) unasked_.insert(fmt::format("{}/{}", video.id, question.id));
@@ -100,45 +131,17 @@ class GroundedQuestions final : public TrackingTask {
     }
   }
 
-  Digest inputs() const override { return TrackingTask::inputs().then(content_); }
-
-  Json counts(const TaskData& data) const override {
-    Json json = TrackingTask::counts(data);
-    json["questions_without_boxes"] = without_boxes(data);
-    return json;
-  }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    if (!cluster.world.is_root()) return {};
-    if (asker_) usage_.require_replies(data);
-    if (const std::size_t count = without_boxes(data); count > 0)
-      warn_from_any_rank(fmt::format("{}: {} has no box for {}; each scores 0", data.name,
-                                     asker_ ? model_->name : source_.path().string(),
-                                     counted(count, "question")));
-    Scores scores = TrackingTask::run(data, cluster);
-    if (asker_) usage_.report(data, scores);
-    return scores;
-  }
-
- private:
-  Json own_settings() const override {
-    Json json = TrackingTask::own_settings();
-    json.update(asker_ ? asker_->settings(*model_) : Json{{"boxes", file_name(&source_)}});
-    json["every_frame"] = every_frame_;
-    return json;
-  }
-
   std::set<std::string> unasked() const override { return unasked_; }
 
-  // All that the rest knows of where boxes come from.
+  
   std::span<const FoundBox> boxes_for(std::size_t video, const GroundedQuestion& question) const {
     const auto found = boxes_.find({video, question.id});
     return found != boxes_.end() ? found->second : std::span<const FoundBox>();
   }
 
-  std::size_t without_boxes(const TaskData& data) const {
+  std::size_t without_boxes(const Graph& graph) const {
     std::size_t count = 0;
-    for (const std::size_t video : data.without_failed(listed())) {
+    for (const std::size_t video : graph.test_videos()) {
       for (const GroundedQuestion& question : truth().videos[video].grounded)
         count += boxes_for(video, question).empty() ? 1 : 0;
     }
@@ -181,7 +184,7 @@ class GroundedQuestions final : public TrackingTask {
   const Endpoint* model_ = nullptr;
   Usage usage_;
   std::set<std::string> unasked_;
-  bool every_frame_;
+  bool every_frame_ = false;
   FoundBoxes boxes_;
   Digest content_;
 };
@@ -189,9 +192,7 @@ class GroundedQuestions final : public TrackingTask {
 }  // namespace
 
 TaskKind grounded_question_task() {
-  Names keys = BoxAsker::keys();
-  keys.insert(keys.end(), {"boxes", "every_frame"});
-  return perception_kind<GroundedQuestions>("grounded_question", TrackingTask::keys_with(keys));
+  return {.name = "grounded_question", .summary = "Tracks the objects that answer each question, from boxes in one frame, and reports HOTA.", .make = PerceptionTask::make<GroundedQuestions>, .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

@@ -9,26 +9,26 @@ bool has_mc_question_answers(const PerceptionVideo& video) {
                              [](const ChoiceQuestion& question) { return question.answer.has_value(); });
 }
 
-std::unique_ptr<Task> make(const Setting& settings, std::uint64_t seed) {
-  const bool asks = settings.choice_or("answerer", "frequency", {"frequency", "model"}) == "model";
-  return (asks ? model_answerer : frequency_answerer)(settings, seed);
+std::unique_ptr<Task> make_answerer(const Options& options) {
+  const std::string answerer = options.choice("answerer", "frequency", {"frequency", "model"}, "`frequency` picks the option that was most often right in training, and `model` asks each served model.");
+  // The model's keys include the baseline's.
+  return (answerer == "model" || options.is_describing() ? model_answerer : frequency_answerer)(options);
 }
 
 }  // namespace
 
-ChoiceTask::ChoiceTask(const Setting& settings)
-    : PerceptionBenchmark({.scorer = "mc-question",
+ChoiceTask::ChoiceTask(const Options& options)
+    : PerceptionTask({.scorer = "mc-question",
                          .metric = "accuracy",
                          .items = "multiple-choice questions",
                          .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
-                         .has_answers = has_mc_question_answers},
-                        settings) {}
+                         .has_answers = has_mc_question_answers}, options) {}
 
-void ChoiceTask::require_cut_frames(const Setting& evaluation, const std::vector<std::size_t>& shown) const {
+void ChoiceTask::require_cut_frames(const Videos& shown) const {
   for (const std::size_t video : shown) {
     const Split split = truth().videos[video].split;
     if (!annotations().lack_cut_frames.contains(split)) continue;
-    evaluation.reject(fmt::format(
+    options_.table().reject(fmt::format(
         "the split '{}' has no cut frames, so some of its videos would show their answers; put "
         "cut_frame_mapping_{}.json among the annotations, or set the dataset's cut_frames to it, or to false "
         "if no video is to be cut",
@@ -36,7 +36,7 @@ void ChoiceTask::require_cut_frames(const Setting& evaluation, const std::vector
   }
 }
 
-Scores ChoiceTask::write_choices(const TaskData& data, const Cluster& cluster, const Choose& choose,
+Scores ChoiceTask::write_choices(const Graph& graph, const Cluster& cluster, const Choose& choose,
                                    const std::set<std::string>& unasked) const {
   const auto write = [&](std::ostream& file, std::size_t video) {
     Json answers = Json::array();
@@ -47,15 +47,12 @@ Scores ChoiceTask::write_choices(const TaskData& data, const Cluster& cluster, c
     }
     file << to_text(Json{{"mc_question", answers}});
   };
-  return write_submission(data, cluster, write, unasked);
+  return write_and_score(graph, cluster, write, unasked);
 }
 
 TaskKind mc_question_task() {
   return {.name = "mc_question",
-          .keys = Submission::keys_with({"answerer", "shots", "frames", "short_side", "sound", "reader"}),
-          .make = make,
-          .lists = {"correct"},
-          .formats = {"perception_test"}};
+          .summary = "Answers the multiple-choice questions, and reports the accuracy.", .make = make_answerer, .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

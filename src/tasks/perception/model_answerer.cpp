@@ -13,64 +13,45 @@ struct Asked {
 
 class ModelAnswerer final : public ChoiceTask {
  public:
-  ModelAnswerer(const Setting& settings, std::uint64_t seed)
-      : ChoiceTask(settings),
-        origin_(settings),
-        shots_(settings.integer_or("shots", 0, 0, 32)),
-        frames_(settings.integer_or("frames", 10, 0, 4096)),
-        short_side_(short_side_in(settings, 448)),
-        with_sound_(settings.flag_or("sound", false)),
-        reader_(settings, robust_reader),
-        seed_(seed) {
-    if (with_sound_ && frames_ == 0) settings.at("sound").reject("needs at least one frame");
+  explicit ModelAnswerer(const Options& options)
+      : ChoiceTask(options),
+        shots_(options.custom<std::size_t>(shots_option(), 0, [](const Setting& given) { return given.integer(0, 32); })),
+        frames_(options.integer<std::size_t>("frames", 10, {0, 4096}, "For `model`: how many frames are sent, spread over the video. With 0 it answers blind.")),
+        short_side_(read_short_side(options, 448)),
+        with_sound_(options.flag("sound", false, "For `model`: sends the video's sound with its frames.")),
+        reader_(options, robust_reader),
+        seed_(options.seed()) {
+    if (with_sound_ && frames_ == 0) options.table().at("sound").reject("needs at least one frame");
   }
 
-  void open(const Dataset& dataset) override {
-    ChoiceTask::open(dataset);
-    if (shots_ > 0) draw_examples();
-    if (frames_ > 0) require_cut_frames(origin_, videos(dataset));
+  Needs needs() const override { return {.served = true, .asks = true}; }
+
+  Evaluation open(const Dataset& dataset) override {
+    Evaluation evaluation = ChoiceTask::open(dataset);
+    VideoLists& videos = evaluation.videos;
+    if (shots_ > 0) draw_examples(videos.test);
+    std::set<std::size_t> all(videos.test.begin(), videos.test.end());
+    for (const auto& [text, examples] : examples_) std::ranges::transform(examples, std::inserter(all, all.end()), &Asked::video);
+    videos.all.assign(all.begin(), all.end());
+    if (frames_ > 0) require_cut_frames(videos.all);
+    return evaluation;
   }
 
-  Needs needs() const override {
-    Needs needs = served_needs();
-    needs.pixels = frames_ > 0;
-    return needs;
+  void plan(Graph& graph) override {
+    if (frames_ > 0) graph.need_videos();
+    graph.ask([this, &graph] { return requests(graph); });
   }
 
-  std::vector<std::size_t> videos(const Dataset& /*dataset*/) const override {
-    std::set<std::size_t> all(listed().begin(), listed().end());
-    for (const auto& [text, examples] : examples_) {
-      for (const Asked& example : examples) all.insert(example.video);
-    }
-    return {all.begin(), all.end()};
-  }
-
-  std::vector<Request> requests(const TaskData& data) const override {
-    std::vector<Request> all;
-    for (const Asked& asked : questions(data)) {
-      Request& request = all.emplace_back(
-          Request{.endpoint = data.endpoint, .reader = reader_.for_options(asked.question->options)});
-      for (const Asked& example : shots_ > 0 ? examples_.at(asked.question->text) : std::vector<Asked>()) {
-        request.messages.push_back(message_for(data, example));
-        request.messages.push_back(
-            {.text = std::string(1, letter_of(example.question->answer.value())), .is_from_model = true});
-      }
-      request.messages.push_back(message_for(data, asked));
-    }
-    return all;
-  }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
-    if (!cluster.world.is_root()) return {};
-    const std::vector<Asked> asked = questions(data);
-    const std::vector<Request> sent = requests(data);
-    const std::vector<Reply> replies = data.questioner->replies_to(sent);
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
+    const std::vector<Asked> asked = questions(graph);
+    const std::vector<Request> sent = requests(graph);
+    const std::vector<Reply> replies = graph.replies_to(sent);
     Usage usage;
     usage.add(sent, replies);
-    usage.require_replies(data);
+    usage.require_replies(graph);
     std::size_t listed_questions = 0;
-    for (const std::size_t video : listed()) listed_questions += truth().videos[video].questions.size();
-    usage.require_items(data, listed_questions - asked.size() + usage.failed(), listed_questions);
+    for (const std::size_t video : graph.listed().test) listed_questions += truth().videos[video].questions.size();
+    usage.require_items(graph, listed_questions - asked.size() + usage.failed(), listed_questions);
     std::map<const ChoiceQuestion*, std::optional<std::size_t>> picks;
     std::set<std::string> unasked;
     std::size_t unread = 0;
@@ -95,27 +76,36 @@ class ModelAnswerer final : public ChoiceTask {
         picks[&question] = RandomStream(seed_, name).below(question.options.size());
     }
     Scores scores = write_choices(
-        data, cluster,
+        graph, cluster,
         [&](const PerceptionVideo&, const ChoiceQuestion& question) { return picks[&question]; }, unasked);
     if (is_scored() && reader_.name() != robust_reader)
       scores.metrics.insert(scores.metrics.begin() + 1,
                             rate_metric("accuracy_robust", robustly_right, asked.size() - unasked.size()));
-    usage.report(data, scores);
+    usage.report(graph, scores);
     scores.details["usage"]["unread"] = unread;
     return scores;
   }
 
  private:
-  Json own_settings() const override {
-    return {
-        {"answerer", "model"},  {"shots", shots_},          {"frames", frames_}, {"short_side", short_side_},
-        {"sound", with_sound_}, {"reader", reader_.name()}, {"seed", seed_}};
+  std::vector<Request> requests(const Graph& graph) const {
+    std::vector<Request> all;
+    for (const Asked& asked : questions(graph)) {
+      Request& request = all.emplace_back(
+          Request{.endpoint = &graph.endpoint(), .reader = reader_.for_options(asked.question->options)});
+      for (const Asked& example : shots_ > 0 ? examples_.at(asked.question->text) : std::vector<Asked>()) {
+        request.messages.push_back(message_for(graph, example));
+        request.messages.push_back(
+            {.text = std::string(1, letter_of(example.question->answer.value())), .is_from_model = true});
+      }
+      request.messages.push_back(message_for(graph, asked));
+    }
+    return all;
   }
 
   // Examples of the same question come first. All who ask it get the same, which a server can cache.
-  void draw_examples() {
-    if (truth().videos[listed()[0]].split == Split::train)
-      origin_.at("shots").reject("examples come from the training split, so it cannot be scored");
+  void draw_examples(const Videos& listed) {
+    if (truth().videos[listed[0]].split == Split::train)
+      options_.table().at("shots").reject("examples come from the training split, so it cannot be scored");
     std::vector<Asked> training;
     for (std::size_t video = 0; video < truth().videos.size(); ++video) {
       for (const ChoiceQuestion& question : truth().videos[video].questions) {
@@ -124,13 +114,13 @@ class ModelAnswerer final : public ChoiceTask {
       }
     }
     if (training.size() < shots_)
-      origin_.at("shots").reject(fmt::format("the annotations have only {} of the training split",
+      options_.table().at("shots").reject(fmt::format("the annotations have only {} of the training split",
                                              counted(training.size(), "question")));
     // So that the order of the files changes no draw.
     std::ranges::sort(training, {}, [&](const Asked& each) {
       return std::tie(truth().videos[each.video].id, each.question->id);
     });
-    for (const std::size_t video : listed()) {
+    for (const std::size_t video : listed) {
       for (const ChoiceQuestion& question : truth().videos[video].questions) {
         if (examples_.contains(question.text)) continue;
         std::vector<Asked> drawn = training;
@@ -142,9 +132,9 @@ class ModelAnswerer final : public ChoiceTask {
     }
   }
 
-  std::vector<Asked> questions(const TaskData& data) const {
+  std::vector<Asked> questions(const Graph& graph) const {
     std::vector<Asked> all;
-    for (const std::size_t video : data.without_failed(listed())) {
+    for (const std::size_t video : graph.test_videos()) {
       for (const ChoiceQuestion& question : truth().videos[video].questions)
         all.push_back({.video = video, .question = &question});
     }
@@ -152,19 +142,18 @@ class ModelAnswerer final : public ChoiceTask {
   }
 
   // The prompt and the frames are lmms-eval's.
-  Message message_for(const TaskData& data, const Asked& asked) const {
+  Message message_for(const Graph& graph, const Asked& asked) const {
     Message message{.text =
                         fmt::format("{}\n{}Answer with the option's letter from the given choices directly.",
                                     asked.question->text, option_lines(asked.question->options))};
     if (frames_ == 0) return message;
     const FrameChoice frames{
         .rule = FrameChoice::Rule::spread, .most = frames_, .cut_at = truth().videos[asked.video].cut_frame};
-    message.video_input = video_input_of(data, asked.video, frames, short_side_);
+    message.video_input = video_input_of(graph, asked.video, frames, short_side_);
     message.video_input->with_sound = with_sound_;
     return message;
   }
 
-  Setting origin_;
   std::size_t shots_;
   std::size_t frames_;
   int short_side_;
@@ -176,8 +165,6 @@ class ModelAnswerer final : public ChoiceTask {
 
 }  // namespace
 
-std::unique_ptr<Task> model_answerer(const Setting& settings, std::uint64_t seed) {
-  return std::make_unique<ModelAnswerer>(settings, seed);
-}
+std::unique_ptr<Task> model_answerer(const Options& options) { return PerceptionTask::make<ModelAnswerer>(options); }
 
 }  // namespace reelmark

@@ -14,22 +14,16 @@ bool has_object_tracking_answers(const PerceptionVideo& video) {
 
 class ObjectTracking final : public TrackingTask {
  public:
-  ObjectTracking(const Setting& settings, std::uint64_t seed)
+  explicit ObjectTracking(const Options& options)
       : TrackingTask({.scorer = "object-tracking",
                       .metric = "average_iou",
                       .items = "object tracks",
                       .asks = [](const PerceptionVideo& video) { return !video.objects.empty(); },
                       .has_answers = has_object_tracking_answers},
-                     {.trackers = {"static", "features"}}, settings, seed),
-        every_frame_(settings.flag_or("every_frame", false)) {}
+                     options, {"static", "features"}),
+        every_frame_(read_every_frame(options)) {}
 
  private:
-  Json own_settings() const override {
-    Json json = TrackingTask::own_settings();
-    json["every_frame"] = every_frame_;
-    return json;
-  }
-
   std::vector<TrackPoint> targets(std::size_t video) const override {
     std::vector<TrackPoint> given;
     for (const BoxTrack& track : truth().videos[video].objects)
@@ -60,8 +54,7 @@ class ObjectTracking final : public TrackingTask {
 }  // namespace
 
 TaskKind object_tracking_task() {
-  return perception_kind<ObjectTracking>("object_tracking", TrackingTask::keys_with({"every_frame"}),
-                                         "lower the view's crop");
+  return {.name = "object_tracking", .summary = "Follows each object from its first box, and reports the average IoU.", .make = PerceptionTask::make<ObjectTracking>, .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

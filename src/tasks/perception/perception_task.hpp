@@ -1,18 +1,22 @@
 #pragma once
 
-#include "tasks/submission.hpp"
 #include "data/perception_test.hpp"
+#include "tasks/submission.hpp"
 
 namespace reelmark {
 
-// A task that hands in a JSON file with an entry for each of the Perception Test's videos.
-class PerceptionBenchmark : public Task {
+// A task that writes a JSON file with an entry for each of the Perception Test's videos.
+class PerceptionTask : public Task {
  public:
-  void open(const Dataset& dataset) override;
-  Json settings() const final { return submission_.settings(own_settings()); }
-  std::string primary_metric() const final { return benchmark_.metric; }
-  std::vector<std::size_t> videos(const Dataset& /*dataset*/) const override { return videos_; }
-  Json counts(const TaskData& data) const override { return count_videos(data, videos_); }
+  Evaluation open(const Dataset& dataset) override;
+
+  // Makes the task, and then reads the submission's options, which come last among the settings.
+  template <class Kind>
+  static std::unique_ptr<Task> make(const Options& options) {
+    std::unique_ptr<PerceptionTask> task = std::make_unique<Kind>(options);
+    task->submission_.emplace(task->benchmark_.scorer, options);
+    return task;
+  }
 
  protected:
   struct Benchmark {
@@ -24,39 +28,24 @@ class PerceptionBenchmark : public Task {
   };
   using WriteEntry = std::function<void(std::ostream& file, std::size_t video)>;
 
-  PerceptionBenchmark(Benchmark benchmark, const Setting& settings);
+  PerceptionTask(Benchmark benchmark, Options options) : options_(std::move(options)), benchmark_(std::move(benchmark)) {}
 
-  virtual Json own_settings() const = 0;
-
-  // These four, after open().
+  // These are valid after open().
   const PerceptionAnnotations& annotations() const { return *annotations_; }
   const PerceptionTruth& truth() const { return annotations_->truth; }
-  const std::vector<std::size_t>& listed() const { return videos_; }
   bool is_scored() const { return is_scored_; }
 
-  // On the root. `write` gives the value under the id of each video that has not failed. The
-  // questions that are `unasked`, as video/id, are not scored.
-  Scores write_submission(const TaskData& data, const Cluster& cluster, const WriteEntry& write,
-                 const std::set<std::string>& unasked = {}) const;
+  // `write` gives the value under the id of each video that has not failed. The questions that are `unasked`,
+  // as video/id, are not scored.
+  Scores write_and_score(const Graph& graph, const Cluster& cluster, const WriteEntry& write, const std::set<std::string>& unasked = {}) const;
+
+  Options options_;
 
  private:
   Benchmark benchmark_;
-  Submission submission_;
+  std::optional<Submission> submission_;
   const PerceptionAnnotations* annotations_ = nullptr;
-  std::vector<std::size_t> videos_;
   bool is_scored_ = false;
 };
-
-template <class Kind>
-TaskKind perception_kind(const std::string& name, Names keys, const std::string& memory_advice = "") {
-  return {.name = name,
-          .keys = Submission::keys_with(std::move(keys)),
-          .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
-            return std::make_unique<Kind>(settings, seed);
-          },
-          .lists = {"correct"},
-          .formats = {"perception_test"},
-          .memory_advice = memory_advice};
-}
 
 }  // namespace reelmark

@@ -14,22 +14,16 @@ bool has_point_tracking_answers(const PerceptionVideo& video) {
 
 class PointTracking final : public TrackingTask {
  public:
-  PointTracking(const Setting& settings, std::uint64_t seed)
+  explicit PointTracking(const Options& options)
       : TrackingTask({.scorer = "point-tracking",
                       .metric = "average_jaccard",
                       .items = "point tracks",
                       .asks = [](const PerceptionVideo& video) { return !video.points.empty(); },
                       .has_answers = has_point_tracking_answers},
-                     {.trackers = {"static", "features", "cotracker3"}}, settings, seed),
-        omit_hidden_(settings.flag_or("omit_hidden", false)) {}
+                     options, {"static", "features", "cotracker3"}),
+        omit_hidden_(options.flag("omit_hidden", false, "Leaves out of a track the frames in which the tracker finds its point hidden.")) {}
 
  private:
-  Json own_settings() const override {
-    Json json = TrackingTask::own_settings();
-    json["omit_hidden"] = omit_hidden_;
-    return json;
-  }
-
   std::vector<TrackPoint> targets(std::size_t video) const override {
     std::vector<TrackPoint> given;
     for (const PointTrack& track : truth().videos[video].points)
@@ -64,11 +58,7 @@ class PointTracking final : public TrackingTask {
 }  // namespace
 
 TaskKind point_tracking_task() {
-  return perception_kind<PointTracking>(
-      "point_tracking",
-      TrackingTask::keys_with(
-          {"omit_hidden", "tracker_weights", "tracker_resolution", "tracker_iterations", "tracker_window"}),
-      "lower the evaluation's tracker_window or tracker_resolution, or else the view's crop");
+  return {.name = "point_tracking", .summary = "Follows each point from where it is first given, and reports the average Jaccard index.", .make = PerceptionTask::make<PointTracking>, .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 #include <numeric>
 #include <utility>
-#include "tasks/stages.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark {
@@ -18,126 +17,73 @@ Digest digest_of_targets(std::span<const TrackPoint> targets) {
 
 }  // namespace
 
-Names TrackingTask::keys_with(Names own) {
-  own.insert(own.end(), {"tracker", "tracking_fps", "min_similarity"});
-  return own;
-}
-
-TrackingTask::TrackingTask(Benchmark benchmark, const Manner& manner, const Setting& settings,
-                           std::uint64_t seed)
-    : PerceptionBenchmark(std::move(benchmark), settings),
-      origin_(settings),
-      tracker_(settings.choice_or("tracker", "features", manner.trackers)),
-      both_ways_(manner.both_ways),
-      rate_(settings.number_or("tracking_fps", 10, 0.01, 1000)) {
-  if (tracker_ == "features") follower_ = feature_follower(settings);
-  if (tracker_ == "cotracker3") follower_ = cotracker_follower(settings, seed);
-}
-
-void TrackingTask::open(const Dataset& dataset) {
-  PerceptionBenchmark::open(dataset);
-  for (const std::size_t video : listed()) {
-    if (truth().videos[video].frames == 0)
-      origin_.reject(fmt::format("{} gives {} no frames; tracking needs its metadata",
-                                 dataset.source.string(), truth().videos[video].id));
+TrackingTask::TrackingTask(Benchmark benchmark, const Options& options, const Names& trackers, bool both_ways)
+    : PerceptionTask(std::move(benchmark), options),
+      name_(options.choice("tracker", "features", trackers, "`static` leaves each target where it is given, and `features` follows it by the model's patch features.")),
+      both_ways_(both_ways),
+      rate_(options.when(name_ != "static").number("tracking_fps", 10, {0.01, 1000}, "About how many frames a second the tracker sees. The frames between them are interpolated.")) {
+  for (const auto& [name, read] : {std::pair("features", feature_tracker), {"cotracker3", cotracker}}) {
+    if (std::ranges::count(trackers, name) == 0) continue;
+    const TrackerPlanner planner = read(options.when(name_ == name));
+    if (name_ == name) planner_ = planner;
   }
-  if (follower_) follower_->open();
+  if (name_ == "cotracker3") options.require("tracker_weights");
+  tracker_settings_ = options.settings();
 }
 
-Needs TrackingTask::needs() const { return follower_ ? follower_->needs() : Needs{.baseline = tracker_}; }
+Needs TrackingTask::needs() const { return {.baseline = name_ == "features" ? "" : name_}; }
 
-void TrackingTask::check(const Network& network, const View& view) const { follower_->check(network, view); }
-
-Digest TrackingTask::inputs() const {
-  return follower_ ? follower_->inputs().then(std::to_string(tracker_pass_version)) : Digest{};
-}
-
-Json TrackingTask::own_settings() const {
-  Json json = {{"tracker", tracker_}};
-  if (!follower_) return json;
-  json["tracking_fps"] = rate_;
-  json.update(follower_->settings());
-  return json;
-}
-
-TaskStage TrackingTask::stage(const TaskData& data, int workers) const {
-  const Json recipe = {{"trails", tracker_pass_version},
-                       {"tracker", TrackingTask::own_settings()},
-                       {"weights", follower_->inputs().hex()},
-                       {"both_ways", both_ways_},
-                       {"frames", data.recipe}};
-  TaskStage stage{.cached = cached_stage("trails", recipe, data, workers)};
-  for (const std::size_t video : data.without_failed(listed())) {
-    const std::vector<TrackPoint> given = targets(video);
-    if (given.empty()) continue;
-    stage.videos.push_back(video);
-    stage.keys.push_back(data.identity(video)
-                             .then(digest_of_targets(given))
-                             .then(std::to_string(truth().videos[video].frames)));
+Evaluation TrackingTask::open(const Dataset& dataset) {
+  Evaluation evaluation = PerceptionTask::open(dataset);
+  for (const std::size_t video : evaluation.videos.test) {
+    if (truth().videos[video].frames == 0) options_.table().reject(fmt::format("{} gives {} no frames; tracking needs its metadata", dataset.source.string(), truth().videos[video].id));
   }
-  return stage;
+  return evaluation;
 }
 
-std::optional<CostEstimate> TrackingTask::effort(const TaskData& data) const {
-  if (!follower_ || !data.source) return {};
-  const TaskStage all = stage(data, 1);
-  const FeatureIndex index(all.cached.folder, all.cached.array, FeatureIndex::Mode::read);
-  CostEstimate effort{.cached = true};
-  for (std::size_t i = 0; i < all.videos.size(); ++i) {
-    if (index.contains(all.keys[i])) continue;
-    const PerceptionVideo& video = truth().videos[all.videos[i]];
+void TrackingTask::plan(Graph& graph) {
+  graph.set_inputs(plan_tracker(graph));
+  declare_tracks(graph);
+}
+
+Digest TrackingTask::plan_tracker(Graph& graph) {
+  if (!planner_) return {};
+  graph.need_videos({}, Timing::average_rate);
+  tracker_ = planner_(graph);
+  return tracker_.weights.then(std::to_string(tracker_pass_version));
+}
+
+void TrackingTask::declare_tracks(Graph& graph) {
+  if (!planner_) return;
+  Stage stage{.name = "trails",
+              .recipe = {{"trails", tracker_pass_version}, {"tracker", tracker_settings_}, {"weights", tracker_.weights.hex()}, {"both_ways", both_ways_}, {"frames", graph.recipe()}},
+              .items = graph.listed().test};
+  std::erase_if(*stage.items, [&](std::size_t video) { return targets(video).empty(); });
+  stage.key = [this, &graph](std::size_t video) { return graph.identity(video).then(digest_of_targets(targets(video))).then(std::to_string(truth().videos[video].frames)); };
+  stage.cost = [this](std::size_t index) {
+    const PerceptionVideo& video = truth().videos[index];
     const auto frames = static_cast<std::int64_t>(1 + video.frames / tracking_step(video.frame_rate, rate_));
-    const std::int64_t count = std::ssize(targets(all.videos[i]));
-    effort.cached = false;
-    effort.flops += follower_->flops(data, frames, count);
-    effort.bytes += static_cast<double>(frames * count * stored_point_bytes);
-  }
-  return effort;
-}
-
-std::vector<TaskStage> TrackingTask::stages(const TaskData& data, const Cluster& cluster) const {
-  if (!follower_) return {};
-  TaskStage all = stage(data, cluster.placement.threads);
-  all.load = [this, &data, &cluster, videos = all.videos, array = all.cached.array]() -> VideoWork {
-    return [this, &data, videos, array, start = follower_->load(data, cluster.placement)](
-               std::size_t i, std::size_t worker) {
-      const VideoSource source = data.source(videos[i]);
-      const TrackRequest request{.source = source,
-                        .listed_frames = truth().videos[videos[i]].frames,
-                        .targets = targets(videos[i]),
-                        .rate = rate_,
-                        .both_ways = both_ways_};
-      const TrackResult result = track_targets(request, [&] { return start(request.targets, worker); });
-      VideoArrays arrays{.damaged_frames = result.damaged_frames};
-      arrays.arrays[array] = stored_tracks(result.paths);
-      return arrays;
-    };
+    const std::int64_t count = std::ssize(targets(index));
+    return Cost{.flops = tracker_.flops(frames, count), .bytes = static_cast<double>(frames * count * stored_point_bytes)};
   };
-  return {all};
+  tracks_ = graph.map(std::move(stage), {tracker_.module}, [this, &graph](std::size_t video, Runner& runner) {
+    const TrackRequest request{.source = graph.source(video), .listed_frames = truth().videos[video].frames, .targets = targets(video), .rate = rate_, .both_ways = both_ways_};
+    const TrackResult result = track_targets(request, [&] { return tracker_.start(request.targets, runner); });
+    return VideoArrays{.damaged_frames = result.damaged_frames, .arrays = {{"trails", stored_tracks(result.paths)}}};
+  });
 }
 
-Scores TrackingTask::run(const TaskData& data, const Cluster& cluster) const {
-  if (!cluster.world.is_root()) return {};
-  if (!follower_) {
-    return write_submission(
-        data, cluster,
-        [&](std::ostream& file, std::size_t video) {
-          std::vector<Track> held;
-          for (const TrackPoint& target : targets(video)) held.push_back({target});
-          write(file, video, held);
-        },
-        unasked());
-  }
-  const TaskStage all = stage(data, 1);
-  const FeatureIndex index(all.cached.folder, all.cached.array, FeatureIndex::Mode::read);
-  return write_submission(
-      data, cluster,
-      [&](std::ostream& file, std::size_t video) {
-        const std::size_t place = std::ranges::find(all.videos, video) - all.videos.begin();
-        write(file, video,
-              place < all.keys.size() ? tracks_in(index.read(all.keys[place])) : std::vector<Track>());
-      },
-      unasked());
+Scores TrackingTask::score(const Graph& graph, const Cluster& cluster) const {
+  const auto write_video = [&](std::ostream& file, std::size_t video) {
+    std::vector<Track> paths;
+    for (const TrackPoint& target : targets(video)) paths.push_back({target});
+    write(file, video, planner_ && !paths.empty() ? tracks_in(tracks_.read(video)) : paths);
+  };
+  return write_and_score(graph, cluster, write_video, unasked());
+}
+
+bool read_every_frame(const Options& options) {
+  return options.flag("every_frame", false, "Writes a box for every frame, as for the test split, and not only for the annotated ones.");
 }
 
 std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<const int> annotated) {

@@ -1,51 +1,48 @@
 #pragma once
 
 #include "tasks/perception/perception_task.hpp"
-#include "tasks/perception/tracker.hpp"
+#include "tasks/perception/trackers.hpp"
 
 namespace reelmark {
 
 // A task that follows what is given in one frame through its video, with the `tracker` that is asked for.
-class TrackingTask : public PerceptionBenchmark {
+class TrackingTask : public PerceptionTask {
  public:
-  static Names keys_with(Names own);
-
-  void open(const Dataset& dataset) override;
   Needs needs() const override;
-  void check(const Network& network, const View& view) const final;
-  Digest inputs() const override;
-  std::optional<CostEstimate> effort(const TaskData& data) const final;
-  std::vector<TaskStage> stages(const TaskData& data, const Cluster& cluster) const final;
-  Scores run(const TaskData& data, const Cluster& cluster) const override;
+  Evaluation open(const Dataset& dataset) override;
+  void plan(Graph& graph) override;
+  Scores score(const Graph& graph, const Cluster& cluster) const override;
 
  protected:
-  struct Manner {
-    Names trackers;
-    bool both_ways = false;  // Whether the frames before the given one count too.
-  };
+  // With `both_ways`, the frames before the given one count too.
+  TrackingTask(Benchmark benchmark, const Options& options, const Names& trackers, bool both_ways = false);
 
-  TrackingTask(Benchmark benchmark, const Manner& manner, const Setting& settings, std::uint64_t seed);
+  // plan() calls the first and then the second. The targets must be known by the time that the second runs.
+  // The first returns what stands for the tracker's weights.
+  Digest plan_tracker(Graph& graph);
+  void declare_tracks(Graph& graph);
 
-  Json own_settings() const override;
   virtual std::vector<TrackPoint> targets(std::size_t video) const = 0;
-  // As write_submission() takes them.
+  // As write_and_score() takes them.
   virtual std::set<std::string> unasked() const { return {}; }
-  // The video's entry in the submission file, from a trail for each of its targets.
+  // The video's entry in the submission file, from a track for each of its targets.
   virtual void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const = 0;
 
  private:
-  // Without its work.
-  TaskStage stage(const TaskData& data, int workers) const;
-
-  Setting origin_;
-  std::string tracker_;
+  std::string name_;
   bool both_ways_;
-  double rate_;
-  std::unique_ptr<Follower> follower_;  // Null for the static baseline.
+  double rate_ = 0;
+  Json tracker_settings_;
+  TrackerPlanner planner_;  // Null for the static baseline.
+  PlannedTracker tracker_;
+  Arrays tracks_;
 };
 
 // From `first` to the video's last frame, or to the last that is `annotated` if that is later.
 std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<const int> annotated);
+
+// Reads `every_frame`.
+bool read_every_frame(const Options& options);
 
 // The members `frame_ids` and `bounding_boxes` of a track in a submission file.
 void write_boxes(std::ostream& file, const Track& path, std::span<const int> frames);

@@ -4,17 +4,17 @@
 
 namespace reelmark {
 
-VideoInput video_input_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side) {
+VideoInput video_input_of(const Graph& graph, std::size_t video, const FrameChoice& frames, int short_side) {
   return {.video = video,
-          .source = data.source(video),
-          .identity = data.identity(video),
-          .allows_damage = data.allows_damage,
+          .source = graph.source(video),
+          .identity = graph.identity(video),
+          .allows_damage = graph.allows_damage(),
           .frames = frames,
           .short_side = short_side};
 }
 
-int short_side_in(const Setting& settings, int fallback) {
-  return static_cast<int>(settings.integer_or("short_side", fallback, 16, 4096));
+int read_short_side(const Options& options, int fallback) {
+  return options.integer("short_side", fallback, {16, 4096}, "The short side, in pixels, of the frames that are sent to a served model.");
 }
 
 std::string option_lines(const Names& options) {
@@ -23,9 +23,8 @@ std::string option_lines(const Names& options) {
   return lines;
 }
 
-ChoiceReader::ChoiceReader(const Setting& settings, const std::string& usual)
-    : name_(settings.choice_or("reader", usual, answer_readers())),
-      is_chosen_(settings.find("reader") != nullptr) {}
+ChoiceReader::ChoiceReader(const Options& options, const std::string& fallback)
+    : name_(options.choice("reader", fallback, answer_readers(), "The rule that finds the chosen option in a reply.")), is_chosen_(options.has("reader")) {}
 
 void ChoiceReader::suit(const Endpoint& model) {
   if (model.reasoning && !is_chosen_) name_ = robust_reader;
@@ -89,25 +88,25 @@ Usage& Usage::operator+=(const Usage& other) {
   return *this;
 }
 
-void Usage::require_replies(const TaskData& data, std::string_view what) const {
+void Usage::require_replies(const Graph& graph, std::string_view what) const {
   if (failed_ == requests_)
     fail("no {} was answered: {}", what, requests_ == 0 ? "every video is bad" : first_failure_);
   // One odd reply among a few shows no fault.
   const std::size_t replies = requests_ - failed_;
   if (is_over(unread_, replies, max_unread_) && (unread_ > 1 || replies == 1 || max_unread_ == 0))
     fail("no answer can be read in {} of the replies to {}, {}", unread_, counted(replies, what), advice_);
-  if (is_over(failed_, requests_, data.max_failed))
+  if (is_over(failed_, requests_, graph.max_failed()))
     fail("{} of {} failed, which is over max_failed = {}; a rerun asks only those again. The first: {}",
-         failed_, counted(requests_, what), data.max_failed, first_failure_);
+         failed_, counted(requests_, what), graph.max_failed(), first_failure_);
 }
 
-void Usage::require_items(const TaskData& data, std::size_t lost, std::size_t listed) const {
-  if (failed_ > 0 && is_over(lost, listed, data.max_failed))
+void Usage::require_items(const Graph& graph, std::size_t lost, std::size_t listed) const {
+  if (failed_ > 0 && is_over(lost, listed, graph.max_failed()))
     fail("{} of {} could not be asked, which is over max_failed = {}; the first request that failed: {}",
-         lost, counted(listed, "item"), data.max_failed, first_failure_);
+         lost, counted(listed, "item"), graph.max_failed(), first_failure_);
 }
 
-void Usage::report(const TaskData& data, Scores& scores) const {
+void Usage::report(const Graph& graph, Scores& scores) const {
   scores.details["usage"] = {{"requests", requests_},
                              {"failed", failed_},
                              {"filtered", filtered_},
@@ -119,13 +118,13 @@ void Usage::report(const TaskData& data, Scores& scores) const {
   const auto warn = [&](std::size_t count, const std::string& what) {
     if (count > 0)
       warn_from_any_rank(
-          fmt::format("{}: {} of {} {}", data.name, count, counted(requests_, "request"), what));
+          fmt::format("{}: {} of {} {}", graph.name(), count, counted(requests_, "request"), what));
   };
   warn(failed_, "failed, and a rerun will ask again; the first: " + first_failure_);
   warn(halved_, "had to be sent with fewer frames, and a rerun will offer them all again");
   warn(filtered_, "met a content filter, and count as wrong");
   if (failed_ == 0) return;
-  scores.details["status"] = "partial";
+  scores.is_partial = true;
   scores.details["usage"]["first_failure"] = first_failure_;
 }
 

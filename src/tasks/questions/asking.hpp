@@ -4,21 +4,15 @@
 #include "data/question_set.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "core/indices.hpp"
-#include "tasks/task.hpp"
+#include "tasks/common.hpp"
 
 namespace reelmark {
 
 // What the tasks share that put questions to a served model.
 
-// The videos are opened as the requests go out, so no trial decode is needed.
-inline Needs served_needs() { return {.pixels = true, .surveyed = false, .endpoint = true}; }
-
-inline std::vector<std::size_t> every_video(const Dataset& dataset) {
-  return indices_below(dataset.videos.size());
-}
-
-VideoInput video_input_of(const TaskData& data, std::size_t video, const FrameChoice& frames, int short_side);
-int short_side_in(const Setting& settings, int fallback);
+VideoInput video_input_of(const Graph& graph, std::size_t video, const FrameChoice& frames, int short_side);
+// Reads `short_side`.
+int read_short_side(const Options& options, int fallback);
 
 // "A. text" and a line break, for each.
 std::string option_lines(const Names& options);
@@ -28,7 +22,7 @@ class ChoiceReader {
  public:
   explicit ChoiceReader(std::string name = robust_reader) : name_(std::move(name)) {}
   // The evaluation's `reader`, or else the benchmark's.
-  ChoiceReader(const Setting& settings, const std::string& usual);
+  ChoiceReader(const Options& options, const std::string& fallback);
 
   // A model that reasons needs the robust one, unless the job has chosen.
   void suit(const Endpoint& model);
@@ -41,7 +35,7 @@ class ChoiceReader {
   bool is_chosen_ = false;
 };
 
-// BenchCheck's prompt, which is the blind one without a showing.
+// BenchCheck's prompt, which is the blind one without a video.
 Request item_request(const Endpoint& model, const Item& item, const Permutation& order,
                      std::optional<VideoInput> video_input, const ChoiceReader& reader);
 
@@ -55,11 +49,11 @@ class Usage {
   std::size_t failed() const { return failed_; }
   // Throws if more requests have failed than max_failed allows, or more replies are unread than max_unread.
   // `what` names these requests.
-  void require_replies(const TaskData& data, std::string_view what = "request") const;
+  void require_replies(const Graph& graph, std::string_view what = "request") const;
   // Where failed requests, with any bad videos, have cost so many of the row's items.
-  void require_items(const TaskData& data, std::size_t lost, std::size_t listed) const;
+  void require_items(const Graph& graph, std::size_t lost, std::size_t listed) const;
   // Adds `usage`, and marks the row as partial if any request failed.
-  void report(const TaskData& data, Scores& scores) const;
+  void report(const Graph& graph, Scores& scores) const;
 
  private:
   std::size_t requests_ = 0;

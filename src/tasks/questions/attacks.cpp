@@ -31,10 +31,10 @@ const Names& Attacks::names() {
   return names;
 }
 
-std::vector<Request> Attacks::requests(const TaskData& data, const Item& item) const {
+std::vector<Request> Attacks::requests(const Graph& graph, const Item& item) const {
   using Rule = FrameChoice::Rule;
   const auto shown = [&](const FrameChoice& frames) {
-    return video_input_of(data, item.video, frames, short_side);
+    return video_input_of(graph, item.video, frames, short_side);
   };
   const ChoiceReader reader;
   std::vector<Request> all;
@@ -55,15 +55,15 @@ std::vector<Request> Attacks::requests(const TaskData& data, const Item& item) c
   return all;
 }
 
-std::vector<Contender> Attacks::rank(const TaskData& data, std::span<const Item* const> items,
+std::vector<Contender> Attacks::rank(const Graph& graph, std::span<const Item* const> items,
                                      std::uint64_t seed, Usage& usage) const {
   const std::size_t attackers = names().size();
   std::vector<Contender> all;
   std::vector<std::vector<double>> scores(attackers);  // Above chance, by attacker and item.
   std::vector<Usage> own_usage(attackers);
   for (const Item* item : items) {
-    const std::vector<Request> sent = requests(data, *item);
-    const std::vector<Reply> replies = data.questioner->replies_to(sent);
+    const std::vector<Request> sent = requests(graph, *item);
+    const std::vector<Reply> replies = graph.replies_to(sent);
     for (std::size_t i = 0; i < sent.size(); ++i) own_usage[i % attackers].add(sent[i], replies[i]);
     if (std::ranges::any_of(replies, &Reply::failed)) continue;
     const std::vector<Permutation> orders = rotations_of(*item, rotations);
@@ -82,7 +82,7 @@ std::vector<Contender> Attacks::rank(const TaskData& data, std::span<const Item*
   }
   // An attacker that names no option makes every item look hard.
   for (std::size_t attack = 0; attack < attackers; ++attack) {
-    own_usage[attack].require_replies(data, names()[attack] + " request");
+    own_usage[attack].require_replies(graph, names()[attack] + " request");
     usage += own_usage[attack];
   }
   for (const std::vector<double>& own : scores) {

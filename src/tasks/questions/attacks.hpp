@@ -27,9 +27,9 @@ struct Attacks {
   std::size_t rotations = 4;
   int short_side = 224;
 
-  std::vector<Request> requests(const TaskData& data, const Item& item) const;
+  std::vector<Request> requests(const Graph& graph, const Item& item) const;
   // The hardest first, without those for which a request failed.
-  std::vector<Contender> rank(const TaskData& data, std::span<const Item* const> items, std::uint64_t seed,
+  std::vector<Contender> rank(const Graph& graph, std::span<const Item* const> items, std::uint64_t seed,
                               Usage& usage) const;
 };
 

@@ -13,13 +13,13 @@ constexpr int summary_format = 1;
 using Contenders = std::vector<Contender*>;
 
 // The first so many of each kind, one for each video.
-Contenders hardest(const Contenders& ranked, const TaskData& data, std::size_t most,
+Contenders hardest(const Contenders& ranked, const Graph& graph, std::size_t most,
                    std::string (*kind_of)(const Contender&)) {
   std::map<std::string, std::set<Digest>> videos;
   Contenders taken;
   for (Contender* contender : ranked) {
     std::set<Digest>& own = videos[kind_of(*contender)];
-    if (own.size() < most && own.insert(data.identity(contender->item->video)).second)
+    if (own.size() < most && own.insert(graph.identity(contender->item->video)).second)
       taken.push_back(contender);
   }
   return taken;
@@ -39,68 +39,52 @@ Json tally(const Contenders& contenders, std::string (*kind_of)(const Contender&
   return counts;
 }
 
+Setting read_model(const Options& options, const std::string& key, const std::string& help) {
+  options.require(key);
+  return options.with_default("Required").text(key, help).value_or(Setting());
+}
+
 class HardSetTask final : public Task {
  public:
-  HardSetTask(const Setting& settings, std::uint64_t seed)
-      : names_{settings.at("attacker"), settings.at("small_model"), settings.at("judge")},
-        attacks_{.rotations = static_cast<std::size_t>(settings.integer_or("rotations", 4, 2, 26)),
-                 .short_side = short_side_in(settings, 224)},
-        judge_(settings),
-        candidates_(settings.integer_or("candidates", 3000, 1)),
-        per_group_(settings.integer_or("per_group", 210, 1)),
-        census_(settings.integer_or("census", 8, 0)),
-        seed_(seed) {}
+  explicit HardSetTask(const Options& options)
+      : options_(options),
+        names_{read_model(options, "attacker", "The served model that tries to answer from the text, from one frame and from shuffled frames."),
+               read_model(options, "small_model", "A small served model, whose right answers mark an item as easy."),
+               read_model(options, "judge", "The served model that sorts the remaining items into categories and checks their answers.")},
+        attacks_{.rotations = options.integer<std::size_t>("rotations", 4, {2, 26}, "In how many orders of its options an item is asked. An attack must be right in all of them."), .short_side = read_short_side(options, 224)},
+        candidates_(options.integer<std::size_t>("candidates", 3000, {.min = 1}, "How many of the hardest items go to the judge.")),
+        per_group_(options.integer<std::size_t>("per_group", 210, {.min = 1}, "The most items of each capability group that the set keeps.")),
+        census_(options.integer<std::size_t>("census", 8, {}, "How many items of each source benchmark the coverage census takes.")),
+        judge_(options, attacks_.short_side),
+        seed_(options.seed()) {}
 
-  void open(const Dataset& dataset) override {
+  Needs needs() const override { return {.baseline = "attackers", .asks = true}; }
+
+  Evaluation open(const Dataset& dataset) override {
     pool_ = &dataset.annotations_as<QuestionSet>();
     if (const std::size_t count = std::ranges::count(pool_->items, "", &Item::licence); count > 0)
-      spdlog::warn("{}: {} without a license will be marked 'unknown'", dataset.source.string(),
-                   counted(count, "item"));
+      spdlog::warn("{}: {} without a license will be marked 'unknown'", dataset.source.string(), counted(count, "item"));
+    return {.videos = {.test = indices_below(dataset.videos.size())}, .primary_metric = "solved", .ranks = Evaluation::Ranks::all};
   }
 
-  Needs needs() const override {
-    return {.pixels = true,
-            .surveyed = false,
-            .consulted = names_,
-            .baseline = "attackers",
-            .timing = Timing::average_rate};
+  void plan(Graph& graph) override {
+    for (const Setting& name : names_) options_.record(name.name, graph.endpoint(name).identity());
+    attacks_.attacker = &graph.endpoint(names_[0]);
+    attacks_.small_model = &graph.endpoint(names_[1]);
+    judge_.set_model(graph.endpoint(names_[2]));
+    graph.need_videos({}, Timing::average_rate);
+    graph.ask([this, &graph] {
+      // One request goes to the judge, so that a wrong key shows before the attacks are paid for.
+      std::vector<Request> all = {judge_.category_request(pool_->items[0])};
+      for (const Item* item : usable_items(graph)) std::ranges::move(attacks_.requests(graph, *item), std::back_inserter(all));
+      return all;
+    });
   }
 
-  void consult(std::span<const Endpoint* const> models) override {
-    attacks_.attacker = models[0];
-    attacks_.small_model = models[1];
-    judge_.seat(*models[2]);
-    for (std::size_t i = 0; i < models.size(); ++i) models_[names_[i].name] = models[i]->identity();
-  }
-
-  Json settings() const override {
-    Json json = models_;
-    json.update({{"rotations", attacks_.rotations},
-                 {"short_side", attacks_.short_side},
-                 {"candidates", candidates_},
-                 {"per_group", per_group_},
-                 {"census", census_},
-                 {"categories", judge_.categories()},
-                 {"seed", seed_}});
-    return json;
-  }
-
-  std::string primary_metric() const override { return "solved"; }
-  std::vector<std::size_t> videos(const Dataset& dataset) const override { return every_video(dataset); }
-  Json counts(const TaskData& data) const override { return count_videos(data, every_video(*data.dataset)); }
-
-  std::vector<Request> requests(const TaskData& data) const override {
-    // So that a wrong key for the judge shows before the attacks are paid for.
-    std::vector<Request> all = {judge_.category_request(pool_->items[0])};
-    for (const Item* item : sound_items(data))
-      std::ranges::move(attacks_.requests(data, *item), std::back_inserter(all));
-    return all;
-  }
-
-  Scores run(const TaskData& data, const Cluster& cluster) const override {
+  Scores score(const Graph& graph, const Cluster& cluster) const override {
     Usage usage;
-    std::vector<Contender> attacked = attacks_.rank(data, sound_items(data), seed_, usage);
-    usage.require_items(data, pool_->items.size() - attacked.size(), pool_->items.size());
+    std::vector<Contender> attacked = attacks_.rank(graph, usable_items(graph), seed_, usage);
+    usage.require_items(graph, pool_->items.size() - attacked.size(), pool_->items.size());
     Contenders unsolved;
     for (Contender& contender : attacked) {
       if (std::ranges::count(contender.solved, true) == 0) unsolved.push_back(&contender);
@@ -110,16 +94,16 @@ class HardSetTask final : public Task {
            attacked.empty() ? "each has a failed request" : "the attackers solve them all");
 
     const Contenders candidates =
-        hardest(unsolved, data, candidates_, [](const Contender&) { return std::string(); });
+        hardest(unsolved, graph, candidates_, [](const Contender&) { return std::string(); });
     // A source may have no candidate, and the census should cover it all the same.
-    Contenders reviewed = hardest(unsolved, data, census_, source_of);
+    Contenders reviewed = hardest(unsolved, graph, census_, source_of);
     reviewed.insert(reviewed.end(), candidates.begin(), candidates.end());
     std::ranges::sort(reviewed);
     reviewed.erase(std::ranges::unique(reviewed).begin(), reviewed.end());
-    judge_.review(reviewed, data, cluster, usage);
+    judge_.review(reviewed, graph, cluster, usage);
 
-    Contenders chosen = hardest(kept_of(candidates), data, per_group_, group_of);
-    const Contenders census = hardest(kept_of(reviewed), data, census_, source_of);
+    Contenders chosen = hardest(kept_of(candidates), graph, per_group_, group_of);
+    const Contenders census = hardest(kept_of(reviewed), graph, census_, source_of);
     const Json reasons = tally(reviewed, [](const Contender& contender) { return contender.reason; });
     if (chosen.empty()) fail("the judge keeps no candidate: {}", to_text(reasons));
     const Json steps = {{"pool", pool_->items.size()},
@@ -131,9 +115,9 @@ class HardSetTask final : public Task {
                         {"census", census.size()}};
     const HardSet set{.items = {chosen.begin(), chosen.end()},
                       .census = {census.begin(), census.end()},
-                      .judge = models_["judge"]["model"],
+                      .judge = options_.settings()["judge"]["model"],
                       .summary = {{"format", summary_format},
-                                  {"settings", settings()},
+                                  {"settings", options_.settings()},
                                   {"steps", steps},
                                   {"reviews", reasons},
                                   {"groups", tally(chosen, group_of)},
@@ -141,29 +125,29 @@ class HardSetTask final : public Task {
                                   {"failed_requests", usage.failed()},
                                   {"ranking", "Reelmark's own worst-case attacker percentile"},
                                   {"labels", "categories and verdicts are model-labelled, by " +
-                                                 to_plain_text(models_["judge"]["model"])}}};
+                                                 to_plain_text(options_.settings()["judge"]["model"])}}};
     // Named by its content, so that a later run never replaces an earlier set.
     Digest content = digest_of(to_text(set.summary));
     for (const Contender* contender : set.items) content = content.then(contender->item->id);
-    const std::string folder = fmt::format("sets/{}-{:.8}", data.name, content.hex());
-    write_hard_set(set, data.out / folder, data, cluster);
+    const std::string folder = fmt::format("sets/{}-{:.8}", graph.name(), content.hex());
+    write_hard_set(set, graph.out() / folder, graph, cluster);
     if (!cluster.world.is_root()) return {};
 
     for (const auto& group : judge_.categories().items()) {
       if (const std::size_t count = set.summary["groups"].value(group.key(), 0U); count < per_group_)
-        spdlog::warn("{}: the group {} has only {} of {} items", data.name, group.key(), count, per_group_);
+        spdlog::warn("{}: the group {} has only {} of {} items", graph.name(), group.key(), count, per_group_);
     }
     Scores scores = scores_of(attacked, unsolved.size());
     scores.details = {{"set_folder", folder}, {"steps", steps}};
-    usage.report(data, scores);
+    usage.report(graph, scores);
     return scores;
   }
 
  private:
-  std::vector<const Item*> sound_items(const TaskData& data) const {
+  std::vector<const Item*> usable_items(const Graph& graph) const {
     std::vector<const Item*> items;
     for (const Item& item : pool_->items) {
-      if (!data.failed(item.video)) items.push_back(&item);
+      if (!graph.has_failed(item.video)) items.push_back(&item);
     }
     return items;
   }
@@ -179,27 +163,23 @@ class HardSetTask final : public Task {
     return scores;
   }
 
+  Options options_;
   std::vector<Setting> names_;
   Attacks attacks_;
-  Judge judge_;
   std::size_t candidates_;
   std::size_t per_group_;
   std::size_t census_;
+  Judge judge_;
   std::uint64_t seed_;
   const QuestionSet* pool_ = nullptr;
-  Json models_ = Json::object();
+  
 };
 
 }  // namespace
 
 TaskKind hard_set_task() {
   return {.name = "hard_set",
-          .keys = {"attacker", "small_model", "judge", "rotations", "short_side", "candidates", "per_group",
-                   "census", "categories"},
-          .make = [](const Setting& settings, std::uint64_t seed) -> std::unique_ptr<Task> {
-            return std::make_unique<HardSetTask>(settings, seed);
-          },
-          .formats = {"benchcheck"}};
+          .summary = "Builds a benchmark from the questions of a pool that no shortcut answers.", .make = make_task<HardSetTask>, .formats = {"benchcheck"}};
 }
 
 }  // namespace reelmark

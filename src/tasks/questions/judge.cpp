@@ -67,40 +67,42 @@ std::string verdict_in(std::string_view reply) {
   return label;
 }
 
-double seconds_of(const Item& item, const TaskData& data) {
+double seconds_of(const Item& item, const Graph& graph) {
   if (item.seconds > 0) return item.seconds;
-  return open_video(data.source(item.video))->scan().seconds();
+  return open_video(graph.source(item.video))->scan().seconds();
 }
 
-void decide(Contender& contender, const TaskData& data) {
+void decide(Contender& contender, const Graph& graph) {
   const auto keep = [&](const char* reason) {
     contender.is_kept = true;
     contender.reason = reason;
   };
   if (contender.verdict == "supported") return keep("supported");
   if (contender.item->is_reversed) return keep("reversed_clip");
-  if (contender.verdict == "not_verifiable" && seconds_of(*contender.item, data) >= long_seconds)
+  if (contender.verdict == "not_verifiable" && seconds_of(*contender.item, graph) >= long_seconds)
     return keep("not_verifiable_long");
   contender.reason = contender.verdict == "unread" ? "unread_verdict" : contender.verdict;
 }
 
-}  // namespace
-
-Judge::Judge(const Setting& settings)
-    : categories_(default_categories()), short_side_(short_side_in(settings, 224)) {
-  const Setting* table = settings.find("categories");
-  if (table == nullptr) return;
-  table->allow_keys(capability_groups());
-  categories_ = Json::object();
+Json parse_categories(const Setting& table) {
+  table.allow_keys(capability_groups());
+  Json categories = Json::object();
   std::set<std::string> seen = {words_of("")};
-  for (const Setting& group : table->entries()) {
+  for (const Setting& group : table.entries()) {
     for (const Setting& name : group.items()) {
       if (!seen.insert(words_of(name.text())).second) name.reject("a category needs a name of its own");
-      categories_[group.name].push_back(name.text());
+      categories[group.name].push_back(name.text());
     }
   }
-  if (categories_.empty()) table->reject("is empty");
+  if (categories.empty()) table.reject("is empty");
+  return categories;
 }
+
+}  // namespace
+
+Judge::Judge(const Options& options, int short_side)
+    : categories_(options.custom({.key = "categories", .help = "The skills that the judge chooses among, by capability group.", .values = fmt::format("A table of lists, with the keys `{}`", fmt::join(capability_groups(), "`, `")), .fallback_text = "18 skills"}, default_categories(), parse_categories)),
+      short_side_(short_side) {}
 
 Request Judge::category_request(const Item& item) const {
   std::string text = question_text(item) + "\nWhich skill does this question about a video test most?\n";
@@ -110,7 +112,7 @@ Request Judge::category_request(const Item& item) const {
   return label_request(model_, text, all);
 }
 
-Request Judge::verdict_request(const TaskData& data, const Item& item, std::size_t frames) const {
+Request Judge::verdict_request(const Graph& graph, const Item& item, std::size_t frames) const {
   const std::string text = fmt::format(
       " frame(s) of a video, in order.\n\n{}The marked answer is {}. {}\n\nCheck it against the frames. "
       "Reply with ONLY one verdict:\n"
@@ -120,7 +122,7 @@ Request Judge::verdict_request(const TaskData& data, const Item& item, std::size
       question_text(item), letter_of(item.answer), item.options[item.answer]);
   return {
       .endpoint = model_,
-      .messages = {{.video_input = video_input_of(data, item.video,
+      .messages = {{.video_input = video_input_of(graph, item.video,
                                           {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
                     .text = "You are given ",
                     .text_after_count = text}},
@@ -136,17 +138,16 @@ void Judge::categorise(Contender& contender, const std::string& category) const 
   if (category.empty()) contender.reason = "unread_category";
 }
 
-void Judge::review(std::vector<Contender*> contenders, const TaskData& data, const Cluster& cluster,
+void Judge::review(std::vector<Contender*> contenders, const Graph& graph, const Cluster& cluster,
                    Usage& usage) const {
   // Asks about each, and goes on with those that have no reason yet.
   const auto round = [&](const auto& request_for, const auto& hear) {
     std::vector<Request> requests;
     for (const Contender* contender : contenders) requests.push_back(request_for(*contender->item));
-    data.questioner->ask(requests, cluster);
-    const std::vector<Reply> replies = data.questioner->replies_to(requests);
+    const std::vector<Reply> replies = graph.ask_now(requests, cluster);
     Usage own;
     own.add(requests, replies);
-    if (!requests.empty()) own.require_replies(data, "judge's request");
+    if (!requests.empty()) own.require_replies(graph, "judge's request");
     usage += own;
     for (std::size_t i = 0; i < replies.size(); ++i) {
       if (replies[i].failed()) {
@@ -164,11 +165,11 @@ void Judge::review(std::vector<Contender*> contenders, const TaskData& data, con
           if (label != "no") contender.reason = label.empty() ? "unread_ordering" : "options_are_the_events";
         });
   for (const std::size_t frames : {32, 512}) {
-    round([&](const Item& item) { return verdict_request(data, item, frames); },
+    round([&](const Item& item) { return verdict_request(graph, item, frames); },
           [&](Contender& contender, const std::string& label, const Reply& reply) {
             contender.verdict = label.empty() ? "unread" : label;
             contender.verdict_frames = reply.frames;
-            if (contender.verdict == "supported" || frames == 512) decide(contender, data);
+            if (contender.verdict == "supported" || frames == 512) decide(contender, graph);
           });
   }
 }

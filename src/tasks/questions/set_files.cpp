@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "video/thin_copy.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 
@@ -22,17 +23,17 @@ struct Copy {
 };
 
 // One for each content. An id that is no plain file name, or is taken, gets a hash.
-std::vector<Copy> copies_of(const HardSet& set, const TaskData& data, std::map<Digest, std::size_t>& places) {
+std::vector<Copy> copies_of(const HardSet& set, const Graph& graph, std::map<Digest, std::size_t>& places) {
   static const Pattern special("[^A-Za-z0-9_-]");
   std::vector<Copy> copies;
   std::set<std::string> taken;
   for (const auto* list : {&set.items, &set.census}) {
     for (const Contender* contender : *list) {
       const Item& item = *contender->item;
-      if (!places.emplace(data.identity(item.video), copies.size()).second) continue;
+      if (!places.emplace(graph.identity(item.video), copies.size()).second) continue;
       std::string id = special.replaced(item.video_id, "_").substr(0, 100);
       if (id != item.video_id || !taken.insert(lower_case(id)).second)
-        id += '_' + data.identity(item.video).hex().substr(0, 8);
+        id += '_' + graph.identity(item.video).hex().substr(0, 8);
       copies.push_back({.video = item.video, .id = id});
     }
   }
@@ -67,12 +68,12 @@ Json question_record(const Contender& contender, const Copy& copy, double second
 }
 
 // With a hash of the items and of their videos' content, so that equal summaries mean equal sets.
-std::string summary_of(const HardSet& set, const TaskData& data) {
+std::string summary_of(const HardSet& set, const Graph& graph) {
   Digest content;
   for (const auto* list : {&set.items, &set.census}) {
     for (const Contender* contender : *list) {
       const Item& item = *contender->item;
-      content = content.then(data.identity(item.video))
+      content = content.then(graph.identity(item.video))
                     .then(to_text(question_record(*contender, {.id = item.video_id}, 0, set.judge)));
     }
   }
@@ -89,13 +90,13 @@ bool holds_set(const fs::path& folder, const std::string& summary, std::span<con
 
 }  // namespace
 
-void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& data,
+void write_hard_set(const HardSet& set, const fs::path& folder, const Graph& graph,
                     const Cluster& cluster) {
   std::map<Digest, std::size_t> places;
-  const std::vector<Copy> copies = copies_of(set, data, places);
-  const std::string summary = summary_of(set, data);
-  const bool is_there = cluster.world.is_root() && holds_set(folder, summary, copies);
-  if (!cluster.world.broadcast_bytes(is_there ? "there" : "").empty()) return;
+  const std::vector<Copy> copies = copies_of(set, graph, places);
+  const std::string summary = summary_of(set, graph);
+  if (from_root(cluster.world, [&] { return holds_set(folder, summary, copies); })) return;
+
   // A folder with a summary is whole.
   if (cluster.world.is_root()) fs::remove_all(folder);
   cluster.world.barrier();
@@ -104,8 +105,8 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& 
                         .unit = "videos",
                         .items = copies.size(),
                         .workers = static_cast<std::size_t>(cluster.placement.threads)};
-  share_out(work, cluster.world, [&](std::size_t i, std::size_t) {
-    const VideoSource source = data.source(copies[i].video);
+  share_out(work, cluster.world, [&](std::size_t i) {
+    const VideoSource source = graph.source(copies[i].video);
     try {
       seconds[i] = write_thin_copy(source, folder / copies[i].path(), {});
     } catch (const VideoError& error) {
@@ -117,7 +118,7 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const TaskData& 
   for (const auto& [name, list] : {std::pair(items_name, &set.items), {census_name, &set.census}}) {
     std::string lines;
     for (const Contender* contender : *list) {
-      const std::size_t place = places.at(data.identity(contender->item->video));
+      const std::size_t place = places.at(graph.identity(contender->item->video));
       lines += to_text(question_record(*contender, copies[place], seconds[place], set.judge)) + '\n';
     }
     write_atomically(folder / name, lines);

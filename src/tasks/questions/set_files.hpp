@@ -12,7 +12,7 @@ struct HardSet {
 };
 
 // Collective. Writes the set in BenchCheck's published form, unless the folder has this very set.
-void write_hard_set(const HardSet& set, const std::filesystem::path& folder, const TaskData& data,
+void write_hard_set(const HardSet& set, const std::filesystem::path& folder, const Graph& graph,
                     const Cluster& cluster);
 
 }  // namespace reelmark

@@ -27,9 +27,9 @@ struct Pose {
 };
 
 // A target's features, at a lattice of places within it.
-class Pattern {
+class TargetPatch {
  public:
-  Pattern(const Box& box, const FeatureGrid& grid)
+  TargetPatch(const Box& box, const FeatureGrid& grid)
       : size_{.x = box.right - box.left, .y = box.bottom - box.top},
         pose_{.centre = {.x = std::midpoint(box.left, box.right), .y = std::midpoint(box.top, box.bottom)}} {
     const int side = is_point() ? samples_across_a_point : samples_across_a_box;
@@ -149,7 +149,7 @@ class FeaturePass final : public TrackerPass {
  public:
   FeaturePass(std::vector<TrackPoint> targets, MapFrames map, const View& view, double min_similarity)
       : targets_(std::move(targets)),
-        patterns_(targets_.size()),
+        patches_(targets_.size()),
         paths_(targets_.size()),
         map_(std::move(map)),
         size_(view.crop),
@@ -183,18 +183,18 @@ class FeaturePass final : public TrackerPass {
 
   void search(int frame, const FeatureGrid& grid) {
     for (std::size_t i = 0; i < targets_.size(); ++i) {
-      if (std::optional<Pattern>& pattern = patterns_[i]) {
-        const bool visible = pattern->move(grid, min_similarity_);
-        paths_[i].push_back({.frame = frame, .box = pattern->box(), .visible = visible});
+      if (std::optional<TargetPatch>& patch = patches_[i]) {
+        const bool visible = patch->move(grid, min_similarity_);
+        paths_[i].push_back({.frame = frame, .box = patch->box(), .visible = visible});
       } else if (targets_[i].frame == frame) {
-        pattern.emplace(targets_[i].box, grid);
+        patch.emplace(targets_[i].box, grid);
         paths_[i].push_back(targets_[i]);
       }
     }
   }
 
   std::vector<TrackPoint> targets_;
-  std::vector<std::optional<Pattern>> patterns_;  // Of the targets whose frame has come.
+  std::vector<std::optional<TargetPatch>> patches_;  // Of the targets whose frame has come.
   std::vector<Track> paths_;
   MapFrames map_;
   Size size_;

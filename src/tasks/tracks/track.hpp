@@ -21,10 +21,10 @@ inline Box box_at(Point point) {
   return {.left = point.x, .top = point.y, .right = point.x, .bottom = point.y};
 }
 
-// Linear between two sightings, with the visibility of the nearer, and held beyond the first and the last.
+// Linear between two points, with the visibility of the nearer, and held beyond the first and the last.
 TrackPoint point_at(const Track& path, int frame);
 
-// As the cache holds them: a row for each sighting.
+// As the cache holds them: a row for each point.
 constexpr std::int64_t stored_point_bytes = 7 * sizeof(float);
 Matrix stored_tracks(std::span<const Track> paths);
 std::vector<Track> tracks_in(const Matrix& stored);

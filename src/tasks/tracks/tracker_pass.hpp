@@ -8,7 +8,7 @@
 
 namespace reelmark {
 
-// Raise this whenever a change to a pursuit changes trails beyond rounding.
+// Raise this whenever a change to a pass changes tracks beyond rounding.
 constexpr int tracker_pass_version = 1;
 
 // One pass through a video, in either direction, which holds a bounded number of frames. Each of its targets
@@ -59,7 +59,7 @@ struct TrackResult {
   std::size_t damaged_frames = 0;
 };
 
-// `start` makes a pursuit of the targets. Throws VideoError.
+// `start` makes a pass that follows the targets. Throws VideoError.
 TrackResult track_targets(const TrackRequest& request, const std::function<std::unique_ptr<TrackerPass>()>& start);
 
 }  // namespace reelmark

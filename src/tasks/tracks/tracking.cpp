@@ -4,11 +4,12 @@
 
 #include "nn/gpu_modes.hpp"
 #include "engine/feature_maps.hpp"
-#include "engine/on_devices.hpp"
 #include "core/error.hpp"
 #include "tasks/tracks/query_points.hpp"
 #include "video/frames.hpp"
 #include "video/sampling.hpp"
+#include <spdlog/spdlog.h>
+#include "engine/runner.hpp"
 
 namespace reelmark {
 namespace {
@@ -50,120 +51,109 @@ VideoArrays imported(const std::filesystem::path& file, const VideoSource& sourc
   return stored(tracks, facts);
 }
 
-struct Networks {
-  std::unique_ptr<Tracker> tracker;
-  std::optional<FeatureMaps> backbone;
-};
+// [points, (row, x, y, cluster)]
+at::Tensor semantic_queries(const Tracking& tracking, const std::vector<at::Tensor>& frames, Size native, const std::function<at::Tensor(const at::Tensor&)>& tokens_of) {
+  const std::vector<std::size_t> rows = evenly_spaced(frames.size(), std::min(max_clustered, frames.size()));
+  std::vector<at::Tensor> clustered;
+  for (const std::size_t row : rows) clustered.push_back(frames[row]);
+  const std::vector<QueryPoint> points = semantic_points(tokens_of(at::stack(clustered)), native);
 
-class Follower {
- public:
-  Follower(Tracking tracking, const TrackedVideos& tracked, const Placement& placement)
-      : tracking_(std::move(tracking)),
-        view_(clustering_view(tracked.view)),
-        tensor_cores_(devices_of(placement)[0], tracked.network->precision != "fp32"),
-        networks_(devices_of(placement), [&](c10::Device device) {
-          Networks loaded{
-              .tracker = std::make_unique<Tracker>(tracking_.checkpoint, tracking_.tracker, tracking_.seed)};
-          loaded.tracker->prepare(device);
-          if (tracking_.uses_backbone()) loaded.backbone.emplace(*tracked.network, view_, device);
-          return loaded;
-        }) {}
-
-  VideoArrays follow(const VideoSource& source, std::size_t worker) const {
-    std::vector<at::Tensor> frames;
-    std::vector<at::Tensor> small_frames;
-    FrameResizer frame_resizer(view_.crop, view_.filter, view_.antialias);
-    const VideoFacts facts = scan(source, tracking_.rate, [&](ImageView image) {
-      if (frames.size() == max_rows)
-        fail<VideoError>("has over {} frames to track; list a segment of it, or lower tracking_fps",
-                         max_rows);
-      frames.push_back(networks_.first().tracker->resized(image));
-      if (!tracking_.uses_backbone()) return;
-      small_frames.push_back(at::empty({view_.crop.height, view_.crop.width, 3}, at::kByte));
-      frame_resizer.apply(image, small_frames.back().data_ptr<std::uint8_t>());
-    });
-    // [points, (row, x, y, cluster)]
-    const at::Tensor queries =
-        tracking_.uses_backbone() ? semantic_queries(small_frames, facts.size, worker)
-                                  : at::constant_pad_nd(grid_points(tracking_.grid_side, facts.size), {1, 1});
-    const PointTracks followed = networks_.use(worker, [&](const Networks& networks) {
-      return networks.tracker->track(frames, facts.size, queries.slice(1, 0, 3).contiguous());
-    });
-    return stored({.positions = followed.positions.to(at::kHalf),
-                   .visible = followed.visible,
-                   .clusters = queries.select(1, 3).to(at::kLong),
-                   .query_rows = queries.select(1, 0).to(at::kLong),
-                   .step = tracking_step(facts.fps, tracking_.rate),
-                   .video_frames = facts.frames,
-                   .size = facts.size},
-                  facts);
+  std::vector<int> queries;
+  // The released code queries the j-th distinct peak frame's points at the j-th clustered frame.
+  for (std::size_t i = 0, distinct = 0; i < points.size(); ++i) {
+    if (i > 0 && points[i].frame != points[i - 1].frame) ++distinct;
+    const std::size_t row = rows[tracking.queries_at_peak ? points[i].frame : distinct];
+    queries.insert(queries.end(), {static_cast<int>(row), points[i].x, points[i].y, points[i].cluster});
   }
-
- private:
-  at::Tensor semantic_queries(const std::vector<at::Tensor>& frames, Size native, std::size_t worker) const {
-    const std::vector<std::size_t> rows =
-        evenly_spaced(frames.size(), std::min(max_clustered, frames.size()));
-    std::vector<at::Tensor> clustered;
-    for (const std::size_t row : rows) clustered.push_back(frames[row]);
-    const at::Tensor tokens = networks_.use(worker, [&](const Networks& networks) {
-      return networks.backbone->of_frames(at::stack(clustered)).cpu();
-    });
-    const std::vector<QueryPoint> points = semantic_points(tokens, native);
-    std::vector<int> queries;
-    // The released code queries the j-th distinct peak frame's points at the j-th clustered frame.
-    for (std::size_t i = 0, distinct = 0; i < points.size(); ++i) {
-      if (i > 0 && points[i].frame != points[i - 1].frame) ++distinct;
-      const std::size_t row = rows[tracking_.queries_at_peak ? points[i].frame : distinct];
-      queries.insert(queries.end(), {static_cast<int>(row), points[i].x, points[i].y, points[i].cluster});
-    }
-    return at::tensor(queries).view({-1, 4}).to(at::kFloat);
-  }
-
-  Tracking tracking_;
-  View view_;
-  nn::Tf32Scope tensor_cores_;
-  OnDevices<Networks> networks_;
-};
-
-}  // namespace
-
-View clustering_view(const View& view) {
-  return {.short_side = 0, .resize = view.crop, .crop = view.crop, .filter = Filter::bilinear};
+  return at::tensor(queries).view({-1, 4}).to(at::kFloat);
 }
 
-Json Tracking::recipe(const Json& backbone) const {
-  Json json = {{"tracks", tracking_version}, {"fps", rate}, {"decoder", "FFmpeg " + decoder_version()}};
-  if (from_files) return json;
-  json.update({{"tracker", weights.hex()},
-               {"resolution", {tracker.resolution.height, tracker.resolution.width}},
-               {"iterations", tracker.iterations},
-               {"device", backbone.at("device")}});
-  if (grid_side > 0) json["grid"] = grid_side;
+// `modules` are the tracker's and, for semantic points, the backbone's in `view`.
+VideoArrays track_here(const Tracking& tracking, const VideoSource& source, const View& view, const Modules& modules, Runner& runner) {
+  const bool is_semantic = tracking.grid_side == 0;
+  const ClipTracker tracker = tracking.tracker->on(runner, *modules[0]);
+  std::vector<at::Tensor> frames;
+  std::vector<at::Tensor> small_frames;
+  FrameResizer frame_resizer(view.crop, view.filter, view.antialias);
+  const VideoFacts facts = scan(source, tracking.rate, [&](ImageView image) {
+    if (frames.size() == max_rows) fail<VideoError>("has over {} frames to track; list a segment of it, or lower tracking_fps", max_rows);
+    frames.push_back(tracker.resized(image));
+    if (!is_semantic) return;
+    small_frames.push_back(at::empty({view.crop.height, view.crop.width, 3}, at::kByte));
+    frame_resizer.apply(image, small_frames.back().data_ptr<std::uint8_t>());
+  });
+
+  const auto tokens_of = [&](const at::Tensor& some) { return runner.run(*modules[1], Inputs(some)).stacked(); };
+  const at::Tensor queries = is_semantic ? semantic_queries(tracking, small_frames, facts.size, tokens_of) : at::constant_pad_nd(grid_points(tracking.grid_side, facts.size), {1, 1});
+  const PointTracks followed = tracker.track(frames, facts.size, queries.slice(1, 0, 3).contiguous());
+  return stored({.positions = followed.positions.to(at::kHalf), .visible = followed.visible, .clusters = queries.select(1, 3).to(at::kLong), .query_rows = queries.select(1, 0).to(at::kLong),
+                 .step = tracking_step(facts.fps, tracking.rate), .video_frames = facts.frames, .size = facts.size}, facts);
+}
+
+// `backbone` is the recipe of the network and view that find semantic points.
+Json tracks_recipe(const Tracking& tracking, const Json& backbone) {
+  Json json = {{"tracks", tracking_version}, {"fps", tracking.rate}, {"decoder", "FFmpeg " + decoder_version()}};
+  if (!tracking.tracker) return json;
+  const TrackerSettings& settings = tracking.settings;
+  json.update({{"tracker", tracking.tracker->weights.hex()}, {"resolution", {settings.resolution.height, settings.resolution.width}}, {"iterations", settings.iterations}, {"device", backbone.at("device")}});
+  if (tracking.grid_side == 0) {
+    json.update({{"backbone", backbone}, {"queries_at_peak", tracking.queries_at_peak}});
+    return json;
+  }
+  json["grid"] = tracking.grid_side;
   // The backbone's precision decides whether the tracker uses TF32, and a grid's key has no backbone.
-  if (grid_side > 0 && backbone.at("device") != "cpu" && backbone.at("precision") != "fp32")
-    json["tf32"] = true;
-  if (grid_side == 0) json.update({{"backbone", backbone}, {"queries_at_peak", queries_at_peak}});
+  if (backbone.at("device") != "cpu" && backbone.at("precision") != "fp32") json["tf32"] = true;
   return json;
 }
+
+}  // namespace
 
 double Tracking::flops(const Tracks& tracks, double backbone_flops_a_frame) const {
   const std::int64_t rows = tracks.positions.size(0);
   const std::size_t clustered = grid_side > 0 ? 0 : std::min<std::size_t>(max_clustered, rows);
-  return tracker_flops(tracker, rows, tracks.positions.size(1)) +
+  return tracker_flops(settings, rows, tracks.positions.size(1)) +
          backbone_flops_a_frame * static_cast<double>(clustered);
 }
 
-VideoWork tracking_work(const Tracking& tracking, const TrackedVideos& tracked,
-                        std::vector<std::size_t> videos, const Placement& placement) {
-  if (tracking.from_files) {
-    return [&tracked, videos = std::move(videos), rate = tracking.rate](std::size_t i, std::size_t) {
-      return imported(tracked.files[videos[i]], tracked.source(videos[i]), rate);
-    };
+TrackedVideos::TrackedVideos(Graph& graph, const Tracking& tracking, const View& default_view) : graph_(&graph) {
+  graph.need_videos(default_view, Timing::average_rate);
+  const View clustered{.short_side = 0, .resize = graph.view().crop, .crop = graph.view().crop, .filter = Filter::bilinear};
+  const Stage stage{.name = "tracks", .recipe = tracks_recipe(tracking, graph.recipe_in(clustered)), .arrays = {TrackStore::main_array},
+                    .key = std::bind_front(&TrackedVideos::key, this), .kind = "tracks", .phase = "tracking", .checks_input = !tracking.tracker};
+  graph.extend_recipe("tracks", stage.recipe);
+  graph.set_video_key(stage.key);
+
+  Arrays arrays;
+  if (tracking.tracker) {
+    Modules modules = {tracking.tracker->module(graph.allows_tf32(), "lower the evaluation's tracking_fps or tracker_resolution")};
+    if (tracking.grid_side == 0) modules.push_back(frame_map_module(graph.network(), clustered));
+    arrays = graph.map(stage, modules, [=, &graph, &tracking](std::size_t video, Runner& runner) { return track_here(tracking, graph.source(video), clustered, modules, runner); });
+  } else {
+    graph.then([this, &graph, folder = tracks_folder(graph.dataset_settings())](const Cluster& cluster) { files_ = find_track_files(graph, folder, cluster.world); });
+    arrays = graph.map(stage, [this, rate = tracking.rate](std::size_t video) { return imported(files_.at(video).path, graph_->source(video), rate); });
   }
-  return
-      [&tracked, videos = std::move(videos),
-       follower = std::make_shared<Follower>(tracking, tracked, placement)](
-          std::size_t i, std::size_t worker) { return follower->follow(tracked.source(videos[i]), worker); };
+  graph.then([this, arrays](const Cluster& cluster) {
+    store_.emplace(arrays.folder());
+    if (!files_.empty() && cluster.world.is_root()) warn_of_smaller_copies();
+  });
+}
+
+Digest TrackedVideos::key(std::size_t video) const {
+  const auto file = files_.find(video);
+  return file != files_.end() ? graph_->identity(video).then(file->second.content) : graph_->identity(video);
+}
+
+// This looks in every run, since the tracks may come from the cache. A sample is enough to show the mistake.
+void TrackedVideos::warn_of_smaller_copies() const {
+  const Videos videos = graph_->without_failed(graph_->listed().all);
+  const std::vector<std::size_t> sample = evenly_spaced(videos.size(), std::min<std::size_t>(videos.size(), 100));
+  Names crowded;
+  for (const std::size_t i : sample) {
+    if (crowds_a_corner(tracks(videos[i]))) crowded.push_back(files_.at(videos[i]).path);
+  }
+  if (crowded.empty()) return;
+  spdlog::warn("dataset {}: in {} of {} looked at, such as {}, all points start in the top left of the frame; were they made from smaller copies of the videos?",
+               graph_->dataset_settings().name, crowded.size(), counted(sample.size(), "track file"), crowded[0]);
 }
 
 }  // namespace reelmark

@@ -7,18 +7,17 @@ namespace {
 
 class BiMhm final : public Method {
  public:
-  explicit BiMhm(const Setting& settings)
-      : form_(settings.choice_or("form", "molo", {"molo", "hyrsm", "trokens"})),
-        average_(settings.choice_or("average", form_ == "hyrsm" ? "distances" : "features",
-                                    {"distances", "features"})) {}
+  explicit BiMhm(const Options& given)
+      : Method(given),
+        form_(options.choice("form", "molo", {"molo", "hyrsm", "trokens"}, "Which published code's arithmetic is followed.")),
+        average_(options.with_default("`distances` for `hyrsm`, else `features`").choice("average", form_ == "hyrsm" ? "distances" : "features", {"distances", "features"}, "Whether a class is as far as the mean of its examples' `distances`, or as the mean of their `features`.")) {}
 
   Needs needs() const override { return {.steps = true}; }
-  Json settings() const override { return {{"form", form_}, {"average", average_}}; }
 
-  Matcher set_up(const EpisodeContext& arena) const override {
+  Matcher set_up(const EpisodeContext& context) const override {
     const ops::FrameRule rule{.epsilon = form_ == "hyrsm" ? 0 : video_cosine_epsilon,
                               .rectify = form_ == "trokens"};
-    return frame_matcher(arena.steps(), rule, average_ == "features", hausdorff_distance);
+    return frame_matcher(context.steps(), rule, average_ == "features", hausdorff_distance);
   }
 
  private:
@@ -31,6 +30,6 @@ class BiMhm final : public Method {
 // Sums, in spite of the name.
 at::Tensor hausdorff_distance(const at::Tensor& costs) { return costs.amin(1).sum(0) + costs.amin(0).sum(0); }
 
-MatcherKind bimhm_kind() { return {.name = "bimhm", .keys = {"form", "average"}, .make = make_as<BiMhm>}; }
+MatcherKind bimhm_kind() { return {.name = "bimhm", .summary = "Matches each frame with the other video's closest, in any order.", .make = make_as<BiMhm>}; }
 
 }  // namespace reelmark

@@ -5,13 +5,6 @@
 namespace reelmark {
 namespace {
 
-const std::vector<MatcherKind>& matcher_kinds() {
-  static const std::vector<MatcherKind> kinds = {prototype_kind(), tsn_kind(),    simpleshot_kind(),
-                                                 nearest_kind(),   bimhm_kind(),  otam_kind(),
-                                                 trx_kind(),       trokens_kind()};
-  return kinds;
-}
-
 Setting as_table(const Setting* matcher) {
   if (matcher == nullptr) return parse_toml("name = 'prototype'", "the default", {});
   if (matcher->kind == Setting::Kind::table) return *matcher;
@@ -22,10 +15,17 @@ Setting as_table(const Setting* matcher) {
 
 }  // namespace
 
+const std::vector<MatcherKind>& matcher_kinds() {
+  static const std::vector<MatcherKind> kinds = {prototype_kind(), tsn_kind(),    simpleshot_kind(),
+                                                 nearest_kind(),   bimhm_kind(),  otam_kind(),
+                                                 trx_kind(),       trokens_kind()};
+  return kinds;
+}
+
 std::unique_ptr<Method> make_method(const Setting* matcher) {
   const Setting table = as_table(matcher);
-  table.allow_keys(keys_for(table, "name", matcher_kinds()));
-  return table.at("name").pick(matcher_kinds()).make(table);
+  table.allow_keys(keys_for(table, "name", matcher_kinds(), &MatcherKind::schema));
+  return table.at("name").pick(matcher_kinds()).make(Options(table));
 }
 
 std::string method_label(const Setting* matcher, const Method& method) {

@@ -4,16 +4,8 @@
 
 namespace reelmark {
 
-struct MatcherKind {
-  std::string name;
-  Names keys;
-  std::unique_ptr<Method> (*make)(const Setting& settings);
-};
-
 template <class Kind>
-std::unique_ptr<Method> make_as(const Setting& settings) {
-  return std::make_unique<Kind>(settings);
-}
+std::unique_ptr<Method> make_as(const Options& options) { return std::make_unique<Kind>(options); }
 
 MatcherKind prototype_kind();
 MatcherKind tsn_kind();

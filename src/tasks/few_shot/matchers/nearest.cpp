@@ -7,13 +7,10 @@ namespace {
 
 class Nearest final : public Method {
  public:
-  explicit Nearest(const Setting& settings)
-      : distance_(settings.choice_or("distance", "cosine", {"cosine", "euclidean"})) {}
+  explicit Nearest(const Options& given) : Method(given), distance_(options.choice("distance", "cosine", {"cosine", "euclidean"}, "How two features are compared.")) {}
 
-  Json settings() const override { return {{"distance", distance_}}; }
-
-  Matcher set_up(const EpisodeContext& arena) const override {
-    return feature_matcher(arena.features(), distance_ == "cosine" ? cosine() : minus_distance,
+  Matcher set_up(const EpisodeContext& context) const override {
+    return feature_matcher(context.features(), distance_ == "cosine" ? cosine() : minus_distance,
                            Matcher::Shots::best);
   }
 
@@ -23,6 +20,6 @@ class Nearest final : public Method {
 
 }  // namespace
 
-MatcherKind nearest_kind() { return {.name = "nearest", .keys = {"distance"}, .make = make_as<Nearest>}; }
+MatcherKind nearest_kind() { return {.name = "nearest", .summary = "Compares a query with the closest example of each class.", .make = make_as<Nearest>}; }
 
 }  // namespace reelmark

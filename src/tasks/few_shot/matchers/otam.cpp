@@ -13,17 +13,16 @@ namespace {
 
 class Otam final : public Method {
  public:
-  explicit Otam(const Setting& settings)
-      : form_(settings.choice_or("form", "original", {"original", "clip_fsar"})),
-        lambda_(settings.number_or("lambda", form_ == "original" ? 0.1 : 0.5, 1e-6, 1e6)),
-        average_(settings.choice_or("average", form_ == "original" ? "distances" : "features",
-                                    {"distances", "features"})) {}
+  explicit Otam(const Options& given)
+      : Method(given),
+        form_(options.choice("form", "original", {"original", "clip_fsar"}, "Which published code's defaults are taken.")),
+        lambda_(options.with_default("0.1, or 0.5 for `clip_fsar`").number("lambda", form_ == "original" ? 0.1 : 0.5, {1e-6, 1e6}, "The temperature of the soft minimum over alignments.")),
+        average_(options.with_default("`distances`, or `features` for `clip_fsar`").choice("average", form_ == "original" ? "distances" : "features", {"distances", "features"}, "Whether a class is as far as the mean of its examples' `distances`, or as the mean of their `features`.")) {}
 
   Needs needs() const override { return {.steps = true}; }
-  Json settings() const override { return {{"form", form_}, {"lambda", lambda_}, {"average", average_}}; }
 
-  Matcher set_up(const EpisodeContext& arena) const override {
-    return frame_matcher(arena.steps(), {.epsilon = video_cosine_epsilon}, average_ == "features",
+  Matcher set_up(const EpisodeContext& context) const override {
+    return frame_matcher(context.steps(), {.epsilon = video_cosine_epsilon}, average_ == "features",
                          [lambda = lambda_](const at::Tensor& costs) {
                            return alignment_distance(costs, lambda) +
                                   alignment_distance(costs.transpose(0, 1), lambda);
@@ -74,7 +73,7 @@ at::Tensor alignment_distance(const at::Tensor& costs, double lambda) {
 }
 
 MatcherKind otam_kind() {
-  return {.name = "otam", .keys = {"form", "lambda", "average"}, .make = make_as<Otam>};
+  return {.name = "otam", .summary = "Aligns two videos' frames while keeping their order.", .make = make_as<Otam>};
 }
 
 }  // namespace reelmark

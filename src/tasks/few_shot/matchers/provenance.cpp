@@ -14,8 +14,8 @@ namespace {
 
 constexpr const char* record_key = "reelmark_provenance";
 
-std::string short_identity(const TaskData& data, std::size_t video) {
-  return data.identity(video).hex().substr(0, 16);
+std::string short_identity(const Graph& graph, std::size_t video) {
+  return graph.identity(video).hex().substr(0, 16);
 }
 
 // Null for anyone else's weights.
@@ -49,17 +49,17 @@ std::string configured_split(const Checkpoint& weights) {
 
 }  // namespace
 
-std::map<std::string, std::string> provenance_texts(const TaskData& data, std::span<const std::size_t> videos,
+std::map<std::string, std::string> provenance_texts(const Graph& graph, std::span<const std::size_t> videos,
                                                     const std::string& published, const Json& training_key) {
   std::set<std::string> classes;
   Names identities;
   for (const std::size_t video : videos) {
-    classes.insert(data.dataset->classes[data.dataset->videos[video].label]);
-    identities.push_back(short_identity(data, video));
+    classes.insert(graph.dataset().classes[graph.dataset().videos[video].label]);
+    identities.push_back(short_identity(graph, video));
   }
   return {{record_key, to_text({{"split", published},
                                 {"settings", training_key.at("settings")},
-                                {"features", data.recipe},
+                                {"features", graph.recipe()},
                                 {"classes", classes},
                                 {"videos", identities}})}};
 }
@@ -99,14 +99,14 @@ void require_other_classes(const Checkpoint& weights, std::string trained_on, co
   }
 }
 
-void require_other_videos(const Checkpoint& weights, const TaskData& data,
+void require_other_videos(const Checkpoint& weights, const Graph& graph,
                           std::span<const std::size_t> tested, bool is_published) {
   const Json record = record_of(weights);
   if (record.is_null()) return;
   const auto seen = record.value("videos", std::set<std::string>());
   Names shared;
   for (const std::size_t video : tested) {
-    if (seen.contains(short_identity(data, video))) shared.push_back(data.dataset->videos[video].id);
+    if (seen.contains(short_identity(graph, video))) shared.push_back(graph.dataset().videos[video].id);
   }
   if (shared.empty()) return;
   const std::string message = fmt::format("the matcher has learnt from the content of {}, such as '{}'",
@@ -115,14 +115,14 @@ void require_other_videos(const Checkpoint& weights, const TaskData& data,
   spdlog::warn(message);
 }
 
-void require_other_content(const TaskData& data, std::span<const std::size_t> trained,
+void require_other_content(const Graph& graph, std::span<const std::size_t> trained,
                            std::span<const std::size_t> tested) {
   std::unordered_map<Digest, std::size_t> seen;
-  for (const std::size_t video : trained) seen.emplace(data.identity(video), video);
+  for (const std::size_t video : trained) seen.emplace(graph.identity(video), video);
   for (const std::size_t video : tested) {
-    if (const auto twin = seen.find(data.identity(video)); twin != seen.end()) {
+    if (const auto twin = seen.find(graph.identity(video)); twin != seen.end()) {
       fail<InputError>("the matcher would learn from '{}', which has the content of the tested '{}'",
-                       data.dataset->videos[twin->second].id, data.dataset->videos[video].id);
+                       graph.dataset().videos[twin->second].id, graph.dataset().videos[video].id);
     }
   }
 }

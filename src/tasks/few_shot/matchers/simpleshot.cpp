@@ -9,34 +9,28 @@ namespace {
 
 class SimpleShot final : public Method {
  public:
-  explicit SimpleShot(const Setting& settings)
-      : origin_(settings),
-        form_(settings.choice_or("form", "original", {"original", "easyfsl"})),
-        centres_(settings.flag_or("centre", form_ == "original")),
-        normalises_(settings.flag_or("normalise", form_ == "original")) {}
+  explicit SimpleShot(const Options& given)
+      : Method(given),
+        form_(options.choice("form", "original", {"original", "easyfsl"}, "`original` uses Euclidean distances, and `easyfsl` uses cosines.")),
+        centres_(options.with_default("`true` for `original`").flag("centre", form_ == "original", "Subtracts the mean feature of the training videos.")),
+        normalises_(options.with_default("`true` for `original`").flag("normalise", form_ == "original", "Scales each feature to unit length.")) {}
 
-  void open(const Dataset& dataset, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) override {
-    if (!centres_) return;
-    training_ = dataset.labelled(Split::train);
-    if (training_.empty())
-      origin_.reject(lack_of_videos(dataset, "train") +
-                     ", whose mean is SimpleShot's centre; add them, or give the matcher centre = false");
+  VideoLists open(const Dataset& dataset, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) override {
+    if (!centres_) return {};
+    const Videos train = dataset.labelled(Split::train);
+    if (train.empty()) options.table().reject(lack_of_videos(dataset, "train") + ", whose mean is SimpleShot's centre; add them, or give the matcher centre = false");
+    return {.train = train};
   }
 
-  Json settings() const override {
-    return {{"form", form_}, {"centre", centres_}, {"normalise", normalises_}};
-  }
-  std::vector<std::size_t> other_videos() const override { return training_; }
-
-  Matcher set_up(const EpisodeContext& arena) const override {
-    at::Tensor features = arena.features();
+  Matcher set_up(const EpisodeContext& context) const override {
+    at::Tensor features = context.features();
     if (centres_) {
-      const std::vector<std::size_t> training = arena.data.without_failed(training_);
+      const Videos training = context.graph.train_videos();
       if (training.empty()) fail("every training video is bad, so SimpleShot has no centre");
-      const auto averaged = arena.data.features(training);
+      const auto averaged = context.graph.features(training);
       Matrix centre(1, averaged->columns);
       average_into(averaged->values, centre.values);
-      features = features - as_tensor(centre, arena.device());
+      features = features - as_tensor(centre, context.device());
     }
     if (normalises_) features = features / features.norm(2, 1, true).clamp_min(1e-12);
     Matcher matcher =
@@ -46,17 +40,17 @@ class SimpleShot final : public Method {
   }
 
  private:
-  Setting origin_;
+  
   std::string form_;
   bool centres_;
   bool normalises_;
-  std::vector<std::size_t> training_;
+  
 };
 
 }  // namespace
 
 MatcherKind simpleshot_kind() {
-  return {.name = "simpleshot", .keys = {"form", "centre", "normalise"}, .make = make_as<SimpleShot>};
+  return {.name = "simpleshot", .summary = "Compares a query with each class's mean, after centring and normalising the features.", .make = make_as<SimpleShot>};
 }
 
 }  // namespace reelmark

@@ -9,7 +9,6 @@
 #include "tasks/few_shot/matchers/provenance.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "engine/on_devices.hpp"
 #include "core/error.hpp"
 #include "tasks/few_shot/matchers/trokens/clips.hpp"
 #include "tasks/few_shot/matchers/trokens/training.hpp"
@@ -49,126 +48,103 @@ void require_same_backbone(const Checkpoint& checkpoint, const Network& network)
 
 class Trokens final : public Method {
  public:
-  explicit Trokens(const Setting& settings)
-      : options_(settings),
-        episodic_(settings, {.queries = 6, .epochs = 50, .learning_rate = 1e-4, .validate_every = 5}) {}
-
-  void open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
-    episodic_.open(dataset, tested, seed);
-    tracking_ = std::make_shared<Tracking>(options_.tracking(seed));
-    has_several_shots_ = tested.shape().shots > 1;
-    if (episodic_.checkpoint())
-      require_same_settings(*episodic_.checkpoint(), settings(),
-                            {"points", "intra_motion", "inter_motion", "heads", "correct"});
-  }
+  explicit Trokens(const Options& given) : Method(given), trokens_(options), episodic_(options, {.queries = 6, .epochs = 50, .learning_rate = 1e-4, .validate_every = 5}) {}
 
   Needs needs() const override {
-    return {.tracking = tracking_, .point_tokens = has_several_shots_, .view = options_.default_view()};
+    return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
+      if (network.model->family() == Model::Family::image_transformer) return "";
+      return fmt::format("needs DINOv2's patch tokens, which the model {} does not give", network.name);
+    }, .subject = "trokens"};
   }
 
-  void check(const Network& network, const View& view) const override {
-    const TrokensHead head = options_.head(network, view);
-    if (!episodic_.checkpoint()) return;
-    require_same_backbone(*episodic_.checkpoint(), network);
-    weights_in(*episodic_.checkpoint(), head);
+  VideoLists open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
+    VideoLists videos = episodic_.open(dataset, tested, seed);
+    tracking_ = trokens_.tracking(seed);
+    if (tracking_.tracker) options.record("tracker_hash", tracking_.tracker->weights.hex());
+    // As a number, so that a training is the same whether or not the job spells it out.
+    options.record("train_shots", std::max<std::size_t>(1, episodic_.recipe().shots));
+    has_several_shots_ = tested.shape().shots > 1;
+    if (episodic_.checkpoint()) require_same_settings(*episodic_.checkpoint(), settings(), {"points", "intra_motion", "inter_motion", "heads", "correct"});
+    return videos;
   }
 
-  Json settings() const override {
-    Json json = options_.to_json();
-    if (tracking_ && !tracking_->from_files) json["tracker_hash"] = tracking_->weights.hex();
-    json.update(episodic_.settings());
-    // As a number once it is settled, so that a training is the same whether or not the job spells it out.
-    if (tracking_) json["train_shots"] = std::max<std::size_t>(1, episodic_.recipe().shots);
-    return json;
-  }
-
-  std::vector<std::size_t> other_videos() const override { return episodic_.videos(); }
-  Json training_key() const override { return episodic_.training_key(settings()); }
-
-  void learn(const TaskData& data, const Cluster& cluster, double /*memory*/) const override {
-    if (const auto config = episodic_.config(training_key(), data, cluster.world))
-      train_trokens(*config, options_, episodic_, data, cluster);
-  }
-
-  Matcher set_up(const EpisodeContext& arena) const override {
-    if (const Names quirks = options_.uncorrected(); !quirks.empty())
-      spdlog::info("trokens keeps these quirks of the released code: {}", fmt::join(quirks, ", "));
-    const TrackedVideos& tracked = *arena.data.tracked;
-    const TrokensHead head = options_.head(*tracked.network, tracked.view);
-    const EpisodicTraining::Weights learnt = episodic_.weights(training_key(), arena);
-    const Json recipe = {{"tokens", tokens_version},
-                         {"head", learnt.digest.hex()},
-                         {"settings", options_.to_json()},
-                         {"seed", episodic_.seed()},
-                         {"backbone", arena.data.recipe}};
-    StoredTokens stored{.folder = recipe_folder(arena.data.cache, recipe, "tokens")};
-    for (const std::size_t video : arena.episodes.videos()) stored.keys.push_back(tracked.keys[video]);
-
-    // A worker's activations come to some 50 times a video's tokens.
-    const double workers_that_fit =
-        arena.memory / (400.0 * static_cast<double>(head.frames * head.points * head.width));
-    const CachedStage stage{.name = "tokens",
-                            .recipe = recipe,
-                            .folder = stored.folder,
-                            .array = tracked.keeps_tokens ? "tokens" : "descriptor",
-                            .shard_seconds = arena.data.save_seconds,
-                            .workers = static_cast<std::size_t>(
-                                std::clamp<double>(workers_that_fit, 1, arena.cluster.placement.threads))};
-    const StageReport report = run_stage(stage, stored.keys, arena.cluster.world, [&] {
-      return token_work(weights_in(learnt.checkpoint, head), arena);
+  void plan(Graph& graph, double memory) override {
+    if (graph.orders().size() > 1) options.table().reject("Trokens' tracks cannot be audited");
+    tracked_.emplace(graph, tracking_, trokens_.default_view());
+    head_ = trokens_.head(graph.network(), graph.view());
+    if (episodic_.checkpoint()) {
+      require_same_backbone(*episodic_.checkpoint(), graph.network());
+      weights_in(*episodic_.checkpoint(), head_);
+    }
+    episodic_.plan(graph, std::bind_front(&TrackedVideos::key, &*tracked_), [this](TrainConfig config, const Cluster& cluster) {
+      train_trokens(std::move(config), trokens_, episodic_, *tracked_, cluster);
     });
+    graph.after_training([this, &graph, memory](const Cluster& cluster) {
+      learnt_ = episodic_.weights(graph, cluster);
+      tokens_ = infer_tokens(graph, memory);
+    });
+  }
 
-    Matcher matcher = token_matcher(stored, arena);
-    matcher.chosen = learnt.chosen;
-    matcher.details = learnt.details;
-    matcher.details["tokens"] = {{"computed", report.computed}, {"reused", report.reused}};
-    if (arena.cluster.world.is_root()) matcher.details["flops"] = flops(head, arena);
+  Matcher set_up(const EpisodeContext& context) const override {
+    if (const Names quirks = trokens_.uncorrected(); !quirks.empty()) spdlog::info("trokens keeps these quirks of the released code: {}", fmt::join(quirks, ", "));
+    StoredTokens stored{.folder = tokens_.folder()};
+    for (const std::size_t video : context.episodes.videos()) stored.keys.push_back(tokens_.key(video));
+    Matcher matcher = token_matcher(stored, context);
+    matcher.chosen = learnt_.chosen;
+    matcher.details = learnt_.details;
+    matcher.details["tokens"] = {{"computed", tokens_.computed()}, {"reused", stored.keys.size() - tokens_.computed()}};
+    if (context.cluster.world.is_root()) matcher.details["flops"] = flops(context);
     return matcher;
   }
 
  private:
-  VideoWork token_work(const NamedTensors& weights, const EpisodeContext& arena) const {
-    using Loaded = std::pair<TrokensNetwork, NamedTensors>;
-    const TrackedVideos& tracked = *arena.data.tracked;
-    const auto networks =
-        std::make_shared<OnDevices<Loaded>>(devices_of(arena.cluster.placement), [&](c10::Device device) {
-          return Loaded(TrokensNetwork(tracked, options_, device), nn::moved_to(weights, device));
-        });
-    const auto tensor_cores = std::make_shared<nn::Tf32Scope>(arena.device(), arena.data.allows_tf32());
-    return [&, networks, tensor_cores, reader = ClipReader(tracked, options_, episodic_.seed())](
-               std::size_t row, std::size_t worker) {
-      const TrackedClips clip = reader.for_test(arena.episodes.videos()[row]);
-      return networks->use(worker, [&](const Loaded& loaded) {
-        return StoredTokens::arrays_of(loaded.first({loaded.second}, clip).tokens[0], tracked.keeps_tokens);
-      });
-    };
+  // One shot needs only each frame's descriptor, and several need the tokens of every point too.
+  Arrays infer_tokens(Graph& graph, double memory) const {
+    const Json clips = {{"settings", trokens_.settings}, {"seed", episodic_.seed()}, {"backbone", graph.recipe()}};
+    Stage stage{.name = "tokens", .recipe = {{"tokens", tokens_version}, {"head", learnt_.digest.hex()}}, .arrays = {"descriptor"},
+                .items = graph.listed().test, .key = std::bind_front(&TrackedVideos::key, &*tracked_), .kind = "tokens"};
+    stage.recipe.update(clips);
+    if (has_several_shots_) stage.arrays.emplace_back("tokens");
+
+    Module module = trokens_module(graph, trokens_, [this] { return weights_in(learnt_.checkpoint, head_); }, has_several_shots_);
+    // A video's activations come to some 50 times its tokens.
+    module.max_in_flight = static_cast<std::size_t>(memory / (400.0 * static_cast<double>(head_.frames * head_.points * head_.width)));
+    return graph.infer(std::move(stage), {.module = std::make_shared<Module>(std::move(module)),
+        .read_clips = [reader = ClipReader(*tracked_, trokens_, episodic_.seed())](std::size_t video, const auto& emit) {
+          emit(reader.for_test(video).as_inputs());
+          return 0;  // The tracks have recorded any damage.
+        },
+        .clips_key = clips,
+        .reduce = [](std::size_t, const Outputs& outputs) { return outputs.rows[0]; }});
   }
 
   // For one tested video, on average.
-  Json flops(const TrokensHead& head, const EpisodeContext& arena) const {
-    const TrackedVideos& tracked = *arena.data.tracked;
-    const double frame = tracked.network->model->cost({.frames = 1, .crop = tracked.view.crop}).flops;
-    const double backbone = frame * static_cast<double>(head.frames);
+  Json flops(const EpisodeContext& context) const {
+    const double frame = context.graph.network().model->cost({.frames = 1, .crop = context.graph.view().crop}).flops;
+    const double backbone = frame * static_cast<double>(head_.frames);
     double tracker = 0;
-    for (const std::size_t video : arena.episodes.videos())
-      tracker += tracking_->flops(tracked.tracks(video), frame);
-    tracker /= static_cast<double>(arena.episodes.videos().size());
-    return {{"head", head.flops()},
+    for (const std::size_t video : context.episodes.videos()) tracker += tracking_.flops(tracked_->tracks(video), frame);
+    tracker /= static_cast<double>(context.episodes.videos().size());
+    return {{"head", head_.flops()},
             {"backbone", backbone},
             {"tracker", tracker},
-            {"total", head.flops() + backbone + tracker}};
+            {"total", head_.flops() + backbone + tracker}};
   }
 
-  TrokensOptions options_;
+  TrokensOptions trokens_;
   EpisodicTraining episodic_;
-  std::shared_ptr<const Tracking> tracking_;
+  Tracking tracking_;
   bool has_several_shots_ = false;
+  std::optional<TrackedVideos> tracked_;
+  TrokensHead head_;
+  EpisodicTraining::Weights learnt_;
+  Arrays tokens_;
 };
 
 }  // namespace
 
 MatcherKind trokens_kind() {
-  return {.name = "trokens", .keys = EpisodicTraining::keys_with(TrokensOptions::keys()), .make = make_as<Trokens>};
+  return {.name = "trokens", .summary = "Trains or loads Trokens, which matches DINOv2's tokens along the tracks of points.", .make = make_as<Trokens>};
 }
 
 }  // namespace reelmark

@@ -14,77 +14,67 @@ namespace {
 
 class TrxMethod final : public Method {
  public:
-  explicit TrxMethod(const Setting& settings)
-      : episodic_(settings, {.queries = 5,
-                              .epochs = 10,
-                              .episodes_per_epoch = 1024,
-                              .learning_rate = 1e-3,
-                              .validate_every = 1}),
-        network_{.width = settings.integer_or("width", 1152, 1, 16384)},
-        batch_(settings.integer_or("episodes_per_step", 16, 1, 4096)) {
-    const Setting* sizes = settings.find("tuples");
-    if (sizes == nullptr) return;
-    network_.tuple_sizes.clear();
-    for (const Setting& size : sizes->items()) network_.tuple_sizes.push_back(size.integer(1, 4));
-  }
-
-  void open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
-    episodic_.open(dataset, tested, seed);
-    if (episodic_.checkpoint()) weights_in(*episodic_.checkpoint(), std::nullopt);
-  }
+  explicit TrxMethod(const Options& given)
+      : Method(given),
+        network_{.tuple_sizes = options.custom({.key = "tuples", .help = "The numbers of frames in the tuples that are matched.", .values = "A list of whole numbers from 1 to 4", .is_list = true}, Trx().tuple_sizes, parse_tuples),
+                 .width = options.integer<std::int64_t>("width", 1152, {1, 16384}, "The width of the keys and the values.")},
+        batch_(options.integer<std::size_t>("episodes_per_step", 16, {1, 4096}, "The episodes whose gradients one step averages.")),
+        episodic_(options, {.queries = 5, .epochs = 10, .episodes_per_epoch = 1024, .learning_rate = 1e-3, .validate_every = 1}) {}
 
   Needs needs() const override { return {.steps = true}; }
-  std::vector<std::size_t> other_videos() const override { return episodic_.videos(); }
-  Json training_key() const override { return episodic_.training_key(settings()); }
 
-  Json settings() const override {
-    Json json = {{"tuples", network_.tuple_sizes}, {"width", network_.width}, {"episodes_per_step", batch_}};
-    json.update(episodic_.settings());
-    return json;
+  VideoLists open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
+    VideoLists videos = episodic_.open(dataset, tested, seed);
+    if (episodic_.checkpoint()) weights_in(*episodic_.checkpoint(), std::nullopt);
+    return videos;
   }
 
-  void learn(const TaskData& data, const Cluster& cluster, double memory) const override {
-    std::optional<TrainConfig> config = episodic_.config(training_key(), data, cluster.world);
-    if (!config) return;
-    config->name = "training trx";
-    config->steps_per_epoch = (episodic_.recipe().episodes_per_epoch + batch_ - 1) / batch_;
-    config->optimiser.kind = Optimiser::Kind::sgd;
-    config->rate = [&](std::size_t) { return episodic_.recipe().learning_rate; };
-    const EpisodeSet episodes =
-        episodic_.training_episodes(data, config->epochs * config->steps_per_epoch * batch_);
-    const std::optional<EpisodeSet> validation = episodic_.validation_episodes(data, episodes.shape().shots);
-    const at::Tensor frames = EpisodeContext{.data = data, .episodes = episodes, .cluster = cluster}.steps();
-    network_.tuple_counts(frames.size(1));
-    const nn::Tf32Scope tensor_cores(frames.device(), data.allows_tf32());
-
-    const auto backward = [&](const NamedTensors& weights, const Step& step) {
-      double loss = 0;
-      for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size())
-        loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
-      return loss;
-    };
-    const auto validate = [&](const NamedTensors& weights) {
-      const EpisodeContext arena{.data = data, .episodes = *validation, .cluster = cluster, .memory = memory};
-      return validation_accuracy(matcher(weights, arena.steps(), arena), arena);
-    };
-    train(*config,
-          {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()),
-           .backward = backward,
-           .validate = validate},
-          *best_sum(cluster.world, cluster.placement), cluster);
+  void plan(Graph& graph, double memory) override {
+    graph.need_features(true);
+    episodic_.plan(graph, std::bind_front(&Graph::identity, &graph), std::bind_front(&TrxMethod::learn, this, std::cref(graph), memory));
   }
 
-  Matcher set_up(const EpisodeContext& arena) const override {
-    const EpisodicTraining::Weights learnt = episodic_.weights(training_key(), arena);
-    const at::Tensor frames = arena.steps();
+  Matcher set_up(const EpisodeContext& context) const override {
+    const EpisodicTraining::Weights learnt = episodic_.weights(context.graph, context.cluster);
+    const at::Tensor frames = context.steps();
     Matcher result =
-        matcher(nn::moved_to(weights_in(learnt.checkpoint, frames.size(2)), arena.device()), frames, arena);
+        matcher(nn::moved_to(weights_in(learnt.checkpoint, frames.size(2)), context.device()), frames, context);
     result.chosen = learnt.chosen;
     result.details = learnt.details;
     return result;
   }
 
  private:
+  static std::vector<std::int64_t> parse_tuples(const Setting& given) {
+    std::vector<std::int64_t> sizes;
+    for (const Setting& size : given.items()) sizes.push_back(size.integer(1, 4));
+    return sizes;
+  }
+
+  void learn(const Graph& graph, double memory, TrainConfig config, const Cluster& cluster) const {
+    config.name = "training trx";
+    config.steps_per_epoch = (episodic_.recipe().episodes_per_epoch + batch_ - 1) / batch_;
+    config.optimiser.kind = Optimiser::Kind::sgd;
+    config.rate = [&](std::size_t) { return episodic_.recipe().learning_rate; };
+
+    const EpisodeSet episodes = episodic_.training_episodes(graph, config.epochs * config.steps_per_epoch * batch_);
+    const std::optional<EpisodeSet> validation = episodic_.validation_episodes(graph, episodes.shape().shots);
+    const at::Tensor frames = EpisodeContext{.graph = graph, .episodes = episodes, .cluster = cluster}.steps();
+    network_.tuple_counts(frames.size(1));  // Throws if there are too few frames.
+    const nn::Tf32Scope tensor_cores(frames.device(), graph.allows_tf32());
+
+    const auto backward = [&](const NamedTensors& weights, const Step& step) {
+      double loss = 0;
+      for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size()) loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
+      return loss;
+    };
+    const auto validate = [&](const NamedTensors& weights) {
+      const EpisodeContext context{.graph = graph, .episodes = *validation, .cluster = cluster, .memory = memory};
+      return validation_accuracy(matcher(weights, context.steps(), context), context);
+    };
+    train(config, {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()), .backward = backward, .validate = validate}, *best_sum(cluster.world, cluster.placement), cluster);
+  }
+
   NamedTensors weights_in(const Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
     const std::string anchor = "transformers.0.k_linear.weight";
     const std::string prefix = nn::prefix_before(checkpoint, anchor);
@@ -115,15 +105,15 @@ class TrxMethod final : public Method {
   }
 
   // Each video's tuples are worked out once, if they fit.
-  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames, const EpisodeContext& arena) const {
+  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames, const EpisodeContext& context) const {
     // It lasts as long as the matcher.
-    const auto tensor_cores = std::make_shared<nn::Tf32Scope>(frames.device(), arena.data.allows_tf32());
+    const auto tensor_cores = std::make_shared<nn::Tf32Scope>(frames.device(), context.graph.allows_tf32());
     const std::int64_t tuples = c10::sum_integers(network_.tuple_counts(frames.size(1)));
     const auto tuples_of = [network = network_, weights, tensor_cores](const at::Tensor& videos) {
       return network.tuples({weights}, videos);
     };
     at::Tensor all;
-    if (static_cast<double>(frames.size(0) * tuples * network_.width) * 8 <= arena.memory / 2) {
+    if (static_cast<double>(frames.size(0) * tuples * network_.width) * 8 <= context.memory / 2) {
       const OneThreadEach same_rounding;
       all = frames.new_empty({frames.size(0), tuples, 2 * network_.width});
       for (std::int64_t first = 0; first < all.size(0); first += 32)
@@ -140,17 +130,16 @@ class TrxMethod final : public Method {
     return {.logits = logits, .floats_per_pair = tuples * (4 * network_.width + 2 * tuples)};
   }
 
-  EpisodicTraining episodic_;
   Trx network_;
   std::size_t batch_;
+  EpisodicTraining episodic_;
 };
 
 }  // namespace
 
 MatcherKind trx_kind() {
   return {.name = "trx",
-          .keys = EpisodicTraining::keys_with({"tuples", "width", "episodes_per_step"}),
-          .make = make_as<TrxMethod>};
+          .summary = "Trains TRX's cross-attention between tuples of frames, on frozen features.", .make = make_as<TrxMethod>};
 }
 
 }  // namespace reelmark

@@ -7,17 +7,15 @@ namespace {
 
 class Tsn final : public Method {
  public:
-  explicit Tsn(const Setting& /*settings*/) {}
+  using Method::Method;
 
-  Json settings() const override { return Json::object(); }
-
-  Matcher set_up(const EpisodeContext& arena) const override {
-    return feature_matcher(arena.features(), cosine(video_cosine_epsilon), Matcher::Shots::mean);
+  Matcher set_up(const EpisodeContext& context) const override {
+    return feature_matcher(context.features(), cosine(video_cosine_epsilon), Matcher::Shots::mean);
   }
 };
 
 }  // namespace
 
-MatcherKind tsn_kind() { return {.name = "tsn", .make = make_as<Tsn>}; }
+MatcherKind tsn_kind() { return {.name = "tsn", .summary = "Averages a query's cosines with each class's examples.", .make = make_as<Tsn>}; }
 
 }  // namespace reelmark

@@ -21,8 +21,10 @@ TrackedClips TrackedClips::joined(std::span<const TrackedClips> clips) {
                     .attended = all([](const TrackedClips& clip) { return clip.paths.attended; })}};
 }
 
+Inputs TrackedClips::as_inputs() const { return Inputs(frames, {}, {{paths.positions, paths.visible, paths.attended}}); }
+
 TrackedClips ClipReader::for_test(std::size_t video) const {
-  return read(video, RandomStream(seed_, "test points", videos_->keys[video].low), {});
+  return read(video, RandomStream(seed_, "test points", videos_->key(video).low), {});
 }
 
 TrackedClips ClipReader::for_training(std::size_t video, std::uint64_t visit) const {
@@ -34,7 +36,7 @@ TrackedClips ClipReader::for_training(std::size_t video, std::uint64_t visit) co
 
 TrackedClips ClipReader::read(std::size_t video, RandomStream points,
                               std::span<const ColourChange> changes) const {
-  const View& view = videos_->view;
+  const View& view = videos_->graph().view();
   const Tracks tracks = videos_->tracks(video);
   const std::vector<std::size_t> rows = evenly_spaced(tracks.positions.size(0), view.frames);
   const std::vector<std::size_t> spread = evenly_spaced(tracks.video_frames, tracks.positions.size(0));
@@ -47,20 +49,14 @@ TrackedClips ClipReader::read(std::size_t video, RandomStream points,
 
   const at::Tensor frames = at::empty({1, view.frames, view.crop.height, view.crop.width, 3}, at::kByte);
   FrameResizer frame_resizer(view.crop, view.filter, view.antialias);
-  const VideoSource source = videos_->source(video);
-  try {
-    read_frames(source, tracks.video_frames, wanted, [&](std::size_t place, ImageView image) {
+  read_frames(videos_->graph().source(video), tracks.video_frames, wanted, [&](std::size_t place, ImageView image) {
       const std::vector<std::uint8_t> pixels =
           changes.empty() ? std::vector<std::uint8_t>() : changed(image, changes);
       if (!changes.empty())
         image = {.pixels = pixels.data(), .size = image.size, .stride = rgb_bytes * image.size.width};
       frame_resizer.apply(image, frames.data_ptr<std::uint8_t>() + place * view.crop.bytes());
     });
-  } catch (const VideoError& error) {
-    // This ends the row. If the file has changed since it was tracked, the row is run again without it.
-    throw std::runtime_error(source.path.string() + ": " + error.what());
-  }
-
+  
   const at::Tensor row = at::tensor(std::vector<std::int64_t>(rows.begin(), rows.end())).view({1, -1, 1});
   const at::Tensor point =
       at::tensor(pick_points(tracks.clusters, options_->points, options_->picks_by_cluster, points));
@@ -74,10 +70,10 @@ TrackedClips ClipReader::read(std::size_t video, RandomStream points,
                     .attended = row >= first_rows}};
 }
 
-TrokensNetwork::TrokensNetwork(const TrackedVideos& videos, const TrokensOptions& options, c10::Device device)
-    : head_(options.head(*videos.network, videos.view)),
+TrokensNetwork::TrokensNetwork(const Graph& graph, const TrokensOptions& options, c10::Device device)
+    : head_(options.head(graph.network(), graph.view())),
       device_(device),
-      backbone_(*videos.network, videos.view, device) {}
+      backbone_(graph.network(), graph.view(), device) {}
 
 TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const TrackedClips& clips) const {
   const Trajectories& paths = clips.paths;
@@ -85,6 +81,25 @@ TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const
                {.positions = paths.positions.to(device_),
                 .visible = paths.visible.to(device_),
                 .attended = paths.attended.all().item<bool>() ? at::Tensor() : paths.attended.to(device_)});
+}
+
+Module trokens_module(const Graph& graph, const TrokensOptions& options, std::function<NamedTensors()> weights, bool gives_tokens) {
+  Module module = Module::of(graph.network(), [&graph, &options, weights = std::move(weights), gives_tokens](c10::Device device) -> Forward {
+    return [gives_tokens, network = TrokensNetwork(graph, options, device), loaded = nn::moved_to(weights(), device)](const Batch& batch) {
+      const auto all = [&](std::size_t argument) {
+        std::vector<at::Tensor> parts;
+        for (const Arguments& each : batch.arguments) parts.push_back(each[argument]);
+        return at::cat(parts);
+      };
+      const at::Tensor tokens = network({loaded}, {.frames = batch.values, .paths = {.positions = all(0), .visible = all(1), .attended = all(2)}}).tokens;
+      std::vector outputs = {frame_descriptors(tokens)};
+      if (gives_tokens) outputs.push_back(tokens.flatten(1, 2));
+      return outputs;
+    };
+  });
+  module.allows_tf32 = graph.allows_tf32();
+  module.fails_alone = true;
+  return module;
 }
 
 }  // namespace reelmark

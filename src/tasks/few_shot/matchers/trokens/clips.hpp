@@ -12,9 +12,11 @@ struct TrackedClips {
   Trajectories paths;
 
   static TrackedClips joined(std::span<const TrackedClips> clips);
+  // One video, for trokens_module().
+  Inputs as_inputs() const;
 };
 
-// Turns tracked videos into Trokens' input. Thread-safe.
+// Turns tracked videos into Trokens' input. Its methods are thread-safe, and throw VideoError.
 class ClipReader {
  public:
   // Both must outlive it.
@@ -37,7 +39,7 @@ class ClipReader {
 // The backbone and the head, on one device.
 class TrokensNetwork {
  public:
-  TrokensNetwork(const TrackedVideos& videos, const TrokensOptions& options, c10::Device device);
+  TrokensNetwork(const Graph& graph, const TrokensOptions& options, c10::Device device);
 
   const TrokensHead& head() const { return head_; }
   c10::Device device() const { return device_; }
@@ -48,5 +50,8 @@ class TrokensNetwork {
   c10::Device device_;
   FeatureMaps backbone_;
 };
+
+// Gives a video's frame descriptors [T, D], and with `gives_tokens` also its tokens [T x points, D].
+Module trokens_module(const Graph& graph, const TrokensOptions& options, std::function<NamedTensors()> weights, bool gives_tokens);
 
 }  // namespace reelmark

@@ -23,14 +23,14 @@ at::Tensor read_descriptors(const StoredTokens& stored) {
 
 class ClassByClass {
  public:
-  ClassByClass(const StoredTokens& stored, const EpisodeContext& arena, const at::Tensor& descriptors)
+  ClassByClass(const StoredTokens& stored, const EpisodeContext& context, const at::Tensor& descriptors)
       : stored_(&stored),
         index_(stored.folder, "tokens", FeatureIndex::Mode::read),
         descriptors_(descriptors),
-        floats_(arena.memory / sizeof(float)),
+        floats_(context.memory / sizeof(float)),
         points_(static_cast<std::int64_t>(index_.read(stored.keys[0]).rows) / descriptors.size(1)),
-        labels_(at::tensor(arena.episodes.labels()).to(at::kLong)) {
-    const EpisodeSet& episodes = arena.episodes;
+        labels_(at::tensor(context.episodes.labels()).to(at::kLong)) {
+    const EpisodeSet& episodes = context.episodes;
     const EpisodeShape& shape = episodes.shape();
     const std::size_t each = shape.ways * (2 * shape.shots + 8) + episodes.max_queries() * (shape.ways + 2);
     require_room(static_cast<double>(episodes.size() * each + descriptors.numel()), 1.0 / 8, "the episodes");
@@ -47,7 +47,7 @@ class ClassByClass {
                .unit = "classes",
                .items = static_cast<std::size_t>(classes.size(0))},
               group,
-              [&](std::size_t item, std::size_t) { match_class(classes[static_cast<std::int64_t>(item)]); });
+              [&](std::size_t item) { match_class(classes[static_cast<std::int64_t>(item)]); });
     group.sum(std::span(logits_.data_ptr<float>(), logits_.numel()));
     return logits_;
   }
@@ -142,20 +142,14 @@ class ClassByClass {
 
 }  // namespace
 
-VideoArrays StoredTokens::arrays_of(const at::Tensor& tokens, bool with_tokens) {
-  VideoArrays video{.arrays = {{"descriptor", as_matrix(frame_descriptors(tokens))}}};
-  if (with_tokens) video.arrays["tokens"] = as_matrix(tokens.flatten(0, 1));
-  return video;
-}
-
 Matcher descriptor_matcher(const at::Tensor& descriptors) {
   return frame_matcher(descriptors, {.epsilon = video_cosine_epsilon}, false, hausdorff_distance);
 }
 
-Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& arena) {
-  const at::Tensor descriptors = read_descriptors(stored).to(arena.device());
-  if (arena.episodes.shape().shots == 1) return descriptor_matcher(descriptors);
-  return {.logits = [all = ClassByClass(stored, arena, descriptors).logits(arena.cluster.world)](
+Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& context) {
+  const at::Tensor descriptors = read_descriptors(stored).to(context.device());
+  if (context.episodes.shape().shots == 1) return descriptor_matcher(descriptors);
+  return {.logits = [all = ClassByClass(stored, context, descriptors).logits(context.cluster.world)](
                         const EpisodeBatch& batch) {
     return all.narrow(0, batch.first_episode, batch.query.size(0))
         .narrow(1, batch.first_query, batch.query.size(1));

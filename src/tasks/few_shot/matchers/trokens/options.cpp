@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "tasks/tracks/tracker_options.hpp"
+
 #include "tasks/few_shot/matchers/episodic_training.hpp"
 #include "models/model.hpp"
 
@@ -18,11 +18,11 @@ View trokens_preset() {
   return view;
 }
 
-Names read_corrected(const Setting* correct) {
-  if (correct == nullptr || correct->to_json() == Json::array()) return {};
-  if (correct->value == "all") return quirks;
+Names parse_corrected(const Setting& correct) {
+  if (correct.to_json() == Json::array()) return {};
+  if (correct.value == "all") return quirks;
   Names asked;
-  for (const Setting& item : correct->items()) asked.push_back(item.choice(quirks));
+  for (const Setting& item : correct.items()) asked.push_back(item.choice(quirks));
   Names ordered = quirks;
   std::erase_if(ordered, [&](const std::string& quirk) { return std::ranges::count(asked, quirk) == 0; });
   return ordered;
@@ -30,45 +30,23 @@ Names read_corrected(const Setting* correct) {
 
 }  // namespace
 
-const Names& TrokensOptions::keys() {
-  static const Names keys = {
-      "tracker",  "tracker_resolution", "tracker_iterations", "tracking_fps", "query_points", "points",
-      "sampling", "intra_motion",       "inter_motion",       "heads",        "weight_decay", "augment",
-      "correct"};
-  return keys;
-}
-
-TrokensOptions::TrokensOptions(const Setting& settings)
-    : origin(settings),
-      tracker(read_tracker(settings)),
-      tracking_fps(settings.number_or("tracking_fps", 10, 0.01, 1000)),
-      grid(settings.choice_or("query_points", "semantic", {"semantic", "grid"}) == "grid"),
-      points(settings.integer_or("points", 256, 1, 4096)),
-      picks_by_cluster(settings.choice_or("sampling", grid ? "random" : "cluster", {"cluster", "random"}) ==
-                       "cluster"),
-      intra_motion(settings.flag_or("intra_motion", true)),
-      inter_motion(settings.flag_or("inter_motion", true)),
-      heads(settings.integer_or("heads", 8, 1, 256)),
-      weight_decay(settings.number_or("weight_decay", 0.5, 0, 1000)),
-      augment(settings.number_or("augment", 10, 0, 10)),
-      corrected(read_corrected(settings.find("correct"))) {
-  file_name(settings.find("tracker"));
-}
-
-Json TrokensOptions::to_json() const {
-  return {{"tracker", file_name(origin.find("tracker"))},
-          {"tracker_resolution", {tracker.resolution.height, tracker.resolution.width}},
-          {"tracker_iterations", tracker.iterations},
-          {"tracking_fps", tracking_fps},
-          {"query_points", grid ? "grid" : "semantic"},
-          {"points", points},
-          {"sampling", picks_by_cluster ? "cluster" : "random"},
-          {"intra_motion", intra_motion},
-          {"inter_motion", inter_motion},
-          {"heads", heads},
-          {"weight_decay", weight_decay},
-          {"augment", augment},
-          {"correct", corrected}};
+TrokensOptions::TrokensOptions(const Options& options)
+    : origin(options.table()),
+      tracker_weights(options.file("tracker", "CoTracker3's weights, or `random`, to track points here. Without it the tracks are read from the dataset's `tracks`.")),
+      tracker(read_tracker_settings(options)),
+      tracking_fps(options.number("tracking_fps", 10, {0.01, 1000}, "About how many frames a second are tracked, or were for the track files.")),
+      grid(options.choice("query_points", "semantic", {"semantic", "grid"}, "`semantic` spreads the tracked points over clusters of DINOv2's tokens, and `grid` over the whole frame.") == "grid"),
+      points(options.integer<std::int64_t>("points", 256, {1, 4096}, "How many of a video's tracks the network takes.")),
+      picks_by_cluster(options.with_default("`cluster`, or `random` for a grid").choice("sampling", grid ? "random" : "cluster", {"cluster", "random"}, "Whether each cluster gets its share of those points, or they are drawn at random.") == "cluster"),
+      intra_motion(options.flag("intra_motion", true, "Gives each token a histogram of its own point's motion.")),
+      inter_motion(options.flag("inter_motion", true, "Gives each token its point's position relative to the other points.")),
+      heads(options.integer<std::int64_t>("heads", 8, {1, 256}, "The attention heads of the trained transformer.")),
+      weight_decay(options.number("weight_decay", 0.5, {0, 1000}, "AdamW's weight decay.")),
+      augment(options.number("augment", 10, {0, 10}, "The magnitude of RandAugment's colour changes in training. 0 turns them off.")),
+      corrected(options.custom({.key = "correct", .help = "Quirks of the released code to correct. The scores are then no longer comparable with the paper's.", .values = fmt::format("`all`, or a list of `{}`", fmt::join(quirks, "`, `")), .is_list = true, .choices = quirks}, Names(), parse_corrected)),
+      settings(options.settings()) {
+  // The hash is known only once the file is opened, but its place among the settings is here.
+  options.when(tracker_weights.has_value()).record("tracker_hash", "");
 }
 
 bool TrokensOptions::corrects(Quirk quirk) const {
@@ -82,19 +60,14 @@ Names TrokensOptions::uncorrected() const {
 }
 
 Tracking TrokensOptions::tracking(std::uint64_t seed) const {
-  Tracking tracking{.rate = tracking_fps,
-                    .from_files = origin.find("tracker") == nullptr,
-                    .tracker = tracker,
-                    .grid_side = grid ? static_cast<int>(std::ceil(std::sqrt(points))) : 0,
-                    .queries_at_peak = corrects(Quirk::query_time)};
-  if (tracking.from_files) {
-    if (grid) origin.at("query_points").reject("a grid has to be tracked here; give the matcher a tracker");
-    if (tracking.queries_at_peak)
-      origin.at("correct").reject(
-          "query_time cannot be corrected in track files; give the matcher a tracker");
-    return tracking;
+  Tracking tracking{.rate = tracking_fps, .settings = tracker, .grid_side = grid ? static_cast<int>(std::ceil(std::sqrt(points))) : 0, .queries_at_peak = corrects(Quirk::query_time)};
+  if (tracker_weights) {
+    tracking.tracker.emplace(*tracker_weights, tracker, seed);
+  } else if (grid) {
+    origin.at("query_points").reject("a grid has to be tracked here; give the matcher a tracker");
+  } else if (tracking.queries_at_peak) {
+    origin.at("correct").reject("query_time cannot be corrected in track files; give the matcher a tracker");
   }
-  open_tracker(origin.at("tracker"), seed, tracking);
   return tracking;
 }
 
@@ -108,9 +81,6 @@ View TrokensOptions::default_view() const {
 }
 
 TrokensHead TrokensOptions::head(const Network& network, const View& view) const {
-  if (network.model->family() != Model::Family::image_transformer)
-    origin.reject(
-        fmt::format("trokens needs DINOv2's patch tokens, which the model {} does not give", network.name));
   const std::int64_t width = network.model->cost(view).width;
   const std::int64_t patch = network.model->smallest_crop();
   if (width % heads != 0)

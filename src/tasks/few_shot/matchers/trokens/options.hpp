@@ -10,20 +10,19 @@ struct TrokensOptions {
   // Quirks of the released code.
   enum class Quirk : std::uint8_t { query_time, attention_mask, hod_weights, normalisation, frame_pairing };
 
-  static const Names& keys();
-  // Touches no file.
-  explicit TrokensOptions(const Setting& settings);
+  // Opens no file.
+  explicit TrokensOptions(const Options& options);
 
-  Json to_json() const;
   bool corrects(Quirk quirk) const;
   Names uncorrected() const;
   // Reads the tracker's weights. Throws InputError.
   Tracking tracking(std::uint64_t seed) const;
   View default_view() const;
-  // Throws InputError unless the network gives patch tokens, and the view whole frames.
+  // Throws InputError unless the view takes whole frames.
   TrokensHead head(const Network& network, const View& view) const;
 
   Setting origin;
+  std::optional<Setting> tracker_weights;
   TrackerSettings tracker;
   double tracking_fps;
   bool grid;
@@ -35,6 +34,7 @@ struct TrokensOptions {
   double weight_decay;
   double augment;  // RandAugment's magnitude, from 0 to 10.
   Names corrected;
+  Json settings;  // Of the members above.
 };
 
 }  // namespace reelmark

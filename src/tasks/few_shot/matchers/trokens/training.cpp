@@ -10,39 +10,37 @@
 #include "nn/gpu_modes.hpp"
 #include "core/thread_setup.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
+#include "core/files.hpp"
+#include "core/shipped.hpp"
+#include "engine/runner.hpp"
 
 namespace reelmark {
 namespace {
 
 // What the authors' configurations give for a dataset.
 struct DatasetRecipe {
-  std::string_view split;
-  std::size_t episodes_per_epoch;
-  std::int64_t classes;  // The classifier's outputs, some of which no training video has.
+  std::size_t episodes_per_epoch = 0;
+  std::int64_t classes = 0;  // The classifier's outputs, some of which no training video has.
 };
 
 DatasetRecipe recipe_for(std::string_view published) {
-  constexpr std::array<DatasetRecipe, 6> recipes = {{{"ssv2_small", 400, 64},
-                                                     {"ssv2_full", 1000, 64},
-                                                     {"kinetics100", 100, 64},
-                                                     {"ucf101", 100, 101},
-                                                     {"hmdb51", 200, 51},
-                                                     {"finegym", 200, 99}}};
-  const auto found = std::ranges::find_if(
-      recipes, [&](const DatasetRecipe& each) { return published.starts_with(each.split); });
-  return found != recipes.end() ? *found : DatasetRecipe{.episodes_per_epoch = 200, .classes = 0};
+  const fs::path file = shipped_path("jobs/recipes/trokens/datasets.toml");
+  const Setting all = parse_toml(read_text(file), file.string(), file.parent_path());
+  const auto found = std::ranges::find_if(all.entries(), [&](const Setting& each) { return published.starts_with(each.name); });
+  const Setting& recipe = found != all.entries().end() ? *found : all.at("other");
+  return {.episodes_per_epoch = static_cast<std::size_t>(recipe.at("episodes_per_epoch").integer(1)), .classes = recipe.integer_or("classes", 0, 0)};
 }
 
 // Deals each episode's videos out over the ranks, and decodes the next episode's while one is learnt from.
 class TrokensTrainer {
  public:
-  TrokensTrainer(const TrokensOptions& options, const EpisodicTraining& episodic, const TaskData& data,
+  TrokensTrainer(const TrokensOptions& options, const EpisodicTraining& episodic, const TrackedVideos& tracked,
                  const Cluster& cluster, std::size_t steps)
-      : data_(&data),
+      : graph_(&tracked.graph()), options_(&options),
         cluster_(&cluster),
-        episodes_(episodic.training_episodes(data, steps)),
-        reader_(*data.tracked, options, episodic.seed()),
-        network_(*data.tracked, options, devices_of(cluster.placement)[0]),
+        episodes_(episodic.training_episodes(*graph_, steps)),
+        reader_(tracked, options, episodic.seed()),
+        network_(*graph_, options, devices_of(cluster.placement)[0]),
         sum_(best_sum(cluster.world, cluster.placement)) {
     for (const int label : episodes_.labels()) classes_.emplace(label, std::ssize(classes_));
     const EpisodeShape& shape = episodes_.shape();
@@ -62,7 +60,7 @@ class TrokensTrainer {
 
     // bf16 has fp32's range, so the loss needs no scaling.
     const nn::Context context{
-        .params = weights, .type = data_->tracked->network->precision == "fp32" ? at::kFloat : at::kBFloat16};
+        .params = weights, .type = graph_->network().precision == "fp32" ? at::kFloat : at::kBFloat16};
     const TrokensHead& head = network_.head();
     const std::int64_t floats_at_once = network_.device().is_cpu() ? 2 << 20 : 16 << 20;
     TrokensEpisode episode{
@@ -83,18 +81,17 @@ class TrokensTrainer {
     const std::vector<std::size_t>& videos = episodes.videos();
     const at::Tensor descriptors =
         at::zeros({std::ssize(videos), network_.head().frames, network_.head().width});
-    std::mutex gpu;
-    share_out({.activity = "validating", .unit = "videos", .items = videos.size(), .workers = threads()},
-              cluster_->world, [&](std::size_t row, std::size_t) {
-                const TrackedClips clip = reader_.for_test(videos[row]);
-                const auto turn =
-                    network_.device().is_cpu() ? std::unique_lock<std::mutex>() : std::unique_lock(gpu);
-                descriptors[static_cast<std::int64_t>(row)].copy_(
-                    frame_descriptors(network_({weights}, clip).tokens[0]));
-              });
+    infer_shared({.activity = "validating", .unit = "videos", .items = videos.size(), .workers = threads()}, *cluster_,
+                 std::make_shared<Module>(trokens_module(*graph_, *options_, [&] { return weights; }, false)),
+                 [&](std::size_t row) {
+                   Inputs inputs;
+                   graph_->read_video(videos[row], [&] { inputs = reader_.for_test(videos[row]).as_inputs(); });
+                   return inputs;
+                 },
+                 [&](std::size_t row, const Outputs& outputs) { descriptors[static_cast<std::int64_t>(row)].copy_(outputs.rows[0][0]); });
     cluster_->world.sum(std::span(descriptors.data_ptr<float>(), descriptors.numel()));
     return validation_accuracy(descriptor_matcher(descriptors.to(network_.device())),
-                               {.data = *data_, .episodes = episodes, .cluster = *cluster_});
+                               {.graph = *graph_, .episodes = episodes, .cluster = *cluster_});
   }
 
  private:
@@ -108,12 +105,14 @@ class TrokensTrainer {
     });
     std::vector<TrackedClips> clips(own_.size());
     parallel_for(clips.size(), threads(), [&](std::size_t i) {
-      clips[i] = reader_.for_training(episodes_.videos()[rows[own_[i]]], step * rows.size() + own_[i]);
+      const std::size_t video = episodes_.videos()[rows[own_[i]]];
+      graph_->read_video(video, [&] { clips[i] = reader_.for_training(video, step * rows.size() + own_[i]); });
     });
     return clips;
   }
 
-  const TaskData* data_;
+  const Graph* graph_;
+  const TrokensOptions* options_;
   const Cluster* cluster_;
   EpisodeSet episodes_;
   ClipReader reader_;
@@ -126,8 +125,8 @@ class TrokensTrainer {
 
 }  // namespace
 
-void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic,
-                   const TaskData& data, const Cluster& cluster) {
+void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic, const TrackedVideos& tracked, const Cluster& cluster) {
+  const Graph& graph = tracked.graph();
   const EpisodicTraining::Recipe& recipe = episodic.recipe();
   const DatasetRecipe usual = recipe_for(episodic.published());
   config.name = "training trokens";
@@ -139,9 +138,9 @@ void train_trokens(TrainConfig config, const TrokensOptions& options, const Epis
   };
 
   // More shots would need every point's tokens of the whole split, each time.
-  const std::optional<EpisodeSet> validation = episodic.validation_episodes(data, 1);
-  const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], data.allows_tf32());
-  TrokensTrainer trainer(options, episodic, data, cluster, config.epochs * config.steps_per_epoch);
+  const std::optional<EpisodeSet> validation = episodic.validation_episodes(graph, 1);
+  const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], graph.allows_tf32());
+  TrokensTrainer trainer(options, episodic, tracked, cluster, config.epochs * config.steps_per_epoch);
   train(config,
         {.initial = trainer.weights(usual.classes).draw(episodic.seed()),
          .backward = [&](const NamedTensors& weights,

@@ -5,8 +5,8 @@
 
 namespace reelmark {
 
-// Collective. `course` comes from `schooling`.
+// Collective. `config` comes from `episodic`.
 void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic,
-                   const TaskData& data, const Cluster& cluster);
+                   const TrackedVideos& tracked, const Cluster& cluster);
 
 }  // namespace reelmark

@@ -31,11 +31,11 @@ struct StoredTokens {
   std::filesystem::path folder;
   std::vector<Digest> keys;
 
-  static VideoArrays arrays_of(const at::Tensor& tokens, bool with_tokens);
+  
 };
 
-// Collective. Trokens' form of Bi-MHM, within the arena's memory.
-Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& arena);
+// Collective. Trokens' form of Bi-MHM, within the context's memory.
+Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& context);
 // For one shot, from [videos, T, D].
 Matcher descriptor_matcher(const at::Tensor& descriptors);
 

@@ -1,0 +1,121 @@
+#include "app/datasets.hpp"
+
+#include "app/tube_dataset.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "data/labels.hpp"
+#include "data/rows.hpp"
+#include "dist/messages.hpp"
+#include "store/feature_file.hpp"
+#include "store/gc.hpp"
+#include "tasks/tracks/synthetic_motion.hpp"
+#include "video/synthetic.hpp"
+
+namespace reelmark {
+namespace {
+
+struct SyntheticOptions {
+  Options options;
+  bool is_motion = options.choice("kind", "stripes", {"stripes", "motion"}, "`stripes` drift in 8 directions. `motion` has 24 classes that no single frame tells apart, and comes with its true tracks.") == "motion";
+  int per_class = options.integer("videos_per_class", 30, {3, 100'000}, "How many videos each class has.");
+  std::uint64_t seed = options.integer<std::uint64_t>("seed", 0, {}, "The seed that the videos are drawn from.");
+};
+
+struct FeatureFileOptions {
+  Options options;
+  std::optional<Setting> file = options.with_default("Required").file("annotations", "The HDF5 feature file.");
+  LabelSpellings spellings{options};
+};
+
+Dataset read_feature_dataset(const Setting& settings) {
+  Dataset dataset = read_feature_list(settings.at("annotations").path());
+  merge_respelt_classes(dataset, settings);
+  return dataset;
+}
+
+void read_common_keys(const Options& options, const DatasetFormat& format, JobDataset& dataset) {
+  dataset.max_failed = options.with_default("The job's").number("max_failed", dataset.max_failed, {0, 1}, "The share of each split's videos that may be bad before a row fails.");
+  dataset.allow_leaks = options.flag("allow_leaks", false, "Evaluates even if scored videos are also learned from, and marks the rows.");
+  if (format.name == "features" || format.name == "synthetic") return;
+
+  const double rate = options.with_default("The publisher's, if any").number("frame_rate", 1, {0.001, 100'000}, "For folders of frames: the frames a second at which they were extracted.");
+  if (options.has("frame_rate")) dataset.frame_rate = rate;
+  dataset.allow_damaged = options.flag("allow_damaged", false, "Uses a video even if some of its frames decode with errors.");
+  if (format.gives_labels) options.file("tracks", "For Trokens, in formats with class labels: the folder that has a track file for each video.");
+}
+
+// Collective. Writes the videos into the cache, and returns the keys of their list.
+Setting write_synthetic(const Setting& settings, const fs::path& cache, const Group& world) {
+  const SyntheticOptions given{Options(settings)};
+  const fs::path folder = cache / "synthetic" / fmt::format("{}{}-{}", given.is_motion ? "motion-" : "", given.per_class, given.seed);
+  mark_used(folder);
+  const fs::path list = from_root(world, [&] { return (given.is_motion ? write_motion_videos : write_synthetic_videos)(folder, given.per_class, given.seed); });
+  const std::string tracks = given.is_motion ? "\ntracks = " + to_text((folder / "tracks").string()) : "";
+  return parse_toml("annotations = " + to_text(list.string()) + tracks, settings.origin, {}, false);
+}
+
+}  // namespace
+
+const std::vector<DatasetFormat>& all_dataset_formats() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    register_dataset_format(ucf101_24_format());
+    register_dataset_format({.name = "features", .summary = "Features in an HDF5 file, from `reelmark extract` or from another program. It takes no model.", .schema = schema_of<FeatureFileOptions>(), .read = read_feature_dataset});
+    register_dataset_format({.name = "synthetic", .summary = "Small videos that Reelmark draws itself and keeps in the cache, for trying things out.", .schema = schema_of<SyntheticOptions>(), .read = read_csv_dataset});
+  });
+  return dataset_formats();
+}
+
+Schema common_dataset_schema(const DatasetFormat& format) {
+  return Options::describe([&](const Options& options) {
+    options.with_default("Required").choice("format", "", names_of(all_dataset_formats()), "How the dataset's files are laid out.");
+    JobDataset unused;
+    read_common_keys(options, format, unused);
+  });
+}
+
+void check_dataset(const Setting& settings) {
+  settings.allow_keys(keys_for(settings, "format", all_dataset_formats(), [](const DatasetFormat& format) {
+    Schema schema = common_dataset_schema(format);
+    schema.insert(schema.end(), format.schema.begin(), format.schema.end());
+    return schema;
+  }));
+  JobDataset unused;
+  read_common_keys(Options(settings), settings.at("format").pick(all_dataset_formats()), unused);
+}
+
+bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
+
+JobDataset open_dataset(const Setting& settings, double default_max_failed, const fs::path& cache, const Group& world, Names* problems) {
+  const DatasetFormat& format = settings.at("format").pick(all_dataset_formats());
+  JobDataset opened{.name = settings.name, .settings = settings, .max_failed = default_max_failed};
+  read_common_keys(Options(settings), format, opened);
+  if (const Setting* lists = settings.find("annotations")) {
+    for (const Setting& list : lists->items()) {
+      if (!fs::exists(list.path())) list.reject(fmt::format("{} does not exist", list.path().string()));
+    }
+  }
+  if (holds_features(settings)) {
+    const fs::path file = settings.at("annotations").path();
+    opened.read_features = [file, before = FileStat({file})](const Videos& rows, bool steps) {
+      Steps features = steps ? read_steps(file, rows) : Steps{.values = read_mean_features(file, rows)};
+      before.require_unchanged();
+      return features;
+    };
+  }
+  const Setting keys = format.name == "synthetic" ? write_synthetic(settings, cache, world) : settings;
+  if (const Setting* tracks = keys.find("tracks"); tracks != nullptr && format.name == "synthetic") opened.settings.children.push_back(*tracks);
+  try {
+    opened.dataset = format.read(keys);
+  } catch (const BadRows& bad) {
+    if (problems == nullptr) throw;
+    std::ranges::copy(bad.found().problems, std::back_inserter(*problems));
+    opened.dataset = bad.found().rest;
+  }
+  if (!opened.frame_rate) opened.frame_rate = opened.dataset.frame_rate;
+  opened.published = match_published_split(opened.dataset);
+  opened.identities.resize(opened.dataset.videos.size());
+  return opened;
+}
+
+}  // namespace reelmark

@@ -1,0 +1,44 @@
+#include "engine/module.hpp"
+
+#include "core/error.hpp"
+#include "models/model.hpp"
+
+namespace reelmark {
+
+Inputs::Inputs(const at::Tensor& values, const View& pixels, std::vector<Arguments> each)
+    : originals(values.size(0)), shape(values.sizes().slice(1).vec()), type(values.scalar_type()), view(pixels),
+      arguments(std::move(each)) {
+  std::iota(originals.begin(), originals.end(), 0);
+  copy = [all = values.contiguous(), bytes = bytes_each()](int index, std::uint8_t* out) {
+    std::memcpy(out, static_cast<const std::uint8_t*>(all.const_data_ptr()) + index * bytes, bytes);
+  };
+}
+
+Inputs::Inputs(Clips clips, const View& pixels)
+    : shape{pixels.frames, pixels.crop.height, pixels.crop.width, rgb_bytes}, view(pixels) {
+  for (int input = 0; input < view.inputs(); ++input) originals.push_back(clips.original_of(input));
+  copy = std::bind_front(&Clips::copy_input, std::make_shared<const Clips>(std::move(clips)));
+}
+
+at::Tensor Outputs::stacked(std::size_t output) const {
+  std::vector<at::Tensor> parts;
+  for (const std::vector<at::Tensor>& input : rows) parts.push_back(input.at(output));
+  return at::stack(parts);
+}
+
+Module Module::of(const Network& network, std::function<Forward(c10::Device)> load) {
+  return {.name = network.name,
+          .load = std::move(load),
+          .precision = network.precision,
+          .weight_bytes = network.model->loaded_bytes(network.type()),
+          .batch_size = network.batch_size,
+          .fails_alone = network.fails_alone};
+}
+
+void Module::require_finite(std::span<const float> values, const std::filesystem::path& video) const {
+  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
+  fail("the model {} gives NaN or infinity for {}{}", name, video.string(),
+       precision == "fp16" ? "; it may overflow fp16, so give the model precision = \"bf16\"" : "");
+}
+
+}  // namespace reelmark

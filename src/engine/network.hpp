@@ -1,0 +1,32 @@
+#pragma once
+
+#include <c10/core/ScalarType.h>
+
+#include <memory>
+#include <string>
+
+#include "dist/placement.hpp"
+
+namespace reelmark {
+
+class Model;
+
+// A model's weights, and how a job runs them.
+struct Network {
+  std::string name;
+  std::shared_ptr<const Model> model;
+  std::string precision;       // fp32, fp16 or bf16.
+  std::size_t batch_size = 0;  // 0 lets the runner choose.
+  bool fails_alone = false;    // In a sweep, bad weights fail their own rows and not the job.
+
+  c10::ScalarType type() const;
+};
+
+c10::ScalarType scalar_type(std::string_view precision);
+
+// Sets LibTorch's threads and allocator, and keeps fp32 on GPUs from being rounded to TF32.
+void configure_torch(const Placement& placement);
+
+std::string torch_version();
+
+}  // namespace reelmark

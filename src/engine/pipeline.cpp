@@ -1,0 +1,270 @@
+#include "engine/pipeline.hpp"
+
+#include <ATen/Parallel.h>
+
+#include "core/activity.hpp"
+#include "core/faults.hpp"
+#include "core/progress.hpp"
+#include "dist/messages.hpp"
+#include "dist/work_queue.hpp"
+#include "engine/bad_videos.hpp"
+#include "engine/runner.hpp"
+#include "nn/ops/matrices.hpp"
+
+namespace reelmark {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum PipelineStage : std::uint8_t { decoding_stage, model_stage, writing_stage };
+constexpr std::array pipeline_stages = {"decoding", "model", "writing"};
+
+// Published lists overshoot a little. A large overshoot means a short download, or frames given for seconds.
+void warn_if_cut_short(const VideoSource& source, double seconds) {
+  const double asked = source.segment.end - source.segment.start;
+  if (std::isinf(asked) || asked < 2 * seconds + 1) return;
+  warn_from_any_rank(fmt::format("{}: has only {:.1f} s of the segment from {} to {} s", source.path.string(), seconds, source.segment.start, source.segment.end));
+}
+
+// The outputs of one video's clips, which arrive in parts and in any order.
+struct ClipOutputs {
+  std::vector<NodeItem> items;  // All that take these clips.
+  std::vector<const Module*> modules;
+  std::size_t damaged_frames = 0;
+
+  std::mutex mutex;
+  std::vector<std::vector<Outputs>> parts;  // Each has an entry for each module.
+  std::size_t awaited = 1;                  // The parts, and the end of the reading.
+};
+
+class Pipeline {
+ public:
+  Pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs, const Modules& modules, const Cluster& cluster, TimeReport* times)
+      : nodes_(nodes), jobs_(jobs), world_(cluster.world), times_(times), threads_(cluster.placement.threads), threads_left_(threads_), runner_(modules, cluster.placement) {
+    for (std::size_t node = 0; node < nodes.size(); ++node) {
+      const std::optional<Inference>& inference = nodes[node]->inference;
+      if (inference && runner_.unloaded().contains(inference->module.get())) failures_.nodes[node] = runner_.unloaded().at(inference->module.get());
+    }
+  }
+
+  PipelineFailures run() {
+    constexpr std::size_t largest_lease = 8;
+    WorkQueue queue(world_, jobs_.size(), largest_lease);
+    const StageNode& first = *nodes_[0];
+    if (times_ != nullptr && first.inference) times_->end_phase("loading");
+    std::optional<Progress> progress;
+    if (world_.is_root()) progress.emplace(first.is_shared ? first.stage.phase : first.stage.name, "videos", jobs_.size());
+    const auto show = [&] {
+      if (progress) progress->update(queue.total().done, remark(queue.total()));
+    };
+
+    ThreadGroup threads([this] { end(); });
+    for (std::size_t i = 0; i < threads_; ++i) threads.start([&] { take_jobs(queue); });
+    threads.run([&] {
+      while (write_finished(queue)) {
+        show();
+        threads.run([&] {
+          stop_if_requested();
+          runner_.throw_if_failed();
+        });
+      }
+      // This also runs after a failure elsewhere, so that finished videos are kept.
+      for (auto& [place, writer] : writers_) writer.flush();
+    });
+    threads.join();
+    queue.leave();
+    for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
+    if (progress) progress->finish(queue.total().done, remark(queue.total()));
+
+    if (times_ != nullptr && first.inference) {
+      times_->end_phase(first.stage.phase);
+      for (std::size_t i = 0; i < pipeline_stages.size(); ++i) times_->add_stage(pipeline_stages[i], queue.total().stage_seconds[i] / world_.size());
+    }
+    return failures_;
+  }
+
+ private:
+  std::string remark(const WorkQueue::Tally& tally) const {
+    if (!nodes_[0]->inference) return "on " + counted(world_.size(), "rank");
+    const auto& seconds = tally.stage_seconds;
+    return fmt::format("slowest stage: {}", pipeline_stages.at(std::ranges::max_element(seconds) - seconds.begin()));
+  }
+
+  void end() {
+    runner_.cancel();
+    const std::scoped_lock lock(mutex_);
+    has_ended_ = true;
+    changed_.notify_all();
+  }
+
+  void take_jobs(WorkQueue& queue) {
+    at::init_num_threads();
+    const TensorPool pool;
+    const c10::NoGradGuard no_gradients;
+    // Waiting for room first keeps a rank from taking work that another could start sooner.
+    while (const std::optional<std::size_t> job = (runner_.wait_for_room(), queue.next_item())) {
+      const Stopwatch clock;
+      std::optional<std::string> cause;
+      try {
+        run_job(jobs_[*job]);
+      } catch (const VideoError& error) {
+        cause = error.what();
+      }
+      const std::scoped_lock lock(mutex_);
+      if (cause) failures_.jobs[*job] = *cause;
+      ++tally_.done;
+      tally_.stage_seconds[decoding_stage] += clock.seconds() / static_cast<double>(threads_);
+    }
+    if (--threads_left_ > 0) return;
+    runner_.finish();
+    end();
+  }
+
+  void run_job(const Job& job) {
+    const Activity activity;
+    const StageNode& node = *nodes_[job[0].node];
+    const std::size_t video = node.video_of(job[0].item);
+    const auto work = [&] {
+      if (!node.inference) return store(job[0], node.compute(job[0].item, runner_));
+      if (!node.inference->read_clips) return infer_views(job, node.graph->source(video));
+      const auto clips = std::make_shared<ClipOutputs>();
+      for (const NodeItem& item : job) add_item(*clips, item);
+      clips->damaged_frames = node.inference->read_clips(job[0].item, [&](Inputs inputs) {
+        runner_.wait_for_room();
+        submit(clips, std::move(inputs));
+      });
+      arrive(*clips);
+    };
+    times_ != nullptr ? work() : read_with_second_try(*node.graph, video, work);
+  }
+
+  void infer_views(const Job& job, const VideoSource& source) {
+    std::vector<View> views;
+    std::vector<std::shared_ptr<ClipOutputs>> clips;
+    for (const NodeItem& item : job) {
+      const View& view = nodes_[item.node]->inference->view;
+      const std::size_t place = std::ranges::find(views, view) - views.begin();
+      if (place == views.size()) {
+        views.push_back(view);
+        clips.push_back(std::make_shared<ClipOutputs>());
+      }
+      add_item(*clips[place], item);
+    }
+    DecodedVideo decoded = decode_views(source, views);
+    warn_if_cut_short(source, decoded.seconds);
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      clips[i]->damaged_frames = decoded.damaged_frames[i];
+      submit(clips[i], Inputs(std::move(decoded.views[i]), views[i]));
+      arrive(*clips[i]);
+    }
+  }
+
+  void add_item(ClipOutputs& clips, const NodeItem& item) const {
+    const Module* module = nodes_[item.node]->inference->module.get();
+    if (runner_.unloaded().contains(module)) return;
+    clips.items.push_back(item);
+    if (std::ranges::count(clips.modules, module) == 0) clips.modules.push_back(module);
+  }
+
+  void submit(const std::shared_ptr<ClipOutputs>& clips, Inputs inputs) {
+    if (clips->modules.empty()) return;
+    std::unique_lock lock(clips->mutex);
+    const std::size_t part = clips->parts.size();
+    clips->parts.emplace_back();
+    ++clips->awaited;
+    lock.unlock();
+    runner_.submit(clips->modules, std::move(inputs), [this, clips, part](std::vector<Outputs> outputs) {
+      {
+        const std::scoped_lock own(clips->mutex);
+        clips->parts[part] = std::move(outputs);
+      }
+      arrive(*clips);
+    });
+  }
+
+  void arrive(ClipOutputs& clips) {
+    if (const std::scoped_lock lock(clips.mutex); --clips.awaited > 0) return;
+    for (const NodeItem& item : clips.items) {
+      const StageNode& node = *nodes_[item.node];
+      const Module& module = *node.inference->module;
+      const std::size_t place = std::ranges::find(clips.modules, &module) - clips.modules.begin();
+      Outputs all;
+      for (const std::vector<Outputs>& part : clips.parts) all.rows.insert(all.rows.end(), part[place].rows.begin(), part[place].rows.end());
+
+      VideoArrays result{.damaged_frames = clips.damaged_frames};
+      const std::vector<at::Tensor> arrays = node.inference->reduce(item.item, all);
+      for (std::size_t i = 0; i < arrays.size(); ++i) result.arrays[node.stage.arrays.at(i)] = as_matrix(arrays[i]);
+      try {
+        module.require_finite(result.arrays.at(node.stage.arrays[0]).values, node.graph->source(node.video_of(item.item)).path);
+      } catch (const std::runtime_error& error) {
+        if (!module.fails_alone) throw;
+        const std::scoped_lock lock(mutex_);
+        failures_.nodes.try_emplace(item.node, error.what());
+        continue;
+      }
+      store(item, std::move(result));
+    }
+  }
+
+  void store(const NodeItem& item, VideoArrays arrays) {
+    const StageNode& node = *nodes_[item.node];
+    if (!arrays.arrays.contains(node.stage.arrays.back())) fail("the stage '{}' gave no array '{}'", node.stage.name, node.stage.arrays.back());
+    arrays.video = node.key(item.item);
+    const std::scoped_lock lock(mutex_);
+    finished_.emplace_back(&node, std::move(arrays));
+  }
+
+  // Returns false once nothing more will come.
+  bool write_finished(WorkQueue& queue) {
+    std::unique_lock lock(mutex_);
+    const bool has_ended = changed_.wait_for(lock, 50ms, [&] { return has_ended_; });
+    auto finished = std::exchange(finished_, {});
+    lock.unlock();
+
+    const Stopwatch clock;
+    for (auto& [node, arrays] : finished)
+      writers_.try_emplace({node->folder, node->stage.arrays}, node->folder, node->graph->save_seconds()).first->second.add(std::move(arrays));
+    for (auto& [place, writer] : writers_) writer.flush_if_due();
+
+    lock.lock();
+    tally_.stage_seconds[writing_stage] += clock.seconds();
+    tally_.stage_seconds[model_stage] = runner_.busy_seconds();
+    queue.report(tally_);
+    return !has_ended;
+  }
+
+  std::span<StageNode* const> nodes_;
+  std::span<const Job> jobs_;
+  Group world_;
+  TimeReport* times_;
+  std::size_t threads_;
+  std::atomic<std::size_t> threads_left_;
+  // All videos in a shard must have the same arrays.
+  std::map<std::pair<std::filesystem::path, Names>, ShardWriter> writers_;
+
+  std::mutex mutex_;  // Guards the results, the failures, the tally and `has_ended_`.
+  std::condition_variable changed_;
+  std::vector<std::pair<const StageNode*, VideoArrays>> finished_;
+  PipelineFailures failures_;
+  WorkQueue::Tally tally_;  // A stage's seconds are an average over its threads.
+  bool has_ended_ = false;
+  Runner runner_;  // Last, because its workers use the rest.
+};
+
+}  // namespace
+
+PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs, const Modules& modules, const Cluster& cluster, TimeReport* times) {
+  // Timing cuDNN's algorithms pays only for few shapes, as a view's clips have.
+  std::optional<nn::CudnnBenchmarkScope> fastest_convolutions;
+  if (nodes[0]->inference && !nodes[0]->inference->read_clips) fastest_convolutions.emplace();
+  const PipelineFailures own = Pipeline(nodes, jobs, modules, cluster, times).run();
+
+  PipelineFailures all;
+  for (PipelineFailures& theirs : all_gather(cluster.world, own)) {
+    all.jobs.merge(theirs.jobs);
+    all.nodes.merge(theirs.nodes);
+  }
+  return all;
+}
+
+}  // namespace reelmark

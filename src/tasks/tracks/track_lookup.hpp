@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/graph.hpp"
+
+namespace reelmark {
+
+struct TrackFile {
+  std::filesystem::path path;
+  Digest content;
+};
+
+// The folder that a dataset's `tracks` names. Throws InputError if there is none.
+std::filesystem::path tracks_folder(const Setting& dataset);
+
+// Collective. Finds the file of each of the row's videos, and a video without one fails.
+std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const std::filesystem::path& folder, const Group& world);
+
+}  // namespace reelmark
