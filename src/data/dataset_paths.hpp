@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/files.hpp"
+#include "core/options.hpp"
+#include "data/dataset.hpp"
+
+namespace reelmark {
+
+// Reads the key `annotations`. `help` says what it names in this format.
+std::optional<Setting> read_annotations_option(const Options& options, const std::string& help);
+// Reads the key `frame_rate`, the rate of folders of frames. The job declares it for all formats with videos.
+std::optional<double> read_frame_rate(const Options& options);
+
+struct SplitList {
+  fs::path file;
+  Split split = Split::test;
+};
+
+// A dataset's keys `annotations` and `videos`, and the lists in the annotations' folder. A list has one name
+// from its publisher, and others from mirrors and toolboxes, so each search takes several names.
+class DatasetPaths {
+ public:
+  // Opens no file. `annotations_help` says what that key names in this format.
+  DatasetPaths(const Options& options, const std::string& annotations_help);
+
+  bool has_annotations() const { return annotations_.has_value(); }
+  // Throws InputError if the key is missing.
+  const Setting& annotations() const;
+  const std::optional<Setting>& videos() const { return videos_; }
+
+  // The folder that `annotations` names, which must exist.
+  fs::path folder() const;
+  // The folder that `videos` names, which must exist, or `fallback` without that key.
+  fs::path videos_folder(const fs::path& fallback) const;
+  fs::path videos_folder() const { return videos_folder(folder()); }
+
+  // The first of `names` that is in folder(), in any letter case.
+  std::optional<fs::path> find_list(const Names& names) const;
+  fs::path require_list(const Names& names) const;
+  // The training list, or a warning if there is none, and then the test list.
+  std::vector<SplitList> split_lists(const Names& train, const Names& test) const;
+  // Lists that are named as UCF-101's are, such as trainlist01.txt.
+  std::vector<SplitList> numbered_lists(int fold) const;
+
+ private:
+  std::string absence_of(const Names& names) const;
+
+  Options options_;
+  std::optional<Setting> annotations_;
+  std::optional<Setting> videos_;
+};
+
+// The split that a word of the file's name gives, as in k400_train_list.txt, or else a word of its folder's.
+std::optional<Split> split_named_in(const fs::path& file);
+
+}  // namespace reelmark
