@@ -149,10 +149,9 @@ std::optional<Candidate> consider(const Parts& parts, const SplitFingerprint& fi
     notes.push_back(
         fmt::format("{} {} absent", fmt::join(absent, " and "), absent.size() == 1 ? "is" : "are"));
   }
-  return Candidate{.match = {.name = std::string(fingerprint.name),
-                             .exact = exact,
-                             .note = fmt::to_string(fmt::join(notes, "; "))},
-                   .closeness = {same, shared}};
+  return Candidate{
+      .match = {.name = fingerprint.name, .exact = exact, .note = fmt::to_string(fmt::join(notes, "; "))},
+      .closeness = {same, shared}};
 }
 
 }  // namespace
@@ -177,18 +176,9 @@ const Names& published_split_names() {
 }
 
 std::optional<std::string> published_overlap(std::string_view trained_on, std::string_view tested_on) {
-  // The two Kinetics lists have the same classes in each split, and neither trains on the other's test
-  // videos.
-  if (trained_on == "ssv2_full" && tested_on == "ssv2_small") {
-    return "the training split of ssv2_full has 7 of the 24 test classes of ssv2_small, and 568 of its 2400 "
-           "test videos";
-  }
-  // The lists of Full do not name its classes. CLIP-FSAR's configuration does.
-  if (trained_on == "ssv2_small" && tested_on == "ssv2_full") {
-    return "the training split of ssv2_small has 9 of the 24 test classes of ssv2_full, though none of its "
-           "test videos";
-  }
-  return std::nullopt;
+  const Setting* trained = published_facts().at("overlaps").find(trained_on);
+  const Setting* overlap = trained != nullptr ? trained->find(tested_on) : nullptr;
+  return overlap != nullptr ? std::optional(overlap->text()) : std::nullopt;
 }
 
 }  // namespace reelmark

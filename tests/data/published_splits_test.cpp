@@ -4,6 +4,8 @@
 #include <set>
 
 #include "helpers/files.hpp"
+#include "core/error.hpp"
+#include "data/fingerprints.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -45,6 +47,18 @@ TEST(Fingerprints, DoNotMatchAnUnrelatedList) {
   // Numbered as SSv2's are, so some ids are among its own.
   for (int id = 0; id < 30'000; ++id) dataset.videos.push_back({.id = std::to_string(id), .label = id % 2});
   EXPECT_EQ(verdict(dataset), "none");
+}
+
+TEST(Fingerprints, ABadCellOfTheFileIsNamedWithItsLine) {
+  const Scratch here;
+  const std::string start = "# A title\nname,split,videos,hash_sum,sample_1,sample_2,sample_3,sample_4\n";
+  const auto read = read_fingerprints(here.write("a.csv", start + "mine,val,12,ffffffffffffffff,1,2,3,a0\n"));
+  EXPECT_EQ(read.at(0).name, "mine");
+  EXPECT_EQ(read.at(0).classes.at(0).sum, UINT64_MAX);
+  EXPECT_EQ(read.at(0).classes.at(0).sample, (std::array<std::uint32_t, 4>{1, 2, 3, 160}));
+  const fs::path bad = here.write("b.csv", start + "mine,val,12,0g,1,2,3,4\n");
+  EXPECT_TRUE(
+      mentions(message_of<InputError>([&] { read_fingerprints(bad); }), {"b.csv:3: hash_sum is '0g'"}));
 }
 
 class PublishedLists : public ::testing::Test {
