@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <cstdlib>
 #include <numeric>
 
@@ -48,6 +49,13 @@ std::string trimmed(std::string_view text) {
 }
 
 std::string lower_case(std::string_view text) { return boost::to_lower_copy(std::string(text)); }
+
+Names ascii_words(std::string_view text) {
+  Names words;
+  boost::split(words, lower_case(text), [](char letter) { return letter < 'a' || letter > 'z'; });
+  std::erase(words, "");
+  return words;
+}
 
 std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;

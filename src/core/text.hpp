@@ -14,6 +14,9 @@ using Names = std::vector<std::string>;
 std::string trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
 
+// The runs of the letters a to z, in lower case: "K400_Train" gives "k" and "train".
+Names ascii_words(std::string_view text);
+
 // Splits at LF, CRLF or CR. Element i is line i + 1.
 std::vector<std::string_view> lines_of(std::string_view text);
 

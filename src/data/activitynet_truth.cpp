@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include "data/list_files.hpp"
+#include "data/dataset_paths.hpp"
 #include "data/activitynet.hpp"
 #include "data/labels.hpp"
 #include "data/split_json.hpp"

@@ -9,7 +9,8 @@ Digest content_of(std::span<const fs::path> files) {
 }
 
 NamedVideos::NamedVideos(const Setting& settings) : place_(settings.origin) {
-  if (settings.find("videos") != nullptr) finder_.emplace(videos_folder(settings, {}));
+  const DatasetPaths paths(Options(settings), "", help);
+  if (paths.has_videos()) finder_.emplace(paths.videos_folder({}));
 }
 
 fs::path NamedVideos::find(const Names& names) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <span>
-#include "data/dataset.hpp"
+#include "data/dataset_paths.hpp"
 #include "data/video_finder.hpp"
 
 namespace reelmark {
@@ -13,6 +13,11 @@ Digest content_of(std::span<const fs::path> files);
 // The videos under the folder `videos`. Baselines and published features need none, so it may be left out.
 class NamedVideos {
  public:
+  // The manual's line for that key.
+  static constexpr const char* help =
+      "The folder under which videos, or folders of frames, are found by name. An evaluation that opens no "
+      "video does not need it.";
+
   explicit NamedVideos(const Setting& settings);
 
   // Under the first of the names that is there, or else where the first would be.

@@ -51,12 +51,4 @@ std::string listed_path(std::string text) {
   return text;
 }
 
-std::filesystem::path videos_folder(const Setting& settings, const std::filesystem::path& fallback) {
-  const Setting* videos = settings.find("videos");
-  if (videos == nullptr) return fallback;
-  std::filesystem::path folder = videos->path();
-  if (!is_directory(folder)) videos->reject(fmt::format("{} is not a folder", folder.string()));
-  return folder;
-}
-
 }  // namespace reelmark

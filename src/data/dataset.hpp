@@ -94,9 +94,6 @@ class DatasetBuilder {
 // A path as a list has it. Backslashes, from lists made on Windows, separate folders too.
 std::string listed_path(std::string text);
 
-// The folder that `videos` names, which must exist; `fallback` without that key.
-std::filesystem::path videos_folder(const Setting& settings, const std::filesystem::path& fallback);
-
 Dataset read_csv_dataset(const Setting& settings);
 Dataset read_ucf101_dataset(const Setting& settings);
 Dataset read_few_shot_dataset(const Setting& settings);

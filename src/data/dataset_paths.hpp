@@ -6,8 +6,8 @@
 
 namespace reelmark {
 
-// Reads the key `annotations`. `help` says what it names in this format.
-std::optional<Setting> read_annotations_option(const Options& options, const std::string& help);
+// Declares the key `annotations`, which is null if the job does not give it.
+const Setting* read_annotations_option(const Options& options, const std::string& help);
 // Reads the key `frame_rate`, the rate of folders of frames. The job declares it for all formats with videos.
 std::optional<double> read_frame_rate(const Options& options);
 
@@ -20,13 +20,17 @@ struct SplitList {
 // from its publisher, and others from mirrors and toolboxes, so each search takes several names.
 class DatasetPaths {
  public:
-  // Opens no file. `annotations_help` says what that key names in this format.
-  DatasetPaths(const Options& options, const std::string& annotations_help);
+  // Opens no file. The two texts are the keys' lines in the manual.
+  DatasetPaths(const Options& options, const std::string& annotations_help,
+               const std::string& videos_help =
+                   "The folder under which videos, or folders of frames, are found by name. By default it "
+                   "is the annotations' folder.");
 
-  bool has_annotations() const { return annotations_.has_value(); }
-  // Throws InputError if the key is missing.
+  bool has_annotations() const { return annotations_ != nullptr; }
+  bool has_videos() const { return videos_ != nullptr; }
+  // Each throws InputError if its key is missing.
   const Setting& annotations() const;
-  const std::optional<Setting>& videos() const { return videos_; }
+  const Setting& videos() const;
 
   // The folder that `annotations` names, which must exist.
   fs::path folder() const;
@@ -45,9 +49,9 @@ class DatasetPaths {
  private:
   std::string absence_of(const Names& names) const;
 
-  Options options_;
-  std::optional<Setting> annotations_;
-  std::optional<Setting> videos_;
+  Options options_;  // Owns the settings.
+  const Setting* annotations_;
+  const Setting* videos_;
 };
 
 // The split that a word of the file's name gives, as in k400_train_list.txt, or else a word of its folder's.

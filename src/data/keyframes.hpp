@@ -3,6 +3,7 @@
 #include <map>
 #include "data/dataset.hpp"
 #include "data/shapes.hpp"
+#include "core/options.hpp"
 
 namespace reelmark {
 
@@ -33,7 +34,9 @@ struct KeyframeAnnotations final : Annotations {
   std::map<Split, std::filesystem::path> excluded;
 };
 
-// Adds the detections in the files that `boxes` names, and those files to the content.
+// Declares the key `boxes`. Null if the job does not give it.
+const Setting* read_boxes_option(const Options& options);
+// Adds the detections in the files that `boxes` names, and adds those files to the content digest.
 void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnnotations& annotations);
 
 Dataset read_ava_dataset(const Setting& settings);

@@ -39,9 +39,14 @@ std::string likeness_of(std::string_view label) {
   return number && std::abs(*number) < largest_exact ? fmt::to_string(*number) : caseless(label);
 }
 
-LabelSpellings::LabelSpellings(const Setting& settings)
-    : key_((settings.key.empty() ? "" : settings.key + '.') + "similar_labels"),
-      rule_(settings.choice_or("similar_labels", "", {"merge", "keep"})) {}
+LabelSpellings::LabelSpellings(const Options& options) {
+  const std::string key = "similar_labels";
+  key_ = options.table().key.empty() ? key : options.table().key + '.' + key;
+  rule_ = options.with_default("Such labels are an error")
+              .choice(key, "", {"merge", "keep"},
+                      "Whether labels that look alike, such as `Run` and `run` or `1` and `1.0`, are merged "
+                      "into one class or kept apart.");
+}
 
 std::string LabelSpellings::settle(std::string_view label, const std::string& place) {
   std::string spelling = composed(label);
@@ -56,7 +61,7 @@ std::string LabelSpellings::settle(std::string_view label, const std::string& pl
 }
 
 void merge_respelt_classes(Dataset& dataset, const Setting& settings) {
-  LabelSpellings spellings(settings);
+  LabelSpellings spellings{Options(settings)};
   std::set<std::string> written;
   std::unordered_map<std::string, int> numbers;
   Names classes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/dataset.hpp"
+#include "core/options.hpp"
 
 // Labels that are spelt in several ways.
 namespace reelmark {
@@ -18,7 +19,7 @@ std::string likeness_of(std::string_view label);
 // Whether those that only look alike are is for the dataset's `similar_labels` to say.
 class LabelSpellings {
  public:
-  explicit LabelSpellings(const Setting& settings);
+  explicit LabelSpellings(const Options& options);
 
   // Throws InputError, at `place`, if the label looks like an earlier one and the key is not set.
   std::string settle(std::string_view label, const std::string& place);

@@ -1,7 +1,5 @@
 #include "data/own_lists.hpp"
 
-#include <boost/algorithm/string/split.hpp>
-
 #include "data/headerless_list.hpp"
 #include "data/dataset.hpp"
 #include "core/error.hpp"
@@ -10,7 +8,14 @@
 namespace reelmark {
 namespace {
 
-const Names own_columns = {"path", "label", "split", "id", "start", "end"};
+// The columns that are read, each with what it holds.
+const std::vector<std::pair<std::string, std::string>> own_columns = {
+    {"path", "each video's path"},
+    {"label", "the label"},
+    {"split", "the split, which is `train`, `val` or `test`"},
+    {"id", "each video's unique id"},
+    {"start", "the second at which a segment starts"},
+    {"end", "the second at which a segment ends"}};
 // The first that a list has is its column of paths. Hugging Face's video folders have file_name.
 const Names path_columns = {"path",       "file_name", "video_file_name",
                             "filename",   "file_path", "filepath",
@@ -46,8 +51,7 @@ bool may_stand_for(const std::string& wanted, const CsvTable& table, std::size_t
              return parse_split(cell(row)).has_value();
            });
   }
-  Names words;
-  boost::split(words, name, [](char letter) { return letter < 'a' || letter > 'z'; });
+  const Names words = ascii_words(name);
   for (const std::string& stem :
        wanted == "start" ? Names{"start", "begin", "onset"} : Names{"end", "stop"}) {
     for (const std::string unit : {"", "time", "timestamp", "sec", "seconds", "frame"}) {
@@ -58,13 +62,12 @@ bool may_stand_for(const std::string& wanted, const CsvTable& table, std::size_t
 }
 
 // Gives the columns that are read their own names, and takes the others' away.
-void name_columns(CsvTable& table, const fs::path& file, const Setting& settings) {
-  const Setting* chosen = settings.find("columns");
+void name_columns(CsvTable& table, const fs::path& file, const Setting& columns) {
   const Names& header = table.header.cells;
   Names named(header.size());
   Names absent;
-  for (const std::string& own : own_columns) {
-    const Setting* given = chosen != nullptr ? chosen->find(own) : nullptr;
+  for (const auto& [own, content] : own_columns) {
+    const Setting* given = columns.find(own);
     if (given != nullptr && given->value == false && own != "path") continue;
     const Names names = given != nullptr ? Names{lower_case(given->text())}
                         : own == "path"  ? path_columns
@@ -77,17 +80,16 @@ void name_columns(CsvTable& table, const fs::path& file, const Setting& settings
     if (name == names.end()) {
       if (own != "id") absent.push_back(own);
     } else if (const std::string other = std::exchange(named[*table.column(*name)], own); !other.empty()) {
-      chosen->reject(fmt::format("'{}' would be both {} and {}; set one to false", *name, other, own));
+      columns.reject(fmt::format("'{}' would be both {} and {}; set one to false", *name, other, own));
     }
   }
   for (const std::string& own : absent) {
     for (std::size_t column = 0; column < header.size(); ++column) {
       if (!named[column].empty() || !may_stand_for(own, table, column)) continue;
       fail<InputError>(
-          R"({0}:{1}: is the column '{2}' the {3}{4}? If so, set {5}columns.{3} = "{2}", and if not, columns.{3} = false)",
+          R"({0}:{1}: is the column '{2}' the {3}{4}? If so, set {5}.{3} = "{2}", and if not, columns.{3} = false)",
           file.string(), table.header.line, header[column], own,
-          own == "start" || own == "end" ? " in seconds" : "",
-          settings.key.empty() ? "" : settings.key + '.');
+          own == "start" || own == "end" ? " in seconds" : "", columns.key);
     }
   }
   table.header.cells = std::move(named);
@@ -95,13 +97,26 @@ void name_columns(CsvTable& table, const fs::path& file, const Setting& settings
 
 }  // namespace
 
-std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& settings,
+Setting read_columns_option(const Options& options) {
+  const std::string key = "columns";
+  Setting columns;
+  options.nested(key, [&](const Options& table) {
+    for (const auto& [own, content] : own_columns) {
+      table.declare({.key = own,
+                     .help = fmt::format("The name of the column that holds {}.", content),
+                     .values = own == "path" ? "Text" : "Text, or `false` to read none",
+                     .fallback = own});
+    }
+    columns = table.table();
+  });
+  columns.key = options.table().key.empty() ? key : options.table().key + '.' + key;
+  return columns;
+}
+
+std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& columns,
                                      Names& problems) {
-  Names keys = path_columns;
-  if (const Setting* chosen = settings.find("columns")) {
-    chosen->allow_keys(own_columns);
-    if (const Setting* path = chosen->find("path")) keys = {lower_case(path->text())};
-  }
+  const Setting* path = columns.find("path");
+  const Names keys = path != nullptr ? Names{lower_case(path->text())} : path_columns;
   const std::size_t earlier_problems = problems.size();
   CsvTable table;
   if (lower_case(file.extension().string()) == ".jsonl") {
@@ -118,7 +133,7 @@ std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& video
   }
   if (table.rows.empty() && problems.size() == earlier_problems)
     fail<InputError>("{}: the list is empty below its header", file.string());
-  name_columns(table, file, settings);
+  name_columns(table, file, columns);
   return records_of(file, std::move(table));
 }
 

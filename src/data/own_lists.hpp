@@ -1,15 +1,18 @@
 #pragma once
 
-#include "core/setting.hpp"
+#include "core/options.hpp"
 #include "data/rows.hpp"
 
 // The forms in which people keep their own lists: see docs/datasets.md.
 namespace reelmark {
 
+// Declares the keys of the table `columns`, and gives that table, which may be empty.
+Setting read_columns_option(const Options& options);
+
 // The rows of a table, of JSON lines or of lines such as "video.mp4 3". Their columns go by the names path,
-// label, split, id, start and end, as `columns` of the dataset's `settings` has it. Paths are relative to
+// label, split, id, start and end, as `columns` maps them. Paths are relative to
 // `videos`. A malformed row is passed over and added to `problems`.
-std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& settings,
+std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& columns,
                                      Names& problems);
 
 }  // namespace reelmark

@@ -8,7 +8,6 @@
 
 #include "data/class_names.hpp"
 #include "core/files.hpp"
-#include "core/setting.hpp"
 
 namespace reelmark {
 
@@ -46,10 +45,5 @@ class VideoFinder {
   // The id that each path was found for, so that one video never stands in for another.
   mutable std::unordered_map<std::string, std::string> listed_as_;
 };
-
-// The rate at which the dataset's folders of frames are played.
-inline double folder_rate(const Setting& settings, double published) {
-  return settings.number_or("frame_rate", published, 0.001, 100'000);
-}
 
 }  // namespace reelmark

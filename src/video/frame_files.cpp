@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/algorithm/string.hpp>
 #include <map>
 #include <set>
 
@@ -20,8 +19,7 @@ struct Series {
   std::set<std::string> numbers;  // The last in each name.
 
   bool is_named(const Names& words) const {
-    Names own;
-    boost::split(own, lower_case(pattern), !boost::is_from_range('a', 'z'));
+    const Names own = ascii_words(pattern);
     return std::ranges::find_first_of(own, words) != own.end();
   }
 };

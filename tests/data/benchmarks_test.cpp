@@ -1,4 +1,4 @@
-#include "data/benchmarks.hpp"
+#include "data/formats/registry.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fstream>
@@ -16,12 +16,9 @@ namespace {
 
 using Files = std::map<std::string, std::string>;
 
-const std::map<std::string, Dataset (*)(const Setting&)> readers = {
-    {"csv", read_csv_dataset},           {"ucf101", read_ucf101_dataset},
-    {"hmdb51", read_hmdb51_dataset},     {"ntu60", read_ntu60_dataset},
-    {"finegym", read_finegym_dataset},   {"ssv2", read_ssv2_dataset},
-    {"epic100", read_epic100_dataset},   {"kinetics400", read_kinetics400_dataset},
-    {"diving48", read_diving48_dataset}, {"charades", read_charades_dataset}};
+Dataset read_as(const std::string& format, const Setting& settings) {
+  return std::ranges::find(dataset_formats(), format, &DatasetFormat::name)->read(settings);
+}
 
 // Lists in lists/, and empty files for videos in videos/.
 struct Layout {
@@ -49,7 +46,7 @@ struct Layout {
     };
     for (const auto& [name, text] : lists) write("lists/" + name, text);
     for (const std::string& name : videos) write("videos/" + name, "");
-    Dataset dataset = readers.at(format)(here.toml("videos = 'videos'\n" + keys));
+    Dataset dataset = read_as(format, here.toml("videos = 'videos'\n" + keys));
     for (Video& video : dataset.videos) video.path = video.path.lexically_relative(here / "videos");
     return dataset;
   }
@@ -322,10 +319,13 @@ TEST(Benchmarks, TheSiteFileFindsEveryStandIn) {
   const Setting site = here.toml(
       boost::replace_all_copy(read_text(source_folder() / "jobs/site.toml"), "${REELMARK_DATA}", "."));
   std::vector<Setting> labelled = site.at("datasets").entries();
-  std::erase_if(labelled, [](const Setting& entry) { return !readers.contains(entry.at("format").text()); });
+  std::erase_if(labelled, [](const Setting& entry) {
+    const auto format = std::ranges::find(dataset_formats(), entry.at("format").text(), &DatasetFormat::name);
+    return format == dataset_formats().end() || !format->gives_labels;
+  });
   ASSERT_EQ(labelled.size(), 16);
   for (const Setting& entry : labelled) {
-    const Dataset dataset = readers.at(entry.at("format").text())(entry);
+    const Dataset dataset = read_as(entry.at("format").text(), entry);
     EXPECT_EQ(dataset.benchmark, entry.name);
     EXPECT_GE(dataset.with_targets(Split::test).size(), 2) << entry.name;
     EXPECT_EQ(dataset.with_targets(Split::train).size(), 2 * dataset.with_targets(Split::test).size());
@@ -360,8 +360,8 @@ class RealAnnotations : public ::testing::Test {
     for (const auto& [name, file] : links) fs::create_symlink(published_annotations() / file, here / name);
     for (const std::string& video : videos) here.write(video, "");
     const fs::path lists = links.empty() ? published_annotations() / format : here.path();
-    return readers.at(format)(
-        here.toml(fmt::format("annotations = '{}'\nvideos = '.'\n{}", lists.string(), keys)));
+    return read_as(format,
+                   here.toml(fmt::format("annotations = '{}'\nvideos = '.'\n{}", lists.string(), keys)));
   }
 
   static std::string sizes(const Dataset& dataset) {

@@ -5,19 +5,41 @@
 #include "core/error.hpp"
 #include "data/rows.hpp"
 #include "data/video_finder.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
 
+struct AvaOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "The publisher's folder, with lists such as `ava_val_v2.2.csv`, the excluded "
+                     "timestamps and the label maps.",
+                     NamedVideos::help};
+  const Setting* boxes = read_boxes_option(options);
+  const Setting* label_map = options.declare(
+      {.key = "label_map",
+       .help = "The `.pbtxt` file that names the classes to score, or `all` to score every class.",
+       .values = "A path, or `all`",
+       .fallback_text = "The challenge's map of 60 classes"});
+  // Negative if the job does not give it.
+  double starts_at = options.with_default("0 for files, and 900 for folders of frames")
+                         .number("starts_at", -1, {0, 1e6},
+                                 "The second of the film at which each video begins. Set it to 900 for files "
+                                 "that hold only the annotated 15 minutes.");
+  std::string version =
+      options.choice("version", "v2.2", {"v2.1", "v2.2"}, "The release of the annotations.");
+};
+
 constexpr double cut_start = 900;  // The annotated quarter of an hour, which is often cut out beforehand.
-constexpr double frames_a_second = 30;
+constexpr double ava_frame_rate = 30;
 constexpr int max_actions = 10'000;
 
 std::string place_of(const fs::path& file, const AvaRow& row) {
   return fmt::format("{}:{}", file.string(), row.line);
 }
 
-void require_sound(const fs::path& file, const AvaRow& row, std::size_t actions) {
+void require_valid_row(const fs::path& file, const AvaRow& row, std::size_t actions) {
   constexpr double slack = 0.5;  // Detectors overshoot the frame a little.
   const Box& box = *row.box;
   if (std::max(box.right, box.bottom) > 1 + slack || std::min(box.left, box.top) < -slack)
@@ -39,22 +61,21 @@ void add_action(Person& person, const AvaRow& row) {
 class AvaReader {
  public:
   explicit AvaReader(const Setting& settings)
-      : settings_(settings),
-        version_(settings.choice_or("version", "v2.2", {"v2.1", "v2.2"})),
-        dataset_{.source = settings.at("annotations").path(),
+      : given_{Options(settings)},
+        dataset_{.source = given_.paths.annotations().path(),
                  .benchmark = "ava",
-                 .frame_rate = frames_a_second,
+                 .frame_rate = ava_frame_rate,
                  .annotations = annotations_} {}
 
   Dataset read() && {
     if (!fs::is_directory(dataset_.source))
-      settings_.at("annotations")
-          .reject(fmt::format("expected the folder that holds ava_val_{}.csv", version_));
+      given_.paths.annotations().reject(
+          fmt::format("expected the folder that holds ava_val_{}.csv", given_.version));
     read_classes();
     for (const Split split : {Split::train, Split::val, Split::test}) read_split(split);
     if (dataset_.videos.empty())
       fail<InputError>("{0}: has no rows in ava_train_{1}.csv or ava_val_{1}.csv", dataset_.source.string(),
-                       version_);
+                       given_.version);
     for (int action = 1; annotations_->label_map == every_ava_class && action <= std::ssize(dataset_.classes);
          ++action)
       annotations_->scored.push_back(action);
@@ -78,10 +99,10 @@ class AvaReader {
 
   // Empty if all are scored.
   fs::path scored_classes_file() {
-    if (const Setting* named = settings_.find("label_map"))
+    if (const Setting* named = given_.label_map)
       return named->value == every_ava_class ? fs::path() : files_.emplace_back(named->path());
-    const std::string name = fmt::format("ava_action_list_{}_for_activitynet_{}.pbtxt", version_,
-                                         version_ == "v2.2" ? 2019 : 2018);
+    const std::string name = fmt::format("ava_action_list_{}_for_activitynet_{}.pbtxt", given_.version,
+                                         given_.version == "v2.2" ? 2019 : 2018);
     fs::path found = file(name);
     if (found.empty()) {
       settings_.reject(fmt::format(
@@ -94,7 +115,7 @@ class AvaReader {
   void read_classes() {
     const fs::path scored = scored_classes_file();
     annotations_->label_map = scored.empty() ? every_ava_class : scored;
-    for (const fs::path& map : {scored, file(fmt::format("ava_action_list_{}.pbtxt", version_))}) {
+    for (const fs::path& map : {scored, file(fmt::format("ava_action_list_{}.pbtxt", given_.version))}) {
       if (map.empty()) continue;
       for (const auto& [action, name] : read_ava_label_map(map)) {
         if (action < 1 || action > max_actions)
@@ -119,8 +140,9 @@ class AvaReader {
 
   void read_split(Split split) {
     const std::string stem = "ava_" + name_of(split);
-    annotations_->excluded[split] = file(fmt::format("{}_excluded_timestamps_{}.csv", stem, version_));
-    const fs::path list = file(fmt::format("{}_{}.{}", stem, version_, split == Split::test ? "txt" : "csv"));
+    annotations_->excluded[split] = file(fmt::format("{}_excluded_timestamps_{}.csv", stem, given_.version));
+    const fs::path list =
+        file(fmt::format("{}_{}.{}", stem, given_.version, split == Split::test ? "txt" : "csv"));
     if (list.empty()) return;
     if (split == Split::test) {
       for (const auto& [place, id] : placed_lines(list)) video(id, split, place);
@@ -131,7 +153,7 @@ class AvaReader {
     read_ava_rows(list, [&](const AvaRow& row) {
       KeyedVideo& keyed = video(row.video, split, place);
       if (!row.box) return;
-      require_sound(list, row, max_actions);
+      require_valid_row(list, row, max_actions);
       Person& person = keyed.person(row.second, *row.box);
       person.is_annotated = true;
       add_action(person, row);
@@ -141,9 +163,9 @@ class AvaReader {
 
   // Toolboxes extract the frames of the cut. One folder shows whether these are too many for that.
   void require_frames_of_a_cut(const fs::path& folder) {
-    if (settings_.find("starts_at") != nullptr || std::exchange(counted_frames_, true)) return;
+    if (given_.starts_at >= 0 || std::exchange(counted_frames_, true)) return;
     constexpr double longest_cut = 1000;
-    const double rate = folder_rate(settings_, frames_a_second);
+    const double rate = read_frame_rate(given_.options).value_or(ava_frame_rate);
     const auto frames = static_cast<double>(std::distance(fs::directory_iterator(folder), {}));
     if (frames / rate <= longest_cut) return;
     settings_.reject(
@@ -164,7 +186,7 @@ class AvaReader {
       const double first = keyed.keyframes.begin()->first;
       const bool is_cut = first >= cut_start && fs::is_directory(video.path);
       if (is_cut) require_frames_of_a_cut(video.path);
-      keyed.first_stamp = settings_.number_or("starts_at", is_cut ? cut_start : 0, 0, 1e6);
+      keyed.first_stamp = given_.starts_at >= 0 ? given_.starts_at : (is_cut ? cut_start : 0);
       if (first < keyed.first_stamp)
         settings_.reject(fmt::format("{} has a box at second {}, before the video starts at {}", video.id,
                                      first, keyed.first_stamp));
@@ -173,8 +195,8 @@ class AvaReader {
     }
   }
 
-  const Setting& settings_;
-  std::string version_;
+  AvaOptions given_;
+  const Setting& settings_ = given_.options.table();
   std::shared_ptr<KeyframeAnnotations> annotations_ = std::make_shared<KeyframeAnnotations>();
   Dataset dataset_;
   std::vector<fs::path> files_;
@@ -190,8 +212,19 @@ Person& KeyedVideo::person(double stamp, const Box& box) {
   return found != people.end() ? *found : people.emplace_back(Person{.box = box});
 }
 
+const Setting* read_boxes_option(const Options& options) {
+  return options.declare(
+      {.key = "boxes",
+       .help = "A person detector's CSV files, with rows `video,timestamp,x1,y1,x2,y2,action,score` and "
+               "coordinates from 0 to 1. `truth` tests on the annotated boxes, which flatters the score.",
+       .values = "A path, a list of paths, or `truth`",
+       .is_list = true,
+       .fallback_text = "Required"});
+}
+
 void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnnotations& annotations) {
-  const Setting* boxes = settings.find("boxes");
+  const Options options(settings);
+  const Setting* boxes = read_boxes_option(options);
   if (boxes == nullptr)
     settings.reject(
         "needs boxes: a person detector's CSV files, or \"truth\" to test on the annotated boxes");
@@ -206,7 +239,7 @@ void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnn
       const auto found = places.find(row.video);
       if (found == places.end() || !row.box) return;
       names_a_video = true;
-      require_sound(file, row, dataset.classes.size());
+      require_valid_row(file, row, dataset.classes.size());
       const double score = row.last.value_or(1);
       if (score < 0 || score > 1)
         fail<InputError>("{}: the score is {}; expected 0 to 1", place_of(file, row), score);
@@ -222,5 +255,13 @@ void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnn
 }
 
 Dataset read_ava_dataset(const Setting& settings) { return AvaReader(settings).read(); }
+
+DatasetFormat ava_format() {
+  return {.name = "ava",
+          .summary = "AVA's people and their actions, for action detection.",
+          .schema = schema_of<AvaOptions>(),
+          .read = read_ava_dataset,
+          .gives_labels = false};
+}
 
 }  // namespace reelmark

@@ -1,17 +1,30 @@
 #include "data/annotated.hpp"
 #include "data/question_set.hpp"
 #include "core/error.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
+namespace {
+
+struct BenchCheckOptions {
+  Options options;
+  DatasetPaths paths{options, "The download's folder, or one or more files of JSON lines.",
+                     "The folder that the items' paths are relative to. By default it is the file's folder,"
+                     " or its parent if that folder is named `items`."};
+};
+
+}  // namespace
 
 Dataset read_benchcheck_dataset(const Setting& settings) {
+  const BenchCheckOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
   const auto set = std::make_shared<QuestionSet>();
   std::vector<fs::path> folders;
-  for (const Setting& named : settings.at("annotations").items()) {
+  for (const Setting& named : paths.annotations().items()) {
     const fs::path& file = set->files.emplace_back(
         fs::is_directory(named.path()) ? named.path() / "items/meta_benchmark.jsonl" : named.path());
     const fs::path parent = fs::absolute(file).lexically_normal().parent_path();
-    folders.push_back(videos_folder(settings, parent.filename() == "items" ? parent.parent_path() : parent));
+    folders.push_back(paths.videos_folder(parent.filename() == "items" ? parent.parent_path() : parent));
   }
   set->items = read_items(set->files);
   set->content = content_of(set->files);
@@ -26,6 +39,14 @@ Dataset read_benchcheck_dataset(const Setting& settings) {
     item.video = place->second;
   }
   return dataset;
+}
+
+DatasetFormat benchcheck_format() {
+  return {.name = "benchcheck",
+          .summary = "Multiple-choice questions about videos, in BenchCheck's form.",
+          .schema = schema_of<BenchCheckOptions>(),
+          .read = read_benchcheck_dataset,
+          .gives_labels = false};
 }
 
 }  // namespace reelmark

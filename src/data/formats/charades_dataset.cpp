@@ -4,14 +4,21 @@
 
 #include "data/fields.hpp"
 #include "data/frame_lists.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/charades.hpp"
 #include "data/video_finder.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct CharadesOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds `Charades_v1_train.csv` and `Charades_v1_test.csv`, or "
+                     "SlowFast's `frame_lists`."};
+};
 
 constexpr double charades_frame_rate = 24;
 
@@ -25,10 +32,10 @@ int label_in(const std::string& code, const std::string& place) {
 }
 
 // "c008 Opening a door".
-Names read_charades_classes(const Setting& settings, Listing& listing) {
+Names read_charades_classes(const DatasetPaths& paths, Listing& listing) {
   Names classes;
   while (classes.size() < charades_classes) classes.push_back(fmt::format("c{:03}", classes.size()));
-  if (const std::optional<fs::path> file = find_list(settings, {"Charades_v1_classes.txt"})) {
+  if (const std::optional<fs::path> file = paths.find_list({"Charades_v1_classes.txt"})) {
     listing.read(placed_lines(*file), [&](const Line& line) {
       const auto& [place, text] = line;
       classes[label_in(text.substr(0, text.find_first_of(" \t")), place)] = text;
@@ -74,14 +81,16 @@ std::vector<Video> read_charades_list(const fs::path& file) {
 }
 
 Dataset read_charades_dataset(const Setting& settings) {
-  const fs::path folder = annotations_folder(settings);
-  const double rate = folder_rate(settings, charades_frame_rate);
-  const VideoFinder finder(videos_folder(settings, folder));
+  const CharadesOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path folder = paths.folder();
+  const double rate = read_frame_rate(given.options).value_or(charades_frame_rate);
+  const VideoFinder finder(paths.videos_folder());
 
   Listing listing;
   for (const SplitList& list :
-       split_lists(settings, {"Charades_v1_train.csv", "train.csv", "frame_lists/train.csv"},
-                   {"Charades_v1_test.csv", "val.csv", "frame_lists/val.csv"})) {
+       paths.split_lists({"Charades_v1_train.csv", "train.csv", "frame_lists/train.csv"},
+                         {"Charades_v1_test.csv", "val.csv", "frame_lists/val.csv"})) {
     if (list.file.filename().string().starts_with("Charades")) {
       listing.add(read_csv_records(list.file, {"id", "actions"}, listing.problems()),
                   [&](const CsvRecord& row) {
@@ -102,10 +111,17 @@ Dataset read_charades_dataset(const Setting& settings) {
     }
   }
   return listing.finish({.source = folder,
-                         .classes = read_charades_classes(settings, listing),
+                         .classes = read_charades_classes(paths, listing),
                          .benchmark = "charades",
                          .multi_label = true,
                          .frame_rate = charades_frame_rate});
+}
+
+DatasetFormat charades_format() {
+  return {.name = "charades",
+          .summary = "Charades, in which a video has several labels.",
+          .schema = schema_of<CharadesOptions>(),
+          .read = read_charades_dataset};
 }
 
 }  // namespace reelmark

@@ -3,13 +3,31 @@
 #include <set>
 
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/own_lists.hpp"
 #include "data/labels.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct CsvOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "One or more lists in CSV, in JSON lines, or with lines such as `video.mp4 3`. A "
+                     "folder stands for its Hugging Face metadata files.",
+                     "The folder that the lists' paths are relative to. By default it is each list's own "
+                     "folder."};
+  Setting columns = read_columns_option(options);
+  LabelSpellings spellings{options};
+  const Setting* unlabelled = options.declare(
+      {.key = "unlabelled",
+       .help = "The labels that mean that a video has none, such as `\"-1\"`. With `false`, a label such as"
+               " `-1` or `NaN` is a class.",
+       .values = "A label, a list of labels, or `false`",
+       .is_list = true,
+       .fallback_text = "Such a label is an error"});
+};
 
 struct OwnList {
   fs::path file;
@@ -63,17 +81,17 @@ void name_splits(std::vector<OwnList>& lists, const Setting& annotations) {
   }
 }
 
-std::vector<OwnList> read_own_lists(const Setting& settings, Names& problems) {
-  const std::vector<fs::path> files = list_files_of(settings.at("annotations"));
+std::vector<OwnList> read_own_lists(const CsvOptions& given, Names& problems) {
+  const std::vector<fs::path> files = list_files_of(given.paths.annotations());
   std::vector<OwnList> lists;
   std::set<fs::path> folders;
   for (const fs::path& file : files) {
-    const fs::path videos = videos_folder(settings, file.parent_path());
+    const fs::path videos = given.paths.videos_folder(file.parent_path());
     lists.push_back(
-        {.file = file, .videos = videos, .rows = read_own_list(file, videos, settings, problems)});
+        {.file = file, .videos = videos, .rows = read_own_list(file, videos, given.columns, problems)});
     folders.insert(videos);
   }
-  if (lists.size() > 1) name_splits(lists, settings.at("annotations"));
+  if (lists.size() > 1) name_splits(lists, given.paths.annotations());
   // Each folder may have a 0001.mp4.
   if (folders.size() > 1) {
     for (OwnList& list : lists) list.id_prefix = list.videos.filename().string() + '/';
@@ -84,9 +102,9 @@ std::vector<OwnList> read_own_lists(const Setting& settings, Names& problems) {
 // The classes of the lists' labels, sorted with numbers by value.
 class OwnLabels {
  public:
-  OwnLabels(const std::vector<OwnList>& lists, const Setting& settings) {
-    LabelSpellings spellings(settings);
-    const Setting* blanks = settings.find("unlabelled");
+  OwnLabels(const std::vector<OwnList>& lists, const CsvOptions& given) {
+    LabelSpellings spellings = given.spellings;
+    const Setting* blanks = given.unlabelled;
     numbers_[""] = unlabelled;
     if (blanks != nullptr && blanks->value != false) {
       for (const Setting& blank : blanks->items()) numbers_[to_plain_text(blank.value)] = unlabelled;
@@ -150,9 +168,10 @@ fs::path in_either_form(const fs::path& folder, const std::string& path) {
 }  // namespace
 
 Dataset read_csv_dataset(const Setting& settings) {
+  const CsvOptions given{Options(settings)};
   Listing listing;
-  const std::vector<OwnList> lists = read_own_lists(settings, listing.problems());
-  const OwnLabels labels(lists, settings);
+  const std::vector<OwnList> lists = read_own_lists(given, listing.problems());
+  const OwnLabels labels(lists, given);
   for (const OwnList& list : lists) {
     listing.add(list.rows, [&](const CsvRecord& row) {
       const std::string path = listed_path(row["path"]);
@@ -169,6 +188,13 @@ Dataset read_csv_dataset(const Setting& settings) {
     });
   }
   return listing.finish({.source = lists.back().file, .classes = labels.classes()});
+}
+
+DatasetFormat csv_format() {
+  return {.name = "csv",
+          .summary = "Your own lists of videos and labels.",
+          .schema = schema_of<CsvOptions>(),
+          .read = read_csv_dataset};
 }
 
 }  // namespace reelmark

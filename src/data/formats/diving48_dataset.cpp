@@ -2,13 +2,18 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct Diving48Options {
+  Options options;
+  DatasetPaths paths{options, "The folder that holds `Diving48_V2_train.json` and `Diving48_V2_test.json`."};
+};
 
 Names read_vocabulary(const fs::path& file) {
   Names classes;
@@ -28,13 +33,15 @@ Names read_vocabulary(const fs::path& file) {
 }  // namespace
 
 Dataset read_diving48_dataset(const Setting& settings) {
-  const fs::path folder = annotations_folder(settings);
-  const std::optional<fs::path> vocabulary = find_list(settings, {"Diving48_vocab.json"});
+  const Diving48Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path folder = paths.folder();
+  const std::optional<fs::path> vocabulary = paths.find_list({"Diving48_vocab.json"});
   const Names classes = vocabulary ? read_vocabulary(*vocabulary) : numbered_classes(48);
-  const VideoFinder finder(videos_folder(settings, folder));
+  const VideoFinder finder(paths.videos_folder());
 
   Listing listing;
-  for (const SplitList& list : split_lists(settings, {"Diving48_V2_train.json"}, {"Diving48_V2_test.json"})) {
+  for (const SplitList& list : paths.split_lists({"Diving48_V2_train.json"}, {"Diving48_V2_test.json"})) {
     listing.add(read_records(list.file), [&](const JsonRecord& record) {
       const std::string& place = record.place;
       const std::string name = name_in(record["vid_name"], "vid_name", place);
@@ -46,6 +53,13 @@ Dataset read_diving48_dataset(const Setting& settings) {
     });
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "diving48"});
+}
+
+DatasetFormat diving48_format() {
+  return {.name = "diving48",
+          .summary = "Diving48, with the labels of version 2.",
+          .schema = schema_of<Diving48Options>(),
+          .read = read_diving48_dataset};
 }
 
 }  // namespace reelmark

@@ -3,21 +3,29 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
 
+struct Epic100Options {
+  Options options;
+  DatasetPaths paths{options, "The folder that holds `EPIC_100_train.csv` and `EPIC_100_validation.csv`."};
+  std::string target =
+      options.choice("target", "verb", {"verb", "noun", "action"},
+                     "What to classify. An action is a pair of a verb and a noun that some row has.");
+};
+
 constexpr double epic_frame_rate = 60;
 
-Names read_epic100_classes(const Setting& settings, const std::string& kind, std::size_t count,
+Names read_epic100_classes(const DatasetPaths& paths, const std::string& kind, std::size_t count,
                            Listing& listing) {
   Names classes = numbered_classes(count);
-  if (const std::optional<fs::path> file = find_list(settings, {"EPIC_100_" + kind + "_classes.csv"})) {
+  if (const std::optional<fs::path> file = paths.find_list({"EPIC_100_" + kind + "_classes.csv"})) {
     listing.read(read_csv_records(*file, {"id", "key"}, listing.problems()), [&](const CsvRecord& row) {
       classes[number_in(row["id"], count, "id", row.place)] = row["key"];
     });
@@ -63,13 +71,15 @@ Segment numbered_segment(const CsvRecord& row, double rate) {
 }  // namespace
 
 Dataset read_epic100_dataset(const Setting& settings) {
-  const fs::path folder = annotations_folder(settings);
-  const std::string target = settings.choice_or("target", "verb", {"verb", "noun", "action"});
-  const double rate = folder_rate(settings, epic_frame_rate);
+  const Epic100Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path folder = paths.folder();
+  const std::string& target = given.target;
+  const double rate = read_frame_rate(given.options).value_or(epic_frame_rate);
   Listing listing;
-  const Names verbs = read_epic100_classes(settings, "verb", 97, listing);
-  const Names nouns = read_epic100_classes(settings, "noun", 300, listing);
-  const VideoFinder finder(videos_folder(settings, folder));
+  const Names verbs = read_epic100_classes(paths, "verb", 97, listing);
+  const Names nouns = read_epic100_classes(paths, "noun", 300, listing);
+  const VideoFinder finder(paths.videos_folder());
   const auto action_in = [&](const CsvRecord& row) {
     const int verb = number_in(row["verb_class"], verbs.size(), "verb_class", row.place);
     return std::pair(verb, number_in(row["noun_class"], nouns.size(), "noun_class", row.place));
@@ -78,7 +88,7 @@ Dataset read_epic100_dataset(const Setting& settings) {
   std::vector<std::pair<Split, std::vector<CsvRecord>>> lists;
   const Names columns = {"narration_id",   "video_id",   "start_timestamp",
                          "stop_timestamp", "verb_class", "noun_class"};
-  for (const SplitList& list : split_lists(settings, {"EPIC_100_train.csv"}, {"EPIC_100_validation.csv"})) {
+  for (const SplitList& list : paths.split_lists({"EPIC_100_train.csv"}, {"EPIC_100_validation.csv"})) {
     lists.emplace_back(list.split, read_csv_records(list.file, columns, listing.problems()));
   }
 
@@ -114,6 +124,13 @@ Dataset read_epic100_dataset(const Setting& settings) {
                          .classes = target == "action" ? action_names : parts,
                          .benchmark = "epic100_" + target,
                          .frame_rate = epic_frame_rate});
+}
+
+DatasetFormat epic100_format() {
+  return {.name = "epic100",
+          .summary = "EPIC-KITCHENS-100, whose validation split is scored as `test`.",
+          .schema = schema_of<Epic100Options>(),
+          .read = read_epic100_dataset};
 }
 
 }  // namespace reelmark

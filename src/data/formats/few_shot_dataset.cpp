@@ -6,9 +6,21 @@
 #include "data/labels.hpp"
 #include "core/error.hpp"
 #include "data/trokens_lists.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct FewShotOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "A folder of lists in one format, or a single list. Any of train, val and test may be "
+                     "absent."};
+  std::optional<std::int64_t> fold = options.with_default("None").integer_or(
+      "fold", "", {}, {0, 99},
+      "Which numbered lists to read, such as 3 for `testlist03.txt`. It is needed if there are several.");
+  LabelSpellings spellings{options};
+};
 
 // A file of one split, named like "test" + `ending`. Files with the same ending belong together.
 struct SplitFile {
@@ -34,8 +46,8 @@ std::optional<SplitFile> recognise(const fs::path& file) {
 }
 
 // The files of one format and fold, from train to test.
-std::vector<SplitFile> split_files(const Setting& settings) {
-  const Setting& annotations = settings.at("annotations");
+std::vector<SplitFile> split_files(const FewShotOptions& given) {
+  const Setting& annotations = given.paths.annotations();
   const fs::path source = annotations.path();
   std::vector<SplitFile> files;
   if (is_directory(source)) {
@@ -45,11 +57,11 @@ std::vector<SplitFile> split_files(const Setting& settings) {
   } else if (const std::optional<SplitFile> file = recognise(source)) {
     files.push_back(*file);
   }
-  if (const Setting* fold = settings.find("fold")) {
-    std::erase_if(files, [&](const SplitFile& file) { return file.fold != fold->integer(0, 99); });
+  if (given.fold) {
+    std::erase_if(files, [&](const SplitFile& file) { return file.fold != given.fold; });
     if (files.empty()) {
-      fold->reject(
-          fmt::format("{} has no list such as testlist{:02}.txt", source.string(), fold->integer(0, 99)));
+      given.options.table().at("fold").reject(
+          fmt::format("{} has no list such as testlist{:02}.txt", source.string(), *given.fold));
     }
   }
   std::ranges::sort(files, {}, [](const SplitFile& file) { return std::pair(file.ending, file.split); });
@@ -107,12 +119,14 @@ ListEntries read_split_files(const std::vector<SplitFile>& files) {
 }  // namespace
 
 Dataset read_few_shot_dataset(const Setting& settings) {
-  const fs::path source = settings.at("annotations").path();
+  const FewShotOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path source = paths.annotations().path();
   const bool is_folder = is_directory(source);
-  const fs::path videos = videos_folder(settings, is_folder ? source : source.parent_path());
-  if (const std::vector<SplitFile> files = split_files(settings); !files.empty()) {
+  const fs::path videos = paths.videos_folder(is_folder ? source : source.parent_path());
+  if (const std::vector<SplitFile> files = split_files(given); !files.empty()) {
     ListEntries entries = read_split_files(files);
-    LabelSpellings spellings(settings);
+    LabelSpellings spellings = given.spellings;
     for (ListEntry& entry : entries) entry.label = spellings.settle(entry.label, entry.place);
     return class_split_dataset(entries, source, videos);
   }
@@ -121,11 +135,10 @@ Dataset read_few_shot_dataset(const Setting& settings) {
   const std::string extension = lower_case(file.extension().string());
   if (extension == ".csv") return class_split_dataset(read_trokens_csv(file), file, videos);
   if (extension != ".json" || !exists(file)) {
-    settings.at("annotations")
-        .reject(fmt::format(
-            "{} is neither a folder with lists such as test.list, testlist03.txt, test_few_shot.txt "
-            "or test_few_shot.json, nor one of Trokens' CSV or JSON files",
-            source.string()));
+    paths.annotations().reject(
+        fmt::format("{} is neither a folder with lists such as test.list, testlist03.txt, test_few_shot.txt "
+                    "or test_few_shot.json, nor one of Trokens' CSV or JSON files",
+                    source.string()));
   }
   Dataset dataset = class_split_dataset(read_trokens_finegym(file), file, videos);
   dataset.split_origin = {.name = "finegym_trokens",
@@ -133,6 +146,13 @@ Dataset read_few_shot_dataset(const Setting& settings) {
                               "a list in Trokens' FineGym format; it cannot be checked, since Reelmark has "
                               "no fingerprint of the published one"};
   return dataset;
+}
+
+DatasetFormat few_shot_format() {
+  return {.name = "few_shot",
+          .summary = "The few-shot lists of CMN, TRX, MoLo and Trokens, as published.",
+          .schema = schema_of<FewShotOptions>(),
+          .read = read_few_shot_dataset};
 }
 
 }  // namespace reelmark

@@ -4,11 +4,11 @@
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
 #include "data/finegym_times.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
@@ -28,10 +28,20 @@ constexpr auto subsets = std::to_array<Subset>({{"gym99", 99, 0, 98},
                                                 {"fx_s1", 99, 6, 16},
                                                 {"ub_s1", 99, 74, 88}});
 
+struct FineGymOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds FineGym's lists, such as `gym99_val_element.txt`. To cut events"
+                     " or whole videos, it must also hold the annotation JSON."};
+  std::string subset =
+      options.choice("subset", "gym99", names_of(subsets),
+                     "The classes to use: all of Gym99 or Gym288, or one event or set within Gym99.");
+};
+
 // "Clabel: 7; set: 21; Glabel: 68; (FX) a leap". The number stays in the name, since descriptions repeat.
-Names read_finegym_classes(const Setting& settings, const Subset& subset, Listing& listing) {
+Names read_finegym_classes(const DatasetPaths& paths, const Subset& subset, Listing& listing) {
   Names classes = numbered_classes(subset.of);
-  if (const auto file = find_list(settings, {fmt::format("gym{}_categories.txt", subset.of)})) {
+  if (const auto file = paths.find_list({fmt::format("gym{}_categories.txt", subset.of)})) {
     listing.read(placed_lines(*file), [&](const Line& line) {
       const auto& [place, text] = line;
       const std::size_t start = text.find(':') + 1;
@@ -46,15 +56,14 @@ Names read_finegym_classes(const Setting& settings, const Subset& subset, Listin
 // Finds an element as a clip of its own, or else within its event's clip or its long video.
 class Locator {
  public:
-  explicit Locator(const Setting& settings)
-      : root_(videos_folder(settings, annotations_folder(settings))), finder_(root_) {
+  explicit Locator(const DatasetPaths& paths) : root_(paths.videos_folder()), finder_(root_) {
     const Names ids = finder_.ids();
     const auto is_clip = [](const std::string& id) { return id.find("_A_", id.find("_E_")) != id.npos; };
     const auto clips = static_cast<std::size_t>(std::ranges::count_if(ids, is_clip));
     has_clips_ = clips > 0;
     if (clips == ids.size()) return;
-    if (!has_clips_) require_list(settings, GymTimes::file_names());
-    if (const auto file = find_list(settings, GymTimes::file_names())) times_.emplace(*file);
+    if (!has_clips_) paths.require_list(GymTimes::file_names());
+    if (const auto file = paths.find_list(GymTimes::file_names())) times_.emplace(*file);
   }
 
   Video locate(const std::string& listed, const std::string& place) {
@@ -90,13 +99,13 @@ class Locator {
 }  // namespace
 
 Dataset read_finegym_dataset(const Setting& settings) {
-  const Setting* chosen = settings.find("subset");
-  const Subset subset = chosen != nullptr ? chosen->pick(subsets) : subsets[0];
+  const FineGymOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const Subset subset = *std::ranges::find(subsets, given.subset, &Subset::name);
   const std::string gym = fmt::format("gym{}", subset.of);
-  const std::vector<SplitList> lists =
-      split_lists(settings, {gym + "_train_element_v1.0.txt", gym + "_train.txt"},
-                  {gym + "_val_element.txt", gym + "_val.txt"});
-  Locator locator(settings);
+  const std::vector<SplitList> lists = paths.split_lists(
+      {gym + "_train_element_v1.0.txt", gym + "_train.txt"}, {gym + "_val_element.txt", gym + "_val.txt"});
+  Locator locator(paths);
 
   Listing listing;
   for (const SplitList& list : lists) {
@@ -109,9 +118,16 @@ Dataset read_finegym_dataset(const Setting& settings) {
       return video;
     });
   }
-  return listing.finish({.source = annotations_folder(settings),
-                         .classes = read_finegym_classes(settings, subset, listing),
+  return listing.finish({.source = paths.folder(),
+                         .classes = read_finegym_classes(paths, subset, listing),
                          .benchmark = std::string(subset.name)});
+}
+
+DatasetFormat finegym_format() {
+  return {.name = "finegym",
+          .summary = "FineGym's elements, whose validation split is scored as `test`.",
+          .schema = schema_of<FineGymOptions>(),
+          .read = read_finegym_dataset};
 }
 
 }  // namespace reelmark

@@ -4,9 +4,22 @@
 #include "data/fields.hpp"
 #include "core/error.hpp"
 #include "core/random.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct FineGymFewShotOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds `gym99_train_element_v1.0.txt` and `gym99_val_element.txt`, "
+                     "whose clips are pooled."};
+  std::uint64_t seed = options.custom(
+      {.key = "seed",
+       .help = "The seed that divides the 99 classes into 64 for train, 12 for val and 23 for test.",
+       .values = "A whole number from 0"},
+      std::uint64_t{0}, std::mem_fn(&Setting::seed));
+};
 
 constexpr std::size_t gym_classes = 99;
 constexpr std::size_t gym_clips = 29'005;
@@ -26,11 +39,11 @@ std::array<Split, gym_classes> deal_classes(std::uint64_t seed) {
 }  // namespace
 
 Dataset read_finegym_few_shot_dataset(const Setting& settings) {
-  const fs::path lists = settings.at("annotations").path();
-  const fs::path videos = videos_folder(settings, lists);
-  const Setting* given_seed = settings.find("seed");
-  const std::uint64_t seed = given_seed == nullptr ? 0 : given_seed->seed();
-  const std::array splits = deal_classes(seed);
+  const FineGymFewShotOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path lists = paths.annotations().path();
+  const fs::path videos = paths.videos_folder(lists);
+  const std::array splits = deal_classes(given.seed);
 
   // FineGym's own train and val share their classes, so both are dealt anew.
   ListEntries entries;
@@ -48,8 +61,17 @@ Dataset read_finegym_few_shot_dataset(const Setting& settings) {
     note += fmt::format("; the lists hold {} where FineGym's hold {}", counted(entries.size(), "clip"),
                         gym_clips);
   }
-  dataset.split_origin = {.name = fmt::format("finegym_reelmark_seed{}", seed), .note = note};
+  dataset.split_origin = {.name = fmt::format("finegym_reelmark_seed{}", given.seed), .note = note};
   return dataset;
+}
+
+DatasetFormat finegym_few_shot_format() {
+  return {.name = "finegym_few_shot",
+          .summary =
+              "Gym99 in Reelmark's own few-shot split, which is not comparable with published "
+              "results.",
+          .schema = schema_of<FineGymFewShotOptions>(),
+          .read = read_finegym_few_shot_dataset};
 }
 
 }  // namespace reelmark

@@ -2,16 +2,22 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
 
-std::map<std::string, fs::path> lists_by_class(const Setting& settings, int fold) {
-  const fs::path folder = annotations_folder(settings);
+struct Hmdb51Options {
+  Options options;
+  DatasetPaths paths{options, "The folder that holds a list `CLASS_test_splitN.txt` for each class."};
+  int fold = options.integer("fold", 1, {1, 3}, "Which of the three published splits to use.");
+};
+
+std::map<std::string, fs::path> lists_by_class(const DatasetPaths& paths, int fold) {
+  const fs::path folder = paths.folder();
   const std::string ending = fmt::format("_test_split{}.txt", fold);
   std::map<std::string, fs::path> lists;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
@@ -21,7 +27,7 @@ std::map<std::string, fs::path> lists_by_class(const Setting& settings, int fold
     }
   }
   if (lists.empty()) {
-    settings.at("annotations").reject(fmt::format("{} has no list such as walk{}", folder.string(), ending));
+    paths.annotations().reject(fmt::format("{} has no list such as walk{}", folder.string(), ending));
   }
   return lists;
 }
@@ -35,13 +41,14 @@ std::string source_video_of(const std::string& clip, const std::string& action) 
 }  // namespace
 
 Dataset read_hmdb51_dataset(const Setting& settings) {
-  const fs::path folder = annotations_folder(settings);
-  const auto fold = static_cast<int>(settings.integer_or("fold", 1, 1, 3));
-  const std::map<std::string, fs::path> lists = lists_by_class(settings, fold);
+  const Hmdb51Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path folder = paths.folder();
+  const std::map<std::string, fs::path> lists = lists_by_class(paths, given.fold);
   Names classes;
   for (const auto& [action, file] : lists) classes.push_back(action);
   const ClassNumbers numbers(classes, folder.string());
-  const VideoFinder finder(videos_folder(settings, folder));
+  const VideoFinder finder(paths.videos_folder());
 
   Listing listing;
   for (const std::string& action : classes) {
@@ -61,7 +68,14 @@ Dataset read_hmdb51_dataset(const Setting& settings) {
                    .group = source_video_of(clip, action)};
     });
   }
-  return listing.finish({.source = folder, .classes = classes, .benchmark = "hmdb51", .fold = fold});
+  return listing.finish({.source = folder, .classes = classes, .benchmark = "hmdb51", .fold = given.fold});
+}
+
+DatasetFormat hmdb51_format() {
+  return {.name = "hmdb51",
+          .summary = "HMDB-51, from its published lists.",
+          .schema = schema_of<Hmdb51Options>(),
+          .read = read_hmdb51_dataset};
 }
 
 }  // namespace reelmark

@@ -4,14 +4,27 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct Kinetics400Options {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds the publisher's CSV files, such as `kinetics-400_val.csv`, or "
+                     "`train_videofolder.txt` and `val_videofolder.txt`."};
+  const Setting* trimmed = options.declare(
+      {.key = "trimmed",
+       .help = "Whether files that are named by a YouTube id alone are the 10-second clips. If not, they "
+               "are whole videos, and are cut at the listed times.",
+       .values = "`true`, `false`",
+       .fallback_text = "Required for such files"});
+};
 
 constexpr std::size_t published_classes = 400;
 constexpr std::size_t time_limit = 1'000'000;  // A clip's name has six digits for each time.
@@ -26,13 +39,12 @@ struct Clip {
 
 class KineticsReader {
  public:
-  explicit KineticsReader(const Setting& settings)
-      : settings_(settings),
-        folder_(annotations_folder(settings)),
-        finder_(videos_folder(settings, folder_)),
-        trimmed_(settings.find("trimmed") != nullptr ? std::optional(settings.at("trimmed").flag())
-                                                     : std::nullopt) {
-    if (const std::optional<fs::path> index = find_list(settings, {"classInd.txt"})) {
+  explicit KineticsReader(const Kinetics400Options& given)
+      : settings_(given.options.table()),
+        folder_(given.paths.folder()),
+        finder_(given.paths.videos_folder()) {
+    if (given.trimmed != nullptr) trimmed_ = given.trimmed->flag();
+    if (const std::optional<fs::path> index = given.paths.find_list({"classInd.txt"})) {
       classes_ = read_class_index(*index);
       classes_from_ = "classInd.txt";
     }
@@ -137,9 +149,11 @@ class KineticsReader {
 }  // namespace
 
 Dataset read_kinetics400_dataset(const Setting& settings) {
-  KineticsReader reader(settings);
-  for (const SplitList& list : split_lists(
-           settings, {"train_videofolder.txt", "kinetics-400_train.csv", "kinetics_train.csv", "train.csv"},
+  const Kinetics400Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  KineticsReader reader(given);
+  for (const SplitList& list : paths.split_lists(
+           {"train_videofolder.txt", "kinetics-400_train.csv", "kinetics_train.csv", "train.csv"},
            {"val_videofolder.txt", "kinetics-400_val.csv", "kinetics_val.csv", "validate.csv", "val.csv"})) {
     if (list.file.extension() == ".csv") {
       reader.add_table(list);
@@ -148,6 +162,13 @@ Dataset read_kinetics400_dataset(const Setting& settings) {
     }
   }
   return reader.finish();
+}
+
+DatasetFormat kinetics400_format() {
+  return {.name = "kinetics400",
+          .summary = "Kinetics-400, whose validation split is scored as `test`.",
+          .schema = schema_of<Kinetics400Options>(),
+          .read = read_kinetics400_dataset};
 }
 
 }  // namespace reelmark

@@ -3,14 +3,21 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct Ntu60Options {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds `trainlist01.txt` and `testlist01.txt`. Without it, the videos'"
+                     " names give the cross-subject split."};
+};
 
 constexpr int actions = 60;
 
@@ -40,8 +47,9 @@ Video video_of(const Line& line, const std::string& path, const VideoFinder& fin
           .group = name->group()};
 }
 
-Dataset read_file_names(const Setting& settings) {
-  const fs::path folder = videos_folder(settings, settings.at("videos").path());
+Dataset read_file_names(const DatasetPaths& paths) {
+  const Setting& videos = paths.videos();
+  const fs::path folder = paths.videos_folder({});
   const VideoFinder finder(folder);
   // The folder may hold NTU-120's further actions, and depth or infrared recordings.
   std::vector<Line> found;
@@ -52,23 +60,22 @@ Dataset read_file_names(const Setting& settings) {
     }
   }
   if (found.empty()) {
-    settings.at("videos").reject(
-        fmt::format("{} has no video named like S001C002P003R001A007_rgb.avi", folder.string()));
+    videos.reject(fmt::format("{} has no video named like S001C002P003R001A007_rgb.avi", folder.string()));
   }
   Listing listing;
   listing.add(found, [&](const Line& line) { return video_of(line, line.text, finder); });
   return listing.finish({.source = folder, .classes = action_codes(), .benchmark = "ntu60"});
 }
 
-Dataset read_lists(const Setting& settings) {
-  const fs::path folder = annotations_folder(settings);
-  const VideoFinder finder(videos_folder(settings, folder));
-  const std::optional<fs::path> index = find_list(settings, {"classInd.txt"});
+Dataset read_lists(const DatasetPaths& paths) {
+  const fs::path folder = paths.folder();
+  const VideoFinder finder(paths.videos_folder());
+  const std::optional<fs::path> index = paths.find_list({"classInd.txt"});
   const Names classes = index ? read_class_index(*index) : action_codes();
   const ClassNumbers numbers(classes, "classInd.txt");
 
   Listing listing;
-  for (const SplitList& list : numbered_lists(settings, 1)) {
+  for (const SplitList& list : paths.numbered_lists(1)) {
     listing.add(placed_lines(list.file), [&](const Line& line) {
       const std::string path = class_path_in(line);
       const std::string action = path.substr(0, path.find('/'));
@@ -87,7 +94,16 @@ Dataset read_lists(const Setting& settings) {
 }  // namespace
 
 Dataset read_ntu60_dataset(const Setting& settings) {
-  return settings.find("annotations") != nullptr ? read_lists(settings) : read_file_names(settings);
+  const Ntu60Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  return paths.has_annotations() ? read_lists(paths) : read_file_names(paths);
+}
+
+DatasetFormat ntu60_format() {
+  return {.name = "ntu60",
+          .summary = "NTU RGB+D 60, in its cross-subject split.",
+          .schema = schema_of<Ntu60Options>(),
+          .read = read_ntu60_dataset};
 }
 
 }  // namespace reelmark

@@ -3,13 +3,20 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct Ssv2Options {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds `labels.json`, `train.json` and `validation.json`, with or "
+                     "without the prefix `something-something-v2-`."};
+};
 
 // The publisher has shipped the files with and without the prefix.
 Names names_for(const std::string& part) {
@@ -44,19 +51,20 @@ Names read_ssv2_classes(const fs::path& file) {
 }  // namespace
 
 Dataset read_ssv2_dataset(const Setting& settings) {
-  const fs::path folder = annotations_folder(settings);
-  const fs::path labels = require_list(settings, names_for("labels"));
+  const Ssv2Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path folder = paths.folder();
+  const fs::path labels = paths.require_list(names_for("labels"));
   const Names classes = read_ssv2_classes(labels);
   const ClassNumbers numbers(classes, labels.filename().string());
   // Listing 220,000 files takes about as long as parsing their records.
-  const std::shared_future finder =
-      std::async(std::launch::async, [videos = videos_folder(settings, folder)] {
-        return VideoFinder(videos);
-      }).share();
+  const std::shared_future finder = std::async(std::launch::async, [videos = paths.videos_folder()] {
+                                      return VideoFinder(videos);
+                                    }).share();
 
   Listing listing;
   std::vector<std::pair<Split, std::future<std::vector<JsonRecord>>>> lists;
-  for (const SplitList& list : split_lists(settings, names_for("train"), names_for("validation")))
+  for (const SplitList& list : paths.split_lists(names_for("train"), names_for("validation")))
     lists.emplace_back(list.split, std::async(std::launch::async, read_records, list.file));
   for (auto& list : lists) {
     listing.add(list.second.get(), [&](const JsonRecord& record) {
@@ -69,6 +77,13 @@ Dataset read_ssv2_dataset(const Setting& settings) {
     });
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "ssv2", .frame_rate = 12});
+}
+
+DatasetFormat ssv2_format() {
+  return {.name = "ssv2",
+          .summary = "Something-Something v2, whose validation split is scored as `test`.",
+          .schema = schema_of<Ssv2Options>(),
+          .read = read_ssv2_dataset};
 }
 
 }  // namespace reelmark

@@ -1,21 +1,32 @@
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
+namespace {
+
+struct Ucf101Options {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds `classInd.txt`, `trainlist0N.txt` and `testlist0N.txt`."};
+  int fold = options.integer("fold", 1, {1, 3}, "Which of the three published splits to use.");
+};
+
+}  // namespace
 
 Dataset read_ucf101_dataset(const Setting& settings) {
-  const fs::path lists = annotations_folder(settings);
-  const auto fold = static_cast<int>(settings.integer_or("fold", 1, 1, 3));
-  const Names classes = read_class_index(require_list(settings, {"classInd.txt"}));
+  const Ucf101Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  const fs::path folder = paths.folder();
+  const Names classes = read_class_index(paths.require_list({"classInd.txt"}));
   const ClassNumbers numbers(classes, "classInd.txt");
-  const VideoFinder finder(videos_folder(settings, lists));
+  const VideoFinder finder(paths.videos_folder());
 
   Listing listing;
-  for (const SplitList& list : numbered_lists(settings, fold)) {
+  for (const SplitList& list : paths.numbered_lists(given.fold)) {
     listing.add(placed_lines(list.file), [&](const Line& line) {
       // The test list has no numbers, so the folder gives the class in both.
       const std::string path = class_path_in(line);
@@ -26,7 +37,14 @@ Dataset read_ucf101_dataset(const Setting& settings) {
                    .group = ucf_group(path)};
     });
   }
-  return listing.finish({.source = lists, .classes = classes, .benchmark = "ucf101", .fold = fold});
+  return listing.finish({.source = folder, .classes = classes, .benchmark = "ucf101", .fold = given.fold});
+}
+
+DatasetFormat ucf101_format() {
+  return {.name = "ucf101",
+          .summary = "UCF-101, from its published lists.",
+          .schema = schema_of<Ucf101Options>(),
+          .read = read_ucf101_dataset};
 }
 
 }  // namespace reelmark

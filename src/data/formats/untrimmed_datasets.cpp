@@ -4,9 +4,42 @@
 #include "data/json_view.hpp"
 #include "data/perception_test.hpp"
 #include "core/error.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+const Setting* read_features_option(const Options& options, const std::string& key, const std::string& kind) {
+  return options.declare(
+      {.key = key,
+       .help = fmt::format("Published {} features for localisation: folders with a `.npy` file for each "
+                           "video, or feature files.",
+                           kind),
+       .values = "A path, or a list of paths",
+       .is_list = true});
+}
+
+struct PerceptionOptions {
+  Options options;
+  DatasetPaths paths{options, "The publisher's JSON files and `*_id_list.csv` files, or folders of them.",
+                     NamedVideos::help};
+  const Setting* cut_frames = options.declare(
+      {.key = "cut_frames",
+       .help = "The `cut_frame_mapping` files, which give the frame before which a video is cut for its "
+               "questions. With `false`, no video is cut.",
+       .values = "A path, a list of paths, or `false`",
+       .is_list = true,
+       .fallback_text = "Those among the annotations"});
+  const Setting* features = read_features_option(options, "features", "video");
+  const Setting* sound_features = read_features_option(options, "sound_features", "audio");
+};
+
+struct ActivityNetOptions {
+  Options options;
+  DatasetPaths paths{options, "The publisher's JSON file, or MMAction2's files of one split each.",
+                     NamedVideos::help};
+  const Setting* features = read_features_option(options, "features", "video");
+};
 
 constexpr std::string_view cut_file_name = "cut_frame_mapping";
 
@@ -30,13 +63,13 @@ std::vector<fs::path> annotation_files(const Setting& setting, bool (*wanted)(co
   return files;
 }
 
-std::vector<fs::path> cut_files(const Setting& settings) {
-  if (const Setting* named = settings.find("cut_frames")) {
+std::vector<fs::path> cut_files(const PerceptionOptions& given) {
+  if (const Setting* named = given.cut_frames) {
     if (!named->value.is_boolean()) return annotation_files(*named, is_cut_file);
     if (named->flag()) named->reject("expected the cut_frame_mapping files, or false to cut no video");
     return {};
   }
-  std::vector<fs::path> files = annotation_files(settings.at("annotations"), is_cut_file);
+  std::vector<fs::path> files = annotation_files(given.paths.annotations(), is_cut_file);
   std::erase_if(files, std::not_fn(is_cut_file));
   return files;
 }
@@ -60,9 +93,7 @@ void apply_cuts(const fs::path& file, PerceptionAnnotations& annotations) {
 
 // A folder without features of its own stands for its subfolders, since the publisher has one for each split.
 // Those whose names start with `other_task` hold the other kind of feature.
-std::vector<fs::path> feature_paths(const Setting& settings, std::string_view key,
-                                    std::string_view other_task) {
-  const Setting* named = settings.find(key);
+std::vector<fs::path> feature_paths(const Setting* named, std::string_view other_task) {
   std::vector<fs::path> paths;
   for (const Setting& item : named != nullptr ? named->items() : std::vector<Setting>()) {
     const fs::path path = item.path();
@@ -83,21 +114,23 @@ std::vector<fs::path> feature_paths(const Setting& settings, std::string_view ke
 }  // namespace
 
 Dataset read_perception_dataset(const Setting& settings) {
+  const PerceptionOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
   const auto annotations = std::make_shared<PerceptionAnnotations>();
-  annotations->files = annotation_files(settings.at("annotations"), [](const fs::path&) { return true; });
+  annotations->files = annotation_files(paths.annotations(), [](const fs::path&) { return true; });
   std::erase_if(annotations->files, is_cut_file);
-  if (annotations->files.empty()) settings.at("annotations").reject("holds no JSON file");
+  if (annotations->files.empty()) paths.annotations().reject("holds no JSON file");
   annotations->truth = read_perception_truth(annotations->files);
-  annotations->features = feature_paths(settings, "features", "sound_localisation");
-  annotations->sound_features = feature_paths(settings, "sound_features", "action_localisation");
-  const std::vector<fs::path> cuts = cut_files(settings);
+  annotations->features = feature_paths(given.features, "sound_localisation");
+  annotations->sound_features = feature_paths(given.sound_features, "action_localisation");
+  const std::vector<fs::path> cuts = cut_files(given);
   // The test split's videos are published already cut.
-  if (const Setting* named = settings.find("cut_frames"); named == nullptr || !named->value.is_boolean())
+  if (given.cut_frames == nullptr || !given.cut_frames->value.is_boolean())
     annotations->lack_cut_frames = {Split::train, Split::val};
   for (const fs::path& file : cuts) apply_cuts(file, *annotations);
   annotations->content = content_of(annotations->files).then(content_of(cuts));
 
-  Dataset dataset{.source = settings.at("annotations").items()[0].path(),
+  Dataset dataset{.source = paths.annotations().items()[0].path(),
                   .benchmark = "perception_test",
                   .annotations = annotations};
   const NamedVideos named(settings);
@@ -107,10 +140,12 @@ Dataset read_perception_dataset(const Setting& settings) {
 }
 
 Dataset read_activitynet_dataset(const Setting& settings) {
+  const ActivityNetOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
   const auto annotations = std::make_shared<ActivityNetAnnotations>();
-  for (const Setting& item : settings.at("annotations").items()) annotations->files.push_back(item.path());
+  for (const Setting& item : paths.annotations().items()) annotations->files.push_back(item.path());
   annotations->truth = read_activitynet_truth(annotations->files);
-  annotations->features = feature_paths(settings, "features", "sound_localisation");
+  annotations->features = feature_paths(given.features, "sound_localisation");
   annotations->content = content_of(annotations->files);
 
   Dataset dataset{.source = annotations->files[0],
@@ -122,6 +157,22 @@ Dataset read_activitynet_dataset(const Setting& settings) {
     dataset.videos.push_back(
         {.id = video.id, .path = named.find({"v_" + video.id, video.id}), .split = video.split});
   return dataset;
+}
+
+DatasetFormat perception_test_format() {
+  return {.name = "perception_test",
+          .summary = "The Perception Test's tracks, events and questions.",
+          .schema = schema_of<PerceptionOptions>(),
+          .read = read_perception_dataset,
+          .gives_labels = false};
+}
+
+DatasetFormat activitynet_format() {
+  return {.name = "activitynet",
+          .summary = "ActivityNet's untrimmed videos, for temporal action localisation.",
+          .schema = schema_of<ActivityNetOptions>(),
+          .read = read_activitynet_dataset,
+          .gives_labels = false};
 }
 
 }  // namespace reelmark

@@ -6,9 +6,17 @@
 #include "data/repetitions.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct UcfRepOptions {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds `train` and `val`, each with a MATLAB file for each video.",
+                     NamedVideos::help};
+};
 
 using MatFile = std::unique_ptr<mat_t, decltype([](mat_t* file) { Mat_Close(file); })>;
 using MatVariable = std::unique_ptr<matvar_t, decltype([](matvar_t* variable) { Mat_VarFree(variable); })>;
@@ -91,14 +99,16 @@ Repetitions read_repetitions(const fs::path& file) {
 }
 
 Dataset read_ucfrep_dataset(const Setting& settings) {
+  const UcfRepOptions given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
   const auto annotations = std::make_shared<RepetitionAnnotations>();
-  const fs::path folder = settings.at("annotations").path();
+  const fs::path folder = paths.annotations().path();
   const NamedVideos named(settings);
   DatasetBuilder builder;
   for (const Split split : {Split::train, Split::val}) {
     if (!fs::is_directory(folder / name_of(split)))
-      settings.at("annotations")
-          .reject(fmt::format("{} has no folder {} of .mat files", folder.string(), name_of(split)));
+      paths.annotations().reject(
+          fmt::format("{} has no folder {} of .mat files", folder.string(), name_of(split)));
     for (const fs::path& file : files_in(folder / name_of(split), ".mat")) {
       const std::string id = file.stem();
       if (id.starts_with('.')) continue;
@@ -111,6 +121,14 @@ Dataset read_ucfrep_dataset(const Setting& settings) {
   dataset.benchmark = "ucfrep";
   dataset.annotations = annotations;
   return dataset;
+}
+
+DatasetFormat ucfrep_format() {
+  return {.name = "ucfrep",
+          .summary = "UCFRep, for counting repetitions.",
+          .schema = schema_of<UcfRepOptions>(),
+          .read = read_ucfrep_dataset,
+          .gives_labels = false};
 }
 
 }  // namespace reelmark
