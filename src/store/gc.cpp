@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <map>
-#include <regex>
 
 #include "store/shard.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "store/checksummed.hpp"
+#include "core/pattern.hpp"
 
 namespace reelmark {
 namespace {
@@ -19,11 +19,11 @@ constexpr double day = 86400;
 
 struct Kind {
   std::string name;
-  std::regex names;
+  Pattern names;
 };
 
 const std::vector<Kind>& kinds() {
-  static const std::regex hash("[0-9a-f]{32}");
+  static const Pattern hash("[0-9a-f]{32}");
   static const std::vector<Kind> all = {{"features", hash},
                                         {"lengths", hash},
                                         {"tracks", hash},
@@ -32,10 +32,10 @@ const std::vector<Kind>& kinds() {
                                         {"trained", hash},
                                         {"scores", hash},
                                         {"replies", hash},
-                                        {"rows", std::regex(R"([0-9a-f]{32}\.row)")},
-                                        {"identities", std::regex(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
-                                        {"quarantine", std::regex(R"([0-9a-f]{32}\.(txt|once))")},
-                                        {"synthetic", std::regex(R"((motion-)?[1-9]\d*-(0|[1-9]\d*))")}};
+                                        {"rows", Pattern(R"([0-9a-f]{32}\.row)")},
+                                        {"identities", Pattern(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
+                                        {"quarantine", Pattern(R"([0-9a-f]{32}\.(txt|once))")},
+                                        {"synthetic", Pattern(R"((motion-)?[1-9][0-9]*-(0|[1-9][0-9]*))")}};
   return all;
 }
 
@@ -59,16 +59,15 @@ std::uintmax_t size_of(const fs::path& file) {
 }
 
 bool is_partial(const fs::path& file) {
-  static const std::regex name(R"(\.[0-9a-f]{14}-[0-9a-f]{16}\.part|[0-9a-f]{14}-[0-9a-f]{16}\.\d+)");
-  return std::regex_match(file.filename().string(), name);
+  static const Pattern name(R"(\.[0-9a-f]{14}-[0-9a-f]{16}\.part|[0-9a-f]{14}-[0-9a-f]{16}\.[0-9]+)");
+  return name.match(file.filename().string()).has_value();
 }
 
 bool is_ours(const fs::path& file, const CacheEntry& entry) {
-  static const std::regex stored(
+  static const Pattern stored(
       R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index|jsonl)|recipe\.json|(weights|state)\.safetensors)");
-  static const std::regex made(R"(clips\.csv|\d{3,}\.(mp4|safetensors))");
-  return file == entry.path ||
-         std::regex_match(file.filename().string(), entry.kind == "synthetic" ? made : stored);
+  static const Pattern made(R"(clips\.csv|[0-9]{3,}\.(mp4|safetensors))");
+  return file == entry.path || (entry.kind == "synthetic" ? made : stored).match(file.filename().string());
 }
 
 // What a folder holds comes before it. Links are not followed.
@@ -107,7 +106,7 @@ std::vector<CacheEntry> cache_entries(const fs::path& cache) {
   std::vector<CacheEntry> entries;
   for (const auto& [kind, names] : kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
-      if (!std::regex_match(path.filename().string(), names)) continue;
+      if (!names.match(path.filename().string())) continue;
       CacheEntry entry{.kind = kind, .path = path, .idle_seconds = idle_seconds(path)};
       walk(path, [&](const fs::path& file, bool is_folder) {
         if (!is_folder && is_ours(file, entry)) entry.bytes += size_of(entry.files.emplace_back(file));
@@ -163,7 +162,7 @@ std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
   }
   for (const auto& [kind, names] : kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
-      if (is_partial(path) || std::regex_match(path.filename().string(), names)) walk(path, sweep);
+      if (is_partial(path) || names.match(path.filename().string())) walk(path, sweep);
     }
   }
   return bytes;

@@ -20,21 +20,32 @@ const Names channel_orders = {"rgb", "bgr"};
 constexpr int longest_side = 4096;
 
 template <class Enum>
-void read_choice(const Setting* setting, const Names& names, Enum& value) {
-  if (setting != nullptr)
-    value = static_cast<Enum>(std::ranges::find(names, setting->choice(names)) - names.begin());
-}
-
-template <class Enum>
 const std::string& name_in(const Names& names, Enum value) {
   return names.at(static_cast<std::size_t>(value));
 }
 
-void read_channels(const Setting* setting, double least, std::array<double, 3>& values) {
+template <class Enum>
+Enum named(const Names& names, const std::string& name) {
+  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+}
+
+template <class Enum>
+void read_enum(const Options& options, const std::string& key, const Names& names, Enum& value,
+               const std::string& help) {
+  value = named<Enum>(names, options.choice(key, name_in(names, value), names, help));
+}
+
+void read_channels(const Options& options, const std::string& key, double min, std::array<double, 3>& values,
+                   const std::string& help) {
+  const Setting* setting =
+      options.declare({.key = key,
+                       .help = help,
+                       .values = fmt::format("One number or a list of three, from {} to 1", min),
+                       .is_list = true});
   if (setting == nullptr) return;
   const std::vector<Setting> given = setting->items();
   if (given.size() != 1 && given.size() != 3) setting->reject("expected one number or three");
-  for (std::size_t i = 0; i < 3; ++i) values.at(i) = given[i % given.size()].number(least, 1);
+  for (std::size_t i = 0; i < 3; ++i) values.at(i) = given[i % given.size()].number(min, 1);
 }
 
 View trx() {
@@ -74,37 +85,104 @@ const std::vector<Preset> presets = {{"severe", View::severe()},
                                      {"molo_kinetics", molo(View::Sampling::molo_kinetics)},
                                      {"trokens", trokens(), true}};
 
-void read_sampling(const Setting& settings, View& view) {
-  const Setting* stride = settings.find("stride");
-  const Setting* fps = settings.find("fps");
-  const Setting* spread = settings.find("spread");
-  if (std::ranges::count(std::array{stride, fps, spread}, nullptr) < 2) {
-    settings.reject("give only one of stride, fps and spread");
-  }
-  if (stride != nullptr) {
-    view.pace(View::Sampling::stride, static_cast<double>(stride->integer(1)));
-  } else if (fps != nullptr) {
-    view.pace(View::Sampling::fps, fps->number(0.001, 1000));
-  } else if (spread != nullptr) {
-    read_choice(spread, spreads, view.sampling);
-    view.pace(view.sampling, 0);
-  }
-  for (const char* key : {"starts", "stride_fps"}) {
-    if (const Setting* given = settings.find(key); given != nullptr && (fps != nullptr || spread != nullptr))
-      given->reject("goes only with a stride");
-  }
-  if (view.sampling != View::Sampling::stride) return;
-  read_choice(settings.find("starts"), start_rules, view.starts);
-  view.stride_fps = settings.number_or("stride_fps", view.stride_fps, 0, 1000);
+void read_preset(const Options& options, View& view) {
+  const std::string name = options.with_default("None").choice(
+      "preset", "", names_of(presets),
+      "The view of a published protocol, which the other keys override. Only `charades` and `trokens` "
+      "replace the model's `channels`, `mean` and `std`.");
+  if (name.empty()) return;
+  const Preset& preset = *std::ranges::find(presets, name, &Preset::name);
+  const View before = std::exchange(view, preset.view);
+  if (!preset.fixes_colours)
+    std::tie(view.bgr, view.mean, view.deviation) = std::tie(before.bgr, before.mean, before.deviation);
 }
 
-// The crop goes on covering the same share of the frame. Otherwise a small one would see only a sliver.
+void read_sampling(const Options& options, View& view) {
+  const int stride = options.integer(
+      "stride", 0, {1},
+      "How many frames apart a clip's frames are. Give only one of `stride`, `fps` and `spread`.");
+  const double fps = options.number(
+      "fps", 0, {0.001, 1000}, "A clip takes this many frames per second. A slower video repeats frames.");
+  const std::string spread = options.choice(
+      "spread", "", spreads,
+      "The frames are spread over the whole video by this rule. `endpoints` spaces them evenly from the "
+      "first frame to the last, and `segments` takes one from each of `frames` equal parts.");
+  if (std::ranges::count(std::array{stride > 0, fps > 0, !spread.empty()}, true) > 1)
+    options.table().reject("give only one of stride, fps and spread");
+  if (stride > 0) view.pace(View::Sampling::stride, stride);
+  if (fps > 0) view.pace(View::Sampling::fps, fps);
+  if (!spread.empty()) view.pace(named<View::Sampling>(spreads, spread), 0);
+
+  const auto stride_key = [&](const std::string& key) {
+    if (options.has(key) && (fps > 0 || !spread.empty()))
+      options.table().at(key).reject("goes only with a stride");
+    return key;
+  };
+  View strided = view;
+  read_enum(options, stride_key("starts"), start_rules, strided.starts,
+            "Where a clip with a stride may start: only at multiples of the stride (`thinned`), or at "
+            "any frame.");
+  strided.stride_fps = options.number(
+      stride_key("stride_fps"), view.stride_fps, {0, 1000},
+      "The frame rate at which the stride is counted. With 0 it counts the video's own frames.");
+  if (view.sampling == View::Sampling::stride) view = strided;
+}
+
+// Scales the resize with the crop. Otherwise a small crop would see only a sliver of the frame.
 void scale_to_crop(Size crop, View& view) {
   const Size before = std::exchange(view.crop, crop);
   view.short_side =
       view.short_side * std::max(crop.height, crop.width) / std::max(before.height, before.width);
   view.resize = {.height = view.resize.height * crop.height / before.height,
                  .width = view.resize.width * crop.width / before.width};
+}
+
+void read_sizes(const Options& options, View& view) {
+  const auto size = [&](const std::string& key, const std::string& help) {
+    return options.declare(
+        {.key = key,
+         .help = help,
+         .values = fmt::format("One side or `[height, width]`, from 1 to {}", longest_side),
+         .is_list = true});
+  };
+  const Setting* resize =
+      size("resize",
+           "The size in pixels to which frames are resized before cropping. One number is the short side.");
+  const Setting* crop = size("crop",
+                             "The size in pixels of the network's input. Without `resize`, the resized frame "
+                             "is scaled with it, so that the crop covers the same share of the frame.");
+  if (crop != nullptr) scale_to_crop(read_size(*crop), view);
+  if (resize == nullptr) return;
+  const bool both_sides = resize->items().size() > 1;
+  view.short_side = both_sides ? 0 : read_size(*resize).height;
+  view.resize = both_sides ? read_size(*resize) : Size{};
+}
+
+void read_view(const Options& table, View& view) {
+  const Options options = table.with_default("The model's or the preset's");
+  read_preset(options, view);
+  view.frames = options.integer("frames", view.frames, {1, 4096}, "The number of frames in each clip.");
+  view.clips = options.integer("clips", view.clips, {1, 1024},
+                               "The number of clips, which are spaced evenly over the video.");
+  view.crops = options.integer("crops", view.crops, {1, 16},
+                               "The number of crops of each clip. One crop is centred, and several are "
+                               "spaced from end to end along the side with more room.");
+  read_sampling(options, view);
+  read_enum(options, "short_video", short_rules, view.short_video,
+            "How a clip with `stride` or `fps` is filled when the video has too few frames.");
+  read_sizes(options, view);
+  read_enum(options, "crop_rounding", roundings, view.crop_rounding,
+            "How a centred crop's offset is rounded when the margin is an odd number of pixels.");
+  read_enum(options, "filter", filters, view.filter, "The interpolation with which frames are resized.");
+  view.antialias = options.flag("antialias", view.antialias,
+                                "Whether resizing is antialiased. The pixels then equal Pillow's, and are "
+                                "otherwise within 1 of OpenCV's.");
+  read_enum(options, "channels", channel_orders, view.bgr,
+            "The order in which the network takes the colour channels.");
+  read_channels(options, "mean", 0, view.mean,
+                "The mean that is subtracted from pixel values in 0..1, in the order of `channels`.");
+  read_channels(options, "std", 0.001, view.deviation,
+                "The standard deviation by which pixel values are divided, in the order of `channels`.");
 }
 
 }  // namespace
@@ -171,38 +249,20 @@ void View::pace(Sampling how, double new_rate) {
   stride_fps = 0;
 }
 
+const Schema& View::schema() {
+  static const Schema schema = Options::describe([](const Options& options) {
+    View view;
+    read_view(options, view);
+  });
+  return schema;
+}
+
 const Names& View::keys() {
-  static const Names keys = {"preset", "frames", "stride",        "fps",      "spread", "short_video",
-                             "clips",  "crops",  "resize",        "crop",     "filter", "antialias",
-                             "mean",   "std",    "crop_rounding", "channels", "starts", "stride_fps"};
+  static const Names keys = keys_of(schema());
   return keys;
 }
 
-void View::apply(const Setting& settings) {
-  if (const Setting* name = settings.find("preset")) {
-    const Preset& preset = name->pick(presets);
-    const View before = std::exchange(*this, preset.view);
-    if (!preset.fixes_colours)
-      std::tie(bgr, mean, deviation) = std::tie(before.bgr, before.mean, before.deviation);
-  }
-  frames = static_cast<int>(settings.integer_or("frames", frames, 1, 4096));
-  clips = static_cast<int>(settings.integer_or("clips", clips, 1, 1024));
-  crops = static_cast<int>(settings.integer_or("crops", crops, 1, 16));
-  read_sampling(settings, *this);
-  if (const Setting* size = settings.find("crop")) scale_to_crop(read_size(*size), *this);
-  if (const Setting* size = settings.find("resize")) {
-    const bool both_sides = size->items().size() > 1;
-    short_side = both_sides ? 0 : read_size(*size).height;
-    resize = both_sides ? read_size(*size) : Size{};
-  }
-  read_choice(settings.find("short_video"), short_rules, short_video);
-  read_choice(settings.find("crop_rounding"), roundings, crop_rounding);
-  read_choice(settings.find("filter"), filters, filter);
-  read_choice(settings.find("channels"), channel_orders, bgr);
-  antialias = settings.flag_or("antialias", antialias);
-  read_channels(settings.find("mean"), 0, mean);
-  read_channels(settings.find("std"), 0.001, deviation);
-}
+void View::apply(const Setting& settings) { read_view(Options(settings), *this); }
 
 void View::validate(const Setting& settings) const {
   const Size room = short_side > 0 ? Size{.height = short_side, .width = short_side} : resize;

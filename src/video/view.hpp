@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/setting.hpp"
+#include "core/options.hpp"
 #include "video/resize.hpp"
 
 namespace reelmark {
@@ -62,6 +62,7 @@ struct View {
   void validate(const Setting& settings) const;
   Json to_json() const;
 
+  static const Schema& schema();
   static const Names& keys();
   static View severe();
   static View videomae();

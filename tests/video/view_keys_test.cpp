@@ -1,3 +1,6 @@
+#include <set>
+
+#include "core/option_values.hpp"
 #include "helpers/files.hpp"
 #include "video/view.hpp"
 
@@ -27,6 +30,25 @@ TEST(ViewKeys, APresetKeepsTheModelsColoursUnlessItsProtocolFixesThem) {
   }
   EXPECT_DOUBLE_EQ(with_keys(own, "preset = 'charades'").mean[0], 0.45);
   EXPECT_DOUBLE_EQ(with_keys(own, "preset = 'trokens'").mean[0], 0.48145466);
+}
+
+TEST(ViewKeys, EachValueOfEachGivesAnotherCacheKey) {
+  // This view has a stride, which `starts` and `stride_fps` need.
+  const auto key_of = [](const std::string& line) {
+    return to_text(with_keys(View::videomae(), line).to_json());
+  };
+  for (const OptionInfo& option : View::schema()) {
+    const Names keys = keys_for_each_value(option, key_of);
+    EXPECT_GE(keys.size(), 2U) << option.key;
+    EXPECT_EQ(std::set(keys.begin(), keys.end()).size(), keys.size()) << option.key;
+  }
+}
+
+TEST(ViewKeys, TheSchemaHasEveryKeyOfACacheKey) {
+  for (const View& view : {View(), View::severe(), View::charades()}) {
+    const Json key = view.to_json();
+    for (const auto& entry : key.items()) EXPECT_EQ(std::ranges::count(View::keys(), entry.key()), 1);
+  }
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 #include "core/net/chat_reply.hpp"
 #include <curl/curl.h>
 #include <boost/algorithm/string/replace.hpp>
-#include <regex>
 #include "core/net/secrets.hpp"
 #include "core/error.hpp"
 #include "core/json_checks.hpp"
+#include "core/pattern.hpp"
 
 namespace reelmark {
 namespace {
@@ -15,7 +15,8 @@ constexpr std::size_t longest_reason = 500;
 
 Json parsed(const std::string& text) {
   constexpr int deepest = 20;
-  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth <= deepest; }, false);
+  return Json::parse(
+      text, [](int depth, Json::parse_event_t, Json&) { return depth <= deepest; }, false);
 }
 
 // Null if it is not there, whatever stands in its way.
@@ -31,12 +32,13 @@ std::string reason_in(const cpr::Response& response, const Json& body, const End
   }
   if (!endpoint.key.empty()) boost::replace_all(reason, endpoint.key, "[key]");
   reason = redacted(reason, endpoint.secrets).substr(0, longest_reason);
-  std::ranges::replace_if(reason, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
+  std::ranges::replace_if(
+      reason, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   return trimmed(fmt::format("HTTP {} {}", response.status_code, trimmed(reason)));
 }
 
-bool says(const std::string& reason, const char* pattern) {
-  return std::regex_search(reason, std::regex(pattern, std::regex::icase));
+bool says(const std::string& reason, const std::string& pattern) {
+  return Pattern("(?i)" + pattern).search(reason).has_value();
 }
 
 bool is_timeout(long status) { return status == 408 || status == 504 || status == 524; }
@@ -92,9 +94,9 @@ std::optional<double> retry_after(const cpr::Response& response) {
   if (const auto milliseconds = parse_number<double>(header("retry-after-ms"))) return *milliseconds / 1000;
   if (const auto seconds = seconds_in_header(header("retry-after"))) return seconds;
   // Gemini has it in the body, which a gateway may quote within its own.
-  static const std::regex delay(R"(retryDelay[\\"':\s]{1,20}([\d.]{1,20})s)");
-  std::smatch found;
-  return std::regex_search(response.text, found, delay) ? parse_number<double>(found.str(1)) : std::nullopt;
+  static const Pattern delay(R"(retryDelay[\\"':\s]{1,20}([\d.]{1,20})s)");
+  const std::optional<Names> found = delay.search(response.text);
+  return found ? parse_number<double>(found->at(1)) : std::nullopt;
 }
 
 Completion answer_in(const Json& body, const Endpoint& endpoint) {
@@ -151,8 +153,7 @@ Judged judge(const cpr::Response& response, const Endpoint& endpoint, const Json
   }
   Names refused;
   for (const auto& parameter : optional.items()) {
-    if ((status == 400 || status == 422) && says(reason, parameter.key().c_str()))
-      refused.push_back(parameter.key());
+    if ((status == 400 || status == 422) && says(reason, parameter.key())) refused.push_back(parameter.key());
   }
   if (refused.empty() && is_hopeless(status, body, reason)) {
     const std::string& url = response.url.str();

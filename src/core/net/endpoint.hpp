@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/setting.hpp"
+#include "core/options.hpp"
 
 namespace reelmark {
 
@@ -23,6 +23,8 @@ struct Endpoint {
   int attempts = 6;
   double backoff_seconds = 1;
 
+  // Options that cannot change a reply have `is_setting` false.
+  static const Schema& schema();
   static const Names& keys();
 
   // All of a request's body but its messages and the next.

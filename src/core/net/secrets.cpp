@@ -1,21 +1,19 @@
 #include "core/net/secrets.hpp"
 #include <cpr/util.h>
 #include <boost/algorithm/string.hpp>
-#include <regex>
+
+#include "core/pattern.hpp"
 
 namespace reelmark {
 namespace {
 
 constexpr const char* secret_mark = "[key]";
-// std::regex recurses for each letter.
-constexpr std::size_t longest_matched = 2000;
 
 bool is_secret(const std::string& name, const std::string& value) {
-  static const std::regex names(
-      "key|secret|passw|credential|auth|signature|cookie|(^|access|api|hf|session|bearer)[_-]?token$",
-      std::regex::icase);
-  static const std::regex token(R"((Bearer |Basic )?(?=.*\d)(?=.*[A-Za-z])[\w.=+-]{24,})");
-  return std::regex_search(name, names) || std::regex_match(value.substr(0, longest_matched), token);
+  static const Pattern names(
+      R"((?i)key|secret|passw|credential|auth|signature|cookie|(^|access|api|hf|session|bearer)[_\-]?token$)");
+  static const Pattern token(R"((Bearer |Basic )?(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9_.=+\-]{24,})");
+  return names.search(name) || token.match(value);
 }
 
 using StringVisitor = std::function<void(const std::string& name, Json& value)>;
@@ -30,18 +28,17 @@ void visit_strings(Json& json, const std::string& name, const StringVisitor& vis
 
 // Servers have no common name for a key, so only an API's version and a variable's name are left.
 std::string without_credentials(const std::string& text) {
-  static const std::regex query(
-      R"(([?&](?!api-version=)[\w.-]{1,100}=)(?!\$\{\w+\}([&#,\s]|$))[^&#\s"']{1,2000})");
-  static const std::regex user(R"(://[^/\s]{1,2000}@)");
-  return std::regex_replace(std::regex_replace(text, query, std::string("$1") + secret_mark), user,
-                            std::string("://") + secret_mark + '@');
+  static const Pattern query(R"(([?&](?!api-version=)[\w.\-]{1,100}=)(?!\$\{\w+\}([\&#,\s]|$))[^\&#\s"']++)");
+  static const Pattern user(R"(://[^/\s]+@)");
+  return user.replaced(query.replaced(text, std::string("$1") + secret_mark),
+                       std::string("://") + secret_mark + '@');
 }
 
 void redact_setting(const std::string& name, Json& value) {
-  static const std::regex variable("[A-Z_][A-Z0-9_]{0,100}");
+  static const Pattern variable("[A-Z_][A-Z0-9_]{0,100}");
   const std::string text = value;
   if (name == "api_key_env") {
-    if (!environment(text) && !std::regex_match(text, variable)) value = secret_mark;
+    if (!environment(text) && !variable.match(text)) value = secret_mark;
   } else {
     value = is_secret(name, "") ? secret_mark : without_credentials(text);
   }

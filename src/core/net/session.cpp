@@ -1,15 +1,13 @@
 #include "core/net/session.hpp"
-#include <regex>
-#include "core/text.hpp"
+#include "core/pattern.hpp"
 
 namespace reelmark {
 namespace {
 
 bool is_loopback(const std::string& url) {
-  static const std::regex form(
-      R"(^https?://(([\w-]+\.)*localhost\.?|127(\.\d+){1,3}|0\.0\.0\.0|\[::1?\])(:\d*)?([/?#]|$))",
-      std::regex::icase);
-  return std::regex_search(url, form);
+  static const Pattern form(
+      R"((?i)^https?://(([\w\-]+\.)*localhost\.?|127(\.[0-9]+){1,3}|0\.0\.0\.0|\[::1?\])(:\d*)?([/?#]|\z))");
+  return form.search(url).has_value();
 }
 
 }  // namespace
