@@ -8,10 +8,10 @@
 
 namespace reelmark {
 
-// While it lives, its thread is at work on something that should end, and a watchdog can see if it moves.
+// Marks its thread as busy for as long as it lives, so that a watchdog can detect a stall.
 class Activity {
  public:
-  // `subject` names a video that is being decoded, and `key` is what it would be set aside under.
+  // When a video is being decoded, `subject` is its path and `key` is the path of its quarantine record.
   explicit Activity(std::string subject = "", std::string key = "");
   Activity(const Activity&) = delete;
   Activity& operator=(const Activity&) = delete;
@@ -21,13 +21,13 @@ class Activity {
   const std::string& key() const { return key_; }
   std::uint64_t number() const { return number_; }
   std::uint64_t steps() const { return steps_; }
-  std::int64_t processor_nanoseconds() const;  // Of its thread.
+  std::int64_t processor_nanoseconds() const;  // The CPU time of its thread.
 
-  // The calling thread's latest with a key, or null. Safe in a signal handler.
+  // The calling thread's newest activity that has a key, or null. Safe in a signal handler.
   static const Activity* current_video();
-  // The calling thread's activities have got further, or it waits for a peer that may be slow.
+  // Reports that the calling thread has made progress, or is waiting for a peer that may be slow.
   static void step();
-  // None of them ends during the call.
+  // Visits the live activities of all threads. None can end during the call.
   static void visit_all(const std::function<void(const Activity&)>& visit);
 
  private:

@@ -11,8 +11,8 @@
 namespace reelmark {
 namespace {
 
-// Boost.Tokenizer escapes with backslashes, where spreadsheets double their quotes and leave
-// backslashes alone. Empty while a quoted cell is still open.
+// Boost.Tokenizer expects backslash escapes, but spreadsheets double their quotes and leave backslashes
+// alone, so this converts a record. Empty if a quoted cell is still open at its end.
 std::optional<std::string> with_backslash_escapes(std::string_view record, char separator) {
   std::string escaped;
   bool quoted = false;
@@ -44,7 +44,7 @@ std::optional<Names> cells_of(std::string_view record, char separator) {
   return cells;
 }
 
-// With its separator.
+// The header row and the separator that it uses.
 std::optional<std::pair<CsvRow, char>> find_header(const std::vector<std::string_view>& lines,
                                                    std::string_view key_column) {
   constexpr std::size_t max_title_lines = 20;

@@ -3,10 +3,11 @@
 #include <exception>
 #include <stdexcept>
 
-// What may befall a run through no fault of its input.
+// Failures that are not caused by a run's input.
 namespace reelmark {
 
-// A signal has asked for a stop. It is no runtime_error, so that no row takes it for its own failure.
+// A signal has asked for a stop. This is not a runtime_error, so that handlers for a failed row do not catch
+// it.
 class Interrupted : public std::exception {
  public:
   const char* what() const noexcept override {
@@ -20,7 +21,7 @@ class CacheLoss : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// From now on SIGUSR1, SIGTERM and a first SIGINT only ask for a stop.
+// After this call, SIGUSR1, SIGTERM and the first SIGINT set stop_requested() and do not end the process.
 void catch_stop_signals();
 bool stop_requested();
 

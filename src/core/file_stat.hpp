@@ -6,7 +6,7 @@
 
 namespace reelmark {
 
-// Some files as this host sees them now, to tell later whether they have been touched.
+// The inodes, sizes and modification times of some files, to detect later whether they have changed.
 class FileStat {
  public:
   FileStat() = default;

@@ -23,7 +23,7 @@ std::string last_error() { return std::generic_category().message(errno); }
 }  // namespace
 
 InputFile::InputFile(const fs::path& path) : path_(path) {
-  // Asked first, because opening a named pipe would wait for ever.
+  // Check the type first, because opening a named pipe would block.
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) fail<InputError>("{}: {}", path.string(), error.message());

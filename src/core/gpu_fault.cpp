@@ -6,7 +6,7 @@
 namespace reelmark {
 namespace {
 
-// CUDA's words for the errors after which a process cannot use its GPU again.
+// CUDA's messages for the errors after which a process cannot use its GPU again.
 constexpr std::array sticky_errors = {"an illegal memory access was encountered",
                                       "an illegal instruction was encountered",
                                       "misaligned address",

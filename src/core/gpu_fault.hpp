@@ -8,8 +8,8 @@ namespace reelmark {
 
 constexpr int gpu_fault_exit_code = 76;
 
-// A GPU, or NCCL, has failed in a way that only a new process can get over. It is no runtime_error, so that
-// no row, model or video takes it for its own failure.
+// A GPU or NCCL has failed, and only a new process can recover. This is not a runtime_error, so that handlers
+// for a bad row, model or video do not catch it.
 class GpuFault : public std::exception {
  public:
   explicit GpuFault(const std::string& message) : message_(message) {}
@@ -19,8 +19,8 @@ class GpuFault : public std::exception {
   std::runtime_error message_;  // Unlike a string, it can be copied without throwing.
 };
 
-// Whether this is a GpuFault or a sticky CUDA error, which code that handles errors must pass on. It goes by
-// the text, since TorchScript keeps nothing else of an exception.
+// Whether this is a GpuFault or a sticky CUDA error, which error handlers must rethrow. It checks the
+// message, because TorchScript keeps nothing else of an exception.
 bool is_gpu_fault(const std::exception& error);
 
 // The line of `text` that reports a sticky CUDA error, from the word CUDA on. Empty if there is none.

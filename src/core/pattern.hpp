@@ -27,8 +27,8 @@ class Pattern {
   std::shared_ptr<const Compiled> compiled_;
 };
 
-// In lower case, with single spaces between its words, and of all punctuation only dots and hyphens within
-// it.
+// The text in lower case, with single spaces between words. Punctuation is dropped, except for dots and
+// hyphens inside the text.
 std::string normalised(std::string_view text);
 
 }  // namespace reelmark

@@ -6,8 +6,8 @@
 
 namespace reelmark {
 
-// Calls `work` on a thread of its own for as long as it lives, with a pause before each call. Time is
-// best counted in these calls, since a job that was suspended makes none.
+// Calls `work` every `seconds` on its own thread, until it is destroyed. Counting these calls measures time
+// without the periods in which the job was suspended.
 class Periodic {
  public:
   Periodic(double seconds, std::function<void()> work)

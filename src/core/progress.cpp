@@ -59,7 +59,7 @@ void Progress::update(std::size_t done, std::string_view remark) {
                                        clock_time(static_cast<double>(total_ - done) / rate), remark);
   if (bar_) {
     bar_->set_option(indicators::option::PostfixText{text});
-    bar_->set_progress(std::min<std::size_t>(99, 100 * done / total_));  // At 100 it would keep its line.
+    bar_->set_progress(std::min<std::size_t>(99, 100 * done / total_));  // At 100 it would print a newline.
     next_show_ = elapsed + 0.2;
   } else {
     spdlog::info("{}: {}", activity_, text);

@@ -10,7 +10,7 @@ namespace reelmark {
 // Sends the log to stderr. Only the root rank logs, so that nothing is said once for each rank.
 void start_logging(int rank);
 
-// For what only this rank knows.
+// Logs a warning even on a rank other than the root, for something that only this rank knows.
 void warn_from_any_rank(std::string_view message);
 
 // Shows rate and time left on stderr: a bar on a terminal, and a line now and then in a log.

@@ -12,7 +12,7 @@
 
 namespace reelmark {
 
-// Threads that make the items from `first` up to `end` ahead of their use, up to `window` at a time.
+// Prefetches the items from `first` up to `end` on worker threads, at most `window` ahead of their use.
 template <class Item>
 class ReadAhead {
  public:
@@ -23,7 +23,7 @@ class ReadAhead {
       threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
 
-  // The next item, valid until the next call, or what making it threw. The threads destroy old items.
+  // The next item, which is valid until the next call. Rethrows any exception from making it.
   const Item& next() {
     std::unique_lock lock(mutex_);
     in_use_ = wanted_++;
@@ -64,7 +64,7 @@ class ReadAhead {
 
   std::function<Item(std::size_t)> make_;
   std::size_t end_;
-  std::mutex mutex_;  // Guards the next five.
+  std::mutex mutex_;  // Guards the slots and the counters.
   std::condition_variable_any changed_;
   std::vector<Slot> slots_;
   std::size_t started_;

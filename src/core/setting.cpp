@@ -28,9 +28,9 @@ bool Setting::flag() const {
   return value.get<bool>();
 }
 
-std::int64_t Setting::integer(std::int64_t least, std::int64_t most) const {
-  if (!value.is_number_integer() || value < least || value > most) {
-    reject_type(*this, fmt::format("a whole number from {} to {}", least, most));
+std::int64_t Setting::integer(std::int64_t min, std::int64_t max) const {
+  if (!value.is_number_integer() || value < min || value > max) {
+    reject_type(*this, fmt::format("a whole number from {} to {}", min, max));
   }
   return value.get<std::int64_t>();
 }
@@ -39,9 +39,9 @@ std::uint64_t Setting::seed() const {
   return static_cast<std::uint64_t>(integer(0, std::numeric_limits<std::int64_t>::max()));
 }
 
-double Setting::number(double least, double most) const {
-  const bool within = value.is_number() && value.get<double>() >= least && value.get<double>() <= most;
-  if (!within) reject_type(*this, fmt::format("a number from {} to {}", least, most));
+double Setting::number(double min, double max) const {
+  const bool within = value.is_number() && value.get<double>() >= min && value.get<double>() <= max;
+  if (!within) reject_type(*this, fmt::format("a number from {} to {}", min, max));
   return value.get<double>();
 }
 
@@ -69,7 +69,7 @@ std::string Setting::expanded_text() const {
 }
 
 std::filesystem::path Setting::base_folder() const {
-  // A variable is set on the command line, so a path that begins with one is relative as those are.
+  // Variables are set in the shell, so a path that starts with one is relative to the working directory.
   return text().starts_with("${") ? "" : folder;
 }
 
@@ -105,15 +105,15 @@ void Setting::allow_keys(const Names& allowed) const {
   }
 }
 
-std::int64_t Setting::integer_or(std::string_view child, std::int64_t fallback, std::int64_t least,
-                                 std::int64_t most) const {
+std::int64_t Setting::integer_or(std::string_view child, std::int64_t fallback, std::int64_t min,
+                                 std::int64_t max) const {
   const Setting* found = find(child);
-  return found != nullptr ? found->integer(least, most) : fallback;
+  return found != nullptr ? found->integer(min, max) : fallback;
 }
 
-double Setting::number_or(std::string_view child, double fallback, double least, double most) const {
+double Setting::number_or(std::string_view child, double fallback, double min, double max) const {
   const Setting* found = find(child);
-  return found != nullptr ? found->number(least, most) : fallback;
+  return found != nullptr ? found->number(min, max) : fallback;
 }
 
 bool Setting::flag_or(std::string_view child, bool fallback) const {

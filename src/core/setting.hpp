@@ -12,8 +12,8 @@
 
 namespace reelmark {
 
-// A value, list or table of a job. It remembers where it was written, so every reader below can
-// throw an InputError that names the file, the line and the key.
+// A value, list or table of a job. It remembers where it was written, so that its accessors can throw an
+// InputError that names the file, the line and the key.
 struct Setting {
   enum class Kind : std::uint8_t { value, list, table };
 
@@ -29,10 +29,9 @@ struct Setting {
 
   std::string text() const;
   bool flag() const;
-  std::int64_t integer(std::int64_t least,
-                       std::int64_t most = std::numeric_limits<std::int32_t>::max()) const;
+  std::int64_t integer(std::int64_t min, std::int64_t max = std::numeric_limits<std::int32_t>::max()) const;
   std::uint64_t seed() const;
-  double number(double least, double most) const;
+  double number(double min, double max) const;
   std::string choice(const Names& allowed) const;
   std::string expanded_text() const;  // With ${NAME} and a leading ~ replaced.
   std::filesystem::path base_folder() const;
@@ -53,9 +52,9 @@ struct Setting {
   const Setting& at(std::string_view child) const;
   void allow_keys(const Names& allowed) const;
 
-  std::int64_t integer_or(std::string_view child, std::int64_t fallback, std::int64_t least,
-                          std::int64_t most = std::numeric_limits<std::int32_t>::max()) const;
-  double number_or(std::string_view child, double fallback, double least, double most) const;
+  std::int64_t integer_or(std::string_view child, std::int64_t fallback, std::int64_t min,
+                          std::int64_t max = std::numeric_limits<std::int32_t>::max()) const;
+  double number_or(std::string_view child, double fallback, double min, double max) const;
   bool flag_or(std::string_view child, bool fallback) const;
   std::string choice_or(std::string_view child, const std::string& fallback, const Names& allowed) const;
 
@@ -65,7 +64,7 @@ struct Setting {
 };
 
 // The keys of a table whose key `selector` names one of `kinds`, each of which has its own `keys`.
-// Without the selector all are allowed, so that a misspelling of it is what gets reported.
+// Without the selector, the keys of all kinds are allowed, so that the error names the misspelt selector.
 template <class Kinds>
 Names keys_for(const Setting& table, const std::string& selector, const Kinds& kinds, Names common = {}) {
   common.push_back(selector);
@@ -77,7 +76,7 @@ Names keys_for(const Setting& table, const std::string& selector, const Kinds& k
   return common;
 }
 
-// `origin` names the source in messages, which add the line if `numbered`.
+// `origin` names the source in messages. If `numbered`, they also give the line.
 Setting parse_toml(std::string_view text, const std::string& origin, const std::filesystem::path& folder,
                    bool numbered = true);
 

@@ -68,7 +68,7 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 }
 
 bool natural_less(std::string_view left, std::string_view right) {
-  const bool bytewise = left < right;  // Settles "01" against "1".
+  const bool bytewise = left < right;  // Breaks the tie between "01" and "1".
   while (!left.empty() && !right.empty()) {
     if (is_digit(left[0]) && is_digit(right[0])) {
       const std::string_view a = take_number(left);

@@ -6,7 +6,7 @@
 // State that a new thread does not inherit, such as CUDA's current device.
 namespace reelmark {
 
-// From now on `setup` runs on each thread of a ThreadGroup, a ReadAhead or run_async() before its work.
+// After this call, `setup` runs first on each new thread of a ThreadGroup, a ReadAhead or run_async().
 void set_thread_setup(std::function<void()> setup);
 void set_up_thread();
 

@@ -10,7 +10,7 @@ namespace reelmark {
 // Where a run's time went: its phases, one after another, each in seconds.
 class TimeReport {
  public:
-  // All the time since the last call is this phase's.
+  // Adds the time since the last call to the named phase.
   void end_phase(const std::string& name);
   // How long the threads of one stage of the last phase were busy, on average. Stages overlap.
   void add_stage(const std::string& name, double seconds);

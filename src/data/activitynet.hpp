@@ -21,8 +21,8 @@ struct ActivityNetTruth {
 // YouTube's id of 11 characters, without the v_ that files and toolboxes put before it.
 std::string_view activitynet_id(std::string_view name);
 
-// Joins the publisher's file, or MMAction2's files of one split each. A file that gives its videos no subset
-// is all in the split `unmarked`, or without that in the one that its name gives. Throws InputError.
+// Reads the publisher's file, or joins MMAction2's files of one split each. If a file gives its videos no
+// subset, they are in the split `unmarked`, or else in the split that its name gives. Throws InputError.
 ActivityNetTruth read_activitynet_truth(std::span<const std::filesystem::path> files,
                                         std::optional<Split> unmarked = {});
 

@@ -6,7 +6,7 @@
 
 namespace reelmark {
 
-// What the formats share whose truth is not a label for each video.
+// Helpers for the formats whose ground truth is not a label for each video.
 
 Digest content_of(std::span<const fs::path> files);
 
@@ -20,7 +20,7 @@ class NamedVideos {
 
   explicit NamedVideos(const Setting& settings);
 
-  // Under the first of the names that is there, or else where the first would be.
+  // The path of the first of `names` that exists, or else the path that the first name would have.
   fs::path find(const Names& names) const;
 
  private:

@@ -53,7 +53,8 @@ PublishedOverlap excused_overlap(const Dataset& dataset, std::size_t scored) {
   const PublishedSizes published = published_sizes_of(dataset);
   PublishedOverlap excused = PublishedOverlap::overlooked(scored);
   if (published.train.empty()) return excused;
-  // A copy may lack videos, as those from YouTube do, but videos that were added are not the publisher's.
+  // A copy may lack videos, as those from YouTube do. If videos were added, the publisher cannot be blamed
+  // for a leak.
   const auto is_a_copy = [&](Split split, const std::vector<std::size_t>& sizes) {
     const auto size = static_cast<std::size_t>(std::ranges::count(dataset.videos, split, &Video::split));
     return size <= std::ranges::max(sizes) && 2 * size >= std::ranges::min(sizes);

@@ -10,7 +10,7 @@
 // What can be wrong with a dataset's lists.
 namespace reelmark {
 
-// What a reader throws for bad rows, having read on to the end. The message has the first few.
+// A reader throws this after it has read the whole list, if any rows were bad. The message has the first few.
 class BadRows : public InputError {
  public:
   struct Found {
@@ -32,7 +32,7 @@ struct Finding {
   std::string text;
 };
 
-// Sizes that are not the published ones, and whatever the test split shares with the others.
+// Reports split sizes that differ from the published ones, and leaks between the test split and the others.
 // `identities` has the digest of each video's content, or zero where that is not known.
 std::vector<Finding> audit_splits(const Dataset& dataset, std::span<const Digest> identities);
 

@@ -68,7 +68,7 @@ class RowParser {
            });
   }
 
-  // Columns are known by their places.
+  // Columns are read by position, so a header with another order is an error.
   void require_order() const {
     for (std::size_t column = 2; column < 6; ++column) {
       const auto found = std::ranges::find(cells_, columns.at(column), lower_case);

@@ -9,10 +9,10 @@
 
 namespace reelmark {
 
-// In place of a label map, it has every class of the truth scored.
+// The value of `label_map` that scores every class of the ground truth.
 constexpr const char* every_ava_class = "all";
 
-// A line of one of AVA's CSV files. One of two cells names only a keyframe.
+// A line of one of AVA's CSV files. A line with only two cells names a keyframe without a box.
 struct AvaRow {
   std::size_t line = 0;
   std::string_view video;  // Valid during the visit.
@@ -20,10 +20,10 @@ struct AvaRow {
   std::optional<Box> box;
   std::optional<int> action;   // From 1. A person detector's rows may leave it empty.
   std::optional<double> last;  // The person's id in the truth, and otherwise a score.
-  bool last_is_empty = false;  // Its cell is there.
+  bool last_is_empty = false;  // The last cell is present but empty.
 };
 
-// Holds one line at a time. Throws InputError.
+// Streams the file, holding one line at a time. Throws InputError.
 void read_ava_rows(const std::filesystem::path& file, const std::function<void(const AvaRow&)>& visit);
 // The names of a .pbtxt file, by id. Throws InputError.
 std::map<int, std::string> read_ava_label_map(const std::filesystem::path& file);

@@ -36,7 +36,7 @@ double score_in(const JsonView& value) {
 
 }  // namespace
 
-ClassScores read_class_scores(const std::filesystem::path& file, const Names& classes, std::size_t most) {
+ClassScores read_class_scores(const std::filesystem::path& file, const Names& classes, std::size_t top_k) {
   Names names;
   std::ranges::transform(classes, std::back_inserter(names), composed);
   const JsonFile json(file);
@@ -55,7 +55,7 @@ ClassScores read_class_scores(const std::filesystem::path& file, const Names& cl
                         .score = score_in(is_named ? item.at("score") : item)});
     }
     std::ranges::stable_sort(scores, std::greater{}, &ClassScore::score);
-    scores.resize(std::min(most, scores.size()));
+    scores.resize(std::min(top_k, scores.size()));
     if (!all.emplace(activitynet_id(id), scores).second) entry.reject("appears both with and without v_");
   }
   return all;

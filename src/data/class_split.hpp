@@ -14,8 +14,8 @@ struct ListEntry {
 };
 using ListEntries = std::vector<ListEntry>;
 
-// Renames numbered classes after their videos' folders, if in every split each class has one of its own.
-// Names show a class that two splits share; numbers that restart cannot.
+// Renames numbered classes after their videos' folders, if classes and folders match one to one in every
+// split. Numbers that restart in each split would hide a class that two splits share.
 bool name_classes_by_folder(ListEntries& entries);
 
 // Refuses classes and videos that test shares with train or val, and finds the videos under `videos`.

@@ -34,11 +34,11 @@ struct Video {
   Segment segment;
   int label = unlabelled;
   Split split = Split::test;
-  std::string group;            // What it shares with videos that must stay in its split. May be empty.
+  std::string group;            // Its recording or subject, if known. A group must stay in one split.
   std::vector<Action> actions;  // In place of `label`, where the dataset is multi_label.
 };
 
-// What a list format knows of a split that has no published fingerprint.
+// The name of a split that has no published fingerprint, and a note on where it comes from.
 struct SplitOrigin {
   std::string name;
   std::string note;
@@ -51,7 +51,7 @@ struct Annotations {
   Annotations& operator=(const Annotations&) = delete;
   virtual ~Annotations() = default;
 
-  Digest content;  // Of the files that they were read from.
+  Digest content;  // The digest of the annotation files.
 };
 
 // What every list format is read into.
@@ -63,16 +63,16 @@ struct Dataset {
   std::string benchmark;  // Which published dataset it is, such as "ucf101" or "fx_s1". May be empty.
   int fold = 1;
   bool multi_label = false;
-  std::optional<double> frame_rate;  // Of the publisher's folders of frames.
+  std::optional<double> frame_rate;  // The frame rate of the publisher's folders of frames.
   std::shared_ptr<const Annotations> annotations;
 
-  // For a task that has named the formats which it takes.
+  // Throws std::bad_cast for another kind, so a task must first check the dataset's format.
   template <class Kind>
   const Kind& annotations_as() const {
     return dynamic_cast<const Kind&>(*annotations);
   }
 
-  // Those that can be trained on or scored: the labelled videos of a split, or all of a multi_label one.
+  // The videos of a split that can be trained on or scored: the labelled ones, or all if it is multi_label.
   std::vector<std::size_t> with_targets(Split split) const;
 
   // The labelled videos of one split, or of all.

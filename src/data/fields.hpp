@@ -8,7 +8,7 @@
 // The values in a list's rows. A bad one is an InputError at `place`.
 namespace reelmark {
 
-// The text, unless it is empty or a spreadsheet's "#NAME?".
+// Returns the text. Throws if it is empty or is a spreadsheet's "#NAME?".
 std::string name_in(std::string text, std::string_view field, const std::string& place);
 
 // A whole number below `limit`.
@@ -24,10 +24,10 @@ struct LabelledClip {
   int label = 0;
 };
 
-// "clip 12".
+// Parses a line such as "clip 12".
 LabelledClip labelled_clip_in(const Line& line, std::size_t classes);
 
-// "Class/video.avi", with or without a number after it.
+// Parses a line such as "Class/video.avi", with or without a number after it.
 std::string class_path_in(const Line& line);
 
 }  // namespace reelmark

@@ -14,8 +14,8 @@ struct GymClip {
 
 GymClip gym_clip_in(const std::string& name, const std::string& place);
 
-// When FineGym's elements happen, from the publisher's annotation JSON or mmaction2's event_annotation.json.
-// A name's own numbers are only whole seconds. What the file lacks is an InputError at `place`.
+// The times of FineGym's elements, from the publisher's annotation JSON or MMAction2's event_annotation.json.
+// The numbers in a clip's name are only whole seconds. A missing time is an InputError at `place`.
 class GymTimes {
  public:
   static const Names& file_names();
@@ -24,7 +24,7 @@ class GymTimes {
   Segment in_event(const GymClip& clip, const std::string& place) const;
   Segment in_video(const GymClip& clip, const std::string& place) const;
 
-  // Without them, whole videos cannot be cut.
+  // Whole videos can be cut only if the file gives the events' start times.
   bool has_event_starts() const { return by_video_; }
 
  private:

@@ -14,7 +14,7 @@ class Footage {
     if (!video.path.empty()) videos_[video.path.lexically_normal().string()].push_back(&video);
   }
 
-  // One that shows some of the same frames, or null.
+  // An added video that shows some of the same frames, or null.
   const Video* overlapping(const Video& video) const {
     const auto found = videos_.find(video.path.lexically_normal().string());
     if (found == videos_.end()) return nullptr;

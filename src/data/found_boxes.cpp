@@ -18,7 +18,7 @@ double box_number(const CsvRecord& row, std::string_view column) {
   return *number;
 }
 
-// A comma may part thousands here, so it is not read as a decimal mark.
+// A comma may separate thousands here, so it is not read as a decimal mark.
 int whole_in(const CsvRecord& row, std::string_view column) {
   std::string text = row[column];
   if (text.ends_with(".0")) text.resize(text.size() - 2);
@@ -52,7 +52,8 @@ FoundBox box_in(const CsvRecord& row, const PerceptionVideo& video) {
   return found;
 }
 
-// A box in the wrong frame would lower the score in silence.
+// Refuses a column such as frame_id. Ignoring it would put boxes in the wrong frame and silently lower the
+// score.
 void refuse_near_misses(const fs::path& file, const CsvTable& table) {
   for (const std::string_view known : {"frame", "score"}) {
     for (const std::string& name : table.header.cells) {

@@ -40,7 +40,7 @@ std::optional<Names> path_and_label_in(std::string line, const fs::path& videos)
   };
   if (is_video(line)) return Names{unquoted(line), ""};
 
-  // A class may have a name, but not after a space, where its words might be further columns.
+  // A class name is accepted after a comma or a tab. After a space, its words could be further columns.
   const std::size_t gap = line.find_last_of(cell_separators);
   if (gap != std::string::npos && is_video(line.substr(0, gap))) {
     const std::string label = unquoted(line.substr(gap + 1));

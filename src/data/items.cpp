@@ -9,9 +9,10 @@ namespace reelmark {
 namespace {
 
 constexpr std::size_t max_options = 26;
-constexpr double longest_seconds = 1e6;
+constexpr double max_item_seconds = 1e6;
 
-// A label would be shown twice, and would give the order away once the options are permuted.
+// Removes prefixes such as "A." from the options. The prompt adds its own, and these would reveal the
+// original order after a permutation.
 void strip_labels(Names& options) {
   Names texts;
   for (const std::string& option : options) {
@@ -71,14 +72,15 @@ class ItemLine {
   // The published names may be written as titles.
   std::string group() const {
     std::string plain = lower_case(trimmed(text("capability_group")));
-    std::ranges::replace_if(plain, [](char mark) { return mark == ' ' || mark == '-' || mark == '/'; }, '_');
+    std::ranges::replace_if(
+        plain, [](char mark) { return mark == ' ' || mark == '-' || mark == '/'; }, '_');
     return std::ranges::count(capability_groups(), plain) > 0 ? plain : text("capability_group");
   }
 
   double seconds() const {
     const std::optional<double> value =
         text("duration_s").empty() ? 0 : parse_number<double>(text("duration_s"));
-    if (!value || !(*value >= 0) || *value > longest_seconds)
+    if (!value || !(*value >= 0) || *value > max_item_seconds)
       reject("duration_s", "seconds, up to a million");
     return *value;
   }

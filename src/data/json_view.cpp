@@ -41,7 +41,7 @@ class KeyTrail final : public JsonKeyReader {
     return false;
   }
 
-  std::pair<std::string, std::size_t> fault;  // With the byte after it.
+  std::pair<std::string, std::size_t> fault;  // The message, and the offset just after the error.
 
  private:
   Names keys_;
@@ -59,8 +59,8 @@ class KeyTrail final : public JsonKeyReader {
   fail<InputError>("{}: {}{}", file.string(), path.path(), cause.substr(cause.find(' ') + 1));
 }
 
-// Such as ": video_7.point_tracking[2].id". Elements are ordered as in the file, so a value lies within the
-// last child that does not come after it.
+// The path of a value, such as ": video_7.point_tracking[2].id". Elements are ordered as in the file, so a
+// value lies within the last child that does not come after it.
 std::string keys_to(dom::element target, dom::element from) {
   std::string keys;
   while (!(from == target)) {

@@ -14,8 +14,8 @@ namespace reelmark {
 
 class JsonFile;
 
-// A value in a JsonFile, which must outlive it. One that is not of the kind asked for is an InputError that
-// gives the keys which lead to it.
+// A value in a JsonFile, which must outlive it. Asking for the wrong type throws an InputError that gives the
+// value's path of keys.
 class JsonView {
  public:
   bool is_list() const;

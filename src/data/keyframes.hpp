@@ -15,11 +15,11 @@ struct Person {
 };
 
 struct KeyedVideo {
-  // By their stamps in the files: seconds for AVA, and frame numbers for UCF101-24.
+  // By timestamp: seconds for AVA, and frame numbers for UCF101-24.
   std::map<double, std::vector<Person>> keyframes;
-  double first_stamp = 0;  // That of the file's first frame.
+  double first_stamp = 0;  // The timestamp of the video's first frame.
 
-  // The same box, to the digit, is the same person.
+  // Finds or adds a person. Rows with exactly the same box describe the same person.
   Person& person(double stamp, const Box& box);
 };
 
@@ -40,7 +40,7 @@ const Setting* read_boxes_option(const Options& options);
 void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnnotations& annotations);
 
 Dataset read_ava_dataset(const Setting& settings);
-// To follow the complaint that one of AVA's videos is too short.
+// Appended to the error for an AVA video that is too short.
 constexpr const char* cut_video_hint = "; for videos that were cut at 15:00, set starts_at = 900";
 
 }  // namespace reelmark

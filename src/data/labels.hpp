@@ -10,13 +10,14 @@ namespace reelmark {
 std::string composed(std::string_view text);
 // Unicode's NFD, which splits them off.
 std::string decomposed(std::string_view text);
-// Unicode's NFKC_Casefold: what is left without letter case and width.
+// Unicode's NFKC_Casefold, which removes differences of letter case and character width.
 std::string caseless(std::string_view text);
-// What labels that look alike share: their number, as of 1 and 1.0, or else their caseless form.
+// A key that is equal for labels that look alike: the value of a number such as 1 or 1.0, or else the
+// caseless text.
 std::string likeness_of(std::string_view label);
 
-// Gives the labels of one class one spelling. Those that differ only in Unicode normalisation are one class.
-// Whether those that only look alike are is for the dataset's `similar_labels` to say.
+// Gives the labels of one class one spelling. Labels that differ only in Unicode normalisation are always one
+// class. The dataset's `similar_labels` decides for labels that only look alike.
 class LabelSpellings {
  public:
   explicit LabelSpellings(const Options& options);
@@ -30,8 +31,8 @@ class LabelSpellings {
   std::unordered_map<std::string, std::string> first_;  // By likeness.
 };
 
-// Merges the numbered classes that LabelSpellings takes for one. Those of the very same name stay apart, as
-// the list has told them apart by number.
+// Merges classes to which LabelSpellings gives one spelling. Classes with identical names stay apart, since
+// the list has given them different numbers.
 void merge_respelt_classes(Dataset& dataset, const Setting& settings);
 
 }  // namespace reelmark

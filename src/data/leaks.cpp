@@ -12,9 +12,9 @@ namespace reelmark {
 namespace {
 
 // The scored videos that share one kind of thing with others.
-class Sharers {
+class LeakCounter {
  public:
-  Sharers(std::string_view shared, std::string_view with) : shared_(shared), with_(with) {}
+  LeakCounter(std::string_view shared, std::string_view with) : shared_(shared), with_(with) {}
 
   void add(const Video& scored, const Video& other, const std::string& group = "") {
     constexpr std::size_t max_examples = 3;
@@ -65,10 +65,10 @@ Leaks find_leaks(const Dataset& dataset, std::span<const Digest> identities, con
   groups.erase("");
 
   const std::string_view others = roles.in_episodes ? "a video that is learned from" : "another split";
-  Sharers frames("frames of a file", others);
-  Sharers content("the same content", others);
-  std::array grouped = {Sharers("a source video", others), Sharers("a UCF group", others),
-                        Sharers("an NTU subject", others)};
+  LeakCounter frames("frames of a file", others);
+  LeakCounter content("the same content", others);
+  std::array grouped = {LeakCounter("a source video", others), LeakCounter("a UCF group", others),
+                        LeakCounter("an NTU subject", others)};
   Leaks leaks;
   for (const std::size_t i : roles.scored) {
     const Video& video = dataset.videos[i];
@@ -89,7 +89,7 @@ Leaks find_leaks(const Dataset& dataset, std::span<const Digest> identities, con
   frames.report(excused.copies, leaks.findings);
   content.report(excused.copies, leaks.findings);
   grouped[source_video].report(excused.sources, leaks.findings);
-  // No published split shares these, so one that does is another split, whatever its size.
+  // No published split shares a UCF group or an NTU subject, so these leaks are never excused.
   grouped[ucf].report(0, leaks.findings);
   grouped[ntu].report(0, leaks.findings);
   return leaks;

@@ -23,7 +23,7 @@ class Listing {
     }
   }
 
-  // The same for the lines of a file that lists no videos.
+  // Like add(), for a file that lists no videos, such as a list of classes.
   template <class Rows, class Read>
   void read(const Rows& rows, const Read& read_row) {
     add(rows, [&](const auto& row) -> std::optional<Video> {
@@ -34,7 +34,7 @@ class Listing {
 
   Names& problems() { return problems_; }
 
-  // `dataset` with the videos. Throws BadRows if there were problems.
+  // Returns `dataset` with the videos added. Throws BadRows if any rows were bad.
   Dataset finish(Dataset dataset);
 
  private:

@@ -16,7 +16,8 @@ const std::vector<std::pair<std::string, std::string>> own_columns = {
     {"id", "each video's unique id"},
     {"start", "the second at which a segment starts"},
     {"end", "the second at which a segment ends"}};
-// The first that a list has is its column of paths. Hugging Face's video folders have file_name.
+// The first of these names that a list has is its column of paths. Hugging Face's video folders use
+// file_name.
 const Names path_columns = {"path",       "file_name", "video_file_name",
                             "filename",   "file_path", "filepath",
                             "video_path", "file",      "video"};
@@ -61,7 +62,7 @@ bool may_stand_for(const std::string& wanted, const CsvTable& table, std::size_t
   return false;
 }
 
-// Gives the columns that are read their own names, and takes the others' away.
+// Renames the columns that are read to their standard names, and clears the names of the others.
 void name_columns(CsvTable& table, const fs::path& file, const Setting& columns) {
   const Names& header = table.header.cells;
   Names named(header.size());

@@ -9,9 +9,9 @@ namespace reelmark {
 // Declares the keys of the table `columns`, and gives that table, which may be empty.
 Setting read_columns_option(const Options& options);
 
-// The rows of a table, of JSON lines or of lines such as "video.mp4 3". Their columns go by the names path,
-// label, split, id, start and end, as `columns` maps them. Paths are relative to
-// `videos`. A malformed row is passed over and added to `problems`.
+// Reads a CSV table, JSON lines, or lines such as "video.mp4 3". The columns are renamed to path, label,
+// split, id, start and end, as `columns` maps them. Paths are relative to `videos`. A malformed row is
+// skipped and added to `problems`.
 std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& columns,
                                      Names& problems);
 

@@ -3,7 +3,7 @@
 #include <array>
 #include "data/perception_test.hpp"
 
-// The Perception Test's files, each by itself.
+// Reads single files of the Perception Test. read_perception_truth() joins them.
 namespace reelmark {
 
 // The tasks' keys in the annotations. They are also in the names of the tasks' own files.
@@ -22,7 +22,7 @@ struct PerceptionFile {
   struct Entry {
     PerceptionVideo video;
     bool has_metadata = false;
-    TaskKeys tasks;  // Those that it has a list for, if only an empty one.
+    TaskKeys tasks;  // The tasks for which it has a list, even an empty one.
     std::map<int, std::string> action_names;
     std::map<int, std::string> sound_names;
   };

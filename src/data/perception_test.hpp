@@ -33,7 +33,7 @@ struct GroundedQuestion {
 struct PerceptionVideo {
   std::string id;
   Split split = Split::val;
-  double frame_rate = 0;  // These four are 0 in a file without metadata.
+  double frame_rate = 0;  // The rate, length and size are 0 in a file without metadata.
   int frames = 0;
   int height = 0;
   int width = 0;
@@ -43,7 +43,7 @@ struct PerceptionVideo {
   std::vector<PointTrack> points;
   std::vector<Event> actions;
   std::vector<Event> sounds;
-  bool lists_actions = false;  // Whether it is among the task's videos, if only with an empty list.
+  bool lists_actions = false;  // Whether the video belongs to the task, even with an empty list.
   bool lists_sounds = false;
   std::vector<ChoiceQuestion> questions;
   std::vector<GroundedQuestion> grounded;
@@ -55,7 +55,7 @@ using EventNames = std::map<Split, std::map<int, std::string>>;
 
 struct PerceptionTruth {
   std::vector<PerceptionVideo> videos;  // In the order of the files.
-  EventNames action_names;              // These two lack a class that the files give no name.
+  EventNames action_names;              // A class that the files do not name is absent, as in sound_names.
   EventNames sound_names;
 };
 
@@ -66,7 +66,7 @@ PerceptionTruth read_perception_truth(std::span<const std::filesystem::path> fil
 struct PerceptionAnnotations final : Annotations {
   std::vector<std::filesystem::path> files;
   PerceptionTruth truth;  // Its videos are numbered as the dataset's.
-  // The splits of which it is not known where the videos are to be cut.
+  // The splits for which no cut frames were given.
   std::set<Split> lack_cut_frames;
   // Published features: folders with a .npy for each video, or feature files.
   std::vector<std::filesystem::path> features;

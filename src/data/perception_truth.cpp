@@ -1,4 +1,4 @@
-// Which of the Perception Test's files gives each task its videos and their annotations.
+// Joins the Perception Test's files, deciding which file gives each task its videos and annotations.
 #include <algorithm>
 #include <unordered_map>
 #include "data/perception_file.hpp"
@@ -75,14 +75,14 @@ class PerceptionJoin {
     }
   }
 
-  // Those of the questions' own file, or else of the first file that has any.
+  // The object tracks in the questions' own file, or else in the first file that has any.
   std::vector<BoxTrack> objects_beside(const Entry& questions) const {
     const auto other = objects_.find(questions.video.id);
     return questions.video.objects.empty() && other != objects_.end() ? *other->second
                                                                       : questions.video.objects;
   }
 
-  // In the files whose own task is `owner`.
+  // The entries for `task` in the files whose own task is `owner`.
   Sources entries_of(std::string_view task, Split split, std::string_view owner) {
     Sources sources;
     for (PerceptionFile& file : files_) {
@@ -108,7 +108,8 @@ class PerceptionJoin {
     return sources;
   }
 
-  // A task's own files may be parts or copies. Where one is a subset of another, either could be meant.
+  // A task's files may be disjoint parts or full copies. If they overlap only partly, it is unclear which
+  // videos are meant.
   static void require_one_selection(std::string_view task, const Sources& sources) {
     std::map<const PerceptionFile*, std::set<std::string>> ids;
     for (const auto& [id, source] : sources) ids[source.file].insert(id);
@@ -136,7 +137,7 @@ class PerceptionJoin {
   // Gives each of the task's videos its annotations, and returns the videos with the entries that had them.
   template <class Items>
   std::vector<std::pair<PerceptionVideo*, Entry*>> take(std::string_view task, Split split,
-                                                        Items PerceptionVideo::* items) {
+                                                        Items PerceptionVideo::*items) {
     std::vector<std::pair<PerceptionVideo*, Entry*>> taken;
     const Sources sources = sources_of(task, split);
     for (const auto& [id, source] : sources) {

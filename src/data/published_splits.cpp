@@ -41,7 +41,8 @@ Parts parts_of(const Dataset& dataset, Detail detail = Detail::videos) {
   return parts;
 }
 
-// Such a list may have the very videos of a few-shot split, as UCF-101's does, but is no version of it.
+// A classification list can have the same videos as a few-shot split, as UCF-101's does, and must not be
+// matched to it.
 bool is_for_classification(const Parts& parts) {
   if (!parts.contains(Split::train) || parts.size() == 1) return false;
   const auto& held_out = parts.rbegin()->second.classes;

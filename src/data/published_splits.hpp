@@ -12,7 +12,7 @@ namespace reelmark {
 struct SplitMatch {
   std::string name;
   bool exact = false;  // Each of train, val and test that the dataset has is the published one.
-  std::string note;    // How it departs, and what is absent. Empty for a whole, exact list.
+  std::string note;    // How it differs from the published split. Empty for a complete, exact list.
 };
 
 // Works on a dataset of any format, from its ids, class grouping and splits. Empty if it resembles no

@@ -9,7 +9,7 @@ struct Repetitions {
   int count = 0;
   int first_frame = 0;
   int last_frame = 0;
-  std::vector<int> bounds;  // Of the cycles. These three count from the first frame.
+  std::vector<int> bounds;  // The cycles' boundaries. Like `before` and `after`, it counts from first_frame.
   // For each frame, the length less one of the cycle that ends there, and of the one that starts there; -1
   // where there is none.
   std::vector<int> before;
@@ -21,7 +21,7 @@ Repetitions read_repetitions(const std::filesystem::path& file);
 
 struct RepetitionAnnotations final : Annotations {
   std::vector<Repetitions> videos;           // Numbered as the dataset's.
-  std::vector<std::filesystem::path> files;  // Likewise.
+  std::vector<std::filesystem::path> files;  // One for each video.
 };
 
 Dataset read_ucfrep_dataset(const Setting& settings);

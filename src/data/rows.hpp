@@ -31,7 +31,7 @@ struct CsvRecord {
 std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required, Names& problems);
 std::vector<CsvRecord> records_of(const fs::path& file, CsvTable table);
 
-// Unordered, since the ordered kind looks up keys one by one and a column may have 30,000.
+// Not ordered_json, whose lookups are linear, since a column may have 30,000 keys.
 using Records = nlohmann::json;
 
 Records read_json(const fs::path& file);
@@ -39,7 +39,7 @@ Records read_json(const fs::path& file);
 struct JsonRecord {
   std::string place;
   JsonView fields;
-  std::shared_ptr<const JsonFile> file;  // Which holds them.
+  std::shared_ptr<const JsonFile> file;  // Keeps `fields` alive.
 
   // A string or a number, as text. Throws InputError.
   std::string operator[](std::string_view name) const;

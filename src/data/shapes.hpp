@@ -7,7 +7,7 @@
 
 namespace reelmark {
 
-// Places are shares of the frame's width and height, from its top left.
+// Coordinates are fractions of the frame's width and height, from its top left.
 struct Point {
   double x = 0;
   double y = 0;
@@ -28,7 +28,7 @@ struct BoxTrack {
   int id = 0;
   std::vector<int> frames;  // Ascending.
   std::vector<Box> boxes;
-  std::size_t query = 0;  // The place of the box that a tracker is given.
+  std::size_t query = 0;  // The index of the box that a tracker is given.
 
   bool operator==(const BoxTrack&) const = default;
 };
@@ -41,7 +41,7 @@ struct PointTrack {
   bool operator==(const PointTrack&) const = default;
 };
 
-// Something of one class that goes on for a while.
+// A labelled stretch of time, such as an action or a sound.
 struct Event {
   int label = 0;
   Segment when;

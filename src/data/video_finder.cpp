@@ -17,7 +17,7 @@ namespace reelmark {
 namespace {
 
 std::optional<std::pair<dev_t, ino_t>> folder_identity(const fs::path& path) {
-  struct stat status{};
+  struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
   return std::pair(status.st_dev, status.st_ino);
 }
@@ -56,7 +56,7 @@ bool times_differ(std::string_view path, std::string_view listed) {
   return video_stem(path) != video_stem(listed) && video_stem(path).size() == video_stem(listed).size();
 }
 
-// Letter case tells these apart. ActivityNet puts "v_" before them.
+// YouTube ids are case-sensitive. ActivityNet puts "v_" before them.
 bool is_youtube_id(std::string_view id) {
   constexpr std::size_t length = 11;
   if (id.size() == length + 2 && id.starts_with("v_")) id.remove_prefix(2);
@@ -109,7 +109,7 @@ VideoFinder::Holds VideoFinder::list(const std::string& folder) {
     spdlog::warn("cannot look for videos in {}: {}", (root_ / folder).string(), error.code().message());
   }
 
-  // Where the first folders all hold frames, the rest are taken to, which saves a listing for each video.
+  // If the first subfolders all hold frames, assume that the rest do, which saves a listing for each video.
   constexpr std::size_t enough = 32;
   std::size_t of_frames = 0;
   bool only_frames = true;

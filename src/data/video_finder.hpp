@@ -11,9 +11,9 @@
 
 namespace reelmark {
 
-// Finds videos by name anywhere under a folder. It lists each folder once and examines no file, since
-// that would cost a round trip each on a network file system. A name that is not there as it is spelt
-// may be in another letter case or Unicode normalisation.
+// Finds videos by name anywhere under a folder. It lists each folder once and never calls stat on a video,
+// since each call is a round trip on a network file system. If a name is not found as it is spelt, another
+// letter case or Unicode normalisation is accepted.
 class VideoFinder {
  public:
   explicit VideoFinder(fs::path root);
@@ -23,7 +23,7 @@ class VideoFinder {
   fs::path find(const std::string& listed, const std::string& place) const;
   // The same, but empty if there is none.
   std::optional<fs::path> search(const std::string& listed, const std::string& place) const;
-  // As find(), for "class/video". A namesake in another class's folder is another video.
+  // Like find(), for "class/video". A file of the same name in another class's folder does not match.
   fs::path find_in_class(const std::string& listed, const ClassNumbers& classes,
                          const std::string& place) const;
 

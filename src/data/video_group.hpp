@@ -7,7 +7,8 @@ namespace reelmark {
 
 enum GroupKind : std::uint8_t { source_video, ucf, ntu };
 
-// The name is empty for a video that stands alone. UCF's and NTU's names give their groups away in any list.
+// The name is empty for a video that has no group. UCF's and NTU's groups are read from the file names, so
+// they are found in any list format.
 std::pair<GroupKind, std::string> group_of(const Video& video);
 
 }  // namespace reelmark

@@ -10,7 +10,7 @@
 namespace reelmark {
 namespace {
 
-// A pattern is in lower case and fits either; its 0 stands for any digit.
+// Matches text in any letter case against a lower-case pattern, in which 0 stands for any digit.
 bool fits(std::string_view text, std::string_view pattern) {
   return std::ranges::equal(text, pattern, [](char found, char wanted) {
     if (wanted == '0') return found >= '0' && found <= '9';

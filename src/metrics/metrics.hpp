@@ -27,16 +27,17 @@ struct Metric {
 // class stands in the ranking, from 0. Classes with no video are left out of the mean.
 std::vector<Metric> classification_metrics(std::span<const int> labels, std::span<const int> places);
 
-// The mean of the episodes' accuracies, within 1.96 population deviations over the root of their number.
+// The mean of the episodes' accuracies, with an interval of 1.96 population standard deviations over the
+// square root of their number.
 Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t queries_per_episode);
 Metric episode_accuracy(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries);
 // The variance of that mean, from the draw of the episodes.
 double episode_variance(std::span<const std::int32_t> correct, std::span<const std::int32_t> queries);
 
-// With its Wilson interval.
+// A rate with its Wilson interval.
 Metric rate_metric(std::string name, std::size_t hits, std::size_t trials);
 
-// Within 1.96 deviations of a fraction.
+// The value plus or minus 1.96 standard deviations, clipped to 0..1.
 Interval normal_interval(std::string name, double value, double variance);
 
 }  // namespace reelmark

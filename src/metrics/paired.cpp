@@ -13,26 +13,26 @@ double mean_of(std::span<const double> values) {
 }
 
 // The cluster-robust variance of a mean, from each video's weighted distance to it.
-Spread clustered(std::span<const double> residuals, std::span<const int> clusters) {
+VarianceEstimate clustered(std::span<const double> residuals, std::span<const int> clusters) {
   std::map<int, double> sums;
   for (std::size_t video = 0; video < clusters.size(); ++video) sums[clusters[video]] += residuals[video];
   if (sums.size() < 2 || sums.size() == residuals.size()) return {};
   const auto count = static_cast<double>(sums.size());
-  Spread spread{.degrees = count - 1};
-  for (const auto& [cluster, sum] : sums) spread.variance += sum * sum * count / (count - 1);
-  return spread;
+  VarianceEstimate estimate{.degrees = count - 1};
+  for (const auto& [cluster, sum] : sums) estimate.variance += sum * sum * count / (count - 1);
+  return estimate;
 }
 
-double margin(const Spread& spread, std::size_t comparisons) {
+double margin(const VarianceEstimate& estimate, std::size_t comparisons) {
   const double tail = 0.025 / static_cast<double>(comparisons);
-  return quantile(complement(boost::math::students_t(spread.degrees), tail)) * std::sqrt(spread.variance);
+  return quantile(complement(boost::math::students_t(estimate.degrees), tail)) * std::sqrt(estimate.variance);
 }
 
 }  // namespace
 
 double Difference::half_width(std::size_t comparisons) const {
   double half = margin({.variance = variance, .degrees = INFINITY}, comparisons);
-  for (const Spread& spread : spreads) half = std::max(half, margin(spread, comparisons));
+  for (const VarianceEstimate& estimate : estimates) half = std::max(half, margin(estimate, comparisons));
   return half + slack;
 }
 
@@ -56,23 +56,26 @@ Difference paired_videos(std::span<const double> changes, std::span<const double
   std::vector<double> residuals;
   for (std::size_t i = 0; i < changes.size(); ++i)
     residuals.push_back(weights[i] / total * (changes[i] - difference.value));
-  const Spread of_groups = clustered(residuals, dependence.groups);
-  difference.spreads.push_back(of_groups);
+  const VarianceEstimate of_groups = clustered(residuals, dependence.groups);
+  difference.estimates.push_back(of_groups);
   if (dependence.training_videos == 0) return difference;
 
-  // The luck of the training set shows as a spread between the classes. So do true differences, but the luck
-  // is at most that of a test set of the same size, which keeps the gate sharp where classes are few.
+  // The sampling of the training set shows as variance between classes, but so do true differences. It adds
+  // no more variance than a test set of the same size would, and this cap keeps the interval narrow when
+  // classes are few.
   const double ratio = static_cast<double>(changes.size()) / static_cast<double>(dependence.training_videos);
-  const Spread most = {.variance = std::max(difference.variance, of_groups.variance) * (1 + ratio),
-                       .degrees = INFINITY};
-  difference.spreads.push_back(std::ranges::min(clustered(residuals, dependence.labels), most, {},
-                                                [](const Spread& spread) { return margin(spread, 1); }));
+  const VarianceEstimate cap = {.variance = std::max(difference.variance, of_groups.variance) * (1 + ratio),
+                                .degrees = INFINITY};
+  difference.estimates.push_back(
+      std::ranges::min(clustered(residuals, dependence.labels), cap, {},
+                       [](const VarianceEstimate& estimate) { return margin(estimate, 1); }));
   return difference;
 }
 
 // A jackknife that leaves out one group of a class at a time. The noise of the even and of the odd episodes
 // is independent, so it drops out of their product.
-Spread pool_spread(const VideoEffects& effects, std::span<const int> labels, std::span<const int> groups) {
+VarianceEstimate pool_spread(const VideoEffects& effects, std::span<const int> labels,
+                             std::span<const int> groups) {
   using Halves = std::array<double, 2>;
   struct Class {
     double videos = 0;
@@ -97,7 +100,8 @@ Spread pool_spread(const VideoEffects& effects, std::span<const int> labels, std
   }
   if (residuals.empty()) return {};
 
-  // A few groups often carry most of the variance. Satterthwaite's rule counts how many in effect do.
+  // A few groups often carry most of the variance, so Satterthwaite's rule gives the effective degrees of
+  // freedom.
   double variance = 0;
   double squares = 0;
   for (const auto& [group, halves] : residuals) {
@@ -107,8 +111,8 @@ Spread pool_spread(const VideoEffects& effects, std::span<const int> labels, std
   double free_groups = 0;
   for (const auto& [label, own] : classes) free_groups += static_cast<double>(own.groups.size() - 1);
   if (variance <= 0) return {};
-  const double most = std::min(free_groups, static_cast<double>(residuals.size() - 1));
-  return {.variance = variance, .degrees = std::clamp(3 * variance * variance / squares, 1.0, most)};
+  const double max_degrees = std::min(free_groups, static_cast<double>(residuals.size() - 1));
+  return {.variance = variance, .degrees = std::clamp(3 * variance * variance / squares, 1.0, max_degrees)};
 }
 
 Difference paired_episodes(std::span<const double> changes, const VideoEffects& changed_effects,
@@ -118,11 +122,11 @@ Difference paired_episodes(std::span<const double> changes, const VideoEffects& 
   std::iota(apart.begin(), apart.end(), 0);
   for (const std::span<const int> grouping : {std::span<const int>(apart), groups}) {
     if (grouping.empty()) continue;
-    const Spread pool = pool_spread(changed_effects, labels, grouping);
+    const VarianceEstimate pool = pool_spread(changed_effects, labels, grouping);
     if (pool.variance == 0) continue;
     // The variance from the draw of the episodes is known almost exactly, which adds degrees of freedom.
     const double variance = difference.variance + pool.variance;
-    difference.spreads.push_back(
+    difference.estimates.push_back(
         {.variance = variance, .degrees = pool.degrees * std::pow(variance / pool.variance, 2)});
   }
   return difference;

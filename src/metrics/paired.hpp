@@ -7,38 +7,42 @@
 // The difference between two models that were asked the same questions.
 namespace reelmark {
 
-// A variance that was estimated from few independent parts, so that its interval takes Student's t.
-struct Spread {
+// A variance and its degrees of freedom, for an interval from Student's t.
+struct VarianceEstimate {
   double variance = 0;
-  double degrees = 1;  // Of freedom.
+  double degrees = 1;  // Degrees of freedom.
 };
 
 struct Difference {
   double value = 0;
-  double variance = 0;          // If every video or episode were independent.
-  std::vector<Spread> spreads;  // Allowing for those that are not. The widest interval holds.
-  double slack = 0;             // Added to the interval, for scores that move in steps.
+  double variance = 0;  // If every video or episode were independent.
+  std::vector<VarianceEstimate>
+      estimates;     // Estimates that allow for dependence. The widest interval is used.
+  double slack = 0;  // A continuity correction, which is added to the half-width.
 
-  // Of an interval that holds, with 95 % confidence, together with the others of `comparisons` (Bonferroni).
+  // The half-width of a 95 % interval, with the Bonferroni correction for `comparisons` intervals.
   double half_width(std::size_t comparisons) const;
 };
 
-// What makes test videos change together. Each may be left empty.
+// The sources of correlation between test videos. Each may be left empty.
 struct Dependence {
-  std::vector<int> groups;  // Of each video. The clips of one recording have the same number.
-  std::vector<int> labels;  // Of each video. Those of one class are judged by the same training videos.
+  std::vector<int> groups;  // For each video. The clips of one recording have the same number.
+  std::vector<int> labels;  // For each video. Videos of one class depend on the same training videos.
   std::size_t training_videos = 0;
 };
 
-// Of a weighted mean over videos. For hits and misses this is McNemar's test with a continuity correction.
+// The difference in a weighted mean over videos. For hits and misses this is McNemar's test with a continuity
+// correction.
 Difference paired_videos(std::span<const double> changes, std::span<const double> weights,
                          const Dependence& dependence = {});
 
-// How far each video moves a mean over episodes, estimated apart from the even and from the odd ones.
+// Each video's effect on a mean over episodes, estimated separately from the even and the odd episodes.
 using VideoEffects = std::array<std::vector<double>, 2>;
 
-// The variance of that mean from the draw of the videos. `labels` and `groups` are the videos'.
-Spread pool_spread(const VideoEffects& effects, std::span<const int> labels, std::span<const int> groups);
+// The variance of a mean over episodes that comes from the sampling of the videos. `labels` and `groups` have
+// an entry for each video.
+VarianceEstimate pool_spread(const VideoEffects& effects, std::span<const int> labels,
+                             std::span<const int> groups);
 
 // Episodes reuse their videos, so more episodes cannot make up for few videos. `labels` and `groups` are the
 // videos'.

@@ -10,11 +10,12 @@
 namespace reelmark {
 namespace {
 
-double mean_precision(const std::vector<std::vector<Guess>>& classes, std::span<const int> copies) {
+double mean_precision(const std::vector<std::vector<RankedPrediction>>& classes,
+                      std::span<const int> weights) {
   double total = 0;
   double counted = 0;
-  for (const std::vector<Guess>& ranked : classes) {
-    const PrecisionSum sum = sum_grouped_precisions(ranked, copies);
+  for (const std::vector<RankedPrediction>& ranked : classes) {
+    const PrecisionSum sum = sum_grouped_precisions(ranked, weights);
     if (sum.hits == 0) continue;
     total += sum.precisions / sum.hits;
     ++counted;
@@ -22,27 +23,36 @@ double mean_precision(const std::vector<std::vector<Guess>>& classes, std::span<
   return counted > 0 ? total / counted : 0;
 }
 
-std::vector<std::vector<Guess>> ranked_classes(const Matrix& scores, const Matrix& truth) {
-  std::vector<std::vector<Guess>> classes(scores.columns);
+std::vector<std::vector<RankedPrediction>> ranked_classes(const Matrix& scores, const Matrix& truth) {
+  std::vector<std::vector<RankedPrediction>> classes(scores.columns);
   for (std::size_t label = 0; label < classes.size(); ++label) {
     for (std::uint32_t video = 0; video < scores.rows; ++video)
       classes[label].push_back(
           {.score = scores.row(video)[label], .video = video, .hits = truth.row(video)[label] > 0 ? 1U : 0U});
-    std::ranges::sort(classes[label], std::greater{}, &Guess::score);
+    std::ranges::sort(classes[label], std::greater{}, &RankedPrediction::score);
   }
   return classes;
 }
 
 }  // namespace
 
-PrecisionSum sum_grouped_precisions(std::span<const Guess> guesses, std::span<const int> copies) {
+std::vector<int> bootstrap_weights(std::size_t videos, std::size_t sample) {
+  RandomStream random(0, "resample", sample);
+  std::vector<int> weights(videos);
+  for (std::size_t draw = 0; draw < videos; ++draw) ++weights[random.below(videos)];
+  return weights;
+}
+
+PrecisionSum sum_grouped_precisions(std::span<const RankedPrediction> predictions,
+                                    std::span<const int> weights) {
   PrecisionSum sum;
   double seen = 0;
   double credited = 0;
-  for (std::size_t i = 0; i < guesses.size(); ++i) {
-    seen += copies[guesses[i].video];
-    if (guesses[i].hits != 0) sum.hits += copies[guesses[i].video];
-    if (sum.hits == credited || (i + 1 < guesses.size() && guesses[i + 1].score == guesses[i].score))
+  for (std::size_t i = 0; i < predictions.size(); ++i) {
+    seen += weights[predictions[i].video];
+    if (predictions[i].hits != 0) sum.hits += weights[predictions[i].video];
+    if (sum.hits == credited ||
+        (i + 1 < predictions.size() && predictions[i + 1].score == predictions[i].score))
       continue;
     sum.precisions += (sum.hits - std::exchange(credited, sum.hits)) * sum.hits / seen;
   }
@@ -54,18 +64,14 @@ double mean_average_precision(const Matrix& scores, const Matrix& truth) {
 }
 
 std::vector<double> resampled_maps(const Matrix& scores, const Matrix& truth) {
-  const std::vector<std::vector<Guess>> classes = ranked_classes(scores, truth);
-  std::vector<double> maps(200);
-  for (std::size_t i = 0; i < maps.size(); ++i) {
-    RandomStream random(0, "resample", i);
-    std::vector<int> copies(scores.rows);
-    for (std::size_t draw = 0; draw < copies.size(); ++draw) ++copies[random.below(copies.size())];
-    maps[i] = mean_precision(classes, copies);
-  }
+  const std::vector<std::vector<RankedPrediction>> classes = ranked_classes(scores, truth);
+  std::vector<double> maps(bootstrap_samples);
+  for (std::size_t i = 0; i < maps.size(); ++i)
+    maps[i] = mean_precision(classes, bootstrap_weights(scores.rows, i));
   return maps;
 }
 
-// Resampling makes ties, which raise the precision, so only its spread is used.
+// Bootstrap samples contain ties, which bias average precision upwards, so only their variance is used.
 Metric multi_label_map(const Matrix& scores, const Matrix& truth) {
   const double value = mean_average_precision(scores, truth);
   const Interval interval = normal_interval("", value, sample_variance(resampled_maps(scores, truth)));

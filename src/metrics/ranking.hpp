@@ -7,7 +7,12 @@
 
 namespace reelmark {
 
-struct Guess {
+constexpr std::size_t bootstrap_samples = 200;
+// How often each video occurs in one bootstrap sample. It depends on nothing else, so that models can be
+// paired.
+std::vector<int> bootstrap_weights(std::size_t videos, std::size_t sample);
+
+struct RankedPrediction {
   double score = 0;
   std::uint32_t video = 0;
   std::uint32_t hits = 0;  // A bit for each threshold at which it is a true positive.
@@ -18,16 +23,17 @@ struct PrecisionSum {
   double hits = 0;
 };
 
-// Over the hits among guesses that stand best first, with equal scores taken together as scikit-learn takes
-// them. Each video counts as often as `copies` says.
-PrecisionSum sum_grouped_precisions(std::span<const Guess> guesses, std::span<const int> copies);
+// Sums the precision at each true positive. The predictions must be sorted best first. Equal scores are taken
+// together, as in scikit-learn. Video i counts weights[i] times.
+PrecisionSum sum_grouped_precisions(std::span<const RankedPrediction> predictions,
+                                    std::span<const int> weights);
 
 // `map` as SlowFast has it for Charades: scikit-learn's average precision, which takes equal scores together,
 // over the classes that have a positive. Both are [videos, classes]. The interval is from resampled videos.
 Metric multi_label_map(const Matrix& scores, const Matrix& truth);
 
 double mean_average_precision(const Matrix& scores, const Matrix& truth);
-// Its values on 200 resamplings of the videos, which are the same for any scores.
+// The mAP of each bootstrap sample of the videos. The samples are the same for any scores.
 std::vector<double> resampled_maps(const Matrix& scores, const Matrix& truth);
 
 // How one query ranks a gallery. Equal scores rank in the gallery's order.

@@ -25,8 +25,9 @@ std::optional<Json> read_checksummed(const fs::path& file, int format) {
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }
-  const std::size_t seal = Digest{}.hex().size();
-  const std::string_view content = std::string_view(bytes).substr(0, std::max(bytes.size(), seal) - seal);
+  const std::size_t checksum_size = Digest{}.hex().size();
+  const std::string_view content =
+      std::string_view(bytes).substr(0, std::max(bytes.size(), checksum_size) - checksum_size);
   if (!bytes.ends_with(digest_of(content).hex())) return std::nullopt;
   Json json = Json::from_msgpack(content);
   require_format(file, json.at("format"), format);

@@ -17,9 +17,10 @@ constexpr int row_format = 1;
 
 void write_checksummed(const std::filesystem::path& file, int format, Json content);
 // Gives the file a unique name within `folder`.
-void write_checksummed(const std::filesystem::path& folder, std::string_view extension, int format, Json content);
+void write_checksummed(const std::filesystem::path& folder, std::string_view extension, int format,
+                       Json content);
 
-// Empty if the file is damaged or gone. Throws if a later release wrote it.
+// Empty if the file is damaged or missing. Throws if a later release wrote it.
 std::optional<Json> read_checksummed(const std::filesystem::path& file, int format);
 
 Json as_blob(std::string_view bytes);

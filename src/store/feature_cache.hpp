@@ -10,11 +10,11 @@
 
 namespace reelmark {
 
-// The folder of the cache that holds what one recipe makes.
+// The cache folder for one cache key, `recipe`, which describes how the folder's contents are computed.
 std::filesystem::path recipe_folder(const std::filesystem::path& cache, const Json& recipe,
                                     std::string_view kind = "features");
 
-// Collects features and writes them as immutable shards, each closed by size or by age.
+// Buffers features, and writes an immutable shard whenever the buffer is large or old enough.
 class ShardWriter {
  public:
   ShardWriter(std::filesystem::path folder, double max_seconds)
@@ -32,11 +32,11 @@ class ShardWriter {
   Stopwatch age_;
 };
 
-// Where each video's values of one array are, among a recipe's shards. It opens only shards that no
-// index segment covers. Where a video is stored twice, the older shard counts.
+// Finds each video's values of one array among a folder's shards. It opens only shards that no .index file
+// covers. If a video is stored twice, the older shard is used.
 class FeatureIndex {
  public:
-  // Only one rank should update: it checks the shards' sizes, removes damaged ones and saves a segment.
+  // Only one rank should update: it checks the shards' sizes, removes damaged ones and writes an .index file.
   enum class Mode : std::uint8_t { read, update };
 
   FeatureIndex(std::filesystem::path folder, std::string array, Mode mode);

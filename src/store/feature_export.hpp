@@ -5,7 +5,7 @@
 
 namespace reelmark {
 
-// Writes all of a feature file but the features.
+// Writes a feature file's ids, labels, splits and attributes.
 void describe_videos(HighFive::File& target, const FeatureExport& what);
 
 }  // namespace reelmark

@@ -127,7 +127,7 @@ class FeatureFile {
 
   std::size_t steps() const { return shape_[shape_.size() - 2]; }
 
-  // Each row's mean over all that comes before its last `steps` vectors.
+  // Averages each row over its leading axes, keeping `steps` vectors.
   Matrix means(std::span<const std::size_t> rows, std::size_t steps) const {
     Matrix means(rows.size(), steps * shape_.back());
     read_rows(rows, [&](std::size_t i, std::span<const float> values) {
@@ -152,11 +152,11 @@ class FeatureFile {
     const HighFive::DataSet data = get(array_);
     const FillValue fill(data);
     const std::size_t row_size = data.getElementCount() / shape_[0];
-    // One view of a few values may be zeros by chance.
-    constexpr std::size_t min_telling = 8;
+    // A view with only a few values could be all zeros by chance, so the whole row is checked then.
+    constexpr std::size_t min_view_values = 8;
     const bool has_views = shape_.size() == (array_ == "features" ? 3U : 4U);
     const std::size_t part =
-        has_views && row_size / shape_[1] >= min_telling ? row_size / shape_[1] : row_size;
+        has_views && row_size / shape_[1] >= min_view_values ? row_size / shape_[1] : row_size;
     const std::size_t block_rows = std::max<std::size_t>(1, (std::size_t{1} << 20) / row_size);
     std::vector<std::size_t> order = indices_below(rows.size());
     std::ranges::sort(order, {}, [&](std::size_t i) { return rows[i]; });

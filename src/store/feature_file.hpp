@@ -17,10 +17,10 @@ Dataset read_feature_list(const std::filesystem::path& file);
 // One vector for each of `rows`: the mean over its views, or over its steps if it has only those.
 Matrix read_mean_features(const std::filesystem::path& file, std::span<const std::size_t> rows);
 
-// Of each one's values. Zero for a row with NaN or infinity.
+// The digest of each row's values, or zero for a row with NaN or infinity.
 std::vector<Digest> row_digests(const std::filesystem::path& file, std::span<const std::size_t> rows);
 
-// Their `/steps`, as the mean over views.
+// The rows of `/steps`, averaged over the views.
 Steps read_steps(const std::filesystem::path& file, std::span<const std::size_t> rows);
 
 bool is_hdf5_file(const std::filesystem::path& file);
@@ -28,7 +28,7 @@ Json describe_feature_file(const std::filesystem::path& file);
 
 struct FeatureExport {
   Dataset dataset;                 // The videos that have features.
-  std::vector<Digest> identities;  // One for each of them.
+  std::vector<Digest> identities;  // The cache key of each video.
   Names failed;
   Json recipe;
   std::filesystem::path recipe_folder;

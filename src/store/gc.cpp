@@ -39,7 +39,7 @@ const std::vector<Kind>& kinds() {
   return all;
 }
 
-// These three take what another process has just removed for nothing.
+// Another process may delete a file at any moment. A deleted file counts as empty and as just used.
 std::vector<fs::path> inside(const fs::path& folder) {
   std::error_code gone;
   return {fs::directory_iterator(folder, gone), {}};
@@ -70,7 +70,7 @@ bool is_ours(const fs::path& file, const CacheEntry& entry) {
   return file == entry.path || (entry.kind == "synthetic" ? made : stored).match(file.filename().string());
 }
 
-// What a folder holds comes before it. Links are not followed.
+// Visits a folder's contents before the folder. Links are not followed.
 void walk(const fs::path& path, const std::function<void(const fs::path&, bool is_folder)>& visit) {
   const bool is_folder = fs::is_directory(fs::symlink_status(path));
   if (is_folder) {
@@ -111,7 +111,7 @@ std::vector<CacheEntry> cache_entries(const fs::path& cache) {
       walk(path, [&](const fs::path& file, bool is_folder) {
         if (!is_folder && is_ours(file, entry)) entry.bytes += size_of(entry.files.emplace_back(file));
       });
-      // A list of videos goes before them, so that what is left of a set is never taken for the whole.
+      // Remove a synthetic dataset's list first, so that a half-removed dataset never looks complete.
       std::ranges::sort(entry.files, {}, [](const fs::path& file) { return file.extension() != ".csv"; });
       if (!entry.files.empty()) entries.push_back(std::move(entry));
     }
@@ -132,9 +132,9 @@ std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries,
       !rules.takes_replies && std::ranges::count(entries, "replies", &CacheEntry::kind) > 0;
   std::vector<CacheEntry> chosen;
   for (const CacheEntry& entry : entries) {
-    // A job computes anything else again, but cannot do without its videos.
+    // A running job can recompute other entries, but fails if its synthetic videos disappear.
     if (entry.idle_seconds < std::max(rules.grace, entry.kind == "synthetic" ? day : 0)) continue;
-    // The identities tell under which keys the replies about large videos were saved.
+    // Replies about large videos can only be found again through the identities.
     if (keeps_replies && (entry.kind == "replies" || entry.kind == "identities")) continue;
     if (entry.idle_seconds < rules.older_than.value_or(INFINITY) &&
         total <= rules.max_bytes.value_or(INFINITY))
@@ -145,7 +145,7 @@ std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries,
   return chosen;
 }
 
-// Its folder stays, since a job may be about to write there.
+// The entry's folder stays, since a job may be about to write there.
 void remove_entry(const CacheEntry& entry) {
   for (const fs::path& file : entry.files) fs::remove(file);
 }
@@ -169,11 +169,11 @@ std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
 }
 
 std::optional<std::string> damage_in(const fs::path& file) {
-  static const std::map<fs::path, int> sealed = {
+  static const std::map<fs::path, int> checksummed = {
       {".index", index_format}, {".memo", memo_format}, {".row", row_format}};
   if (file.extension() == ".h5") return damage_in_shard(file);
-  const auto format = sealed.find(file.extension());
-  if (format == sealed.end() || read_checksummed(file, format->second)) return std::nullopt;
+  const auto format = checksummed.find(file.extension());
+  if (format == checksummed.end() || read_checksummed(file, format->second)) return std::nullopt;
   return file.string() + ": does not match its checksum";
 }
 

@@ -6,10 +6,10 @@
 
 #include "core/json.hpp"
 
-// Looking after a cache, which jobs may be using meanwhile.
+// Garbage collection and verification of a cache. Jobs may be using the cache at the same time.
 namespace reelmark {
 
-// What is kept or removed as a whole: a recipe's folder, or a file that stands alone.
+// The unit that is kept or removed: the folder of one cache key, or a single file.
 struct CacheEntry {
   std::string kind;
   std::filesystem::path path;
@@ -20,7 +20,8 @@ struct CacheEntry {
   Json recipe() const;  // Null if it has none.
 };
 
-// The longest unused come first. Only names that Reelmark gives count, so a wrong folder has no entries.
+// The least recently used come first. Only file names that Reelmark writes are listed, so pruning the wrong
+// folder removes nothing.
 std::vector<CacheEntry> cache_entries(const std::filesystem::path& cache);
 
 void mark_used(const std::filesystem::path& path);
@@ -28,16 +29,17 @@ void mark_used(const std::filesystem::path& path);
 struct Pruning {
   std::optional<double> older_than;  // In seconds.
   std::optional<double> max_bytes;
-  double grace = 3600;         // What was used within so many seconds stays.
-  bool takes_replies = false;  // They were paid for, so otherwise they stay.
+  double grace = 3600;         // Entries used within this many seconds are kept.
+  bool takes_replies = false;  // Replies may have cost money, so by default they are kept.
 };
 
 std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries, const Pruning& rules);
 void remove_entry(const CacheEntry& entry);
-// The partial files and empty folders that are too old to be a live job's. Returns their bytes.
+// Removes partial files and empty folders that are too old to belong to a running job, and returns their
+// size.
 std::uintmax_t remove_leftovers(const std::filesystem::path& cache, bool dry_run);
 
-// Reads a shard, an index, a memo or a row whole. Empty if it is sound, or of another kind.
+// Checks all of a shard, index, memo or row file. Empty if it is intact, or is another kind of file.
 std::optional<std::string> damage_in(const std::filesystem::path& file);
 
 }  // namespace reelmark

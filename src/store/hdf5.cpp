@@ -54,7 +54,7 @@ struct ForgivingDriver {
 
 template <class... Options>
 HighFive::FileAccessProps file_access() {
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // The reasons reach us in exceptions instead.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // HighFive reports errors as exceptions instead.
   HighFive::FileAccessProps properties;
   properties.add(NoLocking{});
   (properties.add(Options{}), ...);

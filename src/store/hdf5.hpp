@@ -9,7 +9,8 @@
 // HDF5 is not thread-safe, so only a rank's main thread may call it, except through the shards' lock.
 namespace reelmark {
 
-// Without locks, which Lustre and NFS often refuse. No file has two writers, or a reader while it has one.
+// Opens a file without file locking, which Lustre and NFS often refuse. That is safe because a file has one
+// writer, and no reader until it is complete.
 HighFive::File open_hdf5(const fs::path& file);
 
 // An HDF5 file that appears only once it is complete and closed.

@@ -9,7 +9,8 @@
 
 namespace reelmark {
 
-// What some files hold, and the paths, sizes and times by which that can be remembered.
+// The digest of some files' content. `stamp` is the digest of their paths, sizes and times, under which the
+// content's digest is remembered.
 struct Identity {
   Digest stamp;
   Digest content;
@@ -22,13 +23,13 @@ class IdentityMemo {
  public:
   explicit IdentityMemo(const std::filesystem::path& cache);
 
-  // From every byte.
+  // Hashes every byte, unless the files are already known.
   Identity hash(std::span<const std::filesystem::path> files) const;
 
   bool knows(const Digest& stamp) const { return known_.contains(stamp); }
-  // Stores those that are new.
+  // Writes the new identities to the cache.
   void remember(std::span<const Identity> identities);
-  // Keeps them for this process alone, and returns those that are new.
+  // Keeps the identities in memory only, and returns the new ones.
   std::vector<Identity> note(std::span<const Identity> identities);
 
  private:

@@ -18,9 +18,9 @@ std::size_t blocks_of_each(std::size_t files) {
   return sampled_blocks / std::clamp<std::size_t>(files, 1, sampled_blocks);
 }
 
-// Calls visit(i) for all i below `count`, or for `most` of them from the first to the last.
-void visit_spread(std::size_t count, std::size_t most, const std::function<void(std::size_t)>& visit) {
-  const std::size_t visits = std::min(count, most);
+// Calls visit(i) for all i below `count`, or for `max_visits` evenly spaced ones if there are more.
+void visit_spread(std::size_t count, std::size_t max_visits, const std::function<void(std::size_t)>& visit) {
+  const std::size_t visits = std::min(count, max_visits);
   for (std::size_t i = 0; i < visits; ++i) visit(visits == 1 ? count / 2 : i * (count - 1) / (visits - 1));
 }
 
@@ -38,7 +38,7 @@ Digest read_blocks(Digest digest, const fs::path& path, std::size_t block, std::
 ListedFiles::ListedFiles(std::string_view purpose, std::span<const fs::path> files)
     : paths(files), stamp(digest_of(purpose)) {
   for (const fs::path& file : files) {
-    struct stat status{};
+    struct stat status {};
     if (::stat(file.c_str(), &status) != 0) throw std::system_error(errno, std::generic_category());
     // The change time catches a file that was replaced with its old modification time.
     const std::array<std::int64_t, 5> facts = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,

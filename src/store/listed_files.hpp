@@ -8,20 +8,20 @@
 
 namespace reelmark {
 
-// Some files as the file system describes them.
+// The sizes and times of some files, and digests of their content.
 struct ListedFiles {
-  // Throws std::system_error. Stamps for different purposes differ.
+  // Throws std::system_error. `purpose` is hashed into the stamp.
   ListedFiles(std::string_view purpose, std::span<const fs::path> files);
 
   std::size_t bytes() const { return std::reduce(sizes.begin(), sizes.end()); }
-  // From every byte.
+  // Hashes every byte.
   Digest hash() const;
-  // From the sizes, and at most 4 MiB spread over the files.
+  // Hashes the sizes, and at most 4 MiB spread over the files.
   Digest sample() const;
   bool sample_covers_all() const;
 
   std::span<const fs::path> paths;
-  Digest stamp;  // Of the paths, sizes and times.
+  Digest stamp;  // The digest of the paths, sizes and times.
   std::vector<std::size_t> sizes;
 };
 

@@ -27,7 +27,7 @@ float number_of(std::string_view bytes, bool big_endian) {
   return static_cast<float>(std::bit_cast<double>(word));
 }
 
-// In the header, which is a Python dict: what follows `key`, from after `open` up to `close`.
+// The header is a Python dict. This gives the text between the `open` and `close` that follow `key`.
 std::string_view value_in(std::string_view header, std::string_view key, char open, char close) {
   const std::size_t begin = header.find(open, header.find(':', header.find(key)));
   const std::size_t end = begin == std::string_view::npos ? begin : header.find(close, begin + 1);

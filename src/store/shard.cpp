@@ -42,7 +42,7 @@ auto reading_shard(const fs::path& file, Read read) {
   try {
     return read();
   } catch (const HighFive::Exception& error) {
-    // If the bytes cannot be had at all, the fault is the file system's, and the shard may be sound.
+    // If the file cannot be read at all, the file system is at fault and the shard may be intact.
     try {
       read_bytes(file);
     } catch (const InputError& unreadable) {

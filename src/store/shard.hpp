@@ -15,25 +15,25 @@
 // Threads may call these functions at the same time, but `visit` may not call them.
 namespace reelmark {
 
-// What one model made of one video. Arrays have names, and any number of rows of a fixed width.
+// One model's outputs for one video. Each array has a name, a fixed width and any number of rows.
 struct VideoArrays {
   Digest video;
   std::uint64_t damaged_frames = 0;
   std::map<std::string, Matrix> arrays;
 };
 
-// What a shard holds, less the values.
+// A shard's table of contents.
 struct ShardContents {
   Names arrays;
   std::vector<Digest> videos;
   std::vector<std::uint64_t> damaged_frames;
-  bool damage_is_certain = false;  // Reelmark 0.1 also counted the frames that it had no memory for.
+  bool damage_is_certain = false;  // Reelmark 0.1 also counted running out of memory as damage.
 };
 
 // All of `videos` must have the same arrays.
 void write_shard(const std::filesystem::path& file, std::span<const VideoArrays> videos);
 
-// The shard is not what was written.
+// A shard's content has changed since it was written.
 class DamagedShard : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -7,15 +7,15 @@
 // reads as the dataset's fill value, which is 0 unless it says otherwise.
 namespace reelmark {
 
-// Whether some of the dataset has no room in the file, and so was certainly never written.
+// Whether part of the dataset has no storage allocated, and so was certainly never written.
 bool lacks_storage(const HighFive::DataSet& data);
 
-// Tells the values that were never written from those of a network, which are not all the fill value.
+// Detects rows that were never written. A network's output is never all the fill value.
 class FillValue {
  public:
   explicit FillValue(const HighFive::DataSet& data);
 
-  // False for a single value, which may well be that by chance.
+  // False for a single value, which could equal the fill value by chance.
   bool fills(std::span<const float> values) const;
   float value() const { return value_; }
 

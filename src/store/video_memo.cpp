@@ -14,10 +14,10 @@
 namespace reelmark {
 namespace {
 
-// A copy that kept its modification time counts. A file that was touched in place since then does not, as its
-// modification time may have been put back.
+// A later copy that kept its modification time counts as unchanged. A file that was changed in place does
+// not, even if its modification time was restored.
 bool is_unchanged_since(const fs::path& file, std::int64_t microseconds) {
-  struct statx status{};
+  struct statx status {};
   if (::statx(AT_FDCWD, file.c_str(), 0, STATX_MTIME | STATX_CTIME | STATX_BTIME, &status) != 0) return false;
   const auto is_earlier = [&](const statx_timestamp& time) {
     return time.tv_sec * 1'000'000 + time.tv_nsec / 1000 < microseconds;
@@ -43,7 +43,8 @@ VideoMemo::VideoMemo(const fs::path& cache) : folder_(cache / "identities") {
     // A memo's name begins with the time at which it was written, so the oldest comes first.
     const std::int64_t written = std::strtoll(file.filename().c_str(), nullptr, 16);
     for (const Identity& identity : records_in<Identity>(*memo, "identities")) {
-      FirstSight& first = first_sights_.try_emplace(identity.content, written, identity.stamp).first->second;
+      FirstRecord& first =
+          first_records_.try_emplace(identity.content, written, identity.stamp).first->second;
       if (first.microseconds == written) ++first.copies;
     }
   }
@@ -59,9 +60,9 @@ VideoContent VideoMemo::content_of(std::span<const fs::path> files) const {
   if (const std::optional<VideoContent> known = recall(listed.stamp)) return *known;
   VideoContent content{.stamp = listed.stamp, .sample = listed.sample(), .bytes = listed.bytes()};
   content.whole = listed.sample_covers_all() ? content.sample : listed.hash();
-  if (const auto seen = first_sights_.find(content.sample);
-      seen != first_sights_.end() && content.whole != content.sample) {
-    const FirstSight& first = seen->second;
+  if (const auto seen = first_records_.find(content.sample);
+      seen != first_records_.end() && content.whole != content.sample) {
+    const FirstRecord& first = seen->second;
     const auto is_unchanged = [&](const fs::path& file) {
       return is_unchanged_since(file, first.microseconds);
     };
@@ -76,22 +77,25 @@ std::optional<VideoTraits> VideoMemo::traits_of(const Digest& video) const {
   return known != traits_.end() ? std::optional(known->second) : std::nullopt;
 }
 
-// Where several files had the sample at once, any of them may have been the one that was decoded.
+// If several files shared the sample, any of them may have been the one that was decoded. The old entries are
+// reused only if all those files have been found again and have the same content.
 Digest VideoMemo::cache_name(const VideoContent& content) const {
-  const auto found = heirs_.find(content.sample);
-  if (found == heirs_.end()) return content.whole;
-  const Heirs& heirs = found->second;
-  return heirs.agree && heirs.whole == content.whole && heirs.found >= heirs.copies ? content.sample
-                                                                                    : content.whole;
+  const auto found = unchanged_.find(content.sample);
+  if (found == unchanged_.end()) return content.whole;
+  const UnchangedCopies& unchanged = found->second;
+  return unchanged.agree && unchanged.whole == content.whole && unchanged.found >= unchanged.copies
+             ? content.sample
+             : content.whole;
 }
 
 void VideoMemo::note(std::span<const VideoContent> contents, std::span<const VideoTraits> traits) {
   for (const VideoContent& content : contents) {
     if (!content.whole || !contents_.emplace(content.stamp, content).second || content.first_copies == 0)
       continue;
-    Heirs& heirs = heirs_.try_emplace(content.sample, content.whole, content.first_copies).first->second;
-    heirs.agree &= heirs.whole == content.whole;
-    ++heirs.found;
+    UnchangedCopies& unchanged =
+        unchanged_.try_emplace(content.sample, content.whole, content.first_copies).first->second;
+    unchanged.agree &= unchanged.whole == content.whole;
+    ++unchanged.found;
   }
   for (const VideoTraits& each : traits) {
     if (each.video) traits_.emplace(each.video, each);
@@ -108,9 +112,9 @@ void VideoMemo::store(std::span<const VideoContent> contents, std::span<const Vi
                        [&](const VideoTraits& each) { return each.video && !traits_.contains(each.video); });
   if (new_contents.empty() && new_traits.empty()) return;
   write_checksummed(folder_, ".memo", memo_format,
-               {{"identities", as_blob("")},
-                {"videos", as_blob(bytes_of(new_contents))},
-                {"traits", as_blob(bytes_of(new_traits))}});
+                    {{"identities", as_blob("")},
+                     {"videos", as_blob(bytes_of(new_contents))},
+                     {"traits", as_blob(bytes_of(new_traits))}});
 }
 
 Digest stamp_of(std::span<const fs::path> files) { return ListedFiles("sample", files).stamp; }

@@ -10,66 +10,68 @@
 
 namespace reelmark {
 
-// What a video's file, or a folder's frames, hold. These two structs are stored as they are.
+// Digests of a video file or a folder of frames. VideoContent and VideoTraits are stored byte for byte, so
+// their layouts must not change.
 struct VideoContent {
-  Digest stamp;   // Of the paths, sizes and times, by which it is remembered.
-  Digest whole;   // From every byte.
-  Digest sample;  // From at most 4 MiB. Reelmark 0.1 stored its work under this.
+  Digest stamp;   // The digest of the paths, sizes and times, which is the memo's key.
+  Digest whole;   // The digest of every byte.
+  Digest sample;  // The digest of at most 4 MiB. Reelmark 0.1 used this as its cache key.
   std::uint64_t bytes = 0;
-  // If that release first met the sample in these very bytes, in how many files it did so. Otherwise 0.
+  // How many files had this sample when Reelmark 0.1 first recorded it. 0 unless this file is unchanged since
+  // then.
   std::uint64_t first_copies = 0;
 };
 
-// What the packets of a file, or of one segment, show.
+// Properties of a file or a segment that are found by reading its packets.
 struct VideoTraits {
   Digest video;
   std::uint32_t is_cropped = 0;
   std::uint32_t has_variable_rate = 0;
 };
 
-// Remembers in the cache what videos hold, so that a rerun reads none of them. The const members are
+// Remembers videos' digests in the cache, so that a rerun need not read the videos. The const members are
 // thread-safe.
 class VideoMemo {
  public:
   explicit VideoMemo(const std::filesystem::path& cache);
 
-  // Reads the files unless it knows them. Throws if one cannot be read.
+  // Reads the files unless they are already known. Throws if one cannot be read.
   VideoContent content_of(std::span<const std::filesystem::path> files) const;
   std::optional<VideoContent> recall(const Digest& stamp) const;
   std::optional<VideoTraits> traits_of(const Digest& video) const;
 
-  // What the cache's entries for this content are stored under: its sample, where those under the sample are
-  // known to have come from it, and otherwise its whole hash.
+  // The video's cache key. It is the sample's digest if Reelmark 0.1's entries under that digest are known to
+  // come from this content, and otherwise the whole digest.
   Digest cache_name(const VideoContent& content) const;
 
-  // Keeps them for this process.
+  // Keeps the records in memory only.
   void note(std::span<const VideoContent> contents, std::span<const VideoTraits> traits);
-  // Writes those that it does not know to the cache.
+  // Writes the new records to the cache.
   void store(std::span<const VideoContent> contents, std::span<const VideoTraits> traits) const;
 
  private:
-  // When a sample was first recorded.
-  struct FirstSight {
+  // When Reelmark 0.1 first recorded a sample, and for how many files.
+  struct FirstRecord {
     std::int64_t microseconds = 0;
     Digest stamp;
     std::uint64_t copies = 0;
   };
-  // The files that are known to be as they were then.
-  struct Heirs {
+  // The files with one sample that are known to be unchanged since it was first recorded.
+  struct UnchangedCopies {
     Digest whole;
-    std::uint64_t copies = 0;  // How many there were.
+    std::uint64_t copies = 0;  // How many files had the sample then.
     std::uint64_t found = 0;
     bool agree = true;
   };
 
   std::filesystem::path folder_;
-  std::unordered_map<Digest, VideoContent> contents_;    // By stamp.
-  std::unordered_map<Digest, VideoTraits> traits_;       // By video.
-  std::unordered_map<Digest, FirstSight> first_sights_;  // These two, by sample.
-  std::unordered_map<Digest, Heirs> heirs_;
+  std::unordered_map<Digest, VideoContent> contents_;      // By stamp.
+  std::unordered_map<Digest, VideoTraits> traits_;         // By video.
+  std::unordered_map<Digest, FirstRecord> first_records_;  // By sample.
+  std::unordered_map<Digest, UnchangedCopies> unchanged_;
 };
 
-// Of the paths, sizes and times of some files. Throws if one of them is gone.
+// The digest of some files' paths, sizes and times. Throws if one is missing.
 Digest stamp_of(std::span<const std::filesystem::path> files);
 
 }  // namespace reelmark

@@ -24,7 +24,7 @@ class WindowFile {
   std::optional<double> step_;
 };
 
-// Whether an HDF5 file has /windows, and nothing of whole videos.
+// Whether an HDF5 file has /windows, and neither /features nor /steps.
 bool holds_only_windows(const std::filesystem::path& file);
 
 // Copies the cached `array` one video at a time.

@@ -21,7 +21,7 @@ class Clips {
 
   // Writes input `index` (clip by clip, and crop by crop within one) as [frames, height, width, RGB].
   void copy_input(int index, std::uint8_t* out) const;
-  // The first input with the same pixels as this one. A short video's clips are all alike.
+  // The first input that has the same pixels as input `index`. For example, a short video's clips are equal.
   int original_of(int index) const;
   std::size_t bytes() const { return pixels_.size(); }
 

@@ -47,7 +47,7 @@ Pixels smoothed(const Pixels& pixels, Size size) {
   return smooth;
 }
 
-// The picture with none of the quality that `kind` names.
+// The picture at an enhancement factor of 0, which Pillow calls the degenerate image.
 Pixels without(Kind kind, const Pixels& pixels, Size size) {
   if (kind == Kind::colour) return greyed(pixels);
   if (kind == Kind::sharpness) return smoothed(pixels, size);
@@ -57,7 +57,7 @@ Pixels without(Kind kind, const Pixels& pixels, Size size) {
 }
 
 void apply(const ColourChange& change, Pixels& pixels, Size size) {
-  const auto up_to = [&](int most) { return static_cast<int>(change.strength * most); };
+  const auto up_to = [&](int max) { return static_cast<int>(change.strength * max); };
   switch (change.kind) {
     case Kind::equalise:
       for (std::size_t channel = 0; channel < 3; ++channel) equalise(pixels, channel);

@@ -23,10 +23,10 @@ struct ColourChange {
 
   Kind kind = Kind::equalise;
   double strength = 0;   // From 0 to 1.
-  bool lessens = false;  // For the last four kinds.
+  bool lessens = false;  // Whether colour, contrast, brightness or sharpness goes down instead of up.
 };
 
-// Nothing half of the time, and otherwise two changes, which may be the same.
+// Gives no changes half of the time, and otherwise two, which may be the same.
 std::vector<ColourChange> draw_colour_changes(RandomStream random, double strength);
 
 // The changed picture, with no gaps between its rows.

@@ -20,22 +20,22 @@ Decoder::Decoder(AVCodecID id, const AVStream* stream) {
     if (margins != nullptr && margins->size >= sizeof(Margins))
       std::memcpy(margins_.data(), margins->data, sizeof(Margins));
   } else {
-    context_->err_recognition = AV_EF_EXPLODE;  // Or half a JPEG passes for a whole one.
+    context_->err_recognition = AV_EF_EXPLODE;  // Otherwise a truncated JPEG decodes without error.
   }
   context_->thread_count = 1;
   context_->max_pixels = max_pixels;
   ffmpeg::check(avcodec_open2(context_.get(), codec, nullptr), "cannot be decoded");
 }
 
-void Decoder::note(int status, bool is_patched) {
+void Decoder::note(int status, bool is_concealed) {
   if (status == AVERROR(ENOMEM)) throw ffmpeg::OutOfMemory();
-  ffmpeg::require_memory(status < 0 || is_patched);
-  if (status < 0 || is_patched) ++damaged_frames_;
+  ffmpeg::require_memory(status < 0 || is_concealed);
+  if (status < 0 || is_concealed) ++damaged_frames_;
 }
 
 void Decoder::send(const AVPacket* packet) { note(avcodec_send_packet(context_.get(), packet), false); }
 
-// As the ffmpeg program does, it keeps whole chroma samples.
+// Rounds the crop to whole chroma samples, as the ffmpeg program does.
 void Decoder::crop() {
   const auto [top, bottom, left, right] = margins_;
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame_->format));

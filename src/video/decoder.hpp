@@ -6,18 +6,18 @@
 
 namespace reelmark {
 
-// Packets to frames, on one thread: videos are decoded side by side instead, and FFmpeg's threads
-// would conceal damage differently from run to run.
+// Decodes packets to frames on one thread. FFmpeg's own threads would conceal damage differently from run to
+// run, so whole videos are decoded in parallel instead.
 class Decoder {
  public:
   // `stream` is null for pictures, which describe themselves.
   Decoder(AVCodecID id, const AVStream* stream);
 
-  // A null packet releases the frames that are still held back.
+  // A null packet flushes the decoder.
   void send(const AVPacket* packet);
-  // Which pictures of the next packets are passed over.
+  // Sets which pictures of the following packets are skipped.
   void skip(AVDiscard pictures) { context_->skip_frame = pictures; }
-  // Null until another packet is sent. Valid until the next call.
+  // The next frame, or null if another packet is needed. Valid until the next call.
   const AVFrame* receive();
 
   std::size_t damaged_frames() const { return damaged_frames_; }
@@ -27,10 +27,10 @@ class Decoder {
  private:
   using Margins = std::array<std::uint32_t, 4>;  // Top, bottom, left and right.
 
-  void note(int status, bool is_patched);
+  void note(int status, bool is_concealed);
   void crop();
 
-  Margins margins_{};  // What the container hides. FFmpeg itself takes off what the codec hides.
+  Margins margins_{};  // The container's crop. FFmpeg applies the codec's crop itself.
   ffmpeg::Owned<AVCodecContext> context_;
   ffmpeg::Owned<AVFrame> frame_ = ffmpeg::own(av_frame_alloc());
   std::size_t damaged_frames_ = 0;

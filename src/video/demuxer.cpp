@@ -11,7 +11,7 @@
 namespace reelmark {
 namespace {
 
-// Left to itself FFmpeg renders a text file as a video, and follows playlists to other files and hosts.
+// Without a whitelist, FFmpeg renders a text file as a video, and follows playlists to other files and hosts.
 constexpr const char* video_containers =
     "mov,avi,matroska,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,gif,ivf,obu,h264,hevc,m4v,yuv4mpegpipe";
 
@@ -20,7 +20,7 @@ constexpr std::int64_t unknown_avi_length = 1 << 30;
 constexpr std::int64_t ivf_packet_header = 12;
 
 ffmpeg::Owned<AVFormatContext> open_container(const std::filesystem::path& file) {
-  ffmpeg::start_listening();
+  ffmpeg::capture_log();
   ffmpeg::Owned<AVFormatContext> container = ffmpeg::own(avformat_alloc_context());
   container->protocol_whitelist = av_strdup("file");
   container->format_whitelist = av_strdup(video_containers);
@@ -50,7 +50,7 @@ Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(op
   if (!std::isfinite(fps_) || fps_ <= 0) throw VideoError("has no frame rate");
 }
 
-const AVStream* Demuxer::turn_to_sound() {
+const AVStream* Demuxer::select_audio() {
   const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_AUDIO, -1, stream_->index, nullptr, 0);
   if (index >= 0) sound_ = container_->streams[index];
   return sound_;
@@ -83,12 +83,12 @@ bool Demuxer::is_indexed() const {
 AVPacket* Demuxer::next_packet() {
   if (std::exchange(holds_first_, false)) return packet_.get();
   const bool is_first = !std::exchange(moved_, true);
-  const bool was_spoilt = std::exchange(spoilt_, true);  // And stays so if reading throws.
+  const bool had_to_reopen = std::exchange(must_reopen_, true);  // It stays set if reading throws.
   AVPacket* packet = read_packet();
-  spoilt_ = was_spoilt;
+  must_reopen_ = had_to_reopen;
   if (packet == nullptr) return nullptr;
   for (const AVPacketSideDataType once : {AV_PKT_DATA_NEW_EXTRADATA, AV_PKT_DATA_PALETTE}) {
-    if (av_packet_get_side_data(packet, once, nullptr) != nullptr) spoilt_ = true;
+    if (av_packet_get_side_data(packet, once, nullptr) != nullptr) must_reopen_ = true;
   }
   if (is_first && is_indexed() && packet->pos >= 0 && packet->pts != AV_NOPTS_VALUE) {
     first_ = {.timestamp = packet->dts != AV_NOPTS_VALUE ? packet->dts : packet->pts,
@@ -132,7 +132,7 @@ bool Demuxer::seek_to(std::int64_t timestamp) {
 }
 
 bool Demuxer::seek(double time) {
-  if (!moved_ && is_indexed()) next_packet();  // To know it again in restart().
+  if (!moved_ && is_indexed()) next_packet();  // Records the first packet for restart().
   if (moved_ && !is_reusable()) *this = Demuxer(file_);
   const double target = static_cast<double>(stream_->start_time) + time / av_q2d(stream_->time_base);
   constexpr double latest_timestamp = 0x1p62;
@@ -146,7 +146,8 @@ void Demuxer::restart() {
   if (!holds_first_) *this = Demuxer(file_);
 }
 
-// The layout of the bytes decides. A stated length may be wrong, so it counts only where that leaves a doubt.
+// The container's structure decides whether the file is truncated. A stated duration may be wrong, so it is
+// used only if the structure leaves a doubt.
 void Demuxer::require_complete() {
   using enum Ending::Kind;
   const AVIndexEntry* last = avformat_index_get_entry(stream_, avformat_index_get_entries_count(stream_) - 1);
@@ -174,7 +175,7 @@ void Demuxer::require_complete() {
   }
   if (ending_->kind == shortened && promised <= 0)
     throw VideoError("is truncated: it is shorter than its header says");
-  // Sound files are a frame or two off: HMDB51's headers count one too many.
+  // Intact files can be a frame or two off. For example, HMDB51's headers count one frame too many.
   if (reached + std::max(3 / fps_, 0.1) < promised)
     fail<VideoError>("is truncated: it ends at {:.2f} s of {:.2f} s", reached, promised);
 }

@@ -16,29 +16,29 @@ class Demuxer {
   const AVStream& stream() const { return *stream_; }
   double fps() const { return fps_; }
 
-  // From now on next_packet() gives the packets of the main sound stream instead. Null if there is none.
-  const AVStream* turn_to_sound();
+  // Makes next_packet() give the packets of the main audio stream. Null if there is none.
+  const AVStream* select_audio();
 
   // False for AVI and raw streams, where the times that a decoder reports are guesses.
   bool has_timestamps() const;
   // Seconds from the first frame.
   std::optional<double> seconds(std::int64_t timestamp) const;
 
-  // When the last packet's picture is due. Without timestamps, the i-th frame takes the i-th packet's turn.
+  // The presentation time of the latest packet. Without timestamps, frame i gets the time of packet i.
   double packet_time() const;
 
   // Null at the end. Throws VideoError there if the file has been cut off.
   AVPacket* next_packet();
-  // Once it has reached the end: whether only decoding can tell if the last frame is all there.
+  // After the end is reached: whether only decoding can show that the last frame is complete.
   bool may_end_within_a_frame() const { return ending_ && ending_->kind == Ending::Kind::unpadded; }
 
-  // Aims at the last key frame before `time`. The caller must check where it landed.
+  // Seeks towards the last key frame before `time`. The caller must check where it landed.
   bool seek(double time);
   // Goes back to the first packet.
   void restart();
 
-  // Whether seek() and restart() can do without opening the file again, which is what they do otherwise.
-  bool is_reusable() const { return first_.has_value() && !spoilt_; }
+  // Whether seek() and restart() can work without reopening the file.
+  bool is_reusable() const { return first_.has_value() && !must_reopen_; }
 
  private:
   struct Mark {
@@ -65,8 +65,8 @@ class Demuxer {
 
   std::optional<Mark> first_;  // The first packet, in a container with an index.
   bool moved_ = false;
-  bool holds_first_ = false;  // restart() has read it, and next_packet() is yet to give it.
-  bool spoilt_ = false;       // By an error, or by parameters that FFmpeg hands over only once.
+  bool holds_first_ = false;  // restart() has read the first packet, which next_packet() must give next.
+  bool must_reopen_ = false;  // Set after an error, or after side data that FFmpeg delivers only once.
 };
 
 }  // namespace reelmark

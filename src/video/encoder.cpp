@@ -12,7 +12,7 @@ constexpr std::string_view action = "cannot write a video";
 }  // namespace
 
 Encoder::Encoder(const std::filesystem::path& file, const char* codec, Size size, AVRational rate) {
-  ffmpeg::start_listening();
+  ffmpeg::capture_log();
   const AVCodec* found = avcodec_find_encoder_by_name(codec);
   if (found == nullptr) fail("this FFmpeg lacks the encoder {}", codec);
   encoder_ = ffmpeg::own(avcodec_alloc_context3(found));

@@ -17,7 +17,7 @@ using namespace std::string_view_literals;
 using enum Ending::Kind;
 using Offset = std::uint64_t;
 
-// A file that reads as zeros past its end, so that a header that is cut needs no case of its own.
+// Reads as zeros past the end of the file, so that a truncated header needs no special case.
 class FileBytes {
  public:
   explicit FileBytes(const fs::path& file) : file_(file) {}
@@ -79,7 +79,7 @@ struct Mp4Box {
   Offset end = 0;
 };
 
-// The last may run past the end of the file.
+// The last box may run past the end of the file.
 std::vector<Mp4Box> boxes_in(const FileBytes& file, Offset at, Offset end) {
   std::vector<Mp4Box> boxes;
   while (at < end) {
@@ -114,7 +114,7 @@ Offset indexed_end(const FileBytes& file, const Mp4Box& index) {
   return end;
 }
 
-// Only of a fragmented file. Any other has an index of all its packets.
+// Only a fragmented file is checked here. Any other has an index of all its packets, which Demuxer checks.
 Ending mp4_ending(const FileBytes& file) {
   const std::optional<Mp4Box> movie = box_in(file, Mp4Box{.end = file.size()}, "moov");
   const std::optional<Mp4Box> extends = box_in(file, movie, "mvex");
@@ -136,7 +136,8 @@ Ending mp4_ending(const FileBytes& file) {
       .stated_seconds = static_cast<double>(ticks) / static_cast<double>(std::max<std::uint64_t>(scale, 1))};
 }
 
-// The index is written last. A file of over a gigabyte has further parts, and only its header to go by.
+// The index is written last, so finding it proves that the file is complete. A file of over a gigabyte has
+// further RIFF chunks, and only its header's frame count can be checked.
 Ending avi_ending(const FileBytes& file) {
   const Offset end = 8 + file.little(4, 4);
   if (end > file.size() || file.has(end, "RIFF")) return {unknown};
@@ -179,7 +180,7 @@ Ending mxf_ending(const FileBytes& file) {
     if (is_partition && file.big(at + partition.size(), 1) == footer) return {whole};
     if (!file.holds(body, size)) return {cut};
     if (at == 0 && is_partition && file.big(body + 24, 8) >= file.size())
-      return {cut};  // The footer's place.
+      return {cut};  // The header puts the footer past the end.
     at = body + size;
   }
   return {unknown};

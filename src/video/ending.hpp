@@ -6,7 +6,8 @@
 
 namespace reelmark {
 
-// What the layout of a file's bytes says of its end. FFmpeg reports most cuts as an ordinary end of file.
+// Whether a container's structure shows that the file is truncated. FFmpeg reports most truncations as an
+// ordinary end of file.
 struct Ending {
   enum class Kind : std::uint8_t {
     whole,

@@ -13,15 +13,15 @@ namespace reelmark {
 namespace ffmpeg {
 namespace {
 
-thread_local std::array<char, 200> complaint{};
-thread_local bool was_refused_memory = false;
-thread_local bool has_complained_since = false;
+thread_local std::array<char, 200> first_error{};
+thread_local bool allocation_failed = false;
+thread_local bool logged_error_since = false;
 
-void remember_complaint(void* /*source*/, int level, const char* format, va_list arguments) {
-  was_refused_memory |= errno == ENOMEM;
-  has_complained_since |= was_refused_memory && level <= AV_LOG_ERROR;
-  if (level <= AV_LOG_ERROR && complaint[0] == '\0') {
-    std::vsnprintf(complaint.data(), complaint.size(), format, arguments);
+void on_log_message(void* /*source*/, int level, const char* format, va_list arguments) {
+  allocation_failed |= errno == ENOMEM;
+  logged_error_since |= allocation_failed && level <= AV_LOG_ERROR;
+  if (level <= AV_LOG_ERROR && first_error[0] == '\0') {
+    std::vsnprintf(first_error.data(), first_error.size(), format, arguments);
   }
 }
 
@@ -36,17 +36,17 @@ void Free::operator()(AVFormatContext* container) const noexcept {
   }
 }
 
-void start_listening() {
+void capture_log() {
   static std::once_flag installed;
-  std::call_once(installed, av_log_set_callback, remember_complaint);
-  complaint[0] = '\0';
-  was_refused_memory = has_complained_since = false;
+  std::call_once(installed, av_log_set_callback, on_log_message);
+  first_error[0] = '\0';
+  allocation_failed = logged_error_since = false;
   errno = 0;
 }
 
 void require_memory(bool failed) {
-  was_refused_memory |= errno == ENOMEM;
-  if (has_complained_since || (was_refused_memory && failed)) throw OutOfMemory();
+  allocation_failed |= errno == ENOMEM;
+  if (logged_error_since || (allocation_failed && failed)) throw OutOfMemory();
 }
 
 int check(int status, std::string_view action) {
@@ -54,7 +54,7 @@ int check(int status, std::string_view action) {
   if (status >= 0) return status;
   std::array<char, AV_ERROR_MAX_STRING_SIZE> reason{};
   av_strerror(status, reason.data(), reason.size());
-  fail<VideoError>("{}: {}", action, complaint[0] != '\0' ? trimmed(complaint.data()) : reason.data());
+  fail<VideoError>("{}: {}", action, first_error[0] != '\0' ? trimmed(first_error.data()) : reason.data());
 }
 
 }  // namespace ffmpeg

@@ -28,7 +28,7 @@ struct Free {
   void operator()(AVFormatContext* container) const noexcept;
 };
 
-// It ends the job, where a VideoError would blame the video.
+// This ends the job. A VideoError would wrongly mark the video as bad.
 struct OutOfMemory : std::bad_alloc {
   const char* what() const noexcept override {
     return "ran out of memory for a video's frames; give the job more, or lower --threads";
@@ -44,11 +44,11 @@ Owned<T> own(T* allocated) {
   return Owned<T>(allocated);
 }
 
-// Silences FFmpeg's log, keeping this thread's next complaint for check() to quote.
-void start_listening();
+// Silences FFmpeg's log, and keeps this thread's next error message for check() to quote.
+void capture_log();
 
-// Throws OutOfMemory if this thread has been refused memory since it started listening, and FFmpeg has
-// complained since or has now `failed`. Decoders report a failed allocation as invalid data, or only log it.
+// Throws OutOfMemory if an allocation has failed on this thread since capture_log(), and FFmpeg has since
+// logged an error or has now `failed`. Decoders report a failed allocation as invalid data, or only log it.
 void require_memory(bool failed);
 
 // Throws VideoError if `status` is one of FFmpeg's errors, unless lack of memory is behind it.

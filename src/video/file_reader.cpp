@@ -19,15 +19,15 @@ namespace {
 // A packet is stored at most this long before its picture is shown.
 constexpr double reordering_seconds = 1;
 
-// A file's demuxer. After a segment it stays open for the thread's next reader, since an hour's index takes
-// longer to read than a segment does to decode.
+// Owns a file's demuxer. After a segment, the demuxer stays open for the thread's next reader, because the
+// index of an hour-long file takes longer to read than a segment takes to decode.
 class OpenFile {
  public:
   explicit OpenFile(const VideoSource& source) : has_more_segments_(!source.segment.whole()) {
     const Version version = version_of(source.path);
     file_ = std::exchange(last(), {});
     if (file_.demuxer && file_.version == version && file_.path == source.path) {
-      ffmpeg::start_listening();
+      ffmpeg::capture_log();
     } else {
       file_ = {.path = source.path, .version = version, .demuxer = std::make_unique<Demuxer>(source.path)};
     }
@@ -49,7 +49,7 @@ class OpenFile {
   };
 
   static Version version_of(const std::filesystem::path& file) {
-    struct stat status{};
+    struct stat status {};
     if (::stat(file.c_str(), &status) != 0) return {};
     return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
             status.st_ctim.tv_nsec};
@@ -75,13 +75,13 @@ class Pass {
     while ((frame = decoder.receive()) == nullptr && !drained_) {
       const AVPacket* packet = demuxer.next_packet();
       drained_ = packet == nullptr;
-      if (!drained_ && !demuxer.has_timestamps()) turns_.push(demuxer.packet_time());
+      if (!drained_ && !demuxer.has_timestamps()) packet_times_.push(demuxer.packet_time());
       decoder.send(packet);
     }
     if (frame == nullptr) return;
-    if (!turns_.empty()) {
-      next_time_ = turns_.front();
-      turns_.pop();
+    if (!packet_times_.empty()) {
+      next_time_ = packet_times_.front();
+      packet_times_.pop();
     }
     time = demuxer.seconds(frame->best_effort_timestamp).value_or(next_time_);
     next_time_ = time + 1 / demuxer.fps();
@@ -95,12 +95,13 @@ class Pass {
   double time = 0;
 
  private:
-  std::queue<double> turns_;  // The times of the packets whose frames are still to come.
+  std::queue<double> packet_times_;  // The times of the packets whose frames are still to come.
   double next_time_ = 0;
   bool drained_ = false;
 };
 
-// Decodes from the last key frame, which has `packets_before` it. Earlier damage is no sign of a cut.
+// Decodes from the last key frame, which has `packets_before` it. Only damage that first appears in the last
+// packet shows truncation.
 void require_whole_last_frame(Demuxer& demuxer, std::size_t packets_before, std::size_t packets) {
   Decoder decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream());
   bool is_damaged = false;
@@ -137,21 +138,21 @@ class FileReader final : public FrameReader {
       if ((packet->flags & AV_PKT_FLAG_KEY) != 0) last_key = packets;
       const double time = scan.packet_time();
       if (!is_before(scan.seconds(packet->dts).value_or(time - reordering_seconds), source_.segment.end))
-        return surveyed_ = times.frame_times(source_.segment.end);
+        return scanned_ = times.frame_times(source_.segment.end);
       if ((packet->flags & AV_PKT_FLAG_DISCARD) == 0 && !is_before_start(time) &&
           is_before(time, source_.segment.end))
         times.add(*packet);
     }
-    surveyed_ = times.frame_times(source_.segment.end);
+    scanned_ = times.frame_times(source_.segment.end);
     if (last_key && scan.may_end_within_a_frame()) {
       rewind();
       require_whole_last_frame(scan, *last_key, packets);
     }
-    return surveyed_;
+    return scanned_;
   }
 
   FrameTimes decoded() const override {
-    return times_.size() == surveyed_.frames ? surveyed_ : corrected(surveyed_, times_);
+    return times_.size() == scanned_.frames ? scanned_ : corrected(scanned_, times_);
   }
 
   bool pick(std::span<const std::size_t> wanted, const Take& take) override {
@@ -184,12 +185,12 @@ class FileReader final : public FrameReader {
   bool follow(std::span<const FrameMap::Step> steps, std::span<const std::size_t> wanted, const Take& take) {
     Decoder& decoder = pass_->decoder;
     std::int64_t latest = -1;
-    // To the end, since a frame that is still held back may turn out to be damaged.
+    // Decode to the end, since a frame that the decoder still holds may turn out to be damaged.
     for (std::size_t i = 0; i <= steps.size(); ++i) {
       AVPacket* packet = pass_->demuxer.next_packet();
       if ((packet == nullptr) != (i == steps.size())) return false;
       if (packet != nullptr) {
-        packet->pts = steps[i].frame;  // The picture keeps it.
+        packet->pts = steps[i].frame;  // The decoder copies this to the frame.
         decoder.skip(steps[i].skip);
       }
       decoder.send(packet);
@@ -209,8 +210,8 @@ class FileReader final : public FrameReader {
     return source_.segment.start > 0 && is_before(time, source_.segment.start);
   }
 
-  // A seek is trusted only if it gives a key frame, with a time of its own, no later than the start.
-  // Streams without an index land anywhere, so it aims earlier and earlier.
+  // A seek is trusted only if it gives a key frame that has a timestamp and is no later than the start.
+  // Streams without an index can land anywhere, so each try aims earlier.
   bool seek_to_start() {
     for (const double lead : {0, 2, 8, 32}) {
       if (!should_seek() || lead >= source_.segment.start) break;
@@ -240,7 +241,7 @@ class FileReader final : public FrameReader {
   OpenFile file_;
   std::unique_ptr<Pass> pass_;
   std::optional<FrameMap> map_;
-  FrameTimes surveyed_;
+  FrameTimes scanned_;
   std::vector<double> times_;  // Of the frames so far.
   RgbConverter converter_;
   bool started_ = false;

@@ -20,7 +20,7 @@ auto with_picture(const fs::path& file, Use use) {
   Activity::step();
   try {
     const std::string bytes = read_bytes(file);
-    ffmpeg::start_listening();
+    ffmpeg::capture_log();
     const auto packet = ffmpeg::own(av_packet_alloc());
     ffmpeg::check(av_new_packet(packet.get(), static_cast<int>(bytes.size())), "is too large");
     std::memcpy(packet->data, bytes.data(), static_cast<std::size_t>(packet->size));

@@ -19,8 +19,8 @@ std::vector<std::size_t> timed_frames(const FrameTimes& times, std::size_t count
 
 }  // namespace
 
-std::vector<std::size_t> thinned(std::size_t count, std::size_t most) {
-  std::vector<std::size_t> places(std::min(count, most));
+std::vector<std::size_t> thinned(std::size_t count, std::size_t max_count) {
+  std::vector<std::size_t> places(std::min(count, max_count));
   const double step =
       places.size() > 1 ? static_cast<double>(count - 1) / static_cast<double>(places.size() - 1) : 0;
   for (std::size_t i = 0; i < places.size(); ++i) places[i] = std::lrint(static_cast<double>(i) * step);
@@ -39,7 +39,7 @@ std::vector<std::size_t> FrameChoice::frames(const FrameTimes& times) const {
         timed_frames(times, count, seconds > 0 ? seconds : times.start_of(count - 1) + 0.5, rate);
     for (const std::size_t place : thinned(all.size(), most)) chosen.push_back(all[place]);
   }
-  // A shuffle that left the order as it was would hide nothing.
+  // Shuffle again if the order happens to be unchanged, since the point is to hide it.
   for (RandomStream random(0, "shown frames", count);
        shuffles && chosen.size() > 1 && std::ranges::is_sorted(chosen);)
     random.shuffle(std::span(chosen));

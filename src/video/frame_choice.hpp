@@ -28,7 +28,7 @@ struct FrameChoice {
   Json to_json() const;
 };
 
-// At most `most` of so many places, evenly, with the first and the last.
-std::vector<std::size_t> thinned(std::size_t count, std::size_t most);
+// At most `max_count` evenly spaced indices below `count`, including the first and the last.
+std::vector<std::size_t> thinned(std::size_t count, std::size_t max_count);
 
 }  // namespace reelmark

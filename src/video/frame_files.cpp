@@ -61,7 +61,8 @@ std::vector<Series> series_of(std::vector<fs::path> files) {
   return all;
 }
 
-// Whether two of them count through the same frames. Names with a label or a hash in them make many series.
+// Whether two series share frame numbers, as RGB and optical flow do. Many series mean that the names contain
+// a label or a hash, and all are then frames.
 bool run_side_by_side(const std::vector<Series>& all) {
   constexpr std::size_t max_series = 8;
   if (all.size() < 2 || all.size() > max_series) return false;
@@ -74,7 +75,7 @@ bool run_side_by_side(const std::vector<Series>& all) {
   return listed > all.size() && seen.size() < listed;
 }
 
-// Unless that would leave none.
+// Removes the series for which `is_other` holds, unless that would leave none.
 template <class Predicate>
 void set_aside(std::vector<Series>& all, Predicate is_other) {
   std::vector<Series> kept;
@@ -82,7 +83,8 @@ void set_aside(std::vector<Series>& all, Predicate is_other) {
   if (!kept.empty()) all = std::move(kept);
 }
 
-// Optical flow lies between the frames, so its two series are one shorter.
+// Removes optical flow and grey series. Flow is computed between frames, so its two series are one picture
+// shorter than the video.
 void keep_the_frames(std::vector<Series>& all) {
   set_aside(all, [](const Series& series) {
     return series.is_named({"flow", "flowx", "flowy", "flowu", "flowv", "optflow", "opticalflow"});
@@ -105,7 +107,7 @@ void keep_the_frames(std::vector<Series>& all) {
 
 std::vector<fs::path> frame_files(const fs::path& folder) {
   std::vector<Series> all = series_of(pictures_in(folder));
-  // A cover or a thumbnail is no frame.
+  // Leave out a cover picture or a thumbnail.
   if (std::ranges::any_of(all, [](const Series& series) { return series.numbers.size() > 1; }))
     set_aside(all, [](const Series& series) {
       return series.numbers.empty() ||

@@ -32,7 +32,7 @@ void FrameMap::add(const AVPacket& packet) {
       {.order = order, .restart = restart, .hidden = (packet.flags & AV_PKT_FLAG_DISCARD) != 0});
 }
 
-// For the pictures from one restart to the next.
+// Numbers the pictures from one restart to the next in display order.
 bool FrameMap::number_frames(std::size_t begin, std::size_t end, std::int64_t& next,
                              std::vector<Step>& steps) const {
   std::vector<std::size_t> shown(end - begin);
@@ -42,7 +42,7 @@ bool FrameMap::number_frames(std::size_t begin, std::size_t end, std::int64_t& n
   for (std::size_t i = 0; i < shown.size(); ++i) {
     const Picture& picture = pictures_[shown[i]];
     latest = std::max(latest, shown[i]);
-    // A decoder drops a picture that comes after its turn.
+    // The decoder drops a picture that arrives too late for its reorder buffer.
     const bool late = latest > begin + i + delay_;
     if (late || (i > 0 && picture.order == pictures_[shown[i - 1]].order)) return false;
     if (!picture.hidden) steps[shown[i]].frame = next++;

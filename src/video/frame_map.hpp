@@ -8,8 +8,8 @@
 
 namespace reelmark {
 
-// Which frame of a sequential decode each packet of an H.264 stream becomes, from the packets' headers.
-// It gives up on any stream of which that is not certain.
+// Maps each packet of an H.264 stream to its frame number in a sequential decode, using only the packets'
+// headers. It gives up on any stream for which the mapping is uncertain.
 class FrameMap {
  public:
   // What the decoder is to do with one packet.
@@ -23,12 +23,12 @@ class FrameMap {
   // Every packet of the stream, in order.
   void add(const AVPacket& packet);
 
-  // A step for each packet, which decode the `wanted` frames and those that they may be predicted from.
+  // One step for each packet. Together they decode the `wanted` frames and their reference frames.
   std::optional<std::vector<Step>> steps_for(std::span<const std::size_t> wanted) const;
 
  private:
   struct Picture {
-    int order;     // Of display, counted from the last restart.
+    int order;     // The picture order count, from the last restart.
     bool restart;  // No later picture refers to an earlier one.
     bool hidden;
   };

@@ -13,9 +13,9 @@ namespace reelmark {
 void read_frames(const VideoSource& source, std::size_t count, std::span<const std::size_t> wanted,
                  const std::function<void(std::size_t place, ImageView image)>& take);
 
-// The same where the count is not known. `choose` gives the sorted frames for a count and their times. Each
-// call of it voids what was taken before: a wrong count, or damage, makes the reading start again. Returns
-// how many frames were damaged.
+// Reads frames when their count is not known. `choose` gives the sorted frame numbers for a count and its
+// times. A wrong count or damage restarts the reading, so each call of `choose` discards what was taken
+// before. Returns the number of damaged frames.
 using FrameChooser = std::function<std::vector<std::size_t>(const FrameTimes&)>;
 std::size_t read_chosen_frames(const VideoSource& source, const FrameChooser& choose,
                                const FrameReader::Take& take);

@@ -5,13 +5,14 @@
 
 namespace reelmark {
 
-// Sound at sound_rate to rows of log-mel energies, as it comes. docs/localisation.md gives the formula.
+// Turns a stream of audio at sound_rate into rows of log-mel energies. docs/localisation.md gives the
+// formula.
 class LogMel {
  public:
   static constexpr std::size_t bands = 80;
   static constexpr double hop_seconds = 0.01;
 
-  // A row is of the mean power in so many spectra.
+  // Each row averages the power of `hops_per_row` spectra.
   explicit LogMel(std::size_t hops_per_row);
   LogMel(const LogMel&) = delete;
   LogMel& operator=(const LogMel&) = delete;

@@ -37,7 +37,7 @@ void PacketTimes::add(const AVPacket& packet) {
 
 FrameTimes PacketTimes::frame_times(double end) const {
   FrameTimes times{.frames = shown_.size(), .fps = demuxer_.fps()};
-  // Recordings that were joined byte by byte each begin their clock anew.
+  // Recordings that were concatenated byte by byte each restart their timestamps.
   if (restarts_) times.timestamps = even_timestamps(times.frames, times.fps);
   if (restarts_ || times.frames < 2) return times;
 
@@ -54,10 +54,10 @@ FrameTimes PacketTimes::frame_times(double end) const {
   return times;
 }
 
-FrameTimes corrected(const FrameTimes& surveyed, std::vector<double> times) {
-  FrameTimes found{.frames = times.size(), .fps = surveyed.fps};
-  if (!surveyed.is_variable() || times.empty()) return found;
-  times.push_back(std::max(times.back(), surveyed.timestamps.back()));
+FrameTimes corrected(const FrameTimes& scanned, std::vector<double> times) {
+  FrameTimes found{.frames = times.size(), .fps = scanned.fps};
+  if (!scanned.is_variable() || times.empty()) return found;
+  times.push_back(std::max(times.back(), scanned.timestamps.back()));
   found.timestamps =
       std::ranges::is_sorted(times) ? std::move(times) : even_timestamps(found.frames, found.fps);
   return found;

@@ -10,7 +10,7 @@ class PacketTimes {
  public:
   explicit PacketTimes(const Demuxer& demuxer) : demuxer_(demuxer) {}
 
-  // The demuxer's last packet.
+  // `packet` must be the one that the demuxer gave last.
   void add(const AVPacket& packet);
   // The last frame is shown until `end` at the latest.
   FrameTimes frame_times(double end) const;
@@ -25,7 +25,7 @@ class PacketTimes {
   double last_duration_ = 0;
 };
 
-// Those of a decode that gave other frames than its survey promised, at these times.
-FrameTimes corrected(const FrameTimes& surveyed, std::vector<double> times);
+// The frame times when decoding gave other frames than the scan predicted. `times` are the decoded frames'.
+FrameTimes corrected(const FrameTimes& scanned, std::vector<double> times);
 
 }  // namespace reelmark

@@ -47,7 +47,7 @@ void on_crash(int signal) {
   ::raise(signal);
 }
 
-// Another file under the same name, or another FFmpeg, gets a new try.
+// The name depends on the file's size and time and on FFmpeg's version, so a change in any gives a new try.
 fs::path record_of(const VideoSource& source) {
   std::error_code ignored;
   const std::string facts =
@@ -66,7 +66,7 @@ void open_quarantine(const fs::path& cache) {
   static std::once_flag installed;
   std::call_once(installed, [] {
     for (const int signal : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL}) {
-      struct sigaction action{};
+      struct sigaction action {};
       action.sa_handler = on_crash;
       ::sigaction(signal, &action, &earlier_actions.at(signal));
     }

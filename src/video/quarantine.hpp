@@ -7,14 +7,15 @@
 // the next run counts it as bad and goes on.
 namespace reelmark {
 
-// Before any decoder starts. Reads the records in the cache, and has a crash write one.
+// Call this before any decoder starts. It reads the records in the cache, and installs a crash handler that
+// writes one.
 void open_quarantine(const std::filesystem::path& cache);
 
-// A decoder that is `spinning` is at fault. One that waits may have a slow file system, so it has two tries.
-// Returns what to tell the user.
+// Records a stalled decoder, and returns a message for the user. If it is `spinning` on the CPU, the video is
+// quarantined. If it is blocked, the file system may be slow, so the video gets a second try.
 std::string record_stall(const Activity& video, bool spinning);
 
-// For a reader to hold. Throws VideoError if the video has been set aside.
+// The activity that a reader holds while it decodes. Throws VideoError if the video is quarantined.
 Activity decoding(const VideoSource& source);
 
 }  // namespace reelmark

@@ -20,25 +20,25 @@ class VideoError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// For a folder whose rate plays no part. A job in which it does must state it.
+// The frame rate of a folder when nothing depends on it. Otherwise the job must give `frame_rate`.
 constexpr double default_folder_fps = 30;
 
 struct VideoSource {
   std::filesystem::path path;  // A video file, or a folder of JPEG or PNG frames.
   Segment segment;
   double folder_fps = default_folder_fps;  // A folder does not state its rate.
-  // If set, tells whether the file or the folder still holds what it was identified by.
+  // If set, tells whether the file or folder is unchanged since it was hashed.
   std::function<bool()> is_unchanged;
 
-  // After reading. Throws VideoError.
+  // Call this after reading. Throws VideoError.
   void require_unchanged() const {
     if (is_unchanged && !is_unchanged()) throw VideoError("changed while it was being read");
   }
-  // Given how many it was found to have. Throws VideoError.
+  // Throws VideoError if `count`, the number of frames that were found, is 0.
   void require_frames(std::size_t count) const;
 };
 
-// Why a video with so many damaged frames is refused.
+// The error message for a video with this many damaged frames.
 std::string cause_of_damage(std::size_t frames);
 
 // Steps through the frames in the order of a sequential decode, on the thread that opened it. Throws
@@ -50,14 +50,15 @@ class FrameReader {
   FrameReader& operator=(const FrameReader&) = delete;
   virtual ~FrameReader() = default;
 
-  // Decodes no more than a file's last frames. The count is usually right.
+  // Finds the frames' count and times from the packets, decoding at most the last few. The count is usually
+  // right.
   virtual FrameTimes scan() = 0;
-  // After survey(), and advance() to the end: the true count and times.
+  // The true count and times. Call scan() first, and advance() to the end.
   virtual FrameTimes decoded() const = 0;
 
-  // After survey(), and instead of advance(): gives `take` the `wanted` frames, which are sorted, decoding
-  // only what they need. False if it cannot vouch for their being those of a sequential decode with the
-  // surveyed count; what was taken is then void, and this reader still stands at the start.
+  // Gives `take` the sorted `wanted` frames, decoding only what they need. Call it after scan(), instead of
+  // advance(). Returns false if it cannot guarantee that they equal those of a sequential decode. The caller
+  // must then discard what it took, and the reader is still at the start.
   using Take = std::function<void(std::size_t frame, ImageView image)>;
   virtual bool pick(std::span<const std::size_t> /*wanted*/, const Take& /*take*/) { return false; }
 
@@ -67,9 +68,9 @@ class FrameReader {
   virtual ImageView rgb() = 0;
 
   virtual std::string codec() const = 0;
-  // Whether the container hides the frames' edges.
+  // Whether the container crops the frames.
   virtual bool is_cropped() const { return false; }
-  // How many frames the decoder has had to patch up or drop so far.
+  // How many frames the decoder has concealed errors in or dropped so far.
   virtual std::size_t damaged_frames() const = 0;
 };
 

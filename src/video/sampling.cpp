@@ -34,7 +34,7 @@ std::size_t spread_frame(const View& view, std::size_t count, double fps, int cl
     return whole_segment * (2 * position + 1) / (2 * static_cast<std::size_t>(view.clips));
   }
   if (view.sampling == View::Sampling::molo_kinetics) {
-    constexpr double sampling_rate = 35;  // Of MoLo's configuration, which ends the span this much early.
+    constexpr double sampling_rate = 35;  // From MoLo's configuration. The span ends this many frames early.
     const auto span = static_cast<double>(whole_segment * view.frames);
     const double first = (length - span + 1) / 2;
     return static_cast<std::size_t>(
@@ -52,7 +52,7 @@ std::size_t spread_frame(const View& view, std::size_t count, double fps, int cl
 
 constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
 
-// The video as a paced view counts its frames: at `fps`, at `stride_fps`, or as they are.
+// The video's frames as a view with a stride or a rate counts them: at `fps`, at `stride_fps`, or as stored.
 class Timeline {
  public:
   Timeline(const View& view, const FrameTimes& times)
@@ -71,7 +71,7 @@ class Timeline {
   }
   std::int64_t span() const { return (view_.frames - 1) * stride() + 1; }
 
-  // What stands for `position` among `available` ones.
+  // Loops or clamps `position` into the `available` frames, as `short_video` says.
   std::int64_t within(std::int64_t position, std::int64_t available) const {
     return view_.short_video == View::ShortVideo::loop ? position % available
                                                        : std::min(position, available - 1);
@@ -94,11 +94,11 @@ class Timeline {
   double step_ = 1;
 };
 
-bool is_paced(const View& view) {
+bool has_stride_or_fps(const View& view) {
   return view.sampling == View::Sampling::stride || view.sampling == View::Sampling::fps;
 }
 
-std::size_t paced_frame(const View& view, const FrameTimes& times, int clip, int frame) {
+std::size_t strided_frame(const View& view, const FrameTimes& times, int clip, int frame) {
   const Timeline time(view, times);
   if (view.starts == View::Starts::any_frame) {
     const auto slack = static_cast<double>(std::max<std::int64_t>(0, time.length() - time.span()));
@@ -112,7 +112,7 @@ std::size_t paced_frame(const View& view, const FrameTimes& times, int clip, int
 }
 
 // `chance`, in [0, 1), places the clip.
-std::size_t paced_training_frame(const View& view, const Timeline& time, double chance, int frame) {
+std::size_t strided_training_frame(const View& view, const Timeline& time, double chance, int frame) {
   const auto below = [&](std::int64_t bound) {
     return static_cast<std::int64_t>(chance * static_cast<double>(bound));
   };
@@ -161,8 +161,9 @@ std::vector<std::size_t> sample_frames(const View& view, const FrameTimes& times
   std::vector<std::size_t> indices;
   for (int clip = 0; clip < view.clips; ++clip) {
     for (int frame = 0; frame < view.frames; ++frame) {
-      const std::size_t index = is_paced(view) ? paced_frame(view, times, clip, frame)
-                                               : spread_frame(view, times.frames, times.fps, clip, frame);
+      const std::size_t index = has_stride_or_fps(view)
+                                    ? strided_frame(view, times, clip, frame)
+                                    : spread_frame(view, times.frames, times.fps, clip, frame);
       indices.push_back(std::min(index, times.frames - 1));
     }
   }
@@ -174,8 +175,8 @@ std::vector<std::size_t> training_frames(const View& view, const FrameTimes& tim
   const double chance = random.uniform();
   std::vector<std::size_t> indices(view.frames);
   for (int frame = 0; frame < view.frames; ++frame) {
-    indices[frame] = is_paced(view)
-                         ? paced_training_frame(view, time, chance, frame)
+    indices[frame] = has_stride_or_fps(view)
+                         ? strided_training_frame(view, time, chance, frame)
                          : time.source((frame + random.uniform()) * time.exact_length() / view.frames);
   }
   return indices;

@@ -10,13 +10,13 @@ namespace reelmark {
 
 namespace {
 
-constexpr double shortest_gap = 0.1;  // In seconds. Timestamps are not exact enough to show less.
-constexpr double longest_gap = 86400;
+constexpr double min_gap = 0.1;  // In seconds. Shorter gaps may be only imprecise timestamps.
+constexpr double max_gap = 86400;
 
 // Counts samples from the first frame, and passes on those between two times.
-class Tape {
+class AudioTrimmer {
  public:
-  Tape(double start, double end, const TakeSound& take)
+  AudioTrimmer(double start, double end, const TakeSound& take)
       : begin_(std::round(start * sound_rate)), end_(std::round(end * sound_rate)), take_(&take) {}
 
   bool is_full() const { return position_ >= end_; }
@@ -29,10 +29,10 @@ class Tape {
     position_ += count;
   }
 
-  // What comes next comes so much later, or earlier if nothing has come yet.
+  // Inserts `seconds` of silence. Before the first sample, a negative value drops that much audio instead.
   void shift(double seconds) {
     static constexpr std::array<float, 1024> silence{};
-    if (std::abs(seconds) > longest_gap) fail<VideoError>("has a gap of {:.0f} s in its sound", seconds);
+    if (std::abs(seconds) > max_gap) fail<VideoError>("has a gap of {:.0f} s in its sound", seconds);
     const double target = position_ + std::round(seconds * sound_rate);
     position_ = std::min(position_, target);
     while (position_ < target && !is_full())
@@ -50,18 +50,18 @@ class Tape {
 // Any sound to mono floats at sound_rate. A stream may change its format midway.
 class Resampler {
  public:
-  void add(const AVFrame& frame, Tape& tape) {
+  void add(const AVFrame& frame, AudioTrimmer& trimmer) {
     const std::array format = {frame.format, frame.sample_rate, frame.ch_layout.nb_channels};
     if (format != format_) {
-      flush(tape);
+      flush(trimmer);
       open(frame);
       format_ = format;
     }
-    convert(frame.extended_data, frame.nb_samples, tape);
+    convert(frame.extended_data, frame.nb_samples, trimmer);
   }
 
-  void flush(Tape& tape) {
-    if (context_) convert(nullptr, 0, tape);
+  void flush(AudioTrimmer& trimmer) {
+    if (context_) convert(nullptr, 0, trimmer);
     context_.reset();
     format_ = {};
   }
@@ -76,17 +76,17 @@ class Resampler {
                             static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
     context_.reset(made);
     ffmpeg::check(status, "has sound that cannot be converted");
-    av_opt_set_double(made, "rematrix_maxval", 1, 0);  // Or stereo would come out louder than mono.
+    av_opt_set_double(made, "rematrix_maxval", 1, 0);  // Otherwise stereo comes out louder than mono.
     ffmpeg::check(swr_init(made), "has sound that cannot be converted");
   }
 
-  void convert(const std::uint8_t* const* planes, int count, Tape& tape) {
+  void convert(const std::uint8_t* const* planes, int count, AudioTrimmer& trimmer) {
     const int room =
         ffmpeg::check(swr_get_out_samples(context_.get(), count), "has sound that cannot be converted");
     samples_.resize(room + 1);
     auto* out = reinterpret_cast<std::uint8_t*>(samples_.data());
     const int made = swr_convert(context_.get(), &out, room, planes, count);
-    tape.add(std::span(samples_).first(ffmpeg::check(made, "has sound that cannot be converted")));
+    trimmer.add(std::span(samples_).first(ffmpeg::check(made, "has sound that cannot be converted")));
   }
 
   ffmpeg::Owned<SwrContext> context_;
@@ -107,29 +107,30 @@ std::size_t stream_sound(const VideoSource& source, const TakeSound& take, doubl
     throw VideoError("is a folder of frames, which has no sound");
   const Activity activity = decoding(source);
   Demuxer demuxer(source.path);
-  const AVStream* sound = demuxer.turn_to_sound();
+  const AVStream* sound = demuxer.select_audio();
   if (sound == nullptr) throw VideoError("has no sound");
   Decoder decoder(sound->codecpar->codec_id, sound);
-  Tape tape(source.segment.start, std::min(source.segment.end, source.segment.start + max_seconds), take);
+  AudioTrimmer trimmer(source.segment.start, std::min(source.segment.end, source.segment.start + max_seconds),
+                       take);
   Resampler resampler;
-  std::optional<double> due;  // When the next sound follows on.
-  for (bool drained = false; !drained && !tape.is_full();) {
+  std::optional<double> due;  // When the next audio frame starts if there is no gap.
+  for (bool drained = false; !drained && !trimmer.is_full();) {
     const AVPacket* packet = demuxer.next_packet();
     drained = packet == nullptr;
     decoder.send(packet);
     while (const AVFrame* frame = decoder.receive()) {
       const double lateness = time_of(*frame, *sound, demuxer).value_or(due.value_or(0)) - due.value_or(0);
-      if (!due || lateness > shortest_gap) {
-        resampler.flush(tape);
-        tape.shift(lateness);
+      if (!due || lateness > min_gap) {
+        resampler.flush(trimmer);
+        trimmer.shift(lateness);
         due = due.value_or(0) + lateness;
       }
-      resampler.add(*frame, tape);
+      resampler.add(*frame, trimmer);
       *due += static_cast<double>(frame->nb_samples) / frame->sample_rate;
     }
   }
-  if (!due && !tape.is_full()) throw VideoError("has no sound that decodes");
-  resampler.flush(tape);
+  if (!due && !trimmer.is_full()) throw VideoError("has no sound that decodes");
+  resampler.flush(trimmer);
   source.require_unchanged();
   return decoder.damaged_frames();
 }

@@ -17,7 +17,7 @@ const Names filters = {"bilinear", "bicubic"};
 const Names frame_orders = {"forward", "single", "shuffled", "reversed"};
 const Names channel_orders = {"rgb", "bgr"};
 
-constexpr int longest_side = 4096;
+constexpr int max_side = 4096;
 
 template <class Enum>
 const std::string& name_in(const Names& names, Enum value) {
@@ -72,7 +72,7 @@ View trokens() {
 struct Preset {
   std::string name;
   View view;
-  bool fixes_colours = false;  // Its protocol gives every network the same. Otherwise they stay the model's.
+  bool fixes_colours = false;  // Whether it replaces the model's channel order, mean and std.
 };
 
 const std::vector<Preset> presets = {{"severe", View::severe()},
@@ -139,11 +139,10 @@ void scale_to_crop(Size crop, View& view) {
 
 void read_sizes(const Options& options, View& view) {
   const auto size = [&](const std::string& key, const std::string& help) {
-    return options.declare(
-        {.key = key,
-         .help = help,
-         .values = fmt::format("One side or `[height, width]`, from 1 to {}", longest_side),
-         .is_list = true});
+    return options.declare({.key = key,
+                            .help = help,
+                            .values = fmt::format("One side or `[height, width]`, from 1 to {}", max_side),
+                            .is_list = true});
   };
   const Setting* resize =
       size("resize",
@@ -190,8 +189,8 @@ void read_view(const Options& table, View& view) {
 Size read_size(const Setting& setting) {
   const std::vector<Setting> sides = setting.items();
   if (sides.size() > 2) setting.reject("expected one number or [height, width]");
-  return {.height = static_cast<int>(sides.front().integer(1, longest_side)),
-          .width = static_cast<int>(sides.back().integer(1, longest_side))};
+  return {.height = static_cast<int>(sides.front().integer(1, max_side)),
+          .width = static_cast<int>(sides.back().integer(1, max_side))};
 }
 
 View View::severe() {

@@ -53,7 +53,7 @@ struct View {
   std::size_t input_bytes() const { return frames * crop.bytes(); }
 
   void spread_frames() { pace(Sampling::endpoints, 0); }
-  // Forgets what only a stride has, unless the new pace is one.
+  // Sets the sampling. Unless it is a stride, this also resets `starts` and `stride_fps`.
   void pace(Sampling how, double new_rate);
 
   // Overrides this view with the view keys among `settings`.

@@ -15,9 +15,9 @@ constexpr double max_windows = 1e6;
 constexpr double window_tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
 
 // Which frames each window takes.
-class Timetable {
+class WindowSchedule {
  public:
-  Timetable(const View& view, double step, FrameTimes times)
+  WindowSchedule(const View& view, double step, FrameTimes times)
       : times_(std::move(times)),
         frames_(view.frames),
         counts_frames_(view.sampling == View::Sampling::stride && counted_rate(view) == 0),
@@ -50,7 +50,7 @@ class Timetable {
   FrameTimes times_;
   int frames_;
   bool counts_frames_;
-  double step_;  // These two are in frames of the average length.
+  double step_;  // Like gap_, in frames at the average rate.
   double gap_;
 };
 
@@ -65,7 +65,7 @@ class HeldFrames {
     cropper_.apply(image, pixels.data());
   }
 
-  // Past the video's end, the last that is held stands in.
+  // Past the video's end, this gives the last frame that is held.
   std::span<const std::uint8_t> crop_of(std::size_t frame, int crop) const {
     return std::span(latest(frame)->second).subspan(crop * view_->crop.bytes(), view_->crop.bytes());
   }
@@ -82,7 +82,7 @@ class HeldFrames {
   Frames frames_;
 };
 
-// A frame that the survey counts wrongly would shift the timestamps of all the later ones.
+// Decodes the whole video, because one frame that the scan miscounts would shift all later timestamps.
 FrameTimes true_times(const VideoSource& source) {
   const std::unique_ptr<FrameReader> reader = open_video(source);
   reader->scan();
@@ -95,8 +95,8 @@ FrameTimes true_times(const VideoSource& source) {
 std::size_t slide_windows(const VideoSource& source, const View& view, double step, const TakeWindow& take) {
   const std::unique_ptr<FrameReader> reader = open_video(source);
   const FrameTimes scan = reader->scan();
-  const Timetable times(view, step, scan.is_variable() ? true_times(source) : scan);
-  times.windows_in(scan.frames);  // So that too long a video is refused at once.
+  const WindowSchedule times(view, step, scan.is_variable() ? true_times(source) : scan);
+  times.windows_in(scan.frames);  // Throws now if the video is too long.
 
   HeldFrames held(view);
   std::vector<std::uint8_t> pixels(view.crops * view.input_bytes());

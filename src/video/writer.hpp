@@ -8,7 +8,7 @@
 
 namespace reelmark {
 
-// The Y, U and V at a column and a row of a frame. It is asked pixel by pixel, in order.
+// Gives the Y, U and V at a column and a row of a frame. It is called for each pixel in order.
 using Painter = std::function<std::array<double, 3>(int frame, int x, int y)>;
 
 // Writes an MPEG-4 video, whole or not at all.

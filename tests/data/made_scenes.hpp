@@ -14,7 +14,8 @@ void write_cycles(const fs::path& file, const std::vector<int>& bounds);
 // A bar that sweeps over the frame once in each `period` frames, with its MATLAB file.
 void write_sweeps(const fs::path& video, const fs::path& file, int frames, int period);
 
-// Those of the tasks beyond recognition, where jobs/site.toml looks for them. UCF-101's videos must be there.
+// Writes stand-ins for the tasks other than recognition, where jobs/site.toml looks for them. UCF-101's
+// videos must already be there.
 void write_untrimmed_stand_ins(const fs::path& root);
 
 }  // namespace reelmark::test

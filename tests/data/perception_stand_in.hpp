@@ -16,7 +16,7 @@ namespace reelmark::test {
 struct PerceptionStandIn {
   int validation = 3;
   int training = 2;
-  int test = 1;  // These have only what a predictor is given.
+  int test = 1;  // Test videos have only what a predictor is given.
   int frames = 40;
   int fps = 20;
   Size size = {.height = 64, .width = 96};

@@ -7,7 +7,7 @@
 namespace reelmark::test {
 namespace {
 
-// Files of three videos, as a script leaves them that makes its arrays first and then stops.
+// Files of three videos, as left by a script that creates its arrays and then stops early.
 class UnwrittenRows : public ::testing::Test {
  protected:
   using Shape = std::vector<std::size_t>;

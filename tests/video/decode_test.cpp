@@ -157,7 +157,7 @@ TEST_F(Decode, CountsDamage) {
   EXPECT_GT(decode_views({.path = here.write("a.mp4", bytes)}, std::vector<View>(1)).damaged_frames[0], 0);
 }
 
-// Exits with 0 for a sound decode, 1 for lack of memory, and 2 if the video got the blame.
+// Exits with 0 for a clean decode, 1 for lack of memory, and 2 if the video is wrongly called bad.
 [[noreturn]] void decode_within(const fs::path& file, std::size_t spare_bytes) {
   std::size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;

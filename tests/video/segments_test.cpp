@@ -36,7 +36,7 @@ class Segments : public Decode {
     return {.path = file, .segment = {first / 25.0, last / 25.0}};
   }
 
-  // Surveys first, as extraction does.
+  // Scans first, as extraction does.
   static void expect_slice(const fs::path& file, const std::vector<Digest>& all, int first, int last) {
     const auto reader = open_video(part(file, first, last));
     EXPECT_EQ(reader->scan().frames, last - first) << file << " from frame " << first;

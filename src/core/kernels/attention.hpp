@@ -89,7 +89,7 @@ class QueryPanel {
 };
 
 inline void attend(const Attention& task) {
-  // Every panel reads these, and in place a head's share is spread over too many pages.
+  // Every panel reads the keys and values, so copy them together. In place they span too many pages.
   float* keys = task.scratch + (2 * task.width + key_block) * panel_width;
   float* values = keys + task.key_count * task.width;
   for (Index key = 0; key < task.key_count; ++key) {

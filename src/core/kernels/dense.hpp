@@ -75,7 +75,7 @@ struct DensePanel {
   const float* bias;     // Null except in the first block.
   const float* earlier;  // The residual or the earlier blocks' sums. May be null.
   float* out;
-  Index stride;  // Of those two.
+  Index stride;  // The row stride of `earlier` and of the output.
   Index width;
   bool gelu;
 };
@@ -102,13 +102,13 @@ inline void dense_tile(const DensePanel& panel, Index row) {
     if (panel.earlier != nullptr) __builtin_prefetch(panel.earlier + place(i));
   }
   Floats sums[Rows * panel_vectors];
-  // The next panel comes from memory, a share of it with each tile.
+  // Each tile prefetches a part of the next panel.
   constexpr Index ahead = 4;
   const float* next = panel.weights + (panel_width + row / tile_rows * ahead % panel_width) * panel.depth;
   sum_products<Rows, panel_vectors, ahead>(panel.in + row * panel.in_stride, panel.in_stride, 1,
                                            panel.weights, panel.depth, next, sums);
   if constexpr (Narrow) return write_narrow(panel, sums, row, Rows);
-  const DensePanel copy = panel;  // Or each store could have changed it.
+  const DensePanel copy = panel;  // A copy, which the stores cannot alias.
 #pragma GCC unroll 24
   for (Index i = 0; i < Rows * panel_vectors; ++i) {
     const Index at = (row + i / panel_vectors) * copy.stride + i % panel_vectors * lanes;

@@ -103,7 +103,7 @@ struct Alignment {
 
 struct Table {
   const char* name;
-  bool wide;  // Whether it has wide vectors and fused multiply-adds, without which ATen's layers are better.
+  bool wide;  // False without wide vectors and fused multiply-adds. ATen's layers are then faster.
 
   Index panel_width;  // Dense layers are fastest when their outputs are a multiple of it.
 
@@ -124,13 +124,14 @@ struct Table {
   Index (*winograd_scratch)(const Winograd&);
   void (*convolve)(const Winograd&);
 
-  // Also works out the mean's lengths, and reads none. With `rectify` a ReLU follows the mean.
+  // Also computes the norms of the mean's frames, and ignores the inputs' norms. With `rectify`, a ReLU
+  // follows the mean.
   void (*average_strips)(const float* const* strips, Index count, Index width, bool rectify, float* mean);
   Index (*strip_costs_scratch)(Index width);
   void (*strip_costs)(const StripCosts&);
   void (*align)(const Alignment&);
 
-  // The rest give the same bits with every instruction set.
+  // The remaining kernels give the same bits with every instruction set.
   void (*sum_rows)(const float* const* rows, Index count, Index width, float* sum);
   void (*dot_rows)(const float* row, const float* const* others, Index count, Index width, float* dots);
 
@@ -140,7 +141,7 @@ struct Table {
                       std::uint8_t* out);
 };
 
-// Those that this CPU can run, slowest first.
+// The tables that this CPU can run, slowest first.
 std::vector<const Table*> supported();
 const Table& best();
 

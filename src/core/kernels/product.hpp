@@ -29,7 +29,7 @@ template <Index Rows, Index Vectors>
     sums[i] = multiply_add(a[i / Vectors * row_stride], load(b + i % Vectors * lanes), sums[i]);
 }
 
-// With each step it also fetches `Ahead` floats from `next` on. Fetched all at once, they would stall it.
+// Each step also prefetches `Ahead` floats from `next`. Prefetching them all at once would stall the loop.
 template <Index Rows, Index Vectors, Index Ahead>
 [[gnu::always_inline]] inline void sum_products(const float* a, Index row_stride, Index depth_stride,
                                                 const float* b, Index depth, const float* next,

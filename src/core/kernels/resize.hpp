@@ -23,7 +23,7 @@ inline Values clamped(Values values, Values least, Values most) {
   return values > most ? most : values;
 }
 
-// A `Width` of 0 stands for any. The narrow filters gain from a loop of known length.
+// A `Width` of 0 means any width. Narrow filters are faster with a loop of constant length.
 template <Index Width>
 inline void resize_with(const Taps taps, const std::uint8_t* row, Pixel least, Pixel most,
                         std::int16_t* out) {

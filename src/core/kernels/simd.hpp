@@ -58,7 +58,8 @@ inline Floats multiply_add(Floats a, Floats b, Floats c) {
 
 inline Floats multiply_add(float a, Floats b, Floats c) { return multiply_add(splat(a), b, c); }
 
-// For x <= 0, within 2e-7 relative. It stops at 2^-64, so that no product with it is denormal and slow.
+// 2^x for x <= 0, with a relative error below 2e-7. The result is at least 2^-64, so that products with it
+// are not denormal, which would be slow.
 inline Floats two_to_the(Floats x) {
   constexpr float rounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
   x = greater(splat(-64), x);

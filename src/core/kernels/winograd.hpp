@@ -6,7 +6,7 @@
 // axis or both. Tiles are evaluated at 0, ±near, ±far and infinity, multiplied there, and interpolated.
 namespace reelmark::kernels::REELMARK_ISA {
 
-// These round less than the usual 1 and 2, and their powers are exact in fp32.
+// These points give less rounding error than the usual 1 and 2, and their powers are exact in fp32.
 constexpr float near = 0.625F;
 constexpr float far = 1.5F;
 constexpr float near2 = near * near;
@@ -54,7 +54,7 @@ inline void pack_winograd_weights(const Winograd& task, const float* kernel, flo
   }
 }
 
-// Six values to six, in place.
+// The input transform: six values become six, in place.
 inline void evaluate(Floats* values, Index step) {
   Floats in[6];
   for (Index i = 0; i < 6; ++i) in[i] = values[i * step];
@@ -70,7 +70,7 @@ inline void evaluate(Floats* values, Index step) {
   values[5 * step] = multiply_add(near2 * far2, in[1], multiply_add(-near2 - far2, in[3], in[5]));
 }
 
-// Six values to the first four, in place.
+// The output transform: six values become the first four, in place.
 inline void interpolate(Floats* values, Index step) {
   const Floats near_even = values[step] + values[2 * step];
   const Floats near_odd = values[step] - values[2 * step];

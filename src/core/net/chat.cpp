@@ -11,15 +11,15 @@ namespace {
 
 using Outcome = Completion::Outcome;
 
-constexpr double longest_backoff = 60;
-constexpr double shortest_rate_backoff = 0.05;
-constexpr double longest_greeting = 60;
-constexpr int greeting_tokens = 16;
+constexpr double max_backoff = 60;
+constexpr double min_rate_limit_backoff = 0.05;
+constexpr double max_health_check_seconds = 60;
+constexpr int health_check_tokens = 16;
 constexpr std::size_t failures_of_an_outage = 20;
-constexpr double longest_retry_after = 3600;
+constexpr double max_retry_after = 3600;
 constexpr std::size_t max_reply_bytes = 16 << 20;
 
-// So that the requests which failed together do not return together.
+// Randomises the backoff, so that requests which failed together do not retry together.
 double jitter() {
   thread_local std::minstd_rand random(std::random_device{}());
   return std::uniform_real_distribution(1.0, 1.5)(random);
@@ -30,11 +30,11 @@ double jitter() {
 struct ChatClient::Server {
   std::string url;
   std::size_t in_flight = 0;
-  double rests_until = 0;
-  std::vector<std::shared_ptr<cpr::Session>> idle;  // With their connections.
+  double blocked_until = 0;
+  std::vector<std::shared_ptr<cpr::Session>> idle;  // Kept so that their connections are reused.
 };
 
-struct ChatClient::Attempt : Judged {
+struct ChatClient::Attempt : ChatResponse {
   bool was_reached = true;
 };
 
@@ -49,7 +49,7 @@ ChatClient::Server& ChatClient::choose(std::span<const Server* const> tried) {
   const std::scoped_lock lock(mutex_);
   const double now = clock_.seconds();
   Server& server = *std::ranges::min_element(servers_, {}, [&](const Server& each) {
-    return std::tuple(std::max(each.rests_until, now), std::ranges::count(tried, &each), each.in_flight);
+    return std::tuple(std::max(each.blocked_until, now), std::ranges::count(tried, &each), each.in_flight);
   });
   ++server.in_flight;
   return server;
@@ -116,7 +116,7 @@ ChatClient::Attempt ChatClient::send(Server& server, Messages messages, const Js
     return !gives_up_(true) && outage().empty() && std::cmp_less(received, max_reply_bytes);
   }));
   const cpr::Response response = session->Post();
-  Attempt attempt{judge(response, endpoint_, optional),
+  Attempt attempt{classify_response(response, endpoint_, optional),
                   response.error.code != cpr::ErrorCode::COULDNT_CONNECT &&
                       response.error.code != cpr::ErrorCode::COULDNT_RESOLVE_HOST};
   const std::scoped_lock lock(mutex_);
@@ -124,13 +124,13 @@ ChatClient::Attempt ChatClient::send(Server& server, Messages messages, const Js
   return attempt;
 }
 
-bool ChatClient::answers_a_greeting() {
-  constexpr std::array<std::string_view, 1> greeting = {R"([{"role":"user","content":"Say yes."}])"};
-  Json parameters = endpoint_.parameters(greeting_tokens);
-  parameters[endpoint_.reasoning ? "max_completion_tokens" : "max_tokens"] = greeting_tokens;
+bool ChatClient::passes_health_check() {
+  constexpr std::array<std::string_view, 1> health_check = {R"([{"role":"user","content":"Say yes."}])"};
+  Json parameters = endpoint_.parameters(health_check_tokens);
+  parameters[endpoint_.reasoning ? "max_completion_tokens" : "max_tokens"] = health_check_tokens;
   return std::ranges::any_of(servers_, [&](Server& server) {
-    const Attempt attempt = send(server, greeting, parameters, Json::object(),
-                                 std::min(longest_greeting, endpoint_.timeout_seconds));
+    const Attempt attempt = send(server, health_check, parameters, Json::object(),
+                                 std::min(max_health_check_seconds, endpoint_.timeout_seconds));
     return attempt.completion.outcome != Outcome::unserved || attempt.is_rate_limit;
   });
 }
@@ -149,9 +149,9 @@ void ChatClient::note(const Attempt& attempt, bool is_last) {
   }
   if (attempt.is_rate_limit) {
     limited_since_ = limited_since_.value_or(now);
-    // So that a short timeout does not end the wait for a quota of a minute.
+    // Wait for at least two full backoffs, so that a short timeout still outlasts a per-minute quota.
     if (now - *limited_since_ >
-        std::max(endpoint_.timeout_seconds, 2 * longest_backoff * endpoint_.backoff_seconds))
+        std::max(endpoint_.timeout_seconds, 2 * max_backoff * endpoint_.backoff_seconds))
       outage_ = fmt::format("the rate limit has let nothing through for {:.0f} s: {}", now - *limited_since_,
                             cause);
     return;
@@ -164,15 +164,17 @@ void ChatClient::note(const Attempt& attempt, bool is_last) {
                       "timeout_seconds or lower concurrency: {}",
                       now - silent_since_, cause)
                 : fmt::format("{} requests in a row have failed with {}", failures_of_an_outage, cause);
-  // A gateway may give up on a few long videos for ever, so there only a greeting shows an outage.
+  // A gateway may always time out on a few long videos, so behind one only a failed health check counts as an
+  // outage.
   if (is_silent && timeouts_in_a_row_ >= failures_of_an_outage && !attempt.is_from_gateway) outage_ = finding;
-  if (!outage_.empty() || is_greeting_ || (!is_silent && failures_in_a_row_ < failures_of_an_outage)) return;
-  // The fault may lie in those requests, and not in the server.
-  is_greeting_ = true;
+  if (!outage_.empty() || is_checking_health_ || (!is_silent && failures_in_a_row_ < failures_of_an_outage))
+    return;
+  // Those requests may be at fault and not the server, so check with a tiny request.
+  is_checking_health_ = true;
   lock.unlock();
-  const bool is_up = answers_a_greeting();
+  const bool is_up = passes_health_check();
   lock.lock();
-  is_greeting_ = false;
+  is_checking_health_ = false;
   // A busy server may have answered others meanwhile.
   if (!is_up && (is_silent ? silent_since_ < now : failures_in_a_row_ >= failures_of_an_outage))
     outage_ = finding;
@@ -190,25 +192,26 @@ Completion ChatClient::complete(Messages messages, int task_max_tokens) {
   std::size_t attempts_left = std::max<std::size_t>(endpoint_.attempts, servers_.size());
   for (;;) {
     Server& server = choose(tried);
-    const auto end_of_rest = [&] {
+    const auto unblocked_at = [&] {
       const std::scoped_lock lock(mutex_);
-      return server.rests_until;
+      return server.blocked_until;
     };
-    if (!wait_until(end_of_rest)) return given_up();
+    if (!wait_until(unblocked_at)) return given_up();
     const Attempt attempt = send(server, messages, parameters, optional, endpoint_.timeout_seconds);
     const double now = clock_.seconds();
     const std::size_t round = tried.size() / servers_.size();
     const double step =
-        std::max(endpoint_.backoff_seconds, attempt.is_rate_limit ? shortest_rate_backoff : 0);
-    const double backoff = now + jitter() * std::min(longest_backoff, step * std::exp2(round));
+        std::max(endpoint_.backoff_seconds, attempt.is_rate_limit ? min_rate_limit_backoff : 0);
+    const double backoff = now + jitter() * std::min(max_backoff, step * std::exp2(round));
     {
       const std::scoped_lock lock(mutex_);
       --server.in_flight;
-      // These two hold for every request, and the backoff for this one alone.
+      // Retry-After and an unreachable server delay all requests to that server. The backoff otherwise delays
+      // only this request.
       if (attempt.retry_after)
-        server.rests_until =
-            std::max(server.rests_until, now + std::min(*attempt.retry_after, longest_retry_after));
-      if (!attempt.was_reached) server.rests_until = std::max(server.rests_until, backoff);
+        server.blocked_until =
+            std::max(server.blocked_until, now + std::min(*attempt.retry_after, max_retry_after));
+      if (!attempt.was_reached) server.blocked_until = std::max(server.blocked_until, backoff);
       // Only an answer proves that those parameters were the cause.
       if (attempt.completion.outcome == Outcome::answered && optional.size() < optional_.size()) {
         optional_ = optional;
@@ -233,7 +236,7 @@ Completion ChatClient::complete(Messages messages, int task_max_tokens) {
     const bool is_round_over = tried.size() % servers_.size() == 0;
     if (is_round_over || attempt.retry_after)
       warn_from_any_rank(fmt::format("the model {}: trying again in {:.1f} s after {}", endpoint_.name,
-                                     std::max(backoff, end_of_rest()) - now, attempt.completion.text));
+                                     std::max(backoff, unblocked_at()) - now, attempt.completion.text));
     if (is_round_over && !wait_until([&] { return backoff; })) return given_up();
   }
 }

@@ -13,8 +13,8 @@ struct Completion {
   enum class Outcome : std::uint8_t {
     answered,
     too_large,
-    refused,   // For good.
-    unserved,  // In all its attempts.
+    refused,   // Retrying would not help.
+    unserved,  // Every attempt failed.
     abandoned
   };
 
@@ -23,16 +23,16 @@ struct Completion {
   std::string model;  // As the server reports it.
   std::int64_t prompt_tokens = 0;
   std::int64_t completion_tokens = 0;
-  bool is_cut_short = false;  // By the limit on tokens.
+  bool is_cut_short = false;  // The reply reached the token limit.
   bool is_filtered = false;   // A content filter has withheld the reply, so there is no text.
 };
 
 // Sends requests to an endpoint's servers, and tries again where that may help. Threads may share one.
 class ChatClient {
  public:
-  // Whether to give up: at once if it is only waiting, or else even though a server is at work on it.
+  // Whether to abandon a request. `is_in_flight` is true if a server is already working on it.
   using GivesUp = std::function<bool(bool is_in_flight)>;
-  // A JSON list in pieces, from which it is sent without a copy.
+  // The pieces of a JSON list, which are sent without being joined.
   using Messages = std::span<const std::string_view>;
 
   ChatClient(const Endpoint& endpoint, GivesUp gives_up);
@@ -42,7 +42,7 @@ class ChatClient {
 
   // Throws InputError for a wrong key, model or address.
   Completion complete(Messages messages, int task_max_tokens);
-  // Why it is no use asking any more, if so.
+  // Why the servers are considered down. Empty while they are not.
   std::string outage() const;
 
  private:
@@ -53,7 +53,7 @@ class ChatClient {
   Attempt send(Server& server, Messages messages, const Json& parameters, const Json& optional,
                double timeout);
   void note(const Attempt& attempt, bool is_last);
-  bool answers_a_greeting();
+  bool passes_health_check();
   bool wait_until(const std::function<double()>& seconds) const;
   Completion given_up() const;
 
@@ -61,14 +61,14 @@ class ChatClient {
   GivesUp gives_up_;
   Stopwatch clock_;
 
-  mutable std::mutex mutex_;  // Guards the rest.
+  mutable std::mutex mutex_;  // Guards all members after it.
   std::vector<Server> servers_;
-  Json optional_;                      // Those of the endpoint's optional parameters that its servers take.
-  std::size_t failures_in_a_row_ = 0;  // Of whole requests.
-  std::size_t timeouts_in_a_row_ = 0;  // Of attempts.
+  Json optional_;                      // The optional parameters that the servers accept.
+  std::size_t failures_in_a_row_ = 0;  // Counts requests.
+  std::size_t timeouts_in_a_row_ = 0;  // Counts attempts.
   double silent_since_ = 0;
   std::optional<double> limited_since_;
-  bool is_greeting_ = false;
+  bool is_checking_health_ = false;
   std::string outage_;
 };
 

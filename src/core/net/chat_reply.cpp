@@ -11,15 +11,15 @@ namespace {
 
 using Outcome = Completion::Outcome;
 
-constexpr std::size_t longest_reason = 500;
+constexpr std::size_t max_reason_length = 500;
 
 Json parsed(const std::string& text) {
-  constexpr int deepest = 20;
+  constexpr int max_depth = 20;
   return Json::parse(
-      text, [](int depth, Json::parse_event_t, Json&) { return depth <= deepest; }, false);
+      text, [](int depth, Json::parse_event_t, Json&) { return depth <= max_depth; }, false);
 }
 
-// Null if it is not there, whatever stands in its way.
+// The value at a JSON pointer, or null if there is none.
 Json field(const Json& body, const char* path) {
   const Json::json_pointer pointer(path);
   return body.contains(pointer) ? body[pointer] : Json();
@@ -31,54 +31,55 @@ std::string reason_in(const cpr::Response& response, const Json& body, const End
     if (field(body, path).is_string()) reason = field(body, path);
   }
   if (!endpoint.key.empty()) boost::replace_all(reason, endpoint.key, "[key]");
-  reason = redacted(reason, endpoint.secrets).substr(0, longest_reason);
+  reason = redacted(reason, endpoint.secrets).substr(0, max_reason_length);
   std::ranges::replace_if(
       reason, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   return trimmed(fmt::format("HTTP {} {}", response.status_code, trimmed(reason)));
 }
 
-bool says(const std::string& reason, const std::string& pattern) {
+bool matches(const std::string& reason, const std::string& pattern) {
   return Pattern("(?i)" + pattern).search(reason).has_value();
 }
 
 bool is_timeout(long status) { return status == 408 || status == 504 || status == 524; }
 
-// Servers have no common status for it. A request that "took too long" is not too large.
+// Servers have no common status for an oversized request, so the message decides. A request that "took too
+// long" is not too large.
 bool is_too_large(long status, const std::string& reason) {
   if (status < 400 || status > 500 || is_timeout(status) ||
-      says(reason, "(took|tak\\w+|wait\\w*) too long|timed? ?out"))
+      matches(reason, "(took|tak\\w+|wait\\w*) too long|timed? ?out"))
     return false;
-  if (status == 429) return says(reason, "request too large");
-  return status == 413 || says(reason,
-                               "at least 1, got -|limit-mm-per-prompt|context (length|size|window)|too "
-                               "(large|long)|too many (image|token|frame)|at most \\d+ image|"
-                               "(maximum|max) (model length|number of "
-                               "(image|token))|images?.{0,40}exceed|exceed.{0,40}(images|tokens)");
+  if (status == 429) return matches(reason, "request too large");
+  return status == 413 || matches(reason,
+                                  "at least 1, got -|limit-mm-per-prompt|context (length|size|window)|too "
+                                  "(large|long)|too many (image|token|frame)|at most \\d+ image|"
+                                  "(maximum|max) (model length|number of "
+                                  "(image|token))|images?.{0,40}exceed|exceed.{0,40}(images|tokens)");
 }
 
-// Azure, OpenAI, Alibaba and OpenRouter refuse a prompt so.
+// How the content filters of Azure, OpenAI, Alibaba and OpenRouter reject a prompt.
 bool is_filtered_prompt(long status, const Json& body, const std::string& reason) {
-  if (status == 403) return says(reason, "input was flagged");
+  if (status == 403) return matches(reason, "input was flagged");
   return status == 400 &&
-         says(reason + to_text(field(body, "/error/code")),
-              "content[_ ](filter|policy|management policy)|data_inspection_failed|safety system|"
-              "prompt was flagged");
+         matches(reason + to_text(field(body, "/error/code")),
+                 "content[_ ](filter|policy|management policy)|data_inspection_failed|safety system|"
+                 "prompt was flagged");
 }
 
 // Gemini adds its own reason, as in "content_filter: SAFETY".
 bool is_filtered_reply(const Json& choice) {
   const Json refusal = field(choice, "/message/refusal");
   return (refusal.is_string() && !refusal.get<std::string>().empty()) ||
-         says(to_plain_text(field(choice, "/finish_reason")).substr(0, longest_reason),
-              "^(content_filter|refusal|safety|prohibited_content|recitation|sensitive)");
+         matches(to_plain_text(field(choice, "/finish_reason")).substr(0, max_reason_length),
+                 "^(content_filter|refusal|safety|prohibited_content|recitation|sensitive)");
 }
 
-bool is_hopeless(long status, const Json& body, const std::string& reason) {
+bool is_fatal(long status, const Json& body, const std::string& reason) {
   if (status == 429) return field(body, "/error/code") == "insufficient_quota";
   return (status >= 300 && status < 400) || (status >= 401 && status <= 405) ||
-         (status < 500 && says(reason,
-                               "api.key|unsupported (parameter|value)|(invalid|unknown) "
-                               "model|model.{0,120}(not exist|not found|not a valid)"));
+         (status < 500 && matches(reason,
+                                  "api.key|unsupported (parameter|value)|(invalid|unknown) "
+                                  "model|model.{0,120}(not exist|not found|not a valid)"));
 }
 
 std::optional<double> seconds_in_header(const std::string& value) {
@@ -93,7 +94,7 @@ std::optional<double> retry_after(const cpr::Response& response) {
   };
   if (const auto milliseconds = parse_number<double>(header("retry-after-ms"))) return *milliseconds / 1000;
   if (const auto seconds = seconds_in_header(header("retry-after"))) return seconds;
-  // Gemini has it in the body, which a gateway may quote within its own.
+  // Gemini gives the delay in the body, which a gateway may quote inside its own.
   static const Pattern delay(R"(retryDelay[\\"':\s]{1,20}([\d.]{1,20})s)");
   const std::optional<Names> found = delay.search(response.text);
   return found ? parse_number<double>(found->at(1)) : std::nullopt;
@@ -112,7 +113,7 @@ Completion answer_in(const Json& body, const Endpoint& endpoint) {
   const Json model = field(body, "/model");
   return {.outcome = Outcome::answered,
           .text = is_filtered ? "" : redacted(text, endpoint.secrets),
-          .model = model.is_string() ? redacted(model, endpoint.secrets).substr(0, longest_reason) : "",
+          .model = model.is_string() ? redacted(model, endpoint.secrets).substr(0, max_reason_length) : "",
           .prompt_tokens = tokens("/usage/prompt_tokens"),
           .completion_tokens = tokens("/usage/completion_tokens"),
           .is_cut_short = field(body, "/choices/0/finish_reason") == "length",
@@ -128,7 +129,8 @@ bool has_answer(const Json& body) {
 
 }  // namespace
 
-Judged judge(const cpr::Response& response, const Endpoint& endpoint, const Json& optional) {
+ChatResponse classify_response(const cpr::Response& response, const Endpoint& endpoint,
+                               const Json& optional) {
   const long status = response.status_code;
   // A server may refuse a request, and hang up, before it has all been sent.
   if (response.error && status < 400)
@@ -147,18 +149,19 @@ Judged judge(const cpr::Response& response, const Endpoint& endpoint, const Json
   if (is_filtered_prompt(status, body, reason))
     return {.completion = {.outcome = Outcome::answered, .is_filtered = true}};
   if (is_too_large(status, reason)) {
-    // llama.cpp says so too when other requests have filled its memory, and that passes.
+    // llama.cpp also reports this, with status 500, while other requests fill its memory, so retry then.
     return {.completion = {.outcome = status == 500 ? Outcome::unserved : Outcome::too_large, .text = reason},
             .may_be_too_large = true};
   }
   Names refused;
   for (const auto& parameter : optional.items()) {
-    if ((status == 400 || status == 422) && says(reason, parameter.key())) refused.push_back(parameter.key());
+    if ((status == 400 || status == 422) && matches(reason, parameter.key()))
+      refused.push_back(parameter.key());
   }
-  if (refused.empty() && is_hopeless(status, body, reason)) {
+  if (refused.empty() && is_fatal(status, body, reason)) {
     const std::string& url = response.url.str();
     fail<InputError>("the model {}: {} answers {}{}", endpoint.name, url.substr(0, url.find('?')), reason,
-                     says(reason, "max_completion_tokens|temperature") && !endpoint.reasoning
+                     matches(reason, "max_completion_tokens|temperature") && !endpoint.reasoning
                          ? "; try reasoning = true"
                          : "");
   }
@@ -179,7 +182,7 @@ std::string weights_in_list(const std::string& list, const Endpoint& endpoint) {
     const Json name = field(model, field(model, "/root").is_string() ? "/root" : "/id");
     const Json size = field(model, "/meta/size");
     if (name.is_string())
-      return redacted(name, endpoint.secrets).substr(0, longest_reason) +
+      return redacted(name, endpoint.secrets).substr(0, max_reason_length) +
              (size.is_number() ? fmt::format(" of {} bytes", to_text(size)) : "");
   }
   return "";

@@ -7,10 +7,10 @@ namespace reelmark {
 // A model behind OpenAI's chat-completions protocol. docs/questions.md gives the keys.
 struct Endpoint {
   std::string name;
-  Names urls;  // Of chat/completions, on each server that has the model.
+  Names urls;  // The chat/completions URL of each server that has the model.
   std::string model;
   std::string revision;
-  // If `revision` names one that Reelmark has derived, it is here instead: see derived_revision().
+  // If the job's `revision` is one from derived_revision(), it is held here and `revision` is empty.
   std::string pinned;
   std::string key;
   Names secrets;  // The key, and any in the addresses or in extra_body.
@@ -27,15 +27,15 @@ struct Endpoint {
   static const Schema& schema();
   static const Names& keys();
 
-  // All of a request's body but its messages and the next.
+  // A request's body, without its messages and optional_parameters().
   Json parameters(int task_max_tokens) const;
-  // What makes a reasoning model's replies repeatable. Some servers refuse these, and are then asked without.
+  // Parameters that make a reasoning model's replies repeatable. They are dropped if a server rejects them.
   Json optional_parameters() const;
-  // Whose replies they are. Neither the address nor the key plays a part.
+  // The model's part in the cache key of a reply. It leaves out the address and the API key.
   Json identity() const { return {{"model", model}, {"revision", revision}}; }
 };
 
-// The name of one among the models that have been served under one name, and without a revision.
+// Without a `revision`, different weights may be served under one name. This names one such set.
 std::string derived_revision(std::uint32_t number);
 
 // From a model's table and the environment. Throws InputError.

@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // The hub's quotas last five minutes.
-constexpr int longest_quota_seconds = 600;
+constexpr int max_quota_seconds = 600;
 
 // From `Retry-After: 55`, or from the hub's `RateLimit: "resolvers";r=0;t=55`.
 std::optional<int> seconds_until_quota(const HttpReply& reply) {
@@ -32,8 +32,7 @@ std::optional<int> seconds_until_quota(const HttpReply& reply) {
 void pause_before_retry(const HttpReply& reply, int failures) {
   std::chrono::milliseconds pause = 250ms * (1 << failures);
   if (reply.status == 429) {
-    const int seconds =
-        std::clamp(seconds_until_quota(reply).value_or(20 * failures), 0, longest_quota_seconds);
+    const int seconds = std::clamp(seconds_until_quota(reply).value_or(20 * failures), 0, max_quota_seconds);
     spdlog::info("the hub limits its requests; waiting {} s", seconds);
     pause = std::chrono::seconds(seconds);
   }

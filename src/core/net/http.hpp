@@ -8,7 +8,7 @@ namespace reelmark {
 
 struct HttpReply {
   long status = 0;                             // 0 if the server was not reached.
-  std::string problem;                         // Why, for anything but success.
+  std::string problem;                         // The cause, unless the request succeeded.
   std::map<std::string, std::string> headers;  // Names in lower case.
 
   std::string header(const std::string& name) const;
@@ -17,8 +17,7 @@ struct HttpReply {
 struct HttpRequest {
   std::string url;
   std::string token;  // Sent as a bearer token, and never to a host that we are redirected to.
-  int attempts =
-      4;  // For lost connections, 429 and 5xx. One that got further than those before is not counted.
+  int attempts = 4;   // For lost connections, 429 and 5xx. Any progress resets the count.
 };
 
 // Does not follow redirects.

@@ -53,7 +53,8 @@ std::optional<std::size_t> stated_size(const HttpReply& head) {
   return parse_number<std::size_t>(head.header(is_direct ? "content-length" : "x-linked-size"));
 }
 
-// How `file` differs from what the hub says of it, if it does. The ETag of a large file is its SHA-256.
+// How `file` differs from the size and hash that the hub states, if it does. The ETag of a large file is its
+// SHA-256.
 std::optional<std::string> mismatch_with(const HttpReply& head, const fs::path& file) {
   const MappedFile mapped(file);
   const std::string_view bytes = mapped.bytes();
@@ -91,7 +92,8 @@ fs::path HubRepository::fetch_config() {
 }
 
 bool HubRepository::fetch_preprocessor() {
-  // transformers 5 nests the other two in this file, and earlier versions keep no colours there.
+  // transformers 5 nests the video and image configurations in processor_config.json. Earlier versions keep
+  // the mean and std only in the separate files.
   const Presence nested = fetch("processor_config.json");
   const Presence of_videos = fetch("video_preprocessor_config.json");
   const Presence of_images = fetch("preprocessor_config.json");
@@ -122,7 +124,7 @@ HubRepository::Presence HubRepository::fetch(const std::string& file) {
   if (hub_.offline) return Presence::unknown;
 
   const HttpReply head = locate(commit_, file);
-  // A pinned commit has not asked the hub yet, and the cache may have all that it needs.
+  // With a pinned commit this is the first request to the hub, and the cache may be enough without it.
   if (head.status == 0 || head.status >= 500) {
     spdlog::warn("hf:{}: going on offline: {}", id_, cause_of(head));
     hub_.offline = true;
@@ -130,7 +132,7 @@ HubRepository::Presence HubRepository::fetch(const std::string& file) {
   }
   const std::string code = head.header("x-error-code");
   if (head.status == 404 && (code.empty() || code == "EntryNotFound")) {
-    std::error_code read_only;  // A cache that a site shares serves without this note.
+    std::error_code read_only;  // A shared, read-only cache works without this marker.
     fs::create_directories(absence.parent_path(), read_only);
     std::ofstream(absence).close();
     return Presence::absent;
@@ -181,7 +183,7 @@ std::string HubRepository::url(const std::string& revision, const std::string& f
                      boost::replace_all_copy(revision, "/", "%2F"), file);
 }
 
-// The hub's own reply has the commit and the ETag; the file server that it redirects to has not.
+// Only the hub's own reply has the commit and the ETag, so redirects to a file server are not followed.
 HttpReply HubRepository::locate(const std::string& revision, const std::string& file, int attempts) const {
   HttpReply reply = http_head({.url = url(revision, file), .token = hub_.token, .attempts = attempts});
   for (int hops = 0; hops < 5 && reply.header("location").starts_with('/'); ++hops) {
@@ -199,7 +201,7 @@ std::string HubRepository::resolve(const std::string& revision) {
     return known;
   }
   HttpReply reply = locate(revision, "config.json", known.empty() ? 4 : 1);
-  // A hub that only asks us to wait may have a newer commit than the cache.
+  // A rate-limited hub is still up, and may have a newer commit than the cache, so wait for it.
   if (reply.status == 429 && !known.empty()) reply = locate(revision, "config.json");
   std::string commit = reply.header("x-repo-commit");
   if (is_found(reply) && is_plain_name(commit)) {

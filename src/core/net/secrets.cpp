@@ -18,7 +18,7 @@ bool is_secret(const std::string& name, const std::string& value) {
 
 using StringVisitor = std::function<void(const std::string& name, Json& value)>;
 
-// A list's strings go by its name.
+// A string in a list is visited under the list's name.
 void visit_strings(Json& json, const std::string& name, const StringVisitor& visit) {
   if (json.is_string()) return visit(name, json);
   if (!json.is_structured()) return;
@@ -26,7 +26,7 @@ void visit_strings(Json& json, const std::string& name, const StringVisitor& vis
     visit_strings(item.value(), json.is_array() ? name : item.key(), visit);
 }
 
-// Servers have no common name for a key, so only an API's version and a variable's name are left.
+// Servers use any parameter name for a key, so this hides all values but `api-version` and ${VARIABLE}.
 std::string without_credentials(const std::string& text) {
   static const Pattern query(R"(([?&](?!api-version=)[\w.\-]{1,100}=)(?!\$\{\w+\}([\&#,\s]|$))[^\&#\s"']++)");
   static const Pattern user(R"(://[^/\s]+@)");
@@ -71,7 +71,7 @@ Names secrets_in_body(const Json& body) {
 
 std::string redacted(std::string text, const Names& secrets) {
   for (const std::string& secret : secrets) {
-    // A word such as "A" or "none" may stand for a key that is not checked.
+    // A short dummy key, such as "none", would also match ordinary text.
     if (secret.size() < 8) continue;
     boost::replace_all(text, secret, secret_mark);
     boost::replace_all(text, boost::replace_all_copy(secret, "/", "\\/"), secret_mark);

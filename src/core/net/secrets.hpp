@@ -8,12 +8,12 @@ namespace reelmark {
 
 // The values in an address's query, in each spelling that a server may echo.
 Names secrets_in_address(const std::string& address);
-// The strings whose name or look is a key's.
+// The strings that look like an API key, or whose name suggests one.
 Names secrets_in_body(const Json& body);
 
-// With "[key]" for each of them, and for the values in any address's query.
+// Replaces each secret, and each value in a URL's query, with "[key]".
 std::string redacted(std::string text, const Names& secrets);
-// A job as it may be recorded.
+// The job without its API keys, so that it can be saved with the results.
 Json redacted_job(Json job);
 
 }  // namespace reelmark

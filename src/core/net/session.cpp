@@ -16,10 +16,10 @@ void configure(cpr::Session& session, const std::string& url, const std::string&
   session.SetUrl(url);
   session.SetUserAgent("reelmark");
   session.SetConnectTimeout(cpr::ConnectTimeout(std::chrono::seconds(10)));
-  // A proxy would see the key, and would take the address for its own.
+  // A proxy would see the API key, and would connect to its own loopback address.
   if (is_loopback(url)) session.SetProxies({{"http", ""}, {"https", ""}});
   if (!token.empty()) session.SetBearer(cpr::Bearer(token));
-  // Sites that inspect TLS name their authority in these, as the hub's own client expects.
+  // Sites that inspect TLS traffic name their certificate authority in one of these variables.
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     if (auto bundle = environment(variable)) session.SetSslOptions(cpr::Ssl(cpr::ssl::CaInfo{*bundle}));
   }

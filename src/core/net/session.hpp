@@ -5,7 +5,7 @@
 
 namespace reelmark {
 
-// What every request of ours has: our name, the token as a bearer's, and the site's certificate authority.
+// Sets what all requests share: the user agent, the bearer token and the site's certificate authority.
 void configure(cpr::Session& session, const std::string& url, const std::string& token);
 
 }  // namespace reelmark

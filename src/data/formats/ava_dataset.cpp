@@ -97,7 +97,7 @@ class AvaReader {
     if (!name.empty()) dataset_.classes[action - 1] = name;
   }
 
-  // Empty if all are scored.
+  // Empty if all classes are scored.
   fs::path scored_classes_file() {
     if (const Setting* named = given_.label_map)
       return named->value == every_ava_class ? fs::path() : files_.emplace_back(named->path());
@@ -161,13 +161,14 @@ class AvaReader {
     });
   }
 
-  // Toolboxes extract the frames of the cut. One folder shows whether these are too many for that.
+  // Toolboxes extract only the annotated 15 minutes. If the first folder has too many frames for that, the
+  // job must give `starts_at`.
   void require_frames_of_a_cut(const fs::path& folder) {
     if (given_.starts_at >= 0 || std::exchange(counted_frames_, true)) return;
-    constexpr double longest_cut = 1000;
+    constexpr double max_cut_seconds = 1000;
     const double rate = read_frame_rate(given_.options).value_or(ava_frame_rate);
     const auto frames = static_cast<double>(std::distance(fs::directory_iterator(folder), {}));
-    if (frames / rate <= longest_cut) return;
+    if (frames / rate <= max_cut_seconds) return;
     settings_.reject(
         fmt::format("{} holds {:.0f} minutes at {} frames a second; set starts_at = 0 if it is the whole "
                     "film, or 900 if it "
@@ -175,7 +176,7 @@ class AvaReader {
                     folder.string(), frames / rate / 60, rate));
   }
 
-  // Only the annotated stretch of a film is tried before training.
+  // Each video's segment is its annotated stretch, so that only this part is checked before training.
   void find_videos() {
     const NamedVideos named(settings_);
     for (std::size_t i = 0; i < dataset_.videos.size(); ++i) {

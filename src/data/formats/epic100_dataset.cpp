@@ -33,7 +33,7 @@ Names read_epic100_classes(const DatasetPaths& paths, const std::string& kind, s
   return classes;
 }
 
-// Spreadsheets save these as minutes and tenths of a second, which must not pass.
+// A spreadsheet saves a timestamp as minutes and tenths of a second, which must be an error.
 double timestamp_in(const CsvRecord& row, std::string_view column) {
   const std::string text = row[column];
   Names parts;

@@ -78,7 +78,7 @@ class Locator {
     const std::optional<fs::path> event = finder_.search(event_file, place);
     const bool has_whole_video = !event && finder_.search(clip.video + ".mp4", place);
     if (!event && !has_whole_video && has_clips_) return video;
-    // Without the events' starts the copy is one of events, so it is the event that is missing.
+    // Annotations without event start times come with event clips, so report the event's clip as missing.
     if (event || (!has_whole_video && !times_->has_event_starts())) {
       video.path = event.value_or(root_ / event_file);
       video.segment = times_->in_event(clip, place);

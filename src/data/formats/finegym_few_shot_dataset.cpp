@@ -25,7 +25,7 @@ constexpr std::size_t gym_classes = 99;
 constexpr std::size_t gym_clips = 29'005;
 
 // Depends on the seed alone, so that a split's name says which classes it tests.
-std::array<Split, gym_classes> deal_classes(std::uint64_t seed) {
+std::array<Split, gym_classes> assign_class_splits(std::uint64_t seed) {
   constexpr std::size_t train = 64;
   constexpr std::size_t val = 12;
   std::array<Split, gym_classes> splits{};
@@ -43,9 +43,9 @@ Dataset read_finegym_few_shot_dataset(const Setting& settings) {
   const DatasetPaths& paths = given.paths;
   const fs::path lists = paths.annotations().path();
   const fs::path videos = paths.videos_folder(lists);
-  const std::array splits = deal_classes(given.seed);
+  const std::array splits = assign_class_splits(given.seed);
 
-  // FineGym's own train and val share their classes, so both are dealt anew.
+  // FineGym's own train and val share their classes, so the clips of both are pooled and split by class.
   ListEntries entries;
   for (const char* name : {"gym99_train_element_v1.0.txt", "gym99_val_element.txt"}) {
     for (const Line& line : placed_lines(lists / name)) {

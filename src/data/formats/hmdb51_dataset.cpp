@@ -32,7 +32,8 @@ std::map<std::string, fs::path> lists_by_class(const DatasetPaths& paths, int fo
   return lists;
 }
 
-// A clip is named <source>_<class>_<tags>. The publisher keeps a source in one split within each class only.
+// A clip is named <source>_<class>_<tags>. The publisher keeps a source in one split only within each class,
+// so the group includes the class.
 std::string source_video_of(const std::string& clip, const std::string& action) {
   const std::size_t end = clip.rfind('_' + action + '_');
   return end == std::string::npos ? "" : action + '/' + clip.substr(0, end);

@@ -88,11 +88,11 @@ class KineticsReader {
   }
 
   Dataset finish() {
-    if (!in_doubt_.empty() && !trimmed_) {
+    if (!ambiguous_file_.empty() && !trimmed_) {
       settings_.reject(fmt::format(
           "{} is named by its YouTube id alone; set trimmed = true if such files are the 10-second clips, or "
           "trimmed = false if they are whole videos, to be cut at the listed times",
-          in_doubt_.string()));
+          ambiguous_file_.string()));
     }
     if (classes_.size() != published_classes)
       spdlog::warn("{}: the lists name {}, where Kinetics-400 has 400", folder_.string(),
@@ -110,7 +110,7 @@ class KineticsReader {
     classes_from_ = file.filename().string();
   }
 
-  // The first row with a number names its class, unless a file has.
+  // The first row with a class number names that class, unless a file has named it. Later rows must agree.
   void require_class(int label, const std::string& name, const std::string& place) {
     const bool is_named = std::cmp_less(label, classes_.size()) && classes_[label] != std::to_string(label);
     if (!is_named) {
@@ -131,7 +131,7 @@ class KineticsReader {
     if (video_stem(video.path.native()) == clip.youtube_id && !trimmed_.value_or(false)) {
       video.segment = {.start = static_cast<double>(clip.start), .end = static_cast<double>(clip.end)};
       // A clip that starts its video is the same either way.
-      if (clip.start > 0 && in_doubt_.empty()) in_doubt_ = video.path;
+      if (clip.start > 0 && ambiguous_file_.empty()) ambiguous_file_ = video.path;
     }
     return video;
   }
@@ -139,11 +139,11 @@ class KineticsReader {
   const Setting& settings_;
   fs::path folder_;
   VideoFinder finder_;
-  std::optional<bool> trimmed_;  // Of files named by id alone, which mirrors ship both ways.
+  std::optional<bool> trimmed_;  // Mirrors ship files named by id alone both trimmed and whole.
   Names classes_;
   std::string classes_from_;
   Listing listing_;
-  fs::path in_doubt_;  // The first file that `trimmed` decides.
+  fs::path ambiguous_file_;  // The first file that `trimmed` decides.
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace reelmark {
 namespace {
 
-// NumPy's linspace gives the ninth.
+// The ninth threshold is just below 0.9, as NumPy's linspace gives it.
 const Values thresholds = {0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.8999999999999999, 0.95};
 
 using Labels = std::map<std::string, std::size_t>;  // By their composed names.
@@ -23,7 +23,7 @@ std::size_t label_in(const JsonView& value, const Labels& labels) {
                            advice.size() < 200 ? advice : "expected a name such as '" + known[0] + "'"));
 }
 
-Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_activitynet(const ScoreRequest& request, Notes& notes) {
   // MMAction2's evaluator scores all of a file, whichever split it holds.
   std::optional<Split> unmarked;
   if (request.truth.size() == 1) unmarked = parse_split(request.split).value_or(Split::val);
@@ -47,7 +47,7 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
     events[*index] = video.events;
     seconds[*index] = video.seconds;
     for (const Event& event : video.events) seconds[*index] = std::max(seconds[*index], event.when.end);
-    if (video.events.empty()) video_index.excuse(*index);
+    if (video.events.empty()) video_index.allow_omission(*index);
   }
 
   const JsonFile file(request.predictions);
@@ -56,8 +56,8 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
   std::vector<SegmentClass> classes;
   for (const std::string& name : truth.classes) classes.push_back({.name = name});
   TimeHints hints;
-  Cases unknown;
-  Cases prefixed;
+  Occurrences unknown;
+  Occurrences prefixed;
   std::set<std::string_view> seen;
   for (const auto& [name, list] : file.root().at("results").members()) {
     const std::string_view id = activitynet_id(name);
@@ -68,7 +68,7 @@ Reading load_activitynet(const ScoreRequest& request, Notes& notes) {
     if (video == video_index.size())
       unknown.add("{}", name);
     else
-      video_index.tick(video);
+      video_index.mark_predicted(video);
     for (const JsonView& entry : list.items()) {
       const auto [start, end] = entry.at("segment").numbers<2>();
       const ScoredSegment detection{

@@ -21,7 +21,7 @@ struct Rule {
 Rule first(const std::string& pattern) { return {.pattern = Pattern(pattern)}; }
 Rule last(const std::string& pattern) { return {.pattern = Pattern(pattern), .takes_last = true}; }
 
-// By the first rule that finds one of so many letters.
+// Applies the first rule that finds one of the first `letters` letters.
 Pick by_rules(const std::vector<Rule>& rules, std::string_view text, std::size_t letters) {
   for (const auto& [pattern, takes_last] : rules) {
     Pick pick;
@@ -96,7 +96,7 @@ std::string_view after_thoughts(std::string_view reply) {
   return reply;
 }
 
-// Without quotes, LaTeX, HTML's emphasis and special tokens either.
+// Removes markup, quotes, LaTeX, HTML emphasis and special tokens.
 std::string plain_words(std::string_view reply) {
   static const Pattern marks(
       R"(["`{}“”$]|\\[()\[\],;!]|\\(?:text|math)[a-z]*+|\\(?:boxed|fbox|underline|left|right|displaystyle|bf|rm)\b|)"
@@ -119,7 +119,7 @@ Pick benchcheck(std::string_view reply, const Names& options) {
 }
 
 Pick reasoning(std::string_view reply, const Names& options) {
-  // An article or a pronoun is no answer.
+  // The article "a" and the pronoun "I" are not answers.
   static const std::string token =
       R"((?![aAI] ++(?!is\b|because\b)\p{Ll})[(\[]?([A-Za-z])(?:[)\]:,]|[.!](?!\w)|(?=\s|$))(?!\s*+(?:or|and)\s++\(?[A-HJ-Z]\b))";
   static const std::vector declared = {
@@ -136,7 +136,7 @@ Pick reasoning(std::string_view reply, const Names& options) {
   Pick pick = by_rules(declared, text, options.size());
   if (!pick) pick = by_rules(implied, text, options.size());
   if (!pick) pick = by_text(text, options);
-  // What it has boxed may be a step on its way.
+  // The boxed text may be an intermediate step, so fall back on the whole reply.
   return pick ? pick : by_rules(declared, plain_words(after_thoughts(reply)), options.size());
 }
 

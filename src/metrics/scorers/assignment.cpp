@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
 constexpr double far = std::numeric_limits<double>::infinity();
 
-// The Hungarian method, with no more rows than columns: each row comes in along its cheapest path of swaps.
+// The Hungarian method, for no more rows than columns. Each row is added along its cheapest augmenting path.
 template <class Cost>
 std::vector<std::size_t> row_of_each_column(const Cost& cost, std::size_t rows, std::size_t columns) {
   const std::size_t entry = columns;  // A spare column, which holds the row that is coming in.

@@ -28,11 +28,11 @@ struct Run {
   std::vector<Marks> marks;  // By item.
   std::size_t frames = 0;
   std::size_t halved = 0;
-  Cases empty;
-  Cases filtered;
-  Cases failed;
-  Cases unread;
-  Cases unknown;
+  Occurrences empty;
+  Occurrences filtered;
+  Occurrences failed;
+  Occurrences unread;
+  Occurrences unknown;
 };
 
 Permutation order_in(const Json& row, const Item& item, const std::string& place) {
@@ -108,8 +108,8 @@ const std::string& length_of(const Item& item) {
                                        [&](int limit) { return item.seconds >= limit; })];
 }
 
-// Video by both readers, blind and gain, each over the items that have it.
-class Standing {
+// The accuracy with video by both readers, the blind accuracy and the gain, each over the items that have it.
+class AccuracyMeans {
  public:
   void add(std::size_t video, const Item& item, const Marks& with_video, const Marks& without) {
     const double seen = with_video.share(with_video.right);
@@ -119,9 +119,9 @@ class Standing {
     ++count_;
   }
 
-  Values operator()(BootstrapWeights copies) const {
-    const Values seen = seen_(copies);
-    const Values paired = paired_(copies);
+  Values operator()(BootstrapWeights weights) const {
+    const Values seen = seen_(weights);
+    const Values paired = paired_(weights);
     return {seen[0], seen[2], paired[0], paired[1]};
   }
 
@@ -139,16 +139,16 @@ class Standing {
 
 Tally tally_benchcheck(const std::vector<Item>& items, const VideoIndex& video_index, const Run& seen,
                        const Run& blind) {
-  std::map<std::string, std::map<std::string, Standing>> parts;
+  std::map<std::string, std::map<std::string, AccuracyMeans>> parts;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const Item& item = items[i];
     if (!seen.marks[i].is_scored()) continue;
-    for (Standing* part : {&parts["overall"]["all"], &parts["group"][item.group],
-                           &parts["benchmark"][item.benchmark], &parts["duration"][length_of(item)]})
+    for (AccuracyMeans* part : {&parts["overall"]["all"], &parts["group"][item.group],
+                                &parts["benchmark"][item.benchmark], &parts["duration"][length_of(item)]})
       part->add(*video_index.find(item.video_id), item, seen.marks[i], blind.marks[i]);
   }
   Tally tally;
-  const std::vector<int> once = single_copies(video_index.size());
+  const std::vector<int> once = unit_weights(video_index.size());
   for (const auto& [title, first] : {std::pair("overall", Names()),
                                      {"group", capability_groups()},
                                      {"benchmark", {}},
@@ -162,9 +162,9 @@ Tally tally_benchcheck(const std::vector<Item>& items, const VideoIndex& video_i
     }
   }
   for (const std::string& name : capability_groups()) parts["group"][name];
-  tally.measure = [all = parts["overall"]["all"], groups = parts["group"]](BootstrapWeights copies) {
-    Values values = all(copies);
-    for (const std::string& name : capability_groups()) values.push_back(groups.at(name)(copies)[0]);
+  tally.measure = [all = parts["overall"]["all"], groups = parts["group"]](BootstrapWeights weights) {
+    Values values = all(weights);
+    for (const std::string& name : capability_groups()) values.push_back(groups.at(name)(weights)[0]);
     return values;
   };
   return tally;
@@ -179,15 +179,15 @@ void note_replies(const Run& run, const std::string& prefix, Notes& notes) {
               "they count as wrong");
 }
 
-Reading load_benchcheck(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_benchcheck(const ScoreRequest& request, Notes& notes) {
   const std::vector<Item> items = read_items(request.truth);
   const Run seen = read_run(request, false, items);
   const Run blind =
       request.blind.empty() ? Run{.marks = std::vector<Marks>(items.size())} : read_run(request, true, items);
   Names videos;
-  Cases failed;
-  Cases omitted;
-  Cases unpaired;
+  Occurrences failed;
+  Occurrences omitted;
+  Occurrences unpaired;
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (!seen.marks[i].is_scored()) {
       (seen.marks[i].has_failed ? failed : omitted).add("{}", items[i].id);
@@ -214,7 +214,7 @@ Reading load_benchcheck(const ScoreRequest& request, Notes& notes) {
                 "they are left out of blind and gain");
   }
   const VideoIndex video_index(videos, request, "items");
-  return settled_reading(video_index.ids(), tally_benchcheck(items, video_index, seen, blind));
+  return inputs_without_defects(video_index.ids(), tally_benchcheck(items, video_index, seen, blind));
 }
 
 }  // namespace

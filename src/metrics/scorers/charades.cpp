@@ -31,7 +31,7 @@ std::vector<Values> read_scores(const ScoreRequest& request, VideoIndex& video_i
   std::vector<Values> scores(video_index.size());
   const std::string text = read_text(request.predictions);
   const std::vector<std::string_view> lines = lines_of(text);
-  Cases unknown;
+  Occurrences unknown;
   for (std::size_t line = 0; line < lines.size(); ++line) {
     const std::vector<std::string_view> words = words_of(lines[line]);
     if (words.empty() || request.left_out.contains(std::string(words[0]))) continue;
@@ -52,8 +52,8 @@ std::vector<Values> read_scores(const ScoreRequest& request, VideoIndex& video_i
       unknown.add("{}", words[0]);
       continue;
     }
-    if (video_index.ticked(*video)) fail<InputError>("{}: appears twice", place);
-    video_index.tick(*video);
+    if (video_index.is_covered(*video)) fail<InputError>("{}: appears twice", place);
+    video_index.mark_predicted(*video);
     for (const std::string_view word : std::span(words).subspan(1)) {
       const double score = parse_number<double>(word).value_or(undefined);
       if (std::isnan(score))
@@ -71,44 +71,44 @@ std::vector<Values> read_scores(const ScoreRequest& request, VideoIndex& video_i
 Tally tally_charades(const std::vector<Row>& rows, bool slowfast, Defects& defects) {
   std::vector<RankedClass> classes(charades_classes);
   for (const Row& row : rows) {
-    const bool sunk = !slowfast && row.labels.empty() && !defects.corrected("empty_videos");
+    const bool ranks_last = !slowfast && row.labels.empty() && !defects.corrected("empty_videos");
     for (int label = 0; label < std::ssize(classes); ++label) {
       const bool positive = row.labels.contains(label);
       if (positive) classes[label].truth.push_back(row.video);
-      classes[label].guesses.push_back({.score = sunk ? lowest : row.scores[label],
-                                        .video = static_cast<std::uint32_t>(row.video),
-                                        .hits = positive ? 1U : 0U});
+      classes[label].predictions.push_back({.score = ranks_last ? lowest : row.scores[label],
+                                            .video = static_cast<std::uint32_t>(row.video),
+                                            .hits = positive ? 1U : 0U});
     }
   }
   const auto precision = slowfast ? grouped_precision : plain_precision;
-  const std::vector<int> once = single_copies(rows.size());
+  const std::vector<int> once = unit_weights(rows.size());
   Json by_class = Json::array();
-  bool spoilt = false;
+  bool has_absent_class = false;
   for (RankedClass& ranked : classes) {
-    std::ranges::stable_sort(ranked.guesses, std::greater{}, &Guess::score);
+    std::ranges::stable_sort(ranked.predictions, std::greater{}, &RankedPrediction::score);
     by_class.push_back(
         breakdown_row(fmt::format("c{:03}", by_class.size()), {}, Values{precision(ranked, once)}));
     by_class.back()["count"] = ranked.truth.size();
-    spoilt |= !slowfast && ranked.truth.empty() && !defects.corrected("absent_classes");
+    has_absent_class |= !slowfast && ranked.truth.empty() && !defects.corrected("absent_classes");
   }
-  // A class that only a resampling lacks spoils nothing.
-  auto measure = [classes = std::move(classes), precision, spoilt](BootstrapWeights copies) {
+  // A class that is absent only from a bootstrap sample does not make the mean undefined.
+  auto measure = [classes = std::move(classes), precision, has_absent_class](BootstrapWeights weights) {
     Values precisions;
     double weighted = 0;
     double positives = 0;
     for (const RankedClass& ranked : classes) {
-      const double count = ranked.positives(copies);
+      const double count = ranked.positives(weights);
       if (count == 0) continue;
-      weighted += count * precisions.emplace_back(precision(ranked, copies));
+      weighted += count * precisions.emplace_back(precision(ranked, weights));
       positives += count;
     }
-    if (spoilt || positives == 0) return Values{undefined, undefined};
+    if (has_absent_class || positives == 0) return Values{undefined, undefined};
     return Values{mean_of_defined(precisions), weighted / positives};
   };
   return {.measure = std::move(measure), .breakdowns = {{"class", std::move(by_class)}}};
 }
 
-Reading load_charades(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_charades(const ScoreRequest& request, Notes& notes) {
   const std::vector<Video> truth = read_charades_list(request.truth[0]);
   Names ids;
   for (const Video& video : truth) ids.push_back(video.id);
@@ -120,7 +120,7 @@ Reading load_charades(const ScoreRequest& request, Notes& notes) {
     if (!index) continue;
     Row& row = rows.emplace_back(Row{.video = *index});
     for (const Action& action : video.actions) row.labels.insert(action.label);
-    if (video_index.ticked(*index)) row.scores = scores[*index];
+    if (video_index.is_covered(*index)) row.scores = scores[*index];
   }
   return {.videos = video_index.ids(),
           .tally = std::bind_front(tally_charades, std::move(rows), request.evaluator == "slowfast")};

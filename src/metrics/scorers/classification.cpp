@@ -13,8 +13,8 @@ struct Candidate {
   double score = 0;
 };
 
-// Predictions are matched by likeness, since a header loses its letter case and pandas writes 3.0 for 3. That
-// cannot tell two classes apart that look alike.
+// Predictions are matched by likeness_of(), since a header loses its letter case and pandas writes 3.0 for 3.
+// Two classes that look alike could not be told apart, so they are an error.
 std::set<std::string> classes_in(const VideoTable& truth, std::size_t column) {
   std::set<std::string> classes;
   std::unordered_map<std::string, std::string> spellings;
@@ -77,8 +77,8 @@ class RankingReader {
     candidates.push_back({.label = label, .score = score_ ? table_.number(row, *score_) : 0});
   }
 
-  const Cases& foreign() const { return foreign_; }
-  const Cases& foreign_columns() const { return foreign_columns_; }
+  const Occurrences& foreign() const { return foreign_; }
+  const Occurrences& foreign_columns() const { return foreign_columns_; }
 
  private:
   const VideoTable& table_;
@@ -86,8 +86,8 @@ class RankingReader {
   std::optional<std::size_t> label_;
   std::optional<std::size_t> score_;
   Names columns_;
-  Cases foreign_;
-  Cases foreign_columns_;
+  Occurrences foreign_;
+  Occurrences foreign_columns_;
 };
 
 // Of equal scores, the earlier ranks first.
@@ -110,17 +110,17 @@ Tally tally_classification(const Names& labels, const std::vector<std::size_t>& 
     by_class.add(labels[video], values);
     classes.try_emplace(likeness_of(labels[video]), 1).first->second.add(video, values);
   }
-  auto measure = [means = std::move(means), classes = std::move(classes)](BootstrapWeights copies) {
+  auto measure = [means = std::move(means), classes = std::move(classes)](BootstrapWeights weights) {
     Values recalls;
-    for (const auto& [label, recall] : classes) recalls.push_back(recall(copies)[0]);
-    Values values = means(copies);
+    for (const auto& [label, recall] : classes) recalls.push_back(recall(weights)[0]);
+    Values values = means(weights);
     values.push_back(mean_of_defined(recalls));
     return values;
   };
   return {.measure = std::move(measure), .breakdowns = {{"class", by_class.rows()}}};
 }
 
-Reading load_classification(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_classification(const ScoreRequest& request, Notes& notes) {
   VideoTable truth(request.truth[0]);
   const std::size_t column = truth.column("label");
   const std::set<std::string> classes = classes_in(truth, column);
@@ -142,11 +142,11 @@ Reading load_classification(const ScoreRequest& request, Notes& notes) {
   const VideoTable predictions(request.predictions);
   RankingReader reader(predictions, classes);
   std::vector<std::vector<Candidate>> candidates(video_index.size());
-  Cases unknown;
+  Occurrences unknown;
   std::set<std::string> passed_over = request.left_out;
   for (const CsvRow& row : predictions.rows()) {
     if (const std::optional<std::size_t> video = video_index.find(predictions.id(row))) {
-      video_index.tick(*video);
+      video_index.mark_predicted(*video);
       reader.add(row, candidates[*video]);
     } else if (passed_over.insert(predictions.id(row)).second) {
       unknown.add("{}", predictions.id(row));
@@ -163,7 +163,7 @@ Reading load_classification(const ScoreRequest& request, Notes& notes) {
     places.push_back(place_among(candidates[video], likeness_of(labels[video])));
     longest = std::max(longest, candidates[video].size());
   }
-  return settled_reading(
+  return inputs_without_defects(
       video_index.ids(),
       tally_classification(labels, places, longest >= std::min<std::size_t>(5, classes.size())));
 }

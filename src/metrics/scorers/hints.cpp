@@ -4,36 +4,36 @@
 
 namespace reelmark {
 
-void PlaceHints::see(const Point& point) {
+void CoordinateHints::see(const Point& point) {
   const double larger = std::max(point.x, point.y);
   ++seen_;
   far_outside_ += larger > 2 ? 1 : 0;
   largest_ = std::max(largest_, larger);
 }
 
-void PlaceHints::see(const Box& box) {
+void CoordinateHints::see(const Box& box) {
   see(Point{.x = box.right, .y = box.bottom});
   inside_out_ += box.right < box.left || box.bottom < box.top ? 1 : 0;
 }
 
-void PlaceHints::compare(const Point& predicted, const Point& truth) {
+void CoordinateHints::compare(const Point& predicted, const Point& truth) {
   predicted_sum_ = {.x = predicted_sum_.x + predicted.x, .y = predicted_sum_.y + predicted.y};
   true_sum_ = {.x = true_sum_.x + truth.x, .y = true_sum_.y + truth.y};
   distance_ += std::abs(predicted.x - truth.x) + std::abs(predicted.y - truth.y);
   swapped_distance_ += std::abs(predicted.y - truth.x) + std::abs(predicted.x - truth.y);
 }
 
-void PlaceHints::compare(const Box& predicted, const Box& truth) {
+void CoordinateHints::compare(const Box& predicted, const Box& truth) {
   compare(Point{.x = predicted.left, .y = predicted.top}, Point{.x = truth.left, .y = truth.top});
   compare(Point{.x = predicted.right, .y = predicted.bottom}, Point{.x = truth.right, .y = truth.bottom});
 }
 
-void PlaceHints::compare(const Box& predicted, std::span<const Box> truth) {
+void CoordinateHints::compare(const Box& predicted, std::span<const Box> truth) {
   if (truth.empty()) return;
   double nearest = INFINITY;
   double nearest_swapped = INFINITY;
   for (const Box& box : truth) {
-    PlaceHints one;
+    CoordinateHints one;
     one.compare(predicted, box);
     nearest = std::min(nearest, one.distance_);
     nearest_swapped = std::min(nearest_swapped, one.swapped_distance_);
@@ -43,14 +43,14 @@ void PlaceHints::compare(const Box& predicted, std::span<const Box> truth) {
   swapped_distance_ += std::min(nearest_swapped, 0.3);
 }
 
-void PlaceHints::advise_on_truth(Notes& notes) const {
+void CoordinateHints::advise_on_truth(Notes& notes) const {
   if (4 * far_outside_ > seen_)
     notes.warnings.push_back(fmt::format(
         "the truth's coordinates reach {:g}; expected shares of the width and height, from 0 to 1",
         largest_));
 }
 
-void PlaceHints::advise(Notes& notes, std::string_view layout) const {
+void CoordinateHints::advise(Notes& notes, std::string_view layout) const {
   if (4 * far_outside_ > seen_) {
     notes.warnings.push_back(
         fmt::format("the coordinates reach {:g}, so they look like {}; expected shares of the width and "
@@ -65,7 +65,7 @@ void PlaceHints::advise(Notes& notes, std::string_view layout) const {
   advise_on_order(notes, layout);
 }
 
-void PlaceHints::advise_on_pixels(Notes& notes, std::string_view layout, double side) const {
+void CoordinateHints::advise_on_pixels(Notes& notes, std::string_view layout, double side) const {
   if (seen_ > 0 && largest_ * side <= 2) {
     notes.warnings.push_back(
         fmt::format("no coordinate exceeds {0:g}, so they look like shares of the frame; expected pixels of "
@@ -80,7 +80,7 @@ void PlaceHints::advise_on_pixels(Notes& notes, std::string_view layout, double 
   advise_on_order(notes, layout);
 }
 
-void PlaceHints::advise_on_order(Notes& notes, std::string_view layout) const {
+void CoordinateHints::advise_on_order(Notes& notes, std::string_view layout) const {
   if (2 * swapped_distance_ < distance_)
     notes.warnings.push_back(
         fmt::format("the predictions lie far nearer the truth with x and y swapped; expected {}", layout));

@@ -6,21 +6,22 @@
 
 namespace reelmark {
 
-// Watches predicted places, which should be shares of the frame, for the signs of another convention.
-class PlaceHints {
+// Collects predicted coordinates, which should be fractions of the frame, and warns if they look like another
+// convention.
+class CoordinateHints {
  public:
   void see(const Point& point);
   void see(const Box& box);
   void compare(const Point& predicted, const Point& truth);
   void compare(const Box& predicted, const Box& truth);
-  // Where it is not known which of them is meant.
+  // Compares with the nearest true box, for when the matching one is not known.
   void compare(const Box& predicted, std::span<const Box> truth);
 
   // `layout` is the expected one, such as "[x1, y1, x2, y2]".
   void advise(Notes& notes, std::string_view layout) const;
-  // Where the places that were seen are the truth's.
+  // Use this if the coordinates that were seen are the ground truth's.
   void advise_on_truth(Notes& notes) const;
-  // For places that were given in pixels of a frame this wide, and have been divided by it.
+  // Use this if the coordinates were given in pixels of a frame `side` wide, and have been divided by it.
   void advise_on_pixels(Notes& notes, std::string_view layout, double side) const;
 
  private:
@@ -36,7 +37,7 @@ class PlaceHints {
   Point true_sum_;
 };
 
-// Likewise for predicted times, which should be seconds.
+// Collects predicted times, which should be seconds, and warns if they look like another unit.
 class TimeHints {
  public:
   // `seconds` is the video's length, or 0 if that is unknown.
@@ -44,9 +45,9 @@ class TimeHints {
   void advise(Notes& notes);
 
  private:
-  std::vector<double> shares_;  // Of each end in its video's length.
+  std::vector<double> shares_;  // Each segment's end, divided by its video's length.
   double latest_ = 0;
-  Cases reversed_;
+  Occurrences reversed_;
 };
 
 }  // namespace reelmark

@@ -13,26 +13,26 @@ constexpr double epsilon = std::numeric_limits<double>::epsilon();
 // A number for each pair of a true and a predicted track, row by row.
 using Pairs = std::vector<double>;
 
-std::vector<int> lengths_of(const std::vector<Sightings>& tracks) {
+std::vector<int> lengths_of(const std::vector<BoxesByFrame>& tracks) {
   std::vector<int> lengths;
-  for (const Sightings& track : tracks)
+  for (const BoxesByFrame& track : tracks)
     lengths.push_back(static_cast<int>(std::ranges::count_if(track, &std::optional<Box>::has_value)));
   return lengths;
 }
 
 // An absent box overlaps nothing, so it takes no part in any sum or match.
-Pairs overlaps_in(std::size_t frame, const std::vector<Sightings>& truth,
-                  const std::vector<Sightings>& predicted) {
+Pairs overlaps_in(std::size_t frame, const std::vector<BoxesByFrame>& truth,
+                  const std::vector<BoxesByFrame>& predicted) {
   Pairs overlaps;
   overlaps.reserve(truth.size() * predicted.size());
-  for (const Sightings& row : truth) {
-    for (const Sightings& column : predicted)
+  for (const BoxesByFrame& row : truth) {
+    for (const BoxesByFrame& column : predicted)
       overlaps.push_back(row[frame] && column[frame] ? box_overlap(*row[frame], *column[frame]) : 0);
   }
   return overlaps;
 }
 
-// Each overlap, as a share of all that either of its boxes has.
+// Adds each IoU, normalised by the sum of all IoUs of its two boxes.
 void add_soft_matches(const Pairs& overlaps, std::size_t columns, Pairs& matches) {
   std::vector<double> row_sums(overlaps.size() / columns);
   std::vector<double> column_sums(columns);
@@ -46,9 +46,10 @@ void add_soft_matches(const Pairs& overlaps, std::size_t columns, Pairs& matches
   }
 }
 
-// By pair, its overlap in each frame in which it is assigned. `lengths` has the sum of each pair's.
-std::vector<std::vector<double>> assigned_overlaps(const std::vector<Sightings>& truth,
-                                                   const std::vector<Sightings>& predicted,
+// For each pair of tracks, its IoU in each frame in which it is matched. `lengths` has the sum of each pair's
+// two lengths.
+std::vector<std::vector<double>> assigned_overlaps(const std::vector<BoxesByFrame>& truth,
+                                                   const std::vector<BoxesByFrame>& predicted,
                                                    const Pairs& lengths) {
   std::vector<std::vector<double>> assigned(lengths.size());
   if (lengths.empty()) return assigned;
@@ -69,7 +70,7 @@ std::vector<std::vector<double>> assigned_overlaps(const std::vector<Sightings>&
 
 }  // namespace
 
-HotaCurve hota_curve(const std::vector<Sightings>& truth, const std::vector<Sightings>& predicted) {
+HotaCurve hota_curve(const std::vector<BoxesByFrame>& truth, const std::vector<BoxesByFrame>& predicted) {
   const std::vector<int> true_lengths = lengths_of(truth);
   const std::vector<int> predicted_lengths = lengths_of(predicted);
   Pairs lengths;

@@ -7,7 +7,7 @@
 namespace reelmark {
 
 // A track's box in each scored frame, where it has one.
-using Sightings = std::vector<std::optional<Box>>;
+using BoxesByFrame = std::vector<std::optional<Box>>;
 
 // Higher-order tracking accuracy at one threshold of overlap.
 struct Hota {
@@ -24,6 +24,6 @@ struct Hota {
 // At 0.05, 0.1, ..., 0.95.
 using HotaCurve = std::array<Hota, 19>;
 
-HotaCurve hota_curve(const std::vector<Sightings>& truth, const std::vector<Sightings>& predicted);
+HotaCurve hota_curve(const std::vector<BoxesByFrame>& truth, const std::vector<BoxesByFrame>& predicted);
 
 }  // namespace reelmark

@@ -50,7 +50,7 @@ Tally tally_points(const std::vector<std::optional<PointCounts>>& videos, const 
   Breakdown by_threshold({"pts_within"}, thresholds);
   Json by_video = Json::array();
   Means means(metrics.size());
-  Cases unseen;
+  Occurrences unseen;
   for (std::size_t video = 0; video < videos.size(); ++video) {
     if (!videos[video] && !defects.corrected("omissions")) continue;
     if (videos[video] && videos[video]->visible == 0) unseen.add("{}", ids[video]);

@@ -15,7 +15,7 @@ constexpr std::array<int, 5> pixel_thresholds = {1, 2, 4, 8, 16};
 struct PointCounts {
   double pairs = 0;
   double predicted_visible = 0;
-  double visible = 0;  // add_visible() counts these four.
+  double visible = 0;  // add_visible() updates this and the members after it.
   double both_visible = 0;
   std::array<double, pixel_thresholds.size()> close{};
   std::array<double, pixel_thresholds.size()> hits{};
@@ -26,7 +26,7 @@ struct PointCounts {
 
 Names jaccard_metrics();
 
-// `videos` are as the roster's, and empty where one is omitted. `cameras` too, unless there are none.
+// `videos` and `cameras` are in the order of `ids`. An omitted video is empty. `cameras` may be empty.
 Tally tally_points(const std::vector<std::optional<PointCounts>>& videos, const Names& ids,
                    const Names& cameras, bool per_video, Defects& defects);
 

@@ -21,16 +21,16 @@ int action_in(const AvaRow& row, const Path& file) {
 }
 
 int target_of(const Box& box, int label, const std::vector<LabelledBox>& truth) {
-  if (box.left >= box.right || box.top >= box.bottom) return BoxGuess::empty_box;
-  int target = BoxGuess::no_target;
-  double most = 0;
+  if (box.left >= box.right || box.top >= box.bottom) return BoxPrediction::empty_box;
+  int target = BoxPrediction::no_target;
+  double best_overlap = 0;
   for (int i = 0; i < std::ssize(truth); ++i) {
     const double overlap = truth[i].label == label ? box_overlap(box, truth[i].box) : 0;
-    if (overlap <= most) continue;
-    most = overlap;
+    if (overlap <= best_overlap) continue;
+    best_overlap = overlap;
     target = i;
   }
-  return most >= 0.5 ? target : BoxGuess::no_target;
+  return best_overlap >= 0.5 ? target : BoxPrediction::no_target;
 }
 
 class KeyframeReader {
@@ -47,14 +47,14 @@ class KeyframeReader {
     Keyframes keyframes{.videos = video_index.ids(), .classes = number_classes()};
     read_predictions();
 
-    Cases omitted;
+    Occurrences omitted;
     std::size_t listed = 0;
     keyframes.frames.resize(predicted_);
     for (auto& [key, entry] : entries_) {
       const std::size_t video = entry.frame.video = video_index.find(key.first).value_or(video_index.size());
       listed += entry.in_truth ? 1 : 0;
-      if (video < video_index.size() && entry.order) video_index.tick(video);
-      if (video < video_index.size() && entry.frame.truth.empty()) video_index.excuse(video);
+      if (video < video_index.size() && entry.order) video_index.mark_predicted(video);
+      if (video < video_index.size() && entry.frame.truth.empty()) video_index.allow_omission(video);
       if (!entry.order && !entry.frame.truth.empty()) omitted.add("{},{}", key.first, key.second);
       (entry.order ? keyframes.frames[*entry.order] : keyframes.frames.emplace_back()) =
           std::move(entry.frame);
@@ -82,9 +82,9 @@ class KeyframeReader {
   bool is_official() const { return request_.evaluator == "official"; }
 
   void read_truth() {
-    Cases scored;
-    Cases bare;
-    PlaceHints hints;
+    Occurrences scored;
+    Occurrences bare;
+    CoordinateHints hints;
     for (const Path& file : request_.truth) {
       read_ava_rows(file, [&](const AvaRow& row) {
         const Key key = key_of(row);
@@ -163,14 +163,14 @@ class KeyframeReader {
       }
       if (label == labels_.end() || entry == nullptr) return;
       const int target = target_of(*row.box, label->second, entry->frame.truth);
-      if (target == BoxGuess::empty_box) empty_.add("line {}", row.line);
+      if (target == BoxPrediction::empty_box) empty_.add("line {}", row.line);
       if (row.last_is_empty)
         fail<InputError>("{}:{}: the score of this box of {} is empty, as NaN is saved",
                          request_.predictions.string(), row.line, row.video);
       if (std::exchange(previous_left, row.box->left) != row.box->left)
         hints_.compare(*row.box, entry->boxes);
       if (!row.last) unscored_.add("line {}", row.line);
-      entry->frame.guesses.push_back(
+      entry->frame.predictions.push_back(
           {.score = row.last.value_or(1), .label = label->second, .target = target});
     });
   }
@@ -200,11 +200,11 @@ class KeyframeReader {
   std::size_t predicted_ = 0;
   std::size_t matched_ = 0;
   std::size_t ignored_rows_ = 0;
-  Cases unknown_frames_;
-  Cases empty_;
-  Cases unscored_;
-  Cases from_zero_;
-  PlaceHints hints_;
+  Occurrences unknown_frames_;
+  Occurrences empty_;
+  Occurrences unscored_;
+  Occurrences from_zero_;
+  CoordinateHints hints_;
 };
 
 }  // namespace

@@ -9,12 +9,12 @@ namespace reelmark {
 
 struct LabelledBox {
   Box box;
-  int label = 0;  // A place among the classes.
+  int label = 0;  // An index into Keyframes::classes.
   double person = 0;
 };
 
-// Its box is not kept, as there are millions.
-struct BoxGuess {
+// A predicted box after matching. The coordinates are not kept, since a file has millions.
+struct BoxPrediction {
   static constexpr int no_target = -1;
   static constexpr int empty_box = -2;
 
@@ -24,9 +24,9 @@ struct BoxGuess {
 };
 
 struct ScoredKeyframe {
-  std::size_t video = 0;  // The roster's size for a video outside it.
+  std::size_t video = 0;  // VideoIndex::size() for an unknown video.
   std::vector<LabelledBox> truth;
-  std::vector<BoxGuess> guesses;  // In the file's order.
+  std::vector<BoxPrediction> predictions;  // In the file's order.
 };
 
 struct Keyframes {

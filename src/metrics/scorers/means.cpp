@@ -7,11 +7,11 @@ void Means::add(std::size_t video, std::span<const double> values) {
   for (const double value : values.first(measures_)) values_.push_back(value);
 }
 
-Values Means::operator()(BootstrapWeights copies) const {
+Values Means::operator()(BootstrapWeights weights) const {
   Values means(measures_);
   double items = 0;
   for (std::size_t item = 0; item < videos_.size(); ++item) {
-    const int weight = copies[videos_[item]];
+    const int weight = weights[videos_[item]];
     if (weight == 0) continue;
     items += weight;
     for (std::size_t i = 0; i < measures_; ++i) means[i] += weight * values_[item * measures_ + i];
@@ -53,7 +53,7 @@ Json Breakdown::rows() const {
   return rows;
 }
 
-Reading settled_reading(Names videos, Tally tally) {
+ScorerInputs inputs_without_defects(Names videos, Tally tally) {
   return {.videos = std::move(videos), .tally = [tally = std::move(tally)](Defects&) { return tally; }};
 }
 

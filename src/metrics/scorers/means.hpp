@@ -14,7 +14,7 @@ class Means {
 
   // Values beyond the measures are passed over.
   void add(std::size_t video, std::span<const double> values);
-  Values operator()(BootstrapWeights copies) const;
+  Values operator()(BootstrapWeights weights) const;
 
  private:
   std::size_t measures_;
@@ -46,10 +46,10 @@ class Breakdown {
   std::map<std::string, Group> groups_;
 };
 
-// For a scorer that has no defect to correct.
-Reading settled_reading(Names videos, Tally tally);
+// Wraps a finished tally, for a scorer whose evaluator has no defect to correct.
+ScorerInputs inputs_without_defects(Names videos, Tally tally);
 
-// Of the evaluators that loop over the submission.
+// The defect of evaluators that loop over the submission, and so never see what it omits.
 Defect omissions_defect();
 std::string_view omission_outcome(const ScoreRequest& request);
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <numeric>
 #include <random>
 #include "metrics/scorers/answers.hpp"
+#include "core/indices.hpp"
 
 namespace reelmark {
 
@@ -51,11 +51,7 @@ class PythonSeed {
 
 }  // namespace
 
-Permutation unpermuted(std::size_t options) {
-  Permutation order(options);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
+Permutation unpermuted(std::size_t options) { return indices_below(options); }
 
 Names permuted(const Names& options, const Permutation& order) {
   Names shown;

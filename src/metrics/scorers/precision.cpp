@@ -5,14 +5,15 @@
 namespace reelmark {
 namespace {
 
-double mean_precision(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights copies) {
-  return mean_of_defined(envelope_precisions(ranked, thresholds, copies));
+double mean_precision(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights weights) {
+  return mean_of_defined(interpolated_precisions(ranked, thresholds, weights));
 }
 
 RankedClass with_ties_reversed(RankedClass ranked) {
-  for (auto first = ranked.guesses.begin(); first != ranked.guesses.end();) {
-    const auto last = std::find_if(first, ranked.guesses.end(),
-                                   [&](const Guess& guess) { return guess.score != first->score; });
+  for (auto first = ranked.predictions.begin(); first != ranked.predictions.end();) {
+    const auto last = std::find_if(first, ranked.predictions.end(), [&](const RankedPrediction& prediction) {
+      return prediction.score != first->score;
+    });
     std::reverse(first, last);
     first = last;
   }
@@ -21,31 +22,32 @@ RankedClass with_ties_reversed(RankedClass ranked) {
 
 }  // namespace
 
-double RankedClass::positives(BootstrapWeights copies) const {
+double RankedClass::positives(BootstrapWeights weights) const {
   double count = 0;
-  for (const std::size_t video : truth) count += copies[video];
+  for (const std::size_t video : truth) count += weights[video];
   return count;
 }
 
-Values envelope_precisions(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights copies) {
+Values interpolated_precisions(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights weights) {
   Values precisions(thresholds, undefined);
-  const double positives = ranked.positives(copies);
+  const double positives = ranked.positives(weights);
   if (positives == 0) return precisions;
-  // Few guesses hit, so only those are visited for each threshold.
+  // True positives are rare, so only they are visited for each threshold.
   struct Hit {
     double seen;
-    int copies;
+    int weights;
     std::uint32_t bits;
   };
   std::vector<Hit> hits;
   std::int64_t seen = 0;
-  for (const Guess& guess : ranked.guesses) {
-    seen += copies[guess.video];
-    if (guess.hits != 0 && copies[guess.video] > 0)
-      hits.push_back({.seen = static_cast<double>(seen), .copies = copies[guess.video], .bits = guess.hits});
+  for (const RankedPrediction& prediction : ranked.predictions) {
+    seen += weights[prediction.video];
+    if (prediction.hits != 0 && weights[prediction.video] > 0)
+      hits.push_back(
+          {.seen = static_cast<double>(seen), .weights = weights[prediction.video], .bits = prediction.hits});
   }
   for (std::size_t threshold = 0; threshold < thresholds; ++threshold) {
-    const auto weight = [&](const Hit& hit) { return (hit.bits >> threshold & 1U) != 0 ? hit.copies : 0; };
+    const auto weight = [&](const Hit& hit) { return (hit.bits >> threshold & 1U) != 0 ? hit.weights : 0; };
     double found = 0;
     for (const Hit& hit : hits) found += weight(hit);
     double best = 0;
@@ -60,23 +62,23 @@ Values envelope_precisions(const RankedClass& ranked, std::size_t thresholds, Bo
   return precisions;
 }
 
-double plain_precision(const RankedClass& ranked, BootstrapWeights copies) {
+double plain_precision(const RankedClass& ranked, BootstrapWeights weights) {
   double seen = 0;
   double found = 0;
   double sum = 0;
-  for (const Guess& guess : ranked.guesses) {
-    if (guess.hits == 0) {
-      seen += copies[guess.video];
+  for (const RankedPrediction& prediction : ranked.predictions) {
+    if (prediction.hits == 0) {
+      seen += weights[prediction.video];
       continue;
     }
-    for (int copy = 0; copy < copies[guess.video]; ++copy) sum += ++found / ++seen;
+    for (int copy = 0; copy < weights[prediction.video]; ++copy) sum += ++found / ++seen;
   }
-  return found > 0 ? sum / ranked.positives(copies) : undefined;
+  return found > 0 ? sum / ranked.positives(weights) : undefined;
 }
 
-double grouped_precision(const RankedClass& ranked, BootstrapWeights copies) {
-  const PrecisionSum sum = sum_grouped_precisions(ranked.guesses, copies);
-  return sum.hits > 0 ? sum.precisions / ranked.positives(copies) : undefined;
+double grouped_precision(const RankedClass& ranked, BootstrapWeights weights) {
+  const PrecisionSum sum = sum_grouped_precisions(ranked.predictions, weights);
+  return sum.hits > 0 ? sum.precisions / ranked.positives(weights) : undefined;
 }
 
 double mean_of_defined(std::span<const double> values) {
@@ -90,14 +92,14 @@ double mean_of_defined(std::span<const double> values) {
   return count > 0 ? sum / count : undefined;
 }
 
-Tally envelope_tally(std::vector<RankedClass> classes, std::size_t thresholds, std::size_t videos) {
-  const std::vector<int> once = single_copies(videos);
+Tally interpolated_tally(std::vector<RankedClass> classes, std::size_t thresholds, std::size_t videos) {
+  const std::vector<int> once = unit_weights(videos);
   Values reversed;
   for (const RankedClass& ranked : classes)
     reversed.push_back(mean_precision(with_ties_reversed(ranked), thresholds, once));
-  Tally tally{.measure = [classes = std::move(classes), thresholds](BootstrapWeights copies) {
+  Tally tally{.measure = [classes = std::move(classes), thresholds](BootstrapWeights weights) {
     Values means;
-    for (const RankedClass& ranked : classes) means.push_back(mean_precision(ranked, thresholds, copies));
+    for (const RankedClass& ranked : classes) means.push_back(mean_precision(ranked, thresholds, weights));
     return Values{mean_of_defined(means)};
   }};
   constexpr double visible = 5e-5;  // In a percentage with two decimals.

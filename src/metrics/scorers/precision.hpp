@@ -6,10 +6,10 @@
 namespace reelmark {
 
 struct RankedClass {
-  std::vector<Guess> guesses;      // The best first.
-  std::vector<std::size_t> truth;  // The video of each thing that there is to find.
+  std::vector<RankedPrediction> predictions;  // The best first.
+  std::vector<std::size_t> truth;             // The video of each ground-truth instance.
 
-  double positives(BootstrapWeights copies) const;
+  double positives(BootstrapWeights weights) const;
 };
 
 // As NumPy's ascending sort, reversed: of equal scores, the later comes first.
@@ -19,17 +19,17 @@ void rank_later_first(std::vector<Scored>& items) {
   std::ranges::reverse(items);
 }
 
-// Average precision at each threshold, each precision raised to the best at any higher recall. These three
-// are undefined for a class without positives.
-Values envelope_precisions(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights copies);
+// Interpolated average precision at each threshold: each precision is raised to the best at any higher
+// recall. Every kind of average precision is NaN for a class without positives.
+Values interpolated_precisions(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights weights);
 // The mean of the precisions at the positives.
-double plain_precision(const RankedClass& ranked, BootstrapWeights copies);
-// The same, but equal scores are taken together, as scikit-learn takes them.
-double grouped_precision(const RankedClass& ranked, BootstrapWeights copies);
+double plain_precision(const RankedClass& ranked, BootstrapWeights weights);
+// Like plain_precision(), but equal scores are taken together, as in scikit-learn.
+double grouped_precision(const RankedClass& ranked, BootstrapWeights weights);
 
 double mean_of_defined(std::span<const double> values);
 
-// The mean envelope precision, and a warning if the order of equal scores shows in it.
-Tally envelope_tally(std::vector<RankedClass> classes, std::size_t thresholds, std::size_t videos);
+// The mean interpolated average precision, with a warning if the order of equal scores changes it.
+Tally interpolated_tally(std::vector<RankedClass> classes, std::size_t thresholds, std::size_t videos);
 
 }  // namespace reelmark

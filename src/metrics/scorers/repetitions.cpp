@@ -49,7 +49,7 @@ Counts read_truth(const ScoreRequest& request, Notes& notes) {
   return counts;
 }
 
-Reading load_repetitions(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_repetitions(const ScoreRequest& request, Notes& notes) {
   const Counts truth = read_truth(request, notes);
   Names ids;
   for (const auto& [id, count] : truth) ids.push_back(id);
@@ -58,15 +58,15 @@ Reading load_repetitions(const ScoreRequest& request, Notes& notes) {
   const VideoTable table(request.predictions);
   const std::size_t column = table.column("count");
   table.require_only_prediction("count");
-  Cases unknown;
+  Occurrences unknown;
   for (const CsvRow& row : table.rows()) {
     const std::optional<std::size_t> video = video_index.find(table.id(row));
     if (!video) {
       if (!request.left_out.contains(table.id(row))) unknown.add("{}", table.id(row));
       continue;
     }
-    if (video_index.ticked(*video)) table.reject(row, "appears twice");
-    video_index.tick(*video);
+    if (video_index.is_covered(*video)) table.reject(row, "appears twice");
+    video_index.mark_predicted(*video);
     const double count = table.number(row, column);
     if (count < 0 || count > 1e9) table.reject(row, fmt::format("the count is {}; expected 0 to 1e9", count));
     predicted[*video] = std::nearbyint(count);  // Halves go to the even, as in Python.
@@ -79,13 +79,13 @@ Reading load_repetitions(const ScoreRequest& request, Notes& notes) {
   for (std::size_t video = 0; video < video_index.size(); ++video) {
     const double count = truth.at(video_index.ids()[video]);
     const double error = std::abs(predicted[video] - count);
-    const Values values = {error / count, error <= 1 && video_index.ticked(video) ? 1.0 : 0.0};
+    const Values values = {error / count, error <= 1 && video_index.is_covered(video) ? 1.0 : 0.0};
     means.add(video, values);
     by_video.push_back(breakdown_row(video_index.ids()[video], {"off_by_one"}, values));
   }
   Tally tally{.measure = std::move(means)};
   if (request.per_video) tally.breakdowns["video"] = by_video;
-  return settled_reading(video_index.ids(), std::move(tally));
+  return inputs_without_defects(video_index.ids(), std::move(tally));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace reelmark {
 
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 
-// How often each video of the roster counts. A last entry, always 1, stands for the videos outside it.
+// How often each video of the VideoIndex counts. An extra last entry, always 1, is for unknown videos.
 using BootstrapWeights = std::span<const int>;
 
 struct Tally {
@@ -24,7 +24,8 @@ class Defects {
  public:
   explicit Defects(Names corrections) : corrections_(std::move(corrections)) {}
 
-  // To be asked only where the defect bites: each one that is met costs a second tally, for its warning.
+  // Call this only where the defect affects the input, since each defect that is met costs a second tally for
+  // its warning.
   bool corrected(const std::string& name) {
     met_.insert(name);
     return std::ranges::count(corrections_, name) > 0;
@@ -37,14 +38,14 @@ class Defects {
 };
 
 // The truth and the predictions, read once.
-struct Reading {
-  Names videos;  // The roster's.
+struct ScorerInputs {
+  Names videos;  // The ids of the VideoIndex.
   std::function<Tally(Defects&)> tally;
 };
 
 struct Defect {
   std::string name;
-  std::string effect;  // Follows "the evaluator".
+  std::string effect;  // Completes the sentence "the evaluator ...".
 };
 
 struct Scorer {
@@ -55,11 +56,11 @@ struct Scorer {
   Names options;         // Those of label-map, exclude, mode and blind that it takes.
   Names error_metrics;   // Lower is better, and they may exceed 1.
   Names signed_metrics;  // They may be negative.
-  Names dropped_counts;  // Those of its `counts` that tell of items left out of the denominator.
+  Names dropped_counts;  // The keys of its `counts` that count items left out of the denominator.
   bool has_splits = true;
   bool joins_truth = false;  // It takes several files.
   // The request's evaluator is filled in.
-  Reading (*read)(const ScoreRequest& request, Notes& notes) = nullptr;
+  ScorerInputs (*read)(const ScoreRequest& request, Notes& notes) = nullptr;
 };
 
 Scorer classification_scorer();
@@ -76,7 +77,7 @@ Scorer grounded_scorer();
 Scorer tapvid_scorer();
 Scorer benchcheck_scorer();
 
-// Each of `videos` once.
-inline std::vector<int> single_copies(std::size_t videos) { return std::vector(videos + 1, 1); }
+// Weights that count each video once.
+inline std::vector<int> unit_weights(std::size_t videos) { return std::vector(videos + 1, 1); }
 
 }  // namespace reelmark

@@ -1,14 +1,12 @@
 #include <cmath>
 #include "metrics/paired.hpp"
 #include "core/error.hpp"
-#include "core/random.hpp"
 #include "core/threads.hpp"
 #include "metrics/scorers/scorer.hpp"
+#include "metrics/ranking.hpp"
 
 namespace reelmark {
 namespace {
-
-constexpr std::size_t resamplings = 200;
 
 const std::vector<Scorer>& scorers() {
   static const std::vector<Scorer> all = {
@@ -49,14 +47,14 @@ void check(const Scorer& scorer, const ScoreRequest& request) {
 
 std::string shown(double value) { return std::isnan(value) ? "undefined" : fmt::format("{:.6f}", value); }
 
-void warn_of_defects(const Scorer& scorer, const ScoreRequest& request, const Reading& reading,
+void warn_of_defects(const Scorer& scorer, const ScoreRequest& request, const ScorerInputs& inputs,
                      const Defects& defects, Scorecard& card) {
   for (const Defect& defect : scorer.defects) {
     if (!defects.met(defect.name) || std::ranges::count(request.corrections, defect.name) > 0) continue;
     Names corrections = request.corrections;
     corrections.push_back(defect.name);
     Defects fewer(corrections);
-    const std::vector<double> values = reading.tally(fewer).measure(single_copies(reading.videos.size()));
+    const std::vector<double> values = inputs.tally(fewer).measure(unit_weights(inputs.videos.size()));
     for (std::size_t i = 0; i < values.size(); ++i) {
       const Metric& metric = card.metrics[i];
       if (std::abs(values[i] - metric.value) < 1e-12 || (std::isnan(values[i]) && std::isnan(metric.value)))
@@ -77,17 +75,15 @@ bool is_partial(const Scorer& scorer, const ScoreRequest& request, const Defects
   return drops_omissions || !has_any("scored") || std::ranges::any_of(scorer.dropped_counts, has_any);
 }
 
-// Resampling makes ties, which raise a precision, so only its spread is used.
+// Bootstrap samples contain ties, which bias average precision upwards, so only their variance is used.
 void add_intervals(const Scorer& scorer, const Tally& tally, const Names& videos, std::size_t threads,
                    Scorecard& card) {
-  std::vector drawn(card.metrics.size(), std::vector<double>(resamplings));
-  parallel_for(resamplings, threads, [&](std::size_t round) {
-    RandomStream random(0, "resample", round);
-    std::vector<int> copies(videos.size());
-    for (std::size_t draw = 0; draw < videos.size(); ++draw) ++copies[random.below(videos.size())];
-    copies.push_back(1);
-    const std::vector<double> values = tally.measure(copies);
-    // A draw may hold nothing to score.
+  std::vector drawn(card.metrics.size(), std::vector<double>(bootstrap_samples));
+  parallel_for(bootstrap_samples, threads, [&](std::size_t round) {
+    std::vector<int> weights = bootstrap_weights(videos.size(), round);
+    weights.push_back(1);
+    const std::vector<double> values = tally.measure(weights);
+    // A bootstrap sample may have nothing to score.
     for (std::size_t i = 0; i < values.size(); ++i)
       drawn[i][round] = std::isnan(values[i]) ? card.metrics[i].value : values[i];
   });
@@ -95,7 +91,7 @@ void add_intervals(const Scorer& scorer, const Tally& tally, const Names& videos
   for (std::size_t i = 0; i < drawn.size(); ++i) {
     Metric& metric = card.metrics[i];
     if (std::isnan(metric.value)) continue;
-    // One video says nothing of the spread.
+    // One video gives no estimate of the variance.
     const double half = videos.size() > 1 ? 1.96 * std::sqrt(sample_variance(drawn[i])) : 1;
     metric.low = std::max(std::ranges::count(scorer.signed_metrics, metric.name) > 0 ? -1.0 : 0.0,
                           metric.value - half);
@@ -118,17 +114,17 @@ Scorecard score(const ScoreRequest& request) {
   check(scorer, filled);
 
   Notes notes{.counts = {{"listed", 0}, {"scored", 0}}, .has_splits = scorer.has_splits};
-  const Reading reading = scorer.read(filled, notes);
+  const ScorerInputs inputs = scorer.read(filled, notes);
   if (!request.split.empty() && !notes.has_splits)
     notes.warnings.emplace_back("the truth has no splits, so --split is ignored");
   Defects defects(request.corrections);
-  Tally tally = reading.tally(defects);
+  Tally tally = inputs.tally(defects);
   Scorecard card{.evaluator = filled.evaluator,
                  .counts = std::move(notes.counts),
                  .breakdowns = std::move(tally.breakdowns),
                  .warnings = std::move(notes.warnings)};
   card.warnings.insert(card.warnings.end(), tally.warnings.begin(), tally.warnings.end());
-  for (const double value : tally.measure(single_copies(reading.videos.size()))) {
+  for (const double value : tally.measure(unit_weights(inputs.videos.size()))) {
     const std::string& name = scorer.metrics.at(card.metrics.size());
     card.metrics.push_back({.name = name,
                             .value = value,
@@ -137,8 +133,8 @@ Scorecard score(const ScoreRequest& request) {
                             .higher_is_better = std::ranges::count(scorer.error_metrics, name) == 0});
   }
   card.is_partial = is_partial(scorer, request, defects, card.counts);
-  warn_of_defects(scorer, request, reading, defects, card);
-  if (request.intervals) add_intervals(scorer, tally, reading.videos, request.threads, card);
+  warn_of_defects(scorer, request, inputs, defects, card);
+  if (request.intervals) add_intervals(scorer, tally, inputs.videos, request.threads, card);
   return card;
 }
 

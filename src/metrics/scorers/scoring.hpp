@@ -8,7 +8,7 @@
 
 namespace reelmark {
 
-// Prediction files to a benchmark's numbers. docs/scoring.md gives the rules.
+// Scores a file of predictions as a benchmark does. docs/scoring.md gives the rules.
 struct ScoreRequest {
   std::string task;  // One of scorer_names().
   std::vector<std::filesystem::path> truth;
@@ -16,7 +16,7 @@ struct ScoreRequest {
   std::string split;                // Empty for the validation one.
   std::string evaluator;            // Empty for the official one.
   Names corrections;                // The evaluator's defects that are to be corrected.
-  std::filesystem::path label_map;  // These two are AVA's.
+  std::filesystem::path label_map;  // For AVA, as is `exclude`.
   std::filesystem::path exclude;
   std::string mode;                // TAP-Vid's.
   std::filesystem::path blind;     // BenchCheck's.
@@ -33,8 +33,8 @@ struct Scorecard {
   // By name, a list of rows. Each has a `name`, a `value`, and perhaps more numbers.
   Json breakdowns = Json::object();
   Names warnings;
-  // The file is empty, or what it omits is left out of the denominator, so the figures are not the
-  // benchmark's.
+  // True if the file is empty, or if omitted items are left out of the denominator. The figures are then not
+  // comparable with the benchmark's.
   bool is_partial = false;
   // For pairing: {"kind": "resampled", "ids": [...], "values": {metric: [...]}}. The resamplings depend only
   // on the number of videos, which are sorted by id. Null without intervals.

@@ -9,47 +9,49 @@ constexpr std::array<std::size_t, 2> recall_depths = {1, 5};
 
 struct Target {
   Segment when;
-  std::uint32_t taken = 0;  // These have a bit for each threshold.
+  std::uint32_t taken = 0;  // A bit for each threshold, as in `recalled`.
   std::array<std::uint32_t, recall_depths.size()> recalled{};
 };
 
 // One class in one video.
 struct Targets {
   std::vector<Target> targets;
-  std::size_t guesses = 0;
+  std::size_t predictions = 0;
 };
 
-double overlap(const Segment& guess, const Segment& truth) {
-  const double shared = std::max(0.0, std::min(guess.end, truth.end) - std::max(guess.start, truth.start));
-  const double either = (truth.end - truth.start) + (guess.end - guess.start) - shared;
+double overlap(const Segment& prediction, const Segment& truth) {
+  const double shared =
+      std::max(0.0, std::min(prediction.end, truth.end) - std::max(prediction.start, truth.start));
+  const double either = (truth.end - truth.start) + (prediction.end - prediction.start) - shared;
   return either == 0 ? undefined : shared / either;
 }
 
-// At each threshold the guess takes the free target that it overlaps most, the later of equals.
-std::uint32_t match_segment(const Segment& guess, Targets& video, const Values& thresholds,
+// At each threshold, the prediction matches the unmatched target that it overlaps most. The later target wins
+// a tie.
+std::uint32_t match_segment(const Segment& prediction, Targets& video, const Values& thresholds,
                             Defects& defects) {
   std::vector<Target>& targets = video.targets;
   Values overlaps;
   for (Target& target : targets) {
-    double share = overlap(guess, target.when);
+    double share = overlap(prediction, target.when);
     for (std::size_t i = 0; i < thresholds.size() && share >= thresholds[i]; ++i) {
       for (std::size_t depth = 0; depth < recall_depths.size(); ++depth) {
-        if (video.guesses < recall_depths[depth] * targets.size()) target.recalled[depth] |= 1U << i;
+        if (video.predictions < recall_depths[depth] * targets.size()) target.recalled[depth] |= 1U << i;
       }
     }
     if (std::isnan(share))
       share = defects.corrected("zero_length") ? 0 : std::numeric_limits<double>::infinity();
     overlaps.push_back(share);
   }
-  ++video.guesses;
+  ++video.predictions;
   std::uint32_t hits = 0;
   for (std::size_t i = 0; i < thresholds.size(); ++i) {
     Target* best = nullptr;
-    double most = thresholds[i];
+    double best_overlap = thresholds[i];
     for (std::size_t j = 0; j < targets.size(); ++j) {
-      if (overlaps[j] < most || (targets[j].taken >> i & 1U) != 0) continue;
+      if (overlaps[j] < best_overlap || (targets[j].taken >> i & 1U) != 0) continue;
       best = &targets[j];
-      most = overlaps[j];
+      best_overlap = overlaps[j];
     }
     if (best == nullptr) continue;
     best->taken |= 1U << i;
@@ -88,7 +90,7 @@ Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<S
     names.push_back(fmt::format("{:.2g}", threshold));
     columns.push_back("at_" + names.back());
   }
-  const std::vector<int> once = single_copies(truth.size());
+  const std::vector<int> once = unit_weights(truth.size());
   Breakdown by_threshold({"recall_1x", "recall_5x"}, names);
   Json by_class = Json::array();
   for (std::size_t label = 0; label < classes.size(); ++label) {
@@ -96,13 +98,13 @@ Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<S
     rank_later_first(classes[label].detections);
     for (const auto& [score, video, when] : classes[label].detections) {
       const auto found = targets[label].find(video);
-      rankings[label].guesses.push_back(
+      rankings[label].predictions.push_back(
           {.score = score,
            .video = static_cast<std::uint32_t>(video),
            .hits =
                found == targets[label].end() ? 0 : match_segment(when, found->second, thresholds, defects)});
     }
-    Values precisions = envelope_precisions(rankings[label], thresholds.size(), once);
+    Values precisions = interpolated_precisions(rankings[label], thresholds.size(), once);
     for (std::size_t i = 0; i < thresholds.size(); ++i)
       by_threshold.add(names[i],
                        Values{precisions[i], recall(targets[label], 0, i), recall(targets[label], 1, i)});
@@ -111,7 +113,7 @@ Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<S
     by_class.back()["count"] = rankings[label].truth.size();
     if (classes[label].id) by_class.back()["id"] = *classes[label].id;
   }
-  Tally tally = envelope_tally(std::move(rankings), thresholds.size(), truth.size());
+  Tally tally = interpolated_tally(std::move(rankings), thresholds.size(), truth.size());
   tally.breakdowns = {{"threshold", by_threshold.rows()}, {"class", std::move(by_class)}};
   return tally;
 }

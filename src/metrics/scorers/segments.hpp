@@ -8,7 +8,7 @@ namespace reelmark {
 
 struct ScoredSegment {
   double score = 0;
-  std::size_t video = 0;  // The roster's size for a video outside it.
+  std::size_t video = 0;  // VideoIndex::size() for an unknown video.
   Segment when;
 };
 
@@ -18,7 +18,7 @@ struct SegmentClass {
   std::vector<ScoredSegment> detections;  // In the file's order.
 };
 
-// `truth` has each video's events, whose labels are places in `classes`. The break-downs are by threshold
+// `truth` has each video's events, whose labels are indices into `classes`. The breakdowns are by threshold
 // and class.
 Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<SegmentClass> classes,
                      const Values& thresholds, Defects& defects);

@@ -71,7 +71,8 @@ void check_queries(const JsonView& listed, const std::vector<Query>& queries) {
   }
 }
 
-PointCounts count_tapvid_video(const Tracks& truth, const JsonView& entry, bool strided, PlaceHints& hints) {
+PointCounts count_tapvid_video(const Tracks& truth, const JsonView& entry, bool strided,
+                               CoordinateHints& hints) {
   const Tracks predicted = tracks_in(entry, "tracks", tracking_side);
   const std::vector<Query> queries = queries_of(truth, strided);
   if (predicted.size() != queries.size()) {
@@ -91,20 +92,20 @@ PointCounts count_tapvid_video(const Tracks& truth, const JsonView& entry, bool 
   for (std::size_t i = 0; i < queries.size(); ++i) {
     for (std::size_t frame = strided ? 0 : queries[i].frame; frame < predicted[i].size(); ++frame) {
       if (frame == queries[i].frame) continue;
-      const TrackPoint& guess = predicted[i][frame];
+      const TrackPoint& prediction = predicted[i][frame];
       const TrackPoint& seen = truth[queries[i].track][frame];
       ++counts.pairs;
-      counts.predicted_visible += guess.visible ? 1 : 0;
+      counts.predicted_visible += prediction.visible ? 1 : 0;
       if (!seen.visible) continue;
-      counts.add_visible(guess.point, seen.point, guess.visible);
-      hints.see(guess.point);
-      hints.compare(guess.point, seen.point);
+      counts.add_visible(prediction.point, seen.point, prediction.visible);
+      hints.see(prediction.point);
+      hints.compare(prediction.point, seen.point);
     }
   }
   return counts;
 }
 
-Reading load_tapvid(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_tapvid(const ScoreRequest& request, Notes& notes) {
   const bool strided = request.mode == "strided";
   if (!strided && !request.mode.empty() && request.mode != "first")
     fail<InputError>("--mode {}: expected first or strided", request.mode);
@@ -113,28 +114,29 @@ Reading load_tapvid(const ScoreRequest& request, Notes& notes) {
   for (const auto& [id, entry] : truth.root().members()) ids.emplace_back(id);
   VideoIndex video_index(ids, request, "videos");
   std::vector<std::optional<PointCounts>> videos(video_index.size());
-  PlaceHints hints;
-  PlaceHints true_places;
+  CoordinateHints hints;
+  CoordinateHints true_coordinates;
   double agreement = 0;  // On visibility, less disagreement.
   const JsonFile predictions(request.predictions);
   for (const auto& [id, entry] : predictions.root().members()) {
     if (request.left_out.contains(std::string(id))) continue;
     const std::optional<std::size_t> video = video_index.find(id);
     if (!video) entry.reject(fmt::format("the truth has no video with this id; it has such as {}", ids[0]));
-    video_index.tick(*video);
+    video_index.mark_predicted(*video);
     const Tracks tracks = tracks_in(truth.root().at(id), "points", 1);
-    for (const auto& [track, frame] : queries_of(tracks, false)) true_places.see(tracks[track][frame].point);
+    for (const auto& [track, frame] : queries_of(tracks, false))
+      true_coordinates.see(tracks[track][frame].point);
     const PointCounts& counts = videos[*video].emplace(count_tapvid_video(tracks, entry, strided, hints));
     agreement += counts.pairs - 2 * (counts.visible + counts.predicted_visible - 2 * counts.both_visible);
   }
   video_index.count_omitted(notes, omission_outcome(request));
-  true_places.advise_on_truth(notes);
+  true_coordinates.advise_on_truth(notes);
   if (agreement < 0)
     notes.warnings.emplace_back("most of the flags under 'occluded' are wrong, so they look like visibility");
   hints.advise_on_pixels(notes, "[x, y]", tracking_side);
-  return {
-      .videos = video_index.ids(),
-      .tally = std::bind_front(tally_points, std::move(videos), video_index.ids(), Names(), request.per_video)};
+  return {.videos = video_index.ids(),
+          .tally = std::bind_front(tally_points, std::move(videos), video_index.ids(), Names(),
+                                   request.per_video)};
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ VideoIndex::VideoIndex(Names ids, const ScoreRequest& request, std::string_view 
   if (ids_.empty()) fail<InputError>("{}: every video with {} is left out", request.truth[0].string(), what);
   std::ranges::sort(ids_);
   ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
-  ticked_.resize(ids_.size());
+  covered_.resize(ids_.size());
 }
 
 std::optional<std::size_t> VideoIndex::find(std::string_view id) const {
@@ -21,9 +21,9 @@ std::optional<std::size_t> VideoIndex::find(std::string_view id) const {
 }
 
 void VideoIndex::count_omitted(Notes& notes, std::string_view outcome) const {
-  Cases omitted;
+  Occurrences omitted;
   for (std::size_t video = 0; video < size(); ++video) {
-    if (!ticked(video)) omitted.add("{}", ids_[video]);
+    if (!is_covered(video)) omitted.add("{}", ids_[video]);
   }
   notes.counts.update({{"listed", size()}, {"scored", has_predictions_ ? size() - omitted.count : 0}});
   notes.count("omitted_videos", omitted, "video", "without predictions", outcome);

@@ -7,16 +7,7 @@ namespace reelmark {
 namespace {
 
 CsvTable read_keyed(const std::filesystem::path& file) {
-  try {
-    return read_csv(file, "id");
-  } catch (const InputError& error) {
-    if (!std::string_view(error.what()).ends_with("'id' column")) throw;
-  }
-  try {
-    return read_csv(file, "path");
-  } catch (const InputError& error) {
-    if (!std::string_view(error.what()).ends_with("'path' column")) throw;
-  }
+  if (const auto key = find_key_column(file, {"id", "path"})) return read_csv(file, *key);
   fail<InputError>("{}:1: found no header line with an 'id' or a 'path' column", file.string());
 }
 
@@ -28,7 +19,7 @@ VideoTable::VideoTable(const std::filesystem::path& file)
   for (CsvRow& row : table_.rows) {
     std::string& id = row.cells[id_column_];
     if (id.empty() && path) id = row.cells[*path];
-    if (id.starts_with('\'') && id.find_first_of("=+-@") == 1) id.erase(0, 1);  // As csv_line() guards it.
+    if (id.starts_with('\'') && id.find_first_of("=+-@") == 1) id.erase(0, 1);  // csv_line() adds this.
     if (id.empty() || id == "#NAME?")
       fail<InputError>("{}:{}: the id is {}", file.string(), row.line,
                        id.empty() ? "empty" : "'#NAME?'; a spreadsheet took it for a formula");

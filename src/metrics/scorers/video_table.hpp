@@ -20,7 +20,8 @@ class VideoTable {
 
   // If there is a `split` column, keeps the request's split: by default val, or test where there is none.
   void keep_split(const ScoreRequest& request, Notes& notes);
-  // A table that has the truth under `name`, and the predictions beside it, would get a perfect score.
+  // Refuses a table that also has a column of predictions. Its column `name` probably holds the ground truth,
+  // which would get a perfect score.
   void require_only_prediction(std::string_view name) const;
   [[noreturn]] void reject_header(std::string_view cause) const;
   [[noreturn]] void reject(const CsvRow& row, std::string_view cause) const;

@@ -14,7 +14,7 @@ using kernels::Index;
 
 float* floats(const at::Tensor& tensor) { return tensor.data_ptr<float>(); }
 
-// So that whatever is read before it is written shows.
+// NaN reveals any value that is read before it is written.
 at::Tensor unwritten(at::IntArrayRef shape) { return at::full(shape, NAN, at::kFloat); }
 
 class Kernels : public ::testing::TestWithParam<const kernels::Table*> {

@@ -69,13 +69,13 @@ Tally tally_choices(const PerceptionFiles& files, const std::vector<std::vector<
 
 bool has_answer(const ChoiceQuestion& question) { return question.answer.has_value(); }
 
-Reading load_choices(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_choices(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "mc_question", .annotated = [](const PerceptionVideo& video) {
                                     return std::ranges::any_of(video.questions, has_answer);
                                   }});
   const VideoIndex& video_index = files.video_index();
   std::vector<std::vector<std::optional<int>>> answers(video_index.size());
-  Cases omitted;
+  Occurrences omitted;
   files.read_predictions([&](std::size_t index, const JsonView& list) {
     const PerceptionVideo& video = files.video(index);
     for (const std::optional<JsonView>& entry : entries_for(video.questions, list, "question")) {
@@ -94,7 +94,7 @@ Reading load_choices(const ScoreRequest& request, Notes& notes) {
   const char* outcome = "a missing answer counts as wrong; the official evaluator refuses such a file";
   video_index.count_omitted(notes, outcome);
   notes.count("omitted_questions", omitted, "question", "without an answer", outcome);
-  return settled_reading(video_index.ids(), tally_choices(files, answers, request.per_video));
+  return inputs_without_defects(video_index.ids(), tally_choices(files, answers, request.per_video));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ PerceptionFiles::PerceptionFiles(const ScoreRequest& request, PerceptionTask tas
     const std::optional<std::size_t> index = video_index_.find(video.id);
     if (!index) continue;
     videos_[*index] = &video;
-    if (!task_.annotated(video)) video_index_.excuse(*index);
+    if (!task_.annotated(video)) video_index_.allow_omission(*index);
   }
 }
 
@@ -50,13 +50,14 @@ void PerceptionFiles::read_predictions(const std::function<void(std::size_t, con
     if (!submitted || request_.left_out.contains(std::string(id))) continue;
     const auto known = splits.find(id);
     if (const std::optional<std::size_t> index = video_index_.find(id)) {
-      video_index_.tick(*index);
+      video_index_.mark_predicted(*index);
       visit(*index, *submitted);
     } else if (task_.detects_in != nullptr) {
       unknown_.add("{}", id);
       visit(video_index_.size(), *submitted);
     } else if (known == splits.end()) {
-      entry.reject(fmt::format("the truth has no video with this id; it has such as {}", video_index_.ids()[0]));
+      entry.reject(
+          fmt::format("the truth has no video with this id; it has such as {}", video_index_.ids()[0]));
     } else if (known->second != split_) {
       entry.reject(fmt::format("this video is in the split '{}', but '{}' is scored; see --split",
                                name_of(known->second), name_of(split_)));

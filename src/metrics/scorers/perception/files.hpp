@@ -7,11 +7,11 @@
 namespace reelmark {
 
 struct PerceptionTask {
-  std::string key;  // In both files.
+  std::string key;  // The task's key in the annotations and in a submission.
   std::function<bool(const PerceptionVideo&)> annotated;
-  // For a task of detection: whether a video is among its own. A detection can be false anywhere, so those
-  // without annotations count, and others are no error.
-  bool PerceptionVideo::* detects_in = nullptr;
+  // For a detection task, the flag that says whether a video belongs to it. Any video can have false
+  // positives, so videos without annotations are scored, and unknown videos are not an error.
+  bool PerceptionVideo::*detects_in = nullptr;
 };
 
 // The truth of one of the Perception Test's tasks, and a submission for it. Throws InputError.
@@ -24,9 +24,9 @@ class PerceptionFiles {
   Split split() const { return split_; }
   VideoIndex& video_index() { return video_index_; }
 
-  // Gives `visit` what is submitted for each video, with the video's index, or the roster's size if unknown.
+  // Gives `visit` each video's submission with its index, which is VideoIndex::size() for an unknown video.
   void read_predictions(const std::function<void(std::size_t, const JsonView&)>& visit);
-  const Cases& unknown_videos() const { return unknown_; }
+  const Occurrences& unknown_videos() const { return unknown_; }
 
   bool leaves_out(std::size_t index, int question) const {
     return request_.left_out.contains(fmt::format("{}/{}", video(index).id, question));
@@ -43,7 +43,7 @@ class PerceptionFiles {
   Split split_;
   VideoIndex video_index_;
   std::vector<const PerceptionVideo*> videos_;
-  Cases unknown_;
+  Occurrences unknown_;
 };
 
 // For each of the truth's `items`, the entry of `list` that has its id, if any. `noun` names one.
@@ -62,7 +62,7 @@ std::vector<std::optional<JsonView>> entries_for(const std::vector<Item>& items,
   return entries;
 }
 
-// The place of `frame` in a track's frames; the last if it is listed twice.
+// The index of `frame` in a track's frames, or the last index if it is listed twice.
 std::optional<std::size_t> place_of_frame(const std::vector<int>& frames, int frame);
 
 const Names& camera_groups();

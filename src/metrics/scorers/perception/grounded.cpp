@@ -13,7 +13,7 @@ constexpr std::size_t max_tracks = 10;
 struct Question {
   GroundedQuestion asked;
   std::vector<int> frames;  // Those in which an answer has a box.
-  std::vector<Sightings> truth;
+  std::vector<BoxesByFrame> truth;
   std::optional<HotaCurve> curve;  // Empty if it is omitted.
 };
 
@@ -32,7 +32,7 @@ Question question_of(const PerceptionFiles& files, std::size_t index, const Grou
   }
   Question question{.asked = asked, .frames = {frames.begin(), frames.end()}};
   for (const BoxTrack* track : answers) {
-    Sightings& boxes = question.truth.emplace_back(frames.size());
+    BoxesByFrame& boxes = question.truth.emplace_back(frames.size());
     for (std::size_t i = track->query; i < track->frames.size(); ++i)
       boxes[*place_of_frame(question.frames, track->frames[i])] = track->boxes[i];
   }
@@ -46,19 +46,19 @@ Box clipped(const Box& box) {
 
 struct AnswerReader {
   bool allows_gaps = false;
-  PlaceHints hints;
-  Cases crowded;
+  CoordinateHints hints;
+  Occurrences crowded;
 
   void watch(const Box& box, const Question& question, std::size_t frame) {
     std::vector<Box> truth;
-    for (const Sightings& track : question.truth) {
+    for (const BoxesByFrame& track : question.truth) {
       if (track[frame]) truth.push_back(track[frame].value());
     }
     hints.see(box);
     hints.compare(box, truth);
   }
 
-  std::vector<Sightings> read(const JsonView& list, const Question& question, std::string_view video) {
+  std::vector<BoxesByFrame> read(const JsonView& list, const Question& question, std::string_view video) {
     std::vector<JsonView> entries = list.items();
     if (entries.size() > max_tracks) {
       crowded.add("{} of {}", question.asked.id, video);
@@ -66,13 +66,13 @@ struct AnswerReader {
                                [](const JsonView& entry) { return entry.at("score").number(); });
       entries.erase(entries.begin() + max_tracks, entries.end());
     }
-    std::vector<Sightings> tracks;
+    std::vector<BoxesByFrame> tracks;
     std::set<int> ids;
     for (const JsonView& entry : entries) {
       const BoxTrack track = box_track_in(entry);
       if (!ids.insert(track.id).second)
         entry.at("id").reject(fmt::format("track {} appears twice", track.id));
-      Sightings& boxes = tracks.emplace_back();
+      BoxesByFrame& boxes = tracks.emplace_back();
       for (const int frame : question.frames) {
         const std::optional<std::size_t> place = place_of_frame(track.frames, frame);
         if (!place && !allows_gaps)
@@ -100,8 +100,8 @@ void add_curve(const HotaCurve& curve, Json& row) {
   }
 }
 
-Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const VideoIndex& video_index, bool per_video,
-                     Defects& defects) {
+Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const VideoIndex& video_index,
+                     bool per_video, Defects& defects) {
   const Names columns(metrics.begin() + 1, metrics.end());
   Means means(metrics.size());
   Breakdown by_threshold(columns);
@@ -109,7 +109,7 @@ Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const Vid
   Breakdown by_reasoning(columns);
   Json by_question = Json::array();
   for (std::size_t index = 0; index < videos.size(); ++index) {
-    if (!video_index.ticked(index) && !defects.corrected("omissions")) continue;
+    if (!video_index.is_covered(index) && !defects.corrected("omissions")) continue;
     for (const Question& question : videos[index]) {
       const HotaCurve curve = question.curve ? *question.curve : hota_curve(question.truth, {});
       Values mean(metrics.size());
@@ -136,7 +136,7 @@ Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const Vid
   return tally;
 }
 
-Reading load_grounded(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_grounded(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "grounded_question", .annotated = [](const PerceptionVideo& video) {
                                     return std::ranges::any_of(
                                         video.grounded,
@@ -152,7 +152,7 @@ Reading load_grounded(const ScoreRequest& request, Notes& notes) {
     questions += videos[index].size();
   }
   AnswerReader reader{.allows_gaps = std::ranges::count(request.corrections, "gaps") > 0};
-  Cases omitted;
+  Occurrences omitted;
   files.read_predictions([&](std::size_t index, const JsonView& answers) {
     const std::string& id = video_index.ids()[index];
     for (const auto& [key, list] : answers.members()) {

@@ -25,7 +25,7 @@ struct Localisation {
   }
 };
 
-Reading load_localisation(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_localisation(const ScoreRequest& request, Notes& notes) {
   const bool of_sound = request.task == "sound-localisation";
   const auto events = of_sound ? &PerceptionVideo::sounds : &PerceptionVideo::actions;
   PerceptionFiles files(
@@ -51,7 +51,7 @@ Reading load_localisation(const ScoreRequest& request, Notes& notes) {
   }
 
   TimeHints hints;
-  Cases foreign;
+  Occurrences foreign;
   files.read_predictions([&](std::size_t video, const JsonView& list) {
     const std::string_view name =
         video < video_index.size() ? std::string_view(video_index.ids()[video]) : "an unknown video";

@@ -38,20 +38,21 @@ double pixel_overlap(Box one, Box other, Defects& defects) {
 
 bool is_scored(const BoxTrack& track) { return track.query + 1 < track.frames.size(); }
 
-struct FollowedObject {
+struct TrackedObject {
   int id = 0;
   std::vector<std::pair<Box, Box>> boxes;  // Predicted and true, in pixels. Empty if the track is omitted.
 };
 
-struct FollowedVideo {
+struct TrackedVideo {
   std::string id;
   std::string camera;
-  std::vector<FollowedObject> objects;
+  std::vector<TrackedObject> objects;
 };
 
-void follow(const PerceptionVideo& video, const JsonView& list, FollowedVideo& followed, PlaceHints& hints) {
+void pair_boxes(const PerceptionVideo& video, const JsonView& list, TrackedVideo& tracked,
+                CoordinateHints& hints) {
   const auto entries = entries_for(video.objects, list, "track");
-  auto object = followed.objects.begin();
+  auto object = tracked.objects.begin();
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const BoxTrack& truth = video.objects[i];
     if (!is_scored(truth)) continue;
@@ -71,13 +72,13 @@ void follow(const PerceptionVideo& video, const JsonView& list, FollowedVideo& f
   }
 }
 
-Tally tally_object_tracking(const std::vector<FollowedVideo>& videos, bool per_video, Defects& defects) {
+Tally tally_object_tracking(const std::vector<TrackedVideo>& videos, bool per_video, Defects& defects) {
   Means means(1);
   Breakdown by_camera({}, camera_groups());
   Json by_video = Json::array();
   Json by_track = Json::array();
   for (std::size_t index = 0; index < videos.size(); ++index) {
-    const FollowedVideo& video = videos[index];
+    const TrackedVideo& video = videos[index];
     double sum = 0;
     double tracks = 0;
     for (const auto& [id, boxes] : video.objects) {
@@ -100,12 +101,12 @@ Tally tally_object_tracking(const std::vector<FollowedVideo>& videos, bool per_v
   return tally;
 }
 
-Reading load_object_tracking(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_object_tracking(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "object_tracking", .annotated = [](const PerceptionVideo& video) {
                                     return std::ranges::any_of(video.objects, is_scored);
                                   }});
   const VideoIndex& video_index = files.video_index();
-  std::vector<FollowedVideo> videos;
+  std::vector<TrackedVideo> videos;
   for (std::size_t index = 0; index < video_index.size(); ++index) {
     const PerceptionVideo& video = files.video(index);
     if (video.width == 0 || video.height == 0)
@@ -115,14 +116,14 @@ Reading load_object_tracking(const ScoreRequest& request, Notes& notes) {
       if (is_scored(track)) videos.back().objects.push_back({.id = track.id});
     }
   }
-  PlaceHints hints;
+  CoordinateHints hints;
   files.read_predictions([&](std::size_t index, const JsonView& list) {
-    follow(files.video(index), list, videos[index], hints);
+    pair_boxes(files.video(index), list, videos[index], hints);
   });
-  Cases omitted;
+  Occurrences omitted;
   for (std::size_t index = 0; index < video_index.size(); ++index) {
-    for (const FollowedObject& object : videos[index].objects) {
-      if (object.boxes.empty() && video_index.ticked(index))
+    for (const TrackedObject& object : videos[index].objects) {
+      if (object.boxes.empty() && video_index.is_covered(index))
         omitted.add("id {} of {}", object.id, videos[index].id);
     }
   }

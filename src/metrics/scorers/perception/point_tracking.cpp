@@ -6,7 +6,7 @@
 namespace reelmark {
 namespace {
 
-struct FollowedPoints {
+struct TrackedPoints {
   int frames = 0;
   std::vector<PointTrack> truth;
   std::vector<PointTrack> predicted;  // One for each, or none if the video is omitted.
@@ -33,7 +33,7 @@ void count_track(const PointTrack& truth, const PointTrack& predicted, int frame
   }
 }
 
-std::optional<PointCounts> count_video(const FollowedPoints& video, Defects& defects) {
+std::optional<PointCounts> count_video(const TrackedPoints& video, Defects& defects) {
   if (video.predicted.empty()) return std::nullopt;
   PointCounts counts;
   for (std::size_t i = 0; i < video.truth.size(); ++i)
@@ -41,7 +41,7 @@ std::optional<PointCounts> count_video(const FollowedPoints& video, Defects& def
   return counts;
 }
 
-void watch(const PointTrack& predicted, const PointTrack& truth, PlaceHints& hints) {
+void watch(const PointTrack& predicted, const PointTrack& truth, CoordinateHints& hints) {
   for (std::size_t i = 0; i < predicted.frames.size(); ++i) {
     hints.see(predicted.points[i]);
     if (const auto place = place_of_frame(truth.frames, predicted.frames[i]))
@@ -49,12 +49,12 @@ void watch(const PointTrack& predicted, const PointTrack& truth, PlaceHints& hin
   }
 }
 
-Reading load_point_tracking(const ScoreRequest& request, Notes& notes) {
+ScorerInputs load_point_tracking(const ScoreRequest& request, Notes& notes) {
   PerceptionFiles files(request, {.key = "point_tracking", .annotated = [](const PerceptionVideo& video) {
                                     return !video.points.empty();
                                   }});
   const Names& ids = files.video_index().ids();
-  std::vector<FollowedPoints> videos;
+  std::vector<TrackedPoints> videos;
   Names cameras;
   for (std::size_t index = 0; index < ids.size(); ++index) {
     const PerceptionVideo& video = files.video(index);
@@ -66,11 +66,11 @@ Reading load_point_tracking(const ScoreRequest& request, Notes& notes) {
     videos.push_back({.frames = video.frames, .truth = video.points});
     cameras.push_back(camera_of(video));
   }
-  PlaceHints hints;
-  Cases omitted;
-  Cases overlong;
+  CoordinateHints hints;
+  Occurrences omitted;
+  Occurrences overlong;
   files.read_predictions([&](std::size_t index, const JsonView& list) {
-    FollowedPoints& video = videos[index];
+    TrackedPoints& video = videos[index];
     for (const std::optional<JsonView>& entry : entries_for(video.truth, list, "track")) {
       const PointTrack& truth = video.truth[video.predicted.size()];
       const PointTrack& track = video.predicted.emplace_back(entry ? point_track_in(*entry) : PointTrack{});
@@ -89,7 +89,7 @@ Reading load_point_tracking(const ScoreRequest& request, Notes& notes) {
       .videos = ids,
       .tally = [videos = std::move(videos), ids, cameras, per_video = request.per_video](Defects& defects) {
         std::vector<std::optional<PointCounts>> counts;
-        for (const FollowedPoints& video : videos) counts.push_back(count_video(video, defects));
+        for (const TrackedPoints& video : videos) counts.push_back(count_video(video, defects));
         return tally_points(counts, ids, cameras, per_video, defects);
       }};
 }
