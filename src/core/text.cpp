@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <cstdlib>
 #include <numeric>
 
@@ -49,6 +50,13 @@ std::string trimmed(std::string_view text) {
 
 std::string lower_case(std::string_view text) { return boost::to_lower_copy(std::string(text)); }
 
+Names ascii_words(std::string_view text) {
+  Names words;
+  boost::split(words, lower_case(text), [](char letter) { return letter < 'a' || letter > 'z'; });
+  std::erase(words, "");
+  return words;
+}
+
 std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
@@ -60,7 +68,7 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 }
 
 bool natural_less(std::string_view left, std::string_view right) {
-  const bool bytewise = left < right;  // Settles "01" against "1".
+  const bool bytewise = left < right;  // Breaks the tie between "01" and "1".
   while (!left.empty() && !right.empty()) {
     if (is_digit(left[0]) && is_digit(right[0])) {
       const std::string_view a = take_number(left);

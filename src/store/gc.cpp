@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <map>
-#include <regex>
 
 #include "store/shard.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "store/checksummed.hpp"
+#include "core/pattern.hpp"
 
 namespace reelmark {
 namespace {
@@ -19,11 +19,11 @@ constexpr double day = 86400;
 
 struct Kind {
   std::string name;
-  std::regex names;
+  Pattern names;
 };
 
 const std::vector<Kind>& kinds() {
-  static const std::regex hash("[0-9a-f]{32}");
+  static const Pattern hash("[0-9a-f]{32}");
   static const std::vector<Kind> all = {{"features", hash},
                                         {"lengths", hash},
                                         {"tracks", hash},
@@ -32,14 +32,14 @@ const std::vector<Kind>& kinds() {
                                         {"trained", hash},
                                         {"scores", hash},
                                         {"replies", hash},
-                                        {"rows", std::regex(R"([0-9a-f]{32}\.row)")},
-                                        {"identities", std::regex(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
-                                        {"quarantine", std::regex(R"([0-9a-f]{32}\.(txt|once))")},
-                                        {"synthetic", std::regex(R"((motion-)?[1-9]\d*-(0|[1-9]\d*))")}};
+                                        {"rows", Pattern(R"([0-9a-f]{32}\.row)")},
+                                        {"identities", Pattern(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
+                                        {"quarantine", Pattern(R"([0-9a-f]{32}\.(txt|once))")},
+                                        {"synthetic", Pattern(R"((motion-)?[1-9][0-9]*-(0|[1-9][0-9]*))")}};
   return all;
 }
 
-// These three take what another process has just removed for nothing.
+// Another process may delete a file at any moment. A deleted file counts as empty and as just used.
 std::vector<fs::path> inside(const fs::path& folder) {
   std::error_code gone;
   return {fs::directory_iterator(folder, gone), {}};
@@ -59,19 +59,18 @@ std::uintmax_t size_of(const fs::path& file) {
 }
 
 bool is_partial(const fs::path& file) {
-  static const std::regex name(R"(\.[0-9a-f]{14}-[0-9a-f]{16}\.part|[0-9a-f]{14}-[0-9a-f]{16}\.\d+)");
-  return std::regex_match(file.filename().string(), name);
+  static const Pattern name(R"(\.[0-9a-f]{14}-[0-9a-f]{16}\.part|[0-9a-f]{14}-[0-9a-f]{16}\.[0-9]+)");
+  return name.match(file.filename().string()).has_value();
 }
 
 bool is_ours(const fs::path& file, const CacheEntry& entry) {
-  static const std::regex stored(
+  static const Pattern stored(
       R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index|jsonl)|recipe\.json|(weights|state)\.safetensors)");
-  static const std::regex made(R"(clips\.csv|\d{3,}\.(mp4|safetensors))");
-  return file == entry.path ||
-         std::regex_match(file.filename().string(), entry.kind == "synthetic" ? made : stored);
+  static const Pattern made(R"(clips\.csv|[0-9]{3,}\.(mp4|safetensors))");
+  return file == entry.path || (entry.kind == "synthetic" ? made : stored).match(file.filename().string());
 }
 
-// What a folder holds comes before it. Links are not followed.
+// Visits a folder's contents before the folder. Links are not followed.
 void walk(const fs::path& path, const std::function<void(const fs::path&, bool is_folder)>& visit) {
   const bool is_folder = fs::is_directory(fs::symlink_status(path));
   if (is_folder) {
@@ -107,12 +106,12 @@ std::vector<CacheEntry> cache_entries(const fs::path& cache) {
   std::vector<CacheEntry> entries;
   for (const auto& [kind, names] : kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
-      if (!std::regex_match(path.filename().string(), names)) continue;
+      if (!names.match(path.filename().string())) continue;
       CacheEntry entry{.kind = kind, .path = path, .idle_seconds = idle_seconds(path)};
       walk(path, [&](const fs::path& file, bool is_folder) {
         if (!is_folder && is_ours(file, entry)) entry.bytes += size_of(entry.files.emplace_back(file));
       });
-      // A list of videos goes before them, so that what is left of a set is never taken for the whole.
+      // Remove a synthetic dataset's list first, so that a half-removed dataset never looks complete.
       std::ranges::sort(entry.files, {}, [](const fs::path& file) { return file.extension() != ".csv"; });
       if (!entry.files.empty()) entries.push_back(std::move(entry));
     }
@@ -133,9 +132,9 @@ std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries,
       !rules.takes_replies && std::ranges::count(entries, "replies", &CacheEntry::kind) > 0;
   std::vector<CacheEntry> chosen;
   for (const CacheEntry& entry : entries) {
-    // A job computes anything else again, but cannot do without its videos.
+    // A running job can recompute other entries, but fails if its synthetic videos disappear.
     if (entry.idle_seconds < std::max(rules.grace, entry.kind == "synthetic" ? day : 0)) continue;
-    // The identities tell under which keys the replies about large videos were saved.
+    // Replies about large videos can only be found again through the identities.
     if (keeps_replies && (entry.kind == "replies" || entry.kind == "identities")) continue;
     if (entry.idle_seconds < rules.older_than.value_or(INFINITY) &&
         total <= rules.max_bytes.value_or(INFINITY))
@@ -146,7 +145,7 @@ std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries,
   return chosen;
 }
 
-// Its folder stays, since a job may be about to write there.
+// The entry's folder stays, since a job may be about to write there.
 void remove_entry(const CacheEntry& entry) {
   for (const fs::path& file : entry.files) fs::remove(file);
 }
@@ -163,18 +162,18 @@ std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
   }
   for (const auto& [kind, names] : kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
-      if (is_partial(path) || std::regex_match(path.filename().string(), names)) walk(path, sweep);
+      if (is_partial(path) || names.match(path.filename().string())) walk(path, sweep);
     }
   }
   return bytes;
 }
 
 std::optional<std::string> damage_in(const fs::path& file) {
-  static const std::map<fs::path, int> sealed = {
+  static const std::map<fs::path, int> checksummed = {
       {".index", index_format}, {".memo", memo_format}, {".row", row_format}};
   if (file.extension() == ".h5") return damage_in_shard(file);
-  const auto format = sealed.find(file.extension());
-  if (format == sealed.end() || read_checksummed(file, format->second)) return std::nullopt;
+  const auto format = checksummed.find(file.extension());
+  if (format == checksummed.end() || read_checksummed(file, format->second)) return std::nullopt;
   return file.string() + ": does not match its checksum";
 }
 

@@ -4,14 +4,27 @@
 
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/list_files.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {
+
+struct Kinetics400Options {
+  Options options;
+  DatasetPaths paths{options,
+                     "The folder that holds the publisher's CSV files, such as `kinetics-400_val.csv`, or "
+                     "`train_videofolder.txt` and `val_videofolder.txt`."};
+  const Setting* trimmed = options.declare(
+      {.key = "trimmed",
+       .help = "Whether files that are named by a YouTube id alone are the 10-second clips. If not, they "
+               "are whole videos, and are cut at the listed times.",
+       .values = "`true`, `false`",
+       .fallback_text = "Required for such files"});
+};
 
 constexpr std::size_t published_classes = 400;
 constexpr std::size_t time_limit = 1'000'000;  // A clip's name has six digits for each time.
@@ -26,13 +39,12 @@ struct Clip {
 
 class KineticsReader {
  public:
-  explicit KineticsReader(const Setting& settings)
-      : settings_(settings),
-        folder_(annotations_folder(settings)),
-        finder_(videos_folder(settings, folder_)),
-        trimmed_(settings.find("trimmed") != nullptr ? std::optional(settings.at("trimmed").flag())
-                                                     : std::nullopt) {
-    if (const std::optional<fs::path> index = find_list(settings, {"classInd.txt"})) {
+  explicit KineticsReader(const Kinetics400Options& given)
+      : settings_(given.options.table()),
+        folder_(given.paths.folder()),
+        finder_(given.paths.videos_folder()) {
+    if (given.trimmed != nullptr) trimmed_ = given.trimmed->flag();
+    if (const std::optional<fs::path> index = given.paths.find_list({"classInd.txt"})) {
       classes_ = read_class_index(*index);
       classes_from_ = "classInd.txt";
     }
@@ -76,11 +88,11 @@ class KineticsReader {
   }
 
   Dataset finish() {
-    if (!in_doubt_.empty() && !trimmed_) {
+    if (!ambiguous_file_.empty() && !trimmed_) {
       settings_.reject(fmt::format(
           "{} is named by its YouTube id alone; set trimmed = true if such files are the 10-second clips, or "
           "trimmed = false if they are whole videos, to be cut at the listed times",
-          in_doubt_.string()));
+          ambiguous_file_.string()));
     }
     if (classes_.size() != published_classes)
       spdlog::warn("{}: the lists name {}, where Kinetics-400 has 400", folder_.string(),
@@ -98,7 +110,7 @@ class KineticsReader {
     classes_from_ = file.filename().string();
   }
 
-  // The first row with a number names its class, unless a file has.
+  // The first row with a class number names that class, unless a file has named it. Later rows must agree.
   void require_class(int label, const std::string& name, const std::string& place) {
     const bool is_named = std::cmp_less(label, classes_.size()) && classes_[label] != std::to_string(label);
     if (!is_named) {
@@ -119,7 +131,7 @@ class KineticsReader {
     if (video_stem(video.path.native()) == clip.youtube_id && !trimmed_.value_or(false)) {
       video.segment = {.start = static_cast<double>(clip.start), .end = static_cast<double>(clip.end)};
       // A clip that starts its video is the same either way.
-      if (clip.start > 0 && in_doubt_.empty()) in_doubt_ = video.path;
+      if (clip.start > 0 && ambiguous_file_.empty()) ambiguous_file_ = video.path;
     }
     return video;
   }
@@ -127,19 +139,21 @@ class KineticsReader {
   const Setting& settings_;
   fs::path folder_;
   VideoFinder finder_;
-  std::optional<bool> trimmed_;  // Of files named by id alone, which mirrors ship both ways.
+  std::optional<bool> trimmed_;  // Mirrors ship files named by id alone both trimmed and whole.
   Names classes_;
   std::string classes_from_;
   Listing listing_;
-  fs::path in_doubt_;  // The first file that `trimmed` decides.
+  fs::path ambiguous_file_;  // The first file that `trimmed` decides.
 };
 
 }  // namespace
 
 Dataset read_kinetics400_dataset(const Setting& settings) {
-  KineticsReader reader(settings);
-  for (const SplitList& list : split_lists(
-           settings, {"train_videofolder.txt", "kinetics-400_train.csv", "kinetics_train.csv", "train.csv"},
+  const Kinetics400Options given{Options(settings)};
+  const DatasetPaths& paths = given.paths;
+  KineticsReader reader(given);
+  for (const SplitList& list : paths.split_lists(
+           {"train_videofolder.txt", "kinetics-400_train.csv", "kinetics_train.csv", "train.csv"},
            {"val_videofolder.txt", "kinetics-400_val.csv", "kinetics_val.csv", "validate.csv", "val.csv"})) {
     if (list.file.extension() == ".csv") {
       reader.add_table(list);
@@ -148,6 +162,13 @@ Dataset read_kinetics400_dataset(const Setting& settings) {
     }
   }
   return reader.finish();
+}
+
+DatasetFormat kinetics400_format() {
+  return {.name = "kinetics400",
+          .summary = "Kinetics-400, whose validation split is scored as `test`.",
+          .schema = schema_of<Kinetics400Options>(),
+          .read = read_kinetics400_dataset};
 }
 
 }  // namespace reelmark
