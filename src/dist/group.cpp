@@ -77,6 +77,7 @@ std::string Group::send_to_all(std::string bytes, int from) const {
   std::uint64_t length = bytes.size();
   MPI_Bcast(&length, 1, MPI_UINT64_T, from, communicator_->get());
   bytes.resize(length);
+  if (length > max_chunk) barrier();  // A rank may have run out of memory.
   for (std::size_t first = 0; first < length; first += max_chunk)
     MPI_Bcast(&bytes[first], chunk_size(length, first), MPI_CHAR, from, communicator_->get());
   return bytes;
@@ -118,16 +119,19 @@ std::vector<std::string> Group::collect(std::string_view bytes, bool everywhere)
   const std::uint64_t length = bytes.size();
   std::vector<std::uint64_t> lengths(size_);
   MPI_Allgather(&length, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, communicator_->get());
+  const auto total = std::reduce(lengths.begin(), lengths.end());
   std::vector<std::string> parts(everywhere || is_root() ? size_ : 0);
   for (std::size_t rank = 0; rank < parts.size(); ++rank) parts[rank].reserve(lengths[rank]);
-
+  // Each round carries up to `share` bytes from every rank, so that the offsets fit in an int too.
   const std::size_t share = max_chunk / size_;
+  std::string all(parts.empty() ? 0 : std::min<std::size_t>(total, max_chunk), '\0');
+  if (total > max_chunk) barrier();  // A rank may have run out of memory.
+
   std::vector<int> counts(size_);
   std::vector<int> offsets(size_);
   for (std::size_t first = 0; first < std::ranges::max(lengths); first += share) {
     for (int rank = 0; rank < size_; ++rank) counts[rank] = chunk_size(lengths[rank], first, share);
     std::exclusive_scan(counts.begin(), counts.end(), offsets.begin(), 0);
-    std::string all(parts.empty() ? 0 : offsets.back() + counts.back(), '\0');
     const std::string_view own = bytes.substr(std::min(first, bytes.size()), share);
     if (everywhere) {
       MPI_Allgatherv(own.data(), counts[rank_], MPI_CHAR, all.data(), counts.data(), offsets.data(), MPI_CHAR,

@@ -2,8 +2,10 @@
 
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"
+#include "dist/messages.hpp"
 #include "dist/work_queue.hpp"
 #include "core/error.hpp"
+#include "core/hash.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -19,6 +21,77 @@ TEST(Ranks, CollectivesReachEveryRank) {
   std::vector<double> ones = {1};
   group.split(group.rank() % 2).sum(ones);
   EXPECT_EQ(ones[0], group.size() == 3 && group.rank() != 1 ? 2 : 1);
+}
+
+enum class Colour : std::uint8_t { red, green, blue };
+
+struct Message {
+  Json row;
+  Json null;
+  Colour colour = Colour::red;
+  std::unordered_map<Digest, std::string> failures;
+  std::vector<bool> flags;
+  std::vector<Json> rows;
+  std::optional<Json> details;
+  std::optional<double> score;
+  std::map<std::string, std::vector<float>> arrays;
+  std::pair<std::set<int>, std::array<Digest, 2>> pair;
+  fs::path file;
+
+  bool operator==(const Message&) const = default;
+};
+
+Message message_from(int rank) {
+  return {.row = {{"rank", rank}, {"after", 0.1}},
+          .colour = static_cast<Colour>(rank % 3),
+          .failures = {{Digest{1, 2}, std::string("a\0b", 3)}, {Digest{3, 4}, std::string(rank, 'x')}},
+          .flags = {true, rank == 1, false},
+          .rows = {Json::object(), Json::array(), Json::array({Json::array()}), Json("")},
+          .details = Json::array({rank}),
+          .arrays = {{"empty", {}}, {"full", {0.5F, -1e30F}}},
+          .pair = {{rank, 7}, {Digest{5, 6}, Digest{}}},
+          .file = "caf\xe9/clip.mp4"};  // Not UTF-8.
+}
+
+TEST(Ranks, TypedMessagesArriveWhole) {
+  const Group& group = world();
+  std::vector<Message> all;
+  for (int rank = 0; rank < group.size(); ++rank) all.push_back(message_from(rank));
+  const Message& own = all[group.rank()];
+  EXPECT_EQ(broadcast(group, own), all[0]);
+  EXPECT_EQ(all_gather(group, own), all);
+  EXPECT_EQ(gather(group, own), group.is_root() ? all : std::vector<Message>());
+  EXPECT_EQ(broadcast(group, Message()), Message());
+  for (const Json& empty : {Json(), Json::array(), Json::object()}) EXPECT_EQ(broadcast(group, empty), empty);
+  EXPECT_TRUE(broadcast(group, Json(std::nan(""))).is_null());
+  EXPECT_EQ(std::ranges::count(all_gather(group, group.is_root()), true), 1);
+
+  int calls = 0;
+  EXPECT_EQ(from_root(group, [&] { return ++calls + group.rank(); }), 1);
+  EXPECT_EQ(calls, group.is_root() ? 1 : 0);
+}
+
+TEST(Ranks, AMessageMayExceed2GiB) {
+  if (world().size() != 2) GTEST_SKIP() << "It takes 2 GiB a rank, so it runs only on two.";
+  // The pattern's period does not divide a chunk's size, so a chunk that is lost or misplaced shows.
+  std::string pattern(251, '\0');
+  std::iota(pattern.begin(), pattern.end(), '\0');
+  const std::size_t repeats = (std::size_t{1} << 31) / pattern.size() + 100;
+  const auto is_whole = [&](std::string_view bytes) {
+    return bytes.size() == repeats * pattern.size() && bytes.starts_with(pattern) &&
+           bytes.starts_with(bytes.substr(pattern.size()));
+  };
+  std::string bytes;
+  if (world().is_root()) bytes.reserve(repeats * pattern.size());
+  for (std::size_t i = 0; world().is_root() && i < repeats; ++i) bytes += pattern;
+  bytes = world().broadcast_bytes(std::move(bytes));
+  EXPECT_TRUE(is_whole(bytes));
+
+  if (world().is_root()) std::string("short").swap(bytes);
+  const Names all = world().gather_bytes(bytes);
+  if (!world().is_root()) return;
+  EXPECT_EQ(all.at(0), "short");
+  EXPECT_TRUE(is_whole(all.at(1)));
 }
 
 TEST(Ranks, AnErrorOnAnyRankReachesAllAndTheGroupGoesOn) {
