@@ -3,45 +3,64 @@
 namespace reelmark {
 namespace {
 
-const Names crops = {"centre", "resized", "rescaled"};  // In the order of the enumeration.
+const Names crops = {"centre", "resized", "rescaled"};  // In the order of Augmentation::Crop.
 
-struct Number {
-  std::string name;
-  double Augmentation::* field;
-  double most;
-};
-
-const std::vector<Number> numbers = {
-    {"least_area", &Augmentation::min_area, 1}, {"colour_jitter", &Augmentation::colour_jitter, 1},
-    {"magnitude", &Augmentation::magnitude, 10},  {"erase", &Augmentation::erase, 1},
-    {"mixup", &Augmentation::mixup, 4},           {"cutmix", &Augmentation::cutmix, 4}};
+std::array<double, 2> parse_scales(const Setting& given) {
+  const std::vector<Setting> ends = given.items();
+  if (ends.size() != 2) given.reject("expected [least, most]");
+  const double min = ends[0].number(1, 8);
+  return {min, ends[1].number(min, 8)};
+}
 
 }  // namespace
 
-void Augmentation::apply(const Setting& table) {
-  Names keys = names_of(numbers);
-  keys.insert(keys.end(), {"crop", "scales", "flip", "rand_augment"});
-  table.allow_keys(keys);
-  for (const auto& [key, field, most] : numbers) this->*field = table.number_or(key, this->*field, 0, most);
-  if (const Setting* given = table.find("crop"))
-    crop = static_cast<Crop>(std::ranges::find(crops, given->choice(crops)) - crops.begin());
-  if (const Setting* given = table.find("scales")) {
-    const std::vector<Setting> ends = given->items();
-    if (ends.size() != 2) given->reject("expected [least, most]");
-    scales[0] = ends[0].number(1, 8);
-    scales[1] = ends[1].number(scales[0], 8);
-  }
-  flip = table.flag_or("flip", flip);
-  rand_augment = static_cast<int>(table.integer_or("rand_augment", rand_augment, 0, 16));
+// The order of the keys is part of cache keys.
+void Augmentation::read(const Options& options, const Names& settable) {
+  const Options fixed({});
+  // A key that the job may not set is read from an empty table, and so keeps its value.
+  const auto source = [&](const std::string& key, const Json& value) -> const Options& {
+    options.record(key, value);
+    return settable.empty() || std::ranges::count(settable, key) > 0 ? options : fixed;
+  };
+  const auto number = [&](const char* key, double& value, double max, const char* help) {
+    value = source(key, value).number(key, value, {0, max}, help);
+  };
+  std::string name = crops.at(static_cast<std::size_t>(crop));
+  name = source("crop", name).choice(
+      "crop", name, crops,
+      "`centre` crops a clip as the test does. `resized` takes a random area with an aspect ratio from 3/4 to "
+      "4/3, and `rescaled` takes a random window of the frame at a random scale.");
+  crop = static_cast<Crop>(std::ranges::find(crops, name) - crops.begin());
+  scales = source("scales", scales).custom(
+      {.key = "scales",
+       .help = "The `rescaled` crop first resizes the frame's short side to between these two multiples of "
+               "the crop's side. The draw is uniform in the multiple's inverse.",
+       .values = "Two numbers from 1 to 8, the smaller first",
+       .is_list = true},
+      scales, parse_scales);
+  flip = source("flip", flip).flag("flip", flip, "Half of the clips are mirrored left to right.");
+  rand_augment = source("rand_augment", rand_augment).integer(
+      "rand_augment", rand_augment, {0, 16},
+      "This many of RandAugment's 15 operations are drawn for a clip, and each is applied half of the time.");
+  number("least_area", min_area, 1, "The `resized` crop covers at least this share of the frame.");
+  number("colour_jitter", colour_jitter, 1,
+         "Brightness, contrast and saturation change by up to this share, and hue by half of it, in a random "
+         "order.");
+  number("magnitude", magnitude, 10,
+         "RandAugment's operations have this magnitude, plus noise with a standard deviation of 0.5.");
+  number("erase", erase, 1, "With this probability, a box of 2 to 33 % of a clip's area is filled with noise.");
+  number("mixup", mixup, 4,
+         "Mixup blends two clips of a micro-batch, by a weight from a Beta distribution with this parameter. "
+         "0 turns it off.");
+  number("cutmix", cutmix, 4,
+         "CutMix pastes in a box of another clip, whose share of the area comes from a Beta distribution with "
+         "this parameter. 0 turns it off, and if mixup is on too, a coin chooses between them.");
 }
 
 Json Augmentation::to_json() const {
-  Json json = {{"crop", crops.at(static_cast<std::size_t>(crop))},
-               {"scales", scales},
-               {"flip", flip},
-               {"rand_augment", rand_augment}};
-  for (const Number& each : numbers) json[each.name] = this->*each.field;
-  return json;
+  const Options defaults({});
+  Augmentation(*this).read(defaults);
+  return defaults.settings();
 }
 
 Augmentation Augmentation::severe() { return {.crop = Crop::resized, .flip = true, .colour_jitter = 0.4}; }

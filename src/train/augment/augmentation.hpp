@@ -2,29 +2,33 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "core/options.hpp"
 #include "core/random.hpp"
 #include "video/reader.hpp"
 #include "video/sampling.hpp"
 
-// How a video becomes a training clip. All that is random comes from the stream that is passed in.
+// How a video becomes a training clip. All randomness comes from the stream that is passed in.
 namespace reelmark {
 
+// The members are described where read() declares them.
 struct Augmentation {
   enum class Crop : std::uint8_t { centre, resized, rescaled };
 
-  Crop crop = Crop::centre;  // The view's; a random area resized to it; or a window at a random scale.
+  Crop crop = Crop::centre;
   double min_area = 0.08;
-  std::array<double, 2> scales = {256.0 / 112, 340.0 / 112};  // The short side, over the crop's.
+  std::array<double, 2> scales = {256.0 / 112, 340.0 / 112};
   bool flip = false;
-  double colour_jitter = 0;  // For brightness, contrast and saturation. Hue gets half of it.
-  int rand_augment = 0;      // How many operations.
+  double colour_jitter = 0;
+  int rand_augment = 0;
   double magnitude = 7;
-  double erase = 0;  // The chance.
-  double mixup = 0;  // These two are the Beta distribution's parameter.
+  double erase = 0;
+  double mixup = 0;
   double cutmix = 0;
 
-  // Overrides these with a table's keys, and rejects any other key.
-  void apply(const Setting& table);
+  // Reads the `augment` table, within Options::nested(). The present values are the defaults. If `settable`
+  // is not empty, the table may have only those keys, though the settings still get every value.
+  void read(const Options& options, const Names& settable = {});
+  // The settings that read() records.
   Json to_json() const;
 
   static Augmentation severe();

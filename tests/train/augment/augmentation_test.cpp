@@ -144,16 +144,50 @@ TEST(Augment, MixedTargetsAreTheSharesOfThePixels) {
   EXPECT_NEAR(cuts, 100, 22);
 }
 
+// The settings of an evaluation whose `augment` table is this TOML.
+Json read_augment(Augmentation& recipe, const std::string& table, const Names& settable = {}) {
+  const Options options(parse_toml("augment = {" + table + "}", "job.toml", {}));
+  options.nested("augment", [&](const Options& inner) { recipe.read(inner, settable); });
+  return options.settings().at("augment");
+}
+
 TEST(Augment, KeysOverrideTheRecipeAndWrongOnesAreNamed) {
   Augmentation recipe = Augmentation::severe();
-  recipe.apply(parse_toml("crop = 'rescaled'\nscales = [1, 2]\nflip = false", "job.toml", {}));
-  EXPECT_EQ(
-      recipe.to_json(),
-      (Augmentation{.crop = Augmentation::Crop::rescaled, .scales = {1, 2}, .colour_jitter = 0.4}.to_json()));
+  // Cache keys hash this text, so it may never change.
+  const std::string expected =
+      R"({"crop":"rescaled","scales":[1.0,2.0],"flip":false,"rand_augment":0,"least_area":0.08,)"
+      R"("colour_jitter":0.4,"magnitude":7.0,"erase":0.0,"mixup":0.0,"cutmix":0.0})";
+  EXPECT_EQ(to_text(read_augment(recipe, "flip = false, scales = [1, 2], crop = 'rescaled'")), expected);
+  EXPECT_EQ(recipe.crop, Augmentation::Crop::rescaled);
+  EXPECT_EQ(to_text(recipe.to_json()), expected);
   for (const std::string wrong :
        {"scales = [2, 1]", "scales = 2", "mixup = -1", "flips = true", "crop = 112"}) {
-    EXPECT_TRUE(mentions(message_of<InputError>([&] { recipe.apply(parse_toml(wrong, "job.toml", {})); }),
+    EXPECT_TRUE(mentions(message_of<InputError>([&] { read_augment(recipe, wrong); }),
                          {"job.toml:1", wrong.substr(0, wrong.find(' '))}));
+  }
+}
+
+TEST(Augment, ATaskMayAllowOnlySomeKeys) {
+  Augmentation recipe = Augmentation::charades();
+  EXPECT_EQ(to_text(read_augment(recipe, "flip = false", {"flip"})),
+            to_text(Augmentation{.crop = Augmentation::Crop::rescaled}.to_json()));
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { read_augment(recipe, "mixup = 1", {"flip"}); }),
+                       {"augment.mixup", "unknown key"}));
+}
+
+TEST(Augment, EachOptionChangesItsOwnSettingAlone) {
+  const Schema schema = Options::describe([](const Options& options) { Augmentation().read(options); });
+  EXPECT_EQ(schema.size(), Augmentation().to_json().size());
+  for (const OptionInfo& option : schema) {
+    Json value = Json::array({1, 2});
+    if (option.range) value = static_cast<int>(option.range->max);
+    if (option.fallback.is_boolean()) value = option.fallback == false;
+    if (!option.choices.empty()) value = option.choices.back();
+    Json expected = Augmentation().to_json();
+    EXPECT_NE(std::exchange(expected.at(option.key), value), value) << option.key;
+    Augmentation recipe;
+    EXPECT_EQ(read_augment(recipe, option.key + " = " + to_text(value)), expected);
+    EXPECT_EQ(recipe.to_json(), expected);
   }
 }
 
