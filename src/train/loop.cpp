@@ -6,6 +6,7 @@
 
 #include "train/flat_state.hpp"
 #include "dist/devices.hpp"
+#include "dist/messages.hpp"
 #include "nn/gpu_modes.hpp"
 #include "store/gc.hpp"
 #include "core/activity.hpp"
@@ -26,48 +27,46 @@ constexpr std::size_t steps_before_doubling = 2000;
 // A large state is saved less often, so that saving takes a thirtieth of the time at most.
 constexpr double work_per_save = 30;
 
-// In a saved state's history: the name of the folder for whose sake every epoch so far has been validated.
-constexpr const char* best_key = "best_for";
-
-// Returns the history, on every rank.
-Json resume(const fs::path& file, const FlatState& state, const TensorSum& sum, const Group& group) {
-  Json history = {{"steps", 0}, {"epoch", 0}, {"losses", Json::array()}, {"validation", Json::array()}};
+// Loads the saved state, if there is one, on every rank.
+TrainHistory resume(const fs::path& file, const FlatState& state, const TensorSum& sum, const Group& group) {
+  TrainHistory history;
   if (const std::optional<TrainedWeights> saved = group.is_root() ? load_checked(file) : std::nullopt) {
     for (const auto& [name, tensor] : state.all()) tensor.copy_(saved->values.tensors.at(name));
     history = saved->history;
   }
   state.copy_from_root(sum, group);
-  return Json::parse(group.broadcast_bytes(to_text(history)));
+  return broadcast(group, history);
 }
 
 // Applies the summed gradient, unless it has overflowed.
-void update(const TrainConfig& config, const FlatState& state, std::size_t step, double scale, Json& history) {
-  const std::size_t skipped = history.value("skipped_steps", std::size_t{0});
+void optimiser_step(const TrainConfig& config, const FlatState& state, double scale, TrainHistory& history) {
+  const std::size_t step = history.steps++;
   if (state.gradient_is_finite()) {
-    state.update(config.rate(step), scale, step + 1 - skipped);
-    const std::size_t since_overflow = step + 1 - history.value("last_overflow", std::size_t{0});
-    if (config.scales_loss && since_overflow % steps_before_doubling == 0) history["loss_scale"] = 2 * scale;
+    state.update(config.rate(step), scale, history.steps - history.skipped_steps);
+    if (config.scales_loss && (history.steps - history.last_overflow) % steps_before_doubling == 0)
+      history.loss_scale = 2 * scale;
   } else if (scale > 1 && std::isfinite(state.loss().item<double>())) {
-    history.update({{"skipped_steps", skipped + 1}, {"last_overflow", step + 1}, {"loss_scale", scale / 2}});
+    ++history.skipped_steps;
+    history.last_overflow = history.steps;
+    history.loss_scale = scale / 2;
   } else {
-    fail("training diverged at step {}; lower the learning rate{}", step + 1,
+    fail("training diverged at step {}; lower the learning rate{}", history.steps,
          config.scales_loss ? ", or use bf16" : "");
   }
 }
 
 // Returns the whole group's loss.
-double take_step(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state, GradientSum& gradients,
-                 Json& history) {
+double take_step(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state,
+                 GradientSum& gradients, TrainHistory& history) {
   const Activity activity;
   const nn::CudnnBenchmarkScope fastest_convolutions;
-  const Step step{.number = history["steps"],
-                  .loss_scale = history.value("loss_scale", config.scales_loss ? first_loss_scale : 1),
+  const Step step{.number = history.steps,
+                  .loss_scale = history.loss_scale.value_or(config.scales_loss ? first_loss_scale : 1),
                   .last_pass_follows = [&] { gradients.overlap(); }};
   gradients.around([&] { state.loss().fill_(hooks.backward(state.weights(), step)); });
   const auto loss = state.loss().item<double>();
-  update(config, state, step.number, step.loss_scale, history);
+  optimiser_step(config, state, step.loss_scale, history);
   state.clear_gradient();
-  history["steps"] = step.number + 1;
   return loss;
 }
 
@@ -77,36 +76,36 @@ bool any_asked_to_stop(const Group& group) {
   return asked > 0;
 }
 
-void end_epoch(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state, Json& history) {
-  const std::size_t epoch = history["losses"].size();
-  std::string news = fmt::format("{}: epoch {} of {}, loss {:.4f}", config.name, epoch, config.epochs,
-                                 history["losses"].back().get<double>());
-  bool is_best = config.validate_every == 0 || (!config.best_folder.empty() && !history.contains(best_key));
+void end_epoch(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state,
+               TrainHistory& history) {
+  const std::size_t epoch = history.losses.size();
+  std::string line =
+      fmt::format("{}: epoch {} of {}, loss {:.4f}", config.name, epoch, config.epochs, history.losses.back());
+  bool is_best = config.validate_every == 0 || (!config.best_folder.empty() && !history.best_for);
   if (!is_best && (epoch % config.validate_every == 0 || epoch == config.epochs)) {
     const c10::NoGradGuard no_gradients;
     const double score = hooks.validate(state.weights());
-    is_best = std::ranges::all_of(history["validation"],
-                                  [&](const Json& other) { return score >= other["score"].get<double>(); });
-    history["validation"].push_back({{"epoch", epoch}, {"score", score}});
-    news += fmt::format(", validation {:.4f}", score);
+    is_best = std::ranges::all_of(history.validation, [&](const auto& other) { return score >= other.score; });
+    history.validation.push_back({.epoch = epoch, .score = score});
+    line += fmt::format(", validation {:.4f}", score);
   }
-  spdlog::info(news);
+  spdlog::info(line);
   if (!is_best) return;
-  history["epoch"] = epoch;
+  history.epoch = epoch;
   if (config.optimiser.ema_decay == 0) state.keep();
 }
 
-// The best epoch is known only if all of them are validated alike.
-void follow_best_epoch(const TrainConfig& config, Json& history) {
+// A run that resumes with another validation cannot compare its epochs, so it gives up on the best one.
+void track_best_epoch(const TrainConfig& config, TrainHistory& history) {
   const std::string name = config.best_folder.filename();
-  if (history["losses"].empty()) history[best_key] = name;
-  if (history.value(best_key, "") == name) return;
-  history.erase(best_key);
-  history["validation"].clear();
+  if (history.losses.empty()) history.best_for = name;
+  if (history.best_for == name) return;
+  history.best_for.reset();
+  history.validation.clear();
 }
 
-void hand_over(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state, Json history,
-               const Group& group) {
+void save_weights(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state,
+                  TrainHistory history, const Group& group) {
   const auto save_kept = [&](const fs::path& folder) {
     const c10::NoGradGuard no_gradients;
     if (hooks.finish) hooks.finish(state.kept());
@@ -115,9 +114,9 @@ void hand_over(const TrainConfig& config, const TrainHooks& hooks, const FlatSta
                    {.values = {.tensors = state.kept(), .texts = config.texts}, .history = history});
   };
   if (!config.best_folder.empty()) {
-    if (history.erase(best_key) > 0) save_kept(config.best_folder);
+    if (std::exchange(history.best_for, std::nullopt)) save_kept(config.best_folder);
     state.keep();
-    history["epoch"] = config.epochs;
+    history.epoch = config.epochs;
   }
   save_kept(config.folder);
 }
@@ -132,7 +131,7 @@ std::optional<TrainedWeights> read_trained(const fs::path& folder) {
 }
 
 bool is_trained(const fs::path& folder, const Group& group) {
-  return !group.broadcast_bytes(group.is_root() && read_trained(folder) ? "finished" : "").empty();
+  return from_root(group, [&] { return read_trained(folder).has_value(); });
 }
 
 TrainedWeights require_trained(const fs::path& folder) {
@@ -148,9 +147,9 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
   const fs::path state_file = config.folder / "state.safetensors";
   const FlatState state(hooks.initial, config.optimiser, devices_of(cluster.placement)[0]);
   state.keep();
-  Json history = resume(state_file, state, sum, group);
-  if (!config.best_folder.empty()) follow_best_epoch(config, history);
-  const std::size_t first = history["steps"];
+  TrainHistory history = resume(state_file, state, sum, group);
+  if (!config.best_folder.empty()) track_best_epoch(config, history);
+  const std::size_t first = history.steps;
   const std::size_t steps = config.epochs * config.steps_per_epoch;
   spdlog::info("{}: {} on {}{}", config.name, counted(steps, "step"), counted(group.size(), "rank"),
                first > 0 ? fmt::format(", resuming after step {}", first) : "");
@@ -161,18 +160,17 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
   const auto save = [&] {
     save_checked(state_file, {.values = {.tensors = state.all()}, .history = history});
   };
-  // A state that is saved during a validation owes it.
   const auto close_epoch = [&] {
-    history["is_validating"] = true;
+    history.is_validating = true;
     try {
       group.together([&] { end_epoch(config, hooks, state, history); });
     } catch (const Interrupted&) {
       if (group.is_root()) save();
       throw;
     }
-    history.erase("is_validating");
+    history.is_validating = false;
   };
-  if (history.contains("is_validating")) close_epoch();
+  if (history.is_validating) close_epoch();
   Stopwatch since_save;
   double save_seconds = config.save_seconds;
   for (std::size_t step = first; step < steps; ++step) {
@@ -181,9 +179,8 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
       throw Interrupted();
     }
     const double loss = take_step(config, hooks, state, gradients, history);
-    if (step % config.steps_per_epoch == 0) history["losses"].push_back(0.0);
-    Json& mean_loss = history["losses"].back();
-    mean_loss = mean_loss.get<double>() + loss / static_cast<double>(config.steps_per_epoch);
+    if (step % config.steps_per_epoch == 0) history.losses.push_back(0);
+    history.losses.back() += loss / static_cast<double>(config.steps_per_epoch);
     if ((step + 1) % config.steps_per_epoch == 0) close_epoch();
     if (!group.is_root()) continue;
     progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
@@ -193,7 +190,7 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
     if (save_seconds > 0) save_seconds = std::max(config.save_seconds, work_per_save * saving.seconds());
     since_save = {};
   }
-  hand_over(config, hooks, state, history, group);
+  save_weights(config, hooks, state, history, group);
   if (group.is_root()) fs::remove(state_file);
   group.barrier();
 }

@@ -4,6 +4,7 @@
 
 #include "dist/tensor_sum.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "train/history.hpp"
 
 // The data-parallel, resumable loop that trains any network.
 namespace reelmark {
@@ -74,7 +75,7 @@ std::filesystem::path trained_file(const std::filesystem::path& folder);
 
 struct TrainedWeights {
   SavedValues values;
-  Json history;  // The `epoch` that was kept, the `losses` of all, and any `validation` scores.
+  TrainHistory history;
 };
 
 // Empty if the course has not been finished, or its file is damaged.

@@ -3,6 +3,7 @@
 #include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
 #include "dist/devices.hpp"
+#include "dist/messages.hpp"
 #include "engine/extraction.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 #include "tasks/few_shot/episode_context.hpp"
@@ -17,14 +18,14 @@ class ThreeSteps {
       : cluster_(cluster),
         sum_(mpi_sum(cluster.world)),
         file_(open_checkpoint(fixture("few_shot/training.safetensors"))),
-        course_{.epochs = 3,
+        config_{.epochs = 3,
                 .optimiser = {.weight_decay = 0.5, .undecayed = {"cls_token"}},
                 .rate = [](std::size_t step) { return std::array{0.01, 0.02, 0.005}.at(step); },
-                .folder = cluster.world.broadcast_bytes(here_.path()),
+                .folder = broadcast(cluster.world, here_.path()),
                 .save_seconds = 0} {}
 
   static constexpr TrokensHead head{.width = 8, .heads = 2, .frames = 3, .cells = 6, .points = 5};
-  TrainConfig& config() { return course_; }
+  TrainConfig& config() { return config_; }
   const at::Tensor& expected(const std::string& key) const { return file_.tensors.at(key); }
 
   // `before_step` may throw.
@@ -53,19 +54,18 @@ class ThreeSteps {
     };
     cluster_.world.together([&] {
       train(
-          course_,
+          config_,
           {.initial = head.weights(4).read(file_, "before.", {}), .backward = backward, .validate = validate},
           *sum_, cluster_);
     });
-    TrainedWeights trained = *read_trained(course_.folder);
+    TrainedWeights trained = *read_trained(config_.folder);
     cluster_.world.barrier();
     return trained;
   }
 
   void expect_pytorchs(const TrainedWeights& trained) const {
     for (std::int64_t step = 0; step < 3; ++step)
-      EXPECT_NEAR(trained.history["losses"][step].get<double>(), expected("losses")[step].item<double>(),
-                  1e-4);
+      EXPECT_NEAR(trained.history.losses.at(step), expected("losses")[step].item<double>(), 1e-4);
     for (const auto& [name, tensor] : trained.values.tensors) {
       if (name.ends_with("qkv.bias"))
         continue;  // The keys' part has only rounding for a gradient, which Adam scales up.
@@ -81,7 +81,7 @@ class ThreeSteps {
   std::unique_ptr<TensorSum> sum_;
   Scratch here_;
   Checkpoint file_;
-  TrainConfig course_;
+  TrainConfig config_;
 };
 
 TEST(Ranks, TrokensTrainsAsPyTorchDoes) {
@@ -112,7 +112,7 @@ TEST(Ranks, TrainingKeepsTheBestValidatedEpoch) {
                                       seen.push_back(weights.at("cls_token").clone());
                                       return std::array{0.5, 0.7, 0.6}.at(seen.size() - 1);
                                     });
-  EXPECT_EQ(trained.history["epoch"], 2);
+  EXPECT_EQ(trained.history.epoch, 2);
   EXPECT_TRUE(trained.values.tensors.at("cls_token").equal(seen.at(1)));
   EXPECT_FALSE(seen.at(1).equal(seen.at(2)));
 }
@@ -143,12 +143,12 @@ TEST(Ranks, TheBestEpochIsKeptBesideTheLastIfAllWereValidatedAlike) {
     config.best_folder = then;
     train(config, hooks, *mpi_sum({}), {});
     EXPECT_EQ(read_trained(folder)->values.tensors.at("w").item<double>(), -3);
-    EXPECT_EQ(read_trained(folder)->history["epoch"], 3);
+    EXPECT_EQ(read_trained(folder)->history.epoch, 3);
     return read_trained(then);
   };
   const TrainedWeights best = train_resumed(here / "a", here / "best", here / "best").value();
   EXPECT_EQ(best.values.tensors.at("w").item<double>(), -1);
-  EXPECT_EQ(best.history["epoch"], 1);
+  EXPECT_EQ(best.history.epoch, 1);
   EXPECT_FALSE(train_resumed(here / "b", here / "one", here / "another"));
   EXPECT_FALSE(train_resumed(here / "c", {}, here / "later"));
 }
@@ -159,7 +159,7 @@ TEST(Ranks, GradientsAreClippedAndTheAverageSurvivesAResume) {
   const TrainConfig config{.epochs = 2,
                       .optimiser = {.kind = Optimiser::Kind::sgd, .clip_norm = 1, .ema_decay = 0.75},
                       .rate = [](std::size_t) { return 1.0; },
-                      .folder = world().broadcast_bytes(here.path()),
+                      .folder = broadcast(world(), here.path()),
                       .save_seconds = 0};
   const auto train_until = [&](std::size_t stop) {
     const auto backward = [&](const NamedTensors& weights, const Step& step) {
@@ -210,8 +210,8 @@ TEST_F(Gpu, MatchingAndTrainingAgreeWithTheCpu) {
   for (const char* name : {"'prototype'", "'tsn'", "'simpleshot'", "'nearest'", "'bimhm'", "'otam'",
                            "{name = 'trx', width = 10, weights = 'few_shot/trx.pt'}"}) {
     const auto logits = [&](const Cluster& cluster) {
-      const EpisodeContext arena{.data = videos.data, .episodes = set, .cluster = cluster};
-      return tabled_if_cheaper(set_up(name, arena), arena).logits(batch_of(set, 0, set.size()));
+      const EpisodeContext context{.data = videos.data, .episodes = set, .cluster = cluster};
+      return tabled_if_cheaper(set_up(name, context), context).logits(batch_of(set, 0, set.size()));
     };
     EXPECT_TRUE(logits(gpu).is_cuda()) << name;
     EXPECT_LT((logits(gpu).cpu() - logits({})).abs().max().item<double>(), 1e-4) << name;
