@@ -6,6 +6,7 @@
 #include "models/architecture.hpp"
 #include "core/error.hpp"
 #include "core/gpu_fault.hpp"
+#include "nn/out_of_memory.hpp"
 
 namespace reelmark {
 namespace {
@@ -21,7 +22,7 @@ using LoadProgram = Program (*)(const std::string&, at::Device);
 [[noreturn]] void blame_program(const std::exception& error, const std::string& context) {
   const std::string cause = cause_of(error);
   if (is_gpu_fault(error)) throw GpuFault(std::string(sticky_cuda_error_in(cause)));
-  TORCH_CHECK_WITH(OutOfMemoryError, cause.find("out of memory") == std::string::npos, cause);
+  TORCH_CHECK_WITH(OutOfMemoryError, !is_out_of_memory(cause), cause);
   fail<InputError>("{}: {}", context, cause);
 }
 
