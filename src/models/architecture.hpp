@@ -48,9 +48,8 @@ struct Architecture {
   std::string name;
   Model::Family family = Model::Family::program;
   Contents contents = Contents::values;
-  Names anchors;      // Any one of these keys, behind any prefix, shows that a checkpoint is of this kind.
-  Names config_keys;  // What config.json or a model's `config` table may state.
-  Names unused;       // Starts of keys that play no part in the features, such as classifiers.
+  Names anchors;  // Any one of these keys, behind any prefix, shows that a checkpoint is of this kind.
+  Names unused;   // Starts of keys that play no part in the features, such as classifiers.
   // Of a file that holds several such networks, whether this is the one that its authors evaluate.
   bool (*is_evaluated)(const NamedTensors& tensors, const std::string& prefix) = nullptr;
   std::map<std::string, std::string> sizes;  // Further names, each with its config as TOML.
@@ -59,7 +58,15 @@ struct Architecture {
   NetworkDefinition (*build)(nn::WeightReader&) = nullptr;
   // Adds the weights of the checkpoint's classifier to the network's.
   HeadDefinition (*build_head)(nn::WeightReader&, NetworkDefinition&) = nullptr;
+
+  // The keys of config.json and of a model's `config` table: those that `build` asks for in any layout.
+  Schema config_schema() const;
 };
+
+const std::vector<Architecture>& architectures();
+// The values of the keys `architecture` and `layout`.
+Names architecture_names();
+Names layout_names();
 
 Architecture r2plus1d_architecture();
 Architecture videomae_architecture();

@@ -48,13 +48,12 @@ struct Tracker::State {
       : checkpoint(std::move(source)),
         prefix(checkpoint ? prefix_of(*checkpoint) : ""),
         seed(random_seed),
-        weights(std::in_place, checkpoint ? &*checkpoint : nullptr, prefix, config),
+        weights(std::in_place, checkpoint ? &*checkpoint : nullptr, prefix),
         network(*weights) {}
 
   std::optional<Checkpoint> checkpoint;  // This and `weights`, until prepare().
   std::string prefix;
   std::uint64_t seed;
-  Setting config;
   std::optional<nn::WeightReader> weights;
   cotracker::Network network;
 };

@@ -14,8 +14,7 @@ namespace reelmark {
 namespace {
 
 // Under the network's prefix, only the keys of known heads and those that the user lists may be left over.
-Names ignored_keys(const Recognised& source, const NetworkDefinition& network, const Names& left_over,
-                   const Setting& settings) {
+Names ignored_keys(const Recognised& source, const NetworkDefinition& network, const Names& left_over) {
   const auto starts = [&](const std::string& start, const std::string& key) {
     const std::string original = source.renames.original(key);
     return key.starts_with(source.prefix + start) || key.starts_with(start) ||
@@ -24,8 +23,8 @@ Names ignored_keys(const Recognised& source, const NetworkDefinition& network, c
   Names unused = {"optimizer."};
   for (const Names* more : {&source.architecture->unused, &source.layout->unused, &network.unused})
     unused.insert(unused.end(), more->begin(), more->end());
-  if (const Setting* ignore = settings.find("ignore")) {
-    for (const Setting& start : ignore->items()) {
+  if (source.given.ignore != nullptr) {
+    for (const Setting& start : source.given.ignore->items()) {
       if (std::ranges::none_of(left_over, std::bind_front(starts, unused.emplace_back(start.text()))))
         start.reject(fmt::format("has no effect, since no unused weight starts with '{}'", start.text()));
     }
@@ -73,27 +72,22 @@ FrozenNetwork frozen(const Recognised& source, std::uint64_t seed, const at::Ten
 
 }  // namespace
 
-const Names& Model::keys() {
-  static const Names keys = {"architecture", "layout", "prefix", "rename", "config", "ignore", "seed"};
-  return keys;
-}
-
 Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed)
     : source_(std::make_shared<const Recognised>(recognise(std::move(checkpoint), settings))),
-      seed_(settings.find("seed") != nullptr ? settings.at("seed").seed() : job_seed) {
+      seed_(source_->given.seed != nullptr ? source_->given.seed->seed() : job_seed) {
   const Architecture& architecture = *source_->architecture;
   nn::WeightReader used = source_->reader();
   NetworkDefinition network;
   used.naming_every_misfit([&] { network = architecture.build(used); });
   used.refuse_unread_choices();
-  ignored_ = ignored_keys(*source_, network, used.left_over(), settings);
+  ignored_ = ignored_keys(*source_, network, used.left_over());
   parameter_count_ = used.element_count();
   smallest_crop_ = network.smallest_crop;
   assumptions_ = used.assumptions();
   assumptions_.insert(assumptions_.end(), source_->assumptions.begin(), source_->assumptions.end());
   settle_view(network, settings);
 
-  identity_ = {{"architecture", architecture.name}, {"config", used.settled()}};
+  identity_ = {{"architecture", architecture.name}, {"config", used.config().settings()}};
   if (is_random()) {
     identity_["seed"] = seed_;
   } else {
@@ -182,7 +176,7 @@ std::optional<Model::Classifier> Model::classifier() const {
   if (!found.head) return {};
   return Classifier{.classes = found.classes,
                     .names = class_labels(*source_->checkpoint, found.classes),
-                    .identity = reader.settled()};
+                    .identity = reader.config().settings()};
 }
 
 FrozenNetwork Model::load(const at::TensorOptions& options) const {

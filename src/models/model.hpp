@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "models/tunable.hpp"
-#include "core/setting.hpp"
+#include "core/options.hpp"
 
 namespace reelmark {
 
@@ -32,7 +32,9 @@ class Model {
   // Throws InputError for a weight that is missing, misshapen or left over.
   Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed);
 
+  // The keys that the constructor reads. The schema also has every architecture's `config` keys.
   static const Names& keys();
+  static const Schema& schema();
 
   // Everything but the weights' values that decides the features.
   const Json& identity() const { return identity_; }

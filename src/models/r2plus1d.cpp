@@ -81,8 +81,10 @@ class R2Plus1dBuilder {
  public:
   explicit R2Plus1dBuilder(nn::WeightReader& reader)
       : reader_(reader),
-        width_(reader.size("width", width_of("stem.3", "stem.4", 64))),
-        epsilon_(reader.optional_number("batch_norm_eps", 1e-5)) {}
+        width_(reader.size("width", width_of("stem.3", "stem.4", 64),
+                           "The stem and the first stage have this many channels, which is 64 as published.")),
+        epsilon_(reader.optional_number("batch_norm_eps", 1e-5, {0, 64},
+                                        "Batch norm adds this to the variance, and 1e-5 if nothing states it.")) {}
 
   NetworkDefinition build() {
     const std::int64_t first = width_;
@@ -168,7 +170,7 @@ class R2Plus1dBuilder {
 }  // namespace
 
 NetworkDefinition build_r2plus1d(nn::WeightReader& reader) {
-  if (reader.layout() == "ctp" && reader.config().find("batch_norm_eps") == nullptr)
+  if (reader.layout() == "ctp" && !reader.config().has("batch_norm_eps"))
     reader.assume("SEVERE's batch_norm_eps of 1e-5 (Tubelet-Contrast pretrains with 1e-3)");
   return R2Plus1dBuilder(reader).build();
 }

@@ -14,13 +14,6 @@
 namespace reelmark {
 namespace {
 
-const std::vector<Architecture>& architectures() {
-  static const std::vector<Architecture> all = {
-      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(), clip_architecture(),
-      vjepa2_architecture(),   torchscript_architecture(), aoti_architecture()};
-  return all;
-}
-
 std::string built_in_names() {
   Names names;
   for (const Architecture& architecture : architectures()) {
@@ -30,24 +23,17 @@ std::string built_in_names() {
 }
 
 const Architecture& named_architecture(const Setting& name) {
-  Names known = names_of(architectures());
-  for (const Architecture& architecture : architectures()) {
-    for (const auto& [size, config] : architecture.sizes) known.push_back(size);
-  }
-  const std::string chosen = name.choice(known);
+  const std::string chosen = name.choice(architecture_names());
   return *std::ranges::find_if(architectures(), [&](const Architecture& architecture) {
     return architecture.name == chosen || architecture.sizes.contains(chosen);
   });
 }
 
 const Architecture& architecture_of_layout(const Setting& name) {
-  std::map<std::string, const Architecture*> owners;
-  Names known;
-  for (const Architecture& architecture : architectures()) {
-    if (architecture.contents != Contents::values) continue;
-    for (const Layout& layout : architecture.layouts) owners[known.emplace_back(layout.name)] = &architecture;
-  }
-  return *owners.at(name.choice(known));
+  const std::string chosen = name.choice(layout_names());
+  return *std::ranges::find_if(architectures(), [&](const Architecture& architecture) {
+    return std::ranges::count(architecture.layouts, chosen, &Layout::name) > 0;
+  });
 }
 
 // What a finetuning run wrote beside its weights.
@@ -62,9 +48,9 @@ Json saved_network(const std::optional<Checkpoint>& checkpoint) {
   return network;
 }
 
-void read_names(const Setting& settings, const Setting& saved, Recognised& found) {
-  const Setting* layout = settings.find("layout");
-  if (const Setting* name = settings.find("architecture")) found.architecture = &named_architecture(*name);
+void read_names(const Setting& saved, Recognised& found) {
+  const Setting* layout = found.given.layout;
+  if (const Setting* name = found.given.architecture) found.architecture = &named_architecture(*name);
   if (const Setting* kept = saved.find("layout"); layout == nullptr && kept != nullptr) {
     if (found.architecture == nullptr || found.architecture == &architecture_of_layout(*kept)) layout = kept;
   }
@@ -234,14 +220,14 @@ void read_config_file(Recognised& found) {
     fail<InputError>("{}: its config.json has the model type '{}', but it is read as {}", found.origin(),
                      type, found.architecture->name);
   }
-  found.config =
-      as_settings(checkpoint.config.value("vision_config", checkpoint.config),
-                  found.architecture->config_keys, checkpoint.files.at(0).parent_path() / "config.json");
+  found.config = as_settings(checkpoint.config.value("vision_config", checkpoint.config),
+                             keys_of(found.architecture->config_schema()),
+                             checkpoint.files.at(0).parent_path() / "config.json");
 }
 
-void find_weights(const Setting& settings, Recognised& found) {
+void find_weights(Recognised& found) {
   const Candidates candidates = candidates_of(*found.architecture, found);
-  if (const Setting* prefix = settings.find("prefix")) {
+  if (const Setting* prefix = found.given.prefix) {
     found.prefix = prefix->text();
     if (!found.prefix.empty() && !found.prefix.ends_with('.')) found.prefix += '.';
   } else if (!candidates.empty()) {
@@ -257,14 +243,20 @@ void find_weights(const Setting& settings, Recognised& found) {
   if (found.has_usual_layout() && shown != layouts.end()) found.layout = &*shown;
 }
 
-void refuse_keys(const Setting& settings, const Names& keys, std::string_view reason) {
-  for (const std::string& key : keys) {
-    if (const Setting* given = settings.find(key))
-      given->reject(fmt::format("has no effect {}; remove it", reason));
+void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view reason) {
+  for (const Setting* given : keys) {
+    if (given != nullptr) given->reject(fmt::format("has no effect {}; remove it", reason));
   }
 }
 
 }  // namespace
+
+const std::vector<Architecture>& architectures() {
+  static const std::vector<Architecture> all = {
+      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(), clip_architecture(),
+      vjepa2_architecture(),   torchscript_architecture(), aoti_architecture()};
+  return all;
+}
 
 void require_known_model_type(const Json& config, const std::string& origin) {
   const std::string type = model_type_in(config);
@@ -278,7 +270,7 @@ void require_known_model_type(const Json& config, const std::string& origin) {
 nn::WeightReader Recognised::reader() const {
   return {checkpoint ? &*checkpoint : nullptr,
           prefix,
-          config,
+          Options(config),
           {.layout = layout->name,
            .layout_is_stated = layout_is_stated,
            .spell = checkpoint ? layout->spell : nullptr,
@@ -291,39 +283,40 @@ bool Recognised::is_contrastive_encoder() const {
 }
 
 Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settings) {
-  Recognised found{.checkpoint = std::move(checkpoint),
+  const ModelOptions given{Options(settings)};
+  Recognised found{.given = given,
+                   .checkpoint = std::move(checkpoint),
                    .config = {.key = settings.key, .origin = settings.origin}};
   const Json saved = saved_network(found.checkpoint);
-  read_names(settings, as_settings(saved, {"layout"}, found.origin()), found);
+  read_names(as_settings(saved, {"layout"}, found.origin()), found);
   if (!found.checkpoint) {
     if (found.architecture == nullptr || found.architecture->contents != Contents::values)
       settings.reject(fmt::format("random weights need an architecture: {}", built_in_names()));
-    refuse_keys(settings, {"prefix", "rename", "ignore"}, "on random weights");
+    refuse_keys({given.prefix, given.rename, given.ignore}, "on random weights");
   } else if (runs_as_program(found)) {
-    refuse_keys(settings, {"prefix", "rename", "ignore", "seed"}, "on an exported program");
+    refuse_keys({given.prefix, given.rename, given.ignore, given.seed}, "on an exported program");
     found.checkpoint->tensors.clear();
     ask_for_colours(found);
     forget_strays(found);
   } else {
-    refuse_keys(settings, {"seed"}, "on weights that are loaded");
-    if (const Setting* rules = settings.find("rename"))
-      found.renames = nn::Renames(*rules, found.checkpoint->tensors);
+    refuse_keys({given.seed}, "on weights that are loaded");
+    if (given.rename != nullptr) found.renames = nn::Renames(*given.rename, found.checkpoint->tensors);
     if (found.architecture == nullptr) find_architecture(found);
     forget_strays(found);
     read_config_file(found);
-    find_weights(settings, found);
+    find_weights(found);
   }
   const Architecture& architecture = *found.architecture;
   if (found.layout == nullptr) found.layout = &architecture.layouts.front();
 
-  found.config.merge(as_settings(saved.value("config", Json()), architecture.config_keys, found.origin()));
-  if (const Setting* name = settings.find("architecture");
-      name != nullptr && name->text() != architecture.name)
+  const Names config_keys = keys_of(architecture.config_schema());
+  found.config.merge(as_settings(saved.value("config", Json()), config_keys, found.origin()));
+  if (const Setting* name = given.architecture; name != nullptr && name->text() != architecture.name)
     found.config.merge(parse_toml(architecture.sizes.at(name->text()), name->origin, {}, false));
-  if (const Setting* config = settings.find("config")) {
-    config->allow_keys(architecture.config_keys);
-    found.config.merge(*config);
-    found.chosen = names_of(config->entries());
+  if (given.config != nullptr) {
+    given.config->allow_keys(config_keys);
+    found.config.merge(*given.config);
+    found.chosen = names_of(given.config->entries());
   }
   found.saved_view = as_settings(saved.value("view", Json()), View::keys(), found.origin());
   return found;

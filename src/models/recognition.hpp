@@ -1,13 +1,14 @@
 #pragma once
 
 #include "models/architecture.hpp"
-
+#include "models/model_options.hpp"
 #include "core/file_stat.hpp"
 
 namespace reelmark {
 
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
+  ModelOptions given;
   std::optional<Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
   FileStat stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
   nn::Renames renames;

@@ -4,32 +4,57 @@
 #include <fmt/format.h>
 
 namespace reelmark {
+namespace {
+
+constexpr const char* image_size_help =
+    "The network was trained on frames of this size in pixels, which sizes a learned or resampled position "
+    "table and, except for DINOv2, the default view's crop.";
+
+}  // namespace
 
 void VitBuilder::read_sizes(std::int64_t tubelet, double epsilon) {
   nn::WeightReader& reader = *reader_;
   const std::string kernel = keys.patches + ".weight";
   const std::string first = keys.blocks + "0.";
   const BlockKeys& block = keys.block;
-  sizes.width = reader.size("hidden_size", reader.measure({{kernel, 0},
-                                                           {keys.patches + ".bias", 0},
-                                                           {first + block.mlp_norm + ".weight", 0},
-                                                           {first + block.mlp_norm + ".bias", 0}},
-                                                          768));
-  sizes.hidden = reader.size("intermediate_size", reader.measure({{first + block.expand + ".weight", 0},
-                                                                  {first + block.expand + ".bias", 0},
-                                                                  {first + block.contract + ".weight", 1}},
-                                                                 4 * sizes.width));
+  read_width({{kernel, 0},
+              {keys.patches + ".bias", 0},
+              {first + block.mlp_norm + ".weight", 0},
+              {first + block.mlp_norm + ".bias", 0}});
+  const std::int64_t hidden = reader.measure({{first + block.expand + ".weight", 0},
+                                              {first + block.expand + ".bias", 0},
+                                              {first + block.contract + ".weight", 1}},
+                                             4 * sizes.width);
+  sizes.hidden = reader.size("intermediate_size", hidden, "Each block's MLP has this many hidden channels.");
   const at::Tensor stored = reader.stored(kernel);
   if (stored.defined() && stored.dim() == 5) tubelet = reader.measure({{kernel, 2}}, tubelet);
-  vit.tubelet = reader.size("tubelet_size", tubelet);
-  vit.patch = reader.size("patch_size", reader.measure({{kernel, 3}}, 16));
-  depth = reader.size("num_hidden_layers", reader.count(keys.blocks, 12));
-  sizes.epsilon = reader.number("layer_norm_eps", epsilon);
+  vit.tubelet = reader.size("tubelet_size", tubelet, "A token covers this many frames.");
+  read_patch(reader.measure({{kernel, 3}}, 16));
+  read_depth_and_epsilon(epsilon);
+}
+
+void VitBuilder::read_width(const std::vector<nn::WeightReader::Axis>& axes) {
+  sizes.width = reader_->size("hidden_size", reader_->measure(axes, 768), "A token has this many channels.");
+}
+
+void VitBuilder::read_patch(std::int64_t fallback) {
+  vit.patch = reader_->size("patch_size", fallback, "A token covers a square of this many pixels a side.");
+}
+
+void VitBuilder::read_depth_and_epsilon(double epsilon) {
+  depth = reader_->size("num_hidden_layers", reader_->count(keys.blocks, 12),
+                        "The transformer has this many blocks.");
+  sizes.epsilon =
+      reader_->config().number("layer_norm_eps", epsilon, {0, 64}, "Layer norms add this to the variance.");
+}
+
+std::int64_t VitBuilder::read_table_side(std::int64_t fallback) {
+  return std::max<std::int64_t>(1, reader_->size("image_size", fallback, image_size_help) / vit.patch);
 }
 
 void VitBuilder::read_heads(const std::map<std::int64_t, std::int64_t>& wide,
                             std::optional<std::int64_t> saved) {
-  const Setting& config = reader_->config();
+  const Setting& config = reader_->config().table();
   const std::int64_t width = sizes.width;
   if (config.find("num_attention_heads") == nullptr && !saved) {
     const bool is_random = reader_->checkpoint() == nullptr;
@@ -43,17 +68,30 @@ void VitBuilder::read_heads(const std::map<std::int64_t, std::int64_t>& wide,
     }
     if (!is_random) reader_->assume(counted(*saved, "attention head"));
   }
-  sizes.heads = reader_->size("num_attention_heads", saved.value_or(1));
+  sizes.heads = reader_->size("num_attention_heads", saved.value_or(1),
+                              "Attention has this many heads, which the weights' shapes do not show.");
   if (sizes.heads < 1 || width % sizes.heads != 0)
     config.reject(fmt::format("{} heads do not divide a width of {}", sizes.heads, width));
 }
 
-void VitBuilder::require_gelu() {
-  if (const Setting* activation = reader_->option("hidden_act")) activation->choice({"gelu"});
+void VitBuilder::read_activation(const Names& allowed) {
+  const OptionInfo option{.key = "hidden_act",
+                          .help = "The MLPs use this activation, which the weights do not show.",
+                          .values = "`gelu`, or for CLIP also `quick_gelu`",
+                          .fallback = allowed.front(),
+                          .choices = allowed};
+  const Setting* stated = reader_->option(option);
+  const std::string name = stated != nullptr ? stated->choice(allowed) : allowed.front();
+  if (allowed.size() > 1) reader_->config().record(option.key, name);
+  if (name == "quick_gelu") sizes.activation = nn::Activation::quick_gelu;
+}
+
+bool VitBuilder::has_qkv_bias(bool fallback) {
+  return reader_->config().flag("qkv_bias", fallback, "The query, key and value layers have biases.");
 }
 
 void VitBuilder::read_qkv_bias() {
-  if (!reader_->flag("qkv_bias", true)) names.block.qkv_biases = keys.block.qkv_biases = Names();
+  if (!has_qkv_bias(true)) names.block.qkv_biases = keys.block.qkv_biases = Names();
 }
 
 void VitBuilder::add_patches(const at::Tensor& kernel, bool has_bias) {
@@ -98,11 +136,19 @@ NetworkDefinition VitBuilder::finish(const View& view, Json saved_config) {
   return std::move(network_);
 }
 
+int read_view_frames(nn::WeightReader& reader, const std::string& key, std::int64_t fallback) {
+  const Setting* stated = reader.option({.key = key,
+                                         .help = "The default view has this many frames.",
+                                         .values = "A whole number from 1 to 4096",
+                                         .fallback = fallback});
+  return static_cast<int>(stated != nullptr ? stated->integer(1, 4096) : fallback);
+}
+
 View videomae_view(nn::WeightReader& reader, std::int64_t frames, int side) {
   View view = View::videomae();
-  const Setting* count = reader.option("num_frames");
-  view.frames = static_cast<int>(count != nullptr ? count->integer(1, 4096) : frames);
-  const Setting* size = reader.option("image_size");
+  view.frames = read_view_frames(reader, "num_frames", frames);
+  const Setting* size = reader.option(
+      {.key = "image_size", .help = image_size_help, .values = "A whole number from 1", .fallback = side});
   view.crop = size != nullptr ? read_size(*size) : Size{.height = side, .width = side};
   view.short_side = std::max(view.crop.height, view.crop.width);
   return view;

@@ -31,13 +31,20 @@ class VitBuilder {
 
   LayerReader& layers() { return layers_; }
 
-  // Each size is the config's, or else the weights', or else these or ViT-B's.
+  // Reads the sizes in the order that every family but DINOv2 has. The arguments are defaults.
   void read_sizes(std::int64_t tubelet, double epsilon);
+  // Each size is the config's, or else the weights', or else the argument or ViT-B's.
+  void read_width(const std::vector<nn::WeightReader::Axis>& axes);
+  void read_patch(std::int64_t fallback);
+  void read_depth_and_epsilon(double epsilon);
+  // The number of patches along a side of the position table. `fallback` is in pixels.
+  std::int64_t read_table_side(std::int64_t fallback);
   // The number of heads is the config's, or else `saved`, or else that of the family's published network.
   // `wide` has those by width, for the networks beyond ViT-L, which follow no rule.
   void read_heads(const std::map<std::int64_t, std::int64_t>& wide, std::optional<std::int64_t> saved = {});
-  // For the families that have no other activation.
-  void require_gelu();
+  // The first is the default. It enters the model's identity only if there is a choice.
+  void read_activation(const Names& allowed = {"gelu"});
+  bool has_qkv_bias(bool fallback);
   // Leaves the query, key and value biases out if the config says that there are none.
   void read_qkv_bias();
 
@@ -54,6 +61,8 @@ class VitBuilder {
   LayerReader layers_;
 };
 
+// The default view's number of frames, which the families' configs have under different keys.
+int read_view_frames(nn::WeightReader& reader, const std::string& key, std::int64_t fallback);
 // VideoMAE's view, at the config's number of frames and size, or else at these.
 View videomae_view(nn::WeightReader& reader, std::int64_t frames, int side);
 

@@ -86,8 +86,7 @@ NamedTensors WeightList::read() const {
 
 NamedTensors WeightList::read(const Checkpoint& checkpoint, const std::string& prefix,
                               const Names& unused) const {
-  const Setting no_config;
-  WeightReader reader(&checkpoint, prefix, no_config);
+  WeightReader reader(&checkpoint, prefix);
   WeightList stored = *this;
   for (Weight& weight : stored.weights_)
     weight.pieces = {reader.take(weight.name, weight.shape, Fill::zeros)};

@@ -80,6 +80,7 @@ void WeightReader::naming_every_misfit(const std::function<void()>& build) {
 }
 
 at::Tensor WeightReader::take(const std::string& name, const std::vector<std::int64_t>& shape, Fill fill) {
+  if (config_.is_describing()) return at::zeros({}).expand(shape);
   const std::string key = key_of(name);
   if (checkpoint_ == nullptr)
     return (taken_[key] = {.tensor = at::empty(shape, at::kFloat), .fill = fill}).tensor;
@@ -115,52 +116,39 @@ std::int64_t WeightReader::count(const std::string& stem, std::int64_t fallback)
   return found;
 }
 
-std::int64_t WeightReader::size(const std::string& key, std::int64_t fallback) {
-  const Setting* stated = config_->find(key);
-  if (stated == nullptr) return settled_[key] = fallback;
-  // transformers may give the size of an image or a patch as a pair.
-  const std::vector<Setting> sides = stated->items();
-  if (sides.front().value != sides.back().value) stated->reject("only squares are supported");
-  return settled_[key] = sides[0].integer(1, 32768);
+std::int64_t WeightReader::size(const std::string& key, std::int64_t fallback, const std::string& help) const {
+  const auto parse = [](const Setting& stated) {
+    // transformers may give the size of an image or a patch as a pair.
+    const std::vector<Setting> sides = stated.items();
+    if (sides.front().value != sides.back().value) stated.reject("only squares are supported");
+    return sides[0].integer(1, 32768);
+  };
+  return config_.custom({.key = key, .help = help, .values = "A whole number from 1 to 32768"}, fallback, parse);
 }
 
-double WeightReader::number(const std::string& key, double fallback) {
-  return settled_[key] = config_->number_or(key, fallback, 0, 64);
+double WeightReader::optional_number(const std::string& key, double fallback, Range range,
+                                     const std::string& help) const {
+  return config_.when(config_.has(key)).number(key, fallback, range, help);
 }
 
-double WeightReader::optional_number(const std::string& key, double fallback) {
-  return config_->find(key) != nullptr ? number(key, fallback) : fallback;
-}
-
-const Setting* WeightReader::option(const std::string& key) {
-  options_.insert(key);
-  return config_->find(key);
+const Setting* WeightReader::option(const OptionInfo& info) {
+  options_.insert(info.key);
+  return config_.declare(info);
 }
 
 void WeightReader::refuse_chosen(const std::string& key, std::string_view reason) const {
-  if (is_chosen(key)) config_->at(key).reject(fmt::format("has no effect, since {}; remove it", reason));
+  if (is_chosen(key)) config_.table().at(key).reject(fmt::format("has no effect, since {}; remove it", reason));
 }
 
 void WeightReader::refuse_unread_choices() const {
   for (const std::string& key : naming_.chosen) {
-    if (!settled_.contains(key) && !options_.contains(key))
+    if (!config_.settings().contains(key) && !options_.contains(key))
       refuse_chosen(key, fmt::format("these weights, in the layout {}, have no such choice", naming_.layout));
   }
 }
 
 void WeightReader::assume_layout(const std::string& choice) {
   if (checkpoint_ != nullptr && !naming_.layout_is_stated) assume(choice);
-}
-
-bool WeightReader::flag(const std::string& key, bool fallback) {
-  settled_[key] = config_->flag_or(key, fallback);
-  return settled_[key];
-}
-
-std::string WeightReader::choice(const std::string& key, const Names& allowed) {
-  std::string chosen = config_->choice_or(key, allowed.front(), allowed);
-  settled_[key] = chosen;
-  return chosen;
 }
 
 void WeightReader::fill(std::uint64_t seed) {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "nn/renames.hpp"
-#include "core/setting.hpp"
+#include "core/options.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark::nn {
@@ -30,10 +30,13 @@ class WeightReader {
     Names chosen;  // The keys of the config that the user gave, and no file.
   };
 
-  WeightReader(const Checkpoint* checkpoint, std::string prefix, const Setting& config)
-      : checkpoint_(checkpoint), prefix_(std::move(prefix)), config_(&config) {}
-  WeightReader(const Checkpoint* checkpoint, std::string prefix, const Setting& config, Naming naming)
-      : checkpoint_(checkpoint), prefix_(std::move(prefix)), config_(&config), naming_(std::move(naming)) {}
+  WeightReader(const Checkpoint* checkpoint, std::string prefix)
+      : checkpoint_(checkpoint), prefix_(std::move(prefix)), config_(Setting()) {}
+  WeightReader(const Checkpoint* checkpoint, std::string prefix, Options config, Naming naming)
+      : checkpoint_(checkpoint),
+        prefix_(std::move(prefix)),
+        config_(std::move(config)),
+        naming_(std::move(naming)) {}
 
   bool layout_is_stated() const { return naming_.layout_is_stated; }
   const std::string& layout() const { return naming_.layout; }
@@ -57,19 +60,13 @@ class WeightReader {
   // How many of `stem`0., `stem`1., ... there are, by the highest.
   std::int64_t count(const std::string& stem, std::int64_t fallback) const;
 
-  // The config's value if it has one. Each is recorded in settled().
-  std::int64_t size(const std::string& key, std::int64_t fallback);
-  double number(const std::string& key, double fallback);
-  bool flag(const std::string& key, bool fallback);
-  std::string choice(const std::string& key, const Names& allowed);  // The first is the default.
+  // The network's config. Its settings enter the model's identity, in the order in which they are read.
+  const Options& config() const { return config_; }
+  std::int64_t size(const std::string& key, std::int64_t fallback, const std::string& help) const;
   // Recorded only if the config has it, so that a new key leaves the identity of older models alone.
-  double optional_number(const std::string& key, double fallback);
-  // For what the weights have decided.
-  void settle(const std::string& key, const Json& value) { settled_[key] = value; }
-  // For a key that leaves the network alone, and so its identity. Null if the config lacks it.
-  const Setting* option(const std::string& key);
-  const Setting& config() const { return *config_; }
-  const Json& settled() const { return settled_; }
+  double optional_number(const std::string& key, double fallback, Range range, const std::string& help) const;
+  // Declares a key that the caller parses, and records if it changes the network. Null if the config lacks it.
+  const Setting* option(const OptionInfo& info);
   bool is_chosen(const std::string& key) const { return std::ranges::count(naming_.chosen, key) > 0; }
   // Rejects a key that the user gave, since it has no effect for this reason.
   void refuse_chosen(const std::string& key, std::string_view reason) const;
@@ -100,12 +97,11 @@ class WeightReader {
 
   const Checkpoint* checkpoint_;
   std::string prefix_;
-  const Setting* config_;
+  Options config_;
   Naming naming_;
   Names assumptions_;
   std::optional<Names> misfits_;
   std::map<std::string, Taken> taken_;
-  Json settled_ = Json::object();
   std::set<std::string> options_;
 };
 

@@ -47,8 +47,7 @@ Checkpoint synthetic() {
 
 Network network_of(const Checkpoint& checkpoint, at::ScalarType type = at::kFloat,
                    Chunks chunks = Chunks::suiting(at::kCPU)) {
-  const Setting config;
-  nn::WeightReader weights(&checkpoint, "", config);
+  nn::WeightReader weights(&checkpoint, "");
   Network network(weights);
   network.prepare(type, chunks);
   return network;

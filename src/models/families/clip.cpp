@@ -69,7 +69,7 @@ View take_clip_embedding(nn::WeightReader& reader, const ClipKeys& names, const 
   const std::int64_t default_side = 224 / patch;
   const std::int64_t stored_side =
       std::llround(std::sqrt(reader.measure({{keys.space_table, 0}}, 1 + default_side * default_side) - 1));
-  const std::int64_t side = std::max<std::int64_t>(1, reader.size("image_size", stored_side * patch) / patch);
+  const std::int64_t side = builder.read_table_side(stored_side * patch);
   vit.class_position = layers.vector({names.space_table, keys.space_table}, {1 + side * side, width},
                                      nn::Fill::lecun, LayerReader::transformer_init);
   const bool has_time = reader.has(viclip_time_table);
@@ -95,9 +95,7 @@ NetworkDefinition build_clip(nn::WeightReader& reader) {
                                                  .patch = builder.vit.patch,
                                                  .side = view.crop.width});
   builder.read_heads({{1280, 16}, {1408, 16}, {1664, 16}, {1792, 16}}, origin.heads);
-  const Names activations = origin.has_quick_gelu ? Names{"quick_gelu", "gelu"} : Names{"gelu", "quick_gelu"};
-  if (reader.choice("hidden_act", activations) == "quick_gelu")
-    builder.sizes.activation = nn::Activation::quick_gelu;
+  builder.read_activation(origin.has_quick_gelu ? Names{"quick_gelu", "gelu"} : Names{"gelu", "quick_gelu"});
   builder.take_blocks();
 
   builder.vit.pooling = Vit::Pooling::first_token;
@@ -114,9 +112,6 @@ Architecture clip_architecture() {
   return {.name = "clip",
           .family = Model::Family::video_transformer,
           .anchors = {"ln_pre.weight", "ln_post.weight", "pre_layrnorm.weight", "pre_layrnorm.bias"},
-          .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size",
-                          "patch_size", "tubelet_size", "image_size", "num_frames", "layer_norm_eps",
-                          "hidden_act"},
           .unused = {"proj", "visual_projection.", "head.", "embeddings.position_ids"},
           .layouts = {{.name = "clip",
                        .colours = "channels = 'rgb'\nmean = [0.48145466, 0.4578275, 0.40821073]\n"

@@ -103,7 +103,7 @@ ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes) {
   if (std::optional<ClipOrigin> origin = by_open_clip_config(*checkpoint, sizes)) return *std::move(origin);
   if (std::optional<ClipOrigin> origin = by_open_clip_arguments(*checkpoint, sizes))
     return *std::move(origin);
-  if (reader.config().find("hidden_act") != nullptr) return {};
+  if (reader.config().has("hidden_act")) return {};
   if (is_viclip(reader)) {
     reader.assume("ViCLIP's quick_gelu");
     return {};

@@ -44,10 +44,12 @@ DinoKeys dino_transformers_keys() {
 void read_dino_mlp(nn::WeightReader& reader, const DinoKeys& names, const DinoKeys& keys,
                    VitBuilder& builder) {
   const std::string first = keys.vit.blocks + "0.";
-  const bool swiglu = reader.flag("use_swiglu_ffn", reader.has(first + keys.swiglu_expand + ".weight"));
+  const bool swiglu = reader.config().flag("use_swiglu_ffn", reader.has(first + keys.swiglu_expand + ".weight"),
+                                           "The MLPs are SwiGLU layers, as in ViT-g.");
+  const double ratio = reader.optional_number(
+      "mlp_ratio", 4, {1, 64}, "An MLP is this many times as wide as a token, or two thirds of that with SwiGLU.");
   std::int64_t& hidden = builder.sizes.hidden;
-  hidden = static_cast<std::int64_t>(static_cast<double>(builder.sizes.width) *
-                                     reader.config().number_or("mlp_ratio", 4, 1, 64));
+  hidden = static_cast<std::int64_t>(static_cast<double>(builder.sizes.width) * ratio);
   BlockKeys& block = builder.keys.block;
   if (swiglu) {
     hidden = (hidden * 2 / 3 + 7) / 8 * 16;  // Two halves, each a multiple of 8.
@@ -57,10 +59,7 @@ void read_dino_mlp(nn::WeightReader& reader, const DinoKeys& names, const DinoKe
     block.expand = keys.swiglu_expand;
     block.contract = keys.swiglu_contract;
   }
-  if (reader.config().find("mlp_ratio") != nullptr) {
-    reader.number("mlp_ratio", 4);
-    return;
-  }
+  if (reader.config().has("mlp_ratio")) return;
   hidden = reader.measure({{first + block.expand + ".weight", 0},
                            {first + block.expand + ".bias", 0},
                            {swiglu ? "" : first + block.contract + ".weight", 1}},
@@ -76,19 +75,22 @@ NetworkDefinition build_dinov2(nn::WeightReader& reader) {
   Vit& vit = builder.vit;
 
   const std::string kernel = keys.vit.patches + ".weight";
-  const std::int64_t width = builder.sizes.width = reader.size(
-      "hidden_size", reader.measure({{kernel, 0}, {keys.table, 2}, {keys.last_norm + ".weight", 0}}, 768));
-  const std::int64_t patch = vit.patch = reader.size("patch_size", reader.measure({{kernel, 2}}, 14));
+  builder.read_width({{kernel, 0}, {keys.table, 2}, {keys.last_norm + ".weight", 0}});
+  builder.read_patch(reader.measure({{kernel, 2}}, 14));
+  const std::int64_t width = builder.sizes.width;
+  const std::int64_t patch = vit.patch;
   const std::int64_t stored_side =
       std::llround(std::sqrt(reader.measure({{keys.table, 1}}, 1 + 37 * 37) - 1));
-  const std::int64_t side = std::max<std::int64_t>(1, reader.size("image_size", stored_side * patch) / patch);
-  builder.depth = reader.size("num_hidden_layers", reader.count(keys.vit.blocks, 12));
-  builder.sizes.epsilon = reader.number("layer_norm_eps", 1e-6);
+  const std::int64_t side = builder.read_table_side(stored_side * patch);
+  builder.read_depth_and_epsilon(1e-6);
   read_dino_mlp(reader, names, keys, builder);
   builder.read_heads({{1536, 24}});
-  builder.require_gelu();
+  builder.read_activation();
   builder.read_qkv_bias();
-  const double offset = reader.optional_number("interpolate_offset", by_authors ? 0.1 : 0);
+  const double offset = reader.optional_number(
+      "interpolate_offset", by_authors ? 0.1 : 0, {0, 64},
+      "The position table is scaled as if the grid had this many more patches a side, which is 0.1 in the "
+      "authors' code and 0 in transformers.");
 
   LayerReader& layers = builder.layers();
   builder.add_patches(reader.take(kernel, {width, 3, patch, patch}, nn::Fill::lecun), /*has_bias=*/true);
@@ -128,9 +130,6 @@ Architecture dinov2_architecture() {
           .family = Model::Family::image_transformer,
           .anchors = {"encoder.layer.0.layer_scale1.lambda1", "encoder.layer.0.layer_scale2.lambda1",
                       "blocks.0.ls1.gamma", "blocks.0.ls2.gamma"},
-          .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "mlp_ratio",
-                          "patch_size", "image_size", "layer_norm_eps", "hidden_act", "qkv_bias",
-                          "use_swiglu_ffn", "interpolate_offset"},
           .unused = {"classifier.", "embeddings.mask_token", "head.", "mask_token"},
           .is_evaluated = is_dino_teacher,
           .sizes = {{"dinov2_small", "hidden_size = 384\nnum_hidden_layers = 12"},

@@ -47,7 +47,6 @@ Architecture r2plus1d_architecture() {
   return {.name = "r2plus1d_18",
           .family = Model::Family::convolutional,
           .anchors = {"stem.3.weight", "layer1.0.conv1.0.0.weight"},
-          .config_keys = {"width", "batch_norm_eps"},
           .unused = {"fc."},
           .layouts = {{.name = "torchvision"},
                       {.name = "sequential",

@@ -39,9 +39,13 @@ std::string videomae_head_key(const nn::WeightReader& reader) {
 }
 
 // transformers has stored the biases in two ways.
-void choose_videomae_biases(nn::WeightReader& reader, VitKeys& keys) {
-  const Setting* other_name = reader.option("qv_bias");
-  const bool biased = reader.flag("qkv_bias", other_name == nullptr || other_name->flag());
+void choose_videomae_biases(nn::WeightReader& reader, VitBuilder& builder) {
+  const Setting* alias = reader.option({.key = "qv_bias",
+                                        .help = "This is another name for `qkv_bias`, which overrides it.",
+                                        .values = "`true`, `false`",
+                                        .fallback = true});
+  const bool biased = builder.has_qkv_bias(alias == nullptr || alias->flag());
+  VitKeys& keys = builder.keys;
   const Names two = {"attention.attention.q_bias", "", "attention.attention.v_bias"};
   if (reader.has(keys.blocks + "0." + two[0]) || reader.has(keys.blocks + "0." + two[2])) {
     keys.block.qkv_biases = two;
@@ -69,8 +73,9 @@ std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors
     const bool pretrained = reader.has("norm.weight") && !script_argument(reader, "use_mean_pooling");
     const std::int64_t usual = video_text ? 4 : 8;
     const std::int64_t frames =
-        reader.size("table_frames", pretrained ? trained_size(reader, "num_frames", usual) : usual);
-    const std::int64_t side = std::max<std::int64_t>(1, reader.size("image_size", 224) / vit.patch);
+        reader.size("table_frames", pretrained ? trained_size(reader, "num_frames", usual) : usual,
+                    "In the layout `umt`, the position table is made for this many frames and then resampled.");
+    const std::int64_t side = builder.read_table_side(224);
     const TokenGrid trained{
         .time = std::max<std::int64_t>(1, frames / vit.tubelet), .rows = side, .columns = side};
     vit.fixed_table = [=](TokenGrid grid) { return resampled_table(grid, width, trained); };
@@ -82,7 +87,7 @@ std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors
   }
   if (reader.layout() == "mvd") {
     if (width % 16 != 0)
-      reader.config().reject("MVD's position table needs a width that is a multiple of 16");
+      reader.config().table().reject("MVD's position table needs a width that is a multiple of 16");
     vit.fixed_table = [=](TokenGrid grid) { return factored_table(grid, width); };
     if (!reader.has("pos_embed"))
       reader.assume_layout("MVD's position table (layout = \"videomae\" gives VideoMAE's)");
@@ -112,18 +117,22 @@ bool was_trained_on_first_token(const nn::WeightReader& reader) {
 }
 
 bool takes_first_token(nn::WeightReader& reader, bool by_authors, bool classifies) {
-  const bool pools = reader.flag("use_mean_pooling", !reader.has("layernorm.weight"));
-  if (reader.config().find("use_first_token") != nullptr &&
-      (reader.is_chosen("use_first_token") || !reader.is_chosen("use_mean_pooling"))) {
-    const bool first = reader.flag("use_first_token", false);
-    if (first == pools) reader.refuse_chosen("use_mean_pooling", "use_first_token says otherwise");
-    return first;
+  const Options& config = reader.config();
+  const bool pools = config.flag("use_mean_pooling", !reader.has("layernorm.weight"),
+                                 "The feature is `fc_norm` of the mean token, and not the first token.");
+  const bool is_stated = config.has("use_first_token") &&
+                         (reader.is_chosen("use_first_token") || !reader.is_chosen("use_mean_pooling"));
+  const bool stated = config.when(is_stated).flag(
+      "use_first_token", false, "The feature is the first token, whatever the checkpoint's files suggest.");
+  if (is_stated) {
+    if (stated == pools) reader.refuse_chosen("use_mean_pooling", "use_first_token says otherwise");
+    return stated;
   }
   if (classifies) return !pools;
   // The config of transformers' pretrained encoders does not pool either, and they are finetuned on the mean.
   const bool first =
       reader.is_chosen("use_mean_pooling") ? !pools : by_authors && was_trained_on_first_token(reader);
-  if (first) reader.settle("use_first_token", true);
+  if (first) config.record("use_first_token", true);
   return first;
 }
 
@@ -136,7 +145,8 @@ Json take_videomae_pooling(nn::WeightReader& reader, bool by_authors, VitBuilder
   const bool classifies = reader.has(reader.beside("classifier") + ".weight");
   const bool takes_first = takes_first_token(reader, by_authors, classifies);
   // transformers has 1e-5 whatever its config says.
-  const double pooled_epsilon = reader.optional_number("fc_norm_eps", by_authors ? 1e-6 : 1e-5);
+  const double pooled_epsilon = reader.optional_number("fc_norm_eps", by_authors ? 1e-6 : 1e-5, {0, 64},
+                                                       "The norm after the mean adds this to the variance.");
   Vit& vit = builder.vit;
   LayerReader& layers = builder.layers();
   if (takes_first) {
@@ -163,8 +173,8 @@ NetworkDefinition build_videomae(nn::WeightReader& reader) {
                                                       nn::Fill::zeros, LayerReader::transformer_init);
   }
   builder.read_heads({{1280, 16}, {1408, 16}}, mmaction2_heads(reader));
-  builder.require_gelu();
-  if (!by_authors) choose_videomae_biases(reader, builder.keys);
+  builder.read_activation();
+  if (!by_authors) choose_videomae_biases(reader, builder);
   builder.take_blocks();
   const Json saved_config = take_videomae_pooling(reader, by_authors, builder);
   const std::int64_t frames = choose_videomae_positions(reader, by_authors, builder);
@@ -183,8 +193,8 @@ HeadDefinition build_videomae_head(nn::WeightReader& reader, NetworkDefinition& 
   HeadDefinition found = take_linear_head(reader, network, "classifier");
   const std::string head = videomae_head_key(reader);
   if (found.head || !reader.has(reader.beside(head) + ".weight")) return found;
-  if (!reader.has(reader.beside("fc_norm") + ".weight") && !reader.settled().contains("use_first_token")) {
-    reader.config().reject(
+  if (!reader.has(reader.beside("fc_norm") + ".weight") && !reader.config().settings().contains("use_first_token")) {
+    reader.config().table().reject(
         "the checkpoint has a head but no fc_norm; if the head was trained on the first token, set "
         "config.use_first_token = true");
   }
@@ -199,10 +209,6 @@ Architecture videomae_architecture() {
       .family = Model::Family::video_transformer,
       .anchors = {"encoder.layer.0.layernorm_before.weight", "encoder.layer.0.layernorm_after.weight",
                   "blocks.0.attn.q_bias", "blocks.0.attn.v_bias"},
-      .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size",
-                      "patch_size", "tubelet_size", "image_size", "num_frames", "layer_norm_eps",
-                      "hidden_act", "qkv_bias", "qv_bias", "use_mean_pooling", "use_first_token",
-                      "fc_norm_eps", "table_frames"},
       .unused = {"classifier.", "head.", "layernorm.", "norm.", "decoder.", "encoder_to_decoder.",
                  "mask_token", "prototypes", "clip_decoder."},
       .sizes = {{"videomae_small", "hidden_size = 384\nnum_hidden_layers = 12"},

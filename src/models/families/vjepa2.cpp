@@ -37,7 +37,11 @@ void refuse_other_jepas(const nn::WeightReader& reader, std::int64_t width) {
 
 // Meta's files do not state their resolution, and only the name of vitg-384.pt tells it from vitg.pt.
 int vjepa_crop_size(nn::WeightReader& reader, std::int64_t width, UnknownViewKeys& unknown) {
-  if (const Setting* stated = reader.option("crop_size")) return read_size(*stated).height;
+  const Setting* stated = reader.option({.key = "crop_size",
+                                         .help = "The default view crops frames to this size in pixels.",
+                                         .values = "A whole number from 1",
+                                         .fallback = 256});
+  if (stated != nullptr) return read_size(*stated).height;
   const Checkpoint* checkpoint = reader.checkpoint();
   if (checkpoint == nullptr || checkpoint->texts.contains(network_text) ||
       checkpoint->preprocessor.contains("crop_size"))
@@ -55,8 +59,7 @@ int vjepa_crop_size(nn::WeightReader& reader, std::int64_t width, UnknownViewKey
 
 // One centre crop, as transformers' processor takes it.
 View vjepa_view(nn::WeightReader& reader, int side) {
-  const Setting* frames = reader.option("frames_per_clip");
-  return {.frames = frames != nullptr ? static_cast<int>(frames->integer(1, 4096)) : 16,
+  return {.frames = read_view_frames(reader, "frames_per_clip", 16),
           .sampling = View::Sampling::rounded,
           .short_side = side * 256 / 224,
           .crop = {.height = side, .width = side},
@@ -71,10 +74,10 @@ NetworkDefinition build_vjepa2(nn::WeightReader& reader) {
   refuse_other_jepas(reader, builder.sizes.width);
   builder.take_tubelet_patches();
   builder.read_heads({{1280, 16}, {giant_width, 22}, {1664, 26}});
-  builder.require_gelu();
+  builder.read_activation();
   const std::int64_t head_width = builder.sizes.width / builder.sizes.heads;
   if (head_width % 2 != 0)
-    reader.config().reject("the rotary code needs heads with an even number of channels");
+    reader.config().table().reject("the rotary code needs heads with an even number of channels");
   builder.read_qkv_bias();
   builder.take_blocks();
 
@@ -107,8 +110,8 @@ HeadDefinition build_vjepa2_head(nn::WeightReader& reader, NetworkDefinition& ne
                      .classifier = outside + "classifier"};
   keys.block.split_qkv("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj");
   keys.readout_block.split_qkv("cross_attn.q_proj", "cross_attn.k_proj", "cross_attn.v_proj");
-  return take_attentive_head(reader, network, keys, reader.settled()["num_attention_heads"],
-                             reader.settled()["layer_norm_eps"]);
+  const Json& config = reader.config().settings();
+  return take_attentive_head(reader, network, keys, config["num_attention_heads"], config["layer_norm_eps"]);
 }
 
 }  // namespace
@@ -118,9 +121,6 @@ Architecture vjepa2_architecture() {
           .family = Model::Family::video_transformer,
           .anchors = {"encoder.embeddings.patch_embeddings.proj.weight",
                       "encoder.layer.0.attention.proj.weight", "blocks.0.attn.qkv.bias"},
-          .config_keys = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size",
-                          "patch_size", "tubelet_size", "crop_size", "frames_per_clip", "layer_norm_eps",
-                          "hidden_act", "qkv_bias"},
           .unused = {"predictor.", "pos_embed", "head."},
           .is_evaluated =
               [](const NamedTensors& /*tensors*/, const std::string& prefix) {

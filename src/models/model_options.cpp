@@ -1,0 +1,110 @@
+#include "models/model_options.hpp"
+
+#include <fmt/ranges.h>
+
+#include "models/architecture.hpp"
+
+namespace reelmark {
+namespace {
+
+Schema model_table_schema() {
+  return Options::describe([](const Options& options) { const ModelOptions declared(options); });
+}
+
+OptionInfo choice_option(OptionInfo info, Names choices) {
+  info.values = fmt::format("`{}`", fmt::join(choices, "`, `"));
+  info.choices = std::move(choices);
+  return info;
+}
+
+}  // namespace
+
+Names architecture_names() {
+  Names names = names_of(architectures());
+  for (const Architecture& architecture : architectures()) {
+    for (const auto& [size, config] : architecture.sizes) names.push_back(size);
+  }
+  return names;
+}
+
+Names layout_names() {
+  Names names;
+  for (const Architecture& architecture : architectures()) {
+    if (architecture.contents != Contents::values) continue;
+    for (const Layout& layout : architecture.layouts) names.push_back(layout.name);
+  }
+  return names;
+}
+
+ModelOptions::ModelOptions(Options source) : options(std::move(source)) {
+  const Options detected = options.with_default("From the checkpoint");
+  architecture = detected.declare(choice_option(
+      {.key = "architecture",
+       .help = "This names the network, and a name with a size also sets that size's config. Random weights "
+               "and exported programs need it."},
+      architecture_names()));
+  layout = detected.declare(choice_option(
+      {.key = "layout",
+       .help = "This says which codebase's variant of the architecture the weights are, where their keys "
+               "cannot tell."},
+      layout_names()));
+  prefix = detected.declare({.key = "prefix",
+                             .help = "This chooses among several networks in one file by the start of their "
+                                     "keys, such as `student.`, after any renaming.",
+                             .values = "Text"});
+  rename = options.declare({.key = "rename",
+                            .help = "Each entry replaces the start of the checkpoint's keys, and the longest "
+                                    "that fits a key counts. An entry that fits no key is an error.",
+                            .values = "A table from text to text"});
+  config = options.declare({.key = "config",
+                            .help = "Its keys override `config.json` and the sizes that the weights show. A key "
+                                    "that has no effect on the network is an error.",
+                            .values = "A table"});
+  ignore = options.declare({.key = "ignore",
+                            .help = "Weights whose keys start with one of these, such as `head.`, may be left "
+                                    "unused. An entry that fits no unused weight is an error.",
+                            .values = "Text, or a list of texts",
+                            .is_list = true});
+  seed = options.with_default("The job's")
+             .declare({.key = "seed",
+                       .help = "Random weights are drawn from this seed. With any other weights it is an error.",
+                       .values = "A whole number from 0"});
+}
+
+Schema Architecture::config_schema() const {
+  if (contents != Contents::values) return {};
+  return Options::describe([&](const Options& config) {
+    for (const Layout& layout : layouts) {
+      nn::WeightReader reader(nullptr, "", config, {.layout = layout.name});
+      build(reader);
+    }
+  });
+}
+
+const Names& Model::keys() {
+  static const Names keys = keys_of(model_table_schema());
+  return keys;
+}
+
+const Schema& Model::schema() {
+  static const Schema schema = [] {
+    Schema all = model_table_schema();
+    std::map<std::string, Names> users;
+    for (const Architecture& architecture : architectures()) {
+      for (OptionInfo option : architecture.config_schema()) {
+        option.key.insert(0, "config.");
+        option.fallback_text = "From the checkpoint, or as published";
+        if (!users.contains(option.key)) all.push_back(option);
+        users[option.key].push_back(architecture.name);
+      }
+    }
+    for (OptionInfo& option : all) {
+      if (users.contains(option.key))
+        option.help += fmt::format(" It applies to `{}`.", fmt::join(users[option.key], "`, `"));
+    }
+    return all;
+  }();
+  return schema;
+}
+
+}  // namespace reelmark
