@@ -8,6 +8,7 @@
 
 #include "dist/communicator.hpp"
 #include "dist/launcher.hpp"
+#include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
 #include "core/error.hpp"
@@ -17,16 +18,14 @@
 namespace reelmark {
 namespace {
 
-// Unwinds to together(). It is no std::exception, so that nothing on the way takes it for its own.
-struct PeerFailure {
-  std::string report;
-};
+// A rank's error, as it travels to the others. They throw it to unwind to together(). It is not a
+// std::exception, so that no handler on the way catches it.
+struct RankFailure {
+  enum class Kind : std::uint8_t { other, input, gpu, cache_loss, interrupted };
 
-constexpr char input_mark = 'I';
-constexpr char other_mark = 'E';
-constexpr char gpu_mark = 'G';
-constexpr char loss_mark = 'L';
-constexpr char stop_mark = 'S';
+  Kind kind = Kind::other;
+  std::string message;
+};
 
 // MPI counts elements in an int, so a larger message is sent in chunks.
 constexpr std::size_t max_chunk = std::size_t{1} << 28;
@@ -41,19 +40,15 @@ void sum_in_chunks(std::span<Number> values, MPI_Datatype type, MPI_Comm ranks) 
     MPI_Allreduce(MPI_IN_PLACE, &values[first], chunk_size(values.size(), first), type, MPI_SUM, ranks);
 }
 
-// LibTorch appends a stack trace to its messages.
-std::string without_trace(const std::string& message) {
-  return message.substr(0, message.find("\nException raised from"));
-}
-
-// A mark for the kind of error, and then its message.
-std::string report_of(const std::exception& error, int rank) {
-  if (dynamic_cast<const Interrupted*>(&error) != nullptr) return {stop_mark};
+RankFailure failure_of(const std::exception& error, int rank) {
+  using Kind = RankFailure::Kind;
+  if (dynamic_cast<const Interrupted*>(&error) != nullptr) return {Kind::interrupted};
   // This comes before the other kinds, since a broken GPU can look like a bad model or a failed row.
-  if (const std::optional<std::string> fault = gpu_fault_behind(error)) return gpu_mark + *fault;
-  if (dynamic_cast<const InputError*>(&error) != nullptr) return input_mark + std::string(error.what());
-  if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return loss_mark + std::string(error.what());
-  return other_mark + (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + without_trace(error.what());
+  if (const std::optional<std::string> fault = gpu_fault_behind(error)) return {Kind::gpu, *fault};
+  if (dynamic_cast<const InputError*>(&error) != nullptr) return {Kind::input, error.what()};
+  if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return {Kind::cache_loss, error.what()};
+  const std::string message = (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + error.what();
+  return {Kind::other, message.substr(0, message.find("\nException raised from"))};  // LibTorch's stack trace.
 }
 
 }  // namespace
@@ -85,27 +80,27 @@ std::string Group::send_to_all(std::string bytes, int from) const {
 
 void Group::barrier() const {
   const int failed = first_failed_rank(false);
-  if (failed < size_) throw PeerFailure{send_to_all({}, failed)};  // NOLINT(bugprone-std-exception-baseclass)
+  // NOLINTNEXTLINE(bugprone-std-exception-baseclass)
+  if (failed < size_) throw decode_message<RankFailure>(send_to_all({}, failed));
 }
 
 void Group::together(const std::function<void()>& work) const {
-  barrier();  // A failure from before belongs to the enclosing call.
-  std::string report;
+  barrier();  // An earlier failure belongs to the enclosing together().
+  RankFailure failure;
   try {
     work();
-    barrier();
-    return;
-  } catch (const PeerFailure& failure) {
-    report = failure.report;
+    return barrier();
+  } catch (const RankFailure& remote) {
+    failure = remote;
   } catch (const std::exception& error) {
-    report = report_of(error, rank_);
-    report = send_to_all(report, first_failed_rank(true));
+    const std::string own = encode_message(failure_of(error, rank_));
+    failure = decode_message<RankFailure>(send_to_all(own, first_failed_rank(true)));
   }
-  if (report[0] == input_mark) throw InputError(report.substr(1));
-  if (report[0] == loss_mark) throw CacheLoss(report.substr(1));
-  if (report[0] == gpu_mark) throw GpuFault(report.substr(1));
-  if (report[0] == stop_mark) throw Interrupted();
-  throw std::runtime_error(report.substr(1));
+  if (failure.kind == RankFailure::Kind::input) throw InputError(failure.message);
+  if (failure.kind == RankFailure::Kind::cache_loss) throw CacheLoss(failure.message);
+  if (failure.kind == RankFailure::Kind::gpu) throw GpuFault(failure.message);
+  if (failure.kind == RankFailure::Kind::interrupted) throw Interrupted();
+  throw std::runtime_error(failure.message);
 }
 
 std::string Group::broadcast_bytes(std::string bytes, int from) const {
@@ -144,9 +139,6 @@ std::vector<std::string> Group::collect(std::string_view bytes, bool everywhere)
   }
   return parts;
 }
-
-std::vector<std::string> Group::gather_bytes(std::string_view bytes) const { return collect(bytes, false); }
-std::vector<std::string> Group::all_gather_bytes(std::string_view bytes) const { return collect(bytes, true); }
 
 void Group::sum(std::span<float> values) const {
   barrier();

@@ -31,8 +31,8 @@ class Group {
   void barrier() const;
   std::string broadcast_bytes(std::string bytes, int from = 0) const;
   // One element for each rank on the root; empty elsewhere.
-  std::vector<std::string> gather_bytes(std::string_view bytes) const;
-  std::vector<std::string> all_gather_bytes(std::string_view bytes) const;
+  std::vector<std::string> gather_bytes(std::string_view bytes) const { return collect(bytes, false); }
+  std::vector<std::string> all_gather_bytes(std::string_view bytes) const { return collect(bytes, true); }
   void sum(std::span<float> values) const;
   void sum(std::span<double> values) const;
   Group split(int colour) const;

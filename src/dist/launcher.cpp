@@ -57,9 +57,7 @@ bool is_child_of_a_rank() {
   return false;
 }
 
-}  // namespace
-
-std::optional<int> launched_ranks() {
+std::optional<int> count_launched_ranks() {
   const std::optional<std::string> wanted = environment("REELMARK_MPI");
   if (wanted && wanted != "0" && wanted != "1")
     fail<InputError>("REELMARK_MPI is '{}'; expected 0 or 1", *wanted);
@@ -74,6 +72,13 @@ std::optional<int> launched_ranks() {
     return ranks;
   if (ranks > 1) reject_unconnected_ranks(ranks);
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<int> launched_ranks() {
+  static const std::optional<int> ranks = count_launched_ranks();  // It reads /proc for each ancestor.
+  return ranks;
 }
 
 void reject_unconnected_ranks(int ranks) {

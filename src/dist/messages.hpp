@@ -29,27 +29,17 @@ void serialize(Archive& archive, Struct& value) {
 
 // The value's type is a template parameter so that nothing converts to it implicitly.
 template <class Archive, std::same_as<reelmark::Json> Json>
-void save(Archive& archive, const Json& json) {
-  archive(reelmark::to_text(json));
-}
-
-template <class Archive, std::same_as<reelmark::Json> Json>
-void load(Archive& archive, Json& json) {
-  std::string text;
+void serialize(Archive& archive, Json& json) {
+  std::string text = Archive::is_saving::value ? reelmark::to_text(json) : "";
   archive(text);
-  json = Json::parse(text);
+  if constexpr (Archive::is_loading::value) json = Json::parse(text);
 }
 
 template <class Archive, std::same_as<std::filesystem::path> Path>
-void save(Archive& archive, const Path& path) {
-  archive(path.native());
-}
-
-template <class Archive, std::same_as<std::filesystem::path> Path>
-void load(Archive& archive, Path& path) {
-  std::string text;
+void serialize(Archive& archive, Path& path) {
+  std::string text = path.native();
   archive(text);
-  path = text;
+  if constexpr (Archive::is_loading::value) path = text;
 }
 
 }  // namespace cereal

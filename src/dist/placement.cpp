@@ -12,14 +12,12 @@
 
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"
+#include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 #include "core/error.hpp"
 #include "core/host.hpp"
 
 namespace reelmark {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResources, host, gpus, cores, host_cores)
-
 namespace {
 
 RankResources own_resources(bool with_gpus) {
@@ -104,10 +102,7 @@ std::vector<Placement> place_ranks(const std::vector<RankResources>& ranks) {
 }
 
 Cluster bind_ranks(const Group& world, const std::string& device, std::optional<int> threads) {
-  std::vector<RankResources> ranks;
-  for (const std::string& text : world.all_gather_bytes(nlohmann::json(own_resources(device != "cpu")).dump())) {
-    ranks.push_back(nlohmann::json::parse(text));
-  }
+  const std::vector<RankResources> ranks = all_gather(world, own_resources(device != "cpu"));
   require_intended_gpus(world, ranks, device);
 
   std::vector<Placement> placements = place_ranks(ranks);

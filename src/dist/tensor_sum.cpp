@@ -8,6 +8,7 @@
 
 #include "dist/communicator.hpp"
 #include "dist/gpus.hpp"
+#include "dist/messages.hpp"
 #include "core/progress.hpp"
 
 namespace reelmark {
@@ -74,7 +75,7 @@ std::unique_ptr<TensorSum> mpi_sum(const Group& group) { return std::make_unique
 
 std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placement) {
   const bool has_own_gpu = !placement.gpus.empty() && !placement.shares_gpu;
-  const bool all_have = std::ranges::count(group.all_gather_bytes(has_own_gpu ? "own" : ""), "own") == group.size();
+  const bool all_have = std::ranges::all_of(all_gather(group, has_own_gpu), std::identity());
   if (!all_have || group.size() == 1) return mpi_sum(group);
   // A communicator takes seconds to make, so the group keeps it, or the knowledge that there is none.
   std::optional<std::shared_ptr<const TensorSum>>& nccl = group.communicator()->nccl();

@@ -10,34 +10,33 @@
 
 namespace reelmark {
 
-// For any thread, when the ranks can no longer agree on anything.
+// Ends every rank at once, for when they can no longer communicate. Any thread may call it.
 [[noreturn]] void abort_all_ranks(int code);
 
-// Ends the job, with the rank's name, once one has been dead or stuck for `seconds`.
-//
-// Each rank rewrites a file under `folder` and reads the next rank's, which needs nothing of MPI. It also
-// watches its own activities: a video must yield packets, and other work must at least use the processor.
+// Ends the job once a rank has been dead or stuck for `seconds`, and names that rank.
+// Each rank rewrites a heartbeat file under `folder` and reads the next rank's, which works even if MPI
+// hangs. It also watches its own activities: a video must yield packets, and other work must use the CPU.
 class Watchdog {
  public:
   using OnStall = std::function<std::string(const Activity& video, bool spinning)>;
 
-  // Collective. The ranks must also end theirs together. What `on_stall` returns is logged.
+  // Collective, and the ranks must destroy theirs together. What `on_stall` returns is logged.
   Watchdog(const Group& world, const std::filesystem::path& folder, double seconds, OnStall on_stall);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
  private:
-  struct TrackPoint {
+  struct ActivitySample {
     std::uint64_t steps = 0;
-    std::int64_t processor = 0;
-    int rounds = 0;  // Since it last took a step.
+    std::int64_t cpu_nanoseconds = 0;
+    int stalled_polls = 0;  // Polls since the activity last took a step.
   };
 
-  std::filesystem::path pulse_file(int rank) const;
-  void exchange_pulses();
-  void look_at_activities();
-  [[noreturn]] void end(int rank, const std::string& cause) const;
+  std::filesystem::path heartbeat_file(int rank) const;
+  void exchange_heartbeats();
+  void check_activities();
+  [[noreturn]] void abort_job(int rank, const std::string& cause) const;
 
   int rank_;
   std::vector<std::string> hosts_;
@@ -45,28 +44,28 @@ class Watchdog {
   double seconds_;
   OnStall on_stall_;
 
-  std::uint64_t pulses_ = 0;
-  std::string neighbours_pulse_;
-  int silent_rounds_ = 0;
+  std::uint64_t heartbeats_ = 0;
+  std::string next_heartbeat_;
+  int silent_polls_ = 0;
 
-  std::map<std::uint64_t, TrackPoint> sightings_;
+  std::map<std::uint64_t, ActivitySample> samples_;
   std::uint64_t steps_ = 0;
-  int idle_rounds_ = 0;
+  int idle_polls_ = 0;
 
-  // Two threads, since the file system may be what is stuck.
-  std::optional<Periodic> pulse_;
-  Periodic look_;
+  // The heartbeat has its own thread, since the file system may be what is stuck.
+  std::optional<Periodic> heartbeat_;
+  Periodic poller_;
 };
 
-// Ends the job once `seconds` have passed without a Watchdog. The ranks wait for each other before they have
-// one and after it has gone, and a rank that froze then would hold the others for ever.
+// Ends the job once `seconds` have passed without a Watchdog. The ranks also wait for each other at startup
+// and at exit, when a frozen rank would otherwise block the rest for ever.
 class StartupWatchdog {
  public:
   explicit StartupWatchdog(double seconds);
 
  private:
-  int unwatched_rounds_ = 0;
-  Periodic look_;
+  int unwatched_polls_ = 0;
+  Periodic poller_;
 };
 
 }  // namespace reelmark

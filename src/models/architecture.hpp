@@ -6,7 +6,7 @@
 
 #include "models/model.hpp"
 #include "nn/weight_reader.hpp"
-#include "nn/checkpoints/contents.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark {
 
@@ -75,5 +75,8 @@ Architecture clip_architecture();
 Architecture vjepa2_architecture();
 Architecture torchscript_architecture();
 Architecture aoti_architecture();
+
+// R(2+1)D-18, with torchvision's names and the widths that the weights have.
+NetworkDefinition build_r2plus1d(nn::WeightReader& reader);
 
 }  // namespace reelmark

@@ -2,8 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "models/cotracker_sizes.hpp"
-
 namespace reelmark::cotracker {
 namespace {
 

@@ -2,8 +2,7 @@
 
 #include <span>
 
-#include "models/cotracker_encoder.hpp"
-#include "models/cotracker_transformer.hpp"
+#include "models/cotracker_layers.hpp"
 
 namespace reelmark::cotracker {
 

@@ -1,4 +1,4 @@
-#include "models/cotracker_sizes.hpp"
+#include "models/cotracker_layers.hpp"
 #include "models/tracker.hpp"
 
 namespace reelmark {

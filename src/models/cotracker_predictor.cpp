@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include "models/cotracker.hpp"
-#include "models/cotracker_sizes.hpp"
 #include "models/tracker.hpp"
 #include "core/error.hpp"
 

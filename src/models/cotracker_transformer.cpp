@@ -1,9 +1,8 @@
-#include "models/cotracker_transformer.hpp"
+#include "models/cotracker_layers.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "models/cotracker_sizes.hpp"
 
 namespace reelmark::cotracker {
 namespace {

@@ -1,20 +1,12 @@
-#include "models/model_options.hpp"
+#include "models/recognition.hpp"
 
 #include <fmt/ranges.h>
-
-#include "models/architecture.hpp"
 
 namespace reelmark {
 namespace {
 
 Schema model_table_schema() {
   return Options::describe([](const Options& options) { const ModelOptions declared(options); });
-}
-
-OptionInfo choice_option(OptionInfo info, Names choices) {
-  info.values = fmt::format("`{}`", fmt::join(choices, "`, `"));
-  info.choices = std::move(choices);
-  return info;
 }
 
 }  // namespace
@@ -38,16 +30,16 @@ Names layout_names() {
 
 ModelOptions::ModelOptions(Options source) : options(std::move(source)) {
   const Options detected = options.with_default("From the checkpoint");
-  architecture = detected.declare(choice_option(
-      {.key = "architecture",
-       .help = "This names the network, and a name with a size also sets that size's config. Random weights "
-               "and exported programs need it."},
-      architecture_names()));
-  layout = detected.declare(choice_option(
-      {.key = "layout",
-       .help = "This says which codebase's variant of the architecture the weights are, where their keys "
-               "cannot tell."},
-      layout_names()));
+  const auto choice = [&](const char* key, const char* help, const Names& choices) {
+    const std::string values = fmt::format("`{}`", fmt::join(choices, "`, `"));
+    return detected.declare({.key = key, .help = help, .values = values, .choices = choices});
+  };
+  architecture = choice("architecture",
+                        "This names the network, and a name with a size also sets that size's config. Random "
+                        "weights and exported programs need it.",
+                        architecture_names());
+  layout = choice("layout", "This names the codebase's variant of the network, where the keys cannot tell it.",
+                  layout_names());
   prefix = detected.declare({.key = "prefix",
                              .help = "This chooses among several networks in one file by the start of their "
                                      "keys, such as `student.`, after any renaming.",

@@ -1,4 +1,4 @@
-#include "models/r2plus1d.hpp"
+#include "models/architecture.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>

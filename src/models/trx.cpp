@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "core/error.hpp"
-#include "core/text.hpp"
+#include "models/positions.hpp"
 
 namespace reelmark {
 namespace {
@@ -12,12 +12,6 @@ constexpr double dropout_rate = 0.1;
 
 std::string name_of(std::size_t transformer, std::string_view layer) {
   return fmt::format("transformers.{}.{}", transformer, layer);
-}
-
-at::Tensor position_code(std::int64_t frames, std::int64_t width) {
-  const at::Tensor rates = at::pow(10000, -at::arange(0, width, 2, at::kDouble) / width);
-  const at::Tensor angles = at::arange(frames, at::kDouble).outer(rates);
-  return 0.1 * at::stack({angles.sin(), angles.cos()}, 2).flatten(1).slice(1, 0, width);
 }
 
 // [tuples, frames x size]: 1 where a frame stands at a place of a tuple.
@@ -54,7 +48,8 @@ std::vector<std::int64_t> Trx::tuple_counts(std::int64_t frames) const {
 
 at::Tensor Trx::tuples(const nn::Context& context, const at::Tensor& frames,
                        const std::optional<at::Generator>& dropout) const {
-  const at::Tensor coded = frames + position_code(frames.size(1), frames.size(2)).to(frames.options());
+  const at::Tensor coded =
+      frames + (0.1 * flat_table({.time = frames.size(1)}, frames.size(2))).to(frames.options());
   std::vector<at::Tensor> all;
   for (std::size_t i = 0; i < tuple_sizes.size(); ++i) {
     at::Tensor x = coded;

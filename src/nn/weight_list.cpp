@@ -7,7 +7,7 @@
 #include "nn/packing.hpp"
 #include "nn/weight_reader.hpp"
 #include "core/error.hpp"
-#include "nn/checkpoints/stored_tensors.hpp"
+#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark::nn {
 namespace {

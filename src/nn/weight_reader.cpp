@@ -8,7 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/random.hpp"
-#include "nn/checkpoints/stored_tensors.hpp"
+#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark::nn {
 namespace {

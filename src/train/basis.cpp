@@ -1,7 +1,6 @@
 #include "train/basis.hpp"
 
 #include "nn/ops/ops.hpp"
-#include "train/tensors.hpp"
 
 namespace reelmark {
 namespace {

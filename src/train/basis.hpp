@@ -1,10 +1,11 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include "dist/tensor_sum.hpp"
+#include "nn/ops/matrices.hpp"
 
 namespace reelmark {
+
+constexpr std::int64_t block_rows = 2048;  // Bounds the temporaries of a pass over all rows.
 
 // Of the rows of all ranks.
 struct Moments {

@@ -8,17 +8,14 @@
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "nn/gpu_modes.hpp"
-#include "store/gc.hpp"
 #include "core/activity.hpp"
 #include "core/error.hpp"
 #include "core/faults.hpp"
+#include "core/files.hpp"
 #include "core/progress.hpp"
-#include "train/saved.hpp"
 
 namespace reelmark {
 namespace {
-
-namespace fs = std::filesystem;
 
 // As PyTorch's GradScaler: halved at an overflow, and doubled after this many steps without one.
 constexpr double first_loss_scale = 65536;
@@ -122,25 +119,6 @@ void save_weights(const TrainConfig& config, const TrainHooks& hooks, const Flat
 }
 
 }  // namespace
-
-fs::path trained_file(const fs::path& folder) { return folder / "weights.safetensors"; }
-
-std::optional<TrainedWeights> read_trained(const fs::path& folder) {
-  mark_used(folder);
-  return load_checked(trained_file(folder));
-}
-
-bool is_trained(const fs::path& folder, const Group& group) {
-  return from_root(group, [&] { return read_trained(folder).has_value(); });
-}
-
-TrainedWeights require_trained(const fs::path& folder) {
-  std::optional<TrainedWeights> trained = read_trained(folder);
-  if (!trained) fail<CacheLoss>("the weights have gone missing from {}", folder.string());
-  return std::move(*trained);
-}
-
-bool is_valid_training(const fs::path& file) { return load_checked(file).has_value(); }
 
 void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster) {
   const Group& group = cluster.world;

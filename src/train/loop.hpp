@@ -3,8 +3,7 @@
 #include <functional>
 
 #include "dist/tensor_sum.hpp"
-#include "nn/checkpoints/checkpoint.hpp"
-#include "train/history.hpp"
+#include "train/saved.hpp"
 
 // The data-parallel, resumable loop that trains any network.
 namespace reelmark {
@@ -70,22 +69,5 @@ struct TrainHooks {
 
 // Collective. Goes on from the last state saved in the folder, on any number of ranks.
 void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster);
-
-std::filesystem::path trained_file(const std::filesystem::path& folder);
-
-struct TrainedWeights {
-  SavedValues values;
-  TrainHistory history;
-};
-
-// Empty if the course has not been finished, or its file is damaged.
-std::optional<TrainedWeights> read_trained(const std::filesystem::path& folder);
-// Collective. The root looks, so that all ranks agree on whether to train.
-bool is_trained(const std::filesystem::path& folder, const Group& group);
-// After training. Throws CacheLoss.
-TrainedWeights require_trained(const std::filesystem::path& folder);
-
-// Whether trained weights or a saved state match their checksum.
-bool is_valid_training(const std::filesystem::path& file);
 
 }  // namespace reelmark

@@ -23,12 +23,12 @@ TEST(Ranks, CollectivesReachEveryRank) {
   EXPECT_EQ(ones[0], group.size() == 3 && group.rank() != 1 ? 2 : 1);
 }
 
-enum class Colour : std::uint8_t { red, green, blue };
+enum class Primary : std::uint8_t { red, green, blue };
 
-struct Message {
+struct MixedMessage {
   Json row;
   Json null;
-  Colour colour = Colour::red;
+  Primary colour = Primary::red;
   std::unordered_map<Digest, std::string> failures;
   std::vector<bool> flags;
   std::vector<Json> rows;
@@ -38,12 +38,12 @@ struct Message {
   std::pair<std::set<int>, std::array<Digest, 2>> pair;
   fs::path file;
 
-  bool operator==(const Message&) const = default;
+  bool operator==(const MixedMessage&) const = default;
 };
 
-Message message_from(int rank) {
+MixedMessage message_from(int rank) {
   return {.row = {{"rank", rank}, {"after", 0.1}},
-          .colour = static_cast<Colour>(rank % 3),
+          .colour = static_cast<Primary>(rank % 3),
           .failures = {{Digest{1, 2}, std::string("a\0b", 3)}, {Digest{3, 4}, std::string(rank, 'x')}},
           .flags = {true, rank == 1, false},
           .rows = {Json::object(), Json::array(), Json::array({Json::array()}), Json("")},
@@ -55,13 +55,13 @@ Message message_from(int rank) {
 
 TEST(Ranks, TypedMessagesArriveWhole) {
   const Group& group = world();
-  std::vector<Message> all;
+  std::vector<MixedMessage> all;
   for (int rank = 0; rank < group.size(); ++rank) all.push_back(message_from(rank));
-  const Message& own = all[group.rank()];
+  const MixedMessage& own = all[group.rank()];
   EXPECT_EQ(broadcast(group, own), all[0]);
   EXPECT_EQ(all_gather(group, own), all);
-  EXPECT_EQ(gather(group, own), group.is_root() ? all : std::vector<Message>());
-  EXPECT_EQ(broadcast(group, Message()), Message());
+  EXPECT_EQ(gather(group, own), group.is_root() ? all : std::vector<MixedMessage>());
+  EXPECT_EQ(broadcast(group, MixedMessage()), MixedMessage());
   for (const Json& empty : {Json(), Json::array(), Json::object()}) EXPECT_EQ(broadcast(group, empty), empty);
   EXPECT_TRUE(broadcast(group, Json(std::nan(""))).is_null());
   EXPECT_EQ(std::ranges::count(all_gather(group, group.is_root()), true), 1);

@@ -2,7 +2,7 @@
 
 #include "models/classifier_fixtures.hpp"
 #include "models/tunable.hpp"
-#include "nn/checkpoints/stored_tensors.hpp"
+#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -3,6 +3,7 @@
 #include <random>
 #include "core/net/chat.hpp"
 #include "core/error.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 namespace {
@@ -22,18 +23,17 @@ ReplyCache::ReplyCache(const fs::path& cache, const Endpoint& endpoint)
 
 // Those with the most replies first. A revision that the job gives has a folder of its own.
 std::vector<Revision> ReplyCache::candidates(const RequestsByKey& requests, const Group& group) const {
-  std::unordered_map<std::string, Digest> keys;
-  for (const auto& [key, request] : requests) keys.emplace(key.hex(), key);
-  Json lines = Json::array();
-  if (group.is_root()) {
+  const auto read_log = [&] {
+    std::unordered_map<std::string, Digest> keys;
+    for (const auto& [key, request] : requests) keys.emplace(key.hex(), key);
+    std::vector<std::pair<Digest, Reply>> found;
     log_.read([&](const std::string& key, const Json& reply) {
-      if (keys.contains(key)) lines.push_back({key, reply});
+      if (keys.contains(key)) found.emplace_back(keys.at(key), reply.get<Reply>());
     });
-  }
+    return found;
+  };
   std::map<std::string, Revision> by_name;
-  for (const Json& line : Json::parse(group.broadcast_bytes(to_text(lines)))) {
-    const Digest& key = keys.at(line[0]);
-    Reply reply = line[1];
+  for (auto& [key, reply] : from_root(group, read_log)) {
     open_unfinished_thoughts(*requests.at(key), reply);
     const std::string name = reply.origin.revision.empty() ? derived_revision(0) : reply.origin.revision;
     if (endpoint_.pinned.empty() || endpoint_.pinned == name)
@@ -87,7 +87,7 @@ std::string ReplyCache::conflict_with(const Revision& saved, const RequestsByKey
 RepliesByKey ReplyCache::recall(const RequestsByKey& requests, const Group& group, const Probe& probe) {
   if (is_vouched_for()) return presume(requests, group);
   if (!std::exchange(has_listed_, true))
-    origin_.weights = group.broadcast_bytes(group.is_root() ? listed_weights(endpoint_) : "");
+    origin_.weights = from_root(group, [&] { return listed_weights(endpoint_); });
   Revision own;
   std::array<RepliesByKey, 2> rounds;
   std::string refusal;
@@ -114,7 +114,7 @@ RepliesByKey ReplyCache::recall(const RequestsByKey& requests, const Group& grou
     }
   }
   if (own.replies.empty() && !refusal.empty()) spdlog::warn("the model {}: {}", endpoint_.name, refusal);
-  if (origin_.revision.empty()) origin_.revision = group.broadcast_bytes(derived_revision(std::random_device()()));
+  if (origin_.revision.empty()) origin_.revision = broadcast(group, derived_revision(std::random_device()()));
   for (const auto& [key, reply] : rounds[0]) {
     if (reply.failed()) continue;
     if (group.is_root()) save(key, reply);

@@ -45,13 +45,10 @@ void to_json(Json& json, const Reply& reply) {
           {"addresses", reply.origin.addresses},
           {"weights", reply.origin.weights},
           {"model", reply.origin.model}};
-  if (reply.failed()) json.update({{"failure", reply.failure}, {"is_videos_fault", reply.is_videos_fault}});
 }
 
 void from_json(const Json& json, Reply& reply) {
   reply = {.text = json.at("text"),
-           .failure = json.value("failure", ""),
-           .is_videos_fault = json.value("is_videos_fault", false),
            .frames = json.at("frames"),
            .halvings = json.at("halvings"),
            .prompt_tokens = json.at("prompt_tokens"),

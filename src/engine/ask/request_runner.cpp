@@ -1,6 +1,7 @@
 #include "engine/ask/request_runner.hpp"
 #include <spdlog/spdlog.h>
 #include <unordered_set>
+#include "dist/messages.hpp"
 #include "engine/ask/dispatch.hpp"
 #include "engine/ask/reply_cache.hpp"
 
@@ -60,13 +61,10 @@ RepliesByKey RequestRunner::send(std::span<const Request* const> requests, const
                               const Cluster& cluster) {
   RepliesByKey replies;
   if (requests.empty()) return replies;
-  const Dispatched own = dispatch(requests, keeper, cluster);
-  for (const std::string& text :
-       cluster.world.all_gather_bytes(to_text(Json::array({own.videos_decoded, own.replies})))) {
-    const Json part = Json::parse(text);
-    count("videos_decoded", part[0]);
-    for (const Json& entry : part[1]) {
-      const Reply& reply = replies[requests[entry[0]]->key()] = entry[1];
+  for (const Dispatched& part : all_gather(cluster.world, dispatch(requests, keeper, cluster))) {
+    count("videos_decoded", static_cast<std::int64_t>(part.videos_decoded));
+    for (const auto& [index, reply] : part.replies) {
+      replies[requests[index]->key()] = reply;
       if (is_recorded(reply)) {
         count("requests_reused", 1);
         continue;

@@ -1,7 +1,7 @@
 // The vision tower of CLIP or ViCLIP, with the keys of OpenAI or of transformers.
 #include <ATen/ATen.h>
 
-#include "models/linear_head.hpp"
+#include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 #include "models/families/clip_origins.hpp"
 

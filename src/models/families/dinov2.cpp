@@ -1,7 +1,7 @@
 // DINOv2, with the keys of transformers or of its authors. It sees one frame at a time.
 #include <ATen/ATen.h>
 
-#include "models/linear_head.hpp"
+#include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 
 namespace reelmark {

@@ -1,9 +1,7 @@
 // The layouts of R(2+1)D-18's checkpoints.
-#include "models/r2plus1d.hpp"
-
 #include <boost/algorithm/string/replace.hpp>
 
-#include "models/linear_head.hpp"
+#include "models/heads.hpp"
 
 namespace reelmark {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "models/linear_head.hpp"
+#include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 #include "core/error.hpp"
 #include "models/families/videomae_origins.hpp"

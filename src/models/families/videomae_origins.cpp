@@ -4,7 +4,7 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "nn/checkpoints/stored_tensors.hpp"
+#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark {
 namespace {

@@ -2,8 +2,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "models/attentive_head.hpp"
-#include "models/linear_head.hpp"
+#include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 #include "core/error.hpp"
 

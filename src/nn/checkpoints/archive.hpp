@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "nn/checkpoints/pickle.hpp"
-#include "nn/checkpoints/contents.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 // The containers that hold a pickle and, beside it, the bytes of its tensors.
 namespace reelmark {

@@ -61,4 +61,10 @@ enum class Checksums : std::uint8_t { verified, left_to_caller };
 // contents.hpp), with the tensors that it shows without being run.
 Checkpoint open_checkpoint(const std::filesystem::path& path, Checksums checksums = Checksums::verified);
 
+// All but `values` are programs. An `exported_graph` is from torch.export.save, and only Python runs it.
+enum class Contents : std::uint8_t { values, torchscript, aoti, exported_graph };
+
+// Executes nothing. Throws InputError.
+Contents contents_of(const std::filesystem::path& file);
+
 }  // namespace reelmark

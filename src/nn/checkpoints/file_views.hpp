@@ -51,7 +51,4 @@ class FileViews {
   std::int64_t repeated_elements_ = 0;
 };
 
-// What a pickled call would build, or an undefined tensor if it is no array of numbers that we know.
-at::Tensor numpy_array(const pickle::Value& call, FileViews& views);
-
 }  // namespace reelmark

@@ -7,7 +7,6 @@
 #include <map>
 #include <mutex>
 
-#include "nn/checkpoints/stored_tensors.hpp"
 
 namespace reelmark {
 namespace {

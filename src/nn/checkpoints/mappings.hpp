@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/files.hpp"
+#include <ATen/core/Tensor.h>
 
 namespace reelmark {
 
@@ -29,5 +30,12 @@ class WeightsMapping {
 
 // Call it after reading a storage's header: the kernel maps the pages around that too, which adds up.
 void step_over(std::string_view storage);
+
+// The tensor itself, or a copy if its address is no multiple of its elements' size.
+at::Tensor aligned(const at::Tensor& tensor);
+
+// Gives back the memory that reading the tensor's file has taken. The file's tensors stay valid, and are read
+// again if they are used again. It does nothing for a tensor that is no view of a file.
+void release_pages(const at::Tensor& tensor);
 
 }  // namespace reelmark

@@ -13,6 +13,7 @@ namespace {
 // A tensor takes some 20 objects and 30 opcodes, whatever its size.
 constexpr std::size_t max_objects = 4'000'000;
 constexpr std::size_t max_opcodes = 32'000'000;
+constexpr std::size_t max_axes = 64;
 
 using Items = std::vector<const Value*>;
 
@@ -232,6 +233,10 @@ class Machine {
   std::map<std::uint64_t, Value*> memo_;
 };
 
+[[noreturn]] void expected(std::string_view what) {
+  damaged(fmt::format("has something else in place of {}", what));
+}
+
 }  // namespace
 
 std::string_view take(std::string_view& input, std::uint64_t count) {
@@ -248,5 +253,33 @@ std::uint64_t take_number(std::string_view& input, std::size_t width) {
 }
 
 Pickle take_pickle(std::string_view& input) { return Machine(input).run(); }
+
+bool Value::names(std::string_view package, std::string_view name) const {
+  if (kind != Kind::global || text != name) return false;
+  const std::string_view path = source->text;
+  return path.starts_with(package) && (path.size() == package.size() || path[package.size()] == '.');
+}
+
+const Value& Value::at(std::size_t index) const {
+  if (!is_sequence() || index >= items.size()) expected(fmt::format("a tuple of {} or more", index + 1));
+  return *items[index];
+}
+
+std::string_view Value::as_text() const {
+  if (kind != Kind::text) expected("a string");
+  return text;
+}
+
+std::int64_t Value::as_count() const {
+  if (kind != Kind::integer || integer < 0) expected("a size, a stride or an offset");
+  return integer;
+}
+
+std::vector<std::int64_t> Value::as_shape() const {
+  if (!is_sequence() || items.size() > max_axes) expected("a shape");
+  std::vector<std::int64_t> shape;
+  for (const Value* item : items) shape.push_back(item->as_count());
+  return shape;
+}
 
 }  // namespace reelmark::pickle

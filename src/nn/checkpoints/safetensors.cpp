@@ -1,4 +1,4 @@
-#include "nn/checkpoints/safetensors.hpp"
+#include "nn/checkpoints/saved_values.hpp"
 
 #include <ATen/ATen.h>
 
@@ -12,7 +12,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
-#include "nn/checkpoints/stored_tensors.hpp"
+#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "nn/checkpoints/pickled_tensors.hpp"
 #include "core/error.hpp"
-#include "nn/checkpoints/safetensors.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,7 +1,7 @@
-#include "train/history.hpp"
+
+#include "train/saved.hpp"
 
 #include "helpers/files.hpp"
-#include "train/saved.hpp"
 
 namespace reelmark::test {
 namespace {

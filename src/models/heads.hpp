@@ -5,6 +5,16 @@
 
 namespace reelmark {
 
+// What a linear classifier is given.
+enum class HeadInput : std::uint8_t {
+  pooled,
+  pooled_and_mean_token  // Side by side, as in DINOv2's linear protocol.
+};
+
+// The linear layer that the checkpoint has under `key`, beside the backbone or one level further out.
+HeadDefinition take_linear_head(nn::WeightReader& reader, NetworkDefinition& network, const std::string& key,
+                                HeadInput input = HeadInput::pooled);
+
 // What one codebase calls the weights of V-JEPA's attentive classifier.
 struct AttentiveKeys {
   std::string query;
