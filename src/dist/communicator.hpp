@@ -33,7 +33,7 @@ class Communicator {
   mutable std::optional<std::shared_ptr<const TensorSum>> nccl_;
 };
 
-// MPI's blocking calls spin, which would take a core from the decoders. This naps once a wait is long.
+// MPI's blocking calls spin, which would take a core from the decoders, so a long wait sleeps between polls.
 template <class Ready>
 void wait_until(Ready ready) {
   for (const Stopwatch waited; !ready();) {

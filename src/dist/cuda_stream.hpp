@@ -5,7 +5,7 @@
 
 namespace reelmark {
 
-// LibTorch 2.10 has no way to this handle without CUDA's headers.
+// LibTorch 2.10 gives this handle only through CUDA's headers.
 cudaStream_t cuda_stream_of(c10::Stream stream);
 
 }  // namespace reelmark

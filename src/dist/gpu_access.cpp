@@ -8,7 +8,7 @@ namespace {
 int cuda_major(int version) { return version / 1000; }
 std::string cuda_text(int version) { return fmt::format("{}.{}", cuda_major(version), version % 1000 / 10); }
 
-// CUDA reads the list up to the first entry that is no number or UUID, so -1 and NoDevFiles hide every GPU.
+// CUDA stops at the first entry that is not a number or a UUID, so -1 and NoDevFiles hide every GPU.
 bool names_a_gpu(std::string_view list) {
   return parse_number<unsigned>(list.substr(0, list.find(','))) || list.starts_with("GPU-") ||
          list.starts_with("MIG-");

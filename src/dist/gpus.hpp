@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "dist/tensor_sum.hpp"
 #include "core/text.hpp"
+#include "dist/tensor_sum.hpp"
 
-// All that needs CUDA or NCCL. The build picks gpus_cuda.cpp and nccl_sum.cpp, or gpus_none.cpp.
+// The functions that need CUDA or NCCL. The build picks gpus_cuda.cpp and nccl_sum.cpp, or gpus_none.cpp.
 namespace reelmark {
 
 // A version is 1000 × major + 10 × minor, as CUDA writes it.
@@ -17,7 +17,7 @@ struct CudaStatus {
 
 CudaStatus cuda_status();
 
-// Their UUIDs.
+// The UUIDs of the GPUs that this process can use.
 Names visible_gpus();
 
 // The bytes that new tensors could take. It empties LibTorch's cache first, so it is too slow for a loop.

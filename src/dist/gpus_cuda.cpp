@@ -34,7 +34,7 @@ Names visible_gpus() {
 
 std::size_t free_gpu_memory(int gpu) {
   const c10::cuda::CUDAGuard on_gpu(static_cast<c10::DeviceIndex>(gpu));
-  // Cached blocks belong to one stream each, so only those that go back to CUDA serve any new tensor.
+  // A cached block serves only one stream, so it counts as free only once it has gone back to CUDA.
   c10::cuda::CUDACachingAllocator::emptyCache();
   std::size_t available = 0;
   std::size_t total = 0;

@@ -1,5 +1,5 @@
-#include "dist/gpus.hpp"
 #include "core/error.hpp"
+#include "dist/gpus.hpp"
 
 namespace reelmark {
 

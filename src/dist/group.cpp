@@ -6,14 +6,14 @@
 #include <limits>
 #include <numeric>
 
+#include "core/error.hpp"
+#include "core/faults.hpp"
+#include "core/gpu_fault.hpp"
 #include "dist/communicator.hpp"
 #include "dist/launcher.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
-#include "core/error.hpp"
-#include "core/faults.hpp"
-#include "core/gpu_fault.hpp"
 
 namespace reelmark {
 namespace {
@@ -48,7 +48,8 @@ RankFailure failure_of(const std::exception& error, int rank) {
   if (dynamic_cast<const InputError*>(&error) != nullptr) return {Kind::input, error.what()};
   if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return {Kind::cache_loss, error.what()};
   const std::string message = (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + error.what();
-  return {Kind::other, message.substr(0, message.find("\nException raised from"))};  // LibTorch's stack trace.
+  return {Kind::other,
+          message.substr(0, message.find("\nException raised from"))};  // LibTorch's stack trace.
 }
 
 }  // namespace
@@ -135,7 +136,8 @@ std::vector<std::string> Group::collect(std::string_view bytes, bool everywhere)
       MPI_Gatherv(own.data(), counts[rank_], MPI_CHAR, all.data(), counts.data(), offsets.data(), MPI_CHAR, 0,
                   communicator_->get());
     }
-    for (std::size_t rank = 0; rank < parts.size(); ++rank) parts[rank].append(all, offsets[rank], counts[rank]);
+    for (std::size_t rank = 0; rank < parts.size(); ++rank)
+      parts[rank].append(all, offsets[rank], counts[rank]);
   }
   return parts;
 }
@@ -167,7 +169,7 @@ MpiRuntime::MpiRuntime() {
   if (provided < MPI_THREAD_SERIALIZED) fail("this MPI library does not support threads");
   int joined = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &joined);
-  // Under a launcher whose protocol it does not speak, MPI makes each process a job of its own.
+  // If MPI does not support the launcher's protocol, each process becomes a job of one rank.
   if (joined == 1 && *launched > 1) {
     MPI_Finalize();
     reject_unconnected_ranks(*launched);
@@ -179,7 +181,7 @@ MpiRuntime::MpiRuntime() {
 
 MpiRuntime::~MpiRuntime() {
   if (world_.communicator() == nullptr) return;
-  // A launcher ends the job when one rank exits with an error, so all wait for the root's last words.
+  // A launcher kills the job when one rank exits with an error, so wait until the root has printed it.
   complete([&](MPI_Request* request) { MPI_Ibarrier(world_.communicator()->get(), request); });
   world_ = {};
   MPI_Finalize();

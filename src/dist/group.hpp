@@ -24,8 +24,8 @@ class Group {
   bool is_root() const { return rank_ == 0; }
   const Communicator* communicator() const { return communicator_.get(); }
 
-  // If `work` throws on any rank, throws the lowest such rank's error on all, as an InputError
-  // if it was one. `work` may use this group's collectives, and another's only inside its together().
+  // If `work` throws on any rank, every rank throws the lowest failed rank's error, with its exit code.
+  // `work` may use this group's collectives, and another group's only inside that group's together().
   void together(const std::function<void()>& work) const;
 
   void barrier() const;
@@ -47,7 +47,7 @@ class Group {
   int size_ = 1;
 };
 
-// MPI's lifetime. A process that no launcher started does not initialise MPI at all.
+// Initialises and finalises MPI, unless no launcher started this process.
 class MpiRuntime {
  public:
   MpiRuntime();

@@ -47,7 +47,8 @@ bool has_loaded_mpi_or_a_framework(pid_t process) {
   });
 }
 
-// Shells, container runtimes and profilers stand between a launcher and its ranks, and load neither.
+// Shells, container runtimes and profilers may stand between a launcher and its rank. They are told from a
+// rank because they load neither MPI nor a framework.
 bool is_child_of_a_rank() {
   const std::set<std::string> own = rank_variables(::getpid());
   for (pid_t process = ::getppid(); !own.empty() && rank_variables(process) == own;
@@ -63,7 +64,7 @@ std::optional<int> count_launched_ranks() {
     fail<InputError>("REELMARK_MPI is '{}'; expected 0 or 1", *wanted);
   if (wanted ? wanted == "0" : is_child_of_a_rank()) return std::nullopt;
 
-  // Under mpirun, Slurm's step is that of its daemons, so it comes last.
+  // Under mpirun, Slurm counts mpirun's daemons and not the ranks, so its variable is tried last.
   const std::string count =
       environment("OMPI_COMM_WORLD_SIZE")
           .value_or(environment("PMI_SIZE").value_or(environment("SLURM_STEP_NUM_TASKS").value_or("1")));

@@ -16,14 +16,13 @@
 #include "core/json.hpp"
 #include "dist/group.hpp"
 
-// Collectives on typed values: numbers, enums, strings, paths, JSON, standard containers and structs of these.
-// A struct needs no code of its own if it is an aggregate without base classes, C arrays or const members.
-// JSON travels as text, so NaN arrives as null, as it would from a file.
+// Collectives on typed values: numbers, enums, strings, paths, JSON, standard containers, and aggregates of
+// these that have no base classes, C arrays or const members. JSON travels as text, so NaN arrives as null.
 namespace cereal {
 
 template <class Archive, class Struct>
-  requires(std::is_class_v<Struct> && std::is_aggregate_v<Struct> && !std::ranges::range<Struct>)
-void serialize(Archive& archive, Struct& value) {
+requires(std::is_class_v<Struct>&& std::is_aggregate_v<Struct> &&
+         !std::ranges::range<Struct>) void serialize(Archive& archive, Struct& value) {
   boost::pfr::for_each_field(value, [&](auto& field) { archive(field); });
 }
 

@@ -3,13 +3,13 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <nccl.h>
 
-#include "dist/communicator.hpp"
-#include "dist/cuda_stream.hpp"
-#include "dist/gpus.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 #include "core/gpu_fault.hpp"
 #include "core/host.hpp"
+#include "dist/communicator.hpp"
+#include "dist/cuda_stream.hpp"
+#include "dist/gpus.hpp"
 
 namespace reelmark {
 namespace {
@@ -91,7 +91,7 @@ class NcclSum final : public TensorSum {
                              communicator_.get(), cuda_stream_of(stream())));
   }
 
-  // NCCL finishes its part on the host first, and only then is its kernel on the stream.
+  // NCCL queues its kernel only after its work on the host is done, so check the host's part first.
   bool has_finished(const Stopwatch& waited) const {
     ncclResult_t status = ncclSuccess;
     check_nccl(ncclCommGetAsyncError(communicator_.get(), &status));

@@ -10,12 +10,12 @@
 #include <map>
 #include <thread>
 
+#include "core/error.hpp"
+#include "core/host.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
-#include "core/error.hpp"
-#include "core/host.hpp"
 
 namespace reelmark {
 namespace {
@@ -62,7 +62,7 @@ void warn_if_starved(const std::vector<RankResources>& ranks) {
   const RankResources& root = ranks[0];
   const auto neighbours = std::ranges::count(ranks, root.host, &RankResources::host);
   const auto bound = std::ssize(root.cores);
-  // Two, since one core may be two hardware threads.
+  // A rank that is bound to one core may see two hardware threads.
   if (environment("OMPI_COMM_WORLD_SIZE") && bound <= 2 && 2 * bound * neighbours <= root.host_cores) {
     spdlog::warn("rank 0 is bound to {} of {} cores, which starves its decoders; use mpirun --bind-to none",
                  bound, root.host_cores);

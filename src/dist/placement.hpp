@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "dist/group.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "dist/group.hpp"
 
 namespace reelmark {
 
@@ -25,8 +25,7 @@ struct Placement {
   int threads = 1;
 };
 
-// Ranks of one host that see the same GPUs deal them out by node-local rank, and those that may run
-// on the same cores divide them.
+// Ranks of one host that see the same GPUs share them round-robin, and likewise divide the same cores.
 std::vector<Placement> place_ranks(const std::vector<RankResources>& ranks);
 
 struct Cluster {

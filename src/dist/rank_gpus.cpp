@@ -7,11 +7,11 @@
 #include <mutex>
 #include <thread>
 
-#include "dist/watchdog.hpp"
 #include "core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "core/progress.hpp"
 #include "core/thread_setup.hpp"
+#include "dist/watchdog.hpp"
 
 namespace reelmark {
 namespace {
@@ -25,7 +25,7 @@ std::optional<std::string> fault_message(std::string_view text) {
   return fmt::format("a GPU of {} has failed: {}", host_name(), cause);
 }
 
-// A query reports a sticky error, and unlike a wait it cannot hang.
+// Querying a stream reports a sticky CUDA error, and unlike synchronising it cannot hang.
 std::optional<std::string> fault_of_any_gpu() {
   try {
     for (const c10::Device gpu : gpus_in_use)

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
+#include "core/progress.hpp"
 #include "dist/communicator.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
-#include "core/progress.hpp"
 
 namespace reelmark {
 namespace {
@@ -35,7 +35,7 @@ class MpiSum final : public TensorSum {
   Group group_;
 };
 
-// One user of a group's NCCL communicator.
+// Sums through the NCCL communicator that the group keeps.
 class SharedNcclSum final : public TensorSum {
  public:
   SharedNcclSum(Group group, std::shared_ptr<const TensorSum> nccl)
@@ -77,7 +77,7 @@ std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placeme
   const bool has_own_gpu = !placement.gpus.empty() && !placement.shares_gpu;
   const bool all_have = std::ranges::all_of(all_gather(group, has_own_gpu), std::identity());
   if (!all_have || group.size() == 1) return mpi_sum(group);
-  // A communicator takes seconds to make, so the group keeps it, or the knowledge that there is none.
+  // A communicator takes seconds to make, so the group keeps it, or remembers that making it failed.
   std::optional<std::shared_ptr<const TensorSum>>& nccl = group.communicator()->nccl();
   if (!nccl) nccl = try_nccl(group, placement.gpus[0]);
   return *nccl ? std::make_unique<SharedNcclSum>(group, *nccl) : mpi_sum(group);

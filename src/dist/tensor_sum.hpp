@@ -26,8 +26,7 @@ class TensorSum {
 // Takes tensors on any device, by way of the host's memory.
 std::unique_ptr<TensorSum> mpi_sum(const Group& group);
 
-// Collective. NCCL if there are several ranks, each has a GPU to itself and it starts; otherwise MPI. All the
-// sums of a group share one NCCL communicator.
+// Collective. Uses NCCL if there are several ranks, each has its own GPU and NCCL starts; otherwise MPI.
 std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placement);
 
 }  // namespace reelmark

@@ -55,7 +55,7 @@ void Watchdog::exchange_heartbeats() {
   silent_polls_ = alive ? 0 : silent_polls_ + 1;
   if (silent_polls_ >= polls_per_timeout)
     abort_job(next, fmt::format("it has left no sign of life in {}, which every rank must see",
-                          stem_.parent_path().string()));
+                                stem_.parent_path().string()));
 }
 
 void Watchdog::check_activities() {
@@ -63,18 +63,20 @@ void Watchdog::check_activities() {
   std::map<std::uint64_t, ActivitySample> now;
   Activity::visit_all([&](const Activity& activity) {
     const ActivitySample before = samples_[activity.number()];
-    const ActivitySample& seen =
-        now[activity.number()] = {.steps = activity.steps(),
-                                  .cpu_nanoseconds = activity.processor_nanoseconds(),
-                                  .stalled_polls = activity.steps() == before.steps ? before.stalled_polls + 1 : 0};
+    const ActivitySample& seen = now[activity.number()] = {
+        .steps = activity.steps(),
+        .cpu_nanoseconds = activity.processor_nanoseconds(),
+        .stalled_polls = activity.steps() == before.steps ? before.stalled_polls + 1 : 0};
     const bool uses_cpu = seen.cpu_nanoseconds != before.cpu_nanoseconds;
     // An activity that decodes a video has its own check, which names the video.
     has_progress |= uses_cpu || !activity.key().empty();
-    if (!activity.key().empty() && seen.stalled_polls > polls_per_timeout) abort_job(rank_, on_stall_(activity, uses_cpu));
+    if (!activity.key().empty() && seen.stalled_polls > polls_per_timeout)
+      abort_job(rank_, on_stall_(activity, uses_cpu));
   });
   samples_ = std::move(now);
   idle_polls_ = has_progress || samples_.empty() ? 0 : idle_polls_ + 1;
-  if (idle_polls_ >= polls_per_timeout) abort_job(rank_, "it waits for a file or a device that does not answer");
+  if (idle_polls_ >= polls_per_timeout)
+    abort_job(rank_, "it waits for a file or a device that does not answer");
 }
 
 void Watchdog::abort_job(int rank, const std::string& cause) const {

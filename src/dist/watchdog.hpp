@@ -4,9 +4,9 @@
 #include <map>
 #include <optional>
 
-#include "dist/group.hpp"
 #include "core/activity.hpp"
 #include "core/periodic.hpp"
+#include "dist/group.hpp"
 
 namespace reelmark {
 

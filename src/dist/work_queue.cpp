@@ -12,9 +12,9 @@ constexpr int lease_tag = 2;
 
 }  // namespace
 
-WorkQueue::WorkQueue(const Group& group, std::size_t items, std::size_t largest_lease)
+WorkQueue::WorkQueue(const Group& group, std::size_t items, std::size_t max_lease)
     : group_(group),
-      largest_lease_(largest_lease),
+      max_lease_(max_lease),
       others_working_(group.is_root() ? group.size() - 1 : 0),
       remaining_{.begin = 0, .end = items},
       tallies_(group.size()) {
@@ -29,7 +29,7 @@ WorkQueue::~WorkQueue() {
 WorkQueue::Lease WorkQueue::grant() {
   const std::size_t share = (remaining_.end - remaining_.begin) / (8 * tallies_.size());
   const std::size_t begin = remaining_.begin;
-  remaining_.begin = std::min(remaining_.end, begin + std::clamp<std::size_t>(share, 1, largest_lease_));
+  remaining_.begin = std::min(remaining_.end, begin + std::clamp<std::size_t>(share, 1, max_lease_));
   return {.begin = begin, .end = remaining_.begin};
 }
 

@@ -26,11 +26,11 @@ class WorkQueue {
     std::array<double, 3> stage_seconds{};
   };
 
-  // Collective. Leases shrink from `largest_lease` as the end nears, so that ranks finish together.
-  WorkQueue(const Group& group, std::size_t items, std::size_t largest_lease);
+  // Collective. Leases shrink from `max_lease` as the end nears, so that ranks finish together.
+  WorkQueue(const Group& group, std::size_t items, std::size_t max_lease);
   WorkQueue(const WorkQueue&) = delete;
   WorkQueue& operator=(const WorkQueue&) = delete;
-  // Without leave(), this rank has failed, and the others get no more work.
+  // If leave() was not called, this rank counts as failed, and the others get no more work.
   ~WorkQueue();
 
   std::optional<Lease> next_lease();
@@ -38,7 +38,7 @@ class WorkQueue {
   std::optional<std::size_t> next_item();
 
   void report(const Tally& tally);
-  // This rank has finished all that it took.
+  // Reports that this rank has finished all the items that it took.
   void leave();
 
   // On the root: whether any other rank has yet to leave, and the sum of all tallies.
@@ -58,11 +58,11 @@ class WorkQueue {
   void dispatch();
 
   Group group_;
-  std::size_t largest_lease_;
+  std::size_t max_lease_;
   bool left_ = false;
   std::atomic<int> others_working_;
 
-  std::mutex asking_;  // Guards `current_`, and keeps this rank's MPI calls apart.
+  std::mutex asking_;  // Guards `current_`, and serialises this rank's MPI calls.
   Lease current_;
 
   mutable std::mutex state_;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t stem_blocks = 2;
 constexpr std::int64_t blocks = stem_blocks + ActionFormer::levels - 1;
-constexpr std::int64_t reach = 3;  // Of attention, to either side. The last level's is global.
+constexpr std::int64_t attention_radius = 3;  // Positions to either side. The last level attends globally.
 constexpr double class_prior = 0.01;
 constexpr double first_branch_scale = 1e-4;
 constexpr std::array roles = {"query", "key", "value"};
@@ -57,7 +57,7 @@ at::Tensor head(const nn::Context& context, const std::string& name, const at::T
 at::Tensor visible(const at::Tensor& mask, bool is_global) {
   const at::Tensor places = at::arange(mask.size(1), mask.options());
   const at::Tensor apart = (places - places.unsqueeze(1)).abs();
-  return ((apart <= (is_global ? mask.size(1) : reach)) & (mask.mT() > 0))
+  return ((apart <= (is_global ? mask.size(1) : attention_radius)) & (mask.mT() > 0))
       .logical_or(apart == 0)
       .unsqueeze(1);
 }

@@ -9,7 +9,7 @@ namespace reelmark {
 struct ActionFormer {
   static constexpr std::int64_t levels = 6;  // Each has half the points of the one before.
   static constexpr std::int64_t coarsest_stride = 1 << (levels - 1);
-  static constexpr std::int64_t branches = 2 * (levels + 1);  // The residual ones, which training may drop.
+  static constexpr std::int64_t branches = 2 * (levels + 1);  // Residual branches, which training may drop.
 
   std::int64_t width = 256;
   std::int64_t heads = 4;

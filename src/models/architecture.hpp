@@ -5,15 +5,15 @@
 #include <memory>
 
 #include "models/model.hpp"
-#include "nn/weight_reader.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "nn/weight_reader.hpp"
 
 namespace reelmark {
 
-// The text of a finetuned file that says which network its weights are.
+// The metadata key under which a finetuned file describes its network.
 constexpr const char* network_text = "reelmark.network";
 
-// A network as an architecture builds it. That only collects and checks the weights, which is cheap.
+// The result of Architecture::build, which is cheap because it checks the weights without reading them.
 struct NetworkDefinition {
   std::shared_ptr<const Backbone> backbone;
   nn::WeightList weights;
@@ -21,7 +21,7 @@ struct NetworkDefinition {
   int smallest_crop = 1;
   std::int64_t width = 0;
   int depth = 0;                       // In blocks.
-  Json saved_config = Json::object();  // What the names in `weights` do not show, for a finetuned file.
+  Json saved_config = Json::object();  // Config that a finetuned file must state, as its keys do not.
   Names unused;                        // Keys that only repeat what the network computes.
   Json stated_view = Json::object();   // View keys from files that only this family has.
   UnknownViewKeys unknown_view_keys;
@@ -37,9 +37,9 @@ struct HeadDefinition {
 // One codebase's form of an architecture: other names for the same network, or a variant of it.
 struct Layout {
   std::string name;
-  Names anchors;  // For other names, in place of the architecture's.
+  Names anchors;  // If set, these replace the architecture's anchors.
   std::string (*spell)(const std::string& name) = nullptr;
-  bool (*shows)(const nn::WeightReader&) = nullptr;  // Whether the weights give this variant away.
+  bool (*shows)(const nn::WeightReader&) = nullptr;  // Whether the weights are of this variant.
   Names unused;
   std::string colours;  // View keys, as TOML, that hold in every view.
 };
@@ -52,8 +52,8 @@ struct Architecture {
   Names unused;   // Starts of keys that play no part in the features, such as classifiers.
   // Of a file that holds several such networks, whether this is the one that its authors evaluate.
   bool (*is_evaluated)(const NamedTensors& tensors, const std::string& prefix) = nullptr;
-  std::map<std::string, std::string> sizes;  // Further names, each with its config as TOML.
-  std::vector<Layout> layouts;               // The first is the usual one.
+  std::map<std::string, std::string> sizes;  // Names of published sizes, each with its config as TOML.
+  std::vector<Layout> layouts;               // The first is the default.
   std::string head_name = "head";            // What its authors call a linear classifier.
   NetworkDefinition (*build)(nn::WeightReader&) = nullptr;
   // Adds the weights of the checkpoint's classifier to the network's.
@@ -75,8 +75,5 @@ Architecture clip_architecture();
 Architecture vjepa2_architecture();
 Architecture torchscript_architecture();
 Architecture aoti_architecture();
-
-// R(2+1)D-18, with torchvision's names and the widths that the weights have.
-NetworkDefinition build_r2plus1d(nn::WeightReader& reader);
 
 }  // namespace reelmark

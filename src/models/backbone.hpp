@@ -5,8 +5,7 @@
 
 namespace reelmark {
 
-// How much a backbone is asked for. Each includes those before it, and the less is asked the less is
-// computed.
+// What a backbone should compute. Each level includes the earlier ones, and costs more.
 enum class Output : std::uint8_t { pooled, frames, tokens };
 
 // In fp32, whatever the network computes in. What was not asked for may be undefined.
@@ -19,7 +18,7 @@ struct Features {
 // A network from pixels to features. It holds no weights, so the same one serves frozen and in training.
 class Backbone {
  public:
-  // What one input of a view gives and takes. A figure that is not known is 0.
+  // The output size and the work for one input of a view. An unknown figure is 0.
   struct Cost {
     std::int64_t width = 0;
     std::int64_t steps = 0;  // Positions in time.

@@ -26,8 +26,7 @@ at::Tensor patches(const at::Tensor& level, const at::Tensor& frames, const at::
   return window.flatten(-3, -2);
 }
 
-// From [points, frames, (x, y)]: the steps from the next and the previous frame, with their sines and
-// cosines.
+// From [points, frames, (x, y)] to the steps from the next and previous frames, with their sines and cosines.
 at::Tensor motion(const at::Tensor& positions) {
   const at::Tensor steps = positions.diff(1, 1);
   // These are the features' sides at the published resolution, whatever the input's are.
@@ -59,7 +58,7 @@ void Network::adjust_random_weights() {
   const at::Tensor rates = at::pow(10000.0, at::arange(count, at::kDouble) / -count);
   const at::Tensor angles = at::outer(at::arange(time_rows, at::kDouble), rates);
   weights_.at(time_table).pieces[0].copy_(at::cat({angles.sin(), angles.cos()}, 1));
-  weights_.at(flow_head_.weight).pieces[0].mul_(0.02);  // Or tracks would leave the frame.
+  weights_.at(flow_head_.weight).pieces[0].mul_(0.02);  // Otherwise random tracks would leave the frame.
 }
 
 void Network::prepare(const at::TensorOptions& options, Chunks chunks) {

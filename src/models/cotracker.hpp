@@ -9,10 +9,10 @@ namespace reelmark::cotracker {
 // How much is worked on at once. It bounds the memory, and changes results only by rounding.
 struct Chunks {
   std::int64_t frames;
-  std::int64_t patches;  // Of one level.
+  std::int64_t patches;  // Counted within one pyramid level.
   std::int64_t tokens;
 
-  // A CPU wants them in its caches, and a GPU wants few launches.
+  // Small chunks fit a CPU's caches, and large ones save a GPU kernel launches.
   static Chunks suiting(c10::Device device) {
     return device.is_cpu() ? Chunks{.frames = 1, .patches = 128, .tokens = 2048}
                            : Chunks{.frames = 8, .patches = 8192, .tokens = 65536};
@@ -28,7 +28,7 @@ enum class Direction : std::uint8_t { forward, backward };
 class Network {
  public:
   explicit Network(nn::WeightReader& reader);
-  // For random weights, once they are drawn.
+  // Call this after drawing random weights.
   void adjust_random_weights();
   void prepare(const at::TensorOptions& options, Chunks chunks);
 

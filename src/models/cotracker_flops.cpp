@@ -6,7 +6,7 @@ namespace {
 
 using namespace cotracker;
 
-// These count multiply-adds.
+// Work is counted in multiply-adds.
 std::int64_t encoder_work(Size size) {
   const std::int64_t input_pixels = std::int64_t{size.height} * size.width;
   std::int64_t pixels = input_pixels / 4;

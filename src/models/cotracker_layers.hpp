@@ -52,8 +52,7 @@ class Encoder {
   nn::Convolution output_;
 };
 
-// Calls `work` with the start and end of each run of `count` items of `item_size`: as many as fit in
-// `budget`, and at least one.
+// Calls work(start, end) on chunks of the `count` items that fit in `budget`, with at least one item each.
 template <class Work>
 void in_chunks(std::int64_t count, std::int64_t item_size, std::int64_t budget, const Work& work) {
   const std::int64_t step = std::max<std::int64_t>(1, budget / item_size);

@@ -1,16 +1,16 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include "core/error.hpp"
 #include "models/cotracker.hpp"
 #include "models/tracker.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
 
 constexpr double visibility_threshold = 0.9;
 
-// By either of two keys, so that a file that lacks one is told so.
+// Either of two keys finds the prefix, so that a file that lacks one gets an error that names it.
 std::string prefix_of(const Checkpoint& checkpoint) {
   std::set<std::string> prefixes;
   for (const auto& [key, tensor] : checkpoint.tensors) {
@@ -34,7 +34,7 @@ void check(const TrackerSettings& settings) {
   if (settings.iterations < 1) fail<InputError>("the tracker needs at least one iteration");
 }
 
-// What multiplies (x, y) when the corner pixels are aligned.
+// The factors that take (x, y) from one size to another, with align_corners.
 at::Tensor scale(Size from, Size to) {
   const auto ratio = [](int old_side, int new_side) { return (new_side - 1.0) / std::max(old_side - 1, 1); };
   return at::tensor({ratio(from.width, to.width), ratio(from.height, to.height)}, at::kFloat);
@@ -50,7 +50,7 @@ struct Tracker::State {
         weights(std::in_place, checkpoint ? &*checkpoint : nullptr, prefix),
         network(*weights) {}
 
-  std::optional<Checkpoint> checkpoint;  // This and `weights`, until prepare().
+  std::optional<Checkpoint> checkpoint;  // prepare() releases `checkpoint` and `weights`.
   std::string prefix;
   std::uint64_t seed;
   std::optional<nn::WeightReader> weights;
@@ -126,7 +126,7 @@ PointTracks Tracker::track(std::span<const at::Tensor> frames, Size native, cons
 
 at::Tensor tracker_grid(int side, Size resolution, Size native) {
   TORCH_CHECK(side > 0, "a grid needs at least one point");
-  const double margin = resolution.width / 64.0;  // Above and below too.
+  const double margin = resolution.width / 64.0;  // The authors use the width for both margins.
   const auto line = [&](int length) {
     return side == 1 ? at::full({1}, length / 2.0, at::kFloat)
                      : at::linspace(margin, length - margin, side, at::kFloat);

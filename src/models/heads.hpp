@@ -5,7 +5,6 @@
 
 namespace reelmark {
 
-// What a linear classifier is given.
 enum class HeadInput : std::uint8_t {
   pooled,
   pooled_and_mean_token  // Side by side, as in DINOv2's linear protocol.
@@ -18,7 +17,7 @@ HeadDefinition take_linear_head(nn::WeightReader& reader, NetworkDefinition& net
 // What one codebase calls the weights of V-JEPA's attentive classifier.
 struct AttentiveKeys {
   std::string query;
-  std::string blocks;  // Those of a block follow this and its number.
+  std::string blocks;  // A block's keys start with this and its number.
   BlockKeys block;
   std::string readout;
   BlockKeys readout_block;  // It has no projection.

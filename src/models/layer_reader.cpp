@@ -56,7 +56,7 @@ nn::Linear LayerReader::linear(const Alias& alias, std::int64_t outputs, std::in
 
 nn::Linear LayerReader::qkv(const Alias& block, const BlockKeys& names, const BlockKeys& keys,
                             std::int64_t width) {
-  // Of two pieces, the first is the query and the second the key and the value.
+  // With two pieces, the first is the query's and the second is the key's and the value's.
   const auto rows = [&](const Names& pieces, std::size_t i) {
     return i + 1 < pieces.size() ? width : width * (3 - static_cast<std::int64_t>(i));
   };

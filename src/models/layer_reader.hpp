@@ -50,7 +50,7 @@ class LayerReader {
   // The number of the layer that the next weights belong to, for layer-wise learning rates.
   int layer = 0;
 
-  // Gives the weight's name.
+  // Returns the weight's name.
   std::string vector(const Alias& alias, const std::vector<std::int64_t>& shape, nn::Fill fill,
                      nn::Init init = {});
   nn::Norm norm(const Alias& alias, std::int64_t width, double epsilon,
@@ -58,12 +58,12 @@ class LayerReader {
   // For a norm that the checkpoint lacks. It starts with gains of one and no bias.
   nn::Norm fresh_norm(const std::string& name, std::int64_t width, double epsilon,
                       nn::Weight::Role role = nn::Weight::Role::vector);
-  // It will be packed. `scale` names a weight that is already listed.
+  // Freezing will pack this layer. `scale` names a weight that is already listed.
   nn::Linear linear(const Alias& alias, std::int64_t outputs, std::int64_t inputs, std::string scale = {});
   // The joined query, key and value layer. It is not packed.
   nn::Linear qkv(const Alias& block, const BlockKeys& names, const BlockKeys& keys, std::int64_t width);
   nn::Mlp mlp(const Alias& block, const BlockKeys& names, const BlockKeys& keys, const BlockSizes& sizes);
-  // `block` is what comes before the names and the keys.
+  // `block` has the prefixes of the names and of the keys.
   nn::Block block(const Alias& block, const BlockKeys& names, const BlockKeys& keys, const BlockSizes& sizes);
 
  private:

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "models/preprocessor.hpp"
-#include "models/recognition.hpp"
 #include "core/error.hpp"
 #include "core/json_checks.hpp"
+#include "models/preprocessor.hpp"
+#include "models/recognition.hpp"
 
 namespace reelmark {
 namespace {
@@ -42,15 +42,15 @@ Names ignored_keys(const Recognised& source, const NetworkDefinition& network, c
   return ignored;
 }
 
-NetworkDefinition unread(const Recognised& source) {
+NetworkDefinition build_unread(const Recognised& source) {
   nn::WeightReader reader = source.reader();
   return source.architecture->build(reader);
 }
 
-// With its weights drawn or found finite. The reader is gone on return, so that freezing can free each weight
-// as soon as it has packed it.
-std::pair<NetworkDefinition, HeadDefinition> filled(const Recognised& source, std::uint64_t seed,
-                                                    bool with_head) {
+// Builds the network, and draws its weights or checks that they are finite. The reader is gone on return, so
+// that freezing can free each weight as soon as it is packed.
+std::pair<NetworkDefinition, HeadDefinition> build_filled(const Recognised& source, std::uint64_t seed,
+                                                          bool with_head) {
   source.stamp.require_unchanged();
   nn::WeightReader reader = source.reader();
   NetworkDefinition network = source.architecture->build(reader);
@@ -61,7 +61,7 @@ std::pair<NetworkDefinition, HeadDefinition> filled(const Recognised& source, st
 
 FrozenNetwork frozen(const Recognised& source, std::uint64_t seed, const at::TensorOptions& options,
                      bool with_head) {
-  auto [network, head] = filled(source, seed, with_head);
+  auto [network, head] = build_filled(source, seed, with_head);
   FrozenNetwork loaded{
       .backbone = network.load_program ? network.load_program(options.device()) : network.backbone,
       .head = head.head,
@@ -96,14 +96,14 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   const Architecture& architecture = *source_->architecture;
   nn::WeightReader used = source_->reader();
   NetworkDefinition network;
-  used.naming_every_misfit([&] { network = architecture.build(used); });
+  used.reporting_all_mismatches([&] { network = architecture.build(used); });
   used.refuse_unread_choices();
   ignored_ = ignored_keys(*source_, network, used.left_over());
   parameter_count_ = used.element_count();
   smallest_crop_ = network.smallest_crop;
   assumptions_ = used.assumptions();
   assumptions_.insert(assumptions_.end(), source_->assumptions.begin(), source_->assumptions.end());
-  settle_view(network, settings);
+  read_default_view(network, settings);
 
   identity_ = {{"architecture", architecture.name}, {"config", used.config().settings()}};
   if (is_random()) {
@@ -111,12 +111,12 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   } else {
     identity_["prefix"] = source_->prefix;
   }
-  if (!source_->has_usual_layout()) identity_["layout"] = source_->layout->name;
+  if (!source_->has_default_layout()) identity_["layout"] = source_->layout->name;
   if (!source_->renames.rules().empty()) identity_["rename"] = source_->renames.rules();
   if (used.reached_past_wrappers()) identity_["unwrapped"] = true;
 }
 
-void Model::settle_view(const NetworkDefinition& network, const Setting& settings) {
+void Model::read_default_view(const NetworkDefinition& network, const Setting& settings) {
   default_view_ = network.view;
   Setting stated = parse_toml(source_->layout->colours, source_->origin(), {}, false);
   if (!is_random() && source_->saved_view.entries().empty()) {
@@ -151,7 +151,7 @@ bool Model::fixes_colours() const { return !source_->layout->colours.empty(); }
 Model::Family Model::family() const { return source_->architecture->family; }
 
 Backbone::Cost Model::cost(const View& view) const {
-  return family() == Family::program ? Backbone::Cost{} : unread(*source_).backbone->cost(view);
+  return family() == Family::program ? Backbone::Cost{} : build_unread(*source_).backbone->cost(view);
 }
 
 std::size_t Model::loaded_bytes(at::ScalarType type) const {
@@ -176,7 +176,7 @@ Json Model::describe() const {
 std::string Model::summary() const {
   std::string text = source_->architecture->name;
   if (family() == Family::program) return text + ", whose code will be run";
-  if (!source_->has_usual_layout()) text += fmt::format(" in the layout {}", source_->layout->name);
+  if (!source_->has_default_layout()) text += fmt::format(" in the layout {}", source_->layout->name);
   text += fmt::format(", {:.3g} M {} weights", static_cast<double>(parameter_count_) / 1e6,
                       is_random() ? "random" : "loaded");
   if (!source_->prefix.empty()) text += fmt::format(" under '{}'", source_->prefix);
@@ -190,7 +190,7 @@ std::optional<Model::Classifier> Model::classifier() const {
   nn::WeightReader reader = source_->reader();
   NetworkDefinition network = architecture.build(reader);
   HeadDefinition found;
-  reader.naming_every_misfit([&] { found = architecture.build_head(reader, network); });
+  reader.reporting_all_mismatches([&] { found = architecture.build_head(reader, network); });
   if (!found.head) return {};
   return Classifier{.classes = found.classes,
                     .names = class_labels(*source_->checkpoint, found.classes),
@@ -216,7 +216,7 @@ void Model::try_out(const View& view, std::int64_t clips) const {
 }
 
 void Model::require_finite() const {
-  if (!is_random()) filled(*source_, seed_, /*with_head=*/false);
+  if (!is_random()) build_filled(*source_, seed_, /*with_head=*/false);
 }
 
 Tunable Model::tunable(const std::optional<View>& view) const {
@@ -224,8 +224,8 @@ Tunable Model::tunable(const std::optional<View>& view) const {
   if (family() == Family::program)
     fail<InputError>("{}: {} cannot be finetuned", source_->origin(), architecture.name);
   require_finite();
-  const NetworkDefinition network = unread(*source_);
-  // The tuned weights have the usual names, so a layout that only spells them otherwise no longer applies.
+  const NetworkDefinition network = build_unread(*source_);
+  // Finetuned weights get the default layout's names, so a layout that only renames them no longer applies.
   const Layout& layout = source_->layout->spell != nullptr ? architecture.layouts.front() : *source_->layout;
   Json saved = {{"layout", layout.name},
                 {"config", identity_["config"]},

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "models/tunable.hpp"
 #include "core/options.hpp"
+#include "models/tunable.hpp"
 
 namespace reelmark {
 
@@ -42,11 +42,11 @@ class Model {
   std::string summary() const;  // One line, for the log.
   std::vector<std::filesystem::path> files() const;
   const View& default_view() const { return default_view_; }
-  // default_view() is not to be trusted in these, so the job must give them.
+  // The job must set these view keys, since default_view() may be wrong in them.
   const UnknownViewKeys& unknown_view_keys() const { return unknown_view_keys_; }
-  // What the files do not state, and the features in this view depend on.
+  // The guesses that the features in this view depend on, since the files do not state them.
   Names assumptions(const View& view) const;
-  // Whether the weights need the channel order, mean and deviation of default_view() in any view.
+  // Whether the weights need the channel order, mean and std of default_view() in every view.
   bool fixes_colours() const;
   int smallest_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
 
@@ -75,7 +75,7 @@ class Model {
   Model for_patch_tokens() const;
 
  private:
-  void settle_view(const NetworkDefinition& network, const Setting& settings);
+  void read_default_view(const NetworkDefinition& network, const Setting& settings);
 
   std::shared_ptr<const Recognised> source_;
   std::uint64_t seed_;

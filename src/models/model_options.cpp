@@ -1,6 +1,6 @@
-#include "models/recognition.hpp"
-
 #include <fmt/ranges.h>
+
+#include "models/recognition.hpp"
 
 namespace reelmark {
 namespace {
@@ -29,38 +29,31 @@ Names layout_names() {
 }
 
 ModelOptions::ModelOptions(Options source) : options(std::move(source)) {
-  const Options detected = options.with_default("From the checkpoint");
-  const auto choice = [&](const char* key, const char* help, const Names& choices) {
-    const std::string values = fmt::format("`{}`", fmt::join(choices, "`, `"));
-    return detected.declare({.key = key, .help = help, .values = values, .choices = choices});
+  const auto declare = [&](const char* key, const std::string& values, const char* fallback, auto help) {
+    return options.declare({.key = key, .help = help, .values = values, .fallback_text = fallback});
   };
-  architecture = choice("architecture",
-                        "This names the network, and a name with a size also sets that size's config. Random "
-                        "weights and exported programs need it.",
-                        architecture_names());
-  layout = choice("layout", "This names the codebase's variant of the network, where the keys cannot tell it.",
-                  layout_names());
-  prefix = detected.declare({.key = "prefix",
-                             .help = "This chooses among several networks in one file by the start of their "
-                                     "keys, such as `student.`, after any renaming.",
-                             .values = "Text"});
-  rename = options.declare({.key = "rename",
-                            .help = "Each entry replaces the start of the checkpoint's keys, and the longest "
-                                    "that fits a key counts. An entry that fits no key is an error.",
-                            .values = "A table from text to text"});
-  config = options.declare({.key = "config",
-                            .help = "Its keys override `config.json` and the sizes that the weights show. A key "
-                                    "that has no effect on the network is an error.",
-                            .values = "A table"});
+  const auto any_of = [](const Names& names) { return fmt::format("`{}`", fmt::join(names, "`, `")); };
+  architecture = declare("architecture", any_of(architecture_names()), "From the checkpoint",
+                         "This names the network, and a name with a size also sets that size's config. "
+                         "Random weights and exported programs need it.");
+  layout = declare("layout", any_of(layout_names()), "From the checkpoint",
+                   "This names the codebase's variant of the network, where the keys cannot tell it.");
+  prefix = declare("prefix", "Text", "From the checkpoint",
+                   "This chooses among several networks in one file by the start of their keys, such as "
+                   "`student.`, after any renaming.");
+  rename = declare("rename", "A table from text to text", "None",
+                   "Each entry replaces the start of the checkpoint's keys, and the longest that fits a key "
+                   "counts. An entry that fits no key is an error.");
+  config = declare("config", "A table", "None",
+                   "Its keys override `config.json` and the sizes that the weights show. A key that has no "
+                   "effect on the network is an error.");
   ignore = options.declare({.key = "ignore",
-                            .help = "Weights whose keys start with one of these, such as `head.`, may be left "
+                            .help = "Weights whose keys start with one of these, such as `head.`, may go "
                                     "unused. An entry that fits no unused weight is an error.",
                             .values = "Text, or a list of texts",
                             .is_list = true});
-  seed = options.with_default("The job's")
-             .declare({.key = "seed",
-                       .help = "Random weights are drawn from this seed. With any other weights it is an error.",
-                       .values = "A whole number from 0"});
+  seed = declare("seed", "A whole number from 0", "The job's",
+                 "Random weights are drawn from this seed. With any other weights it is an error.");
 }
 
 Schema Architecture::config_schema() const {

@@ -7,16 +7,16 @@
 namespace reelmark {
 namespace {
 
-constexpr double longest_period = 10000;
+constexpr double max_period = 10000;
 
 // All the sines, then all the cosines.
 at::Tensor axis_table(std::int64_t count, std::int64_t width) {
   const at::Tensor exponents = at::arange(width / 2, at::kDouble) * 2 / width;
-  const at::Tensor angles = at::arange(count, at::kDouble).unsqueeze(1) / at::pow(longest_period, exponents);
+  const at::Tensor angles = at::arange(count, at::kDouble).unsqueeze(1) / at::pow(max_period, exponents);
   return at::cat({angles.sin(), angles.cos()}, 1);
 }
 
-// Both kinds of resizing take and give [time, rows, columns, width].
+// Tables are resized as [time, rows, columns, width].
 at::Tensor resized_in_space(const at::Tensor& table, TokenGrid grid) {
   if (table.size(1) == grid.rows && table.size(2) == grid.columns) return table;
   return at::upsample_bicubic2d(table.permute({0, 3, 1, 2}), {grid.rows, grid.columns}, false)
@@ -38,7 +38,7 @@ at::Tensor flat_table(TokenGrid grid, std::int64_t width) {
   const at::Tensor channel = at::arange(width, at::kDouble);
   const at::Tensor odd = channel.remainder(2);
   const at::Tensor angles =
-      at::arange(grid.count(), at::kDouble).unsqueeze(1) / at::pow(longest_period, (channel - odd) / width);
+      at::arange(grid.count(), at::kDouble).unsqueeze(1) / at::pow(max_period, (channel - odd) / width);
   return at::where(odd == 1, angles.cos(), angles.sin());
 }
 
@@ -83,7 +83,7 @@ at::Tensor dinov2_table(TokenGrid grid, const at::Tensor& stored, double offset)
 at::Tensor vjepa2_rotary_table(TokenGrid grid, std::int64_t head_width) {
   const std::int64_t per_axis = head_width / 6 * 2;
   const at::Tensor rates =
-      at::pow(longest_period, at::arange(per_axis / 2, at::kDouble) * -2 / per_axis).repeat(2);
+      at::pow(max_period, at::arange(per_axis / 2, at::kDouble) * -2 / per_axis).repeat(2);
   // Time, row and column each turn `per_axis` channels. The channels left over keep an angle of zero.
   const at::Tensor angles = at::zeros({grid.time, grid.rows, grid.columns, head_width}, at::kDouble);
   for (std::int64_t axis = 0; axis < 3; ++axis) {

@@ -9,20 +9,20 @@
 namespace reelmark {
 namespace {
 
-// A class of transformers, with the colours that it has if its file names none.
+// One of transformers' processor classes, with its default mean and std.
 struct ProcessorClass {
   std::string_view stem;
   std::string_view architecture;
   std::array<double, 3> mean;
-  std::array<double, 3> deviation;
+  std::array<double, 3> stddev;
 };
 
 constexpr std::array clip_mean = {0.48145466, 0.4578275, 0.40821073};
-constexpr std::array clip_deviation = {0.26862954, 0.26130258, 0.27577711};
+constexpr std::array clip_stddev = {0.26862954, 0.26130258, 0.27577711};
 constexpr std::array<ProcessorClass, 4> processor_classes = {
     {{"VideoMAE", "videomae", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
-     {"Bit", "dinov2", clip_mean, clip_deviation},
-     {"CLIP", "clip", clip_mean, clip_deviation},
+     {"Bit", "dinov2", clip_mean, clip_stddev},
+     {"CLIP", "clip", clip_mean, clip_stddev},
      {"VJEPA2", "vjepa2", {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}}}};
 
 std::string processor_name(const Json& stated) {
@@ -47,17 +47,17 @@ std::string statement(const Checkpoint& checkpoint, const char* key) {
 }
 
 // The value that the processor gives a byte of 255 before it normalises.
-double brightest_value(const Json& stated, const Json& deviation) {
+double brightest_value(const Json& stated, const Json& stddev) {
   if (!skips_step(stated, "do_rescale")) {
     const Json factor = stated.value("rescale_factor", Json());
     const double value = factor.is_number() ? factor.get<double>() * 255 : 1;
     return std::abs(value - 1) < 1e-4 ? 1 : value;
   }
-  // Its caller may have rescaled, and a deviation over 1 can only be one of bytes.
-  return std::ranges::any_of(deviation, [](const Json& value) { return value > 1; }) ? 255 : 1;
+  // Without do_rescale the caller may have rescaled, but a std over 1 can only be meant for bytes.
+  return std::ranges::any_of(stddev, [](const Json& value) { return value > 1; }) ? 255 : 1;
 }
 
-// What is no number stays, for the view to refuse.
+// Values that are not numbers stay as they are, so that the view reports them.
 Json divided_by(Json values, double divisor) {
   for (Json& value : values) {
     if (value.is_number()) value = value.get<double>() / divisor;
@@ -87,25 +87,25 @@ bool has_foreign_preprocessor(const Checkpoint& checkpoint, const std::string& a
 Setting preprocessor_colours(const Checkpoint& checkpoint, UnknownViewKeys& unknown) {
   const Json& stated = checkpoint.preprocessor;
   Json mean = stated.value("image_mean", Json());
-  Json deviation = stated.value("image_std", Json());
+  Json stddev = stated.value("image_std", Json());
   if (const ProcessorClass* known = processor_class(stated)) {
     if (mean.is_null()) mean = known->mean;
-    if (deviation.is_null()) deviation = known->deviation;
+    if (stddev.is_null()) stddev = known->stddev;
   }
   if (skips_step(stated, "do_normalize")) {
     mean = 0;
-    deviation = 1;
+    stddev = 1;
     if (skips_step(stated, "do_rescale")) {
       unknown["mean"] = unknown["std"] =
           statement(checkpoint, "do_normalize") + " and does not rescale either";
     }
   }
-  const double brightest = brightest_value(stated, deviation);
-  return as_settings({{"mean", divided_by(mean, brightest)}, {"std", divided_by(deviation, brightest)}},
+  const double brightest = brightest_value(stated, stddev);
+  return as_settings({{"mean", divided_by(mean, brightest)}, {"std", divided_by(stddev, brightest)}},
                      {"mean", "std"}, checkpoint.preprocessor_file);
 }
 
-Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& usual, UnknownViewKeys& unknown) {
+Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& defaults, UnknownViewKeys& unknown) {
   const Json& stated = checkpoint.preprocessor;
   const auto sides = [&](const char* key, const char* step, const char* view_key) -> Json {
     if (skips_step(stated, step)) return {};
@@ -121,7 +121,7 @@ Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& usual, Unkn
   Json crop = sides("crop_size", "do_center_crop", "crop");
   // Without a crop the network sees all that the resize leaves, or as much of it as a square can hold.
   if (crop.is_null() && (!resize.is_number() || skips_step(stated, "do_center_crop") ||
-                         resize < std::max(usual.crop.height, usual.crop.width)))
+                         resize < std::max(defaults.crop.height, defaults.crop.width)))
     crop = resize;
   return as_settings({{"resize", resize}, {"crop", crop}}, {"resize", "crop"}, checkpoint.preprocessor_file);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/model.hpp"
 #include "core/setting.hpp"
+#include "models/model.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
 // The settings that transformers saves beside a model, as view keys.
@@ -10,11 +10,9 @@ namespace reelmark {
 // Whether the preprocessor is of a class that transformers has for another architecture, or for none of ours.
 bool has_foreign_preprocessor(const Checkpoint& checkpoint, const std::string& architecture);
 
-// These give view keys, and add to `unknown` those for which the file has something that no view can do.
-// `mean` and `std`.
+// Each returns view keys, and adds to `unknown` any key for which the file states something no view can do.
 Setting preprocessor_colours(const Checkpoint& checkpoint, UnknownViewKeys& unknown);
-// `resize` and `crop`.
-Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& usual, UnknownViewKeys& unknown);
+Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& defaults, UnknownViewKeys& unknown);
 Setting preprocessor_filter(const Checkpoint& checkpoint, UnknownViewKeys& unknown);
 
 // Some keys of a JSON object, as a table that names its file in its messages.

@@ -10,7 +10,7 @@
 namespace reelmark {
 
 Program load_aoti(const std::string& file, at::Device device) {
-  // Without it, a package reads past the end of an input that is smaller than the one it was compiled for.
+  // Otherwise a package reads past the end of an input that is smaller than the one it was compiled for.
   ::setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", /*replace=*/0);
   // A runner serves one thread at a time. They share the weights.
   const std::size_t runners = device.is_cpu() ? std::max(1U, std::thread::hardware_concurrency()) : 1;

@@ -25,8 +25,8 @@ void undo_tracing(torch::jit::Block& block, torch::jit::Value* device, torch::ji
   }
 }
 
-// While one lives, this thread's products run in a 16-bit type, and its norms in fp32, as under
-// torch.autocast. Casting the module itself would clash with the types that a trace has recorded.
+// A scope like torch.autocast: this thread's products run in 16 bits, and its norms in fp32. Casting the
+// module itself would clash with the types that a trace has recorded.
 class Autocast {
  public:
   Autocast(at::DeviceType device, at::ScalarType type) : device_(device) {

@@ -3,9 +3,9 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "models/architecture.hpp"
 #include "core/error.hpp"
 #include "core/gpu_fault.hpp"
+#include "models/architecture.hpp"
 #include "nn/out_of_memory.hpp"
 
 namespace reelmark {

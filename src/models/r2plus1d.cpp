@@ -1,7 +1,9 @@
 #include "models/architecture.hpp"
+#include "models/heads.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
+#include <boost/algorithm/string/replace.hpp>
 
 namespace reelmark {
 namespace {
@@ -81,10 +83,12 @@ class R2Plus1dBuilder {
  public:
   explicit R2Plus1dBuilder(nn::WeightReader& reader)
       : reader_(reader),
-        width_(reader.size("width", width_of("stem.3", "stem.4", 64),
-                           "The stem and the first stage have this many channels, which is 64 as published.")),
-        epsilon_(reader.optional_number("batch_norm_eps", 1e-5, {0, 64},
-                                        "Batch norm adds this to the variance, and 1e-5 if nothing states it.")) {}
+        width_(
+            reader.size("width", width_of("stem.3", "stem.4", 64),
+                        "The stem and the first stage have this many channels, which is 64 as published.")),
+        epsilon_(
+            reader.optional_number("batch_norm_eps", 1e-5, {0, 64},
+                                   "Batch norm adds this to the variance, and 1e-5 if nothing states it.")) {}
 
   NetworkDefinition build() {
     const std::int64_t first = width_;
@@ -107,8 +111,9 @@ class R2Plus1dBuilder {
   }
 
  private:
-  std::int64_t width_of(const std::string& name, const std::string& norm, std::int64_t usual) const {
-    return reader_.measure({{name + ".weight", 0}, {norm + ".weight", 0}, {norm + ".running_var", 0}}, usual);
+  std::int64_t width_of(const std::string& name, const std::string& norm, std::int64_t fallback) const {
+    return reader_.measure({{name + ".weight", 0}, {norm + ".weight", 0}, {norm + ".running_var", 0}},
+                           fallback);
   }
 
   ResNetLayer take(nn::Convolution convolution, const std::string& norm,
@@ -167,12 +172,67 @@ class R2Plus1dBuilder {
   std::vector<ResNetBlock> blocks_;
 };
 
-}  // namespace
-
 NetworkDefinition build_r2plus1d(nn::WeightReader& reader) {
   if (reader.layout() == "ctp" && !reader.config().has("batch_norm_eps"))
     reader.assume("SEVERE's batch_norm_eps of 1e-5 (Tubelet-Contrast pretrains with 1e-3)");
   return R2Plus1dBuilder(reader).build();
+}
+
+using Replacements = std::initializer_list<std::pair<const char*, const char*>>;
+
+std::string replaced(std::string name, Replacements replacements) {
+  for (const auto& [from, to] : replacements) boost::replace_first(name, from, to);
+  return name;
+}
+
+// torchvision's children in an nn.Sequential, as RSPNet and Pretext-Contrast keep them.
+std::string numbered_name(const std::string& name) {
+  return replaced(name, {{"stem.", "0."}, {"layer", ""}});
+}
+
+std::string ctp_name(const std::string& name) {
+  return replaced(name, {{"stem.0.", "stem.conv_s."},
+                         {"stem.1.", "stem.bn_s."},
+                         {"stem.3.", "stem.conv_t."},
+                         {"stem.4.", "stem.bn_t."},
+                         {".0.0.", ".conv_s."},
+                         {".0.1.", ".bn_s."},
+                         {".0.3.", ".conv_t."},
+                         {"conv1.1.", "bn1."},
+                         {"conv2.1.", "bn2."},
+                         {"downsample.0.", "downsample.conv."},
+                         {"downsample.1.", "downsample_bn."}});
+}
+
+// TCLR has a weight of its own, and lacks the two that it replaces. Either sign is enough.
+bool is_tclr(const nn::WeightReader& reader) {
+  const std::string part = "layer4.0.conv1.";
+  return reader.has(part + "0.weight") ||
+         (reader.has(part + "1.weight") && !reader.has(part + "0.0.weight") &&
+          !reader.has(part + "0.3.weight"));
+}
+
+}  // namespace
+
+Architecture r2plus1d_architecture() {
+  return {.name = "r2plus1d_18",
+          .family = Model::Family::convolutional,
+          .anchors = {"stem.3.weight", "layer1.0.conv1.0.0.weight"},
+          .unused = {"fc."},
+          .layouts = {{.name = "torchvision"},
+                      {.name = "sequential",
+                       .anchors = {"1.0.conv1.0.0.weight", "2.0.conv1.0.0.weight"},
+                       .spell = numbered_name,
+                       .unused = {"6."}},
+                      {.name = "ctp",
+                       .anchors = {"stem.conv_t.weight", "layer1.0.conv1.conv_s.weight"},
+                       .spell = ctp_name},
+                      {.name = "tclr", .shows = is_tclr, .colours = "channels = 'bgr'\nmean = 0\nstd = 1"}},
+          .head_name = "fc",
+          .build = build_r2plus1d,
+          .build_head = [](nn::WeightReader& reader, NetworkDefinition& network) {
+            return take_linear_head(reader, network, "fc");
+          }};
 }
 
 }  // namespace reelmark

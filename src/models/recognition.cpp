@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "models/preprocessor.hpp"
-#include "models/model_type.hpp"
 #include "core/error.hpp"
 #include "core/json_checks.hpp"
 #include "core/limits.hpp"
+#include "models/model_type.hpp"
+#include "models/preprocessor.hpp"
 
 namespace reelmark {
 namespace {
@@ -74,7 +74,7 @@ bool is_key_encoder(const std::string& prefix) {
                            "momentum_encoder"});
 }
 
-// Wrappers round the whole network are part of its prefix, and those within it are not.
+// The key's prefix, if it ends in `anchor`. Wrappers around the whole network count as part of the prefix.
 std::optional<std::string> prefix_before(const std::string& anchor, const std::string& key) {
   if (!key.ends_with(anchor.substr(anchor.rfind('.') + 1)) || !nn::plain_key(key).ends_with(anchor))
     return {};
@@ -85,7 +85,7 @@ std::optional<std::string> prefix_before(const std::string& anchor, const std::s
   return {};
 }
 
-// By prefix.
+// The layout of each network in a checkpoint, by its prefix.
 using Candidates = std::map<std::string, const Layout*>;
 
 Candidates candidates_of(const Architecture& architecture, const Recognised& found) {
@@ -113,7 +113,7 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
                      file, candidates.begin()->first);
   }
   if (prefixes.size() == 1) return prefixes[0];
-  const auto is_usual = [&](const std::string& prefix) {
+  const auto is_evaluated = [&](const std::string& prefix) {
     return found.architecture->is_evaluated != nullptr &&
            found.architecture->is_evaluated(found.checkpoint->tensors, prefix);
   };
@@ -122,8 +122,8 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
         fmt::format("the network under '{}' (prefix chooses another of {})", prefix, prefixes));
     return prefix;
   };
-  if (std::ranges::count_if(prefixes, is_usual) == 1)
-    return assumed(*std::ranges::find_if(prefixes, is_usual));
+  if (std::ranges::count_if(prefixes, is_evaluated) == 1)
+    return assumed(*std::ranges::find_if(prefixes, is_evaluated));
   // VideoMAE's scripts take `model`, whatever is saved beside it, such as its moving average.
   const auto is_model = [](const std::string& prefix) {
     return prefix.starts_with("model.") && !has_part(prefix, {"teacher"});
@@ -133,7 +133,7 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
   fail<InputError>("{}: holds several networks; set the model's prefix to one of {}", file, prefixes);
 }
 
-// Code runs only if the model names its kind. Returns whether it does.
+// Returns whether the checkpoint runs as code, which it does only if the model's architecture says so.
 bool runs_as_program(const Recognised& found) {
   const Checkpoint& checkpoint = *found.checkpoint;
   const std::string file = checkpoint.path.string();
@@ -167,8 +167,7 @@ void find_architecture(Recognised& found) {
     const NamedTensors& tensors = found.checkpoint->tensors;
     fail<InputError>(
         "{}: its keys, such as '{}', are not those of a known architecture ({}); give the model rename "
-        "rules, or "
-        "export the network as TorchScript",
+        "rules, or export the network as TorchScript",
         found.origin(), tensors.empty() ? "" : found.renames.original(tensors.begin()->first),
         built_in_names());
   }
@@ -180,20 +179,19 @@ std::string model_type_in(const Json& config) {
   return type == "clip_vision_model" ? "clip" : type;
 }
 
-// Nothing in a program tells whether the preprocessor beside it is its own, so colours that matter are asked
-// for.
+// The preprocessor beside a program may be another model's, so the job must confirm an unusual mean and std.
 void ask_for_colours(Recognised& found) {
-  const View usual;
+  const View defaults;
   View stated;
   stated.apply(preprocessor_colours(*found.checkpoint, found.unknown_view_keys));
-  if (stated.mean == usual.mean && stated.deviation == usual.deviation) return;
+  if (stated.mean == defaults.mean && stated.deviation == defaults.deviation) return;
   found.unknown_view_keys["mean"] = found.unknown_view_keys["std"] =
       fmt::format("{} has the mean {} and the std {}, but may be another model's",
                   found.checkpoint->preprocessor_file.string(), stated.mean, stated.deviation);
 }
 
-// A folder is one model, but the files beside a lone checkpoint may well be another's.
-void forget_strays(Recognised& found) {
+// Drops the config and preprocessor beside a lone checkpoint file, unless they seem to be its own.
+void drop_foreign_files(Recognised& found) {
   Checkpoint& checkpoint = *found.checkpoint;
   if (is_directory(checkpoint.path)) return;
   const std::string& name = found.architecture->name;
@@ -240,7 +238,7 @@ void find_weights(Recognised& found) {
   const nn::WeightReader weights = found.reader();
   const auto shown = std::ranges::find_if(
       layouts, [&](const Layout& layout) { return layout.shows != nullptr && layout.shows(weights); });
-  if (found.has_usual_layout() && shown != layouts.end()) found.layout = &*shown;
+  if (found.has_default_layout() && shown != layouts.end()) found.layout = &*shown;
 }
 
 void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view reason) {
@@ -297,12 +295,12 @@ Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settin
     refuse_keys({given.prefix, given.rename, given.ignore, given.seed}, "on an exported program");
     found.checkpoint->tensors.clear();
     ask_for_colours(found);
-    forget_strays(found);
+    drop_foreign_files(found);
   } else {
     refuse_keys({given.seed}, "on weights that are loaded");
     if (given.rename != nullptr) found.renames = nn::Renames(*given.rename, found.checkpoint->tensors);
     if (found.architecture == nullptr) find_architecture(found);
-    forget_strays(found);
+    drop_foreign_files(found);
     read_config_file(found);
     find_weights(found);
   }

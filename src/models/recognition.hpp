@@ -1,8 +1,8 @@
 #pragma once
 
-#include "models/architecture.hpp"
 #include "core/file_stat.hpp"
 #include "core/options.hpp"
+#include "models/architecture.hpp"
 
 namespace reelmark {
 
@@ -40,7 +40,7 @@ struct Recognised {
   nn::WeightReader reader() const;
   // Whether it is MoCo's query encoder or the like, whose last layer projects and does not classify.
   bool is_contrastive_encoder() const;
-  bool has_usual_layout() const { return layout == &architecture->layouts.front(); }
+  bool has_default_layout() const { return layout == &architecture->layouts.front(); }
   std::string origin() const { return checkpoint ? checkpoint->path.string() : config.origin; }
 };
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "video/image.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "video/image.hpp"
 
 namespace reelmark {
 
@@ -33,11 +33,10 @@ class Tracker {
   Tracker(std::optional<Checkpoint> checkpoint, TrackerSettings settings, std::uint64_t seed);
   ~Tracker();
 
-  // Once, before track().
+  // Call this once, before track().
   void prepare(c10::Device device);
 
-  // One native frame as the network takes it, so that a caller need not keep full-size frames:
-  // CPU fp32 [height, width, 3], from 0 to 255.
+  // Resizes a frame to CPU fp32 [height, width, 3] in 0..255, so that callers need not keep full-size frames.
   at::Tensor resized(ImageView frame) const;
 
   // The authors' predictor, helper points and backward tracking included. `queries` is CPU fp32
@@ -55,8 +54,7 @@ class Tracker {
 // with its encoder. `points` does not count the helper points, but the result does.
 double tracker_flops(const TrackerSettings& settings, std::int64_t frames, std::int64_t points);
 
-// The predictor's side x side grid at `resolution`, row by row, as fp32 [side * side, (x, y)] in pixels of
-// `native`.
+// The predictor's grid at `resolution`, row by row, as fp32 [side * side, (x, y)] in pixels of `native`.
 at::Tensor tracker_grid(int side, Size resolution, Size native);
 
 }  // namespace reelmark

@@ -35,7 +35,7 @@ at::Tensor appearance(const nn::Context& context, const at::Tensor& patches, con
          inside.unsqueeze(3);
 }
 
-// From whether each token of [videos, sequences, tokens] may be attended to, if that is defined.
+// Turns [videos, sequences, tokens] into an attention mask. An undefined tensor stays undefined.
 at::Tensor key_mask(const at::Tensor& attended) {
   return attended.defined() ? attended.reshape({-1, 1, 1, attended.size(2)}).contiguous() : attended;
 }
@@ -132,12 +132,12 @@ TrokensHead::Output TrokensHead::operator()(const nn::Context& context, const at
       {.mask = key_mask(masked ? at::constant_pad_nd(paths.attended, {1, 0}, true) : at::Tensor())});
   x = by_frame.values().view(x.sizes());
 
-  const auto finished = [&](const at::Tensor& tokens) {
+  const auto apply_epilogue = [&](const at::Tensor& tokens) {
     nn::ResidualStream stream(tokens);
     nn::add_mlp(context, block.mlp, stream);
     return nn::layer_norm(context, {"norm", block_epsilon}, stream.values());
   };
-  return {.tokens = finished(x.slice(2, 1)), .class_token = finished(x.select(2, 0).mean(1))};
+  return {.tokens = apply_epilogue(x.slice(2, 1)), .class_token = apply_epilogue(x.select(2, 0).mean(1))};
 }
 
 at::Tensor TrokensHead::class_logits(const nn::Context& context, const at::Tensor& class_token) {

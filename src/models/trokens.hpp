@@ -8,7 +8,7 @@ namespace reelmark {
 struct Trajectories {
   at::Tensor positions;  // [videos, T, points, (x, y)], from -1 to 1 within the frame. NaN is nowhere.
   at::Tensor visible;    // [videos, T, points]
-  at::Tensor attended;   // Likewise: whether other tokens may attend to it. Undefined for all.
+  at::Tensor attended;   // [videos, T, points]: whether others attend to a token. If undefined, they all do.
 };
 
 // [videos, T, points, bins]: each step's length, shared between the two bins beside its direction.
@@ -26,7 +26,7 @@ struct TrokensHead {
   bool inter_motion = true;
   bool swapped_bins = true;
 
-  // The classifier serves training alone, and is left out with no classes.
+  // The classifier is only for training, and is left out if `classes` is 0.
   nn::WeightList weights(std::int64_t classes) const;
 
   struct Output {

@@ -32,16 +32,16 @@ nn::WeightList Trx::weights(std::int64_t feature_width) const {
 }
 
 std::vector<std::int64_t> Trx::tuple_counts(std::int64_t frames) const {
-  constexpr std::int64_t most = 2000;
+  constexpr std::int64_t max_tuples = 2000;
   std::vector<std::int64_t> counts;
   for (const std::int64_t size : tuple_sizes) {
     std::int64_t& count = counts.emplace_back(1);
     for (std::int64_t i = 0; i < size; ++i) count = count * (frames - i) / (i + 1);
-    if (count > 0 && count <= most) continue;
+    if (count > 0 && count <= max_tuples) continue;
     fail<InputError>(
         "trx: the features have {} in time, which give {} tuples of {}; it takes 1 to {}, so change the "
         "view's frames",
-        counted(frames, "position"), count, size, most);
+        counted(frames, "position"), count, size, max_tuples);
   }
   return counts;
 }

@@ -17,8 +17,7 @@ struct Trx {
   // With a generator it drops out as in training.
   at::Tensor tuples(const nn::Context& context, const at::Tensor& frames,
                     const std::optional<at::Generator>& dropout = {}) const;
-  // From the tuples of `queries` [episodes, Q, ...] and `supports` [episodes, ways, shots, ...] to [episodes,
-  // Q, ways].
+  // From `queries` [episodes, Q, ...] and `supports` [episodes, ways, shots, ...] to [episodes, Q, ways].
   at::Tensor logits(const at::Tensor& queries, const at::Tensor& supports, std::int64_t frames) const;
 };
 

@@ -5,7 +5,7 @@
 
 namespace reelmark {
 
-constexpr int finetuned_format = 1;  // Of a file of finetuned weights.
+constexpr int finetuned_format = 1;  // The format version of a file of finetuned weights.
 
 // A backbone with what finetuning needs. Its weights have the names of its authors' code, whatever the
 // checkpoint's were.
@@ -17,7 +17,7 @@ struct Tunable {
   std::int64_t width = 0;
   int last_layer = 0;     // The number of the layer after the last block.
   std::string head_name;  // "fc" or "head".
-  // To be saved beside the weights and a head, so that a Model with no settings takes them for this network.
+  // Metadata to save with the weights, so that a Model loads them with no settings.
   std::map<std::string, std::string> texts;
 
   // Gives fp32 [batch, width].

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "models/positions.hpp"
 #include "models/backbone.hpp"
+#include "models/positions.hpp"
 #include "nn/block.hpp"
 
 namespace reelmark {
@@ -23,9 +23,9 @@ struct Vit {
   bool per_frame = false;         // It attends within each frame, and not across the clip.
 
   nn::Linear patches;
-  std::string class_token;     // These are the names of weights. One that a network lacks is empty.
+  std::string class_token;     // The name of a weight, or empty if there is no class token.
   std::string class_position;  // A table whose first row is added to the class token.
-  // A table to add to the patches' tokens, [tokens, width]. It is one of these two, or there is none.
+  // The position table, [tokens, width]. At most one of `fixed_table` and `learned_table` is set.
   std::function<at::Tensor(TokenGrid)> fixed_table;
   std::function<at::Tensor(const nn::Params&, TokenGrid)> learned_table;
   std::function<at::Tensor(TokenGrid)> rotary_table;  // As nn::rotated takes it.

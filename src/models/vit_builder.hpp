@@ -6,7 +6,7 @@
 
 namespace reelmark {
 
-// What one codebase calls a ViT's weights. Those of a block follow `blocks` and its number.
+// What one codebase calls a ViT's weights. A block's keys start with `blocks` and its number.
 struct VitKeys {
   std::string patches = "patch_embed.proj";
   std::string blocks = "blocks.";

@@ -2,16 +2,16 @@
 
 #include <ATen/ATen.h>
 
-#include "nn/packing.hpp"
 #include "core/kernels/kernels.hpp"
 #include "nn/kernels.hpp"
 #include "nn/ops/ops.hpp"
+#include "nn/packing.hpp"
 #include "nn/self_check.hpp"
 
 namespace reelmark::nn {
 namespace {
 
-// Shorter sequences take too little of a network's time to repay a timing, and their lengths often vary.
+// Shorter sequences are too cheap to be worth benchmarking, and their lengths often vary.
 constexpr std::int64_t min_timed_tokens = 128;
 
 at::Tensor attention_by_cpu_kernel(const at::Tensor& qkv, std::int64_t heads) {
@@ -89,31 +89,31 @@ at::Tensor self_attention(const Context& context, const at::Tensor& qkv, std::in
 }
 
 at::Tensor rotated(const Context& context, const at::Tensor& qkv, const at::Tensor& table) {
-  const auto twin = [&] { return rotated_by_aten(qkv, table); };
+  const auto reference = [&] { return rotated_by_aten(qkv, table); };
   const auto kernel = [&](const at::Tensor& target) {
     gpu::rotate_in_place(target, table);
     return target;
   };
   if (!context.params.frozen() || context.type == at::kDouble || !gpu::takes_width(table.size(2)))
-    return twin();
-  // The kernel's body is the faster on a CPU too, where it makes one pass instead of five.
-  return qkv.is_cpu() || passes_self_check("the rotary kernel", {qkv, {table.size(2)}}, twin,
+    return reference();
+  // The kernel is faster on a CPU too, where it makes one pass instead of five.
+  return qkv.is_cpu() || passes_self_check("the rotary kernel", {qkv, {table.size(2)}}, reference,
                                            [&] { return kernel(qkv.clone()); })
              ? kernel(qkv)
-             : twin();
+             : reference();
 }
 
 // The query goes back through the key weights to meet the tokens themselves, and only their weighted mean
 // goes through the value weights. A key bias cancels in the softmax. It stays in fp32, as 16 bits would round
 // the scores.
 at::Tensor single_query_attention(const Context& context, const Linear& qkv, std::int64_t heads,
-                                  const at::Tensor& seeker, const at::Tensor& tokens) {
+                                  const at::Tensor& query_input, const at::Tensor& tokens) {
   const at::Tensor matrix = matrix_of(context.params, qkv);
   const std::vector<at::Tensor> weights = matrix.chunk(3);
   const std::vector<at::Tensor> biases =
       (qkv.biases.empty() ? matrix.new_zeros({matrix.size(0)}) : bias_of(context.params, qkv)).chunk(3);
   const auto by_head = [&](const at::Tensor& x, int axis) { return x.unflatten(axis, {heads, -1}); };
-  const at::Tensor query = by_head(at::linear(seeker, weights[0], biases[0]), 1);
+  const at::Tensor query = by_head(at::linear(query_input, weights[0], biases[0]), 1);
   const at::Tensor probe =
       at::einsum("bhc,hcd->bhd", {query / std::sqrt(query.size(2)), by_head(weights[1], 0)});
   const at::Tensor mean = at::bmm(at::bmm(probe, tokens.transpose(1, 2)).softmax(-1), tokens);

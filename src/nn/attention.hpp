@@ -21,6 +21,6 @@ at::Tensor rotated(const Context& context, const at::Tensor& qkv, const at::Tens
 // Attention from one input for each item, `seeker` [batch, D], to its `tokens`, giving [batch, D]. This forms
 // no token's key or value, so it needs the weights of `qkv` as they are: a frozen network must keep them.
 at::Tensor single_query_attention(const Context& context, const Linear& qkv, std::int64_t heads,
-                                  const at::Tensor& seeker, const at::Tensor& tokens);
+                                  const at::Tensor& query_input, const at::Tensor& tokens);
 
 }  // namespace reelmark::nn

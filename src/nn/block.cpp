@@ -40,7 +40,7 @@ at::Tensor ResidualStream::normed(const Context& context, const Norm& norm) {
     return gpu::add_norm(values_, pending_, context.params[norm.name + ".weight"],
                          context.params[norm.name + ".bias"], norm.epsilon);
   };
-  // The kernel reads its sums back to normalise them, so the norm vouches for both outputs.
+  // The kernel computes the norm from the sums that it wrote, so checking the norm checks both outputs.
   if (!passes_self_check(
           "the add-and-norm kernel", {pending_.flatten(0, -2), {}}, [&] { return plain(values_ + pending_); },
           [&] { return std::get<1>(kernel()); }))
@@ -79,7 +79,7 @@ std::vector<PathFactors> drop_paths(const Training& training, std::int64_t depth
   if (training.drop_path <= 0) return factors;
   const at::Tensor kept = 1 - at::linspace(0, training.drop_path, depth, at::kFloat).view({-1, 1, 1, 1, 1});
   const at::Tensor draws = at::rand({depth, 2, tokens.size(0), 1, 1}, training.generator, at::kFloat);
-  // A kept path makes up for the dropped ones.
+  // Kept paths are scaled up, so that the expected value stays the same.
   const at::Tensor all =
       at::where(draws < kept, 1 / kept, 0).to(tokens.device(), at::kFloat, /*non_blocking=*/true);
   for (std::int64_t i = 1; i < depth; ++i) factors[i] = {.attention = all[i][0], .mlp = all[i][1]};

@@ -48,7 +48,7 @@ struct Block {
   Mlp mlp;
 };
 
-// Each may be undefined.
+// Each tensor may be undefined.
 struct AttentionInputs {
   at::Tensor rotary;  // As nn::rotated takes it.
   at::Tensor mask;    // As nn::attention takes it.

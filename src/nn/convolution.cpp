@@ -1,8 +1,8 @@
 #include <ATen/ATen.h>
 
-#include "nn/packing.hpp"
 #include "core/kernels/kernels.hpp"
 #include "nn/ops/ops.hpp"
+#include "nn/packing.hpp"
 #include "nn/self_check.hpp"
 
 namespace reelmark::nn {
@@ -14,11 +14,10 @@ using Pair = std::array<std::int64_t, 2>;
 // Frozen widths are rounded up to a multiple of this, which suits both our kernels and tensor cores.
 constexpr std::int64_t frozen_channel_step = 16;
 static_assert(frozen_channel_step % kernels::winograd_channel_step == 0);
-// In 16-bit training they are rounded for tensor cores alone. R(2+1)D has widths of 45, 230, 460 and 921.
+// In 16-bit training, widths are rounded up for tensor cores. R(2+1)D has widths of 45, 230, 460 and 921.
 constexpr std::int64_t tensor_core_channel_step = 8;
 
-// Winograd's weights are up to four times the size. The widest layers have so few pixels that they would wait
-// on memory.
+// Winograd's weights are up to four times larger, which would make the widest layers memory-bound.
 constexpr std::int64_t max_winograd_floats = std::int64_t{8} << 20;
 
 std::int64_t round_up(std::int64_t count, std::int64_t step) { return (count + step - 1) / step * step; }
@@ -45,8 +44,7 @@ at::Tensor with_neighbours(const at::Tensor& x) {
   return at::cat({padded.narrow(1, 0, x.size(1)), x, padded.narrow(1, 4, x.size(1))}, -1);
 }
 
-// The functions from here to convolution() take and give ATen's [planes, channels, rows, columns], with the
-// channels last in memory.
+// The helpers of convolution() take and return [planes, channels, rows, columns], channels-last in memory.
 
 at::Tensor by_winograd(const Convolution& layer, const PackedLayer& frozen, const at::Tensor& x,
                        const Epilogue& epilogue) {
@@ -73,7 +71,7 @@ at::Tensor by_winograd(const Convolution& layer, const PackedLayer& frozen, cons
   task.scratch = scratch.data_ptr<float>();
   kernels::best().convolve(task);
   const at::Tensor planes = out.permute({0, 3, 1, 2});
-  return task.relu ? planes : finished(planes, {.activation = epilogue.activation});
+  return task.relu ? planes : apply_epilogue(planes, {.activation = epilogue.activation});
 }
 
 at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& frozen, const at::Tensor& x,
@@ -82,8 +80,10 @@ at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& froze
   const at::Tensor& kernel = frozen.weight;
   const Pair strides = strides_of(layer);
   const Pair paddings = paddings_of(kernel);
-  const auto twin = [&] { return finished(at::conv2d(x, kernel, frozen.bias, strides, paddings), epilogue); };
-  if (x.is_cpu() || epilogue.activation != Activation::relu) return twin();
+  const auto reference = [&] {
+    return apply_epilogue(at::conv2d(x, kernel, frozen.bias, strides, paddings), epilogue);
+  };
+  if (x.is_cpu() || epilogue.activation != Activation::relu) return reference();
   const bool adds = epilogue.residual.defined();
   const auto fused = [&] {
     return adds ? at::cudnn_convolution_add_relu(x, kernel, epilogue.residual, 1, frozen.bias, strides,
@@ -91,8 +91,8 @@ at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& froze
                 : at::cudnn_convolution_relu(x, kernel, frozen.bias, strides, paddings, {1, 1}, 1);
   };
   // On some shapes cuDNN's fused convolution is many times slower than its plain one, so both are timed.
-  return run_fastest({x, {kernel.size(0), kernel.size(2), kernel.size(3), layer.stride, adds ? 1 : 0}}, twin,
-                     {{"the fused convolution", fused}});
+  return run_fastest({x, {kernel.size(0), kernel.size(2), kernel.size(3), layer.stride, adds ? 1 : 0}},
+                     reference, {{"the fused convolution", fused}});
 }
 
 at::Tensor unpacked_convolution(const Context& context, const Convolution& layer, const at::Tensor& x) {
@@ -103,8 +103,7 @@ at::Tensor unpacked_convolution(const Context& context, const Convolution& layer
       planar(layer, weight, outputs, inputs).to(context.type, false, true, at::MemoryFormat::ChannelsLast);
   const Pair strides = strides_of(layer);
   if (kernel.size(2) * kernel.size(3) > 1) return at::conv2d(x, kernel, {}, strides, paddings_of(kernel));
-  // oneDNN's gradient of a strided 1 x 1 kernel writes out of bounds if the channels are few (its issue
-  // 6035).
+  // oneDNN's backward pass of a strided 1 x 1 kernel writes out of bounds with few channels (oneDNN #6035).
   const at::Tensor thinned = x.slice(2, {}, {}, strides[0]).slice(3, {}, {}, strides[1]);
   return at::conv2d(thinned.contiguous(at::MemoryFormat::ChannelsLast), kernel);
 }
@@ -144,7 +143,7 @@ at::Tensor planar_convolution(const Context& context, const Convolution& layer, 
   // Autograd needs neither output again, so working in place halves what a pass keeps.
   if (epilogue.residual.defined()) y.add_(epilogue.residual);
   return epilogue.activation == Activation::relu ? y.relu_()
-                                                 : finished(y, {.activation = epilogue.activation});
+                                                 : apply_epilogue(y, {.activation = epilogue.activation});
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 // The settings of cuBLAS and cuDNN that LibTorch keeps for the whole process.
 namespace reelmark::nn {
 
-// While one lives, the whole process's fp32 products and convolutions on GPUs run on tensor cores, with their
-// inputs rounded to TF32's 10 bits. So no network that must be exact in fp32 may run meanwhile.
+// While this lives, all the process's fp32 products and convolutions on GPUs run in TF32, whose mantissa has
+// 10 bits. No network that must be exact in fp32 may run meanwhile.
 class Tf32Scope {
  public:
   // It does nothing on a CPU, if it is not `allowed`, or if TF32 fails its self-check on the device.
@@ -19,11 +19,10 @@ class Tf32Scope {
   bool active_;
 };
 
-// Outside those scopes, that is. LibTorch starts with TF32 on for convolutions.
+// Turns TF32 off outside any Tf32Scope. LibTorch starts with it on for convolutions.
 void turn_tf32_off();
 
-// While one lives, cuDNN times its algorithms for each new shape of convolution. Every thread does so anew,
-// so this pays only for long-lived threads with few shapes.
+// Sets cudnn.benchmark. Each thread times each shape anew, so it pays only on long-lived threads.
 class CudnnBenchmarkScope {
  public:
   CudnnBenchmarkScope();

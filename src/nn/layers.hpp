@@ -1,7 +1,7 @@
 #pragma once
 
-#include "nn/context.hpp"
 #include "core/text.hpp"
+#include "nn/context.hpp"
 
 // A layer is the names of its weights, and a function that applies them. Channels come last everywhere.
 namespace reelmark::nn {
@@ -15,7 +15,7 @@ enum class Activation : std::uint8_t {
   swiglu       // The SiLU of the first half of the channels, times the second half.
 };
 
-// What follows a layer, in this order, while its output is still at hand.
+// What is applied to a layer's output, in this order, and fused with the layer where possible.
 struct Epilogue {
   at::Tensor residual;
   Activation activation = Activation::none;
@@ -24,7 +24,7 @@ struct Epilogue {
 struct Linear {
   // [outputs, inputs], or a kernel [outputs, channels, ...] that takes the patches of Pixels::patches.
   std::string weight;
-  Names biases;       // None, one, or equal parts of one. A part with no name is zeros.
+  Names biases;       // No bias, one, or the equal parts of one. A part with no name is zeros.
   std::string scale;  // A factor for each output, as in LayerScale. May be empty.
 
   // With PyTorch's names, `name`.weight and `name`.bias.
@@ -59,7 +59,7 @@ struct Convolution {
   };
 
   std::string name;
-  std::optional<Norm> batch_norm;  // It has either this or a bias.
+  std::optional<Norm> batch_norm;  // A convolution has either a batch norm or a bias.
   Over over = Over::space;
   std::int64_t stride = 1;
   bool takes_pixels = false;  // Otherwise it takes another convolution's output, with that one's padding.

@@ -1,8 +1,8 @@
 #include <ATen/ATen.h>
 
-#include "nn/packing.hpp"
 #include "core/kernels/kernels.hpp"
 #include "nn/ops/ops.hpp"
+#include "nn/packing.hpp"
 #include "nn/self_check.hpp"
 
 namespace reelmark::nn {
@@ -31,11 +31,11 @@ at::Tensor linear_by_cpu_kernel(const PackedLayer& layer, const at::Tensor& x, c
   const at::Tensor scratch = at::empty({kernels::best().dense_scratch(task)}, x.options());
   task.scratch = scratch.data_ptr<float>();
   kernels::best().dense(task);
-  return task.gelu ? out : finished(out, {.activation = epilogue.activation});
+  return task.gelu ? out : apply_epilogue(out, {.activation = epilogue.activation});
 }
 
-// cuBLASLt has only GELU's tanh form. In place of the exact one it moves a real network's features by several
-// times fp16's rounding, so only bf16 can afford it.
+// cuBLASLt fuses only the tanh form of GELU. Using it for the exact form changes a real network's features by
+// several times fp16's rounding error, so that is done only in bf16.
 bool gelu_fits_in_product(const at::Tensor& x, const Epilogue& epilogue) {
   if (x.is_cpu() || epilogue.residual.defined()) return false;
   return epilogue.activation == Activation::gelu_tanh ||
@@ -44,20 +44,21 @@ bool gelu_fits_in_product(const at::Tensor& x, const Epilogue& epilogue) {
 
 at::Tensor packed_linear(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {
   if (layer.for_cpu_kernel) return linear_by_cpu_kernel(layer, x, epilogue);
-  const auto twin = [&] { return finished(at::linear(x, layer.weight, layer.bias), epilogue); };
+  const auto reference = [&] { return apply_epilogue(at::linear(x, layer.weight, layer.bias), epilogue); };
   const auto fused = [&] {
     return at::_addmm_activation(layer.bias, x.flatten(0, -2), layer.weight.t(), 1, 1, /*use_gelu=*/true)
         .unflatten(0, x.sizes().slice(0, x.dim() - 1));
   };
   const Shape shape{x, layer.weight.sizes()};
-  return gelu_fits_in_product(x, epilogue) && passes_self_check("GELU in the product", shape, twin, fused)
+  return gelu_fits_in_product(x, epilogue) &&
+                 passes_self_check("GELU in the product", shape, reference, fused)
              ? fused()
-             : twin();
+             : reference();
 }
 
 }  // namespace
 
-at::Tensor finished(at::Tensor output, const Epilogue& epilogue) {
+at::Tensor apply_epilogue(at::Tensor output, const Epilogue& epilogue) {
   if (const at::Tensor& residual = epilogue.residual; residual.defined()) {
     const bool in_place = !output.requires_grad() && output.scalar_type() == residual.scalar_type();
     output = in_place ? output.add_(residual) : residual + output;
@@ -123,7 +124,7 @@ at::Tensor linear(const Context& context, const Linear& layer, const at::Tensor&
   at::Tensor output = at::linear(input, matrix_of(context.params, layer).to(context.type),
                                  bias.defined() ? bias.to(context.type) : bias);
   if (!layer.scale.empty()) output = output * context.params[layer.scale];
-  return finished(std::move(output), epilogue);
+  return apply_epilogue(std::move(output), epilogue);
 }
 
 }  // namespace reelmark::nn

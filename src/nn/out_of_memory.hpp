@@ -6,9 +6,8 @@
 
 namespace reelmark {
 
-// Whether an error says that a GPU is full. It goes by the text, which is all that is left of an error once it
-// has crossed between ranks or come out of TorchScript. When cuDNN lacks room for a workspace, LibTorch says
-// only that it found no engine.
+// Whether an error says that a GPU is full. Only its text survives TorchScript or the way between ranks. When
+// cuDNN lacks room for a workspace, LibTorch says only that it found no engine.
 inline bool is_out_of_memory(std::string_view error) {
   constexpr std::array signs = {"CUDA out of memory", ": out of memory", "_STATUS_ALLOC_FAILED",
                                 "unable to find an engine"};

@@ -13,12 +13,12 @@ at::Tensor bias_of(const Params& params, const Linear& layer);
 PackedLayer packed(const Params& stored, const Linear& layer, const at::TensorOptions& options);
 PackedLayer packed(const Params& stored, const Convolution& layer, const at::TensorOptions& options);
 
-// Always a copy: the source may be a view of a file that its owner is about to replace.
+// It always copies, since the source may be a view of a file that is about to be replaced.
 inline at::Tensor placed(const at::Tensor& tensor, const at::TensorOptions& options) {
   return tensor.to(options, false, true).contiguous();
 }
 
-// May overwrite `output`, which is a layer's own.
-at::Tensor finished(at::Tensor output, const Epilogue& epilogue);
+// Applies the epilogue, in place where it can.
+at::Tensor apply_epilogue(at::Tensor output, const Epilogue& epilogue);
 
 }  // namespace reelmark::nn

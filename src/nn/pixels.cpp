@@ -48,13 +48,13 @@ at::Tensor Pixels::normalised_by_aten() const {
 }
 
 at::Tensor Pixels::patches(std::int64_t tubelet, std::int64_t patch, at::ScalarType type) const {
-  const auto twin = [&] { return cut_into_patches(normalised_by_aten().to(type), tubelet, patch); };
+  const auto reference = [&] { return cut_into_patches(normalised_by_aten().to(type), tubelet, patch); };
   const auto kernel = [&] {
     return gpu::bytes_to_patches(values_, scale_, shift_, reverses_channels_, tubelet, patch, type);
   };
-  if (values_.is_cpu() || values_.is_floating_point()) return twin();
+  if (values_.is_cpu() || values_.is_floating_point()) return reference();
   const Shape shape{values_, {tubelet, patch, static_cast<std::int64_t>(type), reverses_channels_ ? 1 : 0}};
-  return passes_self_check("the patch kernel", shape, twin, kernel) ? kernel() : twin();
+  return passes_self_check("the patch kernel", shape, reference, kernel) ? kernel() : reference();
 }
 
 }  // namespace reelmark::nn

@@ -9,7 +9,7 @@
 namespace reelmark::nn {
 namespace {
 
-// A rule may leave out the file's container, such as "state_dict.", which this then gives.
+// A rule may leave out the file's container, such as "state_dict.". This finds it, if the rule fits any key.
 std::optional<std::string> container_of(const std::string& start, const NamedTensors& tensors) {
   std::optional<std::string> found;
   for (const auto& [key, tensor] : tensors) {

@@ -17,8 +17,7 @@ class Renames {
   // Renames the tensors. Rejects a rule that fits no key, or that gives two tensors one name.
   Renames(const Setting& table, NamedTensors& tensors);
 
-  // Makes the keys of the network under `prefix`, and of the heads beside it, plain. The prefix stays as it
-  // is.
+  // Applies plain_key() to the network under `prefix` and to the heads beside it, but not to the prefix.
   void unwrap(const std::string& prefix, NamedTensors& tensors);
 
   // The name that a key has in the file, or would have if it were there.

@@ -8,26 +8,26 @@
 #include <set>
 #include <unordered_map>
 
-#include "nn/context.hpp"
 #include "core/gpu_fault.hpp"
 #include "core/progress.hpp"
 #include "core/threads.hpp"
+#include "nn/context.hpp"
 
 namespace reelmark::nn {
 namespace {
 
-constexpr int twin_chosen = -1;
+constexpr int reference_chosen = -1;
 
-// One device's verdicts. Its lock is held during a check, so that only one worker makes it.
-struct Verdicts {
+// The results of one device's checks. Its lock is held during a check, so that only one worker runs it.
+struct CheckResults {
   std::mutex mutex;
   std::map<std::pair<std::string_view, std::vector<std::int64_t>>, int> chosen;
   std::set<std::string_view> reported;
   std::set<std::string_view> refused;
 
-  static Verdicts& on(c10::Device device) {
+  static CheckResults& on(c10::Device device) {
     static std::mutex all_mutex;
-    static std::unordered_map<c10::Device, Verdicts> all;
+    static std::unordered_map<c10::Device, CheckResults> all;
     const std::scoped_lock lock(all_mutex);
     return all[device];
   }
@@ -39,7 +39,7 @@ struct Verdicts {
   }
 };
 
-// A few roundings of the type. In fp32 it allows for TF32, and for cuDNN's Winograd and FFT algorithms.
+// A few rounding errors of the type. In fp32 it allows for TF32, and for cuDNN's Winograd and FFT algorithms.
 double tolerance_of(at::ScalarType type) {
   if (type == at::kBFloat16) return 0.03;
   return type == at::kHalf ? 0.005 : 0.002;
@@ -85,38 +85,37 @@ std::optional<at::Tensor> attempt(Computation run, std::string& cause) {
 }
 
 // `timed` candidates are alternatives, any of which may lack a kernel for some shape.
-int choose(const Shape& shape, Computation twin, std::span<const Candidate> candidates, bool timed) {
+int choose(const Shape& shape, Computation reference, std::span<const Candidate> candidates, bool timed) {
   const c10::Device device = shape.input().device();
-  Verdicts& verdicts = Verdicts::on(device);
-  const std::scoped_lock lock(verdicts.mutex);
+  CheckResults& results = CheckResults::on(device);
+  const std::scoped_lock lock(results.mutex);
   const std::pair<std::string_view, std::vector<std::int64_t>> key(candidates[0].name, shape.key());
-  if (const auto known = verdicts.chosen.find(key); known != verdicts.chosen.end()) return known->second;
+  if (const auto known = results.chosen.find(key); known != results.chosen.end()) return known->second;
 
-  const at::Tensor expected = twin();
+  const at::Tensor expected = reference();
   // A network that overflows says nothing about the kernels, so the next input decides.
-  if (!expected.isfinite().all().item<bool>()) return twin_chosen;
-  int best = twin_chosen;
-  double shortest = timed ? best_seconds(twin, device) : INFINITY;
+  if (!expected.isfinite().all().item<bool>()) return reference_chosen;
+  int best = reference_chosen;
+  double shortest = timed ? best_seconds(reference, device) : INFINITY;
   for (int i = 0; i < std::ssize(candidates); ++i) {
     const auto& [name, run] = candidates[i];
-    // The candidate's output is likely to get this block, which shows up a kernel that reads before it
-    // writes.
+    // The allocator will probably reuse this block for the output, so a read before a write finds NaN.
     at::full_like(expected, NAN);
     std::string cause;
     const std::optional<at::Tensor> found = attempt(run, cause);
     if (!found && timed) {
-      if (verdicts.refused.insert(name).second)
+      if (results.refused.insert(name).second)
         spdlog::info("{}: {} is passed over for some shapes ({})", device.str(), name, cause);
     } else if (!found) {
-      verdicts.report(name, device, fmt::format("cannot run ({})", cause));
+      results.report(name, device, fmt::format("cannot run ({})", cause));
     } else if (!matches(*found, expected, tolerance_of(expected.scalar_type()))) {
-      verdicts.report(name, device, "failed its self-check");
+      results.report(name, device, "failed its self-check");
     } else if (const double seconds = timed ? best_seconds(run, device) : 0; seconds < shortest) {
       best = i;
       shortest = seconds;
     }
   }
-  return verdicts.chosen[key] = best;
+  return results.chosen[key] = best;
 }
 
 }  // namespace
@@ -129,18 +128,19 @@ std::vector<std::int64_t> Shape::key() const {
   return numbers;
 }
 
-bool passes_self_check(const char* name, const Shape& shape, Computation twin, Computation fast) {
+bool passes_self_check(const char* name, const Shape& shape, Computation reference, Computation fast) {
   const Candidate candidate{.name = name, .run = fast};
-  return choose(shape, twin, {&candidate, 1}, /*timed=*/false) != twin_chosen;
+  return choose(shape, reference, {&candidate, 1}, /*timed=*/false) != reference_chosen;
 }
 
-at::Tensor run_fastest(const Shape& shape, Computation twin, std::initializer_list<Candidate> candidates) {
-  const int chosen = choose(shape, twin, candidates, /*timed=*/true);
-  if (chosen == twin_chosen) return twin();
-  // The verdict was for a batch of about this size, and the library may refuse just this one.
+at::Tensor run_fastest(const Shape& shape, Computation reference,
+                       std::initializer_list<Candidate> candidates) {
+  const int chosen = choose(shape, reference, candidates, /*timed=*/true);
+  if (chosen == reference_chosen) return reference();
+  // The check ran on a batch of about this size, and the library may still refuse this one.
   std::string cause;
   const std::optional<at::Tensor> result = attempt(std::data(candidates)[chosen].run, cause);
-  return result ? *result : twin();
+  return result ? *result : reference();
 }
 
 }  // namespace reelmark::nn

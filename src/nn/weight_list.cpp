@@ -4,15 +4,15 @@
 
 #include <ranges>
 
-#include "nn/packing.hpp"
-#include "nn/weight_reader.hpp"
 #include "core/error.hpp"
 #include "nn/checkpoints/mappings.hpp"
+#include "nn/packing.hpp"
+#include "nn/weight_reader.hpp"
 
 namespace reelmark::nn {
 namespace {
 
-// The first is the one that the packed layer goes by.
+// The packed layer is stored under the first of these names.
 Names weights_of(const Linear& layer) {
   Names names = {layer.weight, layer.scale};
   names.insert(names.end(), layer.biases.begin(), layer.biases.end());
@@ -27,7 +27,7 @@ Names weights_of(const Convolution& layer) {
           norm + ".running_var"};
 }
 
-// In fp32. It may be a view of the checkpoint.
+// The weight in fp32, which may be a view of the checkpoint.
 at::Tensor value_of(const Weight& weight) {
   std::vector<at::Tensor> pieces;
   for (const at::Tensor& piece : weight.pieces) pieces.push_back(aligned(piece).to(at::kFloat));
@@ -102,7 +102,7 @@ NamedTensors WeightList::read(const Checkpoint& checkpoint, const std::string& p
 
 Context WeightList::freeze(const at::TensorOptions& options) && {
   const at::ScalarType type = options.dtype().toScalarType();
-  const auto let_go = [](Weight& weight) {
+  const auto release = [](Weight& weight) {
     for (const at::Tensor& piece : weight.pieces) release_pages(piece);
     weight.pieces.clear();
   };
@@ -113,7 +113,7 @@ Context WeightList::freeze(const at::TensorOptions& options) && {
     for (const std::string& name : names) stored[name] = value_of(at(name));
     layers[names[0]] = packed(Params(std::move(stored)), layer, options);
     for (const std::string& name : names) {
-      if (!kept_.contains(name)) let_go(weights_[places_.at(name)]);
+      if (!kept_.contains(name)) release(weights_[places_.at(name)]);
     }
   };
   // The last layers are the widest, so they go first, while there is most room for their temporary copies.
@@ -123,7 +123,7 @@ Context WeightList::freeze(const at::TensorOptions& options) && {
   for (Weight& weight : weights_) {
     if (weight.pieces.empty()) continue;
     others[weight.name] = placed(value_of(weight), options.dtype(stream_type(type)));
-    let_go(weight);
+    release(weight);
   }
   synchronise(options.device());  // Workers compute on streams of their own.
   return {.params = Params(std::move(others), std::move(layers)), .type = type};

@@ -7,7 +7,7 @@
 
 namespace reelmark::nn {
 
-// How training from scratch starts a weight.
+// How a weight is initialised for training from scratch.
 struct Init {
   enum class Kind : std::uint8_t { constant, normal, uniform };
 
@@ -15,7 +15,7 @@ struct Init {
   double scale = 0;
 
   static constexpr Init constant(double value) { return {.kind = Kind::constant, .scale = value}; }
-  static constexpr Init normal(double deviation) { return {.kind = Kind::normal, .scale = deviation}; }
+  static constexpr Init normal(double stddev) { return {.kind = Kind::normal, .scale = stddev}; }
   static constexpr Init uniform(double bound) { return {.kind = Kind::uniform, .scale = bound}; }
 };
 
@@ -43,7 +43,7 @@ class WeightList {
   void add(Weight weight);
   // A weight with no stored value, for a network that is trained here.
   void add(std::string name, std::vector<std::int64_t> shape, Init init);
-  // Likewise, as PyTorch's own layers start.
+  // Layers with no stored values, initialised as in torch.nn.
   void add_linear(const std::string& name, std::int64_t outputs, std::int64_t inputs);
   void add_norm(const std::string& name, std::int64_t width);
 
@@ -55,14 +55,13 @@ class WeightList {
   const std::vector<Weight>& all() const { return weights_; }
   const Weight& at(const std::string& name) const { return weights_[places_.at(name)]; }
 
-  // Each of the next three gives contiguous fp32 copies on the CPU.
+  // draw() and read() return contiguous fp32 copies on the CPU.
   NamedTensors draw(std::uint64_t seed) const;
   NamedTensors read() const;
-  // From the keys of the same names. Under `prefix`, a key that is not listed must contain one of `unused`.
-  // Throws InputError.
+  // Throws InputError for a key under `prefix` that is not listed and contains none of `unused`.
   NamedTensors read(const Checkpoint& checkpoint, const std::string& prefix, const Names& unused) const;
 
-  // For inference on a device, with products in a type. Each piece is let go as soon as it has been used.
+  // Packs the weights for inference on a device, in a type. Each piece is freed as soon as it has been used.
   Context freeze(const at::TensorOptions& options) &&;
 
  private:

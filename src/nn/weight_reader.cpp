@@ -55,21 +55,21 @@ std::string WeightReader::beside(const std::string& name) const {
   return !has(name + ".weight") && (has(outer + ".weight") || has(outer + ".bias")) ? outer : name;
 }
 
-std::string WeightReader::misfit(const std::string& name, const std::vector<std::int64_t>& shape) const {
+std::string WeightReader::mismatch(const std::string& name, const std::vector<std::int64_t>& shape) const {
   const at::Tensor tensor = stored(name);
   if (!tensor.defined()) return "is missing";
   if (tensor.sizes() != shape) return fmt::format("has shape {}; expected {}", tensor.sizes().vec(), shape);
   return tensor.is_floating_point() ? "" : "is not floating-point";
 }
 
-void WeightReader::naming_every_misfit(const std::function<void()>& build) {
-  misfits_.emplace();
+void WeightReader::reporting_all_mismatches(const std::function<void()>& build) {
+  mismatches_.emplace();
   try {
     build();
   } catch (const std::exception&) {
-    if (misfits_->empty()) throw;  // Otherwise they are its likely cause.
+    if (mismatches_->empty()) throw;  // Otherwise the mismatched weights are the likely cause.
   }
-  Names found = *std::exchange(misfits_, std::nullopt);
+  Names found = *std::exchange(mismatches_, std::nullopt);
   if (found.empty()) return;
   constexpr std::size_t max_named = 20;
   if (const std::size_t count = found.size(); count > max_named) {
@@ -84,10 +84,10 @@ at::Tensor WeightReader::take(const std::string& name, const std::vector<std::in
   const std::string key = key_of(name);
   if (checkpoint_ == nullptr)
     return (taken_[key] = {.tensor = at::empty(shape, at::kFloat), .fill = fill}).tensor;
-  if (const std::string cause = misfit(name, shape); !cause.empty()) {
+  if (const std::string cause = mismatch(name, shape); !cause.empty()) {
     const std::string problem = fmt::format("the weight '{}' {}", as_in_file(key), cause);
-    if (!misfits_) fail<InputError>("{}: {}", checkpoint_->path.string(), problem);
-    misfits_->push_back(problem);
+    if (!mismatches_) fail<InputError>("{}: {}", checkpoint_->path.string(), problem);
+    mismatches_->push_back(problem);
     return at::zeros({}).expand(shape);
   }
   return (taken_[key] = {.tensor = checkpoint_->tensors.at(key), .fill = fill}).tensor;
@@ -116,14 +116,16 @@ std::int64_t WeightReader::count(const std::string& stem, std::int64_t fallback)
   return found;
 }
 
-std::int64_t WeightReader::size(const std::string& key, std::int64_t fallback, const std::string& help) const {
+std::int64_t WeightReader::size(const std::string& key, std::int64_t fallback,
+                                const std::string& help) const {
   const auto parse = [](const Setting& stated) {
     // transformers may give the size of an image or a patch as a pair.
     const std::vector<Setting> sides = stated.items();
     if (sides.front().value != sides.back().value) stated.reject("only squares are supported");
     return sides[0].integer(1, 32768);
   };
-  return config_.custom({.key = key, .help = help, .values = "A whole number from 1 to 32768"}, fallback, parse);
+  return config_.custom({.key = key, .help = help, .values = "A whole number from 1 to 32768"}, fallback,
+                        parse);
 }
 
 double WeightReader::optional_number(const std::string& key, double fallback, Range range,
@@ -137,7 +139,8 @@ const Setting* WeightReader::option(const OptionInfo& info) {
 }
 
 void WeightReader::refuse_chosen(const std::string& key, std::string_view reason) const {
-  if (is_chosen(key)) config_.table().at(key).reject(fmt::format("has no effect, since {}; remove it", reason));
+  if (is_chosen(key))
+    config_.table().at(key).reject(fmt::format("has no effect, since {}; remove it", reason));
 }
 
 void WeightReader::refuse_unread_choices() const {

@@ -32,13 +32,13 @@ Basis::Basis(const at::Tensor& features, const Moments& moments, bool standardis
   const std::int64_t width = features.size(1);
   axes = at::zeros({width, width}, features.options());
   variances = at::zeros({width + 1}, features.options());
-  // Only the root decomposes, as ranks could differ on the signs of the axes. The sums hand them out.
+  // Only the root decomposes, since ranks could differ on the axes' signs. The sums then broadcast them.
   if (group.is_root()) {
     const at::Tensor covariance = moments.covariance.cpu();
     const at::Tensor each = covariance.diagonal();
-    const at::Tensor deviation = (standardise ? each : each.mean().expand_as(each)).sqrt();
+    const at::Tensor stddev = (standardise ? each : each.mean().expand_as(each)).sqrt();
     // A feature that varies only by rounding is left out rather than blown up.
-    const at::Tensor scale = at::where(each.sqrt() > 1e-7 * moments.mean[0].cpu().abs(), 1 / deviation, 0);
+    const at::Tensor scale = at::where(each.sqrt() > 1e-7 * moments.mean[0].cpu().abs(), 1 / stddev, 0);
     const auto [values, vectors] = at::linalg_eigh(covariance * at::outer(scale, scale));
     axes.copy_(vectors * scale.unsqueeze(1));
     variances.copy_(at::constant_pad_nd(values.clamp_min(0) + variance_margin, {0, 1}, 1));

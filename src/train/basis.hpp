@@ -7,18 +7,17 @@ namespace reelmark {
 
 constexpr std::int64_t block_rows = 2048;  // Bounds the temporaries of a pass over all rows.
 
-// Of the rows of all ranks.
+// The mean and covariance of the features on all ranks. The constructor is collective.
 struct Moments {
-  // Collective.
   Moments(const at::Tensor& features, std::size_t total, const TensorSum& sum);
 
   at::Tensor mean;        // [1, D]
   at::Tensor covariance;  // [D, D], in fp64.
 };
 
-// Features, centred, scaled, and turned onto their principal axes. A last one, always 1, is for the bias.
+// The features, centred, scaled and rotated onto their principal axes, with a last column of ones for the
+// bias. The constructor is collective.
 struct Basis {
-  // Collective.
   Basis(const at::Tensor& features, const Moments& moments, bool standardise, const TensorSum& sum,
         const Group& group);
 

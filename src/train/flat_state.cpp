@@ -31,31 +31,31 @@ FlatState::FlatState(const NamedTensors& initial, Optimiser optimiser, c10::Devi
 
   std::int64_t size = 0;
   for (const auto& [order, name] : ordered) {
-    places_.push_back({.name = name, .offset = size, .shape = initial.at(name).sizes().vec()});
+    slots_.push_back({.name = name, .offset = size, .shape = initial.at(name).sizes().vec()});
     size += (initial.at(name).numel() + alignment - 1) / alignment * alignment;
     if (order.is_statistic) continue;
-    const Run run{.begin = trained_,
-                  .rate_factor = std::pow(optimiser_.layer_decay,
-                                          order.minus_layer - ordered.begin()->first.minus_layer),
-                  .decay = order.undecayed ? 0 : optimiser_.weight_decay};
-    if (runs_.empty() || runs_.back().rate_factor != run.rate_factor || runs_.back().decay != run.decay)
-      runs_.push_back(run);
-    runs_.back().end = trained_ = size;
+    const ParamGroup group{
+        .begin = trained_,
+        .lr_factor = std::pow(optimiser_.layer_decay, order.minus_layer - ordered.begin()->first.minus_layer),
+        .decay = order.undecayed ? 0 : optimiser_.weight_decay};
+    if (groups_.empty() || groups_.back().lr_factor != group.lr_factor || groups_.back().decay != group.decay)
+      groups_.push_back(group);
+    groups_.back().end = trained_ = size;
   }
 
   rows_ = at::zeros({std::ssize(row_names), size}, device);
-  gradient_ = at::zeros({size + 1}, device);  // The loss travels at its end.
+  gradient_ = at::zeros({size + 1}, device);  // The last value is the loss, so one all-reduce sums both.
   weights_ = named(rows_[current]);
   const NamedTensors gradients = named(gradient_);
-  for (const Place& place : places_) {
-    const at::Tensor& weight = weights_[place.name].copy_(initial.at(place.name));
-    weight.requires_grad_(place.offset < trained_).mutable_grad() = gradients.at(place.name);
+  for (const Slot& slot : slots_) {
+    const at::Tensor& weight = weights_[slot.name].copy_(initial.at(slot.name));
+    weight.requires_grad_(slot.offset < trained_).mutable_grad() = gradients.at(slot.name);
   }
 }
 
 NamedTensors FlatState::named(const at::Tensor& row) const {
   NamedTensors tensors;
-  for (const auto& [name, offset, shape] : places_)
+  for (const auto& [name, offset, shape] : slots_)
     tensors[name] = row.narrow(0, offset, c10::multiply_integers(shape)).view(shape).detach();
   return tensors;
 }
@@ -79,14 +79,14 @@ void FlatState::copy_from_root(const TensorSum& sum, const Group& group) const {
 std::vector<Bucket> FlatState::buckets(std::size_t bytes) const {
   std::vector<Bucket> buckets(1);
   std::int64_t begin = 0;
-  for (const Place& place : places_) {
-    if (place.offset >= trained_) break;
-    if (place.offset > begin && (place.offset - begin) * sizeof(float) >= bytes) {
-      buckets.back().values = gradient_.slice(0, begin, place.offset);
+  for (const Slot& slot : slots_) {
+    if (slot.offset >= trained_) break;
+    if (slot.offset > begin && (slot.offset - begin) * sizeof(float) >= bytes) {
+      buckets.back().values = gradient_.slice(0, begin, slot.offset);
       buckets.emplace_back();
-      begin = place.offset;
+      begin = slot.offset;
     }
-    buckets.back().weights.push_back(weights_.at(place.name));
+    buckets.back().weights.push_back(weights_.at(slot.name));
   }
   buckets.back().values = gradient_.slice(0, begin);
   return buckets;
@@ -96,32 +96,32 @@ at::Tensor FlatState::loss() const { return gradient_[-1]; }
 bool FlatState::gradient_is_finite() const { return std::isfinite(gradient_.sum().item<double>()); }
 void FlatState::clear_gradient() const { gradient_.zero_(); }
 
-void FlatState::update(double rate, double loss_scale, std::size_t count) const {
+void FlatState::update(double lr, double loss_scale, std::size_t count) const {
   if (loss_scale != 1) gradient_.slice(0, 0, trained_).div_(loss_scale);
   if (optimiser_.clip_norm > 0) {
     const at::Tensor gradient = gradient_.slice(0, 0, trained_);
     gradient.mul_((optimiser_.clip_norm / (gradient.norm() + 1e-6)).clamp_max(1));
   }
   const at::Tensor counted = at::full({}, static_cast<double>(count), rows_.options());
-  for (const Run& run : runs_) update(run, rate * run.rate_factor, counted);
+  for (const ParamGroup& group : groups_) update(group, lr * group.lr_factor, counted);
   rows_[current].slice(0, trained_).lerp_(gradient_.slice(0, trained_, -1), statistics_momentum);
   if (optimiser_.ema_decay > 0) rows_[best].lerp_(rows_[current], 1 - optimiser_.ema_decay);
 }
 
-void FlatState::update(const Run& run, double rate, const at::Tensor& count) const {
-  const at::Tensor part = rows_.slice(1, run.begin, run.end);
-  const at::Tensor gradient = gradient_.slice(0, run.begin, run.end);
+void FlatState::update(const ParamGroup& group, double lr, const at::Tensor& count) const {
+  const at::Tensor part = rows_.slice(1, group.begin, group.end);
+  const at::Tensor gradient = gradient_.slice(0, group.begin, group.end);
   if (optimiser_.kind == Optimiser::Kind::sgd) {
-    if (run.decay > 0) gradient.add_(part[current], run.decay);
+    if (group.decay > 0) gradient.add_(part[current], group.decay);
     if (const double momentum = optimiser_.momentum; momentum > 0)
       gradient.add_(part[first_moment].mul_(momentum).add_(gradient), momentum);
-    part[current].sub_(gradient, rate);
+    part[current].sub_(gradient, lr);
   } else if (optimiser_.kind == Optimiser::Kind::adam) {
     at::_fused_adam_({part[current]}, {gradient}, {part[first_moment]}, {part[second_moment]}, {}, {count},
-                     rate, 0.9, 0.999, run.decay, 1e-8, false, false);
+                     lr, 0.9, 0.999, group.decay, 1e-8, false, false);
   } else {
     at::_fused_adamw_({part[current]}, {gradient}, {part[first_moment]}, {part[second_moment]}, {}, {count},
-                      rate, 0.9, 0.999, run.decay, 1e-8, false, false);
+                      lr, 0.9, 0.999, group.decay, 1e-8, false, false);
   }
 }
 

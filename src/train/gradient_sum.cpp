@@ -44,7 +44,7 @@ void GradientSum::around(const std::function<void()>& backward) {
   try {
     backward();
   } catch (...) {
-    join();  // If it has heard of another rank's failure, that is the one to pass on.
+    join();  // If the summing thread saw another rank fail, this throws that failure instead.
     throw;
   }
   for (std::size_t i = join(); i < buckets_.size(); ++i) (*sum_)(buckets_[i].values);

@@ -11,14 +11,14 @@
 
 namespace reelmark {
 
-// A run of the flat gradient, and the weights whose gradients lie in it.
+// A slice of the flat gradient, and the weights whose gradients lie in it.
 struct Bucket {
   at::Tensor values;
   std::vector<at::Tensor> weights;
 };
 
-// Sums the buckets over the ranks, always in their order. Another thread, with a stream of its own on a GPU,
-// can sum all but the last while the backward pass goes on.
+// All-reduces the buckets, always in order. As in DistributedDataParallel, another thread with its own GPU
+// stream can sum all but the last while the backward pass goes on.
 class GradientSum {
  public:
   GradientSum(std::vector<Bucket> buckets, const TensorSum& sum);
@@ -28,7 +28,8 @@ class GradientSum {
 
   // Collective. Runs `backward`, which may call overlap(), and sums what is left.
   void around(const std::function<void()>& backward);
-  // From now on each weight gets a gradient at most once.
+  // Starts to sum each bucket once it is complete. Until around() returns, a weight may get only one
+  // gradient.
   void overlap();
 
  private:
@@ -43,9 +44,9 @@ class GradientSum {
   std::optional<c10::Stream> stream_;
   std::deque<c10::Event> written_;
 
-  std::mutex mutex_;  // Guards the next two.
+  std::mutex mutex_;  // Guards `awaited_` and `overlapping_`.
   std::condition_variable changed_;
-  std::vector<std::size_t> awaited_;  // By bucket.
+  std::vector<std::size_t> awaited_;  // How many gradients each bucket still lacks.
   bool overlapping_ = false;
 
   std::size_t summed_ = 0;

@@ -9,14 +9,14 @@
 #include <map>
 #include <numbers>
 
-#include "train/basis.hpp"
-#include "dist/devices.hpp"
-#include "nn/gpu_modes.hpp"
-#include "nn/ops/ops.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "core/random.hpp"
+#include "dist/devices.hpp"
 #include "metrics/ranking.hpp"
+#include "nn/gpu_modes.hpp"
+#include "nn/ops/ops.hpp"
+#include "train/basis.hpp"
 
 namespace reelmark {
 namespace {
@@ -26,17 +26,17 @@ class Heads {
  public:
   Heads(const Basis& basis, std::span<const HeadSettings> settings, std::int64_t classes)
       : basis_(&basis), settings_(settings) {
-    std::vector<double> rates;
+    std::vector<double> lrs;
     std::vector<double> decays;
     for (const HeadSettings& head : settings) {
-      rates.push_back(head.learning_rate);
+      lrs.push_back(head.learning_rate);
       decays.push_back(head.weight_decay);
     }
     const at::Tensor variances = basis.variances.view({-1, 1, 1});
     decay_ = at::tensor(decays).to(variances.options()).unsqueeze(1).repeat({variances.size(0), 1, 1});
-    decay_.select(0, -1).zero_();  // The bias is free.
-    const at::Tensor rate = at::tensor(rates).to(variances.options()).unsqueeze(1);
-    step_size_ = 1 / (variances / (2 * rate) + decay_ / rate.clamp_max(1));
+    decay_.select(0, -1).zero_();  // The bias has no weight decay.
+    const at::Tensor lr = at::tensor(lrs).to(variances.options()).unsqueeze(1);
+    step_size_ = 1 / (variances / (2 * lr) + decay_ / lr.clamp_max(1));
     weights_ = at::zeros({variances.size(0), std::ssize(settings), classes}, variances.options());
     velocity_ = at::zeros_like(weights_);
   }
@@ -53,13 +53,13 @@ class Heads {
     return (ops::matmul(inputs.t(), errors.flatten(1)) / batch_size).unflatten(1, heads_and_classes);
   }
 
-  void step(const at::Tensor& gradient, double momentum, double annealing) {
+  void step(const at::Tensor& gradient, double momentum, double lr_factor) {
     gradient.addcmul_(weights_, decay_).mul_(step_size_);
     at::add_out(velocity_, gradient, velocity_, momentum);
-    weights_.sub_(gradient.add_(velocity_, momentum), annealing);
+    weights_.sub_(gradient.add_(velocity_, momentum), lr_factor);
   }
 
-  // In terms of the original features.
+  // Converts the weights from the principal axes back to the original features.
   void append_to(std::vector<LinearHead>& heads, const at::Tensor& centre) const {
     for (std::int64_t i = 0; i < std::ssize(settings_); ++i) {
       const at::Tensor weights = weights_.select(1, i);
@@ -79,19 +79,19 @@ class Heads {
   at::Tensor step_size_;
 };
 
-struct Pace {
+struct Hyperparameters {
   double momentum;
-  double rate;
+  double lr;
 };
 
-// A steady gradient moves the weights by rate / (1 - momentum) steps: the reach. A long reach gets to the
-// optimum of a weak penalty, but also sums the noise of batches, which grows with the features' width.
-Pace pace_for(const Schedule& schedule, std::size_t examples, std::size_t width) {
+// A constant gradient moves the weights by lr / (1 - momentum) a step. A large effective lr gets to the
+// optimum of a weak penalty, but also amplifies the batches' noise, which grows with the features' width.
+Hyperparameters choose_hyperparameters(const Schedule& schedule, std::size_t examples, std::size_t width) {
   const auto batches = static_cast<double>(batches_in_epoch(examples, schedule.batch_size));
   const double noise = (batches - 1) * static_cast<double>(width) / static_cast<double>(examples);
-  double reach = std::clamp(static_cast<double>(schedule.steps) / 10, 10.0, 100.0);
-  if (reach * noise > 1) reach = 1 / noise;
-  return {.momentum = std::max(0.0, 1 - 1 / reach), .rate = std::min(1.0, reach)};
+  double effective_lr = std::clamp(static_cast<double>(schedule.steps) / 10, 10.0, 100.0);
+  if (effective_lr * noise > 1) effective_lr = 1 / noise;
+  return {.momentum = std::max(0.0, 1 - 1 / effective_lr), .lr = std::min(1.0, effective_lr)};
 }
 
 void descend(std::span<Heads> stacks, const Examples& train, c10::Device device, const Schedule& schedule,
@@ -103,7 +103,7 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
 
   const std::size_t batches = batches_in_epoch(train.total, schedule.batch_size);
   const auto steps = static_cast<double>(schedule.steps);
-  const Pace pace = pace_for(schedule, train.total, train.features.columns);
+  const auto [momentum, lr] = choose_hyperparameters(schedule, train.total, train.features.columns);
   Progress progress("training heads", "steps", schedule.steps);
   std::vector<std::int64_t> order;
   for (std::size_t step = 0; step < schedule.steps; ++step) {
@@ -122,8 +122,8 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
     for (Heads& heads : stacks) {
       const at::Tensor gradient = heads.gradient(picked, labels, static_cast<double>(end - begin));
       sum(gradient);
-      heads.step(gradient, pace.momentum,
-                 pace.rate * (1 + std::cos(std::numbers::pi * static_cast<double>(step) / steps)) / 2);
+      heads.step(gradient, momentum,
+                 lr * (1 + std::cos(std::numbers::pi * static_cast<double>(step) / steps)) / 2);
     }
     progress.update(step + 1, "summed by " + sum.name());
   }
@@ -134,9 +134,9 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
 std::vector<HeadSettings> HeadGrid::points() const {
   std::vector<HeadSettings> all;
   for (const bool scaling : standardise) {
-    for (const double rate : learning_rate) {
+    for (const double lr : learning_rate) {
       for (const double decay : weight_decay)
-        all.push_back({.standardise = scaling, .learning_rate = rate, .weight_decay = decay});
+        all.push_back({.standardise = scaling, .learning_rate = lr, .weight_decay = decay});
     }
   }
   return all;
@@ -172,7 +172,7 @@ std::vector<LinearHead> HeadTrainer::fit(std::span<const HeadSettings> heads, co
     stacks.emplace_back(basis, std::span(first, last), classes);
     first = last;
   }
-  // The bases above need all of fp32. The descent, on whitened features, does not.
+  // The bases needed full fp32. The descent works on whitened features, so TF32 is enough.
   const nn::Tf32Scope tensor_cores(features.device(), schedule.allows_tf32);
   descend(stacks, train, features.device(), schedule, sum);
   std::vector<LinearHead> fitted;
@@ -186,19 +186,19 @@ Prediction predict(std::span<const float> scores, int label) {
 }
 
 std::vector<Prediction> predict_with(const LinearHead& head, const Examples& examples,
-                                const Placement& placement) {
+                                     const Placement& placement) {
   const c10::InferenceMode no_autograd;
   const c10::Device device = devices_of(placement)[0];
   const at::Tensor centre = as_tensor(head.centre, device);
   const at::Tensor weights = as_tensor(head.weights, device);
   const at::Tensor bias = as_tensor(head.bias, device);
-  std::vector<Prediction> verdicts;
+  std::vector<Prediction> predictions;
   for (const at::Tensor& block : as_tensor(examples.features, device).split(block_rows)) {
     const Matrix logits = as_matrix(ops::matmul(block - centre, weights) + bias);
     for (std::size_t row = 0; row < logits.rows; ++row)
-      verdicts.push_back(predict(logits.row(row), examples.labels[verdicts.size()]));
+      predictions.push_back(predict(logits.row(row), examples.labels[predictions.size()]));
   }
-  return verdicts;
+  return predictions;
 }
 
 }  // namespace reelmark

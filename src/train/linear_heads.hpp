@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "dist/tensor_sum.hpp"
 #include "core/matrix.hpp"
+#include "dist/tensor_sum.hpp"
 
 namespace reelmark {
 
@@ -30,13 +30,13 @@ struct HeadGrid {
 struct Examples {
   Matrix features;
   std::vector<int> labels;
-  std::vector<std::size_t> positions;  // Of each row among all the group's examples.
+  std::vector<std::size_t> positions;  // Each row's index among the examples of all ranks.
   std::size_t total = 0;
 };
 
 struct Schedule {
   std::size_t steps = 0;
-  std::size_t batch_size = 0;  // The most, over the whole group.
+  std::size_t batch_size = 0;  // The largest batch, counted over all ranks.
   std::uint64_t seed = 0;
   bool allows_tf32 = false;
 };
@@ -60,7 +60,7 @@ class HeadTrainer {
   HeadTrainer(Examples train, int classes, const TensorSum& sum, const Cluster& cluster);
   ~HeadTrainer();
 
-  // Heads that scale the features alike, and are listed together, train at once.
+  // Consecutive heads with the same `standardise` train together, as one matrix.
   std::vector<LinearHead> fit(std::span<const HeadSettings> heads, const Schedule& schedule);
 
  private:
@@ -71,12 +71,13 @@ class HeadTrainer {
 // How one head did on one example.
 struct Prediction {
   int predicted = 0;
-  int place = 0;  // Of the true class in the ranking, from 0. Equal scores rank by class number.
+  int place = 0;  // The true class's rank, from 0. Equal scores rank by class number.
 };
 
 Prediction predict(std::span<const float> scores, int label);
 
-// One for each of this rank's rows.
-std::vector<Prediction> predict_with(const LinearHead& head, const Examples& examples, const Placement& placement);
+// One prediction for each of this rank's examples.
+std::vector<Prediction> predict_with(const LinearHead& head, const Examples& examples,
+                                     const Placement& placement);
 
 }  // namespace reelmark

@@ -4,20 +4,21 @@
 #include <c10/core/GradMode.h>
 #include <spdlog/spdlog.h>
 
-#include "train/flat_state.hpp"
-#include "dist/devices.hpp"
-#include "dist/messages.hpp"
-#include "nn/gpu_modes.hpp"
 #include "core/activity.hpp"
 #include "core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
+#include "dist/devices.hpp"
+#include "dist/messages.hpp"
+#include "nn/gpu_modes.hpp"
+#include "train/flat_state.hpp"
 
 namespace reelmark {
 namespace {
 
-// As PyTorch's GradScaler: halved at an overflow, and doubled after this many steps without one.
+// As in PyTorch's GradScaler, the loss scale halves at an overflow and doubles after a run of steps without
+// one.
 constexpr double first_loss_scale = 65536;
 constexpr std::size_t steps_before_doubling = 2000;
 
@@ -76,13 +77,14 @@ bool any_asked_to_stop(const Group& group) {
 void end_epoch(const TrainConfig& config, const TrainHooks& hooks, const FlatState& state,
                TrainHistory& history) {
   const std::size_t epoch = history.losses.size();
-  std::string line =
-      fmt::format("{}: epoch {} of {}, loss {:.4f}", config.name, epoch, config.epochs, history.losses.back());
+  std::string line = fmt::format("{}: epoch {} of {}, loss {:.4f}", config.name, epoch, config.epochs,
+                                 history.losses.back());
   bool is_best = config.validate_every == 0 || (!config.best_folder.empty() && !history.best_for);
   if (!is_best && (epoch % config.validate_every == 0 || epoch == config.epochs)) {
     const c10::NoGradGuard no_gradients;
     const double score = hooks.validate(state.weights());
-    is_best = std::ranges::all_of(history.validation, [&](const auto& other) { return score >= other.score; });
+    is_best =
+        std::ranges::all_of(history.validation, [&](const auto& other) { return score >= other.score; });
     history.validation.push_back({.epoch = epoch, .score = score});
     line += fmt::format(", validation {:.4f}", score);
   }

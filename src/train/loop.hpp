@@ -14,15 +14,15 @@ struct Optimiser {
   Kind kind = Kind::adamw;
   double weight_decay = 0;
   Names undecayed;
-  double momentum = 0;   // Of SGD, in Nesterov's form.
-  double clip_norm = 0;  // If set, a gradient that is longer is scaled down to this.
+  double momentum = 0;   // SGD's Nesterov momentum.
+  double clip_norm = 0;  // If set, the gradient's norm is clipped to this.
   double ema_decay = 0;  // If set, the weights that are kept are a moving average over the steps.
 
   // Each weight's depth in the network, by default 0. Gradients are expected from the deepest first.
   std::map<std::string, int> layers;
-  double layer_decay = 1;  // The rate's factor for each layer before the deepest.
+  double layer_decay = 1;  // Each layer has the lr of the next deeper one, times this.
 
-  // These are not trained. A step moves each a tenth of the way to the sum of what is added to its gradient.
+  // Batch norm's running statistics. Each step updates them, with momentum 0.1, towards their summed `grad`.
   Names statistics;
 };
 
@@ -30,33 +30,32 @@ struct TrainConfig {
   std::string name;  // For the log.
   std::size_t epochs = 0;
   std::size_t steps_per_epoch = 1;
-  // In epochs. With 0 the last epoch's weights are kept, and otherwise the best.
+  // In epochs. The best validated epoch's weights are kept, or with 0 the last epoch's.
   std::size_t validate_every = 0;
   Optimiser optimiser;
   std::function<double(std::size_t step)> rate;
-  bool scales_loss =
-      false;  // For fp16, whose small gradients would vanish. A step that overflows is skipped.
+  bool scales_loss = false;  // For fp16, whose small gradients would vanish. An overflowing step is skipped.
   std::size_t bucket_bytes = std::size_t{25} << 20;
 
-  std::filesystem::path folder;  // Its name must stand for all that decides the weights.
-  // If set, the best epoch's weights go here, and `folder` gets the last's. This name must also stand for
-  // the validation. It is left empty by a course that resumes from a state which was validated otherwise.
+  std::filesystem::path folder;  // Its name must hash everything that decides the weights.
+  // If set, the best epoch's weights go here and the last epoch's to `folder`. Its name must hash the
+  // validation too. It stays empty if the run resumes from a state that was validated differently.
   std::filesystem::path best_folder;
   double save_seconds = 60;
   std::map<std::string, std::string> texts;  // Stored with the weights.
-  // So many steps in a row may hand something on in memory, and no state is saved among them.
+  // Steps come in groups of this size that may share state in memory, so saving happens only between groups.
   std::size_t steps_together = 1;
 };
 
 struct Step {
   std::size_t number = 0;
-  double loss_scale = 1;  // To multiply the loss by before the backward pass.
+  double loss_scale = 1;  // Multiply the loss by this before the backward pass.
   // May be called before the step's last backward pass, so that each bucket of gradients is summed over
   // the ranks as soon as it is complete. No collective may follow within the step.
   std::function<void()> last_pass_follows;
 };
 
-// The functions are collective. A step's batch must depend only on its number.
+// The hooks are collective. A step's batch must depend only on its number.
 struct TrainHooks {
   NamedTensors initial;
   // Adds this rank's share of the step's gradient to the weights', and returns its share of the loss.
@@ -67,7 +66,7 @@ struct TrainHooks {
   std::function<void(const NamedTensors& weights)> finish;
 };
 
-// Collective. Goes on from the last state saved in the folder, on any number of ranks.
+// Collective. Resumes from the last state saved in the folder, on any number of ranks.
 void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster);
 
 }  // namespace reelmark

@@ -20,7 +20,7 @@ struct TrainHistory {
   std::vector<double> losses;  // The mean of each epoch. The last is a partial sum until its epoch ends.
   std::vector<Validation> validation;
 
-  // The name of the TrainConfig::best_folder for which every epoch so far has been validated, if there is one.
+  // The name of the TrainConfig::best_folder for which every epoch so far has been validated, if any.
   std::optional<std::string> best_for;
   std::size_t skipped_steps = 0;     // Steps whose fp16 gradients overflowed.
   std::size_t last_overflow = 0;     // The last of those, counted from 1.

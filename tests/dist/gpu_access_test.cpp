@@ -1,7 +1,7 @@
 #include "dist/gpu_access.hpp"
 
-#include "helpers/files.hpp"
 #include "core/gpu_fault.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -13,7 +13,7 @@ TEST(GpuAccess, EachCauseHasItsRemedy) {
                        {"supports CUDA 12.4", "needs CUDA 13", "REELMARK_ENV=cuda12"}));
   EXPECT_TRUE(
       mentions(why_no_gpu({.runtime_version = 12090, .driver_version = 11080}), {"update the driver"}));
-  // A driver of an older minor version is no cause.
+  // A driver of an older minor version is good enough, so CUDA's own error is reported.
   EXPECT_TRUE(mentions(why_no_gpu({.runtime_version = 12090, .driver_version = 12020, .error = "it is busy"}),
                        {"it is busy"}));
 }

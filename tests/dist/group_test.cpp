@@ -1,11 +1,11 @@
 #include <numeric>
 
-#include "helpers/files.hpp"
-#include "helpers/ranks.hpp"
-#include "dist/messages.hpp"
-#include "dist/work_queue.hpp"
 #include "core/error.hpp"
 #include "core/hash.hpp"
+#include "dist/messages.hpp"
+#include "dist/work_queue.hpp"
+#include "helpers/files.hpp"
+#include "helpers/ranks.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -213,7 +213,7 @@ TEST(Layouts, CostIsWhatPyTorchCounts) {
   }
 }
 
-// These key the users' caches.
+// Cache keys hash these texts, so they may never change.
 TEST(Layouts, LeaveTheIdentityOfTheUsualOnesAlone) {
   EXPECT_EQ(to_text(reference_model("r2plus1d").identity()),
             R"({"architecture":"r2plus1d_18","config":{"width":4},"prefix":""})");
@@ -239,7 +239,9 @@ void expect_runs(const fs::path& file, const std::string& architecture) {
     EXPECT_LT(relative_error(features.frames, expected), 1e-5);
     EXPECT_LT(relative_error(features.pooled, expected.mean(1)), 1e-5);
   }
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { network(at::ones({1, 1, 2, 2, 3})); }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] {
+                         network(at::ones({1, 1, 2, 2, 3}));
+                       }),
                        {file.string(), "[1, 3, 1, 2, 2]"}));
 }
 

@@ -5,7 +5,9 @@ namespace reelmark::test {
 namespace {
 
 // All of a model that enters the key of its features, but for the values of its weights.
-Json cache_identity(const Model& model) { return Json::array({model.identity(), model.default_view().to_json()}); }
+Json cache_identity(const Model& model) {
+  return Json::array({model.identity(), model.default_view().to_json()});
+}
 
 Json other_value(const OptionInfo& option) {
   if (option.fallback.is_boolean()) return option.fallback == false;
@@ -70,8 +72,10 @@ TEST(ModelOptions, TheArchitecturesKeepTheirConfigKeys) {
       {"vjepa2", {"intermediate_size", "tubelet_size", "crop_size", "frames_per_clip", "qkv_bias"}}};
   for (const Architecture& architecture : architectures()) {
     Names& keys = expected[architecture.name];
-    if (architecture.family >= Model::Family::video_transformer) keys.insert(keys.end(), vit.begin(), vit.end());
-    EXPECT_TRUE(std::ranges::is_permutation(keys_of(architecture.config_schema()), keys)) << architecture.name;
+    if (architecture.family >= Model::Family::video_transformer)
+      keys.insert(keys.end(), vit.begin(), vit.end());
+    EXPECT_TRUE(std::ranges::is_permutation(keys_of(architecture.config_schema()), keys))
+        << architecture.name;
     for (const std::string& key : keys)
       EXPECT_EQ(std::ranges::count(Model::schema(), "config." + key, &OptionInfo::key), 1) << key;
   }

@@ -5,9 +5,9 @@
 
 #include <thread>
 
-#include "models/cotracker.hpp"
-#include "helpers/golden.hpp"
 #include "core/error.hpp"
+#include "helpers/golden.hpp"
+#include "models/cotracker.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -59,7 +59,7 @@ PointTracks tracked(std::optional<Checkpoint> checkpoint, std::uint64_t seed = 0
   return tracker.track(tracker_frames(), small, queries());
 }
 
-// Also noted in the test's report.
+// It also records the error in the test's report.
 void expect_near(const std::string& name, const at::Tensor& values, const at::Tensor& expected,
                  double bound) {
   ASSERT_EQ(values.sizes(), expected.sizes()) << name;
@@ -226,7 +226,7 @@ TEST(Tracker, RefusesSettingsThatItCannotRun) {
 
 thread_local std::int64_t multiply_adds = 0;
 
-// A call no longer has them when it ends.
+// A call's inputs, kept because ATen has dropped them by the time that the call ends.
 struct Inputs : at::ObserverContext {
   std::vector<c10::IValue> values;
 };

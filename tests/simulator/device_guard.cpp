@@ -45,7 +45,7 @@ class SimulatedGuard final : public c10::impl::DeviceGuardImplInterface {
     return before;
   }
 
-  // Guards go back by this one, which opens no context.
+  // Guards restore the device through this call, which opens no context.
   void uncheckedSetDevice(c10::Device device) const noexcept override { current_gpu() = gpu_of(device); }
 
   c10::Stream getStream(c10::Device device) const override { return current_stream(gpu_of(device)); }

@@ -1,4 +1,4 @@
-// Takes the place of src/cluster/gpus_none.cpp, as gpus_cuda.cpp does in a CUDA build.
+// Takes the place of src/dist/gpus_none.cpp, as gpus_cuda.cpp does in a CUDA build.
 #include <fmt/format.h>
 
 #include "dist/cuda_stream.hpp"

@@ -32,9 +32,9 @@ std::size_t used_bytes(int gpu);
 
 enum class Use : std::uint8_t { read, write };
 
-// It is a finding if this races with another stream. `name` must outlive the memory.
+// Records a finding if this use races with another stream. `name` must outlive the memory.
 void note_use(const at::Tensor& tensor, Use use, const Launch& launch, std::string_view name);
-// The same for a library that is given a bare address. Returns the bytes as a CPU tensor.
+// As note_use(), for a library that is given a bare address. Returns the bytes as a CPU tensor.
 at::Tensor use_address(const void* address, std::size_t bytes, Use use, const Launch& launch,
                        std::string_view name);
 

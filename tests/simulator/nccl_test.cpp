@@ -1,12 +1,12 @@
-// The real src/cluster/nccl_sum.cpp, on the fake NCCL. Every rank runs every test, on a GPU of its own.
+// The real src/dist/nccl_sum.cpp, on the fake NCCL. Every rank runs every test, on a GPU of its own.
 #include <ATen/ATen.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "helpers/files.hpp"
-#include "helpers/ranks.hpp"
+#include "core/gpu_fault.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
-#include "core/gpu_fault.hpp"
+#include "helpers/files.hpp"
+#include "helpers/ranks.hpp"
 #include "simulator/simulator.hpp"
 
 namespace reelmark::test {

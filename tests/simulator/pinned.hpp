@@ -10,7 +10,7 @@ namespace reelmark::simulator {
 c10::Allocator* pinned_allocator();
 bool is_pinned(const void* data);
 
-// It is a finding if `source` changes before the host has waited for `launch`.
+// Records a finding if `source` changes before the host has waited for `launch`.
 void begin_upload(const at::Tensor& source, const Launch& launch);
 // `target` already has its values. They are hidden behind NaNs until the host has waited for `launch`.
 void begin_download(const at::Tensor& target, const Launch& launch);

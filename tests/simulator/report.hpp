@@ -14,9 +14,9 @@ std::unique_lock<std::recursive_mutex> lock_state();
 // The caller holds the lock.
 Counters& live_counters();
 
-// For a mistake that a real GPU would let pass, with wrong results.
+// Records a mistake that a real GPU would let pass, with wrong results.
 void add_finding(const std::string& text);
-// For one at which LibTorch would throw, as this does too.
+// Records a mistake at which LibTorch would throw, and throws.
 [[noreturn]] void refuse(const std::string& text);
 
 }  // namespace reelmark::simulator

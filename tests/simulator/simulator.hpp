@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 
 // CUDA devices on the CPU build of LibTorch, for the programs that link `gpu_simulator`. This is what tests
-// see of them; docs/simulated-gpu.md has the rest.
+// see of them.
 namespace reelmark::simulator {
 
 constexpr int max_gpus = 8;

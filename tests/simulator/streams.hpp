@@ -30,7 +30,7 @@ class Clock {
   std::array<std::uint64_t, std::size_t{max_gpus} * streams_per_gpu> ticks_{};
 };
 
-// The calling thread's, which begin as GPU 0 and each GPU's default stream.
+// The calling thread's GPU and streams, which begin as GPU 0 and each GPU's default stream.
 int& current_gpu();
 c10::Stream current_stream(int gpu);
 void set_current_stream(c10::Stream stream);

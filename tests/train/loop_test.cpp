@@ -1,12 +1,12 @@
 #include "train/loop.hpp"
 
-#include "gpu/gpu.hpp"
-#include "helpers/ranks.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "engine/extraction.hpp"
-#include "tasks/few_shot/matchers/trokens/trokens.hpp"
+#include "gpu/gpu.hpp"
+#include "helpers/ranks.hpp"
 #include "tasks/few_shot/episode_context.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -20,7 +20,10 @@ class ThreeSteps {
         file_(open_checkpoint(fixture("few_shot/training.safetensors"))),
         config_{.epochs = 3,
                 .optimiser = {.weight_decay = 0.5, .undecayed = {"cls_token"}},
-                .rate = [](std::size_t step) { return std::array{0.01, 0.02, 0.005}.at(step); },
+                .rate =
+                    [](std::size_t step) {
+                      return std::array{0.01, 0.02, 0.005}.at(step);
+                    },
                 .folder = broadcast(cluster.world, here_.path()),
                 .save_seconds = 0} {}
 
@@ -108,10 +111,10 @@ TEST(Ranks, TrainingKeepsTheBestValidatedEpoch) {
   steps.config().validate_every = 1;
   std::vector<at::Tensor> seen;
   const TrainedWeights trained = steps.run([](std::size_t) {},
-                                    [&](const NamedTensors& weights) {
-                                      seen.push_back(weights.at("cls_token").clone());
-                                      return std::array{0.5, 0.7, 0.6}.at(seen.size() - 1);
-                                    });
+                                           [&](const NamedTensors& weights) {
+                                             seen.push_back(weights.at("cls_token").clone());
+                                             return std::array{0.5, 0.7, 0.6}.at(seen.size() - 1);
+                                           });
   EXPECT_EQ(trained.history.epoch, 2);
   EXPECT_TRUE(trained.values.tensors.at("cls_token").equal(seen.at(1)));
   EXPECT_FALSE(seen.at(1).equal(seen.at(2)));
@@ -122,12 +125,12 @@ TEST(Ranks, TheBestEpochIsKeptBesideTheLastIfAllWereValidatedAlike) {
   const Scratch here;
   const auto train_resumed = [&](const fs::path& folder, const fs::path& first, const fs::path& then) {
     TrainConfig config{.epochs = 3,
-                  .validate_every = first.empty() ? 0U : 1U,
-                  .optimiser = {.kind = Optimiser::Kind::sgd},
-                  .rate = [](std::size_t) { return 1.0; },
-                  .folder = folder,
-                  .best_folder = first,
-                  .save_seconds = 0};
+                       .validate_every = first.empty() ? 0U : 1U,
+                       .optimiser = {.kind = Optimiser::Kind::sgd},
+                       .rate = [](std::size_t) { return 1.0; },
+                       .folder = folder,
+                       .best_folder = first,
+                       .save_seconds = 0};
     bool stops = true;
     const TrainHooks hooks{
         .initial = {{"w", at::zeros({1})}},
@@ -157,10 +160,10 @@ TEST(Ranks, GradientsAreClippedAndTheAverageSurvivesAResume) {
   const Scratch here;
   const Cluster cluster{.world = world()};
   const TrainConfig config{.epochs = 2,
-                      .optimiser = {.kind = Optimiser::Kind::sgd, .clip_norm = 1, .ema_decay = 0.75},
-                      .rate = [](std::size_t) { return 1.0; },
-                      .folder = broadcast(world(), here.path()),
-                      .save_seconds = 0};
+                           .optimiser = {.kind = Optimiser::Kind::sgd, .clip_norm = 1, .ema_decay = 0.75},
+                           .rate = [](std::size_t) { return 1.0; },
+                           .folder = broadcast(world(), here.path()),
+                           .save_seconds = 0};
   const auto train_until = [&](std::size_t stop) {
     const auto backward = [&](const NamedTensors& weights, const Step& step) {
       if (step.number == stop) throw std::runtime_error("stopped");

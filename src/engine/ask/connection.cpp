@@ -7,16 +7,16 @@ namespace {
 
 using Outcome = Completion::Outcome;
 
-constexpr std::size_t fewest_frames = 8;
-constexpr std::size_t replies_of_a_trial = 20;
+constexpr std::size_t min_frames = 8;
+constexpr std::size_t min_replies_to_judge = 20;
 
-// False if there is nothing to spare.
+// Halves each video's frames. Returns false if none has more than min_frames.
 bool halve(std::vector<Media>& all) {
   bool is_smaller = false;
   for (Media& media : all) {
     const std::vector<Media::Part> before = std::exchange(media.pictures, {});
-    for (const std::size_t place : thinned(before.size(), std::max(fewest_frames, before.size() / 2)))
-      media.pictures.push_back(before[place]);
+    for (const std::size_t index : thinned(before.size(), std::max(min_frames, before.size() / 2)))
+      media.pictures.push_back(before[index]);
     is_smaller |= media.pictures.size() < before.size();
   }
   return is_smaller;
@@ -26,11 +26,13 @@ bool halve(std::vector<Media>& all) {
 
 std::optional<Reply> Connection::ask(const Request& request, std::vector<Media> media) {
   if (const std::string cause = outage(request); !cause.empty()) return Reply{.failure = cause};
-  const auto complete = [&] { return client_.complete(Body(request, media).pieces(), request.max_tokens); };
+  const auto complete = [&] {
+    return client_.complete(RequestBody(request, media).pieces(), request.max_tokens);
+  };
   std::size_t halvings = 0;
   Completion completion = complete();
   while (completion.outcome == Outcome::too_large && halve(media)) {
-    if (const Reply* saved = keeper_.find(request, ++halvings)) return *saved;
+    if (const Reply* saved = hooks_.find(request, ++halvings)) return *saved;
     completion = complete();
   }
   if (completion.outcome == Outcome::abandoned) return {};
@@ -48,21 +50,22 @@ std::optional<Reply> Connection::ask(const Request& request, std::vector<Media> 
   }
   reply.text = completion.text;
   open_unfinished_thoughts(request, reply);
-  keeper_.save(request, reply);
-  note(request, reply);
+  hooks_.save(request, reply);
+  count_unread(request, reply);
   return reply;
 }
 
-// The first replies may be unlike the rest, so they must be well over the bound to end the asking.
-void Connection::note(const Request& request, const Reply& reply) {
-  // A request is sent again because its reply was void, so it is no fair sample.
-  if (!request.expects_answer || keeper_.was_asked(request)) return;
+// Stops a row whose replies cannot be read. The first replies may be unlike the rest, so the share of unread
+// ones must be well over max_unread: halfway from it to 1.
+void Connection::count_unread(const Request& request, const Reply& reply) {
+  // A request that is sent again had a bad reply before, so counting it would bias the share.
+  if (!request.expects_answer || hooks_.was_asked(request)) return;
   const bool is_unread = reply.is_unread(request);
   const std::scoped_lock lock(mutex_);
   auto& [replies, unread, failure] = rows_[request.row];
   ++replies;
   unread += is_unread ? 1 : 0;
-  if (is_unread && failure.empty() && replies >= replies_of_a_trial &&
+  if (is_unread && failure.empty() && replies >= min_replies_to_judge &&
       static_cast<double>(unread) > static_cast<double>(replies) * (1 + request.endpoint->max_unread) / 2)
     failure = fmt::format("no answer can be read in {} of the first {} replies, {}", unread, replies,
                           advice_on_unread(request, reply));

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "engine/ask/connection.hpp"
 #include "dist/placement.hpp"
+#include "engine/ask/connection.hpp"
 
 namespace reelmark {
 
-struct Dispatched {
-  std::vector<std::pair<std::size_t, Reply>> replies;  // With their places among the requests.
+struct DispatchResult {
+  std::vector<std::pair<std::size_t, Reply>> replies;  // Each with its request's index.
   std::size_t videos_decoded = 0;
 };
 
-// Collective. Sends this rank's share of the requests, and hands the keeper the replies as they come.
-Dispatched dispatch(std::span<const Request* const> requests, const ReplyKeeper& keeper,
-                    const Cluster& cluster);
+// Collective. Sends this rank's share of the requests, and saves each reply as it comes.
+DispatchResult dispatch(std::span<const Request* const> requests, const ReplyHooks& hooks,
+                        const Cluster& cluster);
 
 }  // namespace reelmark

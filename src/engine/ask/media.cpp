@@ -7,7 +7,7 @@
 namespace reelmark {
 namespace {
 
-constexpr double longest_sound = 3600;
+constexpr double max_sound_seconds = 3600;
 
 Media::Part picture_part(const std::string& jpeg) {
   return std::make_shared<std::string>(R"({"type":"image_url","image_url":{"url":"data:image/jpeg;base64,)" +
@@ -21,9 +21,9 @@ Media::Part sound_part(const VideoSource& source, double seconds) {
 
 }  // namespace
 
-PreparedVideo prepare(std::span<const VideoInput* const> video_inputs) {
+PreparedVideo prepare_video(std::span<const VideoInput* const> inputs) {
   std::map<Digest, const VideoInput*> distinct;
-  for (const VideoInput* video_input : video_inputs) distinct.emplace(video_input->digest(), video_input);
+  for (const VideoInput* input : inputs) distinct.emplace(input->digest(), input);
   std::map<std::size_t, std::map<int, Media::Part>> pictures;  // By frame and short side.
   std::map<int, JpegEncoder> encoders;
   FrameTimes length;
@@ -32,14 +32,14 @@ PreparedVideo prepare(std::span<const VideoInput* const> video_inputs) {
     length = scan;
     pictures.clear();
     prepared.bytes = 0;
-    for (const auto& [digest, video_input] : distinct) {
-      for (const std::size_t frame : video_input->frames.frames(scan)) pictures[frame][video_input->short_side];
+    for (const auto& [digest, input] : distinct) {
+      for (const std::size_t frame : input->frames.frames(scan)) pictures[frame][input->short_side];
     }
     std::vector<std::size_t> wanted;
     for (const auto& [frame, sizes] : pictures) wanted.push_back(frame);
     return wanted;
   };
-  const VideoInput& first = *video_inputs[0];
+  const VideoInput& first = *inputs[0];
   const std::size_t damaged =
       read_chosen_frames(first.source, choose, [&](std::size_t frame, ImageView image) {
         for (auto& [side, part] : pictures.at(frame)) {
@@ -49,14 +49,14 @@ PreparedVideo prepare(std::span<const VideoInput* const> video_inputs) {
       });
   if (damaged > 0 && !first.allows_damage) throw VideoError(cause_of_damage(damaged));
 
-  for (const auto& [digest, video_input] : distinct) {
+  for (const auto& [digest, input] : distinct) {
     Media& media = prepared.media[digest];
-    for (const std::size_t frame : video_input->frames.frames(length))
-      media.pictures.push_back(pictures.at(frame).at(video_input->short_side));
-    if (!video_input->with_sound) continue;
-    const auto& cut = video_input->frames.cut_at;
+    for (const std::size_t frame : input->frames.frames(length))
+      media.pictures.push_back(pictures.at(frame).at(input->short_side));
+    if (!input->with_sound) continue;
+    const auto& cut = input->frames.cut_at;
     try {
-      media.sound = sound_part(first.source, cut ? length.start_of(*cut) : longest_sound);
+      media.sound = sound_part(first.source, cut ? length.start_of(*cut) : max_sound_seconds);
       prepared.bytes += media.sound->size();
     } catch (const VideoError& error) {
       media.fault = error.what();
@@ -65,7 +65,7 @@ PreparedVideo prepare(std::span<const VideoInput* const> video_inputs) {
   return prepared;
 }
 
-Body::Body(const Request& request, std::span<const Media> media) {
+RequestBody::RequestBody(const Request& request, std::span<const Media> media) {
   const auto add = [&](std::string text) { pieces_.emplace_back(texts_.emplace_back(std::move(text))); };
   add("[");
   for (std::size_t i = 0; i < media.size(); ++i) {

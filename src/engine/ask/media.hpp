@@ -6,7 +6,7 @@
 
 namespace reelmark {
 
-// A showing as parts of a message's content, each a JSON object and a comma. Showings share their pictures.
+// A VideoInput as parts of a message, each a JSON object and a comma. Inputs of one video share their frames.
 struct Media {
   using Part = std::shared_ptr<const std::string>;
 
@@ -16,18 +16,18 @@ struct Media {
 };
 
 struct PreparedVideo {
-  std::unordered_map<Digest, Media> media;  // By the showing's digest.
+  std::unordered_map<Digest, Media> media;  // By VideoInput::digest().
   std::size_t bytes = 0;
 };
 
-// For showings of one video, which is decoded once. Throws VideoError.
-PreparedVideo prepare(std::span<const VideoInput* const> video_inputs);
+// The inputs must be of one video, which is decoded once. Throws VideoError.
+PreparedVideo prepare_video(std::span<const VideoInput* const> inputs);
 
 // The JSON of a request's messages, in pieces that point into its media.
-class Body {
+class RequestBody {
  public:
-  // With one Media for each message.
-  Body(const Request& request, std::span<const Media> media);
+  // `media` has one element for each message.
+  RequestBody(const Request& request, std::span<const Media> media);
 
   const std::vector<std::string_view>& pieces() const { return pieces_; }
 

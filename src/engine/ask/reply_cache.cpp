@@ -1,27 +1,67 @@
 #include "engine/ask/reply_cache.hpp"
 #include <spdlog/spdlog.h>
 #include <random>
-#include "core/net/chat.hpp"
 #include "core/error.hpp"
+#include "core/limits.hpp"
+#include "core/net/chat.hpp"
 #include "dist/messages.hpp"
+#include "store/feature_cache.hpp"
+#include "store/gc.hpp"
 
 namespace reelmark {
 namespace {
 
-void probe_the_rest(const RequestsByKey& probes, const ReplyCache::Probe& probe, RepliesByKey& replies) {
-  RequestsByKey due = probes;
-  std::erase_if(due, [&](const auto& entry) { return replies.contains(entry.first); });
-  if (!due.empty()) replies.merge(probe(due));
+constexpr int replies_format = 2;
+
+std::string checksum(const Json& key, const Json& reply) {
+  return digest_of(to_text(Json::array({key, reply}))).hex().substr(0, 16);
+}
+
+void send_missing_probes(const RequestsByKey& probes, const ReplyCache::Probe& probe, RepliesByKey& replies) {
+  RequestsByKey pending = probes;
+  std::erase_if(pending, [&](const auto& entry) { return replies.contains(entry.first); });
+  if (!pending.empty()) replies.merge(probe(pending));
 }
 
 }  // namespace
+
+ReplyLog::ReplyLog(const fs::path& cache, const Endpoint& endpoint)
+    : recipe_(endpoint.identity()), folder_(recipe_folder(cache, recipe_, "replies")) {}
+
+void ReplyLog::read(const std::function<void(const std::string& key, const Json& reply)>& take) const {
+  mark_used(folder_);
+  for (const fs::path& file : files_in(folder_, ".jsonl")) {
+    std::ifstream lines(file);
+    for (std::string text; std::getline(lines, text);) {
+      Json line = Json::parse(text, nullptr, false);
+      if (!line.is_object() || line["checksum"] != checksum(Json(line["key"]), line.value("reply", Json())))
+        continue;
+      require_format(file, line.value("format", 0), replies_format);
+      take(line.at("key"), line.at("reply"));
+    }
+  }
+}
+
+void ReplyLog::add(const Digest& key, const Reply& reply) {
+  const Json line = {{"format", replies_format},
+                     {"key", key.hex()},
+                     {"reply", reply},
+                     {"checksum", checksum(key.hex(), reply)}};
+  const std::scoped_lock lock(mutex_);
+  if (!file_.is_open()) {
+    write_atomically(folder_ / "recipe.json", to_text(recipe_, 2) + '\n');
+    file_.open(folder_ / (unique_name() + ".jsonl"));
+  }
+  if (!(file_ << to_text(line) + '\n' << std::flush))
+    fail("cannot save a reply in {}: {}", folder_.string(), std::generic_category().message(errno));
+}
 
 ReplyCache::ReplyCache(const fs::path& cache, const Endpoint& endpoint)
     : endpoint_(endpoint),
       log_(cache, endpoint),
       origin_{.revision = endpoint.pinned, .addresses = addresses_of(endpoint)} {}
 
-// Those with the most replies first. A revision that the job gives has a folder of its own.
+// The saved revisions, those with the most replies first. One that the job names has a folder of its own.
 std::vector<Revision> ReplyCache::candidates(const RequestsByKey& requests, const Group& group) const {
   const auto read_log = [&] {
     std::unordered_map<std::string, Digest> keys;
@@ -46,15 +86,15 @@ std::vector<Revision> ReplyCache::candidates(const RequestsByKey& requests, cons
   return all;
 }
 
-RepliesByKey ReplyCache::presume(const RequestsByKey& requests, const Group& group) const {
+RepliesByKey ReplyCache::peek(const RequestsByKey& requests, const Group& group) const {
   RepliesByKey replies;
   for (Revision& saved : candidates(requests, group)) {
-    if (is_vouched_for() || saved.conflict_with(origin_).empty()) replies.merge(saved.replies);
+    if (has_stated_revision() || saved.conflict_with(origin_).empty()) replies.merge(saved.replies);
   }
   return replies;
 }
 
-// Why the saved replies are another model's, if they are. `rounds` keeps what the probes have got.
+// Why the saved replies are another model's, or empty. `rounds` caches the two rounds of replies to probes.
 std::string ReplyCache::conflict_with(const Revision& saved, const RequestsByKey& probes, const Probe& probe,
                                       std::array<RepliesByKey, 2>& rounds) const {
   if (std::string conflict = saved.conflict_with(origin_); !conflict.empty()) return conflict;
@@ -64,37 +104,37 @@ std::string ReplyCache::conflict_with(const Revision& saved, const RequestsByKey
         "name are its own: {}. Set models.{}.revision to \"{}\" if they are, and to a new name if not",
         endpoint_.name, cause, endpoint_.name, saved.name);
   };
-  probe_the_rest(probes, probe, rounds[0]);
+  send_missing_probes(probes, probe, rounds[0]);
   std::size_t failed = 0;
   for (const auto& [key, request] : probes) {
     const Reply& reply = rounds[0].at(key);
     if (reply.failed() && 2 * ++failed > probes.size())
       stop("asking some again failed with " + reply.failure);
-    Origin present = origin_;
+    ReplyOrigin present = origin_;
     present.model = reply.origin.model;
     if (std::string conflict = saved.conflict_with(present); !conflict.empty()) return conflict;
   }
   const std::size_t changed = changed_answers(probes, saved.replies, rounds[0]);
   if (changed == 0) return "";
-  probe_the_rest(probes, probe, rounds[1]);
-  const Likeness likeness = likeness_of(probes, saved.replies, rounds[0], rounds[1]);
+  send_missing_probes(probes, probe, rounds[1]);
+  const ModelMatch match = match_model(probes, saved.replies, rounds[0], rounds[1]);
   const std::string finding =
       fmt::format("it now answers {} of {} differently", changed, probes.size() - failed);
-  if (likeness == Likeness::unsure) stop(finding);
-  return likeness == Likeness::same ? "" : finding;
+  if (match == ModelMatch::unsure) stop(finding);
+  return match == ModelMatch::same ? "" : finding;
 }
 
-RepliesByKey ReplyCache::recall(const RequestsByKey& requests, const Group& group, const Probe& probe) {
-  if (is_vouched_for()) return presume(requests, group);
+RepliesByKey ReplyCache::load(const RequestsByKey& requests, const Group& group, const Probe& probe) {
+  if (has_stated_revision()) return peek(requests, group);
   if (!std::exchange(has_listed_, true))
     origin_.weights = from_root(group, [&] { return listed_weights(endpoint_); });
   Revision own;
   std::array<RepliesByKey, 2> rounds;
   std::string refusal;
   for (const Revision& saved : candidates(requests, group)) {
-    RequestsByKey lacking = requests;
-    std::erase_if(lacking, [&](const auto& entry) { return own.replies.contains(entry.first); });
-    const RequestsByKey probes = saved.probes(lacking);
+    RequestsByKey missing = requests;
+    std::erase_if(missing, [&](const auto& entry) { return own.replies.contains(entry.first); });
+    const RequestsByKey probes = saved.probes(missing);
     if (probes.empty()) continue;
     const std::string conflict =
         confirmations_[saved.name] >= max_probes ? "" : conflict_with(saved, probes, probe, rounds);
@@ -108,8 +148,8 @@ RepliesByKey ReplyCache::recall(const RequestsByKey& requests, const Group& grou
     confirmations_[saved.name] += probes.size();
     if (origin_.revision.empty()) origin_.revision = saved.name;
     for (const auto& [key, reply] : saved.replies) {
-      // So that one revision has them all from now on.
-      if (group.is_root() && saved.name != origin_.revision && lacking.contains(key)) save(key, reply);
+      // Copy them to the current revision, so that later runs find them all in one.
+      if (group.is_root() && saved.name != origin_.revision && missing.contains(key)) save(key, reply);
       own.add(key, *requests.at(key), reply);
     }
   }

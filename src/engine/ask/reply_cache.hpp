@@ -1,13 +1,31 @@
 #pragma once
 
+#include <fstream>
+#include <mutex>
+#include "core/files.hpp"
 #include "dist/group.hpp"
-#include "engine/ask/reply_log.hpp"
 #include "engine/ask/revisions.hpp"
 
 namespace reelmark {
 
-// The model that an endpoint serves in this run, and which of the saved replies are its own. Every rank has
-// one, and all know the same.
+// Replies on disk: a folder for each model and revision, with a JSON Lines file for each rank of each run.
+class ReplyLog {
+ public:
+  ReplyLog(const fs::path& cache, const Endpoint& endpoint);
+
+  // Keys are in hex. A line that is damaged, or was cut short by a kill, is skipped.
+  void read(const std::function<void(const std::string& key, const Json& reply)>& take) const;
+  // Flushes the line, so that a kill cannot lose it. Threads may call this at the same time.
+  void add(const Digest& key, const Reply& reply);
+
+ private:
+  Json recipe_;
+  fs::path folder_;
+  std::mutex mutex_;
+  std::ofstream file_;
+};
+
+// Decides which saved replies came from the model that an endpoint now serves. All ranks hold the same state.
 class ReplyCache {
  public:
   // Collective. Sends requests, and saves nothing.
@@ -15,28 +33,28 @@ class ReplyCache {
 
   ReplyCache(const fs::path& cache, const Endpoint& endpoint);
 
-  // Collective. Its saved replies to these, and any that it gives while it is being recognised. Throws
-  // InputError if it cannot be told whose they are.
-  RepliesByKey recall(const RequestsByKey& requests, const Group& group, const Probe& probe);
-  // Collective. Those that recall() is likely to give. Sends nothing.
-  RepliesByKey presume(const RequestsByKey& requests, const Group& group) const;
+  // Collective. The model's saved replies to these requests, and its fresh replies to any probes. Throws
+  // InputError if the probes cannot tell whether the saved replies are this model's.
+  RepliesByKey load(const RequestsByKey& requests, const Group& group, const Probe& probe);
+  // Collective. The replies that load() is likely to return. Sends nothing.
+  RepliesByKey peek(const RequestsByKey& requests, const Group& group) const;
 
-  // After recall(). Threads may call it at the same time.
+  // Call load() first. Threads may call this at the same time.
   void save(const Digest& key, Reply reply);
-  // The job's, or else after recall() a derived one.
+  // The job's revision, or else the one that load() derived.
   const std::string& revision() const {
     return endpoint_.revision.empty() ? origin_.revision : endpoint_.revision;
   }
 
  private:
-  bool is_vouched_for() const { return !endpoint_.revision.empty() || !endpoint_.pinned.empty(); }
+  bool has_stated_revision() const { return !endpoint_.revision.empty() || !endpoint_.pinned.empty(); }
   std::vector<Revision> candidates(const RequestsByKey& requests, const Group& group) const;
   std::string conflict_with(const Revision& saved, const RequestsByKey& probes, const Probe& probe,
                             std::array<RepliesByKey, 2>& rounds) const;
 
   const Endpoint& endpoint_;
   ReplyLog log_;
-  Origin origin_;
+  ReplyOrigin origin_;
   bool has_listed_ = false;
   std::map<std::string, std::size_t> confirmations_;  // How many probes each revision has passed.
 };

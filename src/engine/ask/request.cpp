@@ -10,7 +10,7 @@ Digest VideoInput::digest() const {
 
 // Replies cost money, so no release may change this for a request that it sends as before.
 Digest Request::key() const {
-  // The order of the keys in extra_body is no part of it.
+  // nlohmann::json sorts its keys, so their order in extra_body does not matter.
   Digest digest = digest_of(nlohmann::json(endpoint->parameters(max_tokens)).dump()).then(endpoint->revision);
   for (const auto& [video_input, text, text_after_count, is_from_model] : messages)
     digest = digest.then(video_input ? video_input->digest() : Digest{})

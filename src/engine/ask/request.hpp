@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
-#include "core/net/endpoint.hpp"
 #include "core/hash.hpp"
+#include "core/net/endpoint.hpp"
 #include "video/frame_choice.hpp"
 #include "video/reader.hpp"
 
@@ -10,7 +10,7 @@ namespace reelmark {
 
 // What a model is shown of one video.
 struct VideoInput {
-  std::size_t video = 0;  // In its dataset.
+  std::size_t video = 0;  // The video's index in its dataset.
   VideoSource source;
   Digest identity;
   bool allows_damage = false;
@@ -21,13 +21,13 @@ struct VideoInput {
   Digest digest() const;
 };
 
-// The pictures come before the text.
+// A message sends its frames before its text.
 struct Message {
   std::optional<VideoInput> video_input;
-  // If there is text after it, the number of pictures that are sent stands between the two.
+  // If `text_after_count` is set, the number of frames that were sent goes between the two texts.
   std::string text;
   std::string text_after_count;
-  bool is_from_model = false;  // As in a worked example.
+  bool is_from_model = false;  // True for the answer of a few-shot example.
 };
 
 struct Request {
@@ -36,16 +36,16 @@ struct Request {
   int max_tokens = 16;
   // The answer in a reply's text, such as an option's letter. Empty if it finds none.
   std::function<std::string(std::string_view)> reader;
-  // Otherwise a sound model may give none, as when it is asked about a video that it cannot see.
+  // False where a good model may give no answer, as when it is asked about a video that it is not shown.
   bool expects_answer = true;
-  std::size_t row = 0;  // The row that asks. Unreadable replies end the asking for that row alone.
+  std::size_t row = 0;  // Too many unreadable replies stop only this result row's requests.
 
-  // Stands for the model, its revision and all that is asked.
+  // The cache key, which hashes the model, its revision and every message.
   Digest key() const;
 };
 
-// What is known of the model that gave a reply. All is empty in the first format of saved replies.
-struct Origin {
+// What is known of the model that gave a reply. Replies saved in format 1 have none of it.
+struct ReplyOrigin {
   std::string revision;  // A derived one, if the job gave none.
   Names addresses;       // As hashes.
   std::string weights;   // As the server lists them.
@@ -54,18 +54,18 @@ struct Origin {
 
 struct Reply {
   std::string text;
-  std::string failure;  // If there is one, the text means nothing.
+  std::string failure;  // If this is set, ignore the text.
   bool is_videos_fault = false;
-  std::size_t frames = 0;    // Those of the question that were sent.
-  std::size_t halvings = 0;  // Of the frames, for a server that refused more.
+  std::size_t frames = 0;    // How many frames were sent with the question.
+  std::size_t halvings = 0;  // How often they were halved, since the server refused more.
   std::int64_t prompt_tokens = 0;
   std::int64_t completion_tokens = 0;
   bool is_cut_short = false;
   bool is_filtered = false;
-  Origin origin;
+  ReplyOrigin origin;
 
   bool failed() const { return !failure.empty(); }
-  // Whether it came, and was not filtered, and yet the request's reader finds nothing in it.
+  // Whether the reply arrived unfiltered, but the request's reader finds no answer in it.
   bool is_unread(const Request& request) const {
     return !failed() && !is_filtered && request.reader(text).empty();
   }
@@ -75,10 +75,10 @@ struct Reply {
   }
 };
 
-// A chat template may have opened a reasoning model's thoughts. Where they were cut off, this puts the tag in
-// the text, so that no reader takes a guess within them for the answer.
+// A chat template may open a reasoning model's <think> block itself. If the reply was cut off inside that
+// block, this adds the tag, so that no reader takes a guess in the reasoning for the answer.
 void open_unfinished_thoughts(const Request& request, Reply& reply);
-// What to set for a model whose replies cannot be read, of which this is one.
+// Advice for a model whose replies cannot be read, with `reply` as the example.
 std::string advice_on_unread(const Request& request, const Reply& reply);
 
 void to_json(Json& json, const Reply& reply);

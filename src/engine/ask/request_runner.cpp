@@ -8,8 +8,9 @@
 namespace reelmark {
 namespace {
 
-// By the endpoint's name, so that all ranks take them in one order.
-std::map<std::string, RequestsByKey> new_among(std::span<const Request> requests, const RepliesByKey& known) {
+// The distinct requests that have no reply yet, by endpoint name so that all ranks take them in one order.
+std::map<std::string, RequestsByKey> group_new_requests(std::span<const Request> requests,
+                                                        const RepliesByKey& known) {
   std::map<std::string, RequestsByKey> groups;
   std::unordered_set<Digest> seen;
   for (const Request& request : requests) {
@@ -22,13 +23,13 @@ std::map<std::string, RequestsByKey> new_among(std::span<const Request> requests
 
 const Endpoint& endpoint_of(const RequestsByKey& group) { return *group.begin()->second->endpoint; }
 
-// Another try may give an answer, and another server may take all the frames.
+// A reply with no answer or with halved frames is asked for again, since another try or server may do better.
 bool is_final(const RepliesByKey& saved, const Digest& key, const Request& request) {
   return saved.contains(key) && saved.at(key).halvings == 0 && !saved.at(key).is_void(request);
 }
 
-// Only a saved reply has its addresses, and one of the first format has none.
-bool is_recorded(const Reply& reply) { return !reply.origin.addresses.empty(); }
+// Only a saved reply has addresses, though one that was saved in format 1 does not.
+bool is_saved(const Reply& reply) { return !reply.origin.addresses.empty(); }
 
 }  // namespace
 
@@ -46,26 +47,26 @@ ReplyCache& RequestRunner::reply_cache(const Endpoint& endpoint) {
 std::string RequestRunner::revision_of(const Endpoint& endpoint) { return reply_cache(endpoint).revision(); }
 
 std::vector<std::size_t> RequestRunner::unanswered(std::span<const Request> requests, const Group& group) {
-  std::vector<std::size_t> places;
-  for (const auto& [name, wanted] : new_among(requests, replies_)) {
-    const RepliesByKey saved = reply_cache(endpoint_of(wanted)).presume(wanted, group);
+  std::vector<std::size_t> indices;
+  for (const auto& [name, wanted] : group_new_requests(requests, replies_)) {
+    const RepliesByKey saved = reply_cache(endpoint_of(wanted)).peek(wanted, group);
     for (const auto& [key, request] : wanted) {
-      if (!is_final(saved, key, *request)) places.push_back(request - requests.data());
+      if (!is_final(saved, key, *request)) indices.push_back(request - requests.data());
     }
   }
-  std::ranges::sort(places);
-  return places;
+  std::ranges::sort(indices);
+  return indices;
 }
 
-RepliesByKey RequestRunner::send(std::span<const Request* const> requests, const ReplyKeeper& keeper,
-                              const Cluster& cluster) {
+RepliesByKey RequestRunner::send(std::span<const Request* const> requests, const ReplyHooks& hooks,
+                                 const Cluster& cluster) {
   RepliesByKey replies;
   if (requests.empty()) return replies;
-  for (const Dispatched& part : all_gather(cluster.world, dispatch(requests, keeper, cluster))) {
+  for (const DispatchResult& part : all_gather(cluster.world, dispatch(requests, hooks, cluster))) {
     count("videos_decoded", static_cast<std::int64_t>(part.videos_decoded));
     for (const auto& [index, reply] : part.replies) {
       replies[requests[index]->key()] = reply;
-      if (is_recorded(reply)) {
+      if (is_saved(reply)) {
         count("requests_reused", 1);
         continue;
       }
@@ -85,12 +86,12 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   const auto probe = [&](const RequestsByKey& probes) {
     spdlog::info("the model {} has no revision, so it is asked {} again", endpoint_of(probes).name,
                  counted(probes.size(), "saved request"));
-    std::vector<const Request*> due;
+    std::vector<const Request*> pending;
     for (const auto& [key, request] : probes) {
-      due.push_back(request);
+      pending.push_back(request);
       probed.insert(key);
     }
-    return send(due,
+    return send(pending,
                 {.find = [](const Request&, std::size_t) { return nullptr; },
                  .save = [](const Request&, const Reply&) {},
                  .was_asked = [](const Request&) { return true; }},
@@ -98,22 +99,22 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   };
   RepliesByKey provisional;
   std::map<const Endpoint*, ReplyCache*> reply_caches;
-  std::vector<const Request*> due;
-  for (const auto& [name, wanted] : new_among(requests, replies_)) {
+  std::vector<const Request*> pending;
+  for (const auto& [name, wanted] : group_new_requests(requests, replies_)) {
     ReplyCache& model = *(reply_caches[&endpoint_of(wanted)] = &reply_cache(endpoint_of(wanted)));
-    RepliesByKey saved = model.recall(wanted, cluster.world, probe);
+    RepliesByKey saved = model.load(wanted, cluster.world, probe);
     for (const auto& [key, request] : wanted) {
       if (is_final(saved, key, *request)) {
         replies_.insert(saved.extract(key));
         count("requests_reused", probed.contains(key) ? 0 : 1);
       } else {
-        due.push_back(request);
+        pending.push_back(request);
       }
     }
     provisional.merge(saved);
   }
-  std::ranges::sort(due);
-  spdlog::info("asking: {}, of which {} to send", counted(requests.size(), "request"), due.size());
+  std::ranges::sort(pending);
+  spdlog::info("asking: {}, of which {} to send", counted(requests.size(), "request"), pending.size());
 
   const auto find = [&](const Request& request, std::size_t halvings) -> const Reply* {
     const auto saved = provisional.find(request.key());
@@ -124,10 +125,11 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
     reply_caches.at(request.endpoint)->save(request.key(), reply);
   };
   const auto was_asked = [&](const Request& request) { return provisional.contains(request.key()); };
-  for (auto& [key, reply] : send(due, {.find = find, .save = save, .was_asked = was_asked}, cluster)) {
-    // In the first format, a mere timeout may have halved the frames.
+  for (auto& [key, reply] : send(pending, {.find = find, .save = save, .was_asked = was_asked}, cluster)) {
+    // If the retry failed, keep the saved reply, unless format 1 halved its frames: a timeout could cause
+    // that.
     const bool falls_back = reply.failed() && !reply.is_videos_fault && provisional.contains(key) &&
-                            (is_recorded(provisional.at(key)) || provisional.at(key).halvings == 0);
+                            (is_saved(provisional.at(key)) || provisional.at(key).halvings == 0);
     replies_[key] = std::move(falls_back ? provisional.at(key) : reply);
   }
 }

@@ -16,16 +16,16 @@ using RequestsByKey = std::map<Digest, const Request*>;
 struct Revision {
   std::string name;
   RepliesByKey replies;
-  // All that their origins tell.
+  // The values seen in the replies' origins.
   std::set<std::string> addresses;
   std::set<std::string> weights;
   std::set<std::string> models;
 
-  // Of several replies to a request, the first counts that has an answer to the most frames.
+  // Of several replies to one request, this prefers one with an answer, then more frames, then the first.
   void add(const Digest& key, const Request& request, Reply reply);
-  // Why they cannot be those of the model at `present`, if so.
-  std::string conflict_with(const Origin& present) const;
-  // A few requests to ask again: those with frames first, since they tell the most.
+  // Why the replies cannot be from the model at `present`, or empty if they can.
+  std::string conflict_with(const ReplyOrigin& present) const;
+  // A few requests to send again. Those with frames come first, since they tell models apart best.
   RequestsByKey probes(const RequestsByKey& requests) const;
 };
 
@@ -33,13 +33,13 @@ constexpr std::size_t max_probes = 8;
 
 Names addresses_of(const Endpoint& endpoint);
 
-// These two compare the replies to the probes, less those that have failed.
+// How many of the probes got another answer than the saved one. Failed probes do not count.
 std::size_t changed_answers(const RequestsByKey& probes, const RepliesByKey& saved,
                             const RepliesByKey& fresh);
 
-enum class Likeness : std::uint8_t { same, unsure, other };
-// `first` and `second` are both fresh, so they show how far the server differs from itself.
-Likeness likeness_of(const RequestsByKey& probes, const RepliesByKey& saved, const RepliesByKey& first,
-                     const RepliesByKey& second);
+enum class ModelMatch : std::uint8_t { same, unsure, other };
+// `first` and `second` are two fresh rounds of replies, which show how much the server varies by itself.
+ModelMatch match_model(const RequestsByKey& probes, const RepliesByKey& saved, const RepliesByKey& first,
+                       const RepliesByKey& second);
 
 }  // namespace reelmark

@@ -1,9 +1,9 @@
 // The vision tower of CLIP or ViCLIP, with the keys of OpenAI or of transformers.
 #include <ATen/ATen.h>
 
+#include "models/families/origins.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
-#include "models/families/clip_origins.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,10 +1,10 @@
-#include "models/families/clip_origins.hpp"
+#include "models/families/origins.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "models/architecture.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "models/architecture.hpp"
 
 namespace reelmark {
 namespace {
@@ -13,7 +13,7 @@ Json member_of(const Json& json, const char* key) {
   return json.is_object() ? json.value(key, Json()) : Json();
 }
 
-// The view's `resize` for OpenCLIP's resize_mode, or null for its usual resize of the short side.
+// The view's `resize` for OpenCLIP's resize_mode, or null for the default resize of the short side.
 Json resize_of(const Json& mode, const Checkpoint& checkpoint, const ClipSizes& sizes) {
   if (mode == "longest") {
     fail<InputError>("{}: was trained with resize_mode = 'longest', which pads the frames, and no view does",
@@ -22,7 +22,7 @@ Json resize_of(const Json& mode, const Checkpoint& checkpoint, const ClipSizes& 
   return mode == "squash" ? Json::array({sizes.side, sizes.side}) : Json();
 }
 
-// OpenCLIP leaves out what is as in ViT-B/16.
+// OpenCLIP's configs leave out the values that ViT-B/16 has.
 bool describes_clip(const Json& vision, const ClipSizes& sizes) {
   return vision.is_object() && vision.value("width", Json(768)) == sizes.width &&
          vision.value("layers", Json(12)) == sizes.depth &&
@@ -83,7 +83,7 @@ bool is_viclip(const nn::WeightReader& reader) {
   return reader.has("temporal_positional_embedding") || (kernel.defined() && kernel.dim() == 5);
 }
 
-// ViT-B, L, H and bigG are published with both activations, at their usual sizes.
+// Empty for ViT-B, L, H and bigG at their standard sizes, which are published with both activations.
 std::optional<bool> published_quick_gelu(const ClipSizes& sizes) {
   if (sizes.width == 1024 && sizes.side == 336) return true;
   if (sizes.width == 896 || sizes.width == 1408 ||
@@ -115,9 +115,8 @@ ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes) {
   }
   fail<InputError>(
       "{}: OpenAI's CLIP and OpenCLIP both have these keys, and no file says which activation they were "
-      "trained "
-      "with; set config.hidden_act to \"quick_gelu\" (OpenAI, and OpenCLIP's -quickgelu models) or \"gelu\" "
-      "(the rest of OpenCLIP)",
+      "trained with; set config.hidden_act to \"quick_gelu\" (OpenAI, and OpenCLIP's -quickgelu models) or "
+      "\"gelu\" (the rest of OpenCLIP)",
       checkpoint->path.string());
 }
 

@@ -44,10 +44,12 @@ DinoKeys dino_transformers_keys() {
 void read_dino_mlp(nn::WeightReader& reader, const DinoKeys& names, const DinoKeys& keys,
                    VitBuilder& builder) {
   const std::string first = keys.vit.blocks + "0.";
-  const bool swiglu = reader.config().flag("use_swiglu_ffn", reader.has(first + keys.swiglu_expand + ".weight"),
-                                           "The MLPs are SwiGLU layers, as in ViT-g.");
+  const bool swiglu =
+      reader.config().flag("use_swiglu_ffn", reader.has(first + keys.swiglu_expand + ".weight"),
+                           "The MLPs are SwiGLU layers, as in ViT-g.");
   const double ratio = reader.optional_number(
-      "mlp_ratio", 4, {1, 64}, "An MLP is this many times as wide as a token, or two thirds of that with SwiGLU.");
+      "mlp_ratio", 4, {1, 64},
+      "An MLP is this many times as wide as a token, or two thirds of that with SwiGLU.");
   std::int64_t& hidden = builder.sizes.hidden;
   hidden = static_cast<std::int64_t>(static_cast<double>(builder.sizes.width) * ratio);
   BlockKeys& block = builder.keys.block;

@@ -4,10 +4,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "core/error.hpp"
+#include "models/families/origins.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
-#include "core/error.hpp"
-#include "models/families/videomae_origins.hpp"
 
 namespace reelmark {
 namespace {
@@ -58,9 +58,10 @@ void choose_videomae_biases(nn::WeightReader& reader, VitBuilder& builder) {
 }
 
 // A script's `num_frames` and `input_size` are those of its last training.
-std::int64_t trained_size(const nn::WeightReader& reader, const std::string& argument, std::int64_t usual) {
+std::int64_t trained_size(const nn::WeightReader& reader, const std::string& argument,
+                          std::int64_t fallback) {
   const std::int64_t saved = script_argument(reader, argument).value_or(0);
-  return saved > 0 ? saved : usual;
+  return saved > 0 ? saved : fallback;
 }
 
 // Returns the number of frames that the table was made for.
@@ -71,10 +72,10 @@ std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors
     const bool video_text = reader.prefix().ends_with("vision_encoder.encoder.");
     // Its pretraining makes a table for its own frames, and its finetuning resamples one of 8.
     const bool pretrained = reader.has("norm.weight") && !script_argument(reader, "use_mean_pooling");
-    const std::int64_t usual = video_text ? 4 : 8;
-    const std::int64_t frames =
-        reader.size("table_frames", pretrained ? trained_size(reader, "num_frames", usual) : usual,
-                    "In the layout `umt`, the position table is made for this many frames and then resampled.");
+    const std::int64_t fallback = video_text ? 4 : 8;
+    const std::int64_t frames = reader.size(
+        "table_frames", pretrained ? trained_size(reader, "num_frames", fallback) : fallback,
+        "In the layout `umt`, the position table is made for this many frames and then resampled.");
     const std::int64_t side = builder.read_table_side(224);
     const TokenGrid trained{
         .time = std::max<std::int64_t>(1, frames / vit.tubelet), .rows = side, .columns = side};
@@ -98,8 +99,7 @@ std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors
   if (may_be_mvd(reader)) {
     fail<InputError>(
         "{}: a finetuned VideoMAE and a finetuned MVD both have these keys, but not the same position table, "
-        "and "
-        "the file has no saved arguments that tell; set layout = \"videomae\" or layout = \"mvd\"",
+        "and the file has no saved arguments that tell; set layout = \"videomae\" or layout = \"mvd\"",
         reader.checkpoint()->path.string());
   }
   if (by_authors && !reader.has("pos_embed"))
@@ -136,8 +136,8 @@ bool takes_first_token(nn::WeightReader& reader, bool by_authors, bool classifie
   return first;
 }
 
-// As for finetuning, a pretrained encoder's last norm gives way to a fresh one after the mean.
-// Only a classifier that was trained on the first token keeps it. Returns what a finetuned file must state.
+// A pretrained encoder's last norm is replaced by a fresh one after the mean, as in finetuning, unless the
+// network was trained on its first token. Returns the config that a finetuned file must state.
 Json take_videomae_pooling(nn::WeightReader& reader, bool by_authors, VitBuilder& builder) {
   constexpr auto role = nn::Weight::Role::last_norm;
   const std::int64_t width = builder.sizes.width;
@@ -178,7 +178,7 @@ NetworkDefinition build_videomae(nn::WeightReader& reader) {
   builder.take_blocks();
   const Json saved_config = take_videomae_pooling(reader, by_authors, builder);
   const std::int64_t frames = choose_videomae_positions(reader, by_authors, builder);
-  // Any other stored table was learned, and is then refused as a weight without a place.
+  // A stored table that differs from ours was learned, and is refused later as a left-over weight.
   const bool repeats_table = stores_table(reader, builder.vit.fixed_table);
   NetworkDefinition network =
       builder.finish(videomae_view(reader, trained_size(reader, "num_frames", frames),
@@ -193,7 +193,8 @@ HeadDefinition build_videomae_head(nn::WeightReader& reader, NetworkDefinition& 
   HeadDefinition found = take_linear_head(reader, network, "classifier");
   const std::string head = videomae_head_key(reader);
   if (found.head || !reader.has(reader.beside(head) + ".weight")) return found;
-  if (!reader.has(reader.beside("fc_norm") + ".weight") && !reader.config().settings().contains("use_first_token")) {
+  if (!reader.has(reader.beside("fc_norm") + ".weight") &&
+      !reader.config().settings().contains("use_first_token")) {
     reader.config().table().reject(
         "the checkpoint has a head but no fc_norm; if the head was trained on the first token, set "
         "config.use_first_token = true");

@@ -1,4 +1,4 @@
-#include "models/families/videomae_origins.hpp"
+#include "models/families/origins.hpp"
 
 #include <ATen/ATen.h>
 
@@ -24,7 +24,7 @@ bool is_by_mvd_script(const nn::WeightReader& reader) {
   return has_argument(reader, "use_cls_token") && !is_by_umt_script(reader);
 }
 
-// [tokens, width], or undefined. It may be unaligned.
+// The stored position table as [tokens, width], or undefined. It may be unaligned.
 at::Tensor stored_table(const nn::WeightReader& reader) {
   const at::Tensor stored = reader.stored("pos_embed");
   return stored.defined() && stored.dim() == 3 && stored.numel() > 0 ? stored.select(0, 0) : at::Tensor();

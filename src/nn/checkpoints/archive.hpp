@@ -5,8 +5,8 @@
 #include <functional>
 #include <optional>
 
-#include "nn/checkpoints/pickle.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "nn/checkpoints/pickle.hpp"
 
 // The containers that hold a pickle and, beside it, the bytes of its tensors.
 namespace reelmark {
@@ -21,7 +21,7 @@ struct StorageId {
   static std::optional<StorageId> of(const pickle::Value& persistent);
 };
 
-// It refers to the bytes that it was opened on.
+// An archive holds views of the bytes that it was opened on, which must outlive it.
 struct Archive {
   pickle::Pickle pickle;
   std::function<std::string_view(std::string_view key)> storage;  // Throws if there is none.
@@ -32,7 +32,7 @@ Archive open_zip_archive(std::string_view file);
 Contents zip_contents(std::string_view file);
 void verify_zip(std::string_view file);
 
-// Its format before that, which is five pickles and then the storages; or else one plain pickle.
+// torch.save's older format, which is five pickles and then the storages; or one plain pickle.
 Archive open_pickle_archive(std::string_view file);
 
 }  // namespace reelmark

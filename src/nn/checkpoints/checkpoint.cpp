@@ -2,13 +2,13 @@
 
 #include <set>
 
+#include <ATen/ATen.h>
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "core/text.hpp"
-#include "nn/checkpoints/saved_values.hpp"
 #include "core/hash.hpp"
+#include "core/text.hpp"
 #include "nn/checkpoints/mappings.hpp"
-#include <ATen/ATen.h>
+#include "nn/checkpoints/saved_values.hpp"
 
 namespace reelmark {
 namespace {
@@ -44,7 +44,7 @@ Json optional_json(const fs::path& file) {
   return fs::exists(file) ? read_json_object(file) : Json::object();
 }
 
-// In the order in which transformers looks. Since its version 5 a processor nests them in one file.
+// Looks in the same order as transformers, which since version 5 nests the processors in one file.
 void find_preprocessor(const fs::path& folder, Checkpoint& checkpoint) {
   for (const auto& [name, part] : {std::pair{"processor_config.json", "video_processor"},
                                    {"video_preprocessor_config.json", ""},
@@ -123,8 +123,7 @@ void verify_checksums(const fs::path& file) {
   if (stored->second == checksum_of(values)) return;
   fail<InputError>(
       "{}: is damaged: it does not match its checksum; if you changed it on purpose, remove 'checksum' from "
-      "its "
-      "metadata",
+      "its metadata",
       file.string());
 }
 

@@ -17,7 +17,7 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 // Throws InputError.
 NamedTensors read_safetensors(const std::filesystem::path& file);
 
-// The options of the script that wrote a file. A flag is "0" or "1", and what is no text or integer is empty.
+// The options of the script that wrote a file. A flag is "0" or "1"; only texts and integers are kept.
 using ScriptArguments = std::map<std::string, std::string>;
 
 struct SavedValues {
@@ -36,16 +36,16 @@ SavedValues read_saved_values(const std::filesystem::path& file);
 // The file appears whole or not at all. The tensors may have any device and strides.
 void write_safetensors(const std::filesystem::path& file, const SavedValues& values);
 
-// Of the tensors and of every text but `checksum`, which is where Reelmark's own files keep it.
+// Hashes the tensors and every text but `checksum`, which is where Reelmark's own files keep the result.
 std::string checksum_of(const SavedValues& values);
 
 struct Checkpoint {
   std::filesystem::path path;
   std::vector<std::filesystem::path> files;  // Those that hold the tensors.
-  NamedTensors tensors;          // Unread views of the files, which may be unaligned: see stored_tensors.hpp.
+  NamedTensors tensors;          // Unread views of the files, which may be unaligned: see aligned().
   Json config = Json::object();  // config.json, if there is one beside the weights.
   Json open_clip_config = Json::object();
-  // The settings of transformers' video or image processor, likewise. They may all be another model's.
+  // The settings of transformers' video or image processor. Like the configs, they may be another model's.
   Json preprocessor = Json::object();
   std::filesystem::path preprocessor_file;
   std::map<std::string, std::string> texts;
@@ -57,8 +57,8 @@ void verify_checksums(const std::filesystem::path& file);
 
 enum class Checksums : std::uint8_t { verified, left_to_caller };
 
-// A file that read_saved_values reads, or a Hugging Face folder with one or several; or a program (see
-// contents.hpp), with the tensors that it shows without being run.
+// Opens a file that read_saved_values() reads, a Hugging Face folder, or an exported program. A program gives
+// only the tensors that can be read without running it.
 Checkpoint open_checkpoint(const std::filesystem::path& path, Checksums checksums = Checksums::verified);
 
 // All but `values` are programs. An `exported_graph` is from torch.export.save, and only Python runs it.

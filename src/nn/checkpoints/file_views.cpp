@@ -1,4 +1,4 @@
-#include "nn/checkpoints/file_views.hpp"
+#include "nn/checkpoints/pickled_tensors.hpp"
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
@@ -94,7 +94,8 @@ at::Tensor FileViews::tensor(std::string_view storage, const TensorLayout& layou
   if (unaligned_ == Unaligned::copied && !is_aligned(storage.data(), element))
     storage = copy_of(storage, Change::aligned);
   char* start = const_cast<char*>(storage.data()) + layout.offset * element;
-  return at::from_blob(start, sizes, strides, [owner = memory_](void*) {}, layout.type);
+  return at::from_blob(
+      start, sizes, strides, [owner = memory_](void*) {}, layout.type);
 }
 
 }  // namespace reelmark

@@ -7,11 +7,10 @@
 #include <map>
 #include <mutex>
 
-
 namespace reelmark {
 namespace {
 
-// Dropping the pages of anything but a mapped file would lose them, so the files are listed.
+// MADV_DONTNEED would erase memory that is not a mapped file, so the mapped files are tracked here.
 struct Mappings {
   std::mutex mutex;
   std::map<const char*, std::size_t, std::greater<>> sizes;
@@ -42,7 +41,7 @@ WeightsMapping::~WeightsMapping() {
   mappings().sizes.erase(bytes().data());
 }
 
-void step_over(std::string_view storage) {
+void release_neighbouring_pages(std::string_view storage) {
   constexpr std::size_t worth_a_call = 64 << 10;
   if (storage.size() >= worth_a_call) release_file_at(&storage.front());
 }

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/files.hpp"
 #include <ATen/core/Tensor.h>
+#include "core/files.hpp"
 
 namespace reelmark {
 
@@ -28,8 +28,9 @@ class WeightsMapping {
   MappedFile file_;
 };
 
-// Call it after reading a storage's header: the kernel maps the pages around that too, which adds up.
-void step_over(std::string_view storage);
+// Call this after reading a storage's header. The kernel maps the neighbouring pages too, and this frees
+// them.
+void release_neighbouring_pages(std::string_view storage);
 
 // The tensor itself, or a copy if its address is no multiple of its elements' size.
 at::Tensor aligned(const at::Tensor& tensor);

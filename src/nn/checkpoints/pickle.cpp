@@ -19,8 +19,8 @@ using Items = std::vector<const Value*>;
 
 [[noreturn]] void damaged(std::string_view cause) { fail<InputError>("is damaged: its pickle {}", cause); }
 
-void limit(std::size_t count, std::size_t most, std::string_view what) {
-  if (count > most) fail<InputError>("is too large: its pickle has more than {} {}", most, what);
+void limit(std::size_t count, std::size_t max, std::string_view what) {
+  if (count > max) fail<InputError>("is too large: its pickle has more than {} {}", max, what);
 }
 
 class Machine {
@@ -41,7 +41,7 @@ class Machine {
   }
 
  private:
-  // Each of these four says whether the opcode was one of its own.
+  // Each opcode handler returns whether it knows the opcode.
   bool scalar(char opcode) {
     // clang-format off
     switch (opcode) {
@@ -227,7 +227,7 @@ class Machine {
 
   std::string_view& input_;
   Pickle result_;
-  Value* opaque_;  // One serves for all, so a long list of floats costs little.
+  Value* opaque_;  // All opaque values share this one, so a long list of floats costs little.
   std::vector<Value*> stack_;
   std::vector<std::size_t> marks_;
   std::map<std::uint64_t, Value*> memo_;

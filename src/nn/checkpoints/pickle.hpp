@@ -28,7 +28,7 @@ struct Value {
     return kind == Kind::call && source->names(package, name);
   }
 
-  // These throw if the value is of another kind.
+  // at() and the as_*() accessors throw if the value is of another kind.
   const Value& at(std::size_t index) const;
   std::string_view as_text() const;
   std::int64_t as_count() const;
@@ -41,16 +41,15 @@ struct Pickle {
   Pickle(Pickle&&) noexcept(false) = default;
   Pickle& operator=(Pickle&&) = default;
 
-  std::deque<Value>
-      values;  // Owned side by side, so that neither cycles nor depth trouble their destruction.
+  std::deque<Value> values;  // A flat list, so that cycles and deep nesting are safe to destroy.
   const Value* root = nullptr;
 };
 
 // Removes `count` bytes from the front of `input` and returns them.
 std::string_view take(std::string_view& input, std::uint64_t count);
-// Likewise for a little-endian number of up to 8 bytes.
+// Removes and returns a little-endian number of up to 8 bytes.
 std::uint64_t take_number(std::string_view& input, std::size_t width);
-// Likewise for one pickle, of protocol 2 to 5. Its strings are views of `input`.
+// Removes and returns one pickle, of protocol 2 to 5. Its strings are views of `input`.
 Pickle take_pickle(std::string_view& input);
 
 }  // namespace reelmark::pickle

@@ -1,8 +1,8 @@
 #include <map>
 
+#include "core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -11,7 +11,7 @@ using pickle::Kind;
 using pickle::Value;
 
 constexpr std::string_view torch_magic = "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-constexpr std::size_t longest_key = 64;  // PyTorch's are decimal numbers.
+constexpr std::size_t max_key_length = 64;  // PyTorch's are decimal numbers.
 
 // Quantised tensors stay opaque, but the old format needs their sizes to step over them.
 const std::map<std::string_view, c10::ScalarType> storage_types = {
@@ -35,11 +35,11 @@ const std::map<std::string_view, c10::ScalarType> storage_types = {
     {"QUInt2x4Storage", c10::kByte}};
 
 std::string_view storage_key(const Value& value) {
-  if (value.as_text().size() > longest_key) fail<InputError>("is damaged: a storage's name is too long");
+  if (value.as_text().size() > max_key_length) fail<InputError>("is damaged: a storage's name is too long");
   return value.text;
 }
 
-// Each storage is a count of elements and then those, so only the pickle tells where the next one starts.
+// A storage is an element count and then the elements, whose size only the pickle gives.
 std::map<std::string_view, std::string_view> take_storages(std::string_view& input,
                                                            const pickle::Pickle& main) {
   std::map<std::string_view, StorageId> ids;
@@ -55,20 +55,20 @@ std::map<std::string_view, std::string_view> take_storages(std::string_view& inp
     const StorageId& id = found->second;
     if (pickle::take_number(input, 8) != id.bytes / c10::elementSize(id.type))
       fail<InputError>("is damaged: it gives two sizes for the storage '{}'", id.key);
-    step_over(storages[id.key] = pickle::take(input, id.bytes));
+    release_neighbouring_pages(storages[id.key] = pickle::take(input, id.bytes));
   }
   return storages;
 }
 
 }  // namespace
 
-// ('storage', class, key, device, elements), and in the old format which part of it is meant.
+// The tuple is ('storage', class, key, device, elements). The old format adds which part is viewed.
 std::optional<StorageId> StorageId::of(const Value& persistent) {
   const Value& fields = *persistent.arguments;
   if (fields.kind != Kind::tuple || fields.at(0).text != "storage") return std::nullopt;
   const auto type = storage_types.find(fields.at(1).text);
   if (type == storage_types.end())
-    fail<InputError>("has a storage of the unknown type '{}'", fields.at(1).text.substr(0, longest_key));
+    fail<InputError>("has a storage of the unknown type '{}'", fields.at(1).text.substr(0, max_key_length));
   if (fields.items.size() > 5 && fields.at(5).kind == Kind::tuple)
     fail<InputError>("has views of storages, from before PyTorch 0.4.1; load it and save it again");
   StorageId id{.key = storage_key(fields.at(2)), .type = type->second, .bytes = 0};

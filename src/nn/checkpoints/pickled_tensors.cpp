@@ -1,9 +1,8 @@
 #include "nn/checkpoints/pickled_tensors.hpp"
 
-#include "core/error.hpp"
-#include "nn/checkpoints/file_views.hpp"
 #include <algorithm>
 #include <numeric>
+#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -13,7 +12,7 @@ using pickle::Value;
 
 constexpr int max_wrappers = 4;
 
-// The types that came too late to get a class of storage.
+// PyTorch's newer types have no storage class.
 const std::map<std::string_view, at::ScalarType> newer_types = {{"uint16", at::kUInt16},
                                                                 {"uint32", at::kUInt32},
                                                                 {"uint64", at::kUInt64},
@@ -89,7 +88,7 @@ at::Tensor PickledTensors::rebuilt(const Value& function, const Value& arguments
   const bool names_type = is("_rebuild_tensor_v3");
   if (!names_type && !is("_rebuild_tensor_v2") && !is("_rebuild_tensor")) return {};
   const std::size_t flags = names_type ? 7 : 6;
-  // They say that the values are the negatives or conjugates of those stored.
+  // The flags mark a lazily negated or conjugated tensor, which is not supported.
   if (arguments.items.size() > flags && !arguments.at(flags).items.empty()) return {};
   Storage data = storage(arguments.at(0));
   if (names_type) {

@@ -18,7 +18,7 @@ namespace reelmark {
 namespace {
 
 constexpr std::size_t length_bytes = 8;
-constexpr std::uint64_t longest_header = 100'000'000;  // The format's own limit.
+constexpr std::uint64_t max_header_bytes = 100'000'000;  // The format's own limit.
 constexpr const char* metadata_key = "__metadata__";
 
 const std::map<std::string, at::ScalarType> types = {{"F64", at::kDouble},
@@ -72,7 +72,8 @@ at::Tensor view_of(const nlohmann::json& entry, std::string_view data,
   if (begin > end || expected != static_cast<double>(end - begin)) {
     fail<InputError>("{} has offsets that do not fit its shape", place);
   }
-  return at::from_blob(const_cast<char*>(data.data()) + begin, shape, [owner](void*) {}, type->second);
+  return at::from_blob(
+      const_cast<char*>(data.data()) + begin, shape, [owner](void*) {}, type->second);
 }
 
 const std::string& type_name(const fs::path& file, const std::string& key, const at::Tensor& tensor) {
@@ -86,7 +87,7 @@ const std::string& type_name(const fs::path& file, const std::string& key, const
 
 bool looks_like_safetensors(std::string_view bytes) {
   const std::uint64_t length = header_length(bytes);
-  return length > 0 && length <= longest_header && bytes[length_bytes] == '{';
+  return length > 0 && length <= max_header_bytes && bytes[length_bytes] == '{';
 }
 
 bool is_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }

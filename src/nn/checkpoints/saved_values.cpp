@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "nn/checkpoints/pickled_tensors.hpp"
 #include "core/error.hpp"
+#include "nn/checkpoints/pickled_tensors.hpp"
 
 namespace reelmark {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 using pickle::Kind;
 using pickle::Value;
 
-constexpr std::size_t deepest_nesting = 100;
+constexpr std::size_t max_nesting = 100;
 // Shared references let a few bytes unfold into any number of names. The budget is roughly bytes of memory.
 constexpr std::size_t unfolding_budget = 128 << 20;
 constexpr std::size_t cost_of_a_look = 4;
@@ -69,7 +69,7 @@ class Collector {
       found_.texts[name] = value.text;
     } else if (value.is_sequence() || is_dict(value)) {
       if (std::ranges::count(path_, &value) > 0) return;  // It contains itself.
-      if (path_.size() == deepest_nesting) fail<InputError>("is nested more than {} deep", deepest_nesting);
+      if (path_.size() == max_nesting) fail<InputError>("is nested more than {} deep", max_nesting);
       path_.push_back(&value);
       value.is_sequence() ? visit_sequence(value, name) : visit_dict(value, name);
       path_.pop_back();
@@ -84,7 +84,7 @@ class Collector {
     }
   }
 
-  // Strings are passed over here: lists of classes or of files are long, and are nobody's settings.
+  // Strings in lists are skipped, since lists of classes or files are long and hold no settings.
   void visit_sequence(const Value& sequence, const std::string& name) {
     spend(cost_of_a_look * sequence.items.size());
     for (std::size_t i = 0; i < sequence.items.size(); ++i) {
@@ -176,7 +176,7 @@ void verify_crcs(const fs::path& file) {
 
 SavedValues read_values(const fs::path& file, Unaligned unaligned) {
   FileViews views(file, unaligned);
-  // First, since the length that starts a safetensors file may look like the start of the others.
+  // This is checked first, since a safetensors header's length may look like another format's magic bytes.
   if (looks_like_safetensors(views.file())) return read_safetensors_values(file, unaligned);
   return naming_the_file(file, [&] {
     const Archive archive = open_archive(views.file());

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "nn/checkpoints/mappings.hpp"
-#include "nn/checkpoints/checkpoint.hpp"
 #include <string_view>
+#include "nn/checkpoints/checkpoint.hpp"
+#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark {
 

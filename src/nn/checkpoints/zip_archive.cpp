@@ -8,9 +8,9 @@ extern "C" {
 #include <map>
 #include <memory>
 
+#include "core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -36,12 +36,12 @@ std::uint32_t zip_crc_of(std::string_view bytes) {
     const std::string_view piece = bytes.substr(start, piece_bytes);
     crc = av_crc(av_crc_get_table(AV_CRC_32_IEEE_LE), crc,
                  reinterpret_cast<const std::uint8_t*>(piece.data()), piece.size());
-    step_over(piece);
+    release_neighbouring_pages(piece);
   }
   return ~crc;
 }
 
-// By the record's name within the archive's one folder. LibTorch neither checks these nor gives them out.
+// The CRC of each record, by its name within the archive's folder. LibTorch neither checks nor exposes them.
 std::map<std::string, std::uint64_t> listed_crcs(std::string_view file) {
   const auto field = [&](std::size_t start, std::size_t offset, std::size_t width) {
     std::string_view rest = file;
@@ -90,7 +90,7 @@ class Zip {
           "has the compressed record '{}', which torch.save never writes; load it and save it again", name);
     }
     const std::string_view bytes = slice(reader_->getRecordOffset(name), reader_->getRecordSize(name), name);
-    step_over(bytes);
+    release_neighbouring_pages(bytes);
     return bytes;
   }
 

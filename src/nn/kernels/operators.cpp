@@ -3,15 +3,15 @@
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
-#include "nn/kernels/bodies.hpp"
 #include "nn/kernels.hpp"
+#include "nn/kernels/bodies.hpp"
 
 namespace reelmark::nn::gpu {
 namespace {
 
 constexpr bool built_with_cuda = REELMARK_CUDA;
 
-// Takes a warp's lanes in turn.
+// Runs a warp's lanes one after another.
 struct HostWarp {
   template <class Part>
   float sum(Part part) const {

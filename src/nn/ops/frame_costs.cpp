@@ -72,7 +72,7 @@ at::Tensor FrameBank::by_kernels(const at::Tensor& queries, const at::Tensor& gr
   const bool averages = group.size(2) > 1 || rule_.rectify;
   const at::Tensor means = at::empty({averages ? group.size(1) * strips : 0, strip_floats});
 
-  // A line more than is needed keeps the pairs of frames out of each other's cache sets.
+  // An extra cache line in the stride keeps the pairs of frames out of each other's cache sets.
   const std::int64_t pairs = query.size(0) * query.size(1) * group.size(1);
   const at::Tensor out = at::empty({strips * strip_frames, strips * strip_frames, pairs / 32 * 32 + 48});
   std::vector<const float*> query_strips(query.size(1) * strips);

@@ -22,7 +22,7 @@ class FrameBank {
   // `queries` [episodes, Q] and `groups` [episodes, G, K] are videos' numbers, on the CPU. A group
   // stands for the frame-by-frame mean of its K videos. Thread-safe.
   at::Tensor costs(const at::Tensor& queries, const at::Tensor& groups) const;
-  // About how much memory that takes for each query and support video.
+  // About how much memory costs() takes for each pair of a query and a support video.
   std::int64_t floats_per_pair() const;
 
  private:
@@ -32,7 +32,7 @@ class FrameBank {
   std::int64_t frames_;
   bool in_strips_;
   at::Tensor supports_;
-  at::Tensor queries_;  // The same, unless they are rectified.
+  at::Tensor queries_;  // The same tensor as `supports_`, unless the rule rectifies.
 };
 
 }  // namespace reelmark::ops

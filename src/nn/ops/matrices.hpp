@@ -6,7 +6,7 @@
 
 namespace reelmark {
 
-// On the CPU it is a view.
+// On the CPU the result is a view of the matrix.
 inline at::Tensor as_tensor(const Matrix& matrix, c10::Device device) {
   const std::array shape = {static_cast<std::int64_t>(matrix.rows),
                             static_cast<std::int64_t>(matrix.columns)};

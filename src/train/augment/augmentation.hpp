@@ -41,8 +41,7 @@ struct Augmentation {
 at::Tensor read_clip(const VideoSource& source, std::size_t frame_count, std::span<const std::size_t> frames,
                      const View& view, const Augmentation& augmentation);
 
-// From such bytes, on any device, to normalised fp32 [frames, crop height, crop width, 3] on the same one.
-// It never waits for the device.
+// From read_clip()'s bytes to normalised fp32 [frames, height, width, 3], without waiting for their device.
 at::Tensor augmented(const at::Tensor& bytes, const View& view, const Augmentation& augmentation,
                      RandomStream random);
 
@@ -51,7 +50,7 @@ struct LabelledClips {
   at::Tensor targets;  // fp32 [batch, classes]
 };
 
-// Mixup or cutmix of each clip with the one at the mirrored place in the batch, if either is on.
+// Applies mixup or CutMix, if either is on. Clip i is mixed with clip (batch - 1 - i).
 LabelledClips mixed(const LabelledClips& batch, const Augmentation& augmentation, RandomStream random);
 
 }  // namespace reelmark

@@ -13,9 +13,7 @@ int rounded(double value) { return static_cast<int>(std::lrint(value)); }
 
 }  // namespace
 
-double uniform(RandomStream& random, double least, double most) {
-  return std::lerp(least, most, random.uniform());
-}
+double uniform(RandomStream& random, double min, double max) { return std::lerp(min, max, random.uniform()); }
 
 double standard_normal(RandomStream& random) {
   const double radius = std::sqrt(-2 * log_uniform(random));

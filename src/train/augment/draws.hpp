@@ -5,20 +5,19 @@
 #include "core/random.hpp"
 #include "video/image.hpp"
 
-// The distributions that augmentations draw from.
 namespace reelmark {
 
-double uniform(RandomStream& random, double least, double most);
+double uniform(RandomStream& random, double min, double max);
 double standard_normal(RandomStream& random);
 double symmetric_beta(RandomStream& random, double alpha);
 
-// Anywhere in `whole`.
+// A window of this size at a uniformly random place in `whole`.
 Window random_window(RandomStream& random, Size whole, Size size);
 
 struct Shapes {
-  double min_area;  // As shares of the whole.
+  double min_area;  // The areas are shares of the frame's.
   double max_area;
-  double max_aspect;  // Of either side over the other.
+  double max_aspect;  // The largest ratio of the long side to the short one.
 };
 
 // Uniform in area and in the aspect's logarithm. Nothing if ten draws in a row do not fit.

@@ -39,7 +39,7 @@ at::Tensor smoothed(const at::Tensor& frames) {
   return smooth;
 }
 
-// The picture with none of the quality that `kind` names.
+// The picture that Pillow's ImageEnhance blends with: blurred, black, grey or of one shade.
 at::Tensor without(Kind kind, const at::Tensor& frames) {
   if (kind == Kind::sharpness) return smoothed(frames);
   if (kind == Kind::brightness) return frames.new_zeros({});
@@ -62,7 +62,7 @@ at::Tensor hue_turned(const at::Tensor& frames, double turn) {
 }  // namespace
 
 at::Tensor changed(const at::Tensor& frames, const ColourChange& change) {
-  const auto up_to = [&](int most) { return static_cast<int>(change.strength * most); };
+  const auto up_to = [&](int max) { return static_cast<int>(change.strength * max); };
   switch (change.kind) {
     case Kind::equalise:
       return equalised(frames);
@@ -82,9 +82,9 @@ at::Tensor changed(const at::Tensor& frames, const ColourChange& change) {
 }
 
 at::Tensor autocontrasted(const at::Tensor& frames) {
-  const at::Tensor least = frames.amin({2, 3}, true);
-  const at::Tensor range = frames.amax({2, 3}, true) - least;
-  return at::where(range > 0, ((frames - least) * 255 / range).floor_(), frames);
+  const at::Tensor min = frames.amin({2, 3}, true);
+  const at::Tensor range = frames.amax({2, 3}, true) - min;
+  return at::where(range > 0, ((frames - min) * 255 / range).floor_(), frames);
 }
 
 at::Tensor warped(const at::Tensor& frames, const Affine& source) {

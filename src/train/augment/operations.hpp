@@ -6,10 +6,10 @@
 
 #include "video/colour_changes.hpp"
 
-// Single changes to fp32 [frames, RGB, height, width] in 0..255, on any device. None waits for it.
+// Each function changes fp32 [frames, RGB, height, width] in 0..255, without waiting for their device.
 namespace reelmark {
 
-// RandAugment's take and give whole values, as Pillow's do.
+// RandAugment's operations take and return whole numbers, as Pillow's do.
 at::Tensor changed(const at::Tensor& frames, const ColourChange& change);
 at::Tensor autocontrasted(const at::Tensor& frames);
 

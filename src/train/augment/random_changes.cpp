@@ -4,7 +4,7 @@
 #include "train/augment/draws.hpp"
 #include "train/augment/operations.hpp"
 
-// Frames are [frames, RGB, height, width] here, and all of a clip's change alike.
+// Frames are [frames, RGB, height, width] here, and all frames of a clip get the same change.
 namespace reelmark {
 namespace {
 
@@ -12,11 +12,11 @@ Size size_of(const at::Tensor& frames) {
   return {.height = static_cast<int>(frames.size(2)), .width = static_cast<int>(frames.size(3))};
 }
 
-at::Tensor part(const at::Tensor& frames, const Window& window) {
+at::Tensor window_of(const at::Tensor& frames, const Window& window) {
   return frames.narrow(2, window.top, window.size.height).narrow(3, window.left, window.size.width);
 }
 
-bool heads(RandomStream& random) { return random.below(2) == 1; }
+bool coin_flip(RandomStream& random) { return random.below(2) == 1; }
 
 at::Tensor resized(const at::Tensor& frames, Size size, const View& view) {
   const at::Tensor from = frames.to(at::kFloat);
@@ -32,7 +32,7 @@ at::Tensor resized(const at::Tensor& frames, Size size, const View& view) {
 at::Tensor cropped(const at::Tensor& frames, View view, const Augmentation& augmentation,
                    RandomStream& random) {
   if (augmentation.crop == Augmentation::Crop::resized)
-    return resized(part(frames, random_area(random, size_of(frames), augmentation.min_area)), view.crop,
+    return resized(window_of(frames, random_area(random, size_of(frames), augmentation.min_area)), view.crop,
                    view);
   const bool rescaled = augmentation.crop == Augmentation::Crop::rescaled;
   if (rescaled) {
@@ -41,15 +41,15 @@ at::Tensor cropped(const at::Tensor& frames, View view, const Augmentation& augm
   }
   view.crops = 1;
   const Size size = resized_size(view, size_of(frames));
-  return part(resized(frames, size, view),
-              rescaled ? random_window(random, size, view.crop) : crop_windows(view, size)[0]);
+  return window_of(resized(frames, size, view),
+                   rescaled ? random_window(random, size, view.crop) : crop_windows(view, size)[0]);
 }
 
 // One of RandAugment's fifteen operations, or half of the time none.
-at::Tensor randomly_changed(const at::Tensor& frames, double magnitude, RandomStream& random) {
-  if (heads(random)) return frames;
+at::Tensor rand_augment_step(const at::Tensor& frames, double magnitude, RandomStream& random) {
+  if (coin_flip(random)) return frames;
   const double strength = std::clamp((magnitude + standard_normal(random) / 2) / 10, 0.0, 1.0);
-  const bool lessens = heads(random);
+  const bool lessens = coin_flip(random);
   const double amount = lessens ? -strength : strength;
   const Size size = size_of(frames);
   const std::array<Affine, 5> warps = {rotation(size, 30 * amount),
@@ -67,12 +67,12 @@ at::Tensor randomly_changed(const at::Tensor& frames, double magnitude, RandomSt
                                 : warped(values, warps.at(choice - colour_kinds - 1));
 }
 
-at::Tensor randomly_jittered(at::Tensor frames, double most, RandomStream& random) {
+at::Tensor randomly_jittered(at::Tensor frames, double max_change, RandomStream& random) {
   std::array order = {Jitter::brightness, Jitter::contrast, Jitter::saturation, Jitter::hue};
   random.shuffle<Jitter>(order);
   frames = frames.contiguous();
   for (const Jitter what : order) {
-    const double amount = uniform(random, -most, most);
+    const double amount = uniform(random, -max_change, max_change);
     frames = jittered(frames, what, what == Jitter::hue ? amount / 2 : 1 + amount);
   }
   return frames;
@@ -88,12 +88,12 @@ at::Tensor normalised(const at::Tensor& frames, const View& view) {
 }
 
 void erase(const at::Tensor& frames, RandomStream& random) {
-  const auto window = random_shape(random, size_of(frames),
-                                   {.min_area = 0.02, .max_area = 1.0 / 3, .max_aspect = 1 / 0.3});
+  const auto window =
+      random_shape(random, size_of(frames), {.min_area = 0.02, .max_area = 1.0 / 3, .max_aspect = 1 / 0.3});
   if (!window) return;
   at::Generator generator = at::globalContext().defaultGenerator(frames.device()).clone();
   generator.set_current_seed(random.next());
-  const at::Tensor box = part(frames, *window);
+  const at::Tensor box = window_of(frames, *window);
   box.copy_(at::randn(box.sizes(), generator, frames.options()));
 }
 
@@ -103,9 +103,9 @@ at::Tensor augmented(const at::Tensor& bytes, const View& view, const Augmentati
                      RandomStream random) {
   at::Tensor frames = bytes.permute({0, 3, 1, 2});
   for (int i = 0; i < augmentation.rand_augment; ++i)
-    frames = randomly_changed(frames, augmentation.magnitude, random);
+    frames = rand_augment_step(frames, augmentation.magnitude, random);
   frames = cropped(frames, view, augmentation, random);
-  if (augmentation.flip && heads(random)) frames = frames.flip(3);
+  if (augmentation.flip && coin_flip(random)) frames = frames.flip(3);
   if (augmentation.colour_jitter > 0) frames = randomly_jittered(frames, augmentation.colour_jitter, random);
   frames = normalised(frames, view);
   if (random.uniform() < augmentation.erase) erase(frames, random);
@@ -114,25 +114,24 @@ at::Tensor augmented(const at::Tensor& bytes, const View& view, const Augmentati
 
 LabelledClips mixed(const LabelledClips& batch, const Augmentation& augmentation, RandomStream random) {
   if (augmentation.mixup == 0 && augmentation.cutmix == 0) return batch;
-  const bool cut = augmentation.cutmix > 0 && (augmentation.mixup == 0 || heads(random));
-  double share =
-      symmetric_beta(random, cut ? augmentation.cutmix : augmentation.mixup);  // Of the other clip.
+  const bool cut = augmentation.cutmix > 0 && (augmentation.mixup == 0 || coin_flip(random));
+  double other_share = symmetric_beta(random, cut ? augmentation.cutmix : augmentation.mixup);
   at::Tensor clips;
   if (cut) {
     clips = batch.clips.clone();
     at::Tensor box = clips;
     for (const int axis : {2, 3}) {
       const auto side = static_cast<double>(clips.size(axis));
-      const auto half = static_cast<std::int64_t>(side * std::sqrt(share) / 2);
+      const auto half = static_cast<std::int64_t>(side * std::sqrt(other_share) / 2);
       const auto centre = static_cast<std::int64_t>(random.below(clips.size(axis)));
       box = box.slice(axis, std::max<std::int64_t>(0, centre - half), centre + half);
     }
     box.copy_(box.flip(0));
-    share = static_cast<double>(box.numel()) / static_cast<double>(clips.numel());
+    other_share = static_cast<double>(box.numel()) / static_cast<double>(clips.numel());
   } else {
-    clips = at::lerp(batch.clips, batch.clips.flip(0), share);
+    clips = at::lerp(batch.clips, batch.clips.flip(0), other_share);
   }
-  return {.clips = clips, .targets = at::lerp(batch.targets, batch.targets.flip(0), share)};
+  return {.clips = clips, .targets = at::lerp(batch.targets, batch.targets.flip(0), other_share)};
 }
 
 }  // namespace reelmark

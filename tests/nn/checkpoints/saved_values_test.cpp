@@ -1,10 +1,10 @@
 #include <fstream>
 
-#include "helpers/files.hpp"
-#include "helpers/tensors.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 #include "core/random.hpp"
+#include "helpers/files.hpp"
+#include "helpers/tensors.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark::test {
@@ -126,7 +126,7 @@ class Opcodes : public ::testing::Test {
     return opcodes + "t";
   }
 
-  // On a storage of the floats 0 to 3.
+  // A pickled tensor on a storage of the floats 0 to 3.
   static std::string tensor(std::int64_t offset, const std::vector<std::int64_t>& sizes,
                             const std::vector<std::int64_t>& strides) {
     const std::string storage = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N.(" + text("storage") +

@@ -14,7 +14,7 @@ class Exchange {
   // `values` is on the CPU.
   Exchange(ncclUniqueId id, int ranks, bool is_root, at::Tensor values);
 
-  // Gets on with it. Returns the sum once this rank has no more to do, and until then nothing.
+  // Makes progress. Returns the sum once this rank has no more to do, and nothing until then.
   std::optional<at::Tensor> poll();
 
  private:

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// The part of NCCL's interface that src/cluster/nccl_sum.cpp uses. fake_nccl.cpp implements it.
+// The part of NCCL's interface that src/dist/nccl_sum.cpp uses. fake_nccl.cpp implements it.
 // NOLINTBEGIN(readability-identifier-naming)
 
 using cudaStream_t = c10::Stream;

@@ -2,14 +2,14 @@
 
 #include <set>
 
+#include "core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 #include "train/augment/draws.hpp"
 #include "train/augment/operations.hpp"
-#include "core/error.hpp"
 #include "video/clips.hpp"
 #include "video/writer.hpp"
-#include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -83,8 +83,9 @@ TEST(Augment, WithNothingOnAClipIsTheTestsInput) {
 
 TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
   const Scratch here;
-  write_video(here / "large.mp4", {600, 800}, 4, 25,
-              [](int frame, int, int) { return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128}; });
+  write_video(here / "large.mp4", {600, 800}, 4, 25, [](int frame, int, int) {
+    return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128};
+  });
   const at::Tensor bytes =
       read_clip({.path = here / "large.mp4"}, 4, std::vector<std::size_t>{3, 1, 1, 2}, small_clip, {});
   EXPECT_EQ(bytes.sizes(), (at::IntArrayRef{4, 480, 640, 3}));

@@ -3,13 +3,14 @@
 #include "models/positions.hpp"
 #include "nn/weight_reader.hpp"
 
-// VideoMAE, MVD and UMT have the same keys. This tells them apart by whatever else their scripts save.
+// VideoMAE, MVD and UMT have the same keys, and so do OpenAI's CLIP and OpenCLIP. These functions tell them
+// apart by whatever else their scripts save.
 namespace reelmark {
 
 bool is_mmaction2(const nn::WeightReader& reader);
 bool is_mvd(const nn::WeightReader& reader);
 bool is_umt(const nn::WeightReader& reader);
-// Whether a file that is none of those could all the same be a finetuned MVD, which stores no table.
+// Whether the file could still be a finetuned MVD, which stores no position table.
 bool may_be_mvd(const nn::WeightReader& reader);
 
 // Whether `pos_embed` is there, and is this table for some clip of square frames.
@@ -21,5 +22,21 @@ std::optional<std::int64_t> script_argument(const nn::WeightReader& reader, cons
 // From the config that MMAction2 saves as text.
 std::optional<std::int64_t> mmaction2_heads(const nn::WeightReader& reader);
 Json mmaction2_colours(const nn::WeightReader& reader);  // As view keys.
+
+struct ClipSizes {
+  std::int64_t width = 0;
+  std::int64_t depth = 0;
+  std::int64_t patch = 0;
+  int side = 0;  // In pixels.
+};
+
+struct ClipOrigin {
+  bool has_quick_gelu = true;  // Unless the config says otherwise.
+  std::optional<std::int64_t> heads;
+  Json pixels = Json::object();  // As view keys.
+};
+
+// Throws InputError if neither the config nor anything else tells the activation.
+ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes);
 
 }  // namespace reelmark
