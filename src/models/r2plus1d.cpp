@@ -1,9 +1,10 @@
-#include "models/architecture.hpp"
-#include "models/heads.hpp"
-
+// R(2+1)D-18, with torchvision's names and the widths that the weights have, and its checkpoints' layouts.
 #include <ATen/ATen.h>
 #include <fmt/format.h>
+
 #include <boost/algorithm/string/replace.hpp>
+
+#include "models/heads.hpp"
 
 namespace reelmark {
 namespace {
