@@ -24,15 +24,15 @@ class Group {
   bool is_root() const { return rank_ == 0; }
   const Communicator* communicator() const { return communicator_.get(); }
 
-  // If `work` throws on any rank, throws the lowest such rank's error on all, as an InputError
-  // if it was one. `work` may use this group's collectives, and another's only inside its together().
+  // If `work` throws on any rank, every rank throws the lowest failed rank's error, with its exit code.
+  // `work` may use this group's collectives, and another group's only inside that group's together().
   void together(const std::function<void()>& work) const;
 
   void barrier() const;
   std::string broadcast_bytes(std::string bytes, int from = 0) const;
   // One element for each rank on the root; empty elsewhere.
-  std::vector<std::string> gather_bytes(std::string_view bytes) const;
-  std::vector<std::string> all_gather_bytes(std::string_view bytes) const;
+  std::vector<std::string> gather_bytes(std::string_view bytes) const { return collect(bytes, false); }
+  std::vector<std::string> all_gather_bytes(std::string_view bytes) const { return collect(bytes, true); }
   void sum(std::span<float> values) const;
   void sum(std::span<double> values) const;
   Group split(int colour) const;
@@ -47,7 +47,7 @@ class Group {
   int size_ = 1;
 };
 
-// MPI's lifetime. A process that no launcher started does not initialise MPI at all.
+// Initialises and finalises MPI, unless no launcher started this process.
 class MpiRuntime {
  public:
   MpiRuntime();

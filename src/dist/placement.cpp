@@ -10,16 +10,14 @@
 #include <map>
 #include <thread>
 
-#include "dist/gpu_access.hpp"
-#include "dist/gpus.hpp"
-#include "dist/rank_gpus.hpp"
 #include "core/error.hpp"
 #include "core/host.hpp"
+#include "dist/gpu_access.hpp"
+#include "dist/gpus.hpp"
+#include "dist/messages.hpp"
+#include "dist/rank_gpus.hpp"
 
 namespace reelmark {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResources, host, gpus, cores, host_cores)
-
 namespace {
 
 RankResources own_resources(bool with_gpus) {
@@ -64,7 +62,7 @@ void warn_if_starved(const std::vector<RankResources>& ranks) {
   const RankResources& root = ranks[0];
   const auto neighbours = std::ranges::count(ranks, root.host, &RankResources::host);
   const auto bound = std::ssize(root.cores);
-  // Two, since one core may be two hardware threads.
+  // A rank that is bound to one core may see two hardware threads.
   if (environment("OMPI_COMM_WORLD_SIZE") && bound <= 2 && 2 * bound * neighbours <= root.host_cores) {
     spdlog::warn("rank 0 is bound to {} of {} cores, which starves its decoders; use mpirun --bind-to none",
                  bound, root.host_cores);
@@ -104,10 +102,7 @@ std::vector<Placement> place_ranks(const std::vector<RankResources>& ranks) {
 }
 
 Cluster bind_ranks(const Group& world, const std::string& device, std::optional<int> threads) {
-  std::vector<RankResources> ranks;
-  for (const std::string& text : world.all_gather_bytes(nlohmann::json(own_resources(device != "cpu")).dump())) {
-    ranks.push_back(nlohmann::json::parse(text));
-  }
+  const std::vector<RankResources> ranks = all_gather(world, own_resources(device != "cpu"));
   require_intended_gpus(world, ranks, device);
 
   std::vector<Placement> placements = place_ranks(ranks);

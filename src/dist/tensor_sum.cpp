@@ -6,9 +6,10 @@
 
 #include <algorithm>
 
+#include "core/progress.hpp"
 #include "dist/communicator.hpp"
 #include "dist/gpus.hpp"
-#include "core/progress.hpp"
+#include "dist/messages.hpp"
 
 namespace reelmark {
 namespace {
@@ -34,7 +35,7 @@ class MpiSum final : public TensorSum {
   Group group_;
 };
 
-// One user of a group's NCCL communicator.
+// Sums through the NCCL communicator that the group keeps.
 class SharedNcclSum final : public TensorSum {
  public:
   SharedNcclSum(Group group, std::shared_ptr<const TensorSum> nccl)
@@ -74,9 +75,9 @@ std::unique_ptr<TensorSum> mpi_sum(const Group& group) { return std::make_unique
 
 std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placement) {
   const bool has_own_gpu = !placement.gpus.empty() && !placement.shares_gpu;
-  const bool all_have = std::ranges::count(group.all_gather_bytes(has_own_gpu ? "own" : ""), "own") == group.size();
+  const bool all_have = std::ranges::all_of(all_gather(group, has_own_gpu), std::identity());
   if (!all_have || group.size() == 1) return mpi_sum(group);
-  // A communicator takes seconds to make, so the group keeps it, or the knowledge that there is none.
+  // A communicator takes seconds to make, so the group keeps it, or remembers that making it failed.
   std::optional<std::shared_ptr<const TensorSum>>& nccl = group.communicator()->nccl();
   if (!nccl) nccl = try_nccl(group, placement.gpus[0]);
   return *nccl ? std::make_unique<SharedNcclSum>(group, *nccl) : mpi_sum(group);

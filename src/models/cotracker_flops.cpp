@@ -1,4 +1,4 @@
-#include "models/cotracker_sizes.hpp"
+#include "models/cotracker_layers.hpp"
 #include "models/tracker.hpp"
 
 namespace reelmark {
@@ -6,7 +6,7 @@ namespace {
 
 using namespace cotracker;
 
-// These count multiply-adds.
+// Work is counted in multiply-adds.
 std::int64_t encoder_work(Size size) {
   const std::int64_t input_pixels = std::int64_t{size.height} * size.width;
   std::int64_t pixels = input_pixels / 4;

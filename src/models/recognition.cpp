@@ -5,21 +5,14 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "models/preprocessor.hpp"
-#include "models/model_type.hpp"
 #include "core/error.hpp"
 #include "core/json_checks.hpp"
 #include "core/limits.hpp"
+#include "models/model_type.hpp"
+#include "models/preprocessor.hpp"
 
 namespace reelmark {
 namespace {
-
-const std::vector<Architecture>& architectures() {
-  static const std::vector<Architecture> all = {
-      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(), clip_architecture(),
-      vjepa2_architecture(),   torchscript_architecture(), aoti_architecture()};
-  return all;
-}
 
 std::string built_in_names() {
   Names names;
@@ -30,24 +23,17 @@ std::string built_in_names() {
 }
 
 const Architecture& named_architecture(const Setting& name) {
-  Names known = names_of(architectures());
-  for (const Architecture& architecture : architectures()) {
-    for (const auto& [size, config] : architecture.sizes) known.push_back(size);
-  }
-  const std::string chosen = name.choice(known);
+  const std::string chosen = name.choice(architecture_names());
   return *std::ranges::find_if(architectures(), [&](const Architecture& architecture) {
     return architecture.name == chosen || architecture.sizes.contains(chosen);
   });
 }
 
 const Architecture& architecture_of_layout(const Setting& name) {
-  std::map<std::string, const Architecture*> owners;
-  Names known;
-  for (const Architecture& architecture : architectures()) {
-    if (architecture.contents != Contents::values) continue;
-    for (const Layout& layout : architecture.layouts) owners[known.emplace_back(layout.name)] = &architecture;
-  }
-  return *owners.at(name.choice(known));
+  const std::string chosen = name.choice(layout_names());
+  return *std::ranges::find_if(architectures(), [&](const Architecture& architecture) {
+    return std::ranges::count(architecture.layouts, chosen, &Layout::name) > 0;
+  });
 }
 
 // What a finetuning run wrote beside its weights.
@@ -62,9 +48,9 @@ Json saved_network(const std::optional<Checkpoint>& checkpoint) {
   return network;
 }
 
-void read_names(const Setting& settings, const Setting& saved, Recognised& found) {
-  const Setting* layout = settings.find("layout");
-  if (const Setting* name = settings.find("architecture")) found.architecture = &named_architecture(*name);
+void read_names(const Setting& saved, Recognised& found) {
+  const Setting* layout = found.given.layout;
+  if (const Setting* name = found.given.architecture) found.architecture = &named_architecture(*name);
   if (const Setting* kept = saved.find("layout"); layout == nullptr && kept != nullptr) {
     if (found.architecture == nullptr || found.architecture == &architecture_of_layout(*kept)) layout = kept;
   }
@@ -88,7 +74,7 @@ bool is_key_encoder(const std::string& prefix) {
                            "momentum_encoder"});
 }
 
-// Wrappers round the whole network are part of its prefix, and those within it are not.
+// The key's prefix, if it ends in `anchor`. Wrappers around the whole network count as part of the prefix.
 std::optional<std::string> prefix_before(const std::string& anchor, const std::string& key) {
   if (!key.ends_with(anchor.substr(anchor.rfind('.') + 1)) || !nn::plain_key(key).ends_with(anchor))
     return {};
@@ -99,7 +85,7 @@ std::optional<std::string> prefix_before(const std::string& anchor, const std::s
   return {};
 }
 
-// By prefix.
+// The layout of each network in a checkpoint, by its prefix.
 using Candidates = std::map<std::string, const Layout*>;
 
 Candidates candidates_of(const Architecture& architecture, const Recognised& found) {
@@ -127,7 +113,7 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
                      file, candidates.begin()->first);
   }
   if (prefixes.size() == 1) return prefixes[0];
-  const auto is_usual = [&](const std::string& prefix) {
+  const auto is_evaluated = [&](const std::string& prefix) {
     return found.architecture->is_evaluated != nullptr &&
            found.architecture->is_evaluated(found.checkpoint->tensors, prefix);
   };
@@ -136,8 +122,8 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
         fmt::format("the network under '{}' (prefix chooses another of {})", prefix, prefixes));
     return prefix;
   };
-  if (std::ranges::count_if(prefixes, is_usual) == 1)
-    return assumed(*std::ranges::find_if(prefixes, is_usual));
+  if (std::ranges::count_if(prefixes, is_evaluated) == 1)
+    return assumed(*std::ranges::find_if(prefixes, is_evaluated));
   // VideoMAE's scripts take `model`, whatever is saved beside it, such as its moving average.
   const auto is_model = [](const std::string& prefix) {
     return prefix.starts_with("model.") && !has_part(prefix, {"teacher"});
@@ -147,7 +133,7 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
   fail<InputError>("{}: holds several networks; set the model's prefix to one of {}", file, prefixes);
 }
 
-// Code runs only if the model names its kind. Returns whether it does.
+// Returns whether the checkpoint runs as code, which it does only if the model's architecture says so.
 bool runs_as_program(const Recognised& found) {
   const Checkpoint& checkpoint = *found.checkpoint;
   const std::string file = checkpoint.path.string();
@@ -181,8 +167,7 @@ void find_architecture(Recognised& found) {
     const NamedTensors& tensors = found.checkpoint->tensors;
     fail<InputError>(
         "{}: its keys, such as '{}', are not those of a known architecture ({}); give the model rename "
-        "rules, or "
-        "export the network as TorchScript",
+        "rules, or export the network as TorchScript",
         found.origin(), tensors.empty() ? "" : found.renames.original(tensors.begin()->first),
         built_in_names());
   }
@@ -194,20 +179,19 @@ std::string model_type_in(const Json& config) {
   return type == "clip_vision_model" ? "clip" : type;
 }
 
-// Nothing in a program tells whether the preprocessor beside it is its own, so colours that matter are asked
-// for.
+// The preprocessor beside a program may be another model's, so the job must confirm an unusual mean and std.
 void ask_for_colours(Recognised& found) {
-  const View usual;
+  const View defaults;
   View stated;
   stated.apply(preprocessor_colours(*found.checkpoint, found.unknown_view_keys));
-  if (stated.mean == usual.mean && stated.deviation == usual.deviation) return;
+  if (stated.mean == defaults.mean && stated.deviation == defaults.deviation) return;
   found.unknown_view_keys["mean"] = found.unknown_view_keys["std"] =
       fmt::format("{} has the mean {} and the std {}, but may be another model's",
                   found.checkpoint->preprocessor_file.string(), stated.mean, stated.deviation);
 }
 
-// A folder is one model, but the files beside a lone checkpoint may well be another's.
-void forget_strays(Recognised& found) {
+// Drops the config and preprocessor beside a lone checkpoint file, unless they seem to be its own.
+void drop_foreign_files(Recognised& found) {
   Checkpoint& checkpoint = *found.checkpoint;
   if (is_directory(checkpoint.path)) return;
   const std::string& name = found.architecture->name;
@@ -234,14 +218,14 @@ void read_config_file(Recognised& found) {
     fail<InputError>("{}: its config.json has the model type '{}', but it is read as {}", found.origin(),
                      type, found.architecture->name);
   }
-  found.config =
-      as_settings(checkpoint.config.value("vision_config", checkpoint.config),
-                  found.architecture->config_keys, checkpoint.files.at(0).parent_path() / "config.json");
+  found.config = as_settings(checkpoint.config.value("vision_config", checkpoint.config),
+                             keys_of(found.architecture->config_schema()),
+                             checkpoint.files.at(0).parent_path() / "config.json");
 }
 
-void find_weights(const Setting& settings, Recognised& found) {
+void find_weights(Recognised& found) {
   const Candidates candidates = candidates_of(*found.architecture, found);
-  if (const Setting* prefix = settings.find("prefix")) {
+  if (const Setting* prefix = found.given.prefix) {
     found.prefix = prefix->text();
     if (!found.prefix.empty() && !found.prefix.ends_with('.')) found.prefix += '.';
   } else if (!candidates.empty()) {
@@ -254,17 +238,23 @@ void find_weights(const Setting& settings, Recognised& found) {
   const nn::WeightReader weights = found.reader();
   const auto shown = std::ranges::find_if(
       layouts, [&](const Layout& layout) { return layout.shows != nullptr && layout.shows(weights); });
-  if (found.has_usual_layout() && shown != layouts.end()) found.layout = &*shown;
+  if (found.has_default_layout() && shown != layouts.end()) found.layout = &*shown;
 }
 
-void refuse_keys(const Setting& settings, const Names& keys, std::string_view reason) {
-  for (const std::string& key : keys) {
-    if (const Setting* given = settings.find(key))
-      given->reject(fmt::format("has no effect {}; remove it", reason));
+void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view reason) {
+  for (const Setting* given : keys) {
+    if (given != nullptr) given->reject(fmt::format("has no effect {}; remove it", reason));
   }
 }
 
 }  // namespace
+
+const std::vector<Architecture>& architectures() {
+  static const std::vector<Architecture> all = {
+      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(), clip_architecture(),
+      vjepa2_architecture(),   torchscript_architecture(), aoti_architecture()};
+  return all;
+}
 
 void require_known_model_type(const Json& config, const std::string& origin) {
   const std::string type = model_type_in(config);
@@ -278,7 +268,7 @@ void require_known_model_type(const Json& config, const std::string& origin) {
 nn::WeightReader Recognised::reader() const {
   return {checkpoint ? &*checkpoint : nullptr,
           prefix,
-          config,
+          Options(config),
           {.layout = layout->name,
            .layout_is_stated = layout_is_stated,
            .spell = checkpoint ? layout->spell : nullptr,
@@ -291,39 +281,40 @@ bool Recognised::is_contrastive_encoder() const {
 }
 
 Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settings) {
-  Recognised found{.checkpoint = std::move(checkpoint),
+  const ModelOptions given{Options(settings)};
+  Recognised found{.given = given,
+                   .checkpoint = std::move(checkpoint),
                    .config = {.key = settings.key, .origin = settings.origin}};
   const Json saved = saved_network(found.checkpoint);
-  read_names(settings, as_settings(saved, {"layout"}, found.origin()), found);
+  read_names(as_settings(saved, {"layout"}, found.origin()), found);
   if (!found.checkpoint) {
     if (found.architecture == nullptr || found.architecture->contents != Contents::values)
       settings.reject(fmt::format("random weights need an architecture: {}", built_in_names()));
-    refuse_keys(settings, {"prefix", "rename", "ignore"}, "on random weights");
+    refuse_keys({given.prefix, given.rename, given.ignore}, "on random weights");
   } else if (runs_as_program(found)) {
-    refuse_keys(settings, {"prefix", "rename", "ignore", "seed"}, "on an exported program");
+    refuse_keys({given.prefix, given.rename, given.ignore, given.seed}, "on an exported program");
     found.checkpoint->tensors.clear();
     ask_for_colours(found);
-    forget_strays(found);
+    drop_foreign_files(found);
   } else {
-    refuse_keys(settings, {"seed"}, "on weights that are loaded");
-    if (const Setting* rules = settings.find("rename"))
-      found.renames = nn::Renames(*rules, found.checkpoint->tensors);
+    refuse_keys({given.seed}, "on weights that are loaded");
+    if (given.rename != nullptr) found.renames = nn::Renames(*given.rename, found.checkpoint->tensors);
     if (found.architecture == nullptr) find_architecture(found);
-    forget_strays(found);
+    drop_foreign_files(found);
     read_config_file(found);
-    find_weights(settings, found);
+    find_weights(found);
   }
   const Architecture& architecture = *found.architecture;
   if (found.layout == nullptr) found.layout = &architecture.layouts.front();
 
-  found.config.merge(as_settings(saved.value("config", Json()), architecture.config_keys, found.origin()));
-  if (const Setting* name = settings.find("architecture");
-      name != nullptr && name->text() != architecture.name)
+  const Names config_keys = keys_of(architecture.config_schema());
+  found.config.merge(as_settings(saved.value("config", Json()), config_keys, found.origin()));
+  if (const Setting* name = given.architecture; name != nullptr && name->text() != architecture.name)
     found.config.merge(parse_toml(architecture.sizes.at(name->text()), name->origin, {}, false));
-  if (const Setting* config = settings.find("config")) {
-    config->allow_keys(architecture.config_keys);
-    found.config.merge(*config);
-    found.chosen = names_of(config->entries());
+  if (given.config != nullptr) {
+    given.config->allow_keys(config_keys);
+    found.config.merge(*given.config);
+    found.chosen = names_of(given.config->entries());
   }
   found.saved_view = as_settings(saved.value("view", Json()), View::keys(), found.origin());
   return found;

@@ -1,13 +1,29 @@
 #pragma once
 
-#include "models/architecture.hpp"
-
 #include "core/file_stat.hpp"
+#include "core/options.hpp"
+#include "models/architecture.hpp"
 
 namespace reelmark {
 
+// The keys of a model's table that say which network it is. Each is null if the table lacks it. What they
+// resolve to, with the checkpoint's help, enters Model::identity().
+struct ModelOptions {
+  explicit ModelOptions(Options source);
+
+  Options options;  // It keeps the pointers valid.
+  const Setting* architecture;
+  const Setting* layout;
+  const Setting* prefix;
+  const Setting* rename;
+  const Setting* config;
+  const Setting* ignore;
+  const Setting* seed;
+};
+
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
+  ModelOptions given;
   std::optional<Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
   FileStat stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
   nn::Renames renames;
@@ -24,7 +40,7 @@ struct Recognised {
   nn::WeightReader reader() const;
   // Whether it is MoCo's query encoder or the like, whose last layer projects and does not classify.
   bool is_contrastive_encoder() const;
-  bool has_usual_layout() const { return layout == &architecture->layouts.front(); }
+  bool has_default_layout() const { return layout == &architecture->layouts.front(); }
   std::string origin() const { return checkpoint ? checkpoint->path.string() : config.origin; }
 };
 

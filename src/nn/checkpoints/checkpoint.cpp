@@ -2,10 +2,12 @@
 
 #include <set>
 
+#include <ATen/ATen.h>
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/hash.hpp"
 #include "core/text.hpp"
-#include "nn/checkpoints/contents.hpp"
+#include "nn/checkpoints/mappings.hpp"
 #include "nn/checkpoints/saved_values.hpp"
 
 namespace reelmark {
@@ -42,7 +44,7 @@ Json optional_json(const fs::path& file) {
   return fs::exists(file) ? read_json_object(file) : Json::object();
 }
 
-// In the order in which transformers looks. Since its version 5 a processor nests them in one file.
+// Looks in the same order as transformers, which since version 5 nests the processors in one file.
 void find_preprocessor(const fs::path& folder, Checkpoint& checkpoint) {
   for (const auto& [name, part] : {std::pair{"processor_config.json", "video_processor"},
                                    {"video_preprocessor_config.json", ""},
@@ -97,6 +99,32 @@ Checkpoint open_checkpoint(const fs::path& path, Checksums checksums) {
   checkpoint.open_clip_config = optional_json(folder / "open_clip_config.json");
   find_preprocessor(folder, checkpoint);
   return checkpoint;
+}
+
+std::string checksum_of(const SavedValues& values) {
+  Digest digest;
+  for (const auto& [name, tensor] : values.tensors) {
+    const at::Tensor dense = aligned(tensor.detach().cpu()).contiguous();
+    digest = digest.then(name).then({static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()});
+    release_pages(dense);
+  }
+  for (const auto& [name, text] : values.texts) {
+    if (name != "checksum") digest = digest.then(name).then(text);
+  }
+  return digest.hex();
+}
+
+void verify_checksums(const fs::path& file) {
+  if (!looks_like_safetensors(MappedFile(file).bytes())) return verify_crcs(file);
+  const SavedValues values = read_safetensors_values(file, Unaligned::left);
+  const auto stored = values.texts.find("checksum");
+  // Another program's checksum is of another kind.
+  if (stored == values.texts.end() || !values.texts.contains("reelmark_format")) return;
+  if (stored->second == checksum_of(values)) return;
+  fail<InputError>(
+      "{}: is damaged: it does not match its checksum; if you changed it on purpose, remove 'checksum' from "
+      "its metadata",
+      file.string());
 }
 
 }  // namespace reelmark

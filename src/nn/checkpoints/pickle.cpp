@@ -13,13 +13,14 @@ namespace {
 // A tensor takes some 20 objects and 30 opcodes, whatever its size.
 constexpr std::size_t max_objects = 4'000'000;
 constexpr std::size_t max_opcodes = 32'000'000;
+constexpr std::size_t max_axes = 64;
 
 using Items = std::vector<const Value*>;
 
 [[noreturn]] void damaged(std::string_view cause) { fail<InputError>("is damaged: its pickle {}", cause); }
 
-void limit(std::size_t count, std::size_t most, std::string_view what) {
-  if (count > most) fail<InputError>("is too large: its pickle has more than {} {}", most, what);
+void limit(std::size_t count, std::size_t max, std::string_view what) {
+  if (count > max) fail<InputError>("is too large: its pickle has more than {} {}", max, what);
 }
 
 class Machine {
@@ -40,7 +41,7 @@ class Machine {
   }
 
  private:
-  // Each of these four says whether the opcode was one of its own.
+  // Each opcode handler returns whether it knows the opcode.
   bool scalar(char opcode) {
     // clang-format off
     switch (opcode) {
@@ -226,11 +227,15 @@ class Machine {
 
   std::string_view& input_;
   Pickle result_;
-  Value* opaque_;  // One serves for all, so a long list of floats costs little.
+  Value* opaque_;  // All opaque values share this one, so a long list of floats costs little.
   std::vector<Value*> stack_;
   std::vector<std::size_t> marks_;
   std::map<std::uint64_t, Value*> memo_;
 };
+
+[[noreturn]] void expected(std::string_view what) {
+  damaged(fmt::format("has something else in place of {}", what));
+}
 
 }  // namespace
 
@@ -248,5 +253,33 @@ std::uint64_t take_number(std::string_view& input, std::size_t width) {
 }
 
 Pickle take_pickle(std::string_view& input) { return Machine(input).run(); }
+
+bool Value::names(std::string_view package, std::string_view name) const {
+  if (kind != Kind::global || text != name) return false;
+  const std::string_view path = source->text;
+  return path.starts_with(package) && (path.size() == package.size() || path[package.size()] == '.');
+}
+
+const Value& Value::at(std::size_t index) const {
+  if (!is_sequence() || index >= items.size()) expected(fmt::format("a tuple of {} or more", index + 1));
+  return *items[index];
+}
+
+std::string_view Value::as_text() const {
+  if (kind != Kind::text) expected("a string");
+  return text;
+}
+
+std::int64_t Value::as_count() const {
+  if (kind != Kind::integer || integer < 0) expected("a size, a stride or an offset");
+  return integer;
+}
+
+std::vector<std::int64_t> Value::as_shape() const {
+  if (!is_sequence() || items.size() > max_axes) expected("a shape");
+  std::vector<std::int64_t> shape;
+  for (const Value* item : items) shape.push_back(item->as_count());
+  return shape;
+}
 
 }  // namespace reelmark::pickle
