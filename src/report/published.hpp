@@ -1,31 +1,51 @@
 #pragma once
 
-#include "core/text.hpp"
+#include <span>
+
+#include "core/setting.hpp"
+#include "report/results/row.hpp"
 
 namespace reelmark {
 
+// A table of results from a paper. jobs/published/README.md describes the files and their keys.
 struct PublishedTable {
+  // How the published figures were obtained. A row that differs gets a mark.
+  struct Protocol {
+    std::string task;
+    Json data = Json::object();      // The settings that choose the videos.
+    Json settings = Json::object();  // Any other settings.
+    Json view = Json::object();
+    bool needs_recipe = false;  // The row must use a published recipe, unchanged.
+  };
+
   struct Column {
     std::string title;
-    std::string key;        // Among the figures.
-    std::string benchmark;  // Empty if no row of ours belongs here.
-    int samples = 0;        // 0 for all.
+    std::string benchmark;  // Empty if no row of a run belongs in the column.
+    std::int64_t train_samples = 0;  // 0 stands for the whole training set.
     bool per_class = false;
-    std::string task;      // If not the table's.
-    bool is_mean = false;  // Of the columns before it, with an error counted as 1 - error.
+    bool last_epoch = false;  // The mean takes the last epoch, even on the line of the best epoch.
+    bool is_mean = false;     // The mean of the columns to its left.
+    Protocol protocol;
   };
 
   std::string title;
-  std::string task;
   std::vector<Column> columns;
-  std::string_view figures;  // As CSV, whose first columns are the model and the source.
+  std::vector<Names> lines;  // For each model: its name, its source, and each figure as printed, or "-".
   Names notes;
-
-  // For each model: its name, its source, and each column's figure as printed, or "-".
-  std::vector<Names> lines() const;
 };
 
-// `name` is severe, severe++ or vjepa2.
-const std::vector<PublishedTable>& published_tables(std::string_view name);
+struct Published {
+  std::string name;  // The file's stem. `run` writes the comparison to NAME.txt.
+  std::vector<PublishedTable> tables;
+};
+
+// The names of the shipped files, which `compare_with` accepts.
+Names published_names();
+
+// Reads what a job's `compare_with` names: a shipped file, or the path of a .toml file. Throws InputError.
+Published read_published(const Setting& compare_with);
+
+// Prints a run's models above the published ones, with notes on whatever makes two cells incomparable.
+std::string published_comparison(const Published& published, std::span<const Row> rows);
 
 }  // namespace reelmark

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <string>
+#include <span>
 
-#include "core/json.hpp"
+#include "report/results/row.hpp"
 
 namespace reelmark {
 
-// The rows of results.json as aligned text: one table for each evaluation.
-std::string results_table(const Json& rows);
+// What `run` prints: an aligned table for each evaluation. The rows of an evaluation must be adjacent.
+std::string results_table(std::span<const Row> rows);
 
 }  // namespace reelmark

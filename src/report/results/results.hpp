@@ -1,32 +1,18 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
-
-#include "metrics/metrics.hpp"
-#include "core/json.hpp"
+#include "report/results/stored_run.hpp"
 
 namespace reelmark {
 
-constexpr int results_format = 1;
-constexpr int outcomes_format = 1;
+// Writes results.json, results.csv and outcomes/ under `out`, and returns the run as read_runs() would.
+// `info` holds the fields of results.json that describe the whole run, in order. Its `skipped`, if any, is a
+// std::vector<Skipped> as JSON. An earlier results.json is kept under a dated name.
+StoredRun write_results(const std::filesystem::path& out, const Json& info, std::vector<Row> rows);
 
-// One model on one dataset under one protocol. Rows are JSON, laid out as docs/results.md says,
-// because that is how they travel between ranks and how they are stored.
-struct Result {
-  Json row;
-  Json outcomes;           // Per video or per episode; null for a failed row.
-  bool bad_input = false;  // Whether it failed because of that.
-};
-
-Json to_json(const std::vector<Metric>& metrics);
-
-// A line for each row, which starts with the cells of its `standing`, if it has one.
-std::string results_csv(const Json& rows);
-
-// Writes results.json, results.csv and outcomes/ under `out`, and returns the first.
-// `run` holds what is said of the run as a whole. Results that were there are kept under a dated name.
-Json write_results(const std::filesystem::path& out, const Json& run, std::vector<Result> results);
+// A row as CSV cells by column name. Nested fields get dotted names.
+Json csv_cells(const Row& row);
+Json csv_cells(const Skipped& entry);
+// `lines` come from csv_cells(). The header is the union of their columns.
+std::string results_csv(const std::vector<Json>& lines);
 
 }  // namespace reelmark

@@ -2,21 +2,22 @@
 
 #include <functional>
 #include <span>
-#include "report/results/results.hpp"
-#include "core/text.hpp"
+
+#include "report/results/row.hpp"
 
 namespace reelmark {
 
 inline const Names shortcut_names = {"single", "shuffled", "reversed"};
 
 struct ShortcutAudit {
-  Json report;  // The row's `shortcuts`.
-  // The ids of the videos that no shortcut solves. Absent where no video is simply right or wrong.
+  Json report;  // Becomes the row's details["shortcuts"].
+  // The ids of the videos that no shortcut solves. Absent if the task has no right or wrong answer per video.
   std::optional<Names> unsolved;
 };
 
-// `altered` has a result for each of the shortcuts. `class_of` names a video's class, from its id.
-ShortcutAudit audit_shortcuts(const Result& whole, std::span<const Result> altered,
+// Measures how much of the `original` score each shortcut loses. `altered` has a row for each of
+// shortcut_names, and all rows still hold their outcomes. `class_of` maps a video's id to its class.
+ShortcutAudit audit_shortcuts(const Row& original, std::span<const Row> altered,
                               const std::function<std::string(const std::string&)>& class_of);
 
 }  // namespace reelmark

@@ -1,13 +1,26 @@
 #pragma once
 
-#include "report/results/stored_run.hpp"
+#include <string>
+
+#include "core/json.hpp"
 
 namespace reelmark {
 
-// Of an entry of a run's `skipped`: the evaluation, any model and dataset, and the reason.
-std::string skip_text(const Json& entry);
+// An evaluation that was left out because it does not suit a model or a dataset.
+struct Skipped {
+  std::string evaluation;
+  std::string task;
+  std::string model;    // Empty if it was skipped for every model.
+  std::string dataset;  // Empty if it was skipped for every dataset.
+  std::string reason;
 
-// What some runs have skipped and none of them has a row for, each once and with the status `skipped`.
-std::vector<Json> still_skipped(const std::vector<StoredRun>& runs);
+  bool operator==(const Skipped&) const = default;
+};
+
+void to_json(Json& json, const Skipped& entry);
+void from_json(const Json& json, Skipped& entry);
+
+// "EVALUATION of MODEL on DATASET: REASON".
+std::string skip_text(const Skipped& entry);
 
 }  // namespace reelmark

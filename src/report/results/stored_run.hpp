@@ -1,57 +1,41 @@
 #pragma once
 
-#include <filesystem>
-#include <vector>
-
-#include "core/json.hpp"
+#include "report/results/row.hpp"
+#include "report/results/skipped.hpp"
 
 namespace reelmark {
 
+constexpr int results_format = 1;
+constexpr int outcomes_format = 1;
+
+// One results file.
 struct StoredRun {
   std::filesystem::path file;
-  Json document;
-
-  std::string label() const;
-  // Throws InputError if they are gone.
-  Json outcomes_of(const Json& row) const;
+  Json info;  // The fields that describe the whole run, such as `provenance`.
+  std::vector<Row> rows;
+  std::vector<Skipped> skipped;
 };
 
-// `path` is a results file, or a folder. That stands for its results*.json, or else for its subfolders', in
-// the order of their names. Throws InputError.
+// Rows of runs, which must outlive the pointers.
+using RowRefs = std::vector<const Row*>;
+
+// Reads a results file, or a folder's results*.json. If the folder has none, reads those of its subfolders.
+// The runs are sorted by path. Throws InputError.
 std::vector<StoredRun> read_runs(const std::filesystem::path& path);
 
-// For each folder that `path` stands for, and whose last run has written no results, a sentence that says so.
-std::vector<std::string> stale_runs(const std::filesystem::path& path);
+// Reads the outcomes of a stored row. Throws InputError.
+Json read_outcomes(const Row& row);
 
-// A row, and the run that must outlive it.
-struct StoredRow {
-  const StoredRun* run = nullptr;
-  const Json* row = nullptr;
+// What reports call a run: the folder of a results.json, or the path of any other file.
+std::string run_label(const std::filesystem::path& results_file);
 
-  const Json& operator[](const char* key) const { return row->at(key); }
-  std::string text(const char* key) const { return to_plain_text(row->value(key, Json(""))); }
-  std::string hash(const char* name) const { return row->at("hashes").value(name, ""); }
-  bool failed() const { return row->at("status") == "failed"; }
-  double value(const std::string& metric, const char* part = "value") const {
-    return row->at("metrics").at(metric).at(part);
-  }
-  // The value, negated where less is better.
-  double merit(const std::string& metric) const {
-    return row->at("metrics").at(metric).value("higher_is_better", true) ? value(metric) : -value(metric);
-  }
-  // Of a split without truth, which gives only a file to hand in.
-  bool is_unscored() const { return !failed() && row->at("metrics").empty(); }
-  // The model's name, less that of a glob's member.
-  std::string family() const { return text("model").substr(0, text("model").find('/')); }
-};
+// A message for each output folder at `path` whose last run ended without writing results.
+Names stale_runs(const std::filesystem::path& path);
 
-std::vector<StoredRow> all_rows(const std::vector<StoredRun>& runs);
+RowRefs all_rows(const std::vector<StoredRun>& runs);
 
-// Each once. Of the same weights under the same name, data and protocol, the last run's counts, and a failure
-// counts only in the last run that has the model.
-std::vector<StoredRow> distinct_rows(const std::vector<StoredRow>& all);
-inline std::vector<StoredRow> distinct_rows(const std::vector<StoredRun>& runs) {
-  return distinct_rows(all_rows(runs));
-}
+// Keeps the last of the rows that share a model, weights, data, protocol and precision. Drops a failed row
+// if a later run has the same model, evaluation and dataset.
+RowRefs distinct_rows(const RowRefs& all);
 
 }  // namespace reelmark
