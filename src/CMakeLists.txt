@@ -7,7 +7,7 @@ reelmark_component(video HOT . USES core LIBRARIES PkgConfig::FFmpeg PkgConfig::
 reelmark_component(data USES core LIBRARIES ${MATIO_LIBRARY} simdjson::simdjson ICU::uc)
 reelmark_component(store USES data LIBRARIES HighFive::HighFive)
 reelmark_component(metrics HOT . USES data LIBRARIES ICU::i18n ICU::uc OpenSSL::Crypto)
-reelmark_component(report USES metrics)
+reelmark_component(report USES metrics LIBRARIES $<BUILD_INTERFACE:pantor::inja>)
 reelmark_component(nn TORCH HOT operators USES video LIBRARIES PkgConfig::FFmpeg)
 target_compile_definitions(reelmark_nn_hot PRIVATE REELMARK_CUDA=$<BOOL:${REELMARK_CUDA}>)
 if(REELMARK_CUDA)

@@ -4,7 +4,7 @@
 
 namespace reelmark {
 
-// What check_job() has found, for a terminal. The problems come last, where they stay in sight.
+// Turns the output of `check --json` into text. Problems come last, so that they do not scroll out of view.
 std::string check_text(const Json& report);
 
 }  // namespace reelmark

@@ -7,6 +7,7 @@
 namespace reelmark {
 namespace {
 
+// Counts UTF-8 characters by skipping continuation bytes.
 std::size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
@@ -29,6 +30,10 @@ std::string aligned(const std::vector<Names>& lines) {
   return text;
 }
 
+void add_once(Names& names, const std::string& name) {
+  if (std::ranges::count(names, name) == 0) names.push_back(name);
+}
+
 std::string view_cell(const Json& view) {
   if (view.empty()) return "-";
   const int height = view.at("crop").at(0);
@@ -39,15 +44,25 @@ std::string view_cell(const Json& view) {
   return view.contains("name") ? fmt::format("{} {}", to_plain_text(view["name"]), text) : text;
 }
 
-double scale_of(std::string_view metric) { return metric.ends_with("error") ? 1 : 100; }
-
-std::string figure(std::string_view metric, double value, int digits) {
-  return fmt::format("{:.{}f}", scale_of(metric) * value, digits + (scale_of(metric) == 1 ? 2 : 0));
+std::string metric_text(std::string_view metric, double value, int digits) {
+  return is_error_metric(metric) ? fmt::format("{:.{}f}", value, digits + 2)
+                                 : fmt::format("{:.{}f}", 100 * value, digits);
 }
+
+std::string metric_cell(const Row& row, const std::string& name, bool with_interval) {
+  const Metric* metric = row.find_metric(name);
+  if (metric == nullptr) return "-";
+  const auto text = [&](double value) { return metric_text(name, value, pool_interval(*metric) != nullptr ? 2 : 1); };
+  return text(metric->value) + (with_interval ? " [" + text(metric->low) + ", " + text(metric->high) + "]" : "");
+}
+
+std::string count_cell(const Row& row, const char* name) { return to_plain_text(row.counts.value(name, Json("?"))); }
+
+bool scores_questions(const Row& row) { return row.details.contains("usage") && row.detail("/chance").is_number(); }
 
 std::string drop_cell(const Json& shortcut) {
   const auto points = [&](const char* part) {
-    const std::string text = figure("", shortcut.at(part));
+    const std::string text = percent_text(shortcut.at(part));
     return text == "-0.0" ? "0.0" : text;
   };
   return fmt::format("{} [{}, {}]", points("drop"), points("low"), points("high"));

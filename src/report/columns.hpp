@@ -1,28 +1,41 @@
 #pragma once
 
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "report/results/row.hpp"
 
+// Formatting that the tables of all outputs share.
 namespace reelmark {
 
-// Indented lines of cells, in columns.
+// Indents the lines, and pads their cells into columns.
 std::string aligned(const std::vector<Names>& lines);
 
-// Clips x crops x frames, then the crop: what a score cannot be compared without.
+// Appends `name` unless it is already there.
+void add_once(Names& names, const std::string& name);
+
+// Clips x crops x frames, and the crop size: "1x3x16f@224".
 std::string view_cell(const Json& view);
 
-// "1.5 GB".
+// With an SI prefix: "1.5 GB".
 std::string amount(double value, std::string_view unit);
 
-// "shots 1, matcher otam": those of the settings in which any of the others differs.
+// The settings in which any of `others` differs: "shots 1, matcher otam".
 std::string sweep_point(const Json& settings, const std::vector<const Json*>& others);
 
-// What a metric is multiplied by to be shown as its papers show it: rates in percent, and errors as they are.
-double scale_of(std::string_view metric);
-// `digits` are a percentage's, after the point.
-std::string figure(std::string_view metric, double value, int digits = 1);
+// Papers print a metric whose name ends in "error" as it is, and any other in percent.
+inline bool is_error_metric(std::string_view metric) { return metric.ends_with("error"); }
+// `digits` is the number of decimals of a percentage. An error gets two more.
+std::string metric_text(std::string_view metric, double value, int digits = 1);
+inline std::string percent_text(double value) { return metric_text("", value); }
 
-// A shortcut's loss with its interval: "41.0 [30.2, 51.8]".
+// "72.0 [58.3, 82.5]", or the value alone. Scores over episodes get two decimals, as in few-shot papers.
+std::string metric_cell(const Row& row, const std::string& metric, bool with_interval);
+
+// What a shortcut loses, with the interval: "41.0 [30.2, 51.8]".
 std::string drop_cell(const Json& shortcut);
+
+// One of the row's counts, or "?" if its task does not give that count.
+std::string count_cell(const Row& row, const char* name);
+
+// Whether the row scores a served model on multiple-choice questions. Its counts are then of questions.
+bool scores_questions(const Row& row);
 
 }  // namespace reelmark

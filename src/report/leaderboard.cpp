@@ -10,116 +10,125 @@
 namespace reelmark {
 namespace {
 
-bool is_of_features(const StoredRow& row) { return row["view"].empty() && row["model"] == "features"; }
+bool is_feature_file(const Row& row) { return row.view.empty() && row.model == "features"; }
 
-// A feature file's data hash covers its values, which there are the model's part.
-std::string data_of(const StoredRow& row) {
-  return is_of_features(row) && !row.hash("list").empty() ? row.hash("list") : row.hash("data");
+// A feature file's data hash includes the features, which differ by model, so its list hash is used instead.
+const std::string& data_hash(const Row& row) {
+  return is_feature_file(row) && !row.hashes.list.empty() ? row.hashes.list : row.hashes.data;
 }
 
-bool is_partial(const StoredRow& row) { return row["status"] == "partial"; }
+// Partial rows are ranked only if all rows of the board lack the same videos. Failed requests differ from
+// model to model, so a row that has any is never ranked.
+bool can_rank(const Row& row, const std::vector<Standing>& peers) {
+  if (!row.partial()) return true;
+  return !(row.detail("/usage/failed") > 0) && std::ranges::all_of(peers, [&](const Standing& peer) {
+    return peer.row->partial() && peer.row->counts.value("scored", Json()) <= row.counts.value("scored", Json());
+  });
+}
 
-// Partial rows are ranked only where all of a board's lack the same videos, which its data hash stands for.
-// Failed requests are each model's own.
-bool has_equal_terms(const StoredRow& row, const std::vector<Standing>& peers) {
-  if (!is_partial(row)) return true;
-  return row.row->value("/usage/failed"_json_pointer, 0) == 0 &&
-         std::ranges::all_of(peers, [&](const Standing& peer) {
-           return is_partial(peer) && peer["counts"].at("scored") <= row["counts"].at("scored");
-         });
+std::string warnings_of(const Standing& standing) {
+  const Row& row = *standing.row;
+  std::string marks = standing.rank ? "" : " (partial)";
+  if (row.leak) marks += row.leak->published ? " (published overlap)" : " (leak)";
+  for (const std::string kind : {"filtered", "unread"}) {
+    if (const Json& replies = row.detail("/usage/" + kind); replies > 0)
+      marks += fmt::format(" ({} {})", to_text(replies), kind);
+  }
+  return marks + (row.detail("/usage/halved") > 0 ? " (fewer frames)" : "");
 }
 
 void rank(Board& board) {
-  std::vector<Standing>& rows = board.standings;
-  board.metrics = {rows[0].text("primary_metric")};
-  for (const auto& metric : rows[0]["metrics"].items()) {
-    if (metric.key() != board.metrics[0]) board.metrics.push_back(metric.key());
-  }
-  const auto score = [&](const Standing& row) { return row.merit(board.metrics[0]); };
-  for (Standing& row : rows) {
-    if (has_equal_terms(row, rows)) row.rank = 1;
-  }
-  std::ranges::stable_sort(rows, std::greater{}, [&](const Standing& row) {
-    return std::pair(row.rank, row.rank ? score(row) : 0);
-  });
+  std::vector<Standing>& standings = board.standings;
+  board.metrics = {board.best().primary_metric};
+  for (const Metric& metric : board.best().metrics) add_once(board.metrics, metric.name);
+  const auto score = [&](const Standing& standing) { return standing.row->signed_value(board.metrics[0]); };
   std::map<std::string, int> uses;
-  for (Standing& row : rows) ++uses[row.name = row.text(is_of_features(row) ? "dataset" : "model")];
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i].rank && i > 0) rows[i].rank = score(rows[i]) == score(rows[i - 1]) ? rows[i - 1].rank : i + 1;
-    if (uses[rows[i].name] > 1) rows[i].name += " (" + rows[i].run->label() + ")";
-    if (!rows[i].rank) rows[i].marks += " (partial)";
-    if (rows[i].row->contains("leak"))
-      rows[i].marks +=
-          rows[i].row->value("/leak/published"_json_pointer, false) ? " (published overlap)" : " (leak)";
-    for (const char* kind : {"filtered", "unread"}) {
-      if (const int replies = rows[i].row->value("/usage"_json_pointer / kind, 0); replies > 0)
-        rows[i].marks += fmt::format(" ({} {})", replies, kind);
-    }
-    if (rows[i].row->value("/usage/halved"_json_pointer, 0) > 0) rows[i].marks += " (fewer frames)";
-    rows[i].name += rows[i].marks;
+  for (Standing& standing : standings) {
+    if (can_rank(*standing.row, standings)) standing.rank = 1;
+    standing.model = is_feature_file(*standing.row) ? standing.row->dataset : standing.row->model;
+    ++uses[standing.model];
+  }
+  std::ranges::stable_sort(standings, std::greater{}, [&](const Standing& standing) {
+    return std::pair(standing.rank, standing.rank ? score(standing) : 0);
+  });
+  for (std::size_t i = 0; i < standings.size(); ++i) {
+    Standing& standing = standings[i];
+    if (standing.rank && i > 0)
+      standing.rank = score(standing) == score(standings[i - 1]) ? standings[i - 1].rank : i + 1;
+    if (uses[standing.model] > 1) standing.model += " (" + run_label(standing.row->results_file) + ")";
+    standing.marks = warnings_of(standing);
   }
 }
 
 void describe(Board& board, const std::vector<Board>& all) {
-  const Standing& row = board.standings[0];
+  const Row& row = board.best();
   std::vector<const Json*> others;
   for (const Board& other : all) {
-    const Standing& peer = other.standings[0];
-    if (peer["task"] != row["task"] || peer["dataset"] != row["dataset"]) continue;
-    // A recipe's name stands for its keys.
-    if (peer["settings"].value("recipe", "") == row["settings"].value("recipe", ""))
-      others.push_back(&peer["settings"]);
-    if (&other == &board || !board.caveat.empty() || peer["evaluation"] != row["evaluation"]) continue;
-    const bool same_settings = peer["settings"] == row["settings"];
-    if (!same_settings && peer["settings"].value("recipe", "") == row["settings"].value("recipe", ""))
-      continue;
-    const char* cause = same_settings ? "view differs" : "recipe differs";
+    const Row& peer = other.best();
+    if (peer.task != row.task || peer.dataset != row.dataset) continue;
+    // Two recipes differ in too many settings to list in a title.
+    const bool same_recipe = peer.setting("recipe") == row.setting("recipe");
+    if (same_recipe) others.push_back(&peer.settings);
+    if (&other == &board || !board.caveat.empty() || peer.evaluation != row.evaluation) continue;
+    if (same_recipe && peer.settings != row.settings) continue;
+    const char* cause = same_recipe ? "view differs" : "recipe differs";
     board.caveat = fmt::format("Not ranked with table {}: the {}.", other.number,
-                               peer.hash("protocol") == row.hash("protocol") ? "videos differ" : cause);
+                               peer.hashes.protocol == row.hashes.protocol ? "videos differ" : cause);
   }
-  const std::string point = sweep_point(row["settings"], others);
-  board.title = fmt::format("{} on {}{}{}{}", row.text("evaluation"), row.text("dataset"),
-                            point.empty() ? "" : ": ", point, is_partial(row) ? " (partial)" : "");
-  board.protocol = row.text("task");
+  const std::string point = sweep_point(row.settings, others);
+  board.title = fmt::format("{} on {}{}{}{}", row.evaluation, row.dataset, point.empty() ? "" : ": ", point,
+                            row.partial() ? " (partial)" : "");
+  board.protocol = row.task;
   for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
                           "tracker", "evaluator", "boxes", "boxes_from", "reader", "frames"}) {
-    if (row["settings"].contains(key))
-      board.protocol += fmt::format(", {} {}", key, to_plain_text(row["settings"][key]));
+    if (row.settings.contains(key)) board.protocol += fmt::format(", {} {}", key, to_plain_text(row.setting(key)));
   }
-  if (!row["view"].empty()) board.protocol += ", view " + view_cell(row["view"]);
-  board.protocol +=
-      fmt::format("; {} of {} {} scored; protocol {:.8}, data {:.8}", to_text(row["counts"].at("scored")),
-                  to_text(row["counts"].at("listed")), board.is_of_questions() ? "items" : "videos",
-                  row.hash("protocol"), data_of(row));
+  if (!row.view.empty()) board.protocol += ", view " + view_cell(row.view);
+  board.protocol += fmt::format("; {} of {} {} scored; protocol {:.8}, data {:.8}", count_cell(row, "scored"),
+                                count_cell(row, "listed"), scores_questions(row) ? "items" : "videos",
+                                row.hashes.protocol, data_hash(row));
 }
 
 }  // namespace
 
-Names Board::last_cells(const Standing& row) const {
-  return is_of_questions() ? Names{to_text(row["counts"].at("scored")), figure("", row["chance"])} : Names();
+Names Board::score_titles() const {
+  Names titles = metrics;
+  if (scores_questions(best())) titles.insert(titles.end(), {"n", "chance"});
+  return titles;
+}
+
+Names Board::score_cells(const Row& row) const {
+  const bool questions = scores_questions(best());
+  Names cells;
+  for (const std::string& metric : metrics) cells.push_back(metric_cell(row, metric, questions || cells.empty()));
+  if (questions) cells.insert(cells.end(), {count_cell(row, "scored"), percent_text(row.detail("/chance"))});
+  return cells;
 }
 
 Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
-  std::map<Names, std::size_t> places;
-  for (const StoredRow& row : distinct_rows(all)) {
-    if (row.failed() || row.is_unscored()) {
-      (row.failed() ? failed : unscored).push_back(row);
+  const RowRefs rows = all_rows(all);
+  std::map<Names, std::size_t> indices;
+  for (const Row* row : distinct_rows(rows)) {
+    if (row->failed() || row->metrics.empty()) {
+      (row->failed() ? failed : unscored).push_back(row);
       continue;
     }
-    const auto [place, is_new] = places.emplace(Names{row.hash("protocol"), data_of(row)}, boards.size());
+    const auto [index, is_new] = indices.emplace(Names{row->hashes.protocol, data_hash(*row)}, boards.size());
     if (is_new) boards.push_back({.number = boards.size() + 1});
-    boards[place->second].standings.push_back({row});
+    boards[index->second].standings.push_back({row});
   }
   for (Board& board : boards) rank(board);
   for (Board& board : boards) describe(board, boards);
-}
 
-std::string score_text(const StoredRow& row, const std::string& metric, bool with_interval) {
-  if (!row["metrics"].contains(metric)) return "-";
-  const int digits = row["task"] == "few_shot" ? 2 : 1;
-  const auto shown = [&](const char* part) { return figure(metric, row.value(metric, part), digits); };
-  return with_interval ? fmt::format("{} [{}, {}]", shown("value"), shown("low"), shown("high"))
-                       : shown("value");
+  for (const StoredRun& run : all) {
+    for (const Skipped& entry : run.skipped) {
+      const auto covers = [&](const Row* row) {
+        return row->evaluation == entry.evaluation && (entry.model.empty() || entry.model == row->model) &&
+               (entry.dataset.empty() || entry.dataset == row->dataset);
+      };
+      if (std::ranges::none_of(rows, covers) && std::ranges::count(skipped, entry) == 0) skipped.push_back(entry);
+    }
+  }
 }
 
 }  // namespace reelmark

@@ -1,46 +1,45 @@
 #pragma once
 
 #include "report/results/stored_run.hpp"
-#include "core/text.hpp"
 
 namespace reelmark {
 
-struct Standing : StoredRow {
-  std::optional<std::size_t> rank;  // Equal scores share one. A row that lacks what another has gets none.
-  std::string name;   // The model's, or for a feature file the dataset's, with the run's where it recurs.
-  std::string marks;  // The end of the name that tells of this row alone, such as " (partial)".
+// A row's place on a board.
+struct Standing {
+  const Row* row = nullptr;
+  std::optional<std::size_t> rank;  // Equal scores share a rank. A row that lacks videos of its own has none.
+  std::string model;  // For a feature file, the dataset's name. If the name recurs, the run's label is added.
+  std::string marks;  // Warnings about this row, such as " (partial)".
 
+  std::string name() const { return model + marks; }
   std::string rank_text() const { return rank ? std::to_string(*rank) : "-"; }
 };
 
-// The rows that may be ranked together: one protocol on the same data.
+// The rows that may be ranked together, because they have the same protocol and the same data.
 struct Board {
   std::size_t number = 0;
   std::string title;
   std::string protocol;
-  std::string caveat;               // What sets it apart from a board that asks the same.
-  Names metrics;                    // The primary one first.
-  std::vector<Standing> standings;  // Those without a rank last.
+  std::string caveat;               // Why it is separate from another board of the same evaluation.
+  Names metrics;                    // The primary metric comes first.
+  std::vector<Standing> standings;  // Those without a rank come last.
 
-  bool is_of_questions() const { return standings[0]["task"] == "benchcheck"; }
-  // A set of questions has intervals for all its metrics, and ends with these columns.
-  bool shows_interval(const std::string& metric) const { return metric == metrics[0] || is_of_questions(); }
-  Names last_titles() const { return is_of_questions() ? Names{"n", "chance"} : Names(); }
-  Names last_cells(const Standing& row) const;
+  const Row& best() const { return *standings[0].row; }
+  // The columns after the model's: one for each metric, and for questions their number and chance.
+  Names score_titles() const;
+  Names score_cells(const Row& row) const;
 };
 
 struct Leaderboard {
-  // `runs` must outlive it.
+  // `all` must outlive the leaderboard.
   explicit Leaderboard(const std::vector<StoredRun>& all);
 
   const std::vector<StoredRun>* runs;
   std::vector<Board> boards;
-  std::vector<StoredRow> failed;
-  std::vector<StoredRow> unscored;
+  RowRefs failed;
+  RowRefs unscored;              // Rows without metrics, as on a split whose labels are not public.
+  std::vector<Skipped> skipped;  // Only what no run has a row for.
 };
-
-// "72.0 [58.3, 82.5]", or the value alone.
-std::string score_text(const StoredRow& row, const std::string& metric, bool with_interval);
 
 std::string as_html(const Leaderboard& leaderboard);
 std::string as_markdown(const Leaderboard& leaderboard);

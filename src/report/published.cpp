@@ -1,166 +1,92 @@
 #include "report/published.hpp"
 
-#include <algorithm>
-#include <boost/algorithm/string/split.hpp>
-
-#include "report/published_figures.hpp"
+#include "core/csv.hpp"
+#include "core/files.hpp"
+#include "core/limits.hpp"
+#include "core/shipped.hpp"
 
 namespace reelmark {
 namespace {
 
-using PublishedColumn = PublishedTable::Column;
-
-constexpr const char* severe_source =
-    "[1] SEVERE (Thoker and others, ECCV 2022, arXiv 2203.14221), as its authors print it in their "
-    "Tubelet-Contrast paper: fmthoker/tubelet-contrastive-learning.";
-constexpr const char* sigma_source =
-    "[2] SIGMA, ECCV 2024: the tables in QUVA-Lab/SIGMA. They are not SEVERE++'s.";
-constexpr const char* plus_plus_source =
-    "[3] SEVERE++ (arXiv 2504.05706), as a co-author's page transcribes it: "
-    "bpiyush/SEVERE-plus-plus-website, CC BY-SA 4.0.";
-constexpr const char* doubtful_figure = "? SEVERE's own page has 94.1, so these digits may be swapped.";
-constexpr const char* both_accuracies =
-    "Two figures are top-1 / mean per class. The published ones there appear to be the mean per class, since "
-    "SEVERE++ has a lower figure for Gym-99 among them than its top-1.";
-
-// The columns that several tables have.
-PublishedColumn shared_column(std::string_view key) {
-  static const std::vector<PublishedColumn> all = {
-      {.title = "UCF-101", .key = "ft_ucf101", .benchmark = "ucf101"},
-      {.title = "SSv2", .key = "ft_ssv2", .benchmark = "ssv2"},
-      {.title = "Gym-99", .key = "ft_gym99", .benchmark = "gym99"},
-      {.title = "UCF-1000", .key = "ucf101_1000", .benchmark = "ucf101", .samples = 1000},
-      {.title = "Gym-1000", .key = "gym99_1000", .benchmark = "gym99", .samples = 1000},
-      {.title = "FX-S1", .key = "fx_s1", .benchmark = "fx_s1", .per_class = true},
-      {.title = "UB-S1", .key = "ub_s1", .benchmark = "ub_s1", .per_class = true},
-      {.title = "UCF-RC", .key = "repetition_error", .benchmark = "ucfrep", .task = "repetition_count"},
-      {.title = "Charades", .key = "charades", .benchmark = "charades"},
-      {.title = "K400", .key = "linear_k400", .benchmark = "kinetics400"},
-      {.title = "UCF-101", .key = "linear_ucf101", .benchmark = "ucf101"},
-      {.title = "SSv2", .key = "linear_ssv2", .benchmark = "ssv2"}};
-  return *std::ranges::find(all, key, &PublishedColumn::key);
+// Checks the keys of a file, table or column, and returns `outer` with the protocol keys that it overrides.
+PublishedTable::Protocol read_protocol(const Setting& level, Names own_keys, PublishedTable::Protocol outer) {
+  own_keys.insert(own_keys.end(), {"task", "data", "settings", "view", "needs_recipe"});
+  level.allow_keys(own_keys);
+  if (const Setting* task = level.find("task")) outer.task = task->text();
+  for (const auto& [key, values] :
+       {std::pair{"data", &outer.data}, {"settings", &outer.settings}, {"view", &outer.view}}) {
+    if (level.find(key) == nullptr) continue;
+    for (const Setting& entry : level.at(key).entries()) (*values)[entry.name] = entry.to_json();
+  }
+  outer.needs_recipe = level.flag_or("needs_recipe", outer.needs_recipe);
+  return outer;
 }
 
-const std::vector<PublishedTable>& severe_tables() {
-  static const std::vector<PublishedTable> tables = {
-      {.title = "SEVERE, finetuned",
-       .task = "finetune",
-       .columns = {shared_column("ft_ssv2"),
-                   shared_column("ft_gym99"),
-                   shared_column("ucf101_1000"),
-                   shared_column("gym99_1000"),
-                   shared_column("fx_s1"),
-                   shared_column("ub_s1"),
-                   shared_column("repetition_error"),
-                   shared_column("charades"),
-                   {.title = "Mean", .key = "mean", .is_mean = true},
-                   shared_column("ft_ucf101")},
-       .figures = severe_figures,
-       .notes = {severe_source, sigma_source,
-                 "UCF-101 is not in the mean, and its figures are from SEVERE++ (arXiv 2504.05706).",
-                 doubtful_figure, "Figures are top-1, but a relative error for UCF-RC and mAP for Charades.",
-                 both_accuracies,
-                 "The mean takes the mean per class where there is one, and UCF-RC as 100 × (1 − error)."}},
-      {.title = "Linear, with augmentation",
-       .task = "augmented_linear",
-       .columns = {shared_column("linear_ssv2"),
-                   shared_column("linear_k400"),
-                   shared_column("linear_ucf101"),
-                   {.title = "HMDB51", .key = "linear_hmdb51", .benchmark = "hmdb51"}},
-       .figures = sigma_linear_figures,
-       .notes = {sigma_source}}};
-  return tables;
+PublishedTable::Column read_column(const Setting& column, const PublishedTable::Protocol& outer) {
+  PublishedTable::Protocol protocol = read_protocol(
+      column, {"title", "key", "benchmark", "dataset", "train_samples", "per_class", "last_epoch", "mean"}, outer);
+  if (protocol.task.empty()) column.reject("the key 'task' is missing here, in the table and in the file");
+  const auto text = [&](const char* key) { return column.find(key) != nullptr ? column.at(key).text() : ""; };
+  return {.title = column.at("title").text(),
+          .benchmark = text("benchmark"),
+          .dataset = text("dataset"),
+          .train_samples = column.integer_or("train_samples", 0, 1),
+          .per_class = column.flag_or("per_class", false),
+          .last_epoch = column.flag_or("last_epoch", false),
+          .is_mean = column.flag_or("mean", false),
+          .protocol = std::move(protocol)};
 }
 
-const std::vector<PublishedTable>& severe_plus_plus_tables() {
-  constexpr const char* on_verbs = "EK-100 is taken to be the verbs, which the source does not say.";
-  static const std::vector<PublishedTable> tables = {
-      {.title = "SEVERE++, domains, finetuned",
-       .task = "finetune",
-       .columns = {{.title = "K400", .key = "ft_k400", .benchmark = "kinetics400"},
-                   shared_column("ft_ucf101"),
-                   {.title = "NTU-60", .key = "ft_ntu60", .benchmark = "ntu60"},
-                   shared_column("ft_gym99"),
-                   shared_column("ft_ssv2"),
-                   {.title = "EK-100", .key = "ft_ek100", .benchmark = "epic100_verb"}},
-       .figures = severe_plus_plus_figures,
-       .notes = {plus_plus_source, doubtful_figure, on_verbs}},
-      {.title = "SEVERE++, domains, linear",
-       .task = "augmented_linear",
-       .columns = {shared_column("linear_k400"),
-                   shared_column("linear_ucf101"),
-                   {.title = "NTU-60", .key = "linear_ntu60", .benchmark = "ntu60"},
-                   {.title = "Gym-99", .key = "linear_gym99", .benchmark = "gym99"},
-                   shared_column("linear_ssv2"),
-                   {.title = "EK-100", .key = "linear_ek100", .benchmark = "epic100_verb"}},
-       .figures = severe_plus_plus_figures,
-       .notes = {plus_plus_source, on_verbs}},
-      {.title = "SEVERE++, samples",
-       .task = "finetune",
-       .columns = {shared_column("ucf101_1000"), shared_column("gym99_1000")},
-       .figures = severe_plus_plus_figures,
-       .notes = {plus_plus_source}},
-      {.title = "SEVERE++, granularity",
-       .task = "finetune",
-       .columns = {{.title = "Gym-99", .key = "actions_gym99", .benchmark = "gym99", .per_class = true},
-                   {.title = "Vault", .key = "vault", .benchmark = "vault", .per_class = true},
-                   {.title = "Floor", .key = "floor", .benchmark = "floor", .per_class = true},
-                   shared_column("fx_s1"),
-                   shared_column("ub_s1"),
-                   {.title = "Gym-288", .key = "gym288", .benchmark = "gym288", .per_class = true}},
-       .figures = severe_plus_plus_figures,
-       .notes = {plus_plus_source, both_accuracies}},
-      {.title = "SEVERE++, tasks",
-       .task = "finetune",
-       .columns = {{.title = "Detection", .key = "detection"},
-                   shared_column("repetition_error"),
-                   {.title = "Arrow", .key = "arrow_of_time", .benchmark = "ucf101", .task = "arrow_of_time"},
-                   {.title = "Localisation", .key = "localisation"},
-                   shared_column("charades"),
-                   {.title = "AVA", .key = "ava", .benchmark = "ava", .task = "action_detection"},
-                   {.title = "ActivityNet",
-                    .key = "activitynet",
-                    .benchmark = "activitynet",
-                    .task = "action_localisation"}},
-       .figures = severe_plus_plus_figures,
-       .notes = {plus_plus_source,
-                 "Figures are mAP, but a relative error for UCF-RC and top-1 for the arrow of time.",
-                 "The source does not name the datasets of Detection and Localisation, so no result of "
-                 "this run is put there."}}};
-  return tables;
-}
-
-const std::vector<PublishedTable>& vjepa2_tables() {
-  static const std::vector<PublishedTable> tables = {
-      {.title = "The checkpoint's own classifier",
-       .task = "classify",
-       .columns = {{.title = "SSv2", .key = "ssv2", .benchmark = "ssv2"}},
-       .figures = vjepa2_figures,
-       .notes = {"[1] aselimc/jepa.cpp, tests/results/accuracy-ssv2.json: a third party's run, with one "
-                 "centre crop of 16 frames on the 24,777 validation videos. Its top-5 is 94.11."}}};
-  return tables;
+PublishedTable read_table(const Setting& entry, const Setting& file, PublishedTable::Protocol protocol) {
+  protocol = read_protocol(entry, {"title", "figures", "columns", "notes"}, protocol);
+  const bool inherits_figures = entry.find("figures") == nullptr && file.find("figures") != nullptr;
+  const Setting& figures = (inherits_figures ? file : entry).at("figures");
+  if (!is_regular_file(figures.path())) figures.reject("there is no file " + figures.path().string());
+  const CsvTable csv = read_csv(figures.path(), "model");
+  PublishedTable table{.title = entry.at("title").text(), .lines = std::vector<Names>(csv.rows.size())};
+  const auto add_cells = [&](const std::string& key, const Setting& origin) {
+    const std::optional<std::size_t> index = csv.column(lower_case(key));
+    if (!index) {
+      origin.reject(
+          figures.path().string() + " has no column '" + key + "'; " + suggestion(key, csv.header.cells));
+    }
+    for (std::size_t i = 0; i < csv.rows.size(); ++i)
+      table.lines[i].push_back(csv.rows[i].cells[*index].empty() ? "-" : csv.rows[i].cells[*index]);
+  };
+  add_cells("model", figures);
+  add_cells("source", figures);
+  for (const Setting& column : entry.at("columns").items()) {
+    table.columns.push_back(read_column(column, protocol));
+    if (table.columns[0].is_mean) column.reject("a mean needs columns to its left");
+    add_cells(column.at("key").text(), column.at("key"));
+  }
+  for (const Setting* notes : {file.find("notes"), entry.find("notes")}) {
+    if (notes == nullptr) continue;
+    for (const Setting& note : notes->items()) table.notes.push_back(note.text());
+  }
+  return table;
 }
 
 }  // namespace
 
-std::vector<Names> PublishedTable::lines() const {
-  std::vector<Names> cells;
-  for (const std::string_view line : lines_of(figures))
-    boost::split(cells.emplace_back(), line, [](char c) { return c == ','; });
-  std::vector<Names> lines;
-  for (std::size_t i = 1; i < cells.size(); ++i) {
-    Names& line = lines.emplace_back(Names{cells[i].at(0), cells[i].at(1)});
-    for (const Column& column : columns) {
-      const std::string& cell = cells[i].at(std::ranges::find(cells[0], column.key) - cells[0].begin());
-      line.push_back(cell.empty() ? "-" : cell);
-    }
-  }
-  return lines;
+Names published_names() {
+  Names names;
+  for (const fs::path& file : files_in(shipped_path("jobs/published"), ".toml")) names.push_back(file.stem());
+  std::ranges::sort(names);
+  return names;
 }
 
-const std::vector<PublishedTable>& published_tables(std::string_view name) {
-  if (name == "severe++") return severe_plus_plus_tables();
-  return name == "severe" ? severe_tables() : vjepa2_tables();
+Published read_published(const Setting& compare_with) {
+  const fs::path path = compare_with.text().ends_with(".toml")
+                            ? compare_with.path()
+                            : shipped_path("jobs/published") / (compare_with.choice(published_names()) + ".toml");
+  if (!is_regular_file(path)) compare_with.reject("there is no file " + path.string());
+  require_size(path, max_job_bytes);
+  const Setting file = parse_toml(read_text(path), path.string(), path.parent_path());
+  const PublishedTable::Protocol protocol = read_protocol(file, {"tables", "figures", "notes"}, {});
+  Published published{.name = path.stem()};
+  for (const Setting& table : file.at("tables").items()) published.tables.push_back(read_table(table, file, protocol));
+  return published;
 }
 
 }  // namespace reelmark

@@ -20,7 +20,8 @@ struct PublishedTable {
 
   struct Column {
     std::string title;
-    std::string benchmark;  // Empty if no row of a run belongs in the column.
+    std::string benchmark;  // A row belongs in the column if it has this benchmark or this dataset.
+    std::string dataset;
     std::int64_t train_samples = 0;  // 0 stands for the whole training set.
     bool per_class = false;
     bool last_epoch = false;  // The mean takes the last epoch, even on the line of the best epoch.

@@ -1,24 +1,25 @@
 #include <fmt/format.h>
+
 #include <cmath>
+
 #include "report/columns.hpp"
 #include "report/texts.hpp"
 
 namespace reelmark {
-
 namespace {
 
 std::string score_cell(std::string_view name, const Json& value) {
   if (value.is_number_integer() || value.is_string()) return to_plain_text(value);
-  return value.is_null() || std::isnan(value.get<double>()) ? "undefined" : figure(name, value, 2);
+  return value.is_null() || std::isnan(value.get<double>()) ? "undefined" : metric_text(name, value, 2);
 }
 
-std::string breakdown_text(const std::string& title, const Json& rows, const std::string& headline) {
+std::string breakdown_text(const std::string& title, const Json& rows, const std::string& primary_metric) {
   Names keys;
   std::vector<Names> lines(1);
   for (const auto& [key, value] : rows[0].items()) {
     if (value.is_array()) continue;
     keys.push_back(key);
-    lines[0].push_back(key == "name" ? title : key == "value" ? headline : key);
+    lines[0].push_back(key == "name" ? title : key == "value" ? primary_metric : key);
   }
   for (const Json& row : rows) {
     lines.emplace_back();

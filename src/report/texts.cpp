@@ -7,7 +7,8 @@
 namespace reelmark {
 namespace {
 
-std::string question_of(const Json& entry, const Json& report) {
+// The evaluation's name, and whatever tells this entry from the others of that evaluation.
+std::string evaluation_label(const Json& entry, const Json& report) {
   std::vector<const Json*> others;
   bool views_differ = false;
   for (const char* list : {"comparisons", "unpaired"}) {
@@ -28,12 +29,12 @@ std::string runs_text(const Json& report) {
       {"evaluation", "dataset", "metric", "base", "", "new", "", "difference", "on", "verdict", ""}};
   std::size_t regressions = 0;
   for (const Json& pair : report["comparisons"]) {
-    const auto shown = [&](const char* key) { return figure(to_plain_text(pair["metric"]), pair[key], 2); };
+    const auto shown = [&](const char* key) { return metric_text(to_plain_text(pair["metric"]), pair[key], 2); };
     const auto with_sign = [&](const char* key) {
       return (shown(key).starts_with('-') ? "" : "+") + shown(key);
     };
     regressions += pair["regression"] == true ? 1 : 0;
-    lines.push_back({question_of(pair, report), pair["dataset"], pair["metric"], pair["base_model"],
+    lines.push_back({evaluation_label(pair, report), pair["dataset"], pair["metric"], pair["base_model"],
                      shown("base"), pair["new_model"], shown("new"),
                      fmt::format("{} [{}, {}]", with_sign("difference"), with_sign("low"), with_sign("high")),
                      to_text(pair["paired"]) + ' ' + to_plain_text(pair["unit"]),
@@ -42,7 +43,7 @@ std::string runs_text(const Json& report) {
   }
   std::string text = aligned(lines);
   for (const Json& row : report["unpaired"]) {
-    text += fmt::format("not paired: {} of {} on {}: {}\n", question_of(row, report),
+    text += fmt::format("not paired: {} of {} on {}: {}\n", evaluation_label(row, report),
                         to_plain_text(row["new_model"]), to_plain_text(row["dataset"]),
                         to_plain_text(row["cause"]));
   }
@@ -90,7 +91,7 @@ std::string contents_cell(const Json& entry) {
                      view_cell(recipe["view"]), recipe.value("precision", ""));
 }
 
-// Files that stand alone are many, and make one line for each kind.
+// Each folder gets a line. Single files are too many for that, so they are summed by kind.
 std::string entries_table(const Json& entries) {
   Json merged = Json::object();
   for (const Json& entry : entries) {

@@ -2,13 +2,13 @@
 
 #include "core/json.hpp"
 
-// What commands print for a terminal, from the objects that they print with --json.
+// Each function turns a command's --json output into text for a terminal.
 namespace reelmark {
 
 std::string comparison_text(const Json& report);
 std::string cache_text(const Json& report);
 
-// What `score` prints: the metrics, the counts and each break-down of up to `max_rows` rows.
+// For `score`. A breakdown with more than `max_rows` rows is only mentioned.
 std::string score_text(const Json& report, std::size_t max_rows);
 
 }  // namespace reelmark

@@ -14,7 +14,7 @@ class Report : public ::testing::Test {
  protected:
   Report() {
     const Json gym = {{"benchmark", {{"name", "fx_s1"}}}, {"dataset", "fx"}, {"hashes", {{"data", "fx"}}}};
-    Result odd = made_row(awkward, "0111111111", {{"architecture", awkward}});
+    Row odd = made_row(awkward, "0111111111", {{"architecture", awkward}});
     odd.outcomes["classes"][0] = "</script><b>bold</b>";
     made_run(here / "monday",
              {made_row("run/9", "0000011111"), made_row("run/10", "0000000011"), odd,
@@ -41,7 +41,7 @@ TEST_F(Report, RanksOnlyOneProtocolOnTheSameVideosTogether) {
   ASSERT_EQ(leaderboard.boards.size(), 5);
   Names first;
   for (const Standing& row : leaderboard.boards[0].standings)
-    first.push_back(fmt::format("{} {}", row.rank_text(), row.name));
+    first.push_back(fmt::format("{} {}", row.rank_text(), row.name()));
   EXPECT_EQ(first, (Names{"1 run/10", "2 run/9", "2 run/11", "4 " + awkward}));
   EXPECT_EQ(leaderboard.boards[2].title, "probe on clips: train_samples 16");
   EXPECT_EQ(leaderboard.boards[3].caveat, "Not ranked with table 1: the videos differ.");
@@ -66,7 +66,7 @@ TEST_F(Report, APartialRowIsNeverRankedAmongCompleteOnes) {
   EXPECT_TRUE(mentions(as_csv(Leaderboard(mixed)), {"\n1,1,", "\n1,,"}));
 }
 
-TEST_F(Report, AMarkedRowStaysOnItsModelsLineOfTheFactors) {
+TEST_F(Report, AMarkedRowSharesItsModelsLineInTheFactorTable) {
   const auto on = [](const char* name) { return Json{{"dataset", name}, {"benchmark", {{"name", name}}}}; };
   Json overlapping = on("gym99");
   overlapping["leak"] = {{"published", true}};
@@ -88,6 +88,44 @@ TEST_F(Report, UsersTextStaysTextInEveryFormat) {
                         R"(\textgreater{}\textbar{}*a\_b* 5\% \& \textbackslash{}input\{x\})"}));
   EXPECT_TRUE(
       mentions(as_csv(leaderboard), {"table,rank,run,evaluation", R"(,"'=1+<img src=x onerror=""document)"}));
+}
+
+// The name closes a double-quoted attribute, a single-quoted one and an element, and is also template syntax.
+TEST_F(Report, UsersTextStaysTextInEveryPartOfThePage) {
+  const auto name = [](const std::string& part) { return part + R"("'><x-tag>&{{ 1 + 1 }})"; };
+  const Json loss = {{"drop", 0.1}, {"low", 0.05}, {"high", 0.2}};
+  Json audit = {{"single", loss}, {"shuffled", loss}, {"reversed", loss}, {"videos", 4}, {"value", 0.5}};
+  audit["name"] = name("audited class");
+  audit["classes"] = Json::array({audit});
+  audit["list_file"] = name("list");
+  const Json common = {{"evaluation", name("evaluation")}, {"task", name("task")},
+                       {"dataset", name("dataset")},       {"architecture", name("architecture")},
+                       {"shortcuts", audit},               {"benchmark", {{"name", name("benchmark")}}}};
+  std::vector<Row> rows;
+  for (int step = 0; step < 4; ++step) rows.push_back(made_row(fmt::format("{}/{}", name("model"), step), "0011", common));
+  for (Row& row : rows) row.metrics[0].name = row.primary_metric = name("metric");
+  rows[0].outcomes["classes"] = {name("class"), name("confusion")};
+  rows[1].details["scorer"]["warnings"] = {name("warning"), Json::array({name("nested warning")})};
+  rows[1].details["breakdowns"][name("breakdown")] = {{{"name", name("entry")}, {name("key"), {name("list cell")}}}};
+  rows[2].status = Row::Status::failed;
+  rows[2].error = name("error");
+  rows[3].metrics.clear();
+  rows[3].details["submission_file"] = name("submission");
+  const Json info = {
+      {"provenance", {{name("fact"), name("version")}, {"job", {{"x", name("job")}}}}},
+      {"skipped", std::vector<Skipped>{{.evaluation = name("skipped"), .reason = name("reason")}}},
+      {"failed_videos", {{{"dataset", "d"}, {"id", name("video")}, {"cause", name("cause")}}}}};
+  const std::string page = as_html(Leaderboard(made_run(here / name("run"), rows, info)));
+
+  EXPECT_EQ(occurrences(page, "<x-tag"), 0);
+  EXPECT_EQ(occurrences(page, R"("'>)"), 0);
+  const std::string escaped = "&quot;&apos;&gt;&lt;x-tag&gt;&amp;{{ 1 + 1 }}";
+  for (const std::string part : {"evaluation", "task", "dataset", "benchmark", "metric", "class", "confusion",
+                                 "audited class", "warning", "breakdown", "entry", "key", "error", "submission",
+                                 "fact", "version", "skipped", "reason", "video", "cause", "run"})
+    EXPECT_TRUE(mentions(page, {part + escaped}));
+  EXPECT_TRUE(mentions(page, {R"(data-group="architecture)" + escaped + '"', R"(title="list)" + escaped + '"',
+                              R"(aria-label="1. evaluation)" + escaped, "<title>model" + escaped + " at 1: 50.00<"}));
 }
 
 TEST_F(Report, ThePageSortsAndGroupsInChromium) {

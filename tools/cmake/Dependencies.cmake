@@ -1,3 +1,7 @@
+# inja is header-only and private, so a project that uses the installed package does not need it.
+if(NOT CMAKE_FIND_PACKAGE_NAME STREQUAL "reelmark")
+  find_package(inja 3.5 REQUIRED)
+endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)

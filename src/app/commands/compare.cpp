@@ -36,7 +36,7 @@ Json compare_paths(const Names& paths, const Gate& gate) {
   return report;
 }
 
-ExitCode verdict_of(const Json& report) {
+ExitCode gate_exit_code(const Json& report) {
   if (report["kind"] != "runs")
     throw InputError("--fail-on-regression is for runs: feature files have no scores");
   if (!report["stale"].empty()) return ExitCode::failed;
@@ -50,7 +50,7 @@ RunSummary compare(const Names& arguments, const Group& world) {
   namespace po = boost::program_options;
   Gate gate;
   std::string min_drop = "0";
-  bool gates = false;
+  bool fail_on_regression = false;
   bool as_json = false;
   po::options_description options("Options", 100);
   auto add = options.add_options();
@@ -60,14 +60,14 @@ RunSummary compare(const Names& arguments, const Group& world) {
   add("metric", po::value(&gate.metric)->value_name("NAME"), "Default: each row's primary metric");
   add("min-drop", po::value(&min_drop)->value_name("RATE"),
       "A smaller drop is no regression. One point is 0.01 or 1%");
-  add("fail-on-regression", po::bool_switch(&gates), "Exit with 3 if there is one");
+  add("fail-on-regression", po::bool_switch(&fail_on_regression), "Exit with 3 if there is one");
   add("may-be-first", po::bool_switch(&gate.may_be_first), "A model with none before it is no error");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
   const Arguments parsed(arguments, "one or two runs, or two feature files", compare_usage, options, 2);
   if (parsed.help()) return {.text = *parsed.help()};
   gate.min_drop = quantity("--min-drop", min_drop, {{"", 1}, {"%", 0.01}}, "0.01 or 1%");
   if (gate.min_drop > 1) fail<InputError>("--min-drop {0}: is over 100 %; for points, write {0}%", min_drop);
-  // Taken as a fraction, half a point would let nearly every regression pass.
+  // A user who writes 0.5 probably means 0.5 %. As a fraction, it would let nearly every regression pass.
   if (gate.min_drop >= 0.2 && !min_drop.ends_with('%'))
     fail<InputError>("--min-drop {0}: write {0}% for {0} points, or {1:g}% for {1:g}", min_drop,
                      100 * gate.min_drop);
@@ -75,7 +75,7 @@ RunSummary compare(const Names& arguments, const Group& world) {
   return reading_results([&] {
     const Json report = compare_paths(parsed.operands(), gate);
     return RunSummary{.text = as_json ? to_text(report, 2) + '\n' : comparison_text(report),
-                      .code = gates ? verdict_of(report) : ExitCode::done};
+                      .code = fail_on_regression ? gate_exit_code(report) : ExitCode::done};
   });
 }
 

@@ -1,7 +1,7 @@
 #include "app/commands/commands.hpp"
-#include "report/leaderboard.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "report/leaderboard.hpp"
 
 namespace reelmark {
 namespace {
@@ -19,7 +19,7 @@ Examples:
 struct Format {
   std::string name;
   std::string extension;
-  std::string (*write)(const Leaderboard&);
+  std::string (*render)(const Leaderboard&);
 };
 
 const std::vector<Format> formats = {{"markdown", ".md", as_markdown},
@@ -35,16 +35,17 @@ const Format& format_named(const std::string& name) {
   return *found;
 }
 
-std::string write(const Leaderboard& leaderboard, const std::string& asked, const fs::path& out) {
-  if (out.empty()) return format_named(asked.empty() ? "markdown" : asked).write(leaderboard);
+// Returns the text for stdout: the report itself, or the paths of the files that were written.
+std::string write_report(const Leaderboard& leaderboard, const std::string& format_name, const fs::path& out) {
+  if (out.empty()) return format_named(format_name.empty() ? "markdown" : format_name).render(leaderboard);
   if (out.has_extension() && !is_directory(out)) {
-    write_atomically(out, format_named(asked.empty() ? lower_case(out.extension().string().substr(1)) : asked)
-                              .write(leaderboard));
+    write_atomically(out, format_named(format_name.empty() ? lower_case(out.extension().string().substr(1)) : format_name)
+                              .render(leaderboard));
     return out.string() + '\n';
   }
   std::string paths;
-  for (const Format& format : asked.empty() ? formats : std::vector{format_named(asked)})
-    paths += write(leaderboard, format.name, out / ("report" + format.extension));
+  for (const Format& format : format_name.empty() ? formats : std::vector{format_named(format_name)})
+    paths += write_report(leaderboard, format.name, out / ("report" + format.extension));
   return paths;
 }
 
@@ -65,7 +66,7 @@ RunSummary report(const Names& arguments, const Group& world) {
     std::vector<StoredRun> runs;
     for (const std::string& path : parsed.operands())
       std::ranges::move(read_runs(path), std::back_inserter(runs));
-    return RunSummary{.text = write(Leaderboard(runs), format, out)};
+    return RunSummary{.text = write_report(Leaderboard(runs), format, out)};
   });
 }
 

@@ -3,11 +3,10 @@
 #include <thread>
 #include "app/commands/commands.hpp"
 #include "report/texts.hpp"
-#include "report/results/results.hpp"
+#include "report/results/row.hpp"
 #include "metrics/scorers/scoring.hpp"
 
 namespace reelmark {
-
 namespace {
 
 constexpr int score_format = 1;
@@ -55,7 +54,7 @@ RunSummary score_files(const Names& arguments, const Group& world) {
   bool as_json = false;
   bool without_intervals = false;
   bool allows_partial = false;
-  // Read as a path, a name would end at its first space.
+  // Boost would cut a std::filesystem::path at its first space, so the value is parsed as a string.
   const auto file = [](std::filesystem::path& path) {
     return po::value<std::string>()->value_name("FILE")->notifier(
         [&](const std::string& name) { path = name; });

@@ -5,23 +5,19 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+
 #include "report/columns.hpp"
 
 namespace reelmark {
 namespace {
 
-// Of the plotted area, in a picture of 360 by 220.
+// The edges of the plot area. templates/chart.html has the same values, in a picture of 360 by 220.
 constexpr double left = 44;
 constexpr double right = 340;
 constexpr double top = 10;
 constexpr double bottom = 182;
-constexpr int colours = 8;
 
-std::string place(double value) { return fmt::format("{:.1f}", value); }
-
-Markup label(double x, double y, const char* anchor, const std::string& text) {
-  return element("text", {{"x", place(x)}, {"y", place(y)}, {"text-anchor", anchor}}, text);
-}
+std::string coordinate(double value) { return fmt::format("{:.1f}", value); }
 
 class Axes {
  public:
@@ -29,92 +25,82 @@ class Axes {
     for (const auto& [name, line] : chart.lines) {
       for (const auto& [x, point] : line) {
         xs_.insert(x);
-        least_ = std::min(least_, std::clamp(point.low, 0.0, 1.0));
-        most_ = std::max(most_, std::clamp(point.high, 0.0, 1.0));
+        min_ = std::min(min_, std::clamp(point.low, 0.0, 1.0));
+        max_ = std::max(max_, std::clamp(point.high, 0.0, 1.0));
       }
     }
     for (const double tick : {0.2, 0.1, 0.05, 0.02, 0.01, 0.005}) {
-      if ((most_ - least_) / tick <= 6) tick_ = tick;
+      if ((max_ - min_) / tick <= 6) tick_ = tick;
     }
-    least_ = std::floor(least_ / tick_) * tick_;
-    most_ = std::max(least_ + tick_, std::ceil(most_ / tick_) * tick_);
+    min_ = std::floor(min_ / tick_) * tick_;
+    max_ = std::max(min_ + tick_, std::ceil(max_ / tick_) * tick_);
   }
 
   double x(double value) const {
     const auto scaled = [&](double each) {
-      return chart_->logarithmic ? std::log(std::max(1.0, each)) : each;
+      return chart_->log_x ? std::log(std::max(1.0, each)) : each;
     };
     return std::lerp(left + 10, right - 10,
                      (scaled(value) - scaled(*xs_.begin())) /
                          std::max(1e-9, scaled(*xs_.rbegin()) - scaled(*xs_.begin())));
   }
 
-  double y(double value) const { return std::lerp(bottom, top, (value - least_) / (most_ - least_)); }
+  double y(double value) const { return std::lerp(bottom, top, (value - min_) / (max_ - min_)); }
 
-  const std::string& metric() const { return chart_->up; }
-
-  Markup drawn() const {
-    Markup all = label((left + right) / 2, 215, "middle", chart_->across) +
-                 element("g", {{"transform", "rotate(-90)"}},
-                         label(-(top + bottom) / 2, 11, "middle",
-                               chart_->up + (scale_of(chart_->up) == 1 ? "" : ", %")));
-    for (int i = 0; i <= std::lround((most_ - least_) / tick_); ++i) {
-      const double value = least_ + i * tick_;
-      all += element("path", {{"class", "grid"}, {"d", fmt::format("M{} {:.1f}H{}", left, y(value), right)}},
-                     "") +
-             label(left - 5, y(value) + 4, "end", fmt::format("{:.4g}", scale_of(chart_->up) * value));
+  Json y_ticks() const {
+    Json ticks = Json::array();
+    for (int i = 0; i <= std::lround((max_ - min_) / tick_); ++i) {
+      const double value = min_ + i * tick_;
+      ticks.push_back({{"y", coordinate(y(value))},
+                       {"baseline", coordinate(y(value) + 4)},
+                       {"text", fmt::format("{:.4g}", (is_error_metric(chart_->metric) ? 1 : 100) * value)}});
     }
-    double last = -100;
+    return ticks;
+  }
+
+  // A tick is left out if its label would overlap the previous one.
+  Json x_ticks() const {
+    Json ticks = Json::array();
+    double previous = -100;
     for (const double value : xs_) {
-      if (x(value) - last < 45) continue;
-      all += label(last = x(value), bottom + 15, "middle", fmt::format("{:.0f}", value));
+      if (x(value) - previous < 45) continue;
+      previous = x(value);
+      ticks.push_back({{"x", coordinate(previous)}, {"text", fmt::format("{:.0f}", value)}});
     }
-    return all;
+    return ticks;
   }
 
  private:
   const Chart* chart_;
   std::set<double> xs_;
-  double least_ = 1;
-  double most_ = 0;
+  double min_ = 1;
+  double max_ = 0;
   double tick_ = 0.2;
 };
 
-Markup line_of(const std::string& name, const Chart::Line& line, const Axes& axes) {
-  std::string points;
-  std::string upper;
-  std::string lower;
-  Markup dots;
-  for (const auto& [x, point] : line) {
-    const auto at = [&](double value) { return fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(value)); };
-    points += at(point.value);
-    upper += at(point.high);
-    lower.insert(0, at(point.low));
-    dots += element(
-        "circle", {{"cx", place(axes.x(x))}, {"cy", place(axes.y(point.value))}, {"r", "3"}},
-        element("title", fmt::format("{} at {:.0f}: {}", name, x, figure(axes.metric(), point.value, 2))));
-  }
-  return element("polygon", {{"points", upper + lower}}, "") + element("polyline", {{"points", points}}, "") +
-         dots;
-}
-
 }  // namespace
 
-Markup drawn(const Chart& chart) {
+Json chart_layout(const Chart& chart) {
   const Axes axes(chart);
-  Markup picture = axes.drawn();
-  Markup legend;
-  int number = 0;
+  Json layout = {{"title", chart.title},
+                 {"x_label", chart.x_label},
+                 {"y_label", chart.metric + (is_error_metric(chart.metric) ? "" : ", %")},
+                 {"x_ticks", axes.x_ticks()},
+                 {"y_ticks", axes.y_ticks()}};
   for (const auto& [name, line] : chart.lines) {
-    const Attributes colour = {{"class", fmt::format("series-{}", number++ % colours)}};
-    picture += element("g", colour, line_of(name, line, axes));
-    legend += element("li", colour, element("span", name));
+    Json points = Json::array();
+    std::string upper;
+    std::string lower;
+    for (const auto& [x, point] : line) {
+      upper += fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.high));
+      lower.insert(0, fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.low)));
+      points.push_back({{"x", coordinate(axes.x(x))},
+                        {"y", coordinate(axes.y(point.value))},
+                        {"tip", fmt::format("{} at {:.0f}: {}", name, x, metric_text(chart.metric, point.value, 2))}});
+    }
+    layout["lines"].push_back({{"name", name}, {"band", upper + lower}, {"points", points}});
   }
-  return element(
-      "figure", element("figcaption", chart.title) +
-                    element("svg", {{"viewBox", "0 0 360 220"}, {"role", "img"}, {"aria-label", chart.title}},
-                            picture) +
-                    element("ul", legend));
+  return layout;
 }
 
 }  // namespace reelmark

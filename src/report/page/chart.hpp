@@ -2,26 +2,27 @@
 
 #include <map>
 
-#include "report/page/markup.hpp"
+#include "core/json.hpp"
 
 namespace reelmark {
 
 struct Chart {
+  // A score and its interval, as fractions.
   struct Point {
-    double value = 0;  // These three are fractions.
+    double value = 0;
     double low = 0;
     double high = 0;
   };
   using Line = std::map<double, Point>;
 
   std::string title;
-  std::string across;
-  std::string up;
-  bool logarithmic = false;
+  std::string x_label;
+  std::string metric;
+  bool log_x = false;
   std::map<std::string, Line> lines;
 };
 
-// A figure with inline SVG and a legend.
-Markup drawn(const Chart& chart);
+// The coordinates and labels that templates/chart.html draws as SVG.
+Json chart_layout(const Chart& chart);
 
 }  // namespace reelmark

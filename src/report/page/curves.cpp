@@ -1,4 +1,4 @@
-// Scores against checkpoint step, shots and training samples.
+// Charts of scores against checkpoint step, shots and training samples.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,86 +10,91 @@
 namespace reelmark {
 namespace {
 
-void add_point(Chart& chart, const std::string& line, double x, const StoredRow& row) {
-  chart.up = row.text("primary_metric");
-  chart.lines[line][x] = {
-      .value = row.value(chart.up), .low = row.value(chart.up, "low"), .high = row.value(chart.up, "high")};
+void add_point(Chart& chart, const std::string& line, double x, const Row& row) {
+  const Metric& metric = row.primary();
+  chart.metric = metric.name;
+  chart.lines[line][x] = {.value = metric.value, .low = metric.low, .high = metric.high};
 }
 
-Markup if_it_has_a_curve(const Chart& chart) {
-  return std::ranges::any_of(chart.lines, [](const auto& line) { return line.second.size() > 1; })
-             ? drawn(chart)
-             : Markup();
-}
-
-Markup by_step(const Board& board) {
-  Chart chart{.title = fmt::format("{}. {}", board.number, board.title), .across = "checkpoint step"};
-  for (const Standing& row : board.standings) {
-    if (row.rank && row.row->contains("step")) add_point(chart, row.family(), row["step"], row);
+Chart chart_by_step(const Board& board) {
+  Chart chart{.title = fmt::format("{}. {}", board.number, board.title), .x_label = "checkpoint step"};
+  for (const Standing& standing : board.standings) {
+    const Row& row = *standing.row;
+    if (standing.rank && row.step) add_point(chart, row.family(), static_cast<double>(*row.step), row);
   }
-  return if_it_has_a_curve(chart);
+  return chart;
 }
 
-// Rows share a chart if they differ in nothing else but the model and the matcher. A glob shows its latest.
-Markup by_setting(const Leaderboard& leaderboard, const std::string& key, const std::string& across) {
-  std::map<std::string, std::int64_t> latest;
+// The ranked rows. Of a glob's checkpoints, only the latest is kept.
+std::vector<Standing> latest_standings(const Leaderboard& leaderboard) {
+  std::map<std::string, std::optional<std::int64_t>> latest;
+  std::vector<Standing> standings;
   for (const Board& board : leaderboard.boards) {
-    for (const Standing& row : board.standings)
-      latest[row.family()] = std::max(latest[row.family()], row.row->value("step", std::int64_t{0}));
+    for (const Standing& standing : board.standings) {
+      latest[standing.row->family()] = std::max(latest[standing.row->family()], standing.row->step);
+      standings.push_back(standing);
+    }
   }
+  std::erase_if(standings, [&](const Standing& standing) {
+    return !standing.rank || (standing.row->step && standing.row->step != latest[standing.row->family()]);
+  });
+  return standings;
+}
+
+// `key` is "shots" or "train_samples". Rows share a chart if they differ only in it, the model and the matcher.
+void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leaderboard, const std::string& key) {
+  const bool by_shots = key == "shots";
   struct Group {
     Chart chart;
     Json settings;
   };
   std::map<Names, Group> groups;
-  for (const Board& board : leaderboard.boards) {
-    for (const Standing& row : board.standings) {
-      if (!row.rank || !row["settings"].contains(key) ||
-          (key == "shots" && !row["settings"][key].is_number()) ||
-          row.row->value("step", latest[row.family()]) != latest[row.family()])
-        continue;
-      Json rest = row["settings"];
-      const std::string matcher = rest.value("matcher", "");
-      for (const std::string own : {key.c_str(), "matcher", "matcher_settings", "subset_rule", "subset_seed"})
-        rest.erase(own);
-      // A subset's data hash is its own, so the test videos stand for the data.
-      const std::string data = key == "shots" ? row.hash("data") : to_text(row["counts"].at("scored"));
-      Group& group =
-          groups[{row.text("dataset"), row.text("task"), to_text(rest), to_text(row["view"]), data}];
-      group.settings = rest;
-      group.chart.title = fmt::format("{} on {}{}", row.text("evaluation"), row.text("dataset"),
-                                      row["view"].empty() ? "" : ", " + view_cell(row["view"]));
-      std::string line = row.name + (matcher.empty() ? "" : ", " + matcher);
-      if (const Json seed = row["settings"].value("subset_seed", Json(99999)); seed != 99999)
-        line += ", subset " + to_text(seed);
-      add_point(group.chart, line, key == "shots" ? row["settings"][key] : row["counts"].at("train"), row);
-    }
+  for (const Standing& standing : latest_standings(leaderboard)) {
+    const Row& row = *standing.row;
+    const Json x = by_shots ? row.setting(key) : row.counts.value("train", Json());
+    if (!row.settings.contains(key) || !x.is_number()) continue;
+    Json shared = row.settings;
+    for (const std::string own : {key.c_str(), "matcher", "matcher_settings", "subset_rule", "subset_seed"})
+      shared.erase(own);
+    // Each training subset has its own data hash, so the number of test videos identifies the data instead.
+    const std::string data = by_shots ? row.hashes.data : count_cell(row, "scored");
+    Group& group = groups[{row.dataset, row.task, to_text(shared), to_text(row.view), data}];
+    group.settings = shared;
+    group.chart.title = row.evaluation + " on " + row.dataset + (row.view.empty() ? "" : ", " + view_cell(row.view));
+    std::string line = standing.name();
+    if (row.settings.contains("matcher")) line += ", " + to_plain_text(row.setting("matcher"));
+    // 99999 is the default seed, which draws SEVERE's subsets.
+    if (const Json seed = row.settings.value("subset_seed", Json(99999)); seed != 99999)
+      line += ", subset " + to_text(seed);
+    add_point(group.chart, line, x, row);
   }
-  Markup all;
   for (auto& [names, group] : groups) {
-    std::vector<const Json*> others;
+    std::vector<const Json*> others;  // The charts with the same dataset, task and recipe.
     for (const auto& [other_names, other] : groups) {
       if (std::equal(names.begin(), names.begin() + 2, other_names.begin()) &&
-          other.settings.value("recipe", "") == group.settings.value("recipe", ""))
+          other.settings.value("recipe", Json()) == group.settings.value("recipe", Json()))
         others.push_back(&other.settings);
     }
     if (const std::string point = sweep_point(group.settings, others); !point.empty())
       group.chart.title += ", " + point;
-    group.chart.across = across;
-    group.chart.logarithmic = key != "shots";
-    all += if_it_has_a_curve(group.chart);
+    group.chart.x_label = by_shots ? "shots" : "training videos";
+    group.chart.log_x = !by_shots;
+    charts.push_back(group.chart);
   }
-  return all;
 }
 
 }  // namespace
 
-Markup curves(const Leaderboard& leaderboard) {
-  Markup all;
-  for (const Board& board : leaderboard.boards) all += by_step(board);
-  all +=
-      by_setting(leaderboard, "shots", "shots") + by_setting(leaderboard, "train_samples", "training videos");
-  return all.empty() ? all : element("div", {{"class", "figures"}}, all);
+Json curve_charts(const Leaderboard& leaderboard) {
+  std::vector<Chart> charts;
+  for (const Board& board : leaderboard.boards) charts.push_back(chart_by_step(board));
+  for (const char* key : {"shots", "train_samples"}) add_charts_by_setting(charts, leaderboard, key);
+  Json layouts = Json::array();
+  for (const Chart& chart : charts) {
+    if (std::ranges::any_of(chart.lines, [](const auto& line) { return line.second.size() > 1; }))
+      layouts.push_back(chart_layout(chart));
+  }
+  return layouts;
 }
 
 }  // namespace reelmark

@@ -1,114 +1,92 @@
-// The rows on published datasets, sorted under SEVERE's four factors.
-#include <fmt/format.h>
-
+// The rows on published datasets, grouped under SEVERE's four factors as templates/factors.toml says.
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "core/files.hpp"
+#include "core/setting.hpp"
+#include "core/shipped.hpp"
+#include "report/columns.hpp"
 #include "report/page/parts.hpp"
 
 namespace reelmark {
 namespace {
 
-enum Factor : std::uint8_t { domain, samples, granularity, task };
+enum class Factor : std::uint8_t { domain, samples, granularity, task };
 constexpr std::array factor_names = {"Domain", "Samples", "Granularity", "Task"};
 
 struct FactorColumn {
-  Factor factor = domain;
-  std::string dataset;
+  Factor factor = Factor::domain;
+  std::string benchmark;
   std::string task;
   std::int64_t samples = 0;
+  std::string title;
 
   auto operator<=>(const FactorColumn&) const = default;
-
-  std::string metric(const StoredRow& row) const {
-    return factor == granularity ? "mean_per_class" : row.text("primary_metric");
-  }
-
-  std::string title() const {
-    return dataset + (samples > 0 ? fmt::format(" {}", samples) : "") +
-           (task == "finetune" ? "" : ", " + task);
-  }
 };
 
-FactorColumn column_of(const StoredRow& row) {
-  const Names classifying = {"finetune", "augmented_linear", "linear"};
-  const Names fine = {"gym288", "vault", "floor", "fx_s1", "ub_s1"};
-  FactorColumn column{.dataset = row["benchmark"].at("name"), .task = row.text("task")};
-  const Json asked = row["settings"].value("train_samples", Json());
-  if (asked.is_number()) column.samples = asked;
-  if (std::ranges::count(classifying, column.task) == 0 || column.dataset == "charades") {
-    column.factor = task;
+// Empty if the row does not belong in the table.
+std::optional<FactorColumn> factor_column(const Row& row, const Json& rules) {
+  const auto lists = [&](const char* key, const Json& name) { return std::ranges::count(rules.at(key), name) > 0; };
+  if (!row.benchmark || lists("excluded_tasks", row.task) || lists("excluded_benchmarks", row.benchmark->name))
+    return std::nullopt;
+  FactorColumn column{.benchmark = row.benchmark->name, .task = row.task, .title = row.benchmark->name};
+  if (const Json& samples = row.setting("train_samples"); samples.is_number_integer()) {
+    column.samples = samples;
+    column.title += ' ' + to_text(samples);
+  }
+  if (!lists("implied_tasks", row.task)) column.title += ", " + row.task;
+  if (!lists("classification_tasks", row.task) || lists("task_benchmarks", column.benchmark)) {
+    column.factor = Factor::task;
   } else if (column.samples > 0) {
-    column.factor = samples;
-  } else if (std::ranges::count(fine, column.dataset) > 0) {
-    column.factor = granularity;
+    column.factor = Factor::samples;
+  } else if (lists("granularity_benchmarks", column.benchmark)) {
+    column.factor = Factor::granularity;
   }
   return column;
 }
 
-struct Score {
-  const Standing* row;
-  std::size_t board;
-};
-
-// Each links to its table. Where the column draws on several, it says which.
-Markup factor_cell(const FactorColumn& column, const std::vector<Score>& scores, bool is_mixed) {
-  if (scores.empty()) return number_cell(-1, "-");
-  Markup links;
-  for (const auto& [row, board] : scores) {
-    links += element("a", {{"href", fmt::format("#table-{}", board)}},
-                     score_text(*row, column.metric(*row), false) +
-                         (is_mixed ? element("sup", std::to_string(board)) : Markup())) +
-             row->marks + " ";
-  }
-  return number_cell(scores[0].row->value(column.metric(*scores[0].row)), links);
-}
-
 }  // namespace
 
-Markup severe_factors(const Leaderboard& leaderboard) {
-  std::map<FactorColumn, std::map<std::string, std::vector<Score>>> columns;
-  std::map<FactorColumn, std::set<std::size_t>> boards;
+Json factor_table(const Leaderboard& leaderboard) {
+  const fs::path file = shipped_path("templates/factors.toml");
+  const Json rules = parse_toml(read_text(file), file.string(), {}).to_json();
+  struct Scores {
+    std::map<std::string, std::vector<Json>> by_model;
+    std::set<std::size_t> boards;
+  };
+  std::map<FactorColumn, Scores> columns;
   std::map<std::string, std::string> architectures;
   for (const Board& board : leaderboard.boards) {
-    for (const Standing& row : board.standings) {
-      if (!row.row->contains("benchmark") || row["task"] == "few_shot" ||
-          row["benchmark"]["name"] == "perception_test")
-        continue;
-      const std::string model = row.name.substr(0, row.name.size() - row.marks.size());
-      columns[column_of(row)][model].push_back({.row = &row, .board = board.number});
-      boards[column_of(row)].insert(board.number);
-      architectures[model] = row.text("architecture");
+    for (const Standing& standing : board.standings) {
+      const Row& row = *standing.row;
+      const std::optional<FactorColumn> column = factor_column(row, rules);
+      if (!column) continue;
+      const std::string metric = column->factor == Factor::granularity ? "mean_per_class" : row.primary_metric;
+      Json score = number_cell(row.find_metric(metric) != nullptr ? row.metric(metric).value : -1,
+                               metric_cell(row, metric, false));
+      score.update({{"board", board.number}, {"marks", standing.marks}});
+      columns[*column].by_model[standing.model].push_back(score);
+      columns[*column].boards.insert(board.number);
+      architectures[standing.model] = row.architecture;
     }
   }
-  if (columns.empty()) return {};
 
+  Json table;
   std::map<Factor, int> widths;
-  Markup titles = element("th", element("button", "model"));
   for (const auto& [column, scores] : columns) {
     ++widths[column.factor];
-    titles += element("th", element("button", column.title()));
+    table["titles"].push_back(column.title);
   }
-  Markup factors = element("th", "");
   for (const auto& [factor, width] : widths)
-    factors +=
-        element("th", {{"colspan", std::to_string(width)}, {"class", "factor"}}, factor_names.at(factor));
-  Markup rows;
+    table["groups"].push_back({{"name", factor_names.at(static_cast<std::size_t>(factor))}, {"width", width}});
   for (const auto& [model, architecture] : architectures) {
-    Markup cells = element("td", model);
+    Json cells;
     for (auto& [column, scores] : columns)
-      cells += factor_cell(column, scores[model], boards[column].size() > 1);
-    rows += element("tr", {{"data-group", architecture}}, cells);
+      cells.push_back({{"scores", scores.by_model[model]}, {"has_several_boards", scores.boards.size() > 1}});
+    table["rows"].push_back({{"model", model}, {"architecture", architecture}, {"cells", cells}});
   }
-  return element("p", {{"class", "remark"}},
-                 "Granularity is the mean per class. Scores with different raised numbers are from different "
-                 "tables, "
-                 "whose protocols or videos differ.") +
-         element("div", {{"class", "scrolls"}},
-                 element("table", {{"class", "sortable"}},
-                         element("thead", element("tr", factors) + element("tr", titles)) +
-                             element("tbody", rows)));
+  return table;
 }
 
 }  // namespace reelmark

@@ -1,18 +1,20 @@
 #pragma once
 
-#include "report/page/markup.hpp"
 #include "report/leaderboard.hpp"
 
-// The parts of report.html. Each is empty if the results have nothing for it.
+// The data that the files in report/templates turn into report.html. The templates may print only strings and
+// numbers from it, because inja does not escape a list or an object.
 namespace reelmark {
 
-Markup curves(const Leaderboard& leaderboard);
-Markup severe_factors(const Leaderboard& leaderboard);
-Markup shortcuts(const Leaderboard& leaderboard);
-Markup class_results(const Standing& row);
-Markup breakdowns(const Standing& row);
+// A table cell that shows `text` and sorts by `value`.
+inline Json number_cell(double value, const std::string& text) { return {{"text", text}, {"value", value}}; }
+inline Json text_cell(const std::string& text) { return {{"text", text}}; }
 
-extern const std::string_view page_style;
-extern const std::string_view page_script;
+// Each function returns an empty value if the results have nothing to show.
+Json curve_charts(const Leaderboard& leaderboard);
+Json factor_table(const Leaderboard& leaderboard);
+Json shortcut_audits(const Leaderboard& leaderboard);
+// The tables that break down a row's score. Each has `titles`, and `rows` of cells.
+Json breakdown_tables(const Row& row);
 
 }  // namespace reelmark

@@ -1,12 +1,8 @@
 #include "report/results/history.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
-
-#include "core/text.hpp"
 
 namespace reelmark {
 namespace {
@@ -16,21 +12,21 @@ std::vector<const StoredRun*> oldest_first(const std::vector<StoredRun>& runs) {
   std::vector<const StoredRun*> ordered;
   for (const StoredRun& run : runs) ordered.push_back(&run);
   std::ranges::stable_sort(ordered, {}, [](const StoredRun* run) {
-    return run->document.value("/provenance/finished"_json_pointer, "");
+    return run->info.value("/provenance/finished"_json_pointer, "");
   });
   return ordered;
 }
 
-std::set<std::string> present_models(const std::vector<StoredRun>& runs) {
+std::set<std::string> current_models(const std::vector<StoredRun>& runs) {
   std::map<std::filesystem::path, const StoredRun*> last;
   for (const StoredRun& run : runs) last[run.file.parent_path()] = &run;
   std::map<std::string, Names> families;
-  for (const StoredRow& row : all_rows(runs)) {
-    if (last[row.run->file.parent_path()] == row.run) families[row.family()].push_back(row.text("model"));
+  for (const auto& [folder, run] : last) {
+    for (const Row& row : run->rows) families[row.family()].push_back(row.model);
   }
   for (const StoredRun* run : oldest_first(runs)) {
     if (last[run->file.parent_path()] != run) continue;
-    const Json globs = run->document.value("globs", Json::object());
+    const Json globs = run->info.value("globs", Json::object());
     for (const auto& [family, members] : globs.items()) families[family] = members.get<Names>();
   }
   std::set<std::string> models;
@@ -38,62 +34,55 @@ std::set<std::string> present_models(const std::vector<StoredRun>& runs) {
   return models;
 }
 
-// What has one set of weights at a time. Every feature file's rows have the same model's name.
-Names holder_of(const StoredRow& row) {
-  return {row.text("model"), row.text("model") == "features" ? row.text("dataset") : ""};
-}
+// Identifies what has one set of weights at a time. The rows of all feature files share one model name.
+Names model_key(const Row* row) { return {row->model, row->model == "features" ? row->dataset : ""}; }
 
-// A later run's row of the same replaces this one, even if it has another view or has failed.
-Names asked_in(const StoredRow& row) {
-  return {row.text("model"), row.text("evaluation"), row.text("dataset"), row.text("settings")};
-}
+// A later row with the same key replaces this row, even if it has another view or has failed.
+Names evaluation_key(const Row* row) { return {row->model, row->evaluation, row->dataset, to_text(row->settings)}; }
 
-Names weights_of(const StoredRow& row) { return {row.text("model"), row.hash("weights")}; }
-
-std::string short_label(const StoredRun& run) { return std::filesystem::path(run.label()).stem(); }
+Names weights_key(const Row* row) { return {row->model, row->hashes.weights}; }
 
 }  // namespace
 
 History::History(const std::vector<StoredRun>& runs) {
-  std::vector<StoredRow> by_age;
+  RowRefs by_age;
+  // The newest results file that has each key.
+  std::map<Names, std::filesystem::path> newest_by_model;
+  std::map<Names, std::filesystem::path> newest_by_evaluation;
+  std::map<Names, std::filesystem::path> newest_by_weights;
   for (const StoredRun* run : oldest_first(runs)) {
-    for (const Json& row : run->document.at("results")) by_age.push_back({.run = run, .row = &row});
+    for (const Row& row : run->rows) {
+      by_age.push_back(&row);
+      newest_by_model[model_key(&row)] = run->file;
+      newest_by_evaluation[evaluation_key(&row)] = run->file;
+      newest_by_weights[weights_key(&row)] = run->file;
+    }
   }
-  std::map<Names, const StoredRun*> newest_of_holder;
-  std::map<Names, const StoredRun*> newest_of_question;
-  std::map<Names, const StoredRun*> newest_of_weights;
-  for (const StoredRow& row : by_age) {
-    newest_of_holder[holder_of(row)] = row.run;
-    newest_of_question[asked_in(row)] = row.run;
-    newest_of_weights[weights_of(row)] = row.run;
-  }
-  const auto has_last_weights = [&](const StoredRow& row) {
-    return newest_of_weights[weights_of(row)] == newest_of_holder[holder_of(row)];
+  const auto has_newest_weights = [&](const Row* row) {
+    return newest_by_weights[weights_key(row)] == newest_by_model[model_key(row)];
   };
 
-  const std::set<std::string> models = present_models(runs);
-  std::vector<StoredRow> rows = all_rows(runs);
-  std::erase_if(rows, [&](const StoredRow& row) {
-    return !models.contains(row.text("model")) || !has_last_weights(row) ||
-           newest_of_question[asked_in(row)] != row.run;
+  const std::set<std::string> models = current_models(runs);
+  RowRefs rows = all_rows(runs);
+  std::erase_if(rows, [&](const Row* row) {
+    return !models.contains(row->model) || !has_newest_weights(row) ||
+           newest_by_evaluation[evaluation_key(row)] != row->results_file;
   });
-  present_ = distinct_rows(rows);
+  current_ = distinct_rows(rows);
 
-  std::set<const Json*> current;
-  for (const StoredRow& row : present_) current.insert(row.row);
-  for (StoredRow row : distinct_rows(by_age)) {
-    if (current.contains(row.row) || row.failed()) continue;
-    if (!has_last_weights(row)) {
-      renamed_.emplace_back(*row.row)["model"] =
-          fmt::format("{} ({})", row.text("model"), short_label(*newest_of_weights[weights_of(row)]));
-      row.row = &renamed_.back();
+  const std::set<const Row*> current(current_.begin(), current_.end());
+  for (const Row* row : distinct_rows(by_age)) {
+    if (current.contains(row) || row->failed()) continue;
+    if (!has_newest_weights(row)) {
+      const std::filesystem::path label = run_label(newest_by_weights[weights_key(row)]);
+      renamed_.emplace_back(*row).model += " (" + label.stem().string() + ")";
+      row = &renamed_.back();
     }
     all_.push_back(row);
   }
-  // Models without steps are ordered by their first rows.
-  std::ranges::stable_partition(all_,
-                                [&](const StoredRow& row) { return !models.contains(row.text("model")); });
-  all_.insert(all_.end(), present_.begin(), present_.end());
+  // Models without steps are ordered by their first rows, so the current models must come last.
+  std::ranges::stable_partition(all_, [&](const Row* row) { return !models.contains(row->model); });
+  all_.insert(all_.end(), current_.begin(), current_.end());
 }
 
 }  // namespace reelmark

@@ -6,26 +6,27 @@
 
 namespace reelmark {
 
-// The rows of some runs, parted into those of the models as they now are, and the past.
+// Separates the rows of the current models from those of earlier runs.
 //
-// The present models are those in each folder's last results file. A glob's are the checkpoints that its
-// newest run found, whether or not that run selected them. Each has the weights of its newest run.
+// The current models are those in each folder's last results file. For a glob they are the checkpoints that
+// its newest run matched, whether or not that run selected them. A current model has the weights of its
+// newest run.
 class History {
  public:
-  // `runs` must outlive it.
+  // `runs` must outlive the history.
   explicit History(const std::vector<StoredRun>& runs);
   History(const History&) = delete;
   History& operator=(const History&) = delete;
 
-  const std::vector<StoredRow>& present() const { return present_; }
-  // The past comes first. Where a name has had other weights, as a last.pth does, their rows get their run's
-  // name too.
-  const std::vector<StoredRow>& all() const { return all_; }
+  const RowRefs& current() const { return current_; }
+  // Earlier rows come first. If a name such as last.pth once had other weights, the rows of those weights have
+  // their run's label added to the model's name.
+  const RowRefs& all() const { return all_; }
 
  private:
-  std::vector<StoredRow> present_;
-  std::vector<StoredRow> all_;
-  std::deque<Json> renamed_;
+  RowRefs current_;
+  RowRefs all_;
+  std::deque<Row> renamed_;
 };
 
 }  // namespace reelmark

@@ -9,16 +9,15 @@
 namespace reelmark {
 namespace {
 
-// The models of some rows, oldest first: by step, or as they come.
-class VideoIndex {
+// The models of some rows, oldest first. They are ordered by step, and then by their first rows.
+class ModelIndex {
  public:
-  explicit VideoIndex(const std::vector<StoredRow>& rows) {
-    for (const StoredRow& row : rows) {
-      const std::string name = row.text("model");
-      if (steps_.emplace(name, row.row->value("step", std::int64_t{-1})).second) names_.push_back(name);
-      if (!row.failed()) scored_.insert(name);
-      if (row.row->contains("step") && std::ranges::count(families_, row.family() + '/') == 0)
-        families_.push_back(row.family() + '/');
+  explicit ModelIndex(const RowRefs& rows) {
+    for (const Row* row : rows) {
+      if (steps_.emplace(row->model, row->step.value_or(-1)).second) names_.push_back(row->model);
+      if (!row->failed()) scored_.insert(row->model);
+      if (row->step && std::ranges::count(families_, row->family() + '/') == 0)
+        families_.push_back(row->family() + '/');
     }
     std::ranges::stable_sort(names_, {}, [&](const std::string& name) { return steps_[name]; });
     if (families_.empty()) families_ = {""};
@@ -34,8 +33,8 @@ class VideoIndex {
     return found;
   }
 
-  // Of the family of `other`, if it is here.
-  Names kin_of(const std::string& other) const {
+  // The models of the same family as `other`. If there is no such family: those of the only one, or all.
+  Names siblings_of(const std::string& other) const {
     const std::string family = other.substr(0, other.find('/') + 1);
     return members(std::ranges::count(families_, family) > 0 ? family
                                                              : (families_.size() == 1 ? families_[0] : ""));
@@ -46,34 +45,34 @@ class VideoIndex {
     return names;
   }
 
-  // A member without a step of its own could be the latest, and would never be judged.
-  void require_order(const Names& kin) const {
+  // A checkpoint without a distinct step might be the latest, and would then never be compared.
+  void require_order(const Names& models) const {
     for (std::size_t i = 0;
-         i + 1 < kin.size() && steps_.at(kin.back()) >= 0 && kin[i].find('/') != std::string::npos; ++i) {
-      if (steps_.at(kin[i]) >= 0 && steps_.at(kin[i]) < steps_.at(kin.back())) continue;
+         i + 1 < models.size() && steps_.at(models.back()) >= 0 && models[i].find('/') != std::string::npos; ++i) {
+      if (steps_.at(models[i]) >= 0 && steps_.at(models[i]) < steps_.at(models.back())) continue;
       fail<InputError>(
           "the names do not tell whether {} or {} is the latest; name one with --new-model, or narrow the "
           "glob",
-          kin[i], kin.back());
+          models[i], models.back());
     }
   }
 
-  // Those with scores before `anchor`, or else before the latest.
-  Names before(Names kin, const std::string& anchor) const {
-    if (!kin.empty()) kin.erase(std::min(std::ranges::find(kin, anchor), kin.end() - 1), kin.end());
-    return with_scores(kin);
+  // The scored models that come before `anchor`, or before the latest if `anchor` is not among them.
+  Names before(Names models, const std::string& anchor) const {
+    if (!models.empty()) models.erase(std::min(std::ranges::find(models, anchor), models.end() - 1), models.end());
+    return with_scores(models);
   }
 
-  // `kin` is what a keyword chooses among.
-  Names choose(const std::string& choice, Names kin, const std::string& anchor, std::string_view flag) const {
+  // Resolves a name, or a keyword that chooses among `models`.
+  Names choose(const std::string& choice, Names models, const std::string& anchor, std::string_view flag) const {
     if (has(choice)) return {choice};
-    if (choice == "best") return with_scores(kin);
+    if (choice == "best") return with_scores(models);
     if (choice == "previous") {
-      kin = before(kin, anchor);
+      models = before(models, anchor);
     } else if (choice != "latest") {
       fail<InputError>("{} {}: the results have no such model; {}", flag, choice, suggestion(choice, names_));
     }
-    return kin.empty() ? kin : Names{kin.back()};
+    return models.empty() ? models : Names{models.back()};
   }
 
  private:
@@ -85,39 +84,39 @@ class VideoIndex {
 
 }  // namespace
 
-std::vector<Match> choose_models(const std::vector<StoredRow>& base_rows,
-                                 const std::vector<StoredRow>& fresh_rows, const Gate& gate, bool same_runs) {
-  const VideoIndex base(base_rows);
-  const VideoIndex fresh(fresh_rows);
+std::vector<Match> choose_models(const RowRefs& base_rows,
+                                 const RowRefs& new_rows, const Gate& gate, bool same_runs) {
+  const ModelIndex base(base_rows);
+  const ModelIndex newer(new_rows);
   std::vector<Match> matches;
-  const auto add = [&](const Names& newer) {
-    if (newer.empty()) return;
-    const std::string& name = newer.back();
-    std::string older = gate.base_model;
-    if (older.empty()) older = same_runs ? "previous" : (base.has(name) ? name : "latest");
-    Names chosen = base.choose(older, base.kin_of(name), name, "--base-model");
-    if (same_runs && newer.size() == 1) std::erase(chosen, name);
-    const auto is_it = [&](const Match& match) { return match.fresh == newer; };
-    if (chosen.empty() || std::ranges::any_of(matches, is_it)) return;
-    const bool is_previous = older == "previous" && !base.has(older);
+  const auto add = [&](const Names& new_models) {
+    if (new_models.empty()) return;
+    const std::string& name = new_models.back();
+    std::string base_choice = gate.base_model;
+    if (base_choice.empty()) base_choice = same_runs ? "previous" : (base.has(name) ? name : "latest");
+    Names chosen = base.choose(base_choice, base.siblings_of(name), name, "--base-model");
+    if (same_runs && new_models.size() == 1) std::erase(chosen, name);
+    const auto is_duplicate = [&](const Match& match) { return match.newer == new_models; };
+    if (chosen.empty() || std::ranges::any_of(matches, is_duplicate)) return;
+    const bool is_previous = base_choice == "previous" && !base.has(base_choice);
     matches.push_back({.base = chosen,
-                       .fresh = newer,
-                       .earlier = is_previous ? base.before(base.kin_of(name), name) : Names()});
+                       .newer = new_models,
+                       .fallbacks = is_previous ? base.before(base.siblings_of(name), name) : Names()});
   };
   if (!same_runs && gate.base_model.empty() && gate.new_model.empty()) {
-    for (const std::string& name : fresh.names()) {
+    for (const std::string& name : newer.names()) {
       if (base.has(name)) add({name});
     }
-    if (!matches.empty() && fresh.families()[0].empty()) return matches;
+    if (!matches.empty() && newer.families()[0].empty()) return matches;
   }
-  const std::string newer = gate.new_model.empty() ? "latest" : gate.new_model;
-  for (const std::string& family : fresh.has(newer) ? Names{""} : fresh.families()) {
-    const Names kin = fresh.members(family);
-    const bool by_step = newer == "latest" && !fresh.has(newer);
-    if (by_step) fresh.require_order(kin);
-    add(fresh.choose(newer, kin, "", "--new-model"));
-    // One that is still being written must not hide the one before it.
-    if (by_step) add(fresh.choose(newer, fresh.with_scores(kin), "", "--new-model"));
+  const std::string new_choice = gate.new_model.empty() ? "latest" : gate.new_model;
+  for (const std::string& family : newer.has(new_choice) ? Names{""} : newer.families()) {
+    const Names models = newer.members(family);
+    const bool by_step = new_choice == "latest" && !newer.has(new_choice);
+    if (by_step) newer.require_order(models);
+    add(newer.choose(new_choice, models, "", "--new-model"));
+    // A checkpoint that is still being written has failed rows. The last scored one is compared too.
+    if (by_step) add(newer.choose(new_choice, newer.with_scores(models), "", "--new-model"));
   }
   return matches;
 }

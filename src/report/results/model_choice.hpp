@@ -1,20 +1,17 @@
 #pragma once
 
 #include "report/results/gate.hpp"
-#include "core/text.hpp"
 
 namespace reelmark {
 
-// A side with several models stands for the best of them, row by row.
+// The models to compare. Where a side has several, each row is compared with the best of them.
 struct Match {
   Names base;
-  Names fresh;
-  Names earlier;  // Oldest first. The last that has a row stands in where the base has none.
+  Names newer;
+  Names fallbacks;  // Oldest first. Where the base lacks a row, the last of these models that has it is used.
 };
 
-// What the gate's names and keywords come to. Each glob is a family with a latest of its own. Throws
-// InputError.
-std::vector<Match> choose_models(const std::vector<StoredRow>& base, const std::vector<StoredRow>& fresh,
-                                 const Gate& gate, bool same_runs);
+// Resolves the gate's model names and keywords. Each glob has its own latest model. Throws InputError.
+std::vector<Match> choose_models(const RowRefs& base, const RowRefs& newer, const Gate& gate, bool same_runs);
 
 }  // namespace reelmark

@@ -28,9 +28,9 @@ Json status_in(const fs::path& out) {
   }
 }
 
-bool comes_true(std::chrono::milliseconds within, const std::function<bool()>& condition) {
-  for (; !condition(); within -= 100ms) {
-    if (within <= 0ms) return false;
+bool poll_until(std::chrono::milliseconds timeout, const std::function<bool()>& condition) {
+  for (; !condition(); timeout -= 100ms) {
+    if (timeout <= 0ms) return false;
     std::this_thread::sleep_for(100ms);
   }
   return true;
@@ -51,30 +51,30 @@ OutputClaim::OutputClaim(fs::path out, bool renews_results) : out_(std::move(out
                      to_plain_text(status.value("host", Json("?"))));
   }
   has_stale_results_ = renews_results || why_stale(out_);
-  beat();
+  write_heartbeat();
   record("running");
-  pulse_.emplace(1, [this] { beat(); });
+  heartbeat_timer_.emplace(1, [this] { write_heartbeat(); });
 }
 
 bool OutputClaim::has_another_owner() const {
-  int problem = 0;
-  const auto is_settled = [&] {
-    problem = ::flock(::fileno(lock_.get()), LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
-    return problem != EWOULDBLOCK;
+  int lock_error = 0;
+  const auto try_lock = [&] {
+    lock_error = ::flock(::fileno(lock_.get()), LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    return lock_error != EWOULDBLOCK;
   };
-  if (!comes_true(2s, is_settled)) return true;  // A killed process takes a moment to go.
+  if (!poll_until(2s, try_lock)) return true;  // A killed process may hold the lock briefly.
   const Json status = status_in(out_);
-  if (status.value("state", Json()) != "running" || (problem == 0 && status.value("host", Json()) == host_))
+  if (status.value("state", Json()) != "running" || (lock_error == 0 && status.value("host", Json()) == host_))
     return false;
-  const auto pulse = [&] {
+  const auto read_heartbeat = [&] {
     std::string text;
     std::ifstream(out_ / lock_name) >> text;
     return text;
   };
-  return comes_true(4s, [&, first = pulse()] { return pulse() != first; });
+  return poll_until(4s, [&, first = read_heartbeat()] { return read_heartbeat() != first; });
 }
 
-void OutputClaim::beat() { std::ofstream(out_ / lock_name) << ::getpid() << '-' << ++beats_; }
+void OutputClaim::write_heartbeat() { std::ofstream(out_ / lock_name) << ::getpid() << '-' << ++heartbeats_; }
 
 void OutputClaim::record(std::string_view state, std::optional<int> exit_code,
                          std::string_view message) const {
@@ -85,14 +85,14 @@ void OutputClaim::record(std::string_view state, std::optional<int> exit_code,
   try {
     write_atomically(out_ / "status.json", to_text(status, 2) + '\n');
   } catch (const std::runtime_error& error) {
-    spdlog::warn(error.what());  // It must not hide why the job ended.
+    spdlog::warn(error.what());  // Throwing here would hide the error that ended the job.
   }
 }
 
 std::optional<std::string> why_stale(const fs::path& out) {
   const Json status = status_in(out);
   const std::string state = to_plain_text(status.value("state", Json("done")));
-  // A run whose rows failed has written them, and leaves no message.
+  // A run with failed rows has the state "failed" but no message, and its results are written.
   const bool ended_early = state != "done" && (state != "failed" || status.contains("message"));
   if (status.value("stale_results", Json(ended_early)) != true) return {};
   return fmt::format("the last run into {} has written no results; its status.json says {}{}", out.string(),

@@ -8,14 +8,14 @@
 
 namespace reelmark {
 
-// Makes this process the one job that writes to an output folder, and keeps its status.json.
+// Makes this process the only job that writes to an output folder, and maintains its status.json.
 //
-// A lock does that where the file system has them, and ends with the process. Lustre and NFS may have none,
-// or only within a host, so the owner also rewrites the locked file every second.
+// The claim is a file lock, which ends with the process. Lustre and NFS may have no locks, or only locks within
+// one host, so the owner also writes a heartbeat to the lock file every second.
 class OutputClaim {
  public:
-  // Throws InputError if another job is at work there. With `renews_results`, the folder's results are stale
-  // until results_written().
+  // Throws InputError if another job is using the folder. With `renews_results`, the folder's results count as
+  // stale until results_written() is called.
   OutputClaim(std::filesystem::path out, bool renews_results);
 
   void results_written() { has_stale_results_ = false; }
@@ -29,17 +29,17 @@ class OutputClaim {
   };
 
   bool has_another_owner() const;
-  void beat();
+  void write_heartbeat();
 
   std::filesystem::path out_;
   std::unique_ptr<std::FILE, Close> lock_;
   std::string host_;
   bool has_stale_results_ = false;
-  std::uint64_t beats_ = 0;
-  std::optional<Periodic> pulse_;
+  std::uint64_t heartbeats_ = 0;
+  std::optional<Periodic> heartbeat_timer_;
 };
 
-// If the last run into a folder has written no results, a sentence that says so.
+// A message if the last run into the folder ended without writing results.
 std::optional<std::string> why_stale(const std::filesystem::path& out);
 
 }  // namespace reelmark

@@ -11,10 +11,14 @@ namespace {
 
 using Videos = std::vector<std::size_t>;
 
-std::vector<double> less(std::vector<double> fresh, const std::vector<double>& base) {
-  if (fresh.size() != base.size()) throw Unpaired("the episodes differ");
-  std::ranges::transform(fresh, base, fresh.begin(), std::minus{});
-  return fresh;
+[[noreturn]] void reject_kind(const Json& kind) {
+  fail<Unpaired>("this release cannot pair outcomes of the kind {}", to_text(kind));
+}
+
+std::vector<double> subtract(std::vector<double> newer, const std::vector<double>& base) {
+  if (newer.size() != base.size()) throw Unpaired("the episodes differ");
+  std::ranges::transform(newer, base, newer.begin(), std::minus{});
+  return newer;
 }
 
 std::vector<double> episode_accuracies(const Json& outcomes) {
@@ -31,50 +35,52 @@ std::vector<double> video_effects(const Json& outcomes, std::size_t half) {
   return effects;
 }
 
-double pool_deviation(const StoredRow& row) {
-  const Json& interval = row["metrics"].at("accuracy").at("intervals").at("video_pool");
-  const double value = row.value("accuracy");
-  return std::max(interval.at("high").get<double>() - value, value - interval.at("low").get<double>()) / 1.96;
+// The standard error from the choice of videos, recovered from the row's 95 % interval.
+double pool_std(const Row& row) {
+  const Metric& metric = row.primary();
+  const Interval* pool = pool_interval(metric);
+  if (pool == nullptr) throw Unpaired("the outcomes are damaged");
+  return std::max(pool->high - metric.value, metric.value - pool->low) / 1.96;
 }
 
-// Empty for outcomes that have none.
-std::string truth_of(const Json& outcomes, std::size_t video) {
+// A video's class or classes as text. Empty if the outcomes have no labels.
+std::string label_of(const Json& outcomes, std::size_t video) {
   if (!outcomes.contains("labels")) return "";
   const Json& label = outcomes["labels"].at(video);
   return to_text(label.is_array() ? label : outcomes.at("classes").at(label.get<std::size_t>()));
 }
 
-// The places of the videos that both have.
-std::pair<Videos, Videos> common_videos(const Json& base, const Json& fresh, bool same_data) {
-  std::unordered_map<std::string, std::size_t> places;
-  for (const Json& id : base.at("ids")) places.emplace(id, places.size());
+// The indices, in each of the outcomes, of the videos that both have.
+std::pair<Videos, Videos> common_videos(const Json& base, const Json& newer, bool same_data) {
+  std::unordered_map<std::string, std::size_t> indices;
+  for (const Json& id : base.at("ids")) indices.emplace(id, indices.size());
   std::pair<Videos, Videos> common;
-  for (std::size_t video = 0; video < fresh.at("ids").size(); ++video) {
-    const auto found = places.find(fresh["ids"].at(video));
-    if (!same_data && found == places.end()) continue;
+  for (std::size_t video = 0; video < newer.at("ids").size(); ++video) {
+    const auto found = indices.find(newer["ids"].at(video));
+    if (!same_data && found == indices.end()) continue;
     common.first.push_back(same_data ? video : found->second);
     common.second.push_back(video);
-    if (!same_data && base.contains("labels") && fresh.contains("labels") &&
-        truth_of(base, common.first.back()) != truth_of(fresh, video))
-      fail<Unpaired>("the label of {} differs", to_text(fresh["ids"][video]));
+    if (!same_data && base.contains("labels") && newer.contains("labels") &&
+        label_of(base, common.first.back()) != label_of(newer, video))
+      fail<Unpaired>("the label of {} differs", to_text(newer["ids"][video]));
   }
   if (common.first.empty()) throw Unpaired("no video is in both");
   return common;
 }
 
-Difference of_videos(const Json& base, const Json& fresh, const std::pair<Videos, Videos>& common,
+Difference video_difference(const Json& base, const Json& newer, const std::pair<Videos, Videos>& common,
                      const std::string& metric, std::size_t training_videos) {
-  if (fresh.at("kind") == "multi_label") {
+  if (newer.at("kind") == "multi_label") {
     const auto [base_scores, truth] = multi_label_rows(base, common.first);
-    const Matrix scores = multi_label_rows(fresh, common.second).scores;
+    const Matrix scores = multi_label_rows(newer, common.second).scores;
     if (scores.columns != truth.columns) throw Unpaired("the classes differ");
     return {
         .value = mean_average_precision(scores, truth) - mean_average_precision(base_scores, truth),
-        .variance = sample_variance(less(resampled_maps(scores, truth), resampled_maps(base_scores, truth))),
+        .variance = sample_variance(subtract(resampled_maps(scores, truth), resampled_maps(base_scores, truth))),
         .slack = 1 / static_cast<double>(truth.rows)};
   }
   const auto stratum = [&](std::size_t video) {
-    return metric == "mean_per_class" ? truth_of(fresh, video) : "";
+    return metric == "mean_per_class" ? label_of(newer, video) : "";
   };
   std::map<std::string, double> sizes;
   for (const std::size_t video : common.second) ++sizes[stratum(video)];
@@ -82,28 +88,28 @@ Difference of_videos(const Json& base, const Json& fresh, const std::pair<Videos
   std::vector<double> weights;
   Dependence dependence{.training_videos = training_videos};
   for (std::size_t i = 0; i < common.first.size(); ++i) {
-    changes.push_back(video_score(fresh, common.second[i], metric) -
+    changes.push_back(video_score(newer, common.second[i], metric) -
                       video_score(base, common.first[i], metric));
     weights.push_back(1 / sizes[stratum(common.second[i])]);
-    if (fresh.contains("groups")) dependence.groups.push_back(fresh["groups"].at(common.second[i]));
-    if (fresh.contains("labels")) dependence.labels.push_back(fresh["labels"].at(common.second[i]));
+    if (newer.contains("groups")) dependence.groups.push_back(newer["groups"].at(common.second[i]));
+    if (newer.contains("labels")) dependence.labels.push_back(newer["labels"].at(common.second[i]));
   }
   return paired_videos(changes, weights, dependence);
 }
 
-// Both rows were scored on the same resamplings of their videos.
-Paired of_resamplings(const Json& base, const Json& fresh, const std::string& metric, double change) {
-  if (base.at("ids") != fresh.at("ids")) throw Unpaired("the videos that were scored differ");
-  if (!base.at("values").contains(metric) || !fresh.at("values").contains(metric))
+// Rows on the same videos share their bootstrap samples, so the samples can be subtracted.
+Paired bootstrap_difference(const Json& base, const Json& newer, const std::string& metric, double change) {
+  if (base.at("ids") != newer.at("ids")) throw Unpaired("the videos that were scored differ");
+  if (!base.at("values").contains(metric) || !newer.at("values").contains(metric))
     fail<Unpaired>("its outcomes have no resamplings of '{}'", metric);
   const Json& before = base["values"][metric];
-  const Json& after = fresh["values"][metric];
+  const Json& after = newer["values"][metric];
   std::vector<double> changes;
   for (std::size_t i = 0; i < std::min(before.size(), after.size()); ++i) {
     if (before[i].is_number() && after[i].is_number())
       changes.push_back(after[i].get<double>() - before[i].get<double>());
   }
-  const std::size_t videos = fresh["ids"].size();
+  const std::size_t videos = newer["ids"].size();
   return {.difference = {.value = change,
                          .variance = sample_variance(changes),
                          .slack = 1 / static_cast<double>(videos)},
@@ -119,14 +125,14 @@ double video_score(const Json& outcomes, std::size_t video, const std::string& m
   if (kind == "videos") return field("places") < (metric == "top5" ? 5 : 1) ? 1 : 0;
   if (kind == "shares") return field("shares");
   if (kind == "directions") return static_cast<double>(std::ranges::count(field("correct"), Json(true))) / 2;
-  if (kind != "queries") fail<Unpaired>("this release cannot pair outcomes of the kind {}", to_text(kind));
+  if (kind != "queries") reject_kind(kind);
   if (metric == "map") return field("average_precisions");
   const int depth = parse_number<int>(metric.substr(metric.rfind('_') + 1)).value_or(1);
   return field("first_matches") >= 0 && field("first_matches") < depth ? 1 : 0;
 }
 
-Difference pair_videos(const Json& base, const Json& fresh, const std::string& metric) {
-  return of_videos(base, fresh, common_videos(base, fresh, true), metric, 0);
+Difference pair_videos(const Json& base, const Json& newer, const std::string& metric) {
+  return video_difference(base, newer, common_videos(base, newer, true), metric, 0);
 }
 
 MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> videos) {
@@ -142,16 +148,16 @@ MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> v
   return rows;
 }
 
-Paired pair_episodes(const Json& base, const Json& fresh) {
-  const std::vector<double> changes = less(episode_accuracies(fresh), episode_accuracies(base));
+Paired pair_episodes(const Json& base, const Json& newer) {
+  const std::vector<double> changes = subtract(episode_accuracies(newer), episode_accuracies(base));
   VideoEffects effects;
   std::vector<int> labels;
   std::vector<int> groups;
-  if (base.contains("pool") && fresh.contains("pool")) {
+  if (base.contains("pool") && newer.contains("pool")) {
     for (const std::size_t half : {0, 1})
-      effects.at(half) = less(video_effects(fresh, half), video_effects(base, half));
-    fresh["pool"].at("labels").get_to(labels);
-    groups = fresh["pool"].value("groups", groups);
+      effects.at(half) = subtract(video_effects(newer, half), video_effects(base, half));
+    newer["pool"].at("labels").get_to(labels);
+    groups = newer["pool"].value("groups", groups);
   }
   if (changes.empty() || labels.size() != effects[0].size() || labels.size() != effects[1].size() ||
       (!groups.empty() && groups.size() != labels.size()))
@@ -161,36 +167,38 @@ Paired pair_episodes(const Json& base, const Json& fresh) {
           .unit = "episodes"};
 }
 
-Paired pair_rows(const StoredRow& base, const StoredRow& fresh, const std::string& metric) {
-  if (fresh["task"] == "hard_set") throw Unpaired("a hard set has no outcomes");
-  const Json before = base.run->outcomes_of(*base.row);
-  const Json after = fresh.run->outcomes_of(*fresh.row);
-  const bool same_data = base.hash("data") == fresh.hash("data");
-  const bool same_list = !base.hash("list").empty() && base.hash("list") == fresh.hash("list");
+Paired pair_rows(const Row& base, const Row& newer, const std::string& metric) {
+  if (base.outcomes_file.empty() || newer.outcomes_file.empty()) throw Unpaired("its task stores no outcomes");
+  const Json before = read_outcomes(base);
+  const Json after = read_outcomes(newer);
+  const Json kind = after.value("kind", Json());
+  const bool same_data = base.hashes.data == newer.hashes.data;
+  const bool same_list = !base.hashes.list.empty() && base.hashes.list == newer.hashes.list;
   Paired paired;
-  if (after.at("kind") == "episodes") {
+  if (kind == "episodes") {
     if (!same_data && !same_list) throw Unpaired("the videos differ, and so do the episodes");
     paired = pair_episodes(before, after);
     if (!before.contains("pool") || !after.contains("pool")) {
-      paired.difference.variance += std::pow(pool_deviation(base) + pool_deviation(fresh), 2);
+      paired.difference.variance += std::pow(pool_std(base) + pool_std(newer), 2);
       paired.notes.emplace_back(
           "outcomes without the videos' effects give a wide interval; run that job again");
     }
-  } else if (after["kind"] == "resampled") {
+  } else if (kind == "resampled") {
     if (!same_data && !same_list) throw Unpaired("the videos or their truth differ");
-    paired = of_resamplings(before, after, metric, fresh.value(metric) - base.value(metric));
+    paired = bootstrap_difference(before, after, metric, newer.metric(metric).value - base.metric(metric).value);
   } else {
+    if (kind.is_null() || !after.contains("ids")) reject_kind(kind);
     const auto common = common_videos(before, after, same_data);
     paired = {.difference =
-                  of_videos(before, after, common, metric, fresh["counts"].value("train", std::size_t{0})),
+                  video_difference(before, after, common, metric, newer.counts.value("train", std::size_t{0})),
               .count = common.first.size(),
               .unit = "videos"};
     if (paired.count < std::max(before["ids"].size(), after["ids"].size()))
       paired.notes.emplace_back("only the videos that both scored count");
   }
-  if (!same_data && fresh.text("model") != "features") paired.notes.emplace_back("the data differ");
-  if (base.hash("protocol") != fresh.hash("protocol")) paired.notes.emplace_back("the views differ");
-  if (base.row->contains("leak") || fresh.row->contains("leak")) paired.notes.emplace_back("the split leaks");
+  if (!same_data && newer.model != "features") paired.notes.emplace_back("the data differ");
+  if (base.hashes.protocol != newer.hashes.protocol) paired.notes.emplace_back("the views differ");
+  if (base.leak || newer.leak) paired.notes.emplace_back("the split leaks");
   return paired;
 }
 

@@ -1,121 +1,89 @@
 #include "report/results/results.hpp"
 
-#include <algorithm>
+#include <fmt/chrono.h>
+#include <spdlog/spdlog.h>
 
-#include <fmt/format.h>
-#include "report/results/earlier_results.hpp"
-#include "report/results/shortcuts.hpp"
-#include "core/csv.hpp"
+#include <algorithm>
+#include <set>
+
+#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/hash.hpp"
+#include "report/results/csv_export.hpp"
 
 namespace reelmark {
 namespace {
 
-Json versioned(int format, const Json& content) {
+std::string versioned_text(int format, const Json& content, int indent) {
   Json file = {{"format", format}};
   file.update(content);
-  return file;
+  return to_text(file, indent) + '\n';
 }
 
-// A row as cells by column name. The primary metric is also given as value, low and high.
-Json flattened(const Json& row) {
-  Json cells = row.value("standing", Json::object());
-  for (const char* key : {"evaluation", "task", "model", "step", "dataset", "status", "primary_metric"}) {
-    cells[key] = row.value(key, Json());
+// The file's name includes a hash of its content, so it never replaces the outcomes of an earlier run.
+void write_outcomes(const fs::path& out, Row& row) {
+  const std::string text = versioned_text(outcomes_format, std::exchange(row.outcomes, {}), -1);
+  const Digest digest = digest_of(to_text(Json::array({row.model, row.dataset, Json(row)["hashes"]}))).then(text);
+  row.outcomes_file = fmt::format("outcomes/{}-{:.12}.json", row.evaluation, digest.hex());
+  write_atomically(out / row.outcomes_file, text);
+}
+
+std::set<std::string> score_keys(const std::vector<Row>& rows) {
+  std::set<std::string> keys;
+  for (const Row& row : rows) {
+    if (row.failed()) continue;
+    keys.insert(to_text({row.evaluation, row.model, row.dataset, Json(row)["hashes"], row.precision,
+                         to_json(row.metrics), row.detail("/submission_file")}));
   }
-  if (row["status"] == "skipped") {
-    cells["reason"] = row["reason"];
-    return cells;
+  return keys;
+}
+
+// results-DATE_N, where N counts the day's copies, so that the names sort by age.
+fs::path next_dated_name(const fs::path& out, const std::string& extension) {
+  const std::string prefix = fmt::format("results-{:%F}_", fmt::gmtime(std::time(nullptr)));
+  std::size_t last = 0;
+  for (const fs::path& file : files_in(out, extension)) {
+    if (const std::string stem = file.stem(); stem.starts_with(prefix))
+      last = std::max(last, parse_number<std::size_t>(stem.substr(prefix.size())).value_or(0));
   }
-  const Json primary = row["metrics"].value(row["primary_metric"].get<std::string>(), Json::object());
-  for (const char* key : {"value", "low", "high"}) cells[key] = primary.value(key, Json());
-  for (const auto& [name, metric] : row["metrics"].items()) {
-    cells[name] = metric["value"];
-    cells[name + "_low"] = metric["low"];
-    cells[name + "_high"] = metric["high"];
+  return out / fmt::format("{}{}{}", prefix, last + 1, extension);
+}
+
+// Copies the file that `run` is about to replace, unless `run` repeats all of its scores.
+void keep_earlier_results(const StoredRun& run) {
+  if (!fs::is_regular_file(run.file)) return;
+  std::string extension = ".json";
+  try {
+    if (std::ranges::includes(score_keys(run.rows), score_keys(read_runs(run.file)[0].rows))) return;
+  } catch (const InputError& error) {
+    spdlog::warn(error.what());
+    extension = ".unreadable";  // A broken .json would stop the folder's other results from being read.
   }
-  for (const char* group : {"counts", "settings", "chosen", "view"}) {
-    for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
-  }
-  const Json intervals = primary.value("intervals", Json::object());
-  for (const auto& [name, interval] : intervals.items()) {
-    cells[name + "_low"] = interval.at("low");
-    cells[name + "_high"] = interval.at("high");
-  }
-  for (const char* group : {"published_split", "flops", "benchmark", "leak", "recipe", "usage"}) {
-    if (!row.contains(group)) continue;
-    for (const auto& [name, value] : row[group].items()) cells[group + ("." + name)] = value;
-  }
-  for (const std::string& shortcut : row.contains("shortcuts") ? shortcut_names : Names()) {
-    for (const auto& [name, value] : row["shortcuts"].at(shortcut).items())
-      cells[fmt::format("shortcuts.{}.{}", shortcut, name)] = value;
-  }
-  cells["architecture"] = row.value("architecture", Json());
-  return cells;
+  const fs::path copy = next_dated_name(run.file.parent_path(), extension);
+  write_atomically(copy, read_bytes(run.file));
+  spdlog::info("kept the earlier results as {}", copy.string());
 }
 
 }  // namespace
 
-std::string results_csv(const Json& rows) {
-  std::vector<Json> flat;
-  Names columns;
-  for (const Json& row : rows) {
-    flat.push_back(flattened(row));
-    for (const auto& cell : flat.back().items()) {
-      if (std::ranges::count(columns, cell.key()) == 0) columns.push_back(cell.key());
-    }
+StoredRun write_results(const fs::path& out, const Json& info, std::vector<Row> rows) {
+  StoredRun run{.file = out / "results.json",
+                .info = info,
+                .rows = std::move(rows),
+                .skipped = info.value("skipped", std::vector<Skipped>())};
+  std::vector<Json> lines;
+  for (Row& row : run.rows) {
+    row.results_file = run.file;
+    if (!row.outcomes.is_null()) write_outcomes(out, row);
+    lines.push_back(csv_cells(row));
   }
-  std::string text = csv_line(columns);
-  for (const Json& row : flat) {
-    Names cells;
-    for (const std::string& column : columns) {
-      const Json cell = row.value(column, Json());
-      cells.push_back(cell.is_null() ? "" : to_plain_text(cell));
-    }
-    text += csv_line(cells);
-  }
-  return text;
-}
-
-Json to_json(const std::vector<Metric>& metrics) {
-  Json json = Json::object();
-  for (const Metric& metric : metrics) {
-    json[metric.name] = {{"value", metric.value},
-                         {"low", metric.low},
-                         {"high", metric.high},
-                         {"higher_is_better", metric.higher_is_better},
-                         {"intervals", Json::object()}};
-    for (const Interval& interval : metric.intervals)
-      json[metric.name]["intervals"][interval.name] = {{"low", interval.low}, {"high", interval.high}};
-  }
-  return json;
-}
-
-Json write_results(const fs::path& out, const Json& run, std::vector<Result> results) {
-  Json document = versioned(results_format, run);
-  Json& rows = document["results"] = Json::array();
-  for (Result& result : results) {
-    Json& row = result.row;
-    if (!result.outcomes.is_null()) {
-      // Named by its content too, so that it never replaces the outcomes of an earlier run.
-      const std::string text = to_text(versioned(outcomes_format, result.outcomes)) + '\n';
-      const Digest name =
-          digest_of(to_text(Json::array({row["model"], row["dataset"], row["hashes"]}))).then(text);
-      const std::string file =
-          "outcomes/" + to_plain_text(row["evaluation"]) + "-" + name.hex().substr(0, 12) + ".json";
-      write_atomically(out / file, text);
-      row["outcomes"] = file;
-    }
-    rows.push_back(std::move(row));
-  }
-  keep_earlier_results(out, rows);
-  Json lines = rows;
-  for (const Json& entry : document.value("skipped", Json::array()))
-    lines.emplace_back(entry)["status"] = "skipped";
+  for (const Skipped& entry : run.skipped) lines.push_back(csv_cells(entry));
+  keep_earlier_results(run);
   write_atomically(out / "results.csv", results_csv(lines));
-  write_atomically(out / "results.json", to_text(document, 2) + '\n');
-  return document;
+  Json document = info;
+  document["results"] = run.rows;
+  write_atomically(run.file, versioned_text(results_format, document, 2));
+  return run;
 }
 
 }  // namespace reelmark

@@ -9,10 +9,4 @@ namespace reelmark {
 // std::vector<Skipped> as JSON. An earlier results.json is kept under a dated name.
 StoredRun write_results(const std::filesystem::path& out, const Json& info, std::vector<Row> rows);
 
-// A row as CSV cells by column name. Nested fields get dotted names.
-Json csv_cells(const Row& row);
-Json csv_cells(const Skipped& entry);
-// `lines` come from csv_cells(). The header is the union of their columns.
-std::string results_csv(const std::vector<Json>& lines);
-
 }  // namespace reelmark

@@ -95,6 +95,9 @@ void to_json(Json& json, const Row& row);
 // Throws InputError that names the first field that is missing or has the wrong type.
 void from_json(const Json& json, Row& row);
 
+// A score over episodes has a second interval, which also covers the choice of videos. Null for other scores.
+const Interval* pool_interval(const Metric& metric);
+
 // The field `metrics` of a row.
 Json to_json(const std::vector<Metric>& metrics);
 std::vector<Metric> metrics_from_json(const Json& json);

@@ -1,13 +1,12 @@
 #include "report/results/stored_run.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "report/results/output_claim.hpp"
-#include "report/results/results.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
-#include "core/text.hpp"
 
 namespace reelmark {
 namespace {
@@ -20,36 +19,21 @@ Json read_versioned(const fs::path& file, int newest) {
   return json;
 }
 
-// The first field that a row lacks, or has in another shape.
-std::string flaw_in(const Json& row) {
-  const auto field = [](const Json& object, const std::string& key) {
-    return object.is_object() ? object.value(key, Json()) : Json();
-  };
-  for (const char* key : {"evaluation", "task", "model", "dataset", "status", "primary_metric"}) {
-    if (!field(row, key).is_string()) return key;
-  }
-  for (const char* key : {"settings", "view", "chosen", "hashes", "metrics", "counts"}) {
-    if (!field(row, key).is_object()) return key;
-  }
-  const bool is_unscored = row["metrics"].empty() && field(row, "submission_file").is_string();
-  if (row["status"] != "failed" && !is_unscored && !row["metrics"].contains(row["primary_metric"]))
-    return "metrics";
-  for (const Json& metric : row["metrics"]) {
-    for (const char* key : {"value", "low", "high"}) {
-      if (!field(metric, key).is_number()) return "metrics";
+StoredRun read_run(const fs::path& file) {
+  StoredRun run{.file = file, .info = read_versioned(file, results_format)};
+  if (!run.info["results"].is_array()) fail<InputError>("{}: has no list of results", file.string());
+  for (const Json& row : run.info["results"]) {
+    try {
+      row.get_to(run.rows.emplace_back()).results_file = file;
+    } catch (const InputError& error) {
+      fail<InputError>("{}: row {} {}", file.string(), run.rows.size(), error.what());
     }
   }
-  return row.contains("step") && !row["step"].is_number_integer() ? "step" : "";
-}
-
-StoredRun read_run(const fs::path& file) {
-  StoredRun run{.file = file, .document = read_versioned(file, results_format)};
-  if (!run.document["results"].is_array()) fail<InputError>("{}: has no list of results", file.string());
-  std::size_t number = 0;
-  for (const Json& row : run.document["results"]) {
-    ++number;
-    if (const std::string key = flaw_in(row); !key.empty())
-      fail<InputError>("{}: row {} has no sound '{}'", file.string(), number, key);
+  run.info.erase("results");
+  try {
+    run.skipped = run.info.value("skipped", run.skipped);
+  } catch (const Json::exception& error) {
+    fail<InputError>("{}: has an invalid 'skipped': {}", file.string(), error.what());
   }
   return run;
 }
@@ -60,7 +44,7 @@ std::vector<fs::path> results_in(const fs::path& folder) {
   return files;
 }
 
-// Those whose results a folder stands for.
+// The folder itself if it has results, and otherwise its subfolders.
 std::vector<fs::path> output_folders(const fs::path& folder) {
   if (!results_in(folder).empty()) return {folder};
   std::vector<fs::path> folders;
@@ -73,14 +57,13 @@ std::vector<fs::path> output_folders(const fs::path& folder) {
 
 }  // namespace
 
-std::string StoredRun::label() const {
+std::string run_label(const fs::path& file) {
   return file.filename() == "results.json" && file.has_parent_path() ? file.parent_path() : file;
 }
 
-Json StoredRun::outcomes_of(const Json& row) const {
-  const fs::path name = row.value("outcomes", "");
-  if (name.empty()) fail<InputError>("{}: a row has no outcomes", file.string());
-  return read_versioned(file.parent_path() / "outcomes" / name.filename(), outcomes_format);
+Json read_outcomes(const Row& row) {
+  const fs::path name = fs::path(row.outcomes_file).filename();
+  return read_versioned(row.results_file.parent_path() / "outcomes" / name, outcomes_format);
 }
 
 std::vector<StoredRun> read_runs(const fs::path& path) {
@@ -107,30 +90,29 @@ Names stale_runs(const fs::path& path) {
   return causes;
 }
 
-std::vector<StoredRow> all_rows(const std::vector<StoredRun>& runs) {
-  std::vector<StoredRow> rows;
+RowRefs all_rows(const std::vector<StoredRun>& runs) {
+  RowRefs rows;
   for (const StoredRun& run : runs) {
-    for (const Json& row : run.document.at("results")) rows.push_back({.run = &run, .row = &row});
+    for (const Row& row : run.rows) rows.push_back(&row);
   }
   return rows;
 }
 
-std::vector<StoredRow> distinct_rows(const std::vector<StoredRow>& all) {
-  std::vector<StoredRow> rows;
-  std::map<Names, std::size_t> places;
-  std::map<Names, const StoredRun*> last_runs;
-  const auto subject = [](const StoredRow& row) {
-    return Names{row.text("model"), row.text("evaluation"), row.text("dataset")};
+RowRefs distinct_rows(const RowRefs& all) {
+  RowRefs rows;
+  std::map<Names, std::size_t> indices;
+  std::map<Names, fs::path> last_files;
+  const auto last_file = [&](const Row* row) -> fs::path& {
+    return last_files[{row->model, row->evaluation, row->dataset}];
   };
-  for (const StoredRow& row : all) {
-    last_runs[subject(row)] = row.run;
-    const Names key = {row.text("model"),    row.hash("weights"),   row.hash("data"),
-                       row.hash("protocol"), row.text("precision"), row.failed() ? "failed" : ""};
-    const auto [place, is_new] = places.emplace(key, rows.size());
-    (is_new ? rows.emplace_back() : rows[place->second]) = row;
+  for (const Row* row : all) {
+    last_file(row) = row->results_file;
+    const Names key = {row->model,           row->hashes.weights, row->hashes.data,
+                       row->hashes.protocol, row->precision,      row->failed() ? "failed" : ""};
+    const auto [index, is_new] = indices.emplace(key, rows.size());
+    (is_new ? rows.emplace_back() : rows[index->second]) = row;
   }
-  std::erase_if(rows,
-                [&](const StoredRow& row) { return row.failed() && last_runs[subject(row)] != row.run; });
+  std::erase_if(rows, [&](const Row* row) { return row->failed() && last_file(row) != row->results_file; });
   return rows;
 }
 

@@ -9,7 +9,7 @@ Json run_of_day(int day, const Names& checkpoints) {
           {"globs", {{"n", checkpoints}}}};
 }
 
-TEST(History, APartLeftFromAnEarlierArrayIsThePast) {
+TEST(History, AFolderLeftFromAnEarlierJobArrayIsNotCurrent) {
   const Scratch here;
   made_run(here / "3", {made_row("n/2", "0000"), made_row("n/9", "0000")},
            run_of_day(1, {"n/1", "n/2", "n/9"}));
@@ -32,7 +32,7 @@ TEST(History, EveryEarlierSetOfWeightsUnderOneNameIsABase) {
   EXPECT_EQ(compare_runs(runs, runs, {.base_model = "best"})["comparisons"][0]["difference"], -0.75);
 }
 
-TEST(History, AnotherPrecisionLeavesTheEarlierOutcomes) {
+TEST(History, ARunAtAnotherPrecisionKeepsTheEarlierOutcomes) {
   const Scratch here;
   const auto in = [](const char* precision) {
     return Json{{"precision", precision}, {"hashes", {{"weights", "w"}}}};

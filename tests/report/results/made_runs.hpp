@@ -2,13 +2,12 @@
 
 #include "helpers/files.hpp"
 #include "report/results/results.hpp"
-#include "report/results/stored_run.hpp"
 
 namespace reelmark::test {
 
-// A probe's row. `places` has a digit for each video: 0 for a hit. The first four videos are of one class,
-// and the rest of another.
-inline Result made_row(const std::string& model, const std::string& places,
+// A linear probe's row, with `changes` merged into its JSON. `places` has a digit for each video: the rank of its
+// true class, so 0 is a hit. The first four videos are of one class, and the rest of another.
+inline Row made_row(const std::string& model, const std::string& places,
                        const Json& changes = Json::object()) {
   Json outcomes = {{"kind", "videos"}, {"classes", {"few", "many"}}};
   for (std::size_t video = 0; video < places.size(); ++video) {
@@ -18,7 +17,7 @@ inline Result made_row(const std::string& model, const std::string& places,
     outcomes["places"].push_back(places[video] - '0');
     outcomes["predictions"].push_back(places[video] == '0' ? label : 1 - label);
   }
-  Json row = {
+  Json json = {
       {"evaluation", "probe"},
       {"task", "linear"},
       {"model", model},
@@ -33,14 +32,16 @@ inline Result made_row(const std::string& model, const std::string& places,
       {"metrics", to_json(classification_metrics(outcomes["labels"].get<std::vector<int>>(),
                                                  outcomes["places"].get<std::vector<int>>()))},
       {"counts", {{"listed", places.size()}, {"failed", 0}, {"scored", places.size()}, {"train", 100}}}};
-  if (const auto step = parse_number<int>(model.substr(model.rfind('/') + 1))) row["step"] = *step;
-  row.merge_patch(changes);
-  return {.row = row, .outcomes = outcomes};
+  if (const auto step = parse_number<int>(model.substr(model.rfind('/') + 1))) json["step"] = *step;
+  json.merge_patch(changes);
+  Row row = json;
+  row.outcomes = outcomes;
+  return row;
 }
 
-inline std::vector<StoredRun> made_run(const fs::path& folder, std::vector<Result> rows,
-                                       const Json& facts = Json::object()) {
-  write_results(folder, facts, std::move(rows));
+inline std::vector<StoredRun> made_run(const fs::path& folder, std::vector<Row> rows,
+                                       const Json& info = Json::object()) {
+  write_results(folder, info, std::move(rows));
   return read_runs(folder);
 }
 
