@@ -63,19 +63,6 @@ struct Setting {
   Json to_json() const;
 };
 
-// The keys of a table whose key `selector` names one of `kinds`, each of which has its own `keys`.
-// Without the selector, the keys of all kinds are allowed, so that the error names the misspelt selector.
-template <class Kinds>
-Names keys_for(const Setting& table, const std::string& selector, const Kinds& kinds, Names common = {}) {
-  common.push_back(selector);
-  const Setting* chosen = table.find(selector);
-  for (const auto& kind : kinds) {
-    if (chosen == nullptr || &chosen->pick(kinds) == &kind)
-      common.insert(common.end(), kind.keys.begin(), kind.keys.end());
-  }
-  return common;
-}
-
 // `origin` names the source in messages. If `numbered`, they also give the line.
 Setting parse_toml(std::string_view text, const std::string& origin, const std::filesystem::path& folder,
                    bool numbered = true);

@@ -6,6 +6,7 @@
 #include "core/threads.hpp"
 #include "engine/groups.hpp"
 #include "train/loop.hpp"
+#include <c10/util/ScopeExit.h>
 
 namespace reelmark {
 namespace {

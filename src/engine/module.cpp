@@ -35,6 +35,12 @@ Module Module::of(const Network& network, std::function<Forward(c10::Device)> lo
           .fails_alone = network.fails_alone};
 }
 
+std::shared_ptr<const Module> pooled_module(const Network& network) {
+  return std::make_shared<Module>(Module::of(network, [network](c10::Device device) -> Forward {
+    return [frozen = network.model->load(at::device(device).dtype(network.type()))](const Batch& batch) { return std::vector{frozen({batch.values, batch.view}).pooled}; };
+  }));
+}
+
 void Module::require_finite(std::span<const float> values, const std::filesystem::path& video) const {
   if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
   fail("the model {} gives NaN or infinity for {}{}", name, video.string(),

@@ -69,6 +69,9 @@ struct Module {
   std::string memory_advice = one_input_advice;
 };
 
+// From clips as bytes to the network's pooled features.
+std::shared_ptr<const Module> pooled_module(const Network& network);
+
 // What an `infer` node computes for each item: it reads clips, runs a module on them and reduces the outputs.
 struct Inference {
   // Calls `emit` with an item's inputs, in any number of parts, and returns the number of damaged frames.

@@ -65,7 +65,7 @@ PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Clus
   for (const Job& job : jobs) std::ranges::transform(job, std::inserter(busy, busy.end()), &NodeItem::node);
   Modules modules;
   for (const std::size_t node : busy) std::ranges::copy_if(nodes[node]->modules, std::back_inserter(modules), [&](const auto& module) { return std::ranges::count(modules, module) == 0; });
-  const std::vector<Modules> waves = nodes[0]->inference ? plan_waves(modules, cluster) : std::vector{modules};
+  const std::vector<Modules> waves = nodes[0]->inference ? plan_waves(modules, cluster) : std::vector<Modules>{modules};
   if (waves.size() == 1) return run_pipeline(nodes, jobs, modules, cluster, times);
 
   spdlog::info("the models do not fit in GPU memory together, so they run in {} waves", waves.size());

@@ -5,9 +5,13 @@
 #include <optional>
 
 #include "core/files.hpp"
+#include <mutex>
 
-// HDF5 is not thread-safe, so only a rank's main thread may call it, except through the shards' lock.
 namespace reelmark {
+
+// HDF5 is not thread-safe. Code that may run beside other threads, as the readers of shards and windows do,
+// holds this. The rest runs only on a rank's main thread.
+inline std::mutex hdf5_mutex;
 
 // Opens a file without file locking, which Lustre and NFS often refuse. That is safe because a file has one
 // writer, and no reader until it is complete.

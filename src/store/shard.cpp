@@ -1,6 +1,5 @@
 #include "store/shard.hpp"
 
-#include <mutex>
 
 #include "store/hdf5.hpp"
 #include "core/bytes.hpp"
@@ -13,9 +12,6 @@ namespace {
 constexpr int shard_format = 1;
 
 using Words = std::vector<std::uint64_t>;
-
-// HDF5 is not thread-safe.
-std::mutex one_at_a_time;
 
 std::uint64_t checksum(const Digest& video, const Matrix& values) {
   return video.then(bytes_of(values.values)).low;
@@ -88,7 +84,7 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
     identities.insert(identities.end(), {video.video.high, video.video.low});
     damaged_frames.push_back(video.damaged_frames);
   }
-  const std::scoped_lock lock(one_at_a_time);
+  const std::scoped_lock lock(hdf5_mutex);
   Hdf5Output output(file);
   output.file().createAttribute("format", shard_format);
   output.file().createAttribute("damage_is_certain", 1);
@@ -105,7 +101,7 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
 }
 
 ShardContents read_shard_contents(const fs::path& file) {
-  const std::scoped_lock lock(one_at_a_time);
+  const std::scoped_lock lock(hdf5_mutex);
   return reading_shard(file, [&] {
     const HighFive::File shard = open_hdf5(file);
     require_format(file, shard.getAttribute("format").read<int>(), shard_format);
@@ -124,7 +120,7 @@ ShardContents read_shard_contents(const fs::path& file) {
 
 void read_shard_rows(const fs::path& file, const std::string& array, std::span<const ShardRow> rows,
                      const std::function<void(std::size_t, const Matrix&)>& visit) {
-  const std::scoped_lock lock(one_at_a_time);
+  const std::scoped_lock lock(hdf5_mutex);
   const ArrayReader reader = reading_shard(file, [&] { return ArrayReader(file, array); });
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::optional<Matrix> values = reading_shard(file, [&] { return reader.read(rows[i]); });

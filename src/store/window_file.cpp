@@ -17,6 +17,7 @@ constexpr const char* step_attribute = "window_step";
 
 template <class Read>
 auto reading_windows(const fs::path& file, Read read) {
+  const std::scoped_lock lock(hdf5_mutex);
   try {
     return read(open_hdf5(file));
   } catch (const HighFive::Exception& error) {

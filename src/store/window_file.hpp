@@ -13,7 +13,7 @@ class WindowFile {
   // The seconds from one window to the next, if the file says.
   std::optional<double> step() const { return step_; }
   Json describe() const;
-  // The windows of the video ids()[video]. Only a rank's main thread may call this.
+  // The windows of the video ids()[video].
   Matrix read(std::size_t video) const;
 
  private:

@@ -2,10 +2,11 @@
 #include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
 #include "models/reference.hpp"
-#include "engine/extraction.hpp"
+#include "engine/engine.hpp"
 #include "store/feature_cache.hpp"
 #include "core/random.hpp"
 #include "train/linear_heads.hpp"
+#include "core/indices.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -14,24 +15,22 @@ namespace {
 at::Tensor extracted(const Model& model, const View& view, const std::string& precision,
                      const Placement& placement) {
   const Scratch here;
-  const auto network = std::make_shared<Network>(Network{.name = "model",
-                                                         .model = std::make_shared<Model>(model),
-                                                         .precision = precision,
-                                                         .batch_size = placement.gpus.size() + 3});
-  const std::vector<Extractor> extractors = {{.network = network, .view = view, .folder = here.path()}};
-  std::vector<VideoJob> jobs;
-  std::vector<Digest> videos;
+  const JobModel job_model{.network = {.name = "model", .model = std::make_shared<Model>(model), .precision = precision, .batch_size = placement.gpus.size() + 3}, .identity = Json::object()};
+  JobDataset dataset;
   for (int i = 0; i < 5; ++i) {
-    videos.push_back(digest_of(std::to_string(i)));
-    const VideoSource source{.path = fixture("frames"), .segment = {.start = i / 30.0}};
-    jobs.push_back({.source = source, .identity = videos.back(), .extractors = {0}});
+    dataset.dataset.videos.push_back({.path = fixture("frames"), .segment = {.start = i / 30.0}});
+    dataset.identities.push_back({.key = digest_of(std::to_string(i))});
   }
+  Workspace workspace{.cache = here.path()};
+  Graph graph({.workspace = &workspace, .dataset = &dataset, .model = &job_model, .videos = dataset.share({.test = indices_below(5)})});
+  graph.need_videos(view);
+  const Arrays features = graph.infer({.name = "features"}, {.module = pooled_module(job_model.network), .view = view, .reduce = [](std::size_t, const Outputs& outputs) { return std::vector{outputs.stacked()}; }});
+
   configure_torch(placement);
   TimeReport times;
-  EXPECT_TRUE(extract_features(extractors, jobs, {.placement = placement}, 60, times).empty());
-  std::vector<at::Tensor> rows(videos.size());
-  FeatureIndex(here.path(), "features", FeatureIndex::Mode::read)
-      .read(videos, [&](std::size_t i, const Matrix& values) { rows[i] = at::tensor(values.values); });
+  compute_inputs({&graph}, {.placement = placement}, times);
+  std::vector<at::Tensor> rows;
+  for (const Matrix& values : features.read(graph.listed().test)) rows.push_back(at::tensor(values.values));
   return at::stack(rows);
 }
 

@@ -4,7 +4,7 @@
 #include "helpers/files.hpp"
 #include "tasks/few_shot/episodes.hpp"
 #include "tasks/classification/subsets.hpp"
-#include "tasks/task.hpp"
+#include "tasks/common.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -6,7 +6,7 @@
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "models/model.hpp"
-#include "engine/extraction.hpp"
+#include "engine/network.hpp"
 #include "core/faults.hpp"
 #include "tasks/finetune/finetuning.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
-#include "engine/extraction.hpp"
+#include "engine/network.hpp"
 #include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
 #include "tasks/few_shot/episode_context.hpp"

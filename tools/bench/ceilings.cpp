@@ -1,8 +1,7 @@
 // The rates of decoding alone and of a network alone, through the code that extraction runs.
 #include <ATen/Parallel.h>
 
-#include "engine/device_worker.hpp"
-#include "engine/lanes.hpp"
+#include "engine/runner.hpp"
 #include "measuring.hpp"
 #include "models/model.hpp"
 
@@ -31,20 +30,27 @@ Json measure(const Setting& settings) {
     for (int i = 0; i < view.inputs(); ++i) distinct += decoded.views[0].original_of(i) == i ? 1 : 0;
   }
 
-  const auto network =
-      std::make_shared<Network>(Network{.model = model, .precision = settings.at("precision").text()});
-  const std::vector<Extractor> extractors = {{.network = network, .view = view}};
-  const std::vector<Lane> lanes =
-      Lanes(extractors, std::vector{VideoJob{.extractors = {0}}}, !device.is_cpu()).all();
-  const LoadedNetworks loaded(device, extractors, lanes);
-  const auto video =
-      std::make_shared<LaneVideo>(LaneVideo{.clips = decode_views(videos[0], {&view, 1}).views[0]});
-  const Batch batch{.inputs = std::vector(lanes[0].batch_size, Batch::Input{.video = video})};
-  const double batches = rate_of(device.is_cpu() ? threads : DeviceWorker::on_each_gpu, seconds, [&] {
-    return [&, worker = std::make_unique<DeviceWorker>(loaded, extractors)] { worker->run(lanes[0], batch); };
-  });
+  const std::shared_ptr<const Module> module = pooled_module({.model = model, .precision = settings.at("precision").text()});
+  Inputs one(decode_views(videos[0], {&view, 1}).views[0], view);
+  one.originals = {0};
+  Runner runner({module}, {.gpus = device.is_cpu() ? std::vector<int>() : std::vector{0}, .threads = threads});
+  std::atomic<std::size_t> done = 0;
+  // The first second is left out, since the fast paths check and tune themselves then.
+  const auto feed_for = [&](double duration) {
+    const std::size_t before = done;
+    const Stopwatch clock;
+    while (clock.seconds() < duration || done == before) {
+      runner.submit({module.get()}, one, [&](const std::vector<Outputs>&) { ++done; });
+      runner.wait_for_room();
+    }
+    return static_cast<double>(done - before) / clock.seconds();
+  };
+  feed_for(std::min(1.0, seconds));
+  const double inputs_per_second = feed_for(seconds);
+  runner.finish();
+
   return {{"videos_per_second", passes * static_cast<double>(videos.size())},
-          {"inputs_per_second", batches * static_cast<double>(batch.inputs.size())},
+          {"inputs_per_second", inputs_per_second},
           {"distinct_inputs_per_video", distinct / static_cast<double>(videos.size())}};
 }
 

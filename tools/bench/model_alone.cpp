@@ -5,7 +5,7 @@
 #include "measuring.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "engine/extraction.hpp"
+#include "engine/network.hpp"
 #include "core/files.hpp"
 
 namespace reelmark {

@@ -3,9 +3,10 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "engine/extraction.hpp"
+#include "engine/nodes.hpp"
 #include "core/progress.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
+#include "nn/ops/matrices.hpp"
 
 namespace reelmark {
 namespace {
@@ -28,10 +29,8 @@ void run(const Names& arguments) {
     const at::Tensor noise = at::randn({2 * 8 * 256 * 768});
     for (const Digest& key : stored.keys) {
       const auto start = static_cast<std::int64_t>(key.low % (noise.numel() / 2));
-      VideoArrays video =
-          StoredTokens::arrays_of(noise.narrow(0, start, noise.numel() / 2).view({8, 256, 768}), true);
-      video.video = key;
-      writer.add(std::move(video));
+      const at::Tensor tokens = noise.narrow(0, start, noise.numel() / 2).view({8, 256, 768});
+      writer.add({.video = key, .arrays = {{"descriptor", as_matrix(frame_descriptors(tokens))}, {"tokens", as_matrix(tokens.flatten(0, 1))}}});
     }
     writer.flush();
     const FeatureIndex indexed(stored.folder, "tokens", FeatureIndex::Mode::update);
@@ -41,12 +40,13 @@ void run(const Names& arguments) {
   const Cluster cluster = bind_ranks({}, arguments.at(1), std::nullopt);
   configure_torch(cluster.placement);
   const EpisodeSet episodes(dataset, dataset.labelled(Split::test), {.shots = 5}, 10'000, 0);
-  const TaskData data{.dataset = &dataset};
-  const EpisodeContext arena{
-      .data = data, .episodes = episodes, .cluster = cluster, .memory = 1e9 * std::stod(arguments.at(2))};
+  JobDataset source{.dataset = dataset};
+  const Graph graph({.dataset = &source});
+  const EpisodeContext context{
+      .graph = graph, .episodes = episodes, .cluster = cluster, .memory = 1e9 * std::stod(arguments.at(2))};
   fmt::println(
       "{}",
-      score_episodes(episodes, run_episodes(token_matcher(stored, arena), arena), dataset.classes).metrics[0].value);
+      score_episodes(episodes, run_episodes(token_matcher(stored, context), context), dataset.classes).metrics[0].value);
 }
 
 }  // namespace

@@ -4,8 +4,6 @@
 
 #include "dist/messages.hpp"
 #include "models/model.hpp"
-#include "nn/checkpoints/checksums.hpp"
-#include "nn/checkpoints/safetensors.hpp"
 #include "nn/linear.hpp"
 #include "store/feature_cache.hpp"
 

@@ -40,9 +40,6 @@ FeatureStream window_stream(Graph& graph, double step, std::function<double(std:
     return Cost{.flops = windows * crops * each.flops, .bytes = windows * static_cast<double>(4 * each.width)};
   };
 
-  const auto load = [&network](c10::Device device) -> Forward {
-    return [frozen = network.model->load(at::device(device).dtype(network.type()))](const Batch& batch) { return std::vector{frozen({batch.values, batch.view}).pooled}; };
-  };
   const auto read_clips = [&graph, &view, step](std::size_t video, const std::function<void(Inputs)>& emit) {
     return slide_windows(graph.source(video), view, step, [&](std::span<const std::uint8_t> pixels) {
       const at::Tensor crops = at::empty({view.crops, view.frames, view.crop.height, view.crop.width, rgb_bytes}, at::kByte);
@@ -51,7 +48,7 @@ FeatureStream window_stream(Graph& graph, double step, std::function<double(std:
     });
   };
   const Json clips_key = {stage.recipe["view"], step};
-  const Arrays rows = graph.infer(std::move(stage), {.module = std::make_shared<Module>(Module::of(network, load)), .read_clips = read_clips, .clips_key = clips_key,
+  const Arrays rows = graph.infer(std::move(stage), {.module = pooled_module(network), .read_clips = read_clips, .clips_key = clips_key,
       .reduce = [&view](std::size_t, const Outputs& outputs) { return std::vector{outputs.stacked().unflatten(0, {-1, view.crops}).mean(1)}; }});
   export_stream(graph, rows, "windows", step);
   return stream_of(rows, step);

@@ -3,7 +3,7 @@
 #include "engine/feature_maps.hpp"
 #include "engine/runner.hpp"
 #include "models/model.hpp"
-#include "tasks/tracks/cotrackers.hpp"
+#include "tasks/tracks/cotracker.hpp"
 
 namespace reelmark {
 

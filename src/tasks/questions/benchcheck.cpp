@@ -73,7 +73,7 @@ class BenchCheck final : public Task {
       scores.details["blind_file"] = stem + "blind.jsonl";
       write_atomically(request.blind = graph.out() / (stem + "blind.jsonl"), runs[1]);
     }
-    Scorecard card = score(request);
+    Scorecard card = reelmark::score(request);
     scores.counts = counts_with(card.counts["scored"]);
     scores.details["chance"] = card.breakdowns["overall"][0]["chance"];
     adopt_scorecard(std::move(card), request.task, graph, scores);

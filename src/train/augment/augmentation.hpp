@@ -31,10 +31,7 @@ struct Augmentation {
   // The settings that read() records.
   Json to_json() const;
 
-  static Augmentation severe();
-  static Augmentation videomae();
-  static Augmentation charades();
-};
+  };
 
 // Whole frames as bytes, [frames, height, width, RGB], on the CPU. Large ones are shrunk.
 // It calls no ATen operator that uses threads. Throws VideoError.

@@ -35,9 +35,9 @@ struct GoldenEpisode {
   }
 
   at::Tensor logits(const std::string& matcher) const {
-    const Videos videos(frames, labels);
+    const InMemory videos(frames, labels);
     const EpisodeSet episodes(videos.dataset, recorded);
-    return set_up(matcher, {.data = videos.data, .episodes = episodes, .cluster = {}})
+    return set_up(matcher, {.graph = videos.graph, .episodes = episodes, .cluster = {}})
         .logits(batch_of(episodes, 0, 1));
   }
 
@@ -136,7 +136,7 @@ StoredTokens store(const Scratch& here, const at::Tensor& tokens) {
   StoredTokens stored{.folder = here.path()};
   ShardWriter writer(here.path(), 60);
   for (const at::Tensor& video : tokens.to(at::kFloat).unbind()) {
-    VideoArrays arrays = StoredTokens::arrays_of(video, true);
+    VideoArrays arrays{.arrays = {{"descriptor", as_matrix(frame_descriptors(video))}, {"tokens", as_matrix(video.flatten(0, 1))}}};
     arrays.video = stored.keys.emplace_back(digest_of(std::to_string(stored.keys.size())));
     writer.add(std::move(arrays));
   }
@@ -150,10 +150,10 @@ TEST(Matchers, PointTokensMatchTheReferenceLogits) {
   for (const Json& given : episodes) {
     const Scratch here;
     const GoldenEpisode episode(given);
-    const Videos videos(episode.frames, episode.labels);
+    const InMemory videos(episode.frames, episode.labels);
     const EpisodeSet set(videos.dataset, episode.recorded);
     const Matcher matcher =
-        token_matcher(store(here, episode.frames), {.data = videos.data, .episodes = set, .cluster = {}});
+        token_matcher(store(here, episode.frames), {.graph = videos.graph, .episodes = set, .cluster = {}});
     EXPECT_LT(error(matcher.logits(batch_of(set, 0, 1)), given["logits_trokens"]), 1e-4) << given["name"];
   }
 }
@@ -165,13 +165,13 @@ const std::vector<int> uneven_labels = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0,
 TEST(Matchers, PointTokensGiveTheSameUnderAnyMemoryCap) {
   const Scratch here;
   const at::Tensor tokens = golden_uniform("tokens", {26, 4, 300, 16});
-  const Videos videos(tokens, uneven_labels);
+  const InMemory videos(tokens, uneven_labels);
   const EpisodeSet set(videos.dataset, videos.dataset.labelled(Split::test),
                        {.ways = 3, .shots = 3, .queries = all_queries}, 60, 0);
   const StoredTokens stored = store(here, tokens);
   const EpisodeBatch all = batch_of(set, 0, set.size());
   const auto logits = [&](double memory) {
-    return token_matcher(stored, {.data = videos.data, .episodes = set, .cluster = {}, .memory = memory})
+    return token_matcher(stored, {.graph = videos.graph, .episodes = set, .cluster = {}, .memory = memory})
         .logits(all);
   };
   const at::Tensor expected = -hausdorff_distance(ops::frame_costs(
@@ -183,19 +183,19 @@ TEST(Matchers, PointTokensGiveTheSameUnderAnyMemoryCap) {
 }
 
 TEST(Matchers, ATableOfPairsAndSmallBatchesChangeNoAnswer) {
-  const Videos videos(golden_uniform("frames", {26, 11, 701}), uneven_labels);
+  const InMemory videos(golden_uniform("frames", {26, 11, 701}), uneven_labels);
   const EpisodeSet set(videos.dataset, videos.dataset.labelled(Split::test),
                        {.ways = 4, .shots = 2, .queries = all_queries}, 40, 0);
   const Cluster cluster{.placement = {.threads = 3}};
-  const EpisodeContext arena{.data = videos.data, .episodes = set, .cluster = cluster};
+  const EpisodeContext context{.graph = videos.graph, .episodes = set, .cluster = cluster};
   for (const char* name : {"'otam'", "'tsn'", "'nearest'", "{name = 'bimhm', form = 'hyrsm'}"}) {
-    Matcher direct = set_up(name, arena);
+    Matcher direct = set_up(name, context);
     const at::Tensor expected = direct.logits(batch_of(set, 0, set.size())).argmax(2).flatten();
-    const Matcher tabled = tabled_if_cheaper(direct, arena);
+    const Matcher tabled = tabled_if_cheaper(direct, context);
     ASSERT_NE(tabled.floats_per_pair, direct.floats_per_pair) << name;
-    EXPECT_TRUE(at::tensor(run_episodes(tabled, arena)).to(at::kLong).equal(expected)) << name;
+    EXPECT_TRUE(at::tensor(run_episodes(tabled, context)).to(at::kLong).equal(expected)) << name;
     direct.floats_per_pair = 1 << 20;  // So that an episode's queries come in parts.
-    EXPECT_TRUE(at::tensor(run_episodes(direct, arena)).to(at::kLong).equal(expected)) << name;
+    EXPECT_TRUE(at::tensor(run_episodes(direct, context)).to(at::kLong).equal(expected)) << name;
   }
 }
 

@@ -10,6 +10,7 @@
 #include "train/augment/operations.hpp"
 #include "video/clips.hpp"
 #include "video/writer.hpp"
+#include "tasks/finetune/named_recipes.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -94,7 +95,7 @@ TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
 
 TEST(Augment, AClipsFramesChangeAlikeAndOnlyTheStreamDecidesHow) {
   const at::Tensor still = at::randint(256, {1, 30, 40, 3}, at::kByte).repeat({4, 1, 1, 1});
-  for (Augmentation recipe : {Augmentation::severe(), Augmentation::videomae(), Augmentation::charades()}) {
+  for (Augmentation recipe : {shipped_recipe("severe").recipe.augment, shipped_recipe("videomae_k400").recipe.augment, shipped_recipe("severe_charades").recipe.augment}) {
     std::set<double> sums;
     for (int i = 0; i < 60; ++i) {
       const at::Tensor clip = augmented(still, small_clip, recipe, stream(i));
@@ -137,7 +138,7 @@ TEST(Augment, MixedTargetsAreTheSharesOfThePixels) {
   EXPECT_TRUE(mixed(batch, {}, stream()).clips.equal(batch.clips));
   int cuts = 0;
   for (int i = 0; i < 200; ++i) {
-    const auto [clips, targets] = mixed(batch, Augmentation::videomae(), stream(i));
+    const auto [clips, targets] = mixed(batch, shipped_recipe("videomae_k400").recipe.augment, stream(i));
     EXPECT_LT(relative_error(clips.mean({1, 2, 3, 4}), targets.mv(classes)), 1e-5);
     EXPECT_LT(relative_error(targets.sum(1), at::ones(3)), 1e-6);
     cuts += clips.equal(clips.round()) ? 1 : 0;
@@ -153,7 +154,7 @@ Json read_augment(Augmentation& recipe, const std::string& table, const Names& s
 }
 
 TEST(Augment, KeysOverrideTheRecipeAndWrongOnesAreNamed) {
-  Augmentation recipe = Augmentation::severe();
+  Augmentation recipe = shipped_recipe("severe").recipe.augment;
   // Cache keys hash this text, so it may never change.
   const std::string expected =
       R"({"crop":"rescaled","scales":[1.0,2.0],"flip":false,"rand_augment":0,"least_area":0.08,)"
@@ -169,7 +170,7 @@ TEST(Augment, KeysOverrideTheRecipeAndWrongOnesAreNamed) {
 }
 
 TEST(Augment, ATaskMayAllowOnlySomeKeys) {
-  Augmentation recipe = Augmentation::charades();
+  Augmentation recipe = shipped_recipe("severe_charades").recipe.augment;
   EXPECT_EQ(to_text(read_augment(recipe, "flip = false", {"flip"})),
             to_text(Augmentation{.crop = Augmentation::Crop::rescaled}.to_json()));
   EXPECT_TRUE(mentions(message_of<InputError>([&] { read_augment(recipe, "mixup = 1", {"flip"}); }),
