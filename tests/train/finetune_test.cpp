@@ -80,7 +80,7 @@ class FourSteps {
   // Each weight within a share of how far it has moved.
   void expect_pytorchs(const TrainedWeights& trained, double share = 0.01) const {
     for (std::int64_t step = 0; step < 4; ++step)
-      EXPECT_NEAR(trained.history["losses"][step].get<double>(), expected_loss(step), share / 1000) << name_;
+      EXPECT_NEAR(trained.history.losses[step], expected_loss(step), share / 1000) << name_;
     NamedTensors before = fresh_head(job_);
     before.merge(network_.initial_values());
     const auto stored = std::ranges::count_if(
@@ -122,7 +122,7 @@ TEST(Ranks, FinetuningWithDropoutAndRunningStatisticsIsAsOnOneRank) {
     const TrainedWeights alone = FourSteps(name, {}, keys).run();
     for (const auto& [key, weight] : alone.values.tensors)
       EXPECT_TRUE(together.values.tensors.at(key).allclose(weight, 1e-4, 1e-5)) << key;
-    EXPECT_NE(alone.history["losses"], FourSteps(name, {}).run().history["losses"]);
+    EXPECT_NE(alone.history.losses, FourSteps(name, {}).run().history.losses);
   }
 }
 
@@ -141,7 +141,7 @@ TEST(Ranks, MixedPrecisionStaysNearPyTorch) {
   for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) {
     FourSteps steps("videomae", {.world = world()});
     steps.use(type);
-    const Json losses = steps.run().history["losses"];
+    const Json losses = steps.run().history.losses;
     EXPECT_NEAR(losses[3].get<double>(), steps.expected_loss(3), 1e-3);
     EXPECT_GT(steps.expected_loss(0) - steps.expected_loss(3), 3e-3);
   }
@@ -213,7 +213,7 @@ TEST(Ranks, AStopDuringValidationLosesNoStepAndNoScore) {
   EXPECT_THROW(train(config, hooks, *mpi_sum({}), {}), Interrupted);
   train(config, hooks, *mpi_sum({}), {});
   EXPECT_EQ(steps, 6);
-  EXPECT_EQ(to_text(read_trained(here.path())->history["validation"]),
+  EXPECT_EQ(to_text(Json(read_trained(here.path())->history)["validation"]),
             R"([{"epoch":1,"score":-3.0},{"epoch":2,"score":-6.0}])");
 }
 
@@ -230,8 +230,8 @@ TEST(Ranks, AStepThatOverflowsIsSkippedAndTheScaleHalved) {
                       .folder = here.path()};
   train(config, {.initial = {{"w", at::ones({1})}}, .backward = backward}, *mpi_sum({}), {});
   const TrainedWeights trained = *read_trained(here.path());
-  EXPECT_EQ(trained.history["skipped_steps"], 1);  // 65536 is past the largest fp16.
-  EXPECT_EQ(trained.history["loss_scale"], 32768);
+  EXPECT_EQ(trained.history.skipped_steps, 1);  // 65536 is past the largest fp16.
+  EXPECT_EQ(trained.history.loss_scale, 32768);
   EXPECT_EQ(trained.values.tensors.at("w").item<double>(), 0.5);
 }
 
@@ -242,7 +242,7 @@ TEST_F(Gpu, FinetuningGivesPyTorchsLossesAndWeights) {
     FourSteps steps(name, gpu);
     steps.expect_pytorchs(steps.run(), 0.05);
     steps.use(at::kBFloat16);
-    EXPECT_NEAR(steps.run().history["losses"][3].get<double>(), steps.expected_loss(3), 0.01);
+    EXPECT_NEAR(steps.run().history.losses[3], steps.expected_loss(3), 0.01);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "tasks/finetune/batches.hpp"
 #include "tasks/finetune/tuning.hpp"
 #include "tasks/submission.hpp"
+#include "dist/devices.hpp"
 
 namespace reelmark {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "dist/messages.hpp"
 #include "models/model.hpp"
-#include "nn/linear.hpp"
 #include "store/feature_cache.hpp"
 
 namespace reelmark {
