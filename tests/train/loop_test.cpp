@@ -1,5 +1,6 @@
 #include "train/loop.hpp"
 
+#include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "engine/extraction.hpp"
