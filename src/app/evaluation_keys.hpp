@@ -9,7 +9,7 @@ struct EvaluationOptions {
   // `job_seed` is the default of `seed`.
   EvaluationOptions(const Options& options, std::uint64_t job_seed);
 
-  const Setting* view = nullptr;
+  std::optional<Setting> view;
   std::uint64_t seed = 0;
   bool audits_shortcuts = false;
 };

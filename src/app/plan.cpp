@@ -207,7 +207,8 @@ class Planner {
   }
 
   // `view` is a name, or a table of names by dataset.
-  const Setting* named_view(const Setting* view, const std::string& dataset) const {
+  const Setting* named_view(const std::optional<Setting>& given, const std::string& dataset) const {
+    const Setting* view = given ? &*given : nullptr;
     if (view != nullptr && view->kind == Setting::Kind::table) {
       view->allow_keys(names_of(section(job_, "datasets")));
       view = view->find(dataset);

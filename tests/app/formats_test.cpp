@@ -7,6 +7,7 @@
 #include "store/feature_file.hpp"
 #include "store/rows.hpp"
 #include "core/error.hpp"
+#include "video/synthetic.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -65,6 +66,36 @@ TEST_F(Formats, TheFirstResultsFeaturesAndWeightsOpenWhole) {
                                      "episode_file = 'run/{}'",
                                      to_plain_text(stored[0]["episode_file"])));
   EXPECT_EQ(run()["results"][0]["metrics"]["accuracy"]["value"], stored[0]["metrics"]["accuracy"]["value"]);
+}
+
+// A training's folder depends on FFmpeg's version, so a first run shows where the old files belong.
+TEST_F(Formats, AJobUsesTheFirstWeightsAndResumesTheFirstTrainingState) {
+  const fs::path old_folder = here / "old";
+  fs::rename(*fs::directory_iterator(here / "cache/trained"), old_folder);
+  const Json stored = read_json_object(here / "run/results.json")["results"][1];
+
+  write_synthetic_videos(here.path(), 6, 0);
+  std::string list = "path,label,split\n";
+  for (const fs::path& video : files_under(here.path(), "000.mp4"))
+    list += fmt::format("{0}/000.mp4,{0},train\n{0}/005.mp4,{0},test\n", video.parent_path().filename().string());
+  here.write("clips.csv", list);
+  here.write("job.toml", fmt::format(R"(models.net = {{weights = '{}', frames = 4, stride = 1, clips = 1, resize = 32, crop = 32}}
+datasets.clips = {{format = 'csv', annotations = 'clips.csv'}}
+evaluations.tuned = {{task = 'augmented_linear', batch_size = 4, micro_batch = 4, clips_per_epoch = 1, epochs = 1, best_epoch = false}})", fixture("models/r2plus1d").string()));
+  fs::remove_all(here / "cache");
+  run("--set seed=1");
+  const fs::path folder = *fs::directory_iterator(here / "cache/trained");
+
+  // Another seed trains other weights, so only the old files can give the old ones.
+  ASSERT_NE(results()["results"][0]["weights_file"], stored["weights_file"]);
+  for (const char* file : {"weights.safetensors", "state.safetensors"}) {
+    for (const fs::path& each : {folder, here / "cache/rows"}) fs::remove_all(each);
+    here.write(folder / file, read_bytes(old_folder / file));
+    const Finished finished = reelmark("run job.toml --set seed=1");
+    ASSERT_EQ(finished.code, 0) << finished.log;
+    EXPECT_EQ(occurrences(finished.log, "resuming after step 2"), file[0] == 's' ? 1 : 0);
+    for (const char* key : {"weights_file", "training"}) EXPECT_EQ(results()["results"][0][key], stored[key]) << file;
+  }
 }
 
 TEST_F(Formats, ALaterOneIsRefusedByName) {

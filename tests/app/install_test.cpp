@@ -49,6 +49,7 @@ target_link_libraries(mine PRIVATE reelmark::reelmark)
 )");
   here.write("mine/mine.cpp", R"(#include <iostream>
 #include <reelmark/job/run.hpp>
+#include "helpers/faults.hpp"
 int main() { std::cout << reelmark::run_job({.job = "job.toml", .out = "out", .cache = "cache", .device = "cpu"}, {}).text; }
 )");
   write_job(
@@ -58,6 +59,38 @@ int main() { std::cout << reelmark::run_job({.job = "job.toml", .out = "out", .c
                                   "cmake -S mine -B built -GNinja -Dreelmark_ROOT=\"$PWD/the prefix\" && "
                                   "cmake --build built && built/mine");
   EXPECT_TRUE(mentions(finished.out, {"near: knn"})) << finished.log;
+}
+
+TEST_F(Installed, TheExampleTaskSharesOutItsStageAndResumesAfterAKill) {
+  fs::copy(here / "the prefix/share/doc/reelmark/example", here.path());
+  const Finished built = shell(here, "cmake -S . -B built -GNinja -Dreelmark_ROOT=\"$PWD/the prefix\" && cmake --build built");
+  ASSERT_EQ(built.code, 0) << built.out << built.log;
+  const auto drift = [&](const std::string& flags, int ranks, const std::string& variables = "") {
+    return shell(here, fmt::format("{}{} {} built/drift run job.toml --threads 1 --set shard_seconds=0 {}", variables, without_gpus, launcher(ranks), flags));
+  };
+  const auto results_in = [&](const std::string& folder) { return read_json_object(here / folder / "results.json"); };
+
+  // Each of the 8 classes of stripes drifts in a direction of its own.
+  ASSERT_EQ(drift("--out alone --cache alone/cache", 1).code, 0);
+  const Json alone = results_in("alone");
+  EXPECT_GT(alone["results"][0]["metrics"]["accuracy"]["value"], 0.9);
+  EXPECT_EQ(alone["work"]["stages_computed"], 48);
+
+  // The second rank is killed at its twelfth video, which it reaches only if the videos are shared out.
+  const Finished killed = drift("--cache cache", 2, Fault{.action = "kill", .on = "video", .at = 12, .rank = 1}.variables());
+  EXPECT_TRUE(mentions(killed.log, {"injecting", "signal 9"})) << killed.log;
+  const std::size_t shards = files_under(here / "cache/stages", ".h5").size();
+
+  const Finished resumed = drift("--cache cache", 3);
+  ASSERT_EQ(resumed.code, 0) << resumed.log;
+  EXPECT_GT(shards, 0);
+  EXPECT_EQ(results()["work"]["stages_reused"], shards);
+  EXPECT_EQ(results()["work"]["stages_computed"], 48 - shards);
+  expect_same_scores(results()["results"], alone["results"]);
+
+  ASSERT_EQ(drift("--cache cache --set evaluations.drift.reach=2", 1).code, 0);
+  EXPECT_EQ(results()["work"]["stages_computed"], 48) << "the option is not part of the stage's key";
+  EXPECT_TRUE(mentions(shell(here, "built/drift keys drift").out, {"`reach`", "from 1 to 16"}));
 }
 
 }  // namespace
