@@ -52,13 +52,20 @@ std::string metric_text(std::string_view metric, double value, int digits) {
 std::string metric_cell(const Row& row, const std::string& name, bool with_interval) {
   const Metric* metric = row.find_metric(name);
   if (metric == nullptr) return "-";
-  const auto text = [&](double value) { return metric_text(name, value, pool_interval(*metric) != nullptr ? 2 : 1); };
-  return text(metric->value) + (with_interval ? " [" + text(metric->low) + ", " + text(metric->high) + "]" : "");
+  const auto text = [&](double value) {
+    return metric_text(name, value, pool_interval(*metric) != nullptr ? 2 : 1);
+  };
+  return text(metric->value) +
+         (with_interval ? " [" + text(metric->low) + ", " + text(metric->high) + "]" : "");
 }
 
-std::string count_cell(const Row& row, const char* name) { return to_plain_text(row.counts.value(name, Json("?"))); }
+std::string count_cell(const Row& row, const char* name) {
+  return to_plain_text(row.counts.value(name, Json("?")));
+}
 
-bool scores_questions(const Row& row) { return row.details.contains("usage") && row.detail("/chance").is_number(); }
+bool scores_questions(const Row& row) {
+  return row.details.contains("usage") && row.detail("/chance").is_number();
+}
 
 std::string drop_cell(const Json& shortcut) {
   const auto points = [&](const char* part) {

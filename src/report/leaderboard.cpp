@@ -22,7 +22,8 @@ const std::string& data_hash(const Row& row) {
 bool can_rank(const Row& row, const std::vector<Standing>& peers) {
   if (!row.partial()) return true;
   return !(row.detail("/usage/failed") > 0) && std::ranges::all_of(peers, [&](const Standing& peer) {
-    return peer.row->partial() && peer.row->counts.value("scored", Json()) <= row.counts.value("scored", Json());
+    return peer.row->partial() &&
+           peer.row->counts.value("scored", Json()) <= row.counts.value("scored", Json());
   });
 }
 
@@ -81,7 +82,8 @@ void describe(Board& board, const std::vector<Board>& all) {
   board.protocol = row.task;
   for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
                           "tracker", "evaluator", "boxes", "boxes_from", "reader", "frames"}) {
-    if (row.settings.contains(key)) board.protocol += fmt::format(", {} {}", key, to_plain_text(row.setting(key)));
+    if (row.settings.contains(key))
+      board.protocol += fmt::format(", {} {}", key, to_plain_text(row.setting(key)));
   }
   if (!row.view.empty()) board.protocol += ", view " + view_cell(row.view);
   board.protocol += fmt::format("; {} of {} {} scored; protocol {:.8}, data {:.8}", count_cell(row, "scored"),
@@ -100,7 +102,8 @@ Names Board::score_titles() const {
 Names Board::score_cells(const Row& row) const {
   const bool questions = scores_questions(best());
   Names cells;
-  for (const std::string& metric : metrics) cells.push_back(metric_cell(row, metric, questions || cells.empty()));
+  for (const std::string& metric : metrics)
+    cells.push_back(metric_cell(row, metric, questions || cells.empty()));
   if (questions) cells.insert(cells.end(), {count_cell(row, "scored"), percent_text(row.detail("/chance"))});
   return cells;
 }
@@ -126,7 +129,8 @@ Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
         return row->evaluation == entry.evaluation && (entry.model.empty() || entry.model == row->model) &&
                (entry.dataset.empty() || entry.dataset == row->dataset);
       };
-      if (std::ranges::none_of(rows, covers) && std::ranges::count(skipped, entry) == 0) skipped.push_back(entry);
+      if (std::ranges::none_of(rows, covers) && std::ranges::count(skipped, entry) == 0)
+        skipped.push_back(entry);
     }
   }
 }

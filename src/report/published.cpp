@@ -24,7 +24,8 @@ PublishedTable::Protocol read_protocol(const Setting& level, Names own_keys, Pub
 
 PublishedTable::Column read_column(const Setting& column, const PublishedTable::Protocol& outer) {
   PublishedTable::Protocol protocol = read_protocol(
-      column, {"title", "key", "benchmark", "dataset", "train_samples", "per_class", "last_epoch", "mean"}, outer);
+      column, {"title", "key", "benchmark", "dataset", "train_samples", "per_class", "last_epoch", "mean"},
+      outer);
   if (protocol.task.empty()) column.reject("the key 'task' is missing here, in the table and in the file");
   const auto text = [&](const char* key) { return column.find(key) != nullptr ? column.at(key).text() : ""; };
   return {.title = column.at("title").text(),
@@ -47,8 +48,8 @@ PublishedTable read_table(const Setting& entry, const Setting& file, PublishedTa
   const auto add_cells = [&](const std::string& key, const Setting& origin) {
     const std::optional<std::size_t> index = csv.column(lower_case(key));
     if (!index) {
-      origin.reject(
-          figures.path().string() + " has no column '" + key + "'; " + suggestion(key, csv.header.cells));
+      origin.reject(figures.path().string() + " has no column '" + key + "'; " +
+                    suggestion(key, csv.header.cells));
     }
     for (std::size_t i = 0; i < csv.rows.size(); ++i)
       table.lines[i].push_back(csv.rows[i].cells[*index].empty() ? "-" : csv.rows[i].cells[*index]);
@@ -77,15 +78,17 @@ Names published_names() {
 }
 
 Published read_published(const Setting& compare_with) {
-  const fs::path path = compare_with.text().ends_with(".toml")
-                            ? compare_with.path()
-                            : shipped_path("jobs/published") / (compare_with.choice(published_names()) + ".toml");
+  const fs::path path =
+      compare_with.text().ends_with(".toml")
+          ? compare_with.path()
+          : shipped_path("jobs/published") / (compare_with.choice(published_names()) + ".toml");
   if (!is_regular_file(path)) compare_with.reject("there is no file " + path.string());
   require_size(path, max_job_bytes);
   const Setting file = parse_toml(read_text(path), path.string(), path.parent_path());
   const PublishedTable::Protocol protocol = read_protocol(file, {"tables", "figures", "notes"}, {});
   Published published{.name = path.stem()};
-  for (const Setting& table : file.at("tables").items()) published.tables.push_back(read_table(table, file, protocol));
+  for (const Setting& table : file.at("tables").items())
+    published.tables.push_back(read_table(table, file, protocol));
   return published;
 }
 

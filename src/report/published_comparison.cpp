@@ -65,7 +65,8 @@ std::optional<double> mean_over_seeds(const RowRefs& seeds, const std::string& m
   double sum = 0;
   for (const Row* row : seeds) {
     const Json& best = row->detail("/best_on_test/metrics");
-    if (row->failed() || row->find_metric(metric) == nullptr || (epoch == Epoch::best && !best.contains(metric)))
+    if (row->failed() || row->find_metric(metric) == nullptr ||
+        (epoch == Epoch::best && !best.contains(metric)))
       return std::nullopt;
     sum += epoch == Epoch::best ? best[metric].get<double>() : row->metric(metric).value;
   }
@@ -99,7 +100,8 @@ class TablePrinter {
       if (std::ranges::any_of(cells, has_best_epoch)) lines.push_back(line_of(model, cells, Epoch::best));
     }
     for (std::size_t i = 0; i < first_seeds.size(); ++i) {
-      for (const Row* other : first_seeds[i]) note_differences(table_->columns[i], *first_seeds[i][0], *other);
+      for (const Row* other : first_seeds[i])
+        note_differences(table_->columns[i], *first_seeds[i][0], *other);
     }
     lines.insert(lines.end(), table_->lines.begin(), table_->lines.end());
     for (const auto& [sign, meaning] : used_marks_) notes_.push_back(fmt::format("{} {}", sign, meaning));
@@ -112,7 +114,8 @@ class TablePrinter {
   RowRefs seeds_of(std::span<const Row> rows, const std::string& model, const Column& column) {
     RowRefs seeds;
     for (const Row& row : rows) {
-      if (row.model == model && belongs(row, column) && std::ranges::count(seeds, row.hashes, &Row::hashes) == 0)
+      if (row.model == model && belongs(row, column) &&
+          std::ranges::count(seeds, row.hashes, &Row::hashes) == 0)
         seeds.push_back(&row);
     }
     if (seeds.empty()) return seeds;
@@ -126,7 +129,8 @@ class TablePrinter {
     Names line = {model, epoch == Epoch::best ? "this run, best epoch on test" : "this run"};
     for (std::size_t i = 0; i < cells.size(); ++i) {
       const Column& column = table_->columns[i];
-      line.push_back(column.is_mean ? mean_cell(std::span(cells).first(i), epoch) : cell(cells[i], column, epoch));
+      line.push_back(column.is_mean ? mean_cell(std::span(cells).first(i), epoch)
+                                    : cell(cells[i], column, epoch));
     }
     return line;
   }

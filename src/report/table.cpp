@@ -38,7 +38,8 @@ std::string pool_cell(const Row& row) {
 std::string videos_cell(const Row& row) {
   std::string text = count_cell(row, "scored");
   if (text != count_cell(row, "listed")) text += " of " + count_cell(row, "listed");
-  if (row.counts.value("train_failed", 0) > 0) text += " (" + count_cell(row, "train_failed") + " failed in training)";
+  if (row.counts.value("train_failed", 0) > 0)
+    text += " (" + count_cell(row, "train_failed") + " failed in training)";
   return text;
 }
 
@@ -55,7 +56,8 @@ std::string tokens_cell(const Row& row) {
 std::string requests_cell(const Row& row) {
   Names parts;
   for (const std::string kind : {"failed", "filtered", "unread", "halved"}) {
-    if (const Json& count = row.detail("/usage/" + kind); count > 0) parts.push_back(to_text(count) + ' ' + kind);
+    if (const Json& count = row.detail("/usage/" + kind); count > 0)
+      parts.push_back(to_text(count) + ' ' + kind);
   }
   return fmt::to_string(fmt::join(parts, ", "));
 }
@@ -82,7 +84,8 @@ std::string flops_cell(const Row& row) {
 }
 
 std::string epoch_cell(const Row& row) {
-  if (row.setting("select") == "last" || row.setting("select").is_null() || !row.chosen.contains("by")) return "";
+  if (row.setting("select") == "last" || row.setting("select").is_null() || !row.chosen.contains("by"))
+    return "";
   return fmt::format("{}, chosen on {}", to_text(row.chosen.at("epoch")), to_plain_text(row.chosen["by"]));
 }
 
@@ -106,7 +109,8 @@ std::string shortcuts_table(std::span<const Row> rows, const std::vector<Names>&
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (!rows[i].details.contains("shortcuts")) continue;
     Names& cells = audit.emplace_back(lines[i + 1].begin(), lines[i + 1].begin() + key_columns);
-    for (const std::string& name : shortcut_names) cells.push_back(drop_cell(rows[i].detail("/shortcuts/" + name)));
+    for (const std::string& name : shortcut_names)
+      cells.push_back(drop_cell(rows[i].detail("/shortcuts/" + name)));
     const std::string list = detail_text(rows[i], "/shortcuts/list_file");
     cells.push_back(list.empty() ? "-" : detail_text(rows[i], "/shortcuts/unsolved") + ", in " + list);
   }
@@ -127,7 +131,8 @@ std::string evaluation_table(std::span<const Row> rows) {
   const auto add_column = [&](const std::string& title, const std::function<std::string(const Row&)>& cell) {
     if (std::ranges::all_of(rows, &std::string::empty, cell)) return;
     lines[0].push_back(title);
-    for (std::size_t i = 0; i < rows.size(); ++i) lines[i + 1].push_back(cell(rows[i]).empty() ? "-" : cell(rows[i]));
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      lines[i + 1].push_back(cell(rows[i]).empty() ? "-" : cell(rows[i]));
   };
   add_column("model", &Row::model);
   add_column("dataset", &Row::dataset);
@@ -143,12 +148,14 @@ std::string evaluation_table(std::span<const Row> rows) {
     }
   }
   const std::ptrdiff_t key_columns = std::ssize(lines[0]);
-  for (const std::string& metric : metrics) add_column(metric, [&](const Row& row) { return result_cell(row, metric); });
+  for (const std::string& metric : metrics)
+    add_column(metric, [&](const Row& row) { return result_cell(row, metric); });
   add_column("video pool", pool_cell);
   add_column("status", [](const Row& row) { return row.partial() ? "partial" : ""; });
   add_column(std::ranges::any_of(rows, scores_questions) ? "n" : "videos", videos_cell);
   add_column("leak", leak_cell);
-  add_column("chance", [](const Row& row) { return scores_questions(row) ? percent_text(row.detail("/chance")) : ""; });
+  add_column("chance",
+             [](const Row& row) { return scores_questions(row) ? percent_text(row.detail("/chance")) : ""; });
   add_column("tokens in + out", tokens_cell);
   add_column("requests", requests_cell);
   add_column("set", set_cell);
@@ -156,7 +163,8 @@ std::string evaluation_table(std::span<const Row> rows) {
   add_column("GFLOPs", flops_cell);
   add_column("epoch", epoch_cell);
   add_column("recipe from", [](const Row& row) { return detail_text(row, "/recipe/source"); });
-  add_column("to hand in", [](const Row& row) { return row.metrics.empty() ? detail_text(row, "/submission_file") : ""; });
+  add_column("to hand in",
+             [](const Row& row) { return row.metrics.empty() ? detail_text(row, "/submission_file") : ""; });
   return title + '\n' + aligned(lines) + shortcuts_table(rows, lines, key_columns);
 }
 

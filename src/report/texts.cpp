@@ -29,7 +29,9 @@ std::string runs_text(const Json& report) {
       {"evaluation", "dataset", "metric", "base", "", "new", "", "difference", "on", "verdict", ""}};
   std::size_t regressions = 0;
   for (const Json& pair : report["comparisons"]) {
-    const auto shown = [&](const char* key) { return metric_text(to_plain_text(pair["metric"]), pair[key], 2); };
+    const auto shown = [&](const char* key) {
+      return metric_text(to_plain_text(pair["metric"]), pair[key], 2);
+    };
     const auto with_sign = [&](const char* key) {
       return (shown(key).starts_with('-') ? "" : "+") + shown(key);
     };

@@ -18,7 +18,9 @@ Row sharpness_row(int step, double value, const Json& outcomes = {}) {
           .primary_metric = "sharp",
           .metrics = {{"sharp", value, value - 0.1, value + 0.1}, {"blur_error", 1.5, 1, 2}},
           .benchmark = Row::Benchmark{.name = "ucf101"},
-          .details = {{"usage", "light"}, {"flops", 12}, {"breakdowns", {{"depth", {{{"name", "deep"}, {"value", value}}}}}}},
+          .details = {{"usage", "light"},
+                      {"flops", 12},
+                      {"breakdowns", {{"depth", {{{"name", "deep"}, {"value", value}}}}}}},
           .outcomes = outcomes};
 }
 
@@ -30,9 +32,11 @@ TEST(AnyTask, IsReportedInEveryFormat) {
   EXPECT_TRUE(mentions(results_table(runs[0].rows),
                        {"focus: sharpness, radius 3", "net/2  reef     -     70.0 [60.0, 80.0]  1.500"}));
   const Leaderboard leaderboard(runs);
-  EXPECT_TRUE(mentions(as_markdown(leaderboard), {"| 1 | net/2 |  | 70.0 [60.0, 80.0] | 1.500 |", "| 3 | net/1 |"}));
+  EXPECT_TRUE(
+      mentions(as_markdown(leaderboard), {"| 1 | net/2 |  | 70.0 [60.0, 80.0] | 1.500 |", "| 3 | net/1 |"}));
   EXPECT_TRUE(mentions(as_latex(leaderboard), {R"(sharp & blur\_error)"}));
-  EXPECT_TRUE(mentions(as_csv(leaderboard), {"settings.radius", "focus,sharpness,net/2,2,reef,ok,sharp,0.7,"}));
+  EXPECT_TRUE(
+      mentions(as_csv(leaderboard), {"settings.radius", "focus,sharpness,net/2,2,reef,ok,sharp,0.7,"}));
   EXPECT_TRUE(mentions(as_html(leaderboard), {"1. focus on reef", "net at 2: 70.00", "<td>deep</td>",
                                               ">Task</th>", "ucf101, sharpness"}));
 }
@@ -65,7 +69,8 @@ TEST(AnyTask, AScoreOnQuestionsShowsTheirNumberAndChance) {
   row.details = {{"chance", 0.25}, {"usage", {{"prompt_tokens", 90}, {"completion_tokens", 6}}}};
   const auto runs = made_run(here.path(), {row});
   EXPECT_TRUE(mentions(results_table(runs[0].rows), {"n  chance  tokens in + out", "6  25.0    90 + 6"}));
-  EXPECT_TRUE(mentions(as_markdown(Leaderboard(runs)), {"6 of 6 items", "| 1.500 [1.000, 2.000] | 6 | 25.0 |"}));
+  EXPECT_TRUE(
+      mentions(as_markdown(Leaderboard(runs)), {"6 of 6 items", "| 1.500 [1.000, 2.000] | 6 | 25.0 |"}));
 }
 
 }  // namespace

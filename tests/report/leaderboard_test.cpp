@@ -98,15 +98,20 @@ TEST_F(Report, UsersTextStaysTextInEveryPartOfThePage) {
   audit["name"] = name("audited class");
   audit["classes"] = Json::array({audit});
   audit["list_file"] = name("list");
-  const Json common = {{"evaluation", name("evaluation")}, {"task", name("task")},
-                       {"dataset", name("dataset")},       {"architecture", name("architecture")},
-                       {"shortcuts", audit},               {"benchmark", {{"name", name("benchmark")}}}};
+  const Json common = {{"evaluation", name("evaluation")},
+                       {"task", name("task")},
+                       {"dataset", name("dataset")},
+                       {"architecture", name("architecture")},
+                       {"shortcuts", audit},
+                       {"benchmark", {{"name", name("benchmark")}}}};
   std::vector<Row> rows;
-  for (int step = 0; step < 4; ++step) rows.push_back(made_row(fmt::format("{}/{}", name("model"), step), "0011", common));
+  for (int step = 0; step < 4; ++step)
+    rows.push_back(made_row(fmt::format("{}/{}", name("model"), step), "0011", common));
   for (Row& row : rows) row.metrics[0].name = row.primary_metric = name("metric");
   rows[0].outcomes["classes"] = {name("class"), name("confusion")};
   rows[1].details["scorer"]["warnings"] = {name("warning"), Json::array({name("nested warning")})};
-  rows[1].details["breakdowns"][name("breakdown")] = {{{"name", name("entry")}, {name("key"), {name("list cell")}}}};
+  rows[1].details["breakdowns"][name("breakdown")] = {
+      {{"name", name("entry")}, {name("key"), {name("list cell")}}}};
   rows[2].status = Row::Status::failed;
   rows[2].error = name("error");
   rows[3].metrics.clear();
@@ -120,12 +125,14 @@ TEST_F(Report, UsersTextStaysTextInEveryPartOfThePage) {
   EXPECT_EQ(occurrences(page, "<x-tag"), 0);
   EXPECT_EQ(occurrences(page, R"("'>)"), 0);
   const std::string escaped = "&quot;&apos;&gt;&lt;x-tag&gt;&amp;{{ 1 + 1 }}";
-  for (const std::string part : {"evaluation", "task", "dataset", "benchmark", "metric", "class", "confusion",
-                                 "audited class", "warning", "breakdown", "entry", "key", "error", "submission",
-                                 "fact", "version", "skipped", "reason", "video", "cause", "run"})
+  for (const std::string part :
+       {"evaluation",    "task",    "dataset",   "benchmark", "metric", "class", "confusion",
+        "audited class", "warning", "breakdown", "entry",     "key",    "error", "submission",
+        "fact",          "version", "skipped",   "reason",    "video",  "cause", "run"})
     EXPECT_TRUE(mentions(page, {part + escaped}));
-  EXPECT_TRUE(mentions(page, {R"(data-group="architecture)" + escaped + '"', R"(title="list)" + escaped + '"',
-                              R"(aria-label="1. evaluation)" + escaped, "<title>model" + escaped + " at 1: 50.00<"}));
+  EXPECT_TRUE(
+      mentions(page, {R"(data-group="architecture)" + escaped + '"', R"(title="list)" + escaped + '"',
+                      R"(aria-label="1. evaluation)" + escaped, "<title>model" + escaped + " at 1: 50.00<"}));
 }
 
 TEST_F(Report, ThePageSortsAndGroupsInChromium) {

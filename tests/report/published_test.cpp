@@ -57,7 +57,8 @@ TEST(PublishedRows, TheBestEpochHasALineOfItsOwn) {
   std::vector<Row> rows = recommended_rows();
   for (Row& row : rows) {
     if (row.dataset == "charades") continue;
-    for (const Metric& metric : row.metrics) row.details["best_on_test"]["metrics"][metric.name] = metric.value;
+    for (const Metric& metric : row.metrics)
+      row.details["best_on_test"]["metrics"][metric.name] = metric.value;
   }
   rows[0].details["best_on_test"]["metrics"]["accuracy"] = 0.682;
   EXPECT_TRUE(mentions(singly_spaced("severe", rows),
@@ -97,9 +98,11 @@ TEST(PublishedRows, MarksWhatDiffersFromThePublishedProtocol) {
   };
   Row ava = severe_row("ava", {{"map", 0.123}});
   ava.task = "action_detection";
-  ava.settings.update({{"split", "val"}, {"evaluator", "slowfast"}, {"boxes", "detected"}, {"box_threshold", 0.9}});
+  ava.settings.update(
+      {{"split", "val"}, {"evaluator", "slowfast"}, {"boxes", "detected"}, {"box_threshold", 0.9}});
   EXPECT_TRUE(mentions(cell("severe++", ava, Json::object()), {"12.3 - MoCo"}));
-  for (const Json& other : {Json{{"evaluator", "ava"}}, Json{{"boxes", "truth"}}, Json{{"box_threshold", 0.5}}})
+  for (const Json& other :
+       {Json{{"evaluator", "ava"}}, Json{{"boxes", "truth"}}, Json{{"box_threshold", 0.5}}})
     EXPECT_TRUE(mentions(cell("severe++", ava, other), {"12.3 o - MoCo"}));
   EXPECT_TRUE(mentions(cell("severe++", ava, {{"split", "test"}, {"select", "test"}}), {"12.3 *t - MoCo"}));
   ava.details.erase("recipe");
@@ -108,7 +111,8 @@ TEST(PublishedRows, MarksWhatDiffersFromThePublishedProtocol) {
   Row own_head = severe_row("ssv2", {{"accuracy", 0.7}});
   own_head.task = "classify";
   own_head.details.erase("recipe");
-  own_head.view = {{"frames", 16}, {"spread", "rounded"}, {"clips", 1}, {"crops", 1}, {"resize", 292}, {"crop", {256, 256}}};
+  own_head.view = {{"frames", 16}, {"spread", "rounded"}, {"clips", 1},
+                   {"crops", 1},   {"resize", 292},       {"crop", {256, 256}}};
   EXPECT_TRUE(mentions(cell("vjepa2", own_head, {{"split", "test"}}), {"70.0 vjepa2-vitl"}));
   own_head.view.erase("spread");
   EXPECT_TRUE(mentions(cell("vjepa2", own_head, {{"split", "val"}}), {"70.0 *o vjepa2-vitl"}));
@@ -119,8 +123,13 @@ const std::string own_table = "[[tables]]\ntitle = 'Our lab'\ntask = 'sharpness'
 TEST(PublishedRows, AUserCanBringTheirOwnTableForTheirOwnTask) {
   const Scratch here;
   here.write("papers/lab.csv", "Model,Source,Reef\n\"Old, large\",thesis,41.50\nOlder,thesis,\n");
-  here.write("papers/lab.toml", own_table + "columns = [{ title = 'Reefs', key = 'Reef', dataset = 'reef' }]");
-  const Row row{.task = "sharpness", .model = "mine", .dataset = "reef", .primary_metric = "s", .metrics = {{"s", 0.5}}};
+  here.write("papers/lab.toml",
+             own_table + "columns = [{ title = 'Reefs', key = 'Reef', dataset = 'reef' }]");
+  const Row row{.task = "sharpness",
+                .model = "mine",
+                .dataset = "reef",
+                .primary_metric = "s",
+                .metrics = {{"s", 0.5}}};
   EXPECT_EQ(published_in(here, "papers/lab.toml").name, "lab");
   EXPECT_EQ(singly_spaced("papers/lab.toml", {row}, here),
             "Our lab model source Reefs mine this run 50.0 Old, large thesis 41.50 Older thesis -");
@@ -128,7 +137,9 @@ TEST(PublishedRows, AUserCanBringTheirOwnTableForTheirOwnTask) {
 
 TEST(PublishedRows, ABadFileIsRefusedWithItsLine) {
   const Scratch here;
-  const auto error = [&](const std::string& name) { return message_of<InputError>([&] { published_in(here, name); }); };
+  const auto error = [&](const std::string& name) {
+    return message_of<InputError>([&] { published_in(here, name); });
+  };
   EXPECT_TRUE(mentions(error("sever"), {"job.toml:1: compare_with", "did you mean 'severe'"}));
   EXPECT_TRUE(mentions(error("lab.toml"), {"job.toml:1: compare_with", "there is no file"}));
   const std::string column = "columns = [{ title = 'R', key = 'reef' }]";
@@ -137,11 +148,13 @@ TEST(PublishedRows, ABadFileIsRefusedWithItsLine) {
            {"", csv, "the key 'tables' is missing"},
            {"[[tables", csv, "lab.toml:1"},
            {own_table + "colums = []", csv, "lab.toml:5: tables.colums: unknown key; did you mean 'columns'"},
-           {own_table + "columns = [{ title = 'R', key = 'reefs' }]", csv, "no column 'reefs'; did you mean 'reef'"},
+           {own_table + "columns = [{ title = 'R', key = 'reefs' }]", csv,
+            "no column 'reefs'; did you mean 'reef'"},
            {own_table + "columns = [{ title = 'R', key = 'reef', mean = true }]", csv, "columns to its left"},
            {own_table + "view = 3\n" + column, csv, "lab.toml:5: tables.view: expected a table"},
            {"[[tables]]\ntitle = 'T'\nfigures = 'lab.csv'\n" + column, csv, "'task' is missing"},
-           {"[[tables]]\ntitle = 'T'\nfigures = 'gone.csv'\n" + column, csv, "tables.figures: there is no file"},
+           {"[[tables]]\ntitle = 'T'\nfigures = 'gone.csv'\n" + column, csv,
+            "tables.figures: there is no file"},
            {own_table + column, "model,reef\nold,1\n", "no column 'source'"},
            {own_table + column, csv + "older,thesis\n", "lab.csv:3"}}) {
     here.write("lab.toml", toml);

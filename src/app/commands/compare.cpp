@@ -1,9 +1,9 @@
 #include "app/commands/commands.hpp"
-#include "report/texts.hpp"
+#include "core/error.hpp"
 #include "report/results/gate.hpp"
+#include "report/texts.hpp"
 #include "store/feature_comparison.hpp"
 #include "store/feature_file.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -36,11 +36,13 @@ const Format& format_named(const std::string& name) {
 }
 
 // Returns the text for stdout: the report itself, or the paths of the files that were written.
-std::string write_report(const Leaderboard& leaderboard, const std::string& format_name, const fs::path& out) {
+std::string write_report(const Leaderboard& leaderboard, const std::string& format_name,
+                         const fs::path& out) {
   if (out.empty()) return format_named(format_name.empty() ? "markdown" : format_name).render(leaderboard);
   if (out.has_extension() && !is_directory(out)) {
-    write_atomically(out, format_named(format_name.empty() ? lower_case(out.extension().string().substr(1)) : format_name)
-                              .render(leaderboard));
+    write_atomically(
+        out, format_named(format_name.empty() ? lower_case(out.extension().string().substr(1)) : format_name)
+                 .render(leaderboard));
     return out.string() + '\n';
   }
   std::string paths;

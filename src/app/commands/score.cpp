@@ -2,9 +2,9 @@
 #include <spdlog/spdlog.h>
 #include <thread>
 #include "app/commands/commands.hpp"
-#include "report/texts.hpp"
-#include "report/results/row.hpp"
 #include "metrics/scorers/scoring.hpp"
+#include "report/results/row.hpp"
+#include "report/texts.hpp"
 
 namespace reelmark {
 namespace {

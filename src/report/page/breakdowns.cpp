@@ -40,7 +40,8 @@ ClassScores classes_of_videos(const Json& outcomes) {
 ClassScores classes_of_episodes(const Json& outcomes) {
   ClassScores classes;
   for (const Json& entry : outcomes.value("per_class", Json::array())) {
-    ClassScore& result = classes[entry.at("class")] = {.count = entry.at("queries"), .score = entry.at("accuracy")};
+    ClassScore& result =
+        classes[entry.at("class")] = {.count = entry.at("queries"), .score = entry.at("accuracy")};
     for (const Json& confusion : entry.at("confusions"))
       result.confusions[confusion.at("class")] = confusion.at("queries");
   }
@@ -86,9 +87,10 @@ Json class_table(const Json& outcomes) {
                  {"class", kind == "episodes" ? "queries" : "videos",
                   is_ranking ? "average precision" : "accuracy", is_ranking ? "" : "most taken for"}}};
   for (const auto& [name, result] : classes) {
-    table["rows"].push_back(
-        {text_cell(name), number_cell(static_cast<double>(result.count), std::to_string(result.count)),
-         number_cell(result.score, percent_text(result.score)), text_cell(top_confusions(result.confusions))});
+    table["rows"].push_back({text_cell(name),
+                             number_cell(static_cast<double>(result.count), std::to_string(result.count)),
+                             number_cell(result.score, percent_text(result.score)),
+                             text_cell(top_confusions(result.confusions))});
   }
   return table;
 }
@@ -106,7 +108,8 @@ Json breakdown_table(const std::string& title, const Json& entries, const std::s
   }
   if (keys.empty()) return {};
   Json table;
-  for (const std::string& key : keys) table["titles"].push_back(key == "name" ? title : (key == "value" ? metric : key));
+  for (const std::string& key : keys)
+    table["titles"].push_back(key == "name" ? title : (key == "value" ? metric : key));
   for (const Json& entry : entries) {
     Json& cells = table["rows"].emplace_back();
     for (const std::string& key : keys) cells.push_back(breakdown_cell(entry.value(key, Json()), metric));

@@ -37,9 +37,7 @@ class Axes {
   }
 
   double x(double value) const {
-    const auto scaled = [&](double each) {
-      return chart_->log_x ? std::log(std::max(1.0, each)) : each;
-    };
+    const auto scaled = [&](double each) { return chart_->log_x ? std::log(std::max(1.0, each)) : each; };
     return std::lerp(left + 10, right - 10,
                      (scaled(value) - scaled(*xs_.begin())) /
                          std::max(1e-9, scaled(*xs_.rbegin()) - scaled(*xs_.begin())));
@@ -94,9 +92,10 @@ Json chart_layout(const Chart& chart) {
     for (const auto& [x, point] : line) {
       upper += fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.high));
       lower.insert(0, fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.low)));
-      points.push_back({{"x", coordinate(axes.x(x))},
-                        {"y", coordinate(axes.y(point.value))},
-                        {"tip", fmt::format("{} at {:.0f}: {}", name, x, metric_text(chart.metric, point.value, 2))}});
+      points.push_back(
+          {{"x", coordinate(axes.x(x))},
+           {"y", coordinate(axes.y(point.value))},
+           {"tip", fmt::format("{} at {:.0f}: {}", name, x, metric_text(chart.metric, point.value, 2))}});
     }
     layout["lines"].push_back({{"name", name}, {"band", upper + lower}, {"points", points}});
   }

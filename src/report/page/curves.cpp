@@ -41,8 +41,10 @@ std::vector<Standing> latest_standings(const Leaderboard& leaderboard) {
   return standings;
 }
 
-// `key` is "shots" or "train_samples". Rows share a chart if they differ only in it, the model and the matcher.
-void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leaderboard, const std::string& key) {
+// `key` is "shots" or "train_samples". Rows share a chart if they differ only in it, the model and the
+// matcher.
+void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leaderboard,
+                           const std::string& key) {
   const bool by_shots = key == "shots";
   struct Group {
     Chart chart;
@@ -60,7 +62,8 @@ void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leader
     const std::string data = by_shots ? row.hashes.data : count_cell(row, "scored");
     Group& group = groups[{row.dataset, row.task, to_text(shared), to_text(row.view), data}];
     group.settings = shared;
-    group.chart.title = row.evaluation + " on " + row.dataset + (row.view.empty() ? "" : ", " + view_cell(row.view));
+    group.chart.title =
+        row.evaluation + " on " + row.dataset + (row.view.empty() ? "" : ", " + view_cell(row.view));
     std::string line = standing.name();
     if (row.settings.contains("matcher")) line += ", " + to_plain_text(row.setting("matcher"));
     // 99999 is the default seed, which draws SEVERE's subsets.

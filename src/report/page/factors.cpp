@@ -27,8 +27,11 @@ struct FactorColumn {
 
 // Empty if the row does not belong in the table.
 std::optional<FactorColumn> factor_column(const Row& row, const Json& rules) {
-  const auto lists = [&](const char* key, const Json& name) { return std::ranges::count(rules.at(key), name) > 0; };
-  if (!row.benchmark || lists("excluded_tasks", row.task) || lists("excluded_benchmarks", row.benchmark->name))
+  const auto lists = [&](const char* key, const Json& name) {
+    return std::ranges::count(rules.at(key), name) > 0;
+  };
+  if (!row.benchmark || lists("excluded_tasks", row.task) ||
+      lists("excluded_benchmarks", row.benchmark->name))
     return std::nullopt;
   FactorColumn column{.benchmark = row.benchmark->name, .task = row.task, .title = row.benchmark->name};
   if (const Json& samples = row.setting("train_samples"); samples.is_number_integer()) {
@@ -62,7 +65,8 @@ Json factor_table(const Leaderboard& leaderboard) {
       const Row& row = *standing.row;
       const std::optional<FactorColumn> column = factor_column(row, rules);
       if (!column) continue;
-      const std::string metric = column->factor == Factor::granularity ? "mean_per_class" : row.primary_metric;
+      const std::string metric =
+          column->factor == Factor::granularity ? "mean_per_class" : row.primary_metric;
       Json score = number_cell(row.find_metric(metric) != nullptr ? row.metric(metric).value : -1,
                                metric_cell(row, metric, false));
       score.update({{"board", board.number}, {"marks", standing.marks}});
@@ -79,7 +83,8 @@ Json factor_table(const Leaderboard& leaderboard) {
     table["titles"].push_back(column.title);
   }
   for (const auto& [factor, width] : widths)
-    table["groups"].push_back({{"name", factor_names.at(static_cast<std::size_t>(factor))}, {"width", width}});
+    table["groups"].push_back(
+        {{"name", factor_names.at(static_cast<std::size_t>(factor))}, {"width", width}});
   for (const auto& [model, architecture] : architectures) {
     Json cells;
     for (auto& [column, scores] : columns)

@@ -18,15 +18,19 @@ constexpr std::size_t max_bad_videos = 1000;
 Json standing_data(const Standing& standing, const Board& board, double min, double max) {
   const Row& row = *standing.row;
   const Metric& primary = row.metric(board.metrics[0]);
-  const auto percent = [&](double length) { return fmt::format("{:.1f}", 100 * length / std::max(1e-9, max - min)); };
+  const auto percent = [&](double length) {
+    return fmt::format("{:.1f}", 100 * length / std::max(1e-9, max - min));
+  };
   Json scores = Json::array();
   for (const std::string& text : board.score_cells(row)) {
     const std::size_t column = scores.size();
     const Metric* metric = column < board.metrics.size() ? row.find_metric(board.metrics[column]) : nullptr;
-    scores.push_back(number_cell(metric != nullptr ? metric->value : parse_number<double>(text).value_or(0), text));
+    scores.push_back(
+        number_cell(metric != nullptr ? metric->value : parse_number<double>(text).value_or(0), text));
   }
   if (const Interval* pool = pool_interval(primary))
-    scores.push_back(number_cell(pool->low, "[" + percent_text(pool->low) + ", " + percent_text(pool->high) + "]"));
+    scores.push_back(
+        number_cell(pool->low, "[" + percent_text(pool->low) + ", " + percent_text(pool->high) + "]"));
   return {{"rank", standing.rank_text()},
           {"order", standing.rank.value_or(board.standings.size() + 1)},
           {"name", standing.name()},
@@ -42,8 +46,8 @@ Json standing_data(const Standing& standing, const Board& board, double min, dou
 
 // Only the best models and the latest get breakdowns, which keeps the page of a long sweep small.
 Json breakdowns_data(const Board& board) {
-  const auto latest =
-      std::ranges::max_element(board.standings, {}, [](const Standing& standing) { return standing.row->step; });
+  const auto latest = std::ranges::max_element(board.standings, {},
+                                               [](const Standing& standing) { return standing.row->step; });
   Json all = Json::array();
   for (std::size_t i = 0; i < board.standings.size(); ++i) {
     const Standing& standing = board.standings[i];
@@ -77,7 +81,8 @@ Json board_data(const Board& board) {
                {"has_pool", pool_interval(board.best().primary()) != nullptr},
                {"has_own_breakdowns", board.best().details.contains("breakdowns")},
                {"breakdowns", breakdowns_data(board)}};
-  for (const Standing& standing : board.standings) data["standings"].push_back(standing_data(standing, board, min, max));
+  for (const Standing& standing : board.standings)
+    data["standings"].push_back(standing_data(standing, board, min, max));
   return data;
 }
 
@@ -104,7 +109,8 @@ Json page_data(const Leaderboard& leaderboard) {
   Json page = {{"charts", curve_charts(leaderboard)},
                {"factors", factor_table(leaderboard)},
                {"audits", shortcut_audits(leaderboard)}};
-  for (const char* list : {"boards", "failed", "skipped", "unscored", "bad_videos", "runs"}) page[list] = Json::array();
+  for (const char* list : {"boards", "failed", "skipped", "unscored", "bad_videos", "runs"})
+    page[list] = Json::array();
   for (const Board& board : leaderboard.boards) page["boards"].push_back(board_data(board));
   for (const Row* row : leaderboard.failed)
     page["failed"].push_back(text_row({row->evaluation, row->model, row->dataset, row->error}));

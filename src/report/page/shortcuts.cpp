@@ -26,14 +26,16 @@ Json shortcut_audits(const Leaderboard& leaderboard) {
     for (const Standing& standing : board.standings) {
       const Json& audit = standing.row->detail("/shortcuts");
       if (audit.is_null()) continue;
-      Json unsolved = text_cell(
-          audit.contains("unsolved") ? to_text(audit["unsolved"]) + " of " + to_text(audit.at("videos")) : "-");
+      Json unsolved = text_cell(audit.contains("unsolved")
+                                    ? to_text(audit["unsolved"]) + " of " + to_text(audit.at("videos"))
+                                    : "-");
       unsolved["tip"] = audit.value("list_file", "");
       data["rows"].push_back(audit_row(standing.name(), standing.row->primary().value, audit, unsolved));
       Json rows;
       for (const Json& entry : standing.row->detail("/shortcuts/classes")) {
         const Json& videos = entry.at("videos");
-        rows.push_back(audit_row(entry.at("name"), entry.at("value"), entry, number_cell(videos, to_text(videos))));
+        rows.push_back(
+            audit_row(entry.at("name"), entry.at("value"), entry, number_cell(videos, to_text(videos))));
       }
       if (!rows.empty()) data["by_class"].push_back({{"name", standing.name()}, {"rows", std::move(rows)}});
     }

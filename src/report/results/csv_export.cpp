@@ -36,7 +36,8 @@ Json csv_cells(const Row& row) {
   if (!primary.empty()) std::ranges::for_each(row.primary().intervals, add_interval);
   for (const char* group : {"published_split", "flops", "benchmark", "leak", "recipe", "usage"})
     add_group(group, json.value(group, Json()));
-  for (const std::string& name : shortcut_names) add_group("shortcuts." + name, row.detail("/shortcuts/" + name));
+  for (const std::string& name : shortcut_names)
+    add_group("shortcuts." + name, row.detail("/shortcuts/" + name));
   cells["architecture"] = row.architecture;
   return cells;
 }

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/error.hpp"
 #include "report/results/history.hpp"
 #include "report/results/model_choice.hpp"
 #include "report/results/pairing.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -45,8 +45,8 @@ RowRefs closest_rows(const RowRefs& rows, const Row& wanted, const std::string& 
 
 // A complete row beats any partial row, whose score may be high only because videos are missing.
 const Row* best_row(const RowRefs& rows, const std::string& metric) {
-  return std::ranges::max(rows, {},
-                          [&](const Row* row) { return std::pair(!row->partial(), row->signed_value(metric)); });
+  return std::ranges::max(
+      rows, {}, [&](const Row* row) { return std::pair(!row->partial(), row->signed_value(metric)); });
 }
 
 // A score lies in [0, 1] and a gain in [-1, 1]. An error has no upper bound.
@@ -70,7 +70,8 @@ class Comparer {
         if (row->find_metric(metric) == nullptr) fail<Unpaired>("it has no metric '{}'", metric);
         if (best_row(rivals, metric) != row) continue;
         RowRefs candidates = closest_rows(rows_of(base, match.base), *row, metric);
-        for (auto model = match.fallbacks.rbegin(); candidates.empty() && model != match.fallbacks.rend(); ++model)
+        for (auto model = match.fallbacks.rbegin(); candidates.empty() && model != match.fallbacks.rend();
+             ++model)
           candidates = closest_rows(rows_of(base, {*model}), *row, metric);
         if (candidates.empty()) throw Unpaired("the base has no scores with these settings on this dataset");
         was_due = true;
@@ -157,7 +158,9 @@ class Comparer {
 Json compare_runs(const std::vector<StoredRun>& base, const std::vector<StoredRun>& newer, const Gate& gate) {
   const History before(base);
   const History after(newer);
-  const auto has = [](const RowRefs& rows, const std::string& model) { return !rows_of(rows, {model}).empty(); };
+  const auto has = [](const RowRefs& rows, const std::string& model) {
+    return !rows_of(rows, {model}).empty();
+  };
   const bool names_earlier_model = !has(after.current(), gate.new_model) && has(after.all(), gate.new_model);
   const RowRefs& new_rows = names_earlier_model ? after.all() : after.current();
   Comparer comparer(gate);
@@ -166,7 +169,8 @@ Json compare_runs(const std::vector<StoredRun>& base, const std::vector<StoredRu
   if (&base != &newer && gate.new_model.empty()) {
     for (const Row* row : after.all()) {
       if (row->model == row->family() && !has(after.current(), row->model) && has(before.all(), row->model))
-        comparer.add_unpaired(*row, "it is of an earlier run into its folder; name it with --new-model", false);
+        comparer.add_unpaired(*row, "it is of an earlier run into its folder; name it with --new-model",
+                              false);
     }
   }
   return comparer.report();

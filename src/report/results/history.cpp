@@ -38,7 +38,9 @@ std::set<std::string> current_models(const std::vector<StoredRun>& runs) {
 Names model_key(const Row* row) { return {row->model, row->model == "features" ? row->dataset : ""}; }
 
 // A later row with the same key replaces this row, even if it has another view or has failed.
-Names evaluation_key(const Row* row) { return {row->model, row->evaluation, row->dataset, to_text(row->settings)}; }
+Names evaluation_key(const Row* row) {
+  return {row->model, row->evaluation, row->dataset, to_text(row->settings)};
+}
 
 Names weights_key(const Row* row) { return {row->model, row->hashes.weights}; }
 

@@ -19,8 +19,8 @@ class History {
   History& operator=(const History&) = delete;
 
   const RowRefs& current() const { return current_; }
-  // Earlier rows come first. If a name such as last.pth once had other weights, the rows of those weights have
-  // their run's label added to the model's name.
+  // Earlier rows come first. If a name such as last.pth once had other weights, the rows of those weights
+  // have their run's label added to the model's name.
   const RowRefs& all() const { return all_; }
 
  private:

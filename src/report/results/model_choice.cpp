@@ -48,7 +48,8 @@ class ModelIndex {
   // A checkpoint without a distinct step might be the latest, and would then never be compared.
   void require_order(const Names& models) const {
     for (std::size_t i = 0;
-         i + 1 < models.size() && steps_.at(models.back()) >= 0 && models[i].find('/') != std::string::npos; ++i) {
+         i + 1 < models.size() && steps_.at(models.back()) >= 0 && models[i].find('/') != std::string::npos;
+         ++i) {
       if (steps_.at(models[i]) >= 0 && steps_.at(models[i]) < steps_.at(models.back())) continue;
       fail<InputError>(
           "the names do not tell whether {} or {} is the latest; name one with --new-model, or narrow the "
@@ -59,12 +60,14 @@ class ModelIndex {
 
   // The scored models that come before `anchor`, or before the latest if `anchor` is not among them.
   Names before(Names models, const std::string& anchor) const {
-    if (!models.empty()) models.erase(std::min(std::ranges::find(models, anchor), models.end() - 1), models.end());
+    if (!models.empty())
+      models.erase(std::min(std::ranges::find(models, anchor), models.end() - 1), models.end());
     return with_scores(models);
   }
 
   // Resolves a name, or a keyword that chooses among `models`.
-  Names choose(const std::string& choice, Names models, const std::string& anchor, std::string_view flag) const {
+  Names choose(const std::string& choice, Names models, const std::string& anchor,
+               std::string_view flag) const {
     if (has(choice)) return {choice};
     if (choice == "best") return with_scores(models);
     if (choice == "previous") {
@@ -84,8 +87,8 @@ class ModelIndex {
 
 }  // namespace
 
-std::vector<Match> choose_models(const RowRefs& base_rows,
-                                 const RowRefs& new_rows, const Gate& gate, bool same_runs) {
+std::vector<Match> choose_models(const RowRefs& base_rows, const RowRefs& new_rows, const Gate& gate,
+                                 bool same_runs) {
   const ModelIndex base(base_rows);
   const ModelIndex newer(new_rows);
   std::vector<Match> matches;

@@ -64,7 +64,8 @@ bool OutputClaim::has_another_owner() const {
   };
   if (!poll_until(2s, try_lock)) return true;  // A killed process may hold the lock briefly.
   const Json status = status_in(out_);
-  if (status.value("state", Json()) != "running" || (lock_error == 0 && status.value("host", Json()) == host_))
+  if (status.value("state", Json()) != "running" ||
+      (lock_error == 0 && status.value("host", Json()) == host_))
     return false;
   const auto read_heartbeat = [&] {
     std::string text;

@@ -10,12 +10,12 @@ namespace reelmark {
 
 // Makes this process the only job that writes to an output folder, and maintains its status.json.
 //
-// The claim is a file lock, which ends with the process. Lustre and NFS may have no locks, or only locks within
-// one host, so the owner also writes a heartbeat to the lock file every second.
+// The claim is a file lock, which ends with the process. Lustre and NFS may have no locks, or only locks
+// within one host, so the owner also writes a heartbeat to the lock file every second.
 class OutputClaim {
  public:
-  // Throws InputError if another job is using the folder. With `renews_results`, the folder's results count as
-  // stale until results_written() is called.
+  // Throws InputError if another job is using the folder. With `renews_results`, the folder's results count
+  // as stale until results_written() is called.
   OutputClaim(std::filesystem::path out, bool renews_results);
 
   void results_written() { has_stale_results_ = false; }

@@ -3,8 +3,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "metrics/ranking.hpp"
 #include "core/error.hpp"
+#include "metrics/ranking.hpp"
 
 namespace reelmark {
 namespace {
@@ -69,15 +69,15 @@ std::pair<Videos, Videos> common_videos(const Json& base, const Json& newer, boo
 }
 
 Difference video_difference(const Json& base, const Json& newer, const std::pair<Videos, Videos>& common,
-                     const std::string& metric, std::size_t training_videos) {
+                            const std::string& metric, std::size_t training_videos) {
   if (newer.at("kind") == "multi_label") {
     const auto [base_scores, truth] = multi_label_rows(base, common.first);
     const Matrix scores = multi_label_rows(newer, common.second).scores;
     if (scores.columns != truth.columns) throw Unpaired("the classes differ");
-    return {
-        .value = mean_average_precision(scores, truth) - mean_average_precision(base_scores, truth),
-        .variance = sample_variance(subtract(resampled_maps(scores, truth), resampled_maps(base_scores, truth))),
-        .slack = 1 / static_cast<double>(truth.rows)};
+    return {.value = mean_average_precision(scores, truth) - mean_average_precision(base_scores, truth),
+            .variance =
+                sample_variance(subtract(resampled_maps(scores, truth), resampled_maps(base_scores, truth))),
+            .slack = 1 / static_cast<double>(truth.rows)};
   }
   const auto stratum = [&](std::size_t video) {
     return metric == "mean_per_class" ? label_of(newer, video) : "";
@@ -168,7 +168,8 @@ Paired pair_episodes(const Json& base, const Json& newer) {
 }
 
 Paired pair_rows(const Row& base, const Row& newer, const std::string& metric) {
-  if (base.outcomes_file.empty() || newer.outcomes_file.empty()) throw Unpaired("its task stores no outcomes");
+  if (base.outcomes_file.empty() || newer.outcomes_file.empty())
+    throw Unpaired("its task stores no outcomes");
   const Json before = read_outcomes(base);
   const Json after = read_outcomes(newer);
   const Json kind = after.value("kind", Json());
@@ -185,12 +186,13 @@ Paired pair_rows(const Row& base, const Row& newer, const std::string& metric) {
     }
   } else if (kind == "resampled") {
     if (!same_data && !same_list) throw Unpaired("the videos or their truth differ");
-    paired = bootstrap_difference(before, after, metric, newer.metric(metric).value - base.metric(metric).value);
+    paired =
+        bootstrap_difference(before, after, metric, newer.metric(metric).value - base.metric(metric).value);
   } else {
     if (kind.is_null() || !after.contains("ids")) reject_kind(kind);
     const auto common = common_videos(before, after, same_data);
-    paired = {.difference =
-                  video_difference(before, after, common, metric, newer.counts.value("train", std::size_t{0})),
+    paired = {.difference = video_difference(before, after, common, metric,
+                                             newer.counts.value("train", std::size_t{0})),
               .count = common.first.size(),
               .unit = "videos"};
     if (paired.count < std::max(before["ids"].size(), after["ids"].size()))

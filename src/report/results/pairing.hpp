@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/matrix.hpp"
 #include "metrics/paired.hpp"
 #include "report/results/stored_run.hpp"
-#include "core/matrix.hpp"
 
 namespace reelmark {
 

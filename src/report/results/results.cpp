@@ -23,7 +23,8 @@ std::string versioned_text(int format, const Json& content, int indent) {
 // The file's name includes a hash of its content, so it never replaces the outcomes of an earlier run.
 void write_outcomes(const fs::path& out, Row& row) {
   const std::string text = versioned_text(outcomes_format, std::exchange(row.outcomes, {}), -1);
-  const Digest digest = digest_of(to_text(Json::array({row.model, row.dataset, Json(row)["hashes"]}))).then(text);
+  const Digest digest =
+      digest_of(to_text(Json::array({row.model, row.dataset, Json(row)["hashes"]}))).then(text);
   row.outcomes_file = fmt::format("outcomes/{}-{:.12}.json", row.evaluation, digest.hex());
   write_atomically(out / row.outcomes_file, text);
 }

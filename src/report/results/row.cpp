@@ -84,7 +84,8 @@ void to_json(Json& json, const Row& row) {
   json["settings"] = row.settings;
   json["view"] = row.view;
   json["chosen"] = row.chosen;
-  json["hashes"] = {{"weights", row.hashes.weights}, {"data", row.hashes.data}, {"protocol", row.hashes.protocol}};
+  json["hashes"] = {
+      {"weights", row.hashes.weights}, {"data", row.hashes.data}, {"protocol", row.hashes.protocol}};
   if (!row.hashes.list.empty()) json["hashes"]["list"] = row.hashes.list;
   json["primary_metric"] = row.primary_metric;
   json["metrics"] = to_json(row.metrics);

@@ -42,8 +42,8 @@ ShortcutAudit audit_shortcuts(const Row& original, std::span<const Row> altered,
   for (std::size_t i = 0; i < altered.size(); ++i) {
     audit.report[shortcut_names[i]] =
         score_drop(altered[i].metric(metric).value,
-                kind == "episodes" ? pair_episodes(original.outcomes, altered[i].outcomes).difference
-                                   : pair_videos(original.outcomes, altered[i].outcomes, metric));
+                   kind == "episodes" ? pair_episodes(original.outcomes, altered[i].outcomes).difference
+                                      : pair_videos(original.outcomes, altered[i].outcomes, metric));
   }
   if (kind == "multi_label") return audit;
 
@@ -52,9 +52,7 @@ ShortcutAudit audit_shortcuts(const Row& original, std::span<const Row> altered,
   Names& unsolved = audit.unsolved.emplace();
   for (std::size_t video = 0; video < ids.size(); ++video) {
     classes[class_of(ids[video])].push_back(video);
-    const auto solves = [&](const Row& row) {
-      return video_score(by_video(row), video, metric) > 0.5;
-    };
+    const auto solves = [&](const Row& row) { return video_score(by_video(row), video, metric) > 0.5; };
     if (std::ranges::none_of(altered, solves)) unsolved.push_back(ids[video]);
   }
   audit.report.update({{"videos", ids.size()}, {"unsolved", unsolved.size()}});

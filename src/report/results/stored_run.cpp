@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "report/results/output_claim.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "report/results/output_claim.hpp"
 
 namespace reelmark {
 namespace {

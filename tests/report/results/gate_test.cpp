@@ -1,10 +1,10 @@
 #include "report/results/gate.hpp"
 
+#include "core/error.hpp"
 #include "metrics/paired.hpp"
 #include "report/leaderboard.hpp"
-#include "report/texts.hpp"
-#include "core/error.hpp"
 #include "report/results/made_runs.hpp"
+#include "report/texts.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -46,7 +46,8 @@ TEST(Gate, AllowsForTheTrainingSetAndForGroups) {
   };
   // 100 training videos add at most a fifth to the variance of 20 test videos.
   EXPECT_NEAR(high("b"), -0.5 + (1.959964 * std::sqrt(12 * 1.2) + 1) / 20, 1e-6);
-  // Four groups change by -1, -1, -0.2 and 0.2. That is a standard error of 0.3, and t has 3 degrees of freedom.
+  // Four groups change by -1, -1, -0.2 and 0.2. That is a standard error of 0.3, and t has 3 degrees of
+  // freedom.
   for (int video = 0; video < 20; ++video) row.outcomes["groups"].push_back(video / 5);
   EXPECT_NEAR(high("c"), -0.5 + 3.182446 * 0.3 + 1.0 / 20, 1e-6);
 }
@@ -139,8 +140,9 @@ TEST(Gate, JudgesWhatIsNewSinceTheOtherRunOrTheLastNight) {
 
   next_night("c", {made_row("last", "0000")});
   EXPECT_EQ(next_night("c", {made_row("last", "1111")})["comparisons"][0]["difference"], -1);
-  EXPECT_TRUE(mentions(message_of<InputError>(
-                           [&] { next_night("d", {made_row("n/1", "0000"), made_row("n/final", "1111")}); }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] {
+                         next_night("d", {made_row("n/1", "0000"), made_row("n/final", "1111")});
+                       }),
                        {"n/final or n/1 is the latest"}));
 }
 
@@ -167,8 +169,7 @@ TEST(Gate, PairsRankingsDirectionsAndSeveralLabels) {
   const auto difference = [&](const std::string& metric, const char* common, const char* before,
                               const char* after) {
     const auto run_of = [&](const char* name, const char* own) {
-      Row result =
-          made_row("m", "000", {{"metrics", {{metric, {{"value", 0}, {"low", 0}, {"high", 0}}}}}});
+      Row result = made_row("m", "000", {{"metrics", {{metric, {{"value", 0}, {"low", 0}, {"high", 0}}}}}});
       result.outcomes = Json::parse(fmt::format(R"({{"ids": ["a", "b", "c"], {}, {}}})", common, own));
       return made_run(here / name, {result});
     };

@@ -5,10 +5,10 @@
 
 namespace reelmark::test {
 
-// A linear probe's row, with `changes` merged into its JSON. `places` has a digit for each video: the rank of its
-// true class, so 0 is a hit. The first four videos are of one class, and the rest of another.
+// A linear probe's row, with `changes` merged into its JSON. `places` has a digit for each video: the rank of
+// its true class, so 0 is a hit. The first four videos are of one class, and the rest of another.
 inline Row made_row(const std::string& model, const std::string& places,
-                       const Json& changes = Json::object()) {
+                    const Json& changes = Json::object()) {
   Json outcomes = {{"kind", "videos"}, {"classes", {"few", "many"}}};
   for (std::size_t video = 0; video < places.size(); ++video) {
     const int label = video < 4 ? 0 : 1;

@@ -13,7 +13,8 @@ TEST(ResultRow, TheFirstReleasesFilesAreWrittenAgainByteForByte) {
 
 TEST(ResultRow, KeepsEveryFieldInOrderWithTheUnknownOnes) {
   const Json json = Json::parse(R"({
-    "evaluation": "e", "task": "t", "model": "m/7", "step": 7, "architecture": "served", "served": {"model": "x"},
+    "evaluation": "e", "task": "t", "model": "m/7", "step": 7, "architecture": "served",
+    "served": {"model": "x"},
     "dataset": "d", "status": "partial", "settings": {"z": 1, "a": 2}, "view": {}, "chosen": {"k": 3},
     "hashes": {"weights": "w", "data": "d", "protocol": "p", "list": "l"}, "primary_metric": "error",
     "metrics": {"error": {"value": 0.5, "low": 0.25, "high": 0.75, "higher_is_better": false,
@@ -22,7 +23,8 @@ TEST(ResultRow, KeepsEveryFieldInOrderWithTheUnknownOnes) {
     "published_split": {"name": "s", "exact": true, "note": ""},
     "benchmark": {"name": "b", "fold": 2, "as_published": true},
     "leak": {"videos": 3, "published": true, "cause": "c"}, "reused": true,
-    "new_field": [1, {"x": null}], "chance": 0.1, "error": "the audit failed", "outcomes": "outcomes/o.json"})");
+    "new_field": [1, {"x": null}], "chance": 0.1, "error": "the audit failed",
+    "outcomes": "outcomes/o.json"})");
   const Row row = json;
   EXPECT_EQ(to_text(row), to_text(json));
   EXPECT_EQ(to_text(row.details), R"({"new_field":[1,{"x":null}],"chance":0.1})");
@@ -43,13 +45,15 @@ TEST(ResultRow, ABadFieldIsNamedWithItsFileAndRow) {
     Json document = {{"format", 1}, {"results", std::vector(2, made_row("m", "0000"))}};
     document["results"][1].merge_patch(Json::parse(patch));
     const fs::path file = here.write("results.json", to_text(document));
-    EXPECT_TRUE(mentions(message_of<InputError>([&] { read_runs(file); }), {file.string() + ": row 2 " + message}));
+    EXPECT_TRUE(
+        mentions(message_of<InputError>([&] { read_runs(file); }), {file.string() + ": row 2 " + message}));
   }
 }
 
 TEST(ResultRow, SkippedEntriesAreStoredAndReadBack) {
   const Scratch here;
-  const std::vector<Skipped> skipped = {{"count", "t", "", "clips", "no counts"}, {"tune", "t", "m", "", "frozen"}};
+  const std::vector<Skipped> skipped = {{"count", "t", "", "clips", "no counts"},
+                                        {"tune", "t", "m", "", "frozen"}};
   EXPECT_EQ(made_run(here.path(), {}, {{"skipped", skipped}}).at(0).skipped, skipped);
   EXPECT_EQ(to_text(read_json_object(here / "results.json")["skipped"][0]),
             R"({"evaluation":"count","task":"t","dataset":"clips","reason":"no counts"})");
