@@ -74,10 +74,10 @@ TEST_F(Installed, TheExampleTaskSharesOutItsStageAndResumesAfterAKill) {
   ASSERT_EQ(drift("--out alone --cache alone/cache", 1).code, 0);
   const Json alone = results_in("alone");
   EXPECT_GT(alone["results"][0]["metrics"]["accuracy"]["value"], 0.9);
-  EXPECT_EQ(alone["work"]["stages_computed"], 48);
+  EXPECT_EQ(alone["work"]["stages_computed"], 240);
 
-  // The second rank is killed at its twelfth video, which it reaches only if the videos are shared out.
-  const Finished killed = drift("--cache cache", 2, Fault{.action = "kill", .on = "video", .at = 12, .rank = 1}.variables());
+  // The second rank is killed as it writes its fourth shard, which it has only if the videos are shared out.
+  const Finished killed = drift("--cache cache", 2, Fault{.action = "kill", .on = "/stages/", .at = 8, .rank = 1}.variables());
   EXPECT_TRUE(mentions(killed.log, {"injecting", "signal 9"})) << killed.log;
   const std::size_t shards = files_under(here / "cache/stages", ".h5").size();
 
@@ -85,11 +85,11 @@ TEST_F(Installed, TheExampleTaskSharesOutItsStageAndResumesAfterAKill) {
   ASSERT_EQ(resumed.code, 0) << resumed.log;
   EXPECT_GT(shards, 0);
   EXPECT_EQ(results()["work"]["stages_reused"], shards);
-  EXPECT_EQ(results()["work"]["stages_computed"], 48 - shards);
+  EXPECT_EQ(results()["work"]["stages_computed"], 240 - shards);
   expect_same_scores(results()["results"], alone["results"]);
 
   ASSERT_EQ(drift("--cache cache --set evaluations.drift.reach=2", 1).code, 0);
-  EXPECT_EQ(results()["work"]["stages_computed"], 48) << "the option is not part of the stage's key";
+  EXPECT_EQ(results()["work"]["stages_computed"], 240) << "the option is not part of the stage's key";
   EXPECT_TRUE(mentions(shell(here, "built/drift keys drift").out, {"`reach`", "from 1 to 16"}));
 }
 

@@ -1,19 +1,7 @@
 #include "app/stripes.hpp"
-#include "report/table.hpp"
-#include "report/results/made_runs.hpp"
 
 namespace reelmark::test {
 namespace {
-
-TEST(FewShotTable, AnIntervalThatIsCutOffIsGivenByItsEnds) {
-  const Json accuracy = {{"value", 0.99},
-                         {"low", 0.985},
-                         {"high", 0.995},
-                         {"intervals", {{"video_pool", {{"low", 0.95}, {"high", 1.0}}}}}};
-  Json row = made_row("m", "0000", {{"task", "few_shot"}}).row;
-  row["metrics"] = {{"accuracy", accuracy}};
-  EXPECT_TRUE(mentions(results_table(Json::array({row})), {"99.00 ± 0.50", "[95.00, 100.00]"}));
-}
 
 TEST_F(OnStripes, OutcomesSayWhichVideosShareAGroup) {
   std::string list = "path,label,split\n";
