@@ -10,7 +10,7 @@
 namespace reelmark::test {
 namespace {
 
-const DatasetFormat& format_named(const std::string& name) {
+DatasetFormat format_named(const std::string& name) {
   return dataset_formats().at(std::ranges::find(dataset_formats(), name, &DatasetFormat::name) -
                               dataset_formats().begin());
 }
@@ -37,7 +37,7 @@ TEST(DatasetFormats, TakeTheKeysThatJobsUse) {
   const std::set<std::string> unlabelled_formats = {"perception_test", "activitynet", "ava", "ucfrep",
                                                     "benchcheck"};
   for (auto [name, expected] : further_keys) {
-    const DatasetFormat& format = format_named(name);
+    const DatasetFormat format = format_named(name);
     const Names keys = keys_of(format.schema);
     expected.insert({"annotations", "videos"});
     EXPECT_EQ(std::set(keys.begin(), keys.end()), expected) << name;
@@ -60,7 +60,7 @@ TEST(DatasetFormats, AProgramCanAddOneUnderANewName) {
   };
   register_dataset_format(format);
   const Scratch here;
-  const DatasetFormat& found = format_named("counted");
+  const DatasetFormat found = format_named("counted");
   EXPECT_EQ(keys_of(found.schema), (Names{"annotations", "videos", "count"}));
   EXPECT_EQ(found.read(here.toml("annotations = '.'\ncount = 3")).videos.size(), 3U);
   EXPECT_TRUE(mentions(message_of<InputError>([&] { found.read(here.toml("count = 10")); }),
