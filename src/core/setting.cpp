@@ -1,7 +1,5 @@
 #include "core/setting.hpp"
 
-#include <algorithm>
-
 #include "core/error.hpp"
 
 namespace reelmark {

@@ -4,7 +4,7 @@
 #include "data/dataset_paths.hpp"
 #include "data/activitynet.hpp"
 #include "data/labels.hpp"
-#include "data/split_json.hpp"
+#include "data/fields.hpp"
 
 namespace reelmark {
 namespace {

@@ -15,4 +15,9 @@ Dataset read_kinetics400_dataset(const Setting& settings);
 Dataset read_ntu60_dataset(const Setting& settings);
 Dataset read_ssv2_dataset(const Setting& settings);
 
+constexpr std::size_t charades_classes = 157;
+
+// The ids and actions in one of the publisher's CSV files. Throws InputError.
+std::vector<Video> read_charades_list(const std::filesystem::path& file);
+
 }  // namespace reelmark

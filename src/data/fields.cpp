@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "data/dataset.hpp"
 #include "core/error.hpp"
 #include "data/video_names.hpp"
 
@@ -33,6 +32,16 @@ double seconds_in(const std::string& text, std::string_view field, const std::st
     fail<InputError>("{}: {} is '{}'; expected seconds, such as 12.5", place, field, text);
   }
   return *seconds;
+}
+
+Split split_in(const std::string& text, std::string_view field, const std::string& place) {
+  if (const std::optional<Split> split = parse_split(text)) return *split;
+  fail<InputError>("{}: {} is '{}'; expected train, val or test", place, field, text);
+}
+
+Split split_in(const JsonView& value) {
+  if (const std::optional<Split> split = parse_split(value.text())) return *split;
+  value.reject(fmt::format("is '{}'; expected training, validation or testing", value.text()));
 }
 
 std::optional<int> take_last_number(std::string& text) {

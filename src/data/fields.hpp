@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-
+#include "data/dataset.hpp"
 #include "data/rows.hpp"
 
 // The values in a list's rows. A bad one is an InputError at `place`.
@@ -15,6 +13,9 @@ std::string name_in(std::string text, std::string_view field, const std::string&
 int number_in(const std::string& text, std::size_t limit, std::string_view field, const std::string& place);
 
 double seconds_in(const std::string& text, std::string_view field, const std::string& place);
+
+Split split_in(const std::string& text, std::string_view field, const std::string& place);
+Split split_in(const JsonView& value);
 
 // Takes the last word off `text`, if it is a whole number and other words precede it.
 std::optional<int> take_last_number(std::string& text);

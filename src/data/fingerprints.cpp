@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/shipped.hpp"
-#include "data/rows.hpp"
+#include "data/fields.hpp"
 
 namespace reelmark {
 namespace {
@@ -21,10 +21,8 @@ Number fingerprint_cell(const CsvRecord& row, const std::string& column, int bas
 
 std::vector<SplitFingerprint> read_fingerprints(const fs::path& file) {
   std::vector<SplitFingerprint> all;
-  for (const CsvRecord& row : records_of(file, read_csv(file, "split"))) {
-    const std::optional<Split> split = parse_split(row["split"]);
-    if (!split) fail<InputError>("{}: split is '{}'; expected train, val or test", row.place, row["split"]);
-    ClassFingerprint entry{.split = *split,
+  for (const CsvRecord& row : read_csv_records(file, {"split", "name"})) {
+    ClassFingerprint entry{.split = split_in(row["split"], "split", row.place),
                            .videos = fingerprint_cell<std::size_t>(row, "videos", 10),
                            .sum = fingerprint_cell<std::uint64_t>(row, "hash_sum", 16)};
     for (std::size_t i = 0; i < entry.sample.size(); ++i)

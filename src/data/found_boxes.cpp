@@ -67,10 +67,7 @@ void refuse_near_misses(const fs::path& file, const CsvTable& table) {
 }  // namespace
 
 FoundBoxes read_found_boxes(const fs::path& file, const PerceptionTruth& truth) {
-  Names problems;
-  const std::vector<CsvRecord> rows =
-      read_csv_records(file, {"video", "question", "x1", "y1", "x2", "y2"}, problems);
-  if (!problems.empty()) throw InputError(problems[0]);
+  const std::vector<CsvRecord> rows = read_csv_records(file, {"video", "question", "x1", "y1", "x2", "y2"});
   refuse_near_misses(file, *rows[0].columns);
 
   std::unordered_map<std::string, std::size_t> places;

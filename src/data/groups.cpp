@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "data/video_group.hpp"
+#include "data/video_names.hpp"
 
 namespace reelmark {
 

@@ -4,12 +4,35 @@
 
 #include <array>
 #include <set>
+#include <unordered_set>
 
-#include "data/footage.hpp"
-#include "data/video_group.hpp"
+#include "data/groups.hpp"
+#include "data/published_splits.hpp"
 
 namespace reelmark {
 namespace {
+
+// The stretches of files that some videos cover. One file may be listed under two ids.
+class Footage {
+ public:
+  // The video must outlive this.
+  void add(const Video& video) {
+    if (!video.path.empty()) videos_[video.path.lexically_normal().string()].push_back(&video);
+  }
+
+  // An added video that shows some of the same frames, or null.
+  const Video* overlapping(const Video& video) const {
+    const auto found = videos_.find(video.path.lexically_normal().string());
+    if (found == videos_.end()) return nullptr;
+    for (const Video* other : found->second) {
+      if (other->segment.start < video.segment.end && video.segment.start < other->segment.end) return other;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::unordered_map<std::string, std::vector<const Video*>> videos_;
+};
 
 // The scored videos that share one kind of thing with others.
 class LeakCounter {
@@ -45,6 +68,12 @@ class LeakCounter {
   std::set<std::string> groups_;
   Names examples_;
 };
+
+std::string with_examples(const Names& names, std::string_view noun) {
+  const std::span examples = std::span(names).first(std::min<std::size_t>(3, names.size()));
+  return fmt::format("{} ('{}'{})", counted(names.size(), noun), fmt::join(examples, "', '"),
+                     examples.size() < names.size() ? ", ..." : "");
+}
 
 }  // namespace
 
@@ -93,6 +122,33 @@ Leaks find_leaks(const Dataset& dataset, std::span<const Digest> identities, con
   grouped[ucf].report(0, leaks.findings);
   grouped[ntu].report(0, leaks.findings);
   return leaks;
+}
+
+std::optional<std::string> find_overlap(const Dataset& dataset, std::span<const std::size_t> trained,
+                                        std::span<const std::size_t> tested) {
+  std::set<int> labels;
+  std::unordered_set<std::string_view> ids;
+  Footage footage;
+  for (const std::size_t index : trained) {
+    const Video& video = dataset.videos[index];
+    if (video.label != unlabelled) labels.insert(video.label);
+    ids.insert(video.id);
+    footage.add(video);
+  }
+
+  Names classes;
+  Names videos;
+  for (const std::size_t index : tested) {
+    const Video& video = dataset.videos[index];
+    if (labels.erase(video.label) > 0) classes.push_back(dataset.classes[video.label]);
+    if (footage.overlapping(video) != nullptr || ids.contains(video.id)) videos.push_back(video.id);
+  }
+
+  Names parts;
+  if (!classes.empty()) parts.push_back(with_examples(classes, "class"));
+  if (!videos.empty()) parts.push_back(with_examples(videos, "video"));
+  if (parts.empty()) return std::nullopt;
+  return fmt::to_string(fmt::join(parts, " and "));
 }
 
 }  // namespace reelmark

@@ -4,7 +4,7 @@
 #include "data/track_json.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "data/split_json.hpp"
+#include "data/fields.hpp"
 
 namespace reelmark {
 namespace {

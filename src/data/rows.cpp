@@ -52,6 +52,13 @@ std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& requi
   return records_of(file, std::move(table));
 }
 
+std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required) {
+  Names problems;
+  std::vector<CsvRecord> records = read_csv_records(file, required, problems);
+  if (!problems.empty()) throw InputError(problems[0]);
+  return records;
+}
+
 std::vector<CsvRecord> records_of(const fs::path& file, CsvTable table) {
   const auto columns = std::make_shared<const CsvTable>(CsvTable{.header = table.header});
   std::vector<CsvRecord> records;

@@ -29,6 +29,8 @@ struct CsvRecord {
 
 // The first of the `required` columns marks the header.
 std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required, Names& problems);
+// Throws InputError for the first malformed row.
+std::vector<CsvRecord> read_csv_records(const fs::path& file, const Names& required);
 std::vector<CsvRecord> records_of(const fs::path& file, CsvTable table);
 
 // Not ordered_json, whose lookups are linear, since a column may have 30,000 keys.

@@ -1,6 +1,5 @@
 #include "data/track_json.hpp"
 #include <fmt/format.h>
-#include <algorithm>
 #include "core/text.hpp"
 
 namespace reelmark {

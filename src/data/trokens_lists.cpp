@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "core/csv.hpp"
+#include "data/fields.hpp"
 #include "core/error.hpp"
 
 namespace reelmark {
@@ -48,25 +48,12 @@ ListEntries read_trokens_ssv2(const fs::path& file, Split split) {
 }
 
 ListEntries read_trokens_csv(const fs::path& file) {
-  const CsvTable table = read_csv(file, "vid_base_path");
-  const auto column = [&](std::string_view name) {
-    const std::optional<std::size_t> found = table.column(name);
-    if (!found) fail<InputError>("{}:{}: there is no '{}' column", file.string(), table.header.line, name);
-    return *found;
-  };
-  const std::size_t paths = column("vid_base_path");
-  const std::size_t labels = column("label_id");
-  const std::size_t splits = column("split");
-
   ListEntries entries;
-  for (const CsvRow& row : table.rows) {
-    const std::string place = fmt::format("{}:{}", file.string(), row.line);
-    const std::optional<Split> split = parse_split(row.cells[splits]);
-    if (!split) fail<InputError>("{}: split is '{}'; expected train, val or test", place, row.cells[splits]);
-    entries.push_back({.place = place,
-                       .path = listed_path(row.cells[paths]),
-                       .label = class_number(row.cells[labels], "label_id", place),
-                       .split = *split});
+  for (const CsvRecord& row : read_csv_records(file, {"vid_base_path", "label_id", "split"})) {
+    entries.push_back({.place = row.place,
+                       .path = listed_path(row["vid_base_path"]),
+                       .label = class_number(row["label_id"], "label_id", row.place),
+                       .split = split_in(row["split"], "split", row.place)});
   }
   if (!name_classes_by_folder(entries) && numbers_restart(entries)) {
     for (ListEntry& entry : entries) entry.label.insert(0, name_of(entry.split));
@@ -79,9 +66,7 @@ ListEntries read_trokens_finegym(const fs::path& file) {
   std::size_t unused = 0;
   for (const JsonRecord& record : read_records(file)) {
     const std::string& place = record.place;
-    const std::string mark = record["new_split"];
-    const std::optional<Split> split = parse_split(mark);
-    if (!split) fail<InputError>("{}: new_split is '{}'; expected train, val or test", place, mark);
+    const Split split = split_in(record["new_split"], "new_split", place);
     if (split == Split::test) {
       ++unused;
       continue;

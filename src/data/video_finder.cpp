@@ -1,6 +1,5 @@
 #include "data/video_finder.hpp"
 
-#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 

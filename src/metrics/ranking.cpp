@@ -1,6 +1,5 @@
 #include "metrics/ranking.hpp"
 
-#include <cmath>
 #include <numeric>
 #include <utility>
 

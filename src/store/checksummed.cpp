@@ -1,6 +1,5 @@
 #include "store/checksummed.hpp"
 
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/hash.hpp"
 

@@ -1,4 +1,7 @@
-#include "store/feature_export.hpp"
+#include <numeric>
+
+#include "store/hdf5.hpp"
+#include "store/window_file.hpp"
 
 namespace reelmark {
 namespace {
@@ -31,8 +34,7 @@ void write_multi_label(HighFive::File& file, const Dataset& dataset) {
       .write_raw(present.data());
 }
 
-}  // namespace
-
+// Writes a feature file's ids, labels, splits and attributes.
 void describe_videos(HighFive::File& target, const FeatureExport& what) {
   Names ids;
   Names splits;
@@ -56,11 +58,37 @@ void describe_videos(HighFive::File& target, const FeatureExport& what) {
   if (what.dataset.multi_label) write_multi_label(target, what.dataset);
 }
 
+}  // namespace
+
 void export_features(const fs::path& file, const FeatureExport& what) {
   Hdf5Output output(file);
   describe_videos(output.file(), what);
   copy_array(output.file(), "features", what);
   if (what.steps) copy_array(output.file(), "steps", what);
+  output.commit();
+}
+
+void export_windows(const fs::path& file, const FeatureExport& what, const std::string& array, double step) {
+  const FeatureIndex index(what.recipe_folder, array, FeatureIndex::Mode::read);
+  std::vector<std::uint64_t> offsets(what.identities.size() + 1);
+  std::size_t width = 0;
+  index.read(what.identities, [&](std::size_t video, const Matrix& windows) {
+    offsets[video + 1] = windows.rows;
+    width = windows.columns;
+  });
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+
+  Hdf5Output output(file);
+  describe_videos(output.file(), what);
+  output.file().createAttribute(window_step_attribute, step);
+  output.file().createDataSet("offsets", offsets);
+  {
+    HighFive::DataSet all =
+        output.file().createDataSet<float>("windows", HighFive::DataSpace({offsets.back(), width}));
+    index.read(what.identities, [&](std::size_t video, const Matrix& windows) {
+      all.select({offsets[video], 0}, {windows.rows, width}).write_raw(windows.values.data());
+    });
+  }
   output.commit();
 }
 

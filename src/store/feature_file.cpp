@@ -10,7 +10,6 @@
 #include "store/hdf5.hpp"
 #include "store/window_file.hpp"
 #include "core/bytes.hpp"
-#include "core/error.hpp"
 #include "core/indices.hpp"
 #include "core/json_checks.hpp"
 #include "store/checksummed.hpp"
@@ -23,7 +22,7 @@ constexpr const char* multi_label = "targets/multi_label";
 
 class FeatureFile {
  public:
-  FeatureFile(const fs::path& path, bool steps) : path_(path), file_(open_hdf5(path)) {
+  FeatureFile(const fs::path& path, HighFive::File file, bool steps) : path_(path), file_(std::move(file)) {
     if (const auto format = attribute<int>("format", HighFive::DataTypeClass::Integer)) {
       require_format(path, *format, feature_file_format);
     }
@@ -223,11 +222,8 @@ Names number_classes(std::vector<int>& labels) {
 template <class Read>
 auto reading_features(const fs::path& path, Read read, bool steps = false) {
   if (!is_hdf5_file(path)) fail<InputError>("{}: not an HDF5 file", path.string());
-  try {
-    return read(FeatureFile(path, steps));
-  } catch (const HighFive::Exception& error) {
-    fail<InputError>("{}: {}", path.string(), error.what());
-  }
+  return reading_hdf5(path,
+                      [&](HighFive::File file) { return read(FeatureFile(path, std::move(file), steps)); });
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <hdf5.h>
 
 #include "store/shard.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 #include <highfive/highfive.hpp>
-#include <optional>
 
+#include "core/error.hpp"
 #include "core/files.hpp"
 
 // HDF5 is not thread-safe, so only a rank's main thread may call it, except through the shards' lock.
@@ -12,6 +12,16 @@ namespace reelmark {
 // Opens a file without file locking, which Lustre and NFS often refuse. That is safe because a file has one
 // writer, and no reader until it is complete.
 HighFive::File open_hdf5(const fs::path& file);
+
+// Calls read() with the open file, and turns HDF5's errors into an InputError that names it.
+template <class Read>
+auto reading_hdf5(const fs::path& file, Read read) {
+  try {
+    return read(open_hdf5(file));
+  } catch (const HighFive::Exception& error) {
+    fail<InputError>("{}: {}", file.string(), error.what());
+  }
+}
 
 // An HDF5 file that appears only once it is complete and closed.
 class Hdf5Output {

@@ -1,43 +1,26 @@
 #include "store/window_file.hpp"
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <utility>
-#include "store/feature_export.hpp"
 #include "store/hdf5.hpp"
-#include "core/error.hpp"
 #include "core/limits.hpp"
 #include "store/unwritten.hpp"
 
 namespace reelmark {
-
-namespace {
-
-constexpr const char* step_attribute = "window_step";
-
-template <class Read>
-auto reading_windows(const fs::path& file, Read read) {
-  try {
-    return read(open_hdf5(file));
-  } catch (const HighFive::Exception& error) {
-    fail<InputError>("{}: {}", file.string(), error.what());
-  }
-}
-
-}  // namespace
 
 WindowFile::WindowFile(fs::path file) : file_(std::move(file)) {
   const auto require = [&](bool holds, std::string_view cause) {
     if (!holds) fail<InputError>("{}: {}", file_.string(), cause);
   };
   require(is_hdf5_file(file_), "is neither a folder of .npy files nor an HDF5 file");
-  reading_windows(file_, [&](const HighFive::File& opened) {
+  reading_hdf5(file_, [&](const HighFive::File& opened) {
     for (const std::string name : {"windows", "offsets", "ids"})
       require(opened.exist(name), "/" + name + " is missing");
     if (opened.hasAttribute("format") &&
         opened.getAttribute("format").getDataType().getClass() == HighFive::DataTypeClass::Integer)
       require_format(file_, opened.getAttribute("format").read<int>(), feature_file_format);
-    if (opened.hasAttribute(step_attribute)) step_ = opened.getAttribute(step_attribute).read<double>();
+    if (opened.hasAttribute(window_step_attribute))
+      step_ = opened.getAttribute(window_step_attribute).read<double>();
     require(!step_ || (*step_ > 0 && std::isfinite(*step_)),
             "window_step must be a positive number of seconds");
     const std::vector<std::size_t> shape = opened.getDataSet("windows").getDimensions();
@@ -58,14 +41,14 @@ WindowFile::WindowFile(fs::path file) : file_(std::move(file)) {
 
 Json WindowFile::describe() const {
   Json json = {{"kind", "features"}, {"videos", ids_.size()}, {"windows", {offsets_.back(), width_}}};
-  if (step_) json[step_attribute] = *step_;
+  if (step_) json[window_step_attribute] = *step_;
   return json;
 }
 
 Matrix WindowFile::read(std::size_t video) const {
   Matrix windows(offsets_[video + 1] - offsets_[video], width_);
   if (windows.rows == 0) fail<InputError>("{}: /windows has no row for {}", file_.string(), ids_[video]);
-  reading_windows(file_, [&](const HighFive::File& opened) {
+  reading_hdf5(file_, [&](const HighFive::File& opened) {
     const HighFive::DataSet all = opened.getDataSet("windows");
     all.select({static_cast<std::size_t>(offsets_[video]), 0}, {windows.rows, width_})
         .read_raw(windows.values.data(), HighFive::create_datatype<float>());
@@ -80,33 +63,9 @@ Matrix WindowFile::read(std::size_t video) const {
 }
 
 bool holds_only_windows(const fs::path& file) {
-  return is_hdf5_file(file) && reading_windows(file, [](const HighFive::File& opened) {
+  return is_hdf5_file(file) && reading_hdf5(file, [](const HighFive::File& opened) {
            return opened.exist("windows") && !opened.exist("features") && !opened.exist("steps");
          });
-}
-
-void export_windows(const fs::path& file, const FeatureExport& what, const std::string& array, double step) {
-  const FeatureIndex index(what.recipe_folder, array, FeatureIndex::Mode::read);
-  std::vector<std::uint64_t> offsets(what.identities.size() + 1);
-  std::size_t width = 0;
-  index.read(what.identities, [&](std::size_t video, const Matrix& windows) {
-    offsets[video + 1] = windows.rows;
-    width = windows.columns;
-  });
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-
-  Hdf5Output output(file);
-  describe_videos(output.file(), what);
-  output.file().createAttribute(step_attribute, step);
-  output.file().createDataSet("offsets", offsets);
-  {
-    HighFive::DataSet all =
-        output.file().createDataSet<float>("windows", HighFive::DataSpace({offsets.back(), width}));
-    index.read(what.identities, [&](std::size_t video, const Matrix& windows) {
-      all.select({offsets[video], 0}, {windows.rows, width}).write_raw(windows.values.data());
-    });
-  }
-  output.commit();
 }
 
 }  // namespace reelmark

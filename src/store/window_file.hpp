@@ -4,6 +4,8 @@
 
 namespace reelmark {
 
+constexpr const char* window_step_attribute = "window_step";
+
 // A feature file with /windows and /offsets: see docs/features.md. Throws InputError.
 class WindowFile {
  public:

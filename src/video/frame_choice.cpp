@@ -1,5 +1,4 @@
 #include "video/frame_choice.hpp"
-#include <numeric>
 #include "core/random.hpp"
 #include "video/sampling.hpp"
 

@@ -1,7 +1,6 @@
 #include "video/frames.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "video/sampling.hpp"
 

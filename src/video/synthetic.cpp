@@ -1,6 +1,5 @@
 #include "video/synthetic.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>

@@ -1,5 +1,5 @@
 #include "core/net/chat.hpp"
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 #include <random>
 #include <utility>
 #include "core/net/chat_reply.hpp"

@@ -258,11 +258,9 @@ void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnn
 Dataset read_ava_dataset(const Setting& settings) { return AvaReader(settings).read(); }
 
 DatasetFormat ava_format() {
-  return {.name = "ava",
-          .summary = "AVA's people and their actions, for action detection.",
-          .schema = schema_of<AvaOptions>(),
-          .read = read_ava_dataset,
-          .gives_labels = false};
+  return format_of<AvaOptions>("ava", read_ava_dataset,
+                               "AVA's people and their actions, for action detection.",
+                               /*gives_labels=*/false);
 }
 
 }  // namespace reelmark

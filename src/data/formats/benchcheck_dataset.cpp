@@ -16,8 +16,7 @@ struct BenchCheckOptions {
 }  // namespace
 
 Dataset read_benchcheck_dataset(const Setting& settings) {
-  const BenchCheckOptions given{Options(settings)};
-  const DatasetPaths& paths = given.paths;
+  const DatasetPaths paths = BenchCheckOptions{Options(settings)}.paths;
   const auto set = std::make_shared<QuestionSet>();
   std::vector<fs::path> folders;
   for (const Setting& named : paths.annotations().items()) {
@@ -42,11 +41,9 @@ Dataset read_benchcheck_dataset(const Setting& settings) {
 }
 
 DatasetFormat benchcheck_format() {
-  return {.name = "benchcheck",
-          .summary = "Multiple-choice questions about videos, in BenchCheck's form.",
-          .schema = schema_of<BenchCheckOptions>(),
-          .read = read_benchcheck_dataset,
-          .gives_labels = false};
+  return format_of<BenchCheckOptions>("benchcheck", read_benchcheck_dataset,
+                                      "Multiple-choice questions about videos, in BenchCheck's form.",
+                                      /*gives_labels=*/false);
 }
 
 }  // namespace reelmark

@@ -5,6 +5,12 @@
 
 namespace reelmark {
 
+template <class FormatOptions>
+DatasetFormat format_of(std::string name, Dataset (*read)(const Setting&), std::string summary,
+                        bool gives_labels = true) {
+  return {std::move(name), std::move(summary), schema_of<FormatOptions>(), read, gives_labels};
+}
+
 DatasetFormat activitynet_format();
 DatasetFormat ava_format();
 DatasetFormat benchcheck_format();

@@ -6,7 +6,6 @@
 #include "data/frame_lists.hpp"
 #include "data/listing.hpp"
 #include "data/benchmarks.hpp"
-#include "data/charades.hpp"
 #include "data/video_finder.hpp"
 #include "data/formats/builtin.hpp"
 
@@ -68,12 +67,9 @@ std::vector<Action> actions_in(const CsvRecord& row) {
 }  // namespace
 
 std::vector<Video> read_charades_list(const fs::path& file) {
-  Names problems;
-  const std::vector<CsvRecord> rows = read_csv_records(file, {"id", "actions"}, problems);
-  if (!problems.empty()) throw InputError(problems[0]);
   std::vector<Video> videos;
   std::set<std::string> ids;
-  for (const CsvRecord& row : rows) {
+  for (const CsvRecord& row : read_csv_records(file, {"id", "actions"})) {
     videos.push_back({.id = name_in(row["id"], "id", row.place), .actions = actions_in(row)});
     if (!ids.insert(row["id"]).second) fail<InputError>("{}: {} appears twice", row.place, row["id"]);
   }
@@ -118,10 +114,8 @@ Dataset read_charades_dataset(const Setting& settings) {
 }
 
 DatasetFormat charades_format() {
-  return {.name = "charades",
-          .summary = "Charades, in which a video has several labels.",
-          .schema = schema_of<CharadesOptions>(),
-          .read = read_charades_dataset};
+  return format_of<CharadesOptions>("charades", read_charades_dataset,
+                                    "Charades, in which a video has several labels.");
 }
 
 }  // namespace reelmark

@@ -176,25 +176,21 @@ Dataset read_csv_dataset(const Setting& settings) {
     listing.add(list.rows, [&](const CsvRecord& row) {
       const std::string path = listed_path(row["path"]);
       if (path.empty()) fail<InputError>("{}: the path is empty", row.place);
-      const std::optional<Split> split = states_splits(list) ? parse_split(row["split"]) : list.split;
-      if (!split) fail<InputError>("{}: split is '{}'; expected train, val or test", row.place, row["split"]);
+      const Split split = states_splits(list) ? split_in(row["split"], "split", row.place) : list.split;
       const Segment segment = segment_in(row["start"], row["end"], row.place);
       const std::string id = row["id"];
       return Video{.id = id.empty() ? default_id(list.id_prefix + path, segment) : id,
                    .path = in_either_form(list.videos, path),
                    .segment = segment,
                    .label = labels.number(row["label"]),
-                   .split = *split};
+                   .split = split};
     });
   }
   return listing.finish({.source = lists.back().file, .classes = labels.classes()});
 }
 
 DatasetFormat csv_format() {
-  return {.name = "csv",
-          .summary = "Your own lists of videos and labels.",
-          .schema = schema_of<CsvOptions>(),
-          .read = read_csv_dataset};
+  return format_of<CsvOptions>("csv", read_csv_dataset, "Your own lists of videos and labels.");
 }
 
 }  // namespace reelmark

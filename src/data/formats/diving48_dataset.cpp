@@ -33,8 +33,7 @@ Names read_vocabulary(const fs::path& file) {
 }  // namespace
 
 Dataset read_diving48_dataset(const Setting& settings) {
-  const Diving48Options given{Options(settings)};
-  const DatasetPaths& paths = given.paths;
+  const DatasetPaths paths = Diving48Options{Options(settings)}.paths;
   const fs::path folder = paths.folder();
   const std::optional<fs::path> vocabulary = paths.find_list({"Diving48_vocab.json"});
   const Names classes = vocabulary ? read_vocabulary(*vocabulary) : numbered_classes(48);
@@ -56,10 +55,8 @@ Dataset read_diving48_dataset(const Setting& settings) {
 }
 
 DatasetFormat diving48_format() {
-  return {.name = "diving48",
-          .summary = "Diving48, with the labels of version 2.",
-          .schema = schema_of<Diving48Options>(),
-          .read = read_diving48_dataset};
+  return format_of<Diving48Options>("diving48", read_diving48_dataset,
+                                    "Diving48, with the labels of version 2.");
 }
 
 }  // namespace reelmark

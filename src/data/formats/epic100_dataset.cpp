@@ -127,10 +127,8 @@ Dataset read_epic100_dataset(const Setting& settings) {
 }
 
 DatasetFormat epic100_format() {
-  return {.name = "epic100",
-          .summary = "EPIC-KITCHENS-100, whose validation split is scored as `test`.",
-          .schema = schema_of<Epic100Options>(),
-          .read = read_epic100_dataset};
+  return format_of<Epic100Options>("epic100", read_epic100_dataset,
+                                   "EPIC-KITCHENS-100, whose validation split is scored as `test`.");
 }
 
 }  // namespace reelmark

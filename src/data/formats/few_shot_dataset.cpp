@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -149,10 +148,8 @@ Dataset read_few_shot_dataset(const Setting& settings) {
 }
 
 DatasetFormat few_shot_format() {
-  return {.name = "few_shot",
-          .summary = "The few-shot lists of CMN, TRX, MoLo and Trokens, as published.",
-          .schema = schema_of<FewShotOptions>(),
-          .read = read_few_shot_dataset};
+  return format_of<FewShotOptions>("few_shot", read_few_shot_dataset,
+                                   "The few-shot lists of CMN, TRX, MoLo and Trokens, as published.");
 }
 
 }  // namespace reelmark

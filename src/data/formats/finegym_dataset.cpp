@@ -124,10 +124,8 @@ Dataset read_finegym_dataset(const Setting& settings) {
 }
 
 DatasetFormat finegym_format() {
-  return {.name = "finegym",
-          .summary = "FineGym's elements, whose validation split is scored as `test`.",
-          .schema = schema_of<FineGymOptions>(),
-          .read = read_finegym_dataset};
+  return format_of<FineGymOptions>("finegym", read_finegym_dataset,
+                                   "FineGym's elements, whose validation split is scored as `test`.");
 }
 
 }  // namespace reelmark

@@ -2,7 +2,6 @@
 
 #include "data/class_split.hpp"
 #include "data/fields.hpp"
-#include "core/error.hpp"
 #include "core/random.hpp"
 #include "data/formats/builtin.hpp"
 
@@ -66,12 +65,10 @@ Dataset read_finegym_few_shot_dataset(const Setting& settings) {
 }
 
 DatasetFormat finegym_few_shot_format() {
-  return {.name = "finegym_few_shot",
-          .summary =
-              "Gym99 in Reelmark's own few-shot split, which is not comparable with published "
-              "results.",
-          .schema = schema_of<FineGymFewShotOptions>(),
-          .read = read_finegym_few_shot_dataset};
+  return format_of<FineGymFewShotOptions>(
+      "finegym_few_shot", read_finegym_few_shot_dataset,
+      "Gym99 in Reelmark's own few-shot split, which is not comparable with published "
+      "results.");
 }
 
 }  // namespace reelmark

@@ -73,10 +73,7 @@ Dataset read_hmdb51_dataset(const Setting& settings) {
 }
 
 DatasetFormat hmdb51_format() {
-  return {.name = "hmdb51",
-          .summary = "HMDB-51, from its published lists.",
-          .schema = schema_of<Hmdb51Options>(),
-          .read = read_hmdb51_dataset};
+  return format_of<Hmdb51Options>("hmdb51", read_hmdb51_dataset, "HMDB-51, from its published lists.");
 }
 
 }  // namespace reelmark

@@ -150,9 +150,8 @@ class KineticsReader {
 
 Dataset read_kinetics400_dataset(const Setting& settings) {
   const Kinetics400Options given{Options(settings)};
-  const DatasetPaths& paths = given.paths;
   KineticsReader reader(given);
-  for (const SplitList& list : paths.split_lists(
+  for (const SplitList& list : given.paths.split_lists(
            {"train_videofolder.txt", "kinetics-400_train.csv", "kinetics_train.csv", "train.csv"},
            {"val_videofolder.txt", "kinetics-400_val.csv", "kinetics_val.csv", "validate.csv", "val.csv"})) {
     if (list.file.extension() == ".csv") {
@@ -165,10 +164,8 @@ Dataset read_kinetics400_dataset(const Setting& settings) {
 }
 
 DatasetFormat kinetics400_format() {
-  return {.name = "kinetics400",
-          .summary = "Kinetics-400, whose validation split is scored as `test`.",
-          .schema = schema_of<Kinetics400Options>(),
-          .read = read_kinetics400_dataset};
+  return format_of<Kinetics400Options>("kinetics400", read_kinetics400_dataset,
+                                       "Kinetics-400, whose validation split is scored as `test`.");
 }
 
 }  // namespace reelmark

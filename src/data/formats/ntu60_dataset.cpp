@@ -94,16 +94,12 @@ Dataset read_lists(const DatasetPaths& paths) {
 }  // namespace
 
 Dataset read_ntu60_dataset(const Setting& settings) {
-  const Ntu60Options given{Options(settings)};
-  const DatasetPaths& paths = given.paths;
+  const DatasetPaths paths = Ntu60Options{Options(settings)}.paths;
   return paths.has_annotations() ? read_lists(paths) : read_file_names(paths);
 }
 
 DatasetFormat ntu60_format() {
-  return {.name = "ntu60",
-          .summary = "NTU RGB+D 60, in its cross-subject split.",
-          .schema = schema_of<Ntu60Options>(),
-          .read = read_ntu60_dataset};
+  return format_of<Ntu60Options>("ntu60", read_ntu60_dataset, "NTU RGB+D 60, in its cross-subject split.");
 }
 
 }  // namespace reelmark

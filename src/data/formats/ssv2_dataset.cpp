@@ -51,8 +51,7 @@ Names read_ssv2_classes(const fs::path& file) {
 }  // namespace
 
 Dataset read_ssv2_dataset(const Setting& settings) {
-  const Ssv2Options given{Options(settings)};
-  const DatasetPaths& paths = given.paths;
+  const DatasetPaths paths = Ssv2Options{Options(settings)}.paths;
   const fs::path folder = paths.folder();
   const fs::path labels = paths.require_list(names_for("labels"));
   const Names classes = read_ssv2_classes(labels);
@@ -80,10 +79,8 @@ Dataset read_ssv2_dataset(const Setting& settings) {
 }
 
 DatasetFormat ssv2_format() {
-  return {.name = "ssv2",
-          .summary = "Something-Something v2, whose validation split is scored as `test`.",
-          .schema = schema_of<Ssv2Options>(),
-          .read = read_ssv2_dataset};
+  return format_of<Ssv2Options>("ssv2", read_ssv2_dataset,
+                                "Something-Something v2, whose validation split is scored as `test`.");
 }
 
 }  // namespace reelmark

@@ -41,10 +41,7 @@ Dataset read_ucf101_dataset(const Setting& settings) {
 }
 
 DatasetFormat ucf101_format() {
-  return {.name = "ucf101",
-          .summary = "UCF-101, from its published lists.",
-          .schema = schema_of<Ucf101Options>(),
-          .read = read_ucf101_dataset};
+  return format_of<Ucf101Options>("ucf101", read_ucf101_dataset, "UCF-101, from its published lists.");
 }
 
 }  // namespace reelmark

@@ -1,5 +1,6 @@
 #include <matio.h>
 #include <cmath>
+#include <map>
 #include <mutex>
 #include <span>
 #include "data/annotated.hpp"
@@ -28,31 +29,14 @@ std::vector<double> widened(const matvar_t& field) {
 }
 
 std::vector<double> numbers_of(const matvar_t& field) {
-  if (field.data == nullptr || field.isComplex != 0) return {};
-  switch (field.class_type) {
-    case MAT_C_DOUBLE:
-      return widened<double>(field);
-    case MAT_C_SINGLE:
-      return widened<float>(field);
-    case MAT_C_INT8:
-      return widened<std::int8_t>(field);
-    case MAT_C_UINT8:
-      return widened<std::uint8_t>(field);
-    case MAT_C_INT16:
-      return widened<std::int16_t>(field);
-    case MAT_C_UINT16:
-      return widened<std::uint16_t>(field);
-    case MAT_C_INT32:
-      return widened<std::int32_t>(field);
-    case MAT_C_UINT32:
-      return widened<std::uint32_t>(field);
-    case MAT_C_INT64:
-      return widened<std::int64_t>(field);
-    case MAT_C_UINT64:
-      return widened<std::uint64_t>(field);
-    default:
-      return {};
-  }
+  static const std::map<matio_classes, std::vector<double> (*)(const matvar_t&)> readers = {
+      {MAT_C_DOUBLE, widened<double>},      {MAT_C_SINGLE, widened<float>},
+      {MAT_C_INT8, widened<std::int8_t>},   {MAT_C_UINT8, widened<std::uint8_t>},
+      {MAT_C_INT16, widened<std::int16_t>}, {MAT_C_UINT16, widened<std::uint16_t>},
+      {MAT_C_INT32, widened<std::int32_t>}, {MAT_C_UINT32, widened<std::uint32_t>},
+      {MAT_C_INT64, widened<std::int64_t>}, {MAT_C_UINT64, widened<std::uint64_t>}};
+  if (field.data == nullptr || field.isComplex != 0 || !readers.contains(field.class_type)) return {};
+  return readers.at(field.class_type)(field);
 }
 
 std::vector<int> field_of(matvar_t& label, const char* name, const fs::path& file) {
@@ -99,8 +83,7 @@ Repetitions read_repetitions(const fs::path& file) {
 }
 
 Dataset read_ucfrep_dataset(const Setting& settings) {
-  const UcfRepOptions given{Options(settings)};
-  const DatasetPaths& paths = given.paths;
+  const DatasetPaths paths = UcfRepOptions{Options(settings)}.paths;
   const auto annotations = std::make_shared<RepetitionAnnotations>();
   const fs::path folder = paths.annotations().path();
   const NamedVideos named(settings);
@@ -124,11 +107,8 @@ Dataset read_ucfrep_dataset(const Setting& settings) {
 }
 
 DatasetFormat ucfrep_format() {
-  return {.name = "ucfrep",
-          .summary = "UCFRep, for counting repetitions.",
-          .schema = schema_of<UcfRepOptions>(),
-          .read = read_ucfrep_dataset,
-          .gives_labels = false};
+  return format_of<UcfRepOptions>("ucfrep", read_ucfrep_dataset, "UCFRep, for counting repetitions.",
+                                  /*gives_labels=*/false);
 }
 
 }  // namespace reelmark

@@ -160,19 +160,15 @@ Dataset read_activitynet_dataset(const Setting& settings) {
 }
 
 DatasetFormat perception_test_format() {
-  return {.name = "perception_test",
-          .summary = "The Perception Test's tracks, events and questions.",
-          .schema = schema_of<PerceptionOptions>(),
-          .read = read_perception_dataset,
-          .gives_labels = false};
+  return format_of<PerceptionOptions>("perception_test", read_perception_dataset,
+                                      "The Perception Test's tracks, events and questions.",
+                                      /*gives_labels=*/false);
 }
 
 DatasetFormat activitynet_format() {
-  return {.name = "activitynet",
-          .summary = "ActivityNet's untrimmed videos, for temporal action localisation.",
-          .schema = schema_of<ActivityNetOptions>(),
-          .read = read_activitynet_dataset,
-          .gives_labels = false};
+  return format_of<ActivityNetOptions>("activitynet", read_activitynet_dataset,
+                                       "ActivityNet's untrimmed videos, for temporal action localisation.",
+                                       /*gives_labels=*/false);
 }
 
 }  // namespace reelmark

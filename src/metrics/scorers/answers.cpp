@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/replace.hpp>
-#include <set>
 #include "core/pattern.hpp"
 
 namespace reelmark {

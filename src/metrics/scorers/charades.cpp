@@ -1,4 +1,4 @@
-#include "data/charades.hpp"
+#include "data/benchmarks.hpp"
 #include <cmath>
 #include "metrics/scorers/precision.hpp"
 #include "core/error.hpp"

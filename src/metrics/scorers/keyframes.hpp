@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include "data/shapes.hpp"
 #include "metrics/scorers/video_index.hpp"
 

@@ -13,7 +13,6 @@ class VideoTable {
 
   const CsvTable& table() const { return table_; }
   const std::vector<CsvRow>& rows() const { return table_.rows; }
-  std::size_t id_column() const { return id_column_; }
   const std::string& id(const CsvRow& row) const { return row.cells[id_column_]; }
   std::size_t column(std::string_view name) const;
   double number(const CsvRow& row, std::size_t column) const;
