@@ -10,6 +10,7 @@
 #include "store/gc.hpp"
 #include "tasks/tracks/synthetic_motion.hpp"
 #include "video/synthetic.hpp"
+#include "data/dataset_paths.hpp"
 
 namespace reelmark {
 namespace {
@@ -23,7 +24,7 @@ struct SyntheticOptions {
 
 struct FeatureFileOptions {
   Options options;
-  std::optional<Setting> file = options.with_default("Required").file("annotations", "The HDF5 feature file.");
+  const Setting* file = read_annotations_option(options, "The HDF5 feature file.");
   LabelSpellings spellings{options};
 };
 
@@ -38,8 +39,7 @@ void read_common_keys(const Options& options, const DatasetFormat& format, JobDa
   dataset.allow_leaks = options.flag("allow_leaks", false, "Evaluates even if scored videos are also learned from, and marks the rows.");
   if (format.name == "features" || format.name == "synthetic") return;
 
-  const double rate = options.with_default("The publisher's, if any").number("frame_rate", 1, {0.001, 100'000}, "For folders of frames: the frames a second at which they were extracted.");
-  if (options.has("frame_rate")) dataset.frame_rate = rate;
+  dataset.frame_rate = read_frame_rate(options);
   dataset.allow_damaged = options.flag("allow_damaged", false, "Uses a video even if some of its frames decode with errors.");
   if (format.gives_labels) options.file("tracks", "For Trokens, in formats with class labels: the folder that has a track file for each video.");
 }

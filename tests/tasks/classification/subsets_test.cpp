@@ -19,7 +19,7 @@ TEST(Subsets, SeveresAreThoseOfItsOwnCode) {
   if (!fs::exists(data)) GTEST_SKIP() << "needs REELMARK_TEST_ANNOTATIONS";
   const Scratch here;
   const auto expect_oracle = [&](const Dataset& dataset, const char* oracle, std::size_t size) {
-    const auto picks = TrainingSubset(here.toml("train_samples = 1000"), "severe", 0).videos(dataset);
+    const auto picks = TrainingSubset(Options(here.toml("train_samples = 1000")), "severe").videos(dataset);
     const std::string text = read_text(data / "subsets" / oracle);
     const std::vector<std::string_view> lines = lines_of(text);
     ASSERT_EQ(picks.size(), size);
