@@ -208,13 +208,13 @@ TEST_F(Gpu, MatchingAndTrainingAgreeWithTheCpu) {
   const ThreeSteps steps(gpu);
   steps.expect_pytorchs(steps.run());
 
-  Videos videos(golden_uniform("frames", {15, 8, 12}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2});
-  videos.data.recipe = {{"precision", "fp32"}};  // Otherwise TRX would use TF32.
+  InMemory videos(golden_uniform("frames", {15, 8, 12}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2});
+  videos.graph.recipe = {{"precision", "fp32"}};  // Otherwise TRX would use TF32.
   const EpisodeSet set(videos.dataset, videos.dataset.labelled(Split::test), {.ways = 3, .shots = 2}, 100, 0);
   for (const char* name : {"'prototype'", "'tsn'", "'simpleshot'", "'nearest'", "'bimhm'", "'otam'",
                            "{name = 'trx', width = 10, weights = 'few_shot/trx.pt'}"}) {
     const auto logits = [&](const Cluster& cluster) {
-      const EpisodeContext context{.data = videos.data, .episodes = set, .cluster = cluster};
+      const EpisodeContext context{.graph = videos.graph, .episodes = set, .cluster = cluster};
       return tabled_if_cheaper(set_up(name, context), context).logits(batch_of(set, 0, set.size()));
     };
     EXPECT_TRUE(logits(gpu).is_cuda()) << name;
