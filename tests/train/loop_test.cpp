@@ -209,7 +209,8 @@ TEST_F(Gpu, MatchingAndTrainingAgreeWithTheCpu) {
   steps.expect_pytorchs(steps.run());
 
   InMemory videos(golden_uniform("frames", {15, 8, 12}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2});
-  videos.graph.recipe = {{"precision", "fp32"}};  // Otherwise TRX would use TF32.
+  const JobModel exact{.network = {.precision = "fp32"}};
+  videos.graph.state().model = &exact;  // Otherwise TRX would use TF32.
   const EpisodeSet set(videos.dataset, videos.dataset.labelled(Split::test), {.ways = 3, .shots = 2}, 100, 0);
   for (const char* name : {"'prototype'", "'tsn'", "'simpleshot'", "'nearest'", "'bimhm'", "'otam'",
                            "{name = 'trx', width = 10, weights = 'few_shot/trx.pt'}"}) {
