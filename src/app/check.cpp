@@ -17,21 +17,24 @@ namespace {
 
 using Severity = Finding::Severity;
 
-// Reads a model's weights. An exported program is run once in each of its views, since only that shows whether
-// it takes them.
+// Reads a model's weights. An exported program is run once in each of its views, since only that shows
+// whether it takes them.
 void try_model(const Plan& plan, const JobModel& model) {
   const Network& network = model.network;
   if (network.model->family() != Model::Family::program) return network.model->require_finite();
   if (plan.workspace.on_gpu && !network.model->follows_precision()) {
-    spdlog::warn("model {}: was not run, since a package for GPUs needs one, and check takes none", network.name);
+    spdlog::warn("model {}: was not run, since a package for GPUs needs one, and check takes none",
+                 network.name);
     return;
   }
   std::vector<View> tried;
   for (const Graph* graph : plan.graphs) {
     if (graph->state().model != &model || std::ranges::count(tried, graph->view()) > 0) continue;
     // Tracing may have fixed the size of a batch, which batch_size then states.
-    const std::size_t clips = std::min(network.batch_size, graph->listed().all.size() * graph->view().inputs());
-    network.model->try_out(tried.emplace_back(graph->view()), std::max<std::int64_t>(1, static_cast<std::int64_t>(clips)));
+    const std::size_t clips =
+        std::min(network.batch_size, graph->listed().all.size() * graph->view().inputs());
+    network.model->try_out(tried.emplace_back(graph->view()),
+                           std::max<std::int64_t>(1, static_cast<std::int64_t>(clips)));
   }
 }
 
@@ -58,7 +61,8 @@ Names bad_features(const Plan& plan) {
     try {
       if (dataset.holds_features()) dataset.read_features(dataset.needed, false);
     } catch (const InputError& error) {
-      if (std::ranges::count(plan.findings.at(&dataset), error.what(), &Finding::text) == 0) problems.emplace_back(error.what());
+      if (std::ranges::count(plan.findings.at(&dataset), error.what(), &Finding::text) == 0)
+        problems.emplace_back(error.what());
     }
   }
   return problems;
@@ -69,7 +73,10 @@ Graphs with_trial_decoding(Plan& plan) {
   Graphs graphs;
   for (JobDataset& dataset : plan.datasets) {
     if (dataset.holds_features()) continue;
-    graphs.push_back(&plan.begun.emplace_back(Graph::State{.workspace = &plan.workspace, .dataset = &dataset, .videos = dataset.share({.all = dataset.needed})}));
+    graphs.push_back(
+        &plan.begun.emplace_back(Graph::State{.workspace = &plan.workspace,
+                                              .dataset = &dataset,
+                                              .videos = dataset.share({.all = dataset.needed})}));
     graphs.back()->need_frame_times();
   }
   graphs.insert(graphs.end(), plan.graphs.begin(), plan.graphs.end());
@@ -77,12 +84,16 @@ Graphs with_trial_decoding(Plan& plan) {
 }
 
 void add_findings(const Plan& plan, const JobDataset& dataset, std::vector<Finding>& found) {
-  const auto add = [&](Severity severity, const std::string& text) { found.push_back({.severity = severity, .text = fmt::format("dataset {}: {}", dataset.name, text)}); };
+  const auto add = [&](Severity severity, const std::string& text) {
+    found.push_back({.severity = severity, .text = fmt::format("dataset {}: {}", dataset.name, text)});
+  };
   for (const auto& [severity, text] : plan.findings.at(&dataset)) add(severity, text);
   const std::optional<std::string> excess = excess_of_bad_videos(plan, dataset);
-  for (const auto& [video, cause] : bad_videos_of(plan, dataset)) add(excess ? Severity::error : Severity::warning, dataset.name_of(video) + ": " + cause);
+  for (const auto& [video, cause] : bad_videos_of(plan, dataset))
+    add(excess ? Severity::error : Severity::warning, dataset.name_of(video) + ": " + cause);
   if (excess) add(Severity::note, *excess);
-  for (const auto& [video, frames] : dataset.damaged) add(Severity::note, dataset.name_of(video) + ": " + note_of_damage(frames));
+  for (const auto& [video, frames] : dataset.damaged)
+    add(Severity::note, dataset.name_of(video) + ": " + note_of_damage(frames));
 }
 
 Json describe_plan(const Plan& plan, const Estimate& estimate, std::vector<Finding> found) {
@@ -94,30 +105,44 @@ Json describe_plan(const Plan& plan, const Estimate& estimate, std::vector<Findi
   };
   for (const PlannedRow& row : plan.rows) {
     const Graph::State& state = row.state();
-    Json& entry = report["plan"].emplace_back(Json{{"evaluation", row.evaluation_name()}, {"task", row.kind->name}, {"model", state.model_name()}, {"dataset", state.dataset->name},
-                                                   {"videos", state.videos->all.size()}, {"settings", state.options.settings()}});
+    Json& entry = report["plan"].emplace_back(Json{{"evaluation", row.evaluation_name()},
+                                                   {"task", row.kind->name},
+                                                   {"model", state.model_name()},
+                                                   {"dataset", state.dataset->name},
+                                                   {"videos", state.videos->all.size()},
+                                                   {"settings", state.options.settings()}});
     if (const auto own = estimate.rows.find(row.graph); own != estimate.rows.end()) {
       entry["cached"] = own->second.is_cached;
       add_cost(entry, own->second.cost);
     }
   }
   for (const Estimate::Features& each : estimate.features)
-    add_cost(report["features"].emplace_back(Json{{"model", each.model}, {"view", each.view.to_json()}, {"cached", each.cached}, {"missing", each.missing}}), each.cost);
+    add_cost(report["features"].emplace_back(Json{{"model", each.model},
+                                                  {"view", each.view.to_json()},
+                                                  {"cached", each.cached},
+                                                  {"missing", each.missing}}),
+             each.cost);
   report["total"] = {{"flops", total.flops}, {"bytes", total.bytes}};
 
   const fs::path& cache = plan.workspace.cache;
   if (const auto room = static_cast<double>(fs::space(cache).available); total.bytes > room)
-    found.push_back({.severity = Severity::warning, .text = fmt::format("{} has only {:.3g} GB free", cache.string(), room / 1e9)});
+    found.push_back({.severity = Severity::warning,
+                     .text = fmt::format("{} has only {:.3g} GB free", cache.string(), room / 1e9)});
   std::ranges::stable_sort(found, std::greater{}, &Finding::severity);
   report["problems"] = Json::array();
   for (const auto& [severity, text] : found) {
     constexpr std::array names = {"note", "warning", "error"};
-    report["problems"].push_back({{"severity", names.at(static_cast<std::size_t>(severity))}, {"text", text}});
+    report["problems"].push_back(
+        {{"severity", names.at(static_cast<std::size_t>(severity))}, {"text", text}});
   }
   report["ok"] = found.empty() || found[0].severity != Severity::error;
 
   report["requests"] = Json::array();
-  for (const auto& [model, counts] : estimate.requests) report["requests"].push_back({{"model", model}, {"requests", counts.listed}, {"to_send", counts.to_send}, {"images", counts.images}});
+  for (const auto& [model, counts] : estimate.requests)
+    report["requests"].push_back({{"model", model},
+                                  {"requests", counts.listed},
+                                  {"to_send", counts.to_send},
+                                  {"images", counts.images}});
   return report;
 }
 
@@ -131,7 +156,8 @@ Json check_together(const RunOptions& options, const Group& world) {
 
   std::vector<Finding> found;
   if (const std::optional<std::string> given = gpu_allocation(); given && options.device == "auto" && !on_gpu)
-    found.push_back({.text = fmt::format("the job was given GPUs ({}), but cannot use them: {}", *given, why_no_gpu(cuda_status()))});
+    found.push_back({.text = fmt::format("the job was given GPUs ({}), but cannot use them: {}", *given,
+                                         why_no_gpu(cuda_status()))});
   IdentityMemo memo(options.cache);
   Plan plan;
   make_plan(plan, options, Goal::check, memo, intended);
@@ -143,9 +169,11 @@ Json check_together(const RunOptions& options, const Group& world) {
 
   for (const Graph* graph : graphs) {
     const std::optional<Failure>& failure = graph->state().failure;
-    if (failure && std::ranges::count(plan.problems, failure->message) == 0) plan.problems.push_back(failure->message);
+    if (failure && std::ranges::count(plan.problems, failure->message) == 0)
+      plan.problems.push_back(failure->message);
   }
-  for (const std::string& text : plan.warnings) found.push_back({.severity = Severity::warning, .text = text});
+  for (const std::string& text : plan.warnings)
+    found.push_back({.severity = Severity::warning, .text = text});
   for (const Names& problems : {plan.problems, weights, bad_features(plan)}) {
     for (const std::string& text : problems) found.push_back({.text = text});
   }

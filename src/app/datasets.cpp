@@ -3,6 +3,7 @@
 #include "app/tube_dataset.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "data/dataset_paths.hpp"
 #include "data/labels.hpp"
 #include "data/rows.hpp"
 #include "dist/messages.hpp"
@@ -10,16 +11,18 @@
 #include "store/gc.hpp"
 #include "tasks/tracks/synthetic_motion.hpp"
 #include "video/synthetic.hpp"
-#include "data/dataset_paths.hpp"
 
 namespace reelmark {
 namespace {
 
 struct SyntheticOptions {
   Options options;
-  bool is_motion = options.choice("kind", "stripes", {"stripes", "motion"}, "`stripes` drift in 8 directions. `motion` has 24 classes that no single frame tells apart, and comes with its true tracks.") == "motion";
+  bool is_motion = options.choice("kind", "stripes", {"stripes", "motion"},
+                                  "`stripes` drift in 8 directions. `motion` has 24 classes that no single "
+                                  "frame tells apart, and comes with its true tracks.") == "motion";
   int per_class = options.integer("videos_per_class", 30, {3, 100'000}, "How many videos each class has.");
-  std::uint64_t seed = options.integer<std::uint64_t>("seed", 0, {}, "The seed that the videos are drawn from.");
+  std::uint64_t seed =
+      options.integer<std::uint64_t>("seed", 0, {}, "The seed that the videos are drawn from.");
 };
 
 struct FeatureFileOptions {
@@ -35,21 +38,33 @@ Dataset read_feature_dataset(const Setting& settings) {
 }
 
 void read_common_keys(const Options& options, const DatasetFormat& format, JobDataset& dataset) {
-  dataset.max_failed = options.with_default("The job's").number("max_failed", dataset.max_failed, {0, 1}, "The share of each split's videos that may be bad before a row fails.");
-  dataset.allow_leaks = options.flag("allow_leaks", false, "Evaluates even if scored videos are also learned from, and marks the rows.");
+  dataset.max_failed = options.with_default("The job's")
+                           .number("max_failed", dataset.max_failed, {0, 1},
+                                   "The share of each split's videos that may be bad before a row fails.");
+  dataset.allow_leaks = options.flag(
+      "allow_leaks", false, "Evaluates even if scored videos are also learned from, and marks the rows.");
   if (format.name == "features" || format.name == "synthetic") return;
 
   dataset.frame_rate = read_frame_rate(options);
-  dataset.allow_damaged = options.flag("allow_damaged", false, "Uses a video even if some of its frames decode with errors.");
-  if (format.gives_labels) options.file("tracks", "For Trokens, in formats with class labels: the folder that has a track file for each video.");
+  dataset.allow_damaged =
+      options.flag("allow_damaged", false, "Uses a video even if some of its frames decode with errors.");
+  if (format.gives_labels)
+    options.file(
+        "tracks",
+        "For Trokens, in formats with class labels: the folder that has a track file for each video.");
 }
 
 // Collective. Writes the videos into the cache, and returns the keys of their list.
 Setting write_synthetic(const Setting& settings, const fs::path& cache, const Group& world) {
   const SyntheticOptions given{Options(settings)};
-  const fs::path folder = cache / "synthetic" / fmt::format("{}{}-{}", given.is_motion ? "motion-" : "", given.per_class, given.seed);
+  const fs::path folder =
+      cache / "synthetic" /
+      fmt::format("{}{}-{}", given.is_motion ? "motion-" : "", given.per_class, given.seed);
   mark_used(folder);
-  const fs::path list = from_root(world, [&] { return (given.is_motion ? write_motion_videos : write_synthetic_videos)(folder, given.per_class, given.seed); });
+  const fs::path list = from_root(world, [&] {
+    return (given.is_motion ? write_motion_videos : write_synthetic_videos)(folder, given.per_class,
+                                                                            given.seed);
+  });
   const std::string tracks = given.is_motion ? "\ntracks = " + to_text((folder / "tracks").string()) : "";
   return parse_toml("annotations = " + to_text(list.string()) + tracks, settings.origin, {}, false);
 }
@@ -60,15 +75,25 @@ const std::vector<DatasetFormat>& all_dataset_formats() {
   static std::once_flag once;
   std::call_once(once, [] {
     register_dataset_format(ucf101_24_format());
-    register_dataset_format({.name = "features", .summary = "Features in an HDF5 file, from `reelmark extract` or from another program. It takes no model.", .schema = schema_of<FeatureFileOptions>(), .read = read_feature_dataset});
-    register_dataset_format({.name = "synthetic", .summary = "Small videos that Reelmark draws itself and keeps in the cache, for trying things out.", .schema = schema_of<SyntheticOptions>(), .read = read_csv_dataset});
+    register_dataset_format(
+        {.name = "features",
+         .summary =
+             "Features in an HDF5 file, from `reelmark extract` or from another program. It takes no model.",
+         .schema = schema_of<FeatureFileOptions>(),
+         .read = read_feature_dataset});
+    register_dataset_format(
+        {.name = "synthetic",
+         .summary = "Small videos that Reelmark draws itself and keeps in the cache, for trying things out.",
+         .schema = schema_of<SyntheticOptions>(),
+         .read = read_csv_dataset});
   });
   return dataset_formats();
 }
 
 Schema common_dataset_schema(const DatasetFormat& format) {
   return Options::describe([&](const Options& options) {
-    options.with_default("Required").choice("format", "", names_of(all_dataset_formats()), "How the dataset's files are laid out.");
+    options.with_default("Required")
+        .choice("format", "", names_of(all_dataset_formats()), "How the dataset's files are laid out.");
     JobDataset unused;
     read_common_keys(options, format, unused);
   });
@@ -86,7 +111,8 @@ void check_dataset(const Setting& settings) {
 
 bool holds_features(const Setting& settings) { return settings.at("format").text() == "features"; }
 
-JobDataset open_dataset(const Setting& settings, double default_max_failed, const fs::path& cache, const Group& world, Names* problems) {
+JobDataset open_dataset(const Setting& settings, double default_max_failed, const fs::path& cache,
+                        const Group& world, Names* problems) {
   const DatasetFormat& format = settings.at("format").pick(all_dataset_formats());
   JobDataset opened{.name = settings.name, .settings = settings, .max_failed = default_max_failed};
   read_common_keys(Options(settings), format, opened);
@@ -104,7 +130,8 @@ JobDataset open_dataset(const Setting& settings, double default_max_failed, cons
     };
   }
   const Setting keys = format.name == "synthetic" ? write_synthetic(settings, cache, world) : settings;
-  if (const Setting* tracks = keys.find("tracks"); tracks != nullptr && format.name == "synthetic") opened.settings.children.push_back(*tracks);
+  if (const Setting* tracks = keys.find("tracks"); tracks != nullptr && format.name == "synthetic")
+    opened.settings.children.push_back(*tracks);
   try {
     opened.dataset = format.read(keys);
   } catch (const BadRows& bad) {

@@ -16,6 +16,7 @@ void check_dataset(const Setting& settings);
 bool holds_features(const Setting& settings);
 
 // Collective. With `problems`, a list's bad rows are added to it and left out, instead of being thrown.
-JobDataset open_dataset(const Setting& settings, double default_max_failed, const std::filesystem::path& cache, const Group& world, Names* problems);
+JobDataset open_dataset(const Setting& settings, double default_max_failed,
+                        const std::filesystem::path& cache, const Group& world, Names* problems);
 
 }  // namespace reelmark

@@ -18,7 +18,8 @@ using Outcomes = std::vector<Outcome>;
 
 std::optional<Failure> why_unscorable(const PlannedRow& row) {
   if (row.state().failure) return row.state().failure;
-  if (const std::optional<std::string> excess = row.state().excess_of_bad_videos()) return Failure{.message = *excess};
+  if (const std::optional<std::string> excess = row.state().excess_of_bad_videos())
+    return Failure{.message = *excess};
   return std::nullopt;
 }
 
@@ -55,31 +56,38 @@ Outcomes score_row(const PlannedRow& row, const Cluster& cluster) {
       break;
     }
     outcome.seconds = clock.seconds() + (order == View::Order::forward ? row.state().seconds : 0);
-    if (cluster.world.is_root() && !row.asks && !outcome.scores.is_partial) store_outcome(row, order, outcome);
+    if (cluster.world.is_root() && !row.asks && !outcome.scores.is_partial)
+      store_outcome(row, order, outcome);
   }
   return outcomes;
 }
 
 // Groups of ranks score some rows side by side, and then all ranks take each of the others in turn.
-void score_rows(const Plan& plan, const std::vector<std::size_t>& due, const Cluster& cluster, std::map<std::size_t, Outcomes>& outcomes) {
-  const auto is_for_group = [&](std::size_t i) { return plan.rows[i].evaluation.ranks == Evaluation::Ranks::group; };
+void score_rows(const Plan& plan, const std::vector<std::size_t>& due, const Cluster& cluster,
+                std::map<std::size_t, Outcomes>& outcomes) {
+  const auto is_for_group = [&](std::size_t i) {
+    return plan.rows[i].evaluation.ranks == Evaluation::Ranks::group;
+  };
   std::vector<std::size_t> for_groups;
   std::ranges::copy_if(due, std::back_inserter(for_groups), is_for_group);
   if (!for_groups.empty()) {
     std::map<std::size_t, Outcomes> own;
-    deal_to_groups(*plan.rows[0].state().workspace, for_groups.size(), cluster, [&](std::size_t i, const Cluster& group) {
-      Outcomes scored = score_row(plan.rows[for_groups[i]], group);
-      if (group.world.is_root()) own[for_groups[i]] = std::move(scored);
-    });
+    deal_to_groups(*plan.rows[0].state().workspace, for_groups.size(), cluster,
+                   [&](std::size_t i, const Cluster& group) {
+                     Outcomes scored = score_row(plan.rows[for_groups[i]], group);
+                     if (group.world.is_root()) own[for_groups[i]] = std::move(scored);
+                   });
     for (auto& theirs : gather(cluster.world, own)) outcomes.merge(theirs);
   }
   for (const std::size_t i : due) {
     if (is_for_group(i)) continue;
     const PlannedRow& row = plan.rows[i];
-    // A row that has trained must keep its videos. Any other can do without those that vanish while it is scored.
+    // A row that has trained must keep its videos. Any other can do without those that vanish while it is
+    // scored.
     do {
       outcomes[i] = score_row(row, cluster);
-    } while (outcomes[i].back().failure && !why_unscorable(row) && row.state().training_nodes.empty() && drop_lost_videos(*row.graph, cluster.world));
+    } while (outcomes[i].back().failure && !why_unscorable(row) && row.state().training_nodes.empty() &&
+             drop_lost_videos(*row.graph, cluster.world));
   }
 }
 
@@ -116,7 +124,8 @@ std::vector<Row> evaluate(const Plan& plan, const Cluster& cluster, bool throws_
 
   for (const auto& [i, own] : outcomes) {
     const std::optional<Failure>& failure = own.back().failure;
-    if (throws_losses && failure && failure->kind == Failure::Kind::cache_loss) throw CacheLoss(failure->message);
+    if (throws_losses && failure && failure->kind == Failure::Kind::cache_loss)
+      throw CacheLoss(failure->message);
   }
   std::vector<Row> rows;
   for (auto& [i, own] : outcomes) {

@@ -5,12 +5,12 @@
 #include "app/identities.hpp"
 
 #include "app/job_file.hpp"
-#include "report/results/output_claim.hpp"
+#include "app/models.hpp"
 #include "core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
+#include "report/results/output_claim.hpp"
 #include "video/quarantine.hpp"
-#include "app/models.hpp"
 
 namespace reelmark {
 namespace {
@@ -26,7 +26,9 @@ const char* state_after(ExitCode code) {
 // Few-shot splits have checks of their own.
 void log_findings(const Plan& plan) {
   for (const auto& [source, findings] : plan.findings) {
-    const auto uses_splits = [&](const PlannedRow& row) { return row.state().dataset == source && !row.evaluation.in_episodes; };
+    const auto uses_splits = [&](const PlannedRow& row) {
+      return row.state().dataset == source && !row.evaluation.in_episodes;
+    };
     if (std::ranges::none_of(plan.rows, uses_splits)) continue;
     for (const auto& [severity, text] : findings)
       spdlog::log(severity == Finding::Severity::note ? spdlog::level::info : spdlog::level::warn,
@@ -54,7 +56,8 @@ void provide(Execution& job, bool is_first_try) {
   }
   job.times.end_phase("planning");
   for (const auto& [key, count] : compute_inputs(job.plan.graphs, job.cluster, job.times)) {
-    if (is_first_try || !key.ends_with("_reused")) job.work[key] = job.work.value(key, std::size_t{0}) + count;
+    if (is_first_try || !key.ends_with("_reused"))
+      job.work[key] = job.work.value(key, std::size_t{0}) + count;
   }
   note_revisions(job.plan);
 }

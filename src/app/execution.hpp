@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/plan.hpp"
-#include "dist/watchdog.hpp"
 #include "core/time_report.hpp"
+#include "dist/watchdog.hpp"
 
 namespace reelmark {
 
@@ -14,7 +14,7 @@ struct Execution {
   Plan plan;
   Json work = {{"videos_decoded", 0}, {"features_computed", 0}, {"features_reused", 0}};
   std::set<std::string> logged;  // What has been said of bad videos.
-  bool will_retry = true;  // Whether a CacheLoss is to be thrown.
+  bool will_retry = true;        // Whether a CacheLoss is to be thrown.
 };
 
 // Collective. Also opens the quarantine.

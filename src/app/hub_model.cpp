@@ -1,8 +1,8 @@
 #include "app/hub_model.hpp"
 
-#include "models/model_type.hpp"
-#include "core/net/hub.hpp"
 #include "core/error.hpp"
+#include "core/net/hub.hpp"
+#include "models/model_type.hpp"
 
 namespace reelmark {
 

@@ -6,18 +6,20 @@
 #include <unordered_map>
 
 #include "app/leaks.hpp"
+#include "app/video_scan.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "video/sampling.hpp"
-#include "app/video_scan.hpp"
 #include "dist/messages.hpp"
+#include "video/sampling.hpp"
 
 namespace reelmark {
 namespace {
 
 bool depends_on_rate(const Plan& plan, const JobDataset& source) {
-  return std::ranges::any_of(plan.graphs, [&](const Graph* graph) { return graph->state().dataset == &source && graph->state().timing != Timing::none; });
+  return std::ranges::any_of(plan.graphs, [&](const Graph* graph) {
+    return graph->state().dataset == &source && graph->state().timing != Timing::none;
+  });
 }
 
 void require_rate(const JobDataset& source, const Video& folder, bool is_timed) {
@@ -36,7 +38,8 @@ Digest cache_key(const ScannedVideo& video, const Digest& name, std::string_view
   return {.high = video.lookup.content.sample.then(facts).high, .low = key.low};
 }
 
-void identify(JobDataset& source, const Plan& plan, const std::shared_ptr<VideoMemo>& memo, const Group& world) {
+void identify(JobDataset& source, const Plan& plan, const std::shared_ptr<VideoMemo>& memo,
+              const Group& world) {
   const std::vector<Video>& videos = source.dataset.videos;
   const bool is_timed = depends_on_rate(plan, source);
   // At once, where the first video shows it, since the scan may take long.
@@ -49,8 +52,12 @@ void identify(JobDataset& source, const Plan& plan, const std::shared_ptr<VideoM
     const VideoSource from = source.source(found.video);
     const std::array facts = {from.segment.start, from.segment.end,
                               found.lookup.is_folder ? from.folder_fps : 0};
-    source.identities[found.video] = {.key = cache_key(found, memo->cache_name(found.lookup.content), bytes_of(facts)), .content = cache_key(found, found.lookup.content.whole, bytes_of(facts)),
-                                      .file = found.lookup.content.whole, .bytes = found.lookup.content.bytes, .has_variable_rate = found.traits.has_variable_rate != 0};
+    source.identities[found.video] = {
+        .key = cache_key(found, memo->cache_name(found.lookup.content), bytes_of(facts)),
+        .content = cache_key(found, found.lookup.content.whole, bytes_of(facts)),
+        .file = found.lookup.content.whole,
+        .bytes = found.lookup.content.bytes,
+        .has_variable_rate = found.traits.has_variable_rate != 0};
   }
   source.watch = std::make_shared<VideoWatch>(memo);
   // Another job may have added to the memos while the ranks were reading them.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/ranges.h>
+#include "app/run.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
-#include <fmt/ranges.h>
-#include "app/run.hpp"
 #include "report/published.hpp"
 
 namespace reelmark {
@@ -79,20 +79,36 @@ void require_plain_name(const Setting& entry) {
 }  // namespace
 
 std::uint64_t read_seed(const Options& options, std::uint64_t fallback) {
-  return options.custom({.key = "seed", .help = "The seed of all random choices, which do not depend on the number of ranks.", .values = "A whole number from 0"}, fallback, std::mem_fn(&Setting::seed));
+  return options.custom(
+      {.key = "seed",
+       .help = "The seed of all random choices, which do not depend on the number of ranks.",
+       .values = "A whole number from 0"},
+      fallback, std::mem_fn(&Setting::seed));
 }
 
 JobOptions::JobOptions(const Options& options) {
-  options.declare({.key = "include", .help = "Other job files, which this one's keys override.", .values = "A path, or a list of paths"});
+  options.declare({.key = "include",
+                   .help = "Other job files, which this one's keys override.",
+                   .values = "A path, or a list of paths"});
   seed = read_seed(options, 0);
-  max_failed = options.number("max_failed", 0, {0, 1}, "The share of each split's videos that may be bad before a row fails.");
-  shard_seconds = options.number("shard_seconds", 60, {0, 86400}, "Finished work and the state of a training are saved this often, so a kill loses no more.");
-  stuck_seconds = options.number("stuck_seconds", default_stuck_seconds, {1, 1e9}, "A rank or a video that makes no progress for this long ends the job.");
-  ranks_per_training = options.integer("ranks_per_training", 8, {.min = 1}, "The most ranks that train one probe, matcher or network. Such groups work side by side.");
+  max_failed = options.number("max_failed", 0, {0, 1},
+                              "The share of each split's videos that may be bad before a row fails.");
+  shard_seconds = options.number(
+      "shard_seconds", 60, {0, 86400},
+      "Finished work and the state of a training are saved this often, so a kill loses no more.");
+  stuck_seconds = options.number("stuck_seconds", default_stuck_seconds, {1, 1e9},
+                                 "A rank or a video that makes no progress for this long ends the job.");
+  ranks_per_training = options.integer(
+      "ranks_per_training", 8, {.min = 1},
+      "The most ranks that train one probe, matcher or network. Such groups work side by side.");
   const std::string tables = fmt::format("`{}`, or a .toml file", fmt::join(published_names(), "`, `"));
-  if (const Setting* given = options.declare({.key = "compare_with", .help = "Prints the run's rows beside published ones.", .values = tables})) compare_with = *given;
+  if (const Setting* given = options.declare(
+          {.key = "compare_with", .help = "Prints the run's rows beside published ones.", .values = tables}))
+    compare_with = *given;
   for (const char* name : {"models", "views", "datasets", "evaluations"})
-    options.declare({.key = name, .help = fmt::format("The job's {}, each under a name of your choice.", name), .values = "Tables, with the keys below"});
+    options.declare({.key = name,
+                     .help = fmt::format("The job's {}, each under a name of your choice.", name),
+                     .values = "Tables, with the keys below"});
 }
 
 Schema job_schema() {

@@ -14,7 +14,8 @@ VideoRoles roles_in(const PlannedRow& row) {
   const VideoLists& listed = row.graph->listed();
   const std::set<std::size_t> scored(listed.test.begin(), listed.test.end());
   VideoRoles roles{.in_episodes = row.evaluation.in_episodes};
-  for (const std::size_t video : listed.all) (scored.contains(video) ? roles.scored : roles.learned).push_back(video);
+  for (const std::size_t video : listed.all)
+    (scored.contains(video) ? roles.scored : roles.learned).push_back(video);
   return roles.learned.empty() && !roles.in_episodes ? VideoRoles() : roles;
 }
 
@@ -94,7 +95,7 @@ class DatasetAudit {
 
   const JobDataset& source_;
   std::vector<Finding>& findings_;
-  
+
   std::vector<Digest> identities_;
   std::map<VideoRoles, std::optional<Row::Leak>> leaks_;
 };

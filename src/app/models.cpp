@@ -8,14 +8,14 @@
 #include <map>
 
 #include "app/hub_model.hpp"
-#include "models/model.hpp"
-#include "core/net/endpoint.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/file_stat.hpp"
+#include "core/files.hpp"
+#include "core/net/endpoint.hpp"
 #include "core/pattern.hpp"
-#include "dist/messages.hpp"
 #include "data/formats/registry.hpp"
+#include "dist/messages.hpp"
+#include "models/model.hpp"
 
 namespace reelmark {
 namespace {
@@ -107,13 +107,25 @@ Digest hash_files(const std::vector<fs::path>& files, IdentityMemo& memo, const 
 // The keys that say how a job runs a model. Model reads those that say what it is.
 struct RunningOptions {
   Options options;
-  const Setting* weights = options.declare({.key = "weights", .help = "Where the weights are. A glob gives a row for each checkpoint that it matches.", .values = "A file, a folder, a glob, `hf:owner/name` or `random`", .fallback_text = "Required"});
-  std::string precision = options.with_default("`fp16` on GPUs, `fp32` on CPUs").choice("precision", "", {"fp32", "fp16", "bf16"}, "The type of the matrix products. Norms and stored features are always in fp32.");
-  std::size_t batch_size = options.with_default("As many as suit the device").integer<std::size_t>("batch_size", 0, {1, 65536}, "The most clips in one batch. It is halved if memory runs out.");
-  bool keeps_steps = options.flag("steps", false, "Stores a feature for each position in time too, even if no evaluation needs it.");
+  const Setting* weights = options.declare(
+      {.key = "weights",
+       .help = "Where the weights are. A glob gives a row for each checkpoint that it matches.",
+       .values = "A file, a folder, a glob, `hf:owner/name` or `random`",
+       .fallback_text = "Required"});
+  std::string precision =
+      options.with_default("`fp16` on GPUs, `fp32` on CPUs")
+          .choice("precision", "", {"fp32", "fp16", "bf16"},
+                  "The type of the matrix products. Norms and stored features are always in fp32.");
+  std::size_t batch_size =
+      options.with_default("As many as suit the device")
+          .integer<std::size_t>("batch_size", 0, {1, 65536},
+                                "The most clips in one batch. It is halved if memory runs out.");
+  bool keeps_steps = options.flag(
+      "steps", false, "Stores a feature for each position in time too, even if no evaluation needs it.");
 };
 
-JobModel open_model(const std::string& name, const std::string& path, bool in_sweep, const Setting& settings, std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
+JobModel open_model(const std::string& name, const std::string& path, bool in_sweep, const Setting& settings,
+                    std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
   const RunningOptions given{Options(settings)};
   const FileStat before({path});
   std::optional<Checkpoint> checkpoint;
@@ -126,8 +138,15 @@ JobModel open_model(const std::string& name, const std::string& path, bool in_sw
   std::string precision = given.precision;
   if (!model->follows_precision()) precision = settings.choice_or("precision", "fp32", {"fp32"});
   if (precision.empty()) precision = cluster.placement.gpus.empty() ? "fp32" : "fp16";
-  return {.network = {.name = name, .model = model, .precision = precision, .batch_size = given.batch_size, .fails_alone = in_sweep},
-          .settings = settings, .weights = weights, .identity = model->identity(), .keeps_steps = given.keeps_steps};
+  return {.network = {.name = name,
+                      .model = model,
+                      .precision = precision,
+                      .batch_size = given.batch_size,
+                      .fails_alone = in_sweep},
+          .settings = settings,
+          .weights = weights,
+          .identity = model->identity(),
+          .keeps_steps = given.keeps_steps};
 }
 
 }  // namespace
@@ -149,10 +168,14 @@ void check_model(const Setting& settings) {
 }
 
 JobModel served_model(const Endpoint& endpoint) {
-  return {.network = {.name = endpoint.name}, .weights = digest_of(to_text(Json::array({endpoint.parameters(0), endpoint.revision}))), .identity = endpoint.identity(), .endpoint = &endpoint};
+  return {.network = {.name = endpoint.name},
+          .weights = digest_of(to_text(Json::array({endpoint.parameters(0), endpoint.revision}))),
+          .identity = endpoint.identity(),
+          .endpoint = &endpoint};
 }
 
-std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_seed, Selection& selection, IdentityMemo& memo, const Cluster& cluster) {
+std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_seed, Selection& selection,
+                                  IdentityMemo& memo, const Cluster& cluster) {
   const Located located = from_root(cluster.world, [&] { return locate(settings); });
   const bool in_sweep = located.size() > 1;
   Names names;
@@ -162,7 +185,8 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
     if (!selection.has("models", name) || !selection.has_share(names.size() - 1)) continue;
     JobModel& model = models.emplace_back();
     try {
-      cluster.world.together([&] { model = open_model(name, path, in_sweep, settings, job_seed, memo, cluster); });
+      cluster.world.together(
+          [&] { model = open_model(name, path, in_sweep, settings, job_seed, memo, cluster); });
     } catch (const InputError& error) {
       if (!in_sweep) throw;
       model = {.network = {.name = name}, .settings = settings, .fault = error.what()};

@@ -18,8 +18,9 @@ void check_model(const Setting& settings);
 
 JobModel served_model(const Endpoint& endpoint);
 
-// Collective. The root alone asks the hub, expands a glob and reads the weights to hash them. A bad checkpoint
-// throws InputError, unless it is one of several.
-std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_seed, Selection& selection, IdentityMemo& memo, const Cluster& cluster);
+// Collective. The root alone asks the hub, expands a glob and reads the weights to hash them. A bad
+// checkpoint throws InputError, unless it is one of several.
+std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_seed, Selection& selection,
+                                  IdentityMemo& memo, const Cluster& cluster);
 
 }  // namespace reelmark

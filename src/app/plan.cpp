@@ -13,18 +13,19 @@
 namespace reelmark {
 namespace {
 
-// While one exists, each distinct warning is recorded once. Every model's row opens its task afresh, and would
-// repeat the warnings about a dataset.
+// While one exists, each distinct warning is recorded once. Every model's row opens its task afresh, and
+// would repeat the warnings about a dataset.
 class DistinctWarnings {
  public:
   DistinctWarnings(Names& warnings, bool shows_them) {
-    const auto sink = std::make_shared<spdlog::sinks::callback_sink_mt>([this, &warnings, shows_them](const spdlog::details::log_msg& message) {
-      const std::string text(message.payload.begin(), message.payload.end());
-      const bool is_warning = message.level == spdlog::level::warn;
-      if (is_warning && std::ranges::count(warnings, text) > 0) return;
-      if (is_warning) warnings.push_back(text);
-      if (!is_warning || shows_them) before_->log(message.level, text);
-    });
+    const auto sink = std::make_shared<spdlog::sinks::callback_sink_mt>(
+        [this, &warnings, shows_them](const spdlog::details::log_msg& message) {
+          const std::string text(message.payload.begin(), message.payload.end());
+          const bool is_warning = message.level == spdlog::level::warn;
+          if (is_warning && std::ranges::count(warnings, text) > 0) return;
+          if (is_warning) warnings.push_back(text);
+          if (!is_warning || shows_them) before_->log(message.level, text);
+        });
     spdlog::set_default_logger(std::make_shared<spdlog::logger>("planning", sink));
   }
   DistinctWarnings(const DistinctWarnings&) = delete;
@@ -39,8 +40,12 @@ const Endpoint& open_endpoint(Plan& plan, const Setting& settings) {
   if (plan.endpoints.contains(settings.name)) return plan.endpoints.at(settings.name);
   const Endpoint added = read_endpoint(settings);
   for (const auto& [name, other] : plan.endpoints) {
-    if (other.identity() == added.identity() && other.extra_body == added.extra_body && (other.urls != added.urls || other.pinned != added.pinned))
-      settings.reject(fmt::format("has the model and revision of {} at another address, so the two would share their replies; give one a revision", name));
+    if (other.identity() == added.identity() && other.extra_body == added.extra_body &&
+        (other.urls != added.urls || other.pinned != added.pinned))
+      settings.reject(
+          fmt::format("has the model and revision of {} at another address, so the two would share their "
+                      "replies; give one a revision",
+                      name));
   }
   return plan.endpoints[settings.name] = added;
 }
@@ -55,7 +60,14 @@ struct OpenTask {
 class Planner {
  public:
   Planner(Plan& plan, const RunOptions& options, IdentityMemo& memo, const Cluster& cluster)
-      : plan_(plan), job_(plan.job), run_(options), memo_(memo), cluster_(cluster), selection_(job_, options), optional_boxes_(unwrap_optional_boxes(plan.job)), options_(Options(job_)) {}
+      : plan_(plan),
+        job_(plan.job),
+        run_(options),
+        memo_(memo),
+        cluster_(cluster),
+        selection_(job_, options),
+        optional_boxes_(unwrap_optional_boxes(plan.job)),
+        options_(Options(job_)) {}
 
   void plan() {
     // All entries are checked, selected or not, and before anything slow.
@@ -67,14 +79,16 @@ class Planner {
         View().apply(view);
       });
     }
-    for (const Setting& evaluation : section(job_, "evaluations")) attempt([&] { check_evaluation(evaluation); });
+    for (const Setting& evaluation : section(job_, "evaluations"))
+      attempt([&] { check_evaluation(evaluation); });
 
     for (const Setting& evaluation : section(job_, "evaluations")) {
       if (selection_.has("evaluations", evaluation.name)) attempt([&] { plan_evaluation(evaluation); });
     }
     if (plan_.goal != Goal::evaluate && section(job_, "evaluations").empty()) plan_every_view();
     // A job array may have more parts than there are checkpoints.
-    if (plan_.graphs.empty() && plan_.problems.empty() && run_.part == 0) attempt([&] { job_.reject(why_nothing_to_do()); });
+    if (plan_.graphs.empty() && plan_.problems.empty() && run_.part == 0)
+      attempt([&] { job_.reject(why_nothing_to_do()); });
     // A mistake in an evaluation must not hide one in a model.
     if (!plan_.problems.empty() && !section(job_, "models").empty()) models_for(Setting(), false);
 
@@ -104,14 +118,21 @@ class Planner {
   }
 
   std::string why_nothing_to_do() const {
-    if (plan_.goal == Goal::evaluate && section(job_, "evaluations").empty()) return "the job has no [evaluations]";
+    if (plan_.goal == Goal::evaluate && section(job_, "evaluations").empty())
+      return "the job has no [evaluations]";
     if (section(job_, "datasets").empty()) return "the job has no [datasets]";
-    if (plan_.goal == Goal::export_features && std::ranges::all_of(section(job_, "datasets"), holds_features)) return "every dataset already holds features";
+    if (plan_.goal == Goal::export_features && std::ranges::all_of(section(job_, "datasets"), holds_features))
+      return "every dataset already holds features";
     return plan_.skipped.empty() ? "--only and --skip leave nothing to do" : skip_text(plan_.skipped[0]);
   }
 
-  void skip(const Setting& evaluation, const std::string& dataset, const std::string& model, const std::string& reason) {
-    const Skipped entry{.evaluation = evaluation.name, .task = evaluation.at("task").text(), .model = model, .dataset = dataset, .reason = reason};
+  void skip(const Setting& evaluation, const std::string& dataset, const std::string& model,
+            const std::string& reason) {
+    const Skipped entry{.evaluation = evaluation.name,
+                        .task = evaluation.at("task").text(),
+                        .model = model,
+                        .dataset = dataset,
+                        .reason = reason};
     if (std::ranges::count(plan_.skipped, entry) > 0) return;
     spdlog::warn("skipped {}", skip_text(entry));
     plan_.skipped.push_back(entry);
@@ -122,11 +143,13 @@ class Planner {
     if (!optional_boxes_.contains(entry.key)) return "";
     const Setting& boxes = entry.at("boxes");
     if (std::filesystem::exists(boxes.path())) return "";
-    return fmt::format("{} does not exist; put a detector's boxes there, or set {}", boxes.path().string(), boxes.key);
+    return fmt::format("{} does not exist; put a detector's boxes there, or set {}", boxes.path().string(),
+                       boxes.key);
   }
 
   // The selected entries of a section that `evaluation` lists, or all of them, each with its name as listed.
-  std::vector<std::pair<const Setting*, std::string>> listed(const Setting& evaluation, const std::string& name) const {
+  std::vector<std::pair<const Setting*, std::string>> listed(const Setting& evaluation,
+                                                             const std::string& name) const {
     std::vector<std::pair<const Setting*, std::string>> entries;
     if (const Setting* list = evaluation.find(name)) {
       for (Setting item : list->items()) {
@@ -143,16 +166,23 @@ class Planner {
   }
 
   void add_dataset(const Setting& settings) {
-    const JobDataset& opened = plan_.datasets.emplace_back(open_dataset(settings, options_.max_failed, run_.cache, cluster_.world, plan_.goal == Goal::check ? &plan_.problems : nullptr));
+    const JobDataset& opened =
+        plan_.datasets.emplace_back(open_dataset(settings, options_.max_failed, run_.cache, cluster_.world,
+                                                 plan_.goal == Goal::check ? &plan_.problems : nullptr));
     const Dataset& dataset = opened.dataset;
-    spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"), dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
+    spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"),
+                 dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
     if (const auto& split = opened.published) {
-      spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn, "dataset {}: {} the few-shot split {}{}{}", opened.name,
-                  split->exact || dataset.split_origin ? "is" : "departs from", split->name, split->note.empty() ? "" : ": ", split->note);
+      spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn,
+                  "dataset {}: {} the few-shot split {}{}{}", opened.name,
+                  split->exact || dataset.split_origin ? "is" : "departs from", split->name,
+                  split->note.empty() ? "" : ": ", split->note);
     }
     const std::size_t without_label = dataset.videos.size() - dataset.labelled(std::nullopt).size();
-    if (without_label > 0 && !dataset.multi_label && !dataset.annotations && plan_.goal != Goal::export_features)
-      spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name, counted(without_label, "video"));
+    if (without_label > 0 && !dataset.multi_label && !dataset.annotations &&
+        plan_.goal != Goal::export_features)
+      spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name,
+                   counted(without_label, "video"));
   }
 
   // A check still looks through the videos of a dataset on which it can plan nothing.
@@ -162,14 +192,16 @@ class Planner {
     if (dataset == plan_.datasets.end()) return;
     const std::size_t before = plan_.graphs.size();
     attempt([&] { plan(*dataset); });
-    if (!plan_.problems.empty() && plan_.graphs.size() == before) dataset->needed = indices_below(dataset->dataset.videos.size());
+    if (!plan_.problems.empty() && plan_.graphs.size() == before)
+      dataset->needed = indices_below(dataset->dataset.videos.size());
   }
 
   void add_models(const Setting& settings) {
     if (is_served(settings)) return plan_.models.push_back(served_model(open_endpoint(plan_, settings)));
     std::vector<JobModel> opened = open_models(settings, options_.seed, selection_, memo_, cluster_);
     // If no checkpoint opens, the cause is likelier in the job than in the files.
-    const bool goes_on = plan_.goal != Goal::check && (run_.parts > 1 || std::ranges::any_of(opened, &JobModel::has_weights));
+    const bool goes_on =
+        plan_.goal != Goal::check && (run_.parts > 1 || std::ranges::any_of(opened, &JobModel::has_weights));
     for (JobModel& model : opened) {
       if (model.has_weights() || goes_on) {
         plan_.models.push_back(std::move(model));
@@ -182,12 +214,15 @@ class Planner {
   // An evaluation's models that a server runs, or its others.
   std::vector<const JobModel*> models_for(const Setting& evaluation, bool served) {
     const char* form = served ? "--model NAME=URL#MODEL" : "--model NAME=WEIGHTS";
-    if (section(job_, "models").empty()) job_.reject(fmt::format("the job has no [models]; add one with {}", form));
-    const std::string lack = fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
+    if (section(job_, "models").empty())
+      job_.reject(fmt::format("the job has no [models]; add one with {}", form));
+    const std::string lack =
+        fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
     const Setting* named = evaluation.find("models");
     const auto entries = listed(evaluation, "models");
     const auto is_of_the_kind = [&](const auto& entry) { return is_served(*entry.first) == served; };
-    if (evaluation.find("task") != nullptr && named == nullptr && !entries.empty() && std::ranges::none_of(entries, is_of_the_kind))
+    if (evaluation.find("task") != nullptr && named == nullptr && !entries.empty() &&
+        std::ranges::none_of(entries, is_of_the_kind))
       skip(evaluation, "", "", fmt::format("{}; add one with {}", lack, form));
 
     std::vector<const JobModel*> found;
@@ -201,7 +236,8 @@ class Planner {
       for (const JobModel& model : plan_.models) {
         if (is_within(model.network.name, name)) found.push_back(&model);
       }
-      if (found.size() == before && name != settings->name && plan_.problems.empty() && run_.parts == 1) evaluation.at("models").reject("there is no model " + name);
+      if (found.size() == before && name != settings->name && plan_.problems.empty() && run_.parts == 1)
+        evaluation.at("models").reject("there is no model " + name);
     }
     return found;
   }
@@ -230,7 +266,8 @@ class Planner {
     on_dataset(settings, [&](JobDataset& dataset) {
       const VideoLists* videos = dataset.share({.all = indices_below(dataset.dataset.videos.size())});
       for (const JobModel* model : models_for(evaluation, false)) {
-        Graph& begun = begin_graph({.dataset = &dataset, .model = model, .named_view = view, .videos = videos});
+        Graph& begun =
+            begin_graph({.dataset = &dataset, .model = model, .named_view = view, .videos = videos});
         const auto [graph, is_new] = exports_.try_emplace(export_path(begun), &begun);
         if (model->has_weights() && (is_new || steps)) graph->second->need_features(steps);
         if (is_new) plan_.graphs.push_back(&begun);
@@ -249,8 +286,10 @@ class Planner {
   // A model or a dataset that does not suit is an error if the evaluation names it, and is otherwise skipped.
   bool suits(const Setting& point, const Needs& needs, const JobDataset& dataset, const JobModel* model) {
     std::string cause;
-    if (needs.videos && dataset.holds_features()) cause = fmt::format("needs videos, and the dataset {} holds features", dataset.name);
-    if (needs.why_unsuited && model != nullptr && model->has_weights()) cause = needs.why_unsuited(model->network);
+    if (needs.videos && dataset.holds_features())
+      cause = fmt::format("needs videos, and the dataset {} holds features", dataset.name);
+    if (needs.why_unsuited && model != nullptr && model->has_weights())
+      cause = needs.why_unsuited(model->network);
     if (cause.empty()) return true;
     cause = (needs.subject.empty() ? point.at("task").text() : needs.subject) + ' ' + cause;
     if (const Setting* named = point.find(model != nullptr ? "models" : "datasets")) named->reject(cause);
@@ -271,31 +310,49 @@ class Planner {
     const Needs needs = next->task->needs();
     const bool takes_models = !dataset.holds_features() && needs.baseline.empty();
 
-    for (const JobModel* model : takes_models ? models_for(point, needs.served) : std::vector<const JobModel*>{nullptr}) {
+    for (const JobModel* model :
+         takes_models ? models_for(point, needs.served) : std::vector<const JobModel*>{nullptr}) {
       attempt([&] {
         if (!suits(point, needs, dataset, model)) return;
         auto [options, task, evaluation] = next ? *std::exchange(next, std::nullopt) : open_task();
-        Graph::State state{.dataset = &dataset, .model = model, .baseline = needs.baseline, .named_view = dataset.holds_features() ? nullptr : view,
-                           .videos = dataset.share(std::exchange(evaluation.videos, {})), .options = options};
+        Graph::State state{.dataset = &dataset,
+                           .model = model,
+                           .baseline = needs.baseline,
+                           .named_view = dataset.holds_features() ? nullptr : view,
+                           .videos = dataset.share(std::exchange(evaluation.videos, {})),
+                           .options = options};
         if (common.audits_shortcuts) {
-          if (dataset.holds_features()) point.at("shortcuts").reject(fmt::format("the audit needs videos, and the dataset {} holds features", dataset.name));
-          state.orders = {View::Order::forward, View::Order::single, View::Order::shuffled, View::Order::reversed};
+          if (dataset.holds_features())
+            point.at("shortcuts")
+                .reject(
+                    fmt::format("the audit needs videos, and the dataset {} holds features", dataset.name));
+          state.orders = {View::Order::forward, View::Order::single, View::Order::shuffled,
+                          View::Order::reversed};
         }
         Graph& graph = begin_graph(std::move(state));
         if (!graph.state().failure) task->plan(graph);
         // A sweep may repeat a row, as one over views does on a feature file.
-        if (!planned_.emplace(graph.name(), graph.state().named_view, kind.name + to_text(options.settings())).second) return;
+        if (!planned_.emplace(graph.name(), graph.state().named_view, kind.name + to_text(options.settings()))
+                 .second)
+          return;
         plan_.graphs.push_back(&graph);
-        plan_.rows.push_back({.kind = &kind, .task = std::move(task), .evaluation = std::move(evaluation), .graph = &graph, .asks = needs.asks});
+        plan_.rows.push_back({.kind = &kind,
+                              .task = std::move(task),
+                              .evaluation = std::move(evaluation),
+                              .graph = &graph,
+                              .asks = needs.asks});
       });
     }
   }
 
   static std::string why_other_format(const TaskKind& kind, const Setting& dataset) {
     const DatasetFormat& format = dataset.at("format").pick(all_dataset_formats());
-    if (kind.formats.empty() ? format.gives_labels : std::ranges::count(kind.formats, format.name) > 0) return "";
+    if (kind.formats.empty() ? format.gives_labels : std::ranges::count(kind.formats, format.name) > 0)
+      return "";
     return fmt::format("{} takes {}, and the dataset {} has the format {}", kind.name,
-                       kind.formats.empty() ? "videos with labels" : fmt::format("the format {}", fmt::join(kind.formats, " or ")), dataset.name, format.name);
+                       kind.formats.empty() ? "videos with labels"
+                                            : fmt::format("the format {}", fmt::join(kind.formats, " or ")),
+                       dataset.name, format.name);
   }
 
   // An evaluation that names no dataset takes those of its task's formats.
@@ -328,7 +385,8 @@ class Planner {
       for (const Setting& point : points_of(evaluation)) {
         const Needs needs = exports ? kind.make(Options(point))->needs() : Needs();
         if (exports && kind.formats.empty()) {
-          plan_export(point, *settings, named_view(EvaluationOptions(Options(point), 0).view, settings->name), needs.steps);
+          plan_export(point, *settings, named_view(EvaluationOptions(Options(point), 0).view, settings->name),
+                      needs.steps);
         } else if (!needs.asks) {
           on_dataset(*settings, [&](JobDataset& dataset) { plan_rows(kind, point, dataset); });
         }
@@ -353,9 +411,11 @@ class Planner {
 void require_same_plan(const Plan& plan, const Group& world) {
   Digest digest = digest_of(to_text(plan.job.to_json())).then(to_text(plan.skipped));
   for (const JobDataset& each : plan.datasets) {
-    for (const Video& video : each.dataset.videos) digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
+    for (const Video& video : each.dataset.videos)
+      digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
   }
-  if (broadcast(world, digest) != digest) fail<InputError>("rank {} read another job or list than rank 0", world.rank());
+  if (broadcast(world, digest) != digest)
+    fail<InputError>("rank {} read another job or list than rank 0", world.rank());
 }
 
 }  // namespace
@@ -371,8 +431,12 @@ void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& m
   plan.goal = goal;
   const JobOptions job{Options(plan.job)};
   if (job.compare_with) plan.published = read_published(*job.compare_with);
-  plan.workspace = {.cache = options.cache, .out = options.out, .shard_seconds = job.shard_seconds, .ranks_per_training = job.ranks_per_training,
-                    .on_gpu = !cluster.placement.gpus.empty(), .requests = std::make_shared<RequestRunner>(options.cache)};
+  plan.workspace = {.cache = options.cache,
+                    .out = options.out,
+                    .shard_seconds = job.shard_seconds,
+                    .ranks_per_training = job.ranks_per_training,
+                    .on_gpu = !cluster.placement.gpus.empty(),
+                    .requests = std::make_shared<RequestRunner>(options.cache)};
   plan.workspace.open_endpoint = [&plan](const Setting& name) -> const Endpoint& {
     const Setting& model = name.pick(section(plan.job, "models"));
     if (!is_served(model)) name.reject(fmt::format("the model {} has no endpoint", model.name));

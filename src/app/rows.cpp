@@ -17,7 +17,9 @@ Digest data_digest(const Graph& graph) {
   Digest digest = graph.dataset().annotations ? graph.dataset().annotations->content : Digest{};
   for (const std::size_t index : graph.without_failed(graph.listed().all)) {
     const Video& video = graph.dataset().videos[index];
-    if (state.uses_videos) digest = digest.then(state.video_key ? state.video_key(index) : state.dataset->identities[index].content);
+    if (state.uses_videos)
+      digest =
+          digest.then(state.video_key ? state.video_key(index) : state.dataset->identities[index].content);
     digest = digest.then(fmt::format("{} {}", video.label, name_of(video.split)));
     for (const Action& action : video.actions) digest = digest.then(std::to_string(action.label));
   }
@@ -32,7 +34,8 @@ Digest list_digest(const Graph& graph) {
   for (const std::size_t index : graph.without_failed(graph.listed().all)) {
     const Video& video = dataset.videos[index];
     digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
-    for (const auto& [label, when] : video.actions) digest = digest.then(fmt::format("{} {} {}", label, when.start, when.end));
+    for (const auto& [label, when] : video.actions)
+      digest = digest.then(fmt::format("{} {} {}", label, when.start, when.end));
   }
   return digest;
 }
@@ -43,19 +46,23 @@ Digest weights_digest(const Graph::State& state) {
   return state.baseline.empty() ? state.dataset->identities[0].content : state.inputs.then(state.baseline);
 }
 
-// Stands for all that decides an outcome. It has the names and the keys as written, since a row mentions them.
+// Stands for all that decides an outcome. It has the names and the keys as written, since a row mentions
+// them.
 Digest row_key(const PlannedRow& row, View::Order order) {
   const Graph& graph = *row.graph;
   const Graph::State& state = graph.state();
   const Dataset& dataset = graph.dataset();
   Json written = state.options.table().to_json();
   for (const char* key : {"models", "datasets"}) written.erase(key);
-  return digest_of(to_text(Json::array({scoring_version, reelmark_version(), row.evaluation_name(), written, state.options.settings(),
-                                        state.model != nullptr ? state.model_name() : "", state.recipe, graph.on_gpu(), dataset.benchmark, dataset.fold})))
+  return digest_of(
+             to_text(Json::array({scoring_version, reelmark_version(), row.evaluation_name(), written,
+                                  state.options.settings(), state.model != nullptr ? state.model_name() : "",
+                                  state.recipe, graph.on_gpu(), dataset.benchmark, dataset.fold})))
       .then(data_digest(graph))
       .then(list_digest(graph))
       .then(bytes_of(group_numbers(dataset, graph.listed().all)))
-      .then(order != View::Order::forward ? state.inputs.then(std::to_string(static_cast<int>(order))) : state.inputs);
+      .then(order != View::Order::forward ? state.inputs.then(std::to_string(static_cast<int>(order)))
+                                          : state.inputs);
 }
 
 // Says which of the scored videos are clips of one recording, since those change together between models.
@@ -70,7 +77,8 @@ Json with_groups(Json outcomes, const Graph& graph) {
     scored.push_back(found->second);
   }
   const std::vector<int> groups = group_numbers(graph.dataset(), scored);
-  if (!groups.empty() && std::cmp_less(std::ranges::max(groups) + 1, groups.size())) outcomes["groups"] = groups;
+  if (!groups.empty() && std::cmp_less(std::ranges::max(groups) + 1, groups.size()))
+    outcomes["groups"] = groups;
   return outcomes;
 }
 
@@ -91,17 +99,24 @@ void describe_model(const Graph& graph, Row& row) {
 
 void describe_dataset(const Plan& plan, const PlannedRow& planned, Row& row) {
   const JobDataset& source = *planned.state().dataset;
-  if (const auto& split = source.published; split && planned.evaluation.in_episodes) row.published_split = {.name = split->name, .exact = split->exact, .note = split->note};
+  if (const auto& split = source.published; split && planned.evaluation.in_episodes)
+    row.published_split = {.name = split->name, .exact = split->exact, .note = split->note};
   if (source.dataset.benchmark.empty()) return;
   const auto is_note = [](const Finding& finding) { return finding.severity == Finding::Severity::note; };
-  row.benchmark = {.name = source.dataset.benchmark, .fold = source.dataset.fold, .as_published = std::ranges::all_of(plan.findings.at(&source), is_note)};
+  row.benchmark = {.name = source.dataset.benchmark,
+                   .fold = source.dataset.fold,
+                   .as_published = std::ranges::all_of(plan.findings.at(&source), is_note)};
 }
 
 }  // namespace
 
 void store_outcome(const PlannedRow& row, View::Order order, const Outcome& outcome) {
   const Scores& scores = outcome.scores;
-  Json stored = {{"metrics", to_json(scores.metrics)}, {"chosen", scores.chosen}, {"outcomes", scores.outcomes}, {"details", scores.details}, {"seconds", outcome.seconds}};
+  Json stored = {{"metrics", to_json(scores.metrics)},
+                 {"chosen", scores.chosen},
+                 {"outcomes", scores.outcomes},
+                 {"details", scores.details},
+                 {"seconds", outcome.seconds}};
   if (!scores.counts.is_null()) stored["counts"] = scores.counts;
   store_row(row.graph->cache(), row_key(row, order), stored);
 }
@@ -112,25 +127,46 @@ std::optional<Outcome> stored_outcome(const PlannedRow& row, View::Order order) 
   for (const char* file : {"weights_file", "episode_file", "submission_file"}) {
     if (!exists(row.graph->out() / stored->at("details").value(file, ""))) return std::nullopt;
   }
-  return Outcome{.scores = {.metrics = metrics_from_json(stored->at("metrics")), .chosen = stored->at("chosen"), .outcomes = std::move(stored->at("outcomes")), .details = stored->at("details"), .counts = stored->value("counts", Json())},
-                 .seconds = stored->at("seconds"), .is_reused = true};
+  return Outcome{.scores = {.metrics = metrics_from_json(stored->at("metrics")),
+                            .chosen = stored->at("chosen"),
+                            .outcomes = std::move(stored->at("outcomes")),
+                            .details = stored->at("details"),
+                            .counts = stored->value("counts", Json())},
+                 .seconds = stored->at("seconds"),
+                 .is_reused = true};
 }
 
 Row make_row(const Plan& plan, const PlannedRow& planned, Outcome outcome) {
   const Graph& graph = *planned.graph;
   const Graph::State& state = graph.state();
   Scores& scores = outcome.scores;
-  if (scores.counts.is_null()) scores.counts = planned.evaluation.counts ? planned.evaluation.counts(graph) : count_videos(graph);
-  const bool is_partial = scores.is_partial || std::ranges::any_of(graph.listed().all, std::bind_front(&Graph::has_failed, &graph));
+  if (scores.counts.is_null())
+    scores.counts = planned.evaluation.counts ? planned.evaluation.counts(graph) : count_videos(graph);
+  const bool is_partial =
+      scores.is_partial ||
+      std::ranges::any_of(graph.listed().all, std::bind_front(&Graph::has_failed, &graph));
 
-  Row row{.evaluation = planned.evaluation_name(), .task = planned.kind->name, .model = state.model_name(), .dataset = state.dataset->name,
-          .status = is_partial ? Row::Status::partial : Row::Status::ok, .settings = state.options.settings(), .chosen = std::move(scores.chosen),
-          .primary_metric = planned.evaluation.primary_metric, .metrics = std::move(scores.metrics), .counts = std::move(scores.counts), .seconds = outcome.seconds,
-          .leak = planned.leak, .reused = outcome.is_reused, .details = std::move(scores.details), .outcomes = with_groups(std::move(scores.outcomes), graph)};
+  Row row{.evaluation = planned.evaluation_name(),
+          .task = planned.kind->name,
+          .model = state.model_name(),
+          .dataset = state.dataset->name,
+          .status = is_partial ? Row::Status::partial : Row::Status::ok,
+          .settings = state.options.settings(),
+          .chosen = std::move(scores.chosen),
+          .primary_metric = planned.evaluation.primary_metric,
+          .metrics = std::move(scores.metrics),
+          .counts = std::move(scores.counts),
+          .seconds = outcome.seconds,
+          .leak = planned.leak,
+          .reused = outcome.is_reused,
+          .details = std::move(scores.details),
+          .outcomes = with_groups(std::move(scores.outcomes), graph)};
   describe_model(graph, row);
   describe_dataset(plan, planned, row);
-  row.hashes = {.weights = weights_digest(state).hex(), .data = data_digest(graph).hex(),
-                .protocol = digest_of(to_text(Json::array({row.task, row.settings, row.view}))).hex(), .list = list_digest(graph).hex()};
+  row.hashes = {.weights = weights_digest(state).hex(),
+                .data = data_digest(graph).hex(),
+                .protocol = digest_of(to_text(Json::array({row.task, row.settings, row.view}))).hex(),
+                .list = list_digest(graph).hex()};
   if (state.named_view != nullptr) row.view["name"] = state.named_view->name;
   if (outcome.failure) {
     row.status = Row::Status::failed;

@@ -7,20 +7,20 @@
 #include <set>
 #include <utility>
 
-#include "app/video_reports.hpp"
 #include "app/evaluation.hpp"
 #include "app/execution.hpp"
+#include "app/video_reports.hpp"
 
-#include "engine/ask/request_runner.hpp"
-#include "dist/gpus.hpp"
-#include "core/net/secrets.hpp"
-#include "report/results/results.hpp"
-#include "report/leaderboard.hpp"
-#include "report/table.hpp"
-#include "report/results/skipped.hpp"
-#include "store/feature_file.hpp"
 #include "core/files.hpp"
+#include "core/net/secrets.hpp"
+#include "dist/gpus.hpp"
 #include "dist/messages.hpp"
+#include "engine/ask/request_runner.hpp"
+#include "report/leaderboard.hpp"
+#include "report/results/results.hpp"
+#include "report/results/skipped.hpp"
+#include "report/table.hpp"
+#include "store/feature_file.hpp"
 #include "store/shard.hpp"
 #include "video/decoder.hpp"
 
@@ -32,12 +32,14 @@ void warn_if_near_chance(const Row& row) {
   if (!row.details.contains("chance") || row.metrics.empty()) return;
   const double chance = row.details["chance"];
   if (chance >= 1 || row.primary().low > chance + (1 - chance) / 50) return;
-  spdlog::warn("{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at {}", row.evaluation, row.model, row.dataset, 100 * row.primary().value, 100 * chance,
-               row.details.contains("usage") ? "the replies and the reader" : "the weights with inspect, the view and the labels");
+  spdlog::warn("{} of {} on {}: {:.1f} % is near chance, {:.1f} %; look at {}", row.evaluation, row.model,
+               row.dataset, 100 * row.primary().value, 100 * chance,
+               row.details.contains("usage") ? "the replies and the reader"
+                                             : "the weights with inspect, the view and the labels");
 }
 
-// A dataset scores differently as frames and as videos, and at each size. Its first readable video shows which
-// it was.
+// A dataset scores differently as frames and as videos, and at each size. Its first readable video shows
+// which it was.
 Json describe_inputs(const Plan& plan) {
   Json inputs = Json::object();
   for (const JobDataset& source : plan.datasets) {
@@ -83,7 +85,8 @@ ExitCode log_rows(const std::vector<Row>& rows) {
     warn_if_near_chance(row);
     if (row.error.empty()) continue;
     code = std::max(code, row.bad_input ? ExitCode::bad_input : ExitCode::failed);
-    if (errors.insert(row.error).second) spdlog::error("{} on {}: {}", row.evaluation, row.dataset, row.error);
+    if (errors.insert(row.error).second)
+      spdlog::error("{} on {}: {}", row.evaluation, row.dataset, row.error);
   }
   return code;
 }
@@ -100,7 +103,8 @@ RunSummary evaluate_and_write(Execution& job) {
   const auto reused = std::ranges::count_if(rows, &Row::reused);
   Json info = {{"provenance", provenance(job)}, {"work", job.work}};
   info["work"].update({{"rows_evaluated", std::ssize(rows) - reused}, {"rows_reused", reused}});
-  for (const auto& [key, count] : plan.workspace.requests->work().items()) info["work"][key] = info["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
+  for (const auto& [key, count] : plan.workspace.requests->work().items())
+    info["work"][key] = info["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
   info.update({{"globs", plan.globs}, {"skipped", plan.skipped}});
   info.update(list_bad_videos(plan));
   info["seconds"] = job.times.to_json();
@@ -130,10 +134,14 @@ RunSummary export_all(Execution& job) {
   std::map<std::size_t, fs::path> written;
   for (const Graph* graph : job.plan.graphs) {
     const Graph::State& state = graph->state();
-    if (state.failure && job.logged.insert(state.failure->message).second) spdlog::error(state.failure->message);
-    if (state.failure || state.excess_of_bad_videos() || graph->without_failed(graph->listed().all).empty()) summary.code = ExitCode::failed;
+    if (state.failure && job.logged.insert(state.failure->message).second)
+      spdlog::error(state.failure->message);
+    if (state.failure || state.excess_of_bad_videos() || graph->without_failed(graph->listed().all).empty())
+      summary.code = ExitCode::failed;
     if (state.failure || !state.write_export || !files.insert(export_path(*graph)).second) continue;
-    if (std::cmp_equal((files.size() - 1) % world.size(), world.rank()) && state.write_export(export_path(*graph))) written[files.size()] = export_path(*graph);
+    if (std::cmp_equal((files.size() - 1) % world.size(), world.rank()) &&
+        state.write_export(export_path(*graph)))
+      written[files.size()] = export_path(*graph);
   }
   for (auto& theirs : gather(world, written)) written.merge(theirs);
   for (const auto& [place, file] : written) summary.text += file.string() + '\n';

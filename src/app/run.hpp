@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "dist/group.hpp"
 #include "core/gpu_fault.hpp"
 #include "core/text.hpp"
+#include "dist/group.hpp"
 
 namespace reelmark {
 

@@ -15,8 +15,11 @@ std::string list_of(const Graph& graph, const Names& unsolved, bool with_trainin
   for (const std::size_t index : graph.without_failed(graph.listed().all)) {
     const Video& video = dataset.videos[index];
     if (!wanted.contains(video.id) && (!with_training || video.split == Split::test)) continue;
-    const auto time = [&](double seconds) { return video.segment.whole() || std::isinf(seconds) ? "" : fmt::to_string(seconds); };
-    list += csv_line({video.id, fs::absolute(video.path).string(), dataset.classes[video.label], name_of(video.split), time(video.segment.start), time(video.segment.end)});
+    const auto time = [&](double seconds) {
+      return video.segment.whole() || std::isinf(seconds) ? "" : fmt::to_string(seconds);
+    };
+    list += csv_line({video.id, fs::absolute(video.path).string(), dataset.classes[video.label],
+                      name_of(video.split), time(video.segment.start), time(video.segment.end)});
   }
   return list;
 }
@@ -32,11 +35,13 @@ void add_shortcut_audit(const PlannedRow& planned, Row& row, std::span<const Row
   const Graph& graph = *planned.graph;
   std::unordered_map<std::string_view, int> labels;
   for (const Video& video : graph.dataset().videos) labels.emplace(video.id, video.label);
-  ShortcutAudit audit = audit_shortcuts(row, altered, [&](const std::string& id) { return graph.dataset().classes[labels.at(id)]; });
+  ShortcutAudit audit = audit_shortcuts(
+      row, altered, [&](const std::string& id) { return graph.dataset().classes[labels.at(id)]; });
   if (audit.unsolved) {
     const std::string list = list_of(graph, *audit.unsolved, !planned.evaluation.in_episodes);
     // It is named by its content, so that it never replaces the list of an earlier run.
-    const std::string file = fmt::format("unsolved/{}-{:.8}.csv", graph.name(), digest_of(list).then(to_text(row.hashes.protocol)).hex());
+    const std::string file = fmt::format("unsolved/{}-{:.8}.csv", graph.name(),
+                                         digest_of(list).then(to_text(row.hashes.protocol)).hex());
     write_atomically(graph.out() / file, list);
     audit.report["list_file"] = file;
   }

@@ -1,11 +1,11 @@
 #include "app/tube_dataset.hpp"
+#include "core/error.hpp"
+#include "core/pattern.hpp"
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
-#include "data/keyframes.hpp"
-#include "core/error.hpp"
-#include "nn/checkpoints/checkpoint.hpp"
-#include "core/pattern.hpp"
 #include "data/dataset_paths.hpp"
+#include "data/keyframes.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark {
 namespace {
@@ -68,7 +68,11 @@ DatasetFormat ucf101_24_format() {
     const DatasetPaths paths(options, "The file `UCF101v2-GT.pkl`.", NamedVideos::help);
     read_boxes_option(options);
   });
-  return {.name = "ucf101_24", .summary = "UCF101-24's boxes of people, for action detection.", .schema = schema, .read = read_ucf101_24_dataset, .gives_labels = false};
+  return {.name = "ucf101_24",
+          .summary = "UCF101-24's boxes of people, for action detection.",
+          .schema = schema,
+          .read = read_ucf101_24_dataset,
+          .gives_labels = false};
 }
 
 }  // namespace reelmark

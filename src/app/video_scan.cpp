@@ -134,7 +134,8 @@ class ShareScan {
 template <class Record>
 std::vector<Record> of_all_ranks(const std::vector<Record>& own, const Group& world) {
   std::vector<Record> all;
-  for (const std::vector<Record>& theirs : all_gather(world, own)) all.insert(all.end(), theirs.begin(), theirs.end());
+  for (const std::vector<Record>& theirs : all_gather(world, own))
+    all.insert(all.end(), theirs.begin(), theirs.end());
   return all;
 }
 

@@ -38,12 +38,14 @@ const Setting* Options::declare(OptionInfo info) const {
   const Setting* given = table().find(info.key);
   info.is_setting = is_setting_;
   if (info.fallback_text.empty()) info.fallback_text = fallback_text_;
-  if (std::ranges::count(state_->schema, info.key, &OptionInfo::key) == 0) state_->schema.push_back(std::move(info));
+  if (std::ranges::count(state_->schema, info.key, &OptionInfo::key) == 0)
+    state_->schema.push_back(std::move(info));
   return given;
 }
 
 bool Options::flag(const std::string& key, bool fallback, const std::string& help) const {
-  return custom({.key = key, .help = help, .values = "`true`, `false`"}, fallback, std::mem_fn(&Setting::flag));
+  return custom({.key = key, .help = help, .values = "`true`, `false`"}, fallback,
+                std::mem_fn(&Setting::flag));
 }
 
 double Options::number(const std::string& key, double fallback, Range range, const std::string& help) const {
@@ -60,7 +62,8 @@ std::string Options::choice(const std::string& key, const std::string& fallback,
 std::optional<std::int64_t> Options::integer_or(const std::string& key, const std::string& word,
                                                 std::optional<std::int64_t> fallback, Range range,
                                                 const std::string& help) const {
-  const std::string values = range_text("A whole number", range) + (word.empty() ? "" : ", or `" + word + "`");
+  const std::string values =
+      range_text("A whole number", range) + (word.empty() ? "" : ", or `" + word + "`");
   const auto parse = [&](const Setting& given) {
     if (!word.empty() && given.value.is_string()) return Json(given.choice({word}));
     return Json(given.integer(std::llround(range.min), std::llround(range.max)));
@@ -77,7 +80,8 @@ Names Options::choices(const std::string& key, const Names& allowed, const std::
     return chosen;
   };
   const std::string values = allowed.empty() ? "None" : "A list of " + choices_text(allowed);
-  return custom({.key = key, .help = help, .values = values, .is_list = true, .choices = allowed}, Names(), parse);
+  return custom({.key = key, .help = help, .values = values, .is_list = true, .choices = allowed}, Names(),
+                parse);
 }
 
 std::optional<Setting> Options::text(const std::string& key, const std::string& help) const {
@@ -92,7 +96,8 @@ std::optional<Setting> Options::file(const std::string& key, const std::string& 
 }
 
 void Options::nested(const std::string& key, const std::function<void(const Options&)>& read) const {
-  Options inner(has(key) ? table().at(key) : Setting{.key = table().key, .origin = table().origin}, state_->seed);
+  Options inner(has(key) ? table().at(key) : Setting{.key = table().key, .origin = table().origin},
+                state_->seed);
   inner.state_->is_describing = is_describing();
   read(inner);
   inner.table().allow_keys(keys_of(inner.state_->schema));
@@ -159,7 +164,8 @@ std::string options_table(const Schema& schema) {
   std::string table = "| Key | Values | Default | Meaning |\n|---|---|---|---|\n";
   for (const OptionInfo& option : schema) {
     std::string fallback = option.fallback_text;
-    if (fallback.empty()) fallback = option.fallback.is_null() ? "None" : "`" + to_text(option.fallback) + "`";
+    if (fallback.empty())
+      fallback = option.fallback.is_null() ? "None" : "`" + to_text(option.fallback) + "`";
     table += fmt::format("| `{}` | {} | {} | {} |\n", option.key, option.values, fallback,
                          boost::replace_all_copy(option.help, "|", "\\|"));
   }

@@ -17,9 +17,9 @@ struct Range {
 
 // What the manual says of one option.
 struct OptionInfo {
-  std::string key;     // A key of a nested table has the table's name and a dot in front.
-  std::string help;    // One or more whole sentences.
-  std::string values;  // What it accepts, such as "true or false".
+  std::string key;       // A key of a nested table has the table's name and a dot in front.
+  std::string help;      // One or more whole sentences.
+  std::string values;    // What it accepts, such as "true or false".
   bool is_list = false;  // A list is then its value. For other options a list is a sweep.
   Json fallback;
   std::string fallback_text;  // Shown in place of `fallback`, for a default that depends on something else.
@@ -32,10 +32,10 @@ using Schema = std::vector<OptionInfo>;
 
 // Reads the options in one table of a job.
 //
-// One call defines an option. It parses and checks the value, makes the key known, describes it for the manual,
-// and adds the value to settings(), which enters cache keys. The schema comes from making the same calls on an
-// empty table, so a reader must ask for every key whatever the others' values are, and must open no file.
-// Copies share their settings and schema.
+// One call defines an option. It parses and checks the value, makes the key known, describes it for the
+// manual, and adds the value to settings(), which enters cache keys. The schema comes from making the same
+// calls on an empty table, so a reader must ask for every key whatever the others' values are, and must open
+// no file. Copies share their settings and schema.
 class Options {
  public:
   // `seed` is the job's or the evaluation's.
@@ -111,14 +111,15 @@ class Options {
 Names keys_of(const Schema& schema);
 Names list_keys_of(const Schema& schema);
 
-// The keys of a table whose key `selector` names one of `kinds`, each of which has its own schema. Without the
-// selector the keys of all kinds are allowed, so that the error names the misspelt selector.
+// The keys of a table whose key `selector` names one of `kinds`, each of which has its own schema. Without
+// the selector the keys of all kinds are allowed, so that the error names the misspelt selector.
 template <class Kinds, class SchemaOf>
 Names keys_for(const Setting& table, const std::string& selector, const Kinds& kinds, SchemaOf schema_of) {
   Schema all = {{.key = selector}};
   const Setting* chosen = table.find(selector);
   for (const auto& kind : kinds) {
-    if (chosen == nullptr || &chosen->pick(kinds) == &kind) std::ranges::copy(std::invoke(schema_of, kind), std::back_inserter(all));
+    if (chosen == nullptr || &chosen->pick(kinds) == &kind)
+      std::ranges::copy(std::invoke(schema_of, kind), std::back_inserter(all));
   }
   return keys_of(all);
 }

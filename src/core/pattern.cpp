@@ -60,7 +60,8 @@ std::optional<Names> Pattern::search(std::string_view text) const {
 Names Pattern::all_in(std::string_view text) const {
   Matcher matcher(*compiled_, text);
   Names found;
-  while (matcher.regex->find(matcher.status) != 0) found.push_back(narrow(matcher.regex->group(1, matcher.status)));
+  while (matcher.regex->find(matcher.status) != 0)
+    found.push_back(narrow(matcher.regex->group(1, matcher.status)));
   return found;
 }
 

@@ -4,7 +4,8 @@
 
 namespace reelmark {
 
-// A data file or folder that comes with Reelmark, such as "jobs/recipes" or "templates". Throws if it is missing.
+// A data file or folder that comes with Reelmark, such as "jobs/recipes" or "templates". Throws if it is
+// missing.
 std::filesystem::path shipped_path(const std::filesystem::path& name);
 
 }  // namespace reelmark

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include "data/dataset_paths.hpp"
 #include "data/activitynet.hpp"
-#include "data/labels.hpp"
+#include "data/dataset_paths.hpp"
 #include "data/fields.hpp"
+#include "data/labels.hpp"
 
 namespace reelmark {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "data/leaks.hpp"
 #include "data/fingerprints.hpp"
+#include "data/leaks.hpp"
 
 namespace reelmark {
 namespace {

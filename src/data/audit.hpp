@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "data/dataset.hpp"
 #include "core/error.hpp"
 #include "core/hash.hpp"
+#include "data/dataset.hpp"
 
 // What can be wrong with a dataset's lists.
 namespace reelmark {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <fstream>
 #include <utility>
-#include "data/fields.hpp"
 #include "core/error.hpp"
+#include "data/fields.hpp"
 
 namespace reelmark {
 namespace {

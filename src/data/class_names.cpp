@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/labels.hpp"
 #include "core/error.hpp"
+#include "data/labels.hpp"
 #include "data/rows.hpp"
 
 namespace reelmark {

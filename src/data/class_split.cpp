@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "data/published_splits.hpp"
 #include "core/error.hpp"
+#include "data/published_splits.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/dataset.hpp"
 #include "core/files.hpp"
+#include "data/dataset.hpp"
 
 namespace reelmark {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
+#include "core/options.hpp"
 #include "data/dataset.hpp"
 #include "data/shapes.hpp"
-#include "core/options.hpp"
 
 namespace reelmark {
 

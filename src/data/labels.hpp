@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/dataset.hpp"
 #include "core/options.hpp"
+#include "data/dataset.hpp"
 
 // Labels that are spelt in several ways.
 namespace reelmark {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "data/fingerprints.hpp"
 #include "core/hash.hpp"
+#include "data/fingerprints.hpp"
 #include "data/video_names.hpp"
 
 namespace reelmark {

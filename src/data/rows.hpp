@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "data/json_view.hpp"
 #include "core/csv.hpp"
 #include "core/files.hpp"
 #include "core/json.hpp"
+#include "data/json_view.hpp"
 
 // The rows of text, CSV and JSON lists. A row's `place` is its file, with its line or record.
 namespace reelmark {

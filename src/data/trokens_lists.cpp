@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "data/fields.hpp"
 #include "core/error.hpp"
+#include "data/fields.hpp"
 
 namespace reelmark {
 namespace {

@@ -7,16 +7,16 @@
 #include <optional>
 #include <tuple>
 
-#include "data/labels.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "data/labels.hpp"
 #include "data/video_names.hpp"
 
 namespace reelmark {
 namespace {
 
 std::optional<std::pair<dev_t, ino_t>> folder_identity(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
   return std::pair(status.st_dev, status.st_ino);
 }

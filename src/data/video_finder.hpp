@@ -6,8 +6,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "data/class_names.hpp"
 #include "core/files.hpp"
+#include "data/class_names.hpp"
 
 namespace reelmark {
 

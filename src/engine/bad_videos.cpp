@@ -61,7 +61,8 @@ bool drop_lost_videos(Graph& graph, const Group& world) {
   return !lost.empty();
 }
 
-std::optional<std::string> excess_of_bad_videos(const JobDataset& dataset, const Videos& videos, const std::function<bool(std::size_t)>& has_failed) {
+std::optional<std::string> excess_of_bad_videos(const JobDataset& dataset, const Videos& videos,
+                                                const std::function<bool(std::size_t)>& has_failed) {
   for (const Split split : {Split::test, Split::val, Split::train}) {
     std::size_t listed = 0;
     std::size_t failed = 0;
@@ -72,8 +73,9 @@ std::optional<std::string> excess_of_bad_videos(const JobDataset& dataset, const
     }
     if (!is_over(failed, listed, dataset.max_failed)) continue;
     const bool is_its_own = dataset.settings.find("max_failed") != nullptr;
-    return fmt::format("{} of {} failed in the split '{}', which is over {}max_failed = {}", failed, counted(listed, "video"),
-                       name_of(split), is_its_own ? dataset.settings.key + "." : "", dataset.max_failed);
+    return fmt::format("{} of {} failed in the split '{}', which is over {}max_failed = {}", failed,
+                       counted(listed, "video"), name_of(split), is_its_own ? dataset.settings.key + "." : "",
+                       dataset.max_failed);
   }
   return std::nullopt;
 }
@@ -82,7 +84,9 @@ std::optional<std::string> Graph::State::excess_of_bad_videos() const {
   return reelmark::excess_of_bad_videos(*dataset, videos->all, std::bind_front(&State::has_failed, this));
 }
 
-bool Graph::State::has_failed(std::size_t video) const { return (uses_videos && dataset->failures.contains(video)) || failures.contains(video); }
+bool Graph::State::has_failed(std::size_t video) const {
+  return (uses_videos && dataset->failures.contains(video)) || failures.contains(video);
+}
 
 bool Graph::has_failed(std::size_t video) const { return state_->has_failed(video); }
 
@@ -91,7 +95,9 @@ Videos Graph::without_failed(Videos videos) const {
   return videos;
 }
 
-void Graph::fail_video(std::size_t video, const std::string& cause) { note_bad_video(*this, video, cause, false); }
+void Graph::fail_video(std::size_t video, const std::string& cause) {
+  note_bad_video(*this, video, cause, false);
+}
 
 void Graph::read_video(std::size_t video, const std::function<void()>& read) const {
   try {

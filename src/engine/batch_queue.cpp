@@ -14,10 +14,16 @@ BatchQueue::Bucket& BatchQueue::bucket_for(const Call& call) {
 
   const std::size_t fitting = batch_pixel_bytes(on_gpu_) / std::max<std::size_t>(1, inputs.bytes_each());
   // A CPU gains nothing from batches that span videos, and without them its rounding never depends on timing.
-  Bucket bucket{.modules = call.modules, .shape = inputs.shape, .view = inputs.view, .batch_size = SIZE_MAX, .spans_calls = on_gpu_};
+  Bucket bucket{.modules = call.modules,
+                .shape = inputs.shape,
+                .view = inputs.view,
+                .batch_size = SIZE_MAX,
+                .spans_calls = on_gpu_};
   for (const Module* module : call.modules) {
-    const std::size_t wanted = module->batch_size > 0 ? module->batch_size : std::clamp<std::size_t>(fitting, 1, 256);
-    const std::size_t allowed = module->max_in_flight / (on_gpu_ ? DeviceWorker::on_each_gpu : static_cast<std::size_t>(capacity_));
+    const std::size_t wanted =
+        module->batch_size > 0 ? module->batch_size : std::clamp<std::size_t>(fitting, 1, 256);
+    const std::size_t allowed =
+        module->max_in_flight / (on_gpu_ ? DeviceWorker::on_each_gpu : static_cast<std::size_t>(capacity_));
     bucket.batch_size = std::min({bucket.batch_size, wanted, std::max<std::size_t>(1, allowed)});
     bucket.spans_calls |= module->batch_size > 0;
   }
@@ -49,7 +55,9 @@ BatchQueue::Bucket* BatchQueue::next_bucket() {
   for (Bucket& bucket : buckets_) {
     if (bucket.inputs.empty() || (next != nullptr && next->batches() >= bucket.batches())) continue;
     const auto is_awaited = [](const QueuedBatch::Input& input) { return input.call->is_awaited; };
-    if (takes_any || !bucket.spans_calls || bucket.batches() >= 1 || std::ranges::any_of(bucket.inputs, is_awaited)) next = &bucket;
+    if (takes_any || !bucket.spans_calls || bucket.batches() >= 1 ||
+        std::ranges::any_of(bucket.inputs, is_awaited))
+      next = &bucket;
   }
   return next;
 }
@@ -62,7 +70,8 @@ std::optional<QueuedBatch> BatchQueue::pop() {
 
   QueuedBatch batch;
   while (&buckets_[batch.bucket] != bucket) ++batch.bucket;
-  for (auto& inputs = bucket->inputs; !inputs.empty() && batch.inputs.size() < bucket->batch_size; inputs.pop_front()) {
+  for (auto& inputs = bucket->inputs; !inputs.empty() && batch.inputs.size() < bucket->batch_size;
+       inputs.pop_front()) {
     if (!bucket->spans_calls && !batch.inputs.empty() && inputs.front().call != batch.inputs[0].call) break;
     batch.inputs.push_back(std::move(inputs.front()));
   }
@@ -73,7 +82,8 @@ std::optional<QueuedBatch> BatchQueue::pop() {
 void BatchQueue::wait_for_room() {
   std::unique_lock lock(mutex_);
   // The watchdog must not take a decoder that waits for the network for one that is stuck.
-  while (!changed_.wait_for(lock, std::chrono::milliseconds(100), [&] { return failure_ || !is_full(); })) Activity::step();
+  while (!changed_.wait_for(lock, std::chrono::milliseconds(100), [&] { return failure_ || !is_full(); }))
+    Activity::step();
   if (failure_) std::rethrow_exception(failure_);
 }
 

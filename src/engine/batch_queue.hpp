@@ -38,7 +38,8 @@ class BatchQueue {
 
   void push(const std::shared_ptr<Call>& call);
 
-  // Empty once the queue is cancelled, or closed and drained. A batch is short only if waiting cannot fill it.
+  // Empty once the queue is cancelled, or closed and drained. A batch is short only if waiting cannot fill
+  // it.
   std::optional<QueuedBatch> pop();
 
   // These throw the failure that cancelled the queue.

@@ -19,10 +19,16 @@ at::Tensor DeviceWorker::upload(Part part) {
   const Inputs& first = part[0].call->inputs;
   if (first.shape.empty()) return {};
   const auto bytes = static_cast<std::int64_t>(part.size() * first.bytes_each());
-  if (!staging_.defined() || staging_.numel() < bytes) staging_ = at::empty({bytes}, at::dtype(at::kByte).pinned_memory(stream_.has_value()));
+  if (!staging_.defined() || staging_.numel() < bytes)
+    staging_ = at::empty({bytes}, at::dtype(at::kByte).pinned_memory(stream_.has_value()));
   auto* out = staging_.data_ptr<std::uint8_t>();
-  for (const auto& [call, index] : part) call->inputs.copy(index, std::exchange(out, out + first.bytes_each()));
-  return staging_.slice(0, 0, bytes).view(first.type).view({std::ssize(part), -1}).unflatten(1, first.shape).to(loaded_->device, first.type, /*non_blocking=*/true);
+  for (const auto& [call, index] : part)
+    call->inputs.copy(index, std::exchange(out, out + first.bytes_each()));
+  return staging_.slice(0, 0, bytes)
+      .view(first.type)
+      .view({std::ssize(part), -1})
+      .unflatten(1, first.shape)
+      .to(loaded_->device, first.type, /*non_blocking=*/true);
 }
 
 void DeviceWorker::run_part(Part part) {
@@ -41,7 +47,8 @@ void DeviceWorker::run_part(Part part) {
       std::vector<at::Tensor>& own = part[row].call->outputs[module].rows[part[row].index];
       own.clear();
       // A copy, since a view of a network's output may keep all of its activations alive.
-      for (const at::Tensor& output : results[module]) own.push_back(output.defined() ? output[row].clone() : output);
+      for (const at::Tensor& output : results[module])
+        own.push_back(output.defined() ? output[row].clone() : output);
     }
   }
 }
@@ -51,8 +58,10 @@ void DeviceWorker::run(const QueuedBatch& batch) {
   const c10::InferenceMode inference;
   const c10::OptionalStreamGuard on_stream(stream_);
   const auto compute = [&](std::size_t first, std::size_t size) {
-    const auto alone = is_short_of_memory_ ? std::unique_lock(loaded_->turn) : std::unique_lock<std::shared_mutex>();
-    const auto shared = is_short_of_memory_ ? std::shared_lock<std::shared_mutex>() : std::shared_lock(loaded_->turn);
+    const auto alone =
+        is_short_of_memory_ ? std::unique_lock(loaded_->turn) : std::unique_lock<std::shared_mutex>();
+    const auto shared =
+        is_short_of_memory_ ? std::shared_lock<std::shared_mutex>() : std::shared_lock(loaded_->turn);
     run_part(Part(batch.inputs).subspan(first, size));
   };
   std::size_t& limit = limits_.try_emplace(batch.bucket, SIZE_MAX).first->second;
@@ -61,7 +70,8 @@ void DeviceWorker::run(const QueuedBatch& batch) {
     staging_.reset();
     pool_.clear();
     is_short_of_memory_ = true;
-    warn_from_any_rank(fmt::format("{} ran out of memory; going on with batches of {}", loaded_->device.str(), std::min(limit, batch.inputs.size())));
+    warn_from_any_rank(fmt::format("{} ran out of memory; going on with batches of {}", loaded_->device.str(),
+                                   std::min(limit, batch.inputs.size())));
   };
   // Even one input may fit once the other worker has given way, so that is tried before giving up.
   advising_on_memory(batch.inputs[0].call->modules[0]->memory_advice, [&] {

@@ -2,11 +2,11 @@
 
 #include <deque>
 
+#include <c10/util/ScopeExit.h>
 #include "core/error.hpp"
 #include "core/threads.hpp"
 #include "engine/groups.hpp"
 #include "train/loop.hpp"
-#include <c10/util/ScopeExit.h>
 
 namespace reelmark {
 namespace {
@@ -28,7 +28,9 @@ std::vector<StageNode*> stages_in(const Taken& taken) {
   std::vector<StageNode*> nodes;
   std::set<const StageNode*> seen;
   for (const auto& [graph, node] : taken) {
-    if (const auto* stage = std::get_if<StagePointer>(&node); stage != nullptr && seen.insert(stage->get()).second) nodes.push_back(stage->get());
+    if (const auto* stage = std::get_if<StagePointer>(&node);
+        stage != nullptr && seen.insert(stage->get()).second)
+      nodes.push_back(stage->get());
   }
   return nodes;
 }
@@ -38,7 +40,8 @@ std::pair<std::vector<Request>, Graphs> requests_in(const Taken& taken) {
   std::pair<std::vector<Request>, Graphs> all;
   for (std::size_t row = 0; row < taken.size(); ++row) {
     const auto* ask = std::get_if<AskNode>(&taken[row].second);
-    for (Request& request : ask != nullptr ? (*ask)() : std::vector<Request>()) all.first.emplace_back(std::move(request)).row = row;
+    for (Request& request : ask != nullptr ? (*ask)() : std::vector<Request>())
+      all.first.emplace_back(std::move(request)).row = row;
     all.second.resize(all.first.size(), taken[row].first);
   }
   return all;
@@ -48,9 +51,11 @@ class Scheduler {
  public:
   enum class Mode : std::uint8_t { inputs, training, check };
 
-  Scheduler(const Graphs& graphs, Mode mode, const Cluster& cluster, TimeReport* times) : mode_(mode), cluster_(cluster), times_(times) {
+  Scheduler(const Graphs& graphs, Mode mode, const Cluster& cluster, TimeReport* times)
+      : mode_(mode), cluster_(cluster), times_(times) {
     for (Graph* graph : graphs) {
-      const std::vector<Node>& nodes = mode == Mode::training ? graph->state().training_nodes : graph->state().input_nodes;
+      const std::vector<Node>& nodes =
+          mode == Mode::training ? graph->state().training_nodes : graph->state().input_nodes;
       rows_.push_back({.graph = graph, .pending = {nodes.begin(), nodes.end()}});
     }
   }
@@ -84,7 +89,8 @@ class Scheduler {
   std::optional<Failure> guarded(const std::function<void()>& work) const {
     if (mode_ == Mode::inputs) return work(), std::nullopt;
     std::optional<Failure> failure = attempt(cluster_.world, work);
-    if (mode_ == Mode::check && failure && failure->kind != Failure::Kind::bad_input) throw std::runtime_error(failure->message);
+    if (mode_ == Mode::check && failure && failure->kind != Failure::Kind::bad_input)
+      throw std::runtime_error(failure->message);
     return failure;
   }
 
@@ -95,7 +101,8 @@ class Scheduler {
       const Node node = row.pending.front();
       const auto* step = std::get_if<StepNode>(&node);
       const auto* stage = std::get_if<StagePointer>(&node);
-      if (step == nullptr && (mode_ != Mode::check || (stage != nullptr && (*stage)->stage.checks_input))) return;
+      if (step == nullptr && (mode_ != Mode::check || (stage != nullptr && (*stage)->stage.checks_input)))
+        return;
       row.pending.pop_front();
       if (step == nullptr) {
         skipped.emplace_back(row.graph, node);
@@ -115,13 +122,18 @@ class Scheduler {
     std::optional<decltype(schedule_key({}))> next;
     for (Row& row : rows_) {
       advance(row);
-      if (!row.pending.empty() && (!next || schedule_key(row.pending.front()) < *next)) next = schedule_key(row.pending.front());
+      if (!row.pending.empty() && (!next || schedule_key(row.pending.front()) < *next))
+        next = schedule_key(row.pending.front());
     }
     Taken taken;
     for (auto& [graph, pending, has_skipped] : rows_) {
-      for (; !pending.empty() && !std::holds_alternative<StepNode>(pending.front()) && schedule_key(pending.front()) == next; pending.pop_front()) {
+      for (; !pending.empty() && !std::holds_alternative<StepNode>(pending.front()) &&
+             schedule_key(pending.front()) == next;
+           pending.pop_front()) {
         // A training may depend on the one before it.
-        if (std::holds_alternative<TrainNode>(pending.front()) && !taken.empty() && taken.back().first == graph) break;
+        if (std::holds_alternative<TrainNode>(pending.front()) && !taken.empty() &&
+            taken.back().first == graph)
+          break;
         taken.emplace_back(graph, pending.front());
       }
     }
@@ -137,7 +149,8 @@ class Scheduler {
     const std::optional<Failure> failure = guarded([&] {
       const PassCounts counts = run_pass(nodes, cluster_, times_);
       work.emplace_back("videos_decoded", counts.videos_decoded);
-      if (const std::string& kind = nodes[0]->stage.kind; kind != "lengths") work.insert(work.end(), {{kind + "_computed", counts.computed}, {kind + "_reused", counts.reused}});
+      if (const std::string& kind = nodes[0]->stage.kind; kind != "lengths")
+        work.insert(work.end(), {{kind + "_computed", counts.computed}, {kind + "_reused", counts.reused}});
     });
     if (failure && graphs.size() > 1) return run_apart(taken);
 
@@ -145,7 +158,9 @@ class Scheduler {
       const std::string& fault = std::get<StagePointer>(node)->fault;
       if (failure || !fault.empty()) graph->state().failure = failure.value_or(Failure{.message = fault});
     }
-    for (Graph* graph : graphs) graph->state().seconds += mode_ == Mode::training ? clock.seconds() / static_cast<double>(graphs.size()) : 0;
+    for (Graph* graph : graphs)
+      graph->state().seconds +=
+          mode_ == Mode::training ? clock.seconds() / static_cast<double>(graphs.size()) : 0;
   }
 
   // Finds out which rows an error belongs to. What the shared pass finished is in the cache.
@@ -185,7 +200,8 @@ void estimate_stages(const std::vector<StageNode*>& nodes, Estimate& estimate) {
     const StageNode& node = *nodes[i];
     if (node.is_shared) {
       const auto [place, is_new] = places.try_emplace(node.folder, estimate.features.size());
-      if (is_new) estimate.features.push_back({.model = node.graph->network().name, .view = node.inference->view});
+      if (is_new)
+        estimate.features.push_back({.model = node.graph->network().name, .view = node.inference->view});
       Estimate::Features& features = estimate.features[place->second];
       features.cached += backlog.cached[i];
       features.missing += missing[i];
@@ -222,7 +238,8 @@ void estimate_requests(const Taken& skipped, const Group& world, Estimate& estim
     ++counts.to_send;
     for (const Message& message : requests[due].messages) {
       const std::optional<VideoInput>& shown = message.video_input;
-      if (shown && !graphs[due]->has_failed(shown->video)) counts.images += shown->frames.frames(graphs[due]->frame_times(shown->video)).size();
+      if (shown && !graphs[due]->has_failed(shown->video))
+        counts.images += shown->frames.frames(graphs[due]->frame_times(shown->video)).size();
     }
   }
 }
@@ -235,7 +252,9 @@ WorkCounts compute_inputs(const Graphs& graphs, const Cluster& cluster, TimeRepo
   return scheduler.work;
 }
 
-void train_and_test(const Graphs& graphs, const Cluster& cluster) { Scheduler(graphs, Scheduler::Mode::training, cluster, nullptr).run(); }
+void train_and_test(const Graphs& graphs, const Cluster& cluster) {
+  Scheduler(graphs, Scheduler::Mode::training, cluster, nullptr).run();
+}
 
 Estimate check_and_estimate(const Graphs& graphs, const Cluster& cluster) {
   TimeReport unused;

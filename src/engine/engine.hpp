@@ -42,8 +42,8 @@ struct Estimate {
   std::map<std::string, Requests> requests;  // By model.
 };
 
-// Runs only the nodes that check the input, and estimates the others, on the root. Bad input is recorded as its
-// graph's failure. The frame times of all videos that are asked about must be among the nodes.
+// Runs only the nodes that check the input, and estimates the others, on the root. Bad input is recorded as
+// its graph's failure. The frame times of all videos that are asked about must be among the nodes.
 Estimate check_and_estimate(const Graphs& graphs, const Cluster& cluster);
 
 }  // namespace reelmark

@@ -4,10 +4,10 @@
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
 
-#include "models/model.hpp"
-#include "engine/sharing.hpp"
 #include "core/error.hpp"
 #include "core/threads.hpp"
+#include "engine/sharing.hpp"
+#include "models/model.hpp"
 
 namespace reelmark {
 
@@ -17,8 +17,7 @@ FeatureMaps::FeatureMaps(const Network& network, const View& view, c10::Device d
     : network_(network),
       view_(view),
       device_(device),
-      loaded_(
-          network.model->for_patch_tokens().load(at::device(device).dtype(network.type()))) {}
+      loaded_(network.model->for_patch_tokens().load(at::device(device).dtype(network.type()))) {}
 
 at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
   const bool per_frame = network_.model->family() == Model::Family::image_transformer;
@@ -46,7 +45,8 @@ std::shared_ptr<const Module> frame_map_module(const Network& network, const Vie
   const bool has_tubelets = network.model->family() == Model::Family::video_transformer;
   Module module = Module::of(network, [=](c10::Device device) -> Forward {
     return [=, backbone = FeatureMaps(network, view, device)](const Batch& batch) {
-      const at::Tensor maps = backbone(batch.values.unsqueeze(1).expand({-1, has_tubelets ? 2 : 1, -1, -1, -1}));
+      const at::Tensor maps =
+          backbone(batch.values.unsqueeze(1).expand({-1, has_tubelets ? 2 : 1, -1, -1, -1}));
       return std::vector{maps.size(1) == 1 ? maps.squeeze(1) : maps.mean(1)};
     };
   });

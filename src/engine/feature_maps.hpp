@@ -8,7 +8,8 @@ namespace reelmark {
 // Exported programs give only pooled features.
 bool gives_feature_maps(const Model& model);
 
-// A frozen network's features at each place in the frame, as the first layers of a module or of a training step.
+// A frozen network's features at each place in the frame, as the first layers of a module or of a training
+// step.
 class FeatureMaps {
  public:
   // The view gives the normalisation.

@@ -33,10 +33,13 @@ FeatureStore& store_of(const Graph& graph) {
 Forward load_extractor(const Network& network, const FeatureStore::Extractor& extractor, c10::Device device) {
   const at::TensorOptions options = at::device(device).dtype(network.type());
   const Model& model = *network.model;
-  return [&extractor, frozen = extractor.with_probabilities.empty() ? model.load(options) : model.load_with_classifier(options)](const Batch& batch) {
+  return [&extractor, frozen = extractor.with_probabilities.empty()
+                                   ? model.load(options)
+                                   : model.load_with_classifier(options)](const Batch& batch) {
     const bool gives_steps = std::ranges::count(extractor.with_steps, batch.view) > 0;
     const bool classifies = std::ranges::count(extractor.with_probabilities, batch.view) > 0;
-    const Output wanted = std::max(gives_steps ? Output::frames : Output::pooled, classifies ? frozen.head->input() : Output::pooled);
+    const Output wanted = std::max(gives_steps ? Output::frames : Output::pooled,
+                                   classifies ? frozen.head->input() : Output::pooled);
     const Features features = frozen({batch.values, batch.view}, wanted);
     return std::vector{features.pooled, gives_steps ? features.frames : at::Tensor(),
                        classifies ? frozen.head->forward(frozen.context, features).softmax(1) : at::Tensor()};
@@ -47,24 +50,36 @@ std::shared_ptr<StageNode> declare_features(Graph& graph, const View& view, bool
   const JobModel& model = *graph.state().model;
   FeatureStore::Extractor& extractor = store_of(graph).extractors[{model.weights, model.network.precision}];
   if (!extractor.module)
-    extractor.module = std::make_shared<Module>(Module::of(model.network, std::bind_front(load_extractor, model.network, std::cref(extractor))));
+    extractor.module = std::make_shared<Module>(
+        Module::of(model.network, std::bind_front(load_extractor, model.network, std::cref(extractor))));
   if (steps && std::ranges::count(extractor.with_steps, view) == 0) extractor.with_steps.push_back(view);
-  if (classifies && std::ranges::count(extractor.with_probabilities, view) == 0) extractor.with_probabilities.push_back(view);
+  if (classifies && std::ranges::count(extractor.with_probabilities, view) == 0)
+    extractor.with_probabilities.push_back(view);
 
   const Backbone::Cost cost = model.network.model->cost(view);
-  const Cost each{.flops = view.inputs() * cost.flops, .bytes = view.inputs() * static_cast<double>(4 * cost.width * (1 + (steps ? cost.steps : 0)))};
-  Stage stage{.name = "features", .recipe = graph.recipe(), .arrays = {"features"}, .key = [dataset = graph.state().dataset, timing = timing_of(view)](std::size_t video) { return dataset->key(video, timing); }, .cost = [each](std::size_t) { return each; }, .kind = "features", .phase = "extracting"};
+  const Cost each{
+      .flops = view.inputs() * cost.flops,
+      .bytes = view.inputs() * static_cast<double>(4 * cost.width * (1 + (steps ? cost.steps : 0)))};
+  Stage stage{.name = "features",
+              .recipe = graph.recipe(),
+              .arrays = {"features"},
+              .key = [dataset = graph.state().dataset,
+                      timing = timing_of(view)](std::size_t video) { return dataset->key(video, timing); },
+              .cost = [each](std::size_t) { return each; },
+              .kind = "features",
+              .phase = "extracting"};
   stage.recipe["view"] = view.to_json();
   if (steps) stage.arrays.emplace_back("steps");
   if (view != graph.view()) stage.items = graph.listed().test;
 
   const std::shared_ptr<StageNode> node = make_node(graph, std::move(stage));
   node->modules = {extractor.module};
-  node->inference = {.module = extractor.module, .view = view, .reduce = [=](std::size_t, const Outputs& outputs) {
-    std::vector arrays = {outputs.stacked(classifies ? probabilities_output : pooled_output)};
-    if (steps) arrays.push_back(outputs.stacked(steps_output).flatten(0, 1));
-    return arrays;
-  }};
+  node->inference = {
+      .module = extractor.module, .view = view, .reduce = [=](std::size_t, const Outputs& outputs) {
+        std::vector arrays = {outputs.stacked(classifies ? probabilities_output : pooled_output)};
+        if (steps) arrays.push_back(outputs.stacked(steps_output).flatten(0, 1));
+        return arrays;
+      }};
   return declare_shared(graph, node);
 }
 
@@ -93,41 +108,50 @@ Steps cached_means(const StageNode& node, bool steps, const Videos& videos) {
   std::vector<Digest> keys;
   for (const std::size_t video : videos) keys.push_back(node.key(video));
   Steps means;
-  FeatureIndex(node.folder, steps ? "steps" : "features", FeatureIndex::Mode::read).read(keys, [&](std::size_t row, const Matrix& views) {
-    const std::size_t count = views.rows / node.inference->view.inputs();
-    if (means.values.rows == 0) means = {.values = Matrix(videos.size(), count * views.columns), .count = count};
-    average_into(views.values, means.values.row(row));
-  });
+  FeatureIndex(node.folder, steps ? "steps" : "features", FeatureIndex::Mode::read)
+      .read(keys, [&](std::size_t row, const Matrix& views) {
+        const std::size_t count = views.rows / node.inference->view.inputs();
+        if (means.values.rows == 0)
+          means = {.values = Matrix(videos.size(), count * views.columns), .count = count};
+        average_into(views.values, means.values.row(row));
+      });
   return means;
 }
 
-std::shared_ptr<const Steps> read_in_order(const Graph& graph, View::Order order, bool steps, const Videos& videos) {
+std::shared_ptr<const Steps> read_in_order(const Graph& graph, View::Order order, bool steps,
+                                           const Videos& videos) {
   const JobDataset& dataset = *graph.state().dataset;
   const StageNode* node = dataset.holds_features() ? nullptr : graph.state().feature_nodes.at(order).get();
   FeatureStore& store = store_of(graph);
   decltype(store.last_request) request(&dataset, node != nullptr ? node->folder : "", steps, videos);
   if (store.last_read && request == store.last_request) return store.last_read;
   store.last_read.reset();
-  store.last_read = std::make_shared<Steps>(node != nullptr ? cached_means(*node, steps, videos) : dataset.read_features(videos, steps));
+  store.last_read = std::make_shared<Steps>(node != nullptr ? cached_means(*node, steps, videos)
+                                                            : dataset.read_features(videos, steps));
   store.last_request = std::move(request);
   return store.last_read;
 }
 
-std::shared_ptr<const Steps> read_features(const Graph& graph, bool steps, const Videos& videos, std::optional<std::size_t> first_altered) {
+std::shared_ptr<const Steps> read_features(const Graph& graph, bool steps, const Videos& videos,
+                                           std::optional<std::size_t> first_altered) {
   if (graph.order() == View::Order::forward) return read_in_order(graph, graph.order(), steps, videos);
   const auto mixed = std::make_shared<Steps>();
   for (const bool altered : {false, true}) {
     std::vector<std::size_t> rows;
     Videos wanted;
     for (std::size_t row = 0; row < videos.size(); ++row) {
-      if ((first_altered ? row >= *first_altered : graph.dataset().videos[videos[row]].split == Split::test) != altered) continue;
+      if ((first_altered ? row >= *first_altered
+                         : graph.dataset().videos[videos[row]].split == Split::test) != altered)
+        continue;
       rows.push_back(row);
       wanted.push_back(videos[row]);
     }
     if (rows.empty()) continue;
     const auto part = read_in_order(graph, altered ? graph.order() : View::Order::forward, steps, wanted);
-    if (mixed->values.rows == 0) *mixed = {.values = Matrix(videos.size(), part->values.columns), .count = part->count};
-    for (std::size_t i = 0; i < rows.size(); ++i) std::ranges::copy(part->values.row(i), mixed->values.row(rows[i]).begin());
+    if (mixed->values.rows == 0)
+      *mixed = {.values = Matrix(videos.size(), part->values.columns), .count = part->count};
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      std::ranges::copy(part->values.row(i), mixed->values.row(rows[i]).begin());
   }
   return mixed;
 }
@@ -136,7 +160,9 @@ std::shared_ptr<const Steps> read_features(const Graph& graph, bool steps, const
 
 FeatureExport export_of(const Graph& graph, const Json& recipe, const std::filesystem::path& folder) {
   const Dataset& dataset = graph.dataset();
-  FeatureExport what{.dataset = {.classes = dataset.classes, .benchmark = dataset.benchmark}, .recipe = recipe, .recipe_folder = folder};
+  FeatureExport what{.dataset = {.classes = dataset.classes, .benchmark = dataset.benchmark},
+                     .recipe = recipe,
+                     .recipe_folder = folder};
   for (const std::size_t video : graph.listed().all) {
     if (graph.has_failed(video)) {
       what.failed.push_back(dataset.videos[video].id);
@@ -163,12 +189,14 @@ void Graph::need_probabilities() {
   declare_in_all_orders(*this, false, true);
 }
 
-std::shared_ptr<const Matrix> Graph::features(const Videos& videos, std::optional<std::size_t> first_altered) const {
+std::shared_ptr<const Matrix> Graph::features(const Videos& videos,
+                                              std::optional<std::size_t> first_altered) const {
   const std::shared_ptr<const Steps> means = read_features(*this, false, videos, first_altered);
   return {means, &means->values};
 }
 
-std::shared_ptr<const Steps> Graph::steps(const Videos& videos, std::optional<std::size_t> first_altered) const {
+std::shared_ptr<const Steps> Graph::steps(const Videos& videos,
+                                          std::optional<std::size_t> first_altered) const {
   return read_features(*this, true, videos, first_altered);
 }
 

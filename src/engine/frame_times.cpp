@@ -22,8 +22,11 @@ Matrix as_floats(const FrameTimes& times) {
 
 FrameTimes from_floats(const Matrix& stored) {
   std::vector<double> numbers;
-  for (std::size_t row = 0; row < stored.rows; ++row) numbers.push_back(static_cast<double>(stored.row(row)[0]) + stored.row(row)[1] + stored.row(row)[2]);
-  return {.frames = static_cast<std::size_t>(numbers[0]), .fps = numbers[1], .timestamps = {numbers.begin() + 2, numbers.end()}};
+  for (std::size_t row = 0; row < stored.rows; ++row)
+    numbers.push_back(static_cast<double>(stored.row(row)[0]) + stored.row(row)[1] + stored.row(row)[2]);
+  return {.frames = static_cast<std::size_t>(numbers[0]),
+          .fps = numbers[1],
+          .timestamps = {numbers.begin() + 2, numbers.end()}};
 }
 
 VideoArrays decode_whole(const VideoSource& source) {
@@ -43,11 +46,14 @@ VideoArrays decode_whole(const VideoSource& source) {
 
 void Graph::need_frame_times() {
   JobDataset& dataset = *state_->dataset;
-  std::shared_ptr<StageNode> node = make_node(*this, {.name = "trial decoding",
-      .recipe = {{"survey", frame_times_version}, {"decoder", "FFmpeg " + decoder_version()}},
-      .arrays = {"length"},
-      .key = [&dataset](std::size_t video) { return dataset.key(video, Timing::timestamps); },
-      .kind = "lengths", .phase = "trial decoding", .checks_input = true});
+  std::shared_ptr<StageNode> node = make_node(
+      *this, {.name = "trial decoding",
+              .recipe = {{"survey", frame_times_version}, {"decoder", "FFmpeg " + decoder_version()}},
+              .arrays = {"length"},
+              .key = [&dataset](std::size_t video) { return dataset.key(video, Timing::timestamps); },
+              .kind = "lengths",
+              .phase = "trial decoding",
+              .checks_input = true});
   node->compute = [&dataset](std::size_t video, Runner&) { return decode_whole(dataset.source(video)); };
   node = declare_shared(*this, node);
 

@@ -14,14 +14,18 @@ namespace {
 constexpr int numerics_version = 1;
 
 Json decoding_recipe(const Workspace& workspace) {
-  return {{"device", workspace.on_gpu ? "cuda" : "cpu"}, {"decoder", "FFmpeg " + decoder_version()}, {"numerics", numerics_version}};
+  return {{"device", workspace.on_gpu ? "cuda" : "cpu"},
+          {"decoder", "FFmpeg " + decoder_version()},
+          {"numerics", numerics_version}};
 }
 
 Json model_recipe(const JobModel& model, const View& view, const Workspace& workspace) {
   Json recipe = model.identity;
-  recipe.update({{"weights", model.weights.hex()}, {"view", view.to_json()}, {"precision", model.network.precision}});
+  recipe.update(
+      {{"weights", model.weights.hex()}, {"view", view.to_json()}, {"precision", model.network.precision}});
   // Features from a bf16 residual stream were 2 % off, so a cache must not mix them with these.
-  if (model.network.precision == "bf16" && model.network.model->family() != Model::Family::convolutional) recipe["residual_stream"] = "fp32";
+  if (model.network.precision == "bf16" && model.network.model->family() != Model::Family::convolutional)
+    recipe["residual_stream"] = "fp32";
   recipe.update(decoding_recipe(workspace));
   return recipe;
 }
@@ -33,7 +37,8 @@ void declare(Graph::State& state, Node node, std::vector<Node>& phase) {
 std::shared_ptr<const FeatureIndex> index_of(const StageNode& node) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  if (!node.index) node.index = std::make_shared<FeatureIndex>(node.folder, node.stage.arrays[0], FeatureIndex::Mode::read);
+  if (!node.index)
+    node.index = std::make_shared<FeatureIndex>(node.folder, node.stage.arrays[0], FeatureIndex::Mode::read);
   return node.index;
 }
 
@@ -42,7 +47,8 @@ std::shared_ptr<const FeatureIndex> index_of(const StageNode& node) {
 std::vector<std::size_t> StageNode::items() const {
   std::vector<std::size_t> items = stage.items ? *stage.items : graph->listed().all;
   std::erase_if(items, [&](std::size_t item) {
-    return is_shared ? graph->state().dataset->failures.contains(video_of(item)) : graph->has_failed(video_of(item));
+    return is_shared ? graph->state().dataset->failures.contains(video_of(item))
+                     : graph->has_failed(video_of(item));
   });
   return items;
 }
@@ -66,7 +72,11 @@ std::shared_ptr<StageNode> make_node(Graph& graph, Stage stage) {
   const Graph::State& state = graph.state();
   if (stage.arrays.empty()) stage.arrays = {stage.name};
   if (stage.recipe.is_null())
-    stage.recipe = {{"stage", stage.name}, {"version", stage.version}, {"settings", state.options.settings()}, {"inputs", state.inputs.hex()}, {"frames", state.recipe}};
+    stage.recipe = {{"stage", stage.name},
+                    {"version", stage.version},
+                    {"settings", state.options.settings()},
+                    {"inputs", state.inputs.hex()},
+                    {"frames", state.recipe}};
   const std::filesystem::path folder = recipe_folder(graph.cache(), stage.recipe, stage.kind);
   return std::make_shared<StageNode>(StageNode{.graph = &graph, .stage = std::move(stage), .folder = folder});
 }
@@ -74,7 +84,8 @@ std::shared_ptr<StageNode> make_node(Graph& graph, Stage stage) {
 std::shared_ptr<StageNode> declare_shared(Graph& graph, std::shared_ptr<StageNode> node) {
   Graph::State& state = graph.state();
   node->is_shared = true;
-  node = state.workspace->shared_nodes.try_emplace({node->folder, node->stage.arrays, state.videos}, node).first->second;
+  node = state.workspace->shared_nodes.try_emplace({node->folder, node->stage.arrays, state.videos}, node)
+             .first->second;
   declare(state, node, state.input_nodes);
   return node;
 }
@@ -96,21 +107,24 @@ std::string Graph::State::model_name() const {
 }
 
 Graph::Graph(State state) : state_(std::make_unique<State>(std::move(state))) {
-  state_->name = fmt::format("{}/{}/{}", state_->options.table().name, state_->model_name(), state_->dataset->name);
+  state_->name =
+      fmt::format("{}/{}/{}", state_->options.table().name, state_->model_name(), state_->dataset->name);
 }
 
 Graph::~Graph() = default;
 
 void Graph::need_videos(const std::optional<View>& default_view, std::optional<Timing> timing) {
   if (state_->dataset->holds_features() || dataset().videos[listed().all.at(0)].path.empty())
-    dataset_settings().reject(state_->options.table().key + " needs the videos; name their folder in `videos`");
+    dataset_settings().reject(state_->options.table().key +
+                              " needs the videos; name their folder in `videos`");
   state_->choose_view(default_view);
   state_->opens_videos = true;
   state_->timing = timing.value_or(state_->timing);
 }
 
 Arrays Graph::map(Stage stage, std::function<VideoArrays(std::size_t)> compute) {
-  return map(std::move(stage), {}, [compute = std::move(compute)](std::size_t item, Runner&) { return compute(item); });
+  return map(std::move(stage), {},
+             [compute = std::move(compute)](std::size_t item, Runner&) { return compute(item); });
 }
 
 Arrays Graph::map(Stage stage, Modules modules, std::function<VideoArrays(std::size_t, Runner&)> compute) {
@@ -140,7 +154,9 @@ void Graph::after_training(StepNode step) { declare(*state_, std::move(step), st
 void Graph::extend_recipe(const std::string& key, Json value) { state_->recipe[key] = std::move(value); }
 void Graph::set_inputs(const Digest& digest) { state_->inputs = digest; }
 void Graph::set_video_key(std::function<Digest(std::size_t)> key) { state_->video_key = std::move(key); }
-void Graph::set_export(std::function<bool(const std::filesystem::path&)> write) { state_->write_export = std::move(write); }
+void Graph::set_export(std::function<bool(const std::filesystem::path&)> write) {
+  state_->write_export = std::move(write);
+}
 
 const std::string& Graph::name() const { return state_->name; }
 const Dataset& Graph::dataset() const { return state_->dataset->dataset; }
@@ -156,7 +172,9 @@ const VideoLists& Graph::listed() const { return *state_->videos; }
 double Graph::max_failed() const { return state_->dataset->max_failed; }
 bool Graph::allows_damage() const { return state_->dataset->allow_damaged; }
 VideoSource Graph::source(std::size_t video) const { return state_->dataset->source(video); }
-const FrameTimes& Graph::frame_times(std::size_t video) const { return state_->dataset->frame_times.at(video); }
+const FrameTimes& Graph::frame_times(std::size_t video) const {
+  return state_->dataset->frame_times.at(video);
+}
 
 const Network& Graph::network() const {
   if (state_->model == nullptr || !state_->model->has_weights()) fail("{} has no model with weights", name());
@@ -175,16 +193,22 @@ Json Graph::recipe() const {
   return state_->recipe;
 }
 
-Json Graph::recipe_in(const View& view) const { return model_recipe(*state_->model, view, *state_->workspace); }
+Json Graph::recipe_in(const View& view) const {
+  return model_recipe(*state_->model, view, *state_->workspace);
+}
 
-bool Graph::allows_tf32() const { return state_->model == nullptr || state_->model->network.precision != "fp32"; }
+bool Graph::allows_tf32() const {
+  return state_->model == nullptr || state_->model->network.precision != "fp32";
+}
 
 Digest Graph::identity(std::size_t video) const {
   const JobDataset& dataset = *state_->dataset;
   return dataset.holds_features() ? dataset.row_digest(video) : dataset.key(video, state_->timing);
 }
 
-std::vector<Reply> Graph::replies_to(std::span<const Request> requests) const { return state_->workspace->requests->replies_to(requests); }
+std::vector<Reply> Graph::replies_to(std::span<const Request> requests) const {
+  return state_->workspace->requests->replies_to(requests);
+}
 
 std::vector<Reply> Graph::ask_now(std::span<const Request> requests, const Cluster& cluster) const {
   state_->workspace->requests->ask(requests, cluster);

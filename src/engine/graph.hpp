@@ -42,7 +42,9 @@ struct Cost {
   double flops = 0;
   double bytes = 0;  // On disk, at most.
 
-  Cost& operator+=(const Cost& more) { return *this = {.flops = flops + more.flops, .bytes = bytes + more.bytes}; }
+  Cost& operator+=(const Cost& more) {
+    return *this = {.flops = flops + more.flops, .bytes = bytes + more.bytes};
+  }
 };
 
 // Work that gives some arrays for each of some items, which the cache keeps. Only the name is required.
@@ -98,9 +100,9 @@ struct Training {
 
 // The work behind one row of the results: one task, with one model, on one dataset.
 //
-// A task declares nodes while the job is planned. The engine then runs every row's nodes in the order of their
-// declaration. It does equal work once, shares it out over the ranks, caches it, and leaves out the videos
-// that prove bad. Every rank holds the same graphs.
+// A task declares nodes while the job is planned. The engine then runs every row's nodes in the order of
+// their declaration. It does equal work once, shares it out over the ranks, caches it, and leaves out the
+// videos that prove bad. Every rank holds the same graphs.
 class Graph {
  public:
   struct State;
@@ -196,8 +198,10 @@ class Graph {
 
   // Each video's mean over its views. A shortcut audit alters the videos of the test split, or those from the
   // place `first_altered` on.
-  std::shared_ptr<const Matrix> features(const Videos& videos, std::optional<std::size_t> first_altered = {}) const;
-  std::shared_ptr<const Steps> steps(const Videos& videos, std::optional<std::size_t> first_altered = {}) const;
+  std::shared_ptr<const Matrix> features(const Videos& videos,
+                                         std::optional<std::size_t> first_altered = {}) const;
+  std::shared_ptr<const Steps> steps(const Videos& videos,
+                                     std::optional<std::size_t> first_altered = {}) const;
 
   std::vector<Reply> replies_to(std::span<const Request> requests) const;
   // Collective. For requests that depend on earlier replies.

@@ -22,17 +22,20 @@ struct TrainingOutcome {
   double seconds = 0;
 };
 
-std::vector<SharedTraining> distinct_trainings(const std::vector<std::pair<Graph*, TrainNode>>& due, const Group& world) {
+std::vector<SharedTraining> distinct_trainings(const std::vector<std::pair<Graph*, TrainNode>>& due,
+                                               const Group& world) {
   std::vector<SharedTraining> distinct;
   for (const auto& [graph, describe] : due) {
     Graph::State& state = graph->state();
     Training training;
     state.failure = attempt(world, [&] {
-      if (const std::optional<std::string> excess = state.excess_of_bad_videos()) throw std::runtime_error(*excess);
+      if (const std::optional<std::string> excess = state.excess_of_bad_videos())
+        throw std::runtime_error(*excess);
       training = describe();
     });
     if (state.failure) continue;
-    auto same = std::ranges::find(distinct, training.folder, [](const SharedTraining& each) { return each.training.folder; });
+    auto same = std::ranges::find(distinct, training.folder,
+                                  [](const SharedTraining& each) { return each.training.folder; });
     if (same == distinct.end()) same = distinct.insert(same, {.training = std::move(training)});
     same->graphs.push_back(graph);
   }
@@ -57,11 +60,16 @@ std::optional<Failure> attempt(const Group& group, const std::function<void()>& 
   }
 }
 
-void deal_to_groups(Workspace& workspace, std::size_t count, const Cluster& cluster, const std::function<void(std::size_t, const Cluster&)>& work) {
+void deal_to_groups(Workspace& workspace, std::size_t count, const Cluster& cluster,
+                    const std::function<void(std::size_t, const Cluster&)>& work) {
   if (count == 0) return;
   const Group& world = cluster.world;
-  if (const std::size_t gpus = cluster.placement.gpus.size(); gpus > 1 && !std::exchange(workspace.has_warned_of_idle_gpus, true))
-    spdlog::warn("training uses only one of this rank's {} GPUs; to use them all, start one rank for each GPU, as with mpirun -n {} --bind-to none", gpus, gpus * world.size());
+  if (const std::size_t gpus = cluster.placement.gpus.size();
+      gpus > 1 && !std::exchange(workspace.has_warned_of_idle_gpus, true))
+    spdlog::warn(
+        "training uses only one of this rank's {} GPUs; to use them all, start one rank for each GPU, as "
+        "with mpirun -n {} --bind-to none",
+        gpus, gpus * world.size());
 
   const int groups = (world.size() - 1) / workspace.ranks_per_training + 1;
   const int own = world.rank() * groups / world.size();
@@ -75,14 +83,15 @@ void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster&
   while (!due.empty()) {
     const std::vector<SharedTraining> trainings = distinct_trainings(due, cluster.world);
     std::map<std::size_t, TrainingOutcome> own;
-    deal_to_groups(*due[0].first->state().workspace, trainings.size(), cluster, [&](std::size_t i, const Cluster& group) {
-      const Stopwatch clock;
-      const Training& training = trainings[i].training;
-      const std::optional<Failure> failure = attempt(group.world, [&] {
-        if (!is_trained(training.folder, group.world)) training.run(group);
-      });
-      if (group.world.is_root()) own[i] = {.failure = failure, .seconds = clock.seconds()};
-    });
+    deal_to_groups(*due[0].first->state().workspace, trainings.size(), cluster,
+                   [&](std::size_t i, const Cluster& group) {
+                     const Stopwatch clock;
+                     const Training& training = trainings[i].training;
+                     const std::optional<Failure> failure = attempt(group.world, [&] {
+                       if (!is_trained(training.folder, group.world)) training.run(group);
+                     });
+                     if (group.world.is_root()) own[i] = {.failure = failure, .seconds = clock.seconds()};
+                   });
 
     std::set<const Graph*> again;
     for (const auto& theirs : all_gather(cluster.world, own)) {
@@ -90,7 +99,8 @@ void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster&
         const std::vector<Graph*>& graphs = trainings[i].graphs;
         graphs[0]->state().seconds += outcome.seconds;
         for (Graph* graph : graphs) graph->state().failure = outcome.failure;
-        if (outcome.failure && drop_lost_videos(*graphs[0], cluster.world)) again.insert(graphs.begin(), graphs.end());
+        if (outcome.failure && drop_lost_videos(*graphs[0], cluster.world))
+          again.insert(graphs.begin(), graphs.end());
       }
     }
     std::erase_if(due, [&](const auto& each) { return !again.contains(each.first); });

@@ -16,7 +16,8 @@ Digest JobDataset::key(std::size_t video, Timing timing) const {
 Digest JobDataset::row_digest(std::size_t row) const {
   if (row_digests.empty()) {
     const Matrix features = read_features(indices_below(dataset.videos.size()), false).values;
-    for (std::size_t i = 0; i < features.rows; ++i) row_digests.push_back(digest_of(bytes_of(features.row(i))));
+    for (std::size_t i = 0; i < features.rows; ++i)
+      row_digests.push_back(digest_of(bytes_of(features.row(i))));
   }
   return row_digests[row];
 }
@@ -30,13 +31,16 @@ VideoSource JobDataset::source(std::size_t video) const {
       return false;
     }
   };
-  return {.path = dataset.videos[video].path, .segment = dataset.videos[video].segment,
-          .folder_fps = frame_rate.value_or(default_folder_fps), .is_unchanged = is_unchanged};
+  return {.path = dataset.videos[video].path,
+          .segment = dataset.videos[video].segment,
+          .folder_fps = frame_rate.value_or(default_folder_fps),
+          .is_unchanged = is_unchanged};
 }
 
 std::string JobDataset::name_of(std::size_t video) const {
   const Video& entry = dataset.videos[video];
-  return (entry.path.empty() ? entry.id : entry.path.string()) + (entry.segment.whole() ? "" : " (" + entry.id + ")");
+  return (entry.path.empty() ? entry.id : entry.path.string()) +
+         (entry.segment.whole() ? "" : " (" + entry.id + ")");
 }
 
 std::string JobDataset::explained(const std::string& cause) const {
@@ -46,7 +50,8 @@ std::string JobDataset::explained(const std::string& cause) const {
 
 const VideoLists* JobDataset::share(VideoLists lists) {
   if (lists.all.empty()) {
-    for (const Videos* part : {&lists.train, &lists.val, &lists.test}) lists.all.insert(lists.all.end(), part->begin(), part->end());
+    for (const Videos* part : {&lists.train, &lists.val, &lists.test})
+      lists.all.insert(lists.all.end(), part->begin(), part->end());
   }
   return &*shared_lists.insert(std::move(lists)).first;
 }

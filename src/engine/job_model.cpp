@@ -5,7 +5,9 @@
 namespace reelmark {
 namespace {
 
-bool states(const Setting* keys, const std::string& key) { return keys != nullptr && keys->find(key) != nullptr; }
+bool states(const Setting* keys, const std::string& key) {
+  return keys != nullptr && keys->find(key) != nullptr;
+}
 
 // Gives the view the checkpoint's colours, except those that `keys` state.
 void restore_colours(const View& checkpoint, const Setting* keys, View& view) {
@@ -30,18 +32,23 @@ View JobModel::view(const Setting* named, const std::optional<View>& task_defaul
   const View before = view;
   view.apply(settings);
   // A `resize` that was given without a crop holds for any crop, so the model's crop does not scale it.
-  if (states(named, "resize") && !states(named, "crop") && !states(&settings, "resize") && !states(&settings, "preset"))
+  if (states(named, "resize") && !states(named, "crop") && !states(&settings, "resize") &&
+      !states(&settings, "preset"))
     std::tie(view.short_side, view.resize) = std::tie(before.short_side, before.resize);
   if (model.fixes_colours()) restore_colours(model.default_view(), &settings, view);
 
   for (const auto& [key, reason] : model.unknown_view_keys()) {
-    const bool is_in_preset = key != "mean" && key != "std" && (states(named, "preset") || states(&settings, "preset"));
-    if (!states(named, key) && !states(&settings, key) && !is_in_preset) settings.reject(fmt::format("{}; set the model's {}", reason, key));
+    const bool is_in_preset =
+        key != "mean" && key != "std" && (states(named, "preset") || states(&settings, "preset"));
+    if (!states(named, key) && !states(&settings, key) && !is_in_preset)
+      settings.reject(fmt::format("{}; set the model's {}", reason, key));
   }
-  const Setting& blamed = named != nullptr && !states(&settings, "crop") && !states(&settings, "resize") ? *named : settings;
+  const Setting& blamed =
+      named != nullptr && !states(&settings, "crop") && !states(&settings, "resize") ? *named : settings;
   view.validate(blamed);
   if (std::min(view.crop.height, view.crop.width) < model.smallest_crop())
-    blamed.reject(fmt::format("the crop is smaller than one patch of {}, {} pixels", network.name, model.smallest_crop()));
+    blamed.reject(fmt::format("the crop is smaller than one patch of {}, {} pixels", network.name,
+                              model.smallest_crop()));
   return view;
 }
 

@@ -22,7 +22,7 @@ struct JobModel {
   Digest weights;
   Json identity;
   bool keeps_steps = false;  // Whether features are stored with their steps, even if no task needs those.
-  std::string fault;  // Why a checkpoint of a sweep could not be opened.
+  std::string fault;         // Why a checkpoint of a sweep could not be opened.
   const Endpoint* endpoint = nullptr;
 };
 

@@ -6,7 +6,10 @@
 namespace reelmark {
 
 Inputs::Inputs(const at::Tensor& values, const View& pixels, std::vector<Arguments> each)
-    : originals(values.size(0)), shape(values.sizes().slice(1).vec()), type(values.scalar_type()), view(pixels),
+    : originals(values.size(0)),
+      shape(values.sizes().slice(1).vec()),
+      type(values.scalar_type()),
+      view(pixels),
       arguments(std::move(each)) {
   std::iota(originals.begin(), originals.end(), 0);
   copy = [all = values.contiguous(), bytes = bytes_each()](int index, std::uint8_t* out) {
@@ -37,7 +40,9 @@ Module Module::of(const Network& network, std::function<Forward(c10::Device)> lo
 
 std::shared_ptr<const Module> pooled_module(const Network& network) {
   return std::make_shared<Module>(Module::of(network, [network](c10::Device device) -> Forward {
-    return [frozen = network.model->load(at::device(device).dtype(network.type()))](const Batch& batch) { return std::vector{frozen({batch.values, batch.view}).pooled}; };
+    return [frozen = network.model->load(at::device(device).dtype(network.type()))](const Batch& batch) {
+      return std::vector{frozen({batch.values, batch.view}).pooled};
+    };
   }));
 }
 

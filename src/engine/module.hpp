@@ -21,7 +21,9 @@ struct Inputs {
   // Identical clips, such as a short video's, are computed once.
   Inputs(Clips clips, const View& pixels);
 
-  std::size_t bytes_each() const { return shape.empty() ? 0 : c10::multiply_integers(shape) * c10::elementSize(type); }
+  std::size_t bytes_each() const {
+    return shape.empty() ? 0 : c10::multiply_integers(shape) * c10::elementSize(type);
+  }
 
   // For each input, the first that has the same values.
   std::vector<int> originals;

@@ -38,7 +38,7 @@ struct StageNode {
   bool is_shared = false;
 
   std::size_t computed = 0;
-  std::string fault;  // Why its module is of no use, if that fails alone.
+  std::string fault;                                  // Why its module is of no use, if that fails alone.
   mutable std::shared_ptr<const FeatureIndex> index;  // Opened at the first read.
 };
 
@@ -59,7 +59,8 @@ struct Workspace {
   std::function<const Endpoint&(const Setting& name)> open_endpoint;
   std::shared_ptr<RequestRunner> requests;
 
-  std::map<std::tuple<std::filesystem::path, Names, const VideoLists*>, std::shared_ptr<StageNode>> shared_nodes;
+  std::map<std::tuple<std::filesystem::path, Names, const VideoLists*>, std::shared_ptr<StageNode>>
+      shared_nodes;
   std::shared_ptr<FeatureStore> features;
   std::optional<Group> training_group;
   bool has_warned_of_idle_gpus = false;
@@ -101,7 +102,7 @@ struct Graph::State {
 
   // What the run finds.
   View::Order order = View::Order::forward;
-  std::map<std::size_t, std::string> failures;  // Videos that only this row cannot use.
+  std::map<std::size_t, std::string> failures;    // Videos that only this row cannot use.
   std::map<std::size_t, std::string> unreadable;  // Those that this rank could not read in training.
   std::optional<Failure> failure;
   double seconds = 0;  // Spent on training and testing.

@@ -17,16 +17,21 @@ using Nodes = std::span<StageNode* const>;
 
 // Visits each node with the index of its folder. Within a folder the nodes with the most arrays come first,
 // since what they compute also serves the others.
-void visit_by_folder(Nodes nodes, const std::function<void(std::size_t node, const FeatureIndex&, bool is_new_folder)>& visit) {
+void visit_by_folder(
+    Nodes nodes,
+    const std::function<void(std::size_t node, const FeatureIndex&, bool is_new_folder)>& visit) {
   std::vector<std::size_t> order = indices_below(nodes.size());
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return std::pair(std::string_view(nodes[i]->folder.native()), ~nodes[i]->stage.arrays.size()); });
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) {
+    return std::pair(std::string_view(nodes[i]->folder.native()), ~nodes[i]->stage.arrays.size());
+  });
   std::optional<FeatureIndex> index;
   const StageNode* previous = nullptr;
   for (const std::size_t i : order) {
     const StageNode& node = *nodes[i];
     if (!node.fault.empty()) continue;
     const bool is_new_folder = previous == nullptr || previous->folder != node.folder;
-    if (is_new_folder || previous->stage.arrays != node.stage.arrays) index.emplace(node.folder, node.stage.arrays.back(), FeatureIndex::Mode::update);
+    if (is_new_folder || previous->stage.arrays != node.stage.arrays)
+      index.emplace(node.folder, node.stage.arrays.back(), FeatureIndex::Mode::update);
     visit(i, *index, is_new_folder);
     previous = &node;
   }
@@ -36,7 +41,8 @@ void visit_by_folder(Nodes nodes, const std::function<void(std::size_t node, con
 std::vector<Job> jobs_for(Nodes nodes, std::vector<NodeItem> missing) {
   std::ranges::stable_sort(missing, {}, &NodeItem::node);
   std::vector<Digest> sources;
-  for (const StageNode* node : nodes) sources.push_back(digest_of(node->inference ? to_text(node->inference->clips_key) : ""));
+  for (const StageNode* node : nodes)
+    sources.push_back(digest_of(node->inference ? to_text(node->inference->clips_key) : ""));
 
   std::vector<Job> jobs;
   std::unordered_map<Digest, std::size_t> places;
@@ -44,7 +50,9 @@ std::vector<Job> jobs_for(Nodes nodes, std::vector<NodeItem> missing) {
     const StageNode& node = *nodes[each.node];
     std::size_t place = jobs.size();
     if (node.inference && !node.inference->read_clips) {
-      place = places.try_emplace(node.graph->state().dataset->key(node.video_of(each.item), Timing::none), place).first->second;
+      place =
+          places.try_emplace(node.graph->state().dataset->key(node.video_of(each.item), Timing::none), place)
+              .first->second;
     } else if (node.inference && !node.inference->clips_key.is_null()) {
       place = places.try_emplace(sources[each.node].then(node.key(each.item)), place).first->second;
     }
@@ -54,18 +62,23 @@ std::vector<Job> jobs_for(Nodes nodes, std::vector<NodeItem> missing) {
   std::ranges::stable_sort(jobs, {}, [&](const Job& job) {
     const JobDataset& dataset = *nodes[job[0].node]->graph->state().dataset;
     const std::size_t video = nodes[job[0].node]->video_of(job[0].item);
-    return std::pair(~dataset.identities[video].bytes, std::string_view(dataset.dataset.videos[video].path.native()));
+    return std::pair(~dataset.identities[video].bytes,
+                     std::string_view(dataset.dataset.videos[video].path.native()));
   });
   return jobs;
 }
 
 // An `infer` pass may take several waves, and each decodes the videos again.
-PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Cluster& cluster, TimeReport* times) {
+PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Cluster& cluster,
+                           TimeReport* times) {
   std::set<std::size_t> busy;
   for (const Job& job : jobs) std::ranges::transform(job, std::inserter(busy, busy.end()), &NodeItem::node);
   Modules modules;
-  for (const std::size_t node : busy) std::ranges::copy_if(nodes[node]->modules, std::back_inserter(modules), [&](const auto& module) { return std::ranges::count(modules, module) == 0; });
-  const std::vector<Modules> waves = nodes[0]->inference ? plan_waves(modules, cluster) : std::vector<Modules>{modules};
+  for (const std::size_t node : busy)
+    std::ranges::copy_if(nodes[node]->modules, std::back_inserter(modules),
+                         [&](const auto& module) { return std::ranges::count(modules, module) == 0; });
+  const std::vector<Modules> waves =
+      nodes[0]->inference ? plan_waves(modules, cluster) : std::vector<Modules>{modules};
   if (waves.size() == 1) return run_pipeline(nodes, jobs, modules, cluster, times);
 
   spdlog::info("the models do not fit in GPU memory together, so they run in {} waves", waves.size());
@@ -75,7 +88,9 @@ PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Clus
     std::vector<std::size_t> places;
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       Job job = jobs[i];
-      std::erase_if(job, [&](const NodeItem& each) { return std::ranges::count(wave, nodes[each.node]->inference->module) == 0; });
+      std::erase_if(job, [&](const NodeItem& each) {
+        return std::ranges::count(wave, nodes[each.node]->inference->module) == 0;
+      });
       if (job.empty() || all.jobs.contains(i)) continue;
       part.push_back(std::move(job));
       places.push_back(i);
@@ -100,7 +115,8 @@ void record_failures(Nodes nodes, const std::vector<Job>& jobs, const PipelineFa
     }
     const auto own = causes.find(node->folder);
     for (const std::size_t item : own != causes.end() ? node->items() : Videos()) {
-      if (const auto cause = own->second.find(node->key(item)); cause != own->second.end()) note_bad_video(*node->graph, node->video_of(item), cause->second, node->is_shared);
+      if (const auto cause = own->second.find(node->key(item)); cause != own->second.end())
+        note_bad_video(*node->graph, node->video_of(item), cause->second, node->is_shared);
     }
   }
 }
@@ -111,7 +127,8 @@ void record_damage(Nodes nodes, const Group& world) {
     std::vector<std::pair<NodeItem, std::uint64_t>> found;
     visit_by_folder(nodes, [&](std::size_t node, const FeatureIndex& index, bool) {
       for (const std::size_t item : nodes[node]->items()) {
-        if (const std::uint64_t frames = index.damaged_frames(nodes[node]->key(item))) found.emplace_back(NodeItem{.node = node, .item = item}, frames);
+        if (const std::uint64_t frames = index.damaged_frames(nodes[node]->key(item)))
+          found.emplace_back(NodeItem{.node = node, .item = item}, frames);
       }
     });
     return found;
@@ -147,18 +164,21 @@ PassCounts run_pass(Nodes nodes, const Cluster& cluster, TimeReport* times) {
     Backlog found = find_backlog(nodes);
     for (std::size_t i = 0; i < found.missing.size(); ++i) {
       const StageNode& node = *nodes[found.missing[i].node];
-      if (i == 0 || nodes[found.missing[i - 1].node]->folder != node.folder) write_atomically(node.folder / "recipe.json", to_text(node.stage.recipe, 2) + '\n');
+      if (i == 0 || nodes[found.missing[i - 1].node]->folder != node.folder)
+        write_atomically(node.folder / "recipe.json", to_text(node.stage.recipe, 2) + '\n');
     }
     return found;
   });
   const std::vector<Job> jobs = jobs_for(nodes, backlog.missing);
   PassCounts counts{.reused = std::reduce(backlog.cached.begin(), backlog.cached.end())};
   const StageNode& first = *nodes[0];
-  spdlog::info("{}: {} cached, {} to compute{}", first.stage.name, counts.reused, backlog.missing.size(),
-               first.inference && !first.inference->read_clips ? " from " + counted(jobs.size(), "video") : "");
+  spdlog::info(
+      "{}: {} cached, {} to compute{}", first.stage.name, counts.reused, backlog.missing.size(),
+      first.inference && !first.inference->read_clips ? " from " + counted(jobs.size(), "video") : "");
   if (times != nullptr && first.inference) times->end_phase("planning");
 
-  const PipelineFailures failures = jobs.empty() ? PipelineFailures() : run_waves(nodes, jobs, cluster, times);
+  const PipelineFailures failures =
+      jobs.empty() ? PipelineFailures() : run_waves(nodes, jobs, cluster, times);
   record_failures(nodes, jobs, failures);
   record_damage(nodes, cluster.world);
 
@@ -169,7 +189,8 @@ PassCounts run_pass(Nodes nodes, const Cluster& cluster, TimeReport* times) {
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     if (failures.jobs.contains(job)) continue;
     counts.videos_decoded += first.stage.decodes ? 1 : 0;
-    for (const NodeItem& each : jobs[job]) nodes[each.node]->computed += nodes[each.node]->fault.empty() ? 1 : 0;
+    for (const NodeItem& each : jobs[job])
+      nodes[each.node]->computed += nodes[each.node]->fault.empty() ? 1 : 0;
   }
   for (const StageNode* node : nodes) counts.computed += node->computed;
   if (times != nullptr) times->end_phase(first.inference ? "planning" : first.stage.phase);

@@ -23,7 +23,8 @@ constexpr std::array pipeline_stages = {"decoding", "model", "writing"};
 void warn_if_cut_short(const VideoSource& source, double seconds) {
   const double asked = source.segment.end - source.segment.start;
   if (std::isinf(asked) || asked < 2 * seconds + 1) return;
-  warn_from_any_rank(fmt::format("{}: has only {:.1f} s of the segment from {} to {} s", source.path.string(), seconds, source.segment.start, source.segment.end));
+  warn_from_any_rank(fmt::format("{}: has only {:.1f} s of the segment from {} to {} s", source.path.string(),
+                                 seconds, source.segment.start, source.segment.end));
 }
 
 // The outputs of one video's clips, which arrive in parts and in any order.
@@ -39,11 +40,19 @@ struct ClipOutputs {
 
 class Pipeline {
  public:
-  Pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs, const Modules& modules, const Cluster& cluster, TimeReport* times)
-      : nodes_(nodes), jobs_(jobs), world_(cluster.world), times_(times), threads_(cluster.placement.threads), threads_left_(threads_), runner_(modules, cluster.placement) {
+  Pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs, const Modules& modules,
+           const Cluster& cluster, TimeReport* times)
+      : nodes_(nodes),
+        jobs_(jobs),
+        world_(cluster.world),
+        times_(times),
+        threads_(cluster.placement.threads),
+        threads_left_(threads_),
+        runner_(modules, cluster.placement) {
     for (std::size_t node = 0; node < nodes.size(); ++node) {
       const std::optional<Inference>& inference = nodes[node]->inference;
-      if (inference && runner_.unloaded().contains(inference->module.get())) failures_.nodes[node] = runner_.unloaded().at(inference->module.get());
+      if (inference && runner_.unloaded().contains(inference->module.get()))
+        failures_.nodes[node] = runner_.unloaded().at(inference->module.get());
     }
   }
 
@@ -53,7 +62,8 @@ class Pipeline {
     const StageNode& first = *nodes_[0];
     if (times_ != nullptr && first.inference) times_->end_phase("loading");
     std::optional<Progress> progress;
-    if (world_.is_root()) progress.emplace(first.is_shared ? first.stage.phase : first.stage.name, "videos", jobs_.size());
+    if (world_.is_root())
+      progress.emplace(first.is_shared ? first.stage.phase : first.stage.name, "videos", jobs_.size());
     const auto show = [&] {
       if (progress) progress->update(queue.total().done, remark(queue.total()));
     };
@@ -78,7 +88,8 @@ class Pipeline {
 
     if (times_ != nullptr && first.inference) {
       times_->end_phase(first.stage.phase);
-      for (std::size_t i = 0; i < pipeline_stages.size(); ++i) times_->add_stage(pipeline_stages[i], queue.total().stage_seconds[i] / world_.size());
+      for (std::size_t i = 0; i < pipeline_stages.size(); ++i)
+        times_->add_stage(pipeline_stages[i], queue.total().stage_seconds[i] / world_.size());
     }
     return failures_;
   }
@@ -87,7 +98,8 @@ class Pipeline {
   std::string remark(const WorkQueue::Tally& tally) const {
     if (!nodes_[0]->inference) return "on " + counted(world_.size(), "rank");
     const auto& seconds = tally.stage_seconds;
-    return fmt::format("slowest stage: {}", pipeline_stages.at(std::ranges::max_element(seconds) - seconds.begin()));
+    return fmt::format("slowest stage: {}",
+                       pipeline_stages.at(std::ranges::max_element(seconds) - seconds.begin()));
   }
 
   void end() {
@@ -189,13 +201,16 @@ class Pipeline {
       const Module& module = *node.inference->module;
       const std::size_t place = std::ranges::find(clips.modules, &module) - clips.modules.begin();
       Outputs all;
-      for (const std::vector<Outputs>& part : clips.parts) all.rows.insert(all.rows.end(), part[place].rows.begin(), part[place].rows.end());
+      for (const std::vector<Outputs>& part : clips.parts)
+        all.rows.insert(all.rows.end(), part[place].rows.begin(), part[place].rows.end());
 
       VideoArrays result{.damaged_frames = clips.damaged_frames};
       const std::vector<at::Tensor> arrays = node.inference->reduce(item.item, all);
-      for (std::size_t i = 0; i < arrays.size(); ++i) result.arrays[node.stage.arrays.at(i)] = as_matrix(arrays[i]);
+      for (std::size_t i = 0; i < arrays.size(); ++i)
+        result.arrays[node.stage.arrays.at(i)] = as_matrix(arrays[i]);
       try {
-        module.require_finite(result.arrays.at(node.stage.arrays[0]).values, node.graph->source(node.video_of(item.item)).path);
+        module.require_finite(result.arrays.at(node.stage.arrays[0]).values,
+                              node.graph->source(node.video_of(item.item)).path);
       } catch (const std::runtime_error& error) {
         if (!module.fails_alone) throw;
         const std::scoped_lock lock(mutex_);
@@ -208,7 +223,8 @@ class Pipeline {
 
   void store(const NodeItem& item, VideoArrays arrays) {
     const StageNode& node = *nodes_[item.node];
-    if (!arrays.arrays.contains(node.stage.arrays.back())) fail("the stage '{}' gave no array '{}'", node.stage.name, node.stage.arrays.back());
+    if (!arrays.arrays.contains(node.stage.arrays.back()))
+      fail("the stage '{}' gave no array '{}'", node.stage.name, node.stage.arrays.back());
     arrays.video = node.key(item.item);
     const std::scoped_lock lock(mutex_);
     finished_.emplace_back(&node, std::move(arrays));
@@ -223,7 +239,8 @@ class Pipeline {
 
     const Stopwatch clock;
     for (auto& [node, arrays] : finished)
-      writers_.try_emplace({node->folder, node->stage.arrays}, node->folder, node->graph->save_seconds()).first->second.add(std::move(arrays));
+      writers_.try_emplace({node->folder, node->stage.arrays}, node->folder, node->graph->save_seconds())
+          .first->second.add(std::move(arrays));
     for (auto& [place, writer] : writers_) writer.flush_if_due();
 
     lock.lock();
@@ -253,7 +270,8 @@ class Pipeline {
 
 }  // namespace
 
-PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs, const Modules& modules, const Cluster& cluster, TimeReport* times) {
+PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs,
+                              const Modules& modules, const Cluster& cluster, TimeReport* times) {
   // Timing cuDNN's algorithms pays only for few shapes, as a view's clips have.
   std::optional<nn::CudnnBenchmarkScope> fastest_convolutions;
   if (nodes[0]->inference && !nodes[0]->inference->read_clips) fastest_convolutions.emplace();

@@ -23,6 +23,7 @@ struct PipelineFailures {
 // Collective. Computes and stores the jobs' items, for which `modules` must be all that they need.
 // On each rank, threads decode, the runner computes, and the calling thread writes shards.
 // `times` is null in testing after training, where each video gets a second try.
-PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs, const Modules& modules, const Cluster& cluster, TimeReport* times);
+PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs,
+                              const Modules& modules, const Cluster& cluster, TimeReport* times);
 
 }  // namespace reelmark

@@ -32,7 +32,8 @@ std::size_t weight_budget(const Cluster& cluster) {
     for (const auto& [id, bytes] : theirs) readings[id].push_back(bytes);
   }
   std::size_t budget = SIZE_MAX;
-  for (const auto& [id, bytes] : readings) budget = std::min(budget, std::ranges::min(bytes) / bytes.size() / 2);
+  for (const auto& [id, bytes] : readings)
+    budget = std::min(budget, std::ranges::min(bytes) / bytes.size() / 2);
   return budget;
 }
 
@@ -46,8 +47,10 @@ Runner::Runner(const Modules& modules, const Placement& placement)
       stop_if_requested();
       try {
         const Activity loading;
-        advising_on_memory(fmt::format("the weights of {} do not fit, so give it a 16-bit precision or a larger GPU", module->name),
-                           [&] { loaded.forwards[module.get()] = module->load(device); });
+        advising_on_memory(
+            fmt::format("the weights of {} do not fit, so give it a 16-bit precision or a larger GPU",
+                        module->name),
+            [&] { loaded.forwards[module.get()] = module->load(device); });
       } catch (const InputError& error) {
         if (!module->fails_alone) throw;
         unloaded_[module.get()] = error.what();
@@ -57,7 +60,8 @@ Runner::Runner(const Modules& modules, const Placement& placement)
   }
   tensor_cores_.emplace(devices_[0].device, std::ranges::any_of(modules, &Module::allows_tf32));
   one_thread_each_.emplace();
-  for (std::size_t i = 0; i < worker_count_ && !modules.empty(); ++i) workers_.start([this, i] { work(devices_[i % devices_.size()]); });
+  for (std::size_t i = 0; i < worker_count_ && !modules.empty(); ++i)
+    workers_.start([this, i] { work(devices_[i % devices_.size()]); });
 }
 
 Runner::~Runner() { cancel(); }
@@ -73,7 +77,8 @@ void Runner::work(const LoadedModules& loaded) {
       for (const auto& [call, index] : batch->inputs) {
         if (--call->inputs_left > 0) continue;
         for (Outputs& outputs : call->outputs) {
-          for (std::size_t i = 0; i < outputs.rows.size(); ++i) outputs.rows[i] = outputs.rows[call->inputs.originals[i]];
+          for (std::size_t i = 0; i < outputs.rows.size(); ++i)
+            outputs.rows[i] = outputs.rows[call->inputs.originals[i]];
         }
         call->done(std::move(call->outputs));
       }
@@ -93,14 +98,17 @@ void Runner::push(const std::shared_ptr<Call>& call) {
   queue_.push(call);
 }
 
-void Runner::submit(std::vector<const Module*> modules, Inputs inputs, std::function<void(std::vector<Outputs>)> done) {
+void Runner::submit(std::vector<const Module*> modules, Inputs inputs,
+                    std::function<void(std::vector<Outputs>)> done) {
   push(std::make_shared<Call>(std::move(modules), std::move(inputs), std::move(done)));
 }
 
 Outputs Runner::run(const Module& module, Inputs inputs) {
   const auto result = std::make_shared<std::promise<Outputs>>();
   std::future<Outputs> outputs = result->get_future();
-  push(std::make_shared<Call>(std::vector{&module}, std::move(inputs), [result](std::vector<Outputs> all) { result->set_value(std::move(all[0])); }, true));
+  push(std::make_shared<Call>(
+      std::vector{&module}, std::move(inputs),
+      [result](std::vector<Outputs> all) { result->set_value(std::move(all[0])); }, true));
   while (outputs.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
     throw_if_failed();
     Activity::step();  // The watchdog looks at the worker instead.
@@ -114,10 +122,13 @@ void Runner::finish() {
   throw_if_failed();
 }
 
-void infer_shared(const SharedWork& shared, const Cluster& cluster, const std::shared_ptr<const Module>& module, const std::function<Inputs(std::size_t)>& read, const std::function<void(std::size_t, const Outputs&)>& take) {
+void infer_shared(const SharedWork& shared, const Cluster& cluster,
+                  const std::shared_ptr<const Module>& module, const std::function<Inputs(std::size_t)>& read,
+                  const std::function<void(std::size_t, const Outputs&)>& take) {
   Runner runner({module}, cluster.placement);
   share_out(shared, cluster.world, [&](std::size_t item) {
-    runner.submit({module.get()}, read(item), [&take, item](const std::vector<Outputs>& outputs) { take(item, outputs[0]); });
+    runner.submit({module.get()}, read(item),
+                  [&take, item](const std::vector<Outputs>& outputs) { take(item, outputs[0]); });
     runner.wait_for_room();
   });
   runner.finish();
@@ -128,7 +139,8 @@ std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster) 
   std::vector<Modules> waves;
   std::size_t used = 0;
   for (const auto& module : modules) {
-    if (waves.empty() || used + module->weight_bytes > budget || (budget != SIZE_MAX && module->allows_tf32 != waves.back()[0]->allows_tf32)) {
+    if (waves.empty() || used + module->weight_bytes > budget ||
+        (budget != SIZE_MAX && module->allows_tf32 != waves.back()[0]->allows_tf32)) {
       waves.emplace_back();
       used = 0;
     }

@@ -22,7 +22,8 @@ class Runner {
   const std::map<const Module*, std::string>& unloaded() const { return unloaded_; }
 
   // Returns at once. `done` gets each module's outputs, on a worker's thread.
-  void submit(std::vector<const Module*> modules, Inputs inputs, std::function<void(std::vector<Outputs>)> done);
+  void submit(std::vector<const Module*> modules, Inputs inputs,
+              std::function<void(std::vector<Outputs>)> done);
 
   // Call this before reading more inputs, so that they do not pile up in memory.
   void wait_for_room() { queue_.wait_for_room(); }
@@ -54,7 +55,10 @@ class Runner {
 
 // Collective. Runs a module on items whose outputs are not worth caching, such as those of a validation.
 // `take` is called on the rank that read the item, on any thread.
-void infer_shared(const SharedWork& shared, const Cluster& cluster, const std::shared_ptr<const Module>& module, const std::function<Inputs(std::size_t item)>& read, const std::function<void(std::size_t item, const Outputs&)>& take);
+void infer_shared(const SharedWork& shared, const Cluster& cluster,
+                  const std::shared_ptr<const Module>& module,
+                  const std::function<Inputs(std::size_t item)>& read,
+                  const std::function<void(std::size_t item, const Outputs&)>& take);
 
 // Collective. Divides modules into waves whose weights fit on every rank's GPUs together, and which agree on
 // TF32, since that is a setting of the whole process.

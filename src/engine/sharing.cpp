@@ -3,11 +3,11 @@
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
 
-#include "dist/work_queue.hpp"
-#include "engine/tensor_pool.hpp"
 #include "core/activity.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
+#include "dist/work_queue.hpp"
+#include "engine/tensor_pool.hpp"
 
 namespace reelmark {
 

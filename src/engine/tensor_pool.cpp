@@ -10,7 +10,8 @@
 namespace reelmark {
 namespace {
 
-// A block starts with the logarithm of its size and the pool that it came from. Its data is one cache line in.
+// A block starts with the logarithm of its size and the pool that it came from. Its data is one cache line
+// in.
 constexpr std::size_t header_bytes = 64;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 

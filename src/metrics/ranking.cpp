@@ -3,8 +3,8 @@
 #include <numeric>
 #include <utility>
 
-#include "metrics/paired.hpp"
 #include "core/random.hpp"
+#include "metrics/paired.hpp"
 
 namespace reelmark {
 namespace {

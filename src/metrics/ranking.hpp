@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "metrics/metrics.hpp"
 #include "core/matrix.hpp"
+#include "metrics/metrics.hpp"
 
 namespace reelmark {
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "store/gc.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "store/checksummed.hpp"
+#include "store/gc.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "store/shard.hpp"
 #include "core/json.hpp"
 #include "core/threads.hpp"
+#include "store/shard.hpp"
 
 namespace reelmark {
 

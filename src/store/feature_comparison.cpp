@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "store/feature_file.hpp"
 #include "core/error.hpp"
+#include "store/feature_file.hpp"
 
 namespace reelmark {
 namespace {

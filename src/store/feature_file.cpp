@@ -7,13 +7,13 @@
 #include <cmath>
 #include <map>
 
-#include "store/hdf5.hpp"
-#include "store/window_file.hpp"
 #include "core/bytes.hpp"
 #include "core/indices.hpp"
 #include "core/json_checks.hpp"
 #include "store/checksummed.hpp"
+#include "store/hdf5.hpp"
 #include "store/unwritten.hpp"
+#include "store/window_file.hpp"
 
 namespace reelmark {
 namespace {

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <map>
 
-#include "store/shard.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "store/checksummed.hpp"
 #include "core/pattern.hpp"
+#include "store/checksummed.hpp"
+#include "store/shard.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <highfive/highfive.hpp>
 
+#include <mutex>
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include <mutex>
 
 namespace reelmark {
 

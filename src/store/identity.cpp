@@ -1,10 +1,10 @@
 #include "store/identity.hpp"
 
-#include "store/listed_files.hpp"
-#include "store/gc.hpp"
 #include "core/bytes.hpp"
 #include "core/files.hpp"
 #include "store/checksummed.hpp"
+#include "store/gc.hpp"
+#include "store/listed_files.hpp"
 
 namespace reelmark {
 
@@ -37,7 +37,8 @@ std::vector<Identity> IdentityMemo::note(std::span<const Identity> identities) {
 
 void IdentityMemo::remember(std::span<const Identity> identities) {
   const std::vector<Identity> added = note(identities);
-  if (!added.empty()) write_checksummed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
+  if (!added.empty())
+    write_checksummed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
 }
 
 }  // namespace reelmark

@@ -1,8 +1,8 @@
 #include "store/rows.hpp"
 
-#include "store/gc.hpp"
 #include "core/files.hpp"
 #include "store/checksummed.hpp"
+#include "store/gc.hpp"
 
 namespace reelmark {
 namespace {

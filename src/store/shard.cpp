@@ -1,10 +1,9 @@
 #include "store/shard.hpp"
 
-
-#include "store/hdf5.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 #include "store/checksummed.hpp"
+#include "store/hdf5.hpp"
 
 namespace reelmark {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <set>
 #include <utility>
-#include "store/hdf5.hpp"
 #include "core/limits.hpp"
+#include "store/hdf5.hpp"
 #include "store/unwritten.hpp"
 
 namespace reelmark {

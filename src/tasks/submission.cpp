@@ -7,19 +7,27 @@
 
 namespace reelmark {
 
-Submission::Submission(std::string scorer, const Options& options, const std::string& alternative) : options_(options), scorer_(std::move(scorer)) {
+Submission::Submission(std::string scorer, const Options& options, const std::string& alternative)
+    : options_(options), scorer_(std::move(scorer)) {
   Names evaluators = evaluators_of(scorer_);
   Names corrections = corrections_of(scorer_);
   const auto add = [](Names& all, const Names& more) {
-    std::ranges::copy_if(more, std::back_inserter(all), [&](const std::string& name) { return std::ranges::count(all, name) == 0; });
+    std::ranges::copy_if(more, std::back_inserter(all),
+                         [&](const std::string& name) { return std::ranges::count(all, name) == 0; });
   };
   if (!alternative.empty()) {
     add(evaluators, evaluators_of(alternative));
     add(corrections, corrections_of(alternative));
   }
-  split_ = options.choice("split", "auto", {"auto", "train", "val", "test"}, "The split that is scored. `auto` takes the validation split, or the test split if there is none.");
-  evaluator_ = options.choice("evaluator", evaluators[0], evaluators, "Which published evaluator's arithmetic is followed. The default is the official one.");
-  corrections_ = options.choices("correct", corrections, "Defects of that evaluator to correct. The scores are then no longer the official ones.");
+  split_ = options.choice(
+      "split", "auto", {"auto", "train", "val", "test"},
+      "The split that is scored. `auto` takes the validation split, or the test split if there is none.");
+  evaluator_ =
+      options.choice("evaluator", evaluators[0], evaluators,
+                     "Which published evaluator's arithmetic is followed. The default is the official one.");
+  corrections_ = options.choices(
+      "correct", corrections,
+      "Defects of that evaluator to correct. The scores are then no longer the official ones.");
 }
 
 Split Submission::split(const Dataset& dataset) const {
@@ -28,7 +36,7 @@ Split Submission::split(const Dataset& dataset) const {
 }
 
 Videos Submission::videos(const Dataset& dataset, std::string_view what,
-                                            const std::function<bool(std::size_t)>& wanted) const {
+                          const std::function<bool(std::size_t)>& wanted) const {
   const Split scored = split(dataset);
   std::vector<std::size_t> videos;
   for (std::size_t i = 0; i < dataset.videos.size(); ++i) {
@@ -40,9 +48,9 @@ Videos Submission::videos(const Dataset& dataset, std::string_view what,
   return videos;
 }
 
-Scores Submission::write_and_score(const Graph& graph, const Cluster& cluster,
-                           ScoreRequest request, std::string_view extension,
-                           const std::function<void(std::ostream&)>& write) const {
+Scores Submission::write_and_score(const Graph& graph, const Cluster& cluster, ScoreRequest request,
+                                   std::string_view extension,
+                                   const std::function<void(std::ostream&)>& write) const {
   const fs::path draft = graph.out() / "submissions" / fmt::format("{}.{}", graph.name(), unique_name());
   AtomicFile output(draft);
   std::ofstream stream(output.temporary());

@@ -16,11 +16,13 @@ class Submission {
   // The split that is scored: by default the validation split, or the test split where there is none.
   Split split(const Dataset& dataset) const;
   // Those of that split which `wanted` accepts. Throws InputError if there is none, naming `what` they lack.
-  Videos videos(const Dataset& dataset, std::string_view what, const std::function<bool(std::size_t)>& wanted) const;
+  Videos videos(const Dataset& dataset, std::string_view what,
+                const std::function<bool(std::size_t)>& wanted) const;
 
-  // Has `write` make the file, under OUT/submissions, and scores it. `request` names the truth. Without one, as
-  // for a test split, the scores have no metrics.
-  Scores write_and_score(const Graph& graph, const Cluster& cluster, ScoreRequest request, std::string_view extension, const std::function<void(std::ostream&)>& write) const;
+  // Has `write` make the file, under OUT/submissions, and scores it. `request` names the truth. Without one,
+  // as for a test split, the scores have no metrics.
+  Scores write_and_score(const Graph& graph, const Cluster& cluster, ScoreRequest request,
+                         std::string_view extension, const std::function<void(std::ostream&)>& write) const;
 
  private:
   Options options_;

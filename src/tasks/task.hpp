@@ -71,14 +71,16 @@ struct TaskKind {
   std::string name;
   std::string summary;  // One sentence, for the manual.
   std::function<std::unique_ptr<Task>(const Options&)> make;
-  Names formats;  // Those of the datasets that it takes. If empty, all that give videos labels.
+  Names formats;           // Those of the datasets that it takes. If empty, all that give videos labels.
   bool can_audit = false;  // Whether `shortcuts = true` may alter its test videos.
   // Which key to change if a GPU runs out of memory and a smaller batch cannot help.
   std::string memory_advice;
 };
 
 template <class Kind>
-std::unique_ptr<Task> make_task(const Options& options) { return std::make_unique<Kind>(options); }
+std::unique_ptr<Task> make_task(const Options& options) {
+  return std::make_unique<Kind>(options);
+}
 
 const std::vector<TaskKind>& task_kinds();
 // Call it before a job is read. Throws if the name is taken.

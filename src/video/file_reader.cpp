@@ -8,8 +8,8 @@
 #include "video/demuxer.hpp"
 #include "video/frame_map.hpp"
 #include "video/packet_times.hpp"
-#include "video/readers.hpp"
 #include "video/quarantine.hpp"
+#include "video/readers.hpp"
 #include "video/rgb_converter.hpp"
 
 namespace reelmark {
@@ -48,7 +48,7 @@ class OpenFile {
   };
 
   static Version version_of(const std::filesystem::path& file) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(file.c_str(), &status) != 0) return {};
     return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
             status.st_ctim.tv_nsec};

@@ -1,10 +1,10 @@
 #include <cstring>
 
-#include "video/decoder.hpp"
-#include "video/readers.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "video/decoder.hpp"
 #include "video/quarantine.hpp"
+#include "video/readers.hpp"
 #include "video/rgb_converter.hpp"
 
 namespace reelmark {

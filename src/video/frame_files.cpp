@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "video/readers.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "video/readers.hpp"
 
 namespace reelmark {
 namespace {

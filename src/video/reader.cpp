@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "video/readers.hpp"
 #include "core/text.hpp"
+#include "video/readers.hpp"
 
 namespace reelmark {
 

@@ -1,9 +1,9 @@
 #include "video/sound.hpp"
 #include <algorithm>
 #include <array>
+#include "core/error.hpp"
 #include "video/decoder.hpp"
 #include "video/demuxer.hpp"
-#include "core/error.hpp"
 #include "video/quarantine.hpp"
 
 namespace reelmark {

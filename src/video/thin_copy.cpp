@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include "video/encoder.hpp"
 #include "core/files.hpp"
+#include "video/encoder.hpp"
 #include "video/frames.hpp"
 
 namespace reelmark {

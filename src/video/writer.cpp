@@ -1,7 +1,7 @@
 #include "video/writer.hpp"
 
-#include "video/encoder.hpp"
 #include "core/files.hpp"
+#include "video/encoder.hpp"
 
 namespace reelmark {
 void write_video(const fs::path& file, Size size, int frames, int fps, const Painter& paint) {

@@ -110,7 +110,8 @@ TEST_F(Commands, BgrSwapsTheChannelsThatTheNetworkSees) {
 }
 
 TEST_F(Program, TheManualsKeysAreThoseThatTheProgramPrints) {
-  EXPECT_EQ(reelmark("keys").out, read_text(source_folder() / "docs/keys.md")) << "run: reelmark keys > docs/keys.md";
+  EXPECT_EQ(reelmark("keys").out, read_text(source_folder() / "docs/keys.md"))
+      << "run: reelmark keys > docs/keys.md";
   EXPECT_TRUE(mentions(reelmark("keys knn").out, {"| `neighbours` | A whole number from 1 | `200` |"}));
   const Finished misspelt = reelmark("keys knm");
   EXPECT_EQ(misspelt.code, 2);

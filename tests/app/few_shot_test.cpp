@@ -1,6 +1,6 @@
 #include "app/stripes.hpp"
-#include "helpers/hdf5.hpp"
 #include "core/random.hpp"
+#include "helpers/hdf5.hpp"
 
 namespace reelmark::test {
 namespace {

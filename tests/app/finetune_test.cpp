@@ -48,14 +48,18 @@ TEST_F(OnStripes, ARecipeMayBeAFileOfTheUsers) {
     here.write("mine.toml", recipe);
     return reelmark("check job.toml --json");
   };
-  const Json settings = Json::parse(check_with("base = 'severe'\n[keys]\nepochs = 8\nbatch_size = 2").out)["plan"][0]["settings"];
+  const Json settings = Json::parse(
+      check_with("base = 'severe'\n[keys]\nepochs = 8\nbatch_size = 2").out)["plan"][0]["settings"];
   EXPECT_EQ(settings["recipe"], "mine");
   EXPECT_EQ(settings["milestones"], (Json{3, 5, 7}));  // Half of SEVERE's 6, 10 and 14.
   EXPECT_EQ(settings["batch_size"], 4);
   EXPECT_EQ(settings["augment"]["colour_jitter"], 0.4);
 
-  for (const auto& [recipe, parts] : std::map<std::string, Names>{{"base = 'severe'\n[keys]\nepoch = 8", {"mine.toml:3", "did you mean 'epochs'"}},
-           {"base = 'sever'", {"mine.toml:1", "did you mean 'severe'"}}, {"base = 'severe_ava'", {"is a recipe for action_detection"}}, {"[keys]\nepochs = 8", {"mine.toml", "task"}}}) {
+  for (const auto& [recipe, parts] : std::map<std::string, Names>{
+           {"base = 'severe'\n[keys]\nepoch = 8", {"mine.toml:3", "did you mean 'epochs'"}},
+           {"base = 'sever'", {"mine.toml:1", "did you mean 'severe'"}},
+           {"base = 'severe_ava'", {"is a recipe for action_detection"}},
+           {"[keys]\nepochs = 8", {"mine.toml", "task"}}}) {
     const Finished refused = check_with(recipe);
     EXPECT_EQ(refused.code, 2) << recipe;
     EXPECT_TRUE(mentions(refused.out, parts));

@@ -2,11 +2,11 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
+#include "core/error.hpp"
 #include "helpers/faults.hpp"
 #include "helpers/hdf5.hpp"
 #include "store/feature_file.hpp"
 #include "store/rows.hpp"
-#include "core/error.hpp"
 #include "video/synthetic.hpp"
 
 namespace reelmark::test {
@@ -77,11 +77,15 @@ TEST_F(Formats, AJobUsesTheFirstWeightsAndResumesTheFirstTrainingState) {
   write_synthetic_videos(here.path(), 6, 0);
   std::string list = "path,label,split\n";
   for (const fs::path& video : files_under(here.path(), "000.mp4"))
-    list += fmt::format("{0}/000.mp4,{0},train\n{0}/005.mp4,{0},test\n", video.parent_path().filename().string());
+    list +=
+        fmt::format("{0}/000.mp4,{0},train\n{0}/005.mp4,{0},test\n", video.parent_path().filename().string());
   here.write("clips.csv", list);
-  here.write("job.toml", fmt::format(R"(models.net = {{weights = '{}', frames = 4, stride = 1, clips = 1, resize = 32, crop = 32}}
+  here.write("job.toml",
+             fmt::format(
+                 R"(models.net = {{weights = '{}', frames = 4, stride = 1, clips = 1, resize = 32, crop = 32}}
 datasets.clips = {{format = 'csv', annotations = 'clips.csv'}}
-evaluations.tuned = {{task = 'augmented_linear', batch_size = 4, micro_batch = 4, clips_per_epoch = 1, epochs = 1, best_epoch = false}})", fixture("models/r2plus1d").string()));
+evaluations.tuned = {{task = 'augmented_linear', batch_size = 4, micro_batch = 4, clips_per_epoch = 1, epochs = 1, best_epoch = false}})",
+                 fixture("models/r2plus1d").string()));
   fs::remove_all(here / "cache");
   run("--set seed=1");
   const fs::path folder = *fs::directory_iterator(here / "cache/trained");
@@ -94,7 +98,8 @@ evaluations.tuned = {{task = 'augmented_linear', batch_size = 4, micro_batch = 4
     const Finished finished = reelmark("run job.toml --set seed=1");
     ASSERT_EQ(finished.code, 0) << finished.log;
     EXPECT_EQ(occurrences(finished.log, "resuming after step 2"), file[0] == 's' ? 1 : 0);
-    for (const char* key : {"weights_file", "training"}) EXPECT_EQ(results()["results"][0][key], stored[key]) << file;
+    for (const char* key : {"weights_file", "training"})
+      EXPECT_EQ(results()["results"][0][key], stored[key]) << file;
   }
 }
 

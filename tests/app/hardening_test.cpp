@@ -1,8 +1,8 @@
 #include <atomic>
 
 #include "app/stripes.hpp"
-#include "helpers/faults.hpp"
 #include "core/net/mock_server.hpp"
+#include "helpers/faults.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -63,12 +63,16 @@ int main() { std::cout << reelmark::run_job({.job = "job.toml", .out = "out", .c
 
 TEST_F(Installed, TheExampleTaskSharesOutItsStageAndResumesAfterAKill) {
   fs::copy(here / "the prefix/share/doc/reelmark/example", here.path());
-  const Finished built = shell(here, "cmake -S . -B built -GNinja -Dreelmark_ROOT=\"$PWD/the prefix\" && cmake --build built");
+  const Finished built =
+      shell(here, "cmake -S . -B built -GNinja -Dreelmark_ROOT=\"$PWD/the prefix\" && cmake --build built");
   ASSERT_EQ(built.code, 0) << built.out << built.log;
   const auto drift = [&](const std::string& flags, int ranks, const std::string& variables = "") {
-    return shell(here, fmt::format("{}{} {} built/drift run job.toml --threads 1 --set shard_seconds=0 {}", variables, without_gpus, launcher(ranks), flags));
+    return shell(here, fmt::format("{}{} {} built/drift run job.toml --threads 1 --set shard_seconds=0 {}",
+                                   variables, without_gpus, launcher(ranks), flags));
   };
-  const auto results_in = [&](const std::string& folder) { return read_json_object(here / folder / "results.json"); };
+  const auto results_in = [&](const std::string& folder) {
+    return read_json_object(here / folder / "results.json");
+  };
 
   // Each of the 8 classes of stripes drifts in a direction of its own.
   ASSERT_EQ(drift("--out alone --cache alone/cache", 1).code, 0);
@@ -77,7 +81,8 @@ TEST_F(Installed, TheExampleTaskSharesOutItsStageAndResumesAfterAKill) {
   EXPECT_EQ(alone["work"]["stages_computed"], 240);
 
   // The second rank is killed as it writes its fourth shard, which it has only if the videos are shared out.
-  const Finished killed = drift("--cache cache", 2, Fault{.action = "kill", .on = "/stages/", .at = 8, .rank = 1}.variables());
+  const Finished killed =
+      drift("--cache cache", 2, Fault{.action = "kill", .on = "/stages/", .at = 8, .rank = 1}.variables());
   EXPECT_TRUE(mentions(killed.log, {"injecting", "signal 9"})) << killed.log;
   const std::size_t shards = files_under(here / "cache/stages", ".h5").size();
 

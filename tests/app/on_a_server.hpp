@@ -3,8 +3,8 @@
 #include <openssl/evp.h>
 #include <turbojpeg.h>
 #include <mutex>
-#include "helpers/program.hpp"
 #include "core/net/mock_server.hpp"
+#include "helpers/program.hpp"
 #include "video/writer.hpp"
 
 namespace reelmark::test {

@@ -1,8 +1,8 @@
 #include <atomic>
 #include <set>
 #include "app/on_a_server.hpp"
-#include "data/perception_stand_in.hpp"
 #include "core/threads.hpp"
+#include "data/perception_stand_in.hpp"
 
 namespace reelmark::test {
 

@@ -1,6 +1,6 @@
-#include "helpers/program.hpp"
 #include "core/csv.hpp"
 #include "core/random.hpp"
+#include "helpers/program.hpp"
 #include "video/writer.hpp"
 
 namespace reelmark::test {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "helpers/program.hpp"
-#include "data/shapes.hpp"
 #include "core/bytes.hpp"
 #include "core/random.hpp"
+#include "data/shapes.hpp"
+#include "helpers/program.hpp"
 
 namespace reelmark::test {
 

@@ -1,11 +1,11 @@
 #include <map>
 
-#include "helpers/files.hpp"
 #include "core/csv.hpp"
 #include "core/error.hpp"
 #include "core/hash.hpp"
 #include "core/random.hpp"
 #include "core/threads.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

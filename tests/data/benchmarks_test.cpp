@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
-#include "helpers/files.hpp"
-#include "data/audit.hpp"
 #include "core/bytes.hpp"
-#include "video/reader.hpp"
+#include "data/audit.hpp"
 #include "data/stand_ins.hpp"
+#include "helpers/files.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,6 +1,6 @@
-#include "helpers/files.hpp"
-#include "data/dataset.hpp"
 #include "core/error.hpp"
+#include "data/dataset.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

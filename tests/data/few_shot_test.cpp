@@ -1,6 +1,6 @@
-#include "helpers/files.hpp"
-#include "data/published_splits.hpp"
 #include "core/error.hpp"
+#include "data/published_splits.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,5 +1,5 @@
-#include "helpers/files.hpp"
 #include "data/audit.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "helpers/files.hpp"
-#include "data/shapes.hpp"
 #include "core/random.hpp"
+#include "data/shapes.hpp"
+#include "helpers/files.hpp"
 #include "video/writer.hpp"
 
 namespace reelmark::test {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "helpers/files.hpp"
 #include "core/error.hpp"
 #include "data/fingerprints.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

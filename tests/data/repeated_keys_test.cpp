@@ -1,7 +1,7 @@
-#include "helpers/files.hpp"
-#include "data/json_view.hpp"
 #include "core/error.hpp"
 #include "core/json_lines.hpp"
+#include "data/json_view.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "data/repetitions.hpp"
-#include "helpers/files.hpp"
 #include "core/error.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

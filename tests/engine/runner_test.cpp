@@ -13,21 +13,27 @@ struct Doubler {
       batches.push_back(batch.values.size(0));
       return std::vector{2 * batch.values};
     };
-    module = std::make_shared<Module>(Module{.name = "doubler", .load = [forward](c10::Device) { return forward; }, .batch_size = batch_size, .memory_advice = "double less"});
+    module = std::make_shared<Module>(Module{.name = "doubler",
+                                             .load = [forward](c10::Device) { return forward; },
+                                             .batch_size = batch_size,
+                                             .memory_advice = "double less"});
   }
 
   std::vector<std::int64_t> batches;
   std::shared_ptr<const Module> module;
 };
 
-at::Tensor numbers(int first, int count) { return at::arange(first, first + count, at::kFloat).view({-1, 1}); }
+at::Tensor numbers(int first, int count) {
+  return at::arange(first, first + count, at::kFloat).view({-1, 1});
+}
 
 // Submits videos of three inputs each, and returns all their outputs in order.
 at::Tensor doubled(const Doubler& doubler, int videos) {
   std::vector<at::Tensor> results(videos);
   Runner runner({doubler.module}, {});
   for (int video = 0; video < videos; ++video)
-    runner.submit({doubler.module.get()}, Inputs(numbers(3 * video, 3)), [&, video](const std::vector<Outputs>& outputs) { results[video] = outputs[0].stacked(); });
+    runner.submit({doubler.module.get()}, Inputs(numbers(3 * video, 3)),
+                  [&, video](const std::vector<Outputs>& outputs) { results[video] = outputs[0].stacked(); });
   runner.finish();
   return at::cat(results);
 }
@@ -48,7 +54,8 @@ TEST(Runner, HalvesABatchThatDoesNotFitAndAdvisesIfNoneDoes) {
   const Doubler cramped(8, 2);
   EXPECT_TRUE(doubled(cramped, 4).equal(2 * numbers(0, 12)));
   EXPECT_EQ(cramped.batches, std::vector<std::int64_t>(6, 2));
-  EXPECT_TRUE(mentions(message_of<std::runtime_error>([] { doubled(Doubler(8, 0), 1); }), {"ran out of memory; double less"}));
+  EXPECT_TRUE(mentions(message_of<std::runtime_error>([] { doubled(Doubler(8, 0), 1); }),
+                       {"ran out of memory; double less"}));
 }
 
 TEST(Runner, ACallThatIsAwaitedNeedsNoFullBatchAndComputesCopiesOnce) {

@@ -1,5 +1,5 @@
-#include "fuzz/parsers.hpp"
 #include "core/random.hpp"
+#include "fuzz/parsers.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -3,22 +3,22 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "data/stand_ins.hpp"
+#include "core/error.hpp"
 #include "data/benchmarks.hpp"
 #include "data/class_scores.hpp"
 #include "data/found_boxes.hpp"
 #include "data/published_splits.hpp"
-#include "report/leaderboard.hpp"
-#include "report/texts.hpp"
-#include "report/results/gate.hpp"
+#include "data/stand_ins.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/scoring.hpp"
+#include "nn/checkpoints/checkpoint.hpp"
+#include "report/leaderboard.hpp"
+#include "report/results/gate.hpp"
+#include "report/texts.hpp"
 #include "store/npy.hpp"
-#include "core/error.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 #include "tasks/tracks/tracks.hpp"
 #include "video/clips.hpp"
-#include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark::test {
 

@@ -2,10 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include "helpers/gpus.hpp"
-#include "helpers/ranks.hpp"
 #include "dist/gpus.hpp"
 #include "dist/rank_gpus.hpp"
+#include "helpers/gpus.hpp"
+#include "helpers/ranks.hpp"
 
 namespace reelmark::test {
 

@@ -1,12 +1,12 @@
 // Each test compares a device with the CPU. The Ranks.* twins run the same bodies without a GPU.
 #include "gpu/gpu.hpp"
+#include "core/indices.hpp"
+#include "core/random.hpp"
+#include "engine/engine.hpp"
 #include "helpers/ranks.hpp"
 #include "models/reference.hpp"
-#include "engine/engine.hpp"
 #include "store/feature_cache.hpp"
-#include "core/random.hpp"
 #include "train/linear_heads.hpp"
-#include "core/indices.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -15,16 +15,27 @@ namespace {
 at::Tensor extracted(const Model& model, const View& view, const std::string& precision,
                      const Placement& placement) {
   const Scratch here;
-  const JobModel job_model{.network = {.name = "model", .model = std::make_shared<Model>(model), .precision = precision, .batch_size = placement.gpus.size() + 3}, .identity = Json::object()};
+  const JobModel job_model{.network = {.name = "model",
+                                       .model = std::make_shared<Model>(model),
+                                       .precision = precision,
+                                       .batch_size = placement.gpus.size() + 3},
+                           .identity = Json::object()};
   JobDataset dataset;
   for (int i = 0; i < 5; ++i) {
     dataset.dataset.videos.push_back({.path = fixture("frames"), .segment = {.start = i / 30.0}});
     dataset.identities.push_back({.key = digest_of(std::to_string(i))});
   }
   Workspace workspace{.cache = here.path()};
-  Graph graph({.workspace = &workspace, .dataset = &dataset, .model = &job_model, .videos = dataset.share({.test = indices_below(5)})});
+  Graph graph({.workspace = &workspace,
+               .dataset = &dataset,
+               .model = &job_model,
+               .videos = dataset.share({.test = indices_below(5)})});
   graph.need_videos(view);
-  const Arrays features = graph.infer({.name = "features"}, {.module = pooled_module(job_model.network), .view = view, .reduce = [](std::size_t, const Outputs& outputs) { return std::vector{outputs.stacked()}; }});
+  const Arrays features = graph.infer(
+      {.name = "features"},
+      {.module = pooled_module(job_model.network),
+       .view = view,
+       .reduce = [](std::size_t, const Outputs& outputs) { return std::vector{outputs.stacked()}; }});
 
   configure_torch(placement);
   TimeReport times;

@@ -2,9 +2,9 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "models/positions.hpp"
 #include "gpu/gpu.hpp"
 #include "models/classifier_fixtures.hpp"
+#include "models/positions.hpp"
 #include "nn/gpu_modes.hpp"
 
 namespace reelmark::test {

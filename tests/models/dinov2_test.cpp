@@ -1,5 +1,5 @@
-#include "models/reference.hpp"
 #include "core/error.hpp"
+#include "models/reference.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "helpers/files.hpp"
 #include "dist/rank_gpus.hpp"
+#include "helpers/files.hpp"
 #include "simulator/simulator.hpp"
 
 namespace reelmark::test {

@@ -1,9 +1,9 @@
+#include "core/error.hpp"
+#include "data/class_scores.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
-#include "data/class_scores.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
-#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,11 +1,11 @@
 #include <cmath>
 
+#include "core/bytes.hpp"
+#include "core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
 #include "store/feature_file.hpp"
 #include "store/identity.hpp"
-#include "core/bytes.hpp"
-#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

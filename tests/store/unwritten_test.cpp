@@ -1,8 +1,8 @@
+#include "core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
 #include "store/feature_file.hpp"
 #include "store/window_file.hpp"
-#include "core/error.hpp"
 
 namespace reelmark::test {
 namespace {

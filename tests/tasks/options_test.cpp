@@ -1,7 +1,8 @@
-// Every option of every task and matcher must reach the row's settings, which its key in the cache is made of.
+// Every option of every task and matcher must reach the row's settings, which its key in the cache is made
+// of.
+#include "core/option_values.hpp"
 #include "data/formats/registry.hpp"
 #include "data/perception_stand_in.hpp"
-#include "core/option_values.hpp"
 #include "tasks/common.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
@@ -9,17 +10,32 @@ namespace reelmark::test {
 namespace {
 
 // Some options count only beside others. One of these must be enough.
-const Names contexts = {"", "train_samples = 8", "boxes = 'a.csv'", "boxes_from = 'a'", "answerer = 'model'", "inputs = 'both'", "tracker = 'cotracker3'\ntracker_weights = 'a.pth'", "attacker = 'a'\nsmall_model = 'b'\njudge = 'c'"};
+const Names contexts = {"",
+                        "train_samples = 8",
+                        "boxes = 'a.csv'",
+                        "boxes_from = 'a'",
+                        "answerer = 'model'",
+                        "inputs = 'both'",
+                        "tracker = 'cotracker3'\ntracker_weights = 'a.pth'",
+                        "attacker = 'a'\nsmall_model = 'b'\njudge = 'c'"};
 
 // For options whose schema gives no choices and no range, or values that must fit others.
-const std::map<std::string, Names> samples = {{"recall_at", {"[1]", "[2]"}}, {"milestones", {"[1]", "[2]"}}, {"tuples", {"[1]", "[2]"}}, {"augment.scales", {"[1, 2]", "[1, 3]"}},
-    {"search", {"{weight_decay = [1, 2]}", "{weight_decay = [1, 3]}"}}, {"matcher", {"'tsn'", "'otam'", "{name = 'otam', lambda = 2}"}},
-    {"categories", {"{temporal = ['a']}", "{temporal = ['b']}"}}, {"length", {"32", "64"}}, {"width", {"64", "128"}}};
+const std::map<std::string, Names> samples = {
+    {"recall_at", {"[1]", "[2]"}},
+    {"milestones", {"[1]", "[2]"}},
+    {"tuples", {"[1]", "[2]"}},
+    {"augment.scales", {"[1, 2]", "[1, 3]"}},
+    {"search", {"{weight_decay = [1, 2]}", "{weight_decay = [1, 3]}"}},
+    {"matcher", {"'tsn'", "'otam'", "{name = 'otam', lambda = 2}"}},
+    {"categories", {"{temporal = ['a']}", "{temporal = ['b']}"}},
+    {"length", {"32", "64"}},
+    {"width", {"64", "128"}}};
 
 Names values_of(const OptionInfo& option) {
   if (samples.contains(option.key)) return samples.at(option.key);
   Names values = values_to_try(option);
-  if (option.range) values.push_back(fmt::to_string(std::midpoint(option.range->min, std::min(option.range->max, 1.0))));
+  if (option.range)
+    values.push_back(fmt::to_string(std::midpoint(option.range->min, std::min(option.range->max, 1.0))));
   if (option.is_list) values.emplace_back("[]");
   return values;
 }
@@ -49,7 +65,8 @@ TEST(TaskOptions, EachChangesTheSettingsOrIsKnownNotTo) {
   // Localisation settles its settings only once it knows the dataset.
   const Scratch here;
   PerceptionStandIn{.frames = 4}.write(here.path());
-  const Dataset events = std::ranges::find(dataset_formats(), "perception_test", &DatasetFormat::name)->read(here.toml("annotations = 'annotations'"));
+  const Dataset events = std::ranges::find(dataset_formats(), "perception_test", &DatasetFormat::name)
+                             ->read(here.toml("annotations = 'annotations'"));
 
   std::set<std::string> unrecorded;
   for (const TaskKind& kind : task_kinds()) {
@@ -61,7 +78,8 @@ TEST(TaskOptions, EachChangesTheSettingsOrIsKnownNotTo) {
     };
     for (const OptionInfo& option : kind.schema()) {
       EXPECT_TRUE(option.help.ends_with('.')) << kind.name << ": " << option.key;
-      const bool has_no_alternative = option.values == "None" || (option.choices.size() == 1 && !option.is_list);
+      const bool has_no_alternative =
+          option.values == "None" || (option.choices.size() == 1 && !option.is_list);
       if (!option.is_setting) {
         unrecorded.insert(option.key);
       } else if (!has_no_alternative) {
@@ -70,18 +88,23 @@ TEST(TaskOptions, EachChangesTheSettingsOrIsKnownNotTo) {
     }
   }
   // These reach the row's key as the job has written them, and any file among them by its content too.
-  EXPECT_EQ(unrecorded, (std::set<std::string>{"best_epoch", "class_scores", "classes", "memory_gb", "published", "save_episodes"}));
+  EXPECT_EQ(unrecorded, (std::set<std::string>{"best_epoch", "class_scores", "classes", "memory_gb",
+                                               "published", "save_episodes"}));
 }
 
 TEST(TaskOptions, EachOfAMatcherChangesItsSettings) {
   for (const MatcherKind& kind : matcher_kinds()) {
     for (const OptionInfo& option : kind.schema())
-      EXPECT_TRUE(changes_settings(option, kind.schema(), [&](const Setting& table) { return kind.make(Options(table))->settings(); })) << kind.name << ": " << option.key;
+      EXPECT_TRUE(changes_settings(
+          option, kind.schema(), [&](const Setting& table) { return kind.make(Options(table))->settings(); }))
+          << kind.name << ": " << option.key;
   }
 }
 
 TEST(TaskOptions, AnOptionThatIsLeftOutOfTheSettingsIsNoticed) {
-  const auto read = [](const Options& options) { options.when(false).flag("forgotten", false, "Does nothing."); };
+  const auto read = [](const Options& options) {
+    options.when(false).flag("forgotten", false, "Does nothing.");
+  };
   const Schema schema = Options::describe(read);
   EXPECT_FALSE(changes_settings(schema.at(0), schema, [&](const Setting& table) {
     const Options options(table);

@@ -2,9 +2,9 @@
 #include <set>
 
 #include "helpers/files.hpp"
-#include "tasks/few_shot/episodes.hpp"
 #include "tasks/classification/subsets.hpp"
 #include "tasks/common.hpp"
+#include "tasks/few_shot/episodes.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,13 +1,13 @@
 #include <ATen/ATen.h>
 
+#include "core/faults.hpp"
+#include "dist/devices.hpp"
+#include "dist/gpus.hpp"
+#include "engine/network.hpp"
 #include "gpu/gpu.hpp"
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"
-#include "dist/devices.hpp"
-#include "dist/gpus.hpp"
 #include "models/model.hpp"
-#include "engine/network.hpp"
-#include "core/faults.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark::test {
@@ -176,10 +176,10 @@ TEST(Ranks, GradientsAreSummedDuringTheBackwardPass) {
   };
   const Scratch here;
   const TrainConfig config{.epochs = 1,
-                      .optimiser = {.kind = Optimiser::Kind::sgd, .layers = {{"late", 1}}},
-                      .rate = [](std::size_t) { return 1.0; },
-                      .bucket_bytes = 1,
-                      .folder = world().broadcast_bytes(here.path())};
+                           .optimiser = {.kind = Optimiser::Kind::sgd, .layers = {{"late", 1}}},
+                           .rate = [](std::size_t) { return 1.0; },
+                           .bucket_bytes = 1,
+                           .folder = world().broadcast_bytes(here.path())};
   train(config, {.initial = {{"early", at::ones({1})}, {"late", at::full({1}, 3.0)}}, .backward = backward},
         sum, {.world = world()});
   EXPECT_TRUE(overlapped);
@@ -192,24 +192,24 @@ TEST(Ranks, GradientsAreSummedDuringTheBackwardPass) {
 TEST(Ranks, AStopDuringValidationLosesNoStepAndNoScore) {
   const Scratch here;
   const TrainConfig config{.epochs = 2,
-                      .steps_per_epoch = 3,
-                      .validate_every = 1,
-                      .optimiser = {.kind = Optimiser::Kind::sgd},
-                      .rate = [](std::size_t) { return 1.0; },
-                      .folder = here.path()};
+                           .steps_per_epoch = 3,
+                           .validate_every = 1,
+                           .optimiser = {.kind = Optimiser::Kind::sgd},
+                           .rate = [](std::size_t) { return 1.0; },
+                           .folder = here.path()};
   int steps = 0;
   int validations = 0;
   const TrainHooks hooks{.initial = {{"w", at::zeros({1})}},
-                        .backward =
-                            [&](const NamedTensors& weights, const Step&) {
-                              weights.at("w").sum().backward();
-                              return 1.0 * ++steps;
-                            },
-                        .validate =
-                            [&](const NamedTensors& weights) {
-                              if (++validations == 1) throw Interrupted();
-                              return weights.at("w").item<double>();
-                            }};
+                         .backward =
+                             [&](const NamedTensors& weights, const Step&) {
+                               weights.at("w").sum().backward();
+                               return 1.0 * ++steps;
+                             },
+                         .validate =
+                             [&](const NamedTensors& weights) {
+                               if (++validations == 1) throw Interrupted();
+                               return weights.at("w").item<double>();
+                             }};
   EXPECT_THROW(train(config, hooks, *mpi_sum({}), {}), Interrupted);
   train(config, hooks, *mpi_sum({}), {});
   EXPECT_EQ(steps, 6);
@@ -224,10 +224,10 @@ TEST(Ranks, AStepThatOverflowsIsSkippedAndTheScaleHalved) {
   };
   const Scratch here;
   const TrainConfig config{.epochs = 3,
-                      .optimiser = {.kind = Optimiser::Kind::sgd},
-                      .rate = [](std::size_t) { return 0.25; },
-                      .scales_loss = true,
-                      .folder = here.path()};
+                           .optimiser = {.kind = Optimiser::Kind::sgd},
+                           .rate = [](std::size_t) { return 0.25; },
+                           .scales_loss = true,
+                           .folder = here.path()};
   train(config, {.initial = {{"w", at::ones({1})}}, .backward = backward}, *mpi_sum({}), {});
   const TrainedWeights trained = *read_trained(here.path());
   EXPECT_EQ(trained.history.skipped_steps, 1);  // 65536 is past the largest fp16.

@@ -1,7 +1,7 @@
 #include "video/colour_changes.hpp"
 
-#include "helpers/files.hpp"
 #include "core/bytes.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

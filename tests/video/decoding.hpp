@@ -1,8 +1,8 @@
 #pragma once
 
-#include "helpers/program.hpp"
 #include "core/bytes.hpp"
 #include "core/hash.hpp"
+#include "helpers/program.hpp"
 #include "video/clips.hpp"
 
 namespace reelmark::test {

@@ -1,5 +1,5 @@
-#include "video/thin_copy.hpp"
 #include "video/decoding.hpp"
+#include "video/thin_copy.hpp"
 
 namespace reelmark::test {
 namespace {

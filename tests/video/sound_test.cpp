@@ -1,7 +1,7 @@
 #include "video/sound.hpp"
 #include "store/npy.hpp"
-#include "video/log_mel.hpp"
 #include "video/decoding.hpp"
+#include "video/log_mel.hpp"
 
 namespace reelmark::test {
 namespace {

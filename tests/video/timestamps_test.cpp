@@ -1,7 +1,7 @@
+#include "video/decoding.hpp"
 #include "video/frame_choice.hpp"
 #include "video/sampling.hpp"
 #include "video/windows.hpp"
-#include "video/decoding.hpp"
 
 namespace reelmark::test {
 namespace {

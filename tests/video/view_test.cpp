@@ -1,7 +1,7 @@
 #include <set>
 
-#include "helpers/files.hpp"
 #include "core/error.hpp"
+#include "helpers/files.hpp"
 #include "video/clips.hpp"
 #include "video/sampling.hpp"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/threads.hpp"
 #include "data/benchmarks.hpp"
 #include "data/published_splits.hpp"
-#include "core/threads.hpp"
 
 int main(int count, char** arguments) try {
   using namespace reelmark;

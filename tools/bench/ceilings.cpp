@@ -30,10 +30,12 @@ Json measure(const Setting& settings) {
     for (int i = 0; i < view.inputs(); ++i) distinct += decoded.views[0].original_of(i) == i ? 1 : 0;
   }
 
-  const std::shared_ptr<const Module> module = pooled_module({.model = model, .precision = settings.at("precision").text()});
+  const std::shared_ptr<const Module> module =
+      pooled_module({.model = model, .precision = settings.at("precision").text()});
   Inputs one(decode_views(videos[0], {&view, 1}).views[0], view);
   one.originals = {0};
-  Runner runner({module}, {.gpus = device.is_cpu() ? std::vector<int>() : std::vector{0}, .threads = threads});
+  Runner runner({module},
+                {.gpus = device.is_cpu() ? std::vector<int>() : std::vector{0}, .threads = threads});
   std::atomic<std::size_t> done = 0;
   // The first second is left out, since the fast paths check and tune themselves then.
   const auto feed_for = [&](double duration) {

@@ -2,8 +2,8 @@
 // second.
 #include <fmt/format.h>
 
-#include "dist/work_queue.hpp"
 #include "core/threads.hpp"
+#include "dist/work_queue.hpp"
 
 int main() try {
   constexpr std::size_t leases = 200'000;

@@ -2,11 +2,11 @@
 #include <ATen/ATen.h>
 #include <c10/core/InferenceMode.h>
 
+#include "core/files.hpp"
+#include "engine/network.hpp"
 #include "measuring.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "engine/network.hpp"
-#include "core/files.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "engine/nodes.hpp"
 #include "core/progress.hpp"
-#include "tasks/few_shot/matchers/trokens/trokens.hpp"
+#include "engine/nodes.hpp"
 #include "nn/ops/matrices.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark {
 namespace {
@@ -30,7 +30,9 @@ void run(const Names& arguments) {
     for (const Digest& key : stored.keys) {
       const auto start = static_cast<std::int64_t>(key.low % (noise.numel() / 2));
       const at::Tensor tokens = noise.narrow(0, start, noise.numel() / 2).view({8, 256, 768});
-      writer.add({.video = key, .arrays = {{"descriptor", as_matrix(frame_descriptors(tokens))}, {"tokens", as_matrix(tokens.flatten(0, 1))}}});
+      writer.add({.video = key,
+                  .arrays = {{"descriptor", as_matrix(frame_descriptors(tokens))},
+                             {"tokens", as_matrix(tokens.flatten(0, 1))}}});
     }
     writer.flush();
     const FeatureIndex indexed(stored.folder, "tokens", FeatureIndex::Mode::update);
@@ -45,8 +47,9 @@ void run(const Names& arguments) {
   const EpisodeContext context{
       .graph = graph, .episodes = episodes, .cluster = cluster, .memory = 1e9 * std::stod(arguments.at(2))};
   fmt::println(
-      "{}",
-      score_episodes(episodes, run_episodes(token_matcher(stored, context), context), dataset.classes).metrics[0].value);
+      "{}", score_episodes(episodes, run_episodes(token_matcher(stored, context), context), dataset.classes)
+                .metrics[0]
+                .value);
 }
 
 }  // namespace

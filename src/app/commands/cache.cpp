@@ -1,8 +1,8 @@
 #include "app/cache.hpp"
 
 #include "app/commands/commands.hpp"
-#include "report/texts.hpp"
 #include "core/error.hpp"
+#include "report/texts.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <iostream>
 
+#include "app/command_line.hpp"
 #include "app/commands/commands.hpp"
-#include "dist/launcher.hpp"
-#include "dist/rank_gpus.hpp"
-#include "dist/watchdog.hpp"
 #include "core/error.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
-#include "app/command_line.hpp"
+#include "dist/launcher.hpp"
+#include "dist/rank_gpus.hpp"
+#include "dist/watchdog.hpp"
 
 namespace reelmark {
 namespace {
@@ -26,7 +26,7 @@ std::string overview(const std::vector<Command>& commands) {
 RunSummary dispatch(const Names& arguments, const Group& world) {
   const std::vector<Command> commands = {run_command(),     extract_command(), check_command(),
                                          score_command(),   report_command(),  compare_command(),
-                                         inspect_command(), cache_command(), keys_command()};
+                                         inspect_command(), cache_command(),   keys_command()};
   if (arguments.empty()) fail<InputError>("no command was given\n\n{}", overview(commands));
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return {.text = overview(commands)};

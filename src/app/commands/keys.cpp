@@ -31,7 +31,8 @@ struct KeyedKind {
 template <class Kinds, class SchemaOf>
 std::vector<KeyedKind> keyed(const Kinds& kinds, SchemaOf schema) {
   std::vector<KeyedKind> all;
-  for (const auto& kind : kinds) all.push_back({.name = kind.name, .summary = kind.summary, .schema = std::invoke(schema, kind)});
+  for (const auto& kind : kinds)
+    all.push_back({.name = kind.name, .summary = kind.summary, .schema = std::invoke(schema, kind)});
   return all;
 }
 
@@ -50,10 +51,12 @@ std::string sections_of(const std::vector<KeyedKind>& kinds) {
       Names shared;
       for (const OptionInfo& option : own | std::views::filter(is_shared)) shared.push_back(option.key);
       if (shared.size() < min_shared) continue;
-      shared_text += fmt::format("\nIt takes these keys as `{}` does: `{}`.\n", earlier.name, fmt::join(shared, "`, `"));
+      shared_text +=
+          fmt::format("\nIt takes these keys as `{}` does: `{}`.\n", earlier.name, fmt::join(shared, "`, `"));
       std::erase_if(own, is_shared);
     }
-    text += fmt::format("\n### `{}`\n\n{}\n{}{}", kind->name, kind->summary, own.empty() ? "" : '\n' + options_table(own), shared_text);
+    text += fmt::format("\n### `{}`\n\n{}\n{}{}", kind->name, kind->summary,
+                        own.empty() ? "" : '\n' + options_table(own), shared_text);
   }
   return text;
 }
@@ -67,31 +70,55 @@ RunSummary print_keys(const Names& arguments, const Group& /*world*/) {
     if (parsed.help()) return {.text = *parsed.help()};
     RunSummary summary;
     Names known;
-    for (const auto& [noun, kinds] : {std::pair("task", &tasks), {"matcher", &matchers}, {"dataset format", &formats}}) {
+    for (const auto& [noun, kinds] :
+         {std::pair("task", &tasks), {"matcher", &matchers}, {"dataset format", &formats}}) {
       for (const KeyedKind& kind : *kinds) {
-        if (known.emplace_back(kind.name) == parsed.operand()) summary.text += fmt::format("## The {} `{}`\n\n{}\n\n{}\n", noun, kind.name, kind.summary, options_table(kind.schema));
+        if (known.emplace_back(kind.name) == parsed.operand())
+          summary.text += fmt::format("## The {} `{}`\n\n{}\n\n{}\n", noun, kind.name, kind.summary,
+                                      options_table(kind.schema));
       }
     }
-    if (summary.text.empty()) fail<InputError>("there is no task, matcher or format '{}'; {}", parsed.operand(), suggestion(parsed.operand(), known));
+    if (summary.text.empty())
+      fail<InputError>("there is no task, matcher or format '{}'; {}", parsed.operand(),
+                       suggestion(parsed.operand(), known));
     return summary;
   }
 
   const auto part = [](std::string_view title, std::string_view introduction, const Schema& schema) {
     return fmt::format("\n## {}\n\n{}\n\n{}", title, introduction, options_table(schema));
   };
-  return {.text = "# Keys\n\nThis page lists every key that a job file may have. `reelmark keys` prints it from the program's own definitions, and "
-                  "`reelmark keys NAME` prints one task's, matcher's or format's.\n" +
-                  part("The job", "These keys stand at the top of the file.", job_schema()) +
-                  part("Models", "A table `[models.NAME]` takes these keys, and those of a view.", model_schema()) +
-                  part("Served models", "A table `[models.NAME]` that has an `endpoint` takes these keys instead.", Endpoint::schema()) +
-                  part("Views", "A view says how a video becomes a network's input. These keys go in a table `[views.NAME]`, or in a model's.", View::schema()) +
-                  part("Datasets", "A table `[datasets.NAME]` takes these keys, and those of its format. A feature file and the synthetic videos take only the first three.", common_dataset_schema(all_dataset_formats()[0])) + sections_of(formats) +
-                  part("Evaluations", "A table `[evaluations.NAME]` takes these keys, and those of its task. Giving a list for a key that takes one value makes a sweep, with a row for each value.", evaluation_schema()) + sections_of(tasks) +
-                  "\n## Matchers\n\nThe `matcher` of a `few_shot` evaluation is one of these names, or a table with `name` and any of the matcher's keys.\n" + sections_of(matchers)};
+  return {
+      .text =
+          "# Keys\n\nThis page lists every key that a job file may have. `reelmark keys` prints it from the "
+          "program's own definitions, and "
+          "`reelmark keys NAME` prints one task's, matcher's or format's.\n" +
+          part("The job", "These keys stand at the top of the file.", job_schema()) +
+          part("Models", "A table `[models.NAME]` takes these keys, and those of a view.", model_schema()) +
+          part("Served models", "A table `[models.NAME]` that has an `endpoint` takes these keys instead.",
+               Endpoint::schema()) +
+          part("Views",
+               "A view says how a video becomes a network's input. These keys go in a table `[views.NAME]`, "
+               "or in a model's.",
+               View::schema()) +
+          part("Datasets",
+               "A table `[datasets.NAME]` takes these keys, and those of its format. A feature file and the "
+               "synthetic videos take only the first three.",
+               common_dataset_schema(all_dataset_formats()[0])) +
+          sections_of(formats) +
+          part("Evaluations",
+               "A table `[evaluations.NAME]` takes these keys, and those of its task. Giving a list for a "
+               "key that takes one value makes a sweep, with a row for each value.",
+               evaluation_schema()) +
+          sections_of(tasks) +
+          "\n## Matchers\n\nThe `matcher` of a `few_shot` evaluation is one of these names, or a table with "
+          "`name` and any of the matcher's keys.\n" +
+          sections_of(matchers)};
 }
 
 }  // namespace
 
-Command keys_command() { return {.name = "keys", .summary = "List the keys that a job may have", .run = print_keys}; }
+Command keys_command() {
+  return {.name = "keys", .summary = "List the keys that a job may have", .run = print_keys};
+}
 
 }  // namespace reelmark

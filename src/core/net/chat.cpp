@@ -3,8 +3,8 @@
 #include <random>
 #include <utility>
 #include "core/net/chat_reply.hpp"
-#include "core/progress.hpp"
 #include "core/net/session.hpp"
+#include "core/progress.hpp"
 
 namespace reelmark {
 namespace {

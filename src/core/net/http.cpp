@@ -10,8 +10,8 @@
 #include "core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
-#include "core/text.hpp"
 #include "core/net/session.hpp"
+#include "core/text.hpp"
 
 namespace reelmark {
 namespace {

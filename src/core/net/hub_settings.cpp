@@ -1,5 +1,5 @@
-#include "core/net/hub.hpp"
 #include "core/files.hpp"
+#include "core/net/hub.hpp"
 #include "core/text.hpp"
 
 namespace reelmark {

@@ -1,11 +1,11 @@
 #include <utility>
+#include "core/error.hpp"
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
+#include "data/formats/builtin.hpp"
 #include "data/keyframes.hpp"
-#include "core/error.hpp"
 #include "data/rows.hpp"
 #include "data/video_finder.hpp"
-#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,7 +1,7 @@
-#include "data/annotated.hpp"
-#include "data/question_set.hpp"
 #include "core/error.hpp"
+#include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
+#include "data/question_set.hpp"
 
 namespace reelmark {
 namespace {

@@ -2,12 +2,12 @@
 #include <set>
 #include <sstream>
 
+#include "data/benchmarks.hpp"
 #include "data/fields.hpp"
+#include "data/formats/builtin.hpp"
 #include "data/frame_lists.hpp"
 #include "data/listing.hpp"
-#include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
-#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "data/fields.hpp"
+#include "data/formats/builtin.hpp"
+#include "data/labels.hpp"
 #include "data/listing.hpp"
 #include "data/own_lists.hpp"
-#include "data/labels.hpp"
-#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,11 +1,11 @@
 
 #include <algorithm>
 
-#include "data/class_split.hpp"
-#include "data/labels.hpp"
 #include "core/error.hpp"
-#include "data/trokens_lists.hpp"
+#include "data/class_split.hpp"
 #include "data/formats/builtin.hpp"
+#include "data/labels.hpp"
+#include "data/trokens_lists.hpp"
 
 namespace reelmark {
 namespace {

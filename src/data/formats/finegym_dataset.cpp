@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <array>
 
+#include "data/benchmarks.hpp"
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
 #include "data/finegym_times.hpp"
+#include "data/formats/builtin.hpp"
 #include "data/listing.hpp"
-#include "data/benchmarks.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
-#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {

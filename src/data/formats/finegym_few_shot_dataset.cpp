@@ -1,8 +1,8 @@
 #include <array>
 
+#include "core/random.hpp"
 #include "data/class_split.hpp"
 #include "data/fields.hpp"
-#include "core/random.hpp"
 #include "data/formats/builtin.hpp"
 
 namespace reelmark {

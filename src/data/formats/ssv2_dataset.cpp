@@ -1,12 +1,12 @@
 #include <future>
 #include <set>
 
+#include "data/benchmarks.hpp"
 #include "data/class_names.hpp"
 #include "data/fields.hpp"
-#include "data/listing.hpp"
-#include "data/benchmarks.hpp"
-#include "data/video_finder.hpp"
 #include "data/formats/builtin.hpp"
+#include "data/listing.hpp"
+#include "data/video_finder.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,10 +1,10 @@
 #include <unordered_map>
-#include "data/annotated.hpp"
+#include "core/error.hpp"
 #include "data/activitynet.hpp"
+#include "data/annotated.hpp"
+#include "data/formats/builtin.hpp"
 #include "data/json_view.hpp"
 #include "data/perception_test.hpp"
-#include "core/error.hpp"
-#include "data/formats/builtin.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,9 +1,9 @@
 #include "data/activitynet.hpp"
-#include "metrics/scorers/hints.hpp"
 #include "data/json_view.hpp"
 #include "data/labels.hpp"
-#include "metrics/scorers/video_index.hpp"
+#include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/segments.hpp"
+#include "metrics/scorers/video_index.hpp"
 
 namespace reelmark {
 namespace {

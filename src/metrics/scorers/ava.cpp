@@ -1,7 +1,7 @@
-#include "metrics/scorers/keyframes.hpp"
-#include "metrics/scorers/precision.hpp"
 #include "core/error.hpp"
 #include "core/threads.hpp"
+#include "metrics/scorers/keyframes.hpp"
+#include "metrics/scorers/precision.hpp"
 
 namespace reelmark {
 namespace {

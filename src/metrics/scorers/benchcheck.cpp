@@ -1,10 +1,10 @@
 #include <cmath>
 #include <unordered_map>
-#include "metrics/scorers/means.hpp"
-#include "data/question_set.hpp"
-#include "metrics/scorers/answers.hpp"
 #include "core/error.hpp"
 #include "core/json_lines.hpp"
+#include "data/question_set.hpp"
+#include "metrics/scorers/answers.hpp"
+#include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"
 
 namespace reelmark {

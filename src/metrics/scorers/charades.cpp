@@ -1,8 +1,8 @@
-#include "data/benchmarks.hpp"
 #include <cmath>
-#include "metrics/scorers/precision.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "data/benchmarks.hpp"
+#include "metrics/scorers/precision.hpp"
 #include "metrics/scorers/video_index.hpp"
 
 namespace reelmark {

@@ -1,5 +1,5 @@
-#include "metrics/scorers/precision.hpp"
 #include "data/labels.hpp"
+#include "metrics/scorers/precision.hpp"
 #include "metrics/scorers/video_index.hpp"
 #include "metrics/scorers/video_table.hpp"
 

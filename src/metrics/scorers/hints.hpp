@@ -1,8 +1,8 @@
 #pragma once
 
 #include <span>
-#include "metrics/scorers/notes.hpp"
 #include "data/shapes.hpp"
+#include "metrics/scorers/notes.hpp"
 
 namespace reelmark {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <array>
-#include "metrics/scorers/means.hpp"
 #include "data/shapes.hpp"
+#include "metrics/scorers/means.hpp"
 
 // TAP-Vid's measures of point tracking, which the Perception Test shares.
 namespace reelmark {

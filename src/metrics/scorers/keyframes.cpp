@@ -1,9 +1,9 @@
 #include "metrics/scorers/keyframes.hpp"
 #include <cmath>
+#include "core/error.hpp"
+#include "data/ava_files.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/overlap.hpp"
-#include "data/ava_files.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {

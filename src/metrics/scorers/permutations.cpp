@@ -3,8 +3,8 @@
 #include <array>
 #include <bit>
 #include <random>
-#include "metrics/scorers/answers.hpp"
 #include "core/indices.hpp"
+#include "metrics/scorers/answers.hpp"
 
 namespace reelmark {
 

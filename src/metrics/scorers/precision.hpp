@@ -1,7 +1,7 @@
 #pragma once
 
-#include "metrics/scorers/means.hpp"
 #include "metrics/ranking.hpp"
+#include "metrics/scorers/means.hpp"
 
 namespace reelmark {
 

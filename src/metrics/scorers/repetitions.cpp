@@ -1,8 +1,8 @@
 #include "data/repetitions.hpp"
 #include <cmath>
-#include "metrics/scorers/means.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"
 #include "metrics/scorers/video_table.hpp"
 

@@ -1,9 +1,9 @@
 #include <cmath>
-#include "metrics/paired.hpp"
 #include "core/error.hpp"
 #include "core/threads.hpp"
-#include "metrics/scorers/scorer.hpp"
+#include "metrics/paired.hpp"
 #include "metrics/ranking.hpp"
+#include "metrics/scorers/scorer.hpp"
 
 namespace reelmark {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 #include <set>
-#include "metrics/metrics.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "metrics/metrics.hpp"
 
 namespace reelmark {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "metrics/scorers/precision.hpp"
 #include "data/shapes.hpp"
+#include "metrics/scorers/precision.hpp"
 
 // Temporal localisation, as ActivityNet scores it and the Perception Test after it.
 namespace reelmark {

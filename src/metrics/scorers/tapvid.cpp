@@ -1,7 +1,7 @@
+#include "core/error.hpp"
+#include "data/json_view.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/jaccard.hpp"
-#include "data/json_view.hpp"
-#include "core/error.hpp"
 #include "metrics/scorers/video_index.hpp"
 
 namespace reelmark {

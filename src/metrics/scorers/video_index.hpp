@@ -1,7 +1,7 @@
 #pragma once
 
-#include "metrics/scorers/notes.hpp"
 #include "data/dataset.hpp"
+#include "metrics/scorers/notes.hpp"
 #include "metrics/scorers/scoring.hpp"
 
 namespace reelmark {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/csv.hpp"
 #include "metrics/scorers/notes.hpp"
 #include "metrics/scorers/scoring.hpp"
-#include "core/csv.hpp"
 
 namespace reelmark {
 

@@ -1,8 +1,8 @@
 #include "tasks/classification/class_matching.hpp"
 
-#include "data/labels.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "data/labels.hpp"
 
 namespace reelmark {
 namespace {

@@ -6,8 +6,6 @@
 // What the tasks that learn from a training split and name each test video's class have in common.
 namespace reelmark {
 
-
-
 // Rejects, at `origin`, a dataset that has no labelled video in its training or its test split.
 void require_both_splits(const Setting& origin, const Dataset& dataset);
 // Rejects training videos that cannot teach the test's classes, and warns of each class that they lack.

@@ -1,12 +1,12 @@
 // Scores the classifier that a checkpoint was saved with. Nothing is trained.
 #include <fmt/ranges.h>
 
-#include "tasks/classification/class_matching.hpp"
-#include "tasks/classification/classification.hpp"
-#include "models/model.hpp"
-#include "engine/network.hpp"
 #include "core/error.hpp"
 #include "core/indices.hpp"
+#include "engine/network.hpp"
+#include "models/model.hpp"
+#include "tasks/classification/class_matching.hpp"
+#include "tasks/classification/classification.hpp"
 
 namespace reelmark {
 namespace {
@@ -15,16 +15,23 @@ class Classify final : public Task {
  public:
   explicit Classify(const Options& options)
       : origin_(options.table()),
-        split_(options.choice("split", "test", {"test", "val", "train", "all"}, "The split that is classified.")),
-        names_file_(options.unrecorded().file("classes", "The names of the classifier's outputs, one on each line or as JSON, in place of the checkpoint's own.")) {
-    if (split_ != "test" && origin_.flag_or("shortcuts", false)) origin_.at("split").reject("the shortcut audit alters only the test split");
+        split_(options.choice("split", "test", {"test", "val", "train", "all"},
+                              "The split that is classified.")),
+        names_file_(options.unrecorded().file("classes",
+                                              "The names of the classifier's outputs, one on each line or as "
+                                              "JSON, in place of the checkpoint's own.")) {
+    if (split_ != "test" && origin_.flag_or("shortcuts", false))
+      origin_.at("split").reject("the shortcut audit alters only the test split");
   }
 
   Needs needs() const override {
-    return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
-      if (network.model->classifier()) return "";
-      return fmt::format("needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one", network.name);
-    }};
+    return {
+        .videos = true, .why_unsuited = [](const Network& network) -> std::string {
+          if (network.model->classifier()) return "";
+          return fmt::format(
+              "needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
+              network.name);
+        }};
   }
 
   Evaluation open(const Dataset& dataset) override {
@@ -42,7 +49,8 @@ class Classify final : public Task {
     if (!names_file_) {
       names_ = classifier.names;
     } else if (std::ssize(names_) != outputs_) {
-      names_file_->reject(fmt::format("names {}, but the classifier of {} has {}", counted(names_.size(), "class"), network.name, outputs_));
+      names_file_->reject(fmt::format("names {}, but the classifier of {} has {}",
+                                      counted(names_.size(), "class"), network.name, outputs_));
     }
     std::set<int> labels;
     for (const std::size_t video : graph.listed().test) labels.insert(dataset_->videos[video].label);
@@ -133,7 +141,9 @@ class Classify final : public Task {
 
 TaskKind classify_task() {
   return {.name = "classify",
-          .summary = "Scores the classifier that a checkpoint was saved with. Nothing is trained.", .make = make_task<Classify>, .can_audit = true};
+          .summary = "Scores the classifier that a checkpoint was saved with. Nothing is trained.",
+          .make = make_task<Classify>,
+          .can_audit = true};
 }
 
 }  // namespace reelmark

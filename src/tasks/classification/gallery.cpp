@@ -1,19 +1,21 @@
 #include "tasks/classification/gallery.hpp"
 
-#include "dist/devices.hpp"
-#include "nn/ops/matrices.hpp"
-#include "engine/sharing.hpp"
 #include "core/error.hpp"
+#include "dist/devices.hpp"
+#include "engine/sharing.hpp"
+#include "nn/ops/matrices.hpp"
 
 namespace reelmark {
 
 Evaluation GalleryTask::open(const Dataset& dataset) {
   require_both_splits(origin_, dataset);
   require_trained_classes(origin_, dataset, dataset.labelled(Split::train));
-  return {.videos = {.train = dataset.labelled(Split::train), .test = dataset.labelled(Split::test)}, .ranks = Evaluation::Ranks::all};
+  return {.videos = {.train = dataset.labelled(Split::train), .test = dataset.labelled(Split::test)},
+          .ranks = Evaluation::Ranks::all};
 }
 
-std::vector<GalleryTask::Answer> GalleryTask::answer_all(const Graph& graph, const Cluster& cluster, const std::function<Answer(const Query&)>& answer) {
+std::vector<GalleryTask::Answer> GalleryTask::answer_all(const Graph& graph, const Cluster& cluster,
+                                                         const std::function<Answer(const Query&)>& answer) {
   const Videos gallery = graph.train_videos();
   const Videos test = graph.test_videos();
   if (gallery.empty() || test.empty()) fail("too few videos are left to compare");

@@ -24,7 +24,8 @@ class GalleryTask : public Task {
   using Answer = std::array<double, 2>;
 
   // Collective. Gives an answer for each test video. Threads call `answer` at the same time.
-  static std::vector<Answer> answer_all(const Graph& graph, const Cluster& cluster, const std::function<Answer(const Query&)>& answer);
+  static std::vector<Answer> answer_all(const Graph& graph, const Cluster& cluster,
+                                        const std::function<Answer(const Query&)>& answer);
 
  private:
   Setting origin_;

@@ -1,7 +1,7 @@
 // Each test video's nearest training videos vote for their classes, by exp(cosine / temperature).
 
-#include "tasks/classification/gallery.hpp"
 #include "core/indices.hpp"
+#include "tasks/classification/gallery.hpp"
 
 namespace reelmark {
 namespace {
@@ -10,8 +10,10 @@ class WeightedKnn final : public GalleryTask {
  public:
   explicit WeightedKnn(const Options& options)
       : GalleryTask(options.table()),
-        neighbours_(options.integer<std::int64_t>("neighbours", 200, {.min = 1}, "How many of the nearest training videos vote.")),
-        temperature_(options.number("temperature", 0.07, {1e-6, 1e6}, "A vote has the weight exp(cosine / temperature).")) {}
+        neighbours_(options.integer<std::int64_t>("neighbours", 200, {.min = 1},
+                                                  "How many of the nearest training videos vote.")),
+        temperature_(options.number("temperature", 0.07, {1e-6, 1e6},
+                                    "A vote has the weight exp(cosine / temperature).")) {}
 
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     const std::size_t classes = graph.dataset().classes.size();
@@ -46,7 +48,10 @@ class WeightedKnn final : public GalleryTask {
 
 TaskKind knn_task() {
   return {.name = "knn",
-          .summary = "Classifies each test video by a weighted vote of its nearest training videos.", .make = make_task<WeightedKnn>, .can_audit = true, .memory_advice = GalleryTask::memory_advice};
+          .summary = "Classifies each test video by a weighted vote of its nearest training videos.",
+          .make = make_task<WeightedKnn>,
+          .can_audit = true,
+          .memory_advice = GalleryTask::memory_advice};
 }
 
 }  // namespace reelmark

@@ -4,8 +4,8 @@
 
 #include "core/bytes.hpp"
 #include "core/indices.hpp"
-#include "tasks/classification/subsets.hpp"
 #include "dist/messages.hpp"
+#include "tasks/classification/subsets.hpp"
 
 namespace reelmark {
 namespace {
@@ -52,8 +52,7 @@ class Standings {
 
 }  // namespace
 
-ProbeTrainer::ProbeTrainer(const Graph& graph, const Videos& videos, ProbeSchedule schedule,
-                           Cluster cluster)
+ProbeTrainer::ProbeTrainer(const Graph& graph, const Videos& videos, ProbeSchedule schedule, Cluster cluster)
     : dataset_(&graph.dataset()),
       schedule_(schedule),
       cluster_(std::move(cluster)),
@@ -147,7 +146,8 @@ LinearHead ProbeTrainer::search(const HeadGrid& grid, const Videos& train, const
 std::vector<Prediction> ProbeTrainer::predict(const LinearHead& head, const Videos& test) const {
   const Examples own = share_of(test);
   std::vector<Prediction> all(test.size());
-  for (const auto& [positions, predictions] : gather(cluster_.world, std::pair(own.positions, predict_with(head, own, cluster_.placement)))) {
+  for (const auto& [positions, predictions] :
+       gather(cluster_.world, std::pair(own.positions, predict_with(head, own, cluster_.placement)))) {
     for (std::size_t i = 0; i < positions.size(); ++i) all[positions[i]] = predictions[i];
   }
   return all;

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "tasks/classification/gallery.hpp"
 #include "metrics/ranking.hpp"
+#include "tasks/classification/gallery.hpp"
 
 namespace reelmark {
 namespace {
@@ -12,11 +12,16 @@ namespace {
 class Retrieval final : public GalleryTask {
  public:
   explicit Retrieval(const Options& options) : GalleryTask(options.table()) {
-    depths_ = options.custom({.key = "recall_at", .help = "The depths at which recall is reported. The smallest gives the primary metric.", .values = "A list of whole numbers from 1", .is_list = true}, depths_, [](const Setting& given) {
-      std::set<int> depths;
-      for (const Setting& depth : given.items()) depths.insert(static_cast<int>(depth.integer(1)));
-      return depths;
-    });
+    depths_ = options.custom(
+        {.key = "recall_at",
+         .help = "The depths at which recall is reported. The smallest gives the primary metric.",
+         .values = "A list of whole numbers from 1",
+         .is_list = true},
+        depths_, [](const Setting& given) {
+          std::set<int> depths;
+          for (const Setting& depth : given.items()) depths.insert(static_cast<int>(depth.integer(1)));
+          return depths;
+        });
   }
 
   Evaluation open(const Dataset& dataset) override {
@@ -82,7 +87,11 @@ class Retrieval final : public GalleryTask {
 
 TaskKind retrieval_task() {
   return {.name = "retrieval",
-          .summary = "Ranks the training videos by their cosine with each test video, and reports recall and mAP.", .make = make_task<Retrieval>, .can_audit = true, .memory_advice = GalleryTask::memory_advice};
+          .summary =
+              "Ranks the training videos by their cosine with each test video, and reports recall and mAP.",
+          .make = make_task<Retrieval>,
+          .can_audit = true,
+          .memory_advice = GalleryTask::memory_advice};
 }
 
 }  // namespace reelmark

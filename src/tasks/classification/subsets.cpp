@@ -61,14 +61,25 @@ std::vector<std::size_t> severe_subset(const Dataset& dataset, std::span<const s
 
 TrainingSubset::TrainingSubset(const Options& options, const std::string& default_rule)
     : origin_(options.table()),
-      count_(options.integer_or("train_samples", "all", {}, {.min = 1}, "How many of the training videos are used.").value_or(0)),
-      rule_(options.when(false).choice("subset_rule", default_rule, {"balanced", "severe"}, "`balanced` takes exactly that many, as evenly over the classes as possible. `severe` takes the same videos as SEVERE's code.")) {
-  // The balanced rule with the job's seed is left out of the settings, so that rows keep their released hashes.
+      count_(
+          options
+              .integer_or("train_samples", "all", {}, {.min = 1}, "How many of the training videos are used.")
+              .value_or(0)),
+      rule_(options.when(false).choice("subset_rule", default_rule, {"balanced", "severe"},
+                                       "`balanced` takes exactly that many, as evenly over the classes as "
+                                       "possible. `severe` takes the same videos as SEVERE's code.")) {
+  // The balanced rule with the job's seed is left out of the settings, so that rows keep their released
+  // hashes.
   const Options shown = options.when(!is_whole() && (rule_ == "severe" || options.has("subset_seed")));
   shown.record("subset_rule", rule_);
   constexpr std::uint32_t max_seed = std::numeric_limits<std::uint32_t>::max();
-  seed_ = shown.custom<std::uint64_t>({.key = "subset_seed", .help = "The seed that picks the subset.", .values = "A whole number from 0", .fallback_text = "`seed`, or 99999 for `severe`", .range = Range{0, max_seed}},
-                        rule_ == "severe" ? severe_seed : options.unrecorded().seed(), [](const Setting& given) { return given.integer(0, max_seed); });
+  seed_ = shown.custom<std::uint64_t>({.key = "subset_seed",
+                                       .help = "The seed that picks the subset.",
+                                       .values = "A whole number from 0",
+                                       .fallback_text = "`seed`, or 99999 for `severe`",
+                                       .range = Range{0, max_seed}},
+                                      rule_ == "severe" ? severe_seed : options.unrecorded().seed(),
+                                      [](const Setting& given) { return given.integer(0, max_seed); });
 }
 
 std::vector<std::size_t> TrainingSubset::videos(const Dataset& dataset) const {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "data/dataset.hpp"
 #include "core/options.hpp"
+#include "data/dataset.hpp"
 
 namespace reelmark {
 
@@ -26,7 +26,7 @@ class TrainingSubset {
 
   bool is_whole() const { return count_ == 0; }
   std::size_t count() const { return count_; }
-  
+
   // Drawn from the list, so that a bad video does not change which others are picked.
   std::vector<std::size_t> videos(const Dataset& dataset) const;
 

@@ -1,7 +1,7 @@
 #include "tasks/counting/cycle_feed.hpp"
 #include <ATen/ATen.h>
-#include "tasks/counting/cycle_head.hpp"
 #include "dist/devices.hpp"
+#include "tasks/counting/cycle_head.hpp"
 
 namespace reelmark {
 namespace {
@@ -47,7 +47,9 @@ CycleFeed::Walk CycleFeed::read(std::size_t use, std::size_t number) const {
             .cycle = first_cycle > 1 ? first_cycle - 1 : (end - start + 1.0) / (to - from),
             .flips = finetuning_.recipe.augment.flip && random.below(2) == 1};
   walk.guess = first_guess(frames, walk.cycle, random);
-  graph_.read_video(video, [&] { walk.stretch = std::make_shared<Stretch>(graph_, video, truth.first_frame + start, frames); });
+  graph_.read_video(video, [&] {
+    walk.stretch = std::make_shared<Stretch>(graph_, video, truth.first_frame + start, frames);
+  });
   return walk;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tasks/finetune/batches.hpp"
 #include "data/repetitions.hpp"
 #include "tasks/counting/stretch.hpp"
+#include "tasks/finetune/batches.hpp"
 
 namespace reelmark {
 

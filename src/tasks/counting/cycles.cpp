@@ -72,9 +72,10 @@ struct Estimate {
 // Halfway from the guess to what the predictions make of it.
 Estimate corrected(const Cycles& guess, const CyclePredictions& predictions, int frames) {
   const auto length = [&](std::size_t side) {
-    return std::min(std::max<double>(shortest_cycle, guess.length(side) * predictions.at(side).likeliest_factor(
-                                                                              max_test_offset)),
-                    frames / 2.0);
+    return std::min(
+        std::max<double>(shortest_cycle,
+                         guess.length(side) * predictions.at(side).likeliest_factor(max_test_offset)),
+        frames / 2.0);
   };
   Cycles next = with_lengths(guess.middle, length(0), length(1));
   if (is_too_short(next)) next = guess;
@@ -85,7 +86,8 @@ Estimate corrected(const Cycles& guess, const CyclePredictions& predictions, int
 
 // Corrects the point in the middle of each of so many blocks, and hands the result to the block's other
 // points.
-void refine(std::array<Estimate, points>& all, int blocks, int passes, int frames, const CyclePredictor& predict) {
+void refine(std::array<Estimate, points>& all, int blocks, int passes, int frames,
+            const CyclePredictor& predict) {
   const int width = points / blocks;
   std::vector<Estimate> centres;
   for (int point = width / 2; point < points; point += width) centres.push_back(all.at(point));

@@ -18,7 +18,8 @@ constexpr std::size_t clips_in_a_search = 74;
 class RepetitionCount final : public TuningTask {
  public:
   explicit RepetitionCount(const Options& options) : TuningTask(options, "repetition_count") {
-    select_ = options.choice("select", "last", {"last", "test"}, "Which epoch is scored: the last, or the one that does best on the test split.");
+    select_ = options.choice("select", "last", {"last", "test"},
+                             "Which epoch is scored: the last, or the one that does best on the test split.");
     best_epoch_ = read_best_epoch(options);
     submission_.emplace("repetition-count", options);
     read_recipe_keys({"repeats", "smoothing", "precise_norm_batches"}, {"flip"});
@@ -28,9 +29,11 @@ class RepetitionCount final : public TuningTask {
     annotations_ = &dataset.annotations_as<RepetitionAnnotations>();
     VideoLists videos{.test = submission_->videos(dataset, "video", [](std::size_t) { return true; })};
     for (std::size_t video = 0; video < dataset.videos.size(); ++video) {
-      if (dataset.videos[video].split == Split::train && annotations_->videos[video].count > 1) videos.train.push_back(video);
+      if (dataset.videos[video].split == Split::train && annotations_->videos[video].count > 1)
+        videos.train.push_back(video);
     }
-    if (videos.train.empty()) options_.table().reject(dataset.source.string() + " has no training video with two cycles or more");
+    if (videos.train.empty())
+      options_.table().reject(dataset.source.string() + " has no training video with two cycles or more");
     return {.videos = videos, .primary_metric = "relative_error"};
   }
 
@@ -43,7 +46,9 @@ class RepetitionCount final : public TuningTask {
     outputs_ = cycle_output_names();
     plan_with(graph, named, start, is_convolutional, Timing::none);
 
-    if (graph.view().frames % 2 != 0) options_.table().reject("takes half of its frames from each of two cycles, so their number must be even");
+    if (graph.view().frames % 2 != 0)
+      options_.table().reject(
+          "takes half of its frames from each of two cycles, so their number must be even");
     graph.then([this, &graph](const Cluster&) { fail_short_videos(graph); });
   }
 
@@ -53,33 +58,45 @@ class RepetitionCount final : public TuningTask {
     for (const std::size_t video : graph.without_failed(graph.listed().all)) {
       const std::size_t annotated = annotations_->videos[video].last_frame + 1;
       if (const std::size_t frames = graph.frame_times(video).frames; annotated > frames + slack)
-        graph.fail_video(video, fmt::format("has {}, but {} runs to frame {}", counted(frames, "frame"), annotations_->files[video].string(), annotated));
+        graph.fail_video(video, fmt::format("has {}, but {} runs to frame {}", counted(frames, "frame"),
+                                            annotations_->files[video].string(), annotated));
     }
   }
 
   Json training_key(const Graph& graph, const std::string& select) const override {
     Digest digest = annotations_->content;
-    for (const std::size_t video : joined({graph.train_videos(), select == "test" ? graph.test_videos() : Videos()})) digest = digest.then(graph.identity(video));
+    for (const std::size_t video :
+         joined({graph.train_videos(), select == "test" ? graph.test_videos() : Videos()}))
+      digest = digest.then(graph.identity(video));
     Json key = {{"counting", counting_version}, {"videos", digest.hex()}};
     if (select == "test") key["search"] = search_version;
     return key;
   }
 
   Workload workload(const Graph& graph) const override {
-    const std::size_t searches = 1 + (validated_on() == "test" ? recipe_.epochs : 0) + (gives_best_epoch() ? 1 : 0);
-    return {.items = graph.train_videos().size(), .trained = recipe_.epochs * recipe_.clips_per_epoch * CycleFeed::steps_per_batch * graph.listed().train.size(), .tested = clips_in_a_search * graph.listed().test.size() * searches};
+    const std::size_t searches =
+        1 + (validated_on() == "test" ? recipe_.epochs : 0) + (gives_best_epoch() ? 1 : 0);
+    return {.items = graph.train_videos().size(),
+            .trained = recipe_.epochs * recipe_.clips_per_epoch * CycleFeed::steps_per_batch *
+                       graph.listed().train.size(),
+            .tested = clips_in_a_search * graph.listed().test.size() * searches};
   }
 
-  void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config, const Cluster& cluster) const override {
+  void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config,
+             const Cluster& cluster) const override {
     CycleFeed feed(finetuning, graph, graph.train_videos(), cluster);
     finetuning.loss = std::bind_front(&CycleFeed::loss, &feed);
-    if (validated_on() == "test") finetuning.validate = [&](const NamedTensors& weights) { return -relative_error(graph, weights, cluster); };
+    if (validated_on() == "test")
+      finetuning.validate = [&](const NamedTensors& weights) {
+        return -relative_error(graph, weights, cluster);
+      };
     config.steps_per_epoch = feed.steps_per_epoch();
     config.steps_together = CycleFeed::steps_per_batch;
     finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
-  std::shared_ptr<const Module> cycle_module(const Graph& graph, std::function<NamedTensors()> weights) const {
+  std::shared_ptr<const Module> cycle_module(const Graph& graph,
+                                             std::function<NamedTensors()> weights) const {
     return tuned_module(graph, std::move(weights), [](const Logits& logits, const Batch& batch) {
       std::vector<at::Tensor> outside;
       for (const Arguments& each : batch.arguments) outside.push_back(each[0]);
@@ -102,20 +119,33 @@ class RepetitionCount final : public TuningTask {
     const std::shared_ptr<const Module> module = cycle_module(graph, [&] { return weights; });
     Runner runner({module}, cluster.placement);
     std::vector<double> errors(videos.size());
-    share_out({.activity = "choosing an epoch", .unit = "videos", .items = videos.size(), .workers = static_cast<std::size_t>(cluster.placement.threads)}, cluster.world, [&](std::size_t i) {
-      graph.read_video(videos[i], [&] { errors[i] = std::abs(count(graph, videos[i], *module, runner) / annotations_->videos[videos[i]].count - 1); });
-    });
+    share_out({.activity = "choosing an epoch",
+               .unit = "videos",
+               .items = videos.size(),
+               .workers = static_cast<std::size_t>(cluster.placement.threads)},
+              cluster.world, [&](std::size_t i) {
+                graph.read_video(videos[i], [&] {
+                  errors[i] = std::abs(
+                      count(graph, videos[i], *module, runner) / annotations_->videos[videos[i]].count - 1);
+                });
+              });
     cluster.world.sum(std::span(errors));
     return std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
   }
 
-  std::vector<Arrays> test(Graph& graph, const TunedWeights& weights, std::span<const View::Order> /*orders*/) override {
+  std::vector<Arrays> test(Graph& graph, const TunedWeights& weights,
+                           std::span<const View::Order> /*orders*/) override {
     const std::shared_ptr<const Module> module = cycle_module(graph, weights.read);
     const auto key = [this, &graph](std::size_t video) {
       const Repetitions& truth = annotations_->videos[video];
       return graph.identity(video).then(fmt::format("{} {}", truth.first_frame, truth.last_frame));
     };
-    return {graph.map({.name = "counting", .recipe = {{"counting", search_version}, {"finetuned", weights.key}, {"network", tested_network(graph)}}, .items = graph.listed().test, .key = key},
+    return {graph.map({.name = "counting",
+                       .recipe = {{"counting", search_version},
+                                  {"finetuned", weights.key},
+                                  {"network", tested_network(graph)}},
+                       .items = graph.listed().test,
+                       .key = key},
                       {module}, [this, &graph, module](std::size_t video, Runner& runner) {
                         Matrix cycles(1, 1);
                         cycles.values[0] = static_cast<float>(count(graph, video, *module, runner));
@@ -130,7 +160,8 @@ class RepetitionCount final : public TuningTask {
     for (const std::size_t video : videos) request.truth.push_back(annotations_->files[video]);
     return submission_->write_and_score(graph, cluster, request, ".csv", [&](std::ostream& out) {
       out << "id,count\n";
-      for (std::size_t i = 0; i < videos.size(); ++i) out << csv_line({graph.dataset().videos[videos[i]].id, fmt::to_string(counts[i].values[0])});
+      for (std::size_t i = 0; i < videos.size(); ++i)
+        out << csv_line({graph.dataset().videos[videos[i]].id, fmt::to_string(counts[i].values[0])});
     });
   }
 
@@ -141,7 +172,13 @@ class RepetitionCount final : public TuningTask {
 }  // namespace
 
 TaskKind repetition_count_task() {
-  return {.name = "repetition_count", .summary = "Finetunes the network to find the length of a cycle, and counts the repetitions in each video.", .make = make_task<RepetitionCount>, .formats = {"ucfrep"}, .memory_advice = TuningTask::memory_advice};
+  return {
+      .name = "repetition_count",
+      .summary =
+          "Finetunes the network to find the length of a cycle, and counts the repetitions in each video.",
+      .make = make_task<RepetitionCount>,
+      .formats = {"ucfrep"},
+      .memory_advice = TuningTask::memory_advice};
 }
 
 }  // namespace reelmark

@@ -11,7 +11,8 @@ namespace {
 
 constexpr int max_frames_kept = 1024;
 
-at::Tensor fitted(ImageView image, const View& view, std::optional<FrameResizer>& frame_resizer, Size& inner) {
+at::Tensor fitted(ImageView image, const View& view, std::optional<FrameResizer>& frame_resizer,
+                  Size& inner) {
   const Size crop = view.crop;
   if (!frame_resizer) {
     const double scale = std::min(1.0 * crop.height / image.size.height, 1.0 * crop.width / image.size.width);
@@ -79,7 +80,9 @@ Inputs Stretch::inputs(std::span<const Cycles> guesses) const {
     inputs.arguments.push_back({at::tensor(outside).to(at::kBool)});
   }
   inputs.copy = [clips = std::move(clips), bytes = view.crop.bytes()](int index, std::uint8_t* out) {
-    for (const at::Tensor& picture : clips[index]) out = picture.defined() ? std::copy_n(picture.const_data_ptr<std::uint8_t>(), bytes, out) : std::fill_n(out, bytes, 0);
+    for (const at::Tensor& picture : clips[index])
+      out = picture.defined() ? std::copy_n(picture.const_data_ptr<std::uint8_t>(), bytes, out)
+                              : std::fill_n(out, bytes, 0);
   };
   return inputs;
 }
@@ -88,14 +91,17 @@ at::Tensor Stretch::clip(const Cycles& guess, bool flips, c10::Device device) co
   const Inputs one = inputs({&guess, 1});
   const at::Tensor bytes = at::empty(one.shape, at::kByte).unsqueeze(0);
   one.copy(0, bytes.data_ptr<std::uint8_t>());
-  return normalised_clips(flips ? bytes.to(device).flip(3) : bytes.to(device), one.arguments[0][0].unsqueeze(0), one.view).squeeze(0);
+  return normalised_clips(flips ? bytes.to(device).flip(3) : bytes.to(device),
+                          one.arguments[0][0].unsqueeze(0), one.view)
+      .squeeze(0);
 }
 
 at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view) {
   at::Tensor clips = nn::Pixels(bytes, view).normalised(at::kFloat);
   if (!outside.any().item<bool>()) return clips;
   // The published code pads with the mean after it has normalised.
-  return at::where(outside.view({bytes.size(0), -1, 1, 1, 1}).to(clips.device()), at::tensor(at::ArrayRef<double>(view.mean)).to(clips.options()), clips);
+  return at::where(outside.view({bytes.size(0), -1, 1, 1, 1}).to(clips.device()),
+                   at::tensor(at::ArrayRef<double>(view.mean)).to(clips.options()), clips);
 }
 
 }  // namespace reelmark

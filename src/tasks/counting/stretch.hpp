@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "tasks/counting/cycles.hpp"
-#include "tasks/common.hpp"
 #include "engine/module.hpp"
+#include "tasks/common.hpp"
+#include "tasks/counting/cycles.hpp"
 
 namespace reelmark {
 
@@ -17,7 +17,7 @@ class Stretch {
   int frames() const { return frames_; }
   // Reads what the guesses need in one pass.
   void prepare(std::span<const Cycles> guesses);
-  // For guesses that have been prepared. 
+  // For guesses that have been prepared.
   Inputs inputs(std::span<const Cycles> guesses) const;
   // One clip for training, normalised.
   at::Tensor clip(const Cycles& guess, bool flips, c10::Device device) const;
@@ -32,7 +32,8 @@ class Stretch {
   std::map<int, at::Tensor> pictures_;
 };
 
-// From bytes [clips, frames, height, width, RGB]. `outside` [clips, frames] marks the frames beyond the stretch.
+// From bytes [clips, frames, height, width, RGB]. `outside` [clips, frames] marks the frames beyond the
+// stretch.
 at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view);
 
 }  // namespace reelmark

@@ -2,6 +2,7 @@
 
 #include "core/files.hpp"
 #include "core/indices.hpp"
+#include "dist/devices.hpp"
 #include "models/model.hpp"
 #include "nn/ops/matrices.hpp"
 #include "tasks/detection/box_network.hpp"
@@ -9,7 +10,6 @@
 #include "tasks/finetune/batches.hpp"
 #include "tasks/finetune/tuning.hpp"
 #include "tasks/submission.hpp"
-#include "dist/devices.hpp"
 
 namespace reelmark {
 namespace {
@@ -21,7 +21,8 @@ class ActionDetection final : public TuningTask {
  public:
   explicit ActionDetection(const Options& options) : TuningTask(options, "action_detection") {
     options.record("boxes", "detected");
-    min_score_ = options.number("box_threshold", 0.9, {0, 1}, "A detector's boxes are used if they score at least this.");
+    min_score_ = options.number("box_threshold", 0.9, {0, 1},
+                                "A detector's boxes are used if they score at least this.");
     submission_.emplace("ava", options);
     read_recipe_keys({"repeats", "smoothing"}, {"scales", "flip"});
   }
@@ -29,61 +30,85 @@ class ActionDetection final : public TuningTask {
   Evaluation open(const Dataset& dataset) override {
     annotations_ = &dataset.annotations_as<KeyframeAnnotations>();
     if (annotations_->tests_on_truth) options_.record("boxes", "truth");
-    VideoLists videos{.test = submission_->videos(dataset, fmt::format("box that scores {} or more", min_score_), [&](std::size_t video) { return has_keyframes(dataset, video, choice(false)); })};
+    VideoLists videos{.test = submission_->videos(
+                          dataset, fmt::format("box that scores {} or more", min_score_),
+                          [&](std::size_t video) { return has_keyframes(dataset, video, choice(false)); })};
     for (std::size_t video = 0; video < dataset.videos.size(); ++video) {
-      if (dataset.videos[video].split == Split::train && has_keyframes(dataset, video, choice(true))) videos.train.push_back(video);
+      if (dataset.videos[video].split == Split::train && has_keyframes(dataset, video, choice(true)))
+        videos.train.push_back(video);
     }
-    if (videos.train.empty()) options_.table().reject(dataset.source.string() + " has no box in the split 'train'");
+    if (videos.train.empty())
+      options_.table().reject(dataset.source.string() + " has no box in the split 'train'");
     return {.videos = videos, .primary_metric = "map"};
   }
 
   void plan(Graph& graph) override {
     const Model& model = *graph.network().model;
-    std::string default_name = model.family() == Model::Family::video_transformer ? "boxes_vit" : "boxes_frozen";
+    std::string default_name =
+        model.family() == Model::Family::video_transformer ? "boxes_vit" : "boxes_frozen";
     if (model.family() == Model::Family::convolutional) default_name = "severe_ava";
     const NamedRecipe named = recipe_or(default_name);
     outputs_ = graph.dataset().classes;
     make_tunable_ = [&model](const View& view) { return model.for_patch_tokens().tunable(view); };
-    plan_with(graph, named, named.recipe, named.name == default_name && std::ranges::count(named.benchmarks, graph.dataset().benchmark) > 0, Timing::timestamps);
+    plan_with(
+        graph, named, named.recipe,
+        named.name == default_name && std::ranges::count(named.benchmarks, graph.dataset().benchmark) > 0,
+        Timing::timestamps);
 
-    if (const View& view = graph.view(); view.inputs() > 1 || (view.sampling != View::Sampling::stride && view.sampling != View::Sampling::fps))
+    if (const View& view = graph.view(); view.inputs() > 1 || (view.sampling != View::Sampling::stride &&
+                                                               view.sampling != View::Sampling::fps))
       options_.table().reject("takes one clip and one crop round each keyframe, with a stride or an fps");
     graph.then([this, &graph](const Cluster&) { fail_short_videos(graph); });
   }
 
  private:
   BoxChoice choice(bool trains) const { return {.min_score = min_score_, .trains = trains}; }
-  std::vector<Keyframe> keyframes(const Graph& graph, bool trains) const { return keyframes_of(graph, trains ? graph.train_videos() : graph.test_videos(), choice(trains)); }
+  std::vector<Keyframe> keyframes(const Graph& graph, bool trains) const {
+    return keyframes_of(graph, trains ? graph.train_videos() : graph.test_videos(), choice(trains));
+  }
 
   void fail_short_videos(Graph& graph) const {
     for (const std::size_t video : graph.without_failed(graph.listed().all)) {
-      const Keyframe last = keyframes_of(graph, {&video, 1}, choice(std::ranges::binary_search(graph.listed().train, video))).back();
+      const Keyframe last =
+          keyframes_of(graph, {&video, 1}, choice(std::ranges::binary_search(graph.listed().train, video)))
+              .back();
       const FrameTimes& times = graph.frame_times(video);
-      const double end = graph.dataset().videos[video].segment.start + static_cast<double>(times.frames) / times.fps;
+      const double end =
+          graph.dataset().videos[video].segment.start + static_cast<double>(times.frames) / times.fps;
       if (last.seconds <= end + 2 / times.fps) continue;  // Decoders differ by a frame or two at the end.
-      graph.fail_video(video, fmt::format("ends after {:.1f} s, before its keyframe {}{}", end, last.stamp, annotations_->stamps_are_frames ? "" : cut_video_hint));
+      graph.fail_video(video, fmt::format("ends after {:.1f} s, before its keyframe {}{}", end, last.stamp,
+                                          annotations_->stamps_are_frames ? "" : cut_video_hint));
     }
   }
 
   Json training_key(const Graph& graph, const std::string& /*select*/) const override {
-    return {{"detection", detection_version}, {"keyframes", digest_of_run(graph, keyframes(graph, true), true).hex()}};
+    return {{"detection", detection_version},
+            {"keyframes", digest_of_run(graph, keyframes(graph, true), true).hex()}};
   }
 
   Workload workload(const Graph& graph) const override {
     const std::size_t items = keyframes(graph, true).size();
-    return {.items = items, .trained = recipe_.epochs * recipe_.clips_per_epoch * items, .tested = keyframes(graph, false).size()};
+    return {.items = items,
+            .trained = recipe_.epochs * recipe_.clips_per_epoch * items,
+            .tested = keyframes(graph, false).size()};
   }
 
-  void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config, const Cluster& cluster) const override {
+  void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config,
+             const Cluster& cluster) const override {
     const Recipe& recipe = finetuning.recipe;
     const std::vector<Keyframe> all = keyframes(graph, true);
-    const BoxNetwork network(graph, tunable_, recipe, training_precision(graph), devices_of(cluster.placement)[0]);
+    const BoxNetwork network(graph, tunable_, recipe, training_precision(graph),
+                             devices_of(cluster.placement)[0]);
     using Sample = std::pair<const Keyframe*, KeyframeClip>;
-    Batches<Sample> batches(recipe, all.size(), finetuning.seed, cluster, [&](std::size_t use, std::size_t number) {
-      Sample sample(&all[use % all.size()], {});
-      graph.read_video(sample.first->video, [&] { sample.second = training_clip(graph, *sample.first, recipe.augment, RandomStream(finetuning.seed, "augment", number)); });
-      return sample;
-    });
+    Batches<Sample> batches(
+        recipe, all.size(), finetuning.seed, cluster, [&](std::size_t use, std::size_t number) {
+          Sample sample(&all[use % all.size()], {});
+          graph.read_video(sample.first->video, [&] {
+            sample.second = training_clip(graph, *sample.first, recipe.augment,
+                                          RandomStream(finetuning.seed, "augment", number));
+          });
+          return sample;
+        });
     finetuning.loss = [&](const nn::Context& forward, std::size_t step, std::size_t pass) {
       std::vector<at::Tensor> clips;
       std::vector<at::Tensor> boxes;
@@ -108,33 +133,49 @@ class ActionDetection final : public TuningTask {
 
   // Keyframes have different numbers of people, so the output [clips, people, classes] is padded.
   Forward load(const Graph& graph, const NamedTensors& weights, c10::Device device) const {
-    return [network = BoxNetwork(graph, tunable_, recipe_, graph.network().precision, device), context = nn::Context{nn::moved_to(weights, device), graph.network().type()}](const Batch& batch) {
-      std::vector<at::Tensor> boxes;
-      std::vector<std::int64_t> people;
-      for (const Arguments& each : batch.arguments) people.push_back(boxes.emplace_back(each[0]).size(0));
-      return std::vector{at::pad_sequence(network.logits(context, batch.values, boxes, 0).cpu().split_with_sizes(people), /*batch_first=*/true)};
-    };
+    return
+        [network = BoxNetwork(graph, tunable_, recipe_, graph.network().precision, device),
+         context = nn::Context{nn::moved_to(weights, device), graph.network().type()}](const Batch& batch) {
+          std::vector<at::Tensor> boxes;
+          std::vector<std::int64_t> people;
+          for (const Arguments& each : batch.arguments) people.push_back(boxes.emplace_back(each[0]).size(0));
+          return std::vector{
+              at::pad_sequence(network.logits(context, batch.values, boxes, 0).cpu().split_with_sizes(people),
+                               /*batch_first=*/true)};
+        };
   }
 
   // An item is a run of keyframes that share their frames.
-  std::vector<Arrays> test(Graph& graph, const TunedWeights& weights, std::span<const View::Order> /*orders*/) override {
+  std::vector<Arrays> test(Graph& graph, const TunedWeights& weights,
+                           std::span<const View::Order> /*orders*/) override {
     tested_ = keyframes(graph, false);
     runs_ = runs_of(tested_);
     const bool squashes = has_fixed_size(*graph.network().model);
-    return {graph.infer({.name = "detecting", .recipe = {{"detection", detection_version}, {"finetuned", weights.key}, {"network", tested_network(graph)}},
-                         .items = indices_below(runs_.size()), .video_of = [this](std::size_t run) { return runs_[run][0].video; },
-                         .key = [this, &graph](std::size_t run) { return digest_of_run(graph, runs_[run], false); }},
-                        {.module = std::make_shared<Module>(tuned_module(graph, [this, &graph, weights](c10::Device device) { return load(graph, weights.read(), device); })),
-                         .read_clips = [this, &graph, squashes](std::size_t run, const auto& emit) {
-                           for (const KeyframeClip& clip : test_clips(graph, runs_[run], squashes)) emit(Inputs(clip.bytes.unsqueeze(0), {}, {{clip.boxes}}));
-                           return 0;  // The trial decoding has recorded any damage.
-                         },
-                         .clips_key = {graph.view().to_json(), squashes},
-                         .reduce = [this](std::size_t run, const Outputs& outputs) {
-                           std::vector<at::Tensor> logits;
-                           for (const Keyframe& keyframe : runs_[run]) logits.push_back(outputs.rows[logits.size()][0].slice(0, 0, std::ssize(keyframe.people)));
-                           return std::vector{at::cat(logits).sigmoid()};
-                         }})};
+    return {graph.infer(
+        {.name = "detecting",
+         .recipe = {{"detection", detection_version},
+                    {"finetuned", weights.key},
+                    {"network", tested_network(graph)}},
+         .items = indices_below(runs_.size()),
+         .video_of = [this](std::size_t run) { return runs_[run][0].video; },
+         .key = [this, &graph](std::size_t run) { return digest_of_run(graph, runs_[run], false); }},
+        {.module = std::make_shared<Module>(tuned_module(
+             graph,
+             [this, &graph, weights](c10::Device device) { return load(graph, weights.read(), device); })),
+         .read_clips =
+             [this, &graph, squashes](std::size_t run, const auto& emit) {
+               for (const KeyframeClip& clip : test_clips(graph, runs_[run], squashes))
+                 emit(Inputs(clip.bytes.unsqueeze(0), {}, {{clip.boxes}}));
+               return 0;  // The trial decoding has recorded any damage.
+             },
+         .clips_key = {graph.view().to_json(), squashes},
+         .reduce =
+             [this](std::size_t run, const Outputs& outputs) {
+               std::vector<at::Tensor> logits;
+               for (const Keyframe& keyframe : runs_[run])
+                 logits.push_back(outputs.rows[logits.size()][0].slice(0, 0, std::ssize(keyframe.people)));
+               return std::vector{at::cat(logits).sigmoid()};
+             }})};
   }
 
   Scores score_test(const Graph& graph, const Arrays& outputs, const Cluster& cluster) const override {
@@ -142,7 +183,8 @@ class ActionDetection final : public TuningTask {
     std::erase_if(runs, [&](std::size_t run) { return graph.has_failed(runs_[run][0].video); });
     const std::vector<Matrix> scores = outputs.read(runs);
     return submission_->write_and_score(graph, cluster, request(graph), ".csv", [&](std::ostream& out) {
-      for (std::size_t i = 0; i < runs.size(); ++i) write_detections(out, graph.dataset(), runs_[runs[i]], scores[i]);
+      for (std::size_t i = 0; i < runs.size(); ++i)
+        write_detections(out, graph.dataset(), runs_[runs[i]], scores[i]);
     });
   }
 
@@ -154,7 +196,8 @@ class ActionDetection final : public TuningTask {
     if (annotations_->stamps_are_frames) {
       std::ostringstream truth;
       write_truth(truth, graph.dataset(), split);
-      request.truth = {graph.out() / fmt::format("submissions/{}-{}-truth.csv", graph.name(), name_of(split))};
+      request.truth = {graph.out() /
+                       fmt::format("submissions/{}-{}-truth.csv", graph.name(), name_of(split))};
       write_atomically(request.truth[0], truth.view());
     }
     return request;
@@ -170,7 +213,13 @@ class ActionDetection final : public TuningTask {
 }  // namespace
 
 TaskKind action_detection_task() {
-  return {.name = "action_detection", .summary = "Finetunes the network to name the actions of each person in a keyframe, and reports AVA's mAP.", .make = make_task<ActionDetection>, .formats = {"ava", "ucf101_24"}, .memory_advice = TuningTask::memory_advice};
+  return {
+      .name = "action_detection",
+      .summary =
+          "Finetunes the network to name the actions of each person in a keyframe, and reports AVA's mAP.",
+      .make = make_task<ActionDetection>,
+      .formats = {"ava", "ucf101_24"},
+      .memory_advice = TuningTask::memory_advice};
 }
 
 }  // namespace reelmark

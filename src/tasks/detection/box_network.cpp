@@ -12,15 +12,20 @@ constexpr std::int64_t bins = 7;
 
 bool has_fixed_size(const Model& model) { return model.family() != Model::Family::convolutional; }
 
-BoxNetwork::BoxNetwork(const Graph& graph, const Tunable& tunable, const Recipe& recipe, const std::string& precision, c10::Device device)
-    : view_(graph.view()), device_(device), has_fixed_size_(has_fixed_size(*graph.network().model)), tunable_(&tunable) {
+BoxNetwork::BoxNetwork(const Graph& graph, const Tunable& tunable, const Recipe& recipe,
+                       const std::string& precision, c10::Device device)
+    : view_(graph.view()),
+      device_(device),
+      has_fixed_size_(has_fixed_size(*graph.network().model)),
+      tunable_(&tunable) {
   if (graph.network().model->family() != Model::Family::image_transformer || recipe.trained != "head") return;
   Network network = graph.network();
   network.precision = precision;
   frozen_.emplace(network, view_, device);
 }
 
-at::Tensor BoxNetwork::logits(const nn::Context& pass, const at::Tensor& bytes, std::span<const at::Tensor> boxes, double dropout) const {
+at::Tensor BoxNetwork::logits(const nn::Context& pass, const at::Tensor& bytes,
+                              std::span<const at::Tensor> boxes, double dropout) const {
   const at::Tensor maps =
       (frozen_ ? (*frozen_)(bytes)
                : tunable_->backbone->forward(pass, {bytes.to(device_), view_}, Output::tokens).tokens)
@@ -33,7 +38,8 @@ at::Tensor BoxNetwork::logits(const nn::Context& pass, const at::Tensor& bytes, 
   for (const at::Tensor& of_clip : boxes) {
     const auto box = of_clip.accessor<double, 2>();
     std::vector<Region> regions;
-    for (std::int64_t i = 0; i < box.size(0); ++i) regions.push_back({box[i][0] / cell, box[i][1] / cell, box[i][2] / cell, box[i][3] / cell});
+    for (std::int64_t i = 0; i < box.size(0); ++i)
+      regions.push_back({box[i][0] / cell, box[i][1] / cell, box[i][2] / cell, box[i][3] / cell});
     parts.push_back(roi_align(maps[std::ssize(parts)], regions, bins).amax({1, 2}));
   }
   return head_outputs(*tunable_, pass, at::cat(parts), dropout);

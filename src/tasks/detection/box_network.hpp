@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/detection/keyframe_clips.hpp"
 #include "engine/feature_maps.hpp"
+#include "tasks/detection/keyframe_clips.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
@@ -13,10 +13,12 @@ bool has_fixed_size(const Model& model);
 class BoxNetwork {
  public:
   // Its products are in `precision`. Unless the recipe trains the backbone, an image model runs frozen.
-  BoxNetwork(const Graph& graph, const Tunable& tunable, const Recipe& recipe, const std::string& precision, c10::Device device);
+  BoxNetwork(const Graph& graph, const Tunable& tunable, const Recipe& recipe, const std::string& precision,
+             c10::Device device);
 
   // From clips as bytes, and the boxes of each, to [people of all the clips, classes].
-  at::Tensor logits(const nn::Context& pass, const at::Tensor& bytes, std::span<const at::Tensor> boxes, double dropout) const;
+  at::Tensor logits(const nn::Context& pass, const at::Tensor& bytes, std::span<const at::Tensor> boxes,
+                    double dropout) const;
 
  private:
   View view_;

@@ -114,8 +114,7 @@ std::vector<KeyframeClip> read_clips(const Graph& graph, std::span<const Keyfram
 
 }  // namespace
 
-std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes,
-                                     bool squashes) {
+std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes, bool squashes) {
   return read_clips(graph, keyframes, [&](Size source) {
     const Size size = squashes ? graph.view().crop : resized_size(graph.view(), source);
     return Framing{.size = size, .window = {.size = size}};

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "train/augment/augmentation.hpp"
-#include "data/keyframes.hpp"
 #include "core/random.hpp"
+#include "data/keyframes.hpp"
 #include "tasks/common.hpp"
+#include "train/augment/augmentation.hpp"
 
 namespace reelmark {
 
@@ -17,14 +17,13 @@ struct Keyframe {
 };
 
 struct KeyframeClip {
-  at::Tensor bytes;        // [frames, height, width, RGB]
+  at::Tensor bytes;  // [frames, height, width, RGB]
   at::Tensor boxes;  // fp64 [people, (left, top, right, bottom)], in pixels.
 };
 
 // The clips round some ascending keyframes of one video, from one pass over it. The whole frame is kept: at
 // the view's short side, or else squashed to its crop. Throws VideoError.
-std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes,
-                                     bool squashes);
+std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes, bool squashes);
 
 // At a random scale and place, and perhaps flipped. Throws VideoError.
 KeyframeClip training_clip(const Graph& graph, const Keyframe& keyframe, const Augmentation& augmentation,

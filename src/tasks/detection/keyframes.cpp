@@ -47,7 +47,7 @@ std::vector<Keyframe> keyframes_of(const Graph& graph, std::span<const std::size
         if (is_counted(person, annotations, choice)) keyframe.people.push_back(&person);
       }
       if (keyframe.people.empty()) continue;
-       keyframe.seconds = keyframe_seconds(graph, video, stamp);
+      keyframe.seconds = keyframe_seconds(graph, video, stamp);
       keyframes.push_back(std::move(keyframe));
     }
   }

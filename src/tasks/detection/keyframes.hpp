@@ -12,8 +12,7 @@ struct BoxChoice {
 };
 
 // Of some videos, in order.
-std::vector<Keyframe> keyframes_of(const Graph& graph, std::span<const std::size_t> videos,
-                                   BoxChoice choice);
+std::vector<Keyframe> keyframes_of(const Graph& graph, std::span<const std::size_t> videos, BoxChoice choice);
 bool has_keyframes(const Dataset& dataset, std::size_t video, BoxChoice choice);
 
 // Keyframes that lie close together in one video, and so share their frames.

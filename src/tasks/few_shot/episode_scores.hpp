@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/few_shot/episode_set.hpp"
 #include "tasks/common.hpp"
+#include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark {
 

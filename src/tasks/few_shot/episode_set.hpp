@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "data/dataset.hpp"
 #include "core/hash.hpp"
+#include "data/dataset.hpp"
 #include "tasks/few_shot/episodes.hpp"
 
 namespace reelmark {

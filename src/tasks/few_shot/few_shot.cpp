@@ -15,19 +15,37 @@ class FewShot final : public Task {
  public:
   explicit FewShot(const Options& options)
       : options_(options),
-        split_(options.choice("split", "test", {"train", "val", "test", "all"}, "The split that episodes are drawn from.")),
+        split_(options.choice("split", "test", {"train", "val", "test", "all"},
+                              "The split that episodes are drawn from.")),
         shape_{.ways = options.integer<std::size_t>("ways", 5, {2, max_ways}, "The classes in an episode."),
-               .shots = options.integer<std::size_t>("shots", 1, {1, 10'000}, "The labelled examples of each class in an episode."),
-               .queries = static_cast<std::size_t>(options.integer_or("queries", "all", 1, {1, 10'000}, "The videos of each class that an episode asks about. `all` takes every video that is not an example.").value_or(all_queries))},
-        episodes_(options.integer<std::size_t>("episodes", 10'000, {1, 10'000'000}, "How many episodes are drawn.")),
-        matcher_(options.declare({.key = "matcher", .help = "How a query is compared with the examples.", .values = "A matcher's name, or a table with its `name` and keys", .fallback = "prototype"})),
+               .shots = options.integer<std::size_t>("shots", 1, {1, 10'000},
+                                                     "The labelled examples of each class in an episode."),
+               .queries = static_cast<std::size_t>(
+                   options
+                       .integer_or("queries", "all", 1, {1, 10'000},
+                                   "The videos of each class that an episode asks about. `all` takes every "
+                                   "video that is not an example.")
+                       .value_or(all_queries))},
+        episodes_(options.integer<std::size_t>("episodes", 10'000, {1, 10'000'000},
+                                               "How many episodes are drawn.")),
+        matcher_(options.declare({.key = "matcher",
+                                  .help = "How a query is compared with the examples.",
+                                  .values = "A matcher's name, or a table with its `name` and keys",
+                                  .fallback = "prototype"})),
         method_(make_method(matcher_)) {
     options.record("matcher", "");
     seed_ = options.seed();
-    episode_file_ = options.when(options.has("episode_file")).file("episode_file", "A file of episodes to replay. It replaces `split`, `ways`, `shots`, `queries` and `episodes`.");
+    episode_file_ = options.when(options.has("episode_file"))
+                        .file("episode_file",
+                              "A file of episodes to replay. It replaces `split`, `ways`, `shots`, `queries` "
+                              "and `episodes`.");
     options.when(episode_file_.has_value()).record("episode_hash", "");
-    saves_episodes_ = options.unrecorded().flag("save_episodes", false, "Writes the episodes to the output folder, as a file that `episode_file` can replay.");
-    memory_ = 1e9 * options.unrecorded().number("memory_gb", 8, {1e-6, 1e6}, "How much memory a rank may use for matching. It changes only the speed.");
+    saves_episodes_ = options.unrecorded().flag(
+        "save_episodes", false,
+        "Writes the episodes to the output folder, as a file that `episode_file` can replay.");
+    memory_ = 1e9 * options.unrecorded().number(
+                        "memory_gb", 8, {1e-6, 1e6},
+                        "How much memory a rank may use for matching. It changes only the speed.");
     record_matcher();
   }
 
@@ -35,12 +53,15 @@ class FewShot final : public Task {
 
   Evaluation open(const Dataset& dataset) override {
     const Setting& origin = options_.table();
-    const Videos listed = episode_file_ ? replay(episode_file_->path(), dataset) : dataset.labelled(parse_split(split_));
+    const Videos listed =
+        episode_file_ ? replay(episode_file_->path(), dataset) : dataset.labelled(parse_split(split_));
     if (listed.empty()) origin.reject(lack_of_videos(dataset, split_));
-    if (const auto problem = recorded_ ? std::nullopt : episode_shortage(dataset, listed, shape_, split_)) origin.reject(*problem);
+    if (const auto problem = recorded_ ? std::nullopt : episode_shortage(dataset, listed, shape_, split_))
+      origin.reject(*problem);
     const EpisodeSet episodes = episodes_on(dataset, listed);
     if (episodes.size() * episodes.max_queries() > max_queries)
-      origin.reject(fmt::format("{} episodes of up to {} queries are over the limit of {} queries", episodes.size(), episodes.max_queries(), max_queries));
+      origin.reject(fmt::format("{} episodes of up to {} queries are over the limit of {} queries",
+                                episodes.size(), episodes.max_queries(), max_queries));
 
     VideoLists videos = method_->open(dataset, episodes, seed_);
     record_matcher();
@@ -57,7 +78,8 @@ class FewShot final : public Task {
     const Dataset& dataset = graph.dataset();
     const EpisodeSet episodes = episodes_on(dataset, usable_videos(graph));
     // A shortcut audit alters the queries and leaves the examples intact.
-    const EpisodeSet played = graph.order() != View::Order::forward ? episodes.with_queries_apart() : episodes;
+    const EpisodeSet played =
+        graph.order() != View::Order::forward ? episodes.with_queries_apart() : episodes;
     const EpisodeContext context{.graph = graph, .episodes = played, .cluster = cluster, .memory = memory_};
     const Matcher matcher = tabled_if_cheaper(method_->set_up(context), context);
     const Answers answers = run_episodes(matcher, context);
@@ -103,10 +125,13 @@ class FewShot final : public Task {
 
   Videos usable_videos(const Graph& graph) const {
     for (const std::size_t video : graph.listed().test) {
-      if (recorded_ && graph.has_failed(video)) fail("the episode file needs the bad video '{}'", graph.dataset().videos[video].id);
+      if (recorded_ && graph.has_failed(video))
+        fail("the episode file needs the bad video '{}'", graph.dataset().videos[video].id);
     }
     Videos usable = graph.test_videos();
-    if (const auto problem = recorded_ ? std::nullopt : episode_shortage(graph.dataset(), usable, shape_, split_)) fail("without the bad videos, {}", *problem);
+    if (const auto problem =
+            recorded_ ? std::nullopt : episode_shortage(graph.dataset(), usable, shape_, split_))
+      fail("without the bad videos, {}", *problem);
     return usable;
   }
 
@@ -140,7 +165,10 @@ class FewShot final : public Task {
 
 TaskKind few_shot_task() {
   return {.name = "few_shot",
-          .summary = "Recognises classes from a few examples of each, over many random episodes.", .make = make_task<FewShot>, .can_audit = true, .memory_advice =
+          .summary = "Recognises classes from a few examples of each, over many random episodes.",
+          .make = make_task<FewShot>,
+          .can_audit = true,
+          .memory_advice =
               "lower the evaluation's memory_gb; to train Trokens, raise ranks_per_training or lower points"};
 }
 

@@ -54,7 +54,9 @@ class Method {
 
   virtual Needs needs() const { return {}; }
   // Returns the `train` and `val` videos that it learns from.
-  virtual VideoLists open(const Dataset& /*dataset*/, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) { return {}; }
+  virtual VideoLists open(const Dataset& /*dataset*/, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) {
+    return {};
+  }
   // `memory` is the bytes that a rank may use.
   virtual void plan(Graph& graph, double /*memory*/) { graph.need_features(needs().steps); }
   // Collective.

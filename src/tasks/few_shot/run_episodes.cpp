@@ -1,12 +1,12 @@
 #include <ATen/ATen.h>
 
-#include "dist/devices.hpp"
-#include "nn/ops/matrices.hpp"
-#include "engine/sharing.hpp"
 #include "core/bytes.hpp"
 #include "core/error.hpp"
-#include "tasks/few_shot/matcher.hpp"
+#include "dist/devices.hpp"
 #include "dist/messages.hpp"
+#include "engine/sharing.hpp"
+#include "nn/ops/matrices.hpp"
+#include "tasks/few_shot/matcher.hpp"
 
 namespace reelmark {
 namespace {
@@ -34,7 +34,8 @@ at::Tensor shared_storage(const std::shared_ptr<const void>& owner, const Matrix
 c10::Device EpisodeContext::device() const { return devices_of(cluster.placement)[0]; }
 
 at::Tensor EpisodeContext::features() const {
-  const std::shared_ptr<const Matrix> features = graph.features(episodes.videos(), episodes.first_query_row());
+  const std::shared_ptr<const Matrix> features =
+      graph.features(episodes.videos(), episodes.first_query_row());
   return shared_storage(features, *features, device());
 }
 

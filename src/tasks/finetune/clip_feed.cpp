@@ -40,7 +40,10 @@ ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
   const auto [first, last] = std::ranges::minmax(frames);
   clip.span = {.start = length.start_of(first), .end = length.start_of(last)};
   if (clip.backwards) std::ranges::reverse(frames);
-  graph_.read_video(clip.video, [&] { clip.bytes = read_clip(graph_.source(clip.video), length.frames, frames, graph_.view(), recipe_.augment).contiguous(); });
+  graph_.read_video(clip.video, [&] {
+    clip.bytes = read_clip(graph_.source(clip.video), length.frames, frames, graph_.view(), recipe_.augment)
+                     .contiguous();
+  });
   if (!device_.is_cpu()) clip.bytes = pinned(clip.bytes, device_);
   return clip;
 }

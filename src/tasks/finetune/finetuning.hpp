@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/augment/augmentation.hpp"
 #include "models/tunable.hpp"
+#include "train/augment/augmentation.hpp"
 #include "train/loop.hpp"
 
 namespace reelmark {
@@ -38,8 +38,9 @@ struct Recipe {
   double head_std = 0;  // 0 for the way that PyTorch's layers start.
   Augmentation augment;
 
-  // Reads the keys over these values. Another number of `epochs` moves the milestones and the warm-up with it.
-  // The job may not set the keys in `fixed`, nor any augmentation but `augment_keys` unless that is empty.
+  // Reads the keys over these values. Another number of `epochs` moves the milestones and the warm-up with
+  // it. The job may not set the keys in `fixed`, nor any augmentation but `augment_keys` unless that is
+  // empty.
   void read(const Options& options, const Names& fixed = {}, const Names& augment_keys = {});
   // The same for a table that may hold nothing else.
   void apply(const Setting& table);

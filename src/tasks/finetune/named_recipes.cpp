@@ -27,7 +27,8 @@ NamedRecipe read_recipe_file(const fs::path& path) {
   named.task = file.choice_or("task", named.task, {"finetune", "action_detection", "repetition_count"});
   named.source = file.find("source") != nullptr ? file.at("source").text() : "";
   named.benchmarks.clear();
-  if (const Setting* list = file.find("benchmarks")) std::ranges::transform(list->items(), std::back_inserter(named.benchmarks), &Setting::text);
+  if (const Setting* list = file.find("benchmarks"))
+    std::ranges::transform(list->items(), std::back_inserter(named.benchmarks), &Setting::text);
   named.scores_best_epoch = file.flag_or("scores_best_epoch", named.scores_best_epoch);
   if (const Setting* keys = file.find("keys")) named.recipe.apply(*keys);
   if (const Setting* view = file.find("view")) {
@@ -53,7 +54,8 @@ std::string convolutional_recipe(const Experiment& experiment, bool large) {
   if (experiment.linear) return large ? "severe_linear_k400" : "severe_linear";
   if (benchmark == "ntu60") return "severe_ntu";
   if (benchmark == "vault" || benchmark == "floor") return "severe_gym_subset";
-  if (benchmark == "fx_s1" || benchmark == "ub_s1") return experiment.from_scratch ? "severe_gym_set_scratch" : "severe_gym_subset";
+  if (benchmark == "fx_s1" || benchmark == "ub_s1")
+    return experiment.from_scratch ? "severe_gym_set_scratch" : "severe_gym_subset";
   return std::string(large ? "severe_ssv2" : "severe") + (experiment.from_scratch ? "_scratch" : "");
 }
 
@@ -64,12 +66,15 @@ View NamedRecipe::view_from(View view) const {
   return view;
 }
 
-NamedRecipe shipped_recipe(const std::string& name) { return read_recipe_file(shipped_path("jobs/recipes/" + name + ".toml")); }
+NamedRecipe shipped_recipe(const std::string& name) {
+  return read_recipe_file(shipped_path("jobs/recipes/" + name + ".toml"));
+}
 
 Names recipe_names(const std::string& task) {
   static const std::map<std::string, Names> by_task = [] {
     std::map<std::string, Names> names;
-    for (const fs::path& file : files_in(shipped_path("jobs/recipes"), ".toml")) names[read_recipe_file(file).task].push_back(file.stem());
+    for (const fs::path& file : files_in(shipped_path("jobs/recipes"), ".toml"))
+      names[read_recipe_file(file).task].push_back(file.stem());
     return names;
   }();
   return by_task.at(task);
@@ -79,7 +84,8 @@ NamedRecipe read_recipe(const Setting& choice, const std::string& task) {
   if (!choice.text().ends_with(".toml")) return shipped_recipe(choice.choice(recipe_names(task)));
   if (!fs::exists(choice.path())) choice.reject(choice.path().string() + " does not exist");
   NamedRecipe named = read_recipe_file(choice.path());
-  if (named.task != task) choice.reject(fmt::format("{} is a recipe for {}", choice.path().string(), named.task));
+  if (named.task != task)
+    choice.reject(fmt::format("{} is a recipe for {}", choice.path().string(), named.task));
   named.source.clear();  // A copy may have been changed, so its rows do not claim the source's name.
   return named;
 }
@@ -87,7 +93,8 @@ NamedRecipe read_recipe(const Setting& choice, const std::string& task) {
 std::string default_recipe(const Experiment& experiment) {
   const std::string& benchmark = experiment.benchmark;
   const bool large = benchmark == "ssv2" || benchmark == "kinetics400" || benchmark.starts_with("epic100");
-  return experiment.transformer ? transformer_recipe(experiment, large) : convolutional_recipe(experiment, large);
+  return experiment.transformer ? transformer_recipe(experiment, large)
+                                : convolutional_recipe(experiment, large);
 }
 
 }  // namespace reelmark

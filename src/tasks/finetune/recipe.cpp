@@ -13,7 +13,9 @@ void Recipe::read(const Options& options, const Names& fixed, const Names& augme
     options.record(key, value);
     return std::ranges::count(fixed, key) > 0;
   };
-  const auto choice = [&](const char* key, std::string& value, const Names& allowed, const char* help) { value = options.choice(key, value, allowed, help); };
+  const auto choice = [&](const char* key, std::string& value, const Names& allowed, const char* help) {
+    value = options.choice(key, value, allowed, help);
+  };
   const auto count = [&](const char* key, std::size_t& value, double min, const char* help) {
     if (!is_fixed(key, value)) value = options.integer(key, value, {min, max_count}, help);
   };
@@ -22,41 +24,61 @@ void Recipe::read(const Options& options, const Names& fixed, const Names& augme
   };
 
   choice("optimiser", optimiser, {"adam", "adamw", "sgd"}, "The optimiser. SGD uses Nesterov's momentum.");
-  choice("schedule", schedule, {"steps", "cosine"}, "After the warm-up, the learning rate falls at each milestone, or along a cosine.");
-  choice("undecayed", undecayed, {"none", "batch_norm", "vectors"}, "The weights that get no weight decay. `vectors` means all but the matrices.");
-  choice("trained", trained, {"all", "head", "head_and_norm"}, "The weights that are trained. `head_and_norm` adds the backbone's last norm to the head.");
-  choice("batch_norm", batch_norm, {"batch", "frozen"}, "Whether batch norm uses each micro-batch's statistics in training, or the checkpoint's.");
+  choice("schedule", schedule, {"steps", "cosine"},
+         "After the warm-up, the learning rate falls at each milestone, or along a cosine.");
+  choice("undecayed", undecayed, {"none", "batch_norm", "vectors"},
+         "The weights that get no weight decay. `vectors` means all but the matrices.");
+  choice("trained", trained, {"all", "head", "head_and_norm"},
+         "The weights that are trained. `head_and_norm` adds the backbone's last norm to the head.");
+  choice("batch_norm", batch_norm, {"batch", "frozen"},
+         "Whether batch norm uses each micro-batch's statistics in training, or the checkpoint's.");
 
   const auto epochs_before = static_cast<double>(epochs);
-  count("epochs", epochs, 1, "How many epochs are trained. Changing it moves the recipe's milestones and warm-up in proportion.");
+  count("epochs", epochs, 1,
+        "How many epochs are trained. Changing it moves the recipe's milestones and warm-up in proportion.");
   const double stretch = static_cast<double>(epochs) / epochs_before;
   warmup_epochs *= stretch;
   for (double& milestone : milestones) milestone *= stretch;
 
   count("batch_size", batch_size, 1, "The clips in one optimiser step, over all ranks.");
-  count("micro_batch", micro_batch, 1, "The clips in one forward pass. It bounds the memory, and batch norm takes its statistics from it.");
+  count("micro_batch", micro_batch, 1,
+        "The clips in one forward pass. It bounds the memory, and batch norm takes its statistics from it.");
   count("clips_per_epoch", clips_per_epoch, 1, "How many clips an epoch takes from each training video.");
   count("repeats", repeats, 1, "How many times each decoded clip is augmented and used within its step.");
-  count("rate_batch", rate_batch, 0, "The batch size that the learning rates are given for. They are scaled to `batch_size`, unless this is 0.");
-  count("precise_norm_batches", precise_norm_batches, 0, "After training, batch norm's statistics are computed afresh over this many batches.");
+  count("rate_batch", rate_batch, 0,
+        "The batch size that the learning rates are given for. They are scaled to `batch_size`, unless this "
+        "is 0.");
+  count("precise_norm_batches", precise_norm_batches, 0,
+        "After training, batch norm's statistics are computed afresh over this many batches.");
   number("learning_rate", learning_rate, 100, "The learning rate after the warm-up.");
-  number("warmup_epochs", warmup_epochs, max_count, "The epochs over which the learning rate rises linearly.");
+  number("warmup_epochs", warmup_epochs, max_count,
+         "The epochs over which the learning rate rises linearly.");
   number("warmup_rate", warmup_rate, 100, "The learning rate at the start of the warm-up.");
   number("final_rate", final_rate, 100, "The learning rate at the end of a cosine schedule.");
   number("step_decay", step_decay, 1, "The factor by which the learning rate falls at each milestone.");
   number("momentum", momentum, 0.999, "SGD's momentum.");
   number("weight_decay", weight_decay, 100, "The weight decay, which AdamW applies apart from the gradient.");
-  number("layer_decay", layer_decay, 1, "Each layer's learning rate is this factor times that of the layer after it.");
-  number("drop_path", drop_path, 0.99, "The chance that a transformer's last block is skipped. It rises from 0 at the first block.");
+  number("layer_decay", layer_decay, 1,
+         "Each layer's learning rate is this factor times that of the layer after it.");
+  number("drop_path", drop_path, 0.99,
+         "The chance that a transformer's last block is skipped. It rises from 0 at the first block.");
   number("dropout", dropout, 0.99, "The dropout before the head.");
   number("smoothing", smoothing, 1, "The label smoothing.");
-  number("head_std", head_std, 100, "The standard deviation of the head's initial weights. With 0 they start as PyTorch's linear layers do.");
+  number("head_std", head_std, 100,
+         "The standard deviation of the head's initial weights. With 0 they start as PyTorch's linear layers "
+         "do.");
 
-  milestones = options.custom({.key = "milestones", .help = "The epochs at which the `steps` schedule lowers the learning rate.", .values = "A list of numbers", .is_list = true}, milestones, [&](const Setting& given) {
-    std::vector<double> listed;
-    for (const Setting& each : given.kind == Setting::Kind::list ? given.children : given.items()) listed.push_back(each.number(0, max_count));
-    return listed;
-  });
+  milestones = options.custom(
+      {.key = "milestones",
+       .help = "The epochs at which the `steps` schedule lowers the learning rate.",
+       .values = "A list of numbers",
+       .is_list = true},
+      milestones, [&](const Setting& given) {
+        std::vector<double> listed;
+        for (const Setting& each : given.kind == Setting::Kind::list ? given.children : given.items())
+          listed.push_back(each.number(0, max_count));
+        return listed;
+      });
   options.nested("augment", [&](const Options& table) { augment.read(table, augment_keys); });
 }
 

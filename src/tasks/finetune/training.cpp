@@ -2,8 +2,8 @@
 #include <spdlog/spdlog.h>
 
 #include "dist/devices.hpp"
-#include "nn/weight_list.hpp"
 #include "engine/tensor_pool.hpp"
+#include "nn/weight_list.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark {
@@ -164,7 +164,8 @@ NamedTensors fresh_head(const Finetuning& finetuning) {
   return head.draw(finetuning.seed);
 }
 
-void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum, const Cluster& cluster) {
+void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum,
+              const Cluster& cluster) {
   const Recipe& recipe = finetuning.recipe;
   if (recipe.passes() % cluster.world.size() != 0) {
     spdlog::warn("{}: a step has {}, so some of the {} ranks wait; ranks_per_training should divide that",

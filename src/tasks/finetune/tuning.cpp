@@ -15,39 +15,54 @@ constexpr int finetuning_version = 1;
 }  // namespace
 
 std::optional<bool> read_best_epoch(const Options& options) {
-  const bool wanted = options.unrecorded().with_default("As the recipe's source does").flag("best_epoch", false, "With `select = \"last\"`, also reports the epoch that did best on the test split, as some papers do.");
+  const bool wanted = options.unrecorded()
+                          .with_default("As the recipe's source does")
+                          .flag("best_epoch", false,
+                                "With `select = \"last\"`, also reports the epoch that did best on the test "
+                                "split, as some papers do.");
   return options.has("best_epoch") ? std::optional(wanted) : std::nullopt;
 }
 
-TuningTask::TuningTask(const Options& options, std::string family) : options_(options), family_(std::move(family)) {
+TuningTask::TuningTask(const Options& options, std::string family)
+    : options_(options), family_(std::move(family)) {
   Names names = recipe_names(family_);
   const std::string values = fmt::format("`auto`, `{}`, or a .toml file", fmt::join(names, "`, `"));
   names.emplace_back("auto");
-  options.custom<std::string>({.key = "recipe", .help = "The recipe that gives the defaults of the training's keys and the view. `auto` chooses by the network and the dataset.", .values = values, .choices = names}, "auto", [&](const Setting& given) {
-    if (given.text() != "auto") choice_ = given;
-    return given.text().ends_with(".toml") ? given.text() : given.choice(names);
-  });
+  options.custom<std::string>({.key = "recipe",
+                               .help = "The recipe that gives the defaults of the training's keys and the "
+                                       "view. `auto` chooses by the network and the dataset.",
+                               .values = values,
+                               .choices = names},
+                              "auto", [&](const Setting& given) {
+                                if (given.text() != "auto") choice_ = given;
+                                return given.text().ends_with(".toml") ? given.text() : given.choice(names);
+                              });
 }
 
 void TuningTask::read_recipe_keys(Names fixed, Names augment) {
   fixed_keys_ = std::move(fixed);
   augment_keys_ = std::move(augment);
   seed_ = options_.seed();
-  precision_ = options_.choice("precision", "auto", {"auto", "fp32", "bf16", "fp16"}, "The precision of training. `auto` is bf16 on a GPU and fp32 on a CPU. The test has the model's own.");
+  precision_ = options_.choice(
+      "precision", "auto", {"auto", "fp32", "bf16", "fp16"},
+      "The precision of training. `auto` is bf16 on a GPU and fp32 on a CPU. The test has the model's own.");
   // This checks the keys before any model is known. plan_with() reads them again over the recipe's values.
   recipe_.read(options_.with_default("The recipe's"), fixed_keys_, augment_keys_);
 }
 
 Needs TuningTask::needs() const {
   return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
-    if (network.model->family() != Model::Family::program) return "";
-    return fmt::format("needs a built-in architecture, and the model {} is a program", network.name);
-  }};
+            if (network.model->family() != Model::Family::program) return "";
+            return fmt::format("needs a built-in architecture, and the model {} is a program", network.name);
+          }};
 }
 
-NamedRecipe TuningTask::recipe_or(const std::string& default_name) const { return choice_ ? read_recipe(*choice_, family_) : shipped_recipe(default_name); }
+NamedRecipe TuningTask::recipe_or(const std::string& default_name) const {
+  return choice_ ? read_recipe(*choice_, family_) : shipped_recipe(default_name);
+}
 
-void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published, std::optional<Timing> timing) {
+void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published,
+                           std::optional<Timing> timing) {
   named_ = std::move(named);
   is_published_ = is_published && !named_.source.empty();
   recipe_ = std::move(start);
@@ -68,7 +83,9 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
   graph.after_training(std::bind_front(&TuningTask::declare_tests, this, std::ref(graph)));
 }
 
-bool TuningTask::gives_best_epoch() const { return select_ == "last" && best_epoch_.value_or(named_.scores_best_epoch); }
+bool TuningTask::gives_best_epoch() const {
+  return select_ == "last" && best_epoch_.value_or(named_.scores_best_epoch);
+}
 
 std::string TuningTask::training_precision(const Graph& graph) const {
   if (precision_ != "auto") return precision_;
@@ -76,19 +93,26 @@ std::string TuningTask::training_precision(const Graph& graph) const {
 }
 
 // A batch larger than an epoch would never be taken.
-std::size_t TuningTask::batch_size(const Graph& graph) const { return std::min(recipe_.batch_size, workload(graph).items * recipe_.clips_per_epoch); }
+std::size_t TuningTask::batch_size(const Graph& graph) const {
+  return std::min(recipe_.batch_size, workload(graph).items * recipe_.clips_per_epoch);
+}
 
 fs::path TuningTask::folder(const Graph& graph, const std::string& select) const {
-  Json key = {{"finetuning", finetuning_version}, {"recipe", recipe_.to_json()}, {"direction", false}, {"classes", graph.dataset().classes.size()},
-              {"precision", training_precision(graph)}, {"seed", seed_}, {"network", graph.recipe()}};
+  Json key = {{"finetuning", finetuning_version},
+              {"recipe", recipe_.to_json()},
+              {"direction", false},
+              {"classes", graph.dataset().classes.size()},
+              {"precision", training_precision(graph)},
+              {"seed", seed_},
+              {"network", graph.recipe()}};
   key.update(training_key(graph, select));
   key["network"].erase("residual_stream");
   const auto tested_in = [&](const char* precision) {
     key["network"]["precision"] = precision;
     return recipe_folder(graph.cache(), key, "trained");
   };
-  // Stored keys have a field for the test's precision, though that does not change the weights. So a folder that
-  // exists may have any precision there, and a new one gets the device's default.
+  // Stored keys have a field for the test's precision, though that does not change the weights. So a folder
+  // that exists may have any precision there, and a new one gets the device's default.
   const char* device_default = graph.on_gpu() ? "fp16" : "fp32";
   for (const char* precision : {device_default, "fp32", "fp16", "bf16"}) {
     if (fs::exists(tested_in(precision))) return tested_in(precision);
@@ -98,7 +122,8 @@ fs::path TuningTask::folder(const Graph& graph, const std::string& select) const
 
 Json TuningTask::tested_network(const Graph& graph) const {
   Json network = graph.recipe();
-  if (graph.network().precision != training_precision(graph)) network["tested_in"] = graph.network().precision;
+  if (graph.network().precision != training_precision(graph))
+    network["tested_in"] = graph.network().precision;
   return network;
 }
 
@@ -110,27 +135,38 @@ Training TuningTask::describe_training(const Graph& graph) {
   // A backward pass costs twice a forward one. A saved state is four copies of the weights, and there are two
   // states while one replaces the other.
   const bool trains_all = recipe_.trained == "all";
-  const Cost cost{.flops = model.cost(graph.view()).flops * static_cast<double>(work.trained * (trains_all ? 3 : 1) + work.tested),
+  const Cost cost{.flops = model.cost(graph.view()).flops *
+                           static_cast<double>(work.trained * (trains_all ? 3 : 1) + work.tested),
                   .bytes = 4 * model.describe()["parameters"].get<double>() * (trains_all ? 8 : 1)};
 
   return {.folder = folder_, .cost = cost, .run = [this, &graph](const Cluster& cluster) {
-    const std::string& benchmark = graph.dataset().benchmark;
-    TrainConfig config{.name = fmt::format("{} of {}{}", options_.table().name, graph.network().name, benchmark.empty() ? "" : " on " + benchmark),
-                       .folder = folder_, .best_folder = best_folder_, .save_seconds = graph.save_seconds()};
-    Finetuning finetuning{.recipe = recipe_, .network = &tunable_, .classes = std::ssize(outputs_), .type = scalar_type(training_precision(graph)), .seed = seed_};
-    finetuning.recipe.batch_size = batch_size(graph);
-    if (finetuning.recipe.batch_size < recipe_.batch_size) spdlog::warn("{}: an epoch has only {}, which make one batch", config.name, counted(finetuning.recipe.batch_size, "clip"));
-    train(graph, finetuning, config, cluster);
-  }};
+            const std::string& benchmark = graph.dataset().benchmark;
+            TrainConfig config{.name = fmt::format("{} of {}{}", options_.table().name, graph.network().name,
+                                                   benchmark.empty() ? "" : " on " + benchmark),
+                               .folder = folder_,
+                               .best_folder = best_folder_,
+                               .save_seconds = graph.save_seconds()};
+            Finetuning finetuning{.recipe = recipe_,
+                                  .network = &tunable_,
+                                  .classes = std::ssize(outputs_),
+                                  .type = scalar_type(training_precision(graph)),
+                                  .seed = seed_};
+            finetuning.recipe.batch_size = batch_size(graph);
+            if (finetuning.recipe.batch_size < recipe_.batch_size)
+              spdlog::warn("{}: an epoch has only {}, which make one batch", config.name,
+                           counted(finetuning.recipe.batch_size, "clip"));
+            train(graph, finetuning, config, cluster);
+          }};
 }
 
 // The weights are read again when they are needed, since a job may have more than its memory holds.
 TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder) const {
   return {.key = require_trained(folder).values.texts.at("checksum"), .read = [this, folder] {
-    NamedTensors weights = require_trained(folder).values.tensors;
-    if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(tunable_.initial_values());
-    return weights;
-  }};
+            NamedTensors weights = require_trained(folder).values.tensors;
+            if (recipe_.trained != "all" || recipe_.batch_norm != "batch")
+              weights.merge(tunable_.initial_values());
+            return weights;
+          }};
 }
 
 void TuningTask::declare_tests(Graph& graph, const Cluster& cluster) {
@@ -141,7 +177,10 @@ void TuningTask::declare_tests(Graph& graph, const Cluster& cluster) {
     best_test_ = test(graph, weights_in(best_folder_), std::array{View::Order::forward})[0];
     return;
   }
-  spdlog::info("{}: the cached training did not follow these test videos, so its best epoch is not known; select = \"test\" trains again to find it", graph.name());
+  spdlog::info(
+      "{}: the cached training did not follow these test videos, so its best epoch is not known; select = "
+      "\"test\" trains again to find it",
+      graph.name());
 }
 
 Module TuningTask::tuned_module(const Graph& graph, std::function<Forward(c10::Device)> load) {
@@ -151,31 +190,45 @@ Module TuningTask::tuned_module(const Graph& graph, std::function<Forward(c10::D
   return module;
 }
 
-std::shared_ptr<const Module> TuningTask::tuned_module(const Graph& graph, std::function<NamedTensors()> weights, std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const {
-  return std::make_shared<Module>(tuned_module(graph, [this, &graph, weights = std::move(weights), forward = std::move(forward)](c10::Device device) -> Forward {
-    Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
-    for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
-    const Logits logits = [backbone = Model(checkpoint, Setting{}, 0).load(at::device(device).dtype(graph.network().type())),
-                           head = checkpoint.tensors.at(tunable_.head_name + ".weight").to(device),
-                           bias = checkpoint.tensors.at(tunable_.head_name + ".bias").to(device)](const nn::Pixels& clips) { return at::linear(backbone(clips).pooled, head, bias); };
-    return std::bind_front(forward, logits);
-  }));
+std::shared_ptr<const Module> TuningTask::tuned_module(
+    const Graph& graph, std::function<NamedTensors()> weights,
+    std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const {
+  return std::make_shared<Module>(tuned_module(
+      graph,
+      [this, &graph, weights = std::move(weights),
+       forward = std::move(forward)](c10::Device device) -> Forward {
+        Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
+        for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
+        const Logits logits =
+            [backbone =
+                 Model(checkpoint, Setting{}, 0).load(at::device(device).dtype(graph.network().type())),
+             head = checkpoint.tensors.at(tunable_.head_name + ".weight").to(device),
+             bias = checkpoint.tensors.at(tunable_.head_name + ".bias").to(device)](const nn::Pixels& clips) {
+              return at::linear(backbone(clips).pooled, head, bias);
+            };
+        return std::bind_front(forward, logits);
+      }));
 }
 
 Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
   require_train_and_test(graph);
-  Scores scores = score_test(graph, tests_.at(std::ranges::find(graph.orders(), graph.order()) - graph.orders().begin()), cluster);
+  Scores scores = score_test(
+      graph, tests_.at(std::ranges::find(graph.orders(), graph.order()) - graph.orders().begin()), cluster);
   if (graph.order() != View::Order::forward) return scores;
 
   const TunedWeights tuned = weights_in(folder_);
-  const std::string file = fmt::format("weights/{}/{}-{:.12}.safetensors", graph.network().name, options_.table().name, tuned.key);
+  const std::string file =
+      fmt::format("weights/{}/{}-{:.12}.safetensors", graph.network().name, options_.table().name, tuned.key);
   SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};
   saved.texts.insert({{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs_)}});
   saved.texts["checksum"] = checksum_of(saved);
   write_safetensors(graph.out() / file, saved);
 
   const TrainHistory history = require_trained(folder_).history;
-  scores.chosen = {{"epoch", history.epoch}, {"by", select_ == "val" ? "validation" : select_}, {"batch_size", batch_size(graph)}, {"precision", training_precision(graph)}};
+  scores.chosen = {{"epoch", history.epoch},
+                   {"by", select_ == "val" ? "validation" : select_},
+                   {"batch_size", batch_size(graph)},
+                   {"precision", training_precision(graph)}};
   scores.details.update({{"recipe", provenance(graph)}, {"weights_file", file}, {"training", history}});
 
   const Scores best = best_test_ ? score_test(graph, *best_test_, cluster) : Scores();
@@ -195,7 +248,9 @@ Json TuningTask::provenance(const Graph& graph) const {
     if (value != published[key] && (options_.has(key) || key == "trained")) changed.push_back(key);
   }
   View view = graph.view();
-  if (graph.network().model->fixes_colours()) std::tie(view.bgr, view.mean, view.deviation) = std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.deviation);
+  if (graph.network().model->fixes_colours())
+    std::tie(view.bgr, view.mean, view.deviation) =
+        std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.deviation);
   if (view != recipe_view_) changed.emplace_back("view");
   return {{"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
 }

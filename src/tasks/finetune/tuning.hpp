@@ -6,11 +6,12 @@
 
 namespace reelmark {
 
-// A task that trains a backbone and a head on pixels. This class holds the recipe, declares the training and the
-// tests, and reports on them. A derived class says what is learned and how it is tested.
+// A task that trains a backbone and a head on pixels. This class holds the recipe, declares the training and
+// the tests, and reports on them. A derived class says what is learned and how it is tested.
 class TuningTask : public Task {
  public:
-  static constexpr const char* memory_advice = "lower the evaluation's micro_batch, or --threads if training had finished";
+  static constexpr const char* memory_advice =
+      "lower the evaluation's micro_batch, or --threads if training had finished";
 
   Needs needs() const final;
   Scores score(const Graph& graph, const Cluster& cluster) const final;
@@ -28,8 +29,8 @@ class TuningTask : public Task {
     std::function<NamedTensors()> read;  // All of them, on the CPU.
   };
 
-  // Reads `recipe`. `family` is the `task` of the recipes that it may name. The derived constructor reads its own
-  // options and then calls read_recipe_keys(), which is the order that the settings have.
+  // Reads `recipe`. `family` is the `task` of the recipes that it may name. The derived constructor reads its
+  // own options and then calls read_recipe_keys(), which is the order that the settings have.
   TuningTask(const Options& options, std::string family);
   // The job may not set the keys in `fixed`, nor any augmentation but `augment` unless that is empty.
   void read_recipe_keys(Names fixed = {}, Names augment = {});
@@ -38,15 +39,18 @@ class TuningTask : public Task {
   NamedRecipe recipe_or(const std::string& default_name) const;
   // Applies the evaluation's keys to `start`, which is the named recipe as the task has it, and declares the
   // nodes. `is_published` says whether the recipe's source has this very experiment.
-  void plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published, std::optional<Timing> timing = {});
+  void plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published,
+                 std::optional<Timing> timing = {});
 
   // Everything that decides the weights, beyond the recipe, the network and the seed.
   virtual Json training_key(const Graph& graph, const std::string& select) const = 0;
   virtual Workload workload(const Graph& graph) const = 0;
   // Collective. Gives `finetuning` its data and its validation, and `config` its steps, and calls finetune().
-  virtual void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config, const Cluster& cluster) const = 0;
+  virtual void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config,
+                     const Cluster& cluster) const = 0;
   // Declares the test of some weights, once for each order of frames.
-  virtual std::vector<Arrays> test(Graph& graph, const TunedWeights& weights, std::span<const View::Order> orders) = 0;
+  virtual std::vector<Arrays> test(Graph& graph, const TunedWeights& weights,
+                                   std::span<const View::Order> orders) = 0;
   virtual Scores score_test(const Graph& graph, const Arrays& outputs, const Cluster& cluster) const = 0;
 
   // A row that scores the last epoch also gives the best on the test split, if the recipe's source does.
@@ -57,9 +61,12 @@ class TuningTask : public Task {
   // For the key of a test's cached outputs: the network, and the test's precision if training had another.
   Json tested_network(const Graph& graph) const;
 
-  // The finetuned network is loaded as a user's checkpoint would be, and runs frozen. `forward` gets its logits.
+  // The finetuned network is loaded as a user's checkpoint would be, and runs frozen. `forward` gets its
+  // logits.
   using Logits = std::function<at::Tensor(const nn::Pixels&)>;
-  std::shared_ptr<const Module> tuned_module(const Graph& graph, std::function<NamedTensors()> weights, std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const;
+  std::shared_ptr<const Module> tuned_module(
+      const Graph& graph, std::function<NamedTensors()> weights,
+      std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const;
   static Module tuned_module(const Graph& graph, std::function<Forward(c10::Device)> load);
 
   Options options_;

@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 #include <ranges>
 #include <utility>
-#include "data/activitynet.hpp"
 #include "core/error.hpp"
+#include "data/activitynet.hpp"
 
 namespace reelmark {
 

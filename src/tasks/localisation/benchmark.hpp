@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ostream>
-#include "tasks/localisation/recipe.hpp"
 #include "data/perception_test.hpp"
 #include "tasks/localisation/actionformer.hpp"
+#include "tasks/localisation/recipe.hpp"
 
 namespace reelmark {
 

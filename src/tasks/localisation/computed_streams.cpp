@@ -16,7 +16,10 @@ constexpr int windows_version = 1;
 constexpr int log_mel_version = 1;
 
 FeatureStream stream_of(const Arrays& rows, double step) {
-  return {.step = step, .recipe = rows.recipe(), .key = std::bind_front(&Arrays::key, rows), .read = [rows](std::size_t video) { return rows.read(video); }};
+  return {.step = step,
+          .recipe = rows.recipe(),
+          .key = std::bind_front(&Arrays::key, rows),
+          .read = [rows](std::size_t video) { return rows.read(video); }};
 }
 
 void export_stream(Graph& graph, const Arrays& rows, const std::string& array, double step) {
@@ -35,28 +38,37 @@ FeatureStream window_stream(Graph& graph, double step, std::function<double(std:
   Stage stage{.name = "windows", .recipe = {{"windows", windows_version}, {"window_step", step}}};
   stage.recipe.update(graph.recipe());
   stage.recipe["view"].erase("clips");
-  stage.cost = [step, seconds = std::move(seconds), crops = view.crops, each = network.model->cost(view)](std::size_t video) {
+  stage.cost = [step, seconds = std::move(seconds), crops = view.crops,
+                each = network.model->cost(view)](std::size_t video) {
     const double windows = std::ceil(seconds(video) / step);
-    return Cost{.flops = windows * crops * each.flops, .bytes = windows * static_cast<double>(4 * each.width)};
+    return Cost{.flops = windows * crops * each.flops,
+                .bytes = windows * static_cast<double>(4 * each.width)};
   };
 
   const auto read_clips = [&graph, &view, step](std::size_t video, const std::function<void(Inputs)>& emit) {
     return slide_windows(graph.source(video), view, step, [&](std::span<const std::uint8_t> pixels) {
-      const at::Tensor crops = at::empty({view.crops, view.frames, view.crop.height, view.crop.width, rgb_bytes}, at::kByte);
+      const at::Tensor crops =
+          at::empty({view.crops, view.frames, view.crop.height, view.crop.width, rgb_bytes}, at::kByte);
       std::ranges::copy(pixels, crops.data_ptr<std::uint8_t>());
       emit(Inputs(crops, view));
     });
   };
   const Json clips_key = {stage.recipe["view"], step};
-  const Arrays rows = graph.infer(std::move(stage), {.module = pooled_module(network), .read_clips = read_clips, .clips_key = clips_key,
-      .reduce = [&view](std::size_t, const Outputs& outputs) { return std::vector{outputs.stacked().unflatten(0, {-1, view.crops}).mean(1)}; }});
+  const Arrays rows = graph.infer(
+      std::move(stage), {.module = pooled_module(network),
+                         .read_clips = read_clips,
+                         .clips_key = clips_key,
+                         .reduce = [&view](std::size_t, const Outputs& outputs) {
+                           return std::vector{outputs.stacked().unflatten(0, {-1, view.crops}).mean(1)};
+                         }});
   export_stream(graph, rows, "windows", step);
   return stream_of(rows, step);
 }
 
 FeatureStream log_mel_stream(Graph& graph, double step, bool is_exported) {
   const auto hops = static_cast<std::size_t>(std::lround(step / LogMel::hop_seconds));
-  const Json recipe = {{"log_mel", log_mel_version}, {"hops", hops}, {"decoder", "FFmpeg " + decoder_version()}};
+  const Json recipe = {
+      {"log_mel", log_mel_version}, {"hops", hops}, {"decoder", "FFmpeg " + decoder_version()}};
   const Arrays rows = graph.map({.name = "log_mel", .recipe = recipe}, [&graph, hops](std::size_t video) {
     LogMel log_mel(hops);
     const std::size_t damaged = stream_sound(graph.source(video), [&](std::span<const float> samples) {

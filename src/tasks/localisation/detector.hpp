@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/localisation/inputs.hpp"
 #include "data/class_scores.hpp"
+#include "tasks/localisation/inputs.hpp"
 
 namespace reelmark {
 
@@ -15,7 +15,7 @@ struct Detector {
 };
 
 // Collective. The detections are on the root.
-Detections detect(const Detector& detector, const HeadInputs::Reader& read, std::span<const std::size_t> videos,
-                  const Cluster& cluster);
+Detections detect(const Detector& detector, const HeadInputs::Reader& read,
+                  std::span<const std::size_t> videos, const Cluster& cluster);
 
 }  // namespace reelmark

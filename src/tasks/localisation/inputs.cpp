@@ -1,8 +1,8 @@
 #include "tasks/localisation/inputs.hpp"
 #include <fmt/ranges.h>
 #include "core/error.hpp"
-#include "models/model.hpp"
 #include "engine/network.hpp"
+#include "models/model.hpp"
 
 namespace reelmark {
 
@@ -18,17 +18,24 @@ const char* step_key_of(Sense sense) { return sense == Sense::sight ? "window_st
 }  // namespace
 
 HeadInputs::HeadInputs(const Options& options, Sense sought) : options_(options) {
-  const std::string choice = options.choice("inputs", sought == Sense::sight ? "video" : "sound", {"video", "sound", "both"}, "What the head is given: features of the frames, of the sound, or both side by side.");
+  const std::string choice =
+      options.choice("inputs", sought == Sense::sight ? "video" : "sound", {"video", "sound", "both"},
+                     "What the head is given: features of the frames, of the sound, or both side by side.");
   senses_ = {choice == "video" ? Sense::sight : Sense::hearing};
   if (choice == "both") senses_ = {sought, sought == Sense::sight ? Sense::hearing : Sense::sight};
-  takes_published_ = options.unrecorded().flag("published", true, "Uses the dataset's `features` and `sound_features` where it has them, instead of computing features from the videos.");
+  takes_published_ = options.unrecorded().flag("published", true,
+                                               "Uses the dataset's `features` and `sound_features` where it "
+                                               "has them, instead of computing features from the videos.");
 
   const auto read_step = [&](Sense sense, const char* default_text, const char* help) {
-    const double step = options.when(false).with_default(default_text).number(step_key_of(sense), 1, {0.01, 3600}, help);
+    const double step =
+        options.when(false).with_default(default_text).number(step_key_of(sense), 1, {0.01, 3600}, help);
     steps_[sense] = options.has(step_key_of(sense)) ? std::optional(step) : std::nullopt;
   };
-  read_step(Sense::sight, "A feature file's own, or 16/15", "The seconds from one row of the frames' features to the next.");
-  read_step(Sense::hearing, "0.1, or 16/30 for published features", "The seconds from one row of the sound's features to the next.");
+  read_step(Sense::sight, "A feature file's own, or 16/15",
+            "The seconds from one row of the frames' features to the next.");
+  read_step(Sense::hearing, "0.1, or 16/30 for published features",
+            "The seconds from one row of the sound's features to the next.");
   // plan() settles these values, but their place among the settings is here.
   for (const Sense sense : senses_) {
     options.record(step_key_of(sense), steps_[sense] ? Json(*steps_[sense]) : Json());
@@ -63,11 +70,15 @@ Digest HeadInputs::plan(Graph& graph) {
   for (std::size_t i = 0; i < senses_.size(); ++i) {
     const std::optional<double> step = steps_.at(senses_[i]);
     if (names_[i] == "model") {
-      streams_.push_back(window_stream(graph, step.value_or(default_window_step), [this](std::size_t video) { return benchmark_->videos[video].seconds; }));
+      streams_.push_back(window_stream(graph, step.value_or(default_window_step), [this](std::size_t video) {
+        return benchmark_->videos[video].seconds;
+      }));
     } else if (names_[i] == "log_mel") {
       streams_.push_back(log_mel_stream(graph, step.value_or(default_log_mel_step), !uses_network()));
     } else {
-      streams_.push_back(published_stream(graph, benchmark_->features.at(senses_[i]), step, senses_[i] == Sense::sight ? default_window_step : default_published_sound_step));
+      streams_.push_back(
+          published_stream(graph, benchmark_->features.at(senses_[i]), step,
+                           senses_[i] == Sense::sight ? default_window_step : default_published_sound_step));
     }
     options_.record(step_key_of(senses_[i]), streams_[i].step);
     files = files.then(streams_[i].inputs);
@@ -85,8 +96,7 @@ HeadInputs::Reader HeadInputs::reader(const Graph& graph, std::size_t length) co
     std::size_t example = 0;
   };
   std::vector<Source> sources;
-  for (const auto& stream : streams_)
-    sources.push_back({.read = stream.read, .step = stream.step});
+  for (const auto& stream : streams_) sources.push_back({.read = stream.read, .step = stream.step});
   return [sources, length, dataset = &graph.dataset()](std::size_t video) mutable {
     Grid grid;
     std::vector<Matrix> parts;
@@ -112,7 +122,7 @@ HeadInputs::Reader HeadInputs::reader(const Graph& graph, std::size_t length) co
   };
 }
 
-Json HeadInputs::recipe( std::span<const std::size_t> videos) const {
+Json HeadInputs::recipe(std::span<const std::size_t> videos) const {
   Json all = Json::array();
   for (const auto& stream : streams_) {
     Digest keys;

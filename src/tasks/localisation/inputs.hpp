@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/options.hpp"
 #include "tasks/localisation/benchmark.hpp"
 #include "tasks/localisation/streams.hpp"
-#include "core/options.hpp"
 
 namespace reelmark {
 
@@ -17,7 +17,7 @@ class HeadInputs {
     double position_of(double time) const {
       return time / seconds * static_cast<double>(features.rows) - 0.5;
     }
-    };
+  };
   // Throws InputError for a video whose features are not as wide as the earlier ones'.
   using Reader = std::function<Grid(std::size_t video)>;
 
@@ -38,7 +38,7 @@ class HeadInputs {
 
   Reader reader(const Graph& graph, std::size_t length) const;
   // All that decides what the reader gives for these videos.
-  Json recipe( std::span<const std::size_t> videos) const;
+  Json recipe(std::span<const std::size_t> videos) const;
 
  private:
   Options options_;

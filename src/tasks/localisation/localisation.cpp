@@ -1,15 +1,15 @@
 #include <set>
-#include "tasks/classification/classification.hpp"
-#include "tasks/submission.hpp"
-#include "tasks/localisation/detector.hpp"
-#include "tasks/localisation/inputs.hpp"
-#include "dist/devices.hpp"
-#include "models/model.hpp"
-#include "nn/gpu_modes.hpp"
-#include "engine/network.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "dist/devices.hpp"
+#include "engine/network.hpp"
+#include "models/model.hpp"
+#include "nn/gpu_modes.hpp"
+#include "tasks/classification/classification.hpp"
+#include "tasks/localisation/detector.hpp"
+#include "tasks/localisation/inputs.hpp"
 #include "tasks/localisation/training.hpp"
+#include "tasks/submission.hpp"
 
 namespace reelmark {
 
@@ -23,11 +23,17 @@ constexpr std::size_t classes_per_video = 2;  // From a video classifier's score
 class Localisation final : public Task {
  public:
   // The keys are checked here, and open() reads them again over the dataset's recipe.
-  Localisation(const Options& options, Sense sought) : options_(options), sought_(sought), inputs_(options, sought) {
+  Localisation(const Options& options, Sense sought)
+      : options_(options), sought_(sought), inputs_(options, sought) {
     LocalisationRecipe any{.head = {.width = 512, .heads = 1}, .epochs = 100'000};
     any.read(options.when(false).with_default("The dataset's recipe's"));
-    if (sought == Sense::sight) class_scores_file_ = options.unrecorded().file("class_scores", "For ActivityNet: a video classifier's scores. The head then only finds segments, and each gets its video's two likeliest classes.");
-    submission_.emplace(sought == Sense::sight ? "action-localisation" : "sound-localisation", options.when(false), sought == Sense::sight ? "activitynet" : "");
+    if (sought == Sense::sight)
+      class_scores_file_ =
+          options.unrecorded().file("class_scores",
+                                    "For ActivityNet: a video classifier's scores. The head then only finds "
+                                    "segments, and each gets its video's two likeliest classes.");
+    submission_.emplace(sought == Sense::sight ? "action-localisation" : "sound-localisation",
+                        options.when(false), sought == Sense::sight ? "activitynet" : "");
   }
 
   Needs needs() const override { return {.baseline = inputs_.baseline()}; }
@@ -52,7 +58,8 @@ class Localisation final : public Task {
     // A video without class scores would get no segment, and lower the score unseen. So it counts as failed.
     graph.then([this, &graph](const Cluster&) {
       for (const std::size_t video : class_scores_ ? graph.listed().test : Videos()) {
-        if (!class_scores_->contains(graph.dataset().videos[video].id)) graph.fail_video(video, "has no class scores in " + class_scores_file_->path().string());
+        if (!class_scores_->contains(graph.dataset().videos[video].id))
+          graph.fail_video(video, "has no class scores in " + class_scores_file_->path().string());
       }
     });
     graph.after_training([this, &graph](const Cluster& cluster) {
@@ -60,14 +67,23 @@ class Localisation final : public Task {
       if (cluster.world.is_root()) require_annotated_lengths(reader(graph), graph.test_videos());
     });
     // The head's cost is small beside a backbone's, and is not counted.
-    graph.train([this, &graph] { return Training{.folder = folder(graph), .cost = Cost(), .run = std::bind_front(&Localisation::train, this, std::cref(graph))}; });
+    graph.train([this, &graph] {
+      return Training{.folder = folder(graph),
+                      .cost = Cost(),
+                      .run = std::bind_front(&Localisation::train, this, std::cref(graph))};
+    });
   }
 
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     const Videos scored = graph.test_videos();
     const TrainedWeights trained = require_trained(folder(graph));
-    Detections detections = detect({.benchmark = &*benchmark_, .recipe = recipe_, .weights = trained.values.tensors, .allows_tf32 = graph.allows_tf32(), .labels = labels_,
-                                    .class_scores = class_scores_ ? &*class_scores_ : nullptr}, reader(graph), scored, cluster);
+    Detections detections = detect({.benchmark = &*benchmark_,
+                                    .recipe = recipe_,
+                                    .weights = trained.values.tensors,
+                                    .allows_tf32 = graph.allows_tf32(),
+                                    .labels = labels_,
+                                    .class_scores = class_scores_ ? &*class_scores_ : nullptr},
+                                   reader(graph), scored, cluster);
     if (!cluster.world.is_root()) return {};
 
     std::set<int> true_labels;
@@ -81,8 +97,8 @@ class Localisation final : public Task {
       for (auto& [video, all] : detections)
         std::erase_if(all, [&](const Detection& found) { return !true_labels.contains(found.label); });
     }
-    Scores scores = submission_->write_and_score(graph, cluster, request, ".json",
-                                         [&](std::ostream& out) { benchmark_->write(detections, out); });
+    Scores scores = submission_->write_and_score(
+        graph, cluster, request, ".json", [&](std::ostream& out) { benchmark_->write(detections, out); });
     const std::size_t trained_on = graph.train_videos().size();
     const std::size_t batch_size = std::min(recipe_.batch_size, trained_on);
     scores.chosen = {{"batch_size", batch_size},
@@ -113,10 +129,11 @@ class Localisation final : public Task {
     }
     if (videos.train.empty())
       options_.table().reject(fmt::format("{} has no training video with {}", dataset.source.string(),
-                                 sought_ == Sense::sight ? "an action" : "a sound"));
+                                          sought_ == Sense::sight ? "an action" : "a sound"));
     labels_.assign(labels.begin(), labels.end());
     // A test split's file may give nothing but the videos.
-    videos.test = submission_->videos(dataset, "video", [&](std::size_t video) { return benchmark_->videos[video].listed || !any_listed; });
+    videos.test = submission_->videos(
+        dataset, "video", [&](std::size_t video) { return benchmark_->videos[video].listed || !any_listed; });
     std::ranges::set_union(videos.train, videos.test, std::back_inserter(videos.all));
     return videos;
   }
@@ -126,8 +143,10 @@ class Localisation final : public Task {
       file.reject("goes only with the format activitynet; name such a dataset in `datasets`");
     class_scores_ = read_class_scores(file.path(), dataset.classes, classes_per_video);
     class_scores_content_ = digest_of(MappedFile(file.path()).bytes());
-    if (std::ranges::none_of(scored, [&](std::size_t video) { return class_scores_->contains(dataset.videos[video].id); }))
-      file.reject(fmt::format("{} lacks {} of {}, such as {}", file.path().string(), scored.size(), counted(scored.size(), "scored video"), dataset.videos[scored[0]].id));
+    if (std::ranges::none_of(
+            scored, [&](std::size_t video) { return class_scores_->contains(dataset.videos[video].id); }))
+      file.reject(fmt::format("{} lacks {} of {}, such as {}", file.path().string(), scored.size(),
+                              counted(scored.size(), "scored video"), dataset.videos[scored[0]].id));
   }
 
   // Features taken at another rate than is assumed would put every time wrong, and nothing else would show
@@ -190,10 +209,16 @@ class Localisation final : public Task {
       }
       return Timeline{.features = std::move(grid.features), .events = events};
     };
-    LocalisationTraining training{.recipe = recipe_, .videos = train.size(), .video = timeline, .classes = class_count(), .seed = seed_};
+    LocalisationTraining training{.recipe = recipe_,
+                                  .videos = train.size(),
+                                  .video = timeline,
+                                  .classes = class_count(),
+                                  .seed = seed_};
     training.recipe.batch_size = std::min(recipe_.batch_size, train.size());
     const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], graph.allows_tf32());
-    train_localisation(training, {.name = graph.name(), .folder = folder(graph), .save_seconds = graph.save_seconds()}, cluster);
+    train_localisation(training,
+                       {.name = graph.name(), .folder = folder(graph), .save_seconds = graph.save_seconds()},
+                       cluster);
   }
 
   Options options_;
@@ -218,11 +243,18 @@ TaskKind localisation_kind(Sense sought, TaskKind kind) {
 }  // namespace
 
 TaskKind action_localisation_task() {
-  return localisation_kind(Sense::sight, {.name = "action_localisation", .summary = "Trains ActionFormer on frozen features to find when each action starts and ends.", .formats = {"activitynet", "perception_test"}});
+  return localisation_kind(
+      Sense::sight,
+      {.name = "action_localisation",
+       .summary = "Trains ActionFormer on frozen features to find when each action starts and ends.",
+       .formats = {"activitynet", "perception_test"}});
 }
 
 TaskKind sound_localisation_task() {
-  return localisation_kind(Sense::hearing, {.name = "sound_localisation", .summary = "Trains ActionFormer to find when each sound starts and ends.", .formats = {"perception_test"}});
+  return localisation_kind(Sense::hearing,
+                           {.name = "sound_localisation",
+                            .summary = "Trains ActionFormer to find when each sound starts and ends.",
+                            .formats = {"perception_test"}});
 }
 
 }  // namespace reelmark

@@ -1,13 +1,13 @@
 #include <spdlog/spdlog.h>
 #include <list>
 #include <set>
+#include "core/error.hpp"
+#include "core/files.hpp"
 #include "data/activitynet.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "video/reader.hpp"
 #include "tasks/localisation/streams.hpp"
+#include "video/reader.hpp"
 
 namespace reelmark {
 
@@ -23,11 +23,10 @@ Digest stamp_of(const fs::path& file) {
       .then(fmt::format("{} {}", input.size(), fs::last_write_time(file).time_since_epoch().count()));
 }
 
-
 class PublishedFeatures {
  public:
   PublishedFeatures(std::span<const fs::path> paths, const Dataset& dataset,
-                  const std::vector<std::size_t>& videos)
+                    const std::vector<std::size_t>& videos)
       : dataset_(&dataset), stamps_(dataset.videos.size()) {
     for (const fs::path& path : paths) add(path);
     Names missing;
@@ -54,7 +53,9 @@ class PublishedFeatures {
   double step(std::optional<double> given, double default_step) const {
     std::set<double> own;
     for (const Table& table : tables_) own.insert(table.file.step().value_or(default_step));
-    if (own.size() > 1 && !given) fail<InputError>("{}: these features have different steps, {} and {} seconds", source_, *own.begin(), *own.rbegin());
+    if (own.size() > 1 && !given)
+      fail<InputError>("{}: these features have different steps, {} and {} seconds", source_, *own.begin(),
+                       *own.rbegin());
     return given.value_or(own.empty() ? default_step : *own.begin());
   }
 
@@ -107,24 +108,28 @@ class PublishedFeatures {
   std::unordered_map<std::string, Place> places_;  // By id.
   std::vector<Digest> stamps_;
   Digest all_;
-  
 };
 
 }  // namespace
 
-FeatureStream published_stream(Graph& graph, std::span<const fs::path> paths, std::optional<double> step, double default_step) {
+FeatureStream published_stream(Graph& graph, std::span<const fs::path> paths, std::optional<double> step,
+                               double default_step) {
   const auto files = std::make_shared<const PublishedFeatures>(paths, graph.dataset(), graph.listed().all);
-  FeatureStream stream{.step = files->step(step, default_step), .recipe = {{"published_features", published_version}}, .key = std::bind_front(&PublishedFeatures::key, files),
-                       .read = std::bind_front(&PublishedFeatures::read, files), .inputs = files->all_keys()};
+  FeatureStream stream{.step = files->step(step, default_step),
+                       .recipe = {{"published_features", published_version}},
+                       .key = std::bind_front(&PublishedFeatures::key, files),
+                       .read = std::bind_front(&PublishedFeatures::read, files),
+                       .inputs = files->all_keys()};
   // The files are read where they lie. This stage only finds the videos whose rows are missing or bad.
-  graph.map({.name = "published_features", .recipe = stream.recipe, .key = stream.key, .decodes = false}, [files](std::size_t video) {
-    try {
-      files->read(video);
-    } catch (const InputError& error) {
-      throw VideoError(error.what());
-    }
-    return VideoArrays{.arrays = {{"published_features", Matrix(1, 1)}}};
-  });
+  graph.map({.name = "published_features", .recipe = stream.recipe, .key = stream.key, .decodes = false},
+            [files](std::size_t video) {
+              try {
+                files->read(video);
+              } catch (const InputError& error) {
+                throw VideoError(error.what());
+              }
+              return VideoArrays{.arrays = {{"published_features", Matrix(1, 1)}}};
+            });
   return stream;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "models/actionformer.hpp"
-#include "core/setting.hpp"
 #include "core/options.hpp"
+#include "core/setting.hpp"
+#include "models/actionformer.hpp"
 
 namespace reelmark {
 
@@ -33,7 +33,6 @@ struct LocalisationRecipe {
   void read(const Options& options);
   // What decides the weights.
   Json training() const;
-  
 
   double rate(std::size_t step, std::size_t steps_per_epoch) const;
   // The average starts from the random weights, so a short training gets a shorter memory.

@@ -13,13 +13,15 @@ struct FeatureStream {
   Digest inputs;  // Of the user's files, if it reads any.
 };
 
-// Each of these declares the node that makes or checks the rows. The computed ones are what `extract` exports.
+// Each of these declares the node that makes or checks the rows. The computed ones are what `extract`
+// exports.
 
 // The row's network on a sliding window. `seconds` gives a video's length, for the estimate of the cost.
 FeatureStream window_stream(Graph& graph, double step, std::function<double(std::size_t video)> seconds);
 FeatureStream log_mel_stream(Graph& graph, double step, bool is_exported);
 // Folders of .npy files, or feature files. Without a `step` it has the files' own, or else `default_step`.
 // Throws InputError if it has none of the videos.
-FeatureStream published_stream(Graph& graph, std::span<const std::filesystem::path> paths, std::optional<double> step, double default_step);
+FeatureStream published_stream(Graph& graph, std::span<const std::filesystem::path> paths,
+                               std::optional<double> step, double default_step);
 
 }  // namespace reelmark

@@ -1,9 +1,9 @@
 #include "tasks/localisation/training.hpp"
 #include <ATen/ATen.h>
-#include "dist/devices.hpp"
-#include "nn/ops/matrices.hpp"
-#include "engine/tensor_pool.hpp"
 #include "core/indices.hpp"
+#include "dist/devices.hpp"
+#include "engine/tensor_pool.hpp"
+#include "nn/ops/matrices.hpp"
 
 namespace reelmark {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/localisation/recipe.hpp"
 #include "tasks/localisation/actionformer.hpp"
+#include "tasks/localisation/recipe.hpp"
 #include "train/loop.hpp"
 
 namespace reelmark {

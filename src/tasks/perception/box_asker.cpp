@@ -4,15 +4,19 @@
 namespace reelmark {
 
 BoxAsker::BoxAsker(const Options& options)
-    : scale_(options.number("box_scale", 1000, {1, 1e6}, "The number that stands for the frame's whole width or height in that model's boxes.")),
-      rows_first_(options.choice("box_order", "xy", {"xy", "yx"}, "Which coordinate that model gives first.") == "yx"),
+    : scale_(options.number(
+          "box_scale", 1000, {1, 1e6},
+          "The number that stands for the frame's whole width or height in that model's boxes.")),
+      rows_first_(options.choice("box_order", "xy", {"xy", "yx"},
+                                 "Which coordinate that model gives first.") == "yx"),
       short_side_(read_short_side(options, 448)) {}
 
 Request BoxAsker::request(const Endpoint& model, const Graph& graph, std::size_t video,
                           const GroundedQuestion& question) const {
   return {
       .endpoint = &model,
-      .messages = {{.video_input = video_input_of(graph, video, {.rule = FrameChoice::Rule::middle}, short_side_),
+      .messages = {{.video_input =
+                        video_input_of(graph, video, {.rule = FrameChoice::Rule::middle}, short_side_),
                     .text = fmt::format(
                         "This is the middle frame of a video. Find the objects that this asks for: {}\n"
                         "Reply with a JSON list that has a box for each, the likeliest first. A box is {}, "

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/questions/asking.hpp"
 #include "data/found_boxes.hpp"
+#include "tasks/questions/asking.hpp"
 
 namespace reelmark {
 

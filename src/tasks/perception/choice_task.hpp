@@ -16,13 +16,18 @@ class ChoiceTask : public PerceptionTask {
   void require_cut_frames(const Videos& shown) const;
 
   Scores write_choices(const Graph& graph, const Cluster& cluster, const Choose& choose,
-                         const std::set<std::string>& unasked = {}) const;
+                       const std::set<std::string>& unasked = {}) const;
 };
 
 // The two answerers give the key `shots` different meanings and defaults.
 inline OptionInfo shots_option() {
-  return {.key = "shots", .help = "For `frequency`, how many training answers to the same question are counted. For `model`, how many worked examples come before each question, at most 32.",
-          .values = "A whole number from 0, or `all` for `frequency`", .fallback_text = "`all`, or 0 for `model`", .range = Range{0, 32}};
+  return {.key = "shots",
+          .help =
+              "For `frequency`, how many training answers to the same question are counted. For `model`, how "
+              "many worked examples come before each question, at most 32.",
+          .values = "A whole number from 0, or `all` for `frequency`",
+          .fallback_text = "`all`, or 0 for `model`",
+          .range = Range{0, 32}};
 }
 
 std::unique_ptr<Task> frequency_answerer(const Options& options);

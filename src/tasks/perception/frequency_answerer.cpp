@@ -1,12 +1,14 @@
-#include "tasks/perception/choice_task.hpp"
 #include "core/random.hpp"
+#include "tasks/perception/choice_task.hpp"
 
 namespace reelmark {
 namespace {
 
 Json parse_shots(const Setting& shots) {
   if (shots.value == "all") return shots.value;
-  if (!shots.value.is_number_integer() || shots.value < 0) shots.reject(fmt::format("expected a whole number from 0, or \"all\", and found {}", to_text(shots.to_json())));
+  if (!shots.value.is_number_integer() || shots.value < 0)
+    shots.reject(
+        fmt::format("expected a whole number from 0, or \"all\", and found {}", to_text(shots.to_json())));
   return shots.integer(0);
 }
 
@@ -14,7 +16,8 @@ Json parse_shots(const Setting& shots) {
 class FrequencyAnswerer final : public ChoiceTask {
  public:
   explicit FrequencyAnswerer(const Options& options) : ChoiceTask(options) {
-    if (const Json shots = options.custom(shots_option(), Json("all"), parse_shots); shots != "all") shots_ = shots.get<std::size_t>();
+    if (const Json shots = options.custom(shots_option(), Json("all"), parse_shots); shots != "all")
+      shots_ = shots.get<std::size_t>();
     seed_ = options.seed();
   }
 
@@ -23,7 +26,9 @@ class FrequencyAnswerer final : public ChoiceTask {
   void plan(Graph& graph) override {
     if (shots_ == 0) return;
     const Videos& listed = graph.listed().test;
-    if (truth().videos[listed[0]].split == Split::train) options_.table().reject("the frequency baseline learns from the training split, so it cannot be scored on it");
+    if (truth().videos[listed[0]].split == Split::train)
+      options_.table().reject(
+          "the frequency baseline learns from the training split, so it cannot be scored on it");
     for (const PerceptionVideo& video : truth().videos) {
       for (const ChoiceQuestion& question : video.questions) {
         if (video.split == Split::train && question.answer)
@@ -38,8 +43,8 @@ class FrequencyAnswerer final : public ChoiceTask {
     for (const std::size_t video : listed) {
       for (const ChoiceQuestion& question : truth().videos[video].questions) {
         if (!right_answers_.contains(question.text))
-          options_.table().reject(fmt::format("question {} of {} is not in the training split: {}", question.id,
-                                     truth().videos[video].id, to_text(question.text)));
+          options_.table().reject(fmt::format("question {} of {} is not in the training split: {}",
+                                              question.id, truth().videos[video].id, to_text(question.text)));
       }
     }
   }
@@ -67,7 +72,6 @@ class FrequencyAnswerer final : public ChoiceTask {
     return tied[random.below(tied.size())];
   }
 
-  
   std::optional<std::size_t> shots_;  // Empty for all.
   std::uint64_t seed_ = 0;
   std::unordered_map<std::string, Names> right_answers_;  // By the question's text.
@@ -75,6 +79,8 @@ class FrequencyAnswerer final : public ChoiceTask {
 
 }  // namespace
 
-std::unique_ptr<Task> frequency_answerer(const Options& options) { return PerceptionTask::make<FrequencyAnswerer>(options); }
+std::unique_ptr<Task> frequency_answerer(const Options& options) {
+  return PerceptionTask::make<FrequencyAnswerer>(options);
+}
 
 }  // namespace reelmark

@@ -1,12 +1,12 @@
 #include <fmt/ostream.h>
 #include <set>
 #include <utility>
-#include "tasks/few_shot/matchers/episodic_training.hpp"
-#include "tasks/perception/box_asker.hpp"
-#include "data/found_boxes.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
+#include "data/found_boxes.hpp"
+#include "tasks/few_shot/matchers/episodic_training.hpp"
+#include "tasks/perception/box_asker.hpp"
 #include "tasks/perception/tracking_task.hpp"
 
 namespace reelmark {
@@ -46,14 +46,17 @@ class GroundedQuestions final : public TrackingTask {
                       .has_answers = has_grounded_question_answers},
                      options, {"static", "features"}, /*both_ways=*/true) {
     const bool asks = options.has("boxes_from");
-    const std::optional<Setting> file = options.when(!asks).file("boxes", "A detector's boxes for each question. Give either this or `boxes_from`.");
-    const std::optional<Setting> model = options.when(asks).text("boxes_from", "A served model that is asked for the boxes in the middle frame.");
+    const std::optional<Setting> file = options.when(!asks).file(
+        "boxes", "A detector's boxes for each question. Give either this or `boxes_from`.");
+    const std::optional<Setting> model = options.when(asks).text(
+        "boxes_from", "A served model that is asked for the boxes in the middle frame.");
     options.when(asks).record("boxes_model", {});
     const BoxAsker asker(options.when(asks));
     if (asks) asker_ = asker;
     every_frame_ = read_every_frame(options);
     if (options.is_describing()) return;
-    if (file.has_value() == asks) options.table().reject("give either boxes, a file, or boxes_from, a served model");
+    if (file.has_value() == asks)
+      options.table().reject("give either boxes, a file, or boxes_from, a served model");
     source_ = asks ? model.value() : file.value();
   }
 
@@ -78,7 +81,8 @@ class GroundedQuestions final : public TrackingTask {
     boxes_ = read_found_boxes(source_.path(), truth());
     content_ = digest_of(read_bytes(source_.path()));
     if (std::ranges::all_of(listed, [&](std::size_t video) { return targets(video).empty(); }))
-      source_.reject(fmt::format("{} has no box for a video of the split '{}'", source_.path().string(), name_of(truth().videos[listed[0]].split)));
+      source_.reject(fmt::format("{} has no box for a video of the split '{}'", source_.path().string(),
+                                 name_of(truth().videos[listed[0]].split)));
     return evaluation;
   }
 
@@ -111,7 +115,8 @@ class GroundedQuestions final : public TrackingTask {
   std::vector<Request> requests(const Graph& graph) const {
     std::vector<Request> all;
     for (const std::size_t video : graph.test_videos()) {
-      for (const GroundedQuestion& question : truth().videos[video].grounded) all.push_back(asker_->request(*model_, graph, video, question));
+      for (const GroundedQuestion& question : truth().videos[video].grounded)
+        all.push_back(asker_->request(*model_, graph, video, question));
     }
     return all;
   }
@@ -133,7 +138,6 @@ class GroundedQuestions final : public TrackingTask {
 
   std::set<std::string> unasked() const override { return unasked_; }
 
-  
   std::span<const FoundBox> boxes_for(std::size_t video, const GroundedQuestion& question) const {
     const auto found = boxes_.find({video, question.id});
     return found != boxes_.end() ? found->second : std::span<const FoundBox>();
@@ -192,7 +196,11 @@ class GroundedQuestions final : public TrackingTask {
 }  // namespace
 
 TaskKind grounded_question_task() {
-  return {.name = "grounded_question", .summary = "Tracks the objects that answer each question, from boxes in one frame, and reports HOTA.", .make = PerceptionTask::make<GroundedQuestions>, .formats = {"perception_test"}};
+  return {
+      .name = "grounded_question",
+      .summary = "Tracks the objects that answer each question, from boxes in one frame, and reports HOTA.",
+      .make = PerceptionTask::make<GroundedQuestions>,
+      .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

@@ -10,7 +10,9 @@ bool has_mc_question_answers(const PerceptionVideo& video) {
 }
 
 std::unique_ptr<Task> make_answerer(const Options& options) {
-  const std::string answerer = options.choice("answerer", "frequency", {"frequency", "model"}, "`frequency` picks the option that was most often right in training, and `model` asks each served model.");
+  const std::string answerer = options.choice("answerer", "frequency", {"frequency", "model"},
+                                              "`frequency` picks the option that was most often right in "
+                                              "training, and `model` asks each served model.");
   // The model's keys include the baseline's.
   return (answerer == "model" || options.is_describing() ? model_answerer : frequency_answerer)(options);
 }
@@ -19,10 +21,11 @@ std::unique_ptr<Task> make_answerer(const Options& options) {
 
 ChoiceTask::ChoiceTask(const Options& options)
     : PerceptionTask({.scorer = "mc-question",
-                         .metric = "accuracy",
-                         .items = "multiple-choice questions",
-                         .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
-                         .has_answers = has_mc_question_answers}, options) {}
+                      .metric = "accuracy",
+                      .items = "multiple-choice questions",
+                      .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
+                      .has_answers = has_mc_question_answers},
+                     options) {}
 
 void ChoiceTask::require_cut_frames(const Videos& shown) const {
   for (const std::size_t video : shown) {
@@ -37,7 +40,7 @@ void ChoiceTask::require_cut_frames(const Videos& shown) const {
 }
 
 Scores ChoiceTask::write_choices(const Graph& graph, const Cluster& cluster, const Choose& choose,
-                                   const std::set<std::string>& unasked) const {
+                                 const std::set<std::string>& unasked) const {
   const auto write = [&](std::ostream& file, std::size_t video) {
     Json answers = Json::array();
     for (const ChoiceQuestion& question : truth().videos[video].questions) {
@@ -52,7 +55,9 @@ Scores ChoiceTask::write_choices(const Graph& graph, const Cluster& cluster, con
 
 TaskKind mc_question_task() {
   return {.name = "mc_question",
-          .summary = "Answers the multiple-choice questions, and reports the accuracy.", .make = make_answerer, .formats = {"perception_test"}};
+          .summary = "Answers the multiple-choice questions, and reports the accuracy.",
+          .make = make_answerer,
+          .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

@@ -1,6 +1,6 @@
-#include "tasks/questions/asking.hpp"
-#include "tasks/perception/choice_task.hpp"
 #include "core/random.hpp"
+#include "tasks/perception/choice_task.hpp"
+#include "tasks/questions/asking.hpp"
 
 namespace reelmark {
 
@@ -15,8 +15,11 @@ class ModelAnswerer final : public ChoiceTask {
  public:
   explicit ModelAnswerer(const Options& options)
       : ChoiceTask(options),
-        shots_(options.custom<std::size_t>(shots_option(), 0, [](const Setting& given) { return given.integer(0, 32); })),
-        frames_(options.integer<std::size_t>("frames", 10, {0, 4096}, "For `model`: how many frames are sent, spread over the video. With 0 it answers blind.")),
+        shots_(options.custom<std::size_t>(shots_option(), 0,
+                                           [](const Setting& given) { return given.integer(0, 32); })),
+        frames_(options.integer<std::size_t>(
+            "frames", 10, {0, 4096},
+            "For `model`: how many frames are sent, spread over the video. With 0 it answers blind.")),
         short_side_(read_short_side(options, 448)),
         with_sound_(options.flag("sound", false, "For `model`: sends the video's sound with its frames.")),
         reader_(options, robust_reader),
@@ -31,7 +34,8 @@ class ModelAnswerer final : public ChoiceTask {
     VideoLists& videos = evaluation.videos;
     if (shots_ > 0) draw_examples(videos.test);
     std::set<std::size_t> all(videos.test.begin(), videos.test.end());
-    for (const auto& [text, examples] : examples_) std::ranges::transform(examples, std::inserter(all, all.end()), &Asked::video);
+    for (const auto& [text, examples] : examples_)
+      std::ranges::transform(examples, std::inserter(all, all.end()), &Asked::video);
     videos.all.assign(all.begin(), all.end());
     if (frames_ > 0) require_cut_frames(videos.all);
     return evaluation;
@@ -50,7 +54,8 @@ class ModelAnswerer final : public ChoiceTask {
     usage.add(sent, replies);
     usage.require_replies(graph);
     std::size_t listed_questions = 0;
-    for (const std::size_t video : graph.listed().test) listed_questions += truth().videos[video].questions.size();
+    for (const std::size_t video : graph.listed().test)
+      listed_questions += truth().videos[video].questions.size();
     usage.require_items(graph, listed_questions - asked.size() + usage.failed(), listed_questions);
     std::map<const ChoiceQuestion*, std::optional<std::size_t>> picks;
     std::set<std::string> unasked;
@@ -115,7 +120,7 @@ class ModelAnswerer final : public ChoiceTask {
     }
     if (training.size() < shots_)
       options_.table().at("shots").reject(fmt::format("the annotations have only {} of the training split",
-                                             counted(training.size(), "question")));
+                                                      counted(training.size(), "question")));
     // So that the order of the files changes no draw.
     std::ranges::sort(training, {}, [&](const Asked& each) {
       return std::tie(truth().videos[each.video].id, each.question->id);
@@ -165,6 +170,8 @@ class ModelAnswerer final : public ChoiceTask {
 
 }  // namespace
 
-std::unique_ptr<Task> model_answerer(const Options& options) { return PerceptionTask::make<ModelAnswerer>(options); }
+std::unique_ptr<Task> model_answerer(const Options& options) {
+  return PerceptionTask::make<ModelAnswerer>(options);
+}
 
 }  // namespace reelmark

@@ -54,7 +54,10 @@ class ObjectTracking final : public TrackingTask {
 }  // namespace
 
 TaskKind object_tracking_task() {
-  return {.name = "object_tracking", .summary = "Follows each object from its first box, and reports the average IoU.", .make = PerceptionTask::make<ObjectTracking>, .formats = {"perception_test"}};
+  return {.name = "object_tracking",
+          .summary = "Follows each object from its first box, and reports the average IoU.",
+          .make = PerceptionTask::make<ObjectTracking>,
+          .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

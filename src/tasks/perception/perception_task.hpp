@@ -28,7 +28,8 @@ class PerceptionTask : public Task {
   };
   using WriteEntry = std::function<void(std::ostream& file, std::size_t video)>;
 
-  PerceptionTask(Benchmark benchmark, Options options) : options_(std::move(options)), benchmark_(std::move(benchmark)) {}
+  PerceptionTask(Benchmark benchmark, Options options)
+      : options_(std::move(options)), benchmark_(std::move(benchmark)) {}
 
   // These are valid after open().
   const PerceptionAnnotations& annotations() const { return *annotations_; }
@@ -37,7 +38,8 @@ class PerceptionTask : public Task {
 
   // `write` gives the value under the id of each video that has not failed. The questions that are `unasked`,
   // as video/id, are not scored.
-  Scores write_and_score(const Graph& graph, const Cluster& cluster, const WriteEntry& write, const std::set<std::string>& unasked = {}) const;
+  Scores write_and_score(const Graph& graph, const Cluster& cluster, const WriteEntry& write,
+                         const std::set<std::string>& unasked = {}) const;
 
   Options options_;
 

@@ -21,7 +21,9 @@ class PointTracking final : public TrackingTask {
                       .asks = [](const PerceptionVideo& video) { return !video.points.empty(); },
                       .has_answers = has_point_tracking_answers},
                      options, {"static", "features", "cotracker3"}),
-        omit_hidden_(options.flag("omit_hidden", false, "Leaves out of a track the frames in which the tracker finds its point hidden.")) {}
+        omit_hidden_(
+            options.flag("omit_hidden", false,
+                         "Leaves out of a track the frames in which the tracker finds its point hidden.")) {}
 
  private:
   std::vector<TrackPoint> targets(std::size_t video) const override {
@@ -58,7 +60,11 @@ class PointTracking final : public TrackingTask {
 }  // namespace
 
 TaskKind point_tracking_task() {
-  return {.name = "point_tracking", .summary = "Follows each point from where it is first given, and reports the average Jaccard index.", .make = PerceptionTask::make<PointTracking>, .formats = {"perception_test"}};
+  return {
+      .name = "point_tracking",
+      .summary = "Follows each point from where it is first given, and reports the average Jaccard index.",
+      .make = PerceptionTask::make<PointTracking>,
+      .formats = {"perception_test"}};
 }
 
 }  // namespace reelmark

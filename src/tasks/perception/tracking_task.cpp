@@ -19,9 +19,14 @@ Digest digest_of_targets(std::span<const TrackPoint> targets) {
 
 TrackingTask::TrackingTask(Benchmark benchmark, const Options& options, const Names& trackers, bool both_ways)
     : PerceptionTask(std::move(benchmark), options),
-      name_(options.choice("tracker", "features", trackers, "`static` leaves each target where it is given, and `features` follows it by the model's patch features.")),
+      name_(options.choice("tracker", "features", trackers,
+                           "`static` leaves each target where it is given, and `features` follows it by the "
+                           "model's patch features.")),
       both_ways_(both_ways),
-      rate_(options.when(name_ != "static").number("tracking_fps", 10, {0.01, 1000}, "About how many frames a second the tracker sees. The frames between them are interpolated.")) {
+      rate_(options.when(name_ != "static")
+                .number("tracking_fps", 10, {0.01, 1000},
+                        "About how many frames a second the tracker sees. The frames between them are "
+                        "interpolated.")) {
   for (const auto& [name, read] : {std::pair("features", feature_tracker), {"cotracker3", cotracker}}) {
     if (std::ranges::count(trackers, name) == 0) continue;
     const TrackerPlanner planner = read(options.when(name_ == name));
@@ -36,7 +41,9 @@ Needs TrackingTask::needs() const { return {.baseline = name_ == "features" ? ""
 Evaluation TrackingTask::open(const Dataset& dataset) {
   Evaluation evaluation = PerceptionTask::open(dataset);
   for (const std::size_t video : evaluation.videos.test) {
-    if (truth().videos[video].frames == 0) options_.table().reject(fmt::format("{} gives {} no frames; tracking needs its metadata", dataset.source.string(), truth().videos[video].id));
+    if (truth().videos[video].frames == 0)
+      options_.table().reject(fmt::format("{} gives {} no frames; tracking needs its metadata",
+                                          dataset.source.string(), truth().videos[video].id));
   }
   return evaluation;
 }
@@ -56,20 +63,35 @@ Digest TrackingTask::plan_tracker(Graph& graph) {
 void TrackingTask::declare_tracks(Graph& graph) {
   if (!planner_) return;
   Stage stage{.name = "trails",
-              .recipe = {{"trails", tracker_pass_version}, {"tracker", tracker_settings_}, {"weights", tracker_.weights.hex()}, {"both_ways", both_ways_}, {"frames", graph.recipe()}},
+              .recipe = {{"trails", tracker_pass_version},
+                         {"tracker", tracker_settings_},
+                         {"weights", tracker_.weights.hex()},
+                         {"both_ways", both_ways_},
+                         {"frames", graph.recipe()}},
               .items = graph.listed().test};
   std::erase_if(*stage.items, [&](std::size_t video) { return targets(video).empty(); });
-  stage.key = [this, &graph](std::size_t video) { return graph.identity(video).then(digest_of_targets(targets(video))).then(std::to_string(truth().videos[video].frames)); };
+  stage.key = [this, &graph](std::size_t video) {
+    return graph.identity(video)
+        .then(digest_of_targets(targets(video)))
+        .then(std::to_string(truth().videos[video].frames));
+  };
   stage.cost = [this](std::size_t index) {
     const PerceptionVideo& video = truth().videos[index];
     const auto frames = static_cast<std::int64_t>(1 + video.frames / tracking_step(video.frame_rate, rate_));
     const std::int64_t count = std::ssize(targets(index));
-    return Cost{.flops = tracker_.flops(frames, count), .bytes = static_cast<double>(frames * count * stored_point_bytes)};
+    return Cost{.flops = tracker_.flops(frames, count),
+                .bytes = static_cast<double>(frames * count * stored_point_bytes)};
   };
   tracks_ = graph.map(std::move(stage), {tracker_.module}, [this, &graph](std::size_t video, Runner& runner) {
-    const TrackRequest request{.source = graph.source(video), .listed_frames = truth().videos[video].frames, .targets = targets(video), .rate = rate_, .both_ways = both_ways_};
-    const TrackResult result = track_targets(request, [&] { return tracker_.start(request.targets, runner); });
-    return VideoArrays{.damaged_frames = result.damaged_frames, .arrays = {{"trails", stored_tracks(result.paths)}}};
+    const TrackRequest request{.source = graph.source(video),
+                               .listed_frames = truth().videos[video].frames,
+                               .targets = targets(video),
+                               .rate = rate_,
+                               .both_ways = both_ways_};
+    const TrackResult result =
+        track_targets(request, [&] { return tracker_.start(request.targets, runner); });
+    return VideoArrays{.damaged_frames = result.damaged_frames,
+                       .arrays = {{"trails", stored_tracks(result.paths)}}};
   });
 }
 
@@ -83,7 +105,9 @@ Scores TrackingTask::score(const Graph& graph, const Cluster& cluster) const {
 }
 
 bool read_every_frame(const Options& options) {
-  return options.flag("every_frame", false, "Writes a box for every frame, as for the test split, and not only for the annotated ones.");
+  return options.flag(
+      "every_frame", false,
+      "Writes a box for every frame, as for the test split, and not only for the annotated ones.");
 }
 
 std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<const int> annotated) {

@@ -14,7 +14,8 @@ VideoInput video_input_of(const Graph& graph, std::size_t video, const FrameChoi
 }
 
 int read_short_side(const Options& options, int fallback) {
-  return options.integer("short_side", fallback, {16, 4096}, "The short side, in pixels, of the frames that are sent to a served model.");
+  return options.integer("short_side", fallback, {16, 4096},
+                         "The short side, in pixels, of the frames that are sent to a served model.");
 }
 
 std::string option_lines(const Names& options) {
@@ -24,7 +25,9 @@ std::string option_lines(const Names& options) {
 }
 
 ChoiceReader::ChoiceReader(const Options& options, const std::string& fallback)
-    : name_(options.choice("reader", fallback, answer_readers(), "The rule that finds the chosen option in a reply.")), is_chosen_(options.has("reader")) {}
+    : name_(options.choice("reader", fallback, answer_readers(),
+                           "The rule that finds the chosen option in a reply.")),
+      is_chosen_(options.has("reader")) {}
 
 void ChoiceReader::suit(const Endpoint& model) {
   if (model.reasoning && !is_chosen_) name_ = robust_reader;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/ask/request_runner.hpp"
-#include "data/question_set.hpp"
-#include "metrics/scorers/answers.hpp"
 #include "core/indices.hpp"
+#include "data/question_set.hpp"
+#include "engine/ask/request_runner.hpp"
+#include "metrics/scorers/answers.hpp"
 #include "tasks/common.hpp"
 
 namespace reelmark {

@@ -1,7 +1,7 @@
-#include "tasks/submission.hpp"
-#include "tasks/questions/asking.hpp"
-#include "metrics/scorers/scoring.hpp"
 #include "core/files.hpp"
+#include "metrics/scorers/scoring.hpp"
+#include "tasks/questions/asking.hpp"
+#include "tasks/submission.hpp"
 
 namespace reelmark {
 
@@ -17,17 +17,27 @@ class BenchCheck final : public Task {
  public:
   explicit BenchCheck(const Options& options)
       : options_(options),
-        frames_{.most = options.integer<std::size_t>("frames", 512, {1, 4096}, "The most frames that are sent of a video."), .rate = options.number("fps", 1, {0.001, 100}, "How many frames a second are sent, up to that limit.")},
+        frames_{.most = options.integer<std::size_t>("frames", 512, {1, 4096},
+                                                     "The most frames that are sent of a video."),
+                .rate = options.number("fps", 1, {0.001, 100},
+                                       "How many frames a second are sent, up to that limit.")},
         short_side_(read_short_side(options, 224)),
-        asks_blind_(options.flag("blind", true, "Also asks each question without its video, which shows how much the video adds.")),
+        asks_blind_(
+            options.flag("blind", true,
+                         "Also asks each question without its video, which shows how much the video adds.")),
         reader_(options, "benchcheck"),
-        corrections_(options.choices("correct", corrections_of("benchcheck"), "Defects of the published scorer to correct. The scores are then no longer the official ones.")) {}
+        corrections_(options.choices(
+            "correct", corrections_of("benchcheck"),
+            "Defects of the published scorer to correct. The scores are then no longer the official ones.")) {
+  }
 
   Needs needs() const override { return {.served = true, .asks = true}; }
 
   Evaluation open(const Dataset& dataset) override {
     set_ = &dataset.annotations_as<QuestionSet>();
-    return {.videos = {.test = indices_below(dataset.videos.size())}, .primary_metric = "video", .counts = [this](const Graph&) { return counts_with(0); }};
+    return {.videos = {.test = indices_below(dataset.videos.size())},
+            .primary_metric = "video",
+            .counts = [this](const Graph&) { return counts_with(0); }};
   }
 
   void plan(Graph& graph) override {
@@ -96,7 +106,6 @@ class BenchCheck final : public Task {
     return all;
   }
 
-
   Json counts_with(std::size_t scored) const {
     return {{"listed", set_->items.size()}, {"failed", set_->items.size() - scored}, {"scored", scored}};
   }
@@ -152,8 +161,11 @@ class BenchCheck final : public Task {
 }  // namespace
 
 TaskKind benchcheck_task() {
-  return {.name = "benchcheck",
-          .summary = "Asks each served model a set of multiple-choice questions, with and without the videos.", .make = make_task<BenchCheck>, .formats = {"benchcheck"}};
+  return {
+      .name = "benchcheck",
+      .summary = "Asks each served model a set of multiple-choice questions, with and without the videos.",
+      .make = make_task<BenchCheck>,
+      .formats = {"benchcheck"}};
 }
 
 }  // namespace reelmark

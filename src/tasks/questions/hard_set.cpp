@@ -1,7 +1,7 @@
 #include <spdlog/spdlog.h>
 #include <set>
-#include "tasks/questions/judge.hpp"
 #include "core/error.hpp"
+#include "tasks/questions/judge.hpp"
 #include "tasks/questions/set_files.hpp"
 
 namespace reelmark {
@@ -48,13 +48,25 @@ class HardSetTask final : public Task {
  public:
   explicit HardSetTask(const Options& options)
       : options_(options),
-        names_{read_model(options, "attacker", "The served model that tries to answer from the text, from one frame and from shuffled frames."),
-               read_model(options, "small_model", "A small served model, whose right answers mark an item as easy."),
-               read_model(options, "judge", "The served model that sorts the remaining items into categories and checks their answers.")},
-        attacks_{.rotations = options.integer<std::size_t>("rotations", 4, {2, 26}, "In how many orders of its options an item is asked. An attack must be right in all of them."), .short_side = read_short_side(options, 224)},
-        candidates_(options.integer<std::size_t>("candidates", 3000, {.min = 1}, "How many of the hardest items go to the judge.")),
-        per_group_(options.integer<std::size_t>("per_group", 210, {.min = 1}, "The most items of each capability group that the set keeps.")),
-        census_(options.integer<std::size_t>("census", 8, {}, "How many items of each source benchmark the coverage census takes.")),
+        names_{
+            read_model(options, "attacker",
+                       "The served model that tries to answer from the text, from one frame and from "
+                       "shuffled frames."),
+            read_model(options, "small_model",
+                       "A small served model, whose right answers mark an item as easy."),
+            read_model(
+                options, "judge",
+                "The served model that sorts the remaining items into categories and checks their answers.")},
+        attacks_{.rotations = options.integer<std::size_t>("rotations", 4, {2, 26},
+                                                           "In how many orders of its options an item is "
+                                                           "asked. An attack must be right in all of them."),
+                 .short_side = read_short_side(options, 224)},
+        candidates_(options.integer<std::size_t>("candidates", 3000, {.min = 1},
+                                                 "How many of the hardest items go to the judge.")),
+        per_group_(options.integer<std::size_t>(
+            "per_group", 210, {.min = 1}, "The most items of each capability group that the set keeps.")),
+        census_(options.integer<std::size_t>(
+            "census", 8, {}, "How many items of each source benchmark the coverage census takes.")),
         judge_(options, attacks_.short_side),
         seed_(options.seed()) {}
 
@@ -63,8 +75,11 @@ class HardSetTask final : public Task {
   Evaluation open(const Dataset& dataset) override {
     pool_ = &dataset.annotations_as<QuestionSet>();
     if (const std::size_t count = std::ranges::count(pool_->items, "", &Item::licence); count > 0)
-      spdlog::warn("{}: {} without a license will be marked 'unknown'", dataset.source.string(), counted(count, "item"));
-    return {.videos = {.test = indices_below(dataset.videos.size())}, .primary_metric = "solved", .ranks = Evaluation::Ranks::all};
+      spdlog::warn("{}: {} without a license will be marked 'unknown'", dataset.source.string(),
+                   counted(count, "item"));
+    return {.videos = {.test = indices_below(dataset.videos.size())},
+            .primary_metric = "solved",
+            .ranks = Evaluation::Ranks::all};
   }
 
   void plan(Graph& graph) override {
@@ -76,7 +91,8 @@ class HardSetTask final : public Task {
     graph.ask([this, &graph] {
       // One request goes to the judge, so that a wrong key shows before the attacks are paid for.
       std::vector<Request> all = {judge_.category_request(pool_->items[0])};
-      for (const Item* item : usable_items(graph)) std::ranges::move(attacks_.requests(graph, *item), std::back_inserter(all));
+      for (const Item* item : usable_items(graph))
+        std::ranges::move(attacks_.requests(graph, *item), std::back_inserter(all));
       return all;
     });
   }
@@ -135,7 +151,8 @@ class HardSetTask final : public Task {
 
     for (const auto& group : judge_.categories().items()) {
       if (const std::size_t count = set.summary["groups"].value(group.key(), 0U); count < per_group_)
-        spdlog::warn("{}: the group {} has only {} of {} items", graph.name(), group.key(), count, per_group_);
+        spdlog::warn("{}: the group {} has only {} of {} items", graph.name(), group.key(), count,
+                     per_group_);
     }
     Scores scores = scores_of(attacked, unsolved.size());
     scores.details = {{"set_folder", folder}, {"steps", steps}};
@@ -172,14 +189,15 @@ class HardSetTask final : public Task {
   Judge judge_;
   std::uint64_t seed_;
   const QuestionSet* pool_ = nullptr;
-  
 };
 
 }  // namespace
 
 TaskKind hard_set_task() {
   return {.name = "hard_set",
-          .summary = "Builds a benchmark from the questions of a pool that no shortcut answers.", .make = make_task<HardSetTask>, .formats = {"benchcheck"}};
+          .summary = "Builds a benchmark from the questions of a pool that no shortcut answers.",
+          .make = make_task<HardSetTask>,
+          .formats = {"benchcheck"}};
 }
 
 }  // namespace reelmark

@@ -101,7 +101,12 @@ Json parse_categories(const Setting& table) {
 }  // namespace
 
 Judge::Judge(const Options& options, int short_side)
-    : categories_(options.custom({.key = "categories", .help = "The skills that the judge chooses among, by capability group.", .values = fmt::format("A table of lists, with the keys `{}`", fmt::join(capability_groups(), "`, `")), .fallback_text = "18 skills"}, default_categories(), parse_categories)),
+    : categories_(options.custom({.key = "categories",
+                                  .help = "The skills that the judge chooses among, by capability group.",
+                                  .values = fmt::format("A table of lists, with the keys `{}`",
+                                                        fmt::join(capability_groups(), "`, `")),
+                                  .fallback_text = "18 skills"},
+                                 default_categories(), parse_categories)),
       short_side_(short_side) {}
 
 Request Judge::category_request(const Item& item) const {
@@ -122,8 +127,8 @@ Request Judge::verdict_request(const Graph& graph, const Item& item, std::size_t
       question_text(item), letter_of(item.answer), item.options[item.answer]);
   return {
       .endpoint = model_,
-      .messages = {{.video_input = video_input_of(graph, item.video,
-                                          {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
+      .messages = {{.video_input = video_input_of(
+                        graph, item.video, {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
                     .text = "You are given ",
                     .text_after_count = text}},
       .max_tokens = label_tokens,

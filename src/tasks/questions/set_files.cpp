@@ -1,11 +1,11 @@
 #include "tasks/questions/set_files.hpp"
 #include <set>
-#include "engine/sharing.hpp"
-#include "core/pattern.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "video/thin_copy.hpp"
+#include "core/pattern.hpp"
 #include "dist/messages.hpp"
+#include "engine/sharing.hpp"
+#include "video/thin_copy.hpp"
 
 namespace reelmark {
 
@@ -90,8 +90,7 @@ bool holds_set(const fs::path& folder, const std::string& summary, std::span<con
 
 }  // namespace
 
-void write_hard_set(const HardSet& set, const fs::path& folder, const Graph& graph,
-                    const Cluster& cluster) {
+void write_hard_set(const HardSet& set, const fs::path& folder, const Graph& graph, const Cluster& cluster) {
   std::map<Digest, std::size_t> places;
   const std::vector<Copy> copies = copies_of(set, graph, places);
   const std::string summary = summary_of(set, graph);

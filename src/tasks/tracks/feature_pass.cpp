@@ -207,7 +207,7 @@ class FeaturePass final : public TrackerPass {
 }  // namespace
 
 std::unique_ptr<TrackerPass> feature_pass(std::vector<TrackPoint> targets, MapFrames map, const View& view,
-                                         double min_similarity) {
+                                          double min_similarity) {
   return std::make_unique<FeaturePass>(std::move(targets), std::move(map), view, min_similarity);
 }
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "tasks/tracks/kmeans.hpp"
 #include "models/tracker.hpp"
+#include "tasks/tracks/kmeans.hpp"
 
 namespace reelmark {
 namespace {

@@ -9,8 +9,8 @@
 #include "core/csv.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
-#include "video/writer.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "video/writer.hpp"
 
 namespace reelmark {
 namespace {

@@ -49,11 +49,11 @@ std::vector<Track> tracks_in(const Matrix& stored) {
     const std::span<const float> row = stored.row(i);
     paths.resize(static_cast<std::size_t>(row[Column::target]) + 1);
     paths.back().push_back({.frame = static_cast<int>(row[Column::frame]),
-                             .box = {.left = rounded(row[Column::left]),
-                                     .top = rounded(row[Column::top]),
-                                     .right = rounded(row[Column::right]),
-                                     .bottom = rounded(row[Column::bottom])},
-                             .visible = row[Column::visible] != 0});
+                            .box = {.left = rounded(row[Column::left]),
+                                    .top = rounded(row[Column::top]),
+                                    .right = rounded(row[Column::right]),
+                                    .bottom = rounded(row[Column::bottom])},
+                            .visible = row[Column::visible] != 0});
   }
   return paths;
 }

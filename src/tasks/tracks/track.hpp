@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include "data/shapes.hpp"
 #include "core/matrix.hpp"
+#include "data/shapes.hpp"
 
 namespace reelmark {
 

@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 
 #include "core/error.hpp"
-#include "tasks/tracks/tracks.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "tasks/tracks/tracks.hpp"
 
 namespace reelmark {
 namespace {

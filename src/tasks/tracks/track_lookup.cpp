@@ -55,8 +55,11 @@ std::vector<Lookup> look_up(const Graph& graph, const Videos& videos, const fs::
 
 fs::path tracks_folder(const Setting& dataset) {
   const Setting* tracks = dataset.find("tracks");
-  if (tracks == nullptr) dataset.reject("trokens needs a folder of track files in the dataset's tracks, or a tracker in the matcher");
-  if (!fs::is_directory(tracks->path())) tracks->reject(fmt::format("{} is not a folder", tracks->path().string()));
+  if (tracks == nullptr)
+    dataset.reject(
+        "trokens needs a folder of track files in the dataset's tracks, or a tracker in the matcher");
+  if (!fs::is_directory(tracks->path()))
+    tracks->reject(fmt::format("{} is not a folder", tracks->path().string()));
   return tracks->path();
 }
 
@@ -71,7 +74,10 @@ std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const fs::path& 
     } else if (const auto [owner, is_new] = owners.emplace(found[i].file.path, videos[i]); is_new) {
       files[videos[i]] = found[i].file;
     } else {
-      fail<InputError>("{}: would be the track file of both '{}' and '{}'; name the files as the ids, with their folders", owner->first.string(), graph.dataset().videos[owner->second].id, graph.dataset().videos[videos[i]].id);
+      fail<InputError>(
+          "{}: would be the track file of both '{}' and '{}'; name the files as the ids, with their folders",
+          owner->first.string(), graph.dataset().videos[owner->second].id,
+          graph.dataset().videos[videos[i]].id);
     }
   }
   return files;

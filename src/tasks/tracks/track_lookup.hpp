@@ -13,6 +13,7 @@ struct TrackFile {
 std::filesystem::path tracks_folder(const Setting& dataset);
 
 // Collective. Finds the file of each of the row's videos, and a video without one fails.
-std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const std::filesystem::path& folder, const Group& world);
+std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const std::filesystem::path& folder,
+                                                  const Group& world);
 
 }  // namespace reelmark

@@ -52,7 +52,8 @@ std::vector<Track> backwards(const VideoSource& source, int frames, const Schedu
 
 }  // namespace
 
-TrackResult track_targets(const TrackRequest& request, const std::function<std::unique_ptr<TrackerPass>()>& start) {
+TrackResult track_targets(const TrackRequest& request,
+                          const std::function<std::unique_ptr<TrackerPass>()>& start) {
   Schedule schedule;
   for (const TrackPoint& target : request.targets) schedule.given.insert(target.frame);
   TrackResult result;

@@ -33,7 +33,7 @@ using MapFrames = std::function<at::Tensor(const at::Tensor& frames)>;
 // Finds each target again by its features in the frame where it is given. Frames are squashed to the view's
 // crop. A target whose best cosine is below `min_similarity` is hidden, and stays where it was.
 std::unique_ptr<TrackerPass> feature_pass(std::vector<TrackPoint> targets, MapFrames map, const View& view,
-                                         double min_similarity);
+                                          double min_similarity);
 
 // What Tracker::resized() and Tracker::track() do.
 struct ClipTracker {
@@ -44,7 +44,7 @@ struct ClipTracker {
 
 // Tracks points in clips of `window` frames, which overlap by a quarter. `window` is at least 4.
 std::unique_ptr<TrackerPass> windowed_pass(std::vector<TrackPoint> targets, ClipTracker tracker,
-                                          std::size_t window);
+                                           std::size_t window);
 
 struct TrackRequest {
   VideoSource source;
@@ -60,6 +60,7 @@ struct TrackResult {
 };
 
 // `start` makes a pass that follows the targets. Throws VideoError.
-TrackResult track_targets(const TrackRequest& request, const std::function<std::unique_ptr<TrackerPass>()>& start);
+TrackResult track_targets(const TrackRequest& request,
+                          const std::function<std::unique_ptr<TrackerPass>()>& start);
 
 }  // namespace reelmark

@@ -2,8 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "store/feature_cache.hpp"
 #include "core/random.hpp"
+#include "store/feature_cache.hpp"
 #include "video/reader.hpp"
 
 namespace reelmark {

@@ -84,7 +84,7 @@ class WindowedPass final : public TrackerPass {
 }  // namespace
 
 std::unique_ptr<TrackerPass> windowed_pass(std::vector<TrackPoint> targets, ClipTracker tracker,
-                                          std::size_t window) {
+                                           std::size_t window) {
   return std::make_unique<WindowedPass>(std::move(targets), std::move(tracker), window);
 }
 

@@ -30,8 +30,7 @@ struct Augmentation {
   void read(const Options& options, const Names& settable = {});
   // The settings that read() records.
   Json to_json() const;
-
-  };
+};
 
 // Whole frames as bytes, [frames, height, width, RGB], on the CPU. Large ones are shrunk.
 // It calls no ATen operator that uses threads. Throws VideoError.

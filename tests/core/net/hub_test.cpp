@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "helpers/program.hpp"
-#include "core/net/mock_server.hpp"
 #include "core/error.hpp"
+#include "core/net/mock_server.hpp"
+#include "helpers/program.hpp"
 
 namespace reelmark::test {
 namespace {

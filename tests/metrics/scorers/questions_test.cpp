@@ -1,8 +1,8 @@
+#include "core/error.hpp"
 #include "data/question_set.hpp"
 #include "metrics/scorers/answers.hpp"
-#include "core/error.hpp"
-#include "video/frame_choice.hpp"
 #include "metrics/scorers/golden.hpp"
+#include "video/frame_choice.hpp"
 
 namespace reelmark::test {
 

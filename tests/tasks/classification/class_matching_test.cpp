@@ -1,7 +1,7 @@
 #include "tasks/classification/class_matching.hpp"
 
-#include "helpers/files.hpp"
 #include "core/error.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

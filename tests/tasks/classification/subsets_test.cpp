@@ -1,7 +1,7 @@
 #include "tasks/classification/subsets.hpp"
 
-#include "helpers/files.hpp"
 #include "data/benchmarks.hpp"
+#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,8 +1,8 @@
 #include "tasks/counting/cycles.hpp"
 #include <ATen/ATen.h>
 #include <gtest/gtest.h>
-#include "tasks/counting/cycle_head.hpp"
 #include "nn/ops/roi_align.hpp"
+#include "tasks/counting/cycle_head.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <random>
 #include <set>
 
-#include "helpers/files.hpp"
 #include "core/error.hpp"
+#include "helpers/files.hpp"
 #include "tasks/few_shot/episode_scores.hpp"
 
 namespace reelmark::test {

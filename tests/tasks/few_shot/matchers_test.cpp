@@ -1,10 +1,10 @@
 #include <numeric>
 
-#include "tasks/few_shot/matchers/measures.hpp"
-#include "core/kernels/kernels.hpp"
 #include "core/error.hpp"
-#include "tasks/few_shot/matchers/trokens/trokens.hpp"
+#include "core/kernels/kernels.hpp"
 #include "tasks/few_shot/episode_context.hpp"
+#include "tasks/few_shot/matchers/measures.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -136,7 +136,8 @@ StoredTokens store(const Scratch& here, const at::Tensor& tokens) {
   StoredTokens stored{.folder = here.path()};
   ShardWriter writer(here.path(), 60);
   for (const at::Tensor& video : tokens.to(at::kFloat).unbind()) {
-    VideoArrays arrays{.arrays = {{"descriptor", as_matrix(frame_descriptors(video))}, {"tokens", as_matrix(video.flatten(0, 1))}}};
+    VideoArrays arrays{.arrays = {{"descriptor", as_matrix(frame_descriptors(video))},
+                                  {"tokens", as_matrix(video.flatten(0, 1))}}};
     arrays.video = stored.keys.emplace_back(digest_of(std::to_string(stored.keys.size())));
     writer.add(std::move(arrays));
   }

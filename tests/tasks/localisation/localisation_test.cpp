@@ -1,8 +1,8 @@
-#include "tasks/localisation/actionformer.hpp"
 #include <numeric>
 #include <set>
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
+#include "tasks/localisation/actionformer.hpp"
 
 namespace reelmark::test {
 namespace {

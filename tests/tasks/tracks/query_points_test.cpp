@@ -1,7 +1,7 @@
 #include "tasks/tracks/query_points.hpp"
 
-#include "tasks/tracks/kmeans.hpp"
 #include "helpers/golden.hpp"
+#include "tasks/tracks/kmeans.hpp"
 
 namespace reelmark::test {
 namespace {

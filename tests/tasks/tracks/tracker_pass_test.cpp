@@ -50,7 +50,7 @@ Box square(double x, double y, double side) {
 TEST(FeaturePass, FindsPlacesBetweenCellsAndStaysOnWhatIsStill) {
   const Box still = box_at({.x = 0.83, .y = 0.11});
   const std::vector<Track> paths = followed({{.box = box_at({.x = 0.31, .y = 0.52})}, {.box = still}},
-                                             {square(0.1, 0.3, 0.4), square(0.168, 0.337, 0.4)});
+                                            {square(0.1, 0.3, 0.4), square(0.168, 0.337, 0.4)});
   EXPECT_NEAR(paths[0][1].box.left, 0.378, 0.005);  // A tenth of a cell.
   EXPECT_NEAR(paths[0][1].box.top, 0.557, 0.005);
   EXPECT_NEAR(paths[1][1].box.left, still.left, 0.002);
@@ -88,8 +88,8 @@ TEST(WindowedPass, HandsPointsOnFromWhereTheyAreVisible) {
     return PointTracks{.positions = at::stack({x, queries.select(1, 2).expand_as(x)}, 2), .visible = ~hidden};
   };
   const std::vector<TrackPoint> targets = {{.box = box_at({.x = 0.1, .y = 0.3})},
-                                         {.frame = 7, .box = box_at({.x = 0.2, .y = 0.6})},
-                                         {.frame = 17, .box = box_at({.x = 0.3, .y = 0.9})}};
+                                           {.frame = 7, .box = box_at({.x = 0.2, .y = 0.6})},
+                                           {.frame = 17, .box = box_at({.x = 0.3, .y = 0.9})}};
   const auto pass =
       windowed_pass(targets, {.resized = [](ImageView) { return at::Tensor(); }, .track = track}, 8);
   pass->reduced({.size = {.height = 50, .width = 100}});
@@ -128,7 +128,8 @@ TEST(Pursue, ShowsEachSampledFrameOnceInBothDirections) {
     return std::array<double, 3>{is_light(frame) ? 200.0 : 50.0, 128, 128};
   });
   const VideoSource source{.path = here / "v.mp4"};
-  TrackRequest request{.source = source, .listed_frames = 1300, .targets = {{.frame = 1101}}, .both_ways = true};
+  TrackRequest request{
+      .source = source, .listed_frames = 1300, .targets = {{.frame = 1101}}, .both_ways = true};
   const auto meter = [] { return std::make_unique<LightMeter>(); };
   std::vector<int> expected;
   for (int frame = 0; frame < 1300; ++frame) {
@@ -143,8 +144,8 @@ TEST(Pursue, ShowsEachSampledFrameOnceInBothDirections) {
   EXPECT_EQ(seen, expected);
 
   request.targets[0].frame = 1300;
-  EXPECT_TRUE(
-      mentions(message_of<VideoError>([&] { track_targets(request, meter); }), {"a track starts at frame 1300"}));
+  EXPECT_TRUE(mentions(message_of<VideoError>([&] { track_targets(request, meter); }),
+                       {"a track starts at frame 1300"}));
 }
 
 }  // namespace

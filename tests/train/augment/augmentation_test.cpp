@@ -6,11 +6,11 @@
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "tasks/finetune/named_recipes.hpp"
 #include "train/augment/draws.hpp"
 #include "train/augment/operations.hpp"
 #include "video/clips.hpp"
 #include "video/writer.hpp"
-#include "tasks/finetune/named_recipes.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -84,9 +84,8 @@ TEST(Augment, WithNothingOnAClipIsTheTestsInput) {
 
 TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
   const Scratch here;
-  write_video(here / "large.mp4", {600, 800}, 4, 25, [](int frame, int, int) {
-    return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128};
-  });
+  write_video(here / "large.mp4", {600, 800}, 4, 25,
+              [](int frame, int, int) { return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128}; });
   const at::Tensor bytes =
       read_clip({.path = here / "large.mp4"}, 4, std::vector<std::size_t>{3, 1, 1, 2}, small_clip, {});
   EXPECT_EQ(bytes.sizes(), (at::IntArrayRef{4, 480, 640, 3}));
@@ -95,7 +94,9 @@ TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
 
 TEST(Augment, AClipsFramesChangeAlikeAndOnlyTheStreamDecidesHow) {
   const at::Tensor still = at::randint(256, {1, 30, 40, 3}, at::kByte).repeat({4, 1, 1, 1});
-  for (Augmentation recipe : {shipped_recipe("severe").recipe.augment, shipped_recipe("videomae_k400").recipe.augment, shipped_recipe("severe_charades").recipe.augment}) {
+  for (Augmentation recipe :
+       {shipped_recipe("severe").recipe.augment, shipped_recipe("videomae_k400").recipe.augment,
+        shipped_recipe("severe_charades").recipe.augment}) {
     std::set<double> sums;
     for (int i = 0; i < 60; ++i) {
       const at::Tensor clip = augmented(still, small_clip, recipe, stream(i));

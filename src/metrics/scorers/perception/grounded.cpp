@@ -1,8 +1,8 @@
+#include "data/track_json.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/hota.hpp"
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/perception/files.hpp"
-#include "data/track_json.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,7 +1,7 @@
-#include "metrics/scorers/hints.hpp"
-#include "metrics/scorers/segments.hpp"
-#include "metrics/scorers/perception/files.hpp"
 #include "core/error.hpp"
+#include "metrics/scorers/hints.hpp"
+#include "metrics/scorers/perception/files.hpp"
+#include "metrics/scorers/segments.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,9 +1,9 @@
 #include <cmath>
+#include "data/track_json.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/overlap.hpp"
 #include "metrics/scorers/perception/files.hpp"
-#include "data/track_json.hpp"
 
 namespace reelmark {
 namespace {

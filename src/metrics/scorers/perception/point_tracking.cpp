@@ -1,7 +1,7 @@
+#include "data/track_json.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/jaccard.hpp"
 #include "metrics/scorers/perception/files.hpp"
-#include "data/track_json.hpp"
 
 namespace reelmark {
 namespace {

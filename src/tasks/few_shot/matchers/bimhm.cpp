@@ -9,8 +9,13 @@ class BiMhm final : public Method {
  public:
   explicit BiMhm(const Options& given)
       : Method(given),
-        form_(options.choice("form", "molo", {"molo", "hyrsm", "trokens"}, "Which published code's arithmetic is followed.")),
-        average_(options.with_default("`distances` for `hyrsm`, else `features`").choice("average", form_ == "hyrsm" ? "distances" : "features", {"distances", "features"}, "Whether a class is as far as the mean of its examples' `distances`, or as the mean of their `features`.")) {}
+        form_(options.choice("form", "molo", {"molo", "hyrsm", "trokens"},
+                             "Which published code's arithmetic is followed.")),
+        average_(options.with_default("`distances` for `hyrsm`, else `features`")
+                     .choice("average", form_ == "hyrsm" ? "distances" : "features",
+                             {"distances", "features"},
+                             "Whether a class is as far as the mean of its examples' `distances`, or as the "
+                             "mean of their `features`.")) {}
 
   Needs needs() const override { return {.steps = true}; }
 
@@ -30,6 +35,10 @@ class BiMhm final : public Method {
 // Sums, in spite of the name.
 at::Tensor hausdorff_distance(const at::Tensor& costs) { return costs.amin(1).sum(0) + costs.amin(0).sum(0); }
 
-MatcherKind bimhm_kind() { return {.name = "bimhm", .summary = "Matches each frame with the other video's closest, in any order.", .make = make_as<BiMhm>}; }
+MatcherKind bimhm_kind() {
+  return {.name = "bimhm",
+          .summary = "Matches each frame with the other video's closest, in any order.",
+          .make = make_as<BiMhm>};
+}
 
 }  // namespace reelmark

@@ -27,14 +27,15 @@ class EpisodicTraining {
 
   // Declares the training, unless the weights come from a file. `video_key` stands for a video's inputs.
   // `train` gets a config that lacks only the name, the steps, the optimiser and the learning rate.
-  void plan(Graph& graph, std::function<Digest(std::size_t)> video_key, std::function<void(TrainConfig, const Cluster&)> train);
+  void plan(Graph& graph, std::function<Digest(std::size_t)> video_key,
+            std::function<void(TrainConfig, const Cluster&)> train);
 
   const Recipe& recipe() const { return recipe_; }
   std::uint64_t seed() const { return seed_; }
   // The published split that the dataset is or resembles. May be empty.
   const std::string& published() const { return published_; }
   const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
-  
+
   EpisodeSet training_episodes(const Graph& graph, std::size_t count) const;
   // Empty if nothing is validated.
   std::optional<EpisodeSet> validation_episodes(const Graph& graph, std::size_t shots) const;
@@ -50,7 +51,7 @@ class EpisodicTraining {
 
  private:
   EpisodeSet episodes_of(const Graph& graph, Split split, EpisodeShape shape, std::size_t count) const;
-  
+
   Options options_;
   std::optional<Setting> weights_file_;
   std::optional<Setting> trained_on_;

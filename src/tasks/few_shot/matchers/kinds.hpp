@@ -5,7 +5,9 @@
 namespace reelmark {
 
 template <class Kind>
-std::unique_ptr<Method> make_as(const Options& options) { return std::make_unique<Kind>(options); }
+std::unique_ptr<Method> make_as(const Options& options) {
+  return std::make_unique<Kind>(options);
+}
 
 MatcherKind prototype_kind();
 MatcherKind tsn_kind();

@@ -7,7 +7,10 @@ namespace {
 
 class Nearest final : public Method {
  public:
-  explicit Nearest(const Options& given) : Method(given), distance_(options.choice("distance", "cosine", {"cosine", "euclidean"}, "How two features are compared.")) {}
+  explicit Nearest(const Options& given)
+      : Method(given),
+        distance_(options.choice("distance", "cosine", {"cosine", "euclidean"},
+                                 "How two features are compared.")) {}
 
   Matcher set_up(const EpisodeContext& context) const override {
     return feature_matcher(context.features(), distance_ == "cosine" ? cosine() : minus_distance,
@@ -20,6 +23,10 @@ class Nearest final : public Method {
 
 }  // namespace
 
-MatcherKind nearest_kind() { return {.name = "nearest", .summary = "Compares a query with the closest example of each class.", .make = make_as<Nearest>}; }
+MatcherKind nearest_kind() {
+  return {.name = "nearest",
+          .summary = "Compares a query with the closest example of each class.",
+          .make = make_as<Nearest>};
+}
 
 }  // namespace reelmark

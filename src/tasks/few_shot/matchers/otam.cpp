@@ -3,10 +3,10 @@
 
 #include <numbers>
 
-#include "tasks/few_shot/matchers/kinds.hpp"
-#include "tasks/few_shot/matchers/measures.hpp"
 #include "core/kernels/kernels.hpp"
 #include "nn/ops/ops.hpp"
+#include "tasks/few_shot/matchers/kinds.hpp"
+#include "tasks/few_shot/matchers/measures.hpp"
 
 namespace reelmark {
 namespace {
@@ -15,9 +15,16 @@ class Otam final : public Method {
  public:
   explicit Otam(const Options& given)
       : Method(given),
-        form_(options.choice("form", "original", {"original", "clip_fsar"}, "Which published code's defaults are taken.")),
-        lambda_(options.with_default("0.1, or 0.5 for `clip_fsar`").number("lambda", form_ == "original" ? 0.1 : 0.5, {1e-6, 1e6}, "The temperature of the soft minimum over alignments.")),
-        average_(options.with_default("`distances`, or `features` for `clip_fsar`").choice("average", form_ == "original" ? "distances" : "features", {"distances", "features"}, "Whether a class is as far as the mean of its examples' `distances`, or as the mean of their `features`.")) {}
+        form_(options.choice("form", "original", {"original", "clip_fsar"},
+                             "Which published code's defaults are taken.")),
+        lambda_(options.with_default("0.1, or 0.5 for `clip_fsar`")
+                    .number("lambda", form_ == "original" ? 0.1 : 0.5, {1e-6, 1e6},
+                            "The temperature of the soft minimum over alignments.")),
+        average_(options.with_default("`distances`, or `features` for `clip_fsar`")
+                     .choice("average", form_ == "original" ? "distances" : "features",
+                             {"distances", "features"},
+                             "Whether a class is as far as the mean of its examples' `distances`, or as the "
+                             "mean of their `features`.")) {}
 
   Needs needs() const override { return {.steps = true}; }
 
@@ -73,7 +80,9 @@ at::Tensor alignment_distance(const at::Tensor& costs, double lambda) {
 }
 
 MatcherKind otam_kind() {
-  return {.name = "otam", .summary = "Aligns two videos' frames while keeping their order.", .make = make_as<Otam>};
+  return {.name = "otam",
+          .summary = "Aligns two videos' frames while keeping their order.",
+          .make = make_as<Otam>};
 }
 
 }  // namespace reelmark

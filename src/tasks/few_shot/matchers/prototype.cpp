@@ -29,11 +29,15 @@ Matcher cosine_on_cpu(const std::shared_ptr<const Matrix>& features) {
 
 class Prototype final : public Method {
  public:
-  explicit Prototype(const Options& given) : Method(given), distance_(options.choice("distance", "cosine", {"cosine", "euclidean"}, "How two features are compared.")) {}
+  explicit Prototype(const Options& given)
+      : Method(given),
+        distance_(options.choice("distance", "cosine", {"cosine", "euclidean"},
+                                 "How two features are compared.")) {}
 
   Matcher set_up(const EpisodeContext& context) const override {
     if (distance_ == "cosine" && context.device().is_cpu())
-      return cosine_on_cpu(context.graph.features(context.episodes.videos(), context.episodes.first_query_row()));
+      return cosine_on_cpu(
+          context.graph.features(context.episodes.videos(), context.episodes.first_query_row()));
     return feature_matcher(context.features(), distance_ == "cosine" ? cosine() : minus_distance,
                            Matcher::Shots::otherwise);
   }
@@ -45,7 +49,9 @@ class Prototype final : public Method {
 }  // namespace
 
 MatcherKind prototype_kind() {
-  return {.name = "prototype", .summary = "Compares a query with the mean of each class's examples.", .make = make_as<Prototype>};
+  return {.name = "prototype",
+          .summary = "Compares a query with the mean of each class's examples.",
+          .make = make_as<Prototype>};
 }
 
 }  // namespace reelmark

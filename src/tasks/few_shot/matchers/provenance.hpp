@@ -17,8 +17,8 @@ void require_other_classes(const Checkpoint& weights, std::string trained_on, co
                            std::span<const std::size_t> tested, const std::string& tested_on);
 
 // By content. A published split has to be used as it is, so copies within one get only a warning.
-void require_other_videos(const Checkpoint& weights, const Graph& graph,
-                          std::span<const std::size_t> tested, bool is_published);
+void require_other_videos(const Checkpoint& weights, const Graph& graph, std::span<const std::size_t> tested,
+                          bool is_published);
 
 // The same, before anything is trained.
 void require_other_content(const Graph& graph, std::span<const std::size_t> trained,

@@ -1,8 +1,8 @@
 // SimpleShot: prototypes of features that are first centred and normalised.
+#include "core/error.hpp"
+#include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
-#include "nn/ops/matrices.hpp"
-#include "core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -11,14 +11,21 @@ class SimpleShot final : public Method {
  public:
   explicit SimpleShot(const Options& given)
       : Method(given),
-        form_(options.choice("form", "original", {"original", "easyfsl"}, "`original` uses Euclidean distances, and `easyfsl` uses cosines.")),
-        centres_(options.with_default("`true` for `original`").flag("centre", form_ == "original", "Subtracts the mean feature of the training videos.")),
-        normalises_(options.with_default("`true` for `original`").flag("normalise", form_ == "original", "Scales each feature to unit length.")) {}
+        form_(options.choice("form", "original", {"original", "easyfsl"},
+                             "`original` uses Euclidean distances, and `easyfsl` uses cosines.")),
+        centres_(
+            options.with_default("`true` for `original`")
+                .flag("centre", form_ == "original", "Subtracts the mean feature of the training videos.")),
+        normalises_(options.with_default("`true` for `original`")
+                        .flag("normalise", form_ == "original", "Scales each feature to unit length.")) {}
 
   VideoLists open(const Dataset& dataset, const EpisodeSet& /*tested*/, std::uint64_t /*seed*/) override {
     if (!centres_) return {};
     const Videos train = dataset.labelled(Split::train);
-    if (train.empty()) options.table().reject(lack_of_videos(dataset, "train") + ", whose mean is SimpleShot's centre; add them, or give the matcher centre = false");
+    if (train.empty())
+      options.table().reject(
+          lack_of_videos(dataset, "train") +
+          ", whose mean is SimpleShot's centre; add them, or give the matcher centre = false");
     return {.train = train};
   }
 
@@ -40,17 +47,17 @@ class SimpleShot final : public Method {
   }
 
  private:
-  
   std::string form_;
   bool centres_;
   bool normalises_;
-  
 };
 
 }  // namespace
 
 MatcherKind simpleshot_kind() {
-  return {.name = "simpleshot", .summary = "Compares a query with each class's mean, after centring and normalising the features.", .make = make_as<SimpleShot>};
+  return {.name = "simpleshot",
+          .summary = "Compares a query with each class's mean, after centring and normalising the features.",
+          .make = make_as<SimpleShot>};
 }
 
 }  // namespace reelmark

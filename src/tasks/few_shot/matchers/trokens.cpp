@@ -5,11 +5,11 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
-#include "tasks/few_shot/matchers/kinds.hpp"
-#include "tasks/few_shot/matchers/provenance.hpp"
+#include "core/error.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "core/error.hpp"
+#include "tasks/few_shot/matchers/kinds.hpp"
+#include "tasks/few_shot/matchers/provenance.hpp"
 #include "tasks/few_shot/matchers/trokens/clips.hpp"
 #include "tasks/few_shot/matchers/trokens/training.hpp"
 
@@ -48,13 +48,19 @@ void require_same_backbone(const Checkpoint& checkpoint, const Network& network)
 
 class Trokens final : public Method {
  public:
-  explicit Trokens(const Options& given) : Method(given), trokens_(options), episodic_(options, {.queries = 6, .epochs = 50, .learning_rate = 1e-4, .validate_every = 5}) {}
+  explicit Trokens(const Options& given)
+      : Method(given),
+        trokens_(options),
+        episodic_(options, {.queries = 6, .epochs = 50, .learning_rate = 1e-4, .validate_every = 5}) {}
 
   Needs needs() const override {
-    return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
-      if (network.model->family() == Model::Family::image_transformer) return "";
-      return fmt::format("needs DINOv2's patch tokens, which the model {} does not give", network.name);
-    }, .subject = "trokens"};
+    return {.videos = true,
+            .why_unsuited = [](const Network& network) -> std::string {
+              if (network.model->family() == Model::Family::image_transformer) return "";
+              return fmt::format("needs DINOv2's patch tokens, which the model {} does not give",
+                                 network.name);
+            },
+            .subject = "trokens"};
   }
 
   VideoLists open(const Dataset& dataset, const EpisodeSet& tested, std::uint64_t seed) override {
@@ -64,7 +70,9 @@ class Trokens final : public Method {
     // As a number, so that a training is the same whether or not the job spells it out.
     options.record("train_shots", std::max<std::size_t>(1, episodic_.recipe().shots));
     has_several_shots_ = tested.shape().shots > 1;
-    if (episodic_.checkpoint()) require_same_settings(*episodic_.checkpoint(), settings(), {"points", "intra_motion", "inter_motion", "heads", "correct"});
+    if (episodic_.checkpoint())
+      require_same_settings(*episodic_.checkpoint(), settings(),
+                            {"points", "intra_motion", "inter_motion", "heads", "correct"});
     return videos;
   }
 
@@ -76,9 +84,10 @@ class Trokens final : public Method {
       require_same_backbone(*episodic_.checkpoint(), graph.network());
       weights_in(*episodic_.checkpoint(), head_);
     }
-    episodic_.plan(graph, std::bind_front(&TrackedVideos::key, &*tracked_), [this](TrainConfig config, const Cluster& cluster) {
-      train_trokens(std::move(config), trokens_, episodic_, *tracked_, cluster);
-    });
+    episodic_.plan(graph, std::bind_front(&TrackedVideos::key, &*tracked_),
+                   [this](TrainConfig config, const Cluster& cluster) {
+                     train_trokens(std::move(config), trokens_, episodic_, *tracked_, cluster);
+                   });
     graph.after_training([this, &graph, memory](const Cluster& cluster) {
       learnt_ = episodic_.weights(graph, cluster);
       tokens_ = infer_tokens(graph, memory);
@@ -86,13 +95,15 @@ class Trokens final : public Method {
   }
 
   Matcher set_up(const EpisodeContext& context) const override {
-    if (const Names quirks = trokens_.uncorrected(); !quirks.empty()) spdlog::info("trokens keeps these quirks of the released code: {}", fmt::join(quirks, ", "));
+    if (const Names quirks = trokens_.uncorrected(); !quirks.empty())
+      spdlog::info("trokens keeps these quirks of the released code: {}", fmt::join(quirks, ", "));
     StoredTokens stored{.folder = tokens_.folder()};
     for (const std::size_t video : context.episodes.videos()) stored.keys.push_back(tokens_.key(video));
     Matcher matcher = token_matcher(stored, context);
     matcher.chosen = learnt_.chosen;
     matcher.details = learnt_.details;
-    matcher.details["tokens"] = {{"computed", tokens_.computed()}, {"reused", stored.keys.size() - tokens_.computed()}};
+    matcher.details["tokens"] = {{"computed", tokens_.computed()},
+                                 {"reused", stored.keys.size() - tokens_.computed()}};
     if (context.cluster.world.is_root()) matcher.details["flops"] = flops(context);
     return matcher;
   }
@@ -100,30 +111,42 @@ class Trokens final : public Method {
  private:
   // One shot needs only each frame's descriptor, and several need the tokens of every point too.
   Arrays infer_tokens(Graph& graph, double memory) const {
-    const Json clips = {{"settings", trokens_.settings}, {"seed", episodic_.seed()}, {"backbone", graph.recipe()}};
-    Stage stage{.name = "tokens", .recipe = {{"tokens", tokens_version}, {"head", learnt_.digest.hex()}}, .arrays = {"descriptor"},
-                .items = graph.listed().test, .key = std::bind_front(&TrackedVideos::key, &*tracked_), .kind = "tokens"};
+    const Json clips = {
+        {"settings", trokens_.settings}, {"seed", episodic_.seed()}, {"backbone", graph.recipe()}};
+    Stage stage{.name = "tokens",
+                .recipe = {{"tokens", tokens_version}, {"head", learnt_.digest.hex()}},
+                .arrays = {"descriptor"},
+                .items = graph.listed().test,
+                .key = std::bind_front(&TrackedVideos::key, &*tracked_),
+                .kind = "tokens"};
     stage.recipe.update(clips);
     if (has_several_shots_) stage.arrays.emplace_back("tokens");
 
-    Module module = trokens_module(graph, trokens_, [this] { return weights_in(learnt_.checkpoint, head_); }, has_several_shots_);
+    Module module = trokens_module(
+        graph, trokens_, [this] { return weights_in(learnt_.checkpoint, head_); }, has_several_shots_);
     // A video's activations come to some 50 times its tokens.
-    module.max_in_flight = static_cast<std::size_t>(memory / (400.0 * static_cast<double>(head_.frames * head_.points * head_.width)));
-    return graph.infer(std::move(stage), {.module = std::make_shared<Module>(std::move(module)),
-        .read_clips = [reader = ClipReader(*tracked_, trokens_, episodic_.seed())](std::size_t video, const auto& emit) {
-          emit(reader.for_test(video).as_inputs());
-          return 0;  // The tracks have recorded any damage.
-        },
-        .clips_key = clips,
-        .reduce = [](std::size_t, const Outputs& outputs) { return outputs.rows[0]; }});
+    module.max_in_flight = static_cast<std::size_t>(
+        memory / (400.0 * static_cast<double>(head_.frames * head_.points * head_.width)));
+    return graph.infer(std::move(stage),
+                       {.module = std::make_shared<Module>(std::move(module)),
+                        .read_clips =
+                            [reader = ClipReader(*tracked_, trokens_, episodic_.seed())](std::size_t video,
+                                                                                         const auto& emit) {
+                              emit(reader.for_test(video).as_inputs());
+                              return 0;  // The tracks have recorded any damage.
+                            },
+                        .clips_key = clips,
+                        .reduce = [](std::size_t, const Outputs& outputs) { return outputs.rows[0]; }});
   }
 
   // For one tested video, on average.
   Json flops(const EpisodeContext& context) const {
-    const double frame = context.graph.network().model->cost({.frames = 1, .crop = context.graph.view().crop}).flops;
+    const double frame =
+        context.graph.network().model->cost({.frames = 1, .crop = context.graph.view().crop}).flops;
     const double backbone = frame * static_cast<double>(head_.frames);
     double tracker = 0;
-    for (const std::size_t video : context.episodes.videos()) tracker += tracking_.flops(tracked_->tracks(video), frame);
+    for (const std::size_t video : context.episodes.videos())
+      tracker += tracking_.flops(tracked_->tracks(video), frame);
     tracker /= static_cast<double>(context.episodes.videos().size());
     return {{"head", head_.flops()},
             {"backbone", backbone},
@@ -144,7 +167,9 @@ class Trokens final : public Method {
 }  // namespace
 
 MatcherKind trokens_kind() {
-  return {.name = "trokens", .summary = "Trains or loads Trokens, which matches DINOv2's tokens along the tracks of points.", .make = make_as<Trokens>};
+  return {.name = "trokens",
+          .summary = "Trains or loads Trokens, which matches DINOv2's tokens along the tracks of points.",
+          .make = make_as<Trokens>};
 }
 
 }  // namespace reelmark

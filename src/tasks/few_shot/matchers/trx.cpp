@@ -3,11 +3,11 @@
 
 #include <ATen/ATen.h>
 
+#include "engine/sharing.hpp"
+#include "nn/gpu_modes.hpp"
+#include "tasks/few_shot/matchers/episodic_training.hpp"
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
-#include "nn/gpu_modes.hpp"
-#include "engine/sharing.hpp"
-#include "tasks/few_shot/matchers/episodic_training.hpp"
 
 namespace reelmark {
 namespace {
@@ -16,10 +16,21 @@ class TrxMethod final : public Method {
  public:
   explicit TrxMethod(const Options& given)
       : Method(given),
-        network_{.tuple_sizes = options.custom({.key = "tuples", .help = "The numbers of frames in the tuples that are matched.", .values = "A list of whole numbers from 1 to 4", .is_list = true}, Trx().tuple_sizes, parse_tuples),
-                 .width = options.integer<std::int64_t>("width", 1152, {1, 16384}, "The width of the keys and the values.")},
-        batch_(options.integer<std::size_t>("episodes_per_step", 16, {1, 4096}, "The episodes whose gradients one step averages.")),
-        episodic_(options, {.queries = 5, .epochs = 10, .episodes_per_epoch = 1024, .learning_rate = 1e-3, .validate_every = 1}) {}
+        network_{
+            .tuple_sizes = options.custom({.key = "tuples",
+                                           .help = "The numbers of frames in the tuples that are matched.",
+                                           .values = "A list of whole numbers from 1 to 4",
+                                           .is_list = true},
+                                          Trx().tuple_sizes, parse_tuples),
+            .width = options.integer<std::int64_t>("width", 1152, {1, 16384},
+                                                   "The width of the keys and the values.")},
+        batch_(options.integer<std::size_t>("episodes_per_step", 16, {1, 4096},
+                                            "The episodes whose gradients one step averages.")),
+        episodic_(options, {.queries = 5,
+                            .epochs = 10,
+                            .episodes_per_epoch = 1024,
+                            .learning_rate = 1e-3,
+                            .validate_every = 1}) {}
 
   Needs needs() const override { return {.steps = true}; }
 
@@ -31,14 +42,15 @@ class TrxMethod final : public Method {
 
   void plan(Graph& graph, double memory) override {
     graph.need_features(true);
-    episodic_.plan(graph, std::bind_front(&Graph::identity, &graph), std::bind_front(&TrxMethod::learn, this, std::cref(graph), memory));
+    episodic_.plan(graph, std::bind_front(&Graph::identity, &graph),
+                   std::bind_front(&TrxMethod::learn, this, std::cref(graph), memory));
   }
 
   Matcher set_up(const EpisodeContext& context) const override {
     const EpisodicTraining::Weights learnt = episodic_.weights(context.graph, context.cluster);
     const at::Tensor frames = context.steps();
-    Matcher result =
-        matcher(nn::moved_to(weights_in(learnt.checkpoint, frames.size(2)), context.device()), frames, context);
+    Matcher result = matcher(nn::moved_to(weights_in(learnt.checkpoint, frames.size(2)), context.device()),
+                             frames, context);
     result.chosen = learnt.chosen;
     result.details = learnt.details;
     return result;
@@ -57,22 +69,30 @@ class TrxMethod final : public Method {
     config.optimiser.kind = Optimiser::Kind::sgd;
     config.rate = [&](std::size_t) { return episodic_.recipe().learning_rate; };
 
-    const EpisodeSet episodes = episodic_.training_episodes(graph, config.epochs * config.steps_per_epoch * batch_);
+    const EpisodeSet episodes =
+        episodic_.training_episodes(graph, config.epochs * config.steps_per_epoch * batch_);
     const std::optional<EpisodeSet> validation = episodic_.validation_episodes(graph, episodes.shape().shots);
-    const at::Tensor frames = EpisodeContext{.graph = graph, .episodes = episodes, .cluster = cluster}.steps();
+    const at::Tensor frames =
+        EpisodeContext{.graph = graph, .episodes = episodes, .cluster = cluster}.steps();
     network_.tuple_counts(frames.size(1));  // Throws if there are too few frames.
     const nn::Tf32Scope tensor_cores(frames.device(), graph.allows_tf32());
 
     const auto backward = [&](const NamedTensors& weights, const Step& step) {
       double loss = 0;
-      for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size()) loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
+      for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size())
+        loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
       return loss;
     };
     const auto validate = [&](const NamedTensors& weights) {
-      const EpisodeContext context{.graph = graph, .episodes = *validation, .cluster = cluster, .memory = memory};
+      const EpisodeContext context{
+          .graph = graph, .episodes = *validation, .cluster = cluster, .memory = memory};
       return validation_accuracy(matcher(weights, context.steps(), context), context);
     };
-    train(config, {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()), .backward = backward, .validate = validate}, *best_sum(cluster.world, cluster.placement), cluster);
+    train(config,
+          {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()),
+           .backward = backward,
+           .validate = validate},
+          *best_sum(cluster.world, cluster.placement), cluster);
   }
 
   NamedTensors weights_in(const Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
@@ -105,7 +125,8 @@ class TrxMethod final : public Method {
   }
 
   // Each video's tuples are worked out once, if they fit.
-  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames, const EpisodeContext& context) const {
+  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames,
+                  const EpisodeContext& context) const {
     // It lasts as long as the matcher.
     const auto tensor_cores = std::make_shared<nn::Tf32Scope>(frames.device(), context.graph.allows_tf32());
     const std::int64_t tuples = c10::sum_integers(network_.tuple_counts(frames.size(1)));
@@ -139,7 +160,8 @@ class TrxMethod final : public Method {
 
 MatcherKind trx_kind() {
   return {.name = "trx",
-          .summary = "Trains TRX's cross-attention between tuples of frames, on frozen features.", .make = make_as<TrxMethod>};
+          .summary = "Trains TRX's cross-attention between tuples of frames, on frozen features.",
+          .make = make_as<TrxMethod>};
 }
 
 }  // namespace reelmark

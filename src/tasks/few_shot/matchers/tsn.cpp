@@ -16,6 +16,10 @@ class Tsn final : public Method {
 
 }  // namespace
 
-MatcherKind tsn_kind() { return {.name = "tsn", .summary = "Averages a query's cosines with each class's examples.", .make = make_as<Tsn>}; }
+MatcherKind tsn_kind() {
+  return {.name = "tsn",
+          .summary = "Averages a query's cosines with each class's examples.",
+          .make = make_as<Tsn>};
+}
 
 }  // namespace reelmark

@@ -21,7 +21,9 @@ TrackedClips TrackedClips::joined(std::span<const TrackedClips> clips) {
                     .attended = all([](const TrackedClips& clip) { return clip.paths.attended; })}};
 }
 
-Inputs TrackedClips::as_inputs() const { return Inputs(frames, {}, {{paths.positions, paths.visible, paths.attended}}); }
+Inputs TrackedClips::as_inputs() const {
+  return Inputs(frames, {}, {{paths.positions, paths.visible, paths.attended}});
+}
 
 TrackedClips ClipReader::for_test(std::size_t video) const {
   return read(video, RandomStream(seed_, "test points", videos_->key(video).low), {});
@@ -49,14 +51,15 @@ TrackedClips ClipReader::read(std::size_t video, RandomStream points,
 
   const at::Tensor frames = at::empty({1, view.frames, view.crop.height, view.crop.width, 3}, at::kByte);
   FrameResizer frame_resizer(view.crop, view.filter, view.antialias);
-  read_frames(videos_->graph().source(video), tracks.video_frames, wanted, [&](std::size_t place, ImageView image) {
-      const std::vector<std::uint8_t> pixels =
-          changes.empty() ? std::vector<std::uint8_t>() : changed(image, changes);
-      if (!changes.empty())
-        image = {.pixels = pixels.data(), .size = image.size, .stride = rgb_bytes * image.size.width};
-      frame_resizer.apply(image, frames.data_ptr<std::uint8_t>() + place * view.crop.bytes());
-    });
-  
+  read_frames(
+      videos_->graph().source(video), tracks.video_frames, wanted, [&](std::size_t place, ImageView image) {
+        const std::vector<std::uint8_t> pixels =
+            changes.empty() ? std::vector<std::uint8_t>() : changed(image, changes);
+        if (!changes.empty())
+          image = {.pixels = pixels.data(), .size = image.size, .stride = rgb_bytes * image.size.width};
+        frame_resizer.apply(image, frames.data_ptr<std::uint8_t>() + place * view.crop.bytes());
+      });
+
   const at::Tensor row = at::tensor(std::vector<std::int64_t>(rows.begin(), rows.end())).view({1, -1, 1});
   const at::Tensor point =
       at::tensor(pick_points(tracks.clusters, options_->points, options_->picks_by_cluster, points));
@@ -83,20 +86,27 @@ TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const
                 .attended = paths.attended.all().item<bool>() ? at::Tensor() : paths.attended.to(device_)});
 }
 
-Module trokens_module(const Graph& graph, const TrokensOptions& options, std::function<NamedTensors()> weights, bool gives_tokens) {
-  Module module = Module::of(graph.network(), [&graph, &options, weights = std::move(weights), gives_tokens](c10::Device device) -> Forward {
-    return [gives_tokens, network = TrokensNetwork(graph, options, device), loaded = nn::moved_to(weights(), device)](const Batch& batch) {
-      const auto all = [&](std::size_t argument) {
-        std::vector<at::Tensor> parts;
-        for (const Arguments& each : batch.arguments) parts.push_back(each[argument]);
-        return at::cat(parts);
-      };
-      const at::Tensor tokens = network({loaded}, {.frames = batch.values, .paths = {.positions = all(0), .visible = all(1), .attended = all(2)}}).tokens;
-      std::vector outputs = {frame_descriptors(tokens)};
-      if (gives_tokens) outputs.push_back(tokens.flatten(1, 2));
-      return outputs;
-    };
-  });
+Module trokens_module(const Graph& graph, const TrokensOptions& options,
+                      std::function<NamedTensors()> weights, bool gives_tokens) {
+  Module module = Module::of(
+      graph.network(),
+      [&graph, &options, weights = std::move(weights), gives_tokens](c10::Device device) -> Forward {
+        return [gives_tokens, network = TrokensNetwork(graph, options, device),
+                loaded = nn::moved_to(weights(), device)](const Batch& batch) {
+          const auto all = [&](std::size_t argument) {
+            std::vector<at::Tensor> parts;
+            for (const Arguments& each : batch.arguments) parts.push_back(each[argument]);
+            return at::cat(parts);
+          };
+          const at::Tensor tokens =
+              network({loaded}, {.frames = batch.values,
+                                 .paths = {.positions = all(0), .visible = all(1), .attended = all(2)}})
+                  .tokens;
+          std::vector outputs = {frame_descriptors(tokens)};
+          if (gives_tokens) outputs.push_back(tokens.flatten(1, 2));
+          return outputs;
+        };
+      });
   module.allows_tf32 = graph.allows_tf32();
   module.fails_alone = true;
   return module;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/few_shot/matchers/trokens/options.hpp"
 #include "engine/feature_maps.hpp"
+#include "tasks/few_shot/matchers/trokens/options.hpp"
 #include "video/colour_changes.hpp"
 
 namespace reelmark {
@@ -52,6 +52,7 @@ class TrokensNetwork {
 };
 
 // Gives a video's frame descriptors [T, D], and with `gives_tokens` also its tokens [T x points, D].
-Module trokens_module(const Graph& graph, const TrokensOptions& options, std::function<NamedTensors()> weights, bool gives_tokens);
+Module trokens_module(const Graph& graph, const TrokensOptions& options,
+                      std::function<NamedTensors()> weights, bool gives_tokens);
 
 }  // namespace reelmark

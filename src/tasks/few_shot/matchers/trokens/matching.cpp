@@ -1,10 +1,10 @@
 // With several shots, a prototype needs every token of its videos, which is too much to hold for all of them.
 // But its videos are all of one class, so the classes are loaded in turn, and each gives its column of
 // the logits in every episode that has it. A class that is still too large is loaded a few frames at a time.
-#include "tasks/few_shot/matchers/measures.hpp"
-#include "nn/ops/matrices.hpp"
-#include "engine/sharing.hpp"
 #include "core/error.hpp"
+#include "engine/sharing.hpp"
+#include "nn/ops/matrices.hpp"
+#include "tasks/few_shot/matchers/measures.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark {
@@ -46,8 +46,7 @@ class ClassByClass {
     share_out({.activity = "matching tokens",
                .unit = "classes",
                .items = static_cast<std::size_t>(classes.size(0))},
-              group,
-              [&](std::size_t item) { match_class(classes[static_cast<std::int64_t>(item)]); });
+              group, [&](std::size_t item) { match_class(classes[static_cast<std::int64_t>(item)]); });
     group.sum(std::span(logits_.data_ptr<float>(), logits_.numel()));
     return logits_;
   }

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-
-#include "tasks/few_shot/matchers/episodic_training.hpp"
 #include "models/model.hpp"
+#include "tasks/few_shot/matchers/episodic_training.hpp"
 
 namespace reelmark {
 namespace {
@@ -32,18 +31,39 @@ Names parse_corrected(const Setting& correct) {
 
 TrokensOptions::TrokensOptions(const Options& options)
     : origin(options.table()),
-      tracker_weights(options.file("tracker", "CoTracker3's weights, or `random`, to track points here. Without it the tracks are read from the dataset's `tracks`.")),
+      tracker_weights(options.file("tracker",
+                                   "CoTracker3's weights, or `random`, to track points here. Without it the "
+                                   "tracks are read from the dataset's `tracks`.")),
       tracker(read_tracker_settings(options)),
-      tracking_fps(options.number("tracking_fps", 10, {0.01, 1000}, "About how many frames a second are tracked, or were for the track files.")),
-      grid(options.choice("query_points", "semantic", {"semantic", "grid"}, "`semantic` spreads the tracked points over clusters of DINOv2's tokens, and `grid` over the whole frame.") == "grid"),
-      points(options.integer<std::int64_t>("points", 256, {1, 4096}, "How many of a video's tracks the network takes.")),
-      picks_by_cluster(options.with_default("`cluster`, or `random` for a grid").choice("sampling", grid ? "random" : "cluster", {"cluster", "random"}, "Whether each cluster gets its share of those points, or they are drawn at random.") == "cluster"),
-      intra_motion(options.flag("intra_motion", true, "Gives each token a histogram of its own point's motion.")),
-      inter_motion(options.flag("inter_motion", true, "Gives each token its point's position relative to the other points.")),
-      heads(options.integer<std::int64_t>("heads", 8, {1, 256}, "The attention heads of the trained transformer.")),
+      tracking_fps(
+          options.number("tracking_fps", 10, {0.01, 1000},
+                         "About how many frames a second are tracked, or were for the track files.")),
+      grid(options.choice("query_points", "semantic", {"semantic", "grid"},
+                          "`semantic` spreads the tracked points over clusters of DINOv2's tokens, and "
+                          "`grid` over the whole frame.") == "grid"),
+      points(options.integer<std::int64_t>("points", 256, {1, 4096},
+                                           "How many of a video's tracks the network takes.")),
+      picks_by_cluster(
+          options.with_default("`cluster`, or `random` for a grid")
+              .choice("sampling", grid ? "random" : "cluster", {"cluster", "random"},
+                      "Whether each cluster gets its share of those points, or they are drawn at random.") ==
+          "cluster"),
+      intra_motion(
+          options.flag("intra_motion", true, "Gives each token a histogram of its own point's motion.")),
+      inter_motion(options.flag("inter_motion", true,
+                                "Gives each token its point's position relative to the other points.")),
+      heads(options.integer<std::int64_t>("heads", 8, {1, 256},
+                                          "The attention heads of the trained transformer.")),
       weight_decay(options.number("weight_decay", 0.5, {0, 1000}, "AdamW's weight decay.")),
-      augment(options.number("augment", 10, {0, 10}, "The magnitude of RandAugment's colour changes in training. 0 turns them off.")),
-      corrected(options.custom({.key = "correct", .help = "Quirks of the released code to correct. The scores are then no longer comparable with the paper's.", .values = fmt::format("`all`, or a list of `{}`", fmt::join(quirks, "`, `")), .is_list = true, .choices = quirks}, Names(), parse_corrected)),
+      augment(options.number("augment", 10, {0, 10},
+                             "The magnitude of RandAugment's colour changes in training. 0 turns them off.")),
+      corrected(options.custom({.key = "correct",
+                                .help = "Quirks of the released code to correct. The scores are then no "
+                                        "longer comparable with the paper's.",
+                                .values = fmt::format("`all`, or a list of `{}`", fmt::join(quirks, "`, `")),
+                                .is_list = true,
+                                .choices = quirks},
+                               Names(), parse_corrected)),
       settings(options.settings()) {
   // The hash is known only once the file is opened, but its place among the settings is here.
   options.when(tracker_weights.has_value()).record("tracker_hash", "");
@@ -60,7 +80,10 @@ Names TrokensOptions::uncorrected() const {
 }
 
 Tracking TrokensOptions::tracking(std::uint64_t seed) const {
-  Tracking tracking{.rate = tracking_fps, .settings = tracker, .grid_side = grid ? static_cast<int>(std::ceil(std::sqrt(points))) : 0, .queries_at_peak = corrects(Quirk::query_time)};
+  Tracking tracking{.rate = tracking_fps,
+                    .settings = tracker,
+                    .grid_side = grid ? static_cast<int>(std::ceil(std::sqrt(points))) : 0,
+                    .queries_at_peak = corrects(Quirk::query_time)};
   if (tracker_weights) {
     tracking.tracker.emplace(*tracker_weights, tracker, seed);
   } else if (grid) {

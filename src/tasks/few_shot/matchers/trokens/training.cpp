@@ -5,14 +5,14 @@
 #include <future>
 #include <numeric>
 
-#include "tasks/few_shot/matchers/trokens/clips.hpp"
-#include "dist/devices.hpp"
-#include "nn/gpu_modes.hpp"
-#include "core/thread_setup.hpp"
-#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 #include "core/files.hpp"
 #include "core/shipped.hpp"
+#include "core/thread_setup.hpp"
+#include "dist/devices.hpp"
 #include "engine/runner.hpp"
+#include "nn/gpu_modes.hpp"
+#include "tasks/few_shot/matchers/trokens/clips.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark {
 namespace {
@@ -26,17 +26,20 @@ struct DatasetRecipe {
 DatasetRecipe recipe_for(std::string_view published) {
   const fs::path file = shipped_path("jobs/recipes/trokens/datasets.toml");
   const Setting all = parse_toml(read_text(file), file.string(), file.parent_path());
-  const auto found = std::ranges::find_if(all.entries(), [&](const Setting& each) { return published.starts_with(each.name); });
+  const auto found = std::ranges::find_if(
+      all.entries(), [&](const Setting& each) { return published.starts_with(each.name); });
   const Setting& recipe = found != all.entries().end() ? *found : all.at("other");
-  return {.episodes_per_epoch = static_cast<std::size_t>(recipe.at("episodes_per_epoch").integer(1)), .classes = recipe.integer_or("classes", 0, 0)};
+  return {.episodes_per_epoch = static_cast<std::size_t>(recipe.at("episodes_per_epoch").integer(1)),
+          .classes = recipe.integer_or("classes", 0, 0)};
 }
 
 // Deals each episode's videos out over the ranks, and decodes the next episode's while one is learnt from.
 class TrokensTrainer {
  public:
-  TrokensTrainer(const TrokensOptions& options, const EpisodicTraining& episodic, const TrackedVideos& tracked,
-                 const Cluster& cluster, std::size_t steps)
-      : graph_(&tracked.graph()), options_(&options),
+  TrokensTrainer(const TrokensOptions& options, const EpisodicTraining& episodic,
+                 const TrackedVideos& tracked, const Cluster& cluster, std::size_t steps)
+      : graph_(&tracked.graph()),
+        options_(&options),
         cluster_(&cluster),
         episodes_(episodic.training_episodes(*graph_, steps)),
         reader_(tracked, options, episodic.seed()),
@@ -59,8 +62,8 @@ class TrokensTrainer {
     if (step + 1 < episodes_.size()) next_ = run_async([this, step] { return read(step + 1); });
 
     // bf16 has fp32's range, so the loss needs no scaling.
-    const nn::Context context{
-        .params = weights, .type = graph_->network().precision == "fp32" ? at::kFloat : at::kBFloat16};
+    const nn::Context context{.params = weights,
+                              .type = graph_->network().precision == "fp32" ? at::kFloat : at::kBFloat16};
     const TrokensHead& head = network_.head();
     const std::int64_t floats_at_once = network_.device().is_cpu() ? 2 << 20 : 16 << 20;
     TrokensEpisode episode{
@@ -81,14 +84,18 @@ class TrokensTrainer {
     const std::vector<std::size_t>& videos = episodes.videos();
     const at::Tensor descriptors =
         at::zeros({std::ssize(videos), network_.head().frames, network_.head().width});
-    infer_shared({.activity = "validating", .unit = "videos", .items = videos.size(), .workers = threads()}, *cluster_,
-                 std::make_shared<Module>(trokens_module(*graph_, *options_, [&] { return weights; }, false)),
-                 [&](std::size_t row) {
-                   Inputs inputs;
-                   graph_->read_video(videos[row], [&] { inputs = reader_.for_test(videos[row]).as_inputs(); });
-                   return inputs;
-                 },
-                 [&](std::size_t row, const Outputs& outputs) { descriptors[static_cast<std::int64_t>(row)].copy_(outputs.rows[0][0]); });
+    infer_shared(
+        {.activity = "validating", .unit = "videos", .items = videos.size(), .workers = threads()}, *cluster_,
+        std::make_shared<Module>(trokens_module(
+            *graph_, *options_, [&] { return weights; }, false)),
+        [&](std::size_t row) {
+          Inputs inputs;
+          graph_->read_video(videos[row], [&] { inputs = reader_.for_test(videos[row]).as_inputs(); });
+          return inputs;
+        },
+        [&](std::size_t row, const Outputs& outputs) {
+          descriptors[static_cast<std::int64_t>(row)].copy_(outputs.rows[0][0]);
+        });
     cluster_->world.sum(std::span(descriptors.data_ptr<float>(), descriptors.numel()));
     return validation_accuracy(descriptor_matcher(descriptors.to(network_.device())),
                                {.graph = *graph_, .episodes = episodes, .cluster = *cluster_});
@@ -106,7 +113,8 @@ class TrokensTrainer {
     std::vector<TrackedClips> clips(own_.size());
     parallel_for(clips.size(), threads(), [&](std::size_t i) {
       const std::size_t video = episodes_.videos()[rows[own_[i]]];
-      graph_->read_video(video, [&] { clips[i] = reader_.for_training(video, step * rows.size() + own_[i]); });
+      graph_->read_video(video,
+                         [&] { clips[i] = reader_.for_training(video, step * rows.size() + own_[i]); });
     });
     return clips;
   }
@@ -125,7 +133,8 @@ class TrokensTrainer {
 
 }  // namespace
 
-void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic, const TrackedVideos& tracked, const Cluster& cluster) {
+void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic,
+                   const TrackedVideos& tracked, const Cluster& cluster) {
   const Graph& graph = tracked.graph();
   const EpisodicTraining::Recipe& recipe = episodic.recipe();
   const DatasetRecipe usual = recipe_for(episodic.published());

@@ -30,8 +30,6 @@ double trokens_backward(const TrokensHead& head, const nn::Context& context, con
 struct StoredTokens {
   std::filesystem::path folder;
   std::vector<Digest> keys;
-
-  
 };
 
 // Collective. Trokens' form of Bi-MHM, within the context's memory.
