@@ -199,7 +199,7 @@ TaskKind grounded_question_task() {
   return {
       .name = "grounded_question",
       .summary = "Tracks the objects that answer each question, from boxes in one frame, and reports HOTA.",
-      .make = PerceptionTask::make<GroundedQuestions>,
+      .make = PerceptionBenchmark::make<GroundedQuestions>,
       .formats = {"perception_test"}};
 }
 

@@ -20,7 +20,7 @@ std::unique_ptr<Task> make_answerer(const Options& options) {
 }  // namespace
 
 ChoiceTask::ChoiceTask(const Options& options)
-    : PerceptionTask({.scorer = "mc-question",
+    : PerceptionBenchmark({.scorer = "mc-question",
                       .metric = "accuracy",
                       .items = "multiple-choice questions",
                       .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },

@@ -171,7 +171,7 @@ class ModelAnswerer final : public ChoiceTask {
 }  // namespace
 
 std::unique_ptr<Task> model_answerer(const Options& options) {
-  return PerceptionTask::make<ModelAnswerer>(options);
+  return PerceptionBenchmark::make<ModelAnswerer>(options);
 }
 
 }  // namespace reelmark
