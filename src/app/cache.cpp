@@ -7,7 +7,7 @@
 #include "core/progress.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 std::vector<CacheEntry> entries_of(const fs::path& cache) {
@@ -92,4 +92,4 @@ Json prune_cache(const fs::path& cache, const Pruning& rules, bool dry_run) {
   return report;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -12,7 +12,7 @@
 #include "dist/messages.hpp"
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 using Severity = Finding::Severity;
@@ -33,7 +33,7 @@ void try_model(const Plan& plan, const JobModel& model) {
     // Tracing may have fixed the size of a batch, which batch_size then states.
     const std::size_t clips =
         std::min(network.batch_size, graph->listed().all.size() * graph->view().inputs());
-    network.model->try_out(tried.emplace_back(graph->view()),
+    network.model->run_on_grey_clips(tried.emplace_back(graph->view()),
                            std::max<std::int64_t>(1, static_cast<std::int64_t>(clips)));
   }
 }
@@ -190,4 +190,4 @@ Json check_job(const RunOptions& options, const Group& world) {
   return report;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

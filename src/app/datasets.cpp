@@ -12,7 +12,7 @@
 #include "tasks/tracks/synthetic_motion.hpp"
 #include "video/synthetic.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 struct SyntheticOptions {
@@ -145,4 +145,4 @@ JobDataset open_dataset(const Setting& settings, double default_max_failed, cons
   return opened;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

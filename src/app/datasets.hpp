@@ -3,7 +3,7 @@
 #include "data/formats/registry.hpp"
 #include "engine/job_dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // The library's formats, and those that need a higher layer than theirs.
 const std::vector<DatasetFormat>& all_dataset_formats();
@@ -19,4 +19,4 @@ bool holds_features(const Setting& settings);
 JobDataset open_dataset(const Setting& settings, double default_max_failed,
                         const std::filesystem::path& cache, const Group& world, Names* problems);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

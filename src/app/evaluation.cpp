@@ -10,7 +10,7 @@
 #include "engine/bad_videos.hpp"
 #include "engine/groups.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // One for each order of a row's frames, up to the first that fails.
@@ -137,4 +137,4 @@ std::vector<Row> evaluate(const Plan& plan, const Cluster& cluster, bool throws_
   return rows;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

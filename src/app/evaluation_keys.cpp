@@ -2,7 +2,7 @@
 
 #include "app/job_file.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 Schema with_common_keys(const TaskKind& kind) {
@@ -60,4 +60,4 @@ std::vector<Setting> points_of(const Setting& evaluation) {
   return expand_sweep(evaluation, list_keys_of(with_common_keys(evaluation.at("task").pick(task_kinds()))));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

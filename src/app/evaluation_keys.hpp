@@ -2,7 +2,7 @@
 
 #include "tasks/task.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // The keys that any evaluation may have.
 struct EvaluationOptions {
@@ -22,4 +22,4 @@ void check_evaluation(const Setting& evaluation);
 // A copy of the evaluation for each point of its sweep.
 std::vector<Setting> points_of(const Setting& evaluation);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

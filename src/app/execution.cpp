@@ -12,7 +12,7 @@
 #include "report/results/output_claim.hpp"
 #include "video/quarantine.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr int max_tries = 4;
@@ -132,4 +132,4 @@ ExitCode exit_code_of(const std::exception& error) {
   return dynamic_cast<const InputError*>(&error) != nullptr ? ExitCode::bad_input : ExitCode::failed;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -4,7 +4,7 @@
 #include "core/time_report.hpp"
 #include "dist/watchdog.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // A job that is under way, with all that comes before training in the cache.
 struct Execution {
@@ -25,4 +25,4 @@ Watchdog watch(const RunOptions& options, const Group& world);
 RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
                    const std::function<RunSummary(Execution&)>& finish);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

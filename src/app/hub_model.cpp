@@ -4,7 +4,7 @@
 #include "core/net/hub.hpp"
 #include "models/model_type.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 std::filesystem::path fetch_hub_model(const std::string& id, const Setting& model) {
   HubRepository repository(id, HubSettings::from_environment());
@@ -20,4 +20,4 @@ std::filesystem::path fetch_hub_model(const std::string& id, const Setting& mode
   return repository.folder();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

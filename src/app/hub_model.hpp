@@ -1,11 +1,12 @@
 #pragma once
 
+#include "core/layers.hpp"
 #include "core/setting.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // The folder of "owner/name" or "owner/name@revision", with all that the model needs. `model` is its table in
 // a job.
 std::filesystem::path fetch_hub_model(const std::string& id, const Setting& model);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -13,7 +13,7 @@
 #include "dist/messages.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 bool depends_on_rate(const Plan& plan, const JobDataset& source) {
@@ -106,4 +106,4 @@ void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world) {
   if (plan.goal == Goal::evaluate) require_valid_datasets(plan);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

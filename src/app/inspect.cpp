@@ -9,7 +9,7 @@
 #include "video/reader.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 Json inspect_video(const fs::path& path, const Setting& settings) {
@@ -49,7 +49,7 @@ Json inspect_video(const fs::path& path, const Setting& settings) {
 Json describe_checkpoint(const fs::path& path, const Setting& settings) {
   settings.allow_keys(Model::keys());
   Json json = {{"kind", "checkpoint"}};
-  json.update(Model(open_checkpoint(path), settings, 0).describe());
+  json.update(Model(nn::open_checkpoint(path), settings, 0).describe());
   return json;
 }
 
@@ -77,4 +77,4 @@ Json inspect(const std::string& target, const Names& overrides) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // Describes a video, a checkpoint or a feature file. `overrides` (KEY=VALUE) are view keys for the
 // first and model keys for the second. Throws InputError.
 Json inspect(const std::string& target, const Names& overrides);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -10,7 +10,7 @@
 #include "core/limits.hpp"
 #include "report/published.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr int max_includes = 1000;
@@ -182,4 +182,4 @@ std::vector<Setting> expand_sweep(const Setting& table, const Names& whole) {
   return points;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -3,9 +3,10 @@
 #include <filesystem>
 #include <set>
 
+#include "core/layers.hpp"
 #include "core/options.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // The keys at the top of a job.
 struct JobOptions {
@@ -39,4 +40,4 @@ std::set<std::string> unwrap_optional_boxes(Setting& job);
 // The keys in `whole` take their lists as they are.
 std::vector<Setting> expand_sweep(const Setting& table, const Names& whole);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -7,7 +7,7 @@
 #include "data/leaks.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 VideoRoles roles_in(const PlannedRow& row) {
@@ -122,4 +122,4 @@ void require_valid_datasets(const Plan& plan) {
   if (!errors.empty()) fail<InputError>("{}", fmt::join(errors, "\n"));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -17,7 +17,7 @@
 #include "dist/messages.hpp"
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 class Glob {
@@ -98,7 +98,7 @@ Digest hash_files(const std::vector<fs::path>& files, IdentityMemo& memo, const 
   return from_root(world, [&] {
     const Identity identity = memo.hash(files);
     const Identity verified{.stamp = identity.content.then("verified"), .content = identity.content};
-    if (!memo.knows(verified.stamp)) std::ranges::for_each(files, verify_checksums);
+    if (!memo.knows(verified.stamp)) std::ranges::for_each(files, nn::verify_checksums);
     memo.remember(std::array{identity, verified});
     return digest_of(identity.content.hex());
   });
@@ -128,8 +128,8 @@ JobModel open_model(const std::string& name, const std::string& path, bool in_sw
                     std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
   const RunningOptions given{Options(settings)};
   const FileStat before({path});
-  std::optional<Checkpoint> checkpoint;
-  if (!path.empty()) checkpoint = open_checkpoint(path, Checksums::left_to_caller);
+  std::optional<nn::Checkpoint> checkpoint;
+  if (!path.empty()) checkpoint = nn::open_checkpoint(path, nn::Checksums::left_to_caller);
   const auto model = std::make_shared<const Model>(std::move(checkpoint), settings, job_seed);
   const Digest weights = hash_files(model->files(), memo, cluster.world).then(to_text(model->identity()));
   if (!fs::is_directory(path)) before.require_unchanged();
@@ -197,4 +197,4 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
   return models;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

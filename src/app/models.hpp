@@ -6,7 +6,7 @@
 #include "engine/job_model.hpp"
 #include "store/identity.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 inline bool is_served(const Setting& model) { return model.find("endpoint") != nullptr; }
 
@@ -23,4 +23,4 @@ JobModel served_model(const Endpoint& endpoint);
 std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_seed, Selection& selection,
                                   IdentityMemo& memo, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

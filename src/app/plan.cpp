@@ -10,7 +10,7 @@
 #include "core/indices.hpp"
 #include "dist/messages.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // While one exists, each distinct warning is recorded once. Every model's row opens its task afresh, and
@@ -448,4 +448,4 @@ void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& m
   require_same_plan(plan, cluster.world);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -11,7 +11,7 @@
 #include "store/identity.hpp"
 #include "tasks/task.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // What gives one row of the results.
 struct PlannedRow {
@@ -60,4 +60,4 @@ void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& m
 // Where `reelmark extract` writes a graph's features.
 std::filesystem::path export_path(const Graph& graph);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

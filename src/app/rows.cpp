@@ -5,7 +5,7 @@
 #include "models/model.hpp"
 #include "store/rows.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // Raise this whenever a change to a task changes its scores or outcomes.
@@ -177,4 +177,4 @@ Row make_row(const Plan& plan, const PlannedRow& planned, Outcome outcome) {
   return row;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -2,7 +2,7 @@
 
 #include "app/plan.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // What scoring a row in one order of frames gave.
 struct Outcome {
@@ -20,4 +20,4 @@ std::optional<Outcome> stored_outcome(const PlannedRow& row, View::Order order);
 
 Row make_row(const Plan& plan, const PlannedRow& planned, Outcome outcome);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

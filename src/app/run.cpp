@@ -24,7 +24,7 @@
 #include "store/shard.hpp"
 #include "video/decoder.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // A score is near chance if its lower bound is at most chance + 0.02 x (1 - chance).
@@ -162,4 +162,4 @@ RunSummary extract_job(const RunOptions& options, const Group& world) {
   return execute(options, Goal::export_features, world, export_all);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "dist/group.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 struct RunOptions {
   std::filesystem::path job;
@@ -50,4 +50,4 @@ RunSummary extract_job(const RunOptions& options, const Group& world);
 
 std::string reelmark_version();
 
-}  // namespace reelmark
+}  // namespace reelmark::app

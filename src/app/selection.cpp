@@ -5,7 +5,7 @@
 #include "app/job_file.hpp"
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 bool names_an_entry(const Setting& job, std::string_view section_name, const std::string& name) {
@@ -64,4 +64,4 @@ void Selection::meet_members(const std::string& model, const Names& members) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -3,7 +3,7 @@
 #include "app/run.hpp"
 #include "core/setting.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // What --only and --skip leave of a job. --only narrows just the sections whose entries it names.
 class Selection {
@@ -32,4 +32,4 @@ class Selection {
 // Whether `name` is `wanted` or a member of it.
 bool is_within(std::string_view name, std::string_view wanted);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

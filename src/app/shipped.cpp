@@ -5,7 +5,7 @@
 #include "core/shipped.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 fs::path find_job(const fs::path& name) {
   if (is_regular_file(name) || (name.has_parent_path() && name.parent_path() != "jobs")) return name;
@@ -19,4 +19,4 @@ fs::path find_job(const fs::path& name) {
                    suggestion(name.filename().string(), known));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

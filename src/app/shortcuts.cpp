@@ -4,7 +4,7 @@
 #include "core/files.hpp"
 #include "report/results/shortcuts.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // With the videos that are learned from, so that the list serves as a dataset by itself.
@@ -48,4 +48,4 @@ void add_shortcut_audit(const PlannedRow& planned, Row& row, std::span<const Row
   row.details["shortcuts"] = std::move(audit.report);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

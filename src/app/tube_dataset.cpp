@@ -7,14 +7,14 @@
 #include "data/keyframes.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr double frame_width = 320;
 constexpr double frame_height = 240;
 constexpr int last_test_group = 7;  // Of UCF-101's first fold.
 
-void add_tube(const at::Tensor& rows, int action, KeyedVideo& video) {
+void add_tube(const at::Tensor& rows, int action, VideoKeyframes& video) {
   const auto cells = rows.accessor<double, 2>();
   for (std::int64_t i = 0; i < rows.size(0); ++i) {
     Person& person = video.person(cells[i][0], {.left = cells[i][1] / frame_width,
@@ -32,7 +32,7 @@ Dataset read_ucf101_24_dataset(const Setting& settings) {
   const fs::path file = settings.at("annotations").path();
   Dataset dataset{.source = file, .benchmark = "ucf101_24", .frame_rate = 25, .annotations = annotations};
   const NamedVideos named(settings);
-  for (const auto& [name, tube] : read_saved_values(file).tensors) {
+  for (const auto& [name, tube] : nn::read_saved_values(file).tensors) {
     const Names parts = tube_name.match(name).value_or(Names());
     if (parts.empty()) continue;
     if (tube.dim() != 2 || tube.size(1) != 5 || !tube.isfinite().all().item<bool>() ||
@@ -44,7 +44,7 @@ Dataset read_ucf101_24_dataset(const Setting& settings) {
           {.id = parts[2],
            .path = named.find({parts[2]}),
            .split = std::stoi(parts[3]) <= last_test_group ? Split::test : Split::train});
-      annotations->videos.push_back({.first_stamp = 1});
+      annotations->videos.push_back({.first_timestamp = 1});
     }
     const int label = std::stoi(parts[4]);
     dataset.classes.resize(std::max<std::size_t>(dataset.classes.size(), label + 1));
@@ -55,7 +55,7 @@ Dataset read_ucf101_24_dataset(const Setting& settings) {
     fail<InputError>("{}: has no 'gttubes'; expected UCF101v2-GT.pkl", file.string());
   for (int action = 1; action <= std::ssize(dataset.classes); ++action) annotations->scored.push_back(action);
   annotations->label_map = every_ava_class;
-  annotations->stamps_are_frames = true;
+  annotations->timestamps_are_frames = true;
   annotations->content = content_of({&file, 1});
   add_detections(settings, dataset, *annotations);
   return dataset;
@@ -75,4 +75,4 @@ DatasetFormat ucf101_24_format() {
           .gives_labels = false};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -4,7 +4,7 @@
 
 #include "engine/bad_videos.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 Graphs graphs_on(const Plan& plan, const JobDataset& dataset) {
@@ -77,4 +77,4 @@ Json list_bad_videos(const Plan& plan) {
   return lists;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

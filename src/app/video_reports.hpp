@@ -2,7 +2,7 @@
 
 #include "app/plan.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // What a run says of its bad and damaged videos.
 
@@ -22,4 +22,4 @@ Json list_bad_videos(const Plan& plan);
 
 std::string note_of_damage(std::uint64_t frames);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -9,7 +9,7 @@
 #include "core/progress.hpp"
 #include "dist/messages.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // Looking at files mostly waits on the file system, so it takes more threads than there are cores.
@@ -165,4 +165,4 @@ std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const
   return scanned;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -2,7 +2,7 @@
 
 #include "app/datasets.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 struct VideoLookup {
   VideoContent content;
@@ -19,4 +19,4 @@ struct ScannedVideo {
 // file's packets. Those that cannot be read, or have been cut off, are added to the source's failures.
 std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const Group& world);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -4,7 +4,7 @@
 #include "data/dataset.hpp"
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct UntrimmedVideo {
   std::string id;  // Without the v_ of its file's name.
@@ -35,4 +35,4 @@ struct ActivityNetAnnotations final : Annotations {
 
 Dataset read_activitynet_dataset(const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -6,7 +6,7 @@
 #include "data/fields.hpp"
 #include "data/labels.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 Split split_of_whole(const JsonFile& json, std::optional<Split> unmarked) {
@@ -91,4 +91,4 @@ ActivityNetTruth read_activitynet_truth(std::span<const std::filesystem::path> f
   return truth;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,6 +1,6 @@
 #include "data/annotated.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 Digest content_of(std::span<const fs::path> files) {
   Digest digest;
@@ -21,4 +21,4 @@ fs::path NamedVideos::find(const Names& names) const {
   return finder_->find(names[0], place_);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

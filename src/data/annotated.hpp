@@ -4,7 +4,7 @@
 #include "data/dataset_paths.hpp"
 #include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // Helpers for the formats whose ground truth is not a label for each video.
 
@@ -28,4 +28,4 @@ class NamedVideos {
   std::optional<VideoFinder> finder_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

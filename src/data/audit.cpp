@@ -7,7 +7,7 @@
 #include "data/fingerprints.hpp"
 #include "data/leaks.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct PublishedSizes {
@@ -74,4 +74,4 @@ std::vector<Finding> audit_splits(const Dataset& dataset, std::span<const Digest
   return findings;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -8,7 +8,7 @@
 #include "data/dataset.hpp"
 
 // What can be wrong with a dataset's lists.
-namespace reelmark {
+namespace reelmark::data {
 
 // A reader throws this after it has read the whole list, if any rows were bad. The message has the first few.
 class BadRows : public InputError {
@@ -36,4 +36,4 @@ struct Finding {
 // `identities` has the digest of each video's content, or zero where that is not known.
 std::vector<Finding> audit_splits(const Dataset& dataset, std::span<const Digest> identities);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

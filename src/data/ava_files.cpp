@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "data/fields.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 constexpr std::array<std::string_view, 8> columns = {"the video",  "the timestamp",  "x1", "y1", "x2", "y2",
@@ -140,4 +140,4 @@ std::map<int, std::string> read_ava_label_map(const fs::path& file) {
   return names;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

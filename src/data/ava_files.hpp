@@ -7,7 +7,7 @@
 #include <string_view>
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // The value of `label_map` that scores every class of the ground truth.
 constexpr const char* every_ava_class = "all";
@@ -28,4 +28,4 @@ void read_ava_rows(const std::filesystem::path& file, const std::function<void(c
 // The names of a .pbtxt file, by id. Throws InputError.
 std::map<int, std::string> read_ava_label_map(const std::filesystem::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -4,7 +4,7 @@
 
 // The published classification datasets: see docs/datasets.md. Videos keep their lists' order, and the split
 // that the benchmark scores is Split::test. Each reader throws BadRows for bad rows.
-namespace reelmark {
+namespace reelmark::data {
 
 Dataset read_charades_dataset(const Setting& settings);
 Dataset read_diving48_dataset(const Setting& settings);
@@ -20,4 +20,4 @@ constexpr std::size_t charades_classes = 157;
 // The ids and actions in one of the publisher's CSV files. Throws InputError.
 std::vector<Video> read_charades_list(const std::filesystem::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -7,7 +7,7 @@
 #include "data/labels.hpp"
 #include "data/rows.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 Names numbered_classes(std::size_t count) {
   Names classes;
@@ -61,4 +61,4 @@ int ClassNumbers::at(const std::string& name, const std::string& place) const {
   return *label;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

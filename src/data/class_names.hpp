@@ -2,10 +2,11 @@
 
 #include <unordered_map>
 
+#include "core/layers.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // "0", "1" and so on: what classes are called until a file names them.
 Names numbered_classes(std::size_t count);
@@ -33,4 +34,4 @@ class ClassNumbers {
   std::string origin_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

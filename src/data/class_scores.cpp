@@ -6,7 +6,7 @@
 #include "data/json_view.hpp"
 #include "data/labels.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 namespace {
 
@@ -61,4 +61,4 @@ ClassScores read_class_scores(const std::filesystem::path& file, const Names& cl
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -2,9 +2,10 @@
 
 #include <filesystem>
 #include <unordered_map>
+#include "core/layers.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct ClassScore {
   int label = 0;
@@ -18,4 +19,4 @@ using ClassScores = std::unordered_map<std::string, std::vector<ClassScore>>;
 // score for each name in its `class`, or a list of `label` and `score`. Throws InputError.
 ClassScores read_class_scores(const std::filesystem::path& file, const Names& classes, std::size_t top_k);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -7,7 +7,7 @@
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 bool name_classes_by_folder(ListEntries& entries) {
   std::map<std::pair<Split, std::string>, std::string> folders;
@@ -50,4 +50,4 @@ Dataset class_split_dataset(const ListEntries& entries, const fs::path& source, 
   return builder.finish(source, std::move(listed.classes));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

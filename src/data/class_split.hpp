@@ -3,7 +3,7 @@
 #include "data/dataset.hpp"
 #include "data/rows.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // One video as a few-shot list has it.
 struct ListEntry {
@@ -21,4 +21,4 @@ bool name_classes_by_folder(ListEntries& entries);
 // Refuses classes and videos that test shares with train or val, and finds the videos under `videos`.
 Dataset class_split_dataset(const ListEntries& entries, const fs::path& source, const fs::path& videos);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

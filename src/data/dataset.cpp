@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 std::string name_of(Split split) {
   if (split == Split::train) return "train";
@@ -51,4 +51,4 @@ std::string listed_path(std::string text) {
   return text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

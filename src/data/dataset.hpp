@@ -8,11 +8,12 @@
 #include <vector>
 
 #include <memory>
+#include "core/layers.hpp"
 #include "core/hash.hpp"
 #include "core/segment.hpp"
 #include "core/setting.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 enum class Split : std::uint8_t { train, val, test };
 
@@ -99,4 +100,4 @@ Dataset read_ucf101_dataset(const Setting& settings);
 Dataset read_few_shot_dataset(const Setting& settings);
 Dataset read_finegym_few_shot_dataset(const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace reelmark {
+namespace reelmark::data {
 
 const Setting* read_annotations_option(const Options& options, const std::string& help) {
   return options.declare({.key = "annotations", .help = help, .values = "A path", .is_list = true});
@@ -91,4 +91,4 @@ std::optional<Split> split_named_in(const fs::path& file) {
   return std::nullopt;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -4,7 +4,7 @@
 #include "core/options.hpp"
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // Declares the key `annotations`, which is null if the job does not give it.
 const Setting* read_annotations_option(const Options& options, const std::string& help);
@@ -57,4 +57,4 @@ class DatasetPaths {
 // The split that a word of the file's name gives, as in k400_train_list.txt, or else a word of its folder's.
 std::optional<Split> split_named_in(const fs::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

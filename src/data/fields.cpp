@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 std::string name_in(std::string text, std::string_view field, const std::string& place) {
   if (text.empty()) fail<InputError>("{}: {} is empty", place, field);
@@ -73,4 +73,4 @@ std::string class_path_in(const Line& line) {
   return path;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

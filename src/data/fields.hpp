@@ -4,7 +4,7 @@
 #include "data/rows.hpp"
 
 // The values in a list's rows. A bad one is an InputError at `place`.
-namespace reelmark {
+namespace reelmark::data {
 
 // Returns the text. Throws if it is empty or is a spreadsheet's "#NAME?".
 std::string name_in(std::string text, std::string_view field, const std::string& place);
@@ -31,4 +31,4 @@ LabelledClip labelled_clip_in(const Line& line, std::size_t classes);
 // Parses a line such as "Class/video.avi", with or without a number after it.
 std::string class_path_in(const Line& line);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 constexpr const char* events_file = "event_annotation.json";
@@ -67,4 +67,4 @@ Segment GymTimes::in_video(const GymClip& clip, const std::string& place) const 
   return {.start = start + element.start, .end = start + element.end};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include "data/dataset.hpp"
 #include "data/rows.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // The parts of a clip's name, such as abcdefghijk_E_000100_000130_A_0003_0005.
 struct GymClip {
@@ -35,4 +35,4 @@ class GymTimes {
   bool by_video_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

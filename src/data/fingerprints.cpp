@@ -4,7 +4,7 @@
 #include "core/shipped.hpp"
 #include "data/fields.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 template <class Number>
@@ -45,4 +45,4 @@ const Setting& published_facts() {
   return facts;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -5,7 +5,7 @@
 #include "data/dataset.hpp"
 
 // What the files in jobs/splits say about published splits.
-namespace reelmark {
+namespace reelmark::data {
 
 // One class of a few-shot split. A video's hash is the low 64 bits of the digest of its id.
 struct ClassFingerprint {
@@ -28,4 +28,4 @@ const std::vector<SplitFingerprint>& split_fingerprints();
 // The sizes and overlaps in published.toml.
 const Setting& published_facts();
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "data/rows.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // Detectors overshoot the frame a little. Beyond this, the numbers are in other units.
@@ -37,8 +37,8 @@ double share_in(const CsvRecord& row, std::string_view column) {
   return share;
 }
 
-FoundBox box_in(const CsvRecord& row, const PerceptionVideo& video) {
-  const FoundBox found{.frame = row["frame"].empty() ? video.frames / 2 : whole_in(row, "frame"),
+DetectedBox box_in(const CsvRecord& row, const PerceptionVideo& video) {
+  const DetectedBox found{.frame = row["frame"].empty() ? video.frames / 2 : whole_in(row, "frame"),
                        .box = {.left = share_in(row, "x1"),
                                .top = share_in(row, "y1"),
                                .right = share_in(row, "x2"),
@@ -66,13 +66,13 @@ void refuse_near_misses(const fs::path& file, const CsvTable& table) {
 
 }  // namespace
 
-FoundBoxes read_found_boxes(const fs::path& file, const PerceptionTruth& truth) {
+DetectedBoxes read_detected_boxes(const fs::path& file, const PerceptionTruth& truth) {
   const std::vector<CsvRecord> rows = read_csv_records(file, {"video", "question", "x1", "y1", "x2", "y2"});
   refuse_near_misses(file, *rows[0].columns);
 
   std::unordered_map<std::string, std::size_t> places;
   for (const PerceptionVideo& video : truth.videos) places.emplace(video.id, places.size());
-  FoundBoxes boxes;
+  DetectedBoxes boxes;
   for (const CsvRecord& row : rows) {
     const auto place = places.find(row["video"]);
     if (place == places.end())
@@ -86,4 +86,4 @@ FoundBoxes read_found_boxes(const fs::path& file, const PerceptionTruth& truth) 
   return boxes;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

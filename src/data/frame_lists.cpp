@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::string_view take_word(std::string_view& text, std::string_view separators) {
@@ -82,4 +82,4 @@ std::vector<FramedVideo> read_frame_list(const fs::path& file, std::size_t class
   return videos;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include "core/files.hpp"
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct FramedVideo {
   std::string place;  // Of its first frame.
@@ -16,4 +16,4 @@ struct FramedVideo {
 std::vector<FramedVideo> read_frame_list(const fs::path& file, std::size_t classes, double rate,
                                          Names& problems);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

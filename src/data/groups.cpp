@@ -4,7 +4,7 @@
 
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 std::vector<int> group_numbers(const Dataset& dataset, std::span<const std::size_t> videos) {
   std::unordered_map<std::string, int> known;
@@ -25,4 +25,4 @@ std::pair<GroupKind, std::string> group_of(const Video& video) {
   return {source_video, video.group};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

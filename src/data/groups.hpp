@@ -4,7 +4,7 @@
 
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 enum GroupKind : std::uint8_t { source_video, ucf, ntu };
 
@@ -16,4 +16,4 @@ std::pair<GroupKind, std::string> group_of(const Video& video);
 // file.
 std::vector<int> group_numbers(const Dataset& dataset, std::span<const std::size_t> videos);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

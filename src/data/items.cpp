@@ -4,7 +4,7 @@
 #include "core/json_lines.hpp"
 #include "data/question_set.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 namespace {
 
@@ -150,4 +150,4 @@ std::vector<Item> read_items(std::span<const std::filesystem::path> files) {
   return items;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -10,7 +10,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 namespace dom = simdjson::dom;
@@ -222,4 +222,4 @@ void JsonView::fill(std::span<double> values) const {
     *next++ = JsonView(file_, std::bit_cast<Element>(item)).number();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

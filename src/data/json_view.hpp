@@ -10,7 +10,9 @@
 #include <string_view>
 #include <vector>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::data {
 
 class JsonFile;
 
@@ -79,4 +81,4 @@ class JsonFile {
   std::unique_ptr<Document> document_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -5,7 +5,7 @@
 #include "data/dataset.hpp"
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct Person {
   Box box;
@@ -14,10 +14,10 @@ struct Person {
   double detected = -1;  // The detector's best score for this very box.
 };
 
-struct KeyedVideo {
+struct VideoKeyframes {
   // By timestamp: seconds for AVA, and frame numbers for UCF101-24.
   std::map<double, std::vector<Person>> keyframes;
-  double first_stamp = 0;  // The timestamp of the video's first frame.
+  double first_timestamp = 0;  // The timestamp of the video's first frame.
 
   // Finds or adds a person. Rows with exactly the same box describe the same person.
   Person& person(double stamp, const Box& box);
@@ -25,8 +25,8 @@ struct KeyedVideo {
 
 // Who does what in some frames of each video.
 struct KeyframeAnnotations final : Annotations {
-  std::vector<KeyedVideo> videos;  // Numbered as the dataset's.
-  bool stamps_are_frames = false;
+  std::vector<VideoKeyframes> videos;  // Numbered as the dataset's.
+  bool timestamps_are_frames = false;
   bool tests_on_truth = false;                   // There is no detector.
   std::vector<int> scored;                       // The actions that a submission has.
   std::map<Split, std::filesystem::path> truth;  // The publisher's files, where they are in AVA's form.
@@ -43,4 +43,4 @@ Dataset read_ava_dataset(const Setting& settings);
 // Appended to the error for an AVA video that is too short.
 constexpr const char* cut_video_hint = "; for videos that were cut at 15:00, set starts_at = 900";
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -8,7 +8,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::string in_form(const icu::Normalizer2* (*form)(UErrorCode&), std::string_view text) {
@@ -80,4 +80,4 @@ void merge_respelt_classes(Dataset& dataset, const Setting& settings) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

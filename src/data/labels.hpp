@@ -4,7 +4,7 @@
 #include "data/dataset.hpp"
 
 // Labels that are spelt in several ways.
-namespace reelmark {
+namespace reelmark::data {
 
 // Unicode's NFC, which joins the accents that macOS splits off.
 std::string composed(std::string_view text);
@@ -35,4 +35,4 @@ class LabelSpellings {
 // the list has given them different numbers.
 void merge_respelt_classes(Dataset& dataset, const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

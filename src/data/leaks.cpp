@@ -9,7 +9,7 @@
 #include "data/groups.hpp"
 #include "data/published_splits.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // The stretches of files that some videos cover. One file may be listed under two ids.
@@ -151,4 +151,4 @@ std::optional<std::string> find_overlap(const Dataset& dataset, std::span<const 
   return fmt::to_string(fmt::join(parts, " and "));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

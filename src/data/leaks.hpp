@@ -3,7 +3,7 @@
 #include "data/audit.hpp"
 
 // Leaks between the videos that are scored and those that are trained on.
-namespace reelmark {
+namespace reelmark::data {
 
 // How one evaluation uses a dataset's videos.
 struct VideoRoles {
@@ -39,4 +39,4 @@ struct Leaks {
 Leaks find_leaks(const Dataset& dataset, std::span<const Digest> identities, const VideoRoles& roles,
                  const PublishedOverlap& excused);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

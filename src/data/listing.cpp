@@ -4,7 +4,7 @@
 
 #include "data/audit.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::string first_few(const Names& problems) {
@@ -27,4 +27,4 @@ Dataset Listing::finish(Dataset dataset) {
   return dataset;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // Gathers a dataset's videos and reads on past bad rows, so that one pass finds them all.
 class Listing {
@@ -43,4 +43,4 @@ class Listing {
   bool has_videos_ = false;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

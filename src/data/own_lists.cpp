@@ -7,7 +7,7 @@
 #include "data/fields.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // The columns that are read, each with what it holds.
@@ -219,4 +219,4 @@ std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& video
   return records_of(file, std::move(table));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -4,7 +4,7 @@
 #include "data/rows.hpp"
 
 // The forms in which people keep their own lists: see docs/datasets.md.
-namespace reelmark {
+namespace reelmark::data {
 
 // Declares the keys of the table `columns`, and gives that table, which may be empty.
 Setting read_columns_option(const Options& options);
@@ -15,4 +15,4 @@ Setting read_columns_option(const Options& options);
 std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& columns,
                                      Names& problems);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -6,7 +6,7 @@
 #include "data/fields.hpp"
 #include "data/track_json.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 constexpr double microseconds = 1e6;
@@ -164,4 +164,4 @@ VideoIdList read_video_id_list(const fs::path& path) {
   return list;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

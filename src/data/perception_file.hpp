@@ -4,7 +4,7 @@
 #include "data/perception_test.hpp"
 
 // Reads single files of the Perception Test. read_perception_truth() joins them.
-namespace reelmark {
+namespace reelmark::data {
 
 // The tasks' keys in the annotations. They are also in the names of the tasks' own files.
 constexpr std::string_view objects_key = "object_tracking";
@@ -44,4 +44,4 @@ struct VideoIdList {
 PerceptionFile read_perception_file(const std::filesystem::path& path);
 VideoIdList read_video_id_list(const std::filesystem::path& path);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

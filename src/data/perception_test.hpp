@@ -6,7 +6,7 @@
 #include "data/dataset.hpp"
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct ChoiceQuestion {
   int id = 0;
@@ -75,4 +75,4 @@ struct PerceptionAnnotations final : Annotations {
 
 Dataset read_perception_dataset(const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -4,7 +4,7 @@
 #include "core/error.hpp"
 #include "data/perception_file.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 class PerceptionJoin {
@@ -180,4 +180,4 @@ PerceptionTruth read_perception_truth(std::span<const std::filesystem::path> fil
   return PerceptionJoin(files).truth();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

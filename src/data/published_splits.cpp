@@ -9,7 +9,7 @@
 #include "data/fingerprints.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct ListedClass {
@@ -182,4 +182,4 @@ std::optional<std::string> published_overlap(std::string_view trained_on, std::s
   return overlap != nullptr ? std::optional(overlap->text()) : std::nullopt;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

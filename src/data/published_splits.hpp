@@ -7,7 +7,7 @@
 
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct SplitMatch {
   std::string name;
@@ -30,4 +30,4 @@ std::optional<std::string> published_overlap(std::string_view trained_on, std::s
 std::optional<std::string> find_overlap(const Dataset& dataset, std::span<const std::size_t> trained,
                                         std::span<const std::size_t> tested);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include <span>
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // A multiple-choice question about one video, in BenchCheck's form.
 struct Item {
@@ -37,4 +37,4 @@ struct QuestionSet final : Annotations {
 
 Dataset read_benchcheck_dataset(const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

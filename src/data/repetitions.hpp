@@ -2,7 +2,7 @@
 
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // One of UCFRep's MATLAB files. Frames count from 0.
 struct Repetitions {
@@ -26,4 +26,4 @@ struct RepetitionAnnotations final : Annotations {
 
 Dataset read_ucfrep_dataset(const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

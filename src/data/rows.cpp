@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/json_checks.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // pandas' default is an object of columns, each keyed by row number.
@@ -102,4 +102,4 @@ std::vector<JsonRecord> read_records(const fs::path& file) {
   return records;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -8,7 +8,7 @@
 #include "data/json_view.hpp"
 
 // The rows of text, CSV and JSON lists. A row's `place` is its file, with its line or record.
-namespace reelmark {
+namespace reelmark::data {
 
 struct Line {
   std::string place;
@@ -50,4 +50,4 @@ struct JsonRecord {
 // An array of objects, or pandas' object of columns.
 std::vector<JsonRecord> read_records(const fs::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

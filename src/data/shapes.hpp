@@ -2,9 +2,10 @@
 
 #include <cstddef>
 #include <vector>
+#include "core/layers.hpp"
 #include "core/segment.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // Coordinates are fractions of the frame's width and height, from its top left.
 struct Point {
@@ -48,4 +49,4 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

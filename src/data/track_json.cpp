@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::vector<int> frames_in(const JsonView& entry) {
@@ -48,4 +48,4 @@ PointTrack point_track_in(const JsonView& entry) {
   return track;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "data/fields.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // pandas writes 3.0 for 3 in a column that has ever had a gap.
@@ -83,4 +83,4 @@ ListEntries read_trokens_finegym(const fs::path& file) {
   return entries;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -12,7 +12,7 @@
 #include "data/labels.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::optional<std::pair<dev_t, ino_t>> folder_identity(const fs::path& path) {
@@ -190,4 +190,4 @@ Names VideoFinder::ids() const {
   return ids;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

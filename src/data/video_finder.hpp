@@ -9,7 +9,7 @@
 #include "core/files.hpp"
 #include "data/class_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // Finds videos by name anywhere under a folder. It lists each folder once and never calls stat on a video,
 // since each call is a round trip on a network file system. If a name is not found as it is spelt, another
@@ -46,4 +46,4 @@ class VideoFinder {
   mutable std::unordered_map<std::string, std::string> listed_as_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -7,7 +7,7 @@
 
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // Matches text in any letter case against a lower-case pattern, in which 0 stands for any digit.
@@ -60,4 +60,4 @@ std::optional<NtuName> parse_ntu_name(std::string_view path) {
   return NtuName{.subject = number('p'), .action = number('a')};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::data {
 
 bool has_video_extension(std::string_view name);
 
@@ -28,4 +30,4 @@ struct NtuName {
 
 std::optional<NtuName> parse_ntu_name(std::string_view path);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

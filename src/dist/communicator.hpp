@@ -8,10 +8,11 @@
 #include <optional>
 #include <thread>
 
+#include "core/layers.hpp"
 #include "core/activity.hpp"
 #include "core/threads.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 class TensorSum;
 
@@ -58,4 +59,4 @@ void complete(Start start) {
   });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

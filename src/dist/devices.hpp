@@ -6,7 +6,7 @@
 
 #include "dist/placement.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // The rank's GPUs, or the CPU.
 inline std::vector<c10::Device> devices_of(const Placement& placement) {
@@ -16,4 +16,4 @@ inline std::vector<c10::Device> devices_of(const Placement& placement) {
   return devices;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

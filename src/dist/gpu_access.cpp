@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 int cuda_major(int version) { return version / 1000; }
@@ -45,4 +45,4 @@ std::string why_no_gpu(const CudaStatus& cuda) {
                      visible != nullptr ? fmt::format(", with CUDA_VISIBLE_DEVICES='{}'", visible) : "");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

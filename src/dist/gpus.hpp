@@ -6,7 +6,7 @@
 #include "dist/tensor_sum.hpp"
 
 // The functions that need CUDA or NCCL. The build picks gpus_cuda.cpp and nccl_sum.cpp, or gpus_none.cpp.
-namespace reelmark {
+namespace reelmark::dist {
 
 // A version is 1000 × major + 10 × minor, as CUDA writes it.
 struct CudaStatus {
@@ -30,4 +30,4 @@ std::string nccl_version();
 // GPU. A sum that fails or outlasts the deadline throws GpuFault, so the ranks should meet before each one.
 std::unique_ptr<TensorSum> nccl_sum(const Group& group, int gpu, double deadline_seconds = 300);
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

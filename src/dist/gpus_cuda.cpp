@@ -8,7 +8,7 @@
 #include "dist/cuda_stream.hpp"
 #include "dist/gpus.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 CudaStatus cuda_status() {
   CudaStatus status{.runtime_version = CUDART_VERSION};
@@ -44,4 +44,4 @@ std::size_t free_gpu_memory(int gpu) {
 
 cudaStream_t cuda_stream_of(c10::Stream stream) { return c10::cuda::CUDAStream(stream).stream(); }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -1,7 +1,7 @@
 #include "core/error.hpp"
 #include "dist/gpus.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 CudaStatus cuda_status() { return {}; }
 
@@ -15,4 +15,4 @@ std::unique_ptr<TensorSum> nccl_sum(const Group& /*group*/, int /*gpu*/, double 
   fail("this build has no NCCL");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

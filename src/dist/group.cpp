@@ -15,7 +15,7 @@
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 // A rank's error, as it travels to the others. They throw it to unwind to together(). It is not a
@@ -204,4 +204,4 @@ std::string mpi_version() {
   return version.substr(0, version.find_first_of(",\n"));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::dist {
 
 class Communicator;
 
@@ -63,4 +65,4 @@ class MpiRuntime {
 
 std::string mpi_version();
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 // Empty where the file cannot be read, as for another user's process.
@@ -89,4 +89,4 @@ void reject_unconnected_ranks(int ranks) {
       ranks);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

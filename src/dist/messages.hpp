@@ -43,7 +43,7 @@ void serialize(Archive& archive, Path& path) {
 
 }  // namespace cereal
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // Unlike std::ostringstream, which doubles its buffer step by step, this copies a large array only once.
 struct StringSink : std::streambuf {
@@ -103,4 +103,4 @@ std::vector<T> all_gather(const Group& group, const T& value) {
   return decode_messages<T>(group.all_gather_bytes(encode_message(value)));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -11,7 +11,7 @@
 #include "dist/cuda_stream.hpp"
 #include "dist/gpus.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 void check_nccl(ncclResult_t status) {
@@ -119,4 +119,4 @@ std::unique_ptr<TensorSum> nccl_sum(const Group& group, int gpu, double deadline
   return std::make_unique<NcclSum>(group, gpu, deadline_seconds);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

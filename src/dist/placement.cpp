@@ -17,7 +17,7 @@
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 RankResources own_resources(bool with_gpus) {
@@ -122,4 +122,4 @@ Cluster bind_ranks(const Group& world, const std::string& device, std::optional<
   return {.world = world, .placement = placements[world.rank()], .devices = devices};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

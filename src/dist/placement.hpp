@@ -8,7 +8,7 @@
 #include "core/text.hpp"
 #include "dist/group.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // What one rank can see.
 struct RankResources {
@@ -37,4 +37,4 @@ struct Cluster {
 // Collective. `device` is auto, cpu or cuda. Prints the mapping.
 Cluster bind_ranks(const Group& world, const std::string& device, std::optional<int> threads);
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -13,7 +13,7 @@
 #include "core/thread_setup.hpp"
 #include "dist/watchdog.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 std::vector<c10::Device> gpus_in_use;
@@ -68,4 +68,4 @@ std::optional<std::string> gpu_fault_behind(const std::exception& error) {
 
 void catch_fatal_gpu_faults() { earlier_terminate_handler = std::set_terminate(on_terminate); }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

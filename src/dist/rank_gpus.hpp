@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::dist {
 
 // Makes the first GPU the current device of this thread and of every thread that is started later. A thread
 // left on GPU 0 would open a context there, which takes hundreds of MB from another rank.
@@ -19,4 +21,4 @@ std::optional<std::string> gpu_fault_behind(const std::exception& error);
 // This makes it end the job as a GPU fault instead. Call catch_stop_signals() first.
 void catch_fatal_gpu_faults();
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -11,7 +11,7 @@
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 class MpiSum final : public TensorSum {
@@ -83,4 +83,4 @@ std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placeme
   return *nccl ? std::make_unique<SharedNcclSum>(group, *nccl) : mpi_sum(group);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -9,7 +9,7 @@ namespace at {
 class Tensor;
 }
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // All-reduce over a group, in place, of a contiguous fp32 or fp64 tensor.
 class TensorSum {
@@ -29,4 +29,4 @@ std::unique_ptr<TensorSum> mpi_sum(const Group& group);
 // Collective. Uses NCCL if there are several ranks, each has its own GPU and NCCL starts; otherwise MPI.
 std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placement);
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -9,7 +9,7 @@
 #include "core/progress.hpp"
 #include "dist/messages.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 constexpr int polls_per_timeout = 20;
@@ -98,4 +98,4 @@ StartupWatchdog::StartupWatchdog(double seconds)
         abort_all_ranks(1);
       }) {}
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

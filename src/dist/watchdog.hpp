@@ -8,7 +8,7 @@
 #include "core/periodic.hpp"
 #include "dist/group.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // Ends every rank at once, for when they can no longer communicate. Any thread may call it.
 [[noreturn]] void abort_all_ranks(int code);
@@ -68,4 +68,4 @@ class StartupWatchdog {
   Periodic poller_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

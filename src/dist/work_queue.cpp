@@ -4,7 +4,7 @@
 
 #include "dist/communicator.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 constexpr int request_tag = 1;
@@ -105,4 +105,4 @@ WorkQueue::Tally WorkQueue::total() const {
   return total;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -9,7 +9,7 @@
 
 #include "dist/group.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // Hands out the items 0, 1, 2, ... in small leases, on demand. The root answers from a thread of its
 // own, so it can compute too. No collective may be called while a queue exists.
@@ -72,4 +72,4 @@ class WorkQueue {
   std::jthread dispatcher_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

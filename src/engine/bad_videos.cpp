@@ -9,7 +9,7 @@
 #include "dist/messages.hpp"
 #include "engine/nodes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 // How a video's file has changed since it was identified, if it has.
@@ -81,7 +81,7 @@ std::optional<std::string> excess_of_bad_videos(const JobDataset& dataset, const
 }
 
 std::optional<std::string> Graph::State::excess_of_bad_videos() const {
-  return reelmark::excess_of_bad_videos(*dataset, videos->all, std::bind_front(&State::has_failed, this));
+  return engine::excess_of_bad_videos(*dataset, videos->all, std::bind_front(&State::has_failed, this));
 }
 
 bool Graph::State::has_failed(std::size_t video) const {
@@ -110,4 +110,4 @@ void Graph::read_video(std::size_t video, const std::function<void()>& read) con
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

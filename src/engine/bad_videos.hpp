@@ -2,7 +2,7 @@
 
 #include "engine/job_dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // The one policy for bad videos.
 //
@@ -26,4 +26,4 @@ bool drop_lost_videos(Graph& graph, const Group& world);
 std::optional<std::string> excess_of_bad_videos(const JobDataset& dataset, const Videos& videos,
                                                 const std::function<bool(std::size_t)>& has_failed);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -3,7 +3,7 @@
 #include "core/activity.hpp"
 #include "engine/device_worker.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 BatchQueue::Bucket& BatchQueue::bucket_for(const Call& call) {
   const Inputs& inputs = call.inputs;
@@ -104,4 +104,4 @@ void BatchQueue::cancel(std::exception_ptr failure) {
   changed_.notify_all();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -6,7 +6,7 @@
 
 #include "engine/module.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Some inputs on their way through some modules.
 struct Call {
@@ -74,4 +74,4 @@ class BatchQueue {
   std::exception_ptr failure_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -7,7 +7,7 @@
 #include "core/activity.hpp"
 #include "core/progress.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 DeviceWorker::DeviceWorker(const LoadedModules& loaded) : loaded_(&loaded) {
   at::init_num_threads();
@@ -85,4 +85,4 @@ void DeviceWorker::run(const QueuedBatch& batch) {
   });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

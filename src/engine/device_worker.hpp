@@ -5,7 +5,7 @@
 #include "engine/batch_queue.hpp"
 #include "engine/tensor_pool.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // The modules that are loaded on one device.
 struct LoadedModules {
@@ -42,4 +42,4 @@ class DeviceWorker {
   std::map<std::size_t, std::size_t> limits_;  // For each bucket, how many inputs fit in memory.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

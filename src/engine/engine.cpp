@@ -8,7 +8,7 @@
 #include "engine/groups.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using StagePointer = std::shared_ptr<StageNode>;
@@ -176,7 +176,7 @@ class Scheduler {
     const std::vector<Reply> replies = taken[0].first->ask_now(requests, cluster_);
     for (std::size_t i = 0; i < replies.size(); ++i) {
       const std::optional<VideoInput>& shown = requests[i].messages.back().video_input;
-      if (shown && replies[i].is_videos_fault) graphs[i]->fail_video(shown->video, replies[i].failure);
+      if (shown && replies[i].is_video_error) graphs[i]->fail_video(shown->video, replies[i].failure);
     }
     if (times_ != nullptr) times_->end_phase("asking");
   }
@@ -219,7 +219,7 @@ void estimate_trainings(const Graphs& graphs, Estimate& estimate) {
     for (const Node& node : graph->state().training_nodes) {
       const auto* describe = std::get_if<TrainNode>(&node);
       if (describe == nullptr || graph->state().failure) continue;
-      const Training training = (*describe)();
+      const TrainingJob training = (*describe)();
       if (!training.cost) continue;
       Estimate::Row& row = estimate.rows[graph];
       if (!folders.insert(training.folder).second || exists(trained_file(training.folder))) continue;
@@ -268,4 +268,4 @@ Estimate check_and_estimate(const Graphs& graphs, const Cluster& cluster) {
   return estimate;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

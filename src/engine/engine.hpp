@@ -2,7 +2,7 @@
 
 #include "engine/pass.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // The engine runs the nodes of a job's graphs. All of these are collective.
 
@@ -46,4 +46,4 @@ struct Estimate {
 // its graph's failure. The frame times of all videos that are asked about must be among the nodes.
 Estimate check_and_estimate(const Graphs& graphs, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

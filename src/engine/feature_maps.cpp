@@ -9,7 +9,7 @@
 #include "engine/sharing.hpp"
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 bool gives_feature_maps(const Model& model) { return model.family() != Model::Family::program; }
 
@@ -54,4 +54,4 @@ std::shared_ptr<const Module> frame_map_module(const Network& network, const Vie
   return std::make_shared<Module>(std::move(module));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -3,7 +3,7 @@
 #include "engine/module.hpp"
 #include "models/backbone.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Exported programs give only pooled features.
 bool gives_feature_maps(const Model& model);
@@ -30,4 +30,4 @@ class FeatureMaps {
 // From one frame [height, width, RGB] to [rows, columns, D]. A video network sees the frame held still.
 std::shared_ptr<const Module> frame_map_module(const Network& network, const View& view);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

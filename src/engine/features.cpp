@@ -2,7 +2,7 @@
 #include "models/model.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // What the rows of a job share when they need features.
 struct FeatureStore {
@@ -200,4 +200,4 @@ std::shared_ptr<const Steps> Graph::steps(const Videos& videos,
   return read_features(*this, true, videos, first_altered);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -2,7 +2,7 @@
 #include "engine/nodes.hpp"
 #include "video/decoder.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 // Raise this whenever a change to decoding changes a video's frames or rate.
@@ -71,4 +71,4 @@ void Graph::need_frame_times() {
   });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

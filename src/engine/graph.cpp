@@ -7,7 +7,7 @@
 #include "video/decoder.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 // Raise this whenever a change to decoding, sampling or a network changes features beyond rounding.
@@ -215,4 +215,4 @@ std::vector<Reply> Graph::ask_now(std::span<const Request> requests, const Clust
   return replies_to(requests);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

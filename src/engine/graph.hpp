@@ -14,9 +14,12 @@
 #include "video/view.hpp"
 
 namespace reelmark {
+struct Endpoint;
+}
+
+namespace reelmark::engine {
 
 class Runner;
-struct Endpoint;
 struct Inference;
 struct Module;
 struct Network;
@@ -91,7 +94,7 @@ class Arrays {
 };
 
 // Weights to be trained, unless the cache has them.
-struct Training {
+struct TrainingJob {
   std::filesystem::path folder;  // Its name must stand for all that decides the weights.
   std::optional<Cost> cost;
   // Collective, on a group of `ranks_per_training` ranks. It leaves the weights in the folder.
@@ -137,7 +140,7 @@ class Graph {
 
   // The next two run after all other nodes, and only if the cache does not have the row's scores.
   // `describe` is called again if a video goes bad during training.
-  void train(std::function<Training()> describe);
+  void train(std::function<TrainingJob()> describe);
   void after_training(std::function<void(const Cluster&)> step);
 
   // Adds a field to recipe().
@@ -218,4 +221,4 @@ inline bool is_over(std::size_t failed, std::size_t listed, double max_failed) {
   return failed > 0 && static_cast<double>(failed) / static_cast<double>(listed) > max_failed;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -9,11 +9,11 @@
 #include "engine/bad_videos.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 struct SharedTraining {
-  Training training;
+  TrainingJob training;
   std::vector<Graph*> graphs;  // The first has described it.
 };
 
@@ -27,7 +27,7 @@ std::vector<SharedTraining> distinct_trainings(const std::vector<std::pair<Graph
   std::vector<SharedTraining> distinct;
   for (const auto& [graph, describe] : due) {
     Graph::State& state = graph->state();
-    Training training;
+    TrainingJob training;
     state.failure = attempt(world, [&] {
       if (const std::optional<std::string> excess = state.excess_of_bad_videos())
         throw std::runtime_error(*excess);
@@ -86,7 +86,7 @@ void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster&
     deal_to_groups(*due[0].first->state().workspace, trainings.size(), cluster,
                    [&](std::size_t i, const Cluster& group) {
                      const Stopwatch clock;
-                     const Training& training = trainings[i].training;
+                     const TrainingJob& training = trainings[i].training;
                      const std::optional<Failure> failure = attempt(group.world, [&] {
                        if (!is_trained(training.folder, group.world)) training.run(group);
                      });
@@ -107,4 +107,4 @@ void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster&
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

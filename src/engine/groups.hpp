@@ -2,7 +2,7 @@
 
 #include "engine/nodes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Collective. Runs `work`, and returns the error that it threw on any rank, if only a row need fail for that.
 std::optional<Failure> attempt(const Group& group, const std::function<void()>& work);
@@ -15,4 +15,4 @@ void deal_to_groups(Workspace& workspace, std::size_t count, const Cluster& clus
 // Collective. Runs each distinct training that the cache lacks, and records failures in the graphs.
 void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

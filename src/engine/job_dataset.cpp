@@ -4,7 +4,7 @@
 #include "core/indices.hpp"
 #include "data/keyframes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Reelmark 0.1 chose frames by the average rate alone, and what it stored is right where that is constant.
 Digest JobDataset::key(std::size_t video, Timing timing) const {
@@ -56,4 +56,4 @@ const VideoLists* JobDataset::share(VideoLists lists) {
   return &*shared_lists.insert(std::move(lists)).first;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

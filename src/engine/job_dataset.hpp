@@ -7,7 +7,7 @@
 #include "engine/graph.hpp"
 #include "engine/video_watch.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // A dataset of a job, and what the run finds out about its videos.
 struct JobDataset {
@@ -54,4 +54,4 @@ struct JobDataset {
   mutable std::vector<Digest> row_digests;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -2,7 +2,7 @@
 
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 bool states(const Setting* keys, const std::string& key) {
@@ -13,7 +13,7 @@ bool states(const Setting* keys, const std::string& key) {
 void restore_colours(const View& checkpoint, const Setting* keys, View& view) {
   if (!states(keys, "channels")) view.bgr = checkpoint.bgr;
   if (!states(keys, "mean")) view.mean = checkpoint.mean;
-  if (!states(keys, "std")) view.deviation = checkpoint.deviation;
+  if (!states(keys, "std")) view.std = checkpoint.std;
 }
 
 }  // namespace
@@ -46,10 +46,10 @@ View JobModel::view(const Setting* named, const std::optional<View>& task_defaul
   const Setting& blamed =
       named != nullptr && !states(&settings, "crop") && !states(&settings, "resize") ? *named : settings;
   view.validate(blamed);
-  if (std::min(view.crop.height, view.crop.width) < model.smallest_crop())
+  if (std::min(view.crop.height, view.crop.width) < model.min_crop())
     blamed.reject(fmt::format("the crop is smaller than one patch of {}, {} pixels", network.name,
-                              model.smallest_crop()));
+                              model.min_crop()));
   return view;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,8 +5,10 @@
 #include "video/view.hpp"
 
 namespace reelmark {
-
 struct Endpoint;
+}
+
+namespace reelmark::engine {
 
 // One set of weights of a job's model, which has several if its `weights` is a glob; or a served model.
 struct JobModel {
@@ -26,4 +28,4 @@ struct JobModel {
   const Endpoint* endpoint = nullptr;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

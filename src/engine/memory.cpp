@@ -9,7 +9,7 @@
 #include "core/progress.hpp"
 #include "nn/out_of_memory.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 void run_in_parts(std::size_t count, std::size_t& limit,
                   const std::function<void(std::size_t, std::size_t)>& run,
@@ -22,7 +22,7 @@ void run_in_parts(std::size_t count, std::size_t& limit,
       continue;
     } catch (const c10::Error& error) {
       const bool is_full = dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-                           is_out_of_memory(error.what_without_backtrace());
+                           nn::is_out_of_memory(error.what_without_backtrace());
       if (size == 1 || !is_full) throw;
     } catch (const std::bad_alloc&) {
       if (size == 1) throw;
@@ -51,7 +51,7 @@ at::Tensor BatchLimit::map(const at::Tensor& inputs,
 
 std::string with_memory_advice(const std::string& error, std::string_view advice) {
   constexpr const char* advised = "the GPU ran out of memory; ";
-  if (advice.empty() || error.find(advised) != std::string::npos || !is_out_of_memory(error)) return error;
+  if (advice.empty() || error.find(advised) != std::string::npos || !nn::is_out_of_memory(error)) return error;
   // LibTorch goes on to give advice for Python programs, and a stack trace.
   return fmt::format("{}{} ({})", advised, advice,
                      error.substr(0, std::min(error.find('\n'), error.find(" If reserved but unallocated"))));
@@ -67,4 +67,4 @@ void advising_on_memory(std::string_view advice, const std::function<void()>& wo
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

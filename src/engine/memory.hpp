@@ -5,8 +5,10 @@
 #include <atomic>
 #include <functional>
 
+#include "core/layers.hpp"
+
 // What happens when a device runs out of memory: a batch shrinks, and where none can, the error names a key.
-namespace reelmark {
+namespace reelmark::engine {
 
 // The pixels in a batch before it shrinks. A GPU needs large batches to be busy, and a core wants its
 // activations in its cache.
@@ -39,4 +41,4 @@ std::string with_memory_advice(const std::string& error, std::string_view advice
 // Likewise for an error that `work` throws.
 void advising_on_memory(std::string_view advice, const std::function<void()>& work);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

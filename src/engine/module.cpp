@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 Inputs::Inputs(const at::Tensor& values, const View& pixels, std::vector<Arguments> each)
     : originals(values.size(0)),
@@ -52,4 +52,4 @@ void Module::require_finite(std::span<const float> values, const std::filesystem
        precision == "fp16" ? "; it may overflow fp16, so give the model precision = \"bf16\"" : "");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -8,7 +8,7 @@
 #include "engine/network.hpp"
 #include "video/clips.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Tensors that go with one input and stay on the CPU, such as the boxes of a clip's people.
 using Arguments = std::vector<at::Tensor>;
@@ -89,4 +89,4 @@ struct Inference {
   std::function<std::vector<at::Tensor>(std::size_t item, const Outputs&)> reduce;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -6,7 +6,7 @@
 #include "engine/tensor_pool.hpp"
 #include "nn/gpu_modes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 c10::ScalarType Network::type() const { return scalar_type(precision); }
 
@@ -23,4 +23,4 @@ void configure_torch(const Placement& placement) {
 
 std::string torch_version() { return TORCH_VERSION; }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

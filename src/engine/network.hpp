@@ -7,9 +7,11 @@
 
 #include "dist/placement.hpp"
 
-namespace reelmark {
-
+namespace reelmark::models {
 class Model;
+}
+
+namespace reelmark::engine {
 
 // A model's weights, and how a job runs them.
 struct Network {
@@ -29,4 +31,4 @@ void configure_torch(const Placement& placement);
 
 std::string torch_version();
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

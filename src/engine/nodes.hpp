@@ -11,7 +11,7 @@
 #include "store/feature_cache.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Why a row has no scores.
 struct Failure {
@@ -44,7 +44,7 @@ struct StageNode {
 
 using StepNode = std::function<void(const Cluster&)>;
 using AskNode = std::function<std::vector<Request>()>;
-using TrainNode = std::function<Training()>;
+using TrainNode = std::function<TrainingJob()>;
 using Node = std::variant<StepNode, std::shared_ptr<StageNode>, AskNode, TrainNode>;
 
 struct FeatureStore;
@@ -116,4 +116,4 @@ std::shared_ptr<StageNode> make_node(Graph& graph, Stage stage);
 // Declares the node, or an equal one that another row has declared, and returns that.
 std::shared_ptr<StageNode> declare_shared(Graph& graph, std::shared_ptr<StageNode> node);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

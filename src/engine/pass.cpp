@@ -10,7 +10,7 @@
 #include "engine/bad_videos.hpp"
 #include "engine/runner.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using Nodes = std::span<StageNode* const>;
@@ -197,4 +197,4 @@ PassCounts run_pass(Nodes nodes, const Cluster& cluster, TimeReport* times) {
   return counts;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -2,7 +2,7 @@
 
 #include "engine/pipeline.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // What the cache has of some nodes' items. Equal items count once, for the first node that needs them.
 struct Backlog {
@@ -23,4 +23,4 @@ struct PassCounts {
 // their graphs. `times` is as for run_pipeline().
 PassCounts run_pass(std::span<StageNode* const> nodes, const Cluster& cluster, TimeReport* times);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

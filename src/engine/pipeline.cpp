@@ -11,7 +11,7 @@
 #include "engine/runner.hpp"
 #include "nn/ops/matrices.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -207,7 +207,7 @@ class Pipeline {
       VideoArrays result{.damaged_frames = clips.damaged_frames};
       const std::vector<at::Tensor> arrays = node.inference->reduce(item.item, all);
       for (std::size_t i = 0; i < arrays.size(); ++i)
-        result.arrays[node.stage.arrays.at(i)] = as_matrix(arrays[i]);
+        result.arrays[node.stage.arrays.at(i)] = nn::as_matrix(arrays[i]);
       try {
         module.require_finite(result.arrays.at(node.stage.arrays[0]).values,
                               node.graph->source(node.video_of(item.item)).path);
@@ -285,4 +285,4 @@ PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -3,7 +3,7 @@
 #include "core/time_report.hpp"
 #include "engine/nodes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // One item of one of a pass's nodes.
 struct NodeItem {
@@ -26,4 +26,4 @@ struct PipelineFailures {
 PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs,
                               const Modules& modules, const Cluster& cluster, TimeReport* times);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -10,7 +10,7 @@
 #include "dist/messages.hpp"
 #include "nn/context.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 std::size_t count_workers(const Modules& modules, const Placement& placement) {
@@ -150,4 +150,4 @@ std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster) 
   return waves;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,7 +5,7 @@
 #include "engine/sharing.hpp"
 #include "nn/gpu_modes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // The one way to run networks without gradients. It loads modules on a rank's devices, batches the inputs
 // that any threads give it, overlaps uploads with computing, and halves a batch that does not fit in memory.
@@ -64,4 +64,4 @@ void infer_shared(const SharedWork& shared, const Cluster& cluster,
 // TF32, since that is a setting of the whole process.
 std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -9,7 +9,7 @@
 #include "dist/work_queue.hpp"
 #include "engine/tensor_pool.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 OneThreadEach::OneThreadEach() : before_(at::get_num_threads()) {
   if (before_ > 1) at::set_num_threads(1);
@@ -52,4 +52,4 @@ void share_out(const SharedWork& shared, const Group& group,
   queue.leave();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,7 +5,7 @@
 
 #include "dist/placement.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // While one exists, each of our threads runs ATen's operators on itself alone. Threads that take whole items
 // scale better than threads within an operator, and their rounding does not depend on how many there are.
@@ -31,4 +31,4 @@ struct SharedWork {
 void share_out(const SharedWork& shared, const Group& group,
                const std::function<void(std::size_t item)>& work);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

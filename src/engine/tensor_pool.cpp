@@ -7,7 +7,7 @@
 #include <new>
 #include <utility>
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 // A block starts with the logarithm of its size and the pool that it came from. Its data is one cache line
@@ -76,4 +76,4 @@ void TensorPool::install() {
 TensorPool::TensorPool() : outer_(std::exchange(own_pool, this)) {}
 TensorPool::~TensorPool() { own_pool = outer_; }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

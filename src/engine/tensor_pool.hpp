@@ -5,7 +5,9 @@
 #include <memory>
 #include <vector>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::engine {
 
 // While one lives, the CPU tensors that its thread frees are kept for the thread's next ones.
 // A network asks for the same sizes batch after batch. Left to glibc, aligned blocks fragment the heap
@@ -34,4 +36,4 @@ class TensorPool {
   std::array<std::vector<Block>, 64> spare_;  // By the logarithm of their size.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

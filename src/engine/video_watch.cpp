@@ -3,7 +3,7 @@
 #include "core/files.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 std::vector<fs::path> files_of_video(const fs::path& path) {
   return fs::is_directory(path) ? frame_files(path) : std::vector{path};
@@ -22,4 +22,4 @@ Digest VideoWatch::content_of(const fs::path& video) {
   return seen_[content.stamp] = content.whole;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -4,7 +4,7 @@
 
 #include "store/video_memo.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // A video's file, or the frames of its folder. Throws VideoError.
 std::vector<std::filesystem::path> files_of_video(const std::filesystem::path& path);
@@ -24,4 +24,4 @@ class VideoWatch {
   std::unordered_map<Digest, Digest> seen_;  // Contents, by stamp.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

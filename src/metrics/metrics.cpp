@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr double z95 = 1.96;  // As the papers round it.
@@ -88,4 +88,4 @@ Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t quer
                           std::vector(correct.size(), static_cast<std::int32_t>(queries_per_episode)));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::metrics {
 
 struct Interval {
   std::string name;
@@ -40,4 +42,4 @@ Metric rate_metric(std::string name, std::size_t hits, std::size_t trials);
 // The value plus or minus 1.96 standard deviations, clipped to 0..1.
 Interval normal_interval(std::string name, double value, double variance);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

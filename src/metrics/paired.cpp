@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 double mean_of(std::span<const double> values) {
@@ -74,7 +74,7 @@ Difference paired_videos(std::span<const double> changes, std::span<const double
 
 // A jackknife that leaves out one group of a class at a time. The noise of the even and of the odd episodes
 // is independent, so it drops out of their product.
-VarianceEstimate pool_spread(const VideoEffects& effects, std::span<const int> labels,
+VarianceEstimate pool_variance(const VideoEffects& effects, std::span<const int> labels,
                              std::span<const int> groups) {
   using Halves = std::array<double, 2>;
   struct Class {
@@ -122,7 +122,7 @@ Difference paired_episodes(std::span<const double> changes, const VideoEffects& 
   std::iota(apart.begin(), apart.end(), 0);
   for (const std::span<const int> grouping : {std::span<const int>(apart), groups}) {
     if (grouping.empty()) continue;
-    const VarianceEstimate pool = pool_spread(changed_effects, labels, grouping);
+    const VarianceEstimate pool = pool_variance(changed_effects, labels, grouping);
     if (pool.variance == 0) continue;
     // The variance from the draw of the episodes is known almost exactly, which adds degrees of freedom.
     const double variance = difference.variance + pool.variance;
@@ -132,4 +132,4 @@ Difference paired_episodes(std::span<const double> changes, const VideoEffects& 
   return difference;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "core/layers.hpp"
+
 // The difference between two models that were asked the same questions.
-namespace reelmark {
+namespace reelmark::metrics {
 
 // A variance and its degrees of freedom, for an interval from Student's t.
 struct VarianceEstimate {
@@ -41,7 +43,7 @@ using VideoEffects = std::array<std::vector<double>, 2>;
 
 // The variance of a mean over episodes that comes from the sampling of the videos. `labels` and `groups` have
 // an entry for each video.
-VarianceEstimate pool_spread(const VideoEffects& effects, std::span<const int> labels,
+VarianceEstimate pool_variance(const VideoEffects& effects, std::span<const int> labels,
                              std::span<const int> groups);
 
 // Episodes reuse their videos, so more episodes cannot make up for few videos. `labels` and `groups` are the
@@ -51,4 +53,4 @@ Difference paired_episodes(std::span<const double> changes, const VideoEffects& 
 
 double sample_variance(std::span<const double> values);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

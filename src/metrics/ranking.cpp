@@ -6,7 +6,7 @@
 #include "core/random.hpp"
 #include "metrics/paired.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 double mean_precision(const std::vector<std::vector<RankedPrediction>>& classes,
@@ -120,4 +120,4 @@ int place_of(std::span<const float> scores, int label) {
   return place;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

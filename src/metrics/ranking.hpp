@@ -5,7 +5,7 @@
 #include "core/matrix.hpp"
 #include "metrics/metrics.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 constexpr std::size_t bootstrap_samples = 200;
 // How often each video occurs in one bootstrap sample. It depends on nothing else, so that models can be
@@ -50,4 +50,4 @@ Metric mean_metric(std::string name, std::span<const double> values);
 // Where the true class stands among the scores, from 0. Equal scores rank by class number, and NaN is wrong.
 int place_of(std::span<const float> scores, int label);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

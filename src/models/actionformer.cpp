@@ -5,7 +5,7 @@
 #include "nn/attention.hpp"
 #include "nn/block.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 namespace {
 
@@ -140,4 +140,4 @@ ActionFormer::Output ActionFormer::operator()(const nn::Context& context, const 
   return {.logits = at::cat(logits, 1), .distances = at::cat(distances, 1), .valid = at::cat(masks, 1) > 0};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

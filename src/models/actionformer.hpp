@@ -2,7 +2,7 @@
 
 #include "nn/weight_list.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // ActionFormer: a pyramid of local attention over a video's features, in which every point names a class and
 // gives its distances to the two ends of the event.
@@ -29,4 +29,4 @@ struct ActionFormer {
                     const at::Tensor& kept = {}) const;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

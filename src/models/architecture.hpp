@@ -8,7 +8,7 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "nn/weight_reader.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // The metadata key under which a finetuned file describes its network.
 constexpr const char* network_text = "reelmark.network";
@@ -18,7 +18,7 @@ struct NetworkDefinition {
   std::shared_ptr<const Backbone> backbone;
   nn::WeightList weights;
   View view;
-  int smallest_crop = 1;
+  int min_crop = 1;
   std::int64_t width = 0;
   int depth = 0;                       // In blocks.
   Json saved_config = Json::object();  // Config that a finetuned file must state, as its keys do not.
@@ -47,11 +47,11 @@ struct Layout {
 struct Architecture {
   std::string name;
   Model::Family family = Model::Family::program;
-  Contents contents = Contents::values;
+  nn::Contents contents = nn::Contents::values;
   Names anchors;  // Any one of these keys, behind any prefix, shows that a checkpoint is of this kind.
   Names unused;   // Starts of keys that play no part in the features, such as classifiers.
   // Of a file that holds several such networks, whether this is the one that its authors evaluate.
-  bool (*is_evaluated)(const NamedTensors& tensors, const std::string& prefix) = nullptr;
+  bool (*is_evaluated)(const nn::NamedTensors& tensors, const std::string& prefix) = nullptr;
   std::map<std::string, std::string> sizes;  // Names of published sizes, each with its config as TOML.
   std::vector<Layout> layouts;               // The first is the default.
   std::string head_name = "head";            // What its authors call a linear classifier.
@@ -76,4 +76,4 @@ Architecture vjepa2_architecture();
 Architecture torchscript_architecture();
 Architecture aoti_architecture();
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -3,7 +3,7 @@
 #include "nn/context.hpp"
 #include "nn/pixels.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // What a backbone should compute. Each level includes the earlier ones, and costs more.
 enum class Output : std::uint8_t { pooled, frames, tokens };
@@ -59,4 +59,4 @@ struct FrozenNetwork {
   }
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-namespace reelmark::cotracker {
+namespace reelmark::models::cotracker {
 namespace {
 
 constexpr const char* time_table = "time_emb";
@@ -134,4 +134,4 @@ at::Tensor Network::follow(const Pyramid& pyramid, const at::Tensor& queries, in
   return at::cat({positions * feature_stride, logits}, -1).transpose(0, 1).index_select(0, order);
 }
 
-}  // namespace reelmark::cotracker
+}  // namespace reelmark::models::cotracker

@@ -4,7 +4,7 @@
 
 #include "models/cotracker_layers.hpp"
 
-namespace reelmark::cotracker {
+namespace reelmark::models::cotracker {
 
 // How much is worked on at once. It bounds the memory, and changes results only by rounding.
 struct Chunks {
@@ -57,4 +57,4 @@ class Network {
   Chunks chunks_{};
 };
 
-}  // namespace reelmark::cotracker
+}  // namespace reelmark::models::cotracker

@@ -1,7 +1,7 @@
 #include "models/cotracker_layers.hpp"
 #include "models/tracker.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 using namespace cotracker;
@@ -43,4 +43,4 @@ double tracker_flops(const TrackerSettings& settings, std::int64_t frames, std::
   return 2 * 2 * static_cast<double>(pass);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

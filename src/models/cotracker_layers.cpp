@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-namespace reelmark::cotracker {
+namespace reelmark::models::cotracker {
 namespace {
 
 // ATen's instance norm would move the channels first.
@@ -133,4 +133,4 @@ at::Tensor Transformer::operator()(const nn::Context& context, const at::Tensor&
   return tokens.slice(0, 0, points);
 }
 
-}  // namespace reelmark::cotracker
+}  // namespace reelmark::models::cotracker

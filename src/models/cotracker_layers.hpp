@@ -2,7 +2,7 @@
 
 #include "models/layer_reader.hpp"
 
-namespace reelmark::cotracker {
+namespace reelmark::models::cotracker {
 
 // CoTracker3 was published in one size.
 constexpr std::array<std::int64_t, 4> stage_widths = {64, 96, 128, 128};
@@ -79,4 +79,4 @@ class Transformer {
   std::vector<Layer> layers_;
 };
 
-}  // namespace reelmark::cotracker
+}  // namespace reelmark::models::cotracker

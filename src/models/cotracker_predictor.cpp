@@ -5,13 +5,13 @@
 #include "models/cotracker.hpp"
 #include "models/tracker.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr double visibility_threshold = 0.9;
 
 // Either of two keys finds the prefix, so that a file that lacks one gets an error that names it.
-std::string prefix_of(const Checkpoint& checkpoint) {
+std::string prefix_of(const nn::Checkpoint& checkpoint) {
   std::set<std::string> prefixes;
   for (const auto& [key, tensor] : checkpoint.tensors) {
     for (const std::string anchor : {"corr_mlp.fc1.weight", "updateformer.virual_tracks"}) {
@@ -26,9 +26,9 @@ std::string prefix_of(const Checkpoint& checkpoint) {
 
 void check(const TrackerSettings& settings) {
   for (const int side : {settings.resolution.height, settings.resolution.width}) {
-    if (side < TrackerSettings::smallest_side || side % TrackerSettings::side_step != 0) {
+    if (side < TrackerSettings::min_side || side % TrackerSettings::side_step != 0) {
       fail<InputError>("the tracker's sides must be multiples of {} and at least {}; one is {}",
-                       TrackerSettings::side_step, TrackerSettings::smallest_side, side);
+                       TrackerSettings::side_step, TrackerSettings::min_side, side);
     }
   }
   if (settings.iterations < 1) fail<InputError>("the tracker needs at least one iteration");
@@ -43,21 +43,21 @@ at::Tensor scale(Size from, Size to) {
 }  // namespace
 
 struct Tracker::State {
-  State(std::optional<Checkpoint> source, std::uint64_t random_seed)
+  State(std::optional<nn::Checkpoint> source, std::uint64_t random_seed)
       : checkpoint(std::move(source)),
         prefix(checkpoint ? prefix_of(*checkpoint) : ""),
         seed(random_seed),
         weights(std::in_place, checkpoint ? &*checkpoint : nullptr, prefix),
         network(*weights) {}
 
-  std::optional<Checkpoint> checkpoint;  // prepare() releases `checkpoint` and `weights`.
+  std::optional<nn::Checkpoint> checkpoint;  // prepare() releases `checkpoint` and `weights`.
   std::string prefix;
   std::uint64_t seed;
   std::optional<nn::WeightReader> weights;
   cotracker::Network network;
 };
 
-Tracker::Tracker(std::optional<Checkpoint> checkpoint, TrackerSettings settings, std::uint64_t seed)
+Tracker::Tracker(std::optional<nn::Checkpoint> checkpoint, TrackerSettings settings, std::uint64_t seed)
     : settings_(settings), state_(std::make_unique<State>(std::move(checkpoint), seed)) {
   check(settings);
   if (!state_->checkpoint) return;
@@ -135,4 +135,4 @@ at::Tensor tracker_grid(int side, Size resolution, Size native) {
          scale(resolution, native);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

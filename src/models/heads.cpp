@@ -4,7 +4,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 // Lists the last linear layer's weights, and returns the number of classes. The weights stay in fp32.
@@ -112,4 +112,4 @@ HeadDefinition take_attentive_head(nn::WeightReader& reader, NetworkDefinition& 
           .classes = take_classifier(reader, network.weights, keys.classifier, width)};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -3,7 +3,7 @@
 #include "models/architecture.hpp"
 #include "models/layer_reader.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 enum class HeadInput : std::uint8_t {
   pooled,
@@ -28,4 +28,4 @@ struct AttentiveKeys {
 HeadDefinition take_attentive_head(nn::WeightReader& reader, NetworkDefinition& network,
                                    const AttentiveKeys& keys, std::int64_t heads, double epsilon);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

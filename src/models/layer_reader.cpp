@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 using nn::Fill;
@@ -109,4 +109,4 @@ nn::Block LayerReader::block(const Alias& block, const BlockKeys& names, const B
   return {.attention = attention, .mlp = mlp(block, names, keys, sizes)};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -4,7 +4,7 @@
 #include "nn/weight_list.hpp"
 #include "nn/weight_reader.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // What one codebase calls the weights of a transformer block. The defaults are timm's, which most share.
 struct BlockKeys {
@@ -75,4 +75,4 @@ class LayerReader {
   nn::WeightList* weights_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

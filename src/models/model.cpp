@@ -10,7 +10,7 @@
 #include "models/preprocessor.hpp"
 #include "models/recognition.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 // Under the network's prefix, only the keys of known heads and those that the user lists may be left over.
@@ -71,7 +71,7 @@ FrozenNetwork frozen(const Recognised& source, std::uint64_t seed, const at::Ten
 }
 
 // From a finetuned file or from transformers' config.json. Empty unless they name exactly `count` classes.
-Names class_labels(const Checkpoint& checkpoint, std::int64_t count) {
+Names class_labels(const nn::Checkpoint& checkpoint, std::int64_t count) {
   Names names;
   if (const auto saved = checkpoint.texts.find("classes"); saved != checkpoint.texts.end()) {
     require_valid_json(saved->second, checkpoint.path.string());
@@ -90,7 +90,7 @@ Names class_labels(const Checkpoint& checkpoint, std::int64_t count) {
 
 }  // namespace
 
-Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed)
+Model::Model(std::optional<nn::Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed)
     : source_(std::make_shared<const Recognised>(recognise(std::move(checkpoint), settings))),
       seed_(source_->given.seed != nullptr ? source_->given.seed->seed() : job_seed) {
   const Architecture& architecture = *source_->architecture;
@@ -100,7 +100,7 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   used.refuse_unread_choices();
   ignored_ = ignored_keys(*source_, network, used.left_over());
   parameter_count_ = used.element_count();
-  smallest_crop_ = network.smallest_crop;
+  smallest_crop_ = network.min_crop;
   assumptions_ = used.assumptions();
   assumptions_.insert(assumptions_.end(), source_->assumptions.begin(), source_->assumptions.end());
   read_default_view(network, settings);
@@ -120,7 +120,7 @@ void Model::read_default_view(const NetworkDefinition& network, const Setting& s
   default_view_ = network.view;
   Setting stated = parse_toml(source_->layout->colours, source_->origin(), {}, false);
   if (!is_random() && source_->saved_view.entries().empty()) {
-    const Checkpoint& checkpoint = *source_->checkpoint;
+    const nn::Checkpoint& checkpoint = *source_->checkpoint;
     unknown_view_keys_ = network.unknown_view_keys;
     unknown_view_keys_.insert(source_->unknown_view_keys.begin(), source_->unknown_view_keys.end());
     stated.merge(preprocessor_colours(checkpoint, unknown_view_keys_));
@@ -146,7 +146,7 @@ Names Model::assumptions(const View& view) const {
 }
 
 bool Model::is_random() const { return !source_->checkpoint; }
-bool Model::follows_precision() const { return source_->architecture->contents != Contents::aoti; }
+bool Model::follows_precision() const { return source_->architecture->contents != nn::Contents::aoti; }
 bool Model::fixes_colours() const { return !source_->layout->colours.empty(); }
 Model::Family Model::family() const { return source_->architecture->family; }
 
@@ -206,7 +206,7 @@ FrozenNetwork Model::load_with_classifier(const at::TensorOptions& options) cons
   return frozen(*source_, seed_, options, /*with_head=*/true);
 }
 
-void Model::try_out(const View& view, std::int64_t clips) const {
+void Model::run_on_grey_clips(const View& view, std::int64_t clips) const {
   const FrozenNetwork network = load(at::kFloat);
   const c10::InferenceMode inference;
   const at::Tensor grey =
@@ -234,7 +234,7 @@ Tunable Model::tunable(const std::optional<View>& view) const {
   const auto initial_values = [source = source_, seed = seed_, weights = network.weights] {
     if (!source->checkpoint) return weights.draw(seed);
     source->stamp.require_unchanged();
-    NamedTensors values = weights.read();
+    nn::NamedTensors values = weights.read();
     source->stamp.require_unchanged();
     return values;
   };
@@ -256,4 +256,4 @@ Model Model::for_patch_tokens() const {
   return model;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

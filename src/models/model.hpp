@@ -7,7 +7,7 @@
 #include "core/options.hpp"
 #include "models/tunable.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 struct NetworkDefinition;
 struct Recognised;
@@ -30,7 +30,7 @@ class Model {
 
   // `settings` is the model's table in a job. Without a checkpoint the weights are random.
   // Throws InputError for a weight that is missing, misshapen or left over.
-  Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed);
+  Model(std::optional<nn::Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed);
 
   // The keys that the constructor reads. The schema also has every architecture's `config` keys.
   static const Names& keys();
@@ -48,7 +48,7 @@ class Model {
   Names assumptions(const View& view) const;
   // Whether the weights need the channel order, mean and std of default_view() in every view.
   bool fixes_colours() const;
-  int smallest_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
+  int min_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
 
   Family family() const;
   bool is_random() const;
@@ -58,7 +58,7 @@ class Model {
   // About how much of a device's memory the weights take once loaded.
   std::size_t loaded_bytes(at::ScalarType type) const;
   // Runs the network on the CPU, on grey clips. Throws InputError if that fails or gives no finite feature.
-  void try_out(const View& view, std::int64_t clips) const;
+  void run_on_grey_clips(const View& view, std::int64_t clips) const;
   // Reads every weight that is used. Throws InputError for NaN or infinity.
   void require_finite() const;
 
@@ -89,4 +89,4 @@ class Model {
   int smallest_crop_ = 1;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -2,7 +2,7 @@
 
 #include "models/recognition.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 Schema model_table_schema() {
@@ -22,7 +22,7 @@ Names architecture_names() {
 Names layout_names() {
   Names names;
   for (const Architecture& architecture : architectures()) {
-    if (architecture.contents != Contents::values) continue;
+    if (architecture.contents != nn::Contents::values) continue;
     for (const Layout& layout : architecture.layouts) names.push_back(layout.name);
   }
   return names;
@@ -57,7 +57,7 @@ ModelOptions::ModelOptions(Options source) : options(std::move(source)) {
 }
 
 Schema Architecture::config_schema() const {
-  if (contents != Contents::values) return {};
+  if (contents != nn::Contents::values) return {};
   return Options::describe([&](const Options& config) {
     for (const Layout& layout : layouts) {
       nn::WeightReader reader(nullptr, "", config, {.layout = layout.name});
@@ -92,4 +92,4 @@ const Schema& Model::schema() {
   return schema;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

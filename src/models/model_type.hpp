@@ -1,10 +1,11 @@
 #pragma once
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // Throws InputError if a config.json has a `model_type` that is no built-in architecture's.
 void require_known_model_type(const Json& config, const std::string& origin);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

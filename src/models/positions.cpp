@@ -4,7 +4,7 @@
 
 #include "nn/context.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr double max_period = 10000;
@@ -105,4 +105,4 @@ at::Tensor TableCache::get(TokenGrid grid, c10::Device device,
   return table = made;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -6,8 +6,10 @@
 #include <map>
 #include <mutex>
 
+#include "core/layers.hpp"
+
 // The position tables of video transformers. Each is [tokens, width], in time, row, column order.
-namespace reelmark {
+namespace reelmark::models {
 
 struct TokenGrid {
   std::int64_t time = 1;
@@ -43,4 +45,4 @@ class TableCache {
   mutable std::map<std::array<std::int64_t, 4>, at::Tensor> tables_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

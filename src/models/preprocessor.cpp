@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 // One of transformers' processor classes, with its default mean and std.
@@ -41,7 +41,7 @@ const ProcessorClass* processor_class(const Json& stated) {
 
 bool skips_step(const Json& stated, const char* step) { return stated.value(step, Json()) == false; }
 
-std::string statement(const Checkpoint& checkpoint, const char* key) {
+std::string statement(const nn::Checkpoint& checkpoint, const char* key) {
   return fmt::format("{} has {} = {}", checkpoint.preprocessor_file.string(), key,
                      to_text(checkpoint.preprocessor.value(key, Json())));
 }
@@ -78,13 +78,13 @@ Setting as_settings(const Json& json, const Names& keys, const std::filesystem::
   return parse_toml(text, origin.string(), {}, false);
 }
 
-bool has_foreign_preprocessor(const Checkpoint& checkpoint, const std::string& architecture) {
+bool has_foreign_preprocessor(const nn::Checkpoint& checkpoint, const std::string& architecture) {
   const ProcessorClass* known = processor_class(checkpoint.preprocessor);
   return known != nullptr ? known->architecture != architecture
                           : !processor_name(checkpoint.preprocessor).empty();
 }
 
-Setting preprocessor_colours(const Checkpoint& checkpoint, UnknownViewKeys& unknown) {
+Setting preprocessor_colours(const nn::Checkpoint& checkpoint, UnknownViewKeys& unknown) {
   const Json& stated = checkpoint.preprocessor;
   Json mean = stated.value("image_mean", Json());
   Json stddev = stated.value("image_std", Json());
@@ -105,7 +105,7 @@ Setting preprocessor_colours(const Checkpoint& checkpoint, UnknownViewKeys& unkn
                      {"mean", "std"}, checkpoint.preprocessor_file);
 }
 
-Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& defaults, UnknownViewKeys& unknown) {
+Setting preprocessor_sizes(const nn::Checkpoint& checkpoint, const View& defaults, UnknownViewKeys& unknown) {
   const Json& stated = checkpoint.preprocessor;
   const auto sides = [&](const char* key, const char* step, const char* view_key) -> Json {
     if (skips_step(stated, step)) return {};
@@ -126,7 +126,7 @@ Setting preprocessor_sizes(const Checkpoint& checkpoint, const View& defaults, U
   return as_settings({{"resize", resize}, {"crop", crop}}, {"resize", "crop"}, checkpoint.preprocessor_file);
 }
 
-Setting preprocessor_filter(const Checkpoint& checkpoint, UnknownViewKeys& unknown) {
+Setting preprocessor_filter(const nn::Checkpoint& checkpoint, UnknownViewKeys& unknown) {
   Json keys = Json::object();
   // These are Pillow's numbers for its filters.
   if (const Json filter = checkpoint.preprocessor.value("resample", Json()); filter == 2 || filter == 3) {
@@ -137,4 +137,4 @@ Setting preprocessor_filter(const Checkpoint& checkpoint, UnknownViewKeys& unkno
   return as_settings(keys, {"filter"}, checkpoint.preprocessor_file);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

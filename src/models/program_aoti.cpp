@@ -7,7 +7,7 @@
 
 #include "models/programs.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 Program load_aoti(const std::string& file, at::Device device) {
   // Otherwise a package reads past the end of an input that is smaller than the one it was compiled for.
@@ -34,4 +34,4 @@ Program load_aoti(const std::string& file, at::Device device) {
   };
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

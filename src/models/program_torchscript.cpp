@@ -7,7 +7,7 @@
 
 #include "models/programs.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 // A trace records the device that it was made on wherever the module creates or moves a tensor. Its
@@ -63,4 +63,4 @@ Program load_torchscript(const std::string& file, at::Device device) {
   };
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

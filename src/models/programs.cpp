@@ -8,7 +8,7 @@
 #include "models/architecture.hpp"
 #include "nn/out_of_memory.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 std::string cause_of(const std::exception& error) {
@@ -22,7 +22,7 @@ using LoadProgram = Program (*)(const std::string&, at::Device);
 [[noreturn]] void blame_program(const std::exception& error, const std::string& context) {
   const std::string cause = cause_of(error);
   if (is_gpu_fault(error)) throw GpuFault(std::string(sticky_cuda_error_in(cause)));
-  TORCH_CHECK_WITH(OutOfMemoryError, !is_out_of_memory(cause), cause);
+  TORCH_CHECK_WITH(OutOfMemoryError, !nn::is_out_of_memory(cause), cause);
   fail<InputError>("{}: {}", context, cause);
 }
 
@@ -66,7 +66,7 @@ class ProgramBackbone final : public Backbone {
 };
 
 template <LoadProgram Load>
-Architecture program_architecture(const std::string& name, Contents contents) {
+Architecture program_architecture(const std::string& name, nn::Contents contents) {
   return {
       .name = name, .contents = contents, .layouts = {{.name = name}}, .build = [](nn::WeightReader& reader) {
         return NetworkDefinition{
@@ -79,9 +79,9 @@ Architecture program_architecture(const std::string& name, Contents contents) {
 }  // namespace
 
 Architecture torchscript_architecture() {
-  return program_architecture<load_torchscript>("torchscript", Contents::torchscript);
+  return program_architecture<load_torchscript>("torchscript", nn::Contents::torchscript);
 }
 
-Architecture aoti_architecture() { return program_architecture<load_aoti>("aoti", Contents::aoti); }
+Architecture aoti_architecture() { return program_architecture<load_aoti>("aoti", nn::Contents::aoti); }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -5,8 +5,10 @@
 #include <functional>
 #include <string>
 
+#include "core/layers.hpp"
+
 // Networks that come as code. Each loader has a file to itself, since its headers are slow to compile.
-namespace reelmark {
+namespace reelmark::models {
 
 // From fp32 [batch, 3, frames, height, width] to its first output, with products in a type.
 // Threads may call it at the same time.
@@ -16,4 +18,4 @@ Program load_torchscript(const std::string& file, at::Device device);
 // Its casts were fixed when it was compiled, so it ignores the type.
 Program load_aoti(const std::string& file, at::Device device);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -6,7 +6,7 @@
 
 #include "models/heads.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 using Over = nn::Convolution::Over;
@@ -236,4 +236,4 @@ Architecture r2plus1d_architecture() {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -11,13 +11,13 @@
 #include "models/model_type.hpp"
 #include "models/preprocessor.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 std::string built_in_names() {
   Names names;
   for (const Architecture& architecture : architectures()) {
-    if (architecture.contents == Contents::values) names.push_back(architecture.name);
+    if (architecture.contents == nn::Contents::values) names.push_back(architecture.name);
   }
   return fmt::format("{}", fmt::join(names, ", "));
 }
@@ -37,7 +37,7 @@ const Architecture& architecture_of_layout(const Setting& name) {
 }
 
 // What a finetuning run wrote beside its weights.
-Json saved_network(const std::optional<Checkpoint>& checkpoint) {
+Json saved_network(const std::optional<nn::Checkpoint>& checkpoint) {
   if (!checkpoint || !checkpoint->texts.contains(network_text)) return Json::object();
   if (const auto format = checkpoint->texts.find("reelmark_format"); format != checkpoint->texts.end())
     require_format(checkpoint->path, parse_number<int>(format->second).value_or(0), finetuned_format);
@@ -135,26 +135,26 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
 
 // Returns whether the checkpoint runs as code, which it does only if the model's architecture says so.
 bool runs_as_program(const Recognised& found) {
-  const Checkpoint& checkpoint = *found.checkpoint;
+  const nn::Checkpoint& checkpoint = *found.checkpoint;
   const std::string file = checkpoint.path.string();
-  const Contents contents =
-      checkpoint.files.size() == 1 ? contents_of(checkpoint.files[0]) : Contents::values;
-  const Contents wanted = found.architecture != nullptr ? found.architecture->contents : Contents::values;
-  if (contents == wanted) return contents != Contents::values;
-  if (contents == Contents::values)
+  const nn::Contents contents =
+      checkpoint.files.size() == 1 ? nn::contents_of(checkpoint.files[0]) : nn::Contents::values;
+  const nn::Contents wanted = found.architecture != nullptr ? found.architecture->contents : nn::Contents::values;
+  if (contents == wanted) return contents != nn::Contents::values;
+  if (contents == nn::Contents::values)
     fail<InputError>("{}: holds only weights, so its architecture cannot be \"{}\"", file,
                      found.architecture->name);
-  if (contents == Contents::exported_graph) {
+  if (contents == nn::Contents::exported_graph) {
     fail<InputError>(
         "{}: is from torch.export.save, which only Python runs; package it with "
         "torch._inductor.aoti_compile_and_package and set architecture = \"aoti\"",
         file);
   }
   // Keys do not show what an archive's code does with them, so only OpenAI's CLIP files are taken on trust.
-  const bool is_script = contents == Contents::torchscript;
+  const bool is_script = contents == nn::Contents::torchscript;
   const bool is_clip =
       checkpoint.tensors.contains("visual.class_embedding") && checkpoint.tensors.contains("logit_scale");
-  if (is_script && wanted == Contents::values && (found.architecture != nullptr || is_clip)) return false;
+  if (is_script && wanted == nn::Contents::values && (found.architecture != nullptr || is_clip)) return false;
   fail<InputError>("{}: is {}, which holds code; it runs only if the model says architecture = \"{}\"", file,
                    is_script ? "a TorchScript archive" : "an AOTInductor package",
                    is_script ? "torchscript" : "aoti");
@@ -164,7 +164,7 @@ void find_architecture(Recognised& found) {
   const auto fits = [&](const Architecture& candidate) { return !candidates_of(candidate, found).empty(); };
   const auto first = std::ranges::find_if(architectures(), fits);
   if (first == architectures().end()) {
-    const NamedTensors& tensors = found.checkpoint->tensors;
+    const nn::NamedTensors& tensors = found.checkpoint->tensors;
     fail<InputError>(
         "{}: its keys, such as '{}', are not those of a known architecture ({}); give the model rename "
         "rules, or export the network as TorchScript",
@@ -184,15 +184,15 @@ void ask_for_colours(Recognised& found) {
   const View defaults;
   View stated;
   stated.apply(preprocessor_colours(*found.checkpoint, found.unknown_view_keys));
-  if (stated.mean == defaults.mean && stated.deviation == defaults.deviation) return;
+  if (stated.mean == defaults.mean && stated.std == defaults.std) return;
   found.unknown_view_keys["mean"] = found.unknown_view_keys["std"] =
       fmt::format("{} has the mean {} and the std {}, but may be another model's",
-                  found.checkpoint->preprocessor_file.string(), stated.mean, stated.deviation);
+                  found.checkpoint->preprocessor_file.string(), stated.mean, stated.std);
 }
 
 // Drops the config and preprocessor beside a lone checkpoint file, unless they seem to be its own.
 void drop_foreign_files(Recognised& found) {
-  Checkpoint& checkpoint = *found.checkpoint;
+  nn::Checkpoint& checkpoint = *found.checkpoint;
   if (is_directory(checkpoint.path)) return;
   const std::string& name = found.architecture->name;
   const std::string type = model_type_in(checkpoint.config);
@@ -210,7 +210,7 @@ void drop_foreign_files(Recognised& found) {
 }
 
 void read_config_file(Recognised& found) {
-  const Checkpoint& checkpoint = *found.checkpoint;
+  const nn::Checkpoint& checkpoint = *found.checkpoint;
   const std::string type = model_type_in(checkpoint.config);
   if (type.empty()) return;
   require_known_model_type(checkpoint.config, found.origin());
@@ -259,7 +259,7 @@ const std::vector<Architecture>& architectures() {
 void require_known_model_type(const Json& config, const std::string& origin) {
   const std::string type = model_type_in(config);
   const auto is_it = [&](const Architecture& known) {
-    return known.contents == Contents::values && known.name == type;
+    return known.contents == nn::Contents::values && known.name == type;
   };
   if (!type.empty() && std::ranges::none_of(architectures(), is_it))
     fail<InputError>("{}: the model type '{}' is not one of {}", origin, type, built_in_names());
@@ -280,7 +280,7 @@ bool Recognised::is_contrastive_encoder() const {
   return has_part(prefix, {"encoder_q", "backbone_q", "query_encoder"});
 }
 
-Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settings) {
+Recognised recognise(std::optional<nn::Checkpoint> checkpoint, const Setting& settings) {
   const ModelOptions given{Options(settings)};
   Recognised found{.given = given,
                    .checkpoint = std::move(checkpoint),
@@ -288,7 +288,7 @@ Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settin
   const Json saved = saved_network(found.checkpoint);
   read_names(as_settings(saved, {"layout"}, found.origin()), found);
   if (!found.checkpoint) {
-    if (found.architecture == nullptr || found.architecture->contents != Contents::values)
+    if (found.architecture == nullptr || found.architecture->contents != nn::Contents::values)
       settings.reject(fmt::format("random weights need an architecture: {}", built_in_names()));
     refuse_keys({given.prefix, given.rename, given.ignore}, "on random weights");
   } else if (runs_as_program(found)) {
@@ -320,4 +320,4 @@ Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settin
   return found;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

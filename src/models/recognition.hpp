@@ -4,7 +4,7 @@
 #include "core/options.hpp"
 #include "models/architecture.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // The keys of a model's table that say which network it is. Each is null if the table lacks it. What they
 // resolve to, with the checkpoint's help, enters Model::identity().
@@ -24,7 +24,7 @@ struct ModelOptions {
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
   ModelOptions given;
-  std::optional<Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
+  std::optional<nn::Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
   FileStat stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
   nn::Renames renames;
   const Architecture* architecture = nullptr;
@@ -45,6 +45,6 @@ struct Recognised {
 };
 
 // Throws InputError. It does not yet check that the weights fit.
-Recognised recognise(std::optional<Checkpoint> checkpoint, const Setting& settings);
+Recognised recognise(std::optional<nn::Checkpoint> checkpoint, const Setting& settings);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -9,11 +9,11 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // The defaults are the authors'. Smaller values are for quick trials.
 struct TrackerSettings {
-  static constexpr int smallest_side = 64;
+  static constexpr int min_side = 64;
   static constexpr int side_step = 32;  // The stride of the coarsest features.
 
   Size resolution = {.height = 384, .width = 512};
@@ -30,7 +30,7 @@ class Tracker {
  public:
   // Without a checkpoint the weights are random, from `seed`. This only checks the weights and the settings,
   // which is cheap. Throws InputError.
-  Tracker(std::optional<Checkpoint> checkpoint, TrackerSettings settings, std::uint64_t seed);
+  Tracker(std::optional<nn::Checkpoint> checkpoint, TrackerSettings settings, std::uint64_t seed);
   ~Tracker();
 
   // Call this once, before track().
@@ -57,4 +57,4 @@ double tracker_flops(const TrackerSettings& settings, std::int64_t frames, std::
 // The predictor's grid at `resolution`, row by row, as fp32 [side * side, (x, y)] in pixels of `native`.
 at::Tensor tracker_grid(int side, Size resolution, Size native);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -7,7 +7,7 @@
 #include "nn/attention.hpp"
 #include "nn/block.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr std::int64_t direction_bins = 32;
@@ -156,4 +156,4 @@ double TrokensHead::flops() const {
 
 at::Tensor frame_descriptors(const at::Tensor& tokens) { return tokens.relu().mean(-2); }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

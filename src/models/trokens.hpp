@@ -2,7 +2,7 @@
 
 #include "nn/weight_list.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // Where some videos' points are, in the frames that the backbone sees.
 struct Trajectories {
@@ -46,4 +46,4 @@ struct TrokensHead {
 // From tokens [..., T, points, D] to what Bi-MHM compares, [..., T, D].
 at::Tensor frame_descriptors(const at::Tensor& tokens);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "models/positions.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr double dropout_rate = 0.1;
@@ -82,4 +82,4 @@ at::Tensor Trx::logits(const at::Tensor& queries, const at::Tensor& supports, st
   return -at::stack(distances).mean(0).mT();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -2,7 +2,7 @@
 
 #include "nn/weight_list.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // TRX's temporal cross-transformers, under the authors' names.
 struct Trx {
@@ -21,4 +21,4 @@ struct Trx {
   at::Tensor logits(const at::Tensor& queries, const at::Tensor& supports, std::int64_t frames) const;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

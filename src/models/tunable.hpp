@@ -3,7 +3,7 @@
 #include "models/backbone.hpp"
 #include "nn/weight_list.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 constexpr int finetuned_format = 1;  // The format version of a file of finetuned weights.
 
@@ -13,7 +13,7 @@ struct Tunable {
   std::shared_ptr<const Backbone> backbone;
   std::vector<nn::Weight> weights;
   // Reads or draws them, as contiguous fp32 copies on the CPU.
-  std::function<NamedTensors()> initial_values;
+  std::function<nn::NamedTensors()> initial_values;
   std::int64_t width = 0;
   int last_layer = 0;     // The number of the layer after the last block.
   std::string head_name;  // "fc" or "head".
@@ -26,4 +26,4 @@ struct Tunable {
   }
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::models

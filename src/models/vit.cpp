@@ -4,7 +4,7 @@
 
 #include "nn/attention.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 class VisionTransformer final : public Backbone {
@@ -148,4 +148,4 @@ std::shared_ptr<const Backbone> vit_backbone(Vit vit) {
   return std::make_shared<VisionTransformer>(std::move(vit));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

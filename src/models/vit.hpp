@@ -6,7 +6,7 @@
 #include "models/positions.hpp"
 #include "nn/block.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // The one vision transformer, of which VideoMAE, MVD, UMT, CLIP, DINOv2 and V-JEPA 2 are settings.
 struct Vit {
@@ -39,4 +39,4 @@ struct Vit {
 
 std::shared_ptr<const Backbone> vit_backbone(Vit vit);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr const char* image_size_help =
@@ -128,7 +128,7 @@ NetworkDefinition VitBuilder::finish(const View& view, Json saved_config) {
   vit.token_weights = depth * sizes.width * (4 * sizes.width + sizes.hidden + sizes.activated());
   if (vit.pooling == Vit::Pooling::first_token) network_.weights.keep(vit.blocks.back().attention.qkv);
   network_.view = view;
-  network_.smallest_crop = static_cast<int>(vit.patch);
+  network_.min_crop = static_cast<int>(vit.patch);
   network_.width = sizes.width;
   network_.depth = static_cast<int>(depth);
   network_.saved_config = std::move(saved_config);
@@ -154,4 +154,4 @@ View videomae_view(nn::WeightReader& reader, std::int64_t frames, int side) {
   return view;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

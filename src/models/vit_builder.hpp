@@ -4,7 +4,7 @@
 #include "models/layer_reader.hpp"
 #include "models/vit.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 
 // What one codebase calls a ViT's weights. A block's keys start with `blocks` and its number.
 struct VitKeys {
@@ -66,4 +66,4 @@ int read_view_frames(nn::WeightReader& reader, const std::string& key, std::int6
 // VideoMAE's view, at the config's number of frames and size, or else at these.
 View videomae_view(nn::WeightReader& reader, std::int64_t frames, int side);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

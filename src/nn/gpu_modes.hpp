@@ -2,6 +2,8 @@
 
 #include <c10/core/Device.h>
 
+#include "core/layers.hpp"
+
 // The settings of cuBLAS and cuDNN that LibTorch keeps for the whole process.
 namespace reelmark::nn {
 

@@ -4,7 +4,9 @@
 #include <array>
 #include <string_view>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::nn {
 
 // Whether an error says that a GPU is full. Only its text survives TorchScript or the way between ranks. When
 // cuDNN lacks room for a workspace, LibTorch says only that it found no engine.
@@ -14,4 +16,4 @@ inline bool is_out_of_memory(std::string_view error) {
   return std::ranges::any_of(signs, [&](const char* sign) { return error.find(sign) != error.npos; });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

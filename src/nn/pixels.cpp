@@ -24,8 +24,8 @@ at::Tensor cut_into_patches(at::Tensor clips, std::int64_t tubelet, std::int64_t
 Pixels::Pixels(at::Tensor bytes, const View& view) : values_(std::move(bytes)), reverses_channels_(view.bgr) {
   TORCH_CHECK(values_.scalar_type() == at::kByte, "expected bytes");
   for (std::size_t channel = 0; channel < 3; ++channel) {
-    scale_[channel] = 1 / (255 * view.deviation[channel]);
-    shift_[channel] = -view.mean[channel] / view.deviation[channel];
+    scale_[channel] = 1 / (255 * view.std[channel]);
+    shift_[channel] = -view.mean[channel] / view.std[channel];
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "report/columns.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 std::string amount_at(const Json& entry, const char* key, std::string_view unit) {
@@ -72,4 +72,4 @@ std::string check_text(const Json& report) {
          fmt::format("{}, {}\n", counted(counts["error"], "error"), counted(counts["warning"], "warning"));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

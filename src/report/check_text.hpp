@@ -1,10 +1,11 @@
 #pragma once
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // Turns the output of `check --json` into text. Problems come last, so that they do not scroll out of view.
 std::string check_text(const Json& report);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // Counts UTF-8 characters by skipping continuation bytes.
@@ -92,4 +92,4 @@ std::string sweep_point(const Json& settings, const std::vector<const Json*>& ot
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -3,7 +3,7 @@
 #include "report/results/row.hpp"
 
 // Formatting that the tables of all outputs share.
-namespace reelmark {
+namespace reelmark::report {
 
 // Indents the lines, and pads their cells into columns.
 std::string aligned(const std::vector<Names>& lines);
@@ -38,4 +38,4 @@ std::string count_cell(const Row& row, const char* name);
 // Whether the row scores a served model on multiple-choice questions. Its counts are then of questions.
 bool scores_questions(const Row& row);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

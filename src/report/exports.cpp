@@ -6,7 +6,7 @@
 #include "report/leaderboard.hpp"
 #include "report/results/csv_export.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 using Escape = std::string (*)(std::string_view);
@@ -107,4 +107,4 @@ std::string as_csv(const Leaderboard& leaderboard) {
   return results_csv(lines);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

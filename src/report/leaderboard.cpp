@@ -7,7 +7,7 @@
 
 #include "report/columns.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 bool is_feature_file(const Row& row) { return row.view.empty() && row.model == "features"; }
@@ -135,4 +135,4 @@ Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

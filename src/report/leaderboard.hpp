@@ -2,7 +2,7 @@
 
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // A row's place on a board.
 struct Standing {
@@ -46,4 +46,4 @@ std::string as_markdown(const Leaderboard& leaderboard);
 std::string as_csv(const Leaderboard& leaderboard);
 std::string as_latex(const Leaderboard& leaderboard);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -5,7 +5,7 @@
 #include "core/limits.hpp"
 #include "core/shipped.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // Checks the keys of a file, table or column, and returns `outer` with the protocol keys that it overrides.
@@ -92,4 +92,4 @@ Published read_published(const Setting& compare_with) {
   return published;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

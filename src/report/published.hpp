@@ -5,7 +5,7 @@
 #include "core/setting.hpp"
 #include "report/results/row.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // A table of results from a paper. jobs/published/README.md describes the files and their keys.
 struct PublishedTable {
@@ -49,4 +49,4 @@ Published read_published(const Setting& compare_with);
 // Prints a run's models above the published ones, with notes on whatever makes two cells incomparable.
 std::string published_comparison(const Published& published, std::span<const Row> rows);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -6,7 +6,7 @@
 #include "report/published.hpp"
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 using Column = PublishedTable::Column;
@@ -205,4 +205,4 @@ std::string published_comparison(const Published& published, std::span<const Row
   return text.empty() ? "No result belongs in a column of the published tables.\n" : text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -5,7 +5,7 @@
 #include "report/columns.hpp"
 #include "report/texts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 std::string score_cell(std::string_view name, const Json& value) {
@@ -57,4 +57,4 @@ std::string score_text(const Json& report, std::size_t max_rows) {
   return text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -7,7 +7,7 @@
 #include "report/columns.hpp"
 #include "report/results/shortcuts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // An interval that was clipped at 0 or 100 % is not symmetric, so its ends are printed.
@@ -181,4 +181,4 @@ std::string results_table(std::span<const Row> rows) {
   return text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

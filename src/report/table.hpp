@@ -4,9 +4,9 @@
 
 #include "report/results/row.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // What `run` prints: an aligned table for each evaluation. The rows of an evaluation must be adjacent.
 std::string results_table(std::span<const Row> rows);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

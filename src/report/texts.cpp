@@ -4,7 +4,7 @@
 
 #include "report/columns.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // The evaluation's name, and whatever tells this entry from the others of that evaluation.
@@ -137,4 +137,4 @@ std::string cache_text(const Json& report) {
                             report["removed"] == true && !report["damaged"].empty() ? " and removed" : "");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
 // Each function turns a command's --json output into text for a terminal.
-namespace reelmark {
+namespace reelmark::report {
 
 std::string comparison_text(const Json& report);
 std::string cache_text(const Json& report);
@@ -11,4 +12,4 @@ std::string cache_text(const Json& report);
 // For `score`. A breakdown with more than `max_rows` rows is only mentioned.
 std::string score_text(const Json& report, std::size_t max_rows);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

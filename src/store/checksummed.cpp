@@ -3,7 +3,7 @@
 #include "core/files.hpp"
 #include "core/hash.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 void write_checksummed(const fs::path& file, int format, Json content) {
   content["format"] = format;
@@ -35,4 +35,4 @@ std::optional<Json> read_checksummed(const fs::path& file, int format) {
 
 Json as_blob(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -4,12 +4,13 @@
 #include <optional>
 #include <string>
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
 #include "core/limits.hpp"
 
 // Small immutable files of the cache: MessagePack with a format number, followed by its digest.
-namespace reelmark {
+namespace reelmark::store {
 
 constexpr int index_format = 1;
 constexpr int memo_format = 1;
@@ -25,4 +26,4 @@ std::optional<Json> read_checksummed(const std::filesystem::path& file, int form
 
 Json as_blob(std::string_view bytes);
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -11,7 +11,7 @@
 #include "store/checksummed.hpp"
 #include "store/gc.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 constexpr std::size_t max_shard_bytes = std::size_t{32} << 20;
@@ -155,4 +155,4 @@ void FeatureIndex::read(std::span<const Digest> videos,
   if (!damage.empty()) fail<CacheLoss>("{}; the shard was removed", damage);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -7,7 +7,7 @@
 #include "core/threads.hpp"
 #include "store/shard.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 // The cache folder for one cache key, `recipe`, which describes how the folder's contents are computed.
 std::filesystem::path recipe_folder(const std::filesystem::path& cache, const Json& recipe,
@@ -65,4 +65,4 @@ class FeatureIndex {
   std::unordered_map<Digest, Place> places_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -99,4 +99,4 @@ Json compare_feature_files(const fs::path& base, const fs::path& fresh) {
   return report;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

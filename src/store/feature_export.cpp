@@ -3,7 +3,7 @@
 #include "store/hdf5.hpp"
 #include "store/window_file.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 // The cache holds each video as [views x steps, D].
@@ -92,4 +92,4 @@ void export_windows(const fs::path& file, const FeatureExport& what, const std::
   output.commit();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

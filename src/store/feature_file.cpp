@@ -15,7 +15,7 @@
 #include "store/unwritten.hpp"
 #include "store/window_file.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 constexpr const char* multi_label = "targets/multi_label";
@@ -308,4 +308,4 @@ Json describe_feature_file(const fs::path& file) {
   });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

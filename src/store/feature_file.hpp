@@ -7,7 +7,7 @@
 #include "store/feature_cache.hpp"
 
 // The documented HDF5 feature file: see docs/features.md.
-namespace reelmark {
+namespace reelmark::store {
 
 constexpr int feature_file_format = 1;
 
@@ -38,4 +38,4 @@ struct FeatureExport {
 // Copies from the cache one video at a time.
 void export_features(const std::filesystem::path& file, const FeatureExport& what);
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -12,7 +12,7 @@
 #include "store/checksummed.hpp"
 #include "store/shard.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 constexpr double day = 86400;
@@ -177,4 +177,4 @@ std::optional<std::string> damage_in(const fs::path& file) {
   return file.string() + ": does not match its checksum";
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -4,10 +4,11 @@
 #include <optional>
 #include <vector>
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
 // Garbage collection and verification of a cache. Jobs may be using the cache at the same time.
-namespace reelmark {
+namespace reelmark::store {
 
 // The unit that is kept or removed: the folder of one cache key, or a single file.
 struct CacheEntry {
@@ -42,4 +43,4 @@ std::uintmax_t remove_leftovers(const std::filesystem::path& cache, bool dry_run
 // Checks all of a shard, index, memo or row file. Empty if it is intact, or is another kind of file.
 std::optional<std::string> damage_in(const std::filesystem::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -4,7 +4,7 @@
 
 #include "store/shard.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 struct NoLocking {
@@ -82,4 +82,4 @@ void Hdf5Output::commit() {
 
 std::string hdf5_version() { return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE); }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

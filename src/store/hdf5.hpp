@@ -4,10 +4,11 @@
 #include <highfive/highfive.hpp>
 
 #include <mutex>
+#include "core/layers.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 // HDF5 is not thread-safe. Code that may run beside other threads, as the readers of shards and windows do,
 // holds this. The rest runs only on a rank's main thread.
@@ -41,4 +42,4 @@ class Hdf5Output {
   std::unique_ptr<HighFive::File> file_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::store

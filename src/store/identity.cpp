@@ -6,7 +6,7 @@
 #include "store/gc.hpp"
 #include "store/listed_files.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 IdentityMemo::IdentityMemo(const fs::path& cache) : folder_(cache / "identities") {
   for (const fs::path& file : files_in(folder_, ".memo")) {
@@ -41,4 +41,4 @@ void IdentityMemo::remember(std::span<const Identity> identities) {
     write_checksummed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

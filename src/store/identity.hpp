@@ -5,9 +5,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/layers.hpp"
 #include "core/hash.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 // The digest of some files' content. `stamp` is the digest of their paths, sizes and times, under which the
 // content's digest is remembered.
@@ -37,4 +38,4 @@ class IdentityMemo {
   std::unordered_map<Digest, Digest> known_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::store

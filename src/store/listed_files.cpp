@@ -8,7 +8,7 @@
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 constexpr std::size_t block_bytes = std::size_t{64} << 10;
@@ -67,4 +67,4 @@ bool ListedFiles::sample_covers_all() const {
   return sizes.size() <= sampled_blocks && std::ranges::all_of(sizes, fits);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

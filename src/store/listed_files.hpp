@@ -3,10 +3,11 @@
 #include <numeric>
 #include <span>
 
+#include "core/layers.hpp"
 #include "core/files.hpp"
 #include "core/hash.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 // The sizes and times of some files, and digests of their content.
 struct ListedFiles {
@@ -25,4 +26,4 @@ struct ListedFiles {
   std::vector<std::size_t> sizes;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -7,7 +7,7 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 namespace {
 
@@ -89,4 +89,4 @@ Matrix read_npy(const fs::path& file) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -4,7 +4,7 @@
 #include "store/checksummed.hpp"
 #include "store/gc.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 fs::path row_file(const fs::path& cache, const Digest& key) { return cache / "rows" / (key.hex() + ".row"); }
@@ -22,4 +22,4 @@ std::optional<Json> stored_row(const fs::path& cache, const Digest& key) {
   return std::move(content->at("scores"));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

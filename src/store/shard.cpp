@@ -5,7 +5,7 @@
 #include "store/checksummed.hpp"
 #include "store/hdf5.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 constexpr int shard_format = 1;
@@ -128,4 +128,4 @@ void read_shard_rows(const fs::path& file, const std::string& array, std::span<c
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

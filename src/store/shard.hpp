@@ -8,12 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "core/layers.hpp"
 #include "core/hash.hpp"
 #include "core/matrix.hpp"
 #include "core/text.hpp"
 
 // Threads may call these functions at the same time, but `visit` may not call them.
-namespace reelmark {
+namespace reelmark::store {
 
 // One model's outputs for one video. Each array has a name, a fixed width and any number of rows.
 struct VideoArrays {
@@ -53,4 +54,4 @@ void read_shard_rows(const std::filesystem::path& file, const std::string& array
 
 std::string hdf5_version();
 
-}  // namespace reelmark
+}  // namespace reelmark::store

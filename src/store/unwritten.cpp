@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace reelmark {
+namespace reelmark::store {
 
 bool lacks_storage(const HighFive::DataSet& data) {
   if (data.getElementCount() == 0) return false;
@@ -31,4 +31,4 @@ bool FillValue::fills(std::span<const float> values) const {
   return values.size() > 1 && std::ranges::all_of(values, [&](float value) { return value == value_; });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -3,9 +3,11 @@
 #include <highfive/highfive.hpp>
 #include <span>
 
+#include "core/layers.hpp"
+
 // A program that makes an HDF5 dataset and stops before it has filled it leaves no mark: what is missing
 // reads as the dataset's fill value, which is 0 unless it says otherwise.
-namespace reelmark {
+namespace reelmark::store {
 
 // Whether part of the dataset has no storage allocated, and so was certainly never written.
 bool lacks_storage(const HighFive::DataSet& data);
@@ -23,4 +25,4 @@ class FillValue {
   float value_ = 0;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::store

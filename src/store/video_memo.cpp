@@ -11,7 +11,7 @@
 #include "store/identity.hpp"
 #include "store/listed_files.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 namespace {
 
 // A later copy that kept its modification time counts as unchanged. A file that was changed in place does
@@ -119,4 +119,4 @@ void VideoMemo::store(std::span<const VideoContent> contents, std::span<const Vi
 
 Digest stamp_of(std::span<const fs::path> files) { return ListedFiles("sample", files).stamp; }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

@@ -5,9 +5,10 @@
 #include <span>
 #include <unordered_map>
 
+#include "core/layers.hpp"
 #include "core/hash.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 // Digests of a video file or a folder of frames. VideoContent and VideoTraits are stored byte for byte, so
 // their layouts must not change.
@@ -73,4 +74,4 @@ class VideoMemo {
 // The digest of some files' paths, sizes and times. Throws if one is missing.
 Digest stamp_of(std::span<const std::filesystem::path> files);
 
-}  // namespace reelmark
+}  // namespace reelmark::store

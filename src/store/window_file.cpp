@@ -6,7 +6,7 @@
 #include "store/hdf5.hpp"
 #include "store/unwritten.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 WindowFile::WindowFile(fs::path file) : file_(std::move(file)) {
   const auto require = [&](bool holds, std::string_view cause) {
@@ -69,4 +69,4 @@ bool holds_only_windows(const fs::path& file) {
          });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::store

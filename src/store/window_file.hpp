@@ -2,7 +2,7 @@
 
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::store {
 
 constexpr const char* window_step_attribute = "window_step";
 
@@ -33,4 +33,4 @@ bool holds_only_windows(const std::filesystem::path& file);
 void export_windows(const std::filesystem::path& file, const FeatureExport& what, const std::string& array,
                     double step);
 
-}  // namespace reelmark
+}  // namespace reelmark::store

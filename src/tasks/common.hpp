@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "tasks/task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 TaskKind linear_task();
 TaskKind classify_task();
@@ -35,4 +35,4 @@ std::string lack_of_videos(const Dataset& dataset, std::string_view split);
 // Throws unless bad videos have left some to train on and some to test on.
 void require_train_and_test(const Graph& graph);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "core/files.hpp"
 #include "core/progress.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Submission::Submission(std::string scorer, const Options& options, const std::string& alternative)
     : options_(options), scorer_(std::move(scorer)) {
@@ -92,4 +92,4 @@ void adopt_scorecard(Scorecard card, const std::string& scorer, const Graph& gra
                          {"breakdowns", std::move(card.breakdowns)}});
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "metrics/scorers/scoring.hpp"
 #include "tasks/common.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // For tasks that write a benchmark's submission file, and score it as `reelmark score` would.
 class Submission {
@@ -35,4 +35,4 @@ class Submission {
 // Puts what a scorer found into a row, and logs its warnings.
 void adopt_scorecard(Scorecard card, const std::string& scorer, const Graph& graph, Scores& scores);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,6 +1,6 @@
 #include "tasks/common.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 std::vector<TaskKind>& registered_tasks() {
@@ -73,4 +73,4 @@ void require_train_and_test(const Graph& graph) {
     fail("too few videos are left to train and test on");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

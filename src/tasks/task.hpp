@@ -4,7 +4,7 @@
 #include "engine/graph.hpp"
 #include "metrics/metrics.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Which of a job's models and datasets suit a task. By default it gets a row for each model with weights, or
 // one row on a feature file.
@@ -89,4 +89,4 @@ void register_task(TaskKind kind);
 // The test videos that are `listed`, `failed` and `scored`, and what is left to train on if the row trains.
 Json count_videos(const Graph& graph);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

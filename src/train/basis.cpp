@@ -2,7 +2,7 @@
 
 #include "nn/ops/ops.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 // Covers the rounding of products in fp32, since a variance that is too low makes a step unstable.
@@ -21,7 +21,7 @@ Moments::Moments(const at::Tensor& features, std::size_t total, const TensorSum&
   covariance = at::zeros({width, width}, exact);
   for (const at::Tensor& block : features.split(block_rows)) {
     const at::Tensor centred = block - mean;
-    covariance.add_(ops::matmul(centred.t(), centred));
+    covariance.add_(nn::ops::matmul(centred.t(), centred));
   }
   sum(covariance);
   covariance.div_(static_cast<double>(total));
@@ -50,8 +50,8 @@ Basis::Basis(const at::Tensor& features, const Moments& moments, bool standardis
   inputs.select(1, width).fill_(1);
   for (std::int64_t row = 0; row < features.size(0); row += block_rows) {
     const at::Tensor centred = features.slice(0, row, row + block_rows) - moments.mean;
-    inputs.slice(0, row, row + block_rows).narrow(1, 0, width).copy_(ops::matmul(centred, axes));
+    inputs.slice(0, row, row + block_rows).narrow(1, 0, width).copy_(nn::ops::matmul(centred, axes));
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -3,7 +3,7 @@
 #include "dist/tensor_sum.hpp"
 #include "nn/ops/matrices.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 
 constexpr std::int64_t block_rows = 2048;  // Bounds the temporaries of a pass over all rows.
 
@@ -26,4 +26,4 @@ struct Basis {
   at::Tensor inputs;     // [rows, D + 1]
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::train

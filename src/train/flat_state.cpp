@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 enum Row : std::uint8_t { current, first_moment, second_moment, best };
@@ -13,7 +13,7 @@ constexpr double statistics_momentum = 0.1;
 
 }  // namespace
 
-FlatState::FlatState(const NamedTensors& initial, Optimiser optimiser, c10::Device device)
+FlatState::FlatState(const nn::NamedTensors& initial, Optimiser optimiser, c10::Device device)
     : optimiser_(std::move(optimiser)) {
   struct Order {
     bool is_statistic;
@@ -46,25 +46,25 @@ FlatState::FlatState(const NamedTensors& initial, Optimiser optimiser, c10::Devi
   rows_ = at::zeros({std::ssize(row_names), size}, device);
   gradient_ = at::zeros({size + 1}, device);  // The last value is the loss, so one all-reduce sums both.
   weights_ = named(rows_[current]);
-  const NamedTensors gradients = named(gradient_);
+  const nn::NamedTensors gradients = named(gradient_);
   for (const Slot& slot : slots_) {
     const at::Tensor& weight = weights_[slot.name].copy_(initial.at(slot.name));
     weight.requires_grad_(slot.offset < trained_).mutable_grad() = gradients.at(slot.name);
   }
 }
 
-NamedTensors FlatState::named(const at::Tensor& row) const {
-  NamedTensors tensors;
+nn::NamedTensors FlatState::named(const at::Tensor& row) const {
+  nn::NamedTensors tensors;
   for (const auto& [name, offset, shape] : slots_)
     tensors[name] = row.narrow(0, offset, c10::multiply_integers(shape)).view(shape).detach();
   return tensors;
 }
 
-NamedTensors FlatState::kept() const { return named(rows_[best]); }
+nn::NamedTensors FlatState::kept() const { return named(rows_[best]); }
 void FlatState::keep() const { rows_[best].copy_(rows_[current]); }
 
-NamedTensors FlatState::all() const {
-  NamedTensors tensors;
+nn::NamedTensors FlatState::all() const {
+  nn::NamedTensors tensors;
   for (std::int64_t row = 0; row < rows_.size(0); ++row) {
     for (const auto& [name, tensor] : named(rows_[row])) tensors[row_names.at(row) + name] = tensor;
   }
@@ -125,4 +125,4 @@ void FlatState::update(const ParamGroup& group, double lr, const at::Tensor& cou
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -3,18 +3,18 @@
 #include "train/gradient_sum.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 
 // The weights, the optimiser's state and the best weights so far, as the rows of one matrix. The deepest
 // layers come first, as their gradients do, and weights with the same lr and decay lie together.
 class FlatState {
  public:
-  FlatState(const NamedTensors& initial, Optimiser optimiser, c10::Device device);
+  FlatState(const nn::NamedTensors& initial, Optimiser optimiser, c10::Device device);
 
-  const NamedTensors& weights() const { return weights_; }
-  NamedTensors kept() const;
+  const nn::NamedTensors& weights() const { return weights_; }
+  nn::NamedTensors kept() const;
   void keep() const;
-  NamedTensors all() const;
+  nn::NamedTensors all() const;
   void copy_from_root(const TensorSum& sum, const Group& group) const;
 
   // The last bucket also holds batch norm's statistics and the loss.
@@ -41,7 +41,7 @@ class FlatState {
     double decay = 0;
   };
 
-  NamedTensors named(const at::Tensor& row) const;
+  nn::NamedTensors named(const at::Tensor& row) const;
   void update(const ParamGroup& group, double lr, const at::Tensor& count) const;
 
   Optimiser optimiser_;
@@ -50,7 +50,7 @@ class FlatState {
   std::int64_t trained_ = 0;  // The number of trained values. Batch norm's statistics follow them.
   at::Tensor rows_;
   at::Tensor gradient_;
-  NamedTensors weights_;
+  nn::NamedTensors weights_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -9,7 +9,7 @@
 
 #include "core/thread_setup.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 
 class GradientSum::Hook final : public torch::autograd::PostAccumulateGradHook {
  public:
@@ -88,4 +88,4 @@ std::size_t GradientSum::join() {
   return std::exchange(summed_, 0);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

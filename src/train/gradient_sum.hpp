@@ -9,7 +9,7 @@
 
 #include "dist/tensor_sum.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 
 // A slice of the flat gradient, and the weights whose gradients lie in it.
 struct Bucket {
@@ -53,4 +53,4 @@ class GradientSum {
   std::future<void> thread_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::train

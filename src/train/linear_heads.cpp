@@ -18,7 +18,7 @@
 #include "nn/ops/ops.hpp"
 #include "train/basis.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 // Heads that share a basis, side by side in one matrix.
@@ -46,11 +46,11 @@ class Heads {
     const at::IntArrayRef heads_and_classes = weights_.sizes().slice(1);
     const at::Tensor inputs = basis_->inputs.index_select(0, rows);
     const at::Tensor errors =
-        ops::matmul(inputs, weights_.flatten(1)).unflatten(1, heads_and_classes).softmax(-1);
+        nn::ops::matmul(inputs, weights_.flatten(1)).unflatten(1, heads_and_classes).softmax(-1);
     const at::Tensor truth =
         labels.index_select(0, rows).view({rows.size(0), 1, 1}).expand({rows.size(0), errors.size(1), 1});
     errors.scatter_(-1, truth, errors.gather(-1, truth) - 1);
-    return (ops::matmul(inputs.t(), errors.flatten(1)) / batch_size).unflatten(1, heads_and_classes);
+    return (nn::ops::matmul(inputs.t(), errors.flatten(1)) / batch_size).unflatten(1, heads_and_classes);
   }
 
   void step(const at::Tensor& gradient, double momentum, double lr_factor) {
@@ -64,9 +64,9 @@ class Heads {
     for (std::int64_t i = 0; i < std::ssize(settings_); ++i) {
       const at::Tensor weights = weights_.select(1, i);
       heads.push_back({.settings = settings_[i],
-                       .centre = as_matrix(centre),
-                       .weights = as_matrix(ops::matmul(basis_->axes, weights.slice(0, 0, -1))),
-                       .bias = as_matrix(weights.slice(0, -1))});
+                       .centre = nn::as_matrix(centre),
+                       .weights = nn::as_matrix(nn::ops::matmul(basis_->axes, weights.slice(0, 0, -1))),
+                       .bias = nn::as_matrix(weights.slice(0, -1))});
     }
   }
 
@@ -154,7 +154,7 @@ struct HeadTrainer::State {
 
 HeadTrainer::HeadTrainer(Examples train, int classes, const TensorSum& sum, const Cluster& cluster) {
   const c10::InferenceMode no_autograd;
-  at::Tensor features = as_tensor(train.features, devices_of(cluster.placement)[0]);
+  at::Tensor features = nn::as_tensor(train.features, devices_of(cluster.placement)[0]);
   state_ = std::make_unique<State>(std::move(train), classes, sum, cluster.world, std::move(features));
 }
 
@@ -189,16 +189,16 @@ std::vector<Prediction> predict_with(const LinearHead& head, const Examples& exa
                                      const Placement& placement) {
   const c10::InferenceMode no_autograd;
   const c10::Device device = devices_of(placement)[0];
-  const at::Tensor centre = as_tensor(head.centre, device);
-  const at::Tensor weights = as_tensor(head.weights, device);
-  const at::Tensor bias = as_tensor(head.bias, device);
+  const at::Tensor centre = nn::as_tensor(head.centre, device);
+  const at::Tensor weights = nn::as_tensor(head.weights, device);
+  const at::Tensor bias = nn::as_tensor(head.bias, device);
   std::vector<Prediction> predictions;
-  for (const at::Tensor& block : as_tensor(examples.features, device).split(block_rows)) {
-    const Matrix logits = as_matrix(ops::matmul(block - centre, weights) + bias);
+  for (const at::Tensor& block : nn::as_tensor(examples.features, device).split(block_rows)) {
+    const Matrix logits = nn::as_matrix(nn::ops::matmul(block - centre, weights) + bias);
     for (std::size_t row = 0; row < logits.rows; ++row)
       predictions.push_back(predict(logits.row(row), examples.labels[predictions.size()]));
   }
   return predictions;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -8,7 +8,7 @@
 #include "core/matrix.hpp"
 #include "dist/tensor_sum.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 
 struct HeadSettings {
   bool standardise = true;  // Scale each feature to unit variance, rather than all by one factor.
@@ -80,4 +80,4 @@ Prediction predict(std::span<const float> scores, int label);
 std::vector<Prediction> predict_with(const LinearHead& head, const Examples& examples,
                                      const Placement& placement);
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -14,7 +14,7 @@
 #include "nn/gpu_modes.hpp"
 #include "train/flat_state.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 // As in PyTorch's GradScaler, the loss scale halves at an overflow and doubles after a run of steps without
@@ -40,7 +40,7 @@ TrainHistory resume(const fs::path& file, const FlatState& state, const TensorSu
 void optimiser_step(const TrainConfig& config, const FlatState& state, double scale, TrainHistory& history) {
   const std::size_t step = history.steps++;
   if (state.gradient_is_finite()) {
-    state.update(config.rate(step), scale, history.steps - history.skipped_steps);
+    state.update(config.lr(step), scale, history.steps - history.skipped_steps);
     if (config.scales_loss && (history.steps - history.last_overflow) % steps_before_doubling == 0)
       history.loss_scale = 2 * scale;
   } else if (scale > 1 && std::isfinite(state.loss().item<double>())) {
@@ -60,7 +60,7 @@ double take_step(const TrainConfig& config, const TrainHooks& hooks, const FlatS
   const nn::CudnnBenchmarkScope fastest_convolutions;
   const Step step{.number = history.steps,
                   .loss_scale = history.loss_scale.value_or(config.scales_loss ? first_loss_scale : 1),
-                  .last_pass_follows = [&] { gradients.overlap(); }};
+                  .before_last_backward = [&] { gradients.overlap(); }};
   gradients.around([&] { state.loss().fill_(hooks.backward(state.weights(), step)); });
   const auto loss = state.loss().item<double>();
   optimiser_step(config, state, step.loss_scale, history);
@@ -122,7 +122,7 @@ void save_weights(const TrainConfig& config, const TrainHooks& hooks, const Flat
 
 }  // namespace
 
-void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster) {
+void run_training(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster) {
   const Group& group = cluster.world;
   const fs::path state_file = config.folder / "state.safetensors";
   const FlatState state(hooks.initial, config.optimiser, devices_of(cluster.placement)[0]);
@@ -154,7 +154,7 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
   Stopwatch since_save;
   double save_seconds = config.save_seconds;
   for (std::size_t step = first; step < steps; ++step) {
-    if (step % config.steps_together == 0 && any_asked_to_stop(group)) {
+    if (step % config.steps_per_group == 0 && any_asked_to_stop(group)) {
       if (group.is_root() && step > first) save();
       throw Interrupted();
     }
@@ -164,7 +164,7 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
     if ((step + 1) % config.steps_per_epoch == 0) close_epoch();
     if (!group.is_root()) continue;
     progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
-    if (since_save.seconds() < save_seconds || (step + 1) % config.steps_together != 0) continue;
+    if (since_save.seconds() < save_seconds || (step + 1) % config.steps_per_group != 0) continue;
     const Stopwatch saving;
     save();
     if (save_seconds > 0) save_seconds = std::max(config.save_seconds, work_per_save * saving.seconds());
@@ -175,4 +175,4 @@ void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& 
   group.barrier();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -6,7 +6,7 @@
 #include "train/saved.hpp"
 
 // The data-parallel, resumable loop that trains any network.
-namespace reelmark {
+namespace reelmark::train {
 
 struct Optimiser {
   enum class Kind : std::uint8_t { sgd, adam, adamw };
@@ -33,7 +33,7 @@ struct TrainConfig {
   // In epochs. The best validated epoch's weights are kept, or with 0 the last epoch's.
   std::size_t validate_every = 0;
   Optimiser optimiser;
-  std::function<double(std::size_t step)> rate;
+  std::function<double(std::size_t step)> lr;
   bool scales_loss = false;  // For fp16, whose small gradients would vanish. An overflowing step is skipped.
   std::size_t bucket_bytes = std::size_t{25} << 20;
 
@@ -44,7 +44,7 @@ struct TrainConfig {
   double save_seconds = 60;
   std::map<std::string, std::string> texts;  // Stored with the weights.
   // Steps come in groups of this size that may share state in memory, so saving happens only between groups.
-  std::size_t steps_together = 1;
+  std::size_t steps_per_group = 1;
 };
 
 struct Step {
@@ -52,21 +52,21 @@ struct Step {
   double loss_scale = 1;  // Multiply the loss by this before the backward pass.
   // May be called before the step's last backward pass, so that each bucket of gradients is summed over
   // the ranks as soon as it is complete. No collective may follow within the step.
-  std::function<void()> last_pass_follows;
+  std::function<void()> before_last_backward;
 };
 
 // The hooks are collective. A step's batch must depend only on its number.
 struct TrainHooks {
-  NamedTensors initial;
+  nn::NamedTensors initial;
   // Adds this rank's share of the step's gradient to the weights', and returns its share of the loss.
-  std::function<double(const NamedTensors& weights, const Step& step)> backward;
+  std::function<double(const nn::NamedTensors& weights, const Step& step)> backward;
   // Higher is better. Only the root's answer counts.
-  std::function<double(const NamedTensors& weights)> validate;
+  std::function<double(const nn::NamedTensors& weights)> validate;
   // If set, may change the weights that were kept before they are saved.
-  std::function<void(const NamedTensors& weights)> finish;
+  std::function<void(const nn::NamedTensors& weights)> finish;
 };
 
 // Collective. Resumes from the last state saved in the folder, on any number of ranks.
-void train(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster);
+void run_training(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -8,7 +8,7 @@
 #include "dist/messages.hpp"
 #include "store/gc.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 constexpr int training_format = 1;
@@ -46,25 +46,25 @@ void from_json(const Json& json, TrainHistory& history) {
 }
 
 void save_checked(const std::filesystem::path& file, TrainedWeights content) {
-  SavedValues& values = content.values;
+  nn::SavedValues& values = content.values;
   for (auto& [name, tensor] : values.tensors) tensor = tensor.cpu().contiguous();
   values.texts[format_key] = std::to_string(training_format);
   values.texts["history"] = to_text(content.history);
-  values.texts["checksum"] = checksum_of(values);
-  write_safetensors(file, values);
+  values.texts["checksum"] = nn::checksum_of(values);
+  nn::write_safetensors(file, values);
 }
 
 std::optional<TrainedWeights> load_checked(const std::filesystem::path& file) {
   if (!exists(file)) return std::nullopt;
-  SavedValues values;
+  nn::SavedValues values;
   try {
-    values = read_saved_values(file);
+    values = nn::read_saved_values(file);
   } catch (const InputError& error) {
     spdlog::warn("{}; it is not used", error.what());
     return std::nullopt;
   }
   require_format(file, parse_number<int>(values.texts[format_key]).value_or(0), training_format);
-  if (values.texts["checksum"] == checksum_of(values))
+  if (values.texts["checksum"] == nn::checksum_of(values))
     return TrainedWeights{.values = values, .history = Json::parse(values.texts["history"])};
   spdlog::warn("{}: does not match its checksum; it is not used", file.string());
   return std::nullopt;
@@ -87,4 +87,4 @@ TrainedWeights require_trained(const fs::path& folder) {
   return std::move(*trained);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

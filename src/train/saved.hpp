@@ -5,7 +5,7 @@
 
 // Trained weights and training states on disk: safetensors files with a format number, a history and a
 // checksum in their metadata.
-namespace reelmark {
+namespace reelmark::train {
 
 // What a training run has done so far. It is stored with the weights and with each saved state, and results
 // show its JSON under `training`.
@@ -33,7 +33,7 @@ void to_json(Json& json, const TrainHistory& history);
 void from_json(const Json& json, TrainHistory& history);
 
 struct TrainedWeights {
-  SavedValues values;
+  nn::SavedValues values;
   TrainHistory history;
 };
 
@@ -50,4 +50,4 @@ bool is_trained(const std::filesystem::path& folder, const Group& group);
 // For use after training. Throws CacheLoss if the weights have gone missing since.
 TrainedWeights require_trained(const std::filesystem::path& folder);
 
-}  // namespace reelmark
+}  // namespace reelmark::train

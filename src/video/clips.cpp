@@ -7,7 +7,7 @@
 #include "core/hash.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 std::vector<std::size_t> shown_frames(const View& view, const FrameTimes& times) {
@@ -107,4 +107,4 @@ DecodedVideo decode_views(const VideoSource& source, std::span<const View> views
   return decoded;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

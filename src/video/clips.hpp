@@ -6,7 +6,7 @@
 #include "video/frames.hpp"
 #include "video/view.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // One view of one video. Each wanted frame is held once, however many clips share it.
 class Clips {
@@ -44,4 +44,4 @@ struct DecodedVideo {
 // Decodes once for all the views, converting only frames that one of them wants. Throws VideoError.
 DecodedVideo decode_views(const VideoSource& source, std::span<const View> views);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

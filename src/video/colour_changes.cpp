@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 using Kind = ColourChange::Kind;
@@ -103,4 +103,4 @@ Pixels changed(ImageView image, std::span<const ColourChange> changes) {
   return pixels;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

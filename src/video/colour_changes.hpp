@@ -6,7 +6,7 @@
 #include "video/image.hpp"
 
 // RandAugment's operations that move no pixel, with Pillow's arithmetic.
-namespace reelmark {
+namespace reelmark::video {
 
 struct ColourChange {
   enum class Kind : std::uint8_t {
@@ -32,4 +32,4 @@ std::vector<ColourChange> draw_colour_changes(RandomStream random, double streng
 // The changed picture, with no gaps between its rows.
 std::vector<std::uint8_t> changed(ImageView image, std::span<const ColourChange> changes);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

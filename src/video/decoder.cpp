@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 Decoder::Decoder(AVCodecID id, const AVStream* stream) {
   constexpr std::int64_t max_pixels = std::int64_t{8192} * 8192;
@@ -65,4 +65,4 @@ const AVFrame* Decoder::receive() {
   return frame_.get();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

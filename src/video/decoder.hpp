@@ -4,7 +4,7 @@
 
 #include "video/ffmpeg.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Decodes packets to frames on one thread. FFmpeg's own threads would conceal damage differently from run to
 // run, so whole videos are decoded in parallel instead.
@@ -36,4 +36,4 @@ class Decoder {
   std::size_t damaged_frames_ = 0;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 // Without a whitelist, FFmpeg renders a text file as a video, and follows playlists to other files and hosts.
@@ -180,4 +180,4 @@ void Demuxer::require_complete() {
     fail<VideoError>("is truncated: it ends at {:.2f} s of {:.2f} s", reached, promised);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -6,7 +6,7 @@
 #include "video/ending.hpp"
 #include "video/ffmpeg.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // The packets of a file's main video stream.
 class Demuxer {
@@ -69,4 +69,4 @@ class Demuxer {
   bool must_reopen_ = false;  // Set after an error, or after side data that FFmpeg delivers only once.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -1,7 +1,7 @@
 #include "video/encoder.hpp"
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 namespace {
 
@@ -64,4 +64,4 @@ void Encoder::send(const AVFrame* frame) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -4,7 +4,7 @@
 #include "video/ffmpeg.hpp"
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Writes an MP4 file of YUV 4:2:0 frames.
 class Encoder {
@@ -23,4 +23,4 @@ class Encoder {
   std::int64_t frames_ = 0;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -10,7 +10,7 @@
 #include "core/files.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 using namespace std::string_view_literals;
@@ -291,4 +291,4 @@ Ending ending_of(const fs::path& file, std::string_view format, int stream) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

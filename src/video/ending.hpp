@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <string_view>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::video {
 
 // Whether a container's structure shows that the file is truncated. FFmpeg reports most truncations as an
 // ordinary end of file.
@@ -24,4 +26,4 @@ struct Ending {
 // `format` is the name of FFmpeg's demuxer, and `stream` the container's own number for the video.
 Ending ending_of(const std::filesystem::path& file, std::string_view format, int stream);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace ffmpeg {
 namespace {
 
@@ -61,4 +61,4 @@ int check(int status, std::string_view action) {
 
 std::string decoder_version() { return av_version_info(); }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

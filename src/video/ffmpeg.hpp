@@ -15,7 +15,9 @@ extern "C" {
 #include <new>
 #include <string_view>
 
-namespace reelmark::ffmpeg {
+#include "core/layers.hpp"
+
+namespace reelmark::video::ffmpeg {
 
 struct Free {
   void operator()(AVPacket* packet) const noexcept { av_packet_free(&packet); }
@@ -54,4 +56,4 @@ void require_memory(bool failed);
 // Throws VideoError if `status` is one of FFmpeg's errors, unless lack of memory is behind it.
 int check(int status, std::string_view action);
 
-}  // namespace reelmark::ffmpeg
+}  // namespace reelmark::video::ffmpeg

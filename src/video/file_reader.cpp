@@ -12,7 +12,7 @@
 #include "video/readers.hpp"
 #include "video/rgb_converter.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 // A packet is stored at most this long before its picture is shown.
@@ -253,4 +253,4 @@ std::unique_ptr<FrameReader> open_video_file(const VideoSource& source) {
   return std::make_unique<FileReader>(source);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -7,7 +7,7 @@
 #include "video/readers.hpp"
 #include "video/rgb_converter.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 AVCodecID codec_of_picture(std::string_view bytes) {
@@ -83,4 +83,4 @@ std::unique_ptr<FrameReader> open_frame_folder(const VideoSource& source) {
   return std::make_unique<FolderReader>(source);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -2,7 +2,7 @@
 #include "core/random.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 std::vector<std::size_t> timed_frames(const FrameTimes& times, std::size_t count, double seconds,
@@ -32,11 +32,11 @@ std::vector<std::size_t> FrameChoice::frames(const FrameTimes& times) const {
   if (rule == Rule::middle) return {count / 2};
   std::vector<std::size_t> chosen;
   if (rule == Rule::spread) {
-    chosen = evenly_spaced(count, std::min(count, most));
+    chosen = evenly_spaced(count, std::min(count, max_frames));
   } else {
     const std::vector<std::size_t> all =
         timed_frames(times, count, seconds > 0 ? seconds : times.start_of(count - 1) + 0.5, rate);
-    for (const std::size_t place : thinned(all.size(), most)) chosen.push_back(all[place]);
+    for (const std::size_t place : thinned(all.size(), max_frames)) chosen.push_back(all[place]);
   }
   // Shuffle again if the order happens to be unchanged, since the point is to hide it.
   for (RandomStream random(0, "shown frames", count);
@@ -46,8 +46,8 @@ std::vector<std::size_t> FrameChoice::frames(const FrameTimes& times) const {
 }
 
 Json FrameChoice::to_json() const {
-  return {{"rule", static_cast<int>(rule)}, {"most", most},        {"rate", rate}, {"seconds", seconds},
+  return {{"rule", static_cast<int>(rule)}, {"most", max_frames},        {"rate", rate}, {"seconds", seconds},
           {"cut_at", cut_at.value_or(0)},   {"shuffles", shuffles}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -6,7 +6,7 @@
 #include "core/json.hpp"
 #include "video/frame_times.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Which frames of a video a language model is shown.
 struct FrameChoice {
@@ -17,7 +17,7 @@ struct FrameChoice {
   };
 
   Rule rule = Rule::timed;
-  std::size_t most = 512;
+  std::size_t max_frames = 512;
   double rate = 1;
   double seconds = 0;                 // The video's length, if it is known apart from its frames.
   std::optional<std::size_t> cut_at;  // Only the frames before it count.
@@ -31,4 +31,4 @@ struct FrameChoice {
 // At most `max_count` evenly spaced indices below `count`, including the first and the last.
 std::vector<std::size_t> thinned(std::size_t count, std::size_t max_count);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "video/readers.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 // Pictures whose names differ only in their numbers.
@@ -122,4 +122,4 @@ std::vector<fs::path> frame_files(const fs::path& folder) {
   return files;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace reelmark {
+namespace reelmark::video {
 
 FrameMap::FrameMap(const AVStream& stream) : delay_(stream.codecpar->video_delay) {
   if (stream.codecpar->codec_id != AV_CODEC_ID_H264) return;
@@ -69,4 +69,4 @@ std::optional<std::vector<FrameMap::Step>> FrameMap::steps_for(std::span<const s
   return steps;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

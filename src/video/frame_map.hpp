@@ -6,7 +6,7 @@
 
 #include "video/ffmpeg.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Maps each packet of an H.264 stream to its frame number in a sequential decode, using only the packets'
 // headers. It gives up on any stream for which the mapping is uncertain.
@@ -41,4 +41,4 @@ class FrameMap {
   std::vector<Picture> pictures_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -5,7 +5,7 @@
 
 #include "video/readers.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 double FrameTimes::start_of(std::size_t frame) const {
   if (!is_variable()) return static_cast<double>(frame) / fps;
@@ -29,4 +29,4 @@ std::size_t FrameTimes::nearest_to(double time) const {
   return frame + 1 < frames && distance(frame + 1) < distance(frame) ? frame + 1 : frame;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::video {
 
 // What a choice of frames depends on, beyond their count.
 enum class Timing : std::uint8_t { none, average_rate, timestamps };
@@ -25,4 +27,4 @@ struct FrameTimes {
   std::size_t nearest_to(double time) const;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

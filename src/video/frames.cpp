@@ -4,7 +4,7 @@
 
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 void read_frames(const VideoSource& source, std::size_t count, std::span<const std::size_t> wanted,
                  const std::function<void(std::size_t place, ImageView image)>& take) {
@@ -65,4 +65,4 @@ void Cropper::apply(ImageView image, std::uint8_t* out) {
     resizers_[crop].apply(image, out + crop * view_.crop.bytes());
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -6,7 +6,7 @@
 #include "video/resize.hpp"
 #include "video/view.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Gives `take` each of the `wanted` frames, which are sorted and may repeat, with its place among them.
 // The video is known to have `count` frames. Throws VideoError.
@@ -49,4 +49,4 @@ class Cropper {
   std::vector<Resizer> resizers_;  // One for each crop.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::video {
 
 constexpr std::ptrdiff_t rgb_bytes = 3;
 
@@ -30,4 +32,4 @@ struct ImageView {
   const std::uint8_t* row(std::ptrdiff_t y) const { return pixels + y * stride; }
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -6,7 +6,7 @@
 #include "video/ffmpeg.hpp"
 #include "video/sound.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 namespace {
 
@@ -106,4 +106,4 @@ Matrix LogMel::finish() {
   return std::move(rows_);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <memory>
+#include "core/layers.hpp"
 #include "core/matrix.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Turns a stream of audio at sound_rate into rows of log-mel energies. docs/localisation.md gives the
 // formula.
@@ -35,4 +36,4 @@ class LogMel {
   Matrix rows_{0, bands};
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

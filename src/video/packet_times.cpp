@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 // Rounded timestamps and a little jitter still make a constant rate.
@@ -63,4 +63,4 @@ FrameTimes corrected(const FrameTimes& scanned, std::vector<double> times) {
   return found;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,7 @@
 #include "video/demuxer.hpp"
 #include "video/frame_times.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Works out when frames are shown from their packets.
 class PacketTimes {
@@ -28,4 +28,4 @@ class PacketTimes {
 // The frame times when decoding gave other frames than the scan predicted. `times` are the decoded frames'.
 FrameTimes corrected(const FrameTimes& scanned, std::vector<double> times);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

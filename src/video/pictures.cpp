@@ -6,7 +6,7 @@
 #include "core/bytes.hpp"
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 JpegEncoder::JpegEncoder(int short_side)
     : short_side_(short_side), compressor_(tj3Init(TJINIT_COMPRESS), tj3Destroy) {
@@ -54,4 +54,4 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

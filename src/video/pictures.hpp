@@ -4,7 +4,7 @@
 #include <optional>
 #include "video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // Shrinks frames to a short side and compresses them, as Pillow does with its bicubic filter and a quality
 // of 85.
@@ -26,4 +26,4 @@ class JpegEncoder {
 std::string wav_file(std::span<const float> samples, int rate);
 std::string base64(std::string_view bytes);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -13,7 +13,7 @@
 #include "core/files.hpp"
 #include "core/hash.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 constexpr std::string_view format_line = "reelmark quarantine 1\n";
@@ -92,4 +92,4 @@ Activity decoding(const VideoSource& source) {
   return Activity(source.path, record);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

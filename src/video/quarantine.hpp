@@ -5,7 +5,7 @@
 
 // A video that crashes or stalls the decoder takes the process with it. It leaves a record first, so that
 // the next run counts it as bad and goes on.
-namespace reelmark {
+namespace reelmark::video {
 
 // Call this before any decoder starts. It reads the records in the cache, and installs a crash handler that
 // writes one.
@@ -18,4 +18,4 @@ std::string record_stall(const Activity& video, bool spinning);
 // The activity that a reader holds while it decodes. Throws VideoError if the video is quarantined.
 Activity decoding(const VideoSource& source);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -5,7 +5,7 @@
 #include "core/text.hpp"
 #include "video/readers.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 void VideoSource::require_frames(std::size_t count) const {
   if (count == 0)
@@ -26,4 +26,4 @@ std::unique_ptr<FrameReader> open_video(const VideoSource& source) {
   return open_video_file(source);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

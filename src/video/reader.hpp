@@ -12,7 +12,7 @@
 #include "video/frame_times.hpp"
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // One video is missing, truncated or undecodable. The message is the cause alone, without the path.
 class VideoError : public std::runtime_error {
@@ -82,4 +82,4 @@ std::vector<std::filesystem::path> frame_files(const std::filesystem::path& fold
 // FFmpeg's version, as it enters cache keys and results.
 std::string decoder_version();
 
-}  // namespace reelmark
+}  // namespace reelmark::video

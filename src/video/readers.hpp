@@ -2,7 +2,7 @@
 
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 std::unique_ptr<FrameReader> open_video_file(const VideoSource& source);
 std::unique_ptr<FrameReader> open_frame_folder(const VideoSource& source);
@@ -14,4 +14,4 @@ constexpr double time_tolerance = 1e-6;
 
 inline bool is_before(double time, double bound) { return time < bound - time_tolerance; }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

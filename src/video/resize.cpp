@@ -6,7 +6,7 @@
 
 #include "core/kernels/kernels.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 double kernel(Filter filter, bool antialias, double distance) {
@@ -81,4 +81,4 @@ void Resizer::apply(ImageView image, std::uint8_t* out) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -5,7 +5,7 @@
 
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 enum class Filter : std::uint8_t { bilinear, bicubic };
 
@@ -36,4 +36,4 @@ class Resizer {
   std::vector<std::uint8_t> last_row_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

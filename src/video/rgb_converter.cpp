@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 void RgbConverter::prepare(const Format& format) {
   const auto [height, width] = format.size;
@@ -76,4 +76,4 @@ ImageView RgbConverter::turn_upright(ImageView image, const AVFrame& frame) {
   return {.pixels = upright_.data(), .size = size, .stride = rgb_bytes * size.width};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

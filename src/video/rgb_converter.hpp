@@ -5,7 +5,7 @@
 #include "video/ffmpeg.hpp"
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // A decoded frame to upright RGB, by the frame's own colour matrix, range and display matrix.
 class RgbConverter {
@@ -32,4 +32,4 @@ class RgbConverter {
   std::vector<std::uint8_t> upright_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 // NumPy's linspace, whose rounding the published protocols inherit.
@@ -56,7 +56,7 @@ constexpr double tolerance = 1e-6;  // So that a product that should be whole is
 class Timeline {
  public:
   Timeline(const View& view, const FrameTimes& times)
-      : view_(view), times_(times), rate_(counted_rate(view)) {
+      : view_(view), times_(times), rate_(sampling_fps(view)) {
     if (rate_ > 0) step_ = times.fps / rate_;
   }
 
@@ -148,12 +148,12 @@ std::size_t tracking_step(double fps, double rate) {
   return static_cast<std::size_t>(std::max<std::int64_t>(1, std::llrint(fps / rate)));  // Ties go to even.
 }
 
-double counted_rate(const View& view) {
+double sampling_fps(const View& view) {
   return view.sampling == View::Sampling::fps ? view.rate : view.stride_fps;
 }
 
 Timing timing_of(const View& view) {
-  if (counted_rate(view) > 0) return Timing::timestamps;
+  if (sampling_fps(view) > 0) return Timing::timestamps;
   return view.sampling == View::Sampling::trokens ? Timing::average_rate : Timing::none;
 }
 
@@ -202,4 +202,4 @@ std::vector<Window> crop_windows(const View& view, Size resized) {
   return windows;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -6,7 +6,7 @@
 #include "video/frame_times.hpp"
 #include "video/view.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // `picks` indices from 0 to count - 1, as NumPy's linspace gives them when truncated. One pick is 0.
 std::vector<std::size_t> evenly_spaced(std::size_t count, std::size_t picks);
@@ -15,7 +15,7 @@ std::vector<std::size_t> evenly_spaced(std::size_t count, std::size_t picks);
 std::size_t tracking_step(double fps, double rate = 10);
 
 // The frame rate at which the view counts frames, or 0 if it uses the video's own frame numbers.
-double counted_rate(const View& view);
+double sampling_fps(const View& view);
 Timing timing_of(const View& view);
 
 // The source frame of each of the view's clips x frames positions, clip by clip.
@@ -30,4 +30,4 @@ Size resized_size(const View& view, Size source);
 // The view's crops of the resized frame, in order along the axis with more room.
 std::vector<Window> crop_windows(const View& view, Size resized);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

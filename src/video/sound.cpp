@@ -6,7 +6,7 @@
 #include "video/demuxer.hpp"
 #include "video/quarantine.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 namespace {
 
@@ -143,4 +143,4 @@ std::vector<float> read_sound(const VideoSource& source, double max_seconds) {
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,7 @@
 #include <cmath>
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 constexpr int sound_rate = 16000;  // Samples a second.
 
@@ -17,4 +17,4 @@ std::size_t stream_sound(const VideoSource& source, const TakeSound& take, doubl
 // The same samples, all at once.
 std::vector<float> read_sound(const VideoSource& source, double max_seconds = INFINITY);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

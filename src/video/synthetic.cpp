@@ -10,7 +10,7 @@
 #include "core/random.hpp"
 #include "video/writer.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 using std::numbers::pi;
@@ -51,4 +51,4 @@ fs::path write_synthetic_videos(const fs::path& folder, int per_class, std::uint
   return folder / "clips.csv";
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::video {
 
 // Writes MPEG-4 videos of drifting stripes, and a clips.csv that lists them, and returns the list.
 // The 8 classes are 4 orientations times 2 directions, so single frames can score 50 % at best.
@@ -11,4 +13,4 @@ namespace reelmark {
 std::filesystem::path write_synthetic_videos(const std::filesystem::path& folder, int per_class,
                                              std::uint64_t seed);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

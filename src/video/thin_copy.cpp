@@ -6,7 +6,7 @@
 #include "video/encoder.hpp"
 #include "video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 namespace {
 
@@ -62,4 +62,4 @@ double write_thin_copy(const VideoSource& source, const fs::path& file, const Th
   return seconds;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -2,7 +2,7 @@
 
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 struct Thinning {
   double max_fps = 2;
@@ -14,4 +14,4 @@ struct Thinning {
 double write_thin_copy(const VideoSource& source, const std::filesystem::path& file,
                        const Thinning& thinning);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

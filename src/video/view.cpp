@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 // Each list is in the order of its enumeration.
@@ -66,7 +66,7 @@ View trokens() {
           .resize = {.height = 224, .width = 224},
           .filter = Filter::bilinear,
           .mean = {0.48145466, 0.4578275, 0.40821073},
-          .deviation = {0.26862954, 0.26130258, 0.27577711}};
+          .std = {0.26862954, 0.26130258, 0.27577711}};
 }
 
 struct Preset {
@@ -94,7 +94,7 @@ void read_preset(const Options& options, View& view) {
   const Preset& preset = *std::ranges::find(presets, name, &Preset::name);
   const View before = std::exchange(view, preset.view);
   if (!preset.fixes_colours)
-    std::tie(view.bgr, view.mean, view.deviation) = std::tie(before.bgr, before.mean, before.deviation);
+    std::tie(view.bgr, view.mean, view.std) = std::tie(before.bgr, before.mean, before.std);
 }
 
 void read_sampling(const Options& options, View& view) {
@@ -180,7 +180,7 @@ void read_view(const Options& table, View& view) {
             "The order in which the network takes the colour channels.");
   read_channels(options, "mean", 0, view.mean,
                 "The mean that is subtracted from pixel values in 0..1, in the order of `channels`.");
-  read_channels(options, "std", 0.001, view.deviation,
+  read_channels(options, "std", 0.001, view.std,
                 "The standard deviation by which pixel values are divided, in the order of `channels`.");
 }
 
@@ -235,7 +235,7 @@ View View::charades() {
           .filter = Filter::bilinear,
           .antialias = false,
           .mean = {0.45, 0.45, 0.45},
-          .deviation = {0.225, 0.225, 0.225},
+          .std = {0.225, 0.225, 0.225},
           .starts = Starts::any_frame,
           .stride_fps = 24};
 }
@@ -297,9 +297,9 @@ Json View::to_json() const {
                {"antialias", antialias},
                {"channels", name_in(channel_orders, bgr)},
                {"mean", mean},
-               {"std", deviation}});
+               {"std", std}});
   if (order != Order::forward) json["order"] = name_in(frame_orders, order);
   return json;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

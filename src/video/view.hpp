@@ -6,7 +6,7 @@
 #include "core/options.hpp"
 #include "video/resize.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // How a video becomes a network's input. docs/views.md gives the rules.
 struct View {
@@ -41,7 +41,7 @@ struct View {
   bool antialias = true;
   bool bgr = false;
   std::array<double, 3> mean = {0.485, 0.456, 0.406};
-  std::array<double, 3> deviation = {0.229, 0.224, 0.225};
+  std::array<double, 3> std = {0.229, 0.224, 0.225};
   Starts starts = Starts::thinned;  // Where a clip with a stride may start.
   double stride_fps = 0;            // The rate of the frames that a stride counts. 0 for the video's own.
   Order order = Order::forward;     // Of a clip's frames.
@@ -73,4 +73,4 @@ struct View {
 // One side, or [height, width].
 Size read_size(const Setting& setting);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

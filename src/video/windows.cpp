@@ -7,7 +7,7 @@
 #include "video/frames.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 namespace {
 
@@ -20,7 +20,7 @@ class WindowSchedule {
   WindowSchedule(const View& view, double step, FrameTimes times)
       : times_(std::move(times)),
         frames_(view.frames),
-        counts_frames_(view.sampling == View::Sampling::stride && counted_rate(view) == 0),
+        counts_frames_(view.sampling == View::Sampling::stride && sampling_fps(view) == 0),
         step_(step * times_.fps),
         gap_(step_ / frames_) {
     if (view.sampling == View::Sampling::fps) gap_ = times_.fps / view.rate;
@@ -126,4 +126,4 @@ std::size_t slide_windows(const VideoSource& source, const View& view, double st
   return reader->damaged_frames();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,7 @@
 #include "video/reader.hpp"
 #include "video/view.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 // [crops, frames, height, width, RGB], valid during the call.
 using TakeWindow = std::function<void(std::span<const std::uint8_t> pixels)>;
@@ -13,4 +13,4 @@ using TakeWindow = std::function<void(std::span<const std::uint8_t> pixels)>;
 // it; its `clips` play no part. Returns the number of damaged frames. Throws VideoError.
 std::size_t slide_windows(const VideoSource& source, const View& view, double step, const TakeWindow& take);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -3,7 +3,7 @@
 #include "core/files.hpp"
 #include "video/encoder.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 void write_video(const fs::path& file, Size size, int frames, int fps, const Painter& paint) {
   AtomicFile atomic(file);
   Encoder encoder(atomic.temporary(), "mpeg4", size, {fps, 1});
@@ -25,4 +25,4 @@ void write_video(const fs::path& file, Size size, int frames, int fps, const Pai
   atomic.commit();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -48,9 +48,9 @@ add_executable(mine mine.cpp)
 target_link_libraries(mine PRIVATE reelmark::reelmark)
 )");
   here.write("mine/mine.cpp", R"(#include <iostream>
-#include <reelmark/job/run.hpp>
+#include <reelmark/app/run.hpp>
 #include "helpers/faults.hpp"
-int main() { std::cout << reelmark::run_job({.job = "job.toml", .out = "out", .cache = "cache", .device = "cpu"}, {}).text; }
+int main() { std::cout << reelmark::app::run_job({.job = "job.toml", .out = "out", .cache = "cache", .device = "cpu"}, {}).text; }
 )");
   write_job(
       "[evaluations.near]\ntask = 'knn'\ndatasets = ['made']\n[datasets.made]\nformat = "

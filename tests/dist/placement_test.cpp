@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 Names mapping(const std::vector<RankResources>& ranks) {
@@ -33,4 +33,4 @@ TEST(Placement, KeepsTheLaunchersOwnBinding) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -70,7 +70,7 @@ void Parsers::add_stored() {
        {"state.pth", "state_old.pth", "state_2.pkl", "state.safetensors", "arrays_2.pkl", "arrays_5.pkl"}) {
     add(here_.write(name, read_bytes(fixture("checkpoints") / name)), [](const fs::path& file) {
       // Its corners show whether a tensor lies within the file.
-      for (const auto& [key, tensor] : read_saved_values(file).tensors) {
+      for (const auto& [key, tensor] : nn::read_saved_values(file).tensors) {
         at::Tensor corner = tensor;
         while (corner.dim() > 0 && corner.numel() > 0) corner = corner[-1];
         if (corner.numel() > 0) corner = corner.clone();
@@ -149,7 +149,7 @@ void Parsers::add_answers() {
       read_perception_truth(std::array{fixture("golden/grounded_question/gt.json")});
   add(here_.write("boxes.csv",
                   "video,question,frame,x1,y1,x2,y2,score\nvideo_600,5,7,0.1,0.2,0.5,0.75,0.9\n"),
-      [truth](const fs::path& file) { read_found_boxes(file, truth); });
+      [truth](const fs::path& file) { read_detected_boxes(file, truth); });
   for (const std::string& reader : answer_readers()) {
     add(here_.write(reader + ".txt", "<think>答案：?</think> The answer is B."),
         [reader](const fs::path& file) {

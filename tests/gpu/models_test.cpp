@@ -48,7 +48,7 @@ TEST_F(Gpu, APositionTableIsFinishedBeforeAnotherStreamReadsIt) {
 // Tracing has written the CPU into this program, as the device of each tensor that it makes.
 TEST_F(Gpu, ATracedModelRunsInEachPrecision) {
   const Model model =
-      model_of(open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
+      model_of(nn::open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
   const c10::Device gpu(c10::kCUDA, 0);
   nn::turn_tf32_off();
   const c10::InferenceMode inference;

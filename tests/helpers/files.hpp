@@ -7,8 +7,11 @@
 
 #include "core/files.hpp"
 #include "core/setting.hpp"
+#include "core/layers.hpp"
 
 namespace reelmark::test {
+
+using namespace app;  // And with it, every layer.
 
 fs::path source_folder();
 fs::path program_path();

@@ -27,9 +27,9 @@ inline at::Tensor golden_uniform(const std::string& name, at::IntArrayRef shape)
 }
 
 // Every weight that checkpoint_keys.json lists for `network`, in fp32.
-inline NamedTensors golden_weights(const std::string& network) {
+inline nn::NamedTensors golden_weights(const std::string& network) {
   const Json shapes = read_json_object(fixture("golden/checkpoint_keys.json")).at(network);
-  NamedTensors weights;
+  nn::NamedTensors weights;
   for (const auto& [key, shape] : shapes.items()) {
     const at::Tensor u = golden_uniform(key, shape.get<std::vector<std::int64_t>>());
     if (u.dim() == 1) {

@@ -2,7 +2,7 @@
 
 #include "helpers/ranks.hpp"
 
-reelmark::Group& reelmark::test::world() {
+reelmark::dist::Group& reelmark::test::world() {
   static Group ranks;
   return ranks;
 }
@@ -10,7 +10,7 @@ reelmark::Group& reelmark::test::world() {
 int main(int count, char** arguments) {
   constexpr int skipped = 77;
   ::testing::InitGoogleTest(&count, arguments);
-  const reelmark::MpiRuntime mpi;
+  const reelmark::dist::MpiRuntime mpi;
   reelmark::test::world() = mpi.world();
   const int status = RUN_ALL_TESTS();
   reelmark::test::world() = {};

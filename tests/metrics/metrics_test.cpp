@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 TEST(Metrics, CountsTopOneTopFiveAndClasses) {
@@ -33,4 +33,4 @@ TEST(Metrics, EpisodesUseThePopulationDeviation) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -6,10 +6,10 @@
 namespace reelmark::test {
 
 inline at::Tensor by_pytorch(const std::string& key) {
-  return read_safetensors(fixture("classifiers/expected.safetensors")).at(key).to(at::kFloat, false, true);
+  return nn::read_safetensors(fixture("classifiers/expected.safetensors")).at(key).to(at::kFloat, false, true);
 }
 
-inline Checkpoint small_vjepa() { return open_checkpoint(fixture("classifiers/vjepa2")); }
+inline nn::Checkpoint small_vjepa() { return nn::open_checkpoint(fixture("classifiers/vjepa2")); }
 
 inline at::Tensor logits_of(const Model& model, const at::Tensor& clips,
                             const at::TensorOptions& options = at::kFloat) {

@@ -15,7 +15,7 @@ TEST(Classifiers, AreMissingFromEncodersAndProjections) {
   for (const char* name : {"videomae_pretrained", "dinov2"})
     EXPECT_FALSE(reference_model(name).classifier()) << name;
   EXPECT_FALSE(model_of(std::nullopt, "architecture = 'r2plus1d_18'").classifier());
-  Checkpoint moco = open_checkpoint(fixture("models/r2plus1d"));
+  nn::Checkpoint moco = nn::open_checkpoint(fixture("models/r2plus1d"));
   for (const auto& [key, tensor] : std::exchange(moco.tensors, {})) moco.tensors["encoder_q." + key] = tensor;
   EXPECT_FALSE(model_of(moco).classifier());
 }
@@ -30,10 +30,10 @@ TEST(Classifiers, TakeTheirNamesFromTheConfigUnlessThoseAreMadeUp) {
 }
 
 TEST(Classifiers, ABrokenOneIsNamedAndLeavesTheFeaturesUsable) {
-  const Checkpoint whole = small_vjepa();
+  const nn::Checkpoint whole = small_vjepa();
   for (const auto& [key, tensor] : whole.tensors) {
     if (key.starts_with("vjepa2.") || key == "pooler.query_tokens") continue;
-    Checkpoint changed = whole;
+    nn::Checkpoint changed = whole;
     changed.tensors.erase(key);
     const Model model = model_of(changed);
     EXPECT_TRUE(mentions(message_of<InputError>([&] { model.classifier(); }), {"'" + key + "' is missing"}));

@@ -9,11 +9,11 @@ const std::vector<Size> frame_sizes = {{24, 24}, {35, 35}, {14, 44}, {35, 21}};
 const std::map<std::string, std::string> authors_files = {{"dinov2", "checkpoints/dinov2.pyth"},
                                                           {"dinov2_swiglu", "checkpoints/dinov2_swiglu.pth"}};
 
-Model authors_model(Checkpoint checkpoint) {
+Model authors_model(nn::Checkpoint checkpoint) {
   return {std::move(checkpoint), parse_toml("config.num_attention_heads = 2", "job.toml", {}), 0};
 }
 Model authors_model(const std::string& name) {
-  return authors_model(open_checkpoint(fixture(authors_files.at(name))));
+  return authors_model(nn::open_checkpoint(fixture(authors_files.at(name))));
 }
 
 std::string case_of(const std::string& name, Size size) {
@@ -21,7 +21,7 @@ std::string case_of(const std::string& name, Size size) {
 }
 
 at::Tensor reference(const std::string& key) {
-  return read_safetensors(fixture("checkpoints/dinov2_tokens.safetensors")).at(key);
+  return nn::read_safetensors(fixture("checkpoints/dinov2_tokens.safetensors")).at(key);
 }
 
 at::Tensor frames(Size size, at::ScalarType type = at::kFloat) {
@@ -67,7 +67,7 @@ TEST(Dinov2, CountsOperationsAsTorchDoes) {
 }
 
 TEST(Dinov2, IsFoundBesideAHeadAndAnOptimiser) {
-  Checkpoint checkpoint = open_checkpoint(fixture("checkpoints/dinov2.pyth"));
+  nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("checkpoints/dinov2.pyth"));
   EXPECT_EQ(checkpoint.texts.at("cfg"), "TASK: few_shot\n");
   EXPECT_EQ(authors_model(checkpoint).identity()["prefix"], "model_state.dino.");
   checkpoint.tensors["model_state.dino.register_tokens"] = at::zeros({1, 4, 16});

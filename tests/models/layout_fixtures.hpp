@@ -11,26 +11,26 @@ inline const Names layout_networks = {"r2plus1d",  "tclr", "videomae", "mvd",
 
 inline bool is_convolutional(const std::string& name) { return name == "r2plus1d" || name == "tclr"; }
 
-inline Checkpoint layout_checkpoint(const std::string& name) {
-  return open_checkpoint(fixture("layouts/" + name + ".safetensors"));
+inline nn::Checkpoint layout_checkpoint(const std::string& name) {
+  return nn::open_checkpoint(fixture("layouts/" + name + ".safetensors"));
 }
 
-inline NamedTensors layout_expected(const std::string& name) {
-  return read_safetensors(fixture("layouts/" + name + "_expected.safetensors"));
+inline nn::NamedTensors layout_expected(const std::string& name) {
+  return nn::read_safetensors(fixture("layouts/" + name + "_expected.safetensors"));
 }
 
 inline at::Tensor layout_clips(const std::string& name) {
-  const at::Tensor clips = read_safetensors(fixture("layouts/clips.safetensors")).at("clips") / 64;
+  const at::Tensor clips = nn::read_safetensors(fixture("layouts/clips.safetensors")).at("clips") / 64;
   return is_convolutional(name) ? clips : clips.slice(1, 0, 6).slice(2, 0, 16).slice(3, 0, 20).contiguous();
 }
 
-inline Model model_of(std::optional<Checkpoint> checkpoint, const std::string& settings = "") {
+inline Model model_of(std::optional<nn::Checkpoint> checkpoint, const std::string& settings = "") {
   return {std::move(checkpoint), parse_toml(settings, "job.toml", {}), 0};
 }
 
 // The transformers here are too narrow for their width to tell their heads, and nothing in CLIP's file tells
 // its activation.
-inline Model layout_model(const std::string& name, const Checkpoint& checkpoint,
+inline Model layout_model(const std::string& name, const nn::Checkpoint& checkpoint,
                           const std::string& settings = "") {
   const std::string heads = is_convolutional(name) ? "" : "config.num_attention_heads = 2\n";
   return model_of(checkpoint,

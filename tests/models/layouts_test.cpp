@@ -76,8 +76,8 @@ const std::vector<Method> methods = {
     {"viclip", "clip", "model.vision_encoder.", {"model.text_encoder.transformer.resblocks.0.ln_1.weight"}},
     {"clip", "clip", "visual.", {"positional_embedding", "logit_scale"}}};
 
-Checkpoint saved_by(const Method& method) {
-  Checkpoint checkpoint = layout_checkpoint(method.network);
+nn::Checkpoint saved_by(const Method& method) {
+  nn::Checkpoint checkpoint = layout_checkpoint(method.network);
   for (const auto& [name, tensor] : std::exchange(checkpoint.tensors, {})) {
     std::string key = name;
     for (const auto& [from, to] : method.spelling) boost::replace_first(key, from, to);
@@ -89,7 +89,7 @@ Checkpoint saved_by(const Method& method) {
   return checkpoint;
 }
 
-std::string layout_refusal(const std::string& name, const Checkpoint& checkpoint,
+std::string layout_refusal(const std::string& name, const nn::Checkpoint& checkpoint,
                            const std::string& settings = "") {
   return message_of<InputError>([&] { layout_model(name, checkpoint, settings).require_finite(); });
 }
@@ -108,13 +108,13 @@ TEST(Layouts, EveryMethodsFileGivesPyTorchsFeatures) {
 
 TEST(Layouts, ABadWeightIsNamedAsTheFileHasIt) {
   for (const Method& method : methods) {
-    const Checkpoint whole = saved_by(method);
+    const nn::Checkpoint whole = saved_by(method);
     const Json ignored = layout_model(method.network, whole).describe()["ignored"];
     std::size_t index = 0;
     for (const auto& [key, tensor] : whole.tensors) {
       const bool optional = key.ends_with("cls_token") || key.ends_with("temporal_positional_embedding");
       if (optional || std::count(ignored.begin(), ignored.end(), key) > 0 || index++ % 7 != 0) continue;
-      Checkpoint changed = whole;
+      nn::Checkpoint changed = whole;
       changed.tensors[key] = at::full_like(tensor, INFINITY);
       EXPECT_TRUE(mentions(layout_refusal(method.network, changed), {"'" + key + "' holds NaN"}));
       changed.tensors[key] = at::cat({tensor, tensor});
@@ -131,7 +131,7 @@ TEST(Layouts, AKeyEncoderAloneIsRefused) {
 }
 
 TEST(Layouts, TheLogSaysWhatKeysCannotTell) {
-  Checkpoint finetuned = layout_checkpoint("mvd");
+  nn::Checkpoint finetuned = layout_checkpoint("mvd");
   finetuned.tensors.erase("pos_embed");
   const Model assumed = layout_model("mvd", finetuned);
   EXPECT_TRUE(mentions(assumed.summary(), {"assuming VideoMAE's position table", "layout = \"mvd\""}));
@@ -155,7 +155,7 @@ TEST(Layouts, TclrAndClipBringTheirColours) {
   View expected = View::severe();
   expected.bgr = true;
   expected.mean = {0, 0, 0};
-  expected.deviation = {1, 1, 1};
+  expected.std = {1, 1, 1};
   EXPECT_TRUE(tclr.default_view() == expected);
   EXPECT_TRUE(tclr.fixes_colours());
   EXPECT_DOUBLE_EQ(layout_model("clip").default_view().mean[0], 0.48145466);
@@ -164,7 +164,7 @@ TEST(Layouts, TclrAndClipBringTheirColours) {
 }
 
 TEST(Layouts, AUsersRulesRenameTheRest) {
-  Checkpoint mine =
+  nn::Checkpoint mine =
       saved_by({"r2plus1d", "", "state_dict.", {}, "", {{"stem.", "net.front."}, {"layer", "net.stage"}}});
   const std::string rules = "rename = {'net.front.' = 'stem.', 'net.stage' = 'layer', 'net.' = 'other.'}";
   EXPECT_TRUE(mentions(layout_refusal("r2plus1d", mine), {"known architecture", "rename"}));
@@ -180,19 +180,19 @@ TEST(Layouts, AUsersRulesRenameTheRest) {
 
 TEST(Layouts, ClipIsReadFromOpenAisArchiveAndFromTransformers) {
   const Model openai =
-      model_of(open_checkpoint(fixture("layouts/clip_openai.pt")), "config.num_attention_heads = 2");
+      model_of(nn::open_checkpoint(fixture("layouts/clip_openai.pt")), "config.num_attention_heads = 2");
   EXPECT_EQ(openai.family(), Model::Family::video_transformer);
   EXPECT_LT(frozen_error(openai, "clip"), 1e-5);
   const at::Tensor frame = layout_clips("clip").slice(1, 0, 1).slice(3, 0, 16);
-  const Model transformers = model_of(open_checkpoint(fixture("layouts/clip_transformers")));
+  const Model transformers = model_of(nn::open_checkpoint(fixture("layouts/clip_transformers")));
   EXPECT_LT(relative_error(transformers.load(at::kFloat)(frame).pooled,
                            layout_expected("clip_transformers").at("features")),
             1e-5);
 }
 
 TEST(Layouts, TheOldFormatIsNotCopiedOnOpening) {
-  const Checkpoint old = open_checkpoint(fixture("layouts/videomae_old.pth.tar"));
-  const auto is_unaligned = [](const auto& entry) { return !aligned(entry.second).is_same(entry.second); };
+  const nn::Checkpoint old = nn::open_checkpoint(fixture("layouts/videomae_old.pth.tar"));
+  const auto is_unaligned = [](const auto& entry) { return !nn::aligned(entry.second).is_same(entry.second); };
   EXPECT_GT(std::ranges::count_if(old.tensors, is_unaligned), 3);
   const Model model = layout_model("videomae", old);
   for (int load = 0; load < 2; ++load) EXPECT_LT(frozen_error(model, "videomae"), 1e-5);
@@ -227,8 +227,8 @@ TEST(Layouts, LeaveTheIdentityOfTheUsualOnesAlone) {
 void expect_runs(const fs::path& file, const std::string& architecture) {
   const std::string setting = "architecture = \"" + architecture + "\"";
   EXPECT_TRUE(
-      mentions(message_of<InputError>([&] { model_of(open_checkpoint(file)); }), {"holds code", setting}));
-  const Model model = model_of(open_checkpoint(file), setting);
+      mentions(message_of<InputError>([&] { model_of(nn::open_checkpoint(file)); }), {"holds code", setting}));
+  const Model model = model_of(nn::open_checkpoint(file), setting);
   EXPECT_TRUE(mentions(message_of<InputError>([&] { model.tunable(); }), {"cannot be finetuned"}));
   const FrozenNetwork network = model.load(at::kFloat);
   const c10::InferenceMode inference;
@@ -249,14 +249,14 @@ TEST(Programs, TorchScriptRunsOnlyWhenNamed) {
       mentions(layout_refusal("r2plus1d", layout_checkpoint("r2plus1d"), "architecture = 'torchscript'"),
                {"only weights"}));
   const Model echo =
-      model_of(open_checkpoint(fixture("layouts/clip_openai.pt")), "architecture = 'torchscript'");
+      model_of(nn::open_checkpoint(fixture("layouts/clip_openai.pt")), "architecture = 'torchscript'");
   EXPECT_TRUE(mentions(message_of<InputError>([&] { echo.load(at::kFloat)(layout_clips("clip")); }),
                        {"expected [batch, D]"}));
 }
 
 TEST(Programs, TorchScriptFollowsThePrecision) {
   const Model model =
-      model_of(open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
+      model_of(nn::open_checkpoint(fixture("classifiers/traced.pt")), "architecture = 'torchscript'");
   const c10::InferenceMode inference;
   const auto error_in = [&](at::ScalarType type) {
     return relative_error(model.load(type)(reference_clips()).frames, by_pytorch("traced/frames"));

@@ -7,7 +7,7 @@
 namespace reelmark::test {
 namespace {
 
-std::string load_error(const Checkpoint& checkpoint, std::string_view settings = "") {
+std::string load_error(const nn::Checkpoint& checkpoint, std::string_view settings = "") {
   return message_of<InputError>(
       [&] { Model(checkpoint, parse_toml(settings, "job.toml", {}), 0).load(at::kFloat); });
 }
@@ -47,7 +47,7 @@ TEST(Backbones, TakeAnyFrameCountAndCrop) {
 }
 
 TEST(Backbones, ReadVideoMaesBiasesInEitherForm) {
-  Checkpoint checkpoint = open_checkpoint(fixture("models/videomae"));
+  nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("models/videomae"));
   for (const std::string block :
        {"videomae.encoder.layer.0.attention.attention.", "videomae.encoder.layer.1.attention.attention."}) {
     checkpoint.tensors[block + "query.bias"] = checkpoint.tensors.extract(block + "q_bias").mapped();
@@ -74,11 +74,11 @@ TEST(Backbones, RandomOnesHaveThePublishedSizesAndFollowTheSeed) {
 
 TEST(Loading, NamesEveryMissingOrMisshapenWeight) {
   for (const std::string name : {"r2plus1d", "videomae", "dinov2"}) {
-    const Checkpoint whole = open_checkpoint(fixture("models/" + name));
+    const nn::Checkpoint whole = nn::open_checkpoint(fixture("models/" + name));
     const Json ignored = reference_model(name).describe()["ignored"];
     for (const auto& [key, tensor] : whole.tensors) {
       if (std::count(ignored.begin(), ignored.end(), key) > 0) continue;
-      Checkpoint changed = whole;
+      nn::Checkpoint changed = whole;
       changed.tensors[key] = at::cat({tensor, tensor});
       EXPECT_TRUE(mentions(load_error(changed), {"'" + key + "' has shape"}));
       changed.tensors.erase(key);
@@ -88,8 +88,8 @@ TEST(Loading, NamesEveryMissingOrMisshapenWeight) {
 }
 
 TEST(Loading, RefusesOtherNetworksAndBrokenValues) {
-  const Checkpoint dino = open_checkpoint(fixture("models/dinov2"));
-  Checkpoint changed = dino;
+  const nn::Checkpoint dino = nn::open_checkpoint(fixture("models/dinov2"));
+  nn::Checkpoint changed = dino;
   changed.tensors["embeddings.register_tokens"] = at::zeros({1, 4, 16});
   EXPECT_TRUE(mentions(load_error(changed), {"'embeddings.register_tokens' has no place"}));
   changed.config["image_size"] = {35, 35};
@@ -112,7 +112,7 @@ TEST(Loading, RefusesOtherNetworksAndBrokenValues) {
 // torch.save keeps strides, such as those of a network that was trained channels-last.
 TEST(Loading, TakesWeightsOfAnyStrides) {
   for (const std::string name : {"r2plus1d", "videomae", "dinov2"}) {
-    Checkpoint checkpoint = open_checkpoint(fixture("models/" + name));
+    nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("models/" + name));
     for (auto& [key, tensor] : checkpoint.tensors) {
       const at::Tensor pairs = at::stack({tensor.transpose(0, -1), tensor.transpose(0, -1) + 1}, -1);
       tensor = pairs.select(-1, 0).transpose(0, -1);
@@ -122,7 +122,7 @@ TEST(Loading, TakesWeightsOfAnyStrides) {
 }
 
 TEST(Loading, NeedsAPrefixToChooseBetweenNetworks) {
-  Checkpoint both = open_checkpoint(fixture("models/r2plus1d"));
+  nn::Checkpoint both = nn::open_checkpoint(fixture("models/r2plus1d"));
   for (const auto& [key, tensor] : std::exchange(both.tensors, {})) {
     both.tensors["student." + key] = tensor;
     both.tensors["teacher." + key] = tensor * 2;
@@ -141,10 +141,10 @@ TEST(Safetensors, ReadsUnalignedDataAndRefusesBadFiles) {
                       fmt::format("{}{}{}", bytes_of(std::array{header.size()}), header, data));
   };
   const auto message = [](const fs::path& path) {
-    return message_of<InputError>([&] { read_safetensors(path); });
+    return message_of<InputError>([&] { nn::read_safetensors(path); });
   };
   const std::string pair = R"({"dtype":"F32","shape":[2],"data_offsets":[0,8]} )";
-  EXPECT_TRUE(read_safetensors(file(pair, bytes_of(std::array{1.5F, -2.0F})))
+  EXPECT_TRUE(nn::read_safetensors(file(pair, bytes_of(std::array{1.5F, -2.0F})))
                   .at("w")
                   .equal(at::tensor({1.5F, -2.0F})));
   EXPECT_TRUE(mentions(message(file(pair, "1234")), {"w.safetensors: 'w'", "truncated"}));

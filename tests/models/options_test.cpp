@@ -39,7 +39,7 @@ TEST(ModelOptions, EachConfigKeyChangesTheCacheKeyOrIsRefused) {
 }
 
 TEST(ModelOptions, EachKeyThatChoosesTheNetworkChangesItsIdentity) {
-  Checkpoint pair = layout_checkpoint("r2plus1d");
+  nn::Checkpoint pair = layout_checkpoint("r2plus1d");
   for (const auto& [key, tensor] : std::exchange(pair.tensors, {}))
     pair.tensors["model." + key] = pair.tensors["twin." + key] = tensor;
   const auto loaded = [&](const std::string& table) { return model_of(pair, table).identity(); };

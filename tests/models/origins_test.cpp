@@ -8,7 +8,7 @@ namespace {
 
 using KeyChanges = std::vector<std::pair<std::string, std::string>>;
 
-Checkpoint respelled(Checkpoint checkpoint, const KeyChanges& changes) {
+nn::Checkpoint respelled(nn::Checkpoint checkpoint, const KeyChanges& changes) {
   for (const auto& [name, tensor] : std::exchange(checkpoint.tensors, {})) {
     std::string key = name;
     for (const auto& [from, to] : changes) boost::replace_first(key, from, to);
@@ -18,7 +18,7 @@ Checkpoint respelled(Checkpoint checkpoint, const KeyChanges& changes) {
 }
 
 // Joins transformers' query, key and value weights, whose names differ only in `parts`.
-void join_qkv(NamedTensors& tensors, const std::string& start, const Names& parts, const std::string& end,
+void join_qkv(nn::NamedTensors& tensors, const std::string& start, const Names& parts, const std::string& end,
               const std::string& joined) {
   std::vector<at::Tensor> pieces;
   for (const std::string& part : parts) pieces.push_back(tensors.extract(start + part + end).mapped());
@@ -26,23 +26,23 @@ void join_qkv(NamedTensors& tensors, const std::string& start, const Names& part
 }
 
 // One block of zeros, as wide as a published network.
-Checkpoint at_width(const std::string& layout, std::int64_t width, std::int64_t patch,
+nn::Checkpoint at_width(const std::string& layout, std::int64_t width, std::int64_t patch,
                     std::int64_t side = 224) {
   const Tunable network =
       model_of(std::nullopt, fmt::format("layout = '{}'\nconfig = {{hidden_size = {}, num_hidden_layers = 1, "
                                          "intermediate_size = 8, patch_size = {}, image_size = {}}}",
                                          layout, width, patch, side))
           .tunable();
-  Checkpoint checkpoint{.path = "wide.pth", .tensors = network.initial_values()};
+  nn::Checkpoint checkpoint{.path = "wide.pth", .tensors = network.initial_values()};
   if (layout == "clip") checkpoint.tensors["conv1.weight"] = checkpoint.tensors["conv1.weight"].squeeze(2);
   return checkpoint;
 }
 
-std::string why_refused(const Checkpoint& checkpoint, const std::string& settings = "") {
+std::string why_refused(const nn::Checkpoint& checkpoint, const std::string& settings = "") {
   return message_of<InputError>([&] { model_of(checkpoint, settings); });
 }
 
-Json config_of(const Checkpoint& checkpoint, const std::string& settings = "") {
+Json config_of(const nn::Checkpoint& checkpoint, const std::string& settings = "") {
   return model_of(checkpoint, settings).identity()["config"];
 }
 
@@ -56,20 +56,20 @@ TEST(Origins, WideNetworksHaveTheirPublishedHeads) {
 }
 
 TEST(Origins, AFinetunedMvdIsToldByTheArgumentsInItOrAboveIt) {
-  const Checkpoint saved = open_checkpoint(fixture("origins/mvd_finetuned.pth"));
+  const nn::Checkpoint saved = nn::open_checkpoint(fixture("origins/mvd_finetuned.pth"));
   const Model model = layout_model("mvd", saved);
   EXPECT_LT(frozen_error(model, "mvd"), 1e-5);
   EXPECT_EQ(model.default_view().frames, 6);
 
   const Scratch here;
   const fs::path file = here / "run/checkpoint-9/mp_rank_00_model_states.pt";
-  write_safetensors(file, {.tensors = saved.tensors});
+  nn::write_safetensors(file, {.tensors = saved.tensors});
   here.write("run/config.txt", "model                vit_base_patch16_224\nuse_cls_token        False\n");
-  EXPECT_LT(frozen_error(layout_model("mvd", open_checkpoint(file)), "mvd"), 1e-5);
+  EXPECT_LT(frozen_error(layout_model("mvd", nn::open_checkpoint(file)), "mvd"), 1e-5);
 }
 
 TEST(Origins, WhereVideoMaeAndMvdBothFitTheLayoutIsAskedFor) {
-  Checkpoint finetuned = at_width("videomae", 384, 16);
+  nn::Checkpoint finetuned = at_width("videomae", 384, 16);
   EXPECT_TRUE(mentions(why_refused(finetuned), {"layout = \"videomae\"", "layout = \"mvd\""}));
   const Json stated = model_of(finetuned, "layout = 'videomae'").identity();
   EXPECT_EQ(model_of(respelled(finetuned, {{"fc_norm.", "norm."}})).identity(), stated);  // As pretrained.
@@ -78,7 +78,7 @@ TEST(Origins, WhereVideoMaeAndMvdBothFitTheLayoutIsAskedFor) {
 }
 
 TEST(Origins, ATubeletOfOneFrameIsUmtsUnlessAnotherScriptWroteIt) {
-  Checkpoint checkpoint = layout_checkpoint("umt");
+  nn::Checkpoint checkpoint = layout_checkpoint("umt");
   checkpoint.arguments = {{"sampling_rate", "4"}};
   EXPECT_EQ(layout_model("umt", checkpoint).describe()["layout"], "videomae");
   checkpoint.arguments.insert({{"use_learnable_pos_emb", "0"}, {"use_cls_token", "0"}});
@@ -86,14 +86,14 @@ TEST(Origins, ATubeletOfOneFrameIsUmtsUnlessAnotherScriptWroteIt) {
 }
 
 TEST(Origins, AStoredTableMustBeTheOneThatIsComputed) {
-  Checkpoint mvd = layout_checkpoint("mvd");
+  nn::Checkpoint mvd = layout_checkpoint("mvd");
   mvd.tensors["pos_embed"] = mvd.tensors["pos_embed"].clone();
   mvd.tensors["pos_embed"][0][5] += 0.1;
   EXPECT_TRUE(mentions(why_refused(mvd, "config.num_attention_heads = 2"), {"'pos_embed' has no place"}));
 }
 
 TEST(Origins, AClassifierWithoutFcNormGivesItsFirstToken) {
-  Checkpoint checkpoint = respelled(open_checkpoint(fixture("models/videomae_first_token")),
+  nn::Checkpoint checkpoint = respelled(nn::open_checkpoint(fixture("models/videomae_first_token")),
                                     {{"videomae.embeddings.patch_embeddings.projection", "patch_embed.proj"},
                                      {"videomae.encoder.layer", "blocks"},
                                      {"attention.attention", "attn"},
@@ -128,8 +128,8 @@ TEST(Origins, AClassifierWithoutFcNormGivesItsFirstToken) {
 }
 
 // transformers' network with the exact GELU, under OpenCLIP's keys.
-NamedTensors open_clip_tensors() {
-  NamedTensors tensors = respelled(open_checkpoint(fixture("layouts/clip_transformers")),
+nn::NamedTensors open_clip_tensors() {
+  nn::NamedTensors tensors = respelled(nn::open_checkpoint(fixture("layouts/clip_transformers")),
                                    {{"vision_model.", "visual."},
                                     {"embeddings.patch_embedding", "conv1"},
                                     {"embeddings.class_embedding", "class_embedding"},
@@ -158,13 +158,13 @@ double gelu_clip_error(const Model& model) {
 
 TEST(Origins, OpenClipsConfigGivesItsActivationHeadsAndColours) {
   const Scratch here;
-  write_safetensors(here / "open_clip_model.safetensors", {.tensors = open_clip_tensors()});
+  nn::write_safetensors(here / "open_clip_model.safetensors", {.tensors = open_clip_tensors()});
   Json config = Json::parse(
       R"({"model_cfg": {"vision_cfg": {"width": 16, "layers": 2, "head_width": 8, "patch_size": 4}},
                                 "preprocess_cfg": {"mean": [0.5, 0.5, 0.5], "std": [0.5, 0.5, 0.5]}})");
   const auto configured = [&] {
     here.write("open_clip_config.json", to_text(config));
-    return open_checkpoint(here.path());
+    return nn::open_checkpoint(here.path());
   };
   const Model model = model_of(configured());
   EXPECT_LT(gelu_clip_error(model), 1e-5);
@@ -187,18 +187,18 @@ TEST(Origins, OpenClipsConfigGivesItsActivationHeadsAndColours) {
 TEST(Origins, OpenClipsTrainingIsToldByItsParams) {
   const Scratch here;
   const fs::path file = here / "run/checkpoints/epoch_3.pt";
-  write_safetensors(file, {.tensors = open_clip_tensors()});
+  nn::write_safetensors(file, {.tensors = open_clip_tensors()});
   const std::string heads = "config.num_attention_heads = 2";
   here.write("run/params.txt", "force_quick_gelu: False\nimage_mean: None\nmodel: ViT-B-32\n");
-  EXPECT_LT(gelu_clip_error(model_of(open_checkpoint(file), heads)), 1e-5);
+  EXPECT_LT(gelu_clip_error(model_of(nn::open_checkpoint(file), heads)), 1e-5);
   here.write("run/params.txt",
              "force_quick_gelu: False\nimage_mean: [0.1, 0.2, 0.3]\nmodel: ViT-B-32-quickgelu\n");
-  EXPECT_EQ(config_of(open_checkpoint(file), heads)["hidden_act"], "quick_gelu");
-  EXPECT_EQ(model_of(open_checkpoint(file), heads).default_view().mean[1], 0.2);
+  EXPECT_EQ(config_of(nn::open_checkpoint(file), heads)["hidden_act"], "quick_gelu");
+  EXPECT_EQ(model_of(nn::open_checkpoint(file), heads).default_view().mean[1], 0.2);
 }
 
 TEST(Origins, ABareClipIsAskedAboutUnlessItsSizeOrItsTensorsTell) {
-  Checkpoint base = at_width("clip", 768, 32);
+  nn::Checkpoint base = at_width("clip", 768, 32);
   EXPECT_TRUE(mentions(why_refused(base), {"set config.hidden_act"}));
   base.tensors["input_resolution"] = at::full({}, 224);
   EXPECT_EQ(config_of(base, "ignore = 'input_resolution'")["hidden_act"], "quick_gelu");
@@ -211,20 +211,20 @@ TEST(Origins, WrappersWithinANetworkAreLookedThrough) {
            {"dinov2", {{"layer.0.", "layer.0._checkpoint_wrapped_module._orig_mod."}}},
            {"videomae",
             {{"videomae.", "videomae._orig_mod."}, {"classifier.", "classifier._fsdp_wrapped_module."}}}}) {
-    const Model model = model_of(respelled(open_checkpoint(fixture("models/" + name)), changes));
+    const Model model = model_of(respelled(nn::open_checkpoint(fixture("models/" + name)), changes));
     EXPECT_LT(relative_error(model.load(at::kFloat)(reference_clips()).pooled, reference_features(name)),
               1e-5)
         << name;
     EXPECT_EQ(model.classifier().has_value(), name != "dinov2") << name;
   }
-  Checkpoint compiled = open_checkpoint(fixture("cases/compiled-blocks/checkpoint-19.pth"));
+  nn::Checkpoint compiled = nn::open_checkpoint(fixture("cases/compiled-blocks/checkpoint-19.pth"));
   compiled.tensors["model.blocks.0._orig_mod.norm1.bias"] = at::zeros({3});
   EXPECT_TRUE(mentions(why_refused(compiled), {"'model.blocks.0._orig_mod.norm1.bias' has shape"}));
 }
 
 TEST(Origins, OfDinosTwoNetworksTheTeacherIsTaken) {
-  const Checkpoint teacher = open_checkpoint(fixture("cases/dinov2-teacher/teacher_checkpoint.pth"));
-  Checkpoint both = respelled(teacher, {{"teacher.", "model.teacher."}});
+  const nn::Checkpoint teacher = nn::open_checkpoint(fixture("cases/dinov2-teacher/teacher_checkpoint.pth"));
+  nn::Checkpoint both = respelled(teacher, {{"teacher.", "model.teacher."}});
   both.tensors.merge(respelled(teacher, {{"teacher.", "model.student."}}).tensors);
   const Model model = model_of(both);
   EXPECT_EQ(model.identity()["prefix"], "model.teacher.backbone.");
@@ -232,7 +232,7 @@ TEST(Origins, OfDinosTwoNetworksTheTeacherIsTaken) {
 }
 
 TEST(Origins, Mmaction2sConfigGivesItsHeadsAndColours) {
-  Checkpoint checkpoint = open_checkpoint(fixture("cases/mmaction2-videomae/best_acc_top1_epoch_9.pth"));
+  nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("cases/mmaction2-videomae/best_acc_top1_epoch_9.pth"));
   EXPECT_EQ(model_of(checkpoint).classifier().value().classes, 5);
   checkpoint.texts["meta.cfg"] = R"(model = dict(
     backbone=dict(norm_cfg=dict(eps=1e-06, type='LN'), num_heads=4, type='VisionTransformer'),
@@ -248,11 +248,11 @@ TEST(Origins, Mmaction2sConfigGivesItsHeadsAndColours) {
   const Model model = model_of(checkpoint);
   EXPECT_EQ(model.identity()["config"]["num_attention_heads"], 4);
   EXPECT_EQ(model.default_view().mean, (std::array{0.485, 0.5, 0.0}));
-  EXPECT_EQ(model.default_view().deviation, (std::array{1.0, 1.0, 0.2}));
+  EXPECT_EQ(model.default_view().std, (std::array{1.0, 1.0, 0.2}));
 }
 
 TEST(Origins, AFolderMayHoldShardsOfTorchsFormat) {
-  const Model model = model_of(open_checkpoint(fixture("origins/dinov2_shards")));
+  const Model model = model_of(nn::open_checkpoint(fixture("origins/dinov2_shards")));
   EXPECT_LT(relative_error(model.load(at::kFloat)(reference_clips()).pooled, reference_features("dinov2")),
             1e-5);
 }

@@ -9,7 +9,7 @@ class Preprocessors : public ::testing::Test {
 
   View view_with(const std::string& json, const std::string& settings = "") const {
     here.write("preprocessor_config.json", json);
-    return model_of(open_checkpoint(here.path()), settings).default_view();
+    return model_of(nn::open_checkpoint(here.path()), settings).default_view();
   }
 
   Scratch here;
@@ -19,12 +19,12 @@ TEST_F(Preprocessors, TheRescalingIsPartOfTheColours) {
   EXPECT_EQ(view_with(R"({"rescale_factor": 0.00392156862745098, "image_mean": 0.485})").mean[0], 0.485);
   const View bytes =
       view_with(R"({"do_rescale": false, "image_mean": [51, 51, 51], "image_std": [127.5, 51, 51]})");
-  EXPECT_EQ(std::pair(bytes.mean[0], bytes.deviation[0]), std::pair(0.2, 0.5));
+  EXPECT_EQ(std::pair(bytes.mean[0], bytes.std[0]), std::pair(0.2, 0.5));
   // 0..255 becomes 0..2, and then -1..1.
   const View doubled =
       view_with(R"({"rescale_factor": 0.00784313725490196, "image_mean": 1, "image_std": 1})");
   EXPECT_NEAR(doubled.mean[0], 0.5, 1e-9);
-  EXPECT_NEAR(doubled.deviation[0], 0.5, 1e-9);
+  EXPECT_NEAR(doubled.std[0], 0.5, 1e-9);
   // transformers' VideoMAEImageProcessor has 0.5 unless it is told otherwise.
   EXPECT_EQ(view_with(R"({"image_processor_type": "VideoMAEImageProcessor"})").mean[0], 0.5);
 }
@@ -59,7 +59,7 @@ TEST_F(Preprocessors, AreFoundInTransformersOrder) {
 
 TEST_F(Preprocessors, BelongToALoneFileOnlyIfTransformersWroteItForThem) {
   const std::string heads = "config.num_attention_heads = 2";
-  const auto model_in = [&](const char* file) { return model_of(open_checkpoint(here / file), heads); };
+  const auto model_in = [&](const char* file) { return model_of(nn::open_checkpoint(here / file), heads); };
   here.write("preprocessor_config.json",
              R"({"image_mean": 0.1, "image_processor_type": "ViTImageProcessor"})");
   EXPECT_EQ(model_in("model.safetensors").default_view().mean[0], 0.1);

@@ -16,11 +16,11 @@ inline const Names reference_models = {
 inline Model reference_model(const std::string& name) {
   // The authors' files have no config.
   const char* settings = name == "videomae_authors" ? "config.num_attention_heads = 2" : "";
-  return {open_checkpoint(fixture("models/" + name)), parse_toml(settings, "job.toml", {}), 0};
+  return {nn::open_checkpoint(fixture("models/" + name)), parse_toml(settings, "job.toml", {}), 0};
 }
 
 inline at::Tensor reference_clips() {
-  return read_safetensors(fixture("models/clips.safetensors")).at("clips");
+  return nn::read_safetensors(fixture("models/clips.safetensors")).at("clips");
 }
 
 inline at::Tensor reference_features(const std::string& name) {

@@ -30,9 +30,9 @@ std::vector<at::Tensor> tracker_frames(const at::Tensor& planes = video()) {
   return planes.permute({0, 2, 3, 1}).contiguous().unbind();
 }
 
-Checkpoint synthetic() {
-  static const NamedTensors tensors = [] {
-    NamedTensors weights = golden_weights("cotracker3_offline");
+nn::Checkpoint synthetic() {
+  static const nn::NamedTensors tensors = [] {
+    nn::NamedTensors weights = golden_weights("cotracker3_offline");
     for (const std::string part : {".weight", ".bias"}) {
       weights["updateformer.flow_head" + part].mul_(0.02);
       weights[visibility_head + part].mul_(-0.125);
@@ -45,7 +45,7 @@ Checkpoint synthetic() {
   return {.path = "tracker.pth", .tensors = tensors};
 }
 
-Network network_of(const Checkpoint& checkpoint, at::ScalarType type = at::kFloat,
+Network network_of(const nn::Checkpoint& checkpoint, at::ScalarType type = at::kFloat,
                    Chunks chunks = Chunks::suiting(at::kCPU)) {
   nn::WeightReader weights(&checkpoint, "");
   Network network(weights);
@@ -53,7 +53,7 @@ Network network_of(const Checkpoint& checkpoint, at::ScalarType type = at::kFloa
   return network;
 }
 
-PointTracks tracked(std::optional<Checkpoint> checkpoint, std::uint64_t seed = 0) {
+PointTracks tracked(std::optional<nn::Checkpoint> checkpoint, std::uint64_t seed = 0) {
   Tracker tracker(std::move(checkpoint), quick, seed);
   tracker.prepare(at::kCPU);
   return tracker.track(tracker_frames(), small, queries());
@@ -111,7 +111,7 @@ TEST(Tracker, PredictsAsTheAuthorsDo) {
 
 TEST(Tracker, SeesAPointAboveNineTenthsWhateverTheConfidence) {
   for (const auto& [chance, confidence, visible] : {std::tuple{0.899, 9.0, 6}, {0.901, -9.0, 5 * 6}}) {
-    Checkpoint checkpoint = synthetic();
+    nn::Checkpoint checkpoint = synthetic();
     checkpoint.tensors[visibility_head + ".weight"] = at::zeros({2, 384});
     checkpoint.tensors[visibility_head + ".bias"] =
         at::tensor({std::log(chance / (1 - chance)) / quick.iterations, confidence});
@@ -120,7 +120,7 @@ TEST(Tracker, SeesAPointAboveNineTenthsWhateverTheConfidence) {
 }
 
 TEST(Tracker, TakesVisibilityBeforeTheQueryFromTheReversedClip) {
-  Checkpoint checkpoint = synthetic();
+  nn::Checkpoint checkpoint = synthetic();
   const Network network = network_of(checkpoint);
   const at::Tensor last = at::tensor({4.0F, 40.0F, 30.0F}).unsqueeze(0);
   const at::Tensor all = at::cat({last, at::constant_pad_nd(tracker_grid(6, small, small), {1, 0})});
@@ -190,26 +190,26 @@ TEST(Tracker, RandomWeightsFollowTheSeedAndKeepTracksNear) {
 
 TEST(Tracker, FindsAPrefixAndReadsTheTimeTable) {
   const at::Tensor expected = tracked(synthetic()).positions;
-  Checkpoint wrapped = {.tensors = {{"optimizer.step", at::ones({1})}}};
+  nn::Checkpoint wrapped = {.tensors = {{"optimizer.step", at::ones({1})}}};
   for (const auto& [key, tensor] : synthetic().tensors) wrapped.tensors["model." + key] = tensor;
   EXPECT_TRUE(tracked(wrapped).positions.equal(expected));
   wrapped.tensors["model.time_emb"] = at::zeros({1, 60, 1110});
   EXPECT_FALSE(tracked(wrapped).positions.allclose(expected));
 }
 
-std::string error_of(const Checkpoint& checkpoint, TrackerSettings settings = {}) {
+std::string error_of(const nn::Checkpoint& checkpoint, TrackerSettings settings = {}) {
   return message_of<InputError>([&] { const Tracker tracker(checkpoint, settings, 0); });
 }
 
 TEST(Tracker, NamesEveryFaultyWeight) {
   for (const auto& [key, tensor] : synthetic().tensors) {
-    Checkpoint changed = synthetic();
+    nn::Checkpoint changed = synthetic();
     changed.tensors[key] = tensor.unsqueeze(0);
     EXPECT_TRUE(mentions(error_of(changed), {"tracker.pth", "'" + key + "' has shape"}));
     changed.tensors.erase(key);
     EXPECT_TRUE(mentions(error_of(changed), {"'" + key + "' is missing"}));
   }
-  Checkpoint changed = synthetic();
+  nn::Checkpoint changed = synthetic();
   changed.tensors["fnet.conv3.bias"] = at::full({128}, NAN);
   EXPECT_TRUE(mentions(error_of(changed), {"'fnet.conv3.bias' holds NaN"}));
   changed.tensors["fnet.conv4.bias"] = at::ones({1});

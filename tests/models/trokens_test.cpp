@@ -29,7 +29,7 @@ TEST(Trokens, CorrectedHistogramsFavourTheNearerBin) {
 TEST(Trokens, TheHeadMatchesTheReference) {
   const Json golden = read_json_object(fixture("golden/trokens_head.json"));
   const TrokensHead head;
-  const NamedTensors weights =
+  const nn::NamedTensors weights =
       head.weights(64).read({.tensors = golden_weights("trokens_head")}, "", {"spatial_pos_embed"});
   const at::Tensor positions = 0.95 * golden_uniform("track_start", {256, 2}) +
                                (0.05 * golden_uniform("track_step", {8, 256, 2})).cumsum(0);
@@ -52,7 +52,7 @@ TEST(Trokens, TheHeadMatchesTheReference) {
 
 TEST(Trokens, APointThatIsNowhereCountsAsHiddenAndOutside) {
   const TrokensHead head{.width = 8, .heads = 2, .frames = 2, .cells = 4, .points = 3, .intra_motion = false};
-  const NamedTensors weights = head.weights(0).draw(0);
+  const nn::NamedTensors weights = head.weights(0).draw(0);
   const at::Tensor patches = golden_uniform("patches", {1, 2, 2, 2, 8}).to(at::kFloat);
   const Trajectories paths{.positions = golden_uniform("positions", {1, 2, 3, 2}).to(at::kFloat),
                            .visible = at::ones({1, 2, 3}, at::kBool)};

@@ -11,8 +11,8 @@ namespace {
 
 using Role = nn::Weight::Role;
 
-NamedTensors leaves_of(const Tunable& network) {
-  NamedTensors weights = network.initial_values();
+nn::NamedTensors leaves_of(const Tunable& network) {
+  nn::NamedTensors weights = network.initial_values();
   for (const nn::Weight& weight : network.weights)
     weights.at(weight.name).set_requires_grad(weight.role != Role::statistic);
   return weights;
@@ -26,14 +26,14 @@ TEST(Tunable, FeaturesGradientsAndStatisticsArePyTorchs) {
   for (const std::string& name : layout_networks) {
     SCOPED_TRACE(name);
     const Tunable network = layout_model(name).tunable();
-    const NamedTensors weights = leaves_of(network);
-    const NamedTensors expected = layout_expected(name);
+    const nn::NamedTensors weights = leaves_of(network);
+    const nn::NamedTensors expected = layout_expected(name);
     EXPECT_EQ(weights.size(), expected.size() - 3);  // Two sets of features, and the operations.
     EXPECT_LT(
         relative_error(network.features({.params = weights}, layout_clips(name)), expected.at("features")),
         1e-5);
 
-    NamedTensors found;
+    nn::NamedTensors found;
     const auto observe = [&](const std::string& key, const at::Tensor& value) { found[key] = value; };
     const at::Tensor features =
         network.features({.params = weights, .training = {.observe = observe}}, layout_clips(name));
@@ -48,11 +48,11 @@ TEST(Tunable, FeaturesGradientsAndStatisticsArePyTorchs) {
 }
 
 TEST(Tunable, Dinov2AndVjepa2HaveTransformersGradients) {
-  const NamedTensors expected = read_safetensors(fixture("classifiers/expected.safetensors"));
+  const nn::NamedTensors expected = nn::read_safetensors(fixture("classifiers/expected.safetensors"));
   for (const auto& [name, model, clips] : {std::tuple{"dinov2", reference_model("dinov2"), reference_clips()},
                                            {"vjepa2", model_of(small_vjepa()), by_pytorch("vjepa2/clips")}}) {
     const Tunable network = model.tunable();
-    const NamedTensors weights = leaves_of(network);
+    const nn::NamedTensors weights = leaves_of(network);
     back_propagate(network.features({.params = weights}, clips));
     int compared = 0;
     for (const auto& [key, weight] : weights) {
@@ -88,7 +88,7 @@ TEST(Tunable, TrainsInSixteenBits) {
   for (const std::string& name : layout_networks) {
     SCOPED_TRACE(name);
     const Tunable network = layout_model(name).tunable();
-    const NamedTensors weights = leaves_of(network);
+    const nn::NamedTensors weights = leaves_of(network);
     nn::Context pass{.params = weights, .type = at::kBFloat16};
     const at::Tensor features = network.features(pass, layout_clips(name));
     EXPECT_EQ(features.scalar_type(), at::kFloat);
@@ -105,15 +105,15 @@ TEST(Tunable, TrainsInSixteenBits) {
 
 void expect_reloads(const Model& model, const at::Tensor& clips) {
   const Tunable network = model.tunable();
-  SavedValues saved{.texts = network.texts};
+  nn::SavedValues saved{.texts = network.texts};
   for (const auto& [name, value] : network.initial_values()) saved.tensors[name] = value * 1.01 + 0.001;
   const at::Tensor expected = network.features({.params = saved.tensors}, clips);
   saved.tensors[network.head_name + ".weight"] = at::ones({3, network.width});
   saved.tensors[network.head_name + ".bias"] = at::ones({3});
   const Scratch here;
-  write_safetensors(here / "tuned.safetensors", saved);
-  const SavedValues read = read_saved_values(here / "tuned.safetensors");
-  const Model reloaded(Checkpoint{.tensors = read.tensors, .texts = read.texts}, Setting{}, 0);
+  nn::write_safetensors(here / "tuned.safetensors", saved);
+  const nn::SavedValues read = nn::read_saved_values(here / "tuned.safetensors");
+  const Model reloaded(nn::Checkpoint{.tensors = read.tensors, .texts = read.texts}, Setting{}, 0);
   EXPECT_LT(relative_error(reloaded.load(at::kFloat)(clips).pooled, expected), 1e-5);
   EXPECT_TRUE(reloaded.default_view() == model.default_view());
   EXPECT_EQ(reloaded.fixes_colours(), model.fixes_colours());
@@ -129,13 +129,13 @@ TEST(Tunable, SavedWeightsLoadWithNoSettings) {
     const Model model = reference_model(name);
     expect_reloads(model, reference_clips());
     const Tunable network = model.tunable();
-    const NamedTensors weights = leaves_of(network);
+    const nn::NamedTensors weights = leaves_of(network);
     EXPECT_LT(
         relative_error(network.features({.params = weights}, reference_clips()), reference_features(name)),
         1e-5);
   }
   expect_reloads(model_of(small_vjepa()), by_pytorch("vjepa2/clips"));
-  expect_reloads(model_of(open_checkpoint(fixture("layouts/clip_transformers"))), layout_clips("clip"));
+  expect_reloads(model_of(nn::open_checkpoint(fixture("layouts/clip_transformers"))), layout_clips("clip"));
   expect_reloads(layout_model("umt", layout_checkpoint("umt"), "layout = 'videomae'"), layout_clips("umt"));
   expect_reloads(layout_model("tclr", layout_checkpoint("tclr"), "config.batch_norm_eps = 0.1"),
                  layout_clips("tclr"));
@@ -148,7 +148,7 @@ TEST(Tunable, SavedWeightsLoadWithNoSettings) {
 
 TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
   const Tunable network = layout_model("videomae").tunable();
-  NamedTensors weights = leaves_of(network);
+  nn::NamedTensors weights = leaves_of(network);
   const at::Tensor clip =
       layout_clips("videomae").slice(0, 0, 1).slice(1, 0, 2).slice(2, 0, 8).slice(3, 0, 8);
   const c10::NoGradGuard no_gradients;
@@ -161,7 +161,7 @@ TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
   const at::Tensor features = dropped();
   EXPECT_TRUE(features.equal(dropped()));
   // Only the second of the two blocks drops paths, and dropping or keeping one is scaling its last layer.
-  const NamedTensors whole = weights;
+  const nn::NamedTensors whole = weights;
   for (const auto& [attention, mlp, share] :
        {std::tuple{1.25, 1.25, 0.64}, {1.25, 0, 0.16}, {0, 1.25, 0.16}, {0, 0, 0.04}}) {
     for (const std::string part : {".weight", ".bias"}) {
@@ -180,7 +180,7 @@ TEST(Tunable, RandomWeightsStartAsPublishedWithTheirRolesAndLayers) {
   const auto drawn = [](const std::string& settings, int last_layer) {
     const Tunable network = model_of(std::nullopt, settings).tunable();
     EXPECT_EQ(network.last_layer, last_layer);
-    const NamedTensors values = network.initial_values();
+    const nn::NamedTensors values = network.initial_values();
     std::map<std::string, Drawn> weights;
     for (const nn::Weight& weight : network.weights) weights[weight.name] = {weight, values.at(weight.name)};
     return weights;

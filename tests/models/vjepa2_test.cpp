@@ -5,11 +5,11 @@ namespace reelmark::test {
 namespace {
 
 // Meta's own code wrote this file from seeded weights, and gave the tokens beside it.
-Checkpoint metas_file() { return open_checkpoint(fixture("golden/vjepa2_meta.pt")); }
+nn::Checkpoint metas_file() { return nn::open_checkpoint(fixture("golden/vjepa2_meta.pt")); }
 at::Tensor by_meta(const std::string& key) {
-  return read_safetensors(fixture("golden/vjepa2_meta.safetensors")).at(key).to(at::kFloat, false, true);
+  return nn::read_safetensors(fixture("golden/vjepa2_meta.safetensors")).at(key).to(at::kFloat, false, true);
 }
-Model metas_model(const Checkpoint& checkpoint, const std::string& settings = "") {
+Model metas_model(const nn::Checkpoint& checkpoint, const std::string& settings = "") {
   return model_of(checkpoint, "config.num_attention_heads = 2\n" + settings);
 }
 
@@ -56,11 +56,11 @@ TEST(Vjepa2, AnOddLastFrameIsDroppedAndALoneOneIsDoubled) {
 
 TEST(Vjepa2, ItsRelativesWithTheSameKeysAreRefused) {
   const auto with = [](const std::string& key, at::IntArrayRef shape) {
-    Checkpoint checkpoint = metas_file();
+    nn::Checkpoint checkpoint = metas_file();
     checkpoint.tensors["target_encoder.module.backbone." + key] = at::zeros(shape);
     return checkpoint;
   };
-  const auto refusal_of = [](const Checkpoint& checkpoint) {
+  const auto refusal_of = [](const nn::Checkpoint& checkpoint) {
     return message_of<InputError>([&] { metas_model(checkpoint); });
   };
   EXPECT_TRUE(mentions(refusal_of(with("pos_embed", {1, 1568, 40})), {"V-JEPA 1", "layout = \"vjepa2\""}));
@@ -74,7 +74,7 @@ TEST(Vjepa2, ItsRelativesWithTheSameKeysAreRefused) {
 TEST(Vjepa2, AGiantsCropMustBeGivenUnlessItsFileHasMetasName) {
   const std::string giant =
       "architecture = 'vjepa2'\nconfig = {hidden_size = 1408, num_hidden_layers = 1, intermediate_size = 8}";
-  Checkpoint checkpoint{.path = "latest.pt",
+  nn::Checkpoint checkpoint{.path = "latest.pt",
                         .tensors = model_of(std::nullopt, giant).tunable().initial_values()};
   EXPECT_TRUE(model_of(checkpoint).unknown_view_keys().contains("crop"));
   checkpoint.path = "vitg.pt";
@@ -87,7 +87,7 @@ TEST(Vjepa2, TheDefaultViewFollowsItsFiles) {
   EXPECT_EQ(std::tuple(view.frames, view.inputs(), view.short_side, view.crop.width),
             std::tuple(6, 1, 27, 24));
   EXPECT_EQ(view.mean, (std::array{0.4, 0.5, 0.6}));
-  Checkpoint changed = small_vjepa();
+  nn::Checkpoint changed = small_vjepa();
   changed.preprocessor.update({{"size", {{"shortest_edge", 40}}}, {"resample", 3}});
   EXPECT_EQ(model_of(changed).default_view().short_side, 40);
   EXPECT_EQ(model_of(changed).default_view().filter, Filter::bicubic);
@@ -95,7 +95,7 @@ TEST(Vjepa2, TheDefaultViewFollowsItsFiles) {
   EXPECT_TRUE(mentions(model_of(changed).unknown_view_keys().at("filter"),
                        {"video_preprocessor_config.json", "resample = 0"}));
 
-  Checkpoint meta = metas_file();
+  nn::Checkpoint meta = metas_file();
   const View usual = metas_model(meta).default_view();
   EXPECT_EQ(std::pair(usual.short_side, usual.crop.width), std::pair(292, 256));
   meta.path = "vitg-384.pt";

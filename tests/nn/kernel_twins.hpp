@@ -23,7 +23,7 @@ inline void expect_patch_twin(c10::Device device) {
   // An odd frame and spare pixels on both axes, and then whole frames as a convolutional network takes them.
   const at::Tensor bytes = at::randint(256, {2, 5, 11, 14, 3}, nn::generator_for(0, "bytes"), at::kByte);
   for (const auto& [tubelet, patch, bgr] : {std::tuple{2, 4, false}, {3, 3, true}, {1, 1, true}}) {
-    const View view{.bgr = bgr, .mean = {0.2, 0.5, 0.7}, .deviation = {0.25, 0.5, 1}};
+    const View view{.bgr = bgr, .mean = {0.2, 0.5, 0.7}, .std = {0.25, 0.5, 1}};
     for (const auto& [type, bound] : kernel_types) {
       const at::Tensor expected = nn::Pixels(bytes, view).patches(tubelet, patch, at::kFloat);
       const at::Tensor found = nn::gpu::bytes_to_patches(bytes.to(device), {4.0 / 255, 2.0 / 255, 1.0 / 255},
@@ -62,7 +62,7 @@ inline void expect_rotary_twin(c10::Device device) {
     const at::Tensor found = qkv.to(device, type, false, /*copy=*/true);
     nn::gpu::rotate_in_place(found, table.to(device));
     // Weights that are not frozen take the twin.
-    EXPECT_LT(relative_error(found, nn::rotated({NamedTensors()}, exact(qkv), table)), bound) << type;
+    EXPECT_LT(relative_error(found, nn::rotated({nn::NamedTensors()}, exact(qkv), table)), bound) << type;
     EXPECT_TRUE(found.cpu().slice(2, 72).equal(qkv.slice(2, 72))) << "the values must stay as they are";
   }
 }

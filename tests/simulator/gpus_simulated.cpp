@@ -7,7 +7,7 @@
 #include "simulator/report.hpp"
 #include "simulator/sticky_error.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 
 CudaStatus cuda_status() {
   CudaStatus status{.runtime_version = 13000, .driver_version = simulator::settings().driver_version};
@@ -33,4 +33,4 @@ std::size_t free_gpu_memory(int gpu) {
 
 cudaStream_t cuda_stream_of(c10::Stream stream) { return stream; }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -34,8 +34,8 @@ class FourSteps {
       : name_(std::move(name)),
         cluster_(std::move(cluster)),
         sum_(mpi_sum(cluster_.world)),
-        expected_(read_safetensors(fixture("finetune/steps.safetensors"))),
-        model_(open_checkpoint(fixture(name_ == "videomae" ? "models/videomae_authors" : "models/r2plus1d")),
+        expected_(nn::read_safetensors(fixture("finetune/steps.safetensors"))),
+        model_(nn::open_checkpoint(fixture(name_ == "videomae" ? "models/videomae_authors" : "models/r2plus1d")),
                here_.toml(name_ == "videomae" ? "config.num_attention_heads = 2" : ""), 0),
         network_(model_.tunable()),
         job_{.recipe = {.epochs = 4, .batch_size = 12, .head_std = 1e-20},
@@ -56,7 +56,7 @@ class FourSteps {
       before_pass(step);
       const auto part = [&](const char* key) {
         const auto begin = [&](std::size_t each) {
-          return static_cast<std::int64_t>(job_.recipe.pass_begin(each));
+          return static_cast<std::int64_t>(job_.recipe.micro_batch_begin(each));
         };
         const at::Tensor turned = expected_.at(key).roll(static_cast<std::int64_t>(step), 0);
         return turned.slice(0, begin(pass), begin(pass + 1))
@@ -81,7 +81,7 @@ class FourSteps {
   void expect_pytorchs(const TrainedWeights& trained, double share = 0.01) const {
     for (std::int64_t step = 0; step < 4; ++step)
       EXPECT_NEAR(trained.history.losses[step], expected_loss(step), share / 1000) << name_;
-    NamedTensors before = fresh_head(job_);
+    nn::NamedTensors before = fresh_head(job_);
     before.merge(network_.initial_values());
     const auto stored = std::ranges::count_if(
         expected_, [&](const auto& each) { return each.first.starts_with(name_ + "."); });
@@ -101,7 +101,7 @@ class FourSteps {
   Cluster cluster_;
   std::unique_ptr<TensorSum> sum_;
   Scratch here_;
-  NamedTensors expected_;
+  nn::NamedTensors expected_;
   Model model_;
   Tunable network_;
   Finetuning job_;
@@ -163,27 +163,27 @@ TEST(Ranks, GradientsAreSummedDuringTheBackwardPass) {
   };
   const Noting sum;
   bool overlapped = false;
-  const auto backward = [&](const NamedTensors& weights, const Step& step) {
+  const auto backward = [&](const nn::NamedTensors& weights, const Step& step) {
     const at::Tensor hidden = 2 * weights.at("early");
     hidden.register_hook([&, before = sum.calls.load()](const at::Tensor&) {
       for (int tries = 0; tries < 60'000 && sum.calls == before; ++tries)
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
       overlapped = sum.calls > before;
     });
-    step.last_pass_follows();
+    step.before_last_backward();
     (hidden * weights.at("late")).sum().backward();
     return 0.0;
   };
   const Scratch here;
   const TrainConfig config{.epochs = 1,
                            .optimiser = {.kind = Optimiser::Kind::sgd, .layers = {{"late", 1}}},
-                           .rate = [](std::size_t) { return 1.0; },
+                           .lr = [](std::size_t) { return 1.0; },
                            .bucket_bytes = 1,
                            .folder = world().broadcast_bytes(here.path())};
-  train(config, {.initial = {{"early", at::ones({1})}, {"late", at::full({1}, 3.0)}}, .backward = backward},
+  run_training(config, {.initial = {{"early", at::ones({1})}, {"late", at::full({1}, 3.0)}}, .backward = backward},
         sum, {.world = world()});
   EXPECT_TRUE(overlapped);
-  const NamedTensors weights = read_trained(config.folder)->values.tensors;
+  const nn::NamedTensors weights = read_trained(config.folder)->values.tensors;
   EXPECT_EQ(weights.at("late").item<double>(), 3 - 2 * world().size());
   EXPECT_EQ(weights.at("early").item<double>(), 1 - 6 * world().size());
   world().barrier();
@@ -195,40 +195,40 @@ TEST(Ranks, AStopDuringValidationLosesNoStepAndNoScore) {
                            .steps_per_epoch = 3,
                            .validate_every = 1,
                            .optimiser = {.kind = Optimiser::Kind::sgd},
-                           .rate = [](std::size_t) { return 1.0; },
+                           .lr = [](std::size_t) { return 1.0; },
                            .folder = here.path()};
   int steps = 0;
   int validations = 0;
   const TrainHooks hooks{.initial = {{"w", at::zeros({1})}},
                          .backward =
-                             [&](const NamedTensors& weights, const Step&) {
+                             [&](const nn::NamedTensors& weights, const Step&) {
                                weights.at("w").sum().backward();
                                return 1.0 * ++steps;
                              },
                          .validate =
-                             [&](const NamedTensors& weights) {
+                             [&](const nn::NamedTensors& weights) {
                                if (++validations == 1) throw Interrupted();
                                return weights.at("w").item<double>();
                              }};
-  EXPECT_THROW(train(config, hooks, *mpi_sum({}), {}), Interrupted);
-  train(config, hooks, *mpi_sum({}), {});
+  EXPECT_THROW(run_training(config, hooks, *mpi_sum({}), {}), Interrupted);
+  run_training(config, hooks, *mpi_sum({}), {});
   EXPECT_EQ(steps, 6);
   EXPECT_EQ(to_text(Json(read_trained(here.path())->history)["validation"]),
             R"([{"epoch":1,"score":-3.0},{"epoch":2,"score":-6.0}])");
 }
 
 TEST(Ranks, AStepThatOverflowsIsSkippedAndTheScaleHalved) {
-  const auto backward = [](const NamedTensors& weights, const Step& step) {
+  const auto backward = [](const nn::NamedTensors& weights, const Step& step) {
     (weights.at("w").to(at::kHalf).to(at::kFloat) * step.loss_scale).sum().backward();
     return 1.0;
   };
   const Scratch here;
   const TrainConfig config{.epochs = 3,
                            .optimiser = {.kind = Optimiser::Kind::sgd},
-                           .rate = [](std::size_t) { return 0.25; },
+                           .lr = [](std::size_t) { return 0.25; },
                            .scales_loss = true,
                            .folder = here.path()};
-  train(config, {.initial = {{"w", at::ones({1})}}, .backward = backward}, *mpi_sum({}), {});
+  run_training(config, {.initial = {{"w", at::ones({1})}}, .backward = backward}, *mpi_sum({}), {});
   const TrainedWeights trained = *read_trained(here.path());
   EXPECT_EQ(trained.history.skipped_steps, 1);  // 65536 is past the largest fp16.
   EXPECT_EQ(trained.history.loss_scale, 32768);

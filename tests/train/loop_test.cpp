@@ -18,10 +18,10 @@ class ThreeSteps {
   explicit ThreeSteps(const Cluster& cluster)
       : cluster_(cluster),
         sum_(mpi_sum(cluster.world)),
-        file_(open_checkpoint(fixture("few_shot/training.safetensors"))),
+        file_(nn::open_checkpoint(fixture("few_shot/training.safetensors"))),
         config_{.epochs = 3,
                 .optimiser = {.weight_decay = 0.5, .undecayed = {"cls_token"}},
-                .rate = [](std::size_t step) { return std::array{0.01, 0.02, 0.005}.at(step); },
+                .lr = [](std::size_t step) { return std::array{0.01, 0.02, 0.005}.at(step); },
                 .folder = broadcast(cluster.world, here_.path()),
                 .save_seconds = 0} {}
 
@@ -32,8 +32,8 @@ class ThreeSteps {
   // `before_step` may throw.
   TrainedWeights run(
       const std::function<void(std::size_t)>& before_step = [](std::size_t) {},
-      const std::function<double(const NamedTensors&)>& validate = {}) const {
-    const auto backward = [&](const NamedTensors& weights, const Step& step) {
+      const std::function<double(const nn::NamedTensors&)>& validate = {}) const {
+    const auto backward = [&](const nn::NamedTensors& weights, const Step& step) {
       before_step(step.number);
       TrokensEpisode episode{
           .shape = {.ways = 2, .shots = 2, .queries = 3}, .classes = {3, 1}, .videos_at_once = 2};
@@ -81,7 +81,7 @@ class ThreeSteps {
   Cluster cluster_;
   std::unique_ptr<TensorSum> sum_;
   Scratch here_;
-  Checkpoint file_;
+  nn::Checkpoint file_;
   TrainConfig config_;
 };
 
@@ -109,7 +109,7 @@ TEST(Ranks, TrainingKeepsTheBestValidatedEpoch) {
   steps.config().validate_every = 1;
   std::vector<at::Tensor> seen;
   const TrainedWeights trained = steps.run([](std::size_t) {},
-                                           [&](const NamedTensors& weights) {
+                                           [&](const nn::NamedTensors& weights) {
                                              seen.push_back(weights.at("cls_token").clone());
                                              return std::array{0.5, 0.7, 0.6}.at(seen.size() - 1);
                                            });
@@ -125,7 +125,7 @@ TEST(Ranks, TheBestEpochIsKeptBesideTheLastIfAllWereValidatedAlike) {
     TrainConfig config{.epochs = 3,
                        .validate_every = first.empty() ? 0U : 1U,
                        .optimiser = {.kind = Optimiser::Kind::sgd},
-                       .rate = [](std::size_t) { return 1.0; },
+                       .lr = [](std::size_t) { return 1.0; },
                        .folder = folder,
                        .best_folder = first,
                        .save_seconds = 0};
@@ -133,16 +133,16 @@ TEST(Ranks, TheBestEpochIsKeptBesideTheLastIfAllWereValidatedAlike) {
     const TrainHooks hooks{
         .initial = {{"w", at::zeros({1})}},
         .backward =
-            [&](const NamedTensors& weights, const Step& step) {
+            [&](const nn::NamedTensors& weights, const Step& step) {
               if (step.number == 2 && std::exchange(stops, false)) throw Interrupted();
               weights.at("w").sum().backward();
               return 1.0;
             },
-        .validate = [](const NamedTensors& weights) { return weights.at("w").item<double>(); }};
-    EXPECT_THROW(train(config, hooks, *mpi_sum({}), {}), Interrupted);
+        .validate = [](const nn::NamedTensors& weights) { return weights.at("w").item<double>(); }};
+    EXPECT_THROW(run_training(config, hooks, *mpi_sum({}), {}), Interrupted);
     config.validate_every = 1;
     config.best_folder = then;
-    train(config, hooks, *mpi_sum({}), {});
+    run_training(config, hooks, *mpi_sum({}), {});
     EXPECT_EQ(read_trained(folder)->values.tensors.at("w").item<double>(), -3);
     EXPECT_EQ(read_trained(folder)->history.epoch, 3);
     return read_trained(then);
@@ -159,17 +159,17 @@ TEST(Ranks, GradientsAreClippedAndTheAverageSurvivesAResume) {
   const Cluster cluster{.world = world()};
   const TrainConfig config{.epochs = 2,
                            .optimiser = {.kind = Optimiser::Kind::sgd, .clip_norm = 1, .ema_decay = 0.75},
-                           .rate = [](std::size_t) { return 1.0; },
+                           .lr = [](std::size_t) { return 1.0; },
                            .folder = broadcast(world(), here.path()),
                            .save_seconds = 0};
   const auto train_until = [&](std::size_t stop) {
-    const auto backward = [&](const NamedTensors& weights, const Step& step) {
+    const auto backward = [&](const nn::NamedTensors& weights, const Step& step) {
       if (step.number == stop) throw std::runtime_error("stopped");
       weights.at("w").grad().add_(at::tensor({3.0F, 4.0F}), (step.number == 0 ? 1 : 0.1) / world().size());
       return 0.0;
     };
     world().together([&] {
-      train(config, {.initial = {{"w", at::zeros(2)}}, .backward = backward}, *mpi_sum(world()), cluster);
+      run_training(config, {.initial = {{"w", at::zeros(2)}}, .backward = backward}, *mpi_sum(world()), cluster);
     });
   };
   EXPECT_THROW(train_until(1), std::runtime_error);
@@ -196,7 +196,7 @@ TEST(Ranks, TheRateFollowsTheAuthorsSchedule) {
                                     {20, 1e-5},
                                     {39, 1e-5},
                                     {40, 1e-6}})
-    EXPECT_NEAR(trokens_rate(1e-4, epoch, 50), rate, 1e-15) << epoch;
+    EXPECT_NEAR(trokens_lr(1e-4, epoch, 50), rate, 1e-15) << epoch;
 }
 
 TEST_F(Gpu, MatchingAndTrainingAgreeWithTheCpu) {

@@ -5,7 +5,9 @@
 #include "measuring.hpp"
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::bench {
+
+using namespace tasks;
 namespace {
 
 Json measure(const Setting& settings) {
@@ -13,7 +15,7 @@ Json measure(const Setting& settings) {
   const auto threads = static_cast<int>(settings.at("threads").integer(1));
   const double seconds = settings.at("seconds").number(0, 3600);
   configure_torch({});
-  const auto model = std::make_shared<Model>(open_checkpoint(settings.at("weights").text()), Setting{}, 0);
+  const auto model = std::make_shared<Model>(nn::open_checkpoint(settings.at("weights").text()), Setting{}, 0);
   View view = model->default_view();
   view.apply(settings.at("view"));
   std::vector<VideoSource> videos;
@@ -57,8 +59,8 @@ Json measure(const Setting& settings) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::bench
 
 int main(int count, char** arguments) {
-  return reelmark::print_measured(count, arguments, reelmark::measure);
+  return reelmark::bench::print_measured(count, arguments, reelmark::bench::measure);
 }

@@ -7,9 +7,9 @@
 
 int main() try {
   constexpr std::size_t leases = 200'000;
-  const reelmark::MpiRuntime mpi;
-  const reelmark::Group& world = mpi.world();
-  reelmark::WorkQueue queue(world, leases, 1);
+  const reelmark::dist::MpiRuntime mpi;
+  const reelmark::dist::Group& world = mpi.world();
+  reelmark::dist::WorkQueue queue(world, leases, 1);
   const reelmark::Stopwatch clock;
   while (!world.is_root() && queue.next_lease()) continue;
   queue.leave();

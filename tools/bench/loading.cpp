@@ -5,12 +5,14 @@
 #include "models/model.hpp"
 #include "models/tunable.hpp"
 
-namespace reelmark {
+namespace reelmark::bench {
+
+using namespace tasks;
 namespace {
 
 void run(const Names& arguments) {
   if (arguments.at(1) == "bare") return;
-  const Model model(open_checkpoint(arguments.at(0)), Setting{}, 0);
+  const Model model(nn::open_checkpoint(arguments.at(0)), Setting{}, 0);
   if (arguments.at(1) == "frozen") {
     model.load(at::kFloat);
   } else {
@@ -19,10 +21,10 @@ void run(const Names& arguments) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::bench
 
 int main(int count, char** arguments) try {
-  reelmark::run({arguments + 1, arguments + count});
+  reelmark::bench::run({arguments + 1, arguments + count});
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

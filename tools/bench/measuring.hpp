@@ -10,7 +10,9 @@
 #include "core/setting.hpp"
 #include "core/threads.hpp"
 
-namespace reelmark {
+namespace reelmark::bench {
+
+using namespace tasks;
 
 // Calls a second, once each thread has made one call to warm up. `make` returns what a thread is to call.
 template <class Make>
@@ -44,4 +46,4 @@ inline int print_measured(int count, char** arguments, Json (*measure)(const Set
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::bench

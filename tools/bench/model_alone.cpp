@@ -8,7 +8,9 @@
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
 
-namespace reelmark {
+namespace reelmark::bench {
+
+using namespace tasks;
 namespace {
 
 // [batch, frames, height, width, RGB], from a file that holds nothing else.
@@ -26,7 +28,7 @@ Json measure(const Setting& settings) {
   const nn::CudnnBenchmarkScope as_in_extraction;
   const at::Tensor pixels = read_pixels(settings).to(device);
 
-  const Model model(open_checkpoint(settings.at("weights").text()), Setting{}, 0);
+  const Model model(nn::open_checkpoint(settings.at("weights").text()), Setting{}, 0);
   const FrozenNetwork network = model.load(at::device(device).dtype(type));
   const auto features = [&] {
     const c10::InferenceMode inference;
@@ -47,8 +49,8 @@ Json measure(const Setting& settings) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::bench
 
 int main(int count, char** arguments) {
-  return reelmark::print_measured(count, arguments, reelmark::measure);
+  return reelmark::bench::print_measured(count, arguments, reelmark::bench::measure);
 }

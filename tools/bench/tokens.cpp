@@ -8,7 +8,9 @@
 #include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
-namespace reelmark {
+namespace reelmark::bench {
+
+using namespace tasks;
 namespace {
 
 // The real classes have from 17 to 272 videos.
@@ -31,8 +33,8 @@ void run(const Names& arguments) {
       const auto start = static_cast<std::int64_t>(key.low % (noise.numel() / 2));
       const at::Tensor tokens = noise.narrow(0, start, noise.numel() / 2).view({8, 256, 768});
       writer.add({.video = key,
-                  .arrays = {{"descriptor", as_matrix(frame_descriptors(tokens))},
-                             {"tokens", as_matrix(tokens.flatten(0, 1))}}});
+                  .arrays = {{"descriptor", nn::as_matrix(frame_descriptors(tokens))},
+                             {"tokens", nn::as_matrix(tokens.flatten(0, 1))}}});
     }
     writer.flush();
     const FeatureIndex indexed(stored.folder, "tokens", FeatureIndex::Mode::update);
@@ -53,11 +55,11 @@ void run(const Names& arguments) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::bench
 
 int main(int count, char** arguments) try {
   reelmark::start_logging(0);
-  reelmark::run({arguments + 1, arguments + count});
+  reelmark::bench::run({arguments + 1, arguments + count});
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

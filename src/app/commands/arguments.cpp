@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/json.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 namespace po = boost::program_options;
 
@@ -136,4 +136,4 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
   return parsed.help ? RunSummary{.text = *parsed.help} : action(parsed.run, world);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

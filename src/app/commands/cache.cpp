@@ -4,7 +4,7 @@
 #include "core/error.hpp"
 #include "report/texts.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* cache_usage = R"(Usage: reelmark cache list|verify|prune [options]
@@ -88,4 +88,4 @@ Command cache_command() {
   return {.name = "cache", .summary = "List, verify or prune the cache", .run = cache};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

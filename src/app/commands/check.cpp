@@ -3,7 +3,7 @@
 #include "app/commands/commands.hpp"
 #include "report/check_text.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* check_usage = R"(Usage: reelmark check JOB.toml [options]
@@ -38,4 +38,4 @@ Command check_command() {
   return {.name = "check", .summary = "Find a job's problems, and what it will cost", .run = check};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -12,7 +12,7 @@
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 std::string overview(const std::vector<Command>& commands) {
@@ -87,4 +87,4 @@ int run_command_line(int count, char** arguments) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -6,7 +6,7 @@
 
 #include "app/run.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // Every rank calls a command with the same arguments.
 struct Command {
@@ -60,4 +60,4 @@ RunSummary run_with_job(const Names& arguments, const std::string& usage, const 
                         const std::function<RunSummary(const RunOptions&, const Group&)>& action,
                         const boost::program_options::options_description& own = {});
 
-}  // namespace reelmark
+}  // namespace reelmark::app

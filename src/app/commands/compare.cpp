@@ -5,7 +5,7 @@
 #include "store/feature_comparison.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* compare_usage = R"(Usage: reelmark compare BASE [NEW] [options]
@@ -85,4 +85,4 @@ Command compare_command() {
   return {.name = "compare", .summary = "Set two models or feature files against each other", .run = compare};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -1,6 +1,6 @@
 #include "app/commands/commands.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* extract_usage = R"(Usage: reelmark extract JOB.toml [options]
@@ -24,4 +24,4 @@ Command extract_command() {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -7,7 +7,7 @@
 
 #include "app/commands/commands.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* inspect_usage = R"(Usage: reelmark inspect FILE [options]
@@ -66,4 +66,4 @@ Command inspect_command() {
       .name = "inspect", .summary = "Describe a video, a checkpoint or a feature file", .run = inspect_file};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* keys_usage = R"(Usage: reelmark keys [NAME]
@@ -121,4 +121,4 @@ Command keys_command() {
   return {.name = "keys", .summary = "List the keys that a job may have", .run = print_keys};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -3,7 +3,7 @@
 #include "core/files.hpp"
 #include "report/leaderboard.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* report_usage = R"(Usage: reelmark report RUN... [options]
@@ -79,4 +79,4 @@ Command report_command() {
       .name = "report", .summary = "Join runs in a leaderboard: HTML, Markdown, CSV or LaTeX", .run = report};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -1,6 +1,6 @@
 #include "app/commands/commands.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* run_usage = R"(Usage: reelmark run JOB.toml [options]
@@ -28,4 +28,4 @@ Command run_command() {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

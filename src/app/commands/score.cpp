@@ -6,7 +6,7 @@
 #include "report/results/row.hpp"
 #include "report/texts.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr int score_format = 1;
@@ -107,4 +107,4 @@ Command score_command() {
           .run = score_files};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -7,7 +7,7 @@
 #include "data/rows.hpp"
 #include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct AvaOptions {
@@ -127,7 +127,7 @@ class AvaReader {
     }
   }
 
-  KeyedVideo& video(std::string_view id, Split split, const std::string& place) {
+  VideoKeyframes& video(std::string_view id, Split split, const std::string& place) {
     const auto [found, is_new] = places_.try_emplace(std::string(id), dataset_.videos.size());
     if (is_new) {
       dataset_.videos.push_back({.id = found->first, .split = split});
@@ -151,7 +151,7 @@ class AvaReader {
     annotations_->truth[split] = list;
     const std::string place = list;
     read_ava_rows(list, [&](const AvaRow& row) {
-      KeyedVideo& keyed = video(row.video, split, place);
+      VideoKeyframes& keyed = video(row.video, split, place);
       if (!row.box) return;
       require_valid_row(list, row, max_actions);
       Person& person = keyed.person(row.second, *row.box);
@@ -181,18 +181,18 @@ class AvaReader {
     const NamedVideos named(settings_);
     for (std::size_t i = 0; i < dataset_.videos.size(); ++i) {
       Video& video = dataset_.videos[i];
-      KeyedVideo& keyed = annotations_->videos[i];
+      VideoKeyframes& keyed = annotations_->videos[i];
       video.path = named.find({video.id});
       if (keyed.keyframes.empty()) continue;
       const double first = keyed.keyframes.begin()->first;
       const bool is_cut = first >= cut_start && fs::is_directory(video.path);
       if (is_cut) require_frames_of_a_cut(video.path);
-      keyed.first_stamp = given_.starts_at >= 0 ? given_.starts_at : (is_cut ? cut_start : 0);
-      if (first < keyed.first_stamp)
+      keyed.first_timestamp = given_.starts_at >= 0 ? given_.starts_at : (is_cut ? cut_start : 0);
+      if (first < keyed.first_timestamp)
         settings_.reject(fmt::format("{} has a box at second {}, before the video starts at {}", video.id,
-                                     first, keyed.first_stamp));
-      video.segment = {.start = std::max(0.0, first - keyed.first_stamp - 2),
-                       .end = keyed.keyframes.rbegin()->first - keyed.first_stamp + 2};
+                                     first, keyed.first_timestamp));
+      video.segment = {.start = std::max(0.0, first - keyed.first_timestamp - 2),
+                       .end = keyed.keyframes.rbegin()->first - keyed.first_timestamp + 2};
     }
   }
 
@@ -207,7 +207,7 @@ class AvaReader {
 
 }  // namespace
 
-Person& KeyedVideo::person(double stamp, const Box& box) {
+Person& VideoKeyframes::person(double stamp, const Box& box) {
   std::vector<Person>& people = keyframes[stamp];
   const auto found = std::ranges::find(people, box, &Person::box);
   return found != people.end() ? *found : people.emplace_back(Person{.box = box});
@@ -263,4 +263,4 @@ DatasetFormat ava_format() {
                                /*gives_labels=*/false);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

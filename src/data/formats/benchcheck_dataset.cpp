@@ -3,7 +3,7 @@
 #include "data/formats/builtin.hpp"
 #include "data/question_set.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct BenchCheckOptions {
@@ -46,4 +46,4 @@ DatasetFormat benchcheck_format() {
                                       /*gives_labels=*/false);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include "data/dataset_paths.hpp"
 #include "data/formats/registry.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 template <class FormatOptions>
 DatasetFormat format_of(std::string name, Dataset (*read)(const Setting&), std::string summary,
@@ -29,4 +29,4 @@ DatasetFormat ssv2_format();
 DatasetFormat ucf101_format();
 DatasetFormat ucfrep_format();
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -9,7 +9,7 @@
 #include "data/listing.hpp"
 #include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct CharadesOptions {
@@ -118,4 +118,4 @@ DatasetFormat charades_format() {
                                     "Charades, in which a video has several labels.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -8,7 +8,7 @@
 #include "data/listing.hpp"
 #include "data/own_lists.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct CsvOptions {
@@ -193,4 +193,4 @@ DatasetFormat csv_format() {
   return format_of<CsvOptions>("csv", read_csv_dataset, "Your own lists of videos and labels.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -7,7 +7,7 @@
 #include "data/listing.hpp"
 #include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Diving48Options {
@@ -59,4 +59,4 @@ DatasetFormat diving48_format() {
                                     "Diving48, with the labels of version 2.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

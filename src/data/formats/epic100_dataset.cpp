@@ -9,7 +9,7 @@
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Epic100Options {
@@ -131,4 +131,4 @@ DatasetFormat epic100_format() {
                                    "EPIC-KITCHENS-100, whose validation split is scored as `test`.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -7,7 +7,7 @@
 #include "data/labels.hpp"
 #include "data/trokens_lists.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct FewShotOptions {
@@ -152,4 +152,4 @@ DatasetFormat few_shot_format() {
                                    "The few-shot lists of CMN, TRX, MoLo and Trokens, as published.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

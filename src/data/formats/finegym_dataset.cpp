@@ -10,7 +10,7 @@
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // A range of the classes of Gym-99 or Gym-288.
@@ -128,4 +128,4 @@ DatasetFormat finegym_format() {
                                    "FineGym's elements, whose validation split is scored as `test`.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -5,7 +5,7 @@
 #include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct FineGymFewShotOptions {
@@ -71,4 +71,4 @@ DatasetFormat finegym_few_shot_format() {
       "results.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -7,7 +7,7 @@
 #include "data/listing.hpp"
 #include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Hmdb51Options {
@@ -76,4 +76,4 @@ DatasetFormat hmdb51_format() {
   return format_of<Hmdb51Options>("hmdb51", read_hmdb51_dataset, "HMDB-51, from its published lists.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

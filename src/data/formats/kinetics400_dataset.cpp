@@ -10,7 +10,7 @@
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Kinetics400Options {
@@ -168,4 +168,4 @@ DatasetFormat kinetics400_format() {
                                        "Kinetics-400, whose validation split is scored as `test`.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

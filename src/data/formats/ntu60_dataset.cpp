@@ -9,7 +9,7 @@
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Ntu60Options {
@@ -102,4 +102,4 @@ DatasetFormat ntu60_format() {
   return format_of<Ntu60Options>("ntu60", read_ntu60_dataset, "NTU RGB+D 60, in its cross-subject split.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "data/formats/builtin.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::vector<DatasetFormat>& registered_formats() {
@@ -37,4 +37,4 @@ void register_dataset_format(DatasetFormat format) {
   registered_formats().push_back(std::move(format));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

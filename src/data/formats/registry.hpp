@@ -5,7 +5,7 @@
 #include "core/options.hpp"
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // One value of a dataset's `format`.
 struct DatasetFormat {
@@ -34,4 +34,4 @@ Schema schema_of() {
   return Options::describe([](const Options& options) { static_cast<void>(FormatOptions{options}); });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

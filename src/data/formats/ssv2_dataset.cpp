@@ -8,7 +8,7 @@
 #include "data/listing.hpp"
 #include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Ssv2Options {
@@ -83,4 +83,4 @@ DatasetFormat ssv2_format() {
                                 "Something-Something v2, whose validation split is scored as `test`.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

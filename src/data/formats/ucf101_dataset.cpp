@@ -5,7 +5,7 @@
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Ucf101Options {
@@ -44,4 +44,4 @@ DatasetFormat ucf101_format() {
   return format_of<Ucf101Options>("ucf101", read_ucf101_dataset, "UCF-101, from its published lists.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

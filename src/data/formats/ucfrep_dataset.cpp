@@ -9,7 +9,7 @@
 #include "data/formats/builtin.hpp"
 #include "data/repetitions.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct UcfRepOptions {
@@ -111,4 +111,4 @@ DatasetFormat ucfrep_format() {
                                   /*gives_labels=*/false);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -6,7 +6,7 @@
 #include "data/json_view.hpp"
 #include "data/perception_test.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 const Setting* read_features_option(const Options& options, const std::string& key, const std::string& kind) {
@@ -171,4 +171,4 @@ DatasetFormat activitynet_format() {
                                        /*gives_labels=*/false);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

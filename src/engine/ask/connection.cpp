@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <utility>
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using Outcome = Completion::Outcome;
@@ -79,4 +79,4 @@ std::string Connection::outage(const Request& request) const {
   return cause.empty() ? "" : "not sent, as " + cause;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

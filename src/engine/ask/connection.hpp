@@ -4,7 +4,7 @@
 #include "core/net/chat.hpp"
 #include "engine/ask/media.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // How a Connection reaches the reply cache. Several threads call these at once.
 struct ReplyHooks {
@@ -40,4 +40,4 @@ class Connection {
   std::map<std::size_t, Readability> rows_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,7 +5,7 @@
 #include "core/progress.hpp"
 #include "dist/work_queue.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using Requests = std::span<const Request* const>;
@@ -134,7 +134,7 @@ class Dispatcher {
       if (!video_inputs.empty()) video = prepare_video(video_inputs);
     } catch (const VideoError& error) {
       for (const std::size_t request : batch)
-        finish(request, {.failure = error.what(), .is_videos_fault = true});
+        finish(request, {.failure = error.what(), .is_video_error = true});
       return;
     }
     const auto memory = std::make_shared<BatchMemory>(BatchMemory{.bytes = video.bytes});
@@ -168,7 +168,7 @@ class Dispatcher {
         const bool is_own = &message == &requests_[request]->messages.back();
         const std::string whose =
             is_own ? "" : fmt::format("the example {} ", message.video_input->source.path.string());
-        finish(request, {.failure = whose + error.what(), .is_videos_fault = is_own});
+        finish(request, {.failure = whose + error.what(), .is_video_error = is_own});
         return {};
       }
     }
@@ -237,4 +237,4 @@ DispatchResult dispatch(Requests requests, const ReplyHooks& hooks, const Cluste
   return Dispatcher(requests, hooks, cluster).run();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

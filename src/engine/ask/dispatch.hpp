@@ -3,7 +3,7 @@
 #include "dist/placement.hpp"
 #include "engine/ask/connection.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 struct DispatchResult {
   std::vector<std::pair<std::size_t, Reply>> replies;  // Each with its request's index.
@@ -14,4 +14,4 @@ struct DispatchResult {
 DispatchResult dispatch(std::span<const Request* const> requests, const ReplyHooks& hooks,
                         const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -4,7 +4,7 @@
 #include "video/pictures.hpp"
 #include "video/sound.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 constexpr double max_sound_seconds = 3600;
@@ -87,4 +87,4 @@ RequestBody::RequestBody(const Request& request, std::span<const Media> media) {
   add("]");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include "engine/ask/request.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // A VideoInput as parts of a message, each a JSON object and a comma. Inputs of one video share their frames.
 struct Media {
@@ -36,4 +36,4 @@ class RequestBody {
   std::vector<std::string_view> pieces_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -8,7 +8,7 @@
 #include "store/feature_cache.hpp"
 #include "store/gc.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 constexpr int replies_format = 2;
@@ -169,4 +169,4 @@ void ReplyCache::save(const Digest& key, Reply reply) {
   log_.add(key, reply);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -6,7 +6,7 @@
 #include "dist/group.hpp"
 #include "engine/ask/revisions.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Replies on disk: a folder for each model and revision, with a JSON Lines file for each rank of each run.
 class ReplyLog {
@@ -59,4 +59,4 @@ class ReplyCache {
   std::map<std::string, std::size_t> confirmations_;  // How many probes each revision has passed.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

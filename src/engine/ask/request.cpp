@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include "metrics/scorers/answers.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 Digest VideoInput::digest() const {
   return identity.then(to_text(Json::array({frames.to_json(), short_side, with_sound})));
@@ -25,7 +25,7 @@ void open_unfinished_thoughts(const Request& request, Reply& reply) {
 
 std::string advice_on_unread(const Request& request, const Reply& reply) {
   const char* remedy = "set the evaluation's reader = \"reasoning\" if that is an answer";
-  if (reply.is_void(request))
+  if (reply.is_incomplete(request))
     remedy = request.endpoint->reasoning
                  ? "raise the model's max_tokens"
                  : "set the model's reasoning = true if it thinks first, or raise its max_tokens";
@@ -61,4 +61,4 @@ void from_json(const Json& json, Reply& reply) {
                       .model = json.value("model", "")}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

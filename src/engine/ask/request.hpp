@@ -6,7 +6,7 @@
 #include "video/frame_choice.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // What a model is shown of one video.
 struct VideoInput {
@@ -55,7 +55,7 @@ struct ReplyOrigin {
 struct Reply {
   std::string text;
   std::string failure;  // If this is set, ignore the text.
-  bool is_videos_fault = false;
+  bool is_video_error = false;
   std::size_t frames = 0;    // How many frames were sent with the question.
   std::size_t halvings = 0;  // How often they were halved, since the server refused more.
   std::int64_t prompt_tokens = 0;
@@ -70,7 +70,7 @@ struct Reply {
     return !failed() && !is_filtered && request.reader(text).empty();
   }
   // Whether it is empty, or was cut off before it gave an answer.
-  bool is_void(const Request& request) const {
+  bool is_incomplete(const Request& request) const {
     return (is_cut_short || trimmed(text).empty()) && is_unread(request);
   }
 };
@@ -84,4 +84,4 @@ std::string advice_on_unread(const Request& request, const Reply& reply);
 void to_json(Json& json, const Reply& reply);
 void from_json(const Json& json, Reply& reply);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

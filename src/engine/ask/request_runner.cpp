@@ -5,7 +5,7 @@
 #include "engine/ask/dispatch.hpp"
 #include "engine/ask/reply_cache.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 // The distinct requests that have no reply yet, by endpoint name so that all ranks take them in one order.
@@ -25,7 +25,7 @@ const Endpoint& endpoint_of(const RequestsByKey& group) { return *group.begin()-
 
 // A reply with no answer or with halved frames is asked for again, since another try or server may do better.
 bool is_final(const RepliesByKey& saved, const Digest& key, const Request& request) {
-  return saved.contains(key) && saved.at(key).halvings == 0 && !saved.at(key).is_void(request);
+  return saved.contains(key) && saved.at(key).halvings == 0 && !saved.at(key).is_incomplete(request);
 }
 
 // Only a saved reply has addresses, though one that was saved in format 1 does not.
@@ -119,7 +119,7 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   const auto find = [&](const Request& request, std::size_t halvings) -> const Reply* {
     const auto saved = provisional.find(request.key());
     const bool fits = saved != provisional.end() && saved->second.halvings == halvings;
-    return fits && !saved->second.is_void(request) ? &saved->second : nullptr;
+    return fits && !saved->second.is_incomplete(request) ? &saved->second : nullptr;
   };
   const auto save = [&](const Request& request, const Reply& reply) {
     reply_caches.at(request.endpoint)->save(request.key(), reply);
@@ -128,7 +128,7 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   for (auto& [key, reply] : send(pending, {.find = find, .save = save, .was_asked = was_asked}, cluster)) {
     // If the retry failed, keep the saved reply, unless format 1 halved its frames: a timeout could cause
     // that.
-    const bool falls_back = reply.failed() && !reply.is_videos_fault && provisional.contains(key) &&
+    const bool falls_back = reply.failed() && !reply.is_video_error && provisional.contains(key) &&
                             (is_saved(provisional.at(key)) || provisional.at(key).halvings == 0);
     replies_[key] = std::move(falls_back ? provisional.at(key) : reply);
   }
@@ -140,4 +140,4 @@ std::vector<Reply> RequestRunner::replies_to(std::span<const Request> requests) 
   return replies;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,7 +5,7 @@
 #include "dist/placement.hpp"
 #include "engine/ask/request.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 class ReplyCache;
 struct ReplyHooks;
@@ -41,4 +41,4 @@ class RequestRunner {
   Json work_ = Json::object();
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -1,7 +1,7 @@
 #include "engine/ask/revisions.hpp"
 #include <fmt/format.h>
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 std::string answer_or_text(const Request& request, const Reply& reply) {
@@ -15,7 +15,7 @@ void Revision::add(const Digest& key, const Request& request, Reply reply) {
   addresses.insert(reply.origin.addresses.begin(), reply.origin.addresses.end());
   if (!reply.origin.weights.empty()) weights.insert(reply.origin.weights);
   if (!reply.origin.model.empty()) models.insert(reply.origin.model);
-  const auto badness = [&](const Reply& each) { return std::pair(each.is_void(request), each.halvings); };
+  const auto badness = [&](const Reply& each) { return std::pair(each.is_incomplete(request), each.halvings); };
   if (!replies.contains(key) || badness(reply) < badness(replies.at(key))) replies[key] = std::move(reply);
 }
 
@@ -36,7 +36,7 @@ RequestsByKey Revision::probes(const RequestsByKey& requests) const {
     for (const auto& [key, request] : requests) {
       const auto saved = replies.find(key);
       if (chosen.size() < max_probes && saved != replies.end() &&
-          (saved->second.frames > 0 || !needs_frames) && !saved->second.is_void(*request))
+          (saved->second.frames > 0 || !needs_frames) && !saved->second.is_incomplete(*request))
         chosen.emplace(key, request);
     }
   }
@@ -83,4 +83,4 @@ ModelMatch match_model(const RequestsByKey& probes, const RepliesByKey& saved, c
   return (samples ? 2 : 4) * changed >= asked ? ModelMatch::other : ModelMatch::unsure;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -6,7 +6,7 @@
 #include "engine/ask/request.hpp"
 
 // Several models may have been served under one name. Where the job gives no revision, these tell them apart.
-namespace reelmark {
+namespace reelmark::engine {
 
 using RepliesByKey = std::unordered_map<Digest, Reply>;
 // A run's requests to one model, each once.
@@ -42,4 +42,4 @@ enum class ModelMatch : std::uint8_t { same, unsure, other };
 ModelMatch match_model(const RequestsByKey& probes, const RepliesByKey& saved, const RepliesByKey& first,
                        const RepliesByKey& second);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,7 +5,7 @@
 #include "metrics/scorers/segments.hpp"
 #include "metrics/scorers/video_index.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 // The ninth threshold is just below 0.9, as NumPy's linspace gives it.
@@ -104,4 +104,4 @@ Scorer activitynet_scorer() {
           .read = load_activitynet};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

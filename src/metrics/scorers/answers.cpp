@@ -5,7 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include "core/pattern.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 namespace {
 
@@ -215,4 +215,4 @@ std::string conclusion_of(std::string_view reply) {
   return trimmed(text);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include "core/layers.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // The names of the rules that read an option from a reply, with BenchCheck's first. docs/questions.md
 // describes them.
@@ -31,4 +32,4 @@ Names permuted(const Names& options, const Permutation& order);
 // The four permutations of BenchCheck's blind test, as Python's generator draws them.
 std::vector<Permutation> blind_permutations(const std::string& item, std::size_t options);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

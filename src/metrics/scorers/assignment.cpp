@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
@@ -67,4 +67,4 @@ std::vector<std::pair<std::size_t, std::size_t>> best_assignment(std::span<const
   return pairs;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

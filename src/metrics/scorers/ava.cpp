@@ -3,7 +3,7 @@
 #include "metrics/scorers/keyframes.hpp"
 #include "metrics/scorers/precision.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr std::size_t max_rows = 50;
@@ -104,4 +104,4 @@ Scorer ava_scorer() {
           .read = load_ava};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

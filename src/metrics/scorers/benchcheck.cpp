@@ -7,7 +7,7 @@
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 namespace {
 
@@ -234,4 +234,4 @@ Scorer benchcheck_scorer() {
           .read = load_benchcheck};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,7 @@
 #include "metrics/scorers/precision.hpp"
 #include "metrics/scorers/video_index.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr double lowest = -std::numeric_limits<double>::infinity();
@@ -139,4 +139,4 @@ Scorer charades_scorer() {
           .read = load_charades};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

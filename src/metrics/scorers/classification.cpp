@@ -3,7 +3,7 @@
 #include "metrics/scorers/video_index.hpp"
 #include "metrics/scorers/video_table.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr std::size_t unranked = std::numeric_limits<std::size_t>::max();
@@ -176,4 +176,4 @@ Scorer classification_scorer() {
           .read = load_classification};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 void CoordinateHints::see(const Point& point) {
   const double larger = std::max(point.x, point.y);
@@ -108,4 +108,4 @@ void TimeHints::advise(Notes& notes) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

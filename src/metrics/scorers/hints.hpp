@@ -4,7 +4,7 @@
 #include "data/shapes.hpp"
 #include "metrics/scorers/notes.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // Collects predicted coordinates, which should be fractions of the frame, and warns if they look like another
 // convention.
@@ -50,4 +50,4 @@ class TimeHints {
   Occurrences reversed_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,7 @@
 #include "metrics/scorers/assignment.hpp"
 #include "metrics/scorers/overlap.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
@@ -104,4 +104,4 @@ HotaCurve hota_curve(const std::vector<BoxesByFrame>& truth, const std::vector<B
   return curve;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

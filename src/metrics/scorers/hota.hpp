@@ -4,7 +4,7 @@
 #include <optional>
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // A track's box in each scored frame, where it has one.
 using BoxesByFrame = std::vector<std::optional<Box>>;
@@ -26,4 +26,4 @@ using HotaCurve = std::array<Hota, 19>;
 
 HotaCurve hota_curve(const std::vector<BoxesByFrame>& truth, const std::vector<BoxesByFrame>& predicted);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

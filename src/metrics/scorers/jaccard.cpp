@@ -1,6 +1,6 @@
 #include "metrics/scorers/jaccard.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 double share(double part, double whole) { return whole > 0 ? part / whole : undefined; }
@@ -70,4 +70,4 @@ Tally tally_points(const std::vector<std::optional<PointCounts>>& videos, const 
   return tally;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,7 @@
 #include "metrics/scorers/means.hpp"
 
 // TAP-Vid's measures of point tracking, which the Perception Test shares.
-namespace reelmark {
+namespace reelmark::metrics {
 
 // Distances are measured as if frames had this many pixels each way.
 constexpr double tracking_side = 256;
@@ -30,4 +30,4 @@ Names jaccard_metrics();
 Tally tally_points(const std::vector<std::optional<PointCounts>>& videos, const Names& ids,
                    const Names& cameras, bool per_video, Defects& defects);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,7 @@
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/overlap.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 using Path = std::filesystem::path;
@@ -213,4 +213,4 @@ Keyframes read_keyframes(const ScoreRequest& request, Notes& notes) {
   return KeyframeReader(request, notes).read();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

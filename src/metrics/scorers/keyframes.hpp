@@ -4,7 +4,7 @@
 #include "metrics/scorers/video_index.hpp"
 
 // AVA's files, read for scoring.
-namespace reelmark {
+namespace reelmark::metrics {
 
 struct LabelledBox {
   Box box;
@@ -37,4 +37,4 @@ struct Keyframes {
 // Throws InputError.
 Keyframes read_keyframes(const ScoreRequest& request, Notes& notes);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,6 +1,6 @@
 #include "metrics/scorers/means.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 void Means::add(std::size_t video, std::span<const double> values) {
   videos_.push_back(video);
@@ -66,4 +66,4 @@ std::string_view omission_outcome(const ScoreRequest& request) {
                                                                   : "they are left out of the mean";
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

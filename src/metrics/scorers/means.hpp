@@ -3,7 +3,7 @@
 #include <map>
 #include "metrics/scorers/scorer.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 using Values = std::vector<double>;
 
@@ -53,4 +53,4 @@ ScorerInputs inputs_without_defects(Names videos, Tally tally);
 Defect omissions_defect();
 std::string_view omission_outcome(const ScoreRequest& request);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <fmt/format.h>
+#include "core/layers.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // How often something was found, and where first.
 struct Occurrences {
@@ -37,4 +38,4 @@ struct Notes {
   }
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

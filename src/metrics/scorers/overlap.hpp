@@ -3,7 +3,7 @@
 #include <algorithm>
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 inline double area_of(const Box& box) {
   return std::max(0.0, box.right - box.left) * std::max(0.0, box.bottom - box.top);
@@ -18,4 +18,4 @@ inline double box_overlap(const Box& one, const Box& other) {
   return shared > 0 ? shared / (area_of(one) + area_of(other) - shared) : 0;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -6,7 +6,7 @@
 #include "core/indices.hpp"
 #include "metrics/scorers/answers.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 namespace {
 
@@ -75,4 +75,4 @@ std::vector<Permutation> blind_permutations(const std::string& item, std::size_t
   return orders;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

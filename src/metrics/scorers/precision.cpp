@@ -2,7 +2,7 @@
 #include <cmath>
 #include <utility>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 double mean_precision(const RankedClass& ranked, std::size_t thresholds, BootstrapWeights weights) {
@@ -112,4 +112,4 @@ Tally interpolated_tally(std::vector<RankedClass> classes, std::size_t threshold
   return tally;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

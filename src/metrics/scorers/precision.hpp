@@ -3,7 +3,7 @@
 #include "metrics/ranking.hpp"
 #include "metrics/scorers/means.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 struct RankedClass {
   std::vector<RankedPrediction> predictions;  // The best first.
@@ -32,4 +32,4 @@ double mean_of_defined(std::span<const double> values);
 // The mean interpolated average precision, with a warning if the order of equal scores changes it.
 Tally interpolated_tally(std::vector<RankedClass> classes, std::size_t thresholds, std::size_t videos);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -6,7 +6,7 @@
 #include "metrics/scorers/video_index.hpp"
 #include "metrics/scorers/video_table.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 using Counts = std::map<std::string, double>;
@@ -98,4 +98,4 @@ Scorer repetition_scorer() {
           .read = load_repetitions};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -6,7 +6,7 @@
 #include "metrics/scorers/scoring.hpp"
 
 // To add a benchmark, write a Scorer and list it in scoring.cpp.
-namespace reelmark {
+namespace reelmark::metrics {
 
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 
@@ -80,4 +80,4 @@ Scorer benchcheck_scorer();
 // Weights that count each video once.
 inline std::vector<int> unit_weights(std::size_t videos) { return std::vector(videos + 1, 1); }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,7 @@
 #include "metrics/ranking.hpp"
 #include "metrics/scorers/scorer.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 const std::vector<Scorer>& scorers() {
@@ -138,4 +138,4 @@ Scorecard score(const ScoreRequest& request) {
   return card;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -6,7 +6,7 @@
 #include "core/text.hpp"
 #include "metrics/metrics.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // Scores a file of predictions as a benchmark does. docs/scoring.md gives the rules.
 struct ScoreRequest {
@@ -49,4 +49,4 @@ Names corrections_of(const std::string& task);
 // Throws InputError.
 Scorecard score(const ScoreRequest& request);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

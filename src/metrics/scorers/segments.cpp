@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr std::array<std::size_t, 2> recall_depths = {1, 5};
@@ -122,4 +122,4 @@ Defect zero_length_defect() {
   return {.name = "zero_length", .effect = "matches any two segments of no length, wherever they lie"};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -4,7 +4,7 @@
 #include "metrics/scorers/precision.hpp"
 
 // Temporal localisation, as ActivityNet scores it and the Perception Test after it.
-namespace reelmark {
+namespace reelmark::metrics {
 
 struct ScoredSegment {
   double score = 0;
@@ -25,4 +25,4 @@ Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<S
 
 Defect zero_length_defect();
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

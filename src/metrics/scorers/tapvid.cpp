@@ -4,7 +4,7 @@
 #include "metrics/scorers/jaccard.hpp"
 #include "metrics/scorers/video_index.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 struct TrackPoint {
@@ -150,4 +150,4 @@ Scorer tapvid_scorer() {
           .read = load_tapvid};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

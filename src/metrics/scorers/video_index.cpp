@@ -3,7 +3,7 @@
 #include <algorithm>
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 VideoIndex::VideoIndex(Names ids, const ScoreRequest& request, std::string_view what) : ids_(std::move(ids)) {
   if (ids_.empty()) fail<InputError>("{}: has no {}", request.truth[0].string(), what);
@@ -40,4 +40,4 @@ Split chosen_split(const ScoreRequest& request, const std::set<Split>& annotated
                    name_of(*split), fmt::join(others, " or "));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

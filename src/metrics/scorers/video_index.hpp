@@ -4,7 +4,7 @@
 #include "metrics/scorers/notes.hpp"
 #include "metrics/scorers/scoring.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // The videos that are scored, numbered in the order of their ids, and which of them have predictions.
 class VideoIndex {
@@ -33,4 +33,4 @@ class VideoIndex {
 // The request's split, by default val. Throws InputError if the ground truth has no `what` in it.
 Split chosen_split(const ScoreRequest& request, const std::set<Split>& annotated, std::string_view what);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

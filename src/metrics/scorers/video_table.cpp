@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "metrics/scorers/video_index.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 CsvTable read_keyed(const std::filesystem::path& file) {
@@ -72,4 +72,4 @@ void VideoTable::reject(const CsvRow& row, std::string_view cause) const {
   fail<InputError>("{}:{}: {}: {}", file_.string(), row.line, id(row), cause);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

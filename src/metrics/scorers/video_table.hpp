@@ -4,7 +4,7 @@
 #include "metrics/scorers/notes.hpp"
 #include "metrics/scorers/scoring.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // A CSV file whose rows each name a video, in the column `id` or else `path`. Throws InputError.
 class VideoTable {
@@ -31,4 +31,4 @@ class VideoTable {
   std::size_t id_column_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

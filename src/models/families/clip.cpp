@@ -5,7 +5,7 @@
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 struct ClipKeys {
@@ -122,4 +122,4 @@ Architecture clip_architecture() {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -6,7 +6,7 @@
 #include "core/files.hpp"
 #include "models/architecture.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 Json member_of(const Json& json, const char* key) {
@@ -14,7 +14,7 @@ Json member_of(const Json& json, const char* key) {
 }
 
 // The view's `resize` for OpenCLIP's resize_mode, or null for the default resize of the short side.
-Json resize_of(const Json& mode, const Checkpoint& checkpoint, const ClipSizes& sizes) {
+Json resize_of(const Json& mode, const nn::Checkpoint& checkpoint, const ClipSizes& sizes) {
   if (mode == "longest") {
     fail<InputError>("{}: was trained with resize_mode = 'longest', which pads the frames, and no view does",
                      checkpoint.path.string());
@@ -29,7 +29,7 @@ bool describes_clip(const Json& vision, const ClipSizes& sizes) {
          vision.value("patch_size", Json(16)) == sizes.patch;
 }
 
-std::optional<ClipOrigin> by_open_clip_config(const Checkpoint& checkpoint, const ClipSizes& sizes) {
+std::optional<ClipOrigin> by_open_clip_config(const nn::Checkpoint& checkpoint, const ClipSizes& sizes) {
   const Json model = member_of(checkpoint.open_clip_config, "model_cfg");
   const Json vision = member_of(model, "vision_cfg");
   if (!describes_clip(vision, sizes)) return {};
@@ -49,8 +49,8 @@ std::optional<ClipOrigin> by_open_clip_config(const Checkpoint& checkpoint, cons
                                {"resize", resize_of(member_of(pixels, "resize_mode"), checkpoint, sizes)}}};
 }
 
-std::optional<ClipOrigin> by_open_clip_arguments(const Checkpoint& checkpoint, const ClipSizes& sizes) {
-  ScriptArguments arguments = checkpoint.arguments;
+std::optional<ClipOrigin> by_open_clip_arguments(const nn::Checkpoint& checkpoint, const ClipSizes& sizes) {
+  nn::ScriptArguments arguments = checkpoint.arguments;
   if (!arguments.contains("force_quick_gelu")) return {};
   const bool is_quick =
       arguments["force_quick_gelu"] == "1" || boost::contains(arguments["model"], "quickgelu");
@@ -71,7 +71,7 @@ std::optional<ClipOrigin> by_open_clip_arguments(const Checkpoint& checkpoint, c
 bool is_by_openai(const nn::WeightReader& reader) {
   if (reader.has("../input_resolution") || reader.has("../context_length")) return true;
   const std::vector<fs::path>& files = reader.checkpoint()->files;
-  if (files.size() != 1 || contents_of(files[0]) != Contents::torchscript) return false;
+  if (files.size() != 1 || nn::contents_of(files[0]) != nn::Contents::torchscript) return false;
   // An archive ends with the names of its records, which are those of its classes' packages.
   const InputFile archive(files[0]);
   const std::size_t tail = std::min<std::size_t>(archive.size(), 4 << 20);
@@ -95,7 +95,7 @@ std::optional<bool> published_quick_gelu(const ClipSizes& sizes) {
 }  // namespace
 
 ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes) {
-  const Checkpoint* checkpoint = reader.checkpoint();
+  const nn::Checkpoint* checkpoint = reader.checkpoint();
   // transformers has QuickGELU unless its config names another.
   if (checkpoint == nullptr || (checkpoint->config.contains("model_type") && !reader.has("conv1.weight")))
     return {};
@@ -120,4 +120,4 @@ ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes) {
       checkpoint->path.string());
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -4,7 +4,7 @@
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 struct DinoKeys {
@@ -117,7 +117,7 @@ HeadDefinition build_dinov2_head(nn::WeightReader& reader, NetworkDefinition& ne
 }
 
 // A teacher with DINO's head is the student's moving average. One without may be any frozen network.
-bool is_dino_teacher(const NamedTensors& tensors, const std::string& prefix) {
+bool is_dino_teacher(const nn::NamedTensors& tensors, const std::string& prefix) {
   const std::size_t teacher = prefix.find("teacher.backbone.");
   if (teacher == std::string::npos) return false;
   const std::string head = prefix.substr(0, teacher) + "teacher.dino_head.";
@@ -143,4 +143,4 @@ Architecture dinov2_architecture() {
           .build_head = build_dinov2_head};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -5,7 +5,7 @@
 
 // VideoMAE, MVD and UMT have the same keys, and so do OpenAI's CLIP and OpenCLIP. These functions tell them
 // apart by whatever else their scripts save.
-namespace reelmark {
+namespace reelmark::models {
 
 bool is_mmaction2(const nn::WeightReader& reader);
 bool is_mvd(const nn::WeightReader& reader);
@@ -39,4 +39,4 @@ struct ClipOrigin {
 // Throws InputError if neither the config nor anything else tells the activation.
 ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes);
 
-}  // namespace reelmark
+}  // namespace reelmark::models

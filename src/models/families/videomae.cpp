@@ -9,7 +9,7 @@
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 // There is no key bias, since it would cancel in the softmax.
@@ -228,4 +228,4 @@ Architecture videomae_architecture() {
       .build_head = build_videomae_head};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

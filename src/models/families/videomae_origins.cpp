@@ -6,7 +6,7 @@
 
 #include "nn/checkpoints/mappings.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 bool has_argument(const nn::WeightReader& reader, const std::string& name) {
@@ -34,7 +34,7 @@ at::Tensor stored_table(const nn::WeightReader& reader) {
 bool stores_factored_table(const nn::WeightReader& reader) {
   const at::Tensor stored = stored_table(reader);
   return stored.defined() && stored.size(1) % 16 == 0 &&
-         aligned(stored.select(0, 0)).to(at::kDouble).equal(factored_table({}, stored.size(1)).select(0, 0));
+         nn::aligned(stored.select(0, 0)).to(at::kDouble).equal(factored_table({}, stored.size(1)).select(0, 0));
 }
 
 // What follows `key=` in one part of the config, such as `backbone=dict(...)`, without white space.
@@ -85,7 +85,7 @@ bool may_be_mvd(const nn::WeightReader& reader) {
 bool stores_table(const nn::WeightReader& reader, const std::function<at::Tensor(TokenGrid)>& table) {
   const at::Tensor stored = stored_table(reader);
   if (!stored.defined()) return false;
-  const at::Tensor values = aligned(stored).to(at::kDouble);
+  const at::Tensor values = nn::aligned(stored).to(at::kDouble);
   const std::int64_t tokens = values.size(0);
   // A table that was saved in 16 bits is within half a step of a value below 2.
   const double rounding = stored.itemsize() > 2 ? 1e-3 : 4e-3;
@@ -125,4 +125,4 @@ Json mmaction2_colours(const nn::WeightReader& reader) {
   return colours;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

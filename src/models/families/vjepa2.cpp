@@ -6,7 +6,7 @@
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr std::int64_t giant_width = 1408;
@@ -41,7 +41,7 @@ int vjepa_crop_size(nn::WeightReader& reader, std::int64_t width, UnknownViewKey
                                          .values = "A whole number from 1",
                                          .fallback = 256});
   if (stated != nullptr) return read_size(*stated).height;
-  const Checkpoint* checkpoint = reader.checkpoint();
+  const nn::Checkpoint* checkpoint = reader.checkpoint();
   if (checkpoint == nullptr || checkpoint->texts.contains(network_text) ||
       checkpoint->preprocessor.contains("crop_size"))
     return 256;
@@ -122,7 +122,7 @@ Architecture vjepa2_architecture() {
                       "encoder.layer.0.attention.proj.weight", "blocks.0.attn.qkv.bias"},
           .unused = {"predictor.", "pos_embed", "head."},
           .is_evaluated =
-              [](const NamedTensors& /*tensors*/, const std::string& prefix) {
+              [](const nn::NamedTensors& /*tensors*/, const std::string& prefix) {
                 return ("." + prefix).find(".target_encoder.") != std::string::npos;
               },
           .sizes = {{"vjepa2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
@@ -133,4 +133,4 @@ Architecture vjepa2_architecture() {
           .build_head = build_vjepa2_head};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -9,7 +9,7 @@
 #include "nn/checkpoints/pickle.hpp"
 
 // The containers that hold a pickle and, beside it, the bytes of its tensors.
-namespace reelmark {
+namespace reelmark::nn {
 
 // How torch.save's pickle refers to the bytes behind a tensor.
 struct StorageId {
@@ -35,4 +35,4 @@ void verify_zip(std::string_view file);
 // torch.save's older format, which is five pickles and then the storages; or one plain pickle.
 Archive open_pickle_archive(std::string_view file);
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

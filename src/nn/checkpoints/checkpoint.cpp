@@ -10,7 +10,7 @@
 #include "nn/checkpoints/mappings.hpp"
 #include "nn/checkpoints/saved_values.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 std::vector<fs::path> tensor_files(const fs::path& folder) {
@@ -127,4 +127,4 @@ void verify_checksums(const fs::path& file) {
       file.string());
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

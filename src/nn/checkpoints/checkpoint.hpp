@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 
 using NamedTensors = std::map<std::string, at::Tensor>;
 
@@ -67,4 +68,4 @@ enum class Contents : std::uint8_t { values, torchscript, aoti, exported_graph }
 // Executes nothing. Throws InputError.
 Contents contents_of(const std::filesystem::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 using pickle::Kind;
@@ -97,4 +97,4 @@ at::Tensor FileViews::tensor(std::string_view storage, const TensorLayout& layou
   return at::from_blob(start, sizes, strides, [owner = memory_](void*) {}, layout.type);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 // MADV_DONTNEED would erase memory that is not a mapped file, so the mapped files are tracked here.
@@ -62,4 +62,4 @@ at::Tensor aligned(const at::Tensor& tensor) {
   return span > tensor.numel() ? copy.clone() : copy;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

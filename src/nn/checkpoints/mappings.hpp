@@ -3,9 +3,10 @@
 #include <cstdint>
 
 #include <ATen/core/Tensor.h>
+#include "core/layers.hpp"
 #include "core/files.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 
 // What becomes of a tensor that is not aligned in its file, as most of torch.save's old format are not.
 enum class Unaligned : std::uint8_t { copied, left };
@@ -39,4 +40,4 @@ at::Tensor aligned(const at::Tensor& tensor);
 // again if they are used again. It does nothing for a tensor that is no view of a file.
 void release_pages(const at::Tensor& tensor);
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace reelmark::pickle {
+namespace reelmark::nn::pickle {
 namespace {
 
 // A tensor takes some 20 objects and 30 opcodes, whatever its size.
@@ -282,4 +282,4 @@ std::vector<std::int64_t> Value::as_shape() const {
   return shape;
 }
 
-}  // namespace reelmark::pickle
+}  // namespace reelmark::nn::pickle

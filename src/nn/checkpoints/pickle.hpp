@@ -5,9 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/layers.hpp"
+
 // A pickle as an inert graph: where Python would call something, the call is only written down.
 // Errors are InputErrors that leave naming the file to the caller.
-namespace reelmark::pickle {
+namespace reelmark::nn::pickle {
 
 // `opaque` is whatever no reader needs: None, floats, sets, integers beyond 64 bits.
 enum class Kind : std::uint8_t { opaque, integer, text, bytes, tuple, list, dict, global, call, persistent };
@@ -52,4 +54,4 @@ std::uint64_t take_number(std::string_view& input, std::size_t width);
 // Removes and returns one pickle, of protocol 2 to 5. Its strings are views of `input`.
 Pickle take_pickle(std::string_view& input);
 
-}  // namespace reelmark::pickle
+}  // namespace reelmark::nn::pickle

@@ -4,7 +4,7 @@
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 using pickle::Kind;
@@ -93,4 +93,4 @@ Archive open_pickle_archive(std::string_view file) {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

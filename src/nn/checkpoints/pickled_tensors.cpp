@@ -4,7 +4,7 @@
 #include <numeric>
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 using pickle::Kind;
@@ -123,4 +123,4 @@ PickledTensors::Storage PickledTensors::storage_in(const Archive& archive, const
   return {.bytes = bytes, .type = id->type};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

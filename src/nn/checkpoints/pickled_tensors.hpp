@@ -6,7 +6,7 @@
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 
 // The offset and the strides are in elements.
 struct TensorLayout {
@@ -73,4 +73,4 @@ class PickledTensors {
   std::map<const char*, Storage> embedded_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -14,7 +14,7 @@
 #include "core/json_checks.hpp"
 #include "nn/checkpoints/mappings.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 constexpr std::size_t length_bytes = 8;
@@ -154,4 +154,4 @@ void write_safetensors(const fs::path& file, const SavedValues& values) {
   atomic.commit();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "nn/checkpoints/pickled_tensors.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 using pickle::Kind;
@@ -194,4 +194,4 @@ SavedValues read_saved_values(const fs::path& file) {
   return read_values(file, Unaligned::copied);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -4,7 +4,7 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "nn/checkpoints/mappings.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 
 bool looks_like_safetensors(std::string_view bytes);
 bool is_lfs_pointer(std::string_view bytes);
@@ -18,4 +18,4 @@ SavedValues read_values(const fs::path& file, Unaligned unaligned);
 // It does nothing unless the file is a zip archive. Throws InputError.
 void verify_crcs(const fs::path& file);
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -12,7 +12,7 @@ extern "C" {
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 class BytesAdapter final : public caffe2::serialize::ReadAdapterInterface {
@@ -151,4 +151,4 @@ Archive open_zip_archive(std::string_view file) {
           .storage = [zip](std::string_view key) { return zip->record("data/" + std::string(key)); }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -5,7 +5,7 @@
 #include "core/kernels/kernels.hpp"
 #include "nn/ops/ops.hpp"
 
-namespace reelmark::ops {
+namespace reelmark::nn::ops {
 namespace {
 
 using kernels::strip_frames;
@@ -119,4 +119,4 @@ at::Tensor FrameBank::by_kernels(const at::Tensor& queries, const at::Tensor& gr
       .unflatten(2, {query.size(0), query.size(1), group.size(1)});
 }
 
-}  // namespace reelmark::ops
+}  // namespace reelmark::nn::ops

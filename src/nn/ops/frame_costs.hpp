@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace reelmark::ops {
+namespace reelmark::nn::ops {
 
 // 1 - a b / (|a| |b| + epsilon) for every pair of frames. From `queries` [episodes, Q, T, D] and
 // `supports` [episodes, G, T, D] to [query frame, support frame, episodes, Q, G]. Differentiable.
@@ -35,4 +35,4 @@ class FrameBank {
   at::Tensor queries_;  // The same tensor as `supports_`, unless the rule rectifies.
 };
 
-}  // namespace reelmark::ops
+}  // namespace reelmark::nn::ops

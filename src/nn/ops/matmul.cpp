@@ -4,7 +4,7 @@
 #include "core/kernels/kernels.hpp"
 #include "nn/ops/ops.hpp"
 
-namespace reelmark::ops {
+namespace reelmark::nn::ops {
 
 bool uses_kernels(const at::TensorOptions& options) {
   return options.device().is_cpu() && options.dtype() == at::kFloat && kernels::best().wide;
@@ -44,4 +44,4 @@ at::Tensor matmul(const at::Tensor& a, const at::Tensor& b) {
   return out.narrow(1, 0, b.size(1));
 }
 
-}  // namespace reelmark::ops
+}  // namespace reelmark::nn::ops

@@ -4,7 +4,7 @@
 
 #include "core/matrix.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 
 // On the CPU the result is a view of the matrix.
 inline at::Tensor as_tensor(const Matrix& matrix, c10::Device device) {
@@ -19,4 +19,4 @@ inline Matrix as_matrix(const at::Tensor& tensor) {
   return matrix;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

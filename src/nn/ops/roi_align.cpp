@@ -1,7 +1,7 @@
 #include "nn/ops/roi_align.hpp"
 #include <ATen/ATen.h>
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 // The samples are a grid and the interpolation is bilinear, so each axis is a matrix: [regions, bins, cells].
@@ -35,4 +35,4 @@ at::Tensor roi_align(const at::Tensor& map, std::span<const Region> regions, std
   return at::einsum("rjx,rixd->rijd", {across, at::einsum("riy,yxd->rixd", {down, map})});
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-namespace reelmark {
+namespace reelmark::nn {
 
 // Left, top, right and bottom, in cells of a feature map.
 using Region = std::array<double, 4>;
@@ -13,4 +13,4 @@ using Region = std::array<double, 4>;
 // From a map [rows, columns, D] to [regions, bins, bins, D].
 at::Tensor roi_align(const at::Tensor& map, std::span<const Region> regions, std::int64_t bins);
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -8,7 +8,7 @@
 #include "report/page/parts.hpp"
 #include "report/results/pairing.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 struct ClassScore {
@@ -129,4 +129,4 @@ Json breakdown_tables(const Row& row) {
   return tables;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

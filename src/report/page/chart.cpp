@@ -8,7 +8,7 @@
 
 #include "report/columns.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // The edges of the plot area. templates/chart.html has the same values, in a picture of 360 by 220.
@@ -102,4 +102,4 @@ Json chart_layout(const Chart& chart) {
   return layout;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -2,9 +2,10 @@
 
 #include <map>
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 struct Chart {
   // A score and its interval, as fractions.
@@ -25,4 +26,4 @@ struct Chart {
 // The coordinates and labels that templates/chart.html draws as SVG.
 Json chart_layout(const Chart& chart);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

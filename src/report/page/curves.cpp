@@ -7,7 +7,7 @@
 #include "report/page/chart.hpp"
 #include "report/page/parts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 void add_point(Chart& chart, const std::string& line, double x, const Row& row) {
@@ -100,4 +100,4 @@ Json curve_charts(const Leaderboard& leaderboard) {
   return layouts;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -9,7 +9,7 @@
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 enum class Factor : std::uint8_t { domain, samples, granularity, task };
@@ -94,4 +94,4 @@ Json factor_table(const Leaderboard& leaderboard) {
   return table;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

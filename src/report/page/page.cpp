@@ -8,7 +8,7 @@
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 constexpr std::size_t max_models_with_breakdowns = 5;
@@ -144,4 +144,4 @@ std::string as_html(const Leaderboard& leaderboard) {
   return templates.render_file("page.html", inja::json(page_data(leaderboard)));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

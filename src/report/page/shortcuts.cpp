@@ -3,7 +3,7 @@
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // `audit` is a row's, or that of one of its classes. A drop is in bold if its interval excludes 0.
@@ -44,4 +44,4 @@ Json shortcut_audits(const Leaderboard& leaderboard) {
   return audits;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -5,7 +5,7 @@
 #include "core/csv.hpp"
 #include "report/results/shortcuts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 Json leading_cells(const Json& entry) {
@@ -67,4 +67,4 @@ std::string results_csv(const std::vector<Json>& lines) {
   return text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

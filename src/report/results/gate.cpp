@@ -9,7 +9,7 @@
 #include "report/results/model_choice.hpp"
 #include "report/results/pairing.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 RowRefs rows_of(RowRefs rows, const Names& models) {
@@ -176,4 +176,4 @@ Json compare_runs(const std::vector<StoredRun>& base, const std::vector<StoredRu
   return comparer.report();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

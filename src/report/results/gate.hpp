@@ -2,7 +2,7 @@
 
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // The options of `compare`.
 struct Gate {
@@ -17,4 +17,4 @@ struct Gate {
 // rows can be paired.
 Json compare_runs(const std::vector<StoredRun>& base, const std::vector<StoredRun>& newer, const Gate& gate);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // Runs that ended within the same second stay in the order of their names.
@@ -87,4 +87,4 @@ History::History(const std::vector<StoredRun>& runs) {
   all_.insert(all_.end(), current_.begin(), current_.end());
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

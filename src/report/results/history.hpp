@@ -4,7 +4,7 @@
 
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // Separates the rows of the current models from those of earlier runs.
 //
@@ -29,4 +29,4 @@ class History {
   std::deque<Row> renamed_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::report

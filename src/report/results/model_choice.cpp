@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // The models of some rows, oldest first. They are ordered by step, and then by their first rows.
@@ -124,4 +124,4 @@ std::vector<Match> choose_models(const RowRefs& base_rows, const RowRefs& new_ro
   return matches;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -2,7 +2,7 @@
 
 #include "report/results/gate.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // The models to compare. Where a side has several, each row is compared with the best of them.
 struct Match {
@@ -14,4 +14,4 @@ struct Match {
 // Resolves the gate's model names and keywords. Each glob has its own latest model. Throws InputError.
 std::vector<Match> choose_models(const RowRefs& base, const RowRefs& newer, const Gate& gate, bool same_runs);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -12,7 +12,7 @@
 #include "core/json.hpp"
 #include "core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 using namespace std::chrono_literals;
@@ -100,4 +100,4 @@ std::optional<std::string> why_stale(const fs::path& out) {
                      state, status.contains("message") ? ": " + to_plain_text(status["message"]) : "");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

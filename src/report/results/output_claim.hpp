@@ -4,9 +4,10 @@
 #include <memory>
 #include <optional>
 
+#include "core/layers.hpp"
 #include "core/periodic.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // Makes this process the only job that writes to an output folder, and maintains its status.json.
 //
@@ -42,4 +43,4 @@ class OutputClaim {
 // A message if the last run into the folder ended without writing results.
 std::optional<std::string> why_stale(const std::filesystem::path& out);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

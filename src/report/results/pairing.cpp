@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "metrics/ranking.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 using Videos = std::vector<std::size_t>;
@@ -204,4 +204,4 @@ Paired pair_rows(const Row& base, const Row& newer, const std::string& metric) {
   return paired;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

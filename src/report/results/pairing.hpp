@@ -4,7 +4,7 @@
 #include "metrics/paired.hpp"
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 struct Paired {
   Difference difference;  // The new score minus the base's.
@@ -37,4 +37,4 @@ struct MultiLabel {
 // The scores and labels of some videos, from outcomes of the kind multi_label.
 MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> videos);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -11,7 +11,7 @@
 #include "core/hash.hpp"
 #include "report/results/csv_export.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 std::string versioned_text(int format, const Json& content, int indent) {
@@ -87,4 +87,4 @@ StoredRun write_results(const fs::path& out, const Json& info, std::vector<Row> 
   return run;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -2,11 +2,11 @@
 
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // Writes results.json, results.csv and outcomes/ under `out`, and returns the run as read_runs() would.
 // `info` holds the fields of results.json that describe the whole run, in order. Its `skipped`, if any, is a
 // std::vector<Skipped> as JSON. An earlier results.json is kept under a dated name.
 StoredRun write_results(const std::filesystem::path& out, const Json& info, std::vector<Row> rows);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

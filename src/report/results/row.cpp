@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 const Json null_json;
@@ -183,4 +183,4 @@ std::vector<Metric> metrics_from_json(const Json& json) {
   return metrics;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "metrics/metrics.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // The result of one model on one dataset under one protocol. docs/results.md describes the fields.
 struct Row {
@@ -102,4 +102,4 @@ const Interval* pool_interval(const Metric& metric);
 Json to_json(const std::vector<Metric>& metrics);
 std::vector<Metric> metrics_from_json(const Json& json);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -5,7 +5,7 @@
 
 #include "report/results/pairing.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 using VideoScores = std::vector<double>;
@@ -70,4 +70,4 @@ ShortcutAudit audit_shortcuts(const Row& original, std::span<const Row> altered,
   return audit;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -5,7 +5,7 @@
 
 #include "report/results/row.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 inline const Names shortcut_names = {"single", "shuffled", "reversed"};
 
@@ -20,4 +20,4 @@ struct ShortcutAudit {
 ShortcutAudit audit_shortcuts(const Row& original, std::span<const Row> altered,
                               const std::function<std::string(const std::string&)>& class_of);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -1,6 +1,6 @@
 #include "report/results/skipped.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 void to_json(Json& json, const Skipped& entry) {
   json = {{"evaluation", entry.evaluation}, {"task", entry.task}};
@@ -19,4 +19,4 @@ std::string skip_text(const Skipped& entry) {
          (entry.dataset.empty() ? "" : " on " + entry.dataset) + ": " + entry.reason;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -2,9 +2,10 @@
 
 #include <string>
 
+#include "core/layers.hpp"
 #include "core/json.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 // An evaluation that was left out because it does not suit a model or a dataset.
 struct Skipped {
@@ -23,4 +24,4 @@ void from_json(const Json& json, Skipped& entry);
 // "EVALUATION of MODEL on DATASET: REASON".
 std::string skip_text(const Skipped& entry);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -8,7 +8,7 @@
 #include "core/limits.hpp"
 #include "report/results/output_claim.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 Json read_versioned(const fs::path& file, int newest) {
@@ -116,4 +116,4 @@ RowRefs distinct_rows(const RowRefs& all) {
   return rows;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -3,7 +3,7 @@
 #include "report/results/row.hpp"
 #include "report/results/skipped.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 constexpr int results_format = 1;
 constexpr int outcomes_format = 1;
@@ -38,4 +38,4 @@ RowRefs all_rows(const std::vector<StoredRun>& runs);
 // if a later run has the same model, evaluation and dataset.
 RowRefs distinct_rows(const RowRefs& all);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -4,7 +4,7 @@
 #include "core/files.hpp"
 #include "data/labels.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // What "Moving [something] up", "moving_something_up" and "MovingSomethingUp" share. Unicode's caseless form
@@ -88,4 +88,4 @@ ClassMatch match_classes(const Dataset& dataset, const std::set<int>& labels, co
   return match;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

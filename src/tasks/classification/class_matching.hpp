@@ -5,7 +5,7 @@
 
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The names of a classifier's outputs, from a file with one on each line, or from a JSON list, or from a JSON
 // object of names and numbers. Throws InputError.
@@ -22,4 +22,4 @@ struct ClassMatch {
 ClassMatch match_classes(const Dataset& dataset, const std::set<int>& labels, const Names& names,
                          std::int64_t count);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

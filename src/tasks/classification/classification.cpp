@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 void require_both_splits(const Setting& origin, const Dataset& dataset) {
   for (const Split split : {Split::train, Split::test}) {
@@ -54,4 +54,4 @@ Scores classification_scores(const Dataset& dataset, const Videos& test,
           .details = {{"chance", static_cast<double>(commonest) / static_cast<double>(test.size())}}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

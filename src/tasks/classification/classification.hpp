@@ -4,7 +4,7 @@
 #include "train/linear_heads.hpp"
 
 // What the tasks that learn from a training split and name each test video's class have in common.
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Rejects, at `origin`, a dataset that has no labelled video in its training or its test split.
 void require_both_splits(const Setting& origin, const Dataset& dataset);
@@ -15,4 +15,4 @@ void require_trained_classes(const Setting& origin, const Dataset& dataset, cons
 Scores classification_scores(const Dataset& dataset, const Videos& test,
                              const std::vector<Prediction>& predictions);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -8,7 +8,7 @@
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class Classify final : public Task {
@@ -146,4 +146,4 @@ TaskKind classify_task() {
           .can_audit = true};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Evaluation GalleryTask::open(const Dataset& dataset) {
   require_both_splits(origin_, dataset);
@@ -26,7 +26,7 @@ std::vector<GalleryTask::Answer> GalleryTask::answer_all(const Graph& graph, con
   constexpr std::int64_t block = 64;
   const OneThreadEach one_each;
   const std::shared_ptr<const Matrix> stored = graph.features(joined({gallery, test}));
-  const at::Tensor features = as_tensor(*stored, devices_of(cluster.placement)[0]);
+  const at::Tensor features = nn::as_tensor(*stored, devices_of(cluster.placement)[0]);
   const at::Tensor directions = features / features.norm(2, 1, true).clamp_min(1e-12);
   const at::Tensor known = directions.slice(0, 0, std::ssize(gallery));
   const std::vector<at::Tensor> blocks = directions.slice(0, std::ssize(gallery)).split(block);
@@ -37,7 +37,7 @@ std::vector<GalleryTask::Answer> GalleryTask::answer_all(const Graph& graph, con
                         .items = blocks.size(),
                         .workers = static_cast<std::size_t>(cluster.placement.threads)};
   share_out(work, cluster.world, [&](std::size_t item) {
-    const Matrix cosines = as_matrix(blocks[item].mm(known.t()));
+    const Matrix cosines = nn::as_matrix(blocks[item].mm(known.t()));
     for (std::size_t row = 0; row < cosines.rows; ++row) {
       const std::size_t query = item * block + row;
       const int label = graph.dataset().videos[test[query]].label;
@@ -53,4 +53,4 @@ std::vector<GalleryTask::Answer> GalleryTask::answer_all(const Graph& graph, con
   return answers;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "tasks/classification/classification.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A task in which each test video is compared, by the cosine, with every training video.
 class GalleryTask : public Task {
@@ -31,4 +31,4 @@ class GalleryTask : public Task {
   Setting origin_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include "core/indices.hpp"
 #include "tasks/classification/gallery.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class WeightedKnn final : public GalleryTask {
@@ -54,4 +54,4 @@ TaskKind knn_task() {
           .memory_advice = GalleryTask::memory_advice};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

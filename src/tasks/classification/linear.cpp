@@ -6,7 +6,7 @@
 #include "tasks/classification/probe_trainer.hpp"
 #include "tasks/classification/subsets.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // A key outside `search` fixes a value, and the same key within it lists candidates.
@@ -132,4 +132,4 @@ TaskKind linear_task() {
       .memory_advice = "raise ranks_per_training, so that more GPUs share the features, or lower batch_size"};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -7,7 +7,7 @@
 #include "dist/messages.hpp"
 #include "tasks/classification/subsets.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t fold_count = 5;
@@ -153,4 +153,4 @@ std::vector<Prediction> ProbeTrainer::predict(const LinearHead& head, const Vide
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 
 #include "tasks/classification/classification.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct ProbeSchedule {
   std::size_t epochs = 0;  // 0 leaves it to the trainer.
@@ -44,4 +44,4 @@ class ProbeTrainer {
   std::size_t width_ = 0;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "metrics/ranking.hpp"
 #include "tasks/classification/gallery.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class Retrieval final : public GalleryTask {
@@ -94,4 +94,4 @@ TaskKind retrieval_task() {
           .memory_advice = GalleryTask::memory_advice};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

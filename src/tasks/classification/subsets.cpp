@@ -9,7 +9,7 @@
 #include "core/random.hpp"
 #include "tasks/common.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::uint32_t severe_seed = 99999;
@@ -106,4 +106,4 @@ Classes stratified_folds(const Dataset& dataset, std::span<const std::size_t> vi
   return dealt;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

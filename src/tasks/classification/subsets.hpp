@@ -7,7 +7,7 @@
 #include "core/options.hpp"
 #include "data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Exactly `count` of the videos, as evenly over the classes as their sizes allow, in list order.
 // A larger count with the same seed holds the smaller.
@@ -42,4 +42,4 @@ std::vector<std::vector<std::size_t>> stratified_folds(const Dataset& dataset,
                                                        std::span<const std::size_t> videos, std::size_t folds,
                                                        std::uint64_t seed);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

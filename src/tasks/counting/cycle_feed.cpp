@@ -3,7 +3,7 @@
 #include "dist/devices.hpp"
 #include "tasks/counting/cycle_head.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr int longest_stretch = 300;
@@ -55,11 +55,11 @@ CycleFeed::Walk CycleFeed::read(std::size_t use, std::size_t number) const {
 
 at::Tensor CycleFeed::loss(const nn::Context& forward, std::size_t step, std::size_t pass) {
   const Recipe& recipe = finetuning_.recipe;
-  const std::size_t first = recipe.pass_begin(pass);
+  const std::size_t first = recipe.micro_batch_begin(pass);
   std::vector<at::Tensor> clips;
   std::vector<Cycles> guesses;
   std::vector<std::array<int, 2>> truths;
-  for (std::size_t place = first; place < recipe.pass_begin(pass + 1); ++place) {
+  for (std::size_t place = first; place < recipe.micro_batch_begin(pass + 1); ++place) {
     if (step % steps_per_batch == 0) walks_[place] = batches_.next(step / steps_per_batch);
     const Walk& walk = walks_.at(place);
     const int middle = walk.start + walk.guess.middle;
@@ -81,4 +81,4 @@ at::Tensor CycleFeed::loss(const nn::Context& forward, std::size_t step, std::si
   return cycle_loss(outputs, guesses, truths);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

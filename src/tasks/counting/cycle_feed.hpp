@@ -4,7 +4,7 @@
 #include "tasks/counting/stretch.hpp"
 #include "tasks/finetune/batches.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // One rank's training. Each batch of stretches serves some steps in a row, and between them each stretch's
 // guess follows what the head said of it.
@@ -39,4 +39,4 @@ class CycleFeed {
   Batches<Walk> batches_;              // Last, as its threads use the rest.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

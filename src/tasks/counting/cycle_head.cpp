@@ -2,7 +2,7 @@
 #include <ATen/ATen.h>
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::int64_t anchors = cycle_anchors.size();
@@ -63,4 +63,4 @@ at::Tensor cycle_loss(const at::Tensor& outputs, std::span<const Cycles> guesses
       .sum();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

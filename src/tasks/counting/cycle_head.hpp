@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "tasks/counting/cycles.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The head's outputs are [guesses, sides x (logit against, logit for, offset) x anchors].
 Names cycle_output_names();
@@ -14,4 +14,4 @@ std::vector<CyclePredictions> predictions_from(const at::Tensor& outputs);
 at::Tensor cycle_loss(const at::Tensor& outputs, std::span<const Cycles> guesses,
                       std::span<const std::array<int, 2>> truths);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include <cmath>
 #include "train/augment/draws.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr int scales = 30;
@@ -178,4 +178,4 @@ Cycles next_guess(const Cycles& guess, const CyclePredictions& predictions, int 
   return next.middle >= frames || is_too_short(next) ? first_guess(frames, cycle, random) : next;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

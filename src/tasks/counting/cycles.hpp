@@ -5,9 +5,10 @@
 #include <optional>
 #include <span>
 #include <vector>
+#include "core/layers.hpp"
 #include "core/random.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Counting repetitions by the lengths of their cycles, after Zhang and others, CVPR 2020.
 
@@ -48,4 +49,4 @@ Cycles first_guess(int frames, double cycle, RandomStream& random);
 Cycles next_guess(const Cycles& guess, const CyclePredictions& predictions, int frames, double cycle,
                   RandomStream& random);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "tasks/finetune/tuning.hpp"
 #include "tasks/submission.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise the first whenever a change to training changes the weights, and the second for the search's counts.
@@ -87,16 +87,16 @@ class RepetitionCount final : public TuningTask {
     CycleFeed feed(finetuning, graph, graph.train_videos(), cluster);
     finetuning.loss = std::bind_front(&CycleFeed::loss, &feed);
     if (validated_on() == "test")
-      finetuning.validate = [&](const NamedTensors& weights) {
+      finetuning.validate = [&](const nn::NamedTensors& weights) {
         return -relative_error(graph, weights, cluster);
       };
     config.steps_per_epoch = feed.steps_per_epoch();
-    config.steps_together = CycleFeed::steps_per_batch;
+    config.steps_per_group = CycleFeed::steps_per_batch;
     finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
   std::shared_ptr<const Module> cycle_module(const Graph& graph,
-                                             std::function<NamedTensors()> weights) const {
+                                             std::function<nn::NamedTensors()> weights) const {
     return tuned_module(graph, std::move(weights), [](const Logits& logits, const Batch& batch) {
       std::vector<at::Tensor> outside;
       for (const Arguments& each : batch.arguments) outside.push_back(each[0]);
@@ -114,7 +114,7 @@ class RepetitionCount final : public TuningTask {
     }));
   }
 
-  double relative_error(const Graph& graph, const NamedTensors& weights, const Cluster& cluster) const {
+  double relative_error(const Graph& graph, const nn::NamedTensors& weights, const Cluster& cluster) const {
     const Videos videos = graph.test_videos();
     const std::shared_ptr<const Module> module = cycle_module(graph, [&] { return weights; });
     Runner runner({module}, cluster.placement);
@@ -181,4 +181,4 @@ TaskKind repetition_count_task() {
       .memory_advice = TuningTask::memory_advice};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

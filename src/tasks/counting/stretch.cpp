@@ -6,7 +6,7 @@
 #include "nn/pixels.hpp"
 #include "video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr int max_frames_kept = 1024;
@@ -104,4 +104,4 @@ at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, 
                    at::tensor(at::ArrayRef<double>(view.mean)).to(clips.options()), clips);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

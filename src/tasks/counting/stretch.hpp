@@ -5,7 +5,7 @@
 #include "tasks/common.hpp"
 #include "tasks/counting/cycles.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Some consecutive frames of a video, each fitted into the view's crop between black bars.
 // A long stretch keeps only those that were last asked for.
@@ -36,4 +36,4 @@ class Stretch {
 // stretch.
 at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

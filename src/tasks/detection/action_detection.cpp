@@ -11,7 +11,7 @@
 #include "tasks/finetune/tuning.hpp"
 #include "tasks/submission.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to the clips or the head changes the scores beyond rounding.
@@ -77,7 +77,7 @@ class ActionDetection final : public TuningTask {
           graph.dataset().videos[video].segment.start + static_cast<double>(times.frames) / times.fps;
       if (last.seconds <= end + 2 / times.fps) continue;  // Decoders differ by a frame or two at the end.
       graph.fail_video(video, fmt::format("ends after {:.1f} s, before its keyframe {}{}", end, last.stamp,
-                                          annotations_->stamps_are_frames ? "" : cut_video_hint));
+                                          annotations_->timestamps_are_frames ? "" : cut_video_hint));
     }
   }
 
@@ -113,7 +113,7 @@ class ActionDetection final : public TuningTask {
       std::vector<at::Tensor> clips;
       std::vector<at::Tensor> boxes;
       std::vector<const Person*> people;
-      for (std::size_t place = recipe.pass_begin(pass); place < recipe.pass_begin(pass + 1); ++place) {
+      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1); ++place) {
         const auto& [keyframe, clip] = batches.next(step);
         clips.push_back(clip.bytes);
         boxes.push_back(clip.boxes);
@@ -125,14 +125,14 @@ class ActionDetection final : public TuningTask {
       }
       const at::Tensor logits = network.logits(forward, at::stack(clips), boxes, recipe.dropout);
       // The targets are copied, because the backward pass outlives the matrix.
-      return at::binary_cross_entropy_with_logits(logits, as_tensor(targets, logits.device()).clone());
+      return at::binary_cross_entropy_with_logits(logits, nn::as_tensor(targets, logits.device()).clone());
     };
     config.steps_per_epoch = batches.per_epoch();
     finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
   // Keyframes have different numbers of people, so the output [clips, people, classes] is padded.
-  Forward load(const Graph& graph, const NamedTensors& weights, c10::Device device) const {
+  Forward load(const Graph& graph, const nn::NamedTensors& weights, c10::Device device) const {
     return
         [network = BoxNetwork(graph, tunable_, recipe_, graph.network().precision, device),
          context = nn::Context{nn::moved_to(weights, device), graph.network().type()}](const Batch& batch) {
@@ -193,7 +193,7 @@ class ActionDetection final : public TuningTask {
     ScoreRequest request{.label_map = annotations_->label_map};
     if (annotations_->excluded.contains(split)) request.exclude = annotations_->excluded.at(split);
     if (annotations_->truth.contains(split)) request.truth = {annotations_->truth.at(split)};
-    if (annotations_->stamps_are_frames) {
+    if (annotations_->timestamps_are_frames) {
       std::ostringstream truth;
       write_truth(truth, graph.dataset(), split);
       request.truth = {graph.out() /
@@ -222,4 +222,4 @@ TaskKind action_detection_task() {
       .memory_advice = TuningTask::memory_advice};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include "models/model.hpp"
 #include "nn/ops/roi_align.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::int64_t bins = 7;
@@ -37,12 +37,12 @@ at::Tensor BoxNetwork::logits(const nn::Context& pass, const at::Tensor& bytes,
   std::vector<at::Tensor> parts;
   for (const at::Tensor& of_clip : boxes) {
     const auto box = of_clip.accessor<double, 2>();
-    std::vector<Region> regions;
+    std::vector<nn::Region> regions;
     for (std::int64_t i = 0; i < box.size(0); ++i)
       regions.push_back({box[i][0] / cell, box[i][1] / cell, box[i][2] / cell, box[i][3] / cell});
-    parts.push_back(roi_align(maps[std::ssize(parts)], regions, bins).amax({1, 2}));
+    parts.push_back(nn::roi_align(maps[std::ssize(parts)], regions, bins).amax({1, 2}));
   }
   return head_outputs(*tunable_, pass, at::cat(parts), dropout);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "tasks/detection/keyframe_clips.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Whether the model takes no other size than the view's crop.
 bool has_fixed_size(const Model& model);
@@ -28,4 +28,4 @@ class BoxNetwork {
   const Tunable* tunable_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "train/augment/draws.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // A window of the resized frame.
@@ -16,7 +16,7 @@ struct Framing {
 
 // With a constant rate the frames are numbered from the file's start, and otherwise among the timestamps.
 std::vector<std::size_t> frames_round(const View& view, double seconds, const FrameTimes& times) {
-  const double rate = counted_rate(view);
+  const double rate = sampling_fps(view);
   const double step =
       view.sampling == View::Sampling::fps ? 1 / rate : view.rate / (rate > 0 ? rate : times.fps);
   const auto nearest = [&](double time) {
@@ -134,4 +134,4 @@ KeyframeClip training_clip(const Graph& graph, const Keyframe& keyframe, const A
   })[0];
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

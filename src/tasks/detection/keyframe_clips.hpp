@@ -6,7 +6,7 @@
 #include "tasks/common.hpp"
 #include "train/augment/augmentation.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The people of one keyframe that a task trains or tests on.
 struct Keyframe {
@@ -29,4 +29,4 @@ std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyfram
 KeyframeClip training_clip(const Graph& graph, const Keyframe& keyframe, const Augmentation& augmentation,
                            RandomStream random);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

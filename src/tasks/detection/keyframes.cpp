@@ -1,7 +1,7 @@
 #include "tasks/detection/keyframes.hpp"
 #include <fmt/ostream.h>
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::ptrdiff_t longest_run = 32;
@@ -19,9 +19,9 @@ std::string row_start(const Video& video, double stamp, const Box& box) {
 
 double keyframe_seconds(const Graph& graph, std::size_t index, double stamp) {
   const auto& annotations = graph.dataset().annotations_as<KeyframeAnnotations>();
-  const double place = stamp - annotations.videos[index].first_stamp;
+  const double place = stamp - annotations.videos[index].first_timestamp;
   const FrameTimes& length = graph.frame_times(index);
-  if (!annotations.stamps_are_frames) return place;
+  if (!annotations.timestamps_are_frames) return place;
   return length.is_variable() ? length.start_of(static_cast<std::size_t>(std::max(0.0, place)))
                               : place / length.fps;
 }
@@ -105,4 +105,4 @@ void write_truth(std::ostream& out, const Dataset& dataset, Split split) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include <ostream>
 #include "tasks/detection/keyframe_clips.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Which boxes count. Training takes the annotated ones too.
 struct BoxChoice {
@@ -25,4 +25,4 @@ void write_detections(std::ostream& out, const Dataset& dataset, std::span<const
                       const Matrix& scores);
 void write_truth(std::ostream& out, const Dataset& dataset, Split split);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

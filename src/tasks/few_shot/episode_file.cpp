@@ -8,7 +8,7 @@
 #include "core/json_checks.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Its episodes' rows are the dataset's videos.
@@ -125,4 +125,4 @@ RecordedEpisodes read_episode_file(const fs::path& file, const Dataset& dataset)
   return recorded;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 struct ClassTally {
@@ -144,7 +144,7 @@ class Scorer {
     const std::vector<int>& groups = episodes_->groups();
     if (std::cmp_equal(std::ranges::max(groups) + 1, groups.size())) return 0;
     const double scale = 2 / static_cast<double>(episodes_->size());  // Each half has half of the episodes.
-    return pool_spread(effects_, episodes_->labels(), groups).variance * scale * scale;
+    return pool_variance(effects_, episodes_->labels(), groups).variance * scale * scale;
   }
 
   Json billionths() const {
@@ -195,4 +195,4 @@ Json shares_by_video(const EpisodeSet& episodes, const Answers& answers, const D
   return json;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

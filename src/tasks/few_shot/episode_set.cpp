@@ -8,7 +8,7 @@
 
 #include "data/groups.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 std::vector<int> labels_of(const Dataset& dataset, std::span<const std::size_t> videos) {
@@ -89,4 +89,4 @@ void EpisodeSet::visit(std::size_t first, std::size_t count, const Visit& visit)
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

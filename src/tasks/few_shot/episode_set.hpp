@@ -8,7 +8,7 @@
 #include "data/dataset.hpp"
 #include "tasks/few_shot/episodes.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The episodes of an episode file. Their rows are places in `videos`.
 struct RecordedEpisodes {
@@ -63,4 +63,4 @@ class EpisodeSet {
 void write_episode_file(const std::filesystem::path& file, const EpisodeSet& episodes,
                         const Dataset& dataset);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "core/files.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 void write_episode_file(const fs::path& file, const EpisodeSet& episodes, const Dataset& dataset) {
   AtomicFile atomic(file);
@@ -26,4 +26,4 @@ void write_episode_file(const fs::path& file, const EpisodeSet& episodes, const 
   atomic.commit();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

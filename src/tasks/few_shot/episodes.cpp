@@ -5,7 +5,7 @@
 
 #include "core/random.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 EpisodeSampler::EpisodeSampler(std::vector<std::vector<std::size_t>> classes, EpisodeShape shape,
                                std::uint64_t seed)
@@ -45,4 +45,4 @@ std::int32_t count_correct(const EpisodeShape& shape, std::span<const float> log
   return correct;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

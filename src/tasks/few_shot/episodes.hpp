@@ -4,9 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "core/layers.hpp"
 #include "core/matrix.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 constexpr std::size_t max_ways = 10'000;
 // As a number of queries: all that a class has left, or any number that differs between classes.
@@ -63,4 +64,4 @@ class PrototypeMatcher {
 // How many queries score their own class highest. Of equal scores the first wins.
 std::int32_t count_correct(const EpisodeShape& shape, std::span<const float> logits);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t max_queries = 1'000'000'000;  // The root holds two bytes for each.
@@ -172,4 +172,4 @@ TaskKind few_shot_task() {
               "lower the evaluation's memory_gb; to train Trokens, raise ranks_per_training or lower points"};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

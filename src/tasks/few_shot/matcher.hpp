@@ -4,7 +4,7 @@
 
 #include "tasks/few_shot/episode_scores.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Some queries of some consecutive episodes, as rows of their set, on the CPU.
 struct EpisodeBatch {
@@ -87,4 +87,4 @@ Answers run_episodes(const Matcher& matcher, const EpisodeContext& context);
 // Collective. The same matcher, by a table of all pairs of videos where that is less work and fits.
 Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "core/kernels/kernels.hpp"
 #include "tasks/few_shot/episodes.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 float length_of(float squared) { return std::max(std::sqrt(squared), 1e-12F); }
@@ -48,4 +48,4 @@ std::span<const float> PrototypeMatcher::logits(const Episode& episode) {
   return logits_;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

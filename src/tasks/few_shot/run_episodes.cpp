@@ -8,7 +8,7 @@
 #include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // How many pairs of videos to match at a time. A core wants them in its cache, and a GPU wants many.
@@ -25,7 +25,7 @@ std::size_t workers_for(const EpisodeContext& context) {
 
 at::Tensor shared_storage(const std::shared_ptr<const void>& owner, const Matrix& matrix,
                           c10::Device device) {
-  const at::Tensor view = as_tensor(matrix, at::kCPU);
+  const at::Tensor view = nn::as_tensor(matrix, at::kCPU);
   return at::from_blob(view.data_ptr(), view.sizes(), [owner](void*) {}).to(device);
 }
 
@@ -140,4 +140,4 @@ Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context) {
   return matcher;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

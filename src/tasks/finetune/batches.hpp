@@ -4,7 +4,7 @@
 #include "core/read_ahead.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // One rank's share of the batches of training, which threads read ahead of their use. An epoch takes each of
 // `items` things `clips_per_epoch` times, in an order that depends only on the seed.
@@ -20,8 +20,8 @@ class Batches {
         seed_(seed),
         threads_(cluster.placement.threads),
         read_(std::move(read)) {
-    for (const std::size_t pass : recipe.own_passes(cluster.world)) {
-      for (std::size_t place = recipe.pass_begin(pass); place < recipe.pass_begin(pass + 1); ++place)
+    for (const std::size_t pass : recipe.own_micro_batches(cluster.world)) {
+      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1); ++place)
         own_places_.push_back(place);
     }
   }
@@ -70,4 +70,4 @@ class Batches {
   std::optional<ReadAhead<Sample>> samples_;  // Last, so that its threads end before the rest is destroyed.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

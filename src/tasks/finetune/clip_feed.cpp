@@ -7,7 +7,7 @@
 
 #include "dist/devices.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // From pinned memory an upload does not wait for the work before it.
@@ -49,8 +49,8 @@ ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
 }
 
 LabelledClips ClipFeed::next(std::size_t step, std::size_t pass) {
-  const std::size_t count = recipe_.pass_begin(pass + 1) - recipe_.pass_begin(pass);
-  const std::size_t first = step * recipe_.batch_size + recipe_.pass_begin(pass);
+  const std::size_t count = recipe_.micro_batch_begin(pass + 1) - recipe_.micro_batch_begin(pass);
+  const std::size_t first = step * recipe_.batch_size + recipe_.micro_batch_begin(pass);
   const at::Tensor targets = at::zeros({static_cast<std::int64_t>(count * recipe_.repeats), classes_});
   std::vector<at::Tensor> clips;
   for (std::size_t number = first; number < first + count; ++number) {
@@ -67,4 +67,4 @@ LabelledClips ClipFeed::next(std::size_t step, std::size_t pass) {
                recipe_.augment, RandomStream(seed_, "mix", first));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include "tasks/finetune/batches.hpp"
 #include "tasks/finetune/objective.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // One rank's training clips. Threads decode them ahead of their use, and the device augments them.
 // A clip depends only on the seed and on its place among those of all ranks.
@@ -36,4 +36,4 @@ class ClipFeed {
   Batches<Clip> batches_;  // Last, as its threads use the rest.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

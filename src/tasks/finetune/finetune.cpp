@@ -7,7 +7,7 @@
 #include "tasks/finetune/clip_feed.hpp"
 #include "tasks/finetune/tuning.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // The tasks that train a classifier on pixels: finetuning, the linear protocol with augmentation, and the
@@ -115,13 +115,13 @@ class Finetune final : public TuningTask {
     finetuning.multi_label = objective_->multi_label();
     finetuning.clips = std::bind_front(&ClipFeed::next, &feed);
     if (validated_on() != "last")
-      finetuning.validate = [&](const NamedTensors& weights) { return validate(graph, weights, cluster); };
+      finetuning.validate = [&](const nn::NamedTensors& weights) { return validate(graph, weights, cluster); };
     config.steps_per_epoch = feed.steps_per_epoch();
     finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
   // Its output is a clip's logits, [ways that it is played, classes].
-  std::shared_ptr<const Module> classifier(const Graph& graph, std::function<NamedTensors()> weights) const {
+  std::shared_ptr<const Module> classifier(const Graph& graph, std::function<nn::NamedTensors()> weights) const {
     return tuned_module(graph, std::move(weights), [this](const Logits& logits, const Batch& batch) {
       std::vector ways = {logits({batch.values, batch.view})};
       if (objective_->of_direction()) ways.push_back(logits({batch.values.flip(1), batch.view}));
@@ -130,7 +130,7 @@ class Finetune final : public TuningTask {
   }
 
   // From a few centre clips of each video: the share of the clips that are right, or the mAP.
-  double validate(const Graph& graph, const NamedTensors& weights, const Cluster& cluster) const {
+  double validate(const Graph& graph, const nn::NamedTensors& weights, const Cluster& cluster) const {
     const Videos videos = chosen_on(graph, validated_on());
     View view = graph.view();
     view.clips = std::min(view.clips, validation_clips);
@@ -150,7 +150,7 @@ class Finetune final : public TuningTask {
                              graph.source(videos[i]).path);
       const at::Tensor truth =
           objective_->of_direction() ? at::arange(2) : at::tensor(graph.dataset().videos[videos[i]].label);
-      as_tensor(found, at::kCPU)[static_cast<std::int64_t>(i)].copy_(
+      nn::as_tensor(found, at::kCPU)[static_cast<std::int64_t>(i)].copy_(
           objective_->multi_label() ? objective_->combine(logits.select(1, 0))
                                     : (logits.argmax(2) == truth).to(at::kFloat).mean());
     };
@@ -161,7 +161,7 @@ class Finetune final : public TuningTask {
                  cluster, module, read, take);
     cluster.world.sum(std::span(found.values));
     return objective_->multi_label() ? objective_->score(videos, found).metrics[0].value
-                                     : as_tensor(found, at::kCPU).mean(at::kDouble).item<double>();
+                                     : nn::as_tensor(found, at::kCPU).mean(at::kDouble).item<double>();
   }
 
   std::vector<Arrays> test(Graph& graph, const TunedWeights& weights,
@@ -232,4 +232,4 @@ TaskKind arrow_of_time_task() {
                        "Finetunes the network to tell whether a clip is played forwards or backwards.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "train/augment/augmentation.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // How a backbone and a linear head are trained together. read() describes the members.
 struct Recipe {
@@ -46,12 +46,12 @@ struct Recipe {
   void apply(const Setting& table);
   Json to_json() const;
 
-  double rate(std::size_t step, std::size_t steps_per_epoch) const;
+  double lr(std::size_t step, std::size_t steps_per_epoch) const;
 
   // A step's batch is cut into this many equal passes, whatever the number of ranks.
-  std::size_t passes() const { return (batch_size + micro_batch - 1) / micro_batch; }
-  std::size_t pass_begin(std::size_t pass) const { return pass * batch_size / passes(); }
-  std::vector<std::size_t> own_passes(const Group& group) const;
+  std::size_t micro_batches() const { return (batch_size + micro_batch - 1) / micro_batch; }
+  std::size_t micro_batch_begin(std::size_t pass) const { return pass * batch_size / micro_batches(); }
+  std::vector<std::size_t> own_micro_batches(const Group& group) const;
 };
 
 struct Finetuning {
@@ -67,11 +67,11 @@ struct Finetuning {
   // In place of `clips`, for a head that does more than classify them: the mean loss of such a pass.
   std::function<at::Tensor(const nn::Context& forward, std::size_t step, std::size_t pass)> loss;
   // Collective, and given all the weights. Without it the last epoch is kept.
-  std::function<double(const NamedTensors&)> validate;
+  std::function<double(const nn::NamedTensors&)> validate;
 };
 
 // The head as it starts, which depends on nothing but the recipe, the sizes and the seed.
-NamedTensors fresh_head(const Finetuning& finetuning);
+nn::NamedTensors fresh_head(const Finetuning& finetuning);
 
 // The linear head's outputs. Dropout draws from the pass's generator, and needs one.
 at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Tensor features, double dropout);
@@ -80,4 +80,4 @@ at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Ten
 // leaves in the folder are the weights that change.
 void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "core/limits.hpp"
 #include "core/shipped.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 NamedRecipe read_recipe_file(const fs::path& path);
@@ -97,4 +97,4 @@ std::string default_recipe(const Experiment& experiment) {
                                 : convolutional_recipe(experiment, large);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

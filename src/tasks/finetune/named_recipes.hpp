@@ -2,7 +2,7 @@
 
 #include "tasks/finetune/finetuning.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A recipe as a file has it. jobs/recipes/README.md describes the files.
 struct NamedRecipe {
@@ -36,4 +36,4 @@ struct Experiment {
 
 std::string default_recipe(const Experiment& experiment);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "metrics/ranking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Names Objective::classes() const {
   return of_direction_ ? Names{"forwards", "backwards"} : dataset_->classes;
@@ -68,4 +68,4 @@ Scores Objective::score_direction(const Videos& videos, const Matrix& scores) co
   return {.metrics = {mean_metric("accuracy", shares)}, .outcomes = outcomes, .details = {{"chance", 0.5}}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 
 #include "tasks/classification/classification.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // What a finetuned network is to tell of a clip: its class, the actions in it, or whether it runs backwards.
 class Objective {
@@ -32,4 +32,4 @@ class Objective {
   bool of_direction_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

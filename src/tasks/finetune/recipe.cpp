@@ -4,7 +4,7 @@
 
 #include "tasks/finetune/finetuning.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The order of the keys is that of the settings, which rows' hashes depend on.
 void Recipe::read(const Options& options, const Names& fixed, const Names& augment_keys) {
@@ -93,7 +93,7 @@ Json Recipe::to_json() const {
   return none.settings();
 }
 
-double Recipe::rate(std::size_t step, std::size_t steps_per_epoch) const {
+double Recipe::lr(std::size_t step, std::size_t steps_per_epoch) const {
   const double scale = rate_batch > 0 ? static_cast<double>(batch_size) / static_cast<double>(rate_batch) : 1;
   const auto done = static_cast<double>(step);
   const auto epoch = static_cast<double>(steps_per_epoch);
@@ -111,10 +111,10 @@ double Recipe::rate(std::size_t step, std::size_t steps_per_epoch) const {
   return scale * (done < warmup ? std::lerp(warmup_rate, full, done / warmup) : full);
 }
 
-std::vector<std::size_t> Recipe::own_passes(const Group& group) const {
+std::vector<std::size_t> Recipe::own_micro_batches(const Group& group) const {
   std::vector<std::size_t> own;
-  for (std::size_t pass = group.rank(); pass < passes(); pass += group.size()) own.push_back(pass);
+  for (std::size_t pass = group.rank(); pass < micro_batches(); pass += group.size()) own.push_back(pass);
   return own;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "nn/weight_list.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 using Role = nn::Weight::Role;
@@ -34,13 +34,13 @@ class Finetuner {
         recipe_(finetuning.recipe),
         sum_(sum),
         device_(devices_of(cluster.placement)[0]),
-        passes_(recipe_.own_passes(cluster.world)),
+        passes_(recipe_.own_micro_batches(cluster.world)),
         overlaps_(cluster.world.size() > 1),
         optimiser_{.kind = kind_of(recipe_),
                    .weight_decay = recipe_.weight_decay,
                    .momentum = recipe_.momentum,
                    .layer_decay = recipe_.layer_decay} {
-    const NamedTensors values = job_.network->initial_values();
+    const nn::NamedTensors values = job_.network->initial_values();
     for (const nn::Weight& weight : job_.network->weights) {
       if (changes(recipe_, weight.role)) {
         add(weight, values.at(weight.name));
@@ -57,22 +57,22 @@ class Finetuner {
   }
 
   const Optimiser& optimiser() const { return optimiser_; }
-  NamedTensors take_initial() { return std::move(initial_); }
+  nn::NamedTensors take_initial() { return std::move(initial_); }
 
-  NamedTensors with_fixed(NamedTensors weights) const {
+  nn::NamedTensors with_fixed(nn::NamedTensors weights) const {
     weights.insert(fixed_.begin(), fixed_.end());
     return weights;
   }
 
-  double backward(const NamedTensors& changing, const Step& step) const {
-    const NamedTensors weights = with_fixed(changing);
+  double backward(const nn::NamedTensors& changing, const Step& step) const {
+    const nn::NamedTensors weights = with_fixed(changing);
     const at::Tensor total = at::zeros({}, device_);
     for (const std::size_t pass : passes_) {
       const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
         weights.at(name).grad().add_(statistic.detach(), share_of(pass));
       };
       const at::Tensor loss = share_of(pass) * loss_of(weights, step.number, pass, observe);
-      if (overlaps_ && pass == passes_.back()) step.last_pass_follows();
+      if (overlaps_ && pass == passes_.back()) step.before_last_backward();
       (loss * step.loss_scale).backward();
       total.add_(loss.detach());
     }
@@ -80,10 +80,10 @@ class Finetuner {
   }
 
   // Makes each running statistic its plain mean over the batches from `first_step` on.
-  void recompute_statistics(const NamedTensors& changing, std::size_t first_step) const {
+  void recompute_statistics(const nn::NamedTensors& changing, std::size_t first_step) const {
     if (recipe_.precise_norm_batches == 0) return;
-    const NamedTensors weights = with_fixed(changing);
-    NamedTensors means;
+    const nn::NamedTensors weights = with_fixed(changing);
+    nn::NamedTensors means;
     for (const std::string& name : optimiser_.statistics) means[name] = at::zeros_like(weights.at(name));
     for (std::size_t step = first_step; !means.empty() && step < first_step + recipe_.precise_norm_batches;
          ++step) {
@@ -108,18 +108,18 @@ class Finetuner {
   }
 
   double share_of(std::size_t pass) const {
-    return static_cast<double>(recipe_.pass_begin(pass + 1) - recipe_.pass_begin(pass)) /
+    return static_cast<double>(recipe_.micro_batch_begin(pass + 1) - recipe_.micro_batch_begin(pass)) /
            static_cast<double>(recipe_.batch_size);
   }
 
-  at::Tensor loss_of(const NamedTensors& weights, std::size_t step, std::size_t pass,
+  at::Tensor loss_of(const nn::NamedTensors& weights, std::size_t step, std::size_t pass,
                      const Observer& observe) const {
     const nn::Context forward{
         .params = weights,
         .type = job_.type,
         .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
                      .drop_path = recipe_.drop_path,
-                     .generator = nn::generator_for(job_.seed, "dropout", step * recipe_.passes() + pass)}};
+                     .generator = nn::generator_for(job_.seed, "dropout", step * recipe_.micro_batches() + pass)}};
     if (job_.loss) return job_.loss(forward, step, pass);
     const auto [clips, targets] = job_.clips(step, pass);
     const at::Tensor logits =
@@ -137,8 +137,8 @@ class Finetuner {
   std::vector<std::size_t> passes_;
   bool overlaps_;
   Optimiser optimiser_;
-  NamedTensors initial_;
-  NamedTensors fixed_;
+  nn::NamedTensors initial_;
+  nn::NamedTensors fixed_;
 };
 
 }  // namespace
@@ -152,7 +152,7 @@ at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Ten
   return nn::linear({pass.params}, network.head_name, features);
 }
 
-NamedTensors fresh_head(const Finetuning& finetuning) {
+nn::NamedTensors fresh_head(const Finetuning& finetuning) {
   const std::string name = finetuning.network->head_name;
   nn::WeightList head;
   if (const double deviation = finetuning.recipe.head_std; deviation > 0) {
@@ -167,27 +167,27 @@ NamedTensors fresh_head(const Finetuning& finetuning) {
 void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum& sum,
               const Cluster& cluster) {
   const Recipe& recipe = finetuning.recipe;
-  if (recipe.passes() % cluster.world.size() != 0) {
+  if (recipe.micro_batches() % cluster.world.size() != 0) {
     spdlog::warn("{}: a step has {}, so some of the {} ranks wait; ranks_per_training should divide that",
-                 config.name, counted(recipe.passes(), "pass"), cluster.world.size());
+                 config.name, counted(recipe.micro_batches(), "pass"), cluster.world.size());
   }
   Finetuner trainer(finetuning, sum, cluster);
   config.epochs = recipe.epochs;
   config.validate_every = finetuning.validate ? 1 : 0;
   config.optimiser = trainer.optimiser();
-  config.rate = [&](std::size_t step) { return recipe.rate(step, config.steps_per_epoch); };
+  config.lr = [&](std::size_t step) { return recipe.lr(step, config.steps_per_epoch); };
   config.scales_loss = finetuning.type == at::kHalf;
   const TensorPool pool;
-  train(config,
+  run_training(config,
         {.initial = trainer.take_initial(),
          .backward = std::bind_front(&Finetuner::backward, &trainer),
          .validate =
-             [&](const NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
+             [&](const nn::NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
          .finish =
-             [&](const NamedTensors& weights) {
+             [&](const nn::NamedTensors& weights) {
                trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
              }},
         sum, cluster);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

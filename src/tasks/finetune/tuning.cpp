@@ -6,7 +6,7 @@
 #include "models/model.hpp"
 #include "store/feature_cache.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to augmentation or training changes the weights beyond rounding.
@@ -127,7 +127,7 @@ Json TuningTask::tested_network(const Graph& graph) const {
   return network;
 }
 
-Training TuningTask::describe_training(const Graph& graph) {
+TrainingJob TuningTask::describe_training(const Graph& graph) {
   folder_ = folder(graph, select_);
   best_folder_ = gives_best_epoch() ? folder(graph, "test") : "";
   const Model& model = *graph.network().model;
@@ -162,7 +162,7 @@ Training TuningTask::describe_training(const Graph& graph) {
 // The weights are read again when they are needed, since a job may have more than its memory holds.
 TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder) const {
   return {.key = require_trained(folder).values.texts.at("checksum"), .read = [this, folder] {
-            NamedTensors weights = require_trained(folder).values.tensors;
+            nn::NamedTensors weights = require_trained(folder).values.tensors;
             if (recipe_.trained != "all" || recipe_.batch_norm != "batch")
               weights.merge(tunable_.initial_values());
             return weights;
@@ -191,13 +191,13 @@ Module TuningTask::tuned_module(const Graph& graph, std::function<Forward(c10::D
 }
 
 std::shared_ptr<const Module> TuningTask::tuned_module(
-    const Graph& graph, std::function<NamedTensors()> weights,
+    const Graph& graph, std::function<nn::NamedTensors()> weights,
     std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const {
   return std::make_shared<Module>(tuned_module(
       graph,
       [this, &graph, weights = std::move(weights),
        forward = std::move(forward)](c10::Device device) -> Forward {
-        Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
+        nn::Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
         for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
         const Logits logits =
             [backbone =
@@ -219,10 +219,10 @@ Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
   const TunedWeights tuned = weights_in(folder_);
   const std::string file =
       fmt::format("weights/{}/{}-{:.12}.safetensors", graph.network().name, options_.table().name, tuned.key);
-  SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};
+  nn::SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};
   saved.texts.insert({{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs_)}});
-  saved.texts["checksum"] = checksum_of(saved);
-  write_safetensors(graph.out() / file, saved);
+  saved.texts["checksum"] = nn::checksum_of(saved);
+  nn::write_safetensors(graph.out() / file, saved);
 
   const TrainHistory history = require_trained(folder_).history;
   scores.chosen = {{"epoch", history.epoch},
@@ -249,10 +249,10 @@ Json TuningTask::provenance(const Graph& graph) const {
   }
   View view = graph.view();
   if (graph.network().model->fixes_colours())
-    std::tie(view.bgr, view.mean, view.deviation) =
-        std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.deviation);
+    std::tie(view.bgr, view.mean, view.std) =
+        std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.std);
   if (view != recipe_view_) changed.emplace_back("view");
   return {{"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

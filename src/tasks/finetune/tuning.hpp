@@ -4,7 +4,7 @@
 #include "tasks/common.hpp"
 #include "tasks/finetune/named_recipes.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A task that trains a backbone and a head on pixels. This class holds the recipe, declares the training and
 // the tests, and reports on them. A derived class says what is learned and how it is tested.
@@ -26,7 +26,7 @@ class TuningTask : public Task {
 
   struct TunedWeights {
     std::string key;                     // Stands for the weights.
-    std::function<NamedTensors()> read;  // All of them, on the CPU.
+    std::function<nn::NamedTensors()> read;  // All of them, on the CPU.
   };
 
   // Reads `recipe`. `family` is the `task` of the recipes that it may name. The derived constructor reads its
@@ -65,7 +65,7 @@ class TuningTask : public Task {
   // logits.
   using Logits = std::function<at::Tensor(const nn::Pixels&)>;
   std::shared_ptr<const Module> tuned_module(
-      const Graph& graph, std::function<NamedTensors()> weights,
+      const Graph& graph, std::function<nn::NamedTensors()> weights,
       std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const;
   static Module tuned_module(const Graph& graph, std::function<Forward(c10::Device)> load);
 
@@ -80,7 +80,7 @@ class TuningTask : public Task {
 
  private:
   std::filesystem::path folder(const Graph& graph, const std::string& select) const;
-  Training describe_training(const Graph& graph);
+  TrainingJob describe_training(const Graph& graph);
   TunedWeights weights_in(const std::filesystem::path& folder) const;
   void declare_tests(Graph& graph, const Cluster& cluster);
   std::size_t batch_size(const Graph& graph) const;
@@ -105,4 +105,4 @@ class TuningTask : public Task {
 // Reads `best_epoch`.
 std::optional<bool> read_best_epoch(const Options& options);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "models/actionformer.hpp"
 
 // ActionFormer's training and decoding. Times are on its grid, where step i has its middle at i.
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A video as the head sees it.
 struct Timeline {
@@ -52,4 +52,4 @@ constexpr double voting_overlap = 0.9;  // ActionFormer's, for ActivityNet.
 // The mean, weighted by score times tIoU, of the candidates that overlap `kept` by a tIoU of `least` or more.
 Segment voted(const Segment& kept, std::span<const Detection> candidates, double least);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

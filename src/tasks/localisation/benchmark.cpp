@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "data/activitynet.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
     : dataset(&from), is_activitynet(from.benchmark == "activitynet") {
@@ -68,4 +68,4 @@ void EventBenchmark::write(const Detections& detections, std::ostream& out) cons
   out << (is_activitynet ? "}}\n" : "}\n");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

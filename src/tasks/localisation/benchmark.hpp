@@ -5,7 +5,7 @@
 #include "tasks/localisation/actionformer.hpp"
 #include "tasks/localisation/recipe.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 enum class Sense : std::uint8_t { sight, hearing };
 
@@ -40,4 +40,4 @@ struct EventBenchmark {
   std::vector<Entry> videos;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -8,7 +8,7 @@
 #include "video/sound.hpp"
 #include "video/windows.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise these whenever a change alters the rows beyond rounding.
@@ -84,4 +84,4 @@ FeatureStream log_mel_stream(Graph& graph, double step, bool is_exported) {
   return stream_of(rows, whole_hops);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

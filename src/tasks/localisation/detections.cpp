@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include "tasks/localisation/actionformer.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -88,4 +88,4 @@ Segment voted(const Segment& kept, std::span<const Detection> candidates, double
   return {.start = sum.start / total, .end = sum.end / total};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

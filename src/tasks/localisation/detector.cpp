@@ -6,7 +6,7 @@
 #include "engine/runner.hpp"
 #include "nn/ops/matrices.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -71,7 +71,7 @@ Detections detect(const Detector& detector, const HeadInputs::Reader& read,
       [&](std::size_t i) {
         const HeadInputs::Grid grid = read(videos[i]);
         seconds[i] = grid.seconds;
-        return Inputs(as_tensor(grid.features, at::kCPU).unsqueeze(0).clone());
+        return Inputs(nn::as_tensor(grid.features, at::kCPU).unsqueeze(0).clone());
       },
       [&](std::size_t i, const Outputs& outputs) {
         const ActionFormer::Output output{
@@ -89,4 +89,4 @@ Detections detect(const Detector& detector, const HeadInputs::Reader& read,
   return detections;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

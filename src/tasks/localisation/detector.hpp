@@ -3,12 +3,12 @@
 #include "data/class_scores.hpp"
 #include "tasks/localisation/inputs.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct Detector {
   const EventBenchmark* benchmark = nullptr;
   LocalisationRecipe recipe;
-  NamedTensors weights;
+  nn::NamedTensors weights;
   bool allows_tf32 = false;
   std::vector<int> labels;                    // Of the head's classes, in order.
   const ClassScores* class_scores = nullptr;  // If set, the head has one class, and these name its segments.
@@ -18,4 +18,4 @@ struct Detector {
 Detections detect(const Detector& detector, const HeadInputs::Reader& read,
                   std::span<const std::size_t> videos, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "engine/network.hpp"
 #include "models/model.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -132,4 +132,4 @@ Json HeadInputs::recipe(std::span<const std::size_t> videos) const {
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "tasks/localisation/benchmark.hpp"
 #include "tasks/localisation/streams.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The one or two streams that the head takes, as an evaluation's keys choose them.
 class HeadInputs {
@@ -50,4 +50,4 @@ class HeadInputs {
   std::vector<FeatureStream> streams_;  // One for each sense.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

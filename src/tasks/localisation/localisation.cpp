@@ -11,7 +11,7 @@
 #include "tasks/localisation/training.hpp"
 #include "tasks/submission.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -68,7 +68,7 @@ class Localisation final : public Task {
     });
     // The head's cost is small beside a backbone's, and is not counted.
     graph.train([this, &graph] {
-      return Training{.folder = folder(graph),
+      return TrainingJob{.folder = folder(graph),
                       .cost = Cost(),
                       .run = std::bind_front(&Localisation::train, this, std::cref(graph))};
     });
@@ -257,4 +257,4 @@ TaskKind sound_localisation_task() {
                             .formats = {"perception_test"}});
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

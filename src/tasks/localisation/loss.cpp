@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include "tasks/localisation/actionformer.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -70,4 +70,4 @@ at::Tensor distance_iou_loss(const ActionFormer::Output& output, const at::Tenso
   return ((1 - both / span + (between_centres / span).square()) * counts).sum();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

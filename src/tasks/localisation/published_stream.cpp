@@ -9,7 +9,7 @@
 #include "tasks/localisation/streams.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -133,4 +133,4 @@ FeatureStream published_stream(Graph& graph, std::span<const fs::path> paths, st
   return stream;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "core/files.hpp"
 #include "core/shipped.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 LocalisationRecipe LocalisationRecipe::shipped(const std::string& name) {
   const fs::path path = shipped_path("jobs/recipes/localisation/" + name + ".toml");
@@ -71,7 +71,7 @@ Json LocalisationRecipe::training() const {
   return json;
 }
 
-double LocalisationRecipe::rate(std::size_t step, std::size_t steps_per_epoch) const {
+double LocalisationRecipe::lr(std::size_t step, std::size_t steps_per_epoch) const {
   const auto done = static_cast<double>(step);
   const double warmup = std::floor(warmup_epochs * static_cast<double>(steps_per_epoch));
   if (done < warmup) return learning_rate * (warmup > 1 ? done / (warmup - 1) : 1);
@@ -84,4 +84,4 @@ double LocalisationRecipe::ema_decay_for(std::size_t steps) const {
   return std::clamp(1 - min_lifetimes / static_cast<double>(steps), 0.0, ema_decay);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

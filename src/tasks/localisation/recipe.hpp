@@ -4,7 +4,7 @@
 #include "core/setting.hpp"
 #include "models/actionformer.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // How ActionFormer is trained and read. read() describes the members that are keys.
 struct LocalisationRecipe {
@@ -34,9 +34,9 @@ struct LocalisationRecipe {
   // What decides the weights.
   Json training() const;
 
-  double rate(std::size_t step, std::size_t steps_per_epoch) const;
+  double lr(std::size_t step, std::size_t steps_per_epoch) const;
   // The average starts from the random weights, so a short training gets a shorter memory.
   double ema_decay_for(std::size_t steps) const;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

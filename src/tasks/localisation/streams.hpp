@@ -2,7 +2,7 @@
 
 #include "engine/graph.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Rows that describe a video, one for each `step` seconds.
 struct FeatureStream {
@@ -24,4 +24,4 @@ FeatureStream log_mel_stream(Graph& graph, double step, bool is_exported);
 FeatureStream published_stream(Graph& graph, std::span<const std::filesystem::path> paths,
                                std::optional<double> step, double default_step);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

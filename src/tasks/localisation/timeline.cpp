@@ -1,7 +1,7 @@
 #include <cmath>
 #include "tasks/localisation/actionformer.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Matrix resampled(const Matrix& rows, double step, double seconds, std::size_t length) {
   Matrix grid(length, rows.columns);
@@ -38,4 +38,4 @@ Timeline randomly_cropped(const Timeline& whole, RandomStream random) {
   return part;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "engine/tensor_pool.hpp"
 #include "nn/ops/matrices.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -32,7 +32,7 @@ class DetectorTrainer {
 
   std::size_t steps_per_epoch() const { return job_.videos / recipe_.batch_size; }
 
-  double backward(const NamedTensors& weights, const Step& step) const {
+  double backward(const nn::NamedTensors& weights, const Step& step) const {
     at::Tensor loss = at::zeros({}, device_);
     double positives = 0;
     if (const std::optional<Batch> batch = own_batch(step.number)) {
@@ -46,7 +46,7 @@ class DetectorTrainer {
     const at::Tensor& mean = weights.at(positives_name);
     if (group_.is_root()) mean.grad().fill_(positives);
     loss = loss / std::lerp(mean.item<double>(), positives, positives_momentum);
-    if (group_.size() > 1) step.last_pass_follows();
+    if (group_.size() > 1) step.before_last_backward();
     if (loss.requires_grad()) loss.backward();
     return loss.item<double>();
   }
@@ -67,10 +67,10 @@ class DetectorTrainer {
       const at::Tensor chances =
           at::rand({ActionFormer::branches}, nn::generator_for(job_.seed, "drop path", draw));
       videos.push_back(
-          {.features = at::constant_pad_nd(as_tensor(part.features, at::kCPU), {0, 0, 0, length - rows}),
+          {.features = at::constant_pad_nd(nn::as_tensor(part.features, at::kCPU), {0, 0, 0, length - rows}),
            .valid = at::arange(length) < rows,
-           .classes = as_tensor(targets.classes, at::kCPU).clone(),
-           .distances = as_tensor(targets.distances, at::kCPU).clone(),
+           .classes = nn::as_tensor(targets.classes, at::kCPU).clone(),
+           .distances = nn::as_tensor(targets.distances, at::kCPU).clone(),
            .kept = (chances >= recipe_.drop_path) / (1 - recipe_.drop_path)});
     }
     if (videos.empty()) return std::nullopt;
@@ -97,7 +97,7 @@ class DetectorTrainer {
 void train_localisation(const LocalisationTraining& training, TrainConfig config, const Cluster& cluster) {
   const LocalisationRecipe& recipe = training.recipe;
   const DetectorTrainer trainer(training, cluster);
-  NamedTensors initial = recipe.head
+  nn::NamedTensors initial = recipe.head
                              .weights(static_cast<std::int64_t>(training.video(0).features.columns),
                                       static_cast<std::int64_t>(training.classes))
                              .draw(training.seed);
@@ -111,10 +111,10 @@ void train_localisation(const LocalisationTraining& training, TrainConfig config
     if (weight.dim() == 1) config.optimiser.undecayed.push_back(name);
   }
   initial[positives_name] = at::full({1}, recipe.first_positives);
-  config.rate = [&](std::size_t step) { return recipe.rate(step, config.steps_per_epoch); };
+  config.lr = [&](std::size_t step) { return recipe.lr(step, config.steps_per_epoch); };
   const TensorPool pool;
-  train(config, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
+  run_training(config, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
         *best_sum(cluster.world, cluster.placement), cluster);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

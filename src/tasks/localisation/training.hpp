@@ -4,7 +4,7 @@
 #include "tasks/localisation/recipe.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct LocalisationTraining {
   LocalisationRecipe recipe;  // Its batch is no larger than `videos`.
@@ -17,4 +17,4 @@ struct LocalisationTraining {
 // Collective. `config` gives the name and where to save. Any number of ranks takes the same steps.
 void train_localisation(const LocalisationTraining& training, TrainConfig config, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,7 +1,7 @@
 #include "tasks/perception/box_asker.hpp"
 #include "core/pattern.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 BoxAsker::BoxAsker(const Options& options)
     : scale_(options.number(
@@ -24,7 +24,7 @@ Request BoxAsker::request(const Endpoint& model, const Graph& graph, std::size_t
                         question.text, rows_first_ ? "[y1, x1, y2, x2]" : "[x1, y1, x2, y2]", scale_)}},
       .max_tokens = 512,
       .reader = [*this](std::string_view reply) -> std::string {
-        const std::vector<FoundBox> found = boxes_in(reply, 0);
+        const std::vector<DetectedBox> found = boxes_in(reply, 0);
         // An empty list says that it sees none.
         if (found.empty()) return conclusion_of(reply).find("[]") != std::string::npos ? "none" : "";
         const Box& box = found[0].box;
@@ -32,11 +32,11 @@ Request BoxAsker::request(const Endpoint& model, const Graph& graph, std::size_t
       }};
 }
 
-std::vector<FoundBox> BoxAsker::boxes_in(std::string_view reply, int frame) const {
+std::vector<DetectedBox> BoxAsker::boxes_in(std::string_view reply, int frame) const {
   constexpr std::size_t max_boxes = 10;
   static const Pattern lists(R"(\[((?:\s*+-?[\d.]++\s*+,){3}\s*+-?[\d.]++\s*+)\])");
   static const Pattern numbers(R"((-?[\d.]++))");
-  std::vector<FoundBox> found;
+  std::vector<DetectedBox> found;
   for (const std::string& list : lists.all_in(conclusion_of(reply))) {
     std::vector<double> values;
     for (const std::string& number : numbers.all_in(list))
@@ -52,4 +52,4 @@ std::vector<FoundBox> BoxAsker::boxes_in(std::string_view reply, int frame) cons
   return found;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include "data/found_boxes.hpp"
 #include "tasks/questions/asking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Gets a grounded question's boxes in the middle frame from a served model.
 class BoxAsker {
@@ -12,7 +12,7 @@ class BoxAsker {
 
   Request request(const Endpoint& model, const Graph& graph, std::size_t video,
                   const GroundedQuestion& question) const;
-  std::vector<FoundBox> boxes_in(std::string_view reply, int frame) const;
+  std::vector<DetectedBox> boxes_in(std::string_view reply, int frame) const;
 
  private:
   double scale_;
@@ -20,4 +20,4 @@ class BoxAsker {
   int short_side_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "tasks/perception/perception_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // One value of the key `answerer`.
 class ChoiceTask : public PerceptionTask {
@@ -33,4 +33,4 @@ inline OptionInfo shots_option() {
 std::unique_ptr<Task> frequency_answerer(const Options& options);
 std::unique_ptr<Task> model_answerer(const Options& options);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,7 +1,7 @@
 #include "core/random.hpp"
 #include "tasks/perception/choice_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 Json parse_shots(const Setting& shots) {
@@ -83,4 +83,4 @@ std::unique_ptr<Task> frequency_answerer(const Options& options) {
   return PerceptionTask::make<FrequencyAnswerer>(options);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -9,7 +9,7 @@
 #include "tasks/perception/box_asker.hpp"
 #include "tasks/perception/tracking_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 bool has_grounded_question_answers(const PerceptionVideo& video) {
@@ -78,7 +78,7 @@ class GroundedQuestions final : public TrackingTask {
     if (asker_) return evaluation;
 
     if (!fs::exists(source_.path())) source_.reject(source_.path().string() + " does not exist");
-    boxes_ = read_found_boxes(source_.path(), truth());
+    boxes_ = read_detected_boxes(source_.path(), truth());
     content_ = digest_of(read_bytes(source_.path()));
     if (std::ranges::all_of(listed, [&](std::size_t video) { return targets(video).empty(); }))
       source_.reject(fmt::format("{} has no box for a video of the split '{}'", source_.path().string(),
@@ -138,9 +138,9 @@ class GroundedQuestions final : public TrackingTask {
 
   std::set<std::string> unasked() const override { return unasked_; }
 
-  std::span<const FoundBox> boxes_for(std::size_t video, const GroundedQuestion& question) const {
+  std::span<const DetectedBox> boxes_for(std::size_t video, const GroundedQuestion& question) const {
     const auto found = boxes_.find({video, question.id});
-    return found != boxes_.end() ? found->second : std::span<const FoundBox>();
+    return found != boxes_.end() ? found->second : std::span<const DetectedBox>();
   }
 
   std::size_t without_boxes(const Graph& graph) const {
@@ -155,7 +155,7 @@ class GroundedQuestions final : public TrackingTask {
   std::vector<TrackPoint> targets(std::size_t video) const override {
     std::vector<TrackPoint> given;
     for (const GroundedQuestion& question : truth().videos[video].grounded) {
-      for (const FoundBox& found : boxes_for(video, question))
+      for (const DetectedBox& found : boxes_for(video, question))
         given.push_back({.frame = found.frame, .box = found.box});
     }
     return given;
@@ -172,7 +172,7 @@ class GroundedQuestions final : public TrackingTask {
     for (const GroundedQuestion& question : asked.grounded) {
       if (unasked_.contains(fmt::format("{}/{}", asked.id, question.id))) continue;
       fmt::print(file, R"({}"{}":[)", std::exchange(separator, ","), question.id);
-      const std::span<const FoundBox> boxes = boxes_for(video, question);
+      const std::span<const DetectedBox> boxes = boxes_for(video, question);
       for (std::size_t i = 0; i < boxes.size(); ++i) {
         fmt::print(file, R"({}{{"id":{},"score":{},)", i > 0 ? "," : "", i, boxes[i].score);
         write_boxes(file, *path++, frames);
@@ -189,7 +189,7 @@ class GroundedQuestions final : public TrackingTask {
   Usage usage_;
   std::set<std::string> unasked_;
   bool every_frame_ = false;
-  FoundBoxes boxes_;
+  DetectedBoxes boxes_;
   Digest content_;
 };
 
@@ -203,4 +203,4 @@ TaskKind grounded_question_task() {
       .formats = {"perception_test"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

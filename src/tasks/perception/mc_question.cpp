@@ -1,6 +1,6 @@
 #include "tasks/perception/choice_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -60,4 +60,4 @@ TaskKind mc_question_task() {
           .formats = {"perception_test"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

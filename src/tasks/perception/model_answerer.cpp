@@ -2,7 +2,7 @@
 #include "tasks/perception/choice_task.hpp"
 #include "tasks/questions/asking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -153,7 +153,7 @@ class ModelAnswerer final : public ChoiceTask {
                                     asked.question->text, option_lines(asked.question->options))};
     if (frames_ == 0) return message;
     const FrameChoice frames{
-        .rule = FrameChoice::Rule::spread, .most = frames_, .cut_at = truth().videos[asked.video].cut_frame};
+        .rule = FrameChoice::Rule::spread, .max_frames = frames_, .cut_at = truth().videos[asked.video].cut_frame};
     message.video_input = video_input_of(graph, asked.video, frames, short_side_);
     message.video_input->with_sound = with_sound_;
     return message;
@@ -174,4 +174,4 @@ std::unique_ptr<Task> model_answerer(const Options& options) {
   return PerceptionTask::make<ModelAnswerer>(options);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,7 +1,7 @@
 #include <fmt/ostream.h>
 #include "tasks/perception/tracking_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // The test split may list a track's frames, with empty boxes.
@@ -60,4 +60,4 @@ TaskKind object_tracking_task() {
           .formats = {"perception_test"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

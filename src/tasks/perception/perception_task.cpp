@@ -1,6 +1,6 @@
 #include "tasks/perception/perception_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Evaluation PerceptionTask::open(const Dataset& dataset) {
   annotations_ = &dataset.annotations_as<PerceptionAnnotations>();
@@ -26,4 +26,4 @@ Scores PerceptionTask::write_and_score(const Graph& graph, const Cluster& cluste
   });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include "data/perception_test.hpp"
 #include "tasks/submission.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A task that writes a JSON file with an entry for each of the Perception Test's videos.
 class PerceptionTask : public Task {
@@ -50,4 +50,4 @@ class PerceptionTask : public Task {
   bool is_scored_ = false;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 #include "tasks/perception/tracking_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 bool has_point_tracking_answers(const PerceptionVideo& video) {
@@ -67,4 +67,4 @@ TaskKind point_tracking_task() {
       .formats = {"perception_test"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

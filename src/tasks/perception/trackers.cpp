@@ -5,7 +5,7 @@
 #include "models/model.hpp"
 #include "tasks/tracks/cotracker.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 TrackerPlanner feature_tracker(const Options& options) {
   const double min_similarity = options.number(
@@ -19,7 +19,7 @@ TrackerPlanner feature_tracker(const Options& options) {
           "the tracker needs patch features, which the model {} does not give; leave it out of `models`",
           network.name));
     // Otherwise the patches would stop short of the frame's edge.
-    if (const int patch = network.model->smallest_crop();
+    if (const int patch = network.model->min_crop();
         view.crop.height % patch != 0 || view.crop.width % patch != 0)
       origin.reject(
           fmt::format("the tracker needs a crop that is a multiple of {}, the patch of the model {}", patch,
@@ -70,4 +70,4 @@ TrackerPlanner cotracker(const Options& options) {
   };
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

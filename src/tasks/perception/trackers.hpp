@@ -4,7 +4,7 @@
 #include "engine/module.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A value of the key `tracker` that looks at the videos, once it is planned for a row.
 struct PlannedTracker {
@@ -20,4 +20,4 @@ using TrackerPlanner = std::function<PlannedTracker(const Graph&)>;
 TrackerPlanner feature_tracker(const Options& options);
 TrackerPlanner cotracker(const Options& options);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

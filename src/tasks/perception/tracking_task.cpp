@@ -5,7 +5,7 @@
 #include <utility>
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 Digest digest_of_targets(std::span<const TrackPoint> targets) {
@@ -128,4 +128,4 @@ void write_boxes(std::ostream& file, const Track& path, std::span<const int> fra
   file << ']';
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

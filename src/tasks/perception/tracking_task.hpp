@@ -3,7 +3,7 @@
 #include "tasks/perception/perception_task.hpp"
 #include "tasks/perception/trackers.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A task that follows what is given in one frame through its video, with the `tracker` that is asked for.
 class TrackingTask : public PerceptionTask {
@@ -47,4 +47,4 @@ bool read_every_frame(const Options& options);
 // The members `frame_ids` and `bounding_boxes` of a track in a submission file.
 void write_boxes(std::ostream& file, const Track& path, std::span<const int> frames);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 #include "core/error.hpp"
 #include "core/progress.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 VideoInput video_input_of(const Graph& graph, std::size_t video, const FrameChoice& frames, int short_side) {
   return {.video = video,
@@ -67,7 +67,7 @@ void Usage::add(const Request& request, const Reply& reply) {
   if (reply.failed() && failed_++ == 0) first_failure_ = reply.failure;
   // A model that reasons may run out of tokens on any request.
   const bool is_unread = request.expects_answer ? reply.is_unread(request)
-                                                : request.endpoint->reasoning && reply.is_void(request);
+                                                : request.endpoint->reasoning && reply.is_incomplete(request);
   if (is_unread && unread_++ == 0) advice_ = advice_on_unread(request, reply);
   max_unread_ = request.endpoint->max_unread;
   filtered_ += reply.is_filtered ? 1 : 0;
@@ -131,4 +131,4 @@ void Usage::report(const Graph& graph, Scores& scores) const {
   scores.details["usage"]["first_failure"] = first_failure_;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "metrics/scorers/answers.hpp"
 #include "tasks/common.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // What the tasks share that put questions to a served model.
 
@@ -69,4 +69,4 @@ class Usage {
   std::string advice_;  // On the first unread reply.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

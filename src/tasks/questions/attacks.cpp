@@ -1,7 +1,7 @@
 #include "tasks/questions/attacks.hpp"
 #include <fmt/format.h>
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -47,10 +47,10 @@ std::vector<Request> Attacks::requests(const Graph& graph, const Item& item) con
     all.push_back({.endpoint = attacker, .messages = {{.text = options_only}}, .reader = all.back().reader});
     all.push_back(item_request(*attacker, item, order, shown({.rule = Rule::middle}), reader));
     all.push_back(item_request(*attacker, item, order,
-                               shown({.rule = Rule::spread, .most = shown_frames, .shuffles = true}),
+                               shown({.rule = Rule::spread, .max_frames = shown_frames, .shuffles = true}),
                                reader));
     all.push_back(
-        item_request(*small_model, item, order, shown({.rule = Rule::spread, .most = shown_frames}), reader));
+        item_request(*small_model, item, order, shown({.rule = Rule::spread, .max_frames = shown_frames}), reader));
   }
   return all;
 }
@@ -101,4 +101,4 @@ std::vector<Contender> Attacks::rank(const Graph& graph, std::span<const Item* c
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

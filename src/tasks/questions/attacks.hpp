@@ -2,7 +2,7 @@
 
 #include "tasks/questions/asking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // An item on its way into a hard set.
 struct Contender {
@@ -33,4 +33,4 @@ struct Attacks {
                               Usage& usage) const;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

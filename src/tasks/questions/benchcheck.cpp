@@ -3,7 +3,7 @@
 #include "tasks/questions/asking.hpp"
 #include "tasks/submission.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -17,7 +17,7 @@ class BenchCheck final : public Task {
  public:
   explicit BenchCheck(const Options& options)
       : options_(options),
-        frames_{.most = options.integer<std::size_t>("frames", 512, {1, 4096},
+        frames_{.max_frames = options.integer<std::size_t>("frames", 512, {1, 4096},
                                                      "The most frames that are sent of a video."),
                 .rate = options.number("fps", 1, {0.001, 100},
                                        "How many frames a second are sent, up to that limit.")},
@@ -83,7 +83,7 @@ class BenchCheck final : public Task {
       scores.details["blind_file"] = stem + "blind.jsonl";
       write_atomically(request.blind = graph.out() / (stem + "blind.jsonl"), runs[1]);
     }
-    Scorecard card = reelmark::score(request);
+    Scorecard card = metrics::score(request);
     scores.counts = counts_with(card.counts["scored"]);
     scores.details["chance"] = card.breakdowns["overall"][0]["chance"];
     adopt_scorecard(std::move(card), request.task, graph, scores);
@@ -168,4 +168,4 @@ TaskKind benchcheck_task() {
       .formats = {"benchcheck"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "tasks/questions/judge.hpp"
 #include "tasks/questions/set_files.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -200,4 +200,4 @@ TaskKind hard_set_task() {
           .formats = {"benchcheck"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include <set>
 #include "core/pattern.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -128,7 +128,7 @@ Request Judge::verdict_request(const Graph& graph, const Item& item, std::size_t
   return {
       .endpoint = model_,
       .messages = {{.video_input = video_input_of(
-                        graph, item.video, {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
+                        graph, item.video, {.rule = FrameChoice::Rule::spread, .max_frames = frames}, short_side_),
                     .text = "You are given ",
                     .text_after_count = text}},
       .max_tokens = label_tokens,
@@ -179,4 +179,4 @@ void Judge::review(std::vector<Contender*> contenders, const Graph& graph, const
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "tasks/questions/attacks.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The model that sorts items into categories and checks their marked answers.
 class Judge {
@@ -27,4 +27,4 @@ class Judge {
   int short_side_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

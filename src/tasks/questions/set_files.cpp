@@ -7,7 +7,7 @@
 #include "engine/sharing.hpp"
 #include "video/thin_copy.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -125,4 +125,4 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const Graph& gra
   write_atomically(folder / summary_name, summary);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

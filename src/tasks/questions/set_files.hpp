@@ -2,7 +2,7 @@
 
 #include "tasks/questions/attacks.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct HardSet {
   std::vector<const Contender*> items;
@@ -15,4 +15,4 @@ struct HardSet {
 void write_hard_set(const HardSet& set, const std::filesystem::path& folder, const Graph& graph,
                     const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

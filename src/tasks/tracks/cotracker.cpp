@@ -3,9 +3,9 @@
 #include "core/files.hpp"
 #include "engine/runner.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
-Digest digest_of_files(const Checkpoint& checkpoint) {
+Digest digest_of_files(const nn::Checkpoint& checkpoint) {
   Digest digest;
   for (const fs::path& file : checkpoint.files) digest = digest.then(digest_of(MappedFile(file).bytes()));
   return digest;
@@ -14,7 +14,7 @@ Digest digest_of_files(const Checkpoint& checkpoint) {
 TrackerSettings read_tracker_settings(const Options& options) {
   TrackerSettings settings;
   const std::string rule =
-      fmt::format("multiples of {}, from {}", TrackerSettings::side_step, TrackerSettings::smallest_side);
+      fmt::format("multiples of {}, from {}", TrackerSettings::side_step, TrackerSettings::min_side);
   const auto [height, width] = options.custom(
       {.key = "tracker_resolution",
        .help = "The size to which frames are resized for CoTracker3.",
@@ -22,7 +22,7 @@ TrackerSettings read_tracker_settings(const Options& options) {
       std::array{settings.resolution.height, settings.resolution.width}, [&](const Setting& given) {
         const Size size = read_size(given);
         for (const int side : {size.height, size.width}) {
-          if (side < TrackerSettings::smallest_side || side % TrackerSettings::side_step != 0)
+          if (side < TrackerSettings::min_side || side % TrackerSettings::side_step != 0)
             given.reject("expected " + rule);
         }
         return std::array{size.height, size.width};
@@ -33,8 +33,8 @@ TrackerSettings read_tracker_settings(const Options& options) {
 }
 
 CoTrackerWeights::CoTrackerWeights(const Setting& file, TrackerSettings settings, std::uint64_t seed) {
-  std::optional<Checkpoint> checkpoint;
-  if (file.text() != "random") checkpoint = open_checkpoint(file.path());
+  std::optional<nn::Checkpoint> checkpoint;
+  if (file.text() != "random") checkpoint = nn::open_checkpoint(file.path());
   weights = checkpoint ? digest_of_files(*checkpoint) : digest_of(fmt::format("random {}", seed));
   make_ = [=] { return std::make_shared<Tracker>(checkpoint, settings, seed); };
   unloaded_ = make_();
@@ -75,4 +75,4 @@ ClipTracker CoTrackerWeights::on(Runner& runner, const Module& loaded) const {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

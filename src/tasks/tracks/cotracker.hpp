@@ -4,9 +4,9 @@
 #include "engine/module.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
-Digest digest_of_files(const Checkpoint& checkpoint);
+Digest digest_of_files(const nn::Checkpoint& checkpoint);
 
 // Reads `tracker_resolution` and `tracker_iterations`.
 TrackerSettings read_tracker_settings(const Options& options);
@@ -28,4 +28,4 @@ class CoTrackerWeights {
   std::shared_ptr<const Tracker> unloaded_;  // It can only resize frames.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 #include <ATen/ATen.h>
 #include <cmath>
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr double min_length = 1e-6;
@@ -70,4 +70,4 @@ double FeatureGrid::cosine(const float* products, Point place) const {
   return product / std::sqrt(std::max(squared_length, min_length));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include <span>
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // One frame's features, less their mean, as a field that is bilinear between the centres of its cells.
 class FeatureGrid {
@@ -40,4 +40,4 @@ class FeatureGrid {
   at::Tensor corner_products_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

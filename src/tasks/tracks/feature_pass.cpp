@@ -6,7 +6,7 @@
 #include "tasks/tracks/tracker_pass.hpp"
 #include "video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t frames_in_a_batch = 8;
@@ -211,4 +211,4 @@ std::unique_ptr<TrackerPass> feature_pass(std::vector<TrackPoint> targets, MapFr
   return std::make_unique<FeaturePass>(std::move(targets), std::move(map), view, min_similarity);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

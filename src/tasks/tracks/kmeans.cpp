@@ -8,7 +8,7 @@
 
 // A lattice is full of ties, which rounding decides. So the floating-point steps here are in the order that
 // scikit-learn takes on one thread, with a BLAS that fuses multiply-adds.
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr int max_iterations = 300;
@@ -213,4 +213,4 @@ std::vector<Pixel> spread_over(const std::uint8_t* mask, Size size, int count) {
   return lloyd.central_members();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

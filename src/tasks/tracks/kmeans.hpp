@@ -5,7 +5,7 @@
 
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct Pixel {
   int y;
@@ -18,4 +18,4 @@ struct Pixel {
 // In a mask of a few dozen pixels two seeds may be exactly as good, and it may take the other one.
 std::vector<Pixel> spread_over(const std::uint8_t* mask, Size size, int count);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -7,7 +7,7 @@
 #include "models/tracker.hpp"
 #include "tasks/tracks/kmeans.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr int merge_rounds = 11;
@@ -71,4 +71,4 @@ at::Tensor grid_points(int side, Size native) {
   return tracker_grid(side, TrackerSettings().resolution, native);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

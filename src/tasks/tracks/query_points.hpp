@@ -7,7 +7,7 @@
 #include "video/image.hpp"
 
 // Which points of a video to track.
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct QueryPoint {
   int frame;  // Its cluster's peak frame, an index into `tokens`.
@@ -25,4 +25,4 @@ std::vector<QueryPoint> semantic_points(const at::Tensor& tokens, Size native, i
 // pixels.
 at::Tensor grid_points(int side, Size native);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

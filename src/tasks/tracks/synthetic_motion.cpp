@@ -12,7 +12,7 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "video/writer.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 using std::numbers::pi;
@@ -47,7 +47,7 @@ class Scene {
   }
 
   // Of one point in each cell of a grid over the middle frame.
-  NamedTensors tracks() {
+  nn::NamedTensors tracks() {
     constexpr double cell = static_cast<double>(side) / points_across;
     std::vector<double> values;
     for (int point = 0; point < points_across * points_across; ++point) {
@@ -90,7 +90,7 @@ fs::path write_motion_videos(const fs::path& folder, int per_class, std::uint64_
       list += csv_line({video, name, split});
       if (fs::exists(folder / video)) continue;
       Scene scene(heading * pi / 4, 0.4 * (turn - 1), RandomStream(seed, name, i));
-      write_safetensors((folder / "tracks" / video).replace_extension(".safetensors"),
+      nn::write_safetensors((folder / "tracks" / video).replace_extension(".safetensors"),
                         {.tensors = scene.tracks()});
       write_video(folder / video, {.height = side, .width = side}, frames, 10,
                   std::bind_front(&Scene::colour, scene));
@@ -100,4 +100,4 @@ fs::path write_motion_videos(const fs::path& folder, int per_class, std::uint64_
   return folder / "clips.csv";
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 
-namespace reelmark {
+#include "core/layers.hpp"
+
+namespace reelmark::tasks {
 
 // Writes videos of a random, coloured texture that slides past, their true tracks in `folder`/tracks, and a
 // clips.csv that lists them, and returns the list. The 24 classes are 8 headings times 3 ways of turning, so
@@ -12,4 +14,4 @@ namespace reelmark {
 std::filesystem::path write_motion_videos(const std::filesystem::path& folder, int per_class,
                                           std::uint64_t seed);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,7 +1,7 @@
 #include "tasks/tracks/track.hpp"
 #include <cmath>
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 enum Column : std::uint8_t { target, frame, left, top, right, bottom, visible, columns };
@@ -58,4 +58,4 @@ std::vector<Track> tracks_in(const Matrix& stored) {
   return paths;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "core/matrix.hpp"
 #include "data/shapes.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Where something is in one frame. A point is a box of no size.
 struct TrackPoint {
@@ -29,4 +29,4 @@ constexpr std::int64_t stored_point_bytes = 7 * sizeof(float);
 Matrix stored_tracks(std::span<const Track> paths);
 std::vector<Track> tracks_in(const Matrix& stored);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,14 +5,14 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "tasks/tracks/tracks.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::int64_t max_positions = 10'000'000;
 
-NamedTensors tensors_in(const std::filesystem::path& file) {
+nn::NamedTensors tensors_in(const std::filesystem::path& file) {
   try {
-    return read_saved_values(file).tensors;
+    return nn::read_saved_values(file).tensors;
   } catch (const InputError& error) {
     throw VideoError(fmt::format("its track file cannot be read: {}", error.what()));
   }
@@ -27,7 +27,7 @@ at::Tensor starts_of(const Tracks& tracks) {
 }  // namespace
 
 Tracks read_track_file(const std::filesystem::path& file) {
-  const NamedTensors tensors = tensors_in(file);
+  const nn::NamedTensors tensors = tensors_in(file);
   const auto reject = [&](std::string_view cause) {
     fail<VideoError>("its track file {} {}", file.string(), cause);
   };
@@ -93,4 +93,4 @@ bool crowds_a_corner(const Tracks& tracks) {
   return tracks.positions.size(1) >= 100 && starts_of(tracks).nan_to_num(0).max().item<double>() < 0.82;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

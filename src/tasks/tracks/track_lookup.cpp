@@ -7,7 +7,7 @@
 #include "dist/messages.hpp"
 #include "store/identity.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t track_lookup_threads = 8;
@@ -83,4 +83,4 @@ std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const fs::path& 
   return files;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "engine/graph.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 struct TrackFile {
   std::filesystem::path path;
@@ -16,4 +16,4 @@ std::filesystem::path tracks_folder(const Setting& dataset);
 std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const std::filesystem::path& folder,
                                                   const Group& world);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "video/frames.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t frames_in_a_rewind = 256;
@@ -78,4 +78,4 @@ TrackResult track_targets(const TrackRequest& request,
   return result;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

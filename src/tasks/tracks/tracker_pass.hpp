@@ -6,7 +6,7 @@
 #include "video/reader.hpp"
 #include "video/view.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Raise this whenever a change to a pass changes tracks beyond rounding.
 constexpr int tracker_pass_version = 1;
@@ -63,4 +63,4 @@ struct TrackResult {
 TrackResult track_targets(const TrackRequest& request,
                           const std::function<std::unique_ptr<TrackerPass>()>& start);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

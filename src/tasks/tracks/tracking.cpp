@@ -11,7 +11,7 @@
 #include "video/frames.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to finding, tracking or reading points changes tracks beyond rounding.
@@ -190,4 +190,4 @@ void TrackedVideos::warn_of_smaller_copies() const {
       graph_->dataset_settings().name, crowded.size(), counted(sample.size(), "track file"), crowded[0]);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

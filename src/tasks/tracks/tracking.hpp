@@ -4,7 +4,7 @@
 #include "tasks/tracks/track_lookup.hpp"
 #include "tasks/tracks/tracks.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Where the tracks of a video's points come from.
 struct Tracking {
@@ -39,4 +39,4 @@ class TrackedVideos {
   std::optional<TrackStore> store_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 
 #include "nn/ops/matrices.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 using Points = std::vector<std::int64_t>;
@@ -74,9 +74,9 @@ VideoArrays TrackStore::arrays_of(const Tracks& tracks) {
       static_cast<std::int64_t>(tracks.video_frames), static_cast<std::int64_t>(tracks.step),
       tracks.size.height, tracks.size.width, tracks.hides_early ? 1 : 0});
   return {.arrays = {{main_array,
-                      as_matrix(at::cat({tracks.positions, tracks.visible.unsqueeze(2)}, 2).flatten(0, 1))},
-                     {"points", as_matrix(at::stack({tracks.clusters, tracks.query_rows}, 1))},
-                     {"video", as_matrix(video.unsqueeze(0))}}};
+                      nn::as_matrix(at::cat({tracks.positions, tracks.visible.unsqueeze(2)}, 2).flatten(0, 1))},
+                     {"points", nn::as_matrix(at::stack({tracks.clusters, tracks.query_rows}, 1))},
+                     {"video", nn::as_matrix(video.unsqueeze(0))}}};
 }
 
 TrackStore::TrackStore(const std::filesystem::path& folder)
@@ -85,9 +85,9 @@ TrackStore::TrackStore(const std::filesystem::path& folder)
       video_(folder, "video", FeatureIndex::Mode::read) {}
 
 Tracks TrackStore::read(const Digest& key) const {
-  const at::Tensor points = as_tensor(points_.read(key), at::kCPU).to(at::kLong);
+  const at::Tensor points = nn::as_tensor(points_.read(key), at::kCPU).to(at::kLong);
   const at::Tensor rows =
-      as_tensor(positions_.read(key), at::kCPU).to(at::kHalf).view({-1, points.size(0), 3});
+      nn::as_tensor(positions_.read(key), at::kCPU).to(at::kHalf).view({-1, points.size(0), 3});
   const std::vector<float> video = video_.read(key).values;
   return {.positions = rows.slice(2, 0, 2),
           .visible = rows.select(2, 2) > 0,
@@ -99,4 +99,4 @@ Tracks TrackStore::read(const Digest& key) const {
           .size = {.height = static_cast<int>(video[2]), .width = static_cast<int>(video[3])}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -6,7 +6,7 @@
 #include "store/feature_cache.hpp"
 #include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // What a pass over a whole video finds.
 struct VideoFacts {
@@ -62,4 +62,4 @@ class TrackStore {
   FeatureIndex video_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include "tasks/tracks/tracker_pass.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class WindowedPass final : public TrackerPass {
@@ -88,4 +88,4 @@ std::unique_ptr<TrackerPass> windowed_pass(std::vector<TrackPoint> targets, Clip
   return std::make_unique<WindowedPass>(std::move(targets), std::move(tracker), window);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

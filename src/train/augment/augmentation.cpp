@@ -4,7 +4,7 @@
 
 #include "video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 const Names crops = {"centre", "resized", "rescaled"};  // In the order of Augmentation::Crop.
@@ -103,4 +103,4 @@ at::Tensor read_clip(const VideoSource& source, std::size_t frame_count, std::sp
   return bytes;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -8,7 +8,7 @@
 #include "video/sampling.hpp"
 
 // How a video becomes a training clip. All randomness comes from the stream that is passed in.
-namespace reelmark {
+namespace reelmark::train {
 
 // The members are described where read() declares them.
 struct Augmentation {
@@ -49,4 +49,4 @@ struct LabelledClips {
 // Applies mixup or CutMix, if either is on. Clip i is mixed with clip (batch - 1 - i).
 LabelledClips mixed(const LabelledClips& batch, const Augmentation& augmentation, RandomStream random);
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 double log_uniform(RandomStream& random) { return std::log(1 - random.uniform()); }
@@ -57,4 +57,4 @@ Window random_area(RandomStream& random, Size whole, double min_area) {
                        .size = central});
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

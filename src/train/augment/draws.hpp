@@ -5,7 +5,7 @@
 #include "core/random.hpp"
 #include "video/image.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
 
 double uniform(RandomStream& random, double min, double max);
 double standard_normal(RandomStream& random);
@@ -26,4 +26,4 @@ std::optional<Window> random_shape(RandomStream& random, Size whole, const Shape
 // The window of torchvision's RandomResizedCrop.
 Window random_area(RandomStream& random, Size whole, double min_area);
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 using Kind = ColourChange::Kind;
@@ -117,4 +117,4 @@ at::Tensor jittered(const at::Tensor& frames, Jitter what, double amount) {
   return blended(frames, what == Jitter::saturation ? grey(frames) : frame_means(grey(frames)), amount);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

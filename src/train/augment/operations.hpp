@@ -7,7 +7,7 @@
 #include "video/colour_changes.hpp"
 
 // Each function changes fp32 [frames, RGB, height, width] in 0..255, without waiting for their device.
-namespace reelmark {
+namespace reelmark::train {
 
 // RandAugment's operations take and return whole numbers, as Pillow's do.
 at::Tensor changed(const at::Tensor& frames, const ColourChange& change);
@@ -22,4 +22,4 @@ Affine rotation(Size size, double degrees);
 enum class Jitter : std::uint8_t { brightness, contrast, saturation, hue };
 at::Tensor jittered(const at::Tensor& frames, Jitter what, double amount);
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -5,7 +5,7 @@
 #include "train/augment/operations.hpp"
 
 // Frames are [frames, RGB, height, width] here, and all frames of a clip get the same change.
-namespace reelmark {
+namespace reelmark::train {
 namespace {
 
 Size size_of(const at::Tensor& frames) {
@@ -83,7 +83,7 @@ at::Tensor normalised(const at::Tensor& frames, const View& view) {
   std::array<at::Tensor, 3> channels;
   for (int i = 0; i < 3; ++i)
     channels.at(i) =
-        (frames.select(1, view.bgr ? 2 - i : i) - 255 * view.mean.at(i)).div_(255 * view.deviation.at(i));
+        (frames.select(1, view.bgr ? 2 - i : i) - 255 * view.mean.at(i)).div_(255 * view.std.at(i));
   return at::stack(channels, -1).permute({0, 3, 1, 2});
 }
 
@@ -134,4 +134,4 @@ LabelledClips mixed(const LabelledClips& batch, const Augmentation& augmentation
   return {.clips = clips, .targets = at::lerp(batch.targets, batch.targets.flip(0), other_share)};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

@@ -85,7 +85,7 @@ TEST(Ops, MatmulTakesAnyLayout) {
                               whole.slice(0, 0, 300, 2)};
   for (const at::Tensor& a : layouts) {
     for (const at::Tensor& b : layouts)
-      EXPECT_LT(relative_error(ops::matmul(a, b.t()), at::mm(exact(a), exact(b).t())), 2e-6)
+      EXPECT_LT(relative_error(nn::ops::matmul(a, b.t()), at::mm(exact(a), exact(b).t())), 2e-6)
           << a.strides() << b.strides();
   }
 }

@@ -94,7 +94,7 @@ TEST(Questions, PermutationsAndFramesAreTheReferences) {
   for (const auto& [id, orders] : expected["permutations"].items())
     EXPECT_EQ(Json(blind_permutations(id, orders[0].size())), orders) << id;
   for (const Json& each : expected["frame_indices"]) {
-    const FrameChoice choice{.most = each["cap"],
+    const FrameChoice choice{.max_frames = each["cap"],
                              .seconds = each["duration_s"].is_null() ? 0 : each["duration_s"].get<double>()};
     EXPECT_EQ(
         Json(choice.frames({each["stored_frames"].get<std::size_t>(), each["stored_fps"].get<double>()})),

@@ -15,16 +15,16 @@ using namespace std::string_literals;
 fs::path saved(const std::string& name) { return fixture("checkpoints/" + name); }
 
 std::string refusal(const fs::path& file) {
-  return message_of<InputError>([&] { read_saved_values(file); });
+  return message_of<InputError>([&] { nn::read_saved_values(file); });
 }
 
-Names keys_of(const SavedValues& values) {
+Names keys_of(const nn::SavedValues& values) {
   Names keys;
   for (const auto& [key, tensor] : values.tensors) keys.push_back(key);
   return keys;
 }
 
-void expect_same(const SavedValues& values, const SavedValues& expected) {
+void expect_same(const nn::SavedValues& values, const nn::SavedValues& expected) {
   EXPECT_EQ(values.texts, expected.texts);
   ASSERT_EQ(keys_of(values), keys_of(expected));
   for (const auto& [key, tensor] : expected.tensors) {
@@ -33,25 +33,25 @@ void expect_same(const SavedValues& values, const SavedValues& expected) {
   }
 }
 
-TEST(SavedValues, ATrainingStateIsTheSameInEveryContainer) {
-  const SavedValues expected = read_saved_values(saved("state.safetensors"));
+TEST(nn::SavedValues, ATrainingStateIsTheSameInEveryContainer) {
+  const nn::SavedValues expected = nn::read_saved_values(saved("state.safetensors"));
   EXPECT_EQ(expected.texts.at("cfg"), "NAME: café");
   for (const std::string name : {"state.pth", "state_old.pth", "state_2.pkl", "state_4.pkl"}) {
     SCOPED_TRACE(name);
-    expect_same(read_saved_values(saved(name)), expected);
+    expect_same(nn::read_saved_values(saved(name)), expected);
   }
 }
 
-TEST(SavedValues, NumPysArraysAreTheSameInEveryProtocol) {
+TEST(nn::SavedValues, NumPysArraysAreTheSameInEveryProtocol) {
   for (const int protocol : {2, 3, 4, 5}) {
     SCOPED_TRACE(protocol);
-    expect_same(read_saved_values(saved(fmt::format("arrays_{}.pkl", protocol))),
-                read_saved_values(saved("arrays.safetensors")));
+    expect_same(nn::read_saved_values(saved(fmt::format("arrays_{}.pkl", protocol))),
+                nn::read_saved_values(saved("arrays.safetensors")));
   }
 }
 
-TEST(SavedValues, ReadsATrackFile) {
-  const SavedValues tracks = read_saved_values(fixture("golden/sample_tracks.pkl"));
+TEST(nn::SavedValues, ReadsATrackFile) {
+  const nn::SavedValues tracks = nn::read_saved_values(fixture("golden/sample_tracks.pkl"));
   const Json expected = read_json_object(fixture("golden/sample_tracks.json"));
   EXPECT_EQ(keys_of(tracks), (Names{"obj_ids", "point_queries", "pred_tracks", "pred_visibility"}));
   EXPECT_EQ(tracks.tensors.at("pred_tracks").scalar_type(), at::kHalf);
@@ -66,20 +66,20 @@ TEST(SavedValues, ReadsATrackFile) {
   }
 }
 
-TEST(SavedValues, TensorsThatShareAStorageShareMemory) {
+TEST(nn::SavedValues, TensorsThatShareAStorageShareMemory) {
   for (const std::string name : {"state.pth", "state_old.pth"}) {
-    const NamedTensors tensors = read_saved_values(saved(name)).tensors;
+    const nn::NamedTensors tensors = nn::read_saved_values(saved(name)).tensors;
     EXPECT_EQ(tensors.at("kinds.window").data_ptr<float>(), tensors.at("kinds.shared").data_ptr<float>() + 8);
   }
 }
 
-TEST(SavedValues, ReadsPastFourGigabytesInPlace) {
+TEST(nn::SavedValues, ReadsPastFourGigabytesInPlace) {
   const Scratch here;
   const std::int64_t hole = (std::int64_t{1} << 32) + 64;
   const fs::path file = here.write("large.pth", read_bytes(saved("large.head")));
   fs::resize_file(file, fs::file_size(file) + hole);
   std::ofstream(file, std::ios::binary | std::ios::app) << read_bytes(saved("large.tail"));
-  const NamedTensors tensors = open_checkpoint(file, Checksums::left_to_caller).tensors;
+  const nn::NamedTensors tensors = nn::open_checkpoint(file, nn::Checksums::left_to_caller).tensors;
   EXPECT_EQ(tensors.at("hole").numel(), hole);
   EXPECT_TRUE(tensors.at("after").equal(at::tensor({1.5F, -2.0F})));
   // Only views of one mapping lie exactly as far apart as the records do.
@@ -90,15 +90,15 @@ TEST(SavedValues, ReadsPastFourGigabytesInPlace) {
   EXPECT_EQ(address("after") - address("hole"), hole + static_cast<std::int64_t>(in_tail));
 }
 
-TEST(SavedValues, ACommandIsOpaque) {
+TEST(nn::SavedValues, ACommandIsOpaque) {
   ASSERT_TRUE(mentions(read_bytes(saved("command.pth")), {"system", "touch reelmark-ran-a-pickle"}));
-  const SavedValues values = read_saved_values(saved("command.pth"));
+  const nn::SavedValues values = nn::read_saved_values(saved("command.pth"));
   EXPECT_EQ(keys_of(values), Names{"weight"});
   EXPECT_TRUE(values.texts.empty());
   EXPECT_FALSE(fs::exists("reelmark-ran-a-pickle"));
 }
 
-TEST(SavedValues, SaysWhatOtherFilesAre) {
+TEST(nn::SavedValues, SaysWhatOtherFilesAre) {
   const Scratch here;
   EXPECT_TRUE(mentions(refusal(saved("script.pt")), {"script.pt: ", "TorchScript", "state_dict()"}));
   EXPECT_TRUE(mentions(refusal(saved("module.pth")), {"module.pth: ", "nn.Module", "state_dict()"}));
@@ -143,7 +143,7 @@ class Opcodes : public ::testing::Test {
 
 TEST_F(Opcodes, ATensorMustLieWithinItsStorage) {
   const auto named = [&](const std::string& value) { return pickle("}" + text("w") + value + "s"); };
-  EXPECT_TRUE(read_saved_values(named(tensor(1, {2}, {2}))).tensors.at("w").equal(at::tensor({1.0F, 3.0F})));
+  EXPECT_TRUE(nn::read_saved_values(named(tensor(1, {2}, {2}))).tensors.at("w").equal(at::tensor({1.0F, 3.0F})));
   const std::int64_t huge = std::int64_t{1} << 62;
   for (const auto& [value, cause] : {std::pair{tensor(2, {2}, {2}), "past the end"},
                                      {tensor(4, {}, {}), "past the end"},
@@ -160,7 +160,7 @@ TEST_F(Opcodes, ATensorMustLieWithinItsStorage) {
 
 TEST_F(Opcodes, Python2sOrderedDictIsADict) {
   const std::string pairs = "]](U\1w" + tensor(0, {4}, {1}) + "ea";
-  EXPECT_EQ(keys_of(read_saved_values(pickle("ccollections\nOrderedDict\n" + pairs + "\x85R"))), Names{"w"});
+  EXPECT_EQ(keys_of(nn::read_saved_values(pickle("ccollections\nOrderedDict\n" + pairs + "\x85R"))), Names{"w"});
 }
 
 TEST_F(Opcodes, TwoTensorsMayNotGetOneName) {
@@ -183,7 +183,7 @@ const Names small_files = {"checkpoints/state.pth",          "checkpoints/state_
                            "checkpoints/arrays_2.pkl",       "checkpoints/arrays_5.pkl",
                            "checkpoints/arrays.safetensors", "golden/sample_tracks.pkl"};
 
-TEST(SavedValues, EveryTruncationIsRefused) {
+TEST(nn::SavedValues, EveryTruncationIsRefused) {
   const Scratch here;
   for (const std::string& name : small_files) {
     const fs::path file = here.write("cut", read_bytes(fixture(name)));
@@ -194,7 +194,7 @@ TEST(SavedValues, EveryTruncationIsRefused) {
   }
 }
 
-TEST(SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
+TEST(nn::SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
   const Scratch here;
   for (const std::string& name : small_files) {
     const std::string whole = read_bytes(fixture(name));
@@ -207,7 +207,7 @@ TEST(SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
         bytes[random.below(bytes.size())] = static_cast<char>(random.next());
       std::fstream(file, std::ios::binary | std::ios::in | std::ios::out) << bytes;
       try {
-        for (const auto& [key, tensor] : read_saved_values(file).tensors)
+        for (const auto& [key, tensor] : nn::read_saved_values(file).tensors)
           ASSERT_LT(tensor.clone().nbytes(), 1U << 20) << name << " " << trial;
       } catch (const InputError& error) {
         ASSERT_TRUE(mentions(error.what(), {file.string() + ": "}));
@@ -218,33 +218,33 @@ TEST(SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
   }
 }
 
-TEST(SavedValues, AChangedValueOfAZipArchiveIsRefused) {
+TEST(nn::SavedValues, AChangedValueOfAZipArchiveIsRefused) {
   const Scratch here;
   std::string bytes = read_bytes(saved("state.pth"));
-  const at::Tensor stored = read_saved_values(saved("state.pth")).tensors.at("kinds.shared");
+  const at::Tensor stored = nn::read_saved_values(saved("state.pth")).tensors.at("kinds.shared");
   bytes.at(
       bytes.find(std::string_view(static_cast<const char*>(stored.const_data_ptr()), stored.nbytes()))) ^= 1;
   const fs::path file = here.write("changed.pth", bytes);
   EXPECT_TRUE(mentions(refusal(file), {"changed.pth: is damaged", "CRC"}));
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { open_checkpoint(file); }), {"CRC"}));
-  EXPECT_TRUE(read_saved_values(fixture("origins/without_crcs.pth"))
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { nn::open_checkpoint(file); }), {"CRC"}));
+  EXPECT_TRUE(nn::read_saved_values(fixture("origins/without_crcs.pth"))
                   .tensors.at("weight")
                   .equal(at::tensor({1.5F, -2.0F})));
 }
 
 TEST(Safetensors, WritesWhatPythonWrites) {
   const Scratch here;
-  const SavedValues strided = read_saved_values(saved("state.pth"));
-  write_safetensors(here / "new/state.safetensors", strided);
-  expect_same(read_saved_values(here / "new/state.safetensors"), strided);
+  const nn::SavedValues strided = nn::read_saved_values(saved("state.pth"));
+  nn::write_safetensors(here / "new/state.safetensors", strided);
+  expect_same(nn::read_saved_values(here / "new/state.safetensors"), strided);
 
   // Byte for byte, which holds where no two types have the same width.
-  write_safetensors(here / "tokens.safetensors", read_saved_values(saved("dinov2_tokens.safetensors")));
+  nn::write_safetensors(here / "tokens.safetensors", nn::read_saved_values(saved("dinov2_tokens.safetensors")));
   EXPECT_TRUE(read_bytes(here / "tokens.safetensors") == read_bytes(saved("dinov2_tokens.safetensors")));
 
-  const SavedValues complex{.tensors = {{"z", at::zeros({1}, at::kComplexDouble)}}};
+  const nn::SavedValues complex{.tensors = {{"z", at::zeros({1}, at::kComplexDouble)}}};
   EXPECT_TRUE(
-      mentions(message_of<std::runtime_error>([&] { write_safetensors(here / "z", complex); }), {"'z'"}));
+      mentions(message_of<std::runtime_error>([&] { nn::write_safetensors(here / "z", complex); }), {"'z'"}));
   EXPECT_FALSE(fs::exists(here / "z"));
 }
 
@@ -253,14 +253,14 @@ TEST(Safetensors, AreNotMistakenForPickles) {
   std::string header = R"({"__metadata__":{"a":"b"}})";
   header.resize(0x0280, ' ');  // Its length starts as a pickle of protocol 2 does.
   const fs::path file = here.write("w", fmt::format("{}{}", bytes_of(std::array{header.size()}), header));
-  EXPECT_EQ(read_saved_values(file).texts.at("a"), "b");
+  EXPECT_EQ(nn::read_saved_values(file).texts.at("a"), "b");
 }
 
 TEST(Checkpoints, AFolderMayHoldTorchsFormat) {
   const Scratch here;
   here.write("pytorch_model.bin", read_bytes(saved("state.pth")));
-  const Checkpoint checkpoint = open_checkpoint(here.path());
-  expect_same({checkpoint.tensors, checkpoint.texts}, read_saved_values(saved("state.safetensors")));
+  const nn::Checkpoint checkpoint = nn::open_checkpoint(here.path());
+  expect_same({checkpoint.tensors, checkpoint.texts}, nn::read_saved_values(saved("state.safetensors")));
 }
 
 }  // namespace

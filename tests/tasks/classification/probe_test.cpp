@@ -14,7 +14,7 @@ TEST(Probe, IsFittedOnceForAllTestsOfAnAudit) {
   videos.source.read_features = [&](const Videos& wanted, bool /*steps*/) {
     read = wanted.size();
     const at::Tensor all = graph.order() == View::Order::reversed ? 1 - intact : intact;
-    return Steps{.values = as_matrix(
+    return Steps{.values = nn::as_matrix(
                      all.index({at::tensor(std::vector<std::int64_t>(wanted.begin(), wanted.end()))}))};
   };
   const std::unique_ptr<Task> probe = linear_task().make(Options(Setting()));

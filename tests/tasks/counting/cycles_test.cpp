@@ -87,7 +87,7 @@ TEST(RoiAlign, GivesAPlanesValueAtEachBinsCentre) {
   const at::Tensor map =
       (10 * at::arange(8.0).view({8, 1, 1}) + at::arange(12.0).view({1, 12, 1})).to(at::kFloat);
   const at::Tensor pooled =
-      roi_align(map, std::vector<Region>{{1, 2, 10, 5}, {0, 0, 0.9, 0.9}, {3, 3, 3, 3}}, 3);
+      nn::roi_align(map, std::vector<nn::Region>{{1, 2, 10, 5}, {0, 0, 0.9, 0.9}, {3, 3, 3, 3}}, 3);
   // A cell's centre is at a half.
   const at::Tensor centres =
       10 * at::tensor({2.0F, 3.0F, 4.0F}).view({3, 1}) + at::tensor({2.0F, 5.0F, 8.0F});

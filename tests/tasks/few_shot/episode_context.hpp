@@ -25,7 +25,7 @@ struct InMemory {
     source.read_features = [frames](const Videos& videos, bool steps) {
       const at::Tensor rows =
           frames.index({at::tensor(std::vector<std::int64_t>(videos.begin(), videos.end()))});
-      return Steps{.values = as_matrix(steps ? rows.flatten(1) : rows.mean(1)),
+      return Steps{.values = nn::as_matrix(steps ? rows.flatten(1) : rows.mean(1)),
                    .count = steps ? static_cast<std::size_t>(frames.size(1)) : 1};
     };
     graph.state().videos = source.share(lists);

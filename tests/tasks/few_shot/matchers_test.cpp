@@ -110,7 +110,7 @@ TEST(Matchers, OtamMatchesTheReferenceInEachDirectionAndDoesNotUnderflow) {
     EXPECT_LT(error(alignment_distance(costs, 0.5), given["lambda_0_5"]), 1e-4) << given["name"];
   }
   for (const Json& given : file["episodes"]) {
-    const at::Tensor costs = ops::frame_costs(golden_tensor(given["query"]).unsqueeze(0),
+    const at::Tensor costs = nn::ops::frame_costs(golden_tensor(given["query"]).unsqueeze(0),
                                               golden_tensor(given["support"]).unsqueeze(0), 0.01);
     const at::Tensor backward = costs.transpose(0, 1);
     EXPECT_LT(error(alignment_distance(costs, 0.1), given["forward"]), 1e-6);
@@ -136,8 +136,8 @@ StoredTokens store(const Scratch& here, const at::Tensor& tokens) {
   StoredTokens stored{.folder = here.path()};
   ShardWriter writer(here.path(), 60);
   for (const at::Tensor& video : tokens.to(at::kFloat).unbind()) {
-    VideoArrays arrays{.arrays = {{"descriptor", as_matrix(frame_descriptors(video))},
-                                  {"tokens", as_matrix(video.flatten(0, 1))}}};
+    VideoArrays arrays{.arrays = {{"descriptor", nn::as_matrix(frame_descriptors(video))},
+                                  {"tokens", nn::as_matrix(video.flatten(0, 1))}}};
     arrays.video = stored.keys.emplace_back(digest_of(std::to_string(stored.keys.size())));
     writer.add(std::move(arrays));
   }
@@ -175,7 +175,7 @@ TEST(Matchers, PointTokensGiveTheSameUnderAnyMemoryCap) {
     return token_matcher(stored, {.graph = videos.graph, .episodes = set, .cluster = {}, .memory = memory})
         .logits(all);
   };
-  const at::Tensor expected = -hausdorff_distance(ops::frame_costs(
+  const at::Tensor expected = -hausdorff_distance(nn::ops::frame_costs(
       tokens.index({all.query}).relu().mean(3), tokens.index({all.support}).mean(2).relu().mean(3), 0.01));
   // The largest class takes 614 kB, and one frame of it 154.
   for (const double memory : {8e9, 1e6, 3.2e5})
@@ -207,9 +207,9 @@ TEST(FrameCosts, KernelsMatchTheirTwinForAnyShape) {
     const at::Tensor query = (at::arange(2 * queries) % 9).view({2, -1});
     for (const std::int64_t shots : {1, 3}) {
       const at::Tensor groups = (at::arange(8 * shots) * 2 % 9).view({2, 4, -1});
-      for (const ops::FrameRule rule : {ops::FrameRule{}, {.epsilon = 0.01, .rectify = true}}) {
-        const at::Tensor twin = ops::FrameBank(videos, rule).costs(query, groups);
-        EXPECT_LT((ops::FrameBank(videos.to(at::kFloat), rule).costs(query, groups) - twin)
+      for (const nn::ops::FrameRule rule : {nn::ops::FrameRule{}, {.epsilon = 0.01, .rectify = true}}) {
+        const at::Tensor twin = nn::ops::FrameBank(videos, rule).costs(query, groups);
+        EXPECT_LT((nn::ops::FrameBank(videos.to(at::kFloat), rule).costs(query, groups) - twin)
                       .abs()
                       .max()
                       .item<double>(),
@@ -241,7 +241,7 @@ TEST(FrameCosts, EveryInstructionSetAgrees) {
     std::vector<float> scratch(table->strip_costs_scratch(width));
     table->strip_costs({pointers.data(), rows.data(), count, out.stride(0), pointers.data(), columns.data(),
                         count, out.stride(1), width, 0.01F, out.data_ptr<float>(), scratch.data()});
-    EXPECT_LT((out - ops::frame_costs(frames, frames, 0.01)).abs().max().item<double>(), 1e-6) << table->name;
+    EXPECT_LT((out - nn::ops::frame_costs(frames, frames, 0.01)).abs().max().item<double>(), 1e-6) << table->name;
     if (table->wide) fused.push_back(out);
   }
   for (const at::Tensor& out : fused) EXPECT_TRUE(out.equal(fused[0]));

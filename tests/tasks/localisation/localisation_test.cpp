@@ -12,10 +12,10 @@ at::Tensor batch_of(const Matrix& matrix) {
 }
 
 TEST(Localisation, TheHeadAndItsLossesMatchNumPy) {
-  const Checkpoint file = open_checkpoint(fixture("localisation/head.safetensors"));
+  const nn::Checkpoint file = nn::open_checkpoint(fixture("localisation/head.safetensors"));
   const auto stored = [&](const char* name) { return file.tensors.at(name); };
   const ActionFormer head{.width = 8, .heads = 2};
-  const NamedTensors weights = head.weights(3, 3).read(file, "head.", {});
+  const nn::NamedTensors weights = head.weights(3, 3).read(file, "head.", {});
   const ActionFormer::Output output =
       head({weights}, stored("features").unsqueeze(0), at::arange(192).unsqueeze(0) < 171);
   const at::Tensor valid = output.valid[0];

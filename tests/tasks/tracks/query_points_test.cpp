@@ -19,7 +19,7 @@ Rows rows_of(const std::vector<QueryPoint>& points) {
 }
 
 TEST(QueryPoints, AgreeWithPyTorchAndScikitLearn) {
-  const NamedTensors tokens = read_safetensors(fixture("points/tokens.safetensors"));
+  const nn::NamedTensors tokens = nn::read_safetensors(fixture("points/tokens.safetensors"));
   const Json examples = expected("videos");
   ASSERT_FALSE(examples.empty());
   for (const Json& example : examples) {

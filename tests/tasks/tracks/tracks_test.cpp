@@ -51,10 +51,10 @@ TEST(TrackFiles, MustFitTheirVideo) {
 TEST(TrackFiles, MistakesAreNamed) {
   const Scratch here;
   const auto mistake = [&](const std::string& key, const at::Tensor& tensor) {
-    SavedValues values = read_saved_values(fixture("golden/sample_tracks.pkl"));
+    nn::SavedValues values = nn::read_saved_values(fixture("golden/sample_tracks.pkl"));
     values.tensors.erase(key);
     if (tensor.defined()) values.tensors[key] = tensor;
-    write_safetensors(here / "a.safetensors", values);
+    nn::write_safetensors(here / "a.safetensors", values);
     return message_of<VideoError>([&] { read_track_file(here / "a.safetensors"); });
   };
   EXPECT_EQ(mistake("pred_tracks", at::zeros({1, 10, 6, 2}, at::kDouble)), "(nothing was thrown)");

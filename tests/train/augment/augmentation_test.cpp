@@ -18,7 +18,7 @@ namespace {
 RandomStream stream(int index = 0) { return {0, "test", static_cast<std::uint64_t>(index)}; }
 
 TEST(Augment, OperationsMatchPillowAndTorchvision) {
-  const NamedTensors expected = read_safetensors(fixture("augment.safetensors"));
+  const nn::NamedTensors expected = nn::read_safetensors(fixture("augment.safetensors"));
   const at::Tensor frames = expected.at("frames").to(at::kFloat);
   const auto expect = [&](const std::string& name, const at::Tensor& ours, double most, double mean) {
     const at::Tensor error = (ours - expected.at(name)).abs();

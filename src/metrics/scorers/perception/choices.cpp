@@ -1,7 +1,7 @@
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/perception/files.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 struct Area {
@@ -103,4 +103,4 @@ Scorer choice_scorer() {
   return {.name = "mc-question", .metrics = {"accuracy"}, .joins_truth = true, .read = load_choices};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,7 +1,7 @@
 #include "metrics/scorers/perception/files.hpp"
 #include "core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 std::set<Split> annotated_splits(const PerceptionTruth& truth, const PerceptionTask& task) {
@@ -86,4 +86,4 @@ const std::string& camera_of(const PerceptionVideo& video) {
   return camera_groups()[video.camera_moves ? 1 : 0];
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -4,7 +4,7 @@
 #include "data/perception_test.hpp"
 #include "metrics/scorers/video_index.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 struct PerceptionTask {
   std::string key;  // The task's key in the annotations and in a submission.
@@ -68,4 +68,4 @@ std::optional<std::size_t> place_of_frame(const std::vector<int>& frames, int fr
 const Names& camera_groups();
 const std::string& camera_of(const PerceptionVideo& video);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -4,7 +4,7 @@
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/perception/files.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 const Names metrics = {"hota", "det_a", "ass_a", "loc_a"};
@@ -188,4 +188,4 @@ Scorer grounded_scorer() {
           .read = load_grounded};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

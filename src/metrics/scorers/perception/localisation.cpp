@@ -3,7 +3,7 @@
 #include "metrics/scorers/perception/files.hpp"
 #include "metrics/scorers/segments.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 struct Localisation {
@@ -96,4 +96,4 @@ Scorer localisation_scorer(std::string name) {
 Scorer action_scorer() { return localisation_scorer("action-localisation"); }
 Scorer sound_scorer() { return localisation_scorer("sound-localisation"); }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -5,7 +5,7 @@
 #include "metrics/scorers/overlap.hpp"
 #include "metrics/scorers/perception/files.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 // In whole pixels, as the VOT toolkit rasterises it. `right` and `bottom` lie just outside.
@@ -152,4 +152,4 @@ Scorer object_tracking_scorer() {
       .read = load_object_tracking};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

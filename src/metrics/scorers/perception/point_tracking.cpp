@@ -3,7 +3,7 @@
 #include "metrics/scorers/jaccard.hpp"
 #include "metrics/scorers/perception/files.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 struct TrackedPoints {
@@ -108,4 +108,4 @@ Scorer point_tracking_scorer() {
           .read = load_point_tracking};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

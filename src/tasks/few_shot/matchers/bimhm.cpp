@@ -2,7 +2,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class BiMhm final : public Method {
@@ -20,7 +20,7 @@ class BiMhm final : public Method {
   Needs needs() const override { return {.steps = true}; }
 
   Matcher set_up(const EpisodeContext& context) const override {
-    const ops::FrameRule rule{.epsilon = form_ == "hyrsm" ? 0 : video_cosine_epsilon,
+    const nn::ops::FrameRule rule{.epsilon = form_ == "hyrsm" ? 0 : video_cosine_epsilon,
                               .rectify = form_ == "trokens"};
     return frame_matcher(context.steps(), rule, average_ == "features", hausdorff_distance);
   }
@@ -41,4 +41,4 @@ MatcherKind bimhm_kind() {
           .make = make_as<BiMhm>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -9,7 +9,7 @@
 #include "tasks/tracks/cotracker.hpp"
 #include "tasks/tracks/tracking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to training changes the weights beyond rounding.
@@ -60,7 +60,7 @@ VideoLists EpisodicTraining::open(const Dataset& dataset, const EpisodeSet& test
     is_exactly_published_ = match->exact;
   }
   if (weights_file_) {
-    checkpoint_ = open_checkpoint(weights_file_->path());
+    checkpoint_ = nn::open_checkpoint(weights_file_->path());
     checkpoint_digest_ = digest_of_files(*checkpoint_);
     options_.record("weights_hash", checkpoint_digest_.hex());
     require_other_classes(*checkpoint_, trained_on_ ? trained_on_->text() : "", dataset, tested.videos(),
@@ -112,7 +112,7 @@ void EpisodicTraining::plan(Graph& graph, std::function<Digest(std::size_t)> vid
     }
     folder_ = recipe_folder(
         graph.cache(), {{"lesson", key}, {"features", graph.recipe()}, {"videos", videos.hex()}}, "trained");
-    return Training{.folder = folder_, .run = [=, this, &graph](const Cluster& cluster) {
+    return TrainingJob{.folder = folder_, .run = [=, this, &graph](const Cluster& cluster) {
                       train({.epochs = recipe_.epochs,
                              .validate_every = validates ? recipe_.validate_every : 0,
                              .folder = folder_,
@@ -156,7 +156,7 @@ EpisodicTraining::Weights EpisodicTraining::weights(const Graph& graph, const Cl
                   .digest = digest_of(trained.values.texts.at("checksum"))};
   require_other_videos(weights.checkpoint, graph, graph.test_videos(), is_exactly_published_);
   const std::string copy = fmt::format("weights/{:.12}.safetensors", weights.digest.hex());
-  if (cluster.world.is_root()) write_safetensors(graph.out() / copy, trained.values);
+  if (cluster.world.is_root()) nn::write_safetensors(graph.out() / copy, trained.values);
   weights.chosen = {{"epoch", trained.history.epoch},
                     {"by", graph.listed().val.empty() ? "last" : "validation"}};
   weights.details = {{"weights_file", copy}, {"training", trained.history}};
@@ -170,4 +170,4 @@ double validation_accuracy(const Matcher& matcher, const EpisodeContext& context
              : score_episodes(context.episodes, answers, context.graph.dataset().classes).metrics[0].value;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "tasks/few_shot/matcher.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // How a matcher comes by its weights: from a file, or by training on classes that it is not tested on.
 class EpisodicTraining {
@@ -34,14 +34,14 @@ class EpisodicTraining {
   std::uint64_t seed() const { return seed_; }
   // The published split that the dataset is or resembles. May be empty.
   const std::string& published() const { return published_; }
-  const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
+  const std::optional<nn::Checkpoint>& checkpoint() const { return checkpoint_; }
 
   EpisodeSet training_episodes(const Graph& graph, std::size_t count) const;
   // Empty if nothing is validated.
   std::optional<EpisodeSet> validation_episodes(const Graph& graph, std::size_t shots) const;
 
   struct Weights {
-    Checkpoint checkpoint;
+    nn::Checkpoint checkpoint;
     Digest digest;
     Json chosen = Json::object();
     Json details = Json::object();
@@ -60,11 +60,11 @@ class EpisodicTraining {
   std::string published_;
   bool is_exactly_published_ = false;
   std::filesystem::path folder_;
-  std::optional<Checkpoint> checkpoint_;
+  std::optional<nn::Checkpoint> checkpoint_;
   Digest checkpoint_digest_;
 };
 
 // The accuracy, on the root.
 double validation_accuracy(const Matcher& matcher, const EpisodeContext& context);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 Setting as_table(const Setting* matcher) {
@@ -45,4 +45,4 @@ std::string method_label(const Setting* matcher, const Method& method) {
   return changes.empty() ? name : fmt::format("{}({})", name, fmt::join(changes, ", "));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "tasks/few_shot/matcher.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 template <class Kind>
 std::unique_ptr<Method> make_as(const Options& options) {
@@ -18,4 +18,4 @@ MatcherKind otam_kind();
 MatcherKind trx_kind();
 MatcherKind trokens_kind();
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

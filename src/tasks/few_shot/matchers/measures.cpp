@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Similarity cosine(double epsilon) {
   return [epsilon](const at::Tensor& queries, const at::Tensor& supports) {
@@ -29,12 +29,12 @@ Matcher feature_matcher(const at::Tensor& features, const Similarity& similarity
   return {.logits = logits, .floats_per_pair = features.size(1), .shots = shots};
 }
 
-Matcher frame_matcher(const at::Tensor& frames, ops::FrameRule rule, bool averages_features,
+Matcher frame_matcher(const at::Tensor& frames, nn::ops::FrameRule rule, bool averages_features,
                       const SequenceDistance& distance) {
   if (frames.size(1) == 1)
     spdlog::warn(
         "the features have one position in time, so there are no frames to align; give the view more frames");
-  const auto bank = std::make_shared<const ops::FrameBank>(frames, rule);
+  const auto bank = std::make_shared<const nn::ops::FrameBank>(frames, rule);
   const auto logits = [=](const EpisodeBatch& batch) {
     if (averages_features) return -distance(bank->costs(batch.query, batch.support));
     const at::Tensor each = distance(bank->costs(batch.query, batch.support.flatten(1).unsqueeze(2)));
@@ -45,4 +45,4 @@ Matcher frame_matcher(const at::Tensor& frames, ops::FrameRule rule, bool averag
           .shots = averages_features ? Matcher::Shots::otherwise : Matcher::Shots::mean};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

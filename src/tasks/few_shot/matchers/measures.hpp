@@ -4,7 +4,7 @@
 #include "tasks/few_shot/matcher.hpp"
 
 // What the matchers are put together from.
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The video codebases add this to the product of the lengths, so their cosine depends on scale.
 constexpr double video_cosine_epsilon = 0.01;
@@ -24,7 +24,7 @@ at::Tensor hausdorff_distance(const at::Tensor& costs);
 at::Tensor alignment_distance(const at::Tensor& costs, double lambda);
 
 // Compares a query's frames with those of the shots' mean, or averages its distances to each shot.
-Matcher frame_matcher(const at::Tensor& frames, ops::FrameRule rule, bool averages_features,
+Matcher frame_matcher(const at::Tensor& frames, nn::ops::FrameRule rule, bool averages_features,
                       const SequenceDistance& distance);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class Nearest final : public Method {
@@ -29,4 +29,4 @@ MatcherKind nearest_kind() {
           .make = make_as<Nearest>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -8,7 +8,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class Otam final : public Method {
@@ -64,7 +64,7 @@ at::Tensor by_kernel(const at::Tensor& costs, double lambda) {
 // In units of -lambda a soft minimum is a log-sum-exp, which cannot underflow. After the first, a column
 // depends only on the one before it, so its rows are worked out together.
 at::Tensor alignment_distance(const at::Tensor& costs, double lambda) {
-  if (ops::uses_kernels(costs.options())) return by_kernel(costs, lambda);
+  if (nn::ops::uses_kernels(costs.options())) return by_kernel(costs, lambda);
   const std::int64_t rows = costs.size(0);
   const at::Tensor two_free_starts = at::full({}, std::numbers::ln2, costs.options());
   at::Tensor column = (costs.select(1, 0) / -lambda).contiguous();
@@ -85,4 +85,4 @@ MatcherKind otam_kind() {
           .make = make_as<Otam>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

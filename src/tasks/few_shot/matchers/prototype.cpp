@@ -4,7 +4,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Our kernels give the same bits on every CPU.
@@ -54,4 +54,4 @@ MatcherKind prototype_kind() {
           .make = make_as<Prototype>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

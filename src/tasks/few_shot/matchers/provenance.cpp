@@ -9,7 +9,7 @@
 #include "data/published_splits.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr const char* record_key = "reelmark_provenance";
@@ -19,7 +19,7 @@ std::string short_identity(const Graph& graph, std::size_t video) {
 }
 
 // Null for anyone else's weights.
-Json record_of(const Checkpoint& weights) {
+Json record_of(const nn::Checkpoint& weights) {
   const auto found = weights.texts.find(record_key);
   if (found == weights.texts.end()) return {};
   require_valid_json(found->second, weights.path.string());
@@ -29,7 +29,7 @@ Json record_of(const Checkpoint& weights) {
 }
 
 // One value of the YAML that Trokens' authors store as `cfg`, whose sections start at the margin.
-std::string configured(const Checkpoint& weights, std::string_view section, const std::string& key) {
+std::string configured(const nn::Checkpoint& weights, std::string_view section, const std::string& key) {
   const auto found = weights.texts.find("cfg");
   std::string_view within;
   for (const std::string_view line :
@@ -41,7 +41,7 @@ std::string configured(const Checkpoint& weights, std::string_view section, cons
   return "";
 }
 
-std::string configured_split(const Checkpoint& weights) {
+std::string configured_split(const nn::Checkpoint& weights) {
   const std::string dataset = configured(weights, "TRAIN", "DATASET");
   if (dataset == "ssv2") return configured(weights, "SSV2", "SPLIT");
   return dataset == "k400" ? "kinetics100_cmn" : dataset;
@@ -64,7 +64,7 @@ std::map<std::string, std::string> provenance_texts(const Graph& graph, std::spa
                                 {"videos", identities}})}};
 }
 
-void require_other_classes(const Checkpoint& weights, std::string trained_on, const Dataset& dataset,
+void require_other_classes(const nn::Checkpoint& weights, std::string trained_on, const Dataset& dataset,
                            std::span<const std::size_t> tested, const std::string& tested_on) {
   const std::string file = weights.path.string();
   const Json record = record_of(weights);
@@ -99,7 +99,7 @@ void require_other_classes(const Checkpoint& weights, std::string trained_on, co
   }
 }
 
-void require_other_videos(const Checkpoint& weights, const Graph& graph, std::span<const std::size_t> tested,
+void require_other_videos(const nn::Checkpoint& weights, const Graph& graph, std::span<const std::size_t> tested,
                           bool is_published) {
   const Json record = record_of(weights);
   if (record.is_null()) return;
@@ -127,7 +127,7 @@ void require_other_content(const Graph& graph, std::span<const std::size_t> trai
   }
 }
 
-void require_same_settings(const Checkpoint& weights, const Json& settings, const Names& keys) {
+void require_same_settings(const nn::Checkpoint& weights, const Json& settings, const Names& keys) {
   const Json record = record_of(weights);
   if (record.is_null()) return;
   for (const std::string& key : keys) {
@@ -138,7 +138,7 @@ void require_same_settings(const Checkpoint& weights, const Json& settings, cons
   }
 }
 
-Names other_features(const Checkpoint& weights, const Json& recipe) {
+Names other_features(const nn::Checkpoint& weights, const Json& recipe) {
   const Json record = record_of(weights);
   const Json then = record.is_null() ? Json::object() : record.value("features", Json::object());
   Names differing;
@@ -150,4 +150,4 @@ Names other_features(const Checkpoint& weights, const Json& recipe) {
   return differing;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class SimpleShot final : public Method {
@@ -37,7 +37,7 @@ class SimpleShot final : public Method {
       const auto averaged = context.graph.features(training);
       Matrix centre(1, averaged->columns);
       average_into(averaged->values, centre.values);
-      features = features - as_tensor(centre, context.device());
+      features = features - nn::as_tensor(centre, context.device());
     }
     if (normalises_) features = features / features.norm(2, 1, true).clamp_min(1e-12);
     Matcher matcher =
@@ -60,4 +60,4 @@ MatcherKind simpleshot_kind() {
           .make = make_as<SimpleShot>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -13,19 +13,19 @@
 #include "tasks/few_shot/matchers/trokens/clips.hpp"
 #include "tasks/few_shot/matchers/trokens/training.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to the clips or the head changes tokens beyond rounding.
 constexpr int tokens_version = 1;
 
-NamedTensors weights_in(const Checkpoint& checkpoint, const TrokensHead& head) {
+nn::NamedTensors weights_in(const nn::Checkpoint& checkpoint, const TrokensHead& head) {
   return head.weights(0).read(checkpoint, nn::prefix_before(checkpoint, "time_pos_embed"),
                               {"dino.", "spatial_pos_embed", "pre_logits.", "head."});
 }
 
 // The authors' files hold their backbone too. It is compared by what it does, since layouts differ.
-void require_same_backbone(const Checkpoint& checkpoint, const Network& network) {
+void require_same_backbone(const nn::Checkpoint& checkpoint, const Network& network) {
   const std::string prefix = nn::prefix_before(checkpoint, "time_pos_embed") + "dino.";
   if (!checkpoint.tensors.contains(prefix + "cls_token")) return;
   const std::string settings =
@@ -172,4 +172,4 @@ MatcherKind trokens_kind() {
           .make = make_as<Trokens>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

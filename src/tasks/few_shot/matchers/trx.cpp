@@ -9,7 +9,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class TrxMethod final : public Method {
@@ -67,7 +67,7 @@ class TrxMethod final : public Method {
     config.name = "training trx";
     config.steps_per_epoch = (episodic_.recipe().episodes_per_epoch + batch_ - 1) / batch_;
     config.optimiser.kind = Optimiser::Kind::sgd;
-    config.rate = [&](std::size_t) { return episodic_.recipe().learning_rate; };
+    config.lr = [&](std::size_t) { return episodic_.recipe().learning_rate; };
 
     const EpisodeSet episodes =
         episodic_.training_episodes(graph, config.epochs * config.steps_per_epoch * batch_);
@@ -77,25 +77,25 @@ class TrxMethod final : public Method {
     network_.tuple_counts(frames.size(1));  // Throws if there are too few frames.
     const nn::Tf32Scope tensor_cores(frames.device(), graph.allows_tf32());
 
-    const auto backward = [&](const NamedTensors& weights, const Step& step) {
+    const auto backward = [&](const nn::NamedTensors& weights, const Step& step) {
       double loss = 0;
       for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size())
         loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
       return loss;
     };
-    const auto validate = [&](const NamedTensors& weights) {
+    const auto validate = [&](const nn::NamedTensors& weights) {
       const EpisodeContext context{
           .graph = graph, .episodes = *validation, .cluster = cluster, .memory = memory};
       return validation_accuracy(matcher(weights, context.steps(), context), context);
     };
-    train(config,
+    run_training(config,
           {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()),
            .backward = backward,
            .validate = validate},
           *best_sum(cluster.world, cluster.placement), cluster);
   }
 
-  NamedTensors weights_in(const Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
+  nn::NamedTensors weights_in(const nn::Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
     const std::string anchor = "transformers.0.k_linear.weight";
     const std::string prefix = nn::prefix_before(checkpoint, anchor);
     require_same_settings(checkpoint, settings(), {"tuples", "width"});
@@ -107,7 +107,7 @@ class TrxMethod final : public Method {
 
   // As the authors do, it sums the loss over the queries, and averages it over a step's episodes.
   double learn_from(const EpisodeBatch& episode, const at::Tensor& frames,
-                    const NamedTensors& weights) const {
+                    const nn::NamedTensors& weights) const {
     const at::Tensor rows = at::cat({episode.support.flatten(), episode.query.flatten()}).to(frames.device());
     const at::Tensor tuples =
         network_.tuples({weights}, frames.index_select(0, rows),
@@ -125,7 +125,7 @@ class TrxMethod final : public Method {
   }
 
   // Each video's tuples are worked out once, if they fit.
-  Matcher matcher(const NamedTensors& weights, const at::Tensor& frames,
+  Matcher matcher(const nn::NamedTensors& weights, const at::Tensor& frames,
                   const EpisodeContext& context) const {
     // It lasts as long as the matcher.
     const auto tensor_cores = std::make_shared<nn::Tf32Scope>(frames.device(), context.graph.allows_tf32());
@@ -164,4 +164,4 @@ MatcherKind trx_kind() {
           .make = make_as<TrxMethod>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class Tsn final : public Method {
@@ -22,4 +22,4 @@ MatcherKind tsn_kind() {
           .make = make_as<Tsn>};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -5,7 +5,7 @@
 #include "video/frames.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 using Quirk = TrokensOptions::Quirk;
 
@@ -87,7 +87,7 @@ TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const
 }
 
 Module trokens_module(const Graph& graph, const TrokensOptions& options,
-                      std::function<NamedTensors()> weights, bool gives_tokens) {
+                      std::function<nn::NamedTensors()> weights, bool gives_tokens) {
   Module module = Module::of(
       graph.network(),
       [&graph, &options, weights = std::move(weights), gives_tokens](c10::Device device) -> Forward {
@@ -112,4 +112,4 @@ Module trokens_module(const Graph& graph, const TrokensOptions& options,
   return module;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -4,7 +4,7 @@
 #include "tasks/few_shot/matchers/trokens/options.hpp"
 #include "video/colour_changes.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Some videos' frames, and their points in those frames, on the CPU.
 struct TrackedClips {
@@ -53,6 +53,6 @@ class TrokensNetwork {
 
 // Gives a video's frame descriptors [T, D], and with `gives_tokens` also its tokens [T x points, D].
 Module trokens_module(const Graph& graph, const TrokensOptions& options,
-                      std::function<NamedTensors()> weights, bool gives_tokens);
+                      std::function<nn::NamedTensors()> weights, bool gives_tokens);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

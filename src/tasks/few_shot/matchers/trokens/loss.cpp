@@ -5,9 +5,9 @@
 #include "tasks/few_shot/matchers/measures.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
-double trokens_rate(double peak, std::size_t epoch, std::size_t epochs) {
+double trokens_lr(double peak, std::size_t epoch, std::size_t epochs) {
   if (10 * epoch < epochs)
     return peak * (0.01 + 0.99 * static_cast<double>(10 * epoch) / static_cast<double>(epochs));
   if (10 * epoch < 4 * epochs) return peak;
@@ -50,7 +50,7 @@ double trokens_backward(const TrokensHead& head, const nn::Context& context, con
   for (std::int64_t first = supports; first < way_of.size(0); first += at_once) {
     const at::Tensor way = way_of.slice(0, first, first + at_once);
     const TrokensHead::Output output = episode.forward(first, way.size(0));
-    const at::Tensor costs = ops::frame_costs(frame_descriptors(output.tokens).unsqueeze(0),
+    const at::Tensor costs = nn::ops::frame_costs(frame_descriptors(output.tokens).unsqueeze(0),
                                               prototypes.unsqueeze(0), video_cosine_epsilon);
     const at::Tensor part =
         class_loss(output, way) +
@@ -66,4 +66,4 @@ double trokens_backward(const TrokensHead& head, const nn::Context& context, con
   return (loss + support_loss.detach()).item<double>();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

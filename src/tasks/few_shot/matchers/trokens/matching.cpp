@@ -7,14 +7,14 @@
 #include "tasks/few_shot/matchers/measures.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 at::Tensor read_descriptors(const StoredTokens& stored) {
   at::Tensor all;
   FeatureIndex(stored.folder, "descriptor", FeatureIndex::Mode::read)
       .read(stored.keys, [&](std::size_t row, const Matrix& values) {
-        const at::Tensor one = as_tensor(values, at::kCPU);
+        const at::Tensor one = nn::as_tensor(values, at::kCPU);
         if (!all.defined()) all = at::empty({std::ssize(stored.keys), one.size(0), one.size(1)});
         all[static_cast<std::int64_t>(row)].copy_(one);
       });
@@ -95,7 +95,7 @@ class ClassByClass {
     at::Tensor tokens = descriptors_.new_empty({frames, points_, rows.size(0), descriptors_.size(2)});
     index_.read(keys, [&](std::size_t video, const Matrix& values) {
       tokens.select(2, static_cast<std::int64_t>(video))
-          .copy_(as_tensor(values, at::kCPU).unflatten(0, {-1, points_}).narrow(0, first, frames));
+          .copy_(nn::as_tensor(values, at::kCPU).unflatten(0, {-1, points_}).narrow(0, first, frames));
     });
     return tokens;
   }
@@ -122,7 +122,7 @@ class ClassByClass {
       const std::vector<at::Tensor> places = uses.slice(0, first, first + at_once).unbind(1);
       const at::Tensor queries =
           descriptors_.index({episodes_.query.index({places[0]}).to(descriptors_.device())});
-      const at::Tensor costs = ops::frame_costs(
+      const at::Tensor costs = nn::ops::frame_costs(
           queries, prototypes.slice(0, first, first + at_once).unsqueeze(1), video_cosine_epsilon);
       logits_.transpose(1, 2).index_put_({places[0], places[1]}, -hausdorff_distance(costs).squeeze(2).cpu());
     }
@@ -155,4 +155,4 @@ Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& context)
   }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

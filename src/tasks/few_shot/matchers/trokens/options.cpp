@@ -5,7 +5,7 @@
 #include "models/model.hpp"
 #include "tasks/few_shot/matchers/episodic_training.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // In the order of their enumeration.
@@ -98,14 +98,14 @@ View TrokensOptions::default_view() const {
   View view = trokens_preset();
   if (corrects(Quirk::normalisation)) {
     view.mean = View().mean;
-    view.deviation = View().deviation;
+    view.std = View().std;
   }
   return view;
 }
 
 TrokensHead TrokensOptions::head(const Network& network, const View& view) const {
   const std::int64_t width = network.model->cost(view).width;
-  const std::int64_t patch = network.model->smallest_crop();
+  const std::int64_t patch = network.model->min_crop();
   if (width % heads != 0)
     origin.reject(fmt::format("{} heads do not divide the width of {}, {}", heads, network.name, width));
   if (view.short_side != 0 || view.resize != view.crop || view.inputs() != 1 ||
@@ -127,4 +127,4 @@ TrokensHead TrokensOptions::head(const Network& network, const View& view) const
           .swapped_bins = !corrects(Quirk::hod_weights)};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,7 +3,7 @@
 #include "models/trokens.hpp"
 #include "tasks/tracks/tracking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // What a Trokens matcher's table asks for, apart from its training.
 struct TrokensOptions {
@@ -37,4 +37,4 @@ struct TrokensOptions {
   Json settings;  // Of the members above.
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -14,7 +14,7 @@
 #include "tasks/few_shot/matchers/trokens/clips.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // What the authors' configurations give for a dataset.
@@ -57,7 +57,7 @@ class TrokensTrainer {
     return network_.head().weights(std::max(min_classes, std::ssize(classes_)));
   }
 
-  double backward(const NamedTensors& weights, std::size_t step) {
+  double backward(const nn::NamedTensors& weights, std::size_t step) {
     const std::vector<TrackedClips> clips = next_.valid() ? next_.get() : read(step);
     if (step + 1 < episodes_.size()) next_ = run_async([this, step] { return read(step + 1); });
 
@@ -80,7 +80,7 @@ class TrokensTrainer {
     return trokens_backward(head, context, episode, *sum_);
   }
 
-  double validate(const NamedTensors& weights, const EpisodeSet& episodes) const {
+  double validate(const nn::NamedTensors& weights, const EpisodeSet& episodes) const {
     const std::vector<std::size_t>& videos = episodes.videos();
     const at::Tensor descriptors =
         at::zeros({std::ssize(videos), network_.head().frames, network_.head().width});
@@ -142,20 +142,20 @@ void train_trokens(TrainConfig config, const TrokensOptions& options, const Epis
   config.steps_per_epoch =
       recipe.episodes_per_epoch > 0 ? recipe.episodes_per_epoch : usual.episodes_per_epoch;
   config.optimiser = {.weight_decay = options.weight_decay, .undecayed = {"cls_token"}};
-  config.rate = [&](std::size_t step) {
-    return trokens_rate(recipe.learning_rate, step / config.steps_per_epoch, recipe.epochs);
+  config.lr = [&](std::size_t step) {
+    return trokens_lr(recipe.learning_rate, step / config.steps_per_epoch, recipe.epochs);
   };
 
   // More shots would need every point's tokens of the whole split, each time.
   const std::optional<EpisodeSet> validation = episodic.validation_episodes(graph, 1);
   const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], graph.allows_tf32());
   TrokensTrainer trainer(options, episodic, tracked, cluster, config.epochs * config.steps_per_epoch);
-  train(config,
+  run_training(config,
         {.initial = trainer.weights(usual.classes).draw(episodic.seed()),
-         .backward = [&](const NamedTensors& weights,
+         .backward = [&](const nn::NamedTensors& weights,
                          const Step& step) { return trainer.backward(weights, step.number); },
-         .validate = [&](const NamedTensors& weights) { return trainer.validate(weights, *validation); }},
+         .validate = [&](const nn::NamedTensors& weights) { return trainer.validate(weights, *validation); }},
         trainer.sum(), cluster);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

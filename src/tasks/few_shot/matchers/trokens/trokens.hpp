@@ -6,11 +6,11 @@
 #include "tasks/few_shot/matcher.hpp"
 
 // The parts of the Trokens matcher that need no video.
-namespace reelmark {
+namespace reelmark::tasks {
 
 // The rate in an epoch: a warm-up over the first tenth of them, and a tenth as much from 40 % and again from
 // 80 %.
-double trokens_rate(double peak, std::size_t epoch, std::size_t epochs);
+double trokens_lr(double peak, std::size_t epoch, std::size_t epochs);
 
 // One rank's share of a training episode. Its videos are numbered class by class, supports first.
 struct TrokensEpisode {
@@ -37,4 +37,4 @@ Matcher token_matcher(const StoredTokens& stored, const EpisodeContext& context)
 // For one shot, from [videos, T, D].
 Matcher descriptor_matcher(const at::Tensor& descriptors);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks
