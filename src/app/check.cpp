@@ -5,7 +5,7 @@
 #include "app/execution.hpp"
 #include "app/identities.hpp"
 #include "app/video_reports.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/run.hpp"
-#include "core/json.hpp"
+#include "reelmark/app/run.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark::app {
 

@@ -1,7 +1,6 @@
 #include "app/datasets.hpp"
 
 #include "app/tube_dataset.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/labels.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 #include "engine/job_dataset.hpp"
 
 namespace reelmark::app {

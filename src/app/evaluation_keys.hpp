@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/task.hpp"
+#include "reelmark/tasks/task.hpp"
 
 namespace reelmark::app {
 

@@ -6,7 +6,7 @@
 
 #include "app/job_file.hpp"
 #include "app/models.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "report/results/output_claim.hpp"

@@ -1,6 +1,6 @@
 #include "app/hub_model.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/net/hub.hpp"
 #include "models/model_type.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/layers.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::app {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/layers.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::app {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include <fmt/ranges.h>
-#include "app/run.hpp"
-#include "core/error.hpp"
+#include "reelmark/app/run.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
 #include "report/published.hpp"

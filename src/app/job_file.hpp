@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <set>
 
-#include "core/layers.hpp"
-#include "core/options.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark::app {
 

@@ -8,12 +8,11 @@
 #include <map>
 
 #include "app/hub_model.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
-#include "core/net/endpoint.hpp"
 #include "core/pattern.hpp"
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "app/selection.hpp"
 #include "core/net/endpoint.hpp"
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "engine/job_model.hpp"
 #include "store/identity.hpp"
 

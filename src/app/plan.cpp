@@ -6,7 +6,7 @@
 #include "app/datasets.hpp"
 #include "app/evaluation_keys.hpp"
 #include "app/models.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/indices.hpp"
 #include "dist/messages.hpp"
 

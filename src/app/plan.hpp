@@ -3,13 +3,13 @@
 #include <list>
 
 #include "app/job_file.hpp"
-#include "app/run.hpp"
+#include "reelmark/app/run.hpp"
 #include "data/audit.hpp"
 #include "engine/engine.hpp"
 #include "report/published.hpp"
 #include "report/results/skipped.hpp"
 #include "store/identity.hpp"
-#include "tasks/task.hpp"
+#include "reelmark/tasks/task.hpp"
 
 namespace reelmark::app {
 

@@ -1,5 +1,4 @@
-#include "app/run.hpp"
-#include "app/identities.hpp"
+#include "reelmark/app/run.hpp"
 
 #include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
@@ -15,13 +14,12 @@
 #include "core/net/secrets.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
-#include "engine/ask/request_runner.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/results.hpp"
 #include "report/results/skipped.hpp"
 #include "report/table.hpp"
 #include "store/feature_file.hpp"
-#include "store/shard.hpp"
+#include "reelmark/store/shard.hpp"
 #include "video/decoder.hpp"
 
 namespace reelmark::app {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "app/job_file.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 namespace {

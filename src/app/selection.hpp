@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/run.hpp"
-#include "core/setting.hpp"
+#include "reelmark/app/run.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::app {
 

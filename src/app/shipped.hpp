@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::app {
 

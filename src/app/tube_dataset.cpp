@@ -1,5 +1,5 @@
 #include "app/tube_dataset.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/pattern.hpp"
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 

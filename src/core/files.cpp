@@ -12,7 +12,7 @@
 #include <system_error>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/limits.hpp"
 
 namespace reelmark {

@@ -1,4 +1,4 @@
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 #include <array>
 #include <string>

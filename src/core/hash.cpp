@@ -1,4 +1,4 @@
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 
 #include <fmt/format.h>
 #include <xxhash.h>

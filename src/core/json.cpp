@@ -1,6 +1,6 @@
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
 

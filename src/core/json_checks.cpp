@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_key_reader.hpp"
 #include "core/limits.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark {
 

@@ -1,8 +1,8 @@
 #include "core/json_lines.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark {
 

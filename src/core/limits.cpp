@@ -1,6 +1,6 @@
 #include "core/limits.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 
 namespace reelmark {

@@ -1,4 +1,4 @@
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 
 #include <fmt/ranges.h>
 

@@ -1,7 +1,7 @@
 #include "core/pattern.hpp"
 #include <unicode/locid.h>
 #include <unicode/regex.h>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 

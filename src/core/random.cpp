@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark {
 

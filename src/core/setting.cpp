@@ -1,6 +1,6 @@
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/shipped.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 
 // The installed CMake package defines this in other projects' programs, which may be anywhere.

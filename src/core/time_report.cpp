@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 

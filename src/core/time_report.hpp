@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 #include "core/threads.hpp"
 
 namespace reelmark {

@@ -15,9 +15,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/limits.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "core/error.hpp"
-#include "core/hash.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/data/dataset.hpp"
 
 // What can be wrong with a dataset's lists.
 namespace reelmark::data {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <fstream>
 #include <utility>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/fields.hpp"
 
 namespace reelmark::data {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 // The published classification datasets: see docs/datasets.md. Videos keep their lists' order, and the split
 // that the benchmark scores is Split::test. Each reader throws BadRows for bad rows.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/labels.hpp"
 #include "data/rows.hpp"
 

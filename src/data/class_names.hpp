@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 #include "core/files.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 

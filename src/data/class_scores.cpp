@@ -1,7 +1,7 @@
 #include "data/class_scores.hpp"
 #include <fmt/format.h>
 #include <algorithm>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/activitynet.hpp"
 #include "data/json_view.hpp"
 #include "data/labels.hpp"

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 #include <unordered_map>
-#include "core/layers.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 

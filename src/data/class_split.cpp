@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/published_splits.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"

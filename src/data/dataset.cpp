@@ -1,8 +1,8 @@
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 

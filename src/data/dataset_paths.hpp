@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/files.hpp"
-#include "core/options.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

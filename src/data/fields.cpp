@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/video_names.hpp"
 
 namespace reelmark::data {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "data/rows.hpp"
 
 // The values in a list's rows. A bad one is an InputError at `place`.

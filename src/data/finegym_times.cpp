@@ -1,6 +1,6 @@
 #include "data/finegym_times.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

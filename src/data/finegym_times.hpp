@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "data/rows.hpp"
 
 namespace reelmark::data {

@@ -1,6 +1,6 @@
 #include "data/fingerprints.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/shipped.hpp"
 #include "data/fields.hpp"
 

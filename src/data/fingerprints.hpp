@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 // What the files in jobs/splits say about published splits.
 namespace reelmark::data {

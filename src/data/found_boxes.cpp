@@ -1,6 +1,6 @@
 #include "data/found_boxes.hpp"
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/rows.hpp"
 
 namespace reelmark::data {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

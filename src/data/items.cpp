@@ -1,6 +1,6 @@
 #include <cmath>
 #include <unordered_map>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/question_set.hpp"
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::data {
 

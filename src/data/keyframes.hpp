@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include "core/options.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "data/shapes.hpp"
 
 namespace reelmark::data {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/options.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/data/dataset.hpp"
 
 // Labels that are spelt in several ways.
 namespace reelmark::data {

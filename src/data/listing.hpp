@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/error.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

@@ -2,7 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/fields.hpp"
 #include "data/video_names.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "data/rows.hpp"
 
 // The forms in which people keep their own lists: see docs/datasets.md.

@@ -1,6 +1,6 @@
 #include "data/perception_file.hpp"
 #include <algorithm>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/fields.hpp"

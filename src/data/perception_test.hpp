@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 #include <span>
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "data/shapes.hpp"
 
 namespace reelmark::data {

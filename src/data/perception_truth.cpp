@@ -1,7 +1,7 @@
 // Joins the Perception Test's files, deciding which file gives each task its videos and annotations.
 #include <algorithm>
 #include <unordered_map>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/perception_file.hpp"
 
 namespace reelmark::data {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 #include "data/fingerprints.hpp"
 #include "data/video_names.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <span>
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

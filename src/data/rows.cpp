@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 
 namespace reelmark::data {

@@ -4,7 +4,7 @@
 
 #include "core/csv.hpp"
 #include "core/files.hpp"
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 #include "data/json_view.hpp"
 
 // The rows of text, CSV and JSON lists. A row's `place` is its file, with its line or record.

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <vector>
-#include "core/layers.hpp"
-#include "core/segment.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/segment.hpp"
 
 namespace reelmark::data {
 

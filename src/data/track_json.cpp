@@ -1,6 +1,6 @@
 #include "data/track_json.hpp"
 #include <fmt/format.h>
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/fields.hpp"
 
 namespace reelmark::data {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <tuple>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
 #include "data/labels.hpp"
 #include "data/video_names.hpp"
 

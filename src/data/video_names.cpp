@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::data {
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <thread>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 #include "core/activity.hpp"
 #include "core/threads.hpp"
 

@@ -3,7 +3,7 @@
 #include <c10/core/Stream.h>
 #include <nccl.h>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::dist {
 

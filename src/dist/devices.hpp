@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace reelmark::dist {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 #include "dist/tensor_sum.hpp"
 
 // The functions that need CUDA or NCCL. The build picks gpus_cuda.cpp and nccl_sum.cpp, or gpus_none.cpp.

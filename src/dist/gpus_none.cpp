@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "dist/gpus.hpp"
 
 namespace reelmark::dist {

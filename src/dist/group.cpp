@@ -1,4 +1,4 @@
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 
 #include <unistd.h>
 
@@ -6,9 +6,9 @@
 #include <limits>
 #include <numeric>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "dist/communicator.hpp"
 #include "dist/launcher.hpp"
 #include "dist/messages.hpp"

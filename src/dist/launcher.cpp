@@ -6,8 +6,8 @@
 #include <fstream>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::dist {
 namespace {

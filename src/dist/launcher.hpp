@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::dist {
 

@@ -13,8 +13,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "core/json.hpp"
-#include "dist/group.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/dist/group.hpp"
 
 // Collectives on typed values: numbers, enums, strings, paths, JSON, standard containers, and aggregates of
 // these that have no base classes, C arrays or const members. JSON travels as text, so NaN arrives as null.

@@ -4,8 +4,8 @@
 #include <nccl.h>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "dist/communicator.hpp"
 #include "dist/cuda_stream.hpp"

@@ -1,4 +1,4 @@
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 #include <fmt/ranges.h>
 #include <sched.h>
@@ -10,7 +10,7 @@
 #include <map>
 #include <thread>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/host.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "core/progress.hpp"
 #include "core/thread_setup.hpp"

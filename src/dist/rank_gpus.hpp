@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::dist {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace at {
 class Tensor;

@@ -6,7 +6,7 @@
 
 #include "core/activity.hpp"
 #include "core/periodic.hpp"
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::dist {
 

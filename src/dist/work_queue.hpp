@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::dist {
 

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/progress.hpp"
 #include "dist/messages.hpp"
 #include "engine/nodes.hpp"

@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "engine/module.hpp"
+#include "reelmark/engine/module.hpp"
 
 namespace reelmark::engine {
 

@@ -3,7 +3,6 @@
 #include <deque>
 
 #include <c10/util/ScopeExit.h>
-#include "core/error.hpp"
 #include "core/threads.hpp"
 #include "engine/groups.hpp"
 #include "train/loop.hpp"

@@ -4,7 +4,7 @@
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/threads.hpp"
 #include "engine/sharing.hpp"
 #include "models/model.hpp"

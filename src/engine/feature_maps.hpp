@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/module.hpp"
+#include "reelmark/engine/module.hpp"
 #include "models/backbone.hpp"
 
 namespace reelmark::engine {

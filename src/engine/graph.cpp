@@ -1,7 +1,6 @@
-#include "engine/graph.hpp"
+#include "reelmark/engine/graph.hpp"
 
-#include "core/error.hpp"
-#include "engine/bad_videos.hpp"
+#include "reelmark/core/error.hpp"
 #include "engine/nodes.hpp"
 #include "models/model.hpp"
 #include "video/decoder.hpp"

@@ -4,7 +4,7 @@
 
 #include "core/file_stat.hpp"
 #include "data/published_splits.hpp"
-#include "engine/graph.hpp"
+#include "reelmark/engine/graph.hpp"
 #include "engine/video_watch.hpp"
 
 namespace reelmark::engine {

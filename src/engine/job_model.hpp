@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/hash.hpp"
-#include "engine/network.hpp"
-#include "video/view.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/engine/network.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark {
 struct Endpoint;

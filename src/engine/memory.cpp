@@ -1,4 +1,4 @@
-#include "engine/memory.hpp"
+#include "reelmark/engine/memory.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>

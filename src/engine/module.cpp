@@ -1,6 +1,6 @@
-#include "engine/module.hpp"
+#include "reelmark/engine/module.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "models/model.hpp"
 
 namespace reelmark::engine {

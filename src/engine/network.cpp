@@ -1,4 +1,4 @@
-#include "engine/network.hpp"
+#include "reelmark/engine/network.hpp"
 
 #include <ATen/Parallel.h>
 #include <torch/version.h>

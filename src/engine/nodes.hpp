@@ -3,11 +3,11 @@
 #include <mutex>
 #include <variant>
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "engine/ask/request_runner.hpp"
 #include "engine/job_dataset.hpp"
 #include "engine/job_model.hpp"
-#include "engine/module.hpp"
+#include "reelmark/engine/module.hpp"
 #include "store/feature_cache.hpp"
 #include "store/feature_file.hpp"
 

@@ -68,7 +68,10 @@ class Pipeline {
       if (progress) progress->update(queue.total().done, remark(queue.total()));
     };
 
-    ThreadGroup threads([this] { end(); });
+    ThreadGroup threads([this] {
+      runner_.cancel();
+      end();
+    });
     for (std::size_t i = 0; i < threads_; ++i) threads.start([&] { take_jobs(queue); });
     threads.run([&] {
       while (write_finished(queue)) {
@@ -103,7 +106,6 @@ class Pipeline {
   }
 
   void end() {
-    runner_.cancel();
     const std::scoped_lock lock(mutex_);
     has_ended_ = true;
     changed_.notify_all();

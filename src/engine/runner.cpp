@@ -3,7 +3,7 @@
 #include <future>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"

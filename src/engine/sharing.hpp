@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace reelmark::engine {
 

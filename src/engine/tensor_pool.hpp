@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::engine {
 

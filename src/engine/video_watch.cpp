@@ -1,7 +1,7 @@
 #include "engine/video_watch.hpp"
 
 #include "core/files.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::engine {
 

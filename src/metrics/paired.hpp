@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // The difference between two models that were asked the same questions.
 namespace reelmark::metrics {

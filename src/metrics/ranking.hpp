@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/matrix.hpp"
-#include "metrics/metrics.hpp"
+#include "reelmark/core/matrix.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
 namespace reelmark::metrics {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "models/preprocessor.hpp"
 #include "models/recognition.hpp"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "models/tunable.hpp"
 
 namespace reelmark::models {

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // The position tables of video transformers. Each is [tokens, width], in time, row, column order.
 namespace reelmark::models {

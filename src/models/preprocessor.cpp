@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

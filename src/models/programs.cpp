@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "core/error.hpp"
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "models/architecture.hpp"
 #include "nn/out_of_memory.hpp"
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // Networks that come as code. Each loader has a file to itself, since its headers are slow to compile.
 namespace reelmark::models {

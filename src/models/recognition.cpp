@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "core/limits.hpp"
 #include "models/model_type.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/file_stat.hpp"
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "models/architecture.hpp"
 
 namespace reelmark::models {

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "nn/checkpoints/checkpoint.hpp"
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::models {
 

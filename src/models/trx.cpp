@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "models/positions.hpp"
 
 namespace reelmark::models {

@@ -2,7 +2,7 @@
 
 #include <c10/core/Device.h>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // The settings of cuBLAS and cuDNN that LibTorch keeps for the whole process.
 namespace reelmark::nn {

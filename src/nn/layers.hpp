@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 #include "nn/context.hpp"
 
 // A layer is the names of its weights, and a function that applies them. Channels come last everywhere.

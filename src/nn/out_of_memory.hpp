@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::nn {
 

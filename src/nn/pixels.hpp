@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "video/view.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::nn {
 

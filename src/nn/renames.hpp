@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
 namespace reelmark::nn {

@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "core/progress.hpp"
 #include "core/threads.hpp"
 #include "nn/context.hpp"

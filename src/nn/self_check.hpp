@@ -3,7 +3,7 @@
 #include <ATen/core/Tensor.h>
 #include <c10/util/FunctionRef.h>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // A fast GPU kernel is used only once it has matched its ATen reference on that GPU. The check runs on the
 // first input of each shape, and its result holds until the process ends.

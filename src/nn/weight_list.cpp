@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/mappings.hpp"
 #include "nn/packing.hpp"
 #include "nn/weight_reader.hpp"

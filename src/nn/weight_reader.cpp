@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/random.hpp"
 #include "nn/checkpoints/mappings.hpp"
 

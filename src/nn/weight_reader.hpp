@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 #include "nn/renames.hpp"
 

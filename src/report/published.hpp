@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 #include "report/results/row.hpp"
 
 namespace reelmark::report {

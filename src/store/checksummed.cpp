@@ -1,7 +1,7 @@
 #include "store/checksummed.hpp"
 
 #include "core/files.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::store {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "store/checksummed.hpp"

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 #include "core/threads.hpp"
-#include "store/shard.hpp"
+#include "reelmark/store/shard.hpp"
 
 namespace reelmark::store {
 

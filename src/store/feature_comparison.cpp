@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/feature_file.hpp"
 
 namespace reelmark::store {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "core/layers.hpp"
-#include "core/json.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark::store {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <span>
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "store/feature_cache.hpp"
 
 // The documented HDF5 feature file: see docs/features.md.

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "store/checksummed.hpp"
-#include "store/shard.hpp"
+#include "reelmark/store/shard.hpp"
 
 namespace reelmark::store {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <hdf5.h>
 
-#include "store/shard.hpp"
+#include "reelmark/store/shard.hpp"
 
 namespace reelmark::store {
 namespace {

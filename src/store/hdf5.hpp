@@ -4,8 +4,8 @@
 #include <highfive/highfive.hpp>
 
 #include <mutex>
-#include "core/layers.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 
 namespace reelmark::store {

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/layers.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::store {
 

@@ -3,9 +3,9 @@
 #include <numeric>
 #include <span>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 #include "core/files.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::store {
 

@@ -3,9 +3,9 @@
 #include <bit>
 #include <boost/algorithm/string/split.hpp>
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::store {
 

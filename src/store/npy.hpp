@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include "core/layers.hpp"
-#include "core/matrix.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/matrix.hpp"
 
 namespace reelmark::store {
 

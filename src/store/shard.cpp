@@ -1,7 +1,7 @@
-#include "store/shard.hpp"
+#include "reelmark/store/shard.hpp"
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/checksummed.hpp"
 #include "store/hdf5.hpp"
 

@@ -3,7 +3,7 @@
 #include <highfive/highfive.hpp>
 #include <span>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // A program that makes an HDF5 dataset and stops before it has filled it leaves no mark: what is missing
 // reads as the dataset's fill value, which is 0 unless it says otherwise.

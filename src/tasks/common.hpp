@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/error.hpp"
-#include "tasks/task.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/tasks/task.hpp"
 
 namespace reelmark::tasks {
 

@@ -1,7 +1,7 @@
 #include "tasks/submission.hpp"
 #include <spdlog/spdlog.h>
 #include <fstream>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/matrix.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "dist/tensor_sum.hpp"
 
 namespace reelmark::train {

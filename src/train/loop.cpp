@@ -5,7 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/limits.hpp"
 #include "dist/messages.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 
 // Trained weights and training states on disk: safetensors files with a format number, a history and a

@@ -1,10 +1,10 @@
-#include "video/clips.hpp"
+#include "reelmark/video/clips.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "core/bytes.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::video {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/random.hpp"
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 // RandAugment's operations that move no pixel, with Pillow's arithmetic.
 namespace reelmark::video {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "core/error.hpp"
-#include "video/reader.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
-#include "video/reader.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 namespace {

@@ -1,5 +1,5 @@
 #include "video/encoder.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::video {
 

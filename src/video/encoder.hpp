@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include "video/ffmpeg.hpp"
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::video {
 

@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::video {
 

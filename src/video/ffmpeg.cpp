@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <mutex>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "video/reader.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 namespace ffmpeg {

@@ -15,7 +15,7 @@ extern "C" {
 #include <new>
 #include <string_view>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::video::ffmpeg {
 

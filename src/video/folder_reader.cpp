@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "video/decoder.hpp"
 #include "video/quarantine.hpp"

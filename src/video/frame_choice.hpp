@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 #include <vector>
-#include "core/json.hpp"
-#include "video/frame_times.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/video/frame_times.hpp"
 
 namespace reelmark::video {
 

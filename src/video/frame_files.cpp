@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 #include "video/readers.hpp"
 
 namespace reelmark::video {

@@ -1,4 +1,4 @@
-#include "video/frame_times.hpp"
+#include "reelmark/video/frame_times.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include "core/layers.hpp"
-#include "core/matrix.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/matrix.hpp"
 
 namespace reelmark::video {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "video/demuxer.hpp"
-#include "video/frame_times.hpp"
+#include "reelmark/video/frame_times.hpp"
 
 namespace reelmark::video {
 

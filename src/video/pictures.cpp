@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::video {
 

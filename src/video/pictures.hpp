@@ -2,7 +2,7 @@
 
 #include <memory>
 #include <optional>
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
 namespace reelmark::video {
 

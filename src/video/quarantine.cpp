@@ -9,9 +9,9 @@
 #include <mutex>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::video {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/activity.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 // A video that crashes or stalls the decoder takes the process with it. It leaves a record first, so that
 // the next run counts it as bad and goes on.

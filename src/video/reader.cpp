@@ -1,8 +1,8 @@
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 #include "video/readers.hpp"
 
 namespace reelmark::video {

@@ -1,4 +1,4 @@
-#include "video/resize.hpp"
+#include "reelmark/video/resize.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstring>
 
-#include "core/error.hpp"
-#include "video/reader.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "video/ffmpeg.hpp"
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::video {
 

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "core/random.hpp"
-#include "video/frame_times.hpp"
-#include "video/view.hpp"
+#include "reelmark/video/frame_times.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::video {
 

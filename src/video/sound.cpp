@@ -1,7 +1,7 @@
 #include "video/sound.hpp"
 #include <algorithm>
 #include <array>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "video/decoder.hpp"
 #include "video/demuxer.hpp"
 #include "video/quarantine.hpp"

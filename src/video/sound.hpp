@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 

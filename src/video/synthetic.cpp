@@ -5,7 +5,6 @@
 #include <numbers>
 
 #include "core/csv.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
 #include "video/writer.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include "core/files.hpp"
 #include "video/encoder.hpp"
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
 namespace reelmark::video {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {
 

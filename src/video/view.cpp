@@ -1,4 +1,4 @@
-#include "video/view.hpp"
+#include "reelmark/video/view.hpp"
 
 #include <fmt/format.h>
 

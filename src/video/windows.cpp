@@ -3,8 +3,8 @@
 #include <cmath>
 #include <map>
 #include <set>
-#include "core/error.hpp"
-#include "video/frames.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/frames.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::video {

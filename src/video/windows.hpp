@@ -1,7 +1,7 @@
 #pragma once
 
-#include "video/reader.hpp"
-#include "video/view.hpp"
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::video {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::video {
 

@@ -1,5 +1,5 @@
 #include "app/on_squares.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/faults.hpp"
 #include "helpers/hdf5.hpp"
 #include "store/feature_file.hpp"

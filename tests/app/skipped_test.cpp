@@ -1,6 +1,6 @@
 #include "app/on_stand_ins.hpp"
 #include "app/stripes.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 #include "data/perception_stand_in.hpp"
 
 namespace reelmark::test {

@@ -1,6 +1,6 @@
 #include "app/sweep.hpp"
 
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/error.hpp"
-#include "core/options.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark::test {
 

@@ -1,8 +1,8 @@
 #include <map>
 
 #include "core/csv.hpp"
-#include "core/error.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
 #include "core/random.hpp"
 #include "core/threads.hpp"
 #include "helpers/files.hpp"

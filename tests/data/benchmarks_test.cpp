@@ -1,4 +1,4 @@
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fstream>
@@ -9,7 +9,7 @@
 #include "data/audit.hpp"
 #include "data/stand_ins.hpp"
 #include "helpers/files.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,5 +1,5 @@
-#include "core/error.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "helpers/files.hpp"
 
 namespace reelmark::test {

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/published_splits.hpp"
 #include "helpers/files.hpp"
 

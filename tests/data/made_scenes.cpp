@@ -2,7 +2,7 @@
 #include <matio.h>
 #include <numbers>
 #include <utility>
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 #include "core/random.hpp"
 #include "video/writer.hpp"
 

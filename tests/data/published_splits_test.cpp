@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/fingerprints.hpp"
 #include "helpers/files.hpp"
 

@@ -1,9 +1,9 @@
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/dataset_paths.hpp"
 #include "helpers/files.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/json_view.hpp"
 #include "helpers/files.hpp"

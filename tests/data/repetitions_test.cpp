@@ -1,5 +1,5 @@
 #include "data/repetitions.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 
 namespace reelmark::test {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "core/files.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 #include "video/writer.hpp"
 
 // Tiny made-up datasets in their publishers' layouts, where jobs/site.toml looks for them.

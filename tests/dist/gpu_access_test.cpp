@@ -1,6 +1,6 @@
 #include "dist/gpu_access.hpp"
 
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "helpers/files.hpp"
 
 namespace reelmark::test {

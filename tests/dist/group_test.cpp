@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "core/error.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
 #include "dist/messages.hpp"
 #include "dist/work_queue.hpp"
 #include "helpers/files.hpp"

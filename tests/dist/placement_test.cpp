@@ -1,4 +1,4 @@
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "engine/memory.hpp"
+#include "reelmark/engine/memory.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/benchmarks.hpp"
 #include "data/class_scores.hpp"
 #include "data/found_boxes.hpp"
@@ -18,7 +18,7 @@
 #include "store/npy.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 #include "tasks/tracks/tracks.hpp"
-#include "video/clips.hpp"
+#include "reelmark/video/clips.hpp"
 
 namespace reelmark::test {
 

@@ -6,8 +6,8 @@
 #include <functional>
 
 #include "core/files.hpp"
-#include "core/setting.hpp"
-#include "core/layers.hpp"
+#include "reelmark/core/setting.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::test {
 

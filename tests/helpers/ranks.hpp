@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "models/reference.hpp"
 
 // The networks in tests/fixtures/layouts, and what PyTorch computes with them.

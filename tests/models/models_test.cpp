@@ -2,7 +2,7 @@
 #include "models/reference.hpp"
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

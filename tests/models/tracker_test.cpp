@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/golden.hpp"
 #include "models/cotracker.hpp"
 

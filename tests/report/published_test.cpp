@@ -1,7 +1,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "report/published.hpp"
 

@@ -6,8 +6,8 @@
 
 #include <thread>
 
-#include "core/error.hpp"
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "core/read_ahead.hpp"
 #include "core/threads.hpp"
 #include "dist/gpus.hpp"

@@ -2,7 +2,7 @@
 #include <ATen/ATen.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "core/gpu_fault.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "helpers/files.hpp"

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <utility>
 
-#include "core/json.hpp"
+#include "reelmark/core/json.hpp"
 #include "simulator/settings.hpp"
 
 namespace reelmark::simulator {

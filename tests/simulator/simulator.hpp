@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 // CUDA devices on the CPU build of LibTorch, for the programs that link `gpu_simulator`. This is what tests
 // see of them.

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/class_scores.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
 #include "store/feature_file.hpp"

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
 #include "store/feature_file.hpp"

@@ -1,7 +1,7 @@
 // Every option of every task and matcher must reach the row's settings, which its key in the cache is made
 // of.
 #include "core/option_values.hpp"
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 #include "data/perception_stand_in.hpp"
 #include "tasks/common.hpp"
 #include "tasks/few_shot/matcher.hpp"

@@ -3,7 +3,7 @@
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
-#include "engine/network.hpp"
+#include "reelmark/engine/network.hpp"
 #include "gpu/gpu.hpp"
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"

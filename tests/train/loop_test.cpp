@@ -3,7 +3,7 @@
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
-#include "engine/network.hpp"
+#include "reelmark/engine/network.hpp"
 #include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
 #include "tasks/few_shot/episode_context.hpp"

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/bytes.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 #include "helpers/program.hpp"
-#include "video/clips.hpp"
+#include "reelmark/video/clips.hpp"
 
 namespace reelmark::test {
 

@@ -2,7 +2,7 @@
 
 #include "core/option_values.hpp"
 #include "helpers/files.hpp"
-#include "video/view.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::test {
 namespace {

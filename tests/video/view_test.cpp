@@ -1,8 +1,8 @@
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
-#include "video/clips.hpp"
+#include "reelmark/video/clips.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::test {

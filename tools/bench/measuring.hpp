@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/json.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/setting.hpp"
 #include "core/threads.hpp"
 
 namespace reelmark::bench {

@@ -3,7 +3,7 @@
 #include <c10/core/InferenceMode.h>
 
 #include "core/files.hpp"
-#include "engine/network.hpp"
+#include "reelmark/engine/network.hpp"
 #include "measuring.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"

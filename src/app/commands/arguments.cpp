@@ -2,8 +2,8 @@
 
 #include "app/commands/commands.hpp"
 #include "app/shipped.hpp"
-#include "core/error.hpp"
-#include "core/json.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark::app {
 

@@ -1,7 +1,7 @@
 #include "app/cache.hpp"
 
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/texts.hpp"
 
 namespace reelmark::app {

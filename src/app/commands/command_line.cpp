@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iostream>
 
-#include "app/command_line.hpp"
+#include "reelmark/app/command_line.hpp"
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/launcher.hpp"

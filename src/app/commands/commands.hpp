@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "app/run.hpp"
+#include "reelmark/app/run.hpp"
 
 namespace reelmark::app {
 

@@ -1,5 +1,5 @@
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/gate.hpp"
 #include "report/texts.hpp"
 #include "store/feature_comparison.hpp"

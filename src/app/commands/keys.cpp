@@ -5,7 +5,7 @@
 #include "app/evaluation_keys.hpp"
 #include "app/job_file.hpp"
 #include "app/models.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
 namespace reelmark::app {

@@ -1,5 +1,5 @@
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "report/leaderboard.hpp"
 

@@ -1,7 +1,7 @@
 #include "core/net/chat_reply.hpp"
 #include <curl/curl.h>
 #include <boost/algorithm/string/replace.hpp>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "core/net/secrets.hpp"
 #include "core/pattern.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark {
 

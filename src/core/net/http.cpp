@@ -7,11 +7,11 @@
 #include <functional>
 #include <thread>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "core/net/session.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 namespace {

@@ -12,10 +12,10 @@
 #include <fstream>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 namespace {

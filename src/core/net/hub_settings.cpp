@@ -1,6 +1,6 @@
 #include "core/files.hpp"
 #include "core/net/hub.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 namespace {

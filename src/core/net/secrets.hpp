@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
 // Keeps keys out of logs, caches and results, wherever in a model's table they were written.
 namespace reelmark {

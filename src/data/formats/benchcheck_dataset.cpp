@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/question_set.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/dataset_paths.hpp"
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
 namespace reelmark::data {
 

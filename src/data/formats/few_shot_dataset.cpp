@@ -1,7 +1,7 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/class_split.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/labels.hpp"

@@ -1,6 +1,6 @@
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/formats/builtin.hpp"
 
 namespace reelmark::data {

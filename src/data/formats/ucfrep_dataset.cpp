@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 #include <span>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"

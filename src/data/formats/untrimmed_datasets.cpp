@@ -1,5 +1,4 @@
 #include <unordered_map>
-#include "core/error.hpp"
 #include "data/activitynet.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"

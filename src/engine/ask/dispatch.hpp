@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 #include "engine/ask/connection.hpp"
 
 namespace reelmark::engine {

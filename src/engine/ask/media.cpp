@@ -1,6 +1,5 @@
 #include "engine/ask/media.hpp"
 #include <map>
-#include "core/error.hpp"
 #include "video/pictures.hpp"
 #include "video/sound.hpp"
 

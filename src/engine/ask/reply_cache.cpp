@@ -1,7 +1,7 @@
 #include "engine/ask/reply_cache.hpp"
 #include <spdlog/spdlog.h>
 #include <random>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/limits.hpp"
 #include "core/net/chat.hpp"
 #include "dist/messages.hpp"

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <mutex>
 #include "core/files.hpp"
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 #include "engine/ask/revisions.hpp"
 
 namespace reelmark::engine {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 #include "core/net/endpoint.hpp"
 #include "video/frame_choice.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::engine {
 

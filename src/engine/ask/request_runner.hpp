@@ -2,7 +2,7 @@
 
 #include <map>
 #include <unordered_map>
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 #include "engine/ask/request.hpp"
 
 namespace reelmark::engine {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include "core/layers.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::metrics {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::metrics {
 

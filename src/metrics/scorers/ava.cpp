@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/threads.hpp"
 #include "metrics/scorers/keyframes.hpp"
 #include "metrics/scorers/precision.hpp"

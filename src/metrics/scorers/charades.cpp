@@ -1,5 +1,5 @@
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/benchmarks.hpp"
 #include "metrics/scorers/precision.hpp"

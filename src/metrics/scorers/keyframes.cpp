@@ -1,6 +1,6 @@
 #include "metrics/scorers/keyframes.hpp"
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/ava_files.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/overlap.hpp"

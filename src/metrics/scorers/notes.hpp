@@ -1,9 +1,9 @@
 #pragma once
 
 #include <fmt/format.h>
-#include "core/layers.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::metrics {
 

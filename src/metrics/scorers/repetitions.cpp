@@ -1,6 +1,6 @@
 #include "data/repetitions.hpp"
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"

@@ -1,5 +1,5 @@
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/threads.hpp"
 #include "metrics/paired.hpp"
 #include "metrics/ranking.hpp"

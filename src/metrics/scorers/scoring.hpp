@@ -2,9 +2,9 @@
 
 #include <filesystem>
 #include <set>
-#include "core/json.hpp"
-#include "core/text.hpp"
-#include "metrics/metrics.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
 namespace reelmark::metrics {
 

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/json_view.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/jaccard.hpp"

@@ -1,7 +1,7 @@
 #include "metrics/scorers/video_index.hpp"
 #include <fmt/ranges.h>
 #include <algorithm>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 

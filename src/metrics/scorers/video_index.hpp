@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "metrics/scorers/notes.hpp"
 #include "metrics/scorers/scoring.hpp"
 

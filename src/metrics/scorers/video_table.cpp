@@ -1,6 +1,6 @@
 #include "metrics/scorers/video_table.hpp"
 #include <cmath>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "metrics/scorers/video_index.hpp"
 
 namespace reelmark::metrics {

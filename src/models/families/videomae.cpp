@@ -4,7 +4,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "models/families/origins.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"

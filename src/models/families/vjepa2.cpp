@@ -2,7 +2,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
 

@@ -3,10 +3,10 @@
 #include <set>
 
 #include <ATen/ATen.h>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "core/hash.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/core/text.hpp"
 #include "nn/checkpoints/mappings.hpp"
 #include "nn/checkpoints/saved_values.hpp"
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/layers.hpp"
-#include "core/json.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark::nn {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <ATen/core/Tensor.h>
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 #include "core/files.hpp"
 
 namespace reelmark::nn {

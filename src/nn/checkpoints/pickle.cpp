@@ -4,8 +4,8 @@
 #include <cstring>
 #include <map>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::nn::pickle {
 namespace {

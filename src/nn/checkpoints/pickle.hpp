@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // A pickle as an inert graph: where Python would call something, the call is only written down.
 // Errors are InputErrors that leave naming the file to the caller.

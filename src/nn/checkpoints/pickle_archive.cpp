@@ -1,6 +1,6 @@
 #include <map>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
 

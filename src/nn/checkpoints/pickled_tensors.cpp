@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
 #include "nn/checkpoints/mappings.hpp"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/pickled_tensors.hpp"
 
 namespace reelmark::nn {

@@ -8,7 +8,7 @@ extern "C" {
 #include <map>
 #include <memory>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "core/matrix.hpp"
+#include "reelmark/core/matrix.hpp"
 
 namespace reelmark::nn {
 

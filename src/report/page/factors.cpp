@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/files.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 #include "core/shipped.hpp"
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"

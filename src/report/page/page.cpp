@@ -3,7 +3,7 @@
 #include <inja/inja.hpp>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/shipped.hpp"
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/history.hpp"
 #include "report/results/model_choice.hpp"
 #include "report/results/pairing.hpp"

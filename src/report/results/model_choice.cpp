@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::report {
 namespace {

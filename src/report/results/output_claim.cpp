@@ -6,11 +6,11 @@
 
 #include <fstream>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/host.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::report {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 #include "core/periodic.hpp"
 
 namespace reelmark::report {

@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "metrics/ranking.hpp"
 
 namespace reelmark::report {

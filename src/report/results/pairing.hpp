@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/matrix.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "metrics/paired.hpp"
 #include "report/results/stored_run.hpp"
 

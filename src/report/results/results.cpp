@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/hash.hpp"
 #include "report/results/csv_export.hpp"
 
 namespace reelmark::report {

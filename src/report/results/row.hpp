@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/json.hpp"
-#include "core/text.hpp"
-#include "metrics/metrics.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
 namespace reelmark::report {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::tasks {
 

@@ -1,9 +1,9 @@
 // Scores the classifier that a checkpoint was saved with. Nothing is trained.
 #include <fmt/ranges.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/indices.hpp"
-#include "engine/network.hpp"
+#include "reelmark/engine/network.hpp"
 #include "models/model.hpp"
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"

@@ -1,6 +1,6 @@
 #include "tasks/classification/gallery.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "dist/devices.hpp"
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "core/options.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::tasks {
 

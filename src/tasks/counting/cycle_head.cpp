@@ -1,6 +1,6 @@
 #include "tasks/counting/cycle_head.hpp"
 #include <ATen/ATen.h>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 #include "tasks/counting/cycles.hpp"
 
 namespace reelmark::tasks {

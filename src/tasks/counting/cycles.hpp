@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 #include <vector>
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 #include "core/random.hpp"
 
 namespace reelmark::tasks {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 #include "nn/pixels.hpp"
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
 namespace reelmark::tasks {
 namespace {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "engine/module.hpp"
-#include "tasks/common.hpp"
+#include "reelmark/engine/module.hpp"
 #include "tasks/counting/cycles.hpp"
 
 namespace reelmark::tasks {

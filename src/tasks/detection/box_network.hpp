@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/feature_maps.hpp"
-#include "tasks/detection/keyframe_clips.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark::tasks {

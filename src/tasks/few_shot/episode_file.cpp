@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
 #include "tasks/few_shot/episode_set.hpp"

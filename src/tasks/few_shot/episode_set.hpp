@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "core/hash.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/data/dataset.hpp"
 #include "tasks/few_shot/episodes.hpp"
 
 namespace reelmark::tasks {

@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 

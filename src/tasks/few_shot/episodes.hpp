@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "core/layers.hpp"
-#include "core/matrix.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/matrix.hpp"
 
 namespace reelmark::tasks {
 

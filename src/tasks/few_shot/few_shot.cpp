@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
 namespace reelmark::tasks {

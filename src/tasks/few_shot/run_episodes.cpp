@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "engine/sharing.hpp"

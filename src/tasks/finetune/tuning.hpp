@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/module.hpp"
+#include "reelmark/engine/module.hpp"
 #include "tasks/common.hpp"
 #include "tasks/finetune/named_recipes.hpp"
 

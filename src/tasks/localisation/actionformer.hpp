@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/matrix.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "core/random.hpp"
 #include "data/shapes.hpp"
 #include "models/actionformer.hpp"

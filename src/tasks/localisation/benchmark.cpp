@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 #include <ranges>
 #include <utility>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/activitynet.hpp"
 
 namespace reelmark::tasks {

@@ -1,7 +1,6 @@
 #include "tasks/localisation/detector.hpp"
 #include <ATen/ATen.h>
 #include "core/bytes.hpp"
-#include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "engine/runner.hpp"
 #include "nn/ops/matrices.hpp"

@@ -1,7 +1,7 @@
 #include "tasks/localisation/inputs.hpp"
 #include <fmt/ranges.h>
-#include "core/error.hpp"
-#include "engine/network.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/engine/network.hpp"
 #include "models/model.hpp"
 
 namespace reelmark::tasks {

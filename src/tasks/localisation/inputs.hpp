@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "tasks/localisation/benchmark.hpp"
 #include "tasks/localisation/streams.hpp"
 

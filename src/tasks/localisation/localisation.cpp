@@ -1,11 +1,9 @@
 #include <set>
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "dist/devices.hpp"
-#include "engine/network.hpp"
+#include "reelmark/engine/network.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "tasks/classification/classification.hpp"
 #include "tasks/localisation/detector.hpp"
 #include "tasks/localisation/inputs.hpp"
 #include "tasks/localisation/training.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/options.hpp"
 #include "models/actionformer.hpp"
 
 namespace reelmark::tasks {

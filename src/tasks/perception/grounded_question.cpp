@@ -1,7 +1,7 @@
 #include <fmt/ostream.h>
 #include <set>
 #include <utility>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
 #include "data/found_boxes.hpp"

@@ -1,5 +1,5 @@
 #include "tasks/questions/asking.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/progress.hpp"
 
 namespace reelmark::tasks {

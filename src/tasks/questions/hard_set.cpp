@@ -1,6 +1,6 @@
 #include <spdlog/spdlog.h>
 #include <set>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/questions/judge.hpp"
 #include "tasks/questions/set_files.hpp"
 

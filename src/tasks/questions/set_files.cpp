@@ -1,6 +1,6 @@
 #include "tasks/questions/set_files.hpp"
 #include <set>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "dist/messages.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/options.hpp"
-#include "engine/module.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/engine/module.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
 
 namespace reelmark::tasks {

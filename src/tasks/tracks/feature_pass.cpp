@@ -4,7 +4,7 @@
 #include <numeric>
 #include "tasks/tracks/feature_grid.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
 namespace reelmark::tasks {
 namespace {

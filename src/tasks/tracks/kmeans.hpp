@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::tasks {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 // Which points of a video to track.
 namespace reelmark::tasks {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <span>
-#include "core/matrix.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "data/shapes.hpp"
 
 namespace reelmark::tasks {

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 #include "tasks/tracks/tracks.hpp"
 

@@ -1,6 +1,6 @@
 #include "tasks/tracks/track_lookup.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "core/threads.hpp"

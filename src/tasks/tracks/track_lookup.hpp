@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph.hpp"
+#include "reelmark/engine/graph.hpp"
 
 namespace reelmark::tasks {
 

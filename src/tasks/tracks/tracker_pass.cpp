@@ -1,9 +1,9 @@
 #include "tasks/tracks/tracker_pass.hpp"
 #include <set>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
-#include "core/text.hpp"
-#include "video/frames.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/video/frames.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::tasks {

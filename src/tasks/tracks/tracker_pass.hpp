@@ -3,8 +3,8 @@
 #include <ATen/core/Tensor.h>
 #include "models/tracker.hpp"
 #include "tasks/tracks/track.hpp"
-#include "video/reader.hpp"
-#include "video/view.hpp"
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::tasks {
 

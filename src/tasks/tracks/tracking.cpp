@@ -3,12 +3,11 @@
 #include <ATen/ATen.h>
 
 #include <spdlog/spdlog.h>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "engine/feature_maps.hpp"
 #include "engine/runner.hpp"
-#include "nn/gpu_modes.hpp"
 #include "tasks/tracks/query_points.hpp"
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::tasks {

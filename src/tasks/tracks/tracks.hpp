@@ -4,7 +4,7 @@
 
 #include "core/random.hpp"
 #include "store/feature_cache.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
 namespace reelmark::tasks {
 

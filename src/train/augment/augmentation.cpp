@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
 namespace reelmark::train {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "core/options.hpp"
+#include "reelmark/core/options.hpp"
 #include "core/random.hpp"
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 #include "video/sampling.hpp"
 
 // How a video becomes a training clip. All randomness comes from the stream that is passed in.

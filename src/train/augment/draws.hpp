@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/random.hpp"
-#include "video/image.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::train {
 

@@ -1,6 +1,6 @@
 #include "core/net/chat.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/net/mock_server.hpp"
 #include "core/net/secrets.hpp"
 #include "helpers/files.hpp"

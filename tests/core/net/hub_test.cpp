@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/net/mock_server.hpp"
 #include "helpers/program.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "metrics/scorers/golden.hpp"
 
 namespace reelmark::test {

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/question_set.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/golden.hpp"

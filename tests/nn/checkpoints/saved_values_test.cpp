@@ -1,7 +1,7 @@
 #include <fstream>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/random.hpp"
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"

@@ -1,6 +1,6 @@
 #include "report/results/gate.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "metrics/paired.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/made_runs.hpp"

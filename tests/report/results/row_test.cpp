@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/made_runs.hpp"
 
 namespace reelmark::test {

@@ -1,6 +1,6 @@
 #include "tasks/classification/class_matching.hpp"
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 
 namespace reelmark::test {

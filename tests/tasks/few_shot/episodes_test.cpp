@@ -1,7 +1,7 @@
 #include <random>
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "tasks/few_shot/episode_scores.hpp"
 

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/kernels/kernels.hpp"
 #include "tasks/few_shot/episode_context.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"

@@ -1,5 +1,5 @@
 #include "metrics/scorers/perception/files.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/perception/files.hpp"
 #include "metrics/scorers/segments.hpp"

@@ -2,8 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "data/published_splits.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 #include "tasks/tracks/cotracker.hpp"

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "data/published_splits.hpp"
 #include "nn/checkpoints/checkpoint.hpp"

@@ -1,5 +1,5 @@
 // SimpleShot: prototypes of features that are first centred and normalised.
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"

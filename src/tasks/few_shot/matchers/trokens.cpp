@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
 #include "tasks/few_shot/matchers/kinds.hpp"

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/json.hpp"
-#include "core/text.hpp"
-#include "dist/group.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::dist {
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "video/reader.hpp"
-#include "video/resize.hpp"
-#include "video/view.hpp"
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/resize.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::video {
 

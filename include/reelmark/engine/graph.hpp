@@ -4,14 +4,14 @@
 #include <functional>
 #include <optional>
 
-#include "core/matrix.hpp"
-#include "core/setting.hpp"
-#include "data/dataset.hpp"
-#include "dist/placement.hpp"
-#include "store/shard.hpp"
-#include "video/frame_times.hpp"
-#include "video/reader.hpp"
-#include "video/view.hpp"
+#include "reelmark/core/matrix.hpp"
+#include "reelmark/core/setting.hpp"
+#include "reelmark/data/dataset.hpp"
+#include "reelmark/dist/placement.hpp"
+#include "reelmark/store/shard.hpp"
+#include "reelmark/video/frame_times.hpp"
+#include "reelmark/video/reader.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark {
 struct Endpoint;

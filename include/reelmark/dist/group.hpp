@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::dist {
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/options.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

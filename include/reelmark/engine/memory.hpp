@@ -5,7 +5,7 @@
 #include <atomic>
 #include <functional>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 // What happens when a device runs out of memory: a batch shrinks, and where none can, the error names a key.
 namespace reelmark::engine {

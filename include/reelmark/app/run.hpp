@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "core/gpu_fault.hpp"
-#include "core/text.hpp"
-#include "dist/group.hpp"
+#include "reelmark/core/gpu_fault.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::app {
 

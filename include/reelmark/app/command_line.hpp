@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::app {
 

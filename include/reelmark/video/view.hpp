@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/options.hpp"
-#include "video/resize.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/video/resize.hpp"
 
 namespace reelmark::video {
 

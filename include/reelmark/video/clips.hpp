@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "video/frames.hpp"
-#include "video/view.hpp"
+#include "reelmark/video/frames.hpp"
+#include "reelmark/video/view.hpp"
 
 namespace reelmark::video {
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include <memory>
-#include "core/layers.hpp"
-#include "core/hash.hpp"
-#include "core/segment.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/core/segment.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::data {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark {
 

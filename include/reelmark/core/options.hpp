@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/setting.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark {
 

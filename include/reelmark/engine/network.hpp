@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace reelmark::models {
 class Model;

@@ -2,11 +2,10 @@
 
 #include <ATen/ATen.h>
 
-#include "core/matrix.hpp"
-#include "engine/graph.hpp"
-#include "engine/memory.hpp"
-#include "engine/network.hpp"
-#include "video/clips.hpp"
+#include "reelmark/engine/graph.hpp"
+#include "reelmark/engine/memory.hpp"
+#include "reelmark/engine/network.hpp"
+#include "reelmark/video/clips.hpp"
 
 namespace reelmark::engine {
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/segment.hpp"
-#include "video/frame_times.hpp"
-#include "video/image.hpp"
+#include "reelmark/core/segment.hpp"
+#include "reelmark/video/frame_times.hpp"
+#include "reelmark/video/image.hpp"
 
 namespace reelmark::video {
 

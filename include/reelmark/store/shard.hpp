@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "core/layers.hpp"
-#include "core/hash.hpp"
-#include "core/matrix.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/core/matrix.hpp"
+#include "reelmark/core/text.hpp"
 
 // Threads may call these functions at the same time, but `visit` may not call them.
 namespace reelmark::store {

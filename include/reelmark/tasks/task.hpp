@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/options.hpp"
-#include "engine/graph.hpp"
-#include "metrics/metrics.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/engine/graph.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
 namespace reelmark::tasks {
 

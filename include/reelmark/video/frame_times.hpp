@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/layers.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::video {
 
