@@ -2,9 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
+#include "reelmark/core/error.hpp"
 #include "train/loop.hpp"
 
 namespace reelmark::app {

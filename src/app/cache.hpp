@@ -2,7 +2,7 @@
 
 #include "store/gc.hpp"
 
-// The objects that docs/features.md describes. Each throws InputError if there is no such folder.
+// The objects that docs/concepts.md describes. Each throws InputError if there is no such folder.
 namespace reelmark::app {
 
 Json list_cache(const std::filesystem::path& cache);

@@ -5,12 +5,12 @@
 #include "app/execution.hpp"
 #include "app/identities.hpp"
 #include "app/video_reports.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 namespace {
@@ -34,7 +34,7 @@ void try_model(const Plan& plan, const JobModel& model) {
     const std::size_t clips =
         std::min(network.batch_size, graph->listed().all.size() * graph->view().inputs());
     network.model->run_on_grey_clips(tried.emplace_back(graph->view()),
-                           std::max<std::int64_t>(1, static_cast<std::int64_t>(clips)));
+                                     std::max<std::int64_t>(1, static_cast<std::int64_t>(clips)));
   }
 }
 

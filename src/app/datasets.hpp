@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/data/formats/registry.hpp"
 #include "engine/job_dataset.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
 namespace reelmark::app {
 

@@ -6,9 +6,9 @@
 
 #include "app/job_file.hpp"
 #include "app/models.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/output_claim.hpp"
 #include "video/quarantine.hpp"
 

@@ -1,8 +1,8 @@
 #include "app/hub_model.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/net/hub.hpp"
 #include "models/model_type.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 

@@ -8,9 +8,9 @@
 #include "app/leaks.hpp"
 #include "app/video_scan.hpp"
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 namespace {

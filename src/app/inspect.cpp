@@ -2,11 +2,11 @@
 
 #include "app/hub_model.hpp"
 #include "app/job_file.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "models/model.hpp"
-#include "store/feature_file.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/video/reader.hpp"
+#include "store/feature_file.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::app {

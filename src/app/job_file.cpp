@@ -4,10 +4,10 @@
 #include <utility>
 
 #include <fmt/ranges.h>
-#include "reelmark/app/run.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "reelmark/app/run.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/published.hpp"
 
 namespace reelmark::app {

@@ -8,13 +8,13 @@
 #include <map>
 
 #include "app/hub_model.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
-#include "reelmark/data/formats/registry.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
 namespace reelmark::app {
 namespace {

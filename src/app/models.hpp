@@ -2,8 +2,8 @@
 
 #include "app/selection.hpp"
 #include "core/net/endpoint.hpp"
-#include "reelmark/core/options.hpp"
 #include "engine/job_model.hpp"
+#include "reelmark/core/options.hpp"
 #include "store/identity.hpp"
 
 namespace reelmark::app {

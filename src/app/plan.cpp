@@ -6,9 +6,9 @@
 #include "app/datasets.hpp"
 #include "app/evaluation_keys.hpp"
 #include "app/models.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/indices.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 namespace {

@@ -3,13 +3,13 @@
 #include <list>
 
 #include "app/job_file.hpp"
-#include "reelmark/app/run.hpp"
 #include "data/audit.hpp"
 #include "engine/engine.hpp"
+#include "reelmark/app/run.hpp"
+#include "reelmark/tasks/task.hpp"
 #include "report/published.hpp"
 #include "report/results/skipped.hpp"
 #include "store/identity.hpp"
-#include "reelmark/tasks/task.hpp"
 
 namespace reelmark::app {
 

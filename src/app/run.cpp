@@ -14,12 +14,12 @@
 #include "core/net/secrets.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/store/shard.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/results.hpp"
 #include "report/results/skipped.hpp"
 #include "report/table.hpp"
 #include "store/feature_file.hpp"
-#include "reelmark/store/shard.hpp"
 #include "video/decoder.hpp"
 
 namespace reelmark::app {

@@ -1,8 +1,8 @@
 #include "app/shipped.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/shipped.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::app {

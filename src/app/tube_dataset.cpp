@@ -1,11 +1,11 @@
 #include "app/tube_dataset.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/pattern.hpp"
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/keyframes.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 namespace {

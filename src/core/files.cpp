@@ -12,8 +12,8 @@
 #include <system_error>
 
 #include "core/activity.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/limits.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,8 +1,8 @@
 #include "reelmark/core/json.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 

@@ -2,9 +2,9 @@
 
 #include <unordered_set>
 
-#include "reelmark/core/error.hpp"
 #include "core/json_key_reader.hpp"
 #include "core/limits.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/json_lines.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark {

@@ -1,7 +1,7 @@
 #include "core/limits.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 

@@ -1,7 +1,7 @@
 #include "core/shipped.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 
 // The installed CMake package defines this in other projects' programs, which may be anywhere.
 extern "C" [[gnu::weak]] const char* reelmark_package_file();

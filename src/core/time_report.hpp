@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "reelmark/core/json.hpp"
 #include "core/threads.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark {
 

@@ -15,8 +15,8 @@
 
 #include <algorithm>
 
-#include "reelmark/core/error.hpp"
 #include "core/limits.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/setting.hpp"
 
 namespace reelmark {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <span>
-#include "reelmark/data/dataset.hpp"
 #include "data/shapes.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

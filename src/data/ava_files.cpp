@@ -3,8 +3,8 @@
 #include <cmath>
 #include <fstream>
 #include <utility>
-#include "reelmark/core/error.hpp"
 #include "data/fields.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

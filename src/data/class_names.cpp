@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "reelmark/core/error.hpp"
 #include "data/labels.hpp"
 #include "data/rows.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "reelmark/core/layers.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/layers.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::data {

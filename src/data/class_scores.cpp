@@ -1,10 +1,10 @@
 #include "data/class_scores.hpp"
 #include <fmt/format.h>
 #include <algorithm>
-#include "reelmark/core/error.hpp"
 #include "data/activitynet.hpp"
 #include "data/json_view.hpp"
 #include "data/labels.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "reelmark/core/error.hpp"
 #include "data/published_splits.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 

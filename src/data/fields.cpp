@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "reelmark/core/error.hpp"
 #include "data/video_names.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 

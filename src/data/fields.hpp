@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/data/dataset.hpp"
 #include "data/rows.hpp"
+#include "reelmark/data/dataset.hpp"
 
 // The values in a list's rows. A bad one is an InputError at `place`.
 namespace reelmark::data {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/data/dataset.hpp"
 #include "data/rows.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

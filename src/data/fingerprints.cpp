@@ -1,8 +1,8 @@
 #include "data/fingerprints.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/shipped.hpp"
 #include "data/fields.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

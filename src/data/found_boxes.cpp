@@ -1,7 +1,7 @@
 #include "data/found_boxes.hpp"
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "data/rows.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -39,11 +39,11 @@ double share_in(const CsvRecord& row, std::string_view column) {
 
 DetectedBox box_in(const CsvRecord& row, const PerceptionVideo& video) {
   const DetectedBox found{.frame = row["frame"].empty() ? video.frames / 2 : whole_in(row, "frame"),
-                       .box = {.left = share_in(row, "x1"),
-                               .top = share_in(row, "y1"),
-                               .right = share_in(row, "x2"),
-                               .bottom = share_in(row, "y2")},
-                       .score = row["score"].empty() ? 1 : box_number(row, "score")};
+                          .box = {.left = share_in(row, "x1"),
+                                  .top = share_in(row, "y1"),
+                                  .right = share_in(row, "x2"),
+                                  .bottom = share_in(row, "y2")},
+                          .score = row["score"].empty() ? 1 : box_number(row, "score")};
   if (found.box.right < found.box.left || found.box.bottom < found.box.top)
     fail<InputError>("{}: x2 or y2 is less than x1 or y1; they are the far corner, not a size", row.place);
   if (video.frames > 0 && found.frame >= video.frames)

@@ -14,7 +14,7 @@ struct DetectedBox {
 // By the video's place in the truth, and the question's id.
 using DetectedBoxes = std::map<std::pair<std::size_t, int>, std::vector<DetectedBox>>;
 
-// From a CSV file, as docs/perception-test.md describes it. Throws InputError.
+// From a CSV file, as docs/video-tasks.md describes it. Throws InputError.
 DetectedBoxes read_detected_boxes(const std::filesystem::path& file, const PerceptionTruth& truth);
 
 }  // namespace reelmark::data

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <unordered_map>
-#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/question_set.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 

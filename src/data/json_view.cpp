@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_key_reader.hpp"
 #include "core/limits.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::data {

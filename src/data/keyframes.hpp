@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
+#include "data/shapes.hpp"
 #include "reelmark/core/options.hpp"
 #include "reelmark/data/dataset.hpp"
-#include "data/shapes.hpp"
 
 namespace reelmark::data {
 

@@ -2,10 +2,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/fields.hpp"
 #include "data/video_names.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

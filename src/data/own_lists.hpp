@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/options.hpp"
 #include "data/rows.hpp"
+#include "reelmark/core/options.hpp"
 
 // The forms in which people keep their own lists: see docs/datasets.md.
 namespace reelmark::data {

@@ -1,10 +1,10 @@
 #include "data/perception_file.hpp"
 #include <algorithm>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/fields.hpp"
 #include "data/track_json.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 #include <span>
-#include "reelmark/data/dataset.hpp"
 #include "data/shapes.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

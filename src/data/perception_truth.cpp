@@ -1,8 +1,8 @@
 // Joins the Perception Test's files, deciding which file gives each task its videos and annotations.
 #include <algorithm>
 #include <unordered_map>
-#include "reelmark/core/error.hpp"
 #include "data/perception_file.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

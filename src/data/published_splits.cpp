@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "reelmark/core/hash.hpp"
 #include "data/fingerprints.hpp"
 #include "data/video_names.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "core/csv.hpp"
 #include "core/files.hpp"
-#include "reelmark/core/json.hpp"
 #include "data/json_view.hpp"
+#include "reelmark/core/json.hpp"
 
 // The rows of text, CSV and JSON lists. A row's `place` is its file, with its line or record.
 namespace reelmark::data {

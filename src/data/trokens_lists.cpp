@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "data/fields.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -7,10 +7,10 @@
 #include <optional>
 #include <tuple>
 
-#include "reelmark/core/error.hpp"
-#include "reelmark/core/text.hpp"
 #include "data/labels.hpp"
 #include "data/video_names.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 namespace {

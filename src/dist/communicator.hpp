@@ -8,9 +8,9 @@
 #include <optional>
 #include <thread>
 
-#include "reelmark/core/layers.hpp"
 #include "core/activity.hpp"
 #include "core/threads.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::dist {
 

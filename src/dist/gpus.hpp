@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "reelmark/core/text.hpp"
 #include "dist/tensor_sum.hpp"
+#include "reelmark/core/text.hpp"
 
 // The functions that need CUDA or NCCL. The build picks gpus_cuda.cpp and nccl_sum.cpp, or gpus_none.cpp.
 namespace reelmark::dist {

@@ -1,5 +1,5 @@
-#include "reelmark/core/error.hpp"
 #include "dist/gpus.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::dist {
 

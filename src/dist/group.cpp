@@ -6,14 +6,14 @@
 #include <limits>
 #include <numeric>
 
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
-#include "reelmark/core/gpu_fault.hpp"
 #include "dist/communicator.hpp"
 #include "dist/launcher.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::dist {
 namespace {

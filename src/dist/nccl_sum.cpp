@@ -4,12 +4,12 @@
 #include <nccl.h>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
-#include "reelmark/core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "dist/communicator.hpp"
 #include "dist/cuda_stream.hpp"
 #include "dist/gpus.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::dist {
 namespace {

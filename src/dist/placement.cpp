@@ -10,12 +10,12 @@
 #include <map>
 #include <thread>
 
-#include "reelmark/core/error.hpp"
 #include "core/host.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::dist {
 namespace {

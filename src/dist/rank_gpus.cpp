@@ -7,11 +7,11 @@
 #include <mutex>
 #include <thread>
 
-#include "reelmark/core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "core/progress.hpp"
 #include "core/thread_setup.hpp"
 #include "dist/watchdog.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::dist {
 namespace {

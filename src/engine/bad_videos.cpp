@@ -4,10 +4,10 @@
 
 #include <thread>
 
-#include "reelmark/core/error.hpp"
 #include "core/progress.hpp"
 #include "dist/messages.hpp"
 #include "engine/nodes.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::engine {
 namespace {

@@ -4,10 +4,10 @@
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
 
-#include "reelmark/core/error.hpp"
 #include "core/threads.hpp"
 #include "engine/sharing.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::engine {
 

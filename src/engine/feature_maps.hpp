@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/engine/module.hpp"
 #include "models/backbone.hpp"
+#include "reelmark/engine/module.hpp"
 
 namespace reelmark::engine {
 

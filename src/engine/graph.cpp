@@ -1,8 +1,8 @@
 #include "reelmark/engine/graph.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "engine/nodes.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
 #include "video/decoder.hpp"
 #include "video/sampling.hpp"
 

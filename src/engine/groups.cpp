@@ -2,11 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/threads.hpp"
 #include "dist/messages.hpp"
 #include "engine/bad_videos.hpp"
+#include "reelmark/core/error.hpp"
 #include "train/loop.hpp"
 
 namespace reelmark::engine {

@@ -4,8 +4,8 @@
 
 #include "core/file_stat.hpp"
 #include "data/published_splits.hpp"
-#include "reelmark/engine/graph.hpp"
 #include "engine/video_watch.hpp"
+#include "reelmark/engine/graph.hpp"
 
 namespace reelmark::engine {
 

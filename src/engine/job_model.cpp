@@ -47,8 +47,8 @@ View JobModel::view(const Setting* named, const std::optional<View>& task_defaul
       named != nullptr && !states(&settings, "crop") && !states(&settings, "resize") ? *named : settings;
   view.validate(blamed);
   if (std::min(view.crop.height, view.crop.width) < model.min_crop())
-    blamed.reject(fmt::format("the crop is smaller than one patch of {}, {} pixels", network.name,
-                              model.min_crop()));
+    blamed.reject(
+        fmt::format("the crop is smaller than one patch of {}, {} pixels", network.name, model.min_crop()));
   return view;
 }
 

@@ -51,7 +51,8 @@ at::Tensor BatchLimit::map(const at::Tensor& inputs,
 
 std::string with_memory_advice(const std::string& error, std::string_view advice) {
   constexpr const char* advised = "the GPU ran out of memory; ";
-  if (advice.empty() || error.find(advised) != std::string::npos || !nn::is_out_of_memory(error)) return error;
+  if (advice.empty() || error.find(advised) != std::string::npos || !nn::is_out_of_memory(error))
+    return error;
   // LibTorch goes on to give advice for Python programs, and a stack trace.
   return fmt::format("{}{} ({})", advised, advice,
                      error.substr(0, std::min(error.find('\n'), error.find(" If reserved but unallocated"))));

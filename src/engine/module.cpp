@@ -1,7 +1,7 @@
 #include "reelmark/engine/module.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::engine {
 

@@ -3,10 +3,10 @@
 #include <mutex>
 #include <variant>
 
-#include "reelmark/core/options.hpp"
 #include "engine/ask/request_runner.hpp"
 #include "engine/job_dataset.hpp"
 #include "engine/job_model.hpp"
+#include "reelmark/core/options.hpp"
 #include "reelmark/engine/module.hpp"
 #include "store/feature_cache.hpp"
 #include "store/feature_file.hpp"

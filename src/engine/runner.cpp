@@ -3,12 +3,12 @@
 #include <future>
 
 #include "core/activity.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "nn/context.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::engine {
 namespace {

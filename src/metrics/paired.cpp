@@ -75,7 +75,7 @@ Difference paired_videos(std::span<const double> changes, std::span<const double
 // A jackknife that leaves out one group of a class at a time. The noise of the even and of the odd episodes
 // is independent, so it drops out of their product.
 VarianceEstimate pool_variance(const VideoEffects& effects, std::span<const int> labels,
-                             std::span<const int> groups) {
+                               std::span<const int> groups) {
   using Halves = std::array<double, 2>;
   struct Class {
     double videos = 0;

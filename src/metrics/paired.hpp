@@ -44,7 +44,7 @@ using VideoEffects = std::array<std::vector<double>, 2>;
 // The variance of a mean over episodes that comes from the sampling of the videos. `labels` and `groups` have
 // an entry for each video.
 VarianceEstimate pool_variance(const VideoEffects& effects, std::span<const int> labels,
-                             std::span<const int> groups);
+                               std::span<const int> groups);
 
 // Episodes reuse their videos, so more episodes cannot make up for few videos. `labels` and `groups` are the
 // videos'.

@@ -1,9 +1,9 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "reelmark/core/error.hpp"
 #include "models/cotracker.hpp"
 #include "models/tracker.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "models/preprocessor.hpp"
 #include "models/recognition.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "reelmark/core/options.hpp"
 #include "models/tunable.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark::models {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::models {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "reelmark/core/setting.hpp"
 #include "models/model.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/setting.hpp"
 
 // The settings that transformers saves beside a model, as view keys.
 namespace reelmark::models {

@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "reelmark/core/error.hpp"
-#include "reelmark/core/gpu_fault.hpp"
 #include "models/architecture.hpp"
 #include "nn/out_of_memory.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::models {
 namespace {

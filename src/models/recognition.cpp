@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "core/limits.hpp"
 #include "models/model_type.hpp"
 #include "models/preprocessor.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {
@@ -139,7 +139,8 @@ bool runs_as_program(const Recognised& found) {
   const std::string file = checkpoint.path.string();
   const nn::Contents contents =
       checkpoint.files.size() == 1 ? nn::contents_of(checkpoint.files[0]) : nn::Contents::values;
-  const nn::Contents wanted = found.architecture != nullptr ? found.architecture->contents : nn::Contents::values;
+  const nn::Contents wanted =
+      found.architecture != nullptr ? found.architecture->contents : nn::Contents::values;
   if (contents == wanted) return contents != nn::Contents::values;
   if (contents == nn::Contents::values)
     fail<InputError>("{}: holds only weights, so its architecture cannot be \"{}\"", file,

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/file_stat.hpp"
-#include "reelmark/core/options.hpp"
 #include "models/architecture.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark::models {
 
@@ -24,7 +24,8 @@ struct ModelOptions {
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
   ModelOptions given;
-  std::optional<nn::Checkpoint> checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
+  std::optional<nn::Checkpoint>
+      checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
   FileStat stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
   nn::Renames renames;
   const Architecture* architecture = nullptr;

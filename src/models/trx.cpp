@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "reelmark/core/error.hpp"
 #include "models/positions.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/text.hpp"
 #include "nn/context.hpp"
+#include "reelmark/core/text.hpp"
 
 // A layer is the names of its weights, and a function that applies them. Channels come last everywhere.
 namespace reelmark::nn {

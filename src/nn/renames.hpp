@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/setting.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::nn {
 

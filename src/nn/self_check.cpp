@@ -8,10 +8,10 @@
 #include <set>
 #include <unordered_map>
 
-#include "reelmark/core/gpu_fault.hpp"
 #include "core/progress.hpp"
 #include "core/threads.hpp"
 #include "nn/context.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <ranges>
 
-#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/mappings.hpp"
 #include "nn/packing.hpp"
 #include "nn/weight_reader.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

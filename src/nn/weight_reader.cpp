@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <span>
 
-#include "reelmark/core/error.hpp"
 #include "core/random.hpp"
 #include "nn/checkpoints/mappings.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

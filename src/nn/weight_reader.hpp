@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "reelmark/core/options.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 #include "nn/renames.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark::nn {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 // Each function turns a command's --json output into text for a terminal.
 namespace reelmark::report {

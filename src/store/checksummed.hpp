@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 #include "core/limits.hpp"
 

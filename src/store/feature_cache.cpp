@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/checksummed.hpp"
 #include "store/gc.hpp"
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "reelmark/core/json.hpp"
 #include "core/threads.hpp"
+#include "reelmark/core/json.hpp"
 #include "reelmark/store/shard.hpp"
 
 namespace reelmark::store {

@@ -6,7 +6,7 @@
 #include "reelmark/data/dataset.hpp"
 #include "store/feature_cache.hpp"
 
-// The documented HDF5 feature file: see docs/features.md.
+// The documented HDF5 feature file: see docs/results.md.
 namespace reelmark::store {
 
 constexpr int feature_file_format = 1;

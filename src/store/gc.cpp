@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <map>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
-#include "store/checksummed.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/store/shard.hpp"
+#include "store/checksummed.hpp"
 
 namespace reelmark::store {
 namespace {

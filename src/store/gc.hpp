@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 // Garbage collection and verification of a cache. Jobs may be using the cache at the same time.
 namespace reelmark::store {

@@ -4,9 +4,9 @@
 #include <highfive/highfive.hpp>
 
 #include <mutex>
-#include "reelmark/core/layers.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::store {
 

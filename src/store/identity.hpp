@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/hash.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::store {
 

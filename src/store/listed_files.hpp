@@ -3,9 +3,9 @@
 #include <numeric>
 #include <span>
 
-#include "reelmark/core/layers.hpp"
 #include "core/files.hpp"
 #include "reelmark/core/hash.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::store {
 

@@ -3,8 +3,8 @@
 #include <bit>
 #include <boost/algorithm/string/split.hpp>
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::store {

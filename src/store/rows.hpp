@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/hash.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 // The scores of finished evaluations, kept in the cache.
 namespace reelmark::store {

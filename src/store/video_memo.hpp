@@ -5,8 +5,8 @@
 #include <span>
 #include <unordered_map>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/hash.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::store {
 

@@ -6,7 +6,7 @@ namespace reelmark::store {
 
 constexpr const char* window_step_attribute = "window_step";
 
-// A feature file with /windows and /offsets: see docs/features.md. Throws InputError.
+// A feature file with /windows and /offsets: see docs/results.md. Throws InputError.
 class WindowFile {
  public:
   explicit WindowFile(std::filesystem::path file);

@@ -1,9 +1,9 @@
 #include "tasks/submission.hpp"
 #include <spdlog/spdlog.h>
 #include <fstream>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "reelmark/core/matrix.hpp"
 #include "dist/tensor_sum.hpp"
+#include "reelmark/core/matrix.hpp"
 
 namespace reelmark::train {
 

@@ -5,13 +5,13 @@
 #include <spdlog/spdlog.h>
 
 #include "core/activity.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "nn/gpu_modes.hpp"
+#include "reelmark/core/error.hpp"
 #include "train/flat_state.hpp"
 
 namespace reelmark::train {
@@ -122,7 +122,8 @@ void save_weights(const TrainConfig& config, const TrainHooks& hooks, const Flat
 
 }  // namespace
 
-void run_training(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster) {
+void run_training(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum,
+                  const Cluster& cluster) {
   const Group& group = cluster.world;
   const fs::path state_file = config.folder / "state.safetensors";
   const FlatState state(hooks.initial, config.optimiser, devices_of(cluster.placement)[0]);

@@ -67,6 +67,7 @@ struct TrainHooks {
 };
 
 // Collective. Resumes from the last state saved in the folder, on any number of ranks.
-void run_training(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum, const Cluster& cluster);
+void run_training(const TrainConfig& config, const TrainHooks& hooks, const TensorSum& sum,
+                  const Cluster& cluster);
 
 }  // namespace reelmark::train

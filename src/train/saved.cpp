@@ -2,10 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/limits.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/gc.hpp"
 
 namespace reelmark::train {

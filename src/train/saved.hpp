@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/dist/group.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/dist/group.hpp"
 
 // Trained weights and training states on disk: safetensors files with a format number, a history and a
 // checksum in their metadata.

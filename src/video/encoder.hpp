@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include "video/ffmpeg.hpp"
 #include "reelmark/video/image.hpp"
+#include "video/ffmpeg.hpp"
 
 namespace reelmark::video {
 

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "core/activity.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/video/reader.hpp"
 
 namespace reelmark::video {

@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "video/decoder.hpp"
 #include "video/quarantine.hpp"
 #include "video/readers.hpp"

@@ -46,7 +46,7 @@ std::vector<std::size_t> FrameChoice::frames(const FrameTimes& times) const {
 }
 
 Json FrameChoice::to_json() const {
-  return {{"rule", static_cast<int>(rule)}, {"most", max_frames},        {"rate", rate}, {"seconds", seconds},
+  return {{"rule", static_cast<int>(rule)}, {"most", max_frames},  {"rate", rate}, {"seconds", seconds},
           {"cut_at", cut_at.value_or(0)},   {"shuffles", shuffles}};
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 #include "video/readers.hpp"
 

@@ -6,7 +6,7 @@
 
 namespace reelmark::video {
 
-// Turns a stream of audio at sound_rate into rows of log-mel energies. docs/localisation.md gives the
+// Turns a stream of audio at sound_rate into rows of log-mel energies. docs/video-tasks.md gives the
 // formula.
 class LogMel {
  public:

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "video/demuxer.hpp"
 #include "reelmark/video/frame_times.hpp"
+#include "video/demuxer.hpp"
 
 namespace reelmark::video {
 

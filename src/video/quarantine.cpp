@@ -9,8 +9,8 @@
 #include <mutex>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/hash.hpp"
 
 namespace reelmark::video {

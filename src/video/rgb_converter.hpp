@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "video/ffmpeg.hpp"
 #include "reelmark/video/image.hpp"
+#include "video/ffmpeg.hpp"
 
 namespace reelmark::video {
 

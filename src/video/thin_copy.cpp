@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 #include "core/files.hpp"
-#include "video/encoder.hpp"
 #include "reelmark/video/frames.hpp"
+#include "video/encoder.hpp"
 
 namespace reelmark::video {
 

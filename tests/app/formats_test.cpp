@@ -2,9 +2,9 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "helpers/faults.hpp"
 #include "helpers/hdf5.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/feature_file.hpp"
 #include "store/rows.hpp"
 #include "video/synthetic.hpp"

@@ -1,7 +1,7 @@
 #include "app/on_stand_ins.hpp"
 #include "app/stripes.hpp"
-#include "reelmark/core/setting.hpp"
 #include "data/perception_stand_in.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::test {
 namespace {

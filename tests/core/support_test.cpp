@@ -1,11 +1,11 @@
 #include <map>
 
 #include "core/csv.hpp"
-#include "reelmark/core/error.hpp"
-#include "reelmark/core/hash.hpp"
 #include "core/random.hpp"
 #include "core/threads.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,6 +1,6 @@
+#include "helpers/files.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/data/dataset.hpp"
-#include "helpers/files.hpp"
 
 namespace reelmark::test {
 namespace {

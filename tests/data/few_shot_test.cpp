@@ -1,6 +1,6 @@
-#include "reelmark/core/error.hpp"
 #include "data/published_splits.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

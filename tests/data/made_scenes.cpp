@@ -2,8 +2,8 @@
 #include <matio.h>
 #include <numbers>
 #include <utility>
-#include "reelmark/core/json.hpp"
 #include "core/random.hpp"
+#include "reelmark/core/json.hpp"
 #include "video/writer.hpp"
 
 namespace reelmark::test {

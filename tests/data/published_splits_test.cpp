@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "data/fingerprints.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

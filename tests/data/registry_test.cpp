@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "data/dataset_paths.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,7 +1,7 @@
-#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/json_view.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "data/repetitions.hpp"
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "dist/gpu_access.hpp"
 
-#include "reelmark/core/gpu_fault.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::test {
 namespace {

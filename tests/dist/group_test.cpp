@@ -1,11 +1,11 @@
 #include <numeric>
 
-#include "reelmark/core/error.hpp"
-#include "reelmark/core/hash.hpp"
 #include "dist/messages.hpp"
 #include "dist/work_queue.hpp"
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
 
 namespace reelmark::test {
 namespace {

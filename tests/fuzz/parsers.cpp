@@ -3,7 +3,6 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "reelmark/core/error.hpp"
 #include "data/benchmarks.hpp"
 #include "data/class_scores.hpp"
 #include "data/found_boxes.hpp"
@@ -12,13 +11,14 @@
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/scoring.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/clips.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/gate.hpp"
 #include "report/texts.hpp"
 #include "store/npy.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 #include "tasks/tracks/tracks.hpp"
-#include "reelmark/video/clips.hpp"
 
 namespace reelmark::test {
 

@@ -6,8 +6,8 @@
 #include <functional>
 
 #include "core/files.hpp"
-#include "reelmark/core/setting.hpp"
 #include "reelmark/core/layers.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::test {
 

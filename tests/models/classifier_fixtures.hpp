@@ -6,7 +6,9 @@
 namespace reelmark::test {
 
 inline at::Tensor by_pytorch(const std::string& key) {
-  return nn::read_safetensors(fixture("classifiers/expected.safetensors")).at(key).to(at::kFloat, false, true);
+  return nn::read_safetensors(fixture("classifiers/expected.safetensors"))
+      .at(key)
+      .to(at::kFloat, false, true);
 }
 
 inline nn::Checkpoint small_vjepa() { return nn::open_checkpoint(fixture("classifiers/vjepa2")); }

@@ -1,5 +1,5 @@
-#include "reelmark/core/error.hpp"
 #include "models/reference.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/error.hpp"
 #include "models/reference.hpp"
+#include "reelmark/core/error.hpp"
 
 // The networks in tests/fixtures/layouts, and what PyTorch computes with them.
 namespace reelmark::test {

@@ -192,7 +192,9 @@ TEST(Layouts, ClipIsReadFromOpenAisArchiveAndFromTransformers) {
 
 TEST(Layouts, TheOldFormatIsNotCopiedOnOpening) {
   const nn::Checkpoint old = nn::open_checkpoint(fixture("layouts/videomae_old.pth.tar"));
-  const auto is_unaligned = [](const auto& entry) { return !nn::aligned(entry.second).is_same(entry.second); };
+  const auto is_unaligned = [](const auto& entry) {
+    return !nn::aligned(entry.second).is_same(entry.second);
+  };
   EXPECT_GT(std::ranges::count_if(old.tensors, is_unaligned), 3);
   const Model model = layout_model("videomae", old);
   for (int load = 0; load < 2; ++load) EXPECT_LT(frozen_error(model, "videomae"), 1e-5);
@@ -226,8 +228,8 @@ TEST(Layouts, LeaveTheIdentityOfTheUsualOnesAlone) {
 
 void expect_runs(const fs::path& file, const std::string& architecture) {
   const std::string setting = "architecture = \"" + architecture + "\"";
-  EXPECT_TRUE(
-      mentions(message_of<InputError>([&] { model_of(nn::open_checkpoint(file)); }), {"holds code", setting}));
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { model_of(nn::open_checkpoint(file)); }),
+                       {"holds code", setting}));
   const Model model = model_of(nn::open_checkpoint(file), setting);
   EXPECT_TRUE(mentions(message_of<InputError>([&] { model.tunable(); }), {"cannot be finetuned"}));
   const FrozenNetwork network = model.load(at::kFloat);

@@ -27,7 +27,7 @@ void join_qkv(nn::NamedTensors& tensors, const std::string& start, const Names& 
 
 // One block of zeros, as wide as a published network.
 nn::Checkpoint at_width(const std::string& layout, std::int64_t width, std::int64_t patch,
-                    std::int64_t side = 224) {
+                        std::int64_t side = 224) {
   const Tunable network =
       model_of(std::nullopt, fmt::format("layout = '{}'\nconfig = {{hidden_size = {}, num_hidden_layers = 1, "
                                          "intermediate_size = 8, patch_size = {}, image_size = {}}}",
@@ -93,17 +93,18 @@ TEST(Origins, AStoredTableMustBeTheOneThatIsComputed) {
 }
 
 TEST(Origins, AClassifierWithoutFcNormGivesItsFirstToken) {
-  nn::Checkpoint checkpoint = respelled(nn::open_checkpoint(fixture("models/videomae_first_token")),
-                                    {{"videomae.embeddings.patch_embeddings.projection", "patch_embed.proj"},
-                                     {"videomae.encoder.layer", "blocks"},
-                                     {"attention.attention", "attn"},
-                                     {"attention.output.dense", "attn.proj"},
-                                     {"layernorm_before", "norm1"},
-                                     {"layernorm_after", "norm2"},
-                                     {"intermediate.dense", "mlp.fc1"},
-                                     {"output.dense", "mlp.fc2"},
-                                     {"videomae.layernorm", "norm"},
-                                     {"classifier", "head"}});
+  nn::Checkpoint checkpoint =
+      respelled(nn::open_checkpoint(fixture("models/videomae_first_token")),
+                {{"videomae.embeddings.patch_embeddings.projection", "patch_embed.proj"},
+                 {"videomae.encoder.layer", "blocks"},
+                 {"attention.attention", "attn"},
+                 {"attention.output.dense", "attn.proj"},
+                 {"layernorm_before", "norm1"},
+                 {"layernorm_after", "norm2"},
+                 {"intermediate.dense", "mlp.fc1"},
+                 {"output.dense", "mlp.fc2"},
+                 {"videomae.layernorm", "norm"},
+                 {"classifier", "head"}});
   checkpoint.config = Json::object();
   for (const char* block : {"blocks.0.attn.", "blocks.1.attn."})
     join_qkv(checkpoint.tensors, block, {"query", "key", "value"}, ".weight", "qkv.weight");
@@ -130,18 +131,18 @@ TEST(Origins, AClassifierWithoutFcNormGivesItsFirstToken) {
 // transformers' network with the exact GELU, under OpenCLIP's keys.
 nn::NamedTensors open_clip_tensors() {
   nn::NamedTensors tensors = respelled(nn::open_checkpoint(fixture("layouts/clip_transformers")),
-                                   {{"vision_model.", "visual."},
-                                    {"embeddings.patch_embedding", "conv1"},
-                                    {"embeddings.class_embedding", "class_embedding"},
-                                    {"embeddings.position_embedding.weight", "positional_embedding"},
-                                    {"pre_layrnorm", "ln_pre"},
-                                    {"post_layernorm", "ln_post"},
-                                    {"encoder.layers", "transformer.resblocks"},
-                                    {"layer_norm", "ln_"},
-                                    {"self_attn", "attn"},
-                                    {"fc1", "c_fc"},
-                                    {"fc2", "c_proj"}})
-                             .tensors;
+                                       {{"vision_model.", "visual."},
+                                        {"embeddings.patch_embedding", "conv1"},
+                                        {"embeddings.class_embedding", "class_embedding"},
+                                        {"embeddings.position_embedding.weight", "positional_embedding"},
+                                        {"pre_layrnorm", "ln_pre"},
+                                        {"post_layernorm", "ln_post"},
+                                        {"encoder.layers", "transformer.resblocks"},
+                                        {"layer_norm", "ln_"},
+                                        {"self_attn", "attn"},
+                                        {"fc1", "c_fc"},
+                                        {"fc2", "c_proj"}})
+                                 .tensors;
   for (const std::string block : {"0", "1"}) {
     for (const std::string kind : {"weight", "bias"})
       join_qkv(tensors, "visual.transformer.resblocks." + block + ".attn.", {"q", "k", "v"}, "_proj." + kind,
@@ -232,7 +233,8 @@ TEST(Origins, OfDinosTwoNetworksTheTeacherIsTaken) {
 }
 
 TEST(Origins, Mmaction2sConfigGivesItsHeadsAndColours) {
-  nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("cases/mmaction2-videomae/best_acc_top1_epoch_9.pth"));
+  nn::Checkpoint checkpoint =
+      nn::open_checkpoint(fixture("cases/mmaction2-videomae/best_acc_top1_epoch_9.pth"));
   EXPECT_EQ(model_of(checkpoint).classifier().value().classes, 5);
   checkpoint.texts["meta.cfg"] = R"(model = dict(
     backbone=dict(norm_cfg=dict(eps=1e-06, type='LN'), num_heads=4, type='VisionTransformer'),

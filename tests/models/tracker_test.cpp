@@ -5,9 +5,9 @@
 
 #include <thread>
 
-#include "reelmark/core/error.hpp"
 #include "helpers/golden.hpp"
 #include "models/cotracker.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

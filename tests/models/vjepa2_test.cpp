@@ -75,7 +75,7 @@ TEST(Vjepa2, AGiantsCropMustBeGivenUnlessItsFileHasMetasName) {
   const std::string giant =
       "architecture = 'vjepa2'\nconfig = {hidden_size = 1408, num_hidden_layers = 1, intermediate_size = 8}";
   nn::Checkpoint checkpoint{.path = "latest.pt",
-                        .tensors = model_of(std::nullopt, giant).tunable().initial_values()};
+                            .tensors = model_of(std::nullopt, giant).tunable().initial_values()};
   EXPECT_TRUE(model_of(checkpoint).unknown_view_keys().contains("crop"));
   checkpoint.path = "vitg.pt";
   EXPECT_TRUE(model_of(checkpoint).unknown_view_keys().empty());

@@ -1,8 +1,8 @@
 #include <iterator>
 #include <sstream>
 
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/published.hpp"
 
 namespace reelmark::test {

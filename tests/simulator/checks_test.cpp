@@ -6,11 +6,11 @@
 
 #include <thread>
 
-#include "reelmark/core/error.hpp"
-#include "reelmark/core/gpu_fault.hpp"
 #include "core/read_ahead.hpp"
 #include "core/threads.hpp"
 #include "dist/gpus.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "simulator/on_simulator.hpp"
 
 namespace reelmark::test {

@@ -2,11 +2,11 @@
 #include <ATen/ATen.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "reelmark/core/gpu_fault.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 #include "simulator/simulator.hpp"
 
 namespace reelmark::test {

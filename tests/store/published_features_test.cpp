@@ -1,7 +1,7 @@
-#include "reelmark/core/error.hpp"
 #include "data/class_scores.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
 

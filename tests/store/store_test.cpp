@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/feature_file.hpp"
 #include "store/identity.hpp"
 

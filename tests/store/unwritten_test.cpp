@@ -1,6 +1,6 @@
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/feature_file.hpp"
 #include "store/window_file.hpp"
 

@@ -1,8 +1,8 @@
 // Every option of every task and matcher must reach the row's settings, which its key in the cache is made
 // of.
 #include "core/option_values.hpp"
-#include "reelmark/data/formats/registry.hpp"
 #include "data/perception_stand_in.hpp"
+#include "reelmark/data/formats/registry.hpp"
 #include "tasks/common.hpp"
 #include "tasks/few_shot/matcher.hpp"
 

@@ -3,11 +3,11 @@
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
-#include "reelmark/engine/network.hpp"
 #include "gpu/gpu.hpp"
 #include "helpers/files.hpp"
 #include "helpers/ranks.hpp"
 #include "models/model.hpp"
+#include "reelmark/engine/network.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark::test {
@@ -35,8 +35,9 @@ class FourSteps {
         cluster_(std::move(cluster)),
         sum_(mpi_sum(cluster_.world)),
         expected_(nn::read_safetensors(fixture("finetune/steps.safetensors"))),
-        model_(nn::open_checkpoint(fixture(name_ == "videomae" ? "models/videomae_authors" : "models/r2plus1d")),
-               here_.toml(name_ == "videomae" ? "config.num_attention_heads = 2" : ""), 0),
+        model_(
+            nn::open_checkpoint(fixture(name_ == "videomae" ? "models/videomae_authors" : "models/r2plus1d")),
+            here_.toml(name_ == "videomae" ? "config.num_attention_heads = 2" : ""), 0),
         network_(model_.tunable()),
         job_{.recipe = {.epochs = 4, .batch_size = 12, .head_std = 1e-20},
              .network = &network_,
@@ -180,8 +181,9 @@ TEST(Ranks, GradientsAreSummedDuringTheBackwardPass) {
                            .lr = [](std::size_t) { return 1.0; },
                            .bucket_bytes = 1,
                            .folder = world().broadcast_bytes(here.path())};
-  run_training(config, {.initial = {{"early", at::ones({1})}, {"late", at::full({1}, 3.0)}}, .backward = backward},
-        sum, {.world = world()});
+  run_training(config,
+               {.initial = {{"early", at::ones({1})}, {"late", at::full({1}, 3.0)}}, .backward = backward},
+               sum, {.world = world()});
   EXPECT_TRUE(overlapped);
   const nn::NamedTensors weights = read_trained(config.folder)->values.tensors;
   EXPECT_EQ(weights.at("late").item<double>(), 3 - 2 * world().size());

@@ -3,9 +3,9 @@
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
-#include "reelmark/engine/network.hpp"
 #include "gpu/gpu.hpp"
 #include "helpers/ranks.hpp"
+#include "reelmark/engine/network.hpp"
 #include "tasks/few_shot/episode_context.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
@@ -169,7 +169,8 @@ TEST(Ranks, GradientsAreClippedAndTheAverageSurvivesAResume) {
       return 0.0;
     };
     world().together([&] {
-      run_training(config, {.initial = {{"w", at::zeros(2)}}, .backward = backward}, *mpi_sum(world()), cluster);
+      run_training(config, {.initial = {{"w", at::zeros(2)}}, .backward = backward}, *mpi_sum(world()),
+                   cluster);
     });
   };
   EXPECT_THROW(train_until(1), std::runtime_error);

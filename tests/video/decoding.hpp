@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/bytes.hpp"
-#include "reelmark/core/hash.hpp"
 #include "helpers/program.hpp"
+#include "reelmark/core/hash.hpp"
 #include "reelmark/video/clips.hpp"
 
 namespace reelmark::test {

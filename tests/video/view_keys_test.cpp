@@ -25,8 +25,7 @@ TEST(ViewKeys, APresetKeepsTheModelsColoursUnlessItsProtocolFixesThem) {
   const View own{.bgr = true, .mean = {0.1, 0.2, 0.3}, .std = {0.4, 0.5, 0.6}};
   for (const std::string preset : {"severe", "videomae", "videomae_ssv2", "image", "trx", "molo"}) {
     const View view = with_keys(own, "preset = " + to_text(preset));
-    EXPECT_EQ(std::tie(view.bgr, view.mean, view.std), std::tie(own.bgr, own.mean, own.std))
-        << preset;
+    EXPECT_EQ(std::tie(view.bgr, view.mean, view.std), std::tie(own.bgr, own.mean, own.std)) << preset;
   }
   EXPECT_DOUBLE_EQ(with_keys(own, "preset = 'charades'").mean[0], 0.45);
   EXPECT_DOUBLE_EQ(with_keys(own, "preset = 'trokens'").mean[0], 0.48145466);

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/video/clips.hpp"
 #include "video/sampling.hpp"
 

@@ -15,7 +15,8 @@ Json measure(const Setting& settings) {
   const auto threads = static_cast<int>(settings.at("threads").integer(1));
   const double seconds = settings.at("seconds").number(0, 3600);
   configure_torch({});
-  const auto model = std::make_shared<Model>(nn::open_checkpoint(settings.at("weights").text()), Setting{}, 0);
+  const auto model =
+      std::make_shared<Model>(nn::open_checkpoint(settings.at("weights").text()), Setting{}, 0);
   View view = model->default_view();
   view.apply(settings.at("view"));
   std::vector<VideoSource> videos;

@@ -1,4 +1,4 @@
-"""The peers' way from a video file to a network's input bytes, by the rules of docs/views.md."""
+"""The peers' way from a video file to a network's input bytes, by the rules of docs/models.md."""
 
 import functools
 import importlib

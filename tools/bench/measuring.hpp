@@ -6,9 +6,9 @@
 #include <thread>
 #include <vector>
 
+#include "core/threads.hpp"
 #include "reelmark/core/json.hpp"
 #include "reelmark/core/setting.hpp"
-#include "core/threads.hpp"
 
 namespace reelmark::bench {
 

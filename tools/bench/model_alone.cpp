@@ -3,10 +3,10 @@
 #include <c10/core/InferenceMode.h>
 
 #include "core/files.hpp"
-#include "reelmark/engine/network.hpp"
 #include "measuring.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
+#include "reelmark/engine/network.hpp"
 
 namespace reelmark::bench {
 

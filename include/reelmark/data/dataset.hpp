@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <memory>
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/hash.hpp"
+#include "reelmark/core/layers.hpp"
 #include "reelmark/core/segment.hpp"
 #include "reelmark/core/setting.hpp"
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/hash.hpp"
+#include "reelmark/core/layers.hpp"
 #include "reelmark/core/matrix.hpp"
 #include "reelmark/core/text.hpp"
 

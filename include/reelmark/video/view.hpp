@@ -8,7 +8,7 @@
 
 namespace reelmark::video {
 
-// How a video becomes a network's input. docs/views.md gives the rules.
+// How a video becomes a network's input. docs/models.md gives the rules.
 struct View {
   enum class Sampling : std::uint8_t {
     endpoints,

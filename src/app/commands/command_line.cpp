@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <iostream>
 
-#include "reelmark/app/command_line.hpp"
 #include "app/commands/commands.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/launcher.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
+#include "reelmark/app/command_line.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/commands/commands.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/leaderboard.hpp"
 
 namespace reelmark::app {

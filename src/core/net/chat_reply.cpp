@@ -1,10 +1,10 @@
 #include "core/net/chat_reply.hpp"
 #include <curl/curl.h>
 #include <boost/algorithm/string/replace.hpp>
-#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "core/net/secrets.hpp"
 #include "core/pattern.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 namespace {

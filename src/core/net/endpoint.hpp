@@ -4,7 +4,7 @@
 
 namespace reelmark {
 
-// A model behind OpenAI's chat-completions protocol. docs/questions.md gives the keys.
+// A model behind OpenAI's chat-completions protocol. docs/keys.md gives the keys.
 struct Endpoint {
   std::string name;
   Names urls;  // The chat/completions URL of each server that has the model.

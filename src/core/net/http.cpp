@@ -7,10 +7,10 @@
 #include <functional>
 #include <thread>
 
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "core/net/session.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark {

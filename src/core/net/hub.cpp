@@ -12,8 +12,8 @@
 #include <fstream>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/json.hpp"
 #include "reelmark/core/text.hpp"
 

@@ -1,10 +1,10 @@
 #include <utility>
-#include "reelmark/core/error.hpp"
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/keyframes.hpp"
 #include "data/rows.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

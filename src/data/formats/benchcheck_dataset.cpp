@@ -1,7 +1,7 @@
-#include "reelmark/core/error.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/question_set.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

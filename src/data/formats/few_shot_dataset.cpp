@@ -1,11 +1,11 @@
 
 #include <algorithm>
 
-#include "reelmark/core/error.hpp"
 #include "data/class_split.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/labels.hpp"
 #include "data/trokens_lists.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

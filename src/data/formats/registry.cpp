@@ -1,7 +1,7 @@
 #include "reelmark/data/formats/registry.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "data/formats/builtin.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

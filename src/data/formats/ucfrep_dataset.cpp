@@ -3,11 +3,11 @@
 #include <map>
 #include <mutex>
 #include <span>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/repetitions.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

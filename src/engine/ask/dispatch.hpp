@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/dist/placement.hpp"
 #include "engine/ask/connection.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace reelmark::engine {
 

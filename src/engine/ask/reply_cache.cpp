@@ -1,10 +1,10 @@
 #include "engine/ask/reply_cache.hpp"
 #include <spdlog/spdlog.h>
 #include <random>
-#include "reelmark/core/error.hpp"
 #include "core/limits.hpp"
 #include "core/net/chat.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/feature_cache.hpp"
 #include "store/gc.hpp"
 

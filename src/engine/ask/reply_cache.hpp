@@ -3,8 +3,8 @@
 #include <fstream>
 #include <mutex>
 #include "core/files.hpp"
-#include "reelmark/dist/group.hpp"
 #include "engine/ask/revisions.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::engine {
 

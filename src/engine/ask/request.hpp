@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
-#include "reelmark/core/hash.hpp"
 #include "core/net/endpoint.hpp"
-#include "video/frame_choice.hpp"
+#include "reelmark/core/hash.hpp"
 #include "reelmark/video/reader.hpp"
+#include "video/frame_choice.hpp"
 
 namespace reelmark::engine {
 

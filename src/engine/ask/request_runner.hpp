@@ -2,8 +2,8 @@
 
 #include <map>
 #include <unordered_map>
-#include "reelmark/dist/placement.hpp"
 #include "engine/ask/request.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace reelmark::engine {
 

@@ -15,7 +15,9 @@ void Revision::add(const Digest& key, const Request& request, Reply reply) {
   addresses.insert(reply.origin.addresses.begin(), reply.origin.addresses.end());
   if (!reply.origin.weights.empty()) weights.insert(reply.origin.weights);
   if (!reply.origin.model.empty()) models.insert(reply.origin.model);
-  const auto badness = [&](const Reply& each) { return std::pair(each.is_incomplete(request), each.halvings); };
+  const auto badness = [&](const Reply& each) {
+    return std::pair(each.is_incomplete(request), each.halvings);
+  };
   if (!replies.contains(key) || badness(reply) < badness(replies.at(key))) replies[key] = std::move(reply);
 }
 

@@ -6,7 +6,7 @@
 
 namespace reelmark::metrics {
 
-// The names of the rules that read an option from a reply, with BenchCheck's first. docs/questions.md
+// The names of the rules that read an option from a reply, with BenchCheck's first. docs/served-models.md
 // describes them.
 Names answer_readers();
 

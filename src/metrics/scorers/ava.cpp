@@ -1,7 +1,7 @@
-#include "reelmark/core/error.hpp"
 #include "core/threads.hpp"
 #include "metrics/scorers/keyframes.hpp"
 #include "metrics/scorers/precision.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

@@ -1,11 +1,11 @@
 #include <cmath>
 #include <unordered_map>
-#include "reelmark/core/error.hpp"
 #include "core/json_lines.hpp"
 #include "data/question_set.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 

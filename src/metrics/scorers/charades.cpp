@@ -1,9 +1,9 @@
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/benchmarks.hpp"
 #include "metrics/scorers/precision.hpp"
 #include "metrics/scorers/video_index.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

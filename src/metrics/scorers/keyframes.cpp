@@ -1,9 +1,9 @@
 #include "metrics/scorers/keyframes.hpp"
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "data/ava_files.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/overlap.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <fmt/format.h>
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::metrics {

@@ -1,10 +1,10 @@
 #include "data/repetitions.hpp"
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"
 #include "metrics/scorers/video_table.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

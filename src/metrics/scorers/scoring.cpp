@@ -1,9 +1,9 @@
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "core/threads.hpp"
 #include "metrics/paired.hpp"
 #include "metrics/ranking.hpp"
 #include "metrics/scorers/scorer.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

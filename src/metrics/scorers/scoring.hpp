@@ -8,7 +8,7 @@
 
 namespace reelmark::metrics {
 
-// Scores a file of predictions as a benchmark does. docs/scoring.md gives the rules.
+// Scores a file of predictions as a benchmark does. docs/results.md gives the rules.
 struct ScoreRequest {
   std::string task;  // One of scorer_names().
   std::vector<std::filesystem::path> truth;

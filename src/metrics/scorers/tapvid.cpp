@@ -1,8 +1,8 @@
-#include "reelmark/core/error.hpp"
 #include "data/json_view.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/jaccard.hpp"
 #include "metrics/scorers/video_index.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "reelmark/data/dataset.hpp"
 #include "metrics/scorers/notes.hpp"
 #include "metrics/scorers/scoring.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::metrics {
 

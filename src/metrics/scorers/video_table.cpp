@@ -1,7 +1,7 @@
 #include "metrics/scorers/video_table.hpp"
 #include <cmath>
-#include "reelmark/core/error.hpp"
 #include "metrics/scorers/video_index.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "models/architecture.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "reelmark/core/error.hpp"
 #include "models/families/origins.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

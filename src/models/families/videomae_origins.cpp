@@ -34,7 +34,9 @@ at::Tensor stored_table(const nn::WeightReader& reader) {
 bool stores_factored_table(const nn::WeightReader& reader) {
   const at::Tensor stored = stored_table(reader);
   return stored.defined() && stored.size(1) % 16 == 0 &&
-         nn::aligned(stored.select(0, 0)).to(at::kDouble).equal(factored_table({}, stored.size(1)).select(0, 0));
+         nn::aligned(stored.select(0, 0))
+             .to(at::kDouble)
+             .equal(factored_table({}, stored.size(1)).select(0, 0));
 }
 
 // What follows `key=` in one part of the config, such as `backbone=dict(...)`, without white space.

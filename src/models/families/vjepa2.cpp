@@ -2,9 +2,9 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "reelmark/core/error.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
 namespace {

@@ -3,12 +3,12 @@
 #include <set>
 
 #include <ATen/ATen.h>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
-#include "reelmark/core/hash.hpp"
-#include "reelmark/core/text.hpp"
 #include "nn/checkpoints/mappings.hpp"
 #include "nn/checkpoints/saved_values.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::nn {
 

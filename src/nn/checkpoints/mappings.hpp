@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include <ATen/core/Tensor.h>
-#include "reelmark/core/layers.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::nn {
 

@@ -1,8 +1,8 @@
 #include <map>
 
-#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

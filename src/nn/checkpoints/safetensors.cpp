@@ -9,10 +9,10 @@
 #include <system_error>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
 #include "nn/checkpoints/mappings.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/pickled_tensors.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -8,9 +8,9 @@ extern "C" {
 #include <map>
 #include <memory>
 
-#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "nn/checkpoints/mappings.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
 namespace {

@@ -1,6 +1,6 @@
 add_library(reelmark_nn_cuda OBJECT launch.cu)
 target_link_libraries(reelmark_nn_cuda PRIVATE LibTorch::cuda)
-target_include_directories(reelmark_nn_cuda PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(reelmark_nn_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(reelmark_nn_cuda PRIVATE cuda_std_20)
 # A kernel that spills registers to memory loses the speed that it was written for, so that fails the build.
 target_compile_options(reelmark_nn_cuda PRIVATE -Xptxas=-warn-spills,-warn-lmem-usage,-Werror)

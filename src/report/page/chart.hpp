@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "reelmark/core/layers.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::report {
 

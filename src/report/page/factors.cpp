@@ -4,8 +4,8 @@
 #include <set>
 
 #include "core/files.hpp"
-#include "reelmark/core/setting.hpp"
 #include "core/shipped.hpp"
+#include "reelmark/core/setting.hpp"
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
 

@@ -3,8 +3,8 @@
 #include <inja/inja.hpp>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "core/shipped.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
 

@@ -6,9 +6,9 @@
 
 #include <fstream>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/host.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/json.hpp"
 #include "reelmark/core/text.hpp"
 

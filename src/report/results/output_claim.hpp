@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "reelmark/core/layers.hpp"
 #include "core/periodic.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::report {
 

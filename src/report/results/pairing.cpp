@@ -3,8 +3,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "reelmark/core/error.hpp"
 #include "metrics/ranking.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::report {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/matrix.hpp"
 #include "metrics/paired.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "report/results/stored_run.hpp"
 
 namespace reelmark::report {

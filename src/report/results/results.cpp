@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/hash.hpp"
 #include "report/results/csv_export.hpp"
 

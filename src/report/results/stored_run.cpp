@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/output_claim.hpp"
 
 namespace reelmark::report {

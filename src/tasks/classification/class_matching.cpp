@@ -1,8 +1,8 @@
 #include "tasks/classification/class_matching.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/labels.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 namespace {

@@ -1,10 +1,10 @@
 // Scores the classifier that a checkpoint was saved with. Nothing is trained.
 #include <fmt/ranges.h>
 
-#include "reelmark/core/error.hpp"
 #include "core/indices.hpp"
-#include "reelmark/engine/network.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/engine/network.hpp"
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"
 

@@ -1,9 +1,9 @@
 #include "tasks/classification/gallery.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "dist/devices.hpp"
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 #include <vector>
-#include "reelmark/core/layers.hpp"
 #include "core/random.hpp"
+#include "reelmark/core/layers.hpp"
 
 namespace reelmark::tasks {
 

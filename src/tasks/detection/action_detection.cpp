@@ -113,7 +113,8 @@ class ActionDetection final : public TuningTask {
       std::vector<at::Tensor> clips;
       std::vector<at::Tensor> boxes;
       std::vector<const Person*> people;
-      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1); ++place) {
+      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1);
+           ++place) {
         const auto& [keyframe, clip] = batches.next(step);
         clips.push_back(clip.bytes);
         boxes.push_back(clip.boxes);

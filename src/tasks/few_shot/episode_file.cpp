@@ -3,9 +3,9 @@
 #include <unordered_map>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::tasks {

@@ -1,7 +1,7 @@
 #include <fstream>
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::tasks {

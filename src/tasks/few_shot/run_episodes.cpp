@@ -1,11 +1,11 @@
 #include <ATen/ATen.h>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
 namespace reelmark::tasks {

@@ -21,7 +21,8 @@ class Batches {
         threads_(cluster.placement.threads),
         read_(std::move(read)) {
     for (const std::size_t pass : recipe.own_micro_batches(cluster.world)) {
-      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1); ++place)
+      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1);
+           ++place)
         own_places_.push_back(place);
     }
   }

@@ -115,13 +115,16 @@ class Finetune final : public TuningTask {
     finetuning.multi_label = objective_->multi_label();
     finetuning.clips = std::bind_front(&ClipFeed::next, &feed);
     if (validated_on() != "last")
-      finetuning.validate = [&](const nn::NamedTensors& weights) { return validate(graph, weights, cluster); };
+      finetuning.validate = [&](const nn::NamedTensors& weights) {
+        return validate(graph, weights, cluster);
+      };
     config.steps_per_epoch = feed.steps_per_epoch();
     finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
   // Its output is a clip's logits, [ways that it is played, classes].
-  std::shared_ptr<const Module> classifier(const Graph& graph, std::function<nn::NamedTensors()> weights) const {
+  std::shared_ptr<const Module> classifier(const Graph& graph,
+                                           std::function<nn::NamedTensors()> weights) const {
     return tuned_module(graph, std::move(weights), [this](const Logits& logits, const Batch& batch) {
       std::vector ways = {logits({batch.values, batch.view})};
       if (objective_->of_direction()) ways.push_back(logits({batch.values.flip(1), batch.view}));

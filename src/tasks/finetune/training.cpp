@@ -114,12 +114,12 @@ class Finetuner {
 
   at::Tensor loss_of(const nn::NamedTensors& weights, std::size_t step, std::size_t pass,
                      const Observer& observe) const {
-    const nn::Context forward{
-        .params = weights,
-        .type = job_.type,
-        .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
-                     .drop_path = recipe_.drop_path,
-                     .generator = nn::generator_for(job_.seed, "dropout", step * recipe_.micro_batches() + pass)}};
+    const nn::Context forward{.params = weights,
+                              .type = job_.type,
+                              .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
+                                           .drop_path = recipe_.drop_path,
+                                           .generator = nn::generator_for(
+                                               job_.seed, "dropout", step * recipe_.micro_batches() + pass)}};
     if (job_.loss) return job_.loss(forward, step, pass);
     const auto [clips, targets] = job_.clips(step, pass);
     const at::Tensor logits =
@@ -178,16 +178,17 @@ void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum&
   config.lr = [&](std::size_t step) { return recipe.lr(step, config.steps_per_epoch); };
   config.scales_loss = finetuning.type == at::kHalf;
   const TensorPool pool;
-  run_training(config,
-        {.initial = trainer.take_initial(),
-         .backward = std::bind_front(&Finetuner::backward, &trainer),
-         .validate =
-             [&](const nn::NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
-         .finish =
-             [&](const nn::NamedTensors& weights) {
-               trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
-             }},
-        sum, cluster);
+  run_training(
+      config,
+      {.initial = trainer.take_initial(),
+       .backward = std::bind_front(&Finetuner::backward, &trainer),
+       .validate =
+           [&](const nn::NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
+       .finish =
+           [&](const nn::NamedTensors& weights) {
+             trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
+           }},
+      sum, cluster);
 }
 
 }  // namespace reelmark::tasks

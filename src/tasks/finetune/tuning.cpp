@@ -249,8 +249,7 @@ Json TuningTask::provenance(const Graph& graph) const {
   }
   View view = graph.view();
   if (graph.network().model->fixes_colours())
-    std::tie(view.bgr, view.mean, view.std) =
-        std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.std);
+    std::tie(view.bgr, view.mean, view.std) = std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.std);
   if (view != recipe_view_) changed.emplace_back("view");
   return {{"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
 }

@@ -25,7 +25,7 @@ class TuningTask : public Task {
   };
 
   struct TunedWeights {
-    std::string key;                     // Stands for the weights.
+    std::string key;                         // Stands for the weights.
     std::function<nn::NamedTensors()> read;  // All of them, on the CPU.
   };
 

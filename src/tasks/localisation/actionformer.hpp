@@ -1,9 +1,9 @@
 #pragma once
 
-#include "reelmark/core/matrix.hpp"
 #include "core/random.hpp"
 #include "data/shapes.hpp"
 #include "models/actionformer.hpp"
+#include "reelmark/core/matrix.hpp"
 
 // ActionFormer's training and decoding. Times are on its grid, where step i has its middle at i.
 namespace reelmark::tasks {

@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 #include <ranges>
 #include <utility>
-#include "reelmark/core/error.hpp"
 #include "data/activitynet.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 

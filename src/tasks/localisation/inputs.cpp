@@ -1,8 +1,8 @@
 #include "tasks/localisation/inputs.hpp"
 #include <fmt/ranges.h>
+#include "models/model.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/engine/network.hpp"
-#include "models/model.hpp"
 
 namespace reelmark::tasks {
 

@@ -1,9 +1,9 @@
 #include <set>
 #include "core/files.hpp"
 #include "dist/devices.hpp"
-#include "reelmark/engine/network.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
+#include "reelmark/engine/network.hpp"
 #include "tasks/localisation/detector.hpp"
 #include "tasks/localisation/inputs.hpp"
 #include "tasks/localisation/training.hpp"
@@ -67,8 +67,8 @@ class Localisation final : public Task {
     // The head's cost is small beside a backbone's, and is not counted.
     graph.train([this, &graph] {
       return TrainingJob{.folder = folder(graph),
-                      .cost = Cost(),
-                      .run = std::bind_front(&Localisation::train, this, std::cref(graph))};
+                         .cost = Cost(),
+                         .run = std::bind_front(&Localisation::train, this, std::cref(graph))};
     });
   }
 

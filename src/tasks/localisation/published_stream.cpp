@@ -1,13 +1,13 @@
 #include <spdlog/spdlog.h>
 #include <list>
 #include <set>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "data/activitynet.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/reader.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
 #include "tasks/localisation/streams.hpp"
-#include "reelmark/video/reader.hpp"
 
 namespace reelmark::tasks {
 

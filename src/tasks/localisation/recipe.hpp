@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reelmark/core/options.hpp"
 #include "models/actionformer.hpp"
+#include "reelmark/core/options.hpp"
 
 namespace reelmark::tasks {
 

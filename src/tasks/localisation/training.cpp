@@ -98,9 +98,9 @@ void train_localisation(const LocalisationTraining& training, TrainConfig config
   const LocalisationRecipe& recipe = training.recipe;
   const DetectorTrainer trainer(training, cluster);
   nn::NamedTensors initial = recipe.head
-                             .weights(static_cast<std::int64_t>(training.video(0).features.columns),
-                                      static_cast<std::int64_t>(training.classes))
-                             .draw(training.seed);
+                                 .weights(static_cast<std::int64_t>(training.video(0).features.columns),
+                                          static_cast<std::int64_t>(training.classes))
+                                 .draw(training.seed);
   config.epochs = recipe.epochs;
   config.steps_per_epoch = trainer.steps_per_epoch();
   config.optimiser = {.weight_decay = recipe.weight_decay,
@@ -113,8 +113,9 @@ void train_localisation(const LocalisationTraining& training, TrainConfig config
   initial[positives_name] = at::full({1}, recipe.first_positives);
   config.lr = [&](std::size_t step) { return recipe.lr(step, config.steps_per_epoch); };
   const TensorPool pool;
-  run_training(config, {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
-        *best_sum(cluster.world, cluster.placement), cluster);
+  run_training(config,
+               {.initial = initial, .backward = std::bind_front(&DetectorTrainer::backward, &trainer)},
+               *best_sum(cluster.world, cluster.placement), cluster);
 }
 
 }  // namespace reelmark::tasks

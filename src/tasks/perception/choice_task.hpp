@@ -5,7 +5,7 @@
 namespace reelmark::tasks {
 
 // One value of the key `answerer`.
-class ChoiceTask : public PerceptionTask {
+class ChoiceTask : public PerceptionBenchmark {
  protected:
   // The place of the option that is picked, if any is.
   using Choose = std::function<std::optional<std::size_t>(const PerceptionVideo&, const ChoiceQuestion&)>;

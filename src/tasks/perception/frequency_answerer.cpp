@@ -80,7 +80,7 @@ class FrequencyAnswerer final : public ChoiceTask {
 }  // namespace
 
 std::unique_ptr<Task> frequency_answerer(const Options& options) {
-  return PerceptionTask::make<FrequencyAnswerer>(options);
+  return PerceptionBenchmark::make<FrequencyAnswerer>(options);
 }
 
 }  // namespace reelmark::tasks

@@ -1,10 +1,10 @@
 #include <fmt/ostream.h>
 #include <set>
 #include <utility>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
 #include "data/found_boxes.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matchers/episodic_training.hpp"
 #include "tasks/perception/box_asker.hpp"
 #include "tasks/perception/tracking_task.hpp"
@@ -199,7 +199,7 @@ TaskKind grounded_question_task() {
   return {
       .name = "grounded_question",
       .summary = "Tracks the objects that answer each question, from boxes in one frame, and reports HOTA.",
-      .make = PerceptionTask::make<GroundedQuestions>,
+      .make = PerceptionBenchmark::make<GroundedQuestions>,
       .formats = {"perception_test"}};
 }
 

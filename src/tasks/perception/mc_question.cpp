@@ -20,12 +20,12 @@ std::unique_ptr<Task> make_answerer(const Options& options) {
 }  // namespace
 
 ChoiceTask::ChoiceTask(const Options& options)
-    : PerceptionTask({.scorer = "mc-question",
-                      .metric = "accuracy",
-                      .items = "multiple-choice questions",
-                      .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
-                      .has_answers = has_mc_question_answers},
-                     options) {}
+    : PerceptionBenchmark({.scorer = "mc-question",
+                           .metric = "accuracy",
+                           .items = "multiple-choice questions",
+                           .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
+                           .has_answers = has_mc_question_answers},
+                          options) {}
 
 void ChoiceTask::require_cut_frames(const Videos& shown) const {
   for (const std::size_t video : shown) {

@@ -152,8 +152,9 @@ class ModelAnswerer final : public ChoiceTask {
                         fmt::format("{}\n{}Answer with the option's letter from the given choices directly.",
                                     asked.question->text, option_lines(asked.question->options))};
     if (frames_ == 0) return message;
-    const FrameChoice frames{
-        .rule = FrameChoice::Rule::spread, .max_frames = frames_, .cut_at = truth().videos[asked.video].cut_frame};
+    const FrameChoice frames{.rule = FrameChoice::Rule::spread,
+                             .max_frames = frames_,
+                             .cut_at = truth().videos[asked.video].cut_frame};
     message.video_input = video_input_of(graph, asked.video, frames, short_side_);
     message.video_input->with_sound = with_sound_;
     return message;
@@ -171,7 +172,7 @@ class ModelAnswerer final : public ChoiceTask {
 }  // namespace
 
 std::unique_ptr<Task> model_answerer(const Options& options) {
-  return PerceptionTask::make<ModelAnswerer>(options);
+  return PerceptionBenchmark::make<ModelAnswerer>(options);
 }
 
 }  // namespace reelmark::tasks

@@ -56,7 +56,7 @@ class ObjectTracking final : public TrackingTask {
 TaskKind object_tracking_task() {
   return {.name = "object_tracking",
           .summary = "Follows each object from its first box, and reports the average IoU.",
-          .make = PerceptionTask::make<ObjectTracking>,
+          .make = PerceptionBenchmark::make<ObjectTracking>,
           .formats = {"perception_test"}};
 }
 

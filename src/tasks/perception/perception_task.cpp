@@ -2,7 +2,7 @@
 
 namespace reelmark::tasks {
 
-Evaluation PerceptionTask::open(const Dataset& dataset) {
+Evaluation PerceptionBenchmark::open(const Dataset& dataset) {
   annotations_ = &dataset.annotations_as<PerceptionAnnotations>();
   const Videos videos = submission_->videos(
       dataset, benchmark_.items, [&](std::size_t video) { return benchmark_.asks(truth().videos[video]); });
@@ -11,8 +11,9 @@ Evaluation PerceptionTask::open(const Dataset& dataset) {
   return {.videos = {.test = videos}, .primary_metric = benchmark_.metric};
 }
 
-Scores PerceptionTask::write_and_score(const Graph& graph, const Cluster& cluster, const WriteEntry& write,
-                                       const std::set<std::string>& unasked) const {
+Scores PerceptionBenchmark::write_and_score(const Graph& graph, const Cluster& cluster,
+                                            const WriteEntry& write,
+                                            const std::set<std::string>& unasked) const {
   ScoreRequest request{.split = name_of(submission_->split(graph.dataset())), .left_out = unasked};
   if (is_scored_) request.truth = annotations_->files;
   return submission_->write_and_score(graph, cluster, request, ".json", [&](std::ostream& file) {

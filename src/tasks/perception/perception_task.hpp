@@ -6,14 +6,14 @@
 namespace reelmark::tasks {
 
 // A task that writes a JSON file with an entry for each of the Perception Test's videos.
-class PerceptionTask : public Task {
+class PerceptionBenchmark : public Task {
  public:
   Evaluation open(const Dataset& dataset) override;
 
   // Makes the task, and then reads the submission's options, which come last among the settings.
   template <class Kind>
   static std::unique_ptr<Task> make(const Options& options) {
-    std::unique_ptr<PerceptionTask> task = std::make_unique<Kind>(options);
+    std::unique_ptr<PerceptionBenchmark> task = std::make_unique<Kind>(options);
     task->submission_.emplace(task->benchmark_.scorer, options);
     return task;
   }
@@ -28,7 +28,7 @@ class PerceptionTask : public Task {
   };
   using WriteEntry = std::function<void(std::ostream& file, std::size_t video)>;
 
-  PerceptionTask(Benchmark benchmark, Options options)
+  PerceptionBenchmark(Benchmark benchmark, Options options)
       : options_(std::move(options)), benchmark_(std::move(benchmark)) {}
 
   // These are valid after open().

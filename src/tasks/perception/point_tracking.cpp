@@ -63,7 +63,7 @@ TaskKind point_tracking_task() {
   return {
       .name = "point_tracking",
       .summary = "Follows each point from where it is first given, and reports the average Jaccard index.",
-      .make = PerceptionTask::make<PointTracking>,
+      .make = PerceptionBenchmark::make<PointTracking>,
       .formats = {"perception_test"}};
 }
 

@@ -18,7 +18,7 @@ Digest digest_of_targets(std::span<const TrackPoint> targets) {
 }  // namespace
 
 TrackingTask::TrackingTask(Benchmark benchmark, const Options& options, const Names& trackers, bool both_ways)
-    : PerceptionTask(std::move(benchmark), options),
+    : PerceptionBenchmark(std::move(benchmark), options),
       name_(options.choice("tracker", "features", trackers,
                            "`static` leaves each target where it is given, and `features` follows it by the "
                            "model's patch features.")),
@@ -39,7 +39,7 @@ TrackingTask::TrackingTask(Benchmark benchmark, const Options& options, const Na
 Needs TrackingTask::needs() const { return {.baseline = name_ == "features" ? "" : name_}; }
 
 Evaluation TrackingTask::open(const Dataset& dataset) {
-  Evaluation evaluation = PerceptionTask::open(dataset);
+  Evaluation evaluation = PerceptionBenchmark::open(dataset);
   for (const std::size_t video : evaluation.videos.test) {
     if (truth().videos[video].frames == 0)
       options_.table().reject(fmt::format("{} gives {} no frames; tracking needs its metadata",

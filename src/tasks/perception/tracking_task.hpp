@@ -6,7 +6,7 @@
 namespace reelmark::tasks {
 
 // A task that follows what is given in one frame through its video, with the `tracker` that is asked for.
-class TrackingTask : public PerceptionTask {
+class TrackingTask : public PerceptionBenchmark {
  public:
   Needs needs() const override;
   Evaluation open(const Dataset& dataset) override;

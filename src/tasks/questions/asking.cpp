@@ -1,6 +1,6 @@
 #include "tasks/questions/asking.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/progress.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 

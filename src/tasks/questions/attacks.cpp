@@ -49,8 +49,8 @@ std::vector<Request> Attacks::requests(const Graph& graph, const Item& item) con
     all.push_back(item_request(*attacker, item, order,
                                shown({.rule = Rule::spread, .max_frames = shown_frames, .shuffles = true}),
                                reader));
-    all.push_back(
-        item_request(*small_model, item, order, shown({.rule = Rule::spread, .max_frames = shown_frames}), reader));
+    all.push_back(item_request(*small_model, item, order,
+                               shown({.rule = Rule::spread, .max_frames = shown_frames}), reader));
   }
   return all;
 }

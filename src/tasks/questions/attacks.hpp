@@ -18,7 +18,7 @@ struct Contender {
   bool is_kept = false;
 };
 
-// Five ways to answer without understanding the video. docs/hard-sets.md gives the rules.
+// Five ways to answer without understanding the video. docs/served-models.md gives the rules.
 struct Attacks {
   static const Names& names();
 

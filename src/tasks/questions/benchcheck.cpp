@@ -18,7 +18,7 @@ class BenchCheck final : public Task {
   explicit BenchCheck(const Options& options)
       : options_(options),
         frames_{.max_frames = options.integer<std::size_t>("frames", 512, {1, 4096},
-                                                     "The most frames that are sent of a video."),
+                                                           "The most frames that are sent of a video."),
                 .rate = options.number("fps", 1, {0.001, 100},
                                        "How many frames a second are sent, up to that limit.")},
         short_side_(read_short_side(options, 224)),

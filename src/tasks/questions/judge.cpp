@@ -125,14 +125,14 @@ Request Judge::verdict_request(const Graph& graph, const Item& item, std::size_t
       "not verifiable: the frames do not settle it\ndefinition dependent: it turns on how a word is "
       "understood",
       question_text(item), letter_of(item.answer), item.options[item.answer]);
-  return {
-      .endpoint = model_,
-      .messages = {{.video_input = video_input_of(
-                        graph, item.video, {.rule = FrameChoice::Rule::spread, .max_frames = frames}, short_side_),
-                    .text = "You are given ",
-                    .text_after_count = text}},
-      .max_tokens = label_tokens,
-      .reader = verdict_in};
+  return {.endpoint = model_,
+          .messages = {{.video_input = video_input_of(
+                            graph, item.video, {.rule = FrameChoice::Rule::spread, .max_frames = frames},
+                            short_side_),
+                        .text = "You are given ",
+                        .text_after_count = text}},
+          .max_tokens = label_tokens,
+          .reader = verdict_in};
 }
 
 void Judge::categorise(Contender& contender, const std::string& category) const {

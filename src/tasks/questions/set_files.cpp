@@ -1,10 +1,10 @@
 #include "tasks/questions/set_files.hpp"
 #include <set>
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "dist/messages.hpp"
 #include "engine/sharing.hpp"
+#include "reelmark/core/error.hpp"
 #include "video/thin_copy.hpp"
 
 namespace reelmark::tasks {

@@ -1,10 +1,10 @@
-// A tracker that needs no training. docs/perception-test.md describes the method.
+// A tracker that needs no training. docs/video-tasks.md describes the method.
 #include <ATen/ATen.h>
 #include <cmath>
 #include <numeric>
+#include "reelmark/video/frames.hpp"
 #include "tasks/tracks/feature_grid.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
-#include "reelmark/video/frames.hpp"
 
 namespace reelmark::tasks {
 namespace {

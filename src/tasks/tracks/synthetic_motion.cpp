@@ -91,7 +91,7 @@ fs::path write_motion_videos(const fs::path& folder, int per_class, std::uint64_
       if (fs::exists(folder / video)) continue;
       Scene scene(heading * pi / 4, 0.4 * (turn - 1), RandomStream(seed, name, i));
       nn::write_safetensors((folder / "tracks" / video).replace_extension(".safetensors"),
-                        {.tensors = scene.tracks()});
+                            {.tensors = scene.tracks()});
       write_video(folder / video, {.height = side, .width = side}, frames, 10,
                   std::bind_front(&Scene::colour, scene));
     }

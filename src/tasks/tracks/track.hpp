@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include "reelmark/core/matrix.hpp"
 #include "data/shapes.hpp"
+#include "reelmark/core/matrix.hpp"
 
 namespace reelmark::tasks {
 

@@ -1,8 +1,8 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include "reelmark/core/error.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/tracks/tracks.hpp"
 
 namespace reelmark::tasks {

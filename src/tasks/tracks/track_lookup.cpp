@@ -1,10 +1,10 @@
 #include "tasks/tracks/track_lookup.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "core/threads.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/identity.hpp"
 
 namespace reelmark::tasks {

@@ -1,7 +1,7 @@
 #include "tasks/tracks/tracker_pass.hpp"
 #include <set>
-#include "reelmark/core/error.hpp"
 #include "core/faults.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 #include "reelmark/video/frames.hpp"
 #include "video/sampling.hpp"

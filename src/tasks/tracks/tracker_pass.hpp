@@ -2,9 +2,9 @@
 
 #include <ATen/core/Tensor.h>
 #include "models/tracker.hpp"
-#include "tasks/tracks/track.hpp"
 #include "reelmark/video/reader.hpp"
 #include "reelmark/video/view.hpp"
+#include "tasks/tracks/track.hpp"
 
 namespace reelmark::tasks {
 

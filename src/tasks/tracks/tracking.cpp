@@ -3,11 +3,11 @@
 #include <ATen/ATen.h>
 
 #include <spdlog/spdlog.h>
-#include "reelmark/core/error.hpp"
 #include "engine/feature_maps.hpp"
 #include "engine/runner.hpp"
-#include "tasks/tracks/query_points.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/video/frames.hpp"
+#include "tasks/tracks/query_points.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::tasks {

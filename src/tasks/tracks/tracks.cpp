@@ -73,10 +73,11 @@ VideoArrays TrackStore::arrays_of(const Tracks& tracks) {
   const at::Tensor video = at::tensor(std::vector<std::int64_t>{
       static_cast<std::int64_t>(tracks.video_frames), static_cast<std::int64_t>(tracks.step),
       tracks.size.height, tracks.size.width, tracks.hides_early ? 1 : 0});
-  return {.arrays = {{main_array,
-                      nn::as_matrix(at::cat({tracks.positions, tracks.visible.unsqueeze(2)}, 2).flatten(0, 1))},
-                     {"points", nn::as_matrix(at::stack({tracks.clusters, tracks.query_rows}, 1))},
-                     {"video", nn::as_matrix(video.unsqueeze(0))}}};
+  return {
+      .arrays = {{main_array,
+                  nn::as_matrix(at::cat({tracks.positions, tracks.visible.unsqueeze(2)}, 2).flatten(0, 1))},
+                 {"points", nn::as_matrix(at::stack({tracks.clusters, tracks.query_rows}, 1))},
+                 {"video", nn::as_matrix(video.unsqueeze(0))}}};
 }
 
 TrackStore::TrackStore(const std::filesystem::path& folder)

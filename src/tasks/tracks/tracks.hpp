@@ -3,8 +3,8 @@
 #include <ATen/core/Tensor.h>
 
 #include "core/random.hpp"
-#include "store/feature_cache.hpp"
 #include "reelmark/video/reader.hpp"
+#include "store/feature_cache.hpp"
 
 namespace reelmark::tasks {
 

@@ -2,8 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "reelmark/core/options.hpp"
 #include "core/random.hpp"
+#include "reelmark/core/options.hpp"
 #include "reelmark/video/reader.hpp"
 #include "video/sampling.hpp"
 

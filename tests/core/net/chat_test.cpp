@@ -1,9 +1,9 @@
 #include "core/net/chat.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "core/net/mock_server.hpp"
 #include "core/net/secrets.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

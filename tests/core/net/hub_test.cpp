@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "reelmark/core/error.hpp"
 #include "core/net/mock_server.hpp"
 #include "helpers/program.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

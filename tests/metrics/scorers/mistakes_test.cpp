@@ -1,5 +1,5 @@
-#include "reelmark/core/error.hpp"
 #include "metrics/scorers/golden.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 

@@ -1,7 +1,7 @@
-#include "reelmark/core/error.hpp"
 #include "data/question_set.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/golden.hpp"
+#include "reelmark/core/error.hpp"
 #include "video/frame_choice.hpp"
 
 namespace reelmark::test {

@@ -1,11 +1,11 @@
 #include <fstream>
 
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "core/random.hpp"
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -143,7 +143,8 @@ class Opcodes : public ::testing::Test {
 
 TEST_F(Opcodes, ATensorMustLieWithinItsStorage) {
   const auto named = [&](const std::string& value) { return pickle("}" + text("w") + value + "s"); };
-  EXPECT_TRUE(nn::read_saved_values(named(tensor(1, {2}, {2}))).tensors.at("w").equal(at::tensor({1.0F, 3.0F})));
+  EXPECT_TRUE(
+      nn::read_saved_values(named(tensor(1, {2}, {2}))).tensors.at("w").equal(at::tensor({1.0F, 3.0F})));
   const std::int64_t huge = std::int64_t{1} << 62;
   for (const auto& [value, cause] : {std::pair{tensor(2, {2}, {2}), "past the end"},
                                      {tensor(4, {}, {}), "past the end"},
@@ -160,7 +161,8 @@ TEST_F(Opcodes, ATensorMustLieWithinItsStorage) {
 
 TEST_F(Opcodes, Python2sOrderedDictIsADict) {
   const std::string pairs = "]](U\1w" + tensor(0, {4}, {1}) + "ea";
-  EXPECT_EQ(keys_of(nn::read_saved_values(pickle("ccollections\nOrderedDict\n" + pairs + "\x85R"))), Names{"w"});
+  EXPECT_EQ(keys_of(nn::read_saved_values(pickle("ccollections\nOrderedDict\n" + pairs + "\x85R"))),
+            Names{"w"});
 }
 
 TEST_F(Opcodes, TwoTensorsMayNotGetOneName) {
@@ -239,7 +241,8 @@ TEST(Safetensors, WritesWhatPythonWrites) {
   expect_same(nn::read_saved_values(here / "new/state.safetensors"), strided);
 
   // Byte for byte, which holds where no two types have the same width.
-  nn::write_safetensors(here / "tokens.safetensors", nn::read_saved_values(saved("dinov2_tokens.safetensors")));
+  nn::write_safetensors(here / "tokens.safetensors",
+                        nn::read_saved_values(saved("dinov2_tokens.safetensors")));
   EXPECT_TRUE(read_bytes(here / "tokens.safetensors") == read_bytes(saved("dinov2_tokens.safetensors")));
 
   const nn::SavedValues complex{.tensors = {{"z", at::zeros({1}, at::kComplexDouble)}}};

@@ -1,7 +1,7 @@
 #include "report/results/gate.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "metrics/paired.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/made_runs.hpp"
 #include "report/texts.hpp"

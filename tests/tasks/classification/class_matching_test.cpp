@@ -1,7 +1,7 @@
 #include "tasks/classification/class_matching.hpp"
 
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <random>
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_scores.hpp"
 
 namespace reelmark::test {

@@ -1,4 +1,4 @@
-// The false alarms and the power that docs/comparing.md states. REELMARK_TEST_TRIALS sets the trials.
+// The false alarms and the power that docs/results.md states. REELMARK_TEST_TRIALS sets the trials.
 #include <random>
 #include <valarray>
 

@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "reelmark/core/error.hpp"
 #include "core/kernels/kernels.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_context.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
@@ -111,7 +111,7 @@ TEST(Matchers, OtamMatchesTheReferenceInEachDirectionAndDoesNotUnderflow) {
   }
   for (const Json& given : file["episodes"]) {
     const at::Tensor costs = nn::ops::frame_costs(golden_tensor(given["query"]).unsqueeze(0),
-                                              golden_tensor(given["support"]).unsqueeze(0), 0.01);
+                                                  golden_tensor(given["support"]).unsqueeze(0), 0.01);
     const at::Tensor backward = costs.transpose(0, 1);
     EXPECT_LT(error(alignment_distance(costs, 0.1), given["forward"]), 1e-6);
     EXPECT_LT(error(alignment_distance(backward, 0.1), given["backward"]), 1e-6);
@@ -241,7 +241,8 @@ TEST(FrameCosts, EveryInstructionSetAgrees) {
     std::vector<float> scratch(table->strip_costs_scratch(width));
     table->strip_costs({pointers.data(), rows.data(), count, out.stride(0), pointers.data(), columns.data(),
                         count, out.stride(1), width, 0.01F, out.data_ptr<float>(), scratch.data()});
-    EXPECT_LT((out - nn::ops::frame_costs(frames, frames, 0.01)).abs().max().item<double>(), 1e-6) << table->name;
+    EXPECT_LT((out - nn::ops::frame_costs(frames, frames, 0.01)).abs().max().item<double>(), 1e-6)
+        << table->name;
     if (table->wide) fused.push_back(out);
   }
   for (const at::Tensor& out : fused) EXPECT_TRUE(out.equal(fused[0]));

@@ -2,14 +2,14 @@
 
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/clips.hpp"
 #include "tasks/finetune/named_recipes.hpp"
 #include "train/augment/draws.hpp"
 #include "train/augment/operations.hpp"
-#include "reelmark/video/clips.hpp"
 #include "video/writer.hpp"
 
 namespace reelmark::test {

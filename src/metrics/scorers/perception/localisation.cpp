@@ -1,7 +1,7 @@
-#include "reelmark/core/error.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/perception/files.hpp"
 #include "metrics/scorers/segments.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
 namespace {

@@ -21,7 +21,7 @@ class BiMhm final : public Method {
 
   Matcher set_up(const EpisodeContext& context) const override {
     const nn::ops::FrameRule rule{.epsilon = form_ == "hyrsm" ? 0 : video_cosine_epsilon,
-                              .rectify = form_ == "trokens"};
+                                  .rectify = form_ == "trokens"};
     return frame_matcher(context.steps(), rule, average_ == "features", hausdorff_distance);
   }
 

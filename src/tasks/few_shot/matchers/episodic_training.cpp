@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "reelmark/core/error.hpp"
 #include "data/published_splits.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 #include "tasks/tracks/cotracker.hpp"
 #include "tasks/tracks/tracking.hpp"
@@ -112,13 +112,13 @@ void EpisodicTraining::plan(Graph& graph, std::function<Digest(std::size_t)> vid
     folder_ = recipe_folder(
         graph.cache(), {{"lesson", key}, {"features", graph.recipe()}, {"videos", videos.hex()}}, "trained");
     return TrainingJob{.folder = folder_, .run = [=, this, &graph](const Cluster& cluster) {
-                      train({.epochs = recipe_.epochs,
-                             .validate_every = validates ? recipe_.validate_every : 0,
-                             .folder = folder_,
-                             .save_seconds = graph.save_seconds(),
-                             .texts = provenance_texts(graph, learned(), published_, key)},
-                            cluster);
-                    }};
+                         train({.epochs = recipe_.epochs,
+                                .validate_every = validates ? recipe_.validate_every : 0,
+                                .folder = folder_,
+                                .save_seconds = graph.save_seconds(),
+                                .texts = provenance_texts(graph, learned(), published_, key)},
+                               cluster);
+                       }};
   });
 }
 

@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "reelmark/core/error.hpp"
 #include "core/json_checks.hpp"
 #include "data/published_splits.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -99,8 +99,8 @@ void require_other_classes(const nn::Checkpoint& weights, std::string trained_on
   }
 }
 
-void require_other_videos(const nn::Checkpoint& weights, const Graph& graph, std::span<const std::size_t> tested,
-                          bool is_published) {
+void require_other_videos(const nn::Checkpoint& weights, const Graph& graph,
+                          std::span<const std::size_t> tested, bool is_published) {
   const Json record = record_of(weights);
   if (record.is_null()) return;
   const auto seen = record.value("videos", std::set<std::string>());

@@ -5,7 +5,6 @@
 // What weights were trained on, so that they are never tested on it. The checks throw InputError.
 namespace reelmark::tasks {
 
-
 // To be stored with weights that learn from these videos. `published` may be empty.
 std::map<std::string, std::string> provenance_texts(const Graph& graph, std::span<const std::size_t> videos,
                                                     const std::string& published, const Json& training_key);
@@ -16,8 +15,8 @@ void require_other_classes(const nn::Checkpoint& weights, std::string trained_on
                            std::span<const std::size_t> tested, const std::string& tested_on);
 
 // By content. A published split has to be used as it is, so copies within one get only a warning.
-void require_other_videos(const nn::Checkpoint& weights, const Graph& graph, std::span<const std::size_t> tested,
-                          bool is_published);
+void require_other_videos(const nn::Checkpoint& weights, const Graph& graph,
+                          std::span<const std::size_t> tested, bool is_published);
 
 // The same, before anything is trained.
 void require_other_content(const Graph& graph, std::span<const std::size_t> trained,

@@ -1,6 +1,6 @@
 // SimpleShot: prototypes of features that are first centred and normalised.
-#include "reelmark/core/error.hpp"
 #include "nn/ops/matrices.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 

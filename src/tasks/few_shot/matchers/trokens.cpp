@@ -5,9 +5,9 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
-#include "reelmark/core/error.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 #include "tasks/few_shot/matchers/trokens/clips.hpp"

@@ -89,13 +89,14 @@ class TrxMethod final : public Method {
       return validation_accuracy(matcher(weights, context.steps(), context), context);
     };
     run_training(config,
-          {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()),
-           .backward = backward,
-           .validate = validate},
-          *best_sum(cluster.world, cluster.placement), cluster);
+                 {.initial = network_.weights(frames.size(2)).draw(episodic_.seed()),
+                  .backward = backward,
+                  .validate = validate},
+                 *best_sum(cluster.world, cluster.placement), cluster);
   }
 
-  nn::NamedTensors weights_in(const nn::Checkpoint& checkpoint, std::optional<std::int64_t> feature_width) const {
+  nn::NamedTensors weights_in(const nn::Checkpoint& checkpoint,
+                              std::optional<std::int64_t> feature_width) const {
     const std::string anchor = "transformers.0.k_linear.weight";
     const std::string prefix = nn::prefix_before(checkpoint, anchor);
     require_same_settings(checkpoint, settings(), {"tuples", "width"});

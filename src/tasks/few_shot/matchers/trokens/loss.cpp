@@ -51,7 +51,7 @@ double trokens_backward(const TrokensHead& head, const nn::Context& context, con
     const at::Tensor way = way_of.slice(0, first, first + at_once);
     const TrokensHead::Output output = episode.forward(first, way.size(0));
     const at::Tensor costs = nn::ops::frame_costs(frame_descriptors(output.tokens).unsqueeze(0),
-                                              prototypes.unsqueeze(0), video_cosine_epsilon);
+                                                  prototypes.unsqueeze(0), video_cosine_epsilon);
     const at::Tensor part =
         class_loss(output, way) +
         at::cross_entropy_loss(-hausdorff_distance(costs)[0], way, {}, at::Reduction::Sum) / (ways * queries);

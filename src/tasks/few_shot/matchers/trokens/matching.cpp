@@ -1,9 +1,9 @@
 // With several shots, a prototype needs every token of its videos, which is too much to hold for all of them.
 // But its videos are all of one class, so the classes are loaded in turn, and each gives its column of
 // the logits in every episode that has it. A class that is still too large is loaded a few frames at a time.
-#include "reelmark/core/error.hpp"
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 

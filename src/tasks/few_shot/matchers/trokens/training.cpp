@@ -150,12 +150,13 @@ void train_trokens(TrainConfig config, const TrokensOptions& options, const Epis
   const std::optional<EpisodeSet> validation = episodic.validation_episodes(graph, 1);
   const nn::Tf32Scope tensor_cores(devices_of(cluster.placement)[0], graph.allows_tf32());
   TrokensTrainer trainer(options, episodic, tracked, cluster, config.epochs * config.steps_per_epoch);
-  run_training(config,
-        {.initial = trainer.weights(usual.classes).draw(episodic.seed()),
-         .backward = [&](const nn::NamedTensors& weights,
-                         const Step& step) { return trainer.backward(weights, step.number); },
-         .validate = [&](const nn::NamedTensors& weights) { return trainer.validate(weights, *validation); }},
-        trainer.sum(), cluster);
+  run_training(
+      config,
+      {.initial = trainer.weights(usual.classes).draw(episodic.seed()),
+       .backward = [&](const nn::NamedTensors& weights,
+                       const Step& step) { return trainer.backward(weights, step.number); },
+       .validate = [&](const nn::NamedTensors& weights) { return trainer.validate(weights, *validation); }},
+      trainer.sum(), cluster);
 }
 
 }  // namespace reelmark::tasks
