@@ -22,6 +22,7 @@ struct Options::State {
   bool is_describing = false;
   Json settings = Json::object();
   Schema schema;
+  std::vector<Setting> files;
 };
 
 Options::Options(Setting table, std::uint64_t seed)
@@ -92,8 +93,10 @@ std::optional<Setting> Options::text(const std::string& key, const std::string& 
 std::optional<Setting> Options::file(const std::string& key, const std::string& help) const {
   custom({.key = key, .help = help, .values = "A path"}, Json(),
          [](const Setting& given) { return std::filesystem::path(given.text()).filename().string(); });
-  return has(key) ? std::optional(table().at(key)) : std::nullopt;
+  return has(key) ? std::optional(state_->files.emplace_back(table().at(key))) : std::nullopt;
 }
+
+const std::vector<Setting>& Options::files() const { return state_->files; }
 
 void Options::nested(const std::string& key, const std::function<void(const Options&)>& read) const {
   Options inner(has(key) ? table().at(key) : Setting{.key = table().key, .origin = table().origin},

@@ -31,7 +31,7 @@ void ThreadGroup::run(const std::function<void()>& work) noexcept {
 }
 
 void ThreadGroup::join() {
-  threads_.clear();
+  wait();
   if (failure_) std::rethrow_exception(failure_);
 }
 

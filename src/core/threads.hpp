@@ -19,6 +19,7 @@ class ThreadGroup {
   void start(std::function<void()> work);
   // Runs `work` on the calling thread, as one of the group.
   void run(const std::function<void()>& work) noexcept;
+  void wait() { threads_.clear(); }  // Does not throw.
   void join();
 
  private:

@@ -5,6 +5,7 @@
 #include "reelmark/core/error.hpp"
 #include "video/decoder.hpp"
 #include "video/sampling.hpp"
+#include "core/files.hpp"
 
 namespace reelmark::engine {
 namespace {
@@ -29,6 +30,19 @@ Json model_recipe(const JobModel& model, const View& view, const Workspace& work
   return recipe;
 }
 
+Json default_recipe(Graph::State& state, const Stage& stage) {
+  if (!state.inputs) {
+    for (const Setting& file : state.options.files()) state.inputs = state.inputs.then(read_bytes(file.path()));
+  }
+  state.has_used_inputs = true;
+  return {{"task", state.options.table().at("task").text()},
+          {"stage", stage.name},
+          {"version", stage.version},
+          {"settings", state.options.settings()},
+          {"inputs", state.inputs.hex()},
+          {"frames", state.recipe}};
+}
+
 void declare(Graph::State& state, Node node, std::vector<Node>& phase) {
   (state.declared_by_step != nullptr ? *state.declared_by_step : phase).push_back(std::move(node));
 }
@@ -46,6 +60,8 @@ std::shared_ptr<const FeatureIndex> index_of(const StageNode& node) {
 std::vector<std::size_t> StageNode::items() const {
   std::vector<std::size_t> items = stage.items ? *stage.items : graph->listed().all;
   std::erase_if(items, [&](std::size_t item) {
+    if (video_of(item) >= graph->dataset().videos.size())
+      fail("an item of the stage '{}' is no video, so the stage needs `video_of`", stage.name);
     return is_shared ? graph->state().dataset->failures.contains(video_of(item))
                      : graph->has_failed(video_of(item));
   });
@@ -68,14 +84,10 @@ const std::filesystem::path& Arrays::folder() const { return node_->folder; }
 std::size_t Arrays::computed() const { return node_->computed; }
 
 std::shared_ptr<StageNode> make_node(Graph& graph, Stage stage) {
-  const Graph::State& state = graph.state();
+  Graph::State& state = graph.state();
   if (stage.arrays.empty()) stage.arrays = {stage.name};
-  if (stage.recipe.is_null())
-    stage.recipe = {{"stage", stage.name},
-                    {"version", stage.version},
-                    {"settings", state.options.settings()},
-                    {"inputs", state.inputs.hex()},
-                    {"frames", state.recipe}};
+  if (stage.video_of && !stage.key) fail("the stage '{}' has `video_of`, so it needs a `key`", stage.name);
+  if (stage.recipe.is_null()) stage.recipe = default_recipe(state, stage);
   const std::filesystem::path folder = recipe_folder(graph.cache(), stage.recipe, stage.kind);
   return std::make_shared<StageNode>(StageNode{.graph = &graph, .stage = std::move(stage), .folder = folder});
 }
@@ -127,8 +139,7 @@ Arrays Graph::map(Stage stage, std::function<VideoArrays(std::size_t)> compute) 
 }
 
 Arrays Graph::map(Stage stage, Modules modules, std::function<VideoArrays(std::size_t, Runner&)> compute) {
-  // Without this the videos would not be identified, and all would have one key.
-  if (!state_->uses_videos && !stage.key) need_videos();
+  if (!state_->uses_videos && stage.decodes) need_videos();
   const std::shared_ptr<StageNode> node = make_node(*this, std::move(stage));
   node->modules = std::move(modules);
   node->compute = std::move(compute);
@@ -151,7 +162,13 @@ void Graph::train(TrainNode describe) { declare(*state_, std::move(describe), st
 void Graph::after_training(StepNode step) { declare(*state_, std::move(step), state_->training_nodes); }
 
 void Graph::extend_recipe(const std::string& key, Json value) { state_->recipe[key] = std::move(value); }
-void Graph::set_inputs(const Digest& digest) { state_->inputs = digest; }
+
+void Graph::set_inputs(const Digest& digest) {
+  if (state_->has_used_inputs) fail("{} must call set_inputs() before it declares a stage", name());
+  state_->inputs = digest;
+}
+
+
 void Graph::set_video_key(std::function<Digest(std::size_t)> key) { state_->video_key = std::move(key); }
 void Graph::set_export(std::function<bool(const std::filesystem::path&)> write) {
   state_->write_export = std::move(write);
@@ -202,7 +219,11 @@ bool Graph::allows_tf32() const {
 
 Digest Graph::identity(std::size_t video) const {
   const JobDataset& dataset = *state_->dataset;
-  return dataset.holds_features() ? dataset.row_digest(video) : dataset.key(video, state_->timing);
+  if (dataset.holds_features()) return dataset.row_digest(video);
+  // Videos that were never identified would all have one key, and so get one another's arrays.
+  if (!dataset.identities.at(video).key && !dataset.failures.contains(video))
+    fail("{} uses {} without having listed it and called need_videos()", name(), dataset.name_of(video));
+  return dataset.key(video, state_->timing);
 }
 
 std::vector<Reply> Graph::replies_to(std::span<const Request> requests) const {

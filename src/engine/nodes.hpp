@@ -93,6 +93,7 @@ struct Graph::State {
   bool uses_videos = false;   // Directly, or through their features.
   bool opens_videos = false;  // Directly.
   Digest inputs;
+  bool has_used_inputs = false;  // In a stage's recipe.
   std::function<Digest(std::size_t)> video_key;
   std::function<bool(const std::filesystem::path&)> write_export;
   std::map<View::Order, std::shared_ptr<StageNode>> feature_nodes;

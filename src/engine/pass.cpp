@@ -81,7 +81,7 @@ PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Clus
       nodes[0]->inference ? plan_waves(modules, cluster) : std::vector<Modules>{modules};
   if (waves.size() == 1) return run_pipeline(nodes, jobs, modules, cluster, times);
 
-  spdlog::info("the models do not fit in GPU memory together, so they run in {} waves", waves.size());
+  spdlog::info("the models do not fit in memory together, so they run in {} waves", waves.size());
   PipelineFailures all;
   for (const Modules& wave : waves) {
     std::vector<Job> part;

@@ -50,9 +50,9 @@ class Pipeline {
         threads_left_(threads_),
         runner_(modules, cluster.placement) {
     for (std::size_t node = 0; node < nodes.size(); ++node) {
-      const std::optional<Inference>& inference = nodes[node]->inference;
-      if (inference && runner_.unloaded().contains(inference->module.get()))
-        failures_.nodes[node] = runner_.unloaded().at(inference->module.get());
+      for (const auto& module : nodes[node]->modules) {
+        if (runner_.unloaded().contains(module.get())) fail_node(node, runner_.unloaded().at(module.get()));
+      }
     }
   }
 
@@ -81,9 +81,11 @@ class Pipeline {
           runner_.throw_if_failed();
         });
       }
-      // This also runs after a failure elsewhere, so that finished videos are kept.
-      for (auto& [place, writer] : writers_) writer.flush();
-    });
+      });
+    // Finished videos are kept after a failure too, even if a thread never returns.
+    threads.run([&] { write_all(queue); });
+    threads.wait();
+    threads.run([&] { write_all(queue); });
     threads.join();
     queue.leave();
     for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
@@ -111,6 +113,16 @@ class Pipeline {
     changed_.notify_all();
   }
 
+  void fail_node(std::size_t node, const std::string& cause) {
+    const std::scoped_lock lock(mutex_);
+    failures_.nodes.try_emplace(node, cause);
+  }
+
+  bool is_in_vain(const Job& job) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::all_of(job, [&](const NodeItem& item) { return failures_.nodes.contains(item.node); });
+  }
+
   void take_jobs(WorkQueue& queue) {
     at::init_num_threads();
     const TensorPool pool;
@@ -120,7 +132,9 @@ class Pipeline {
       const Stopwatch clock;
       std::optional<std::string> cause;
       try {
-        run_job(jobs_[*job]);
+        if (!is_in_vain(jobs_[*job])) run_job(jobs_[*job]);
+      } catch (const ModuleFailure& error) {
+        fail_node(jobs_[*job][0].node, error.what());
       } catch (const VideoError& error) {
         cause = error.what();
       }
@@ -213,13 +227,10 @@ class Pipeline {
       try {
         module.require_finite(result.arrays.at(node.stage.arrays[0]).values,
                               node.graph->source(node.video_of(item.item)).path);
-      } catch (const std::runtime_error& error) {
-        if (!module.fails_alone) throw;
-        const std::scoped_lock lock(mutex_);
-        failures_.nodes.try_emplace(item.node, error.what());
-        continue;
+        store(item, std::move(result));
+      } catch (const ModuleFailure& error) {
+        fail_node(item.node, error.what());
       }
-      store(item, std::move(result));
     }
   }
 
@@ -250,6 +261,11 @@ class Pipeline {
     tally_.stage_seconds[model_stage] = runner_.busy_seconds();
     queue.report(tally_);
     return !has_ended;
+  }
+
+  void write_all(WorkQueue& queue) {
+    write_finished(queue);
+    for (auto& [place, writer] : writers_) writer.flush();
   }
 
   std::span<StageNode* const> nodes_;

@@ -20,9 +20,10 @@ std::size_t count_workers(const Modules& modules, const Placement& placement) {
   return workers;
 }
 
-// Half of the least memory that any rank has free on a GPU. The other half is for activations.
+// Half of the least memory that any rank has free on a GPU. The other half is for activations. On a CPU, a
+// gigabyte of weights takes so long to run that decoding again for each wave adds little.
 std::size_t weight_budget(const Cluster& cluster) {
-  if (cluster.placement.gpus.empty()) return SIZE_MAX;
+  if (cluster.placement.gpus.empty()) return 1 << 30;
   const Names ids = visible_gpus();
   std::map<std::string, std::size_t> own;
   for (const int gpu : cluster.placement.gpus) own[ids.at(gpu)] = free_gpu_memory(gpu);
@@ -140,7 +141,7 @@ std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster) 
   std::size_t used = 0;
   for (const auto& module : modules) {
     if (waves.empty() || used + module->weight_bytes > budget ||
-        (budget != SIZE_MAX && module->allows_tf32 != waves.back()[0]->allows_tf32)) {
+        (!cluster.placement.gpus.empty() && module->allows_tf32 != waves.back()[0]->allows_tf32)) {
       waves.emplace_back();
       used = 0;
     }

@@ -20,13 +20,17 @@ void write_array(HighFive::Group group, const std::string& name, std::span<const
   Words offsets = {0};
   Words checksums;
   std::vector<float> values;
+  std::size_t columns = 0;
   for (const VideoArrays& video : videos) {
     const Matrix& array = video.arrays.at(name);
+    if (offsets.back() == 0) columns = array.columns;
+    if (array.rows > 0 && array.columns != columns)
+      fail("the array '{}' has {} columns for one video and {} for another", name, columns, array.columns);
     offsets.push_back(offsets.back() + array.rows);
     checksums.push_back(checksum(video.video, array));
     values.insert(values.end(), array.values.begin(), array.values.end());
   }
-  const HighFive::DataSpace shape({offsets.back(), videos[0].arrays.at(name).columns});
+  const HighFive::DataSpace shape({offsets.back(), columns});
   group.createDataSet<float>("values", shape).write_raw(values.data());
   group.createDataSet("offsets", offsets);
   group.createDataSet("checksums", checksums);

@@ -98,6 +98,8 @@ class Options {
   const Setting& table() const;
   // The values in the order in which they were read, defaults included.
   const Json& settings() const;
+  // The paths that file() has read.
+  const std::vector<Setting>& files() const;
 
  private:
   struct State;

@@ -55,8 +55,8 @@ struct Stage {
   std::string name;
   // Raise this whenever a change to the code changes the arrays.
   int version = 1;
-  // Everything but the item that decides the arrays. By default it is the name, the version, the task's
-  // settings and inputs, and the model with its view.
+  // Everything but the item that decides the arrays. By default it is the name, the version, the task
+  // with its settings and inputs, and the model with its view.
   Json recipe;
   // The arrays' names, by default the stage's. An item is done once the cache has the last of them.
   Names arrays;
@@ -69,7 +69,7 @@ struct Stage {
   std::function<Cost(std::size_t item)> cost;  // For `reelmark check`.
   std::string kind = "stages";                 // Its folder in the cache.
   std::string phase = "whole videos";          // What the results' `seconds` call its time.
-  bool decodes = true;                         // Whether it counts towards `videos_decoded`.
+  bool decodes = true;                         // Whether it opens the videos.
   bool checks_input = false;                   // If set, `reelmark check` runs it too.
 };
 
@@ -145,7 +145,8 @@ class Graph {
 
   // Adds a field to recipe().
   void extend_recipe(const std::string& key, Json value);
-  // Stands for the content of the files that the task's options name.
+  // Stands for the content of the files that the task reads. A stage's default recipe takes those that the
+  // options name, unless this was called before.
   void set_inputs(const Digest& digest);
   // What stands for a video in the row's hashes, where that is more than its content.
   void set_video_key(std::function<Digest(std::size_t video)> key);

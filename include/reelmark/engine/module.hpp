@@ -51,6 +51,12 @@ struct Outputs {
   at::Tensor stacked(std::size_t output = 0) const;
 };
 
+// A module with `fails_alone` has bad weights or outputs.
+class ModuleFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // A network as the runner sees it.
 struct Module {
   // Takes the name, precision, batch size and size of the network.

@@ -73,9 +73,10 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
   recipe_view_ = named_.view_from(model.default_view());
   graph.need_videos(recipe_view_, timing);
   graph.need_frame_times();
-  tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
-
-  graph.after_training([this, &graph](const Cluster&) {
+  
+  graph.after_training([this, &graph, &model](const Cluster&) {
+    // This reads all the weights, and bad ones must fail only this row.
+    tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
     require_train_and_test(graph);
     if (select_ == "val" && graph.val_videos().empty()) fail("too few videos are left to train and test on");
   });
@@ -160,21 +161,22 @@ TrainingJob TuningTask::describe_training(const Graph& graph) {
 }
 
 // The weights are read again when they are needed, since a job may have more than its memory holds.
-TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder) const {
-  return {.key = require_trained(folder).values.texts.at("checksum"), .read = [this, folder] {
-            nn::NamedTensors weights = require_trained(folder).values.tensors;
-            if (recipe_.trained != "all" || recipe_.batch_norm != "batch")
-              weights.merge(tunable_.initial_values());
-            return weights;
-          }};
+TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder, const Group& group) const {
+  const auto read = [this, folder] {
+    nn::NamedTensors weights = require_trained(folder).values.tensors;
+    if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(tunable_.initial_values());
+    return weights;
+  };
+  return {.key = from_root(group, [&] { return require_trained(folder).values.texts.at("checksum"); }),
+          .read = read};
 }
 
 void TuningTask::declare_tests(Graph& graph, const Cluster& cluster) {
-  tests_ = test(graph, weights_in(folder_), graph.orders());
+  tests_ = test(graph, weights_in(folder_, cluster.world), graph.orders());
   best_test_.reset();
   if (!gives_best_epoch()) return;
   if (is_trained(best_folder_, cluster.world)) {
-    best_test_ = test(graph, weights_in(best_folder_), std::array{View::Order::forward})[0];
+    best_test_ = test(graph, weights_in(best_folder_, cluster.world), std::array{View::Order::forward})[0];
     return;
   }
   spdlog::info(
@@ -216,7 +218,7 @@ Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
       graph, tests_.at(std::ranges::find(graph.orders(), graph.order()) - graph.orders().begin()), cluster);
   if (graph.order() != View::Order::forward) return scores;
 
-  const TunedWeights tuned = weights_in(folder_);
+  const TunedWeights tuned = weights_in(folder_, cluster.world);
   const std::string file =
       fmt::format("weights/{}/{}-{:.12}.safetensors", graph.network().name, options_.table().name, tuned.key);
   nn::SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};

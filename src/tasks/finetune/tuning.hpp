@@ -81,7 +81,7 @@ class TuningTask : public Task {
  private:
   std::filesystem::path folder(const Graph& graph, const std::string& select) const;
   TrainingJob describe_training(const Graph& graph);
-  TunedWeights weights_in(const std::filesystem::path& folder) const;
+  TunedWeights weights_in(const std::filesystem::path& folder, const Group& group) const;
   void declare_tests(Graph& graph, const Cluster& cluster);
   std::size_t batch_size(const Graph& graph) const;
   Json provenance(const Graph& graph) const;
