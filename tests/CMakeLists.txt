@@ -37,7 +37,7 @@ add_dependencies(core_tests injector reelmark)
 
 sources_in(torch_sources core/kernels engine models nn tasks train/augment)
 add_executable(torch_tests dist/gpu_access_test.cpp dist/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
-target_link_libraries(torch_tests PRIVATE test_helpers reelmark_report reelmark_tasks GTest::gtest_main)
+target_link_libraries(torch_tests PRIVATE test_helpers reelmark_app GTest::gtest_main)
 
 # Runs under mpirun, every rank running every test.
 sources_in(rank_sources gpu train)

@@ -89,5 +89,5 @@ int main(int count, char** arguments) {
   tasks::register_task({.name = "drift",
                         .summary = "Classifies videos by the direction in which their picture drifts.",
                         .make = tasks::make_task<Drift>});
-  return reelmark::run_command_line(count, arguments);
+  return reelmark::app::run_command_line(count, arguments);
 }

@@ -2,7 +2,7 @@
 
 #include "store/gc.hpp"
 
-// The objects that docs/concepts.md describes. Each throws InputError if there is no such folder.
+// These give what `reelmark cache --json` prints. Each throws InputError if there is no such folder.
 namespace reelmark::app {
 
 Json list_cache(const std::filesystem::path& cache);

@@ -41,7 +41,7 @@ void identify(JobDataset& source, const Plan& plan, const std::shared_ptr<VideoM
               const Group& world) {
   const std::vector<Video>& videos = source.dataset.videos;
   const bool is_timed = depends_on_rate(plan, source);
-  // At once, where the first video shows it, since the scan may take long.
+  // The scan may take long, so the first video is checked before it.
   if (std::error_code ignored;
       !source.needed.empty() && fs::is_directory(videos[source.needed[0]].path, ignored))
     require_rate(source, videos[source.needed[0]], is_timed);
@@ -72,7 +72,7 @@ void identify_rows(JobDataset& source, IdentityMemo& memo, const Group& world) {
   std::ranges::fill(source.identities, JobDataset::Identity{.key = content, .content = content});
 }
 
-// Even a copy that leaks nothing counts twice.
+// A duplicate counts twice in the scores, even if it leaks nothing.
 void warn_of_copies(const JobDataset& source) {
   std::unordered_map<Digest, std::size_t> first;
   std::vector<std::pair<const Video*, const Video*>> copies;

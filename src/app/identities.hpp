@@ -4,9 +4,8 @@
 
 namespace reelmark::app {
 
-// Collective. Fills in the sources' identities and unreadable videos and, on the root, the plan's findings.
-// Throws InputError if the job needs the rate of a folder of frames, and has not been given it, or
-// if it would evaluate in spite of a finding that is an error.
+// Collective. Hashes each dataset's videos and notes the unreadable ones. The root also audits the splits.
+// Throws InputError if a folder of frames needs a `frame_rate`, or if the audit forbids evaluating.
 void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world);
 
 }  // namespace reelmark::app

@@ -1,6 +1,6 @@
 #include "app/inspect.hpp"
 
-#include "app/hub_model.hpp"
+#include "app/models.hpp"
 #include "app/job_file.hpp"
 #include "core/files.hpp"
 #include "models/model.hpp"

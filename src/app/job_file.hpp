@@ -24,6 +24,10 @@ Schema job_schema();
 // Reads `seed`, of a job or of an evaluation.
 std::uint64_t read_seed(const Options& options, std::uint64_t fallback);
 
+// The file of that name if there is one, and otherwise the shipped job: "severe", "severe.toml" or
+// "jobs/severe.toml". Throws InputError for a bare name that is neither.
+std::filesystem::path find_job(const std::filesystem::path& name);
+
 // The job file with its includes merged, then `models` (NAME=WEIGHTS) and `overrides` (KEY=VALUE).
 Setting load_job(const std::filesystem::path& file, const Names& models, const Names& overrides);
 

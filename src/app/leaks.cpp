@@ -80,7 +80,7 @@ class DatasetAudit {
     }
   }
 
-  // In place of the same finding about the whole dataset, or about another row.
+  // Replaces the same finding about the whole dataset or another row.
   void add(Finding finding) {
     std::erase_if(findings_, [&](const Finding& other) { return other.text.starts_with(finding.text); });
     if (finding.severity == Finding::Severity::error && source_.allow_leaks) {

@@ -7,7 +7,6 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 
-#include "app/hub_model.hpp"
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
@@ -15,6 +14,8 @@
 #include "models/model.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/data/formats/registry.hpp"
+#include "core/net/hub.hpp"
+#include "models/model_type.hpp"
 
 namespace reelmark::app {
 namespace {
@@ -181,7 +182,7 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
   std::vector<JobModel> models;
   for (const auto& [name, path] : located) {
     names.push_back(name);
-    if (!selection.has("models", name) || !selection.has_share(names.size() - 1)) continue;
+    if (!selection.has("models", name) || !selection.is_in_part(names.size() - 1)) continue;
     JobModel& model = models.emplace_back();
     try {
       cluster.world.together(
@@ -192,8 +193,21 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
     }
     model.step = step_in(name.substr(settings.name.size()));
   }
-  selection.meet_members(settings.name, names);
+  selection.note_checkpoints(settings.name, names);
   return models;
+}
+
+std::filesystem::path fetch_hub_model(const std::string& id, const Setting& model) {
+  HubRepository repository(id, HubSettings::from_environment());
+  require_known_model_type(read_json_object(repository.fetch_config()), "hf:" + id);
+  if (!repository.fetch_preprocessor() && (model.find("mean") == nullptr || model.find("std") == nullptr)) {
+    fail<InputError>(
+        "hf:{0}: the hub is offline, and the cache lacks the preprocessor file that has the model's mean and "
+        "std; run 'reelmark inspect hf:{0}' with a network, or set mean and std on the model",
+        id);
+  }
+  repository.fetch_weights();
+  return repository.folder();
 }
 
 }  // namespace reelmark::app

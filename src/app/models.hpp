@@ -23,4 +23,7 @@ JobModel served_model(const Endpoint& endpoint);
 std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_seed, Selection& selection,
                                   IdentityMemo& memo, const Cluster& cluster);
 
+// Downloads "owner/name" or "owner/name@revision", and returns its folder. `model` is its table in a job.
+std::filesystem::path fetch_hub_model(const std::string& id, const Setting& model);
+
 }  // namespace reelmark::app

@@ -5,6 +5,7 @@
 
 #include "app/datasets.hpp"
 #include "app/evaluation_keys.hpp"
+#include "app/job_entries.hpp"
 #include "app/models.hpp"
 #include "core/indices.hpp"
 #include "dist/messages.hpp"
@@ -36,20 +37,6 @@ class DistinctWarnings {
   std::shared_ptr<spdlog::logger> before_ = spdlog::default_logger();
 };
 
-const Endpoint& open_endpoint(Plan& plan, const Setting& settings) {
-  if (plan.endpoints.contains(settings.name)) return plan.endpoints.at(settings.name);
-  const Endpoint added = read_endpoint(settings);
-  for (const auto& [name, other] : plan.endpoints) {
-    if (other.identity() == added.identity() && other.extra_body == added.extra_body &&
-        (other.urls != added.urls || other.pinned != added.pinned))
-      settings.reject(
-          fmt::format("has the model and revision of {} at another address, so the two would share their "
-                      "replies; give one a revision",
-                      name));
-  }
-  return plan.endpoints[settings.name] = added;
-}
-
 // A task that has been opened on a dataset, and not yet planned.
 struct OpenTask {
   Options options;
@@ -57,17 +44,9 @@ struct OpenTask {
   Evaluation evaluation;
 };
 
-class Planner {
+class Planner : JobEntries {
  public:
-  Planner(Plan& plan, const RunOptions& options, IdentityMemo& memo, const Cluster& cluster)
-      : plan_(plan),
-        job_(plan.job),
-        run_(options),
-        memo_(memo),
-        cluster_(cluster),
-        selection_(job_, options),
-        optional_boxes_(unwrap_optional_boxes(plan.job)),
-        options_(Options(job_)) {}
+  using JobEntries::JobEntries;
 
   void plan() {
     // All entries are checked, selected or not, and before anything slow.
@@ -97,16 +76,6 @@ class Planner {
   }
 
  private:
-  // Collective. A check notes bad input and goes on.
-  void attempt(const std::function<void()>& work) {
-    if (plan_.goal != Goal::check) return work();
-    try {
-      cluster_.world.together(work);
-    } catch (const InputError& error) {
-      if (std::ranges::count(plan_.problems, error.what()) == 0) plan_.problems.emplace_back(error.what());
-    }
-  }
-
   void note_needed_videos(JobDataset& dataset) const {
     std::set<const VideoLists*> lists;
     for (const Graph* graph : plan_.graphs) {
@@ -126,18 +95,6 @@ class Planner {
     return plan_.skipped.empty() ? "--only and --skip leave nothing to do" : skip_text(plan_.skipped[0]);
   }
 
-  void skip(const Setting& evaluation, const std::string& dataset, const std::string& model,
-            const std::string& reason) {
-    const Skipped entry{.evaluation = evaluation.name,
-                        .task = evaluation.at("task").text(),
-                        .model = model,
-                        .dataset = dataset,
-                        .reason = reason};
-    if (std::ranges::count(plan_.skipped, entry) > 0) return;
-    spdlog::warn("skipped {}", skip_text(entry));
-    plan_.skipped.push_back(entry);
-  }
-
   // Empty unless a dataset's or an evaluation's boxes are optional, and their file is not there.
   std::string lack_of_boxes(const Setting& entry) const {
     if (!optional_boxes_.contains(entry.key)) return "";
@@ -145,101 +102,6 @@ class Planner {
     if (std::filesystem::exists(boxes.path())) return "";
     return fmt::format("{} does not exist; put a detector's boxes there, or set {}", boxes.path().string(),
                        boxes.key);
-  }
-
-  // The selected entries of a section that `evaluation` lists, or all of them, each with its name as listed.
-  std::vector<std::pair<const Setting*, std::string>> listed(const Setting& evaluation,
-                                                             const std::string& name) const {
-    std::vector<std::pair<const Setting*, std::string>> entries;
-    if (const Setting* list = evaluation.find(name)) {
-      for (Setting item : list->items()) {
-        const std::string whole = item.text();
-        if (name == "models") item.value = whole.substr(0, whole.find('/'));
-        const std::pair entry(&item.pick(section(job_, name)), whole);
-        if (std::ranges::count(entries, entry) == 0) entries.push_back(entry);
-      }
-    } else {
-      for (const Setting& entry : section(job_, name)) entries.emplace_back(&entry, entry.name);
-    }
-    std::erase_if(entries, [&](const auto& entry) { return !selection_.has(name, entry.second); });
-    return entries;
-  }
-
-  void add_dataset(const Setting& settings) {
-    const JobDataset& opened =
-        plan_.datasets.emplace_back(open_dataset(settings, options_.max_failed, run_.cache, cluster_.world,
-                                                 plan_.goal == Goal::check ? &plan_.problems : nullptr));
-    const Dataset& dataset = opened.dataset;
-    spdlog::info("dataset {}: {}{}", opened.name, counted(dataset.videos.size(), "video"),
-                 dataset.classes.empty() ? "" : ", " + counted(dataset.classes.size(), "class"));
-    if (const auto& split = opened.published) {
-      spdlog::log(split->exact ? spdlog::level::info : spdlog::level::warn,
-                  "dataset {}: {} the few-shot split {}{}{}", opened.name,
-                  split->exact || dataset.split_origin ? "is" : "departs from", split->name,
-                  split->note.empty() ? "" : ": ", split->note);
-    }
-    const std::size_t without_label = dataset.videos.size() - dataset.labelled(std::nullopt).size();
-    if (without_label > 0 && !dataset.multi_label && !dataset.annotations &&
-        plan_.goal != Goal::export_features)
-      spdlog::warn("dataset {}: evaluations leave out {} with no label", opened.name,
-                   counted(without_label, "video"));
-  }
-
-  // A check still looks through the videos of a dataset on which it can plan nothing.
-  void on_dataset(const Setting& settings, const std::function<void(JobDataset&)>& plan) {
-    if (opened_.insert(&settings).second) attempt([&] { add_dataset(settings); });
-    const auto dataset = std::ranges::find(plan_.datasets, settings.name, &JobDataset::name);
-    if (dataset == plan_.datasets.end()) return;
-    const std::size_t before = plan_.graphs.size();
-    attempt([&] { plan(*dataset); });
-    if (!plan_.problems.empty() && plan_.graphs.size() == before)
-      dataset->needed = indices_below(dataset->dataset.videos.size());
-  }
-
-  void add_models(const Setting& settings) {
-    if (is_served(settings)) return plan_.models.push_back(served_model(open_endpoint(plan_, settings)));
-    std::vector<JobModel> opened = open_models(settings, options_.seed, selection_, memo_, cluster_);
-    // If no checkpoint opens, the cause is likelier in the job than in the files.
-    const bool goes_on =
-        plan_.goal != Goal::check && (run_.parts > 1 || std::ranges::any_of(opened, &JobModel::has_weights));
-    for (JobModel& model : opened) {
-      if (model.has_weights() || goes_on) {
-        plan_.models.push_back(std::move(model));
-      } else {
-        attempt([&] { throw InputError(model.fault); });
-      }
-    }
-  }
-
-  // An evaluation's models that a server runs, or its others.
-  std::vector<const JobModel*> models_for(const Setting& evaluation, bool served) {
-    const char* form = served ? "--model NAME=URL#MODEL" : "--model NAME=WEIGHTS";
-    if (section(job_, "models").empty())
-      job_.reject(fmt::format("the job has no [models]; add one with {}", form));
-    const std::string lack =
-        fmt::format("{} needs a model with {}", evaluation.key, served ? "an endpoint" : "weights");
-    const Setting* named = evaluation.find("models");
-    const auto entries = listed(evaluation, "models");
-    const auto is_of_the_kind = [&](const auto& entry) { return is_served(*entry.first) == served; };
-    if (evaluation.find("task") != nullptr && named == nullptr && !entries.empty() &&
-        std::ranges::none_of(entries, is_of_the_kind))
-      skip(evaluation, "", "", fmt::format("{}; add one with {}", lack, form));
-
-    std::vector<const JobModel*> found;
-    for (const auto& [settings, name] : entries) {
-      if (is_served(*settings) != served) {
-        if (named != nullptr) named->reject(fmt::format("{}, which {} lacks", lack, name));
-        continue;
-      }
-      if (opened_.insert(settings).second) attempt([&] { add_models(*settings); });
-      const std::size_t before = found.size();
-      for (const JobModel& model : plan_.models) {
-        if (is_within(model.network.name, name)) found.push_back(&model);
-      }
-      if (found.size() == before && name != settings->name && plan_.problems.empty() && run_.parts == 1)
-        evaluation.at("models").reject("there is no model " + name);
-    }
-    return found;
   }
 
   // `view` is a name, or a table of names by dataset.
@@ -298,7 +160,7 @@ class Planner {
   }
 
   void plan_rows(const TaskKind& kind, const Setting& point, JobDataset& dataset) {
-    const EvaluationOptions common(Options(point), options_.seed);
+    const EvaluationOptions common(Options(point), job_options_.seed);
     const Setting* view = named_view(common.view, dataset.name);
     const auto open_task = [&] {
       const Options options(point, common.seed);
@@ -394,15 +256,7 @@ class Planner {
     }
   }
 
-  Plan& plan_;
-  const Setting& job_;
-  const RunOptions& run_;
-  IdentityMemo& memo_;
-  const Cluster& cluster_;
-  Selection selection_;
-  std::set<std::string> optional_boxes_;
-  JobOptions options_;
-  std::set<const Setting*> opened_;  // The datasets and models that have been tried.
+  std::set<std::string> optional_boxes_ = unwrap_optional_boxes(plan_.job);
   std::set<std::tuple<std::string, const Setting*, std::string>> planned_;
   std::map<std::filesystem::path, Graph*> exports_;
 };

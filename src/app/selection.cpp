@@ -53,13 +53,13 @@ bool Selection::has(std::string_view section_name, const std::string& name) cons
   return !narrowed;
 }
 
-void Selection::meet_members(const std::string& model, const Names& members) {
-  if (members != Names{model}) globs_[model] = members;
+void Selection::note_checkpoints(const std::string& model, const Names& checkpoints) {
+  if (checkpoints != Names{model}) globs_[model] = checkpoints;
   for (const Names* names : {&only_, &skip_}) {
     for (const std::string& name : *names) {
-      const auto is_named = [&](const std::string& member) { return is_within(member, name); };
-      if (is_within(name, model) && std::ranges::none_of(members, is_named))
-        reject_name(only_, name, members);
+      const auto is_named = [&](const std::string& checkpoint) { return is_within(checkpoint, name); };
+      if (is_within(name, model) && std::ranges::none_of(checkpoints, is_named))
+        reject_name(only_, name, checkpoints);
     }
   }
 }

@@ -11,13 +11,13 @@ class Selection {
   // Throws InputError for a name that the job does not have.
   Selection(const Setting& job, const RunOptions& options);
 
-  // `name` may be a member of a glob, as in "moco/epoch_10".
+  // `name` may be a checkpoint of a glob, as in "moco/epoch_10".
   bool has(std::string_view section_name, const std::string& name) const;
-  // Whether --part takes a model's `index`-th member. The first part has the models that are no globs.
-  bool has_share(std::size_t index) const { return index % parts_ == part_; }
-  // Takes all of a model's members, selected or not. Throws InputError if another was named.
-  void meet_members(const std::string& model, const Names& members);
-  // The members of each glob that has been met.
+  // Whether --part takes a model's `index`-th checkpoint. A model without a glob is in part 1.
+  bool is_in_part(std::size_t index) const { return index % parts_ == part_; }
+  // Takes all of a model's checkpoints, selected or not. Throws InputError if a flag names another.
+  void note_checkpoints(const std::string& model, const Names& checkpoints);
+  // The checkpoints of each glob that has been expanded.
   const Json& globs() const { return globs_; }
 
  private:
@@ -29,7 +29,7 @@ class Selection {
   Json globs_ = Json::object();
 };
 
-// Whether `name` is `wanted` or a member of it.
+// Whether `name` is `wanted`, or a checkpoint of that glob.
 bool is_within(std::string_view name, std::string_view wanted);
 
 }  // namespace reelmark::app

@@ -40,12 +40,12 @@ class ShareScan {
     }
   }
 
-  // What a stopped job has read is kept.
+  // Saves the memo even if the job is stopped, so that a resumed job need not read those files again.
   void run(const Group& world) {
     if (world.is_root()) progress_.emplace("identifying", "files", files_.size());
     ThreadGroup threads([] {});
     threads.start([this] {
-      ::pthread_setname_np(::pthread_self(), "identifying");  // As top shows it, and those that it starts.
+      ::pthread_setname_np(::pthread_self(), "identifying");  // Its own threads inherit the name.
       parallel_for(files_.size(), lookup_threads, [this](std::size_t file) { scan(file); });
     });
     try {

@@ -16,7 +16,7 @@ struct ScannedVideo {
 };
 
 // Collective. Looks at each needed video, and reads those that the memo does not know: their bytes, and a
-// file's packets. Those that cannot be read, or have been cut off, are added to the source's failures.
+// file's packets. Those that cannot be read, or have been cut off, are added to the dataset's failures.
 std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const Group& world);
 
 }  // namespace reelmark::app

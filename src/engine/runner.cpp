@@ -123,6 +123,10 @@ void Runner::finish() {
   throw_if_failed();
 }
 
+Outputs run_module(Runner& runner, const Module& module, Inputs inputs) {
+  return runner.run(module, std::move(inputs));
+}
+
 void infer_shared(const SharedWork& shared, const Cluster& cluster,
                   const std::shared_ptr<const Module>& module, const std::function<Inputs(std::size_t)>& read,
                   const std::function<void(std::size_t, const Outputs&)>& take) {

@@ -1,4 +1,4 @@
-#include "helpers/program.hpp"
+#include "helpers/faults.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -49,7 +49,6 @@ target_link_libraries(mine PRIVATE reelmark::reelmark)
 )");
   here.write("mine/mine.cpp", R"(#include <iostream>
 #include <reelmark/app/run.hpp>
-#include "helpers/faults.hpp"
 int main() { std::cout << reelmark::app::run_job({.job = "job.toml", .out = "out", .cache = "cache", .device = "cpu"}, {}).text; }
 )");
   write_job(

@@ -31,6 +31,17 @@ TEST_F(OnASweep, OneBadCheckpointFailsItsOwnRowsOnly) {
   EXPECT_EQ(reelmark("run job.toml --only net/step_3").code, 2);
 }
 
+TEST_F(OnASweep, ABadCheckpointFailsOnlyItsOwnFinetuning) {
+  checkpoint(2, NAN);
+  EXPECT_EQ(reelmark("run job.toml --only tuned --set evaluations.tuned.task=finetune "
+                     "--set evaluations.tuned.epochs=1 --set evaluations.tuned.clips_per_epoch=1")
+                .code,
+            1);
+  const Json rows = results()["results"];
+  EXPECT_EQ(rows[0]["status"], "ok");
+  EXPECT_TRUE(mentions(rows[1].value("error", ""), {"step_2", "NaN or infinity"}));
+}
+
 TEST_F(OnASweep, OnlyNewAndChangedCheckpointsAreEvaluated) {
   const Json before = run()["results"];
   checkpoint(2, 0.5);

@@ -67,5 +67,13 @@ TEST(Runner, ACallThatIsAwaitedNeedsNoFullBatchAndComputesCopiesOnce) {
   EXPECT_EQ(doubler.batches, std::vector<std::int64_t>{2});
 }
 
+TEST(Runner, OnACpuAWaveHasAtMostAGibibyteOfWeights) {
+  Modules modules;
+  for (const std::size_t mebibytes : {400, 400, 400, 2000, 1})
+    modules.push_back(std::make_shared<Module>(Module{.weight_bytes = mebibytes << 20}));
+  EXPECT_EQ(plan_waves(modules, {}),
+            (std::vector<Modules>{{modules[0], modules[1]}, {modules[2]}, {modules[3]}, {modules[4]}}));
+}
+
 }  // namespace
 }  // namespace reelmark::test

@@ -19,7 +19,7 @@ struct RunOptions {
   std::filesystem::path cache;
   std::string device = "auto";
   std::optional<int> threads;
-  std::size_t part = 0;  // Of each glob's members it takes this one, from 0, of every `parts`.
+  std::size_t part = 0;  // The run takes every `parts`-th checkpoint of a glob, starting with this one.
   std::size_t parts = 1;
 };
 

@@ -79,6 +79,9 @@ struct Module {
 // From clips as bytes to the network's pooled features.
 std::shared_ptr<const Module> pooled_module(const Network& network);
 
+// For a `map` node. Waits for the outputs of one of the node's modules.
+Outputs run_module(Runner& runner, const Module& module, Inputs inputs);
+
 // What an `infer` node computes for each item: it reads clips, runs a module on them and reduces the outputs.
 struct Inference {
   // Calls `emit` with an item's inputs, in any number of parts, and returns the number of damaged frames.

@@ -1,7 +1,6 @@
 #include <sstream>
 
 #include "app/commands/commands.hpp"
-#include "app/shipped.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/json.hpp"
 
@@ -9,7 +8,7 @@ namespace reelmark::app {
 
 namespace po = boost::program_options;
 
-Arguments::Arguments(const Names& arguments, const std::string& operand, const std::string& usage,
+CommandArguments::CommandArguments(const Names& arguments, const std::string& operand, const std::string& usage,
                      po::options_description options, std::size_t most) {
   options.add_options()("help,h", "Show this help");
   po::variables_map values;
@@ -62,78 +61,6 @@ RunSummary reading_results(const std::function<RunSummary()>& action) {
   } catch (const Json::exception& error) {
     fail<InputError>("the results are not as Reelmark writes them: {}", error.what());
   }
-}
-
-namespace {
-
-struct JobArguments {
-  RunOptions run;
-  std::optional<std::string> help;
-};
-
-JobArguments parse_job_arguments(const Names& arguments, const std::string& usage,
-                                 const po::options_description& own) {
-  RunOptions run;
-  std::string out;
-  std::string cache = default_cache();
-  std::string part = "1/1";
-  const auto set_threads = [&](int threads) { run.threads = threads; };
-  po::options_description options("Options", 100);
-  auto add = options.add_options();
-  add("model", po::value(&run.models)->value_name("NAME=WEIGHTS"),
-      "Add a model: a checkpoint file, a folder, a quoted glob, hf:owner/name, or a server's URL#MODEL. "
-      "Repeatable");
-  add("only", po::value(&run.only)->value_name("NAME"),
-      "Keep only this evaluation, dataset or model. Repeatable");
-  add("skip", po::value(&run.skip)->value_name("NAME"),
-      "Leave out this evaluation, dataset or model. Repeatable");
-  add("part", po::value(&part)->value_name("I/N"),
-      "Of each glob's checkpoints, keep every N-th from the I-th, as a job array does");
-  add("set", po::value(&run.overrides)->value_name("KEY=VALUE"),
-      "Override a dotted key of the job. Repeatable");
-  add("out", po::value(&out)->value_name("DIR"), "Where the output goes. Default: runs/<job name>");
-  add("cache", po::value(&cache)->value_name("DIR"),
-      "The feature cache. Default: $REELMARK_CACHE, else .reelmark-cache");
-  add("device", po::value(&run.device)->value_name("auto|cpu|cuda"),
-      "Default: auto, which takes GPUs where there are any");
-  add("threads", po::value<int>()->value_name("N")->notifier(set_threads),
-      "For each rank. Default: its share of the cores");
-  for (const auto& option : own.options()) options.add(option);
-  const Arguments parsed(arguments, "job file", usage, options);
-  if (parsed.help()) return {.help = parsed.help()};
-
-  if (run.device != "auto" && run.device != "cpu" && run.device != "cuda") {
-    fail<InputError>("--device {}: expected auto, cpu or cuda", run.device);
-  }
-  if (run.threads && (*run.threads < 1 || *run.threads > 1024))
-    fail<InputError>("--threads {}: expected 1 to 1024", *run.threads);
-  const std::size_t slash = std::min(part.size(), part.find('/'));
-  run.part = parse_number<std::size_t>(part.substr(0, slash)).value_or(0) - 1;
-  run.parts = parse_number<std::size_t>(part.substr(std::min(part.size(), slash + 1))).value_or(0);
-  if (run.part >= run.parts) fail<InputError>("--part {}: expected I/N, with I from 1 to N", part);
-  run.job = find_job(parsed.operand());
-  run.out = out.empty() ? "runs" / run.job.stem() : std::filesystem::path(out);
-  run.cache = cache;
-  return {.run = run};
-}
-
-}  // namespace
-
-double stuck_seconds_in(const Names& arguments) {
-  po::options_description switches;
-  switches.add_options()("json", "");
-  try {
-    return stuck_seconds_of(parse_job_arguments(arguments, "", switches).run);
-  } catch (const std::runtime_error&) {
-    return default_stuck_seconds;  // The command reports the mistake, once the ranks have met.
-  }
-}
-
-RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
-                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
-                        const po::options_description& own) {
-  const JobArguments parsed = parse_job_arguments(arguments, usage, own);
-  return parsed.help ? RunSummary{.text = *parsed.help} : action(parsed.run, world);
 }
 
 }  // namespace reelmark::app

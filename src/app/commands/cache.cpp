@@ -59,7 +59,7 @@ RunSummary cache(const Names& arguments, const Group& world) {
   add("replies", po::bool_switch(&rules.takes_replies), "prune: remove served models' replies too");
   add("dry-run", po::bool_switch(&dry_run), "prune: only say what would go");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const Arguments parsed(arguments, "of list, verify and prune", cache_usage, options);
+  const CommandArguments parsed(arguments, "of list, verify and prune", cache_usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
   const std::string& action = parsed.operand();

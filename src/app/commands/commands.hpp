@@ -26,10 +26,10 @@ Command cache_command();
 Command keys_command();
 
 // A command's options, and from one to `most` operands.
-class Arguments {
+class CommandArguments {
  public:
   // `usage` comes before the options in --help. Throws InputError.
-  Arguments(const Names& arguments, const std::string& operand, const std::string& usage,
+  CommandArguments(const Names& arguments, const std::string& operand, const std::string& usage,
             boost::program_options::options_description options, std::size_t most = 1);
 
   // Set if --help was given, and then nothing else is.
@@ -51,13 +51,7 @@ double quantity(std::string_view flag, const std::string& text, const std::map<s
 // JSON that is not laid out as Reelmark writes it is the input's fault.
 RunSummary reading_results(const std::function<RunSummary()>& action);
 
-// The `stuck_seconds` of the job that a command's arguments name, or the default if they name none that can
-// be read.
+// The `stuck_seconds` of the job that the arguments name, or the default if that cannot be read.
 double stuck_seconds_in(const Names& arguments);
-
-// For the commands that take a job. `own` are the command's further options.
-RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
-                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
-                        const boost::program_options::options_description& own = {});
 
 }  // namespace reelmark::app

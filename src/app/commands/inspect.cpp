@@ -46,7 +46,7 @@ RunSummary inspect_file(const Names& arguments, const Group& /*world*/) {
   add("set", po::value(&overrides)->value_name("KEY=VALUE"),
       "For a video, a view key: the frames that the view takes are listed. For a checkpoint, a model key. "
       "Repeatable");
-  const Arguments parsed(arguments, "file", inspect_usage, options);
+  const CommandArguments parsed(arguments, "file", inspect_usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
   Json description = inspect(parsed.operand(), overrides);

@@ -66,7 +66,7 @@ RunSummary print_keys(const Names& arguments, const Group& /*world*/) {
   const std::vector<KeyedKind> tasks = keyed(task_kinds(), &TaskKind::schema);
   const std::vector<KeyedKind> matchers = keyed(matcher_kinds(), &MatcherKind::schema);
   if (!arguments.empty()) {
-    const Arguments parsed(arguments, "name", keys_usage, {"Options"});
+    const CommandArguments parsed(arguments, "name", keys_usage, {"Options"});
     if (parsed.help()) return {.text = *parsed.help()};
     RunSummary summary;
     Names known;

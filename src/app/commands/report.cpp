@@ -61,7 +61,7 @@ RunSummary report(const Names& arguments, const Group& world) {
       "Default: by the ending of --out, else markdown");
   add("out", po::value(&out)->value_name("FILE|DIR"),
       "Default: stdout. A folder gets report.html, .md, .csv and .tex");
-  const Arguments parsed(arguments, "one or more runs", report_usage, options, SIZE_MAX);
+  const CommandArguments parsed(arguments, "one or more runs", report_usage, options, SIZE_MAX);
   if (parsed.help()) return {.text = *parsed.help()};
   if (!world.is_root()) return {};
   return reading_results([&] {

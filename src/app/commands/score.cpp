@@ -79,7 +79,7 @@ RunSummary score_files(const Names& arguments, const Group& world) {
   add("allow-partial", po::bool_switch(&allows_partial),
       "Exit with 0 even if the figures cover only part of the truth");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const Arguments parsed(arguments, "task", score_usage(), options);
+  const CommandArguments parsed(arguments, "task", score_usage(), options);
   if (parsed.help()) return {.text = *parsed.help()};
   if (!world.is_root()) return {};
 

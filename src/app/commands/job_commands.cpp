@@ -1,0 +1,154 @@
+#include "app/check.hpp"
+#include "app/commands/commands.hpp"
+#include "app/job_file.hpp"
+#include "reelmark/core/error.hpp"
+#include "report/check_text.hpp"
+
+namespace reelmark::app {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr const char* run_usage = R"(Usage: reelmark run JOB.toml [options]
+
+Computes the features that the cache lacks, runs the job's evaluations and prints the table.
+results.json, results.csv, report.html and outcomes/ go to the output folder. JOB is a file or the
+name of a shipped job. The arguments are the same alone, under mpirun and under srun.
+
+Examples:
+  reelmark run demo
+  reelmark run job.toml --model dino=hf:facebook/dinov2-small --only five_way
+  mpirun -n 4 --bind-to none reelmark run job.toml --set evaluations.five_way.shots=5
+
+Exit codes: 0 done; 1 something failed, and what finished is written; 2 bad input;
+75 stopped by SIGUSR1, SIGTERM or SIGINT; 76 a GPU failed. After those two the same command resumes.
+)";
+
+constexpr const char* extract_usage = R"(Usage: reelmark extract JOB.toml [options]
+
+Computes the features that the cache lacks, and exports each dataset's as
+OUT/features/<model>/<dataset>.h5, or <dataset>.<view>.h5 for a named view. It prints the paths.
+A job with evaluations exports what they use. One without exports every model on every
+dataset, in each of its [views], or in the model's own view if it has none.
+
+Example:
+  reelmark extract job.toml --model dino=hf:facebook/dinov2-small --set models.dino.steps=true
+)";
+
+constexpr const char* check_usage = R"(Usage: reelmark check JOB.toml [options]
+
+Lists all that is wrong with a job in one pass: its keys, weights and lists, every missing or
+undecodable video, and leaks between training and test. It then prints the plan, what is cached,
+and the compute and disk that are needed. It decodes each video once, and remembers the sound ones.
+It takes the arguments of run, and needs no GPU, even with --device cuda.
+
+Example:
+  reelmark check jobs/severe.toml --model mine=checkpoint.pth --device cuda
+
+Exit codes: 0 the job can run; 2 it has errors.
+)";
+
+struct JobArguments {
+  RunOptions run;
+  std::optional<std::string> help;
+};
+
+JobArguments parse_job_arguments(const Names& arguments, const std::string& usage,
+                                 const po::options_description& own) {
+  RunOptions run;
+  std::string out;
+  std::string cache = default_cache();
+  std::string part = "1/1";
+  const auto set_threads = [&](int threads) { run.threads = threads; };
+  po::options_description options("Options", 100);
+  auto add = options.add_options();
+  add("model", po::value(&run.models)->value_name("NAME=WEIGHTS"),
+      "Add a model: a checkpoint file, a folder, a quoted glob, hf:owner/name, or a server's URL#MODEL. "
+      "Repeatable");
+  add("only", po::value(&run.only)->value_name("NAME"),
+      "Keep only this evaluation, dataset or model. Repeatable");
+  add("skip", po::value(&run.skip)->value_name("NAME"),
+      "Leave out this evaluation, dataset or model. Repeatable");
+  add("part", po::value(&part)->value_name("I/N"),
+      "Of each glob's checkpoints, keep every N-th from the I-th, as a job array does");
+  add("set", po::value(&run.overrides)->value_name("KEY=VALUE"),
+      "Override a dotted key of the job. Repeatable");
+  add("out", po::value(&out)->value_name("DIR"), "Where the output goes. Default: runs/<job name>");
+  add("cache", po::value(&cache)->value_name("DIR"),
+      "The feature cache. Default: $REELMARK_CACHE, else .reelmark-cache");
+  add("device", po::value(&run.device)->value_name("auto|cpu|cuda"),
+      "Default: auto, which takes GPUs where there are any");
+  add("threads", po::value<int>()->value_name("N")->notifier(set_threads),
+      "For each rank. Default: its share of the cores");
+  for (const auto& option : own.options()) options.add(option);
+  const CommandArguments parsed(arguments, "job file", usage, options);
+  if (parsed.help()) return {.help = parsed.help()};
+
+  if (run.device != "auto" && run.device != "cpu" && run.device != "cuda") {
+    fail<InputError>("--device {}: expected auto, cpu or cuda", run.device);
+  }
+  if (run.threads && (*run.threads < 1 || *run.threads > 1024))
+    fail<InputError>("--threads {}: expected 1 to 1024", *run.threads);
+  const std::size_t slash = std::min(part.size(), part.find('/'));
+  run.part = parse_number<std::size_t>(part.substr(0, slash)).value_or(0) - 1;
+  run.parts = parse_number<std::size_t>(part.substr(std::min(part.size(), slash + 1))).value_or(0);
+  if (run.part >= run.parts) fail<InputError>("--part {}: expected I/N, with I from 1 to N", part);
+  run.job = find_job(parsed.operand());
+  run.out = out.empty() ? "runs" / run.job.stem() : std::filesystem::path(out);
+  run.cache = cache;
+  return {.run = run};
+}
+
+RunSummary run_with_job(const Names& arguments, const std::string& usage, const Group& world,
+                        const std::function<RunSummary(const RunOptions&, const Group&)>& action,
+                        const po::options_description& own = {}) {
+  const JobArguments parsed = parse_job_arguments(arguments, usage, own);
+  return parsed.help ? RunSummary{.text = *parsed.help} : action(parsed.run, world);
+}
+
+RunSummary check(const Names& arguments, const Group& world) {
+  bool as_json = false;
+  po::options_description own;
+  own.add_options()("json", po::bool_switch(&as_json), "Print one JSON object");
+  const auto action = [&](const RunOptions& options, const Group& group) -> RunSummary {
+    const Json report = check_job(options, group);
+    if (!group.is_root()) return {};
+    return {.text = as_json ? to_text(report, 2) + '\n' : check_text(report),
+            .code = report["ok"] == true ? ExitCode::done : ExitCode::bad_input};
+  };
+  return run_with_job(arguments, check_usage, world, action, own);
+}
+
+}  // namespace
+
+double stuck_seconds_in(const Names& arguments) {
+  po::options_description switches;
+  switches.add_options()("json", "");
+  try {
+    return stuck_seconds_of(parse_job_arguments(arguments, "", switches).run);
+  } catch (const std::runtime_error&) {
+    return default_stuck_seconds;  // The command reports the mistake, once the ranks have met.
+  }
+}
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "Evaluate a job's models on its datasets",
+          .run = [](const Names& arguments, const Group& world) {
+            return run_with_job(arguments, run_usage, world, run_job);
+          }};
+}
+
+Command extract_command() {
+  return {.name = "extract",
+          .summary = "Export features as HDF5",
+          .run = [](const Names& arguments, const Group& world) {
+            return run_with_job(arguments, extract_usage, world, extract_job);
+          }};
+}
+
+Command check_command() {
+  return {.name = "check", .summary = "Find a job's problems, and what it will cost", .run = check};
+}
+
+}  // namespace reelmark::app
