@@ -1,6 +1,7 @@
 #include "engine/pipeline.hpp"
 
 #include <ATen/Parallel.h>
+#include <c10/core/GradMode.h>
 
 #include "core/activity.hpp"
 #include "core/faults.hpp"
