@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <ctime>
 #include <functional>
@@ -9,12 +10,10 @@
 namespace reelmark {
 
 // Marks its thread as busy for as long as it lives, so that a watchdog can detect a stall.
-class Activity {
+class Activity : boost::noncopyable {
  public:
   // When a video is being decoded, `subject` is its path and `key` is the path of its quarantine record.
   explicit Activity(std::string subject = "", std::string key = "");
-  Activity(const Activity&) = delete;
-  Activity& operator=(const Activity&) = delete;
   ~Activity();
 
   const std::string& subject() const { return subject_; }

@@ -80,9 +80,8 @@ CsvTable read_csv(const fs::path& file, std::string_view key_column, Names& prob
   auto [header, separator] = *found;
   while (header.cells.back().empty()) header.cells.pop_back();
   for (const std::string& name : header.cells) {
-    if (!name.empty() && std::ranges::count(header.cells, name) > 1) {
+    if (!name.empty() && std::ranges::count(header.cells, name) > 1)
       fail<InputError>("{}:{}: the column '{}' appears twice", file.string(), header.line, name);
-    }
   }
 
   CsvTable table{.header = header};

@@ -72,9 +72,8 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::commit() {
   const Activity writing;
-  if (::fsync(InputFile(temporary_).descriptor()) != 0) {
+  if (::fsync(InputFile(temporary_).descriptor()) != 0)
     fail("cannot write {}: {}", destination_.string(), last_error());
-  }
   fs::rename(temporary_, destination_);
 }
 
@@ -91,10 +90,9 @@ std::string read_text(const fs::path& file) {
   for (auto position = text.begin(); position != text.end();) {
     const auto start = position;
     const utf::code_point character = utf::utf_traits<char>::decode(position, text.end());
-    if (character == utf::illegal || character == utf::incomplete || character == 0) {
+    if (character == utf::illegal || character == utf::incomplete || character == 0)
       fail<InputError>("{}:{}: this is not UTF-8 text; save the file as UTF-8", file.string(),
                        1 + std::count(text.begin(), start, '\n'));
-    }
   }
   return text;
 }

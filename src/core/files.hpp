@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -10,11 +11,9 @@ namespace reelmark {
 namespace fs = std::filesystem;
 
 // An open file descriptor. Throws InputError if `path` is not a readable regular file.
-class InputFile {
+class InputFile : boost::noncopyable {
  public:
   explicit InputFile(const fs::path& path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
 
   std::size_t size() const { return size_; }
@@ -28,11 +27,9 @@ class InputFile {
 };
 
 // A file's bytes, read from disk only where they are touched.
-class MappedFile {
+class MappedFile : boost::noncopyable {
  public:
   explicit MappedFile(const fs::path& path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
   std::string_view bytes() const { return {static_cast<const char*>(address_), size_}; }
@@ -43,11 +40,9 @@ class MappedFile {
 };
 
 // A file that appears whole or not at all: write to temporary(), close it, then commit().
-class AtomicFile {
+class AtomicFile : boost::noncopyable {
  public:
   explicit AtomicFile(const fs::path& destination);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   const fs::path& temporary() const { return temporary_; }

@@ -4,7 +4,6 @@
 #include "reelmark/core/error.hpp"
 
 namespace reelmark {
-
 namespace {
 
 icu::UnicodeString wide(std::string_view text) { return icu::UnicodeString::fromUTF8(text); }
@@ -16,9 +15,16 @@ std::string narrow(const icu::UnicodeString& text) {
 
 }  // namespace
 
+struct Pattern::Compiled {
+  std::unique_ptr<icu::RegexPattern> pattern;
+};
+
 // A matcher refers to its input, so the two are kept together.
 struct Pattern::Matcher {
-  Matcher(const Compiled& compiled, std::string_view text);
+  Matcher(const Compiled& compiled, std::string_view text)
+      : input(wide(text)), regex(compiled.pattern->matcher(input, status)) {
+    regex->setStackLimit(0, status);
+  }
 
   Names groups() {
     Names all;
@@ -30,15 +36,6 @@ struct Pattern::Matcher {
   icu::UnicodeString input;
   std::unique_ptr<icu::RegexMatcher> regex;
 };
-
-struct Pattern::Compiled {
-  std::unique_ptr<icu::RegexPattern> pattern;
-};
-
-Pattern::Matcher::Matcher(const Compiled& compiled, std::string_view text)
-    : input(wide(text)), regex(compiled.pattern->matcher(input, status)) {
-  regex->setStackLimit(0, status);
-}
 
 Pattern::Pattern(const std::string& source) {
   UErrorCode status = U_ZERO_ERROR;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <memory>
 #include <string>
 
@@ -14,11 +15,9 @@ void start_logging(int rank);
 void warn_from_any_rank(std::string_view message);
 
 // Shows rate and time left on stderr: a bar on a terminal, and a line now and then in a log.
-class Progress {
+class Progress : boost::noncopyable {
  public:
   Progress(std::string activity, std::string unit, std::size_t total);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
   ~Progress();
 
   void update(std::size_t done, std::string_view remark);

@@ -27,9 +27,8 @@ bool Setting::flag() const {
 }
 
 std::int64_t Setting::integer(std::int64_t min, std::int64_t max) const {
-  if (!value.is_number_integer() || value < min || value > max) {
+  if (!value.is_number_integer() || value < min || value > max)
     reject_type(*this, fmt::format("a whole number from {} to {}", min, max));
-  }
   return value.get<std::int64_t>();
 }
 
@@ -45,9 +44,8 @@ double Setting::number(double min, double max) const {
 
 std::string Setting::choice(const Names& allowed) const {
   std::string chosen = text();
-  if (std::ranges::count(allowed, chosen) == 0) {
+  if (std::ranges::count(allowed, chosen) == 0)
     reject(fmt::format("unknown value '{}'; {}", chosen, suggestion(chosen, allowed)));
-  }
   return chosen;
 }
 
@@ -97,9 +95,8 @@ const Setting& Setting::at(std::string_view child) const {
 
 void Setting::allow_keys(const Names& allowed) const {
   for (const Setting& child : entries()) {
-    if (std::ranges::count(allowed, child.name) == 0) {
+    if (std::ranges::count(allowed, child.name) == 0)
       child.reject("unknown key; " + suggestion(child.name, allowed));
-    }
   }
 }
 

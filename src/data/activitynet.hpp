@@ -33,6 +33,4 @@ struct ActivityNetAnnotations final : Annotations {
   std::vector<std::filesystem::path> features;
 };
 
-Dataset read_activitynet_dataset(const Setting& settings);
-
 }  // namespace reelmark::data

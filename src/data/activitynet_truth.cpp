@@ -3,8 +3,8 @@
 #include <set>
 #include "data/activitynet.hpp"
 #include "data/dataset_paths.hpp"
-#include "data/fields.hpp"
 #include "data/labels.hpp"
+#include "data/rows.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "data/fingerprints.hpp"
 #include "data/leaks.hpp"
+#include "data/published_splits.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <fstream>
 #include <utility>
-#include "data/fields.hpp"
+#include "data/rows.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
@@ -63,9 +63,8 @@ class RowParser {
   }
 
   bool is_header() const {
-    return cells_.size() > 1 && std::ranges::none_of(cells_, [](std::string_view cell) {
-             return parse_number<double>(cell).has_value();
-           });
+    const auto is_number = [](std::string_view cell) { return parse_number<double>(cell).has_value(); };
+    return cells_.size() > 1 && std::ranges::none_of(cells_, is_number);
   }
 
   // Columns are read by position, so a header with another order is an error.

@@ -7,7 +7,6 @@
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
-
 namespace {
 
 // `classes` are in composed form.

@@ -35,10 +35,9 @@ Dataset class_split_dataset(const ListEntries& entries, const fs::path& source, 
     if (listed.videos.back().id.empty()) fail<InputError>("{}: the video has no name", entry.place);
   }
   for (const Split split : {Split::train, Split::val}) {
-    if (const auto shared = find_overlap(listed, listed.labelled(split), listed.labelled(Split::test))) {
+    if (const auto shared = find_overlap(listed, listed.labelled(split), listed.labelled(Split::test)))
       fail<InputError>("{}: {} and test share {}; a few-shot split must keep them apart", source.string(),
                        name_of(split), *shared);
-    }
   }
 
   const VideoFinder finder(videos);

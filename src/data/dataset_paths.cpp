@@ -42,10 +42,9 @@ fs::path DatasetPaths::videos_folder(const fs::path& fallback) const {
 
 fs::path DatasetPaths::folder() const {
   fs::path folder = annotations().path();
-  if (!is_directory(folder)) {
+  if (!is_directory(folder))
     annotations().reject(
         fmt::format("{} is not a folder; name the one that holds the lists", folder.string()));
-  }
   return folder;
 }
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 #include "core/files.hpp"
-#include "core/json_key_reader.hpp"
+#include "core/json_checks.hpp"
 #include "core/limits.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
@@ -20,43 +20,18 @@ dom::element opened(const Stored& stored) {
   return std::bit_cast<dom::element>(stored);
 }
 
-// Follows the keys that lead to a fault.
-class KeyTrail final : public JsonKeyReader {
- public:
-  std::string path() const {
-    return keys_.empty() ? "" : fmt::format("{:.200}: ", fmt::to_string(fmt::join(keys_, ".")));
-  }
-
-  bool start_object(std::size_t /*size*/) override { return keys_.emplace_back().empty(); }
-  bool key(std::string& name) override {
-    keys_.back() = name;
-    return true;
-  }
-  bool end_object() override {
-    keys_.pop_back();
-    return true;
-  }
-  bool parse_error(std::size_t byte, const std::string& /*token*/, const Json::exception& error) override {
-    fault = {error.what(), byte};
-    return false;
-  }
-
-  std::pair<std::string, std::size_t> fault;  // The message, and the offset just after the error.
-
- private:
-  Names keys_;
-};
-
 // simdjson does not say where a fault lies, so the slower parser is asked.
 [[noreturn]] void explain(const fs::path& file, const std::string& text, simdjson::error_code code) {
   require_shallow(text, file.string());
-  KeyTrail path;
-  if (Json::sax_parse(text, &path)) fail<InputError>("{}: {}", file.string(), simdjson::error_message(code));
-  auto [cause, byte] = path.fault;
+  KeyTrail trail;
+  if (Json::sax_parse(text, &trail)) fail<InputError>("{}: {}", file.string(), simdjson::error_message(code));
+  auto [cause, byte] = trail.fault;
   const std::string_view rest = std::string_view(text).substr(std::min(byte - 1, text.size()));
   if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
     cause = cause.substr(0, cause.find(": syntax")) + ": found NaN or Infinity; expected a finite number";
-  fail<InputError>("{}: {}{}", file.string(), path.path(), cause.substr(cause.find(' ') + 1));
+  const std::string path =
+      trail.keys.empty() ? "" : fmt::format("{:.200}: ", fmt::to_string(fmt::join(trail.keys, ".")));
+  fail<InputError>("{}: {}{}", file.string(), path, cause.substr(cause.find(' ') + 1));
 }
 
 // The path of a value, such as ": video_7.point_tracking[2].id". Elements are ordered as in the file, so a

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -61,14 +62,12 @@ class JsonView {
 };
 
 // For files of many megabytes, which Json reads too slowly.
-class JsonFile {
+class JsonFile : boost::noncopyable {
  public:
   // Throws InputError.
   explicit JsonFile(const std::filesystem::path& path);
   // With `text` in place of what the file holds.
   JsonFile(std::filesystem::path path, const std::string& text);
-  JsonFile(const JsonFile&) = delete;
-  JsonFile& operator=(const JsonFile&) = delete;
   ~JsonFile();
 
   const std::filesystem::path& path() const { return path_; }

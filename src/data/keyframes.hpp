@@ -39,7 +39,6 @@ const Setting* read_boxes_option(const Options& options);
 // Adds the detections in the files that `boxes` names, and adds those files to the content digest.
 void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnnotations& annotations);
 
-Dataset read_ava_dataset(const Setting& settings);
 // Appended to the error for an AVA video that is too short.
 constexpr const char* cut_video_hint = "; for videos that were cut at 15:00, set starts_at = 900";
 

@@ -3,7 +3,6 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/json_lines.hpp"
-#include "data/fields.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -128,11 +127,9 @@ bool may_stand_for(const std::string& wanted, const CsvTable& table, std::size_t
   if (std::ranges::all_of(table.rows, &std::string::empty, cell)) return false;
   const std::string& name = table.header.cells[column];
   if (wanted == "label") return name.find(wanted) != std::string::npos;
-  if (wanted == "split") {
-    return name.find(wanted) != std::string::npos || std::ranges::all_of(table.rows, [&](const CsvRow& row) {
-             return parse_split(cell(row)).has_value();
-           });
-  }
+  const auto is_split = [&](const CsvRow& row) { return parse_split(cell(row)).has_value(); };
+  if (wanted == "split")
+    return name.find(wanted) != std::string::npos || std::ranges::all_of(table.rows, is_split);
   const Names words = ascii_words(name);
   for (const std::string& stem :
        wanted == "start" ? Names{"start", "begin", "onset"} : Names{"end", "stop"}) {

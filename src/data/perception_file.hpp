@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include "data/json_view.hpp"
 #include "data/perception_test.hpp"
 
 // Reads single files of the Perception Test. read_perception_truth() joins them.
@@ -43,5 +44,9 @@ struct VideoIdList {
 // Both throw InputError.
 PerceptionFile read_perception_file(const std::filesystem::path& path);
 VideoIdList read_video_id_list(const std::filesystem::path& path);
+
+// Tracks as the Perception Test's annotations and submissions both have them. These throw InputError.
+BoxTrack box_track_in(const JsonView& entry);
+PointTrack point_track_in(const JsonView& entry);
 
 }  // namespace reelmark::data

@@ -73,6 +73,4 @@ struct PerceptionAnnotations final : Annotations {
   std::vector<std::filesystem::path> sound_features;
 };
 
-Dataset read_perception_dataset(const Setting& settings);
-
 }  // namespace reelmark::data

@@ -35,6 +35,4 @@ struct QuestionSet final : Annotations {
   std::vector<Item> items;
 };
 
-Dataset read_benchcheck_dataset(const Setting& settings);
-
 }  // namespace reelmark::data

@@ -24,6 +24,4 @@ struct RepetitionAnnotations final : Annotations {
   std::vector<std::filesystem::path> files;  // One for each video.
 };
 
-Dataset read_ucfrep_dataset(const Setting& settings);
-
 }  // namespace reelmark::data

@@ -7,7 +7,6 @@
 #include <optional>
 #include <tuple>
 
-#include "data/labels.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
@@ -59,9 +58,8 @@ bool times_differ(std::string_view path, std::string_view listed) {
 bool is_youtube_id(std::string_view id) {
   constexpr std::size_t length = 11;
   if (id.size() == length + 2 && id.starts_with("v_")) id.remove_prefix(2);
-  return id.size() == length && std::ranges::all_of(id, [](unsigned char letter) {
-           return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
-         });
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  return id.size() == length && std::ranges::all_of(id, allowed);
 }
 
 }  // namespace
@@ -155,10 +153,9 @@ std::optional<fs::path> VideoFinder::best_of(Names paths, const std::string& lis
                      place, listed, paths[0], paths[i], root_.string());
   }
   const std::string id = composed(video_id(listed));
-  if (const std::string& other = listed_as_.try_emplace(paths[0], id).first->second; other != id) {
+  if (const std::string& other = listed_as_.try_emplace(paths[0], id).first->second; other != id)
     fail<InputError>("{}: {} would be the video of both '{}' and '{}'; add the one that is missing", place,
                      (root_ / paths[0]).string(), other, id);
-  }
   return root_ / paths[0];
 }
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "core/files.hpp"
-#include "data/class_names.hpp"
+#include "data/labels.hpp"
 
 namespace reelmark::data {
 

@@ -24,9 +24,8 @@ bool has_video_extension(std::string_view name) {
   constexpr auto known =
       std::to_array<std::string_view>({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"});
   const std::size_t dot = name.rfind('.');
-  return dot != std::string_view::npos && std::ranges::any_of(known, [&](std::string_view extension) {
-           return fits(name.substr(dot), extension);
-         });
+  const auto ends_it = [&](std::string_view extension) { return fits(name.substr(dot), extension); };
+  return dot != std::string_view::npos && std::ranges::any_of(known, ends_it);
 }
 
 std::string_view video_stem(std::string_view path) {

@@ -17,10 +17,9 @@ struct VarianceEstimate {
 
 struct Difference {
   double value = 0;
-  double variance = 0;  // If every video or episode were independent.
-  std::vector<VarianceEstimate>
-      estimates;     // Estimates that allow for dependence. The widest interval is used.
-  double slack = 0;  // A continuity correction, which is added to the half-width.
+  double variance = 0;                      // If every video or episode were independent.
+  std::vector<VarianceEstimate> estimates;  // These allow for dependence. The widest interval is used.
+  double slack = 0;                         // A continuity correction, which is added to the half-width.
 
   // The half-width of a 95 % interval, with the Bonferroni correction for `comparisons` intervals.
   double half_width(std::size_t comparisons) const;

@@ -78,10 +78,9 @@ Json compare_feature_files(const fs::path& base, const fs::path& fresh) {
     rows[1].push_back(row);
     relabelled += target(0, found->second) != target(1, row) ? 1 : 0;
   }
-  if (ids.empty()) {
+  if (ids.empty())
     fail<InputError>("there is nothing to pair: the ids of {} are like '{}', and those of {} like '{}'",
                      base.string(), lists[0].videos.at(0).id, fresh.string(), lists[1].videos.at(0).id);
-  }
 
   const std::array files = {describe_feature_file(base), describe_feature_file(fresh)};
   Json report = {{"format", 1},

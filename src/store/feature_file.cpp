@@ -12,7 +12,6 @@
 #include "core/json_checks.hpp"
 #include "store/checksummed.hpp"
 #include "store/hdf5.hpp"
-#include "store/unwritten.hpp"
 #include "store/window_file.hpp"
 
 namespace reelmark::store {
@@ -32,10 +31,9 @@ class FeatureFile {
              "is for localisation; name this file in the `features` of the dataset that has the annotations");
     shape_ = get(array_).getDimensions();
     const std::size_t axes = array_ == "features" ? 2 : 3;
-    if (shape_.size() < axes || shape_.size() > axes + 1 || std::ranges::count(shape_, 0) > 0) {
+    if (shape_.size() < axes || shape_.size() > axes + 1 || std::ranges::count(shape_, 0) > 0)
       reject(array_, fmt::format("has shape {}; expected {}", shape_,
                                  axes == 2 ? "[N, D] or [N, views, D]" : "[N, T, D] or [N, views, T, D]"));
-    }
     require_stored(array_);
   }
 
@@ -81,10 +79,9 @@ class FeatureFile {
     data.read_raw(numbers.data(), HighFive::create_datatype<double>());
     std::vector<int> labels;
     for (const double number : numbers) {
-      if (number != std::floor(number) || number < unlabelled || number >= static_cast<double>(class_count)) {
+      if (number != std::floor(number) || number < unlabelled || number >= static_cast<double>(class_count))
         reject("labels", fmt::format("has {} in row {}; expected -1 or a class from 0 to {}", number,
                                      labels.size(), class_count - 1));
-      }
       labels.push_back(static_cast<int>(number));
     }
     return labels;
@@ -117,10 +114,9 @@ class FeatureFile {
 
   HighFive::DataSet per_video(const std::string& name) const {
     HighFive::DataSet data = get(name);
-    if (data.getElementCount() != shape_[0]) {
+    if (data.getElementCount() != shape_[0])
       reject(name,
              fmt::format("has {} entries, but /{} has {} rows", data.getElementCount(), array_, shape_[0]));
-    }
     return data;
   }
 
@@ -192,10 +188,9 @@ class FeatureFile {
   HighFive::DataSet get(const std::string& name) const {
     if (!has(name)) reject(name, "is missing");
     HighFive::DataSet data = file_.getDataSet(name);
-    if (H5Pall_filters_avail(data.getCreatePropertyList().getId()) == 0) {
+    if (H5Pall_filters_avail(data.getCreatePropertyList().getId()) == 0)
       reject(name,
              "is compressed with a filter that needs a plug-in, such as lzf; save it with gzip or none");
-    }
     return data;
   }
 

@@ -22,20 +22,15 @@ struct Kind {
   Pattern names;
 };
 
-const std::vector<Kind>& kinds() {
-  static const Pattern hash("[0-9a-f]{32}");
-  static const std::vector<Kind> all = {{"features", hash},
-                                        {"lengths", hash},
-                                        {"tracks", hash},
-                                        {"stages", hash},
-                                        {"tokens", hash},
-                                        {"trained", hash},
-                                        {"scores", hash},
-                                        {"replies", hash},
-                                        {"rows", Pattern(R"([0-9a-f]{32}\.row)")},
-                                        {"identities", Pattern(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")},
-                                        {"quarantine", Pattern(R"([0-9a-f]{32}\.(txt|once))")},
-                                        {"synthetic", Pattern(R"((motion-)?[1-9][0-9]*-(0|[1-9][0-9]*))")}};
+std::vector<Kind> list_kinds() {
+  std::vector<Kind> all;
+  for (const char* name :
+       {"features", "lengths", "tracks", "stages", "tokens", "trained", "scores", "replies"})
+    all.push_back({name, Pattern("[0-9a-f]{32}")});
+  all.push_back({"rows", Pattern(R"([0-9a-f]{32}\.row)")});
+  all.push_back({"identities", Pattern(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")});
+  all.push_back({"quarantine", Pattern(R"([0-9a-f]{32}\.(txt|once))")});
+  all.push_back({"synthetic", Pattern(R"((motion-)?[1-9][0-9]*-(0|[1-9][0-9]*))")});
   return all;
 }
 
@@ -104,7 +99,7 @@ Json CacheEntry::recipe() const {
 
 std::vector<CacheEntry> cache_entries(const fs::path& cache) {
   std::vector<CacheEntry> entries;
-  for (const auto& [kind, names] : kinds()) {
+  for (const auto& [kind, names] : list_kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
       if (!names.match(path.filename().string())) continue;
       CacheEntry entry{.kind = kind, .path = path, .idle_seconds = idle_seconds(path)};
@@ -160,7 +155,7 @@ std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
   for (const fs::path& path : inside(cache / "running")) {
     if (is_partial(path)) sweep(path, false);
   }
-  for (const auto& [kind, names] : kinds()) {
+  for (const auto& [kind, names] : list_kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
       if (is_partial(path) || names.match(path.filename().string())) walk(path, sweep);
     }

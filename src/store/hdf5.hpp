@@ -4,6 +4,7 @@
 #include <highfive/highfive.hpp>
 
 #include <mutex>
+#include <span>
 #include "core/files.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/layers.hpp"
@@ -40,6 +41,23 @@ class Hdf5Output {
   fs::path destination_;
   AtomicFile atomic_;
   std::unique_ptr<HighFive::File> file_;
+};
+
+// Whether part of the dataset has no storage allocated, and so was certainly never written.
+bool lacks_storage(const HighFive::DataSet& data);
+
+// Detects rows that were never written, as when a program stopped before it had filled a dataset. They read
+// as the fill value, which is 0 by default. A network's output is never all the fill value.
+class FillValue {
+ public:
+  explicit FillValue(const HighFive::DataSet& data);
+
+  // False for a single value, which could equal the fill value by chance.
+  bool fills(std::span<const float> values) const;
+  float value() const { return value_; }
+
+ private:
+  float value_ = 0;
 };
 
 }  // namespace reelmark::store

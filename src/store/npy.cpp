@@ -1,6 +1,7 @@
 #include "store/npy.hpp"
 #include <fmt/ranges.h>
 #include <bit>
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <cmath>
 #include "core/files.hpp"
@@ -8,7 +9,6 @@
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::store {
-
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -38,8 +38,7 @@ std::string_view value_in(std::string_view header, std::string_view key, char op
 std::array<std::size_t, 2> shape_in(std::string_view header) {
   const std::string written(value_in(header, "shape", '(', ')'));
   Names parts;
-  boost::split(parts, written,
-               [](char letter) { return letter == ',' || letter == 'L'; });  // L is Python 2's.
+  boost::split(parts, written, boost::is_any_of(",L"));  // L is Python 2's.
   std::vector<std::size_t> shape;
   for (const std::string& part : parts) {
     if (!trimmed(part).empty()) shape.push_back(parse_number<std::uint32_t>(trimmed(part)).value_or(0));

@@ -9,7 +9,6 @@
 #include "store/checksummed.hpp"
 #include "store/gc.hpp"
 #include "store/identity.hpp"
-#include "store/listed_files.hpp"
 
 namespace reelmark::store {
 namespace {

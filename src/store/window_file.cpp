@@ -4,7 +4,6 @@
 #include <utility>
 #include "core/limits.hpp"
 #include "store/hdf5.hpp"
-#include "store/unwritten.hpp"
 
 namespace reelmark::store {
 
@@ -53,10 +52,9 @@ Matrix WindowFile::read(std::size_t video) const {
     const HighFive::DataSet all = opened.getDataSet("windows");
     all.select({static_cast<std::size_t>(offsets_[video]), 0}, {windows.rows, width_})
         .read_raw(windows.values.data(), HighFive::create_datatype<float>());
-    if (const FillValue fill(all); fill.fills(windows.values)) {
+    if (const FillValue fill(all); fill.fills(windows.values))
       fail<InputError>("{}: /windows holds only {} for {}, as if that was never written", file_.string(),
                        fill.value(), ids_[video]);
-    }
   });
   if (!std::ranges::all_of(windows.values, [](float value) { return std::isfinite(value); }))
     fail<InputError>("{}: /windows has NaN or infinity for {}", file_.string(), ids_[video]);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "data/fingerprints.hpp"
 #include "helpers/files.hpp"
 #include "reelmark/core/error.hpp"
 

@@ -1,4 +1,5 @@
 #include "data/repetitions.hpp"
+#include "data/formats/builtin.hpp"
 #include "helpers/files.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -9,7 +10,7 @@ TEST(Repetitions, ThePublishersFilesAreRead) {
   const fs::path folder = published_annotations() / "ucfrep";
   if (!fs::exists(folder)) GTEST_SKIP() << "needs UCFRep's annotations";
   const Scratch here;
-  const Dataset dataset = read_ucfrep_dataset(here.toml(fmt::format("annotations = '{}'", folder.string())));
+  const Dataset dataset = ucfrep_format().read(here.toml(fmt::format("annotations = '{}'", folder.string())));
   ASSERT_EQ(dataset.videos.size(), 4);
   EXPECT_EQ(dataset.videos[0].id, "v_BabyCrawling_g01_c01");
   const Repetitions& first = dataset.annotations_as<RepetitionAnnotations>().videos[0];

@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "data/benchmarks.hpp"
 #include "data/class_scores.hpp"
+#include "data/formats/builtin.hpp"
 #include "data/found_boxes.hpp"
 #include "data/published_splits.hpp"
 #include "data/stand_ins.hpp"
@@ -28,8 +28,8 @@ void Parsers::add(const fs::path& file, const std::function<void(const fs::path&
 
 void Parsers::add_lists() {
   write_stand_ins(here_.path());
-  const auto list = [&](Dataset (*read)(const Setting&), const std::string& videos, const fs::path& file,
-                        const std::string& content = "", bool names_the_file = false) {
+  const auto list = [&](const std::function<Dataset(const Setting&)>& read, const std::string& videos,
+                        const fs::path& file, const std::string& content = "", bool names_the_file = false) {
     if (!content.empty()) here_.write(file, content);
     const Setting settings = here_.toml(fmt::format(
         "annotations = '{}'\nvideos = '{}'", (names_the_file ? file : file.parent_path()).string(), videos));
@@ -39,21 +39,21 @@ void Parsers::add_lists() {
        "Title\npath;label;split;start;end\n\"a \"\"1\"\".mp4\";x;train;0.5;2\nb.mp4;y;test;;\n", true);
   for (const char* name : {"classInd.txt", "trainlist01.txt"})
     list(read_ucf101_dataset, "ucf101", fs::path("ucf101/ucfTrainTestlist") / name);
-  list(read_hmdb51_dataset, "hmdb51", "hmdb51/testTrainMulti_7030_splits/clap_test_split1.txt");
-  list(read_ntu60_dataset, "ntu60", "ntu/testlist01.txt", "drink/S001C001P003R001A001_rgb.avi \n");
-  list(read_finegym_dataset, "finegym", "finegym/annotations/gym99_categories.txt",
+  list(hmdb51_format().read, "hmdb51", "hmdb51/testTrainMulti_7030_splits/clap_test_split1.txt");
+  list(ntu60_format().read, "ntu60", "ntu/testlist01.txt", "drink/S001C001P003R001A001_rgb.avi \n");
+  list(finegym_format().read, "finegym", "finegym/annotations/gym99_categories.txt",
        "Clabel: 7; set: 21; Glabel: 68; (FX) a leap\n");
   for (const char* name : {"gym99_val_element.txt", "finegym_annotation_info_v1.0.json"})
-    list(read_finegym_dataset, "finegym", fs::path("finegym/annotations") / name);
+    list(finegym_format().read, "finegym", fs::path("finegym/annotations") / name);
   for (const char* name : {"labels.json", "train.json"})
-    list(read_ssv2_dataset, "ssv2", fs::path("ssv2/labels") / name);
-  list(read_epic100_dataset, "epic100", "epic100/epic-kitchens-100-annotations/EPIC_100_train.csv");
-  list(read_kinetics400_dataset, "kinetics400", "kinetics400/annotations/val.csv");
-  list(read_kinetics400_dataset, "kinetics400", "k400/val_videofolder.txt",
+    list(ssv2_format().read, "ssv2", fs::path("ssv2/labels") / name);
+  list(epic100_format().read, "epic100", "epic100/epic-kitchens-100-annotations/EPIC_100_train.csv");
+  list(kinetics400_format().read, "kinetics400", "kinetics400/annotations/val.csv");
+  list(kinetics400_format().read, "kinetics400", "k400/val_videofolder.txt",
        "yoga/youtube0009_000010_000020 300 2\n");
-  list(read_diving48_dataset, "diving48", "diving48/Diving48_V2_test.json");
-  list(read_charades_dataset, "charades", "charades/Charades/Charades_v1_test.csv");
-  list(read_charades_dataset, "charades", "frame_lists/val.csv",
+  list(diving48_format().read, "diving48", "diving48/Diving48_V2_test.json");
+  list(charades_format().read, "charades", "charades/Charades/Charades_v1_test.csv");
+  list(charades_format().read, "charades", "frame_lists/val.csv",
        "original_vido_id video_id frame_id path labels\nAAAA1 0 0 AAAA1/AAAA1-000001.jpg \"8,97\"\nAAAA1 0 1 "
        "AAAA1/AAAA1-000002.jpg \"\"\n");
   list(read_few_shot_dataset, "ssv2", "cmn/test.list", "air drumming/-VtLx-mcPds_000012_000022\nrun/7\n");

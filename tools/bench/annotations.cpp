@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/threads.hpp"
-#include "data/benchmarks.hpp"
+#include "data/formats/builtin.hpp"
 #include "data/published_splits.hpp"
 
 int main(int count, char** arguments) try {
@@ -13,7 +13,7 @@ int main(int count, char** arguments) try {
   const Setting settings =
       parse_toml("annotations = 'labels'\nvideos = 'videos'", "", Names(arguments, arguments + count).at(1));
   const Stopwatch watch;
-  const Dataset dataset = read_ssv2_dataset(settings);
+  const Dataset dataset = ssv2_format().read(settings);
   match_published_split(dataset);  // As a job does with every dataset.
   const double seconds = watch.seconds();
   const auto found =

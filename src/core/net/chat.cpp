@@ -1,9 +1,10 @@
 #include "core/net/chat.hpp"
+#include <cpr/session.h>
 #include <fmt/format.h>
 #include <random>
 #include <utility>
 #include "core/net/chat_reply.hpp"
-#include "core/net/session.hpp"
+#include "core/net/http.hpp"
 #include "core/progress.hpp"
 
 namespace reelmark {
@@ -32,10 +33,6 @@ struct ChatClient::Server {
   std::size_t in_flight = 0;
   double blocked_until = 0;
   std::vector<std::shared_ptr<cpr::Session>> idle;  // Kept so that their connections are reused.
-};
-
-struct ChatClient::Attempt : ChatResponse {
-  bool was_reached = true;
 };
 
 ChatClient::ChatClient(const Endpoint& endpoint, GivesUp gives_up)
@@ -74,8 +71,8 @@ Completion ChatClient::given_up() const {
   return {.outcome = cause.empty() ? Outcome::abandoned : Outcome::unserved, .text = cause};
 }
 
-ChatClient::Attempt ChatClient::send(Server& server, Messages messages, const Json& parameters,
-                                     const Json& optional, double timeout) {
+ChatResponse ChatClient::send(Server& server, Messages messages, const Json& parameters, const Json& optional,
+                              double timeout) {
   Json all = parameters;
   all.update(optional);
   std::string head = to_text(all);
@@ -116,9 +113,9 @@ ChatClient::Attempt ChatClient::send(Server& server, Messages messages, const Js
     return !gives_up_(true) && outage().empty() && std::cmp_less(received, max_reply_bytes);
   }));
   const cpr::Response response = session->Post();
-  Attempt attempt{classify_response(response, endpoint_, optional),
-                  response.error.code != cpr::ErrorCode::COULDNT_CONNECT &&
-                      response.error.code != cpr::ErrorCode::COULDNT_RESOLVE_HOST};
+  ChatResponse attempt = classify_response(response, endpoint_, optional);
+  attempt.was_reached = response.error.code != cpr::ErrorCode::COULDNT_CONNECT &&
+                        response.error.code != cpr::ErrorCode::COULDNT_RESOLVE_HOST;
   const std::scoped_lock lock(mutex_);
   if (!response.error) server.idle.push_back(std::move(session));
   return attempt;
@@ -129,13 +126,13 @@ bool ChatClient::passes_health_check() {
   Json parameters = endpoint_.parameters(health_check_tokens);
   parameters[endpoint_.reasoning ? "max_completion_tokens" : "max_tokens"] = health_check_tokens;
   return std::ranges::any_of(servers_, [&](Server& server) {
-    const Attempt attempt = send(server, health_check, parameters, Json::object(),
-                                 std::min(max_health_check_seconds, endpoint_.timeout_seconds));
+    const ChatResponse attempt = send(server, health_check, parameters, Json::object(),
+                                      std::min(max_health_check_seconds, endpoint_.timeout_seconds));
     return attempt.completion.outcome != Outcome::unserved || attempt.is_rate_limit;
   });
 }
 
-void ChatClient::note(const Attempt& attempt, bool is_last) {
+void ChatClient::note(const ChatResponse& attempt, bool is_last) {
   std::unique_lock lock(mutex_);
   if (!outage_.empty()) return;
   const double now = clock_.seconds();
@@ -197,7 +194,7 @@ Completion ChatClient::complete(Messages messages, int task_max_tokens) {
       return server.blocked_until;
     };
     if (!wait_until(unblocked_at)) return given_up();
-    const Attempt attempt = send(server, messages, parameters, optional, endpoint_.timeout_seconds);
+    const ChatResponse attempt = send(server, messages, parameters, optional, endpoint_.timeout_seconds);
     const double now = clock_.seconds();
     const std::size_t round = tried.size() / servers_.size();
     const double step =
@@ -229,10 +226,9 @@ Completion ChatClient::complete(Messages messages, int task_max_tokens) {
     note(attempt, attempts_left == 0);
     if (is_served) return attempt.completion;
     if (!outage().empty()) return given_up();
-    if (attempts_left == 0)
-      return attempt.may_be_too_large
-                 ? Completion{.outcome = Outcome::too_large, .text = attempt.completion.text}
-                 : attempt.completion;
+    if (attempts_left == 0 && attempt.may_be_too_large)
+      return {.outcome = Outcome::too_large, .text = attempt.completion.text};
+    if (attempts_left == 0) return attempt.completion;
     const bool is_round_over = tried.size() % servers_.size() == 0;
     if (is_round_over || attempt.retry_after)
       warn_from_any_rank(fmt::format("the model {}: trying again in {:.1f} s after {}", endpoint_.name,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <functional>
 #include <mutex>
 #include <span>
@@ -26,8 +27,10 @@ struct Completion {
   bool is_filtered = false;   // A content filter has withheld the reply, so there is no text.
 };
 
+struct ChatResponse;
+
 // Sends requests to an endpoint's servers, and tries again where that may help. Threads may share one.
-class ChatClient {
+class ChatClient : boost::noncopyable {
  public:
   // Whether to abandon a request. `is_in_flight` is true if a server is already working on it.
   using GivesUp = std::function<bool(bool is_in_flight)>;
@@ -35,8 +38,6 @@ class ChatClient {
   using Messages = std::span<const std::string_view>;
 
   ChatClient(const Endpoint& endpoint, GivesUp gives_up);
-  ChatClient(const ChatClient&) = delete;
-  ChatClient& operator=(const ChatClient&) = delete;
   ~ChatClient();
 
   // Throws InputError for a wrong key, model or address.
@@ -46,12 +47,11 @@ class ChatClient {
 
  private:
   struct Server;
-  struct Attempt;
 
   Server& choose(std::span<const Server* const> tried);
-  Attempt send(Server& server, Messages messages, const Json& parameters, const Json& optional,
-               double timeout);
-  void note(const Attempt& attempt, bool is_last);
+  ChatResponse send(Server& server, Messages messages, const Json& parameters, const Json& optional,
+                    double timeout);
+  void note(const ChatResponse& attempt, bool is_last);
   bool passes_health_check();
   bool wait_until(const std::function<double()>& seconds) const;
   Completion given_up() const;

@@ -44,15 +44,15 @@ bool is_timeout(long status) { return status == 408 || status == 504 || status =
 // Servers have no common status for an oversized request, so the message decides. A request that "took too
 // long" is not too large.
 bool is_too_large(long status, const std::string& reason) {
+  constexpr const char* oversized =
+      "at least 1, got -|limit-mm-per-prompt|context (length|size|window)|too (large|long)|"
+      "too many (image|token|frame)|at most \\d+ image|(maximum|max) (model length|number of (image|token))|"
+      "images?.{0,40}exceed|exceed.{0,40}(images|tokens)";
   if (status < 400 || status > 500 || is_timeout(status) ||
       matches(reason, "(took|tak\\w+|wait\\w*) too long|timed? ?out"))
     return false;
   if (status == 429) return matches(reason, "request too large");
-  return status == 413 || matches(reason,
-                                  "at least 1, got -|limit-mm-per-prompt|context (length|size|window)|too "
-                                  "(large|long)|too many (image|token|frame)|at most \\d+ image|"
-                                  "(maximum|max) (model length|number of "
-                                  "(image|token))|images?.{0,40}exceed|exceed.{0,40}(images|tokens)");
+  return status == 413 || matches(reason, oversized);
 }
 
 // How the content filters of Azure, OpenAI, Alibaba and OpenRouter reject a prompt.
@@ -158,10 +158,9 @@ ChatResponse classify_response(const cpr::Response& response, const Endpoint& en
   }
   if (refused.empty() && is_fatal(status, body, reason)) {
     const std::string& url = response.url.str();
+    const bool may_reason = matches(reason, "max_completion_tokens|temperature") && !endpoint.reasoning;
     fail<InputError>("the model {}: {} answers {}{}", endpoint.name, url.substr(0, url.find('?')), reason,
-                     matches(reason, "max_completion_tokens|temperature") && !endpoint.reasoning
-                         ? "; try reasoning = true"
-                         : "");
+                     may_reason ? "; try reasoning = true" : "");
   }
   const bool is_transient = status < 300 || status == 408 || status == 409 || status == 429 || status >= 500;
   return {.completion = {.outcome = is_transient ? Outcome::unserved : Outcome::refused, .text = reason},

@@ -8,6 +8,7 @@ namespace reelmark {
 struct ChatResponse {
   Completion completion;
   std::optional<double> retry_after;  // In seconds.
+  bool was_reached = true;
   bool may_be_too_large = false;
   bool is_rate_limit = false;
   bool is_timeout = false;

@@ -9,12 +9,18 @@
 
 #include "core/faults.hpp"
 #include "core/files.hpp"
-#include "core/net/session.hpp"
+#include "core/pattern.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark {
 namespace {
+
+bool is_loopback(const std::string& url) {
+  static const Pattern form(
+      R"((?i)^https?://(([\w\-]+\.)*localhost\.?|127(\.[0-9]+){1,3}|0\.0\.0\.0|\[::1?\])(:\d*)?([/?#]|\z))");
+  return form.search(url).has_value();
+}
 
 using namespace std::chrono_literals;
 
@@ -46,8 +52,8 @@ HttpReply send_once(const HttpRequest& request, const std::function<cpr::Respons
   cpr::Session session;
   configure(session, request.url, request.token);
   session.SetLowSpeed({1, 120s});
-  session.SetAcceptEncoding(
-      {cpr::AcceptEncodingMethods::identity});  // Compression changes the ETag and the size.
+  // Compression changes the ETag and the size.
+  session.SetAcceptEncoding({cpr::AcceptEncodingMethods::identity});
   const cpr::Response response = send(session);
   HttpReply reply{.status = response.error ? 0 : response.status_code};
   reply.problem = response.error ? response.error.message : fmt::format("HTTP {}", reply.status);
@@ -79,6 +85,19 @@ cpr::Response download_from(cpr::Session& session, const fs::path& file, std::ui
 }
 
 }  // namespace
+
+void configure(cpr::Session& session, const std::string& url, const std::string& token) {
+  session.SetUrl(url);
+  session.SetUserAgent("reelmark");
+  session.SetConnectTimeout(cpr::ConnectTimeout(std::chrono::seconds(10)));
+  // A proxy would see the API key, and would connect to its own loopback address.
+  if (is_loopback(url)) session.SetProxies({{"http", ""}, {"https", ""}});
+  if (!token.empty()) session.SetBearer(cpr::Bearer(token));
+  // Sites that inspect TLS traffic name their certificate authority in one of these variables.
+  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+    if (auto bundle = environment(variable)) session.SetSslOptions(cpr::Ssl(cpr::ssl::CaInfo{*bundle}));
+  }
+}
 
 std::string HttpReply::header(const std::string& name) const {
   const auto found = headers.find(name);

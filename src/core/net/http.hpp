@@ -4,7 +4,14 @@
 #include <map>
 #include <string>
 
+namespace cpr {
+class Session;
+}
+
 namespace reelmark {
+
+// Sets what all requests share: the user agent, the bearer token and the site's certificate authority.
+void configure(cpr::Session& session, const std::string& url, const std::string& token);
 
 struct HttpReply {
   long status = 0;                             // 0 if the server was not reached.

@@ -76,9 +76,9 @@ std::string redacted(std::string text, const Names& secrets) {
     boost::replace_all(text, secret, secret_mark);
     boost::replace_all(text, boost::replace_all_copy(secret, "/", "\\/"), secret_mark);
   }
-  return text.find("://") == std::string::npos && text.find("completions?") == std::string::npos
-             ? text
-             : without_credentials(text);
+  const bool has_url =
+      text.find("://") != std::string::npos || text.find("completions?") != std::string::npos;
+  return has_url ? without_credentials(text) : text;
 }
 
 Json redacted_job(Json job) {

@@ -3,8 +3,6 @@
 #include "data/ava_files.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/keyframes.hpp"
-#include "data/rows.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -103,11 +101,10 @@ class AvaReader {
     const std::string name = fmt::format("ava_action_list_{}_for_activitynet_{}.pbtxt", given_.version,
                                          given_.version == "v2.2" ? 2019 : 2018);
     fs::path found = file(name);
-    if (found.empty()) {
+    if (found.empty())
       settings_.reject(fmt::format(
           R"({} lacks {}, which names the 60 classes of the published figures; add it, name it in label_map, or set label_map = "all" to score every class)",
           dataset_.source.string(), name));
-    }
     return found;
   }
 
@@ -170,8 +167,7 @@ class AvaReader {
     if (frames / rate <= max_cut_seconds) return;
     settings_.reject(
         fmt::format("{} holds {:.0f} minutes at {} frames a second; set starts_at = 0 if it is the whole "
-                    "film, or 900 if it "
-                    "starts with the annotated quarter of an hour",
+                    "film, or 900 if it starts with the annotated quarter of an hour",
                     folder.string(), frames / rate / 60, rate));
   }
 
@@ -203,6 +199,8 @@ class AvaReader {
   std::unordered_map<std::string, std::size_t> places_;
   bool counted_frames_ = false;
 };
+
+Dataset read_ava_dataset(const Setting& settings) { return AvaReader(settings).read(); }
 
 }  // namespace
 
@@ -253,8 +251,6 @@ void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnn
     annotations.content = annotations.content.then(content_of({&file, 1}));
   }
 }
-
-Dataset read_ava_dataset(const Setting& settings) { return AvaReader(settings).read(); }
 
 DatasetFormat ava_format() {
   return format_of<AvaOptions>("ava", read_ava_dataset,

@@ -1,8 +1,15 @@
 #pragma once
 
 #include "data/dataset_paths.hpp"
+#include "data/listing.hpp"
+#include "data/rows.hpp"
+#include "data/video_finder.hpp"
+#include "data/video_names.hpp"
 #include "reelmark/data/formats/registry.hpp"
 
+// The built-in formats, and what their readers share: see docs/datasets.md. Videos keep their lists' order.
+// The split that a classification benchmark scores is Split::test, and its reader throws BadRows for bad
+// rows.
 namespace reelmark::data {
 
 template <class FormatOptions>

@@ -2,10 +2,7 @@
 #include <map>
 #include <set>
 
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/labels.hpp"
-#include "data/listing.hpp"
 #include "data/own_lists.hpp"
 
 namespace reelmark::data {
@@ -69,10 +66,9 @@ void name_splits(std::vector<OwnList>& lists, const Setting& annotations) {
   for (OwnList& list : lists) {
     if (states_splits(list)) continue;
     const std::optional<Split> split = split_named_in(list.file);
-    if (!split) {
+    if (!split)
       annotations.reject(fmt::format(
           "{} has no 'split' column, and its name is not one of train, val and test", list.file.string()));
-    }
     list.split = *split;
   }
   if (std::ranges::count(lists, Split::test, &OwnList::split) > 0) return;

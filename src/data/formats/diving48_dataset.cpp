@@ -1,11 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -30,8 +25,6 @@ Names read_vocabulary(const fs::path& file) {
   return classes;
 }
 
-}  // namespace
-
 Dataset read_diving48_dataset(const Setting& settings) {
   const DatasetPaths paths = Diving48Options{Options(settings)}.paths;
   const fs::path folder = paths.folder();
@@ -53,6 +46,8 @@ Dataset read_diving48_dataset(const Setting& settings) {
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "diving48"});
 }
+
+}  // namespace
 
 DatasetFormat diving48_format() {
   return format_of<Diving48Options>("diving48", read_diving48_dataset,

@@ -1,13 +1,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <map>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
-#include "data/video_names.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -53,10 +47,9 @@ double timestamp_in(const CsvRecord& row, std::string_view column) {
 Segment timed_segment(const CsvRecord& row) {
   const Segment segment{.start = timestamp_in(row, "start_timestamp"),
                         .end = timestamp_in(row, "stop_timestamp")};
-  if (segment.end <= segment.start) {
+  if (segment.end <= segment.start)
     fail<InputError>("{}: stop_timestamp ({}) is not after start_timestamp", row.place,
                      row["stop_timestamp"]);
-  }
   return segment;
 }
 
@@ -67,8 +60,6 @@ Segment numbered_segment(const CsvRecord& row, double rate) {
   };
   return {.start = std::max(0, frame("start_frame") - 1) / rate, .end = frame("stop_frame") / rate};
 }
-
-}  // namespace
 
 Dataset read_epic100_dataset(const Setting& settings) {
   const Epic100Options given{Options(settings)};
@@ -125,6 +116,8 @@ Dataset read_epic100_dataset(const Setting& settings) {
                          .benchmark = "epic100_" + target,
                          .frame_rate = epic_frame_rate});
 }
+
+}  // namespace
 
 DatasetFormat epic100_format() {
   return format_of<Epic100Options>("epic100", read_epic100_dataset,

@@ -1,17 +1,83 @@
 #include <algorithm>
 #include <array>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
-#include "data/finegym_times.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
-#include "data/video_names.hpp"
 
 namespace reelmark::data {
 namespace {
+
+// The parts of a clip's name, such as abcdefghijk_E_000100_000130_A_0003_0005.
+struct GymClip {
+  std::string video;    // abcdefghijk
+  std::string event;    // E_000100_000130
+  std::string element;  // A_0003_0005
+};
+
+GymClip gym_clip_in(const std::string& name, const std::string& place) {
+  const std::size_t event = name.rfind("_E_");
+  const std::size_t element = name.rfind("_A_");
+  if (event != std::string::npos && element != std::string::npos && event > 0 && event + 3 < element) {
+    GymClip clip{.video = name.substr(0, event),
+                 .event = name.substr(event + 1, element - event - 1),
+                 .element = name.substr(element + 1)};
+    const std::string start = clip.event.substr(2, clip.event.find('_', 2) - 2);
+    if (parse_number<int>(start)) return clip;
+  }
+  fail<InputError>("{}: expected a clip named like abcdefghijk_E_000100_000130_A_0003_0005; found '{}'",
+                   place, name);
+}
+
+constexpr const char* events_file = "event_annotation.json";
+const Names time_files = {"finegym_annotation_info_v1.0.json", "finegym_annotation_info_v1.1.json",
+                          "annotation.json", events_file};
+
+// The times of FineGym's elements, from the publisher's annotation JSON or MMAction2's event_annotation.json.
+// The numbers in a clip's name are only whole seconds. A missing time is an InputError at `place`.
+class GymTimes {
+ public:
+  explicit GymTimes(const fs::path& file)
+      : file_name_(file.filename().string()), all_(read_json(file)), by_video_(file_name_ != events_file) {
+    if (!all_.is_object()) fail<InputError>("{}: expected a JSON object", file.string());
+  }
+
+  Segment in_event(const GymClip& clip, const std::string& place) const {
+    return span_at(by_video_ ? fmt::format("/{}/{}/segments/{}", clip.video, clip.event, clip.element)
+                             : fmt::format("/{}_{}/{}", clip.video, clip.event, clip.element),
+                   clip, place);
+  }
+
+  Segment in_video(const GymClip& clip, const std::string& place) const {
+    const Segment element = in_event(clip, place);
+    if (!by_video_)
+      fail<InputError>("{}: {} does not say when events start, so it cannot cut a whole video; add {}", place,
+                       file_name_, time_files[0]);
+    const double start = span_at(fmt::format("/{}/{}", clip.video, clip.event), clip, place).start;
+    return {.start = start + element.start, .end = start + element.end};
+  }
+
+  // Whole videos can be cut only if the file gives the events' start times.
+  bool has_event_starts() const { return by_video_; }
+
+ private:
+  // From the start of the first stage to the end of the last.
+  Segment span_at(const std::string& pointer, const GymClip& clip, const std::string& place) const {
+    try {
+      const Records& stages = all_.at(Records::json_pointer(pointer + "/timestamps"));
+      const Segment span{.start = stages.at(0).at(0).get<double>(),
+                         .end = stages.at(stages.size() - 1).at(1).get<double>()};
+      if (span.start >= 0 && span.start < span.end) return span;
+      fail<InputError>("{}: {} has the times {} to {} at {}", place, file_name_, span.start, span.end,
+                       pointer);
+    } catch (const Records::exception&) {
+      fail<InputError>("{}: {} has no timestamps for {}_{}_{}", place, file_name_, clip.video, clip.event,
+                       clip.element);
+    }
+  }
+
+  std::string file_name_;
+  Records all_;
+  bool by_video_;
+};
 
 // A range of the classes of Gym-99 or Gym-288.
 struct Subset {
@@ -62,8 +128,8 @@ class Locator {
     const auto clips = static_cast<std::size_t>(std::ranges::count_if(ids, is_clip));
     has_clips_ = clips > 0;
     if (clips == ids.size()) return;
-    if (!has_clips_) paths.require_list(GymTimes::file_names());
-    if (const auto file = paths.find_list(GymTimes::file_names())) times_.emplace(*file);
+    if (!has_clips_) paths.require_list(time_files);
+    if (const auto file = paths.find_list(time_files)) times_.emplace(*file);
   }
 
   Video locate(const std::string& listed, const std::string& place) {
@@ -96,8 +162,6 @@ class Locator {
   bool has_clips_ = false;
 };
 
-}  // namespace
-
 Dataset read_finegym_dataset(const Setting& settings) {
   const FineGymOptions given{Options(settings)};
   const DatasetPaths& paths = given.paths;
@@ -122,6 +186,8 @@ Dataset read_finegym_dataset(const Setting& settings) {
                          .classes = read_finegym_classes(paths, subset, listing),
                          .benchmark = std::string(subset.name)});
 }
+
+}  // namespace
 
 DatasetFormat finegym_format() {
   return format_of<FineGymOptions>("finegym", read_finegym_dataset,

@@ -2,7 +2,6 @@
 
 #include "core/random.hpp"
 #include "data/class_split.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
 
 namespace reelmark::data {
@@ -67,8 +66,7 @@ Dataset read_finegym_few_shot_dataset(const Setting& settings) {
 DatasetFormat finegym_few_shot_format() {
   return format_of<FineGymFewShotOptions>(
       "finegym_few_shot", read_finegym_few_shot_dataset,
-      "Gym99 in Reelmark's own few-shot split, which is not comparable with published "
-      "results.");
+      "Gym99 in Reelmark's own few-shot split, which is not comparable with published results.");
 }
 
 }  // namespace reelmark::data

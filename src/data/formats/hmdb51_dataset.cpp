@@ -1,11 +1,6 @@
 #include <map>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -26,9 +21,8 @@ std::map<std::string, fs::path> lists_by_class(const DatasetPaths& paths, int fo
       lists.emplace(name.substr(0, name.size() - ending.size()), file);
     }
   }
-  if (lists.empty()) {
+  if (lists.empty())
     paths.annotations().reject(fmt::format("{} has no list such as walk{}", folder.string(), ending));
-  }
   return lists;
 }
 
@@ -38,8 +32,6 @@ std::string source_video_of(const std::string& clip, const std::string& action) 
   const std::size_t end = clip.rfind('_' + action + '_');
   return end == std::string::npos ? "" : action + '/' + clip.substr(0, end);
 }
-
-}  // namespace
 
 Dataset read_hmdb51_dataset(const Setting& settings) {
   const Hmdb51Options given{Options(settings)};
@@ -56,10 +48,9 @@ Dataset read_hmdb51_dataset(const Setting& settings) {
     listing.add(placed_lines(lists.at(action)), [&](const Line& line) -> std::optional<Video> {
       std::string clip = line.text;
       const std::optional<int> use = take_last_number(clip);
-      if (!use || *use < 0 || *use > 2 || clip.empty()) {
+      if (!use || *use < 0 || *use > 2 || clip.empty())
         fail<InputError>("{}: expected a clip and 1 (train), 2 (test) or 0 (unused); found '{}'", line.place,
                          line.text);
-      }
       if (use == 0) return std::nullopt;
       const std::string path = action + '/' + clip;
       return Video{.id = path,
@@ -71,6 +62,8 @@ Dataset read_hmdb51_dataset(const Setting& settings) {
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "hmdb51", .fold = given.fold});
 }
+
+}  // namespace
 
 DatasetFormat hmdb51_format() {
   return format_of<Hmdb51Options>("hmdb51", read_hmdb51_dataset, "HMDB-51, from its published lists.");

@@ -2,13 +2,7 @@
 
 #include <map>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
-#include "data/video_names.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -71,10 +65,9 @@ class KineticsReader {
       auto [path, label] = labelled_clip_in(line, published_classes);
       const std::string_view stem = take_last_number(path) ? video_stem(path) : "";
       const std::string_view id = video_id(stem);
-      if (id == stem) {
+      if (id == stem)
         fail<InputError>("{}: expected a row such as 'class/abcdefghijk_000010_000020 300 5'; found '{}'",
                          line.place, line.text);
-      }
       const std::string folder = fs::path(path).parent_path().filename().string();
       if (!folder.empty()) require_class(label, folder, line.place);
       if (std::cmp_greater_equal(label, classes_.size())) name_class(classes_, label, std::to_string(label));
@@ -88,12 +81,11 @@ class KineticsReader {
   }
 
   Dataset finish() {
-    if (!ambiguous_file_.empty() && !trimmed_) {
+    if (!ambiguous_file_.empty() && !trimmed_)
       settings_.reject(fmt::format(
           "{} is named by its YouTube id alone; set trimmed = true if such files are the 10-second clips, or "
           "trimmed = false if they are whole videos, to be cut at the listed times",
           ambiguous_file_.string()));
-    }
     if (classes_.size() != published_classes)
       spdlog::warn("{}: the lists name {}, where Kinetics-400 has 400", folder_.string(),
                    counted(classes_.size(), "class"));
@@ -146,8 +138,6 @@ class KineticsReader {
   fs::path ambiguous_file_;  // The first file that `trimmed` decides.
 };
 
-}  // namespace
-
 Dataset read_kinetics400_dataset(const Setting& settings) {
   const Kinetics400Options given{Options(settings)};
   KineticsReader reader(given);
@@ -162,6 +152,8 @@ Dataset read_kinetics400_dataset(const Setting& settings) {
   }
   return reader.finish();
 }
+
+}  // namespace
 
 DatasetFormat kinetics400_format() {
   return format_of<Kinetics400Options>("kinetics400", read_kinetics400_dataset,

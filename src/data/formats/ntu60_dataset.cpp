@@ -1,13 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
-#include "data/video_names.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -36,10 +30,9 @@ Split split_of(int subject) {
 
 Video video_of(const Line& line, const std::string& path, const VideoFinder& finder) {
   const std::optional<NtuName> name = parse_ntu_name(path);
-  if (!name || !is_in_ntu60(*name)) {
+  if (!name || !is_in_ntu60(*name))
     fail<InputError>("{}: expected a name such as S001C002P003R001A007_rgb.avi, up to A060; found '{}'",
                      line.place, line.text);
-  }
   return {.id = std::string(video_stem(path)),
           .path = finder.find(path, line.place),
           .label = name->action - 1,
@@ -59,9 +52,8 @@ Dataset read_file_names(const DatasetPaths& paths) {
       found.push_back({.place = folder.string(), .text = id + ".avi"});
     }
   }
-  if (found.empty()) {
+  if (found.empty())
     videos.reject(fmt::format("{} has no video named like S001C002P003R001A007_rgb.avi", folder.string()));
-  }
   Listing listing;
   listing.add(found, [&](const Line& line) { return video_of(line, line.text, finder); });
   return listing.finish({.source = folder, .classes = action_codes(), .benchmark = "ntu60"});
@@ -81,22 +73,21 @@ Dataset read_lists(const DatasetPaths& paths) {
       const std::string action = path.substr(0, path.find('/'));
       Video video = video_of(line, path, finder);
       video.split = list.split;
-      if (index && numbers.at(action, line.place) != video.label) {
+      if (index && numbers.at(action, line.place) != video.label)
         fail<InputError>("{}: the name says action {}, which is not '{}' in classInd.txt", line.place,
                          video.label + 1, action);
-      }
       return video;
     });
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "ntu60"});
 }
 
-}  // namespace
-
 Dataset read_ntu60_dataset(const Setting& settings) {
   const DatasetPaths paths = Ntu60Options{Options(settings)}.paths;
   return paths.has_annotations() ? read_lists(paths) : read_file_names(paths);
 }
+
+}  // namespace
 
 DatasetFormat ntu60_format() {
   return format_of<Ntu60Options>("ntu60", read_ntu60_dataset, "NTU RGB+D 60, in its cross-subject split.");

@@ -1,7 +1,6 @@
 #include "reelmark/data/formats/registry.hpp"
 
 #include "data/formats/builtin.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -1,12 +1,7 @@
 #include <future>
 #include <set>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -32,23 +27,19 @@ Names read_ssv2_classes(const fs::path& file) {
   constexpr std::size_t published_classes = 174;
   const auto parsed = std::make_shared<const JsonFile>(file);
   const JsonRecord labels{.place = file.string(), .fields = parsed->root(), .file = parsed};
-  if (!labels.fields.is_object() || labels.fields.members().empty()) {
+  if (!labels.fields.is_object() || labels.fields.members().empty())
     fail<InputError>("{}: expected a JSON object with a number for each template", file.string());
-  }
   Names classes;
   std::set<int> taken;
   for (const auto& entry : labels.fields.members()) {
     const std::string name(entry.first);
     const int label = number_in(labels[name], published_classes, '\'' + name + '\'', labels.place);
-    if (!taken.insert(label).second) {
+    if (!taken.insert(label).second)
       fail<InputError>("{}: '{}' and '{}' are both class {}", file.string(), classes[label], name, label);
-    }
     name_class(classes, label, without_brackets(name));
   }
   return classes;
 }
-
-}  // namespace
 
 Dataset read_ssv2_dataset(const Setting& settings) {
   const DatasetPaths paths = Ssv2Options{Options(settings)}.paths;
@@ -57,9 +48,8 @@ Dataset read_ssv2_dataset(const Setting& settings) {
   const Names classes = read_ssv2_classes(labels);
   const ClassNumbers numbers(classes, labels.filename().string());
   // Listing 220,000 files takes about as long as parsing their records.
-  const std::shared_future finder = std::async(std::launch::async, [videos = paths.videos_folder()] {
-                                      return VideoFinder(videos);
-                                    }).share();
+  const auto list_videos = [videos = paths.videos_folder()] { return VideoFinder(videos); };
+  const std::shared_future finder = std::async(std::launch::async, list_videos).share();
 
   Listing listing;
   std::vector<std::pair<Split, std::future<std::vector<JsonRecord>>>> lists;
@@ -77,6 +67,8 @@ Dataset read_ssv2_dataset(const Setting& settings) {
   }
   return listing.finish({.source = folder, .classes = classes, .benchmark = "ssv2", .frame_rate = 12});
 }
+
+}  // namespace
 
 DatasetFormat ssv2_format() {
   return format_of<Ssv2Options>("ssv2", read_ssv2_dataset,

@@ -1,9 +1,4 @@
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
-#include "data/video_names.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -3,11 +3,9 @@
 #include <map>
 #include <mutex>
 #include <span>
-#include "core/files.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/repetitions.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -51,6 +49,30 @@ std::vector<int> field_of(matvar_t& label, const char* name, const fs::path& fil
   return values;
 }
 
+Dataset read_ucfrep_dataset(const Setting& settings) {
+  const DatasetPaths paths = UcfRepOptions{Options(settings)}.paths;
+  const auto annotations = std::make_shared<RepetitionAnnotations>();
+  const fs::path folder = paths.annotations().path();
+  const NamedVideos named(settings);
+  DatasetBuilder builder;
+  for (const Split split : {Split::train, Split::val}) {
+    if (!fs::is_directory(folder / name_of(split)))
+      paths.annotations().reject(
+          fmt::format("{} has no folder {} of .mat files", folder.string(), name_of(split)));
+    for (const fs::path& file : files_in(folder / name_of(split), ".mat")) {
+      const std::string id = file.stem();
+      if (id.starts_with('.')) continue;
+      annotations->videos.push_back(read_repetitions(annotations->files.emplace_back(file)));
+      builder.add({.id = id, .path = named.find({id}), .split = split}, file);
+    }
+  }
+  annotations->content = content_of(annotations->files);
+  Dataset dataset = builder.finish(folder, {});
+  dataset.benchmark = "ucfrep";
+  dataset.annotations = annotations;
+  return dataset;
+}
+
 }  // namespace
 
 Repetitions read_repetitions(const fs::path& file) {
@@ -80,30 +102,6 @@ Repetitions read_repetitions(const fs::path& file) {
   for (int& bound : repetitions.bounds)
     bound = std::clamp(bound - 1, repetitions.first_frame, repetitions.last_frame) - repetitions.first_frame;
   return repetitions;
-}
-
-Dataset read_ucfrep_dataset(const Setting& settings) {
-  const DatasetPaths paths = UcfRepOptions{Options(settings)}.paths;
-  const auto annotations = std::make_shared<RepetitionAnnotations>();
-  const fs::path folder = paths.annotations().path();
-  const NamedVideos named(settings);
-  DatasetBuilder builder;
-  for (const Split split : {Split::train, Split::val}) {
-    if (!fs::is_directory(folder / name_of(split)))
-      paths.annotations().reject(
-          fmt::format("{} has no folder {} of .mat files", folder.string(), name_of(split)));
-    for (const fs::path& file : files_in(folder / name_of(split), ".mat")) {
-      const std::string id = file.stem();
-      if (id.starts_with('.')) continue;
-      annotations->videos.push_back(read_repetitions(annotations->files.emplace_back(file)));
-      builder.add({.id = id, .path = named.find({id}), .split = split}, file);
-    }
-  }
-  annotations->content = content_of(annotations->files);
-  Dataset dataset = builder.finish(folder, {});
-  dataset.benchmark = "ucfrep";
-  dataset.annotations = annotations;
-  return dataset;
 }
 
 DatasetFormat ucfrep_format() {

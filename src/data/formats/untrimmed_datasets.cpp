@@ -110,8 +110,6 @@ std::vector<fs::path> feature_paths(const Setting* named, std::string_view other
   return paths;
 }
 
-}  // namespace
-
 Dataset read_perception_dataset(const Setting& settings) {
   const PerceptionOptions given{Options(settings)};
   const DatasetPaths& paths = given.paths;
@@ -157,6 +155,8 @@ Dataset read_activitynet_dataset(const Setting& settings) {
         {.id = video.id, .path = named.find({"v_" + video.id, video.id}), .split = video.split});
   return dataset;
 }
+
+}  // namespace
 
 DatasetFormat perception_test_format() {
   return format_of<PerceptionOptions>("perception_test", read_perception_dataset,

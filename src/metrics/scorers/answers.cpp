@@ -6,7 +6,6 @@
 #include "core/pattern.hpp"
 
 namespace reelmark::metrics {
-
 namespace {
 
 using Pick = std::optional<std::size_t>;

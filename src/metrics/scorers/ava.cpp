@@ -75,12 +75,11 @@ Tally tally_ava(const Keyframes& keyframes, bool slowfast, std::size_t threads, 
 }
 
 ScorerInputs load_ava(const ScoreRequest& request, Notes& notes) {
-  if (request.label_map.empty()) {
+  if (request.label_map.empty())
     fail<InputError>(
         "ava needs --label-map: the published figures are over the 60 classes of "
         "ava_action_list_v2.2_for_activitynet_2019.pbtxt, and `--label-map all` scores every class of the "
         "truth");
-  }
   Keyframes keyframes = read_keyframes(request, notes);
   ScorerInputs inputs{.videos = keyframes.videos};
   inputs.tally =

@@ -8,7 +8,6 @@
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
-
 namespace {
 
 // One item under one protocol.
@@ -46,56 +45,55 @@ Permutation order_in(const Json& row, const Item& item, const std::string& place
 }
 
 std::size_t count_in(const Json& row, const char* key) {
-  return row.value(key, Json()).is_number()
-             ? static_cast<std::size_t>(std::clamp(row[key].get<double>(), 0.0, 1e9))
-             : 0;
+  if (!row.value(key, Json()).is_number()) return 0;
+  return static_cast<std::size_t>(std::clamp(row[key].get<double>(), 0.0, 1e9));
 }
 
 Run read_run(const ScoreRequest& request, bool is_blind, const std::vector<Item>& items) {
   std::unordered_map<std::string_view, std::size_t> places;
   for (const Item& item : items) places.emplace(item.id, places.size());
-  const bool counts_repeats = is_blind && std::ranges::count(request.corrections, "repeats") > 0;
+  const bool counts_repeats = is_blind && request.corrects("repeats");
   std::optional<Json> model;
   Run run{.marks = std::vector<Marks>(items.size())};
-  read_json_lines(
-      is_blind ? request.blind : request.predictions, [&](const Json& row, const std::string& place) {
-        if (!row.contains("item_id") || !row.contains("pred"))
-          fail<InputError>("{}: expected a row with 'item_id' and 'pred'", place);
-        if (row.contains("protocol") && (row["protocol"] == "blind") != is_blind)
-          fail<InputError>(
-              "{}: the protocol is {}; the blind run goes with --blind, and the other with --predictions",
-              place, to_text(row["protocol"]));
-        if (!model) model = row.value("model", Json());
-        if (row.value("model", Json()) != *model)
-          fail<InputError>("{}: the model is not the first row's, {}; a run file holds one model", place,
-                           to_text(*model));
-        const auto found = places.find(to_plain_text(row["item_id"]));
-        if (found == places.end()) return run.unknown.add("{}", to_plain_text(row["item_id"]));
-        const Item& item = items[found->second];
-        Marks& marks = run.marks[found->second];
-        const Json error = row.value("error", Json());
-        const bool has_failed = row["pred"].is_null() || (!error.is_null() && !to_plain_text(error).empty());
-        if (has_failed) run.failed.add("{}", item.id);
-        marks.has_failed |= has_failed;
-        const Permutation order = order_in(row, item, place);
-        if (has_failed || (!counts_repeats && std::ranges::count(marks.orders, order) > 0)) return;
-        const bool is_filtered = row.value("filtered", Json()) == true;
-        const std::string reply = is_filtered ? "" : to_plain_text(row["pred"]);
-        const Names shown = permuted(item.options, order);
-        const auto mark = [&](std::optional<std::size_t> read) {
-          return read && *read < order.size() && order[*read] == item.answer ? 1 : 0;
-        };
-        const std::optional<std::size_t> pick = read_answer(request.evaluator, reply, shown);
-        marks.orders.push_back(order);
-        marks.right += mark(pick);
-        if (!is_blind)
-          marks.robustly_right +=
-              mark(request.evaluator == robust_reader ? pick : read_answer(robust_reader, reply, shown));
-        run.frames += count_in(row, "frames");
-        run.halved += count_in(row, "halvings") > 0 ? 1 : 0;
-        if (trimmed(reply).empty()) (is_filtered ? run.filtered : run.empty).add("{}", item.id);
-        if (!pick && !trimmed(reply).empty()) run.unread.add("{:.40} for {}", to_text(reply), item.id);
-      });
+  const auto read_row = [&](const Json& row, const std::string& place) {
+    if (!row.contains("item_id") || !row.contains("pred"))
+      fail<InputError>("{}: expected a row with 'item_id' and 'pred'", place);
+    if (row.contains("protocol") && (row["protocol"] == "blind") != is_blind)
+      fail<InputError>(
+          "{}: the protocol is {}; the blind run goes with --blind, and the other with --predictions", place,
+          to_text(row["protocol"]));
+    if (!model) model = row.value("model", Json());
+    if (row.value("model", Json()) != *model)
+      fail<InputError>("{}: the model is not the first row's, {}; a run file holds one model", place,
+                       to_text(*model));
+    const auto found = places.find(to_plain_text(row["item_id"]));
+    if (found == places.end()) return run.unknown.add("{}", to_plain_text(row["item_id"]));
+    const Item& item = items[found->second];
+    Marks& marks = run.marks[found->second];
+    const Json error = row.value("error", Json());
+    const bool has_failed = row["pred"].is_null() || (!error.is_null() && !to_plain_text(error).empty());
+    if (has_failed) run.failed.add("{}", item.id);
+    marks.has_failed |= has_failed;
+    const Permutation order = order_in(row, item, place);
+    if (has_failed || (!counts_repeats && std::ranges::count(marks.orders, order) > 0)) return;
+    const bool is_filtered = row.value("filtered", Json()) == true;
+    const std::string reply = is_filtered ? "" : to_plain_text(row["pred"]);
+    const Names shown = permuted(item.options, order);
+    const auto mark = [&](std::optional<std::size_t> read) {
+      return read && *read < order.size() && order[*read] == item.answer ? 1 : 0;
+    };
+    const std::optional<std::size_t> pick = read_answer(request.evaluator, reply, shown);
+    marks.orders.push_back(order);
+    marks.right += mark(pick);
+    if (!is_blind)
+      marks.robustly_right +=
+          mark(request.evaluator == robust_reader ? pick : read_answer(robust_reader, reply, shown));
+    run.frames += count_in(row, "frames");
+    run.halved += count_in(row, "halvings") > 0 ? 1 : 0;
+    if (trimmed(reply).empty()) (is_filtered ? run.filtered : run.empty).add("{}", item.id);
+    if (!pick && !trimmed(reply).empty()) run.unread.add("{:.40} for {}", to_text(reply), item.id);
+  };
+  read_json_lines(is_blind ? request.blind : request.predictions, read_row);
   return run;
 }
 

@@ -1,6 +1,6 @@
+#include "data/charades.hpp"
 #include <cmath>
 #include "core/files.hpp"
-#include "data/benchmarks.hpp"
 #include "metrics/scorers/precision.hpp"
 #include "metrics/scorers/video_index.hpp"
 #include "reelmark/core/error.hpp"

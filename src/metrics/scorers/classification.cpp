@@ -23,12 +23,11 @@ std::set<std::string> classes_in(const VideoTable& truth, std::size_t column) {
     const std::string label = composed(row.cells[column]);
     const std::string& first =
         spellings.try_emplace(*classes.insert(likeness_of(label)).first, label).first->second;
-    if (first != label) {
+    if (first != label)
       truth.reject(row,
                    fmt::format("the label '{}' looks like '{}'; spell them the same if they are one class, "
                                "and rename one if not",
                                label, first));
-    }
   }
   return classes;
 }
@@ -103,9 +102,8 @@ Tally tally_classification(const Names& labels, const std::vector<std::size_t>& 
   Breakdown by_class;
   std::map<std::string, Means> classes;
   for (std::size_t video = 0; video < labels.size(); ++video) {
-    const Values values = {places[video] == 0 ? 1.0 : 0.0, !has_five           ? undefined
-                                                           : places[video] < 5 ? 1.0
-                                                                               : 0.0};
+    const double in_top5 = places[video] < 5 ? 1.0 : 0.0;
+    const Values values = {places[video] == 0 ? 1.0 : 0.0, has_five ? in_top5 : undefined};
     means.add(video, values);
     by_class.add(labels[video], values);
     classes.try_emplace(likeness_of(labels[video]), 1).first->second.add(video, values);

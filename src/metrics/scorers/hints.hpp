@@ -2,7 +2,7 @@
 
 #include <span>
 #include "data/shapes.hpp"
-#include "metrics/scorers/notes.hpp"
+#include "metrics/scorers/scorer.hpp"
 
 namespace reelmark::metrics {
 

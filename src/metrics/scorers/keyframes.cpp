@@ -2,7 +2,6 @@
 #include <cmath>
 #include "data/ava_files.hpp"
 #include "metrics/scorers/hints.hpp"
-#include "metrics/scorers/overlap.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {

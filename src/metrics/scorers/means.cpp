@@ -62,8 +62,7 @@ Defect omissions_defect() {
 }
 
 std::string_view omission_outcome(const ScoreRequest& request) {
-  return std::ranges::count(request.corrections, "omissions") > 0 ? "they score 0"
-                                                                  : "they are left out of the mean";
+  return request.corrects("omissions") ? "they score 0" : "they are left out of the mean";
 }
 
 }  // namespace reelmark::metrics

@@ -7,7 +7,6 @@
 #include "metrics/scorers/answers.hpp"
 
 namespace reelmark::metrics {
-
 namespace {
 
 // The state that Python's random.seed(text) leaves, as a seed sequence.

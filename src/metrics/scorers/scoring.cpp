@@ -50,7 +50,7 @@ std::string shown(double value) { return std::isnan(value) ? "undefined" : fmt::
 void warn_of_defects(const Scorer& scorer, const ScoreRequest& request, const ScorerInputs& inputs,
                      const Defects& defects, Scorecard& card) {
   for (const Defect& defect : scorer.defects) {
-    if (!defects.met(defect.name) || std::ranges::count(request.corrections, defect.name) > 0) continue;
+    if (!defects.met(defect.name) || request.corrects(defect.name)) continue;
     Names corrections = request.corrections;
     corrections.push_back(defect.name);
     Defects fewer(corrections);
@@ -69,8 +69,7 @@ void warn_of_defects(const Scorer& scorer, const ScoreRequest& request, const Sc
 
 bool is_partial(const Scorer& scorer, const ScoreRequest& request, const Defects& defects,
                 const Json& counts) {
-  const bool drops_omissions =
-      defects.met("omissions") && std::ranges::count(request.corrections, "omissions") == 0;
+  const bool drops_omissions = defects.met("omissions") && !request.corrects("omissions");
   const auto has_any = [&](const std::string& key) { return counts.value(key, 0) > 0; };
   return drops_omissions || !has_any("scored") || std::ranges::any_of(scorer.dropped_counts, has_any);
 }

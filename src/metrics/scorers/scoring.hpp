@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include "reelmark/core/json.hpp"
@@ -24,6 +25,8 @@ struct ScoreRequest {
   bool intervals = true;
   std::size_t threads = 1;
   bool per_video = false;  // Adds the break-downs by video, track or question, which are long.
+
+  bool corrects(std::string_view defect) const { return std::ranges::count(corrections, defect) > 0; }
 };
 
 struct Scorecard {

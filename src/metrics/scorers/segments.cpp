@@ -98,11 +98,10 @@ Tally tally_segments(const std::vector<std::vector<Event>>& truth, std::vector<S
     rank_later_first(classes[label].detections);
     for (const auto& [score, video, when] : classes[label].detections) {
       const auto found = targets[label].find(video);
+      const std::uint32_t hits =
+          found == targets[label].end() ? 0 : match_segment(when, found->second, thresholds, defects);
       rankings[label].predictions.push_back(
-          {.score = score,
-           .video = static_cast<std::uint32_t>(video),
-           .hits =
-               found == targets[label].end() ? 0 : match_segment(when, found->second, thresholds, defects)});
+          {.score = score, .video = static_cast<std::uint32_t>(video), .hits = hits});
     }
     Values precisions = interpolated_precisions(rankings[label], thresholds.size(), once);
     for (std::size_t i = 0; i < thresholds.size(); ++i)

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "metrics/scorers/notes.hpp"
-#include "metrics/scorers/scoring.hpp"
+#include "metrics/scorers/scorer.hpp"
 #include "reelmark/data/dataset.hpp"
 
 namespace reelmark::metrics {

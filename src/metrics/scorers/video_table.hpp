@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/csv.hpp"
-#include "metrics/scorers/notes.hpp"
-#include "metrics/scorers/scoring.hpp"
+#include "metrics/scorers/scorer.hpp"
 
 namespace reelmark::metrics {
 

@@ -1,6 +1,6 @@
 #include "tasks/classification/subsets.hpp"
 
-#include "data/benchmarks.hpp"
+#include "data/formats/builtin.hpp"
 #include "helpers/files.hpp"
 
 namespace reelmark::test {
@@ -33,7 +33,7 @@ TEST(Subsets, SeveresAreThoseOfItsOwnCode) {
     return here.toml(fmt::format("videos = '.'\nannotations = {}", to_text((data / name).string())));
   };
   expect_oracle(read_ucf101_dataset(lists("ucf101")), "ucf101_1000_seed99999.txt", 1010);
-  expect_oracle(read_finegym_dataset(lists("finegym")), "gym99_1000_seed99999.txt", 1089);
+  expect_oracle(finegym_format().read(lists("finegym")), "gym99_1000_seed99999.txt", 1089);
 }
 
 }  // namespace

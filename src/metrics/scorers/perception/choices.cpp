@@ -70,9 +70,8 @@ Tally tally_choices(const PerceptionFiles& files, const std::vector<std::vector<
 bool has_answer(const ChoiceQuestion& question) { return question.answer.has_value(); }
 
 ScorerInputs load_choices(const ScoreRequest& request, Notes& notes) {
-  PerceptionFiles files(request, {.key = "mc_question", .annotated = [](const PerceptionVideo& video) {
-                                    return std::ranges::any_of(video.questions, has_answer);
-                                  }});
+  const auto annotated = [](const auto& video) { return std::ranges::any_of(video.questions, has_answer); };
+  PerceptionFiles files(request, {.key = "mc_question", .annotated = annotated});
   const VideoIndex& video_index = files.video_index();
   std::vector<std::vector<std::optional<int>>> answers(video_index.size());
   Occurrences omitted;

@@ -1,4 +1,4 @@
-#include "data/track_json.hpp"
+#include "data/perception_file.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/hota.hpp"
 #include "metrics/scorers/means.hpp"
@@ -137,11 +137,9 @@ Tally tally_grounded(const std::vector<std::vector<Question>>& videos, const Vid
 }
 
 ScorerInputs load_grounded(const ScoreRequest& request, Notes& notes) {
-  PerceptionFiles files(request, {.key = "grounded_question", .annotated = [](const PerceptionVideo& video) {
-                                    return std::ranges::any_of(
-                                        video.grounded,
-                                        [](const GroundedQuestion& asked) { return !asked.answers.empty(); });
-                                  }});
+  const auto has_answers = [](const GroundedQuestion& asked) { return !asked.answers.empty(); };
+  const auto annotated = [&](const auto& video) { return std::ranges::any_of(video.grounded, has_answers); };
+  PerceptionFiles files(request, {.key = "grounded_question", .annotated = annotated});
   const VideoIndex& video_index = files.video_index();
   std::vector<std::vector<Question>> videos(video_index.size());
   std::size_t questions = 0;
@@ -151,7 +149,7 @@ ScorerInputs load_grounded(const ScoreRequest& request, Notes& notes) {
     }
     questions += videos[index].size();
   }
-  AnswerReader reader{.allows_gaps = std::ranges::count(request.corrections, "gaps") > 0};
+  AnswerReader reader{.allows_gaps = request.corrects("gaps")};
   Occurrences omitted;
   files.read_predictions([&](std::size_t index, const JsonView& answers) {
     const std::string& id = video_index.ids()[index];

@@ -1,8 +1,7 @@
 #include <cmath>
-#include "data/track_json.hpp"
+#include "data/perception_file.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/means.hpp"
-#include "metrics/scorers/overlap.hpp"
 #include "metrics/scorers/perception/files.hpp"
 
 namespace reelmark::metrics {
@@ -58,12 +57,12 @@ void pair_boxes(const PerceptionVideo& video, const JsonView& list, TrackedVideo
     if (!is_scored(truth)) continue;
     auto& boxes = (object++)->boxes;
     if (!entries[i]) continue;
-    const BoxTrack track = box_track_in(*entries[i]);
+    const JsonView& entry = *entries[i];
+    const BoxTrack track = box_track_in(entry);
     for (std::size_t j = truth.query + 1; j < truth.frames.size(); ++j) {
       const std::optional<std::size_t> place = place_of_frame(track.frames, truth.frames[j]);
       if (!place)
-        entries[i]
-            ->at("frame_ids")
+        entry.at("frame_ids")
             .reject(fmt::format("track {} lacks frame {}, which is scored", track.id, truth.frames[j]));
       hints.see(track.boxes[*place]);
       hints.compare(track.boxes[*place], truth.boxes[j]);
@@ -102,9 +101,8 @@ Tally tally_object_tracking(const std::vector<TrackedVideo>& videos, bool per_vi
 }
 
 ScorerInputs load_object_tracking(const ScoreRequest& request, Notes& notes) {
-  PerceptionFiles files(request, {.key = "object_tracking", .annotated = [](const PerceptionVideo& video) {
-                                    return std::ranges::any_of(video.objects, is_scored);
-                                  }});
+  const auto annotated = [](const auto& video) { return std::ranges::any_of(video.objects, is_scored); };
+  PerceptionFiles files(request, {.key = "object_tracking", .annotated = annotated});
   const VideoIndex& video_index = files.video_index();
   std::vector<TrackedVideo> videos;
   for (std::size_t index = 0; index < video_index.size(); ++index) {
@@ -138,18 +136,17 @@ ScorerInputs load_object_tracking(const ScoreRequest& request, Notes& notes) {
 }  // namespace
 
 Scorer object_tracking_scorer() {
-  return {
-      .name = "object-tracking",
-      .metrics = {"average_iou"},
-      .defects =
-          {{.name = "thin_boxes",
-            .effect =
-                "gives an overlap of 1 to boxes within one row or column of pixels, even if they lie apart"},
-           {.name = "negative_corners",
-            .effect = "cuts off the far side of both boxes when one begins left of or above the frame"},
-           omissions_defect()},
-      .joins_truth = true,
-      .read = load_object_tracking};
+  const Defect thin_boxes{
+      .name = "thin_boxes",
+      .effect = "gives an overlap of 1 to boxes within one row or column of pixels, even if they lie apart"};
+  const Defect negative_corners{
+      .name = "negative_corners",
+      .effect = "cuts off the far side of both boxes when one begins left of or above the frame"};
+  return {.name = "object-tracking",
+          .metrics = {"average_iou"},
+          .defects = {thin_boxes, negative_corners, omissions_defect()},
+          .joins_truth = true,
+          .read = load_object_tracking};
 }
 
 }  // namespace reelmark::metrics

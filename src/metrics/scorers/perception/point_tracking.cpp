@@ -1,4 +1,4 @@
-#include "data/track_json.hpp"
+#include "data/perception_file.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/jaccard.hpp"
 #include "metrics/scorers/perception/files.hpp"
@@ -50,9 +50,8 @@ void watch(const PointTrack& predicted, const PointTrack& truth, CoordinateHints
 }
 
 ScorerInputs load_point_tracking(const ScoreRequest& request, Notes& notes) {
-  PerceptionFiles files(request, {.key = "point_tracking", .annotated = [](const PerceptionVideo& video) {
-                                    return !video.points.empty();
-                                  }});
+  const auto annotated = [](const PerceptionVideo& video) { return !video.points.empty(); };
+  PerceptionFiles files(request, {.key = "point_tracking", .annotated = annotated});
   const Names& ids = files.video_index().ids();
   std::vector<TrackedPoints> videos;
   Names cameras;
@@ -85,13 +84,12 @@ ScorerInputs load_point_tracking(const ScoreRequest& request, Notes& notes) {
               "they are scored as if they listed no frame; the official evaluator refuses such a file");
   notes.warn(overlong, "track", "with frames beyond num_frames", "those are ignored; frames count from 0");
   hints.advise(notes, "[[y, ...], [x, ...]]");
-  return {
-      .videos = ids,
-      .tally = [videos = std::move(videos), ids, cameras, per_video = request.per_video](Defects& defects) {
-        std::vector<std::optional<PointCounts>> counts;
-        for (const TrackedPoints& video : videos) counts.push_back(count_video(video, defects));
-        return tally_points(counts, ids, cameras, per_video, defects);
-      }};
+  auto tally = [videos = std::move(videos), ids, cameras, per_video = request.per_video](Defects& defects) {
+    std::vector<std::optional<PointCounts>> counts;
+    for (const TrackedPoints& video : videos) counts.push_back(count_video(video, defects));
+    return tally_points(counts, ids, cameras, per_video, defects);
+  };
+  return {.videos = ids, .tally = std::move(tally)};
 }
 
 }  // namespace
