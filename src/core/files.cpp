@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <system_error>
 
 #include "core/activity.hpp"
+#include "core/file_stat.hpp"
 #include "core/limits.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -134,6 +136,23 @@ std::string unique_name() {
   const auto now = duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch());
   std::random_device entropy;
   return fmt::format("{:014x}-{:08x}{:08x}", now.count(), entropy(), entropy());
+}
+
+FileStat::FileStat(const std::vector<std::filesystem::path>& files) {
+  for (const std::filesystem::path& file : files) files_.emplace_back(file, facts_of(file));
+}
+
+FileStat::Facts FileStat::facts_of(const std::filesystem::path& file) {
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return {};
+  return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec};
+}
+
+void FileStat::require_unchanged() const {
+  for (const auto& [file, facts] : files_) {
+    if (facts_of(file) != facts) fail<InputError>("{}: changed while it was being read", file.string());
+  }
 }
 
 }  // namespace reelmark

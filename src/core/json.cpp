@@ -1,4 +1,5 @@
 #include "reelmark/core/json.hpp"
+
 #include <unordered_set>
 
 #include "core/files.hpp"

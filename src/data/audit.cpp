@@ -2,13 +2,19 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "data/leaks.hpp"
 #include "data/published_splits.hpp"
 
 namespace reelmark::data {
 namespace {
+
+std::string first_few(const Names& problems) {
+  const std::span shown = std::span(problems).first(std::min<std::size_t>(5, problems.size()));
+  const std::string lines = fmt::to_string(fmt::join(shown, "\n"));
+  const std::size_t others = problems.size() - shown.size();
+  if (others == 0) return lines;
+  return fmt::format("{}\nand {}; `reelmark check` lists them", lines, counted(others, "more bad row"));
+}
 
 struct PublishedSizes {
   // The sizes that published copies of the split have. Empty if none is known.
@@ -47,6 +53,9 @@ std::vector<Finding> audit_sizes(const Dataset& dataset) {
 }
 
 }  // namespace
+
+BadRows::BadRows(Found found)
+    : InputError(first_few(found.problems)), found_(std::make_shared<const Found>(std::move(found))) {}
 
 PublishedOverlap excused_overlap(const Dataset& dataset, std::size_t scored) {
   if (dataset.benchmark.empty()) return {};

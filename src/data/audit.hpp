@@ -4,7 +4,6 @@
 #include <span>
 
 #include "reelmark/core/error.hpp"
-#include "reelmark/core/hash.hpp"
 #include "reelmark/data/dataset.hpp"
 
 // What can be wrong with a dataset's lists.

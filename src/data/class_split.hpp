@@ -1,7 +1,6 @@
 #pragma once
 
 #include "data/rows.hpp"
-#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::data {
 

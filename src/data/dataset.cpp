@@ -1,7 +1,5 @@
 #include "reelmark/data/dataset.hpp"
 
-#include <algorithm>
-
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::data {

@@ -1,7 +1,5 @@
 #include "data/groups.hpp"
 
-#include <unordered_map>
-
 #include "data/video_names.hpp"
 
 namespace reelmark::data {

@@ -3,7 +3,6 @@
 #include <unicode/errorcode.h>
 #include <unicode/normalizer2.h>
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>

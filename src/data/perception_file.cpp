@@ -1,11 +1,9 @@
 #include "data/perception_file.hpp"
 #include <fmt/format.h>
-#include <algorithm>
 #include "core/files.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/rows.hpp"
 #include "reelmark/core/error.hpp"
-#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -2,14 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <map>
 
 #include "core/shipped.hpp"
 #include "data/rows.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
-#include "reelmark/core/hash.hpp"
 
 namespace reelmark::data {
 namespace {

@@ -5,7 +5,6 @@
 #include "core/csv.hpp"
 #include "core/files.hpp"
 #include "data/json_view.hpp"
-#include "reelmark/core/json.hpp"
 #include "reelmark/data/dataset.hpp"
 
 // The rows of text, CSV and JSON lists, and the values in them. A row's `place` is its file, with its line or

@@ -3,13 +3,10 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <optional>
 #include <tuple>
 
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
-#include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
 namespace {

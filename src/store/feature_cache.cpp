@@ -2,8 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"

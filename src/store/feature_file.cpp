@@ -2,10 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <climits>
 #include <cmath>
-#include <map>
 
 #include "core/bytes.hpp"
 #include "core/indices.hpp"

@@ -1,4 +1,3 @@
-#include <utility>
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
 #include "data/formats/builtin.hpp"

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <unordered_map>
 #include "core/json_lines.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"

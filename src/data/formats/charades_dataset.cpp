@@ -1,8 +1,6 @@
-#include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 #include <set>
 #include <sstream>
-#include <utility>
 
 #include "data/charades.hpp"
 #include "data/formats/builtin.hpp"

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <map>
 #include <set>
 
 #include "data/formats/builtin.hpp"

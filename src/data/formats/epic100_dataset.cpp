@@ -1,5 +1,4 @@
 #include <boost/algorithm/string/split.hpp>
-#include <map>
 
 #include "data/formats/builtin.hpp"
 

@@ -1,7 +1,5 @@
 #include <spdlog/spdlog.h>
-#include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 
 #include "data/class_split.hpp"

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <array>
-
 #include "data/formats/builtin.hpp"
 
 namespace reelmark::data {

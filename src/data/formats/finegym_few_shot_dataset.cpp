@@ -1,5 +1,3 @@
-#include <array>
-
 #include "core/random.hpp"
 #include "data/class_split.hpp"
 #include "data/formats/builtin.hpp"

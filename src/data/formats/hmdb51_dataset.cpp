@@ -1,5 +1,3 @@
-#include <map>
-
 #include "data/formats/builtin.hpp"
 
 namespace reelmark::data {

@@ -1,7 +1,5 @@
 #include <spdlog/spdlog.h>
 
-#include <map>
-
 #include "data/formats/builtin.hpp"
 
 namespace reelmark::data {

@@ -1,8 +1,6 @@
 #include <matio.h>
 #include <cmath>
-#include <map>
 #include <mutex>
-#include <span>
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/repetitions.hpp"

@@ -1,5 +1,4 @@
 #include "metrics/scorers/hints.hpp"
-#include <algorithm>
 #include <cmath>
 
 namespace reelmark::metrics {

@@ -1,7 +1,5 @@
 #include "metrics/scorers/hota.hpp"
-#include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <span>
 

@@ -1,5 +1,4 @@
 #include "metrics/scorers/segments.hpp"
-#include <array>
 #include <cmath>
 
 namespace reelmark::metrics {

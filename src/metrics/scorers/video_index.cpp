@@ -1,6 +1,5 @@
 #include "metrics/scorers/video_index.hpp"
 #include <fmt/ranges.h>
-#include <algorithm>
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::metrics {
