@@ -10,6 +10,7 @@
 
 int main(int count, char** arguments) try {
   using namespace reelmark;
+  using namespace reelmark::data;
   const Setting settings =
       parse_toml("annotations = 'labels'\nvideos = 'videos'", "", Names(arguments, arguments + count).at(1));
   const Stopwatch watch;
