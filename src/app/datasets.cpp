@@ -10,6 +10,7 @@
 #include "store/gc.hpp"
 #include "tasks/tracks/synthetic_motion.hpp"
 #include "video/synthetic.hpp"
+#include "data/audit.hpp"
 
 namespace reelmark::app {
 namespace {
