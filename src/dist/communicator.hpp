@@ -3,6 +3,7 @@
 #define OMPI_SKIP_MPICXX
 #include <mpi.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <chrono>
 #include <memory>
 #include <optional>
@@ -17,11 +18,9 @@ namespace reelmark::dist {
 class TensorSum;
 
 // Owns an MPI communicator. MPI's own errors keep their default handler, which ends the job.
-class Communicator {
+class Communicator : private boost::noncopyable {
  public:
   explicit Communicator(MPI_Comm handle) : handle_(handle) {}
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
   ~Communicator() { MPI_Comm_free(&handle_); }
 
   MPI_Comm get() const { return handle_; }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <limits>
 #include <numeric>
 
 #include "core/faults.hpp"
@@ -48,8 +47,8 @@ RankFailure failure_of(const std::exception& error, int rank) {
   if (dynamic_cast<const InputError*>(&error) != nullptr) return {Kind::input, error.what()};
   if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return {Kind::cache_loss, error.what()};
   const std::string message = (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + error.what();
-  return {Kind::other,
-          message.substr(0, message.find("\nException raised from"))};  // LibTorch's stack trace.
+  const std::size_t stack_trace = message.find("\nException raised from");  // LibTorch adds it.
+  return {Kind::other, message.substr(0, stack_trace)};
 }
 
 }  // namespace

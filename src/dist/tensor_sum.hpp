@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <memory>
 #include <string>
 
@@ -12,11 +13,8 @@ class Tensor;
 namespace reelmark::dist {
 
 // All-reduce over a group, in place, of a contiguous fp32 or fp64 tensor.
-class TensorSum {
+class TensorSum : private boost::noncopyable {
  public:
-  TensorSum() = default;
-  TensorSum(const TensorSum&) = delete;
-  TensorSum& operator=(const TensorSum&) = delete;
   virtual ~TensorSum() = default;
 
   virtual std::string name() const = 0;

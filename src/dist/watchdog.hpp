@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -16,14 +17,12 @@ namespace reelmark::dist {
 // Ends the job once a rank has been dead or stuck for `seconds`, and names that rank.
 // Each rank rewrites a heartbeat file under `folder` and reads the next rank's, which works even if MPI
 // hangs. It also watches its own activities: a video must yield packets, and other work must use the CPU.
-class Watchdog {
+class Watchdog : private boost::noncopyable {
  public:
   using OnStall = std::function<std::string(const Activity& video, bool spinning)>;
 
   // Collective, and the ranks must destroy theirs together. What `on_stall` returns is logged.
   Watchdog(const Group& world, const std::filesystem::path& folder, double seconds, OnStall on_stall);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
  private:

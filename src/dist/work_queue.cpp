@@ -70,13 +70,6 @@ void WorkQueue::dispatch() {
   }
 }
 
-std::optional<WorkQueue::Lease> WorkQueue::next_lease() {
-  const std::scoped_lock lock(asking_);
-  const Lease lease = ask(Purpose::more);
-  if (lease.begin == lease.end) return std::nullopt;
-  return lease;
-}
-
 std::optional<std::size_t> WorkQueue::next_item() {
   const std::scoped_lock lock(asking_);
   if (current_.begin == current_.end) current_ = ask(Purpose::more);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -13,13 +14,8 @@ namespace reelmark::dist {
 
 // Hands out the items 0, 1, 2, ... in small leases, on demand. The root answers from a thread of its
 // own, so it can compute too. No collective may be called while a queue exists.
-class WorkQueue {
+class WorkQueue : private boost::noncopyable {
  public:
-  struct Lease {
-    std::size_t begin = 0;
-    std::size_t end = 0;
-  };
-
   // What a rank has done so far. It travels with the rank's requests.
   struct Tally {
     std::size_t done = 0;
@@ -28,13 +24,10 @@ class WorkQueue {
 
   // Collective. Leases shrink from `max_lease` as the end nears, so that ranks finish together.
   WorkQueue(const Group& group, std::size_t items, std::size_t max_lease);
-  WorkQueue(const WorkQueue&) = delete;
-  WorkQueue& operator=(const WorkQueue&) = delete;
   // If leave() was not called, this rank counts as failed, and the others get no more work.
   ~WorkQueue();
 
-  std::optional<Lease> next_lease();
-  // One item at a time, from this rank's current lease.
+  // The next item of this rank's lease, or of a new one. Empty when none is left.
   std::optional<std::size_t> next_item();
 
   void report(const Tally& tally);
@@ -47,6 +40,11 @@ class WorkQueue {
 
  private:
   enum class Purpose : std::uint8_t { more, finished, failed };
+
+  struct Lease {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+  };
 
   struct Request {
     Purpose purpose = Purpose::more;

@@ -56,7 +56,7 @@ struct Architecture {
   std::vector<Layout> layouts;               // The first is the default.
   std::string head_name = "head";            // What its authors call a linear classifier.
   NetworkDefinition (*build)(nn::WeightReader&) = nullptr;
-  // Adds the weights of the checkpoint's classifier to the network's.
+  // Adds the weights of the checkpoint's classifier to the network's. If null, it is the layer `head_name`.
   HeadDefinition (*build_head)(nn::WeightReader&, NetworkDefinition&) = nullptr;
 
   // The keys of config.json and of a model's `config` table: those that `build` asks for in any layout.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
+
 #include "nn/context.hpp"
 #include "nn/pixels.hpp"
 
@@ -16,7 +18,7 @@ struct Features {
 };
 
 // A network from pixels to features. It holds no weights, so the same one serves frozen and in training.
-class Backbone {
+class Backbone : private boost::noncopyable {
  public:
   // The output size and the work for one input of a view. An unknown figure is 0.
   struct Cost {
@@ -25,9 +27,6 @@ class Backbone {
     double flops = 0;        // Twice the multiply-adds of the matrix products, attention's included.
   };
 
-  Backbone() = default;
-  Backbone(const Backbone&) = delete;
-  Backbone& operator=(const Backbone&) = delete;
   virtual ~Backbone() = default;
 
   // Threads may call this at the same time.
@@ -36,11 +35,8 @@ class Backbone {
 };
 
 // A classifier on a backbone's features.
-class Head {
+class Head : private boost::noncopyable {
  public:
-  Head() = default;
-  Head(const Head&) = delete;
-  Head& operator=(const Head&) = delete;
   virtual ~Head() = default;
 
   virtual Output input() const = 0;

@@ -8,6 +8,8 @@
 namespace reelmark::models {
 namespace {
 
+using namespace cotracker;
+
 constexpr double visibility_threshold = 0.9;
 
 // Either of two keys finds the prefix, so that a file that lacks one gets an error that names it.
@@ -18,9 +20,8 @@ std::string prefix_of(const nn::Checkpoint& checkpoint) {
       if (("." + key).ends_with("." + anchor)) prefixes.insert(key.substr(0, key.size() - anchor.size()));
     }
   }
-  if (prefixes.size() > 1) {
+  if (prefixes.size() > 1)
     fail<InputError>("{}: holds several trackers, under {}", checkpoint.path.string(), prefixes);
-  }
   return prefixes.empty() ? "" : *prefixes.begin();
 }
 
@@ -40,21 +41,43 @@ at::Tensor scale(Size from, Size to) {
   return at::tensor({ratio(from.width, to.width), ratio(from.height, to.height)}, at::kFloat);
 }
 
+// Work is counted in multiply-adds.
+std::int64_t encoder_work(Size size) {
+  const std::int64_t input_pixels = std::int64_t{size.height} * size.width;
+  std::int64_t pixels = input_pixels / 4;
+  std::int64_t inputs = stage_widths[0];
+  std::int64_t work = pixels * inputs * (7 * 7 * 3 + 4 * 9 * inputs);
+  for (const std::int64_t width : std::span(stage_widths).subspan(1)) {
+    pixels /= 4;
+    work += pixels * width * ((9 + 1) * inputs + 3 * 9 * width);
+    inputs = width;
+  }
+  const std::int64_t feature_pixels = input_pixels / (feature_stride * feature_stride);
+  return work + feature_pixels * 2 * feature_width * (9 * joined_width + feature_width);
+}
+
+std::int64_t block_work(std::int64_t queries, std::int64_t keys) {
+  return 2 * token_width * (queries * (token_width + mlp_width + keys) + keys * token_width);
+}
+
+std::int64_t iteration_work(std::int64_t frames, std::int64_t points) {
+  const std::int64_t level =
+      correlation_width * (feature_width + correlation_hidden) + correlation_hidden * level_width;
+  const std::int64_t token = levels * level + (input_width + 4) * token_width;
+  const std::int64_t across = block_work(virtual_tracks, points) +
+                              block_work(virtual_tracks, virtual_tracks) + block_work(points, virtual_tracks);
+  return frames * points * token +
+         depth * ((points + virtual_tracks) * block_work(frames, frames) + frames * across);
+}
+
 }  // namespace
 
 struct Tracker::State {
-  State(std::optional<nn::Checkpoint> source, std::uint64_t random_seed)
-      : checkpoint(std::move(source)),
-        prefix(checkpoint ? prefix_of(*checkpoint) : ""),
-        seed(random_seed),
-        weights(std::in_place, checkpoint ? &*checkpoint : nullptr, prefix),
-        network(*weights) {}
-
   std::optional<nn::Checkpoint> checkpoint;  // prepare() releases `checkpoint` and `weights`.
-  std::string prefix;
   std::uint64_t seed;
-  std::optional<nn::WeightReader> weights;
-  cotracker::Network network;
+  std::string prefix = checkpoint ? prefix_of(*checkpoint) : "";
+  std::optional<nn::WeightReader> weights{std::in_place, checkpoint ? &*checkpoint : nullptr, prefix};
+  cotracker::Network network{*weights};
 };
 
 Tracker::Tracker(std::optional<nn::Checkpoint> checkpoint, TrackerSettings settings, std::uint64_t seed)
@@ -79,7 +102,7 @@ void Tracker::prepare(c10::Device device) {
     state_->network.adjust_random_weights();
   }
   state_->weights.reset();
-  state_->network.prepare(at::TensorOptions(device).dtype(at::kFloat), cotracker::Chunks::suiting(device));
+  state_->network.prepare(at::TensorOptions(device).dtype(at::kFloat), Chunks::suiting(device));
   state_->checkpoint.reset();
 }
 
@@ -93,13 +116,11 @@ at::Tensor Tracker::resized(ImageView frame) const {
 }
 
 PointTracks Tracker::track(std::span<const at::Tensor> frames, Size native, const at::Tensor& queries) const {
-  using cotracker::Direction;
   const Size size = settings_.resolution;
   TORCH_CHECK(!state_->weights, "the tracker is not prepared");
   TORCH_CHECK(!frames.empty(), "there are no frames to track");
-  for (const at::Tensor& frame : frames) {
+  for (const at::Tensor& frame : frames)
     TORCH_CHECK(frame.sizes().equals({size.height, size.width, rgb_bytes}), "a frame is not resized");
-  }
   TORCH_CHECK(queries.dim() == 2 && queries.size(1) == 3 && queries.isfinite().all().item<bool>(),
               "queries must be finite (frame, x, y)");
   const at::Tensor starts = queries.slice(1, 0, 1).floor();
@@ -107,9 +128,9 @@ PointTracks Tracker::track(std::span<const at::Tensor> frames, Size native, cons
               "a query's frame is outside the clip");
 
   const at::Tensor origins = queries.slice(1, 1);
-  const at::Tensor helpers = at::constant_pad_nd(tracker_grid(cotracker::helper_side, size, size), {1, 0});
+  const at::Tensor helpers = at::constant_pad_nd(tracker_grid(helper_side, size, size), {1, 0});
   const at::Tensor all = at::cat({at::cat({starts, origins * scale(native, size)}, 1), helpers});
-  const cotracker::Pyramid pyramid = state_->network.encode(frames);
+  const Pyramid pyramid = state_->network.encode(frames);
   const auto follow = [&](Direction direction) {
     return state_->network.follow(pyramid, all, settings_.iterations, direction)
         .slice(1, 0, queries.size(0))
@@ -133,6 +154,12 @@ at::Tensor tracker_grid(int side, Size resolution, Size native) {
   };
   return at::cartesian_prod({line(resolution.height), line(resolution.width)}).flip(1) *
          scale(resolution, native);
+}
+
+double tracker_flops(const TrackerSettings& settings, std::int64_t frames, std::int64_t points) {
+  const std::int64_t pass = frames * encoder_work(settings.resolution) +
+                            settings.iterations * iteration_work(frames, points + helper_side * helper_side);
+  return 2 * 2 * static_cast<double>(pass);
 }
 
 }  // namespace reelmark::models

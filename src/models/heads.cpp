@@ -39,34 +39,24 @@ class LinearClassifier final : public Head {
   bool takes_tokens_;
 };
 
-struct AttentivePooler {
+struct AttentiveClassifier final : Head {
   std::vector<nn::Block> blocks;
-  std::string query;
+  std::string query_name;
   nn::Attention readout;  // Its norm is the tokens'. The query has none, and there is no projection.
   nn::Mlp readout_mlp;
-};
-
-class AttentiveClassifier final : public Head {
- public:
-  explicit AttentiveClassifier(AttentivePooler pooler) : pooler_(std::move(pooler)) {}
 
   Output input() const override { return Output::tokens; }
 
   at::Tensor forward(const nn::Context& context, const Features& features) const override {
     nn::ResidualStream tokens(features.tokens.flatten(1, 3).to(nn::stream_type(context.type)));
-    for (const nn::Block& block : pooler_.blocks) nn::apply_block(context, block, tokens);
-    const nn::Attention& readout = pooler_.readout;
-    const at::Tensor query =
-        context.params[pooler_.query].view({1, -1}).expand({features.tokens.size(0), -1});
+    for (const nn::Block& block : blocks) nn::apply_block(context, block, tokens);
+    const at::Tensor query = context.params[query_name].view({1, -1}).expand({features.tokens.size(0), -1});
     nn::ResidualStream pooled(
         query + nn::single_query_attention(context, readout.qkv, readout.heads, query,
                                            nn::layer_norm(context, readout.norm, tokens.values())));
-    nn::add_mlp(context, pooler_.readout_mlp, pooled);
+    nn::add_mlp(context, readout_mlp, pooled);
     return classifier_logits(context, pooled.values());
   }
-
- private:
-  AttentivePooler pooler_;
 };
 
 }  // namespace
@@ -91,25 +81,24 @@ HeadDefinition take_attentive_head(nn::WeightReader& reader, NetworkDefinition& 
       .epsilon = epsilon};
   const BlockKeys names;
   LayerReader layers(reader, network.weights);
-  AttentivePooler pooler{.query =
-                             layers.vector({"pooler.query", keys.query}, {1, 1, width}, nn::Fill::lecun)};
+  const auto pooler = std::make_shared<AttentiveClassifier>();
+  pooler->query_name = layers.vector({"pooler.query", keys.query}, {1, 1, width}, nn::Fill::lecun);
   const bool has_blocks = reader.has(keys.blocks + "0." + keys.block.expand + ".weight") ||
                           reader.has(keys.blocks + "0." + keys.block.contract + ".weight");
   const std::int64_t depth = has_blocks ? reader.count(keys.blocks, 0) : 0;
   for (std::int64_t i = 0; i < depth; ++i) {
-    pooler.blocks.push_back(
+    pooler->blocks.push_back(
         layers.block({fmt::format("pooler.blocks.{}.", i), fmt::format("{}{}.", keys.blocks, i)}, names,
                      keys.block, sizes));
   }
   const Alias readout{.name = "pooler.readout.", .key = keys.readout};
-  pooler.readout = {.heads = heads,
-                    .norm = layers.norm({readout.name + names.attention_norm,
-                                         readout.key + keys.readout_block.attention_norm},
-                                        width, epsilon),
-                    .qkv = layers.qkv(readout, names, keys.readout_block, width)};
-  pooler.readout_mlp = layers.mlp(readout, names, keys.readout_block, sizes);
-  return {.head = std::make_shared<AttentiveClassifier>(std::move(pooler)),
-          .classes = take_classifier(reader, network.weights, keys.classifier, width)};
+  pooler->readout = {.heads = heads,
+                     .norm = layers.norm({readout.name + names.attention_norm,
+                                          readout.key + keys.readout_block.attention_norm},
+                                         width, epsilon),
+                     .qkv = layers.qkv(readout, names, keys.readout_block, width)};
+  pooler->readout_mlp = layers.mlp(readout, names, keys.readout_block, sizes);
+  return {.head = pooler, .classes = take_classifier(reader, network.weights, keys.classifier, width)};
 }
 
 }  // namespace reelmark::models

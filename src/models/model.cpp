@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/json_checks.hpp"
+#include "models/heads.hpp"
 #include "models/preprocessor.hpp"
 #include "models/recognition.hpp"
 #include "reelmark/core/error.hpp"
@@ -47,6 +48,12 @@ NetworkDefinition build_unread(const Recognised& source) {
   return source.architecture->build(reader);
 }
 
+HeadDefinition take_head(const Architecture& architecture, nn::WeightReader& reader,
+                         NetworkDefinition& network) {
+  return architecture.build_head != nullptr ? architecture.build_head(reader, network)
+                                            : take_linear_head(reader, network, architecture.head_name);
+}
+
 // Builds the network, and draws its weights or checks that they are finite. The reader is gone on return, so
 // that freezing can free each weight as soon as it is packed.
 std::pair<NetworkDefinition, HeadDefinition> build_filled(const Recognised& source, std::uint64_t seed,
@@ -54,7 +61,7 @@ std::pair<NetworkDefinition, HeadDefinition> build_filled(const Recognised& sour
   source.stamp.require_unchanged();
   nn::WeightReader reader = source.reader();
   NetworkDefinition network = source.architecture->build(reader);
-  HeadDefinition head = with_head ? source.architecture->build_head(reader, network) : HeadDefinition{};
+  HeadDefinition head = with_head ? take_head(*source.architecture, reader, network) : HeadDefinition{};
   reader.fill(seed);
   return {std::move(network), std::move(head)};
 }
@@ -125,11 +132,9 @@ void Model::read_default_view(const NetworkDefinition& network, const Setting& s
     unknown_view_keys_.insert(source_->unknown_view_keys.begin(), source_->unknown_view_keys.end());
     stated.merge(preprocessor_colours(checkpoint, unknown_view_keys_));
     // An image transformer's `image_size` is that of its position table, and not of its view.
-    const bool has_chosen_size = family() == Family::video_transformer &&
-                                 std::ranges::any_of(source_->chosen, [](const std::string& key) {
-                                   return key == "image_size" || key == "crop_size";
-                                 });
-    if (!has_chosen_size) stated.merge(preprocessor_sizes(checkpoint, network.view, unknown_view_keys_));
+    const auto is_size = [](const std::string& key) { return key == "image_size" || key == "crop_size"; };
+    if (family() != Family::video_transformer || std::ranges::none_of(source_->chosen, is_size))
+      stated.merge(preprocessor_sizes(checkpoint, network.view, unknown_view_keys_));
     // The file names one of Pillow's filters, and a view without antialiasing follows OpenCV.
     if (network.view.antialias) stated.merge(preprocessor_filter(checkpoint, unknown_view_keys_));
     stated.merge(as_settings(network.stated_view, View::keys(), source_->origin()));
@@ -186,11 +191,11 @@ std::string Model::summary() const {
 
 std::optional<Model::Classifier> Model::classifier() const {
   const Architecture& architecture = *source_->architecture;
-  if (is_random() || architecture.build_head == nullptr || source_->is_contrastive_encoder()) return {};
+  if (is_random() || family() == Family::program || source_->is_contrastive_encoder()) return {};
   nn::WeightReader reader = source_->reader();
   NetworkDefinition network = architecture.build(reader);
   HeadDefinition found;
-  reader.reporting_all_mismatches([&] { found = architecture.build_head(reader, network); });
+  reader.reporting_all_mismatches([&] { found = take_head(architecture, reader, network); });
   if (!found.head) return {};
   return Classifier{.classes = found.classes,
                     .names = class_labels(*source_->checkpoint, found.classes),

@@ -38,9 +38,8 @@ class VideoResNet final : public Backbone {
                                            x.slice(1, 0, std::nullopt, block.time_stride).contiguous())
                          : x;
       for (const ResNetLayer& layer : block.branch) {
-        x = nn::convolution(
-            context, layer.convolution, x,
-            {.residual = &layer == &block.branch.back() ? residual : at::Tensor(), .activation = relu});
+        const at::Tensor added = &layer == &block.branch.back() ? residual : at::Tensor();
+        x = nn::convolution(context, layer.convolution, x, {.residual = added, .activation = relu});
       }
     }
     x = x.slice(4, 0, width_);
@@ -82,14 +81,12 @@ class VideoResNet final : public Backbone {
 
 class R2Plus1dBuilder {
  public:
-  explicit R2Plus1dBuilder(nn::WeightReader& reader)
-      : reader_(reader),
-        width_(
-            reader.size("width", width_of("stem.3", "stem.4", 64),
-                        "The stem and the first stage have this many channels, which is 64 as published.")),
-        epsilon_(
-            reader.optional_number("batch_norm_eps", 1e-5, {0, 64},
-                                   "Batch norm adds this to the variance, and 1e-5 if nothing states it.")) {}
+  explicit R2Plus1dBuilder(nn::WeightReader& reader) : reader_(reader) {
+    width_ = reader.size("width", width_of("stem.3", "stem.4", 64),
+                         "The stem and the first stage have this many channels, which is 64 as published.");
+    epsilon_ = reader.optional_number("batch_norm_eps", 1e-5, {0, 64},
+                                      "Batch norm adds this to the variance, and 1e-5 if nothing states it.");
+  }
 
   NetworkDefinition build() {
     const std::int64_t first = width_;
@@ -230,10 +227,7 @@ Architecture r2plus1d_architecture() {
                        .spell = ctp_name},
                       {.name = "tclr", .shows = is_tclr, .colours = "channels = 'bgr'\nmean = 0\nstd = 1"}},
           .head_name = "fc",
-          .build = build_r2plus1d,
-          .build_head = [](nn::WeightReader& reader, NetworkDefinition& network) {
-            return take_linear_head(reader, network, "fc");
-          }};
+          .build = build_r2plus1d};
 }
 
 }  // namespace reelmark::models

@@ -24,8 +24,7 @@ struct ModelOptions {
 // Which network a model's settings and checkpoint mean, and where its weights are.
 struct Recognised {
   ModelOptions given;
-  std::optional<nn::Checkpoint>
-      checkpoint;  // Its tensors are mapped but unread, and have the user's renames.
+  std::optional<nn::Checkpoint> checkpoint;  // Its tensors are mapped but unread, and renamed.
   FileStat stamp{checkpoint ? checkpoint->files : std::vector<std::filesystem::path>{}};
   nn::Renames renames;
   const Architecture* architecture = nullptr;

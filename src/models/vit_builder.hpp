@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
+
 #include "models/architecture.hpp"
 #include "models/layer_reader.hpp"
 #include "models/vit.hpp"
@@ -15,13 +17,11 @@ struct VitKeys {
 
 // Builds a Vit from a checkpoint. A family gives its keys and sizes, and takes what is its own.
 // The order in which sizes are read from the config is part of a model's identity, and so of cache keys.
-class VitBuilder {
+class VitBuilder : private boost::noncopyable {
  public:
   // The network's weights get `names`, whatever their `keys` in the checkpoint.
   VitBuilder(nn::WeightReader& reader, VitKeys names, VitKeys keys)
       : names(std::move(names)), keys(std::move(keys)), reader_(&reader), layers_(reader, network_.weights) {}
-  VitBuilder(const VitBuilder&) = delete;
-  VitBuilder& operator=(const VitBuilder&) = delete;
 
   VitKeys names;
   VitKeys keys;

@@ -97,10 +97,10 @@ at::Tensor rotated(const Context& context, const at::Tensor& qkv, const at::Tens
   if (!context.params.frozen() || context.type == at::kDouble || !gpu::takes_width(table.size(2)))
     return reference();
   // The kernel is faster on a CPU too, where it makes one pass instead of five.
-  return qkv.is_cpu() || passes_self_check("the rotary kernel", {qkv, {table.size(2)}}, reference,
-                                           [&] { return kernel(qkv.clone()); })
-             ? kernel(qkv)
-             : reference();
+  if (qkv.is_cpu()) return kernel(qkv);
+  const auto on_copy = [&] { return kernel(qkv.clone()); };
+  return passes_self_check("the rotary kernel", {qkv, {table.size(2)}}, reference, on_copy) ? kernel(qkv)
+                                                                                            : reference();
 }
 
 // The query goes back through the key weights to meet the tokens themselves, and only their weighted mean

@@ -41,9 +41,9 @@ at::Tensor ResidualStream::normed(const Context& context, const Norm& norm) {
                          context.params[norm.name + ".bias"], norm.epsilon);
   };
   // The kernel computes the norm from the sums that it wrote, so checking the norm checks both outputs.
-  if (!passes_self_check(
-          "the add-and-norm kernel", {pending_.flatten(0, -2), {}}, [&] { return plain(values_ + pending_); },
-          [&] { return std::get<1>(kernel()); }))
+  const auto reference = [&] { return plain(values_ + pending_); };
+  const auto fast = [&] { return std::get<1>(kernel()); };
+  if (!passes_self_check("the add-and-norm kernel", {pending_.flatten(0, -2), {}}, reference, fast))
     return plain(values());
   at::Tensor result;
   std::tie(values_, result) = kernel();

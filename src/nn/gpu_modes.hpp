@@ -2,6 +2,8 @@
 
 #include <c10/core/Device.h>
 
+#include <boost/core/noncopyable.hpp>
+
 #include "reelmark/core/layers.hpp"
 
 // The settings of cuBLAS and cuDNN that LibTorch keeps for the whole process.
@@ -9,12 +11,10 @@ namespace reelmark::nn {
 
 // While this lives, all the process's fp32 products and convolutions on GPUs run in TF32, whose mantissa has
 // 10 bits. No network that must be exact in fp32 may run meanwhile.
-class Tf32Scope {
+class Tf32Scope : private boost::noncopyable {
  public:
   // It does nothing on a CPU, if it is not `allowed`, or if TF32 fails its self-check on the device.
   Tf32Scope(c10::Device device, bool allowed);
-  Tf32Scope(const Tf32Scope&) = delete;
-  Tf32Scope& operator=(const Tf32Scope&) = delete;
   ~Tf32Scope();
 
  private:
@@ -25,11 +25,9 @@ class Tf32Scope {
 void turn_tf32_off();
 
 // Sets cudnn.benchmark. Each thread times each shape anew, so it pays only on long-lived threads.
-class CudnnBenchmarkScope {
+class CudnnBenchmarkScope : private boost::noncopyable {
  public:
   CudnnBenchmarkScope();
-  CudnnBenchmarkScope(const CudnnBenchmarkScope&) = delete;
-  CudnnBenchmarkScope& operator=(const CudnnBenchmarkScope&) = delete;
   ~CudnnBenchmarkScope();
 
  private:

@@ -49,11 +49,9 @@ at::Tensor packed_linear(const PackedLayer& layer, const at::Tensor& x, const Ep
     return at::_addmm_activation(layer.bias, x.flatten(0, -2), layer.weight.t(), 1, 1, /*use_gelu=*/true)
         .unflatten(0, x.sizes().slice(0, x.dim() - 1));
   };
-  const Shape shape{x, layer.weight.sizes()};
-  return gelu_fits_in_product(x, epilogue) &&
-                 passes_self_check("GELU in the product", shape, reference, fused)
-             ? fused()
-             : reference();
+  if (!gelu_fits_in_product(x, epilogue)) return reference();
+  const Shape shape{x, {layer.weight.size(0), layer.weight.size(1)}};
+  return passes_self_check("GELU in the product", shape, reference, fused) ? fused() : reference();
 }
 
 }  // namespace

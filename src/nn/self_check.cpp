@@ -84,12 +84,20 @@ std::optional<at::Tensor> attempt(Computation run, std::string& cause) {
   }
 }
 
+std::vector<std::int64_t> key_of(const Shape& shape) {
+  std::vector<std::int64_t> numbers = shape.input.sizes().vec();
+  numbers[0] = std::bit_width(static_cast<std::uint64_t>(numbers[0]));
+  numbers.push_back(static_cast<std::int64_t>(shape.input.scalar_type()));
+  numbers.insert(numbers.end(), shape.more.begin(), shape.more.end());
+  return numbers;
+}
+
 // `timed` candidates are alternatives, any of which may lack a kernel for some shape.
 int choose(const Shape& shape, Computation reference, std::span<const Candidate> candidates, bool timed) {
-  const c10::Device device = shape.input().device();
+  const c10::Device device = shape.input.device();
   CheckResults& results = CheckResults::on(device);
   const std::scoped_lock lock(results.mutex);
-  const std::pair<std::string_view, std::vector<std::int64_t>> key(candidates[0].name, shape.key());
+  const std::pair<std::string_view, std::vector<std::int64_t>> key(candidates[0].name, key_of(shape));
   if (const auto known = results.chosen.find(key); known != results.chosen.end()) return known->second;
 
   const at::Tensor expected = reference();
@@ -119,14 +127,6 @@ int choose(const Shape& shape, Computation reference, std::span<const Candidate>
 }
 
 }  // namespace
-
-std::vector<std::int64_t> Shape::key() const {
-  std::vector<std::int64_t> numbers = input_->sizes().vec();
-  numbers[0] = std::bit_width(static_cast<std::uint64_t>(numbers[0]));
-  numbers.push_back(static_cast<std::int64_t>(input_->scalar_type()));
-  numbers.insert(numbers.end(), more_.begin(), more_.end());
-  return numbers;
-}
 
 bool passes_self_check(const char* name, const Shape& shape, Computation reference, Computation fast) {
   const Candidate candidate{.name = name, .run = fast};

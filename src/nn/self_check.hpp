@@ -13,16 +13,9 @@ using Computation = c10::function_ref<at::Tensor()>;
 
 // Inputs share a check if they agree in device, type, sizes and `more`. The batch size counts only by its
 // power of two.
-class Shape {
- public:
-  Shape(const at::Tensor& input, at::IntArrayRef more) : input_(&input), more_(more.begin(), more.end()) {}
-
-  const at::Tensor& input() const { return *input_; }
-  std::vector<std::int64_t> key() const;
-
- private:
-  const at::Tensor* input_;
-  c10::SmallVector<std::int64_t, 8> more_;
+struct Shape {
+  const at::Tensor& input;
+  c10::SmallVector<std::int64_t, 8> more;
 };
 
 // Returns false, and logs why, if `fast` throws or differs from `reference`.

@@ -96,9 +96,9 @@ at::Tensor WeightReader::take(const std::string& name, const std::vector<std::in
 std::int64_t WeightReader::measure(const std::vector<Axis>& axes, std::int64_t fallback) const {
   std::vector<std::int64_t> sizes;
   for (const auto& [name, dimension] : axes) {
-    if (!has(name)) continue;
-    const at::Tensor& tensor = checkpoint_->tensors.at(key_of(name));
-    if (dimension < tensor.dim() && tensor.size(dimension) > 0) sizes.push_back(tensor.size(dimension));
+    const at::Tensor tensor = stored(name);
+    if (tensor.defined() && dimension < tensor.dim() && tensor.size(dimension) > 0)
+      sizes.push_back(tensor.size(dimension));
   }
   if (sizes.empty()) return fallback;
   return std::ranges::max(sizes, {}, [&](std::int64_t size) { return std::ranges::count(sizes, size); });
@@ -171,9 +171,8 @@ void WeightReader::fill(std::uint64_t seed) {
       const double fan_in = static_cast<double>(tensor.numel()) / static_cast<double>(tensor.size(0));
       const double bound = std::sqrt((taken.fill == Fill::he ? 6 : 3) / fan_in);
       RandomStream random(seed, key);
-      for (float& value : std::span(tensor.data_ptr<float>(), tensor.numel())) {
+      for (float& value : std::span(tensor.data_ptr<float>(), tensor.numel()))
         value = static_cast<float>((2 * random.uniform() - 1) * bound);
-      }
     }
   }
 }

@@ -22,9 +22,8 @@ std::string aligned(const std::vector<Names>& lines) {
   std::string text;
   for (const Names& cells : lines) {
     std::string line;
-    for (std::size_t i = 0; i < cells.size(); ++i) {
+    for (std::size_t i = 0; i < cells.size(); ++i)
       line += cells[i] + std::string(widths[i] - width_of(cells[i]) + 2, ' ');
-    }
     text += "  " + trimmed(line) + '\n';
   }
   return text;

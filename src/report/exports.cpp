@@ -4,7 +4,7 @@
 #include <map>
 
 #include "report/leaderboard.hpp"
-#include "report/results/csv_export.hpp"
+#include "report/results/results.hpp"
 
 namespace reelmark::report {
 namespace {

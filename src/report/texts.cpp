@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "report/columns.hpp"
 
 namespace reelmark::report {
@@ -60,12 +62,11 @@ std::string features_text(const Json& report) {
                   counted(report["paired"], "video"), to_text(report["only_in_base"]),
                   to_text(report["only_in_new"]), to_text(report["other_label_or_split"]));
   if (report.contains("cosine")) {
-    std::vector<Names> lines = {{"", "least", "median", "most"}};
+    std::vector<Names> lines = {{"per video", "least", "median", "most"}};
     for (const char* measure : {"cosine", "relative_distance"}) {
       Names& cells = lines.emplace_back(Names{measure});
       for (const Json& value : report[measure]) cells.push_back(fmt::format("{:.6g}", value.get<double>()));
     }
-    lines[0][0] = "per video";
     text += aligned(lines) + fmt::format("largest difference of a value: {:.6g}; furthest apart: {}\n",
                                          report["largest_difference"].get<double>(),
                                          to_plain_text(report["furthest"]));
@@ -110,6 +111,27 @@ std::string entries_table(const Json& entries) {
   return entries.empty() ? "" : aligned(lines);
 }
 
+std::string score_cell(std::string_view name, const Json& value) {
+  if (value.is_number_integer() || value.is_string()) return to_plain_text(value);
+  return value.is_null() || std::isnan(value.get<double>()) ? "undefined" : metric_text(name, value, 2);
+}
+
+std::string breakdown_text(const std::string& title, const Json& rows, const std::string& primary_metric) {
+  Names keys;
+  std::vector<Names> lines(1);
+  for (const auto& [key, value] : rows[0].items()) {
+    if (value.is_array()) continue;
+    keys.push_back(key);
+    lines[0].push_back(key == "name" ? title : key == "value" ? primary_metric : key);
+  }
+  for (const Json& row : rows) {
+    lines.emplace_back();
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      lines.back().push_back(score_cell(lines[0][i], row.at(keys[i])));
+  }
+  return aligned(lines);
+}
+
 }  // namespace
 
 std::string comparison_text(const Json& report) {
@@ -135,6 +157,31 @@ std::string cache_text(const Json& report) {
   return text + fmt::format("{} read ({}), {} damaged{}\n", counted(report["files"], "file"), total,
                             report["damaged"].size(),
                             report["removed"] == true && !report["damaged"].empty() ? " and removed" : "");
+}
+
+std::string score_text(const Json& report, std::size_t max_rows) {
+  std::string text = fmt::format("{}, by the {} evaluator", to_plain_text(report["task"]),
+                                 to_plain_text(report["evaluator"]));
+  for (const Json& name : report["correct"]) text += ", with " + to_plain_text(name) + " corrected";
+  std::vector<Names> lines;
+  for (const auto& [name, metric] : report["metrics"].items()) {
+    const auto cell = [&](const char* key) { return score_cell(name, metric[key]); };
+    const bool has_interval = metric["low"] < metric["high"];
+    lines.push_back(
+        {name, cell("value"), has_interval ? fmt::format("[{}, {}]", cell("low"), cell("high")) : ""});
+  }
+  for (const auto& [name, count] : report["counts"].items()) {
+    if (count != 0 || name == "scored") lines.push_back({name, to_plain_text(count), ""});
+  }
+  text += '\n' + aligned(lines);
+  for (const auto& [title, rows] : report["breakdowns"].items()) {
+    if (rows.size() > max_rows) {
+      text += fmt::format("\n  --all adds the {} rows by {}\n", rows.size(), title);
+    } else if (!rows.empty()) {
+      text += '\n' + breakdown_text(title, rows, report["primary_metric"]);
+    }
+  }
+  return text;
 }
 
 }  // namespace reelmark::report

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 #include <c10/core/Event.h>
 
+#include <boost/core/noncopyable.hpp>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -19,17 +20,14 @@ struct Bucket {
 
 // All-reduces the buckets, always in order. As in DistributedDataParallel, another thread with its own GPU
 // stream can sum all but the last while the backward pass goes on.
-class GradientSum {
+class GradientSum : private boost::noncopyable {
  public:
   GradientSum(std::vector<Bucket> buckets, const TensorSum& sum);
-  GradientSum(const GradientSum&) = delete;
-  GradientSum& operator=(const GradientSum&) = delete;
   ~GradientSum();
 
   // Collective. Runs `backward`, which may call overlap(), and sums what is left.
   void around(const std::function<void()>& backward);
-  // Starts to sum each bucket once it is complete. Until around() returns, a weight may get only one
-  // gradient.
+  // Starts to sum each bucket once it is complete. No weight may get two gradients before around() returns.
   void overlap();
 
  private:

@@ -17,8 +17,7 @@
 namespace reelmark::train {
 namespace {
 
-// As in PyTorch's GradScaler, the loss scale halves at an overflow and doubles after a run of steps without
-// one.
+// As in PyTorch's GradScaler, the loss scale halves at an overflow and doubles after a run without one.
 constexpr double first_loss_scale = 65536;
 constexpr std::size_t steps_before_doubling = 2000;
 

@@ -62,8 +62,7 @@ void Clips::copy_input(int index, std::uint8_t* out) const {
   const auto listed = std::span(indices_).subspan(clip * view_.frames, view_.frames);
   std::vector frames(listed.begin(), listed.end());
   if (view_.order == View::Order::shuffled) {
-    // A single order for all videos could happen to keep the direction of time, so the pixels seed the
-    // shuffle.
+    // One order for all videos could happen to keep the direction of time, so the pixels seed the shuffle.
     RandomStream random(digest_of(bytes_of(std::span(pixels_.data(), view_.crop.bytes()))).low,
                         "shuffled frames", frames[0]);
     for (random.shuffle(std::span(frames));

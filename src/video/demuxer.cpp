@@ -41,9 +41,8 @@ bool is_format(const AVFormatContext& container, std::string_view name) {
 
 Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(open_container(file)) {
   const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
-  if (index < 0 || (container_->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
+  if (index < 0 || (container_->streams[index]->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0)
     throw VideoError("has no video stream");
-  }
   stream_ = container_->streams[index];
   const AVRational average = stream_->avg_frame_rate;
   fps_ = av_q2d(average.num > 0 ? average : av_guess_frame_rate(container_.get(), stream_, nullptr));
@@ -69,9 +68,8 @@ std::optional<double> Demuxer::seconds(std::int64_t timestamp) const {
 
 double Demuxer::packet_time() const {
   // An AVI file holds a frame for longer with empty chunks, which FFmpeg counts but does not deliver.
-  if (is_format(*container_, "avi") && packet_->dts != AV_NOPTS_VALUE) {
+  if (is_format(*container_, "avi") && packet_->dts != AV_NOPTS_VALUE)
     return static_cast<double>(packet_->dts) * av_q2d(stream_->time_base);
-  }
   return seconds(packet_->pts).value_or(seconds(packet_->dts).value_or((packets_read_ - 1) / fps_));
 }
 

@@ -1,5 +1,4 @@
-#include "video/ending.hpp"
-
+// Reads each container's structure, to tell whether the file is truncated.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -9,6 +8,7 @@
 #include "core/files.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/video/reader.hpp"
+#include "video/demuxer.hpp"
 
 namespace reelmark::video {
 namespace {
@@ -131,9 +131,8 @@ Ending mp4_ending(const FileBytes& file) {
   if (!header || !length) return {whole};
   const std::uint64_t scale = file.big(header->body + (file.big(header->body, 1) == 0 ? 12 : 20), 4);
   const std::uint64_t ticks = file.big(length->body + 4, file.big(length->body, 1) == 0 ? 4 : 8);
-  return {
-      .kind = scale > 0 && ticks > 0 ? unknown : whole,
-      .stated_seconds = static_cast<double>(ticks) / static_cast<double>(std::max<std::uint64_t>(scale, 1))};
+  if (scale == 0 || ticks == 0) return {.kind = whole, .stated_seconds = static_cast<double>(ticks)};
+  return {.kind = unknown, .stated_seconds = static_cast<double>(ticks) / static_cast<double>(scale)};
 }
 
 // The index is written last, so finding it proves that the file is complete. A file of over a gigabyte has

@@ -20,9 +20,8 @@ thread_local bool logged_error_since = false;
 void on_log_message(void* /*source*/, int level, const char* format, va_list arguments) {
   allocation_failed |= errno == ENOMEM;
   logged_error_since |= allocation_failed && level <= AV_LOG_ERROR;
-  if (level <= AV_LOG_ERROR && first_error[0] == '\0') {
+  if (level <= AV_LOG_ERROR && first_error[0] == '\0')
     std::vsnprintf(first_error.data(), first_error.size(), format, arguments);
-  }
 }
 
 }  // namespace

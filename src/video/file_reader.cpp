@@ -1,16 +1,15 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <queue>
 #include <utility>
 
 #include "video/decoder.hpp"
 #include "video/demuxer.hpp"
-#include "video/frame_map.hpp"
-#include "video/packet_times.hpp"
+#include "video/packet_scan.hpp"
 #include "video/quarantine.hpp"
 #include "video/readers.hpp"
-#include "video/rgb_converter.hpp"
 
 namespace reelmark::video {
 namespace {
@@ -20,7 +19,7 @@ constexpr double reordering_seconds = 1;
 
 // Owns a file's demuxer. After a segment, the demuxer stays open for the thread's next reader, because the
 // index of an hour-long file takes longer to read than a segment takes to decode.
-class OpenFile {
+class OpenFile : private boost::noncopyable {
  public:
   explicit OpenFile(const VideoSource& source) : has_more_segments_(!source.segment.whole()) {
     const Version version = version_of(source.path);
@@ -31,8 +30,6 @@ class OpenFile {
       file_ = {.path = source.path, .version = version, .demuxer = std::make_unique<Demuxer>(source.path)};
     }
   }
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile() {
     if (has_more_segments_ && file_.demuxer->is_reusable()) last() = std::move(file_);
   }

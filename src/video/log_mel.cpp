@@ -44,9 +44,7 @@ Matrix mel_filters() {
   return filters;
 }
 
-}  // namespace
-
-class LogMel::Spectrum {
+class Spectrum {
  public:
   Spectrum() {
     const float scale = 1;
@@ -73,16 +71,16 @@ class LogMel::Spectrum {
   std::array<float, window> taper_{};
 };
 
-LogMel::LogMel(std::size_t hops_per_row)
-    : hops_per_row_(hops_per_row), spectrum_(std::make_unique<Spectrum>()), power_(bins) {}
+}  // namespace
 
-LogMel::~LogMel() = default;
+LogMel::LogMel(std::size_t hops_per_row) : hops_per_row_(hops_per_row), power_(bins) {}
 
 void LogMel::add(std::span<const float> samples) {
+  thread_local Spectrum spectrum;
   pending_.insert(pending_.end(), samples.begin(), samples.end());
   std::span<const float> left = pending_;
   for (; left.size() >= window; left = left.subspan(hop)) {
-    spectrum_->add_power(left, power_);
+    spectrum.add_power(left, power_);
     if (++hops_ == hops_per_row_) end_row();
   }
   pending_.erase(pending_.begin(), pending_.end() - std::ssize(left));

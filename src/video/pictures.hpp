@@ -6,8 +6,7 @@
 
 namespace reelmark::video {
 
-// Shrinks frames to a short side and compresses them, as Pillow does with its bicubic filter and a quality
-// of 85.
+// Shrinks frames to a short side and compresses them, as Pillow does with its bicubic filter at quality 85.
 class JpegEncoder {
  public:
   explicit JpegEncoder(int short_side);

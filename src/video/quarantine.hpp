@@ -7,8 +7,7 @@
 // the next run counts it as bad and goes on.
 namespace reelmark::video {
 
-// Call this before any decoder starts. It reads the records in the cache, and installs a crash handler that
-// writes one.
+// Reads the cache's records, and installs a crash handler that writes one. Call it before any decoder starts.
 void open_quarantine(const std::filesystem::path& cache);
 
 // Records a stalled decoder, and returns a message for the user. If it is `spinning` on the CPU, the video is

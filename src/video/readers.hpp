@@ -6,8 +6,6 @@ namespace reelmark::video {
 
 std::unique_ptr<FrameReader> open_video_file(const VideoSource& source);
 std::unique_ptr<FrameReader> open_frame_folder(const VideoSource& source);
-// Whether it is stored with one channel. Throws VideoError.
-bool is_grey_picture(const std::filesystem::path& file);
 
 // Absorbs the rounding of a time that was meant to fall exactly on a frame.
 constexpr double time_tolerance = 1e-6;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "video/readers.hpp"
+
 namespace reelmark::video {
 namespace {
 
@@ -26,9 +28,8 @@ std::size_t spread_frame(const View& view, std::size_t count, double fps, int cl
     const double segment = length / view.frames;
     return static_cast<std::size_t>(segment * frame + segment * clip / view.clips);
   }
-  if (view.sampling == View::Sampling::trx && count >= picks + 3) {
+  if (view.sampling == View::Sampling::trx && count >= picks + 3)
     return static_cast<std::size_t>(spaced(1, length - 2, position, picks));
-  }
   if (view.sampling == View::Sampling::molo && whole_segment > 0) {
     // MoLo draws a frame anew at each visit. Cached features need a fixed one, so we take the middle.
     return whole_segment * (2 * position + 1) / (2 * static_cast<std::size_t>(view.clips));
@@ -50,8 +51,6 @@ std::size_t spread_frame(const View& view, std::size_t count, double fps, int cl
   return spaced_index(count, position, picks);
 }
 
-constexpr double tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
-
 // The video's frames as a view with a stride or a rate counts them: at `fps`, at `stride_fps`, or as stored.
 class Timeline {
  public:
@@ -64,7 +63,7 @@ class Timeline {
     return by_timestamp() ? times_.seconds() * rate_ : static_cast<double>(times_.frames) / step_;
   }
   std::int64_t length() const {
-    return std::max<std::int64_t>(1, std::llround(std::floor(exact_length() + tolerance)));
+    return std::max<std::int64_t>(1, std::llround(std::floor(exact_length() + time_tolerance)));
   }
   std::int64_t stride() const {
     return view_.sampling == View::Sampling::stride ? std::llround(view_.rate) : 1;
@@ -78,9 +77,9 @@ class Timeline {
   }
 
   std::size_t source(double position) const {
-    return std::min(times_.frames - 1, by_timestamp()
-                                           ? times_.shown_at(position / rate_)
-                                           : static_cast<std::size_t>(position * step_ + tolerance));
+    const std::size_t frame = by_timestamp() ? times_.shown_at(position / rate_)
+                                             : static_cast<std::size_t>(position * step_ + time_tolerance);
+    return std::min(times_.frames - 1, frame);
   }
 
   std::size_t source(std::int64_t position) const { return source(static_cast<double>(position)); }

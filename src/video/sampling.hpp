@@ -21,8 +21,7 @@ Timing timing_of(const View& view);
 // The source frame of each of the view's clips x frames positions, clip by clip.
 std::vector<std::size_t> sample_frames(const View& view, const FrameTimes& times);
 
-// The source frames of one training clip, from a random place in the video. docs/classification.md gives the
-// rules.
+// The source frames of one training clip, from a random place in the video. See docs/classification.md.
 std::vector<std::size_t> training_frames(const View& view, const FrameTimes& times, RandomStream random);
 
 Size resized_size(const View& view, Size source);

@@ -67,6 +67,8 @@ class Resampler {
   }
 
  private:
+  static constexpr std::string_view failure = "has sound that cannot be converted";
+
   void open(const AVFrame& frame) {
     AVChannelLayout mono{};
     av_channel_layout_default(&mono, 1);
@@ -75,18 +77,17 @@ class Resampler {
         swr_alloc_set_opts2(&made, &mono, AV_SAMPLE_FMT_FLT, sound_rate, &frame.ch_layout,
                             static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
     context_.reset(made);
-    ffmpeg::check(status, "has sound that cannot be converted");
+    ffmpeg::check(status, failure);
     av_opt_set_double(made, "rematrix_maxval", 1, 0);  // Otherwise stereo comes out louder than mono.
-    ffmpeg::check(swr_init(made), "has sound that cannot be converted");
+    ffmpeg::check(swr_init(made), failure);
   }
 
   void convert(const std::uint8_t* const* planes, int count, AudioTrimmer& trimmer) {
-    const int room =
-        ffmpeg::check(swr_get_out_samples(context_.get(), count), "has sound that cannot be converted");
+    const int room = ffmpeg::check(swr_get_out_samples(context_.get(), count), failure);
     samples_.resize(room + 1);
     auto* out = reinterpret_cast<std::uint8_t*>(samples_.data());
     const int made = swr_convert(context_.get(), &out, room, planes, count);
-    trimmer.add(std::span(samples_).first(ffmpeg::check(made, "has sound that cannot be converted")));
+    trimmer.add(std::span(samples_).first(ffmpeg::check(made, failure)));
   }
 
   ffmpeg::Owned<SwrContext> context_;
@@ -137,9 +138,8 @@ std::size_t stream_sound(const VideoSource& source, const TakeSound& take, doubl
 
 std::vector<float> read_sound(const VideoSource& source, double max_seconds) {
   std::vector<float> all;
-  stream_sound(
-      source, [&](std::span<const float> samples) { all.insert(all.end(), samples.begin(), samples.end()); },
-      max_seconds);
+  const auto append = [&](std::span<const float> part) { all.insert(all.end(), part.begin(), part.end()); };
+  stream_sound(source, append, max_seconds);
   return all;
 }
 

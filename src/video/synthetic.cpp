@@ -40,9 +40,8 @@ fs::path write_synthetic_videos(const fs::path& folder, int per_class, std::uint
     const std::string direction = directions.at(label);
     for (int i = 0; i < per_class; ++i) {
       const std::string name = fmt::format("{}/{:03}.mp4", direction, i);
-      if (!fs::exists(folder / name)) {
+      if (!fs::exists(folder / name))
         write_stripes(folder / name, static_cast<double>(label) * pi / 4, RandomStream(seed, direction, i));
-      }
       list += csv_line({name, direction, i % 3 == 2 ? "test" : "train"});
     }
   }

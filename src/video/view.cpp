@@ -270,9 +270,8 @@ void View::validate(const Setting& settings) const {
                                 to_text(to_json()["resize"])));
   }
   constexpr std::size_t max_bytes = std::size_t{4} << 30;
-  if (inputs() * input_bytes() > max_bytes) {
+  if (inputs() * input_bytes() > max_bytes)
     settings.reject("frames, clips, crops and crop come to over 4 GiB of pixels for one video");
-  }
 }
 
 Json View::to_json() const {

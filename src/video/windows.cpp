@@ -1,10 +1,13 @@
 #include "video/windows.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
+
 #include "reelmark/core/error.hpp"
 #include "reelmark/video/frames.hpp"
+#include "video/readers.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::video {
@@ -12,7 +15,6 @@ namespace reelmark::video {
 namespace {
 
 constexpr double max_windows = 1e6;
-constexpr double window_tolerance = 1e-6;  // So that a product that should be whole is not rounded down.
 
 // Which frames each window takes.
 class WindowSchedule {
@@ -34,14 +36,14 @@ class WindowSchedule {
     const double offset = (place - frames_ / 2.0) * gap_;
     if (times_.is_variable() && !counts_frames_) return times_.shown_at((middle + offset) / times_.fps);
     if (times_.is_variable()) middle = static_cast<double>(times_.shown_at(middle / times_.fps));
-    return static_cast<std::size_t>(std::max(0.0, middle + offset + window_tolerance));
+    return static_cast<std::size_t>(std::max(0.0, middle + offset + time_tolerance));
   }
 
   // How many windows begin within so many frames.
   std::size_t windows_in(std::size_t frames) const {
     const double length =
         times_.is_variable() ? times_.start_of(frames) * times_.fps : static_cast<double>(frames);
-    const double windows = std::ceil(length / step_ - window_tolerance);
+    const double windows = std::ceil(length / step_ - time_tolerance);
     if (windows > max_windows) fail<VideoError>("has over {:.0f} windows; raise window_step", max_windows);
     return static_cast<std::size_t>(std::max(1.0, windows));
   }

@@ -11,7 +11,7 @@ int main() try {
   const reelmark::dist::Group& world = mpi.world();
   reelmark::dist::WorkQueue queue(world, leases, 1);
   const reelmark::Stopwatch clock;
-  while (!world.is_root() && queue.next_lease()) continue;
+  while (!world.is_root() && queue.next_item()) continue;
   queue.leave();
   while (queue.others_working()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   if (world.is_root()) fmt::println("{}", static_cast<double>(leases) / clock.seconds());

@@ -1,6 +1,9 @@
-#include "engine/ask/connection.hpp"
 #include <fmt/format.h>
+
+#include <deque>
 #include <utility>
+
+#include "engine/ask/dispatch.hpp"
 
 namespace reelmark::engine {
 namespace {
@@ -9,6 +12,32 @@ using Outcome = Completion::Outcome;
 
 constexpr std::size_t min_frames = 8;
 constexpr std::size_t min_replies_to_judge = 20;
+
+// The JSON of a request's messages, in pieces that point into each message's `media` and into `texts`.
+std::vector<std::string_view> body_of(const Request& request, std::span<const Media> media,
+                                      std::deque<std::string>& texts) {
+  std::vector<std::string_view> pieces;
+  const auto add = [&](std::string text) { pieces.emplace_back(texts.emplace_back(std::move(text))); };
+  add("[");
+  for (std::size_t i = 0; i < media.size(); ++i) {
+    const Message& message = request.messages[i];
+    const std::string count =
+        message.text_after_count.empty() ? "" : std::to_string(media[i].pictures.size());
+    const std::string text = to_text(message.text + count + message.text_after_count);
+    add(fmt::format(R"({}{{"role":"{}","content":)", i > 0 ? "," : "",
+                    message.is_from_model ? "assistant" : "user"));
+    if (!message.video_input) {
+      add(text + '}');
+      continue;
+    }
+    add("[");
+    for (const Media::Part& picture : media[i].pictures) pieces.emplace_back(*picture);
+    if (media[i].sound) pieces.emplace_back(*media[i].sound);
+    add(R"({"type":"text","text":)" + text + "}]}");
+  }
+  add("]");
+  return pieces;
+}
 
 // Halves each video's frames. Returns false if none has more than min_frames.
 bool halve(std::vector<Media>& all) {
@@ -27,7 +56,8 @@ bool halve(std::vector<Media>& all) {
 std::optional<Reply> Connection::ask(const Request& request, std::vector<Media> media) {
   if (const std::string cause = outage(request); !cause.empty()) return Reply{.failure = cause};
   const auto complete = [&] {
-    return client_.complete(RequestBody(request, media).pieces(), request.max_tokens);
+    std::deque<std::string> texts;
+    return client_.complete(body_of(request, media, texts), request.max_tokens);
   };
   std::size_t halvings = 0;
   Completion completion = complete();

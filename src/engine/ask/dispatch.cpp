@@ -1,6 +1,8 @@
 #include "engine/ask/dispatch.hpp"
+
 #include <condition_variable>
-#include <map>
+#include <deque>
+
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/work_queue.hpp"
@@ -40,8 +42,7 @@ class Dispatcher {
         batches_(batches_of(requests)),
         queue_(cluster.world, batches_.size(), 1),
         decoders_(cluster.placement.threads) {
-    // Ranks beyond the smallest `concurrency` stay idle, so that each endpoint's limit holds for the whole
-    // job.
+    // Ranks beyond the smallest `concurrency` stay idle, so that each endpoint's limit holds across ranks.
     std::size_t ranks = cluster.world.size();
     for (const Request* request : requests) ranks = std::min(ranks, request->endpoint->concurrency);
     const std::size_t rank = cluster.world.rank();

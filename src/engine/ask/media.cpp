@@ -64,26 +64,4 @@ PreparedVideo prepare_video(std::span<const VideoInput* const> inputs) {
   return prepared;
 }
 
-RequestBody::RequestBody(const Request& request, std::span<const Media> media) {
-  const auto add = [&](std::string text) { pieces_.emplace_back(texts_.emplace_back(std::move(text))); };
-  add("[");
-  for (std::size_t i = 0; i < media.size(); ++i) {
-    const Message& message = request.messages[i];
-    const std::string count =
-        message.text_after_count.empty() ? "" : std::to_string(media[i].pictures.size());
-    const std::string text = to_text(message.text + count + message.text_after_count);
-    add(fmt::format(R"({}{{"role":"{}","content":)", i > 0 ? "," : "",
-                    message.is_from_model ? "assistant" : "user"));
-    if (!message.video_input) {
-      add(text + '}');
-      continue;
-    }
-    add("[");
-    for (const Media::Part& picture : media[i].pictures) pieces_.emplace_back(*picture);
-    if (media[i].sound) pieces_.emplace_back(*media[i].sound);
-    add(R"({"type":"text","text":)" + text + "}]}");
-  }
-  add("]");
-}
-
 }  // namespace reelmark::engine

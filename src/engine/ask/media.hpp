@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <unordered_map>
 #include "engine/ask/request.hpp"
 
@@ -22,18 +21,5 @@ struct PreparedVideo {
 
 // The inputs must be of one video, which is decoded once. Throws VideoError.
 PreparedVideo prepare_video(std::span<const VideoInput* const> inputs);
-
-// The JSON of a request's messages, in pieces that point into its media.
-class RequestBody {
- public:
-  // `media` has one element for each message.
-  RequestBody(const Request& request, std::span<const Media> media);
-
-  const std::vector<std::string_view>& pieces() const { return pieces_; }
-
- private:
-  std::deque<std::string> texts_;
-  std::vector<std::string_view> pieces_;
-};
 
 }  // namespace reelmark::engine

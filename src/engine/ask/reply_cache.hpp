@@ -1,12 +1,40 @@
 #pragma once
 
 #include <fstream>
+#include <map>
 #include <mutex>
+#include <set>
+#include <unordered_map>
+
 #include "core/files.hpp"
-#include "engine/ask/revisions.hpp"
+#include "engine/ask/request.hpp"
 #include "reelmark/dist/group.hpp"
 
 namespace reelmark::engine {
+
+// Several models may have been served under one name. Where the job gives no revision, the origins of the
+// saved replies and a few probes tell them apart.
+
+using RepliesByKey = std::unordered_map<Digest, Reply>;
+// A run's requests to one model, each once.
+using RequestsByKey = std::map<Digest, const Request*>;
+
+// The saved replies of one model to some requests.
+struct Revision {
+  std::string name;
+  RepliesByKey replies;
+  // The values seen in the replies' origins.
+  std::set<std::string> addresses;
+  std::set<std::string> weights;
+  std::set<std::string> models;
+
+  // Of several replies to one request, this prefers one with an answer, then more frames, then the first.
+  void add(const Digest& key, const Request& request, Reply reply);
+  // Why the replies cannot be from the model at `present`, or empty if they can.
+  std::string conflict_with(const ReplyOrigin& present) const;
+  // A few requests to send again. Those with frames come first, since they tell models apart best.
+  RequestsByKey probes(const RequestsByKey& requests) const;
+};
 
 // Replies on disk: a folder for each model and revision, with a JSON Lines file for each rank of each run.
 class ReplyLog {

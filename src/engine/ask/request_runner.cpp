@@ -91,11 +91,10 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
       pending.push_back(request);
       probed.insert(key);
     }
-    return send(pending,
-                {.find = [](const Request&, std::size_t) { return nullptr; },
-                 .save = [](const Request&, const Reply&) {},
-                 .was_asked = [](const Request&) { return true; }},
-                cluster);
+    const ReplyHooks uncached{.find = [](const Request&, std::size_t) { return nullptr; },
+                              .save = [](const Request&, const Reply&) {},
+                              .was_asked = [](const Request&) { return true; }};
+    return send(pending, uncached, cluster);
   };
   RepliesByKey provisional;
   std::map<const Endpoint*, ReplyCache*> reply_caches;
@@ -126,8 +125,7 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   };
   const auto was_asked = [&](const Request& request) { return provisional.contains(request.key()); };
   for (auto& [key, reply] : send(pending, {.find = find, .save = save, .was_asked = was_asked}, cluster)) {
-    // If the retry failed, keep the saved reply, unless format 1 halved its frames: a timeout could cause
-    // that.
+    // If the retry failed, keep the saved reply, unless format 1 halved its frames, as after a timeout.
     const bool falls_back = reply.failed() && !reply.is_video_error && provisional.contains(key) &&
                             (is_saved(provisional.at(key)) || provisional.at(key).halvings == 0);
     replies_[key] = std::move(falls_back ? provisional.at(key) : reply);

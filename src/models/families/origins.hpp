@@ -3,8 +3,7 @@
 #include "models/positions.hpp"
 #include "nn/weight_reader.hpp"
 
-// VideoMAE, MVD and UMT have the same keys, and so do OpenAI's CLIP and OpenCLIP. These functions tell them
-// apart by whatever else their scripts save.
+// VideoMAE, MVD and UMT have the same keys. These functions tell them apart by what else their scripts save.
 namespace reelmark::models {
 
 bool is_mmaction2(const nn::WeightReader& reader);
@@ -22,21 +21,5 @@ std::optional<std::int64_t> script_argument(const nn::WeightReader& reader, cons
 // From the config that MMAction2 saves as text.
 std::optional<std::int64_t> mmaction2_heads(const nn::WeightReader& reader);
 Json mmaction2_colours(const nn::WeightReader& reader);  // As view keys.
-
-struct ClipSizes {
-  std::int64_t width = 0;
-  std::int64_t depth = 0;
-  std::int64_t patch = 0;
-  int side = 0;  // In pixels.
-};
-
-struct ClipOrigin {
-  bool has_quick_gelu = true;  // Unless the config says otherwise.
-  std::optional<std::int64_t> heads;
-  Json pixels = Json::object();  // As view keys.
-};
-
-// Throws InputError if neither the config nor anything else tells the activation.
-ClipOrigin clip_origin(nn::WeightReader& reader, const ClipSizes& sizes);
 
 }  // namespace reelmark::models

@@ -116,15 +116,15 @@ HeadDefinition build_vjepa2_head(nn::WeightReader& reader, NetworkDefinition& ne
 }  // namespace
 
 Architecture vjepa2_architecture() {
+  const auto is_target_encoder = [](const nn::NamedTensors& /*tensors*/, const std::string& prefix) {
+    return ("." + prefix).find(".target_encoder.") != std::string::npos;
+  };
   return {.name = "vjepa2",
           .family = Model::Family::video_transformer,
           .anchors = {"encoder.embeddings.patch_embeddings.proj.weight",
                       "encoder.layer.0.attention.proj.weight", "blocks.0.attn.qkv.bias"},
           .unused = {"predictor.", "pos_embed", "head."},
-          .is_evaluated =
-              [](const nn::NamedTensors& /*tensors*/, const std::string& prefix) {
-                return ("." + prefix).find(".target_encoder.") != std::string::npos;
-              },
+          .is_evaluated = is_target_encoder,
           .sizes = {{"vjepa2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
                     {"vjepa2_huge", "hidden_size = 1280\nnum_hidden_layers = 32"},
                     {"vjepa2_giant", "hidden_size = 1408\nnum_hidden_layers = 40\nintermediate_size = 6144"}},

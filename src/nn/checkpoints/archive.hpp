@@ -4,11 +4,13 @@
 
 #include <functional>
 #include <optional>
+#include <string_view>
 
 #include "nn/checkpoints/checkpoint.hpp"
+#include "nn/checkpoints/mappings.hpp"
 #include "nn/checkpoints/pickle.hpp"
 
-// The containers that hold a pickle and, beside it, the bytes of its tensors.
+// The formats in which tensors are saved: safetensors, and containers of a pickle and its tensors' bytes.
 namespace reelmark::nn {
 
 // How torch.save's pickle refers to the bytes behind a tensor.
@@ -34,5 +36,17 @@ void verify_zip(std::string_view file);
 
 // torch.save's older format, which is five pickles and then the storages; or one plain pickle.
 Archive open_pickle_archive(std::string_view file);
+
+bool looks_like_safetensors(std::string_view bytes);
+bool is_lfs_pointer(std::string_view bytes);
+
+// As read_safetensors, with the metadata.
+SavedValues read_safetensors_values(const std::filesystem::path& file, Unaligned unaligned);
+
+// As read_saved_values, and it also takes the tensors of a TorchScript archive.
+SavedValues read_values(const fs::path& file, Unaligned unaligned);
+
+// It does nothing unless the file is a zip archive. Throws InputError.
+void verify_crcs(const fs::path& file);
 
 }  // namespace reelmark::nn

@@ -4,8 +4,7 @@
 
 #include <ATen/ATen.h>
 #include "core/files.hpp"
-#include "nn/checkpoints/mappings.hpp"
-#include "nn/checkpoints/saved_values.hpp"
+#include "nn/checkpoints/archive.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/hash.hpp"
 #include "reelmark/core/text.hpp"
@@ -20,9 +19,8 @@ std::vector<fs::path> tensor_files(const fs::path& folder) {
     const fs::path index = folder / (name + ".index.json");
     if (!fs::exists(index)) continue;
     std::set<fs::path> parts;
-    for (const Json& part : read_json_object(index).value("weight_map", Json::object())) {
+    for (const Json& part : read_json_object(index).value("weight_map", Json::object()))
       parts.insert(folder / to_plain_text(part));
-    }
     if (parts.empty()) fail<InputError>("{}: its weight_map names no file", index.string());
     return {parts.begin(), parts.end()};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 
 #include <ATen/core/Tensor.h>
@@ -16,11 +17,9 @@ inline bool is_aligned(const void* address, std::size_t element) {
 }
 
 // A mapped file that release_pages() knows of.
-class WeightsMapping {
+class WeightsMapping : private boost::noncopyable {
  public:
   explicit WeightsMapping(const fs::path& path);
-  WeightsMapping(const WeightsMapping&) = delete;
-  WeightsMapping& operator=(const WeightsMapping&) = delete;
   ~WeightsMapping();
 
   std::string_view bytes() const { return file_.bytes(); }
@@ -29,8 +28,7 @@ class WeightsMapping {
   MappedFile file_;
 };
 
-// Call this after reading a storage's header. The kernel maps the neighbouring pages too, and this frees
-// them.
+// Call this after reading a storage's header, to free the neighbouring pages that the kernel mapped too.
 void release_neighbouring_pages(std::string_view storage);
 
 // The tensor itself, or a copy if its address is no multiple of its elements' size.

@@ -1,7 +1,6 @@
 #include <map>
 
 #include "nn/checkpoints/archive.hpp"
-#include "nn/checkpoints/mappings.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {

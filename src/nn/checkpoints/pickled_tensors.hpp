@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include "nn/checkpoints/archive.hpp"
-#include "nn/checkpoints/mappings.hpp"
 
 namespace reelmark::nn {
 

@@ -1,5 +1,3 @@
-#include "nn/checkpoints/saved_values.hpp"
-
 #include <ATen/ATen.h>
 
 #include <algorithm>
@@ -11,7 +9,7 @@
 #include "core/bytes.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
-#include "nn/checkpoints/mappings.hpp"
+#include "nn/checkpoints/archive.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {
@@ -69,9 +67,8 @@ at::Tensor view_of(const nlohmann::json& entry, std::string_view data,
   const std::size_t element = at::elementSize(type->second);
   auto expected = static_cast<double>(element);  // A double cannot overflow here.
   for (const std::int64_t size : shape) expected *= size < 0 ? NAN : static_cast<double>(size);
-  if (begin > end || expected != static_cast<double>(end - begin)) {
+  if (begin > end || expected != static_cast<double>(end - begin))
     fail<InputError>("{} has offsets that do not fit its shape", place);
-  }
   return at::from_blob(const_cast<char*>(data.data()) + begin, shape, [owner](void*) {}, type->second);
 }
 

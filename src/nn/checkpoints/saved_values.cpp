@@ -1,6 +1,4 @@
 // Tells the formats apart, and names what a pickle's nested containers hold.
-#include "nn/checkpoints/saved_values.hpp"
-
 #include <algorithm>
 
 #include "nn/checkpoints/pickled_tensors.hpp"

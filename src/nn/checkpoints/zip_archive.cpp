@@ -9,7 +9,6 @@ extern "C" {
 #include <memory>
 
 #include "nn/checkpoints/archive.hpp"
-#include "nn/checkpoints/mappings.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::nn {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "reelmark/core/error.hpp"
-#include "report/results/history.hpp"
 #include "report/results/model_choice.hpp"
 #include "report/results/pairing.hpp"
 
@@ -92,14 +91,13 @@ class Comparer {
   }
 
   Json report() const {
-    if (pairs_.empty() && !(gate_->may_be_first && unpaired_.empty())) {
-      fail<InputError>(
-          "there is nothing to pair{}",
-          unpaired_.empty()
-              ? ": that takes two runs, or two models in one"
-              : fmt::format("; {} of {}: {}", to_plain_text(unpaired_[0]["evaluation"]),
-                            to_plain_text(unpaired_[0]["new_model"]), to_plain_text(unpaired_[0]["cause"])));
+    if (pairs_.empty() && !unpaired_.empty()) {
+      const auto first = [&](const char* key) { return to_plain_text(unpaired_[0][key]); };
+      fail<InputError>("there is nothing to pair; {} of {}: {}", first("evaluation"), first("new_model"),
+                       first("cause"));
     }
+    if (pairs_.empty() && !gate_->may_be_first)
+      fail<InputError>("there is nothing to pair: that takes two runs, or two models in one");
     Json report = {{"format", 1},
                    {"kind", "runs"},
                    {"regression", false},

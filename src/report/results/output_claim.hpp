@@ -25,15 +25,11 @@ class OutputClaim {
   void record(std::string_view state, std::optional<int> exit_code = {}, std::string_view message = "") const;
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
   bool has_another_owner() const;
   void write_heartbeat();
 
   std::filesystem::path out_;
-  std::unique_ptr<std::FILE, Close> lock_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
   std::string host_;
   bool has_stale_results_ = false;
   std::uint64_t heartbeats_ = 0;

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 
 #include "reelmark/video/frames.hpp"
+#include "train/augment/draws.hpp"
+#include "train/augment/operations.hpp"
 
 namespace reelmark::train {
 namespace {
@@ -24,6 +26,96 @@ Size kept_size(Size source, const View& view, const Augmentation& augmentation) 
       std::max({default_limit, view.short_side, view.resize.height, view.resize.width,
                 static_cast<int>(std::ceil(scale * std::max(view.crop.height, view.crop.width)))});
   return std::min(source.height, source.width) > limit ? resized_size({.short_side = limit}, source) : source;
+}
+
+// From here on frames are [frames, RGB, height, width], and all frames of a clip get the same change.
+Size size_of(const at::Tensor& frames) {
+  return {.height = static_cast<int>(frames.size(2)), .width = static_cast<int>(frames.size(3))};
+}
+
+at::Tensor window_of(const at::Tensor& frames, const Window& window) {
+  return frames.narrow(2, window.top, window.size.height).narrow(3, window.left, window.size.width);
+}
+
+bool coin_flip(RandomStream& random) { return random.below(2) == 1; }
+
+at::Tensor resized(const at::Tensor& frames, Size size, const View& view) {
+  const at::Tensor from = frames.to(at::kFloat);
+  const std::array<std::int64_t, 2> to = {size.height, size.width};
+  if (view.filter == Filter::bilinear)
+    return view.antialias ? at::_upsample_bilinear2d_aa(from, to, false)
+                          : at::upsample_bilinear2d(from, to, false);
+  return (view.antialias ? at::_upsample_bicubic2d_aa(from, to, false)
+                         : at::upsample_bicubic2d(from, to, false))
+      .clamp_(0, 255);
+}
+
+at::Tensor cropped(const at::Tensor& frames, View view, const Augmentation& augmentation,
+                   RandomStream& random) {
+  if (augmentation.crop == Augmentation::Crop::resized)
+    return resized(window_of(frames, random_area(random, size_of(frames), augmentation.min_area)), view.crop,
+                   view);
+  const bool rescaled = augmentation.crop == Augmentation::Crop::rescaled;
+  if (rescaled) {
+    const double inverse = uniform(random, 1 / augmentation.scales[1], 1 / augmentation.scales[0]);
+    view.short_side = static_cast<int>(std::lrint(std::max(view.crop.height, view.crop.width) / inverse));
+  }
+  view.crops = 1;
+  const Size size = resized_size(view, size_of(frames));
+  return window_of(resized(frames, size, view),
+                   rescaled ? random_window(random, size, view.crop) : crop_windows(view, size)[0]);
+}
+
+// One of RandAugment's fifteen operations, or half of the time none.
+at::Tensor rand_augment_step(const at::Tensor& frames, double magnitude, RandomStream& random) {
+  if (coin_flip(random)) return frames;
+  const double strength = std::clamp((magnitude + standard_normal(random) / 2) / 10, 0.0, 1.0);
+  const bool lessens = coin_flip(random);
+  const double amount = lessens ? -strength : strength;
+  const Size size = size_of(frames);
+  const std::array<Affine, 5> warps = {rotation(size, 30 * amount),
+                                       {1, 0.3 * amount, 0, 0, 1, 0},
+                                       {1, 0, 0, 0.3 * amount, 1, 0},
+                                       {1, 0, 0.45 * amount * size.width, 0, 1, 0},
+                                       {1, 0, 0, 0, 1, 0.45 * amount * size.height}};
+  constexpr std::size_t colour_kinds = static_cast<std::size_t>(ColourChange::Kind::sharpness) + 1;
+  const std::size_t choice = random.below(colour_kinds + 1 + warps.size());
+  const at::Tensor values = frames.to(at::kFloat).contiguous();
+  if (choice < colour_kinds)
+    return changed(
+        values, {.kind = static_cast<ColourChange::Kind>(choice), .strength = strength, .lessens = lessens});
+  return choice == colour_kinds ? autocontrasted(values)
+                                : warped(values, warps.at(choice - colour_kinds - 1));
+}
+
+at::Tensor randomly_jittered(at::Tensor frames, double max_change, RandomStream& random) {
+  std::array order = {Jitter::brightness, Jitter::contrast, Jitter::saturation, Jitter::hue};
+  random.shuffle<Jitter>(order);
+  frames = frames.contiguous();
+  for (const Jitter what : order) {
+    const double amount = uniform(random, -max_change, max_change);
+    frames = jittered(frames, what, what == Jitter::hue ? amount / 2 : 1 + amount);
+  }
+  return frames;
+}
+
+// The result has its channels last in memory.
+at::Tensor normalised(const at::Tensor& frames, const View& view) {
+  std::array<at::Tensor, 3> channels;
+  for (int i = 0; i < 3; ++i)
+    channels.at(i) =
+        (frames.select(1, view.bgr ? 2 - i : i) - 255 * view.mean.at(i)).div_(255 * view.std.at(i));
+  return at::stack(channels, -1).permute({0, 3, 1, 2});
+}
+
+void erase(const at::Tensor& frames, RandomStream& random) {
+  const auto window =
+      random_shape(random, size_of(frames), {.min_area = 0.02, .max_area = 1.0 / 3, .max_aspect = 1 / 0.3});
+  if (!window) return;
+  at::Generator generator = at::globalContext().defaultGenerator(frames.device()).clone();
+  generator.set_current_seed(random.next());
+  const at::Tensor box = window_of(frames, *window);
+  box.copy_(at::randn(box.sizes(), generator, frames.options()));
 }
 
 }  // namespace
@@ -101,6 +193,41 @@ at::Tensor read_clip(const VideoSource& source, std::size_t frame_count, std::sp
     }
   });
   return bytes;
+}
+
+at::Tensor augmented(const at::Tensor& bytes, const View& view, const Augmentation& augmentation,
+                     RandomStream random) {
+  at::Tensor frames = bytes.permute({0, 3, 1, 2});
+  for (int i = 0; i < augmentation.rand_augment; ++i)
+    frames = rand_augment_step(frames, augmentation.magnitude, random);
+  frames = cropped(frames, view, augmentation, random);
+  if (augmentation.flip && coin_flip(random)) frames = frames.flip(3);
+  if (augmentation.colour_jitter > 0) frames = randomly_jittered(frames, augmentation.colour_jitter, random);
+  frames = normalised(frames, view);
+  if (random.uniform() < augmentation.erase) erase(frames, random);
+  return frames.permute({0, 2, 3, 1});
+}
+
+LabelledClips mixed(const LabelledClips& batch, const Augmentation& augmentation, RandomStream random) {
+  if (augmentation.mixup == 0 && augmentation.cutmix == 0) return batch;
+  const bool cut = augmentation.cutmix > 0 && (augmentation.mixup == 0 || coin_flip(random));
+  double other_share = symmetric_beta(random, cut ? augmentation.cutmix : augmentation.mixup);
+  at::Tensor clips;
+  if (cut) {
+    clips = batch.clips.clone();
+    at::Tensor box = clips;
+    for (const int axis : {2, 3}) {
+      const auto side = static_cast<double>(clips.size(axis));
+      const auto half = static_cast<std::int64_t>(side * std::sqrt(other_share) / 2);
+      const auto centre = static_cast<std::int64_t>(random.below(clips.size(axis)));
+      box = box.slice(axis, std::max<std::int64_t>(0, centre - half), centre + half);
+    }
+    box.copy_(box.flip(0));
+    other_share = static_cast<double>(box.numel()) / static_cast<double>(clips.numel());
+  } else {
+    clips = at::lerp(batch.clips, batch.clips.flip(0), other_share);
+  }
+  return {.clips = clips, .targets = at::lerp(batch.targets, batch.targets.flip(0), other_share)};
 }
 
 }  // namespace reelmark::train

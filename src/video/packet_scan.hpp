@@ -4,9 +4,35 @@
 #include <span>
 #include <vector>
 
-#include "video/ffmpeg.hpp"
+#include "reelmark/video/frame_times.hpp"
+#include "video/demuxer.hpp"
 
 namespace reelmark::video {
+
+// What a pass over the packets tells about the frames, without decoding them.
+
+// Works out when frames are shown from their packets.
+class PacketTimes {
+ public:
+  explicit PacketTimes(const Demuxer& demuxer) : demuxer_(demuxer) {}
+
+  // `packet` must be the one that the demuxer gave last.
+  void add(const AVPacket& packet);
+  // The last frame is shown until `end` at the latest.
+  FrameTimes frame_times(double end) const;
+
+ private:
+  const Demuxer& demuxer_;
+  std::vector<double> shown_;
+  std::vector<double> stored_;  // The decoding times, of the packets that have one.
+  bool knows_all_shown_ = true;
+  bool restarts_ = false;
+  double last_ = 0;
+  double last_duration_ = 0;
+};
+
+// The frame times when decoding gave other frames than the scan predicted. `times` are the decoded frames'.
+FrameTimes corrected(const FrameTimes& scanned, std::vector<double> times);
 
 // Maps each packet of an H.264 stream to its frame number in a sequential decode, using only the packets'
 // headers. It gives up on any stream for which the mapping is uncertain.
