@@ -1,5 +1,6 @@
 #pragma once
 
+#include "helpers/files.hpp"
 #include "reelmark/dist/group.hpp"
 
 namespace reelmark::test {

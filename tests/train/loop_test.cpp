@@ -54,7 +54,7 @@ class ThreeSteps {
       return trokens_backward(head, {weights}, episode, *sum_);
     };
     cluster_.world.together([&] {
-      train(
+      run_training(
           config_,
           {.initial = head.weights(4).read(file_, "before.", {}), .backward = backward, .validate = validate},
           *sum_, cluster_);
