@@ -2,12 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
+#include "reelmark/core/error.hpp"
 #include "train/loop.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 std::vector<CacheEntry> entries_of(const fs::path& cache) {
@@ -92,4 +92,4 @@ Json prune_cache(const fs::path& cache, const Pruning& rules, bool dry_run) {
   return report;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

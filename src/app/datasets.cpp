@@ -1,7 +1,6 @@
 #include "app/datasets.hpp"
 
 #include "app/tube_dataset.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/labels.hpp"
@@ -11,8 +10,9 @@
 #include "store/gc.hpp"
 #include "tasks/tracks/synthetic_motion.hpp"
 #include "video/synthetic.hpp"
+#include "data/audit.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 struct SyntheticOptions {
@@ -145,4 +145,4 @@ JobDataset open_dataset(const Setting& settings, double default_max_failed, cons
   return opened;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

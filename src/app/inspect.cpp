@@ -1,15 +1,15 @@
 #include "app/inspect.hpp"
 
-#include "app/hub_model.hpp"
+#include "app/models.hpp"
 #include "app/job_file.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/reader.hpp"
 #include "store/feature_file.hpp"
-#include "video/reader.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 Json inspect_video(const fs::path& path, const Setting& settings) {
@@ -49,7 +49,7 @@ Json inspect_video(const fs::path& path, const Setting& settings) {
 Json describe_checkpoint(const fs::path& path, const Setting& settings) {
   settings.allow_keys(Model::keys());
   Json json = {{"kind", "checkpoint"}};
-  json.update(Model(open_checkpoint(path), settings, 0).describe());
+  json.update(Model(nn::open_checkpoint(path), settings, 0).describe());
   return json;
 }
 
@@ -77,4 +77,4 @@ Json inspect(const std::string& target, const Names& overrides) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -7,7 +7,7 @@
 #include "data/leaks.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 VideoRoles roles_in(const PlannedRow& row) {
@@ -80,7 +80,7 @@ class DatasetAudit {
     }
   }
 
-  // In place of the same finding about the whole dataset, or about another row.
+  // Replaces the same finding about the whole dataset or another row.
   void add(Finding finding) {
     std::erase_if(findings_, [&](const Finding& other) { return other.text.starts_with(finding.text); });
     if (finding.severity == Finding::Severity::error && source_.allow_leaks) {
@@ -122,4 +122,4 @@ void require_valid_datasets(const Plan& plan) {
   if (!errors.empty()) fail<InputError>("{}", fmt::join(errors, "\n"));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -7,17 +7,17 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 
-#include "app/hub_model.hpp"
-#include "core/error.hpp"
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
-#include "core/net/endpoint.hpp"
 #include "core/pattern.hpp"
-#include "data/formats/registry.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/data/formats/registry.hpp"
+#include "core/net/hub.hpp"
+#include "models/model_type.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 class Glob {
@@ -98,7 +98,7 @@ Digest hash_files(const std::vector<fs::path>& files, IdentityMemo& memo, const 
   return from_root(world, [&] {
     const Identity identity = memo.hash(files);
     const Identity verified{.stamp = identity.content.then("verified"), .content = identity.content};
-    if (!memo.knows(verified.stamp)) std::ranges::for_each(files, verify_checksums);
+    if (!memo.knows(verified.stamp)) std::ranges::for_each(files, nn::verify_checksums);
     memo.remember(std::array{identity, verified});
     return digest_of(identity.content.hex());
   });
@@ -128,8 +128,8 @@ JobModel open_model(const std::string& name, const std::string& path, bool in_sw
                     std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
   const RunningOptions given{Options(settings)};
   const FileStat before({path});
-  std::optional<Checkpoint> checkpoint;
-  if (!path.empty()) checkpoint = open_checkpoint(path, Checksums::left_to_caller);
+  std::optional<nn::Checkpoint> checkpoint;
+  if (!path.empty()) checkpoint = nn::open_checkpoint(path, nn::Checksums::left_to_caller);
   const auto model = std::make_shared<const Model>(std::move(checkpoint), settings, job_seed);
   const Digest weights = hash_files(model->files(), memo, cluster.world).then(to_text(model->identity()));
   if (!fs::is_directory(path)) before.require_unchanged();
@@ -182,7 +182,7 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
   std::vector<JobModel> models;
   for (const auto& [name, path] : located) {
     names.push_back(name);
-    if (!selection.has("models", name) || !selection.has_share(names.size() - 1)) continue;
+    if (!selection.has("models", name) || !selection.is_in_part(names.size() - 1)) continue;
     JobModel& model = models.emplace_back();
     try {
       cluster.world.together(
@@ -193,8 +193,21 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
     }
     model.step = step_in(name.substr(settings.name.size()));
   }
-  selection.meet_members(settings.name, names);
+  selection.note_checkpoints(settings.name, names);
   return models;
 }
 
-}  // namespace reelmark
+std::filesystem::path fetch_hub_model(const std::string& id, const Setting& model) {
+  HubRepository repository(id, HubSettings::from_environment());
+  require_known_model_type(read_json_object(repository.fetch_config()), "hf:" + id);
+  if (!repository.fetch_preprocessor() && (model.find("mean") == nullptr || model.find("std") == nullptr)) {
+    fail<InputError>(
+        "hf:{0}: the hub is offline, and the cache lacks the preprocessor file that has the model's mean and "
+        "std; run 'reelmark inspect hf:{0}' with a network, or set mean and std on the model",
+        id);
+  }
+  repository.fetch_weights();
+  return repository.folder();
+}
+
+}  // namespace reelmark::app

@@ -3,15 +3,15 @@
 #include <list>
 
 #include "app/job_file.hpp"
-#include "app/run.hpp"
 #include "data/audit.hpp"
 #include "engine/engine.hpp"
+#include "reelmark/app/run.hpp"
+#include "reelmark/tasks/task.hpp"
 #include "report/published.hpp"
 #include "report/results/skipped.hpp"
 #include "store/identity.hpp"
-#include "tasks/task.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 
 // What gives one row of the results.
 struct PlannedRow {
@@ -60,4 +60,4 @@ void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& m
 // Where `reelmark extract` writes a graph's features.
 std::filesystem::path export_path(const Graph& graph);
 
-}  // namespace reelmark
+}  // namespace reelmark::app

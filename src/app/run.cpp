@@ -1,5 +1,4 @@
-#include "app/run.hpp"
-#include "app/identities.hpp"
+#include "reelmark/app/run.hpp"
 
 #include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
@@ -15,16 +14,15 @@
 #include "core/net/secrets.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
-#include "engine/ask/request_runner.hpp"
+#include "reelmark/store/shard.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/results.hpp"
 #include "report/results/skipped.hpp"
 #include "report/table.hpp"
 #include "store/feature_file.hpp"
-#include "store/shard.hpp"
 #include "video/decoder.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 // A score is near chance if its lower bound is at most chance + 0.02 x (1 - chance).
@@ -162,4 +160,4 @@ RunSummary extract_job(const RunOptions& options, const Group& world) {
   return execute(options, Goal::export_features, world, export_all);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "app/job_file.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 bool names_an_entry(const Setting& job, std::string_view section_name, const std::string& name) {
@@ -53,15 +53,15 @@ bool Selection::has(std::string_view section_name, const std::string& name) cons
   return !narrowed;
 }
 
-void Selection::meet_members(const std::string& model, const Names& members) {
-  if (members != Names{model}) globs_[model] = members;
+void Selection::note_checkpoints(const std::string& model, const Names& checkpoints) {
+  if (checkpoints != Names{model}) globs_[model] = checkpoints;
   for (const Names* names : {&only_, &skip_}) {
     for (const std::string& name : *names) {
-      const auto is_named = [&](const std::string& member) { return is_within(member, name); };
-      if (is_within(name, model) && std::ranges::none_of(members, is_named))
-        reject_name(only_, name, members);
+      const auto is_named = [&](const std::string& checkpoint) { return is_within(checkpoint, name); };
+      if (is_within(name, model) && std::ranges::none_of(checkpoints, is_named))
+        reject_name(only_, name, checkpoints);
     }
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,8 +13,9 @@
 #include <system_error>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
+#include "core/file_stat.hpp"
 #include "core/limits.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark {
 namespace {
@@ -72,9 +74,8 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::commit() {
   const Activity writing;
-  if (::fsync(InputFile(temporary_).descriptor()) != 0) {
+  if (::fsync(InputFile(temporary_).descriptor()) != 0)
     fail("cannot write {}: {}", destination_.string(), last_error());
-  }
   fs::rename(temporary_, destination_);
 }
 
@@ -91,10 +92,9 @@ std::string read_text(const fs::path& file) {
   for (auto position = text.begin(); position != text.end();) {
     const auto start = position;
     const utf::code_point character = utf::utf_traits<char>::decode(position, text.end());
-    if (character == utf::illegal || character == utf::incomplete || character == 0) {
+    if (character == utf::illegal || character == utf::incomplete || character == 0)
       fail<InputError>("{}:{}: this is not UTF-8 text; save the file as UTF-8", file.string(),
                        1 + std::count(text.begin(), start, '\n'));
-    }
   }
   return text;
 }
@@ -136,6 +136,23 @@ std::string unique_name() {
   const auto now = duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch());
   std::random_device entropy;
   return fmt::format("{:014x}-{:08x}{:08x}", now.count(), entropy(), entropy());
+}
+
+FileStat::FileStat(const std::vector<std::filesystem::path>& files) {
+  for (const std::filesystem::path& file : files) files_.emplace_back(file, facts_of(file));
+}
+
+FileStat::Facts FileStat::facts_of(const std::filesystem::path& file) {
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return {};
+  return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec};
+}
+
+void FileStat::require_unchanged() const {
+  for (const auto& [file, facts] : files_) {
+    if (facts_of(file) != facts) fail<InputError>("{}: changed while it was being read", file.string());
+  }
 }
 
 }  // namespace reelmark

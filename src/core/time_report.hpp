@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/json.hpp"
 #include "core/threads.hpp"
+#include "reelmark/core/json.hpp"
 
 namespace reelmark {
 

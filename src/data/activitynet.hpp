@@ -1,10 +1,10 @@
 #pragma once
 
 #include <span>
-#include "data/dataset.hpp"
 #include "data/shapes.hpp"
+#include "reelmark/data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct UntrimmedVideo {
   std::string id;  // Without the v_ of its file's name.
@@ -33,6 +33,4 @@ struct ActivityNetAnnotations final : Annotations {
   std::vector<std::filesystem::path> features;
 };
 
-Dataset read_activitynet_dataset(const Setting& settings);
-
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,10 +3,10 @@
 #include <set>
 #include "data/activitynet.hpp"
 #include "data/dataset_paths.hpp"
-#include "data/fields.hpp"
 #include "data/labels.hpp"
+#include "data/rows.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 Split split_of_whole(const JsonFile& json, std::optional<Split> unmarked) {
@@ -91,4 +91,4 @@ ActivityNetTruth read_activitynet_truth(std::span<const std::filesystem::path> f
   return truth;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

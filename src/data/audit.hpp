@@ -3,12 +3,11 @@
 #include <memory>
 #include <span>
 
-#include "core/error.hpp"
-#include "core/hash.hpp"
-#include "data/dataset.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/data/dataset.hpp"
 
 // What can be wrong with a dataset's lists.
-namespace reelmark {
+namespace reelmark::data {
 
 // A reader throws this after it has read the whole list, if any rows were bad. The message has the first few.
 class BadRows : public InputError {
@@ -36,4 +35,4 @@ struct Finding {
 // `identities` has the digest of each video's content, or zero where that is not known.
 std::vector<Finding> audit_splits(const Dataset& dataset, std::span<const Digest> identities);
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <fstream>
 #include <utility>
-#include "core/error.hpp"
-#include "data/fields.hpp"
+#include "data/rows.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 constexpr std::array<std::string_view, 8> columns = {"the video",  "the timestamp",  "x1", "y1", "x2", "y2",
@@ -63,9 +63,8 @@ class RowParser {
   }
 
   bool is_header() const {
-    return cells_.size() > 1 && std::ranges::none_of(cells_, [](std::string_view cell) {
-             return parse_number<double>(cell).has_value();
-           });
+    const auto is_number = [](std::string_view cell) { return parse_number<double>(cell).has_value(); };
+    return cells_.size() > 1 && std::ranges::none_of(cells_, is_number);
   }
 
   // Columns are read by position, so a header with another order is an error.
@@ -140,4 +139,4 @@ std::map<int, std::string> read_ava_label_map(const fs::path& file) {
   return names;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

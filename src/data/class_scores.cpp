@@ -1,13 +1,12 @@
 #include "data/class_scores.hpp"
 #include <fmt/format.h>
 #include <algorithm>
-#include "core/error.hpp"
 #include "data/activitynet.hpp"
 #include "data/json_view.hpp"
 #include "data/labels.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
-
+namespace reelmark::data {
 namespace {
 
 // `classes` are in composed form.
@@ -61,4 +60,4 @@ ClassScores read_class_scores(const std::filesystem::path& file, const Names& cl
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "core/error.hpp"
 #include "data/published_splits.hpp"
 #include "data/video_finder.hpp"
 #include "data/video_names.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 bool name_classes_by_folder(ListEntries& entries) {
   std::map<std::pair<Split, std::string>, std::string> folders;
@@ -35,10 +35,9 @@ Dataset class_split_dataset(const ListEntries& entries, const fs::path& source, 
     if (listed.videos.back().id.empty()) fail<InputError>("{}: the video has no name", entry.place);
   }
   for (const Split split : {Split::train, Split::val}) {
-    if (const auto shared = find_overlap(listed, listed.labelled(split), listed.labelled(Split::test))) {
+    if (const auto shared = find_overlap(listed, listed.labelled(split), listed.labelled(Split::test)))
       fail<InputError>("{}: {} and test share {}; a few-shot split must keep them apart", source.string(),
                        name_of(split), *shared);
-    }
   }
 
   const VideoFinder finder(videos);
@@ -50,4 +49,4 @@ Dataset class_split_dataset(const ListEntries& entries, const fs::path& source, 
   return builder.finish(source, std::move(listed.classes));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

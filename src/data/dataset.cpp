@@ -1,10 +1,8 @@
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
-#include <algorithm>
+#include "reelmark/core/error.hpp"
 
-#include "core/error.hpp"
-
-namespace reelmark {
+namespace reelmark::data {
 
 std::string name_of(Split split) {
   if (split == Split::train) return "train";
@@ -51,4 +49,4 @@ std::string listed_path(std::string text) {
   return text;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace reelmark {
+namespace reelmark::data {
 
 const Setting* read_annotations_option(const Options& options, const std::string& help) {
   return options.declare({.key = "annotations", .help = help, .values = "A path", .is_list = true});
@@ -42,10 +42,9 @@ fs::path DatasetPaths::videos_folder(const fs::path& fallback) const {
 
 fs::path DatasetPaths::folder() const {
   fs::path folder = annotations().path();
-  if (!is_directory(folder)) {
+  if (!is_directory(folder))
     annotations().reject(
         fmt::format("{} is not a folder; name the one that holds the lists", folder.string()));
-  }
   return folder;
 }
 
@@ -91,4 +90,4 @@ std::optional<Split> split_named_in(const fs::path& file) {
   return std::nullopt;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -10,7 +11,9 @@
 #include <string_view>
 #include <vector>
 
-namespace reelmark {
+#include "reelmark/core/layers.hpp"
+
+namespace reelmark::data {
 
 class JsonFile;
 
@@ -59,14 +62,12 @@ class JsonView {
 };
 
 // For files of many megabytes, which Json reads too slowly.
-class JsonFile {
+class JsonFile : boost::noncopyable {
  public:
   // Throws InputError.
   explicit JsonFile(const std::filesystem::path& path);
   // With `text` in place of what the file holds.
   JsonFile(std::filesystem::path path, const std::string& text);
-  JsonFile(const JsonFile&) = delete;
-  JsonFile& operator=(const JsonFile&) = delete;
   ~JsonFile();
 
   const std::filesystem::path& path() const { return path_; }
@@ -79,4 +80,4 @@ class JsonFile {
   std::unique_ptr<Document> document_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <array>
+#include "data/json_view.hpp"
 #include "data/perception_test.hpp"
 
 // Reads single files of the Perception Test. read_perception_truth() joins them.
-namespace reelmark {
+namespace reelmark::data {
 
 // The tasks' keys in the annotations. They are also in the names of the tasks' own files.
 constexpr std::string_view objects_key = "object_tracking";
@@ -44,4 +45,8 @@ struct VideoIdList {
 PerceptionFile read_perception_file(const std::filesystem::path& path);
 VideoIdList read_video_id_list(const std::filesystem::path& path);
 
-}  // namespace reelmark
+// Tracks as the Perception Test's annotations and submissions both have them. These throw InputError.
+BoxTrack box_track_in(const JsonView& entry);
+PointTrack point_track_in(const JsonView& entry);
+
+}  // namespace reelmark::data

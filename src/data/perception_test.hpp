@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 #include <span>
-#include "data/dataset.hpp"
 #include "data/shapes.hpp"
+#include "reelmark/data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 struct ChoiceQuestion {
   int id = 0;
@@ -73,6 +73,4 @@ struct PerceptionAnnotations final : Annotations {
   std::vector<std::filesystem::path> sound_features;
 };
 
-Dataset read_perception_dataset(const Setting& settings);
-
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,10 +1,10 @@
 // Joins the Perception Test's files, deciding which file gives each task its videos and annotations.
 #include <algorithm>
 #include <unordered_map>
-#include "core/error.hpp"
 #include "data/perception_file.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 class PerceptionJoin {
@@ -180,4 +180,4 @@ PerceptionTruth read_perception_truth(std::span<const std::filesystem::path> fil
   return PerceptionJoin(files).truth();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <span>
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // A multiple-choice question about one video, in BenchCheck's form.
 struct Item {
@@ -35,6 +35,4 @@ struct QuestionSet final : Annotations {
   std::vector<Item> items;
 };
 
-Dataset read_benchcheck_dataset(const Setting& settings);
-
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "reelmark/data/dataset.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 
 // One of UCFRep's MATLAB files. Frames count from 0.
 struct Repetitions {
@@ -24,6 +24,4 @@ struct RepetitionAnnotations final : Annotations {
   std::vector<std::filesystem::path> files;  // One for each video.
 };
 
-Dataset read_ucfrep_dataset(const Setting& settings);
-
-}  // namespace reelmark
+}  // namespace reelmark::data

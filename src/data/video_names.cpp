@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/text.hpp"
+#include "reelmark/core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 // Matches text in any letter case against a lower-case pattern, in which 0 stands for any digit.
@@ -24,9 +24,8 @@ bool has_video_extension(std::string_view name) {
   constexpr auto known =
       std::to_array<std::string_view>({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"});
   const std::size_t dot = name.rfind('.');
-  return dot != std::string_view::npos && std::ranges::any_of(known, [&](std::string_view extension) {
-           return fits(name.substr(dot), extension);
-         });
+  const auto ends_it = [&](std::string_view extension) { return fits(name.substr(dot), extension); };
+  return dot != std::string_view::npos && std::ranges::any_of(known, ends_it);
 }
 
 std::string_view video_stem(std::string_view path) {
@@ -60,4 +59,4 @@ std::optional<NtuName> parse_ntu_name(std::string_view path) {
   return NtuName{.subject = number('p'), .action = number('a')};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

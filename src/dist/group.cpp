@@ -1,21 +1,20 @@
-#include "dist/group.hpp"
+#include "reelmark/dist/group.hpp"
 
 #include <unistd.h>
 
 #include <array>
-#include <limits>
 #include <numeric>
 
-#include "core/error.hpp"
 #include "core/faults.hpp"
-#include "core/gpu_fault.hpp"
 #include "dist/communicator.hpp"
 #include "dist/launcher.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 // A rank's error, as it travels to the others. They throw it to unwind to together(). It is not a
@@ -48,8 +47,8 @@ RankFailure failure_of(const std::exception& error, int rank) {
   if (dynamic_cast<const InputError*>(&error) != nullptr) return {Kind::input, error.what()};
   if (dynamic_cast<const CacheLoss*>(&error) != nullptr) return {Kind::cache_loss, error.what()};
   const std::string message = (rank == 0 ? "" : fmt::format("rank {}: ", rank)) + error.what();
-  return {Kind::other,
-          message.substr(0, message.find("\nException raised from"))};  // LibTorch's stack trace.
+  const std::size_t stack_trace = message.find("\nException raised from");  // LibTorch adds it.
+  return {Kind::other, message.substr(0, stack_trace)};
 }
 
 }  // namespace
@@ -204,4 +203,4 @@ std::string mpi_version() {
   return version.substr(0, version.find_first_of(",\n"));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

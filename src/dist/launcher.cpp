@@ -6,10 +6,10 @@
 #include <fstream>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 // Empty where the file cannot be read, as for another user's process.
@@ -89,4 +89,4 @@ void reject_unconnected_ranks(int ranks) {
       ranks);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -4,14 +4,14 @@
 #include <nccl.h>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
-#include "core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "dist/communicator.hpp"
 #include "dist/cuda_stream.hpp"
 #include "dist/gpus.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 void check_nccl(ncclResult_t status) {
@@ -119,4 +119,4 @@ std::unique_ptr<TensorSum> nccl_sum(const Group& group, int gpu, double deadline
   return std::make_unique<NcclSum>(group, gpu, deadline_seconds);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

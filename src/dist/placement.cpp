@@ -1,4 +1,4 @@
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 #include <fmt/ranges.h>
 #include <sched.h>
@@ -6,18 +6,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <thread>
 
-#include "core/error.hpp"
 #include "core/host.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 RankResources own_resources(bool with_gpus) {
@@ -122,4 +121,4 @@ Cluster bind_ranks(const Group& world, const std::string& device, std::optional<
   return {.world = world, .placement = placements[world.rank()], .devices = devices};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -7,13 +7,13 @@
 #include <mutex>
 #include <thread>
 
-#include "core/gpu_fault.hpp"
 #include "core/host.hpp"
 #include "core/progress.hpp"
 #include "core/thread_setup.hpp"
 #include "dist/watchdog.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
-namespace reelmark {
+namespace reelmark::dist {
 namespace {
 
 std::vector<c10::Device> gpus_in_use;
@@ -68,4 +68,4 @@ std::optional<std::string> gpu_fault_behind(const std::exception& error) {
 
 void catch_fatal_gpu_faults() { earlier_terminate_handler = std::set_terminate(on_terminate); }
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

@@ -1,22 +1,20 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <memory>
 #include <string>
 
-#include "dist/placement.hpp"
+#include "reelmark/dist/placement.hpp"
 
 namespace at {
 class Tensor;
 }
 
-namespace reelmark {
+namespace reelmark::dist {
 
 // All-reduce over a group, in place, of a contiguous fp32 or fp64 tensor.
-class TensorSum {
+class TensorSum : private boost::noncopyable {
  public:
-  TensorSum() = default;
-  TensorSum(const TensorSum&) = delete;
-  TensorSum& operator=(const TensorSum&) = delete;
   virtual ~TensorSum() = default;
 
   virtual std::string name() const = 0;
@@ -29,4 +27,4 @@ std::unique_ptr<TensorSum> mpi_sum(const Group& group);
 // Collective. Uses NCCL if there are several ranks, each has its own GPU and NCCL starts; otherwise MPI.
 std::unique_ptr<TensorSum> best_sum(const Group& group, const Placement& placement);
 
-}  // namespace reelmark
+}  // namespace reelmark::dist

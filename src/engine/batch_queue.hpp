@@ -4,9 +4,9 @@
 #include <deque>
 #include <mutex>
 
-#include "engine/module.hpp"
+#include "reelmark/engine/module.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Some inputs on their way through some modules.
 struct Call {
@@ -74,4 +74,4 @@ class BatchQueue {
   std::exception_ptr failure_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -4,12 +4,12 @@
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
 
-#include "core/error.hpp"
 #include "core/threads.hpp"
 #include "engine/sharing.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 bool gives_feature_maps(const Model& model) { return model.family() != Model::Family::program; }
 
@@ -54,4 +54,4 @@ std::shared_ptr<const Module> frame_map_module(const Network& network, const Vie
   return std::make_shared<Module>(std::move(module));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -4,10 +4,10 @@
 
 #include "core/file_stat.hpp"
 #include "data/published_splits.hpp"
-#include "engine/graph.hpp"
 #include "engine/video_watch.hpp"
+#include "reelmark/engine/graph.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // A dataset of a job, and what the run finds out about its videos.
 struct JobDataset {
@@ -54,4 +54,4 @@ struct JobDataset {
   mutable std::vector<Digest> row_digests;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

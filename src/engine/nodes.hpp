@@ -3,15 +3,15 @@
 #include <mutex>
 #include <variant>
 
-#include "core/options.hpp"
 #include "engine/ask/request_runner.hpp"
 #include "engine/job_dataset.hpp"
 #include "engine/job_model.hpp"
-#include "engine/module.hpp"
+#include "reelmark/core/options.hpp"
+#include "reelmark/engine/module.hpp"
 #include "store/feature_cache.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // Why a row has no scores.
 struct Failure {
@@ -44,7 +44,7 @@ struct StageNode {
 
 using StepNode = std::function<void(const Cluster&)>;
 using AskNode = std::function<std::vector<Request>()>;
-using TrainNode = std::function<Training()>;
+using TrainNode = std::function<TrainingJob()>;
 using Node = std::variant<StepNode, std::shared_ptr<StageNode>, AskNode, TrainNode>;
 
 struct FeatureStore;
@@ -93,6 +93,7 @@ struct Graph::State {
   bool uses_videos = false;   // Directly, or through their features.
   bool opens_videos = false;  // Directly.
   Digest inputs;
+  bool has_used_inputs = false;  // In a stage's recipe.
   std::function<Digest(std::size_t)> video_key;
   std::function<bool(const std::filesystem::path&)> write_export;
   std::map<View::Order, std::shared_ptr<StageNode>> feature_nodes;
@@ -116,4 +117,4 @@ std::shared_ptr<StageNode> make_node(Graph& graph, Stage stage);
 // Declares the node, or an equal one that another row has declared, and returns that.
 std::shared_ptr<StageNode> declare_shared(Graph& graph, std::shared_ptr<StageNode> node);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -10,7 +10,7 @@
 #include "engine/bad_videos.hpp"
 #include "engine/runner.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using Nodes = std::span<StageNode* const>;
@@ -81,7 +81,7 @@ PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Clus
       nodes[0]->inference ? plan_waves(modules, cluster) : std::vector<Modules>{modules};
   if (waves.size() == 1) return run_pipeline(nodes, jobs, modules, cluster, times);
 
-  spdlog::info("the models do not fit in GPU memory together, so they run in {} waves", waves.size());
+  spdlog::info("the models do not fit in memory together, so they run in {} waves", waves.size());
   PipelineFailures all;
   for (const Modules& wave : waves) {
     std::vector<Job> part;
@@ -197,4 +197,4 @@ PassCounts run_pass(Nodes nodes, const Cluster& cluster, TimeReport* times) {
   return counts;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

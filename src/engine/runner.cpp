@@ -3,14 +3,14 @@
 #include <future>
 
 #include "core/activity.hpp"
-#include "core/error.hpp"
 #include "core/faults.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "nn/context.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 std::size_t count_workers(const Modules& modules, const Placement& placement) {
@@ -20,9 +20,10 @@ std::size_t count_workers(const Modules& modules, const Placement& placement) {
   return workers;
 }
 
-// Half of the least memory that any rank has free on a GPU. The other half is for activations.
+// Half of the least memory that any rank has free on a GPU. The other half is for activations. On a CPU, a
+// gigabyte of weights takes so long to run that decoding again for each wave adds little.
 std::size_t weight_budget(const Cluster& cluster) {
-  if (cluster.placement.gpus.empty()) return SIZE_MAX;
+  if (cluster.placement.gpus.empty()) return 1 << 30;
   const Names ids = visible_gpus();
   std::map<std::string, std::size_t> own;
   for (const int gpu : cluster.placement.gpus) own[ids.at(gpu)] = free_gpu_memory(gpu);
@@ -122,6 +123,10 @@ void Runner::finish() {
   throw_if_failed();
 }
 
+Outputs run_module(Runner& runner, const Module& module, Inputs inputs) {
+  return runner.run(module, std::move(inputs));
+}
+
 void infer_shared(const SharedWork& shared, const Cluster& cluster,
                   const std::shared_ptr<const Module>& module, const std::function<Inputs(std::size_t)>& read,
                   const std::function<void(std::size_t, const Outputs&)>& take) {
@@ -140,7 +145,7 @@ std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster) 
   std::size_t used = 0;
   for (const auto& module : modules) {
     if (waves.empty() || used + module->weight_bytes > budget ||
-        (budget != SIZE_MAX && module->allows_tf32 != waves.back()[0]->allows_tf32)) {
+        (!cluster.placement.gpus.empty() && module->allows_tf32 != waves.back()[0]->allows_tf32)) {
       waves.emplace_back();
       used = 0;
     }
@@ -150,4 +155,4 @@ std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster) 
   return waves;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -5,7 +5,7 @@
 #include "engine/sharing.hpp"
 #include "nn/gpu_modes.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 // The one way to run networks without gradients. It loads modules on a rank's devices, batches the inputs
 // that any threads give it, overlaps uploads with computing, and halves a batch that does not fit in memory.
@@ -60,8 +60,8 @@ void infer_shared(const SharedWork& shared, const Cluster& cluster,
                   const std::function<Inputs(std::size_t item)>& read,
                   const std::function<void(std::size_t item, const Outputs&)>& take);
 
-// Collective. Divides modules into waves whose weights fit on every rank's GPUs together, and which agree on
+// Collective. Divides modules into waves whose weights fit on every rank's devices together, and which agree on
 // TF32, since that is a setting of the whole process.
 std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster);
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

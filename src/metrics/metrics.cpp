@@ -1,10 +1,10 @@
-#include "metrics/metrics.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr double z95 = 1.96;  // As the papers round it.
@@ -88,4 +88,4 @@ Metric episode_accuracy(std::span<const std::int32_t> correct, std::int64_t quer
                           std::vector(correct.size(), static_cast<std::int32_t>(queries_per_episode)));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "reelmark/core/layers.hpp"
+
 // The difference between two models that were asked the same questions.
-namespace reelmark {
+namespace reelmark::metrics {
 
 // A variance and its degrees of freedom, for an interval from Student's t.
 struct VarianceEstimate {
@@ -15,10 +17,9 @@ struct VarianceEstimate {
 
 struct Difference {
   double value = 0;
-  double variance = 0;  // If every video or episode were independent.
-  std::vector<VarianceEstimate>
-      estimates;     // Estimates that allow for dependence. The widest interval is used.
-  double slack = 0;  // A continuity correction, which is added to the half-width.
+  double variance = 0;                      // If every video or episode were independent.
+  std::vector<VarianceEstimate> estimates;  // These allow for dependence. The widest interval is used.
+  double slack = 0;                         // A continuity correction, which is added to the half-width.
 
   // The half-width of a 95 % interval, with the Bonferroni correction for `comparisons` intervals.
   double half_width(std::size_t comparisons) const;
@@ -41,8 +42,8 @@ using VideoEffects = std::array<std::vector<double>, 2>;
 
 // The variance of a mean over episodes that comes from the sampling of the videos. `labels` and `groups` have
 // an entry for each video.
-VarianceEstimate pool_spread(const VideoEffects& effects, std::span<const int> labels,
-                             std::span<const int> groups);
+VarianceEstimate pool_variance(const VideoEffects& effects, std::span<const int> labels,
+                               std::span<const int> groups);
 
 // Episodes reuse their videos, so more episodes cannot make up for few videos. `labels` and `groups` are the
 // videos'.
@@ -51,4 +52,4 @@ Difference paired_episodes(std::span<const double> changes, const VideoEffects& 
 
 double sample_variance(std::span<const double> values);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

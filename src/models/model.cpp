@@ -5,12 +5,13 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
 #include "core/json_checks.hpp"
+#include "models/heads.hpp"
 #include "models/preprocessor.hpp"
 #include "models/recognition.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 // Under the network's prefix, only the keys of known heads and those that the user lists may be left over.
@@ -47,6 +48,12 @@ NetworkDefinition build_unread(const Recognised& source) {
   return source.architecture->build(reader);
 }
 
+HeadDefinition take_head(const Architecture& architecture, nn::WeightReader& reader,
+                         NetworkDefinition& network) {
+  return architecture.build_head != nullptr ? architecture.build_head(reader, network)
+                                            : take_linear_head(reader, network, architecture.head_name);
+}
+
 // Builds the network, and draws its weights or checks that they are finite. The reader is gone on return, so
 // that freezing can free each weight as soon as it is packed.
 std::pair<NetworkDefinition, HeadDefinition> build_filled(const Recognised& source, std::uint64_t seed,
@@ -54,7 +61,7 @@ std::pair<NetworkDefinition, HeadDefinition> build_filled(const Recognised& sour
   source.stamp.require_unchanged();
   nn::WeightReader reader = source.reader();
   NetworkDefinition network = source.architecture->build(reader);
-  HeadDefinition head = with_head ? source.architecture->build_head(reader, network) : HeadDefinition{};
+  HeadDefinition head = with_head ? take_head(*source.architecture, reader, network) : HeadDefinition{};
   reader.fill(seed);
   return {std::move(network), std::move(head)};
 }
@@ -71,7 +78,7 @@ FrozenNetwork frozen(const Recognised& source, std::uint64_t seed, const at::Ten
 }
 
 // From a finetuned file or from transformers' config.json. Empty unless they name exactly `count` classes.
-Names class_labels(const Checkpoint& checkpoint, std::int64_t count) {
+Names class_labels(const nn::Checkpoint& checkpoint, std::int64_t count) {
   Names names;
   if (const auto saved = checkpoint.texts.find("classes"); saved != checkpoint.texts.end()) {
     require_valid_json(saved->second, checkpoint.path.string());
@@ -90,7 +97,7 @@ Names class_labels(const Checkpoint& checkpoint, std::int64_t count) {
 
 }  // namespace
 
-Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed)
+Model::Model(std::optional<nn::Checkpoint> checkpoint, const Setting& settings, std::uint64_t job_seed)
     : source_(std::make_shared<const Recognised>(recognise(std::move(checkpoint), settings))),
       seed_(source_->given.seed != nullptr ? source_->given.seed->seed() : job_seed) {
   const Architecture& architecture = *source_->architecture;
@@ -100,7 +107,7 @@ Model::Model(std::optional<Checkpoint> checkpoint, const Setting& settings, std:
   used.refuse_unread_choices();
   ignored_ = ignored_keys(*source_, network, used.left_over());
   parameter_count_ = used.element_count();
-  smallest_crop_ = network.smallest_crop;
+  smallest_crop_ = network.min_crop;
   assumptions_ = used.assumptions();
   assumptions_.insert(assumptions_.end(), source_->assumptions.begin(), source_->assumptions.end());
   read_default_view(network, settings);
@@ -120,16 +127,14 @@ void Model::read_default_view(const NetworkDefinition& network, const Setting& s
   default_view_ = network.view;
   Setting stated = parse_toml(source_->layout->colours, source_->origin(), {}, false);
   if (!is_random() && source_->saved_view.entries().empty()) {
-    const Checkpoint& checkpoint = *source_->checkpoint;
+    const nn::Checkpoint& checkpoint = *source_->checkpoint;
     unknown_view_keys_ = network.unknown_view_keys;
     unknown_view_keys_.insert(source_->unknown_view_keys.begin(), source_->unknown_view_keys.end());
     stated.merge(preprocessor_colours(checkpoint, unknown_view_keys_));
     // An image transformer's `image_size` is that of its position table, and not of its view.
-    const bool has_chosen_size = family() == Family::video_transformer &&
-                                 std::ranges::any_of(source_->chosen, [](const std::string& key) {
-                                   return key == "image_size" || key == "crop_size";
-                                 });
-    if (!has_chosen_size) stated.merge(preprocessor_sizes(checkpoint, network.view, unknown_view_keys_));
+    const auto is_size = [](const std::string& key) { return key == "image_size" || key == "crop_size"; };
+    if (family() != Family::video_transformer || std::ranges::none_of(source_->chosen, is_size))
+      stated.merge(preprocessor_sizes(checkpoint, network.view, unknown_view_keys_));
     // The file names one of Pillow's filters, and a view without antialiasing follows OpenCV.
     if (network.view.antialias) stated.merge(preprocessor_filter(checkpoint, unknown_view_keys_));
     stated.merge(as_settings(network.stated_view, View::keys(), source_->origin()));
@@ -146,7 +151,7 @@ Names Model::assumptions(const View& view) const {
 }
 
 bool Model::is_random() const { return !source_->checkpoint; }
-bool Model::follows_precision() const { return source_->architecture->contents != Contents::aoti; }
+bool Model::follows_precision() const { return source_->architecture->contents != nn::Contents::aoti; }
 bool Model::fixes_colours() const { return !source_->layout->colours.empty(); }
 Model::Family Model::family() const { return source_->architecture->family; }
 
@@ -186,11 +191,11 @@ std::string Model::summary() const {
 
 std::optional<Model::Classifier> Model::classifier() const {
   const Architecture& architecture = *source_->architecture;
-  if (is_random() || architecture.build_head == nullptr || source_->is_contrastive_encoder()) return {};
+  if (is_random() || family() == Family::program || source_->is_contrastive_encoder()) return {};
   nn::WeightReader reader = source_->reader();
   NetworkDefinition network = architecture.build(reader);
   HeadDefinition found;
-  reader.reporting_all_mismatches([&] { found = architecture.build_head(reader, network); });
+  reader.reporting_all_mismatches([&] { found = take_head(architecture, reader, network); });
   if (!found.head) return {};
   return Classifier{.classes = found.classes,
                     .names = class_labels(*source_->checkpoint, found.classes),
@@ -206,7 +211,7 @@ FrozenNetwork Model::load_with_classifier(const at::TensorOptions& options) cons
   return frozen(*source_, seed_, options, /*with_head=*/true);
 }
 
-void Model::try_out(const View& view, std::int64_t clips) const {
+void Model::run_on_grey_clips(const View& view, std::int64_t clips) const {
   const FrozenNetwork network = load(at::kFloat);
   const c10::InferenceMode inference;
   const at::Tensor grey =
@@ -234,7 +239,7 @@ Tunable Model::tunable(const std::optional<View>& view) const {
   const auto initial_values = [source = source_, seed = seed_, weights = network.weights] {
     if (!source->checkpoint) return weights.draw(seed);
     source->stamp.require_unchanged();
-    NamedTensors values = weights.read();
+    nn::NamedTensors values = weights.read();
     source->stamp.require_unchanged();
     return values;
   };
@@ -256,4 +261,4 @@ Model Model::for_patch_tokens() const {
   return model;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 // Counts UTF-8 characters by skipping continuation bytes.
@@ -22,9 +22,8 @@ std::string aligned(const std::vector<Names>& lines) {
   std::string text;
   for (const Names& cells : lines) {
     std::string line;
-    for (std::size_t i = 0; i < cells.size(); ++i) {
+    for (std::size_t i = 0; i < cells.size(); ++i)
       line += cells[i] + std::string(widths[i] - width_of(cells[i]) + 2, ' ');
-    }
     text += "  " + trimmed(line) + '\n';
   }
   return text;
@@ -92,4 +91,4 @@ std::string sweep_point(const Json& settings, const std::vector<const Json*>& ot
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -15,10 +15,74 @@
 #include "dist/devices.hpp"
 #include "metrics/ranking.hpp"
 #include "nn/gpu_modes.hpp"
+#include "nn/ops/matrices.hpp"
 #include "nn/ops/ops.hpp"
-#include "train/basis.hpp"
 
-namespace reelmark {
+namespace reelmark::train {
+
+constexpr std::int64_t block_rows = 2048;  // Bounds the temporaries of a pass over all rows.
+
+// Covers the rounding of products in fp32, since a variance that is too low makes a step unstable.
+constexpr double variance_margin = 1e-5;
+
+// The mean and covariance of the features on all ranks. The constructor is collective.
+struct Moments {
+  Moments(const at::Tensor& features, std::size_t total, const TensorSum& sum) {
+    const std::int64_t width = features.size(1);
+    const at::TensorOptions exact = features.options().dtype(at::kDouble);
+    const at::Tensor sums = at::zeros({1, width}, exact);
+    for (const at::Tensor& block : features.split(block_rows)) sums.add_(block.sum(0, true, at::kDouble));
+    sum(sums);
+    mean = sums.div_(static_cast<double>(total)).to(at::kFloat);
+
+    covariance = at::zeros({width, width}, exact);
+    for (const at::Tensor& block : features.split(block_rows)) {
+      const at::Tensor centred = block - mean;
+      covariance.add_(nn::ops::matmul(centred.t(), centred));
+    }
+    sum(covariance);
+    covariance.div_(static_cast<double>(total));
+  }
+
+  at::Tensor mean;        // [1, D]
+  at::Tensor covariance;  // [D, D], in fp64.
+};
+
+// The features, centred, scaled and rotated onto their principal axes, with a last column of ones for the
+// bias. The constructor is collective.
+struct Basis {
+  Basis(const at::Tensor& features, const Moments& moments, bool standardise, const TensorSum& sum,
+        const Group& group) {
+    const std::int64_t width = features.size(1);
+    axes = at::zeros({width, width}, features.options());
+    variances = at::zeros({width + 1}, features.options());
+    // Only the root decomposes, since ranks could differ on the axes' signs. The sums then broadcast them.
+    if (group.is_root()) {
+      const at::Tensor covariance = moments.covariance.cpu();
+      const at::Tensor each = covariance.diagonal();
+      const at::Tensor stddev = (standardise ? each : each.mean().expand_as(each)).sqrt();
+      // A feature that varies only by rounding is left out rather than blown up.
+      const at::Tensor scale = at::where(each.sqrt() > 1e-7 * moments.mean[0].cpu().abs(), 1 / stddev, 0);
+      const auto [values, vectors] = at::linalg_eigh(covariance * at::outer(scale, scale));
+      axes.copy_(vectors * scale.unsqueeze(1));
+      variances.copy_(at::constant_pad_nd(values.clamp_min(0) + variance_margin, {0, 1}, 1));
+    }
+    sum(axes);
+    sum(variances);
+
+    inputs = at::empty({features.size(0), width + 1}, features.options());
+    inputs.select(1, width).fill_(1);
+    for (std::int64_t row = 0; row < features.size(0); row += block_rows) {
+      const at::Tensor centred = features.slice(0, row, row + block_rows) - moments.mean;
+      inputs.slice(0, row, row + block_rows).narrow(1, 0, width).copy_(nn::ops::matmul(centred, axes));
+    }
+  }
+
+  at::Tensor axes;       // [D, D], the scaling included.
+  at::Tensor variances;  // [D + 1]
+  at::Tensor inputs;     // [rows, D + 1]
+};
+
 namespace {
 
 // Heads that share a basis, side by side in one matrix.
@@ -46,11 +110,11 @@ class Heads {
     const at::IntArrayRef heads_and_classes = weights_.sizes().slice(1);
     const at::Tensor inputs = basis_->inputs.index_select(0, rows);
     const at::Tensor errors =
-        ops::matmul(inputs, weights_.flatten(1)).unflatten(1, heads_and_classes).softmax(-1);
+        nn::ops::matmul(inputs, weights_.flatten(1)).unflatten(1, heads_and_classes).softmax(-1);
     const at::Tensor truth =
         labels.index_select(0, rows).view({rows.size(0), 1, 1}).expand({rows.size(0), errors.size(1), 1});
     errors.scatter_(-1, truth, errors.gather(-1, truth) - 1);
-    return (ops::matmul(inputs.t(), errors.flatten(1)) / batch_size).unflatten(1, heads_and_classes);
+    return (nn::ops::matmul(inputs.t(), errors.flatten(1)) / batch_size).unflatten(1, heads_and_classes);
   }
 
   void step(const at::Tensor& gradient, double momentum, double lr_factor) {
@@ -64,9 +128,9 @@ class Heads {
     for (std::int64_t i = 0; i < std::ssize(settings_); ++i) {
       const at::Tensor weights = weights_.select(1, i);
       heads.push_back({.settings = settings_[i],
-                       .centre = as_matrix(centre),
-                       .weights = as_matrix(ops::matmul(basis_->axes, weights.slice(0, 0, -1))),
-                       .bias = as_matrix(weights.slice(0, -1))});
+                       .centre = nn::as_matrix(centre),
+                       .weights = nn::as_matrix(nn::ops::matmul(basis_->axes, weights.slice(0, 0, -1))),
+                       .bias = nn::as_matrix(weights.slice(0, -1))});
     }
   }
 
@@ -154,7 +218,7 @@ struct HeadTrainer::State {
 
 HeadTrainer::HeadTrainer(Examples train, int classes, const TensorSum& sum, const Cluster& cluster) {
   const c10::InferenceMode no_autograd;
-  at::Tensor features = as_tensor(train.features, devices_of(cluster.placement)[0]);
+  at::Tensor features = nn::as_tensor(train.features, devices_of(cluster.placement)[0]);
   state_ = std::make_unique<State>(std::move(train), classes, sum, cluster.world, std::move(features));
 }
 
@@ -189,16 +253,16 @@ std::vector<Prediction> predict_with(const LinearHead& head, const Examples& exa
                                      const Placement& placement) {
   const c10::InferenceMode no_autograd;
   const c10::Device device = devices_of(placement)[0];
-  const at::Tensor centre = as_tensor(head.centre, device);
-  const at::Tensor weights = as_tensor(head.weights, device);
-  const at::Tensor bias = as_tensor(head.bias, device);
+  const at::Tensor centre = nn::as_tensor(head.centre, device);
+  const at::Tensor weights = nn::as_tensor(head.weights, device);
+  const at::Tensor bias = nn::as_tensor(head.bias, device);
   std::vector<Prediction> predictions;
-  for (const at::Tensor& block : as_tensor(examples.features, device).split(block_rows)) {
-    const Matrix logits = as_matrix(ops::matmul(block - centre, weights) + bias);
+  for (const at::Tensor& block : nn::as_tensor(examples.features, device).split(block_rows)) {
+    const Matrix logits = nn::as_matrix(nn::ops::matmul(block - centre, weights) + bias);
     for (std::size_t row = 0; row < logits.rows; ++row)
       predictions.push_back(predict(logits.row(row), examples.labels[predictions.size()]));
   }
   return predictions;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::train

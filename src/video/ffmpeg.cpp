@@ -5,11 +5,11 @@
 #include <cstdio>
 #include <mutex>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "video/reader.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace ffmpeg {
 namespace {
 
@@ -20,9 +20,8 @@ thread_local bool logged_error_since = false;
 void on_log_message(void* /*source*/, int level, const char* format, va_list arguments) {
   allocation_failed |= errno == ENOMEM;
   logged_error_since |= allocation_failed && level <= AV_LOG_ERROR;
-  if (level <= AV_LOG_ERROR && first_error[0] == '\0') {
+  if (level <= AV_LOG_ERROR && first_error[0] == '\0')
     std::vsnprintf(first_error.data(), first_error.size(), format, arguments);
-  }
 }
 
 }  // namespace
@@ -61,4 +60,4 @@ int check(int status, std::string_view action) {
 
 std::string decoder_version() { return av_version_info(); }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

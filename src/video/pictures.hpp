@@ -2,12 +2,11 @@
 
 #include <memory>
 #include <optional>
-#include "video/frames.hpp"
+#include "reelmark/video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
-// Shrinks frames to a short side and compresses them, as Pillow does with its bicubic filter and a quality
-// of 85.
+// Shrinks frames to a short side and compresses them, as Pillow does with its bicubic filter at quality 85.
 class JpegEncoder {
  public:
   explicit JpegEncoder(int short_side);
@@ -26,4 +25,4 @@ class JpegEncoder {
 std::string wav_file(std::span<const float> samples, int rate);
 std::string base64(std::string_view bytes);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -9,11 +9,11 @@
 #include <mutex>
 #include <set>
 
-#include "core/error.hpp"
 #include "core/files.hpp"
-#include "core/hash.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/hash.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 constexpr std::string_view format_line = "reelmark quarantine 1\n";
@@ -92,4 +92,4 @@ Activity decoding(const VideoSource& source) {
   return Activity(source.path, record);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

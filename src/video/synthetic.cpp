@@ -5,12 +5,11 @@
 #include <numbers>
 
 #include "core/csv.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/random.hpp"
 #include "video/writer.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 namespace {
 
 using std::numbers::pi;
@@ -41,9 +40,8 @@ fs::path write_synthetic_videos(const fs::path& folder, int per_class, std::uint
     const std::string direction = directions.at(label);
     for (int i = 0; i < per_class; ++i) {
       const std::string name = fmt::format("{}/{:03}.mp4", direction, i);
-      if (!fs::exists(folder / name)) {
+      if (!fs::exists(folder / name))
         write_stripes(folder / name, static_cast<double>(label) * pi / 4, RandomStream(seed, direction, i));
-      }
       list += csv_line({name, direction, i % 3 == 2 ? "test" : "train"});
     }
   }
@@ -51,4 +49,4 @@ fs::path write_synthetic_videos(const fs::path& folder, int per_class, std::uint
   return folder / "clips.csv";
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::video

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "video/reader.hpp"
+#include "reelmark/video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::video {
 
 struct Thinning {
   double max_fps = 2;
@@ -14,4 +14,4 @@ struct Thinning {
 double write_thin_copy(const VideoSource& source, const std::filesystem::path& file,
                        const Thinning& thinning);
 
-}  // namespace reelmark
+}  // namespace reelmark::video

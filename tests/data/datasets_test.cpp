@@ -1,6 +1,6 @@
-#include "core/error.hpp"
-#include "data/dataset.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/data/dataset.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "core/error.hpp"
-#include "data/fingerprints.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -1,11 +1,11 @@
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
 #include "data/dataset_paths.hpp"
 #include "helpers/files.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {

@@ -6,9 +6,12 @@
 #include <functional>
 
 #include "core/files.hpp"
-#include "core/setting.hpp"
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/setting.hpp"
 
 namespace reelmark::test {
+
+using namespace app;  // And with it, every layer.
 
 fs::path source_folder();
 fs::path program_path();

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "dist/group.hpp"
+#include "helpers/files.hpp"
+#include "reelmark/dist/group.hpp"
 
 namespace reelmark::test {
 

@@ -1,8 +1,8 @@
-#include "metrics/metrics.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
 #include <gtest/gtest.h>
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 TEST(Metrics, CountsTopOneTopFiveAndClasses) {
@@ -33,4 +33,4 @@ TEST(Metrics, EpisodesUseThePopulationDeviation) {
 }
 
 }  // namespace
-}  // namespace reelmark
+}  // namespace reelmark::metrics

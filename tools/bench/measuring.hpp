@@ -6,11 +6,13 @@
 #include <thread>
 #include <vector>
 
-#include "core/json.hpp"
-#include "core/setting.hpp"
 #include "core/threads.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/setting.hpp"
 
-namespace reelmark {
+namespace reelmark::bench {
+
+using namespace tasks;
 
 // Calls a second, once each thread has made one call to warm up. `make` returns what a thread is to call.
 template <class Make>
@@ -44,4 +46,4 @@ inline int print_measured(int count, char** arguments, Json (*measure)(const Set
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::bench

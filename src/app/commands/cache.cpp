@@ -1,10 +1,10 @@
 #include "app/cache.hpp"
 
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/texts.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* cache_usage = R"(Usage: reelmark cache list|verify|prune [options]
@@ -59,7 +59,7 @@ RunSummary cache(const Names& arguments, const Group& world) {
   add("replies", po::bool_switch(&rules.takes_replies), "prune: remove served models' replies too");
   add("dry-run", po::bool_switch(&dry_run), "prune: only say what would go");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const Arguments parsed(arguments, "of list, verify and prune", cache_usage, options);
+  const CommandArguments parsed(arguments, "of list, verify and prune", cache_usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
   const std::string& action = parsed.operand();
@@ -88,4 +88,4 @@ Command cache_command() {
   return {.name = "cache", .summary = "List, verify or prune the cache", .run = cache};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

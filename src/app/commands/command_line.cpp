@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <iostream>
 
-#include "app/command_line.hpp"
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/launcher.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/watchdog.hpp"
+#include "reelmark/app/command_line.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 std::string overview(const std::vector<Command>& commands) {
@@ -87,4 +87,4 @@ int run_command_line(int count, char** arguments) {
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -1,11 +1,11 @@
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/gate.hpp"
 #include "report/texts.hpp"
 #include "store/feature_comparison.hpp"
 #include "store/feature_file.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* compare_usage = R"(Usage: reelmark compare BASE [NEW] [options]
@@ -63,7 +63,7 @@ RunSummary compare(const Names& arguments, const Group& world) {
   add("fail-on-regression", po::bool_switch(&fail_on_regression), "Exit with 3 if there is one");
   add("may-be-first", po::bool_switch(&gate.may_be_first), "A model with none before it is no error");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const Arguments parsed(arguments, "one or two runs, or two feature files", compare_usage, options, 2);
+  const CommandArguments parsed(arguments, "one or two runs, or two feature files", compare_usage, options, 2);
   if (parsed.help()) return {.text = *parsed.help()};
   gate.min_drop = quantity("--min-drop", min_drop, {{"", 1}, {"%", 0.01}}, "0.01 or 1%");
   if (gate.min_drop > 1) fail<InputError>("--min-drop {0}: is over 100 %; for points, write {0}%", min_drop);
@@ -85,4 +85,4 @@ Command compare_command() {
   return {.name = "compare", .summary = "Set two models or feature files against each other", .run = compare};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

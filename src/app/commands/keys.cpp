@@ -5,10 +5,10 @@
 #include "app/evaluation_keys.hpp"
 #include "app/job_file.hpp"
 #include "app/models.hpp"
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* keys_usage = R"(Usage: reelmark keys [NAME]
@@ -66,7 +66,7 @@ RunSummary print_keys(const Names& arguments, const Group& /*world*/) {
   const std::vector<KeyedKind> tasks = keyed(task_kinds(), &TaskKind::schema);
   const std::vector<KeyedKind> matchers = keyed(matcher_kinds(), &MatcherKind::schema);
   if (!arguments.empty()) {
-    const Arguments parsed(arguments, "name", keys_usage, {"Options"});
+    const CommandArguments parsed(arguments, "name", keys_usage, {"Options"});
     if (parsed.help()) return {.text = *parsed.help()};
     RunSummary summary;
     Names known;
@@ -121,4 +121,4 @@ Command keys_command() {
   return {.name = "keys", .summary = "List the keys that a job may have", .run = print_keys};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

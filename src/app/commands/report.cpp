@@ -1,9 +1,9 @@
 #include "app/commands/commands.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/leaderboard.hpp"
 
-namespace reelmark {
+namespace reelmark::app {
 namespace {
 
 constexpr const char* report_usage = R"(Usage: reelmark report RUN... [options]
@@ -61,7 +61,7 @@ RunSummary report(const Names& arguments, const Group& world) {
       "Default: by the ending of --out, else markdown");
   add("out", po::value(&out)->value_name("FILE|DIR"),
       "Default: stdout. A folder gets report.html, .md, .csv and .tex");
-  const Arguments parsed(arguments, "one or more runs", report_usage, options, SIZE_MAX);
+  const CommandArguments parsed(arguments, "one or more runs", report_usage, options, SIZE_MAX);
   if (parsed.help()) return {.text = *parsed.help()};
   if (!world.is_root()) return {};
   return reading_results([&] {
@@ -79,4 +79,4 @@ Command report_command() {
       .name = "report", .summary = "Join runs in a leaderboard: HTML, Markdown, CSV or LaTeX", .run = report};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::app

@@ -1,13 +1,9 @@
-#include <utility>
-#include "core/error.hpp"
 #include "data/annotated.hpp"
 #include "data/ava_files.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/keyframes.hpp"
-#include "data/rows.hpp"
-#include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct AvaOptions {
@@ -104,11 +100,10 @@ class AvaReader {
     const std::string name = fmt::format("ava_action_list_{}_for_activitynet_{}.pbtxt", given_.version,
                                          given_.version == "v2.2" ? 2019 : 2018);
     fs::path found = file(name);
-    if (found.empty()) {
+    if (found.empty())
       settings_.reject(fmt::format(
           R"({} lacks {}, which names the 60 classes of the published figures; add it, name it in label_map, or set label_map = "all" to score every class)",
           dataset_.source.string(), name));
-    }
     return found;
   }
 
@@ -127,7 +122,7 @@ class AvaReader {
     }
   }
 
-  KeyedVideo& video(std::string_view id, Split split, const std::string& place) {
+  VideoKeyframes& video(std::string_view id, Split split, const std::string& place) {
     const auto [found, is_new] = places_.try_emplace(std::string(id), dataset_.videos.size());
     if (is_new) {
       dataset_.videos.push_back({.id = found->first, .split = split});
@@ -151,7 +146,7 @@ class AvaReader {
     annotations_->truth[split] = list;
     const std::string place = list;
     read_ava_rows(list, [&](const AvaRow& row) {
-      KeyedVideo& keyed = video(row.video, split, place);
+      VideoKeyframes& keyed = video(row.video, split, place);
       if (!row.box) return;
       require_valid_row(list, row, max_actions);
       Person& person = keyed.person(row.second, *row.box);
@@ -171,8 +166,7 @@ class AvaReader {
     if (frames / rate <= max_cut_seconds) return;
     settings_.reject(
         fmt::format("{} holds {:.0f} minutes at {} frames a second; set starts_at = 0 if it is the whole "
-                    "film, or 900 if it "
-                    "starts with the annotated quarter of an hour",
+                    "film, or 900 if it starts with the annotated quarter of an hour",
                     folder.string(), frames / rate / 60, rate));
   }
 
@@ -181,18 +175,18 @@ class AvaReader {
     const NamedVideos named(settings_);
     for (std::size_t i = 0; i < dataset_.videos.size(); ++i) {
       Video& video = dataset_.videos[i];
-      KeyedVideo& keyed = annotations_->videos[i];
+      VideoKeyframes& keyed = annotations_->videos[i];
       video.path = named.find({video.id});
       if (keyed.keyframes.empty()) continue;
       const double first = keyed.keyframes.begin()->first;
       const bool is_cut = first >= cut_start && fs::is_directory(video.path);
       if (is_cut) require_frames_of_a_cut(video.path);
-      keyed.first_stamp = given_.starts_at >= 0 ? given_.starts_at : (is_cut ? cut_start : 0);
-      if (first < keyed.first_stamp)
+      keyed.first_timestamp = given_.starts_at >= 0 ? given_.starts_at : (is_cut ? cut_start : 0);
+      if (first < keyed.first_timestamp)
         settings_.reject(fmt::format("{} has a box at second {}, before the video starts at {}", video.id,
-                                     first, keyed.first_stamp));
-      video.segment = {.start = std::max(0.0, first - keyed.first_stamp - 2),
-                       .end = keyed.keyframes.rbegin()->first - keyed.first_stamp + 2};
+                                     first, keyed.first_timestamp));
+      video.segment = {.start = std::max(0.0, first - keyed.first_timestamp - 2),
+                       .end = keyed.keyframes.rbegin()->first - keyed.first_timestamp + 2};
     }
   }
 
@@ -205,9 +199,11 @@ class AvaReader {
   bool counted_frames_ = false;
 };
 
+Dataset read_ava_dataset(const Setting& settings) { return AvaReader(settings).read(); }
+
 }  // namespace
 
-Person& KeyedVideo::person(double stamp, const Box& box) {
+Person& VideoKeyframes::person(double stamp, const Box& box) {
   std::vector<Person>& people = keyframes[stamp];
   const auto found = std::ranges::find(people, box, &Person::box);
   return found != people.end() ? *found : people.emplace_back(Person{.box = box});
@@ -255,12 +251,10 @@ void add_detections(const Setting& settings, const Dataset& dataset, KeyframeAnn
   }
 }
 
-Dataset read_ava_dataset(const Setting& settings) { return AvaReader(settings).read(); }
-
 DatasetFormat ava_format() {
   return format_of<AvaOptions>("ava", read_ava_dataset,
                                "AVA's people and their actions, for action detection.",
                                /*gives_labels=*/false);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,13 +1,8 @@
 #include <fmt/ranges.h>
 
-#include "data/benchmarks.hpp"
-#include "data/class_names.hpp"
-#include "data/fields.hpp"
 #include "data/formats/builtin.hpp"
-#include "data/listing.hpp"
-#include "data/video_finder.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 struct Diving48Options {
@@ -29,8 +24,6 @@ Names read_vocabulary(const fs::path& file) {
   }
   return classes;
 }
-
-}  // namespace
 
 Dataset read_diving48_dataset(const Setting& settings) {
   const DatasetPaths paths = Diving48Options{Options(settings)}.paths;
@@ -54,9 +47,11 @@ Dataset read_diving48_dataset(const Setting& settings) {
   return listing.finish({.source = folder, .classes = classes, .benchmark = "diving48"});
 }
 
+}  // namespace
+
 DatasetFormat diving48_format() {
   return format_of<Diving48Options>("diving48", read_diving48_dataset,
                                     "Diving48, with the labels of version 2.");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,9 +1,8 @@
-#include "data/formats/registry.hpp"
+#include "reelmark/data/formats/registry.hpp"
 
-#include "core/error.hpp"
 #include "data/formats/builtin.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 std::vector<DatasetFormat>& registered_formats() {
@@ -37,4 +36,4 @@ void register_dataset_format(DatasetFormat format) {
   registered_formats().push_back(std::move(format));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

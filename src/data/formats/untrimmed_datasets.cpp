@@ -1,12 +1,11 @@
 #include <unordered_map>
-#include "core/error.hpp"
 #include "data/activitynet.hpp"
 #include "data/annotated.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/json_view.hpp"
 #include "data/perception_test.hpp"
 
-namespace reelmark {
+namespace reelmark::data {
 namespace {
 
 const Setting* read_features_option(const Options& options, const std::string& key, const std::string& kind) {
@@ -111,8 +110,6 @@ std::vector<fs::path> feature_paths(const Setting* named, std::string_view other
   return paths;
 }
 
-}  // namespace
-
 Dataset read_perception_dataset(const Setting& settings) {
   const PerceptionOptions given{Options(settings)};
   const DatasetPaths& paths = given.paths;
@@ -159,6 +156,8 @@ Dataset read_activitynet_dataset(const Setting& settings) {
   return dataset;
 }
 
+}  // namespace
+
 DatasetFormat perception_test_format() {
   return format_of<PerceptionOptions>("perception_test", read_perception_dataset,
                                       "The Perception Test's tracks, events and questions.",
@@ -171,4 +170,4 @@ DatasetFormat activitynet_format() {
                                        /*gives_labels=*/false);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::data

@@ -1,11 +1,13 @@
 #include "engine/ask/dispatch.hpp"
+
 #include <condition_variable>
-#include <map>
+#include <deque>
+
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/work_queue.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 namespace {
 
 using Requests = std::span<const Request* const>;
@@ -40,8 +42,7 @@ class Dispatcher {
         batches_(batches_of(requests)),
         queue_(cluster.world, batches_.size(), 1),
         decoders_(cluster.placement.threads) {
-    // Ranks beyond the smallest `concurrency` stay idle, so that each endpoint's limit holds for the whole
-    // job.
+    // Ranks beyond the smallest `concurrency` stay idle, so that each endpoint's limit holds across ranks.
     std::size_t ranks = cluster.world.size();
     for (const Request* request : requests) ranks = std::min(ranks, request->endpoint->concurrency);
     const std::size_t rank = cluster.world.rank();
@@ -134,7 +135,7 @@ class Dispatcher {
       if (!video_inputs.empty()) video = prepare_video(video_inputs);
     } catch (const VideoError& error) {
       for (const std::size_t request : batch)
-        finish(request, {.failure = error.what(), .is_videos_fault = true});
+        finish(request, {.failure = error.what(), .is_video_error = true});
       return;
     }
     const auto memory = std::make_shared<BatchMemory>(BatchMemory{.bytes = video.bytes});
@@ -168,7 +169,7 @@ class Dispatcher {
         const bool is_own = &message == &requests_[request]->messages.back();
         const std::string whose =
             is_own ? "" : fmt::format("the example {} ", message.video_input->source.path.string());
-        finish(request, {.failure = whose + error.what(), .is_videos_fault = is_own});
+        finish(request, {.failure = whose + error.what(), .is_video_error = is_own});
         return {};
       }
     }
@@ -237,4 +238,4 @@ DispatchResult dispatch(Requests requests, const ReplyHooks& hooks, const Cluste
   return Dispatcher(requests, hooks, cluster).run();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

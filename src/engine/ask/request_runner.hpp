@@ -2,10 +2,10 @@
 
 #include <map>
 #include <unordered_map>
-#include "dist/placement.hpp"
 #include "engine/ask/request.hpp"
+#include "reelmark/dist/placement.hpp"
 
-namespace reelmark {
+namespace reelmark::engine {
 
 class ReplyCache;
 struct ReplyHooks;
@@ -41,4 +41,4 @@ class RequestRunner {
   Json work_ = Json::object();
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::engine

@@ -1,11 +1,11 @@
+#include "data/charades.hpp"
 #include <cmath>
-#include "core/error.hpp"
 #include "core/files.hpp"
-#include "data/benchmarks.hpp"
 #include "metrics/scorers/precision.hpp"
 #include "metrics/scorers/video_index.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 constexpr double lowest = -std::numeric_limits<double>::infinity();
@@ -139,4 +139,4 @@ Scorer charades_scorer() {
           .read = load_charades};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -2,9 +2,9 @@
 
 #include <span>
 #include "data/shapes.hpp"
-#include "metrics/scorers/notes.hpp"
+#include "metrics/scorers/scorer.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // Collects predicted coordinates, which should be fractions of the frame, and warns if they look like another
 // convention.
@@ -50,4 +50,4 @@ class TimeHints {
   Occurrences reversed_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

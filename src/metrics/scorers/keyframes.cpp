@@ -1,11 +1,10 @@
 #include "metrics/scorers/keyframes.hpp"
 #include <cmath>
-#include "core/error.hpp"
 #include "data/ava_files.hpp"
 #include "metrics/scorers/hints.hpp"
-#include "metrics/scorers/overlap.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 using Path = std::filesystem::path;
@@ -213,4 +212,4 @@ Keyframes read_keyframes(const ScoreRequest& request, Notes& notes) {
   return KeyframeReader(request, notes).read();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -6,8 +6,7 @@
 #include "core/indices.hpp"
 #include "metrics/scorers/answers.hpp"
 
-namespace reelmark {
-
+namespace reelmark::metrics {
 namespace {
 
 // The state that Python's random.seed(text) leaves, as a seed sequence.
@@ -75,4 +74,4 @@ std::vector<Permutation> blind_permutations(const std::string& item, std::size_t
   return orders;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,12 +1,12 @@
 #include "data/repetitions.hpp"
 #include <cmath>
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "metrics/scorers/means.hpp"
 #include "metrics/scorers/video_index.hpp"
 #include "metrics/scorers/video_table.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 using Counts = std::map<std::string, double>;
@@ -98,4 +98,4 @@ Scorer repetition_scorer() {
           .read = load_repetitions};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,14 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
-#include "core/json.hpp"
-#include "core/text.hpp"
-#include "metrics/metrics.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/metrics/metrics.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
-// Scores a file of predictions as a benchmark does. docs/scoring.md gives the rules.
+// Scores a file of predictions as a benchmark does. docs/results.md gives the rules.
 struct ScoreRequest {
   std::string task;  // One of scorer_names().
   std::vector<std::filesystem::path> truth;
@@ -24,6 +25,8 @@ struct ScoreRequest {
   bool intervals = true;
   std::size_t threads = 1;
   bool per_video = false;  // Adds the break-downs by video, track or question, which are long.
+
+  bool corrects(std::string_view defect) const { return std::ranges::count(corrections, defect) > 0; }
 };
 
 struct Scorecard {
@@ -49,4 +52,4 @@ Names corrections_of(const std::string& task);
 // Throws InputError.
 Scorecard score(const ScoreRequest& request);
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

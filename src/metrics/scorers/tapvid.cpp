@@ -1,10 +1,10 @@
-#include "core/error.hpp"
 #include "data/json_view.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/jaccard.hpp"
 #include "metrics/scorers/video_index.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 struct TrackPoint {
@@ -150,4 +150,4 @@ Scorer tapvid_scorer() {
           .read = load_tapvid};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

@@ -1,10 +1,9 @@
 #pragma once
 
 #include "core/csv.hpp"
-#include "metrics/scorers/notes.hpp"
-#include "metrics/scorers/scoring.hpp"
+#include "metrics/scorers/scorer.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 
 // A CSV file whose rows each name a video, in the column `id` or else `path`. Throws InputError.
 class VideoTable {
@@ -31,4 +30,4 @@ class VideoTable {
   std::size_t id_column_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics

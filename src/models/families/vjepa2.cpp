@@ -2,11 +2,11 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "core/error.hpp"
 #include "models/heads.hpp"
 #include "models/vit_builder.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::models {
 namespace {
 
 constexpr std::int64_t giant_width = 1408;
@@ -41,7 +41,7 @@ int vjepa_crop_size(nn::WeightReader& reader, std::int64_t width, UnknownViewKey
                                          .values = "A whole number from 1",
                                          .fallback = 256});
   if (stated != nullptr) return read_size(*stated).height;
-  const Checkpoint* checkpoint = reader.checkpoint();
+  const nn::Checkpoint* checkpoint = reader.checkpoint();
   if (checkpoint == nullptr || checkpoint->texts.contains(network_text) ||
       checkpoint->preprocessor.contains("crop_size"))
     return 256;
@@ -116,15 +116,15 @@ HeadDefinition build_vjepa2_head(nn::WeightReader& reader, NetworkDefinition& ne
 }  // namespace
 
 Architecture vjepa2_architecture() {
+  const auto is_target_encoder = [](const nn::NamedTensors& /*tensors*/, const std::string& prefix) {
+    return ("." + prefix).find(".target_encoder.") != std::string::npos;
+  };
   return {.name = "vjepa2",
           .family = Model::Family::video_transformer,
           .anchors = {"encoder.embeddings.patch_embeddings.proj.weight",
                       "encoder.layer.0.attention.proj.weight", "blocks.0.attn.qkv.bias"},
           .unused = {"predictor.", "pos_embed", "head."},
-          .is_evaluated =
-              [](const NamedTensors& /*tensors*/, const std::string& prefix) {
-                return ("." + prefix).find(".target_encoder.") != std::string::npos;
-              },
+          .is_evaluated = is_target_encoder,
           .sizes = {{"vjepa2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
                     {"vjepa2_huge", "hidden_size = 1280\nnum_hidden_layers = 32"},
                     {"vjepa2_giant", "hidden_size = 1408\nnum_hidden_layers = 40\nintermediate_size = 6144"}},
@@ -133,4 +133,4 @@ Architecture vjepa2_architecture() {
           .build_head = build_vjepa2_head};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::models

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 
 #include <ATen/core/Tensor.h>
 #include "core/files.hpp"
+#include "reelmark/core/layers.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 
 // What becomes of a tensor that is not aligned in its file, as most of torch.save's old format are not.
 enum class Unaligned : std::uint8_t { copied, left };
@@ -15,11 +17,9 @@ inline bool is_aligned(const void* address, std::size_t element) {
 }
 
 // A mapped file that release_pages() knows of.
-class WeightsMapping {
+class WeightsMapping : private boost::noncopyable {
  public:
   explicit WeightsMapping(const fs::path& path);
-  WeightsMapping(const WeightsMapping&) = delete;
-  WeightsMapping& operator=(const WeightsMapping&) = delete;
   ~WeightsMapping();
 
   std::string_view bytes() const { return file_.bytes(); }
@@ -28,8 +28,7 @@ class WeightsMapping {
   MappedFile file_;
 };
 
-// Call this after reading a storage's header. The kernel maps the neighbouring pages too, and this frees
-// them.
+// Call this after reading a storage's header, to free the neighbouring pages that the kernel mapped too.
 void release_neighbouring_pages(std::string_view storage);
 
 // The tensor itself, or a copy if its address is no multiple of its elements' size.
@@ -39,4 +38,4 @@ at::Tensor aligned(const at::Tensor& tensor);
 // again if they are used again. It does nothing for a tensor that is no view of a file.
 void release_pages(const at::Tensor& tensor);
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

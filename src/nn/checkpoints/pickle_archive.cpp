@@ -1,10 +1,9 @@
 #include <map>
 
-#include "core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
-#include "nn/checkpoints/mappings.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 using pickle::Kind;
@@ -93,4 +92,4 @@ Archive open_pickle_archive(std::string_view file) {
           }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -1,12 +1,10 @@
 // Tells the formats apart, and names what a pickle's nested containers hold.
-#include "nn/checkpoints/saved_values.hpp"
-
 #include <algorithm>
 
-#include "core/error.hpp"
 #include "nn/checkpoints/pickled_tensors.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 using pickle::Kind;
@@ -194,4 +192,4 @@ SavedValues read_saved_values(const fs::path& file) {
   return read_values(file, Unaligned::copied);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

@@ -8,11 +8,10 @@ extern "C" {
 #include <map>
 #include <memory>
 
-#include "core/error.hpp"
 #include "nn/checkpoints/archive.hpp"
-#include "nn/checkpoints/mappings.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::nn {
 namespace {
 
 class BytesAdapter final : public caffe2::serialize::ReadAdapterInterface {
@@ -151,4 +150,4 @@ Archive open_zip_archive(std::string_view file) {
           .storage = [zip](std::string_view key) { return zip->record("data/" + std::string(key)); }};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::nn

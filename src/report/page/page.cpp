@@ -3,12 +3,12 @@
 #include <inja/inja.hpp>
 #include <set>
 
-#include "core/error.hpp"
 #include "core/shipped.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 constexpr std::size_t max_models_with_breakdowns = 5;
@@ -144,4 +144,4 @@ std::string as_html(const Leaderboard& leaderboard) {
   return templates.render_file("page.html", inja::json(page_data(leaderboard)));
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

@@ -4,12 +4,11 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "report/results/history.hpp"
+#include "reelmark/core/error.hpp"
 #include "report/results/model_choice.hpp"
 #include "report/results/pairing.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 RowRefs rows_of(RowRefs rows, const Names& models) {
@@ -92,14 +91,13 @@ class Comparer {
   }
 
   Json report() const {
-    if (pairs_.empty() && !(gate_->may_be_first && unpaired_.empty())) {
-      fail<InputError>(
-          "there is nothing to pair{}",
-          unpaired_.empty()
-              ? ": that takes two runs, or two models in one"
-              : fmt::format("; {} of {}: {}", to_plain_text(unpaired_[0]["evaluation"]),
-                            to_plain_text(unpaired_[0]["new_model"]), to_plain_text(unpaired_[0]["cause"])));
+    if (pairs_.empty() && !unpaired_.empty()) {
+      const auto first = [&](const char* key) { return to_plain_text(unpaired_[0][key]); };
+      fail<InputError>("there is nothing to pair; {} of {}: {}", first("evaluation"), first("new_model"),
+                       first("cause"));
     }
+    if (pairs_.empty() && !gate_->may_be_first)
+      fail<InputError>("there is nothing to pair: that takes two runs, or two models in one");
     Json report = {{"format", 1},
                    {"kind", "runs"},
                    {"regression", false},
@@ -176,4 +174,4 @@ Json compare_runs(const std::vector<StoredRun>& base, const std::vector<StoredRu
   return comparer.report();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

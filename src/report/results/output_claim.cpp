@@ -6,13 +6,13 @@
 
 #include <fstream>
 
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/host.hpp"
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/json.hpp"
+#include "reelmark/core/text.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 using namespace std::chrono_literals;
@@ -100,4 +100,4 @@ std::optional<std::string> why_stale(const fs::path& out) {
                      state, status.contains("message") ? ": " + to_plain_text(status["message"]) : "");
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

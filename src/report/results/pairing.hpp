@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/matrix.hpp"
 #include "metrics/paired.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "report/results/stored_run.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 
 struct Paired {
   Difference difference;  // The new score minus the base's.
@@ -37,4 +37,4 @@ struct MultiLabel {
 // The scores and labels of some videos, from outcomes of the kind multi_label.
 MultiLabel multi_label_rows(const Json& outcomes, std::span<const std::size_t> videos);
 
-}  // namespace reelmark
+}  // namespace reelmark::report

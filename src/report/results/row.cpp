@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::report {
 namespace {
 
 const Json null_json;
@@ -183,4 +183,4 @@ std::vector<Metric> metrics_from_json(const Json& json) {
   return metrics;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::report

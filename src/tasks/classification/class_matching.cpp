@@ -1,10 +1,10 @@
 #include "tasks/classification/class_matching.hpp"
 
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "data/labels.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // What "Moving [something] up", "moving_something_up" and "MovingSomethingUp" share. Unicode's caseless form
@@ -88,4 +88,4 @@ ClassMatch match_classes(const Dataset& dataset, const std::set<int>& labels, co
   return match;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,14 +1,14 @@
 // Scores the classifier that a checkpoint was saved with. Nothing is trained.
 #include <fmt/ranges.h>
 
-#include "core/error.hpp"
 #include "core/indices.hpp"
-#include "engine/network.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/engine/network.hpp"
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 class Classify final : public Task {
@@ -146,4 +146,4 @@ TaskKind classify_task() {
           .can_audit = true};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include "engine/module.hpp"
-#include "tasks/common.hpp"
+#include "reelmark/engine/module.hpp"
 #include "tasks/counting/cycles.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // Some consecutive frames of a video, each fitted into the view's crop between black bars.
 // A long stretch keeps only those that were last asked for.
@@ -36,4 +35,4 @@ class Stretch {
 // stretch.
 at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,12 +3,12 @@
 #include <unordered_map>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Its episodes' rows are the dataset's videos.
@@ -125,4 +125,4 @@ RecordedEpisodes read_episode_file(const fs::path& file, const Dataset& dataset)
   return recorded;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,10 +1,10 @@
 #include <fstream>
 
-#include "core/error.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 void write_episode_file(const fs::path& file, const EpisodeSet& episodes, const Dataset& dataset) {
   AtomicFile atomic(file);
@@ -26,4 +26,4 @@ void write_episode_file(const fs::path& file, const EpisodeSet& episodes, const 
   atomic.commit();
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

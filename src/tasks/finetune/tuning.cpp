@@ -6,7 +6,7 @@
 #include "models/model.hpp"
 #include "store/feature_cache.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to augmentation or training changes the weights beyond rounding.
@@ -73,9 +73,10 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
   recipe_view_ = named_.view_from(model.default_view());
   graph.need_videos(recipe_view_, timing);
   graph.need_frame_times();
-  tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
-
-  graph.after_training([this, &graph](const Cluster&) {
+  
+  graph.after_training([this, &graph, &model](const Cluster&) {
+    // This reads all the weights, and bad ones must fail only this row.
+    tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
     require_train_and_test(graph);
     if (select_ == "val" && graph.val_videos().empty()) fail("too few videos are left to train and test on");
   });
@@ -127,7 +128,7 @@ Json TuningTask::tested_network(const Graph& graph) const {
   return network;
 }
 
-Training TuningTask::describe_training(const Graph& graph) {
+TrainingJob TuningTask::describe_training(const Graph& graph) {
   folder_ = folder(graph, select_);
   best_folder_ = gives_best_epoch() ? folder(graph, "test") : "";
   const Model& model = *graph.network().model;
@@ -160,21 +161,22 @@ Training TuningTask::describe_training(const Graph& graph) {
 }
 
 // The weights are read again when they are needed, since a job may have more than its memory holds.
-TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder) const {
-  return {.key = require_trained(folder).values.texts.at("checksum"), .read = [this, folder] {
-            NamedTensors weights = require_trained(folder).values.tensors;
-            if (recipe_.trained != "all" || recipe_.batch_norm != "batch")
-              weights.merge(tunable_.initial_values());
-            return weights;
-          }};
+TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder, const Group& group) const {
+  const auto read = [this, folder] {
+    nn::NamedTensors weights = require_trained(folder).values.tensors;
+    if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(tunable_.initial_values());
+    return weights;
+  };
+  return {.key = from_root(group, [&] { return require_trained(folder).values.texts.at("checksum"); }),
+          .read = read};
 }
 
 void TuningTask::declare_tests(Graph& graph, const Cluster& cluster) {
-  tests_ = test(graph, weights_in(folder_), graph.orders());
+  tests_ = test(graph, weights_in(folder_, cluster.world), graph.orders());
   best_test_.reset();
   if (!gives_best_epoch()) return;
   if (is_trained(best_folder_, cluster.world)) {
-    best_test_ = test(graph, weights_in(best_folder_), std::array{View::Order::forward})[0];
+    best_test_ = test(graph, weights_in(best_folder_, cluster.world), std::array{View::Order::forward})[0];
     return;
   }
   spdlog::info(
@@ -191,13 +193,13 @@ Module TuningTask::tuned_module(const Graph& graph, std::function<Forward(c10::D
 }
 
 std::shared_ptr<const Module> TuningTask::tuned_module(
-    const Graph& graph, std::function<NamedTensors()> weights,
+    const Graph& graph, std::function<nn::NamedTensors()> weights,
     std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const {
   return std::make_shared<Module>(tuned_module(
       graph,
       [this, &graph, weights = std::move(weights),
        forward = std::move(forward)](c10::Device device) -> Forward {
-        Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
+        nn::Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
         for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
         const Logits logits =
             [backbone =
@@ -216,13 +218,13 @@ Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
       graph, tests_.at(std::ranges::find(graph.orders(), graph.order()) - graph.orders().begin()), cluster);
   if (graph.order() != View::Order::forward) return scores;
 
-  const TunedWeights tuned = weights_in(folder_);
+  const TunedWeights tuned = weights_in(folder_, cluster.world);
   const std::string file =
       fmt::format("weights/{}/{}-{:.12}.safetensors", graph.network().name, options_.table().name, tuned.key);
-  SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};
+  nn::SavedValues saved{.tensors = tuned.read(), .texts = tunable_.texts};
   saved.texts.insert({{"reelmark_format", std::to_string(finetuned_format)}, {"classes", to_text(outputs_)}});
-  saved.texts["checksum"] = checksum_of(saved);
-  write_safetensors(graph.out() / file, saved);
+  saved.texts["checksum"] = nn::checksum_of(saved);
+  nn::write_safetensors(graph.out() / file, saved);
 
   const TrainHistory history = require_trained(folder_).history;
   scores.chosen = {{"epoch", history.epoch},
@@ -249,10 +251,9 @@ Json TuningTask::provenance(const Graph& graph) const {
   }
   View view = graph.view();
   if (graph.network().model->fixes_colours())
-    std::tie(view.bgr, view.mean, view.deviation) =
-        std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.deviation);
+    std::tie(view.bgr, view.mean, view.std) = std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.std);
   if (view != recipe_view_) changed.emplace_back("view");
   return {{"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/matrix.hpp"
 #include "core/random.hpp"
 #include "data/shapes.hpp"
 #include "models/actionformer.hpp"
+#include "reelmark/core/matrix.hpp"
 
 // ActionFormer's training and decoding. Times are on its grid, where step i has its middle at i.
-namespace reelmark {
+namespace reelmark::tasks {
 
 // A video as the head sees it.
 struct Timeline {
@@ -52,4 +52,4 @@ constexpr double voting_overlap = 0.9;  // ActionFormer's, for ActivityNet.
 // The mean, weighted by score times tIoU, of the candidates that overlap `kept` by a tIoU of `least` or more.
 Segment voted(const Segment& kept, std::span<const Detection> candidates, double least);
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

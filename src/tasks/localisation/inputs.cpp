@@ -1,10 +1,10 @@
 #include "tasks/localisation/inputs.hpp"
 #include <fmt/ranges.h>
-#include "core/error.hpp"
-#include "engine/network.hpp"
 #include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/engine/network.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -132,4 +132,4 @@ Json HeadInputs::recipe(std::span<const std::size_t> videos) const {
   return all;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,17 +1,15 @@
 #include <set>
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "dist/devices.hpp"
-#include "engine/network.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
-#include "tasks/classification/classification.hpp"
+#include "reelmark/engine/network.hpp"
 #include "tasks/localisation/detector.hpp"
 #include "tasks/localisation/inputs.hpp"
 #include "tasks/localisation/training.hpp"
 #include "tasks/submission.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -68,9 +66,9 @@ class Localisation final : public Task {
     });
     // The head's cost is small beside a backbone's, and is not counted.
     graph.train([this, &graph] {
-      return Training{.folder = folder(graph),
-                      .cost = Cost(),
-                      .run = std::bind_front(&Localisation::train, this, std::cref(graph))};
+      return TrainingJob{.folder = folder(graph),
+                         .cost = Cost(),
+                         .run = std::bind_front(&Localisation::train, this, std::cref(graph))};
     });
   }
 
@@ -257,4 +255,4 @@ TaskKind sound_localisation_task() {
                             .formats = {"perception_test"}});
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,15 +1,15 @@
 #include <spdlog/spdlog.h>
 #include <list>
 #include <set>
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "data/activitynet.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/reader.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
 #include "tasks/localisation/streams.hpp"
-#include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -133,4 +133,4 @@ FeatureStream published_stream(Graph& graph, std::span<const fs::path> paths, st
   return stream;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,6 +1,6 @@
 #include "tasks/perception/choice_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -21,11 +21,11 @@ std::unique_ptr<Task> make_answerer(const Options& options) {
 
 ChoiceTask::ChoiceTask(const Options& options)
     : PerceptionBenchmark({.scorer = "mc-question",
-                      .metric = "accuracy",
-                      .items = "multiple-choice questions",
-                      .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
-                      .has_answers = has_mc_question_answers},
-                     options) {}
+                           .metric = "accuracy",
+                           .items = "multiple-choice questions",
+                           .asks = [](const PerceptionVideo& video) { return !video.questions.empty(); },
+                           .has_answers = has_mc_question_answers},
+                          options) {}
 
 void ChoiceTask::require_cut_frames(const Videos& shown) const {
   for (const std::size_t video : shown) {
@@ -60,4 +60,4 @@ TaskKind mc_question_task() {
           .formats = {"perception_test"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

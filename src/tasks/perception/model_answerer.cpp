@@ -2,7 +2,7 @@
 #include "tasks/perception/choice_task.hpp"
 #include "tasks/questions/asking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -152,8 +152,9 @@ class ModelAnswerer final : public ChoiceTask {
                         fmt::format("{}\n{}Answer with the option's letter from the given choices directly.",
                                     asked.question->text, option_lines(asked.question->options))};
     if (frames_ == 0) return message;
-    const FrameChoice frames{
-        .rule = FrameChoice::Rule::spread, .most = frames_, .cut_at = truth().videos[asked.video].cut_frame};
+    const FrameChoice frames{.rule = FrameChoice::Rule::spread,
+                             .max_frames = frames_,
+                             .cut_at = truth().videos[asked.video].cut_frame};
     message.video_input = video_input_of(graph, asked.video, frames, short_side_);
     message.video_input->with_sound = with_sound_;
     return message;
@@ -174,4 +175,4 @@ std::unique_ptr<Task> model_answerer(const Options& options) {
   return PerceptionBenchmark::make<ModelAnswerer>(options);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,6 +1,6 @@
 #include "tasks/perception/perception_task.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 Evaluation PerceptionBenchmark::open(const Dataset& dataset) {
   annotations_ = &dataset.annotations_as<PerceptionAnnotations>();
@@ -11,8 +11,9 @@ Evaluation PerceptionBenchmark::open(const Dataset& dataset) {
   return {.videos = {.test = videos}, .primary_metric = benchmark_.metric};
 }
 
-Scores PerceptionBenchmark::write_and_score(const Graph& graph, const Cluster& cluster, const WriteEntry& write,
-                                       const std::set<std::string>& unasked) const {
+Scores PerceptionBenchmark::write_and_score(const Graph& graph, const Cluster& cluster,
+                                            const WriteEntry& write,
+                                            const std::set<std::string>& unasked) const {
   ScoreRequest request{.split = name_of(submission_->split(graph.dataset())), .left_out = unasked};
   if (is_scored_) request.truth = annotations_->files;
   return submission_->write_and_score(graph, cluster, request, ".json", [&](std::ostream& file) {
@@ -26,4 +27,4 @@ Scores PerceptionBenchmark::write_and_score(const Graph& graph, const Cluster& c
   });
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -2,7 +2,7 @@
 
 #include "tasks/questions/asking.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // An item on its way into a hard set.
 struct Contender {
@@ -18,7 +18,7 @@ struct Contender {
   bool is_kept = false;
 };
 
-// Five ways to answer without understanding the video. docs/hard-sets.md gives the rules.
+// Five ways to answer without understanding the video. docs/served-models.md gives the rules.
 struct Attacks {
   static const Names& names();
 
@@ -33,4 +33,4 @@ struct Attacks {
                               Usage& usage) const;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 #include <set>
-#include "core/error.hpp"
+#include "reelmark/core/error.hpp"
 #include "tasks/questions/judge.hpp"
 #include "tasks/questions/set_files.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -200,4 +200,4 @@ TaskKind hard_set_task() {
           .formats = {"benchcheck"}};
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

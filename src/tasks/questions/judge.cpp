@@ -3,7 +3,7 @@
 #include <set>
 #include "core/pattern.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -125,14 +125,14 @@ Request Judge::verdict_request(const Graph& graph, const Item& item, std::size_t
       "not verifiable: the frames do not settle it\ndefinition dependent: it turns on how a word is "
       "understood",
       question_text(item), letter_of(item.answer), item.options[item.answer]);
-  return {
-      .endpoint = model_,
-      .messages = {{.video_input = video_input_of(
-                        graph, item.video, {.rule = FrameChoice::Rule::spread, .most = frames}, short_side_),
-                    .text = "You are given ",
-                    .text_after_count = text}},
-      .max_tokens = label_tokens,
-      .reader = verdict_in};
+  return {.endpoint = model_,
+          .messages = {{.video_input = video_input_of(
+                            graph, item.video, {.rule = FrameChoice::Rule::spread, .max_frames = frames},
+                            short_side_),
+                        .text = "You are given ",
+                        .text_after_count = text}},
+          .max_tokens = label_tokens,
+          .reader = verdict_in};
 }
 
 void Judge::categorise(Contender& contender, const std::string& category) const {
@@ -179,4 +179,4 @@ void Judge::review(std::vector<Contender*> contenders, const Graph& graph, const
   }
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,13 +1,13 @@
 #include "tasks/questions/set_files.hpp"
 #include <set>
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "dist/messages.hpp"
 #include "engine/sharing.hpp"
+#include "reelmark/core/error.hpp"
 #include "video/thin_copy.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 namespace {
 
@@ -125,4 +125,4 @@ void write_hard_set(const HardSet& set, const fs::path& folder, const Graph& gra
   write_atomically(folder / summary_name, summary);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -1,12 +1,12 @@
-// A tracker that needs no training. docs/perception-test.md describes the method.
+// A tracker that needs no training. docs/video-tasks.md describes the method.
 #include <ATen/ATen.h>
 #include <cmath>
 #include <numeric>
+#include "reelmark/video/frames.hpp"
 #include "tasks/tracks/feature_grid.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
-#include "video/frames.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t frames_in_a_batch = 8;
@@ -211,4 +211,4 @@ std::unique_ptr<TrackerPass> feature_pass(std::vector<TrackPoint> targets, MapFr
   return std::make_unique<FeaturePass>(std::move(targets), std::move(map), view, min_similarity);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

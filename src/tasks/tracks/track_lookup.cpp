@@ -1,13 +1,13 @@
 #include "tasks/tracks/track_lookup.hpp"
 
-#include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "core/threads.hpp"
 #include "dist/messages.hpp"
+#include "reelmark/core/error.hpp"
 #include "store/identity.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t track_lookup_threads = 8;
@@ -83,4 +83,4 @@ std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const fs::path& 
   return files;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

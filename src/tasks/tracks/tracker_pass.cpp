@@ -1,12 +1,12 @@
 #include "tasks/tracks/tracker_pass.hpp"
 #include <set>
-#include "core/error.hpp"
 #include "core/faults.hpp"
-#include "core/text.hpp"
-#include "video/frames.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/text.hpp"
+#include "reelmark/video/frames.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 constexpr std::size_t frames_in_a_rewind = 256;
@@ -78,4 +78,4 @@ TrackResult track_targets(const TrackRequest& request,
   return result;
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,15 +3,14 @@
 #include <ATen/ATen.h>
 
 #include <spdlog/spdlog.h>
-#include "core/error.hpp"
 #include "engine/feature_maps.hpp"
 #include "engine/runner.hpp"
-#include "nn/gpu_modes.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/frames.hpp"
 #include "tasks/tracks/query_points.hpp"
-#include "video/frames.hpp"
 #include "video/sampling.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 namespace {
 
 // Raise this whenever a change to finding, tracking or reading points changes tracks beyond rounding.
@@ -190,4 +189,4 @@ void TrackedVideos::warn_of_smaller_copies() const {
       graph_->dataset_settings().name, crowded.size(), counted(sample.size(), "track file"), crowded[0]);
 }
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

@@ -3,10 +3,10 @@
 #include <ATen/core/Tensor.h>
 
 #include "core/random.hpp"
+#include "reelmark/video/reader.hpp"
 #include "store/feature_cache.hpp"
-#include "video/reader.hpp"
 
-namespace reelmark {
+namespace reelmark::tasks {
 
 // What a pass over a whole video finds.
 struct VideoFacts {
@@ -62,4 +62,4 @@ class TrackStore {
   FeatureIndex video_;
 };
 
-}  // namespace reelmark
+}  // namespace reelmark::tasks

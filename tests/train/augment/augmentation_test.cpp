@@ -2,14 +2,14 @@
 
 #include <set>
 
-#include "core/error.hpp"
 #include "helpers/files.hpp"
 #include "helpers/tensors.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/video/clips.hpp"
 #include "tasks/finetune/named_recipes.hpp"
 #include "train/augment/draws.hpp"
 #include "train/augment/operations.hpp"
-#include "video/clips.hpp"
 #include "video/writer.hpp"
 
 namespace reelmark::test {
@@ -18,7 +18,7 @@ namespace {
 RandomStream stream(int index = 0) { return {0, "test", static_cast<std::uint64_t>(index)}; }
 
 TEST(Augment, OperationsMatchPillowAndTorchvision) {
-  const NamedTensors expected = read_safetensors(fixture("augment.safetensors"));
+  const nn::NamedTensors expected = nn::read_safetensors(fixture("augment.safetensors"));
   const at::Tensor frames = expected.at("frames").to(at::kFloat);
   const auto expect = [&](const std::string& name, const at::Tensor& ours, double most, double mean) {
     const at::Tensor error = (ours - expected.at(name)).abs();

@@ -1,9 +1,9 @@
-#include "core/error.hpp"
 #include "metrics/scorers/hints.hpp"
 #include "metrics/scorers/perception/files.hpp"
 #include "metrics/scorers/segments.hpp"
+#include "reelmark/core/error.hpp"
 
-namespace reelmark {
+namespace reelmark::metrics {
 namespace {
 
 struct Localisation {
@@ -96,4 +96,4 @@ Scorer localisation_scorer(std::string name) {
 Scorer action_scorer() { return localisation_scorer("action-localisation"); }
 Scorer sound_scorer() { return localisation_scorer("sound-localisation"); }
 
-}  // namespace reelmark
+}  // namespace reelmark::metrics
