@@ -24,7 +24,7 @@ endif()
 reelmark_component(train TORCH USES dist metrics nn store)
 reelmark_component(engine TORCH USES models train)
 reelmark_component(tasks TORCH USES engine
-  HOT "episode_s|episodes|run_episodes|prototype|knn|retrieval|detections|matching|kmeans|feature_grid|feature_pass|query_points|synthetic_motion")
+  HOT "episode_s|run_episodes|prototype|knn|actionformer|matching|kmeans|feature_pass|query_points|synthetic_motion")
 reelmark_component(app TORCH WITHOUT main USES report tasks LIBRARIES Boost::program_options)
 target_compile_definitions(reelmark_app PRIVATE REELMARK_VERSION="${PROJECT_VERSION}")
 

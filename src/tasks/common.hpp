@@ -26,6 +26,8 @@ TaskKind hard_set_task();
 
 Videos joined(std::initializer_list<Videos> parts);
 
+Names ids_of(const Dataset& dataset, std::span<const std::size_t> videos);
+std::vector<int> labels_of(const Dataset& dataset, std::span<const std::size_t> videos);
 // The videos of each class, in the order given.
 std::vector<Videos> by_class(const Dataset& dataset, std::span<const std::size_t> videos);
 

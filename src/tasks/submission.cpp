@@ -3,7 +3,6 @@
 #include <fstream>
 #include "core/files.hpp"
 #include "core/progress.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 

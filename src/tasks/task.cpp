@@ -54,6 +54,18 @@ Videos joined(std::initializer_list<Videos> parts) {
   return all;
 }
 
+Names ids_of(const Dataset& dataset, std::span<const std::size_t> videos) {
+  Names ids;
+  for (const std::size_t video : videos) ids.push_back(dataset.videos[video].id);
+  return ids;
+}
+
+std::vector<int> labels_of(const Dataset& dataset, std::span<const std::size_t> videos) {
+  std::vector<int> labels;
+  for (const std::size_t video : videos) labels.push_back(dataset.videos[video].label);
+  return labels;
+}
+
 std::vector<Videos> by_class(const Dataset& dataset, std::span<const std::size_t> videos) {
   std::vector<Videos> classes(dataset.classes.size());
   for (const std::size_t video : videos) classes[dataset.videos[video].label].push_back(video);

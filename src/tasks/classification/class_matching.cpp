@@ -7,7 +7,7 @@
 namespace reelmark::tasks {
 namespace {
 
-// What "Moving [something] up", "moving_something_up" and "MovingSomethingUp" share. Unicode's caseless form
+// Makes "Moving [something] up", "moving_something_up" and "MovingSomethingUp" equal. Unicode's caseless form
 // also joins the accents that macOS splits off, and makes a no-break space a plain one.
 std::string comparable_name(const std::string& name) {
   std::string plain = caseless(name);

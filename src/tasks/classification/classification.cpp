@@ -33,21 +33,18 @@ void require_trained_classes(const Setting& origin, const Dataset& dataset, cons
 
 Scores classification_scores(const Dataset& dataset, const Videos& test,
                              const std::vector<Prediction>& predictions) {
-  Names ids;
-  std::vector<int> labels;
+  const std::vector<int> labels = labels_of(dataset, test);
   std::vector<int> classes;
   std::vector<int> places;
-  for (std::size_t i = 0; i < test.size(); ++i) {
-    ids.push_back(dataset.videos[test[i]].id);
-    labels.push_back(dataset.videos[test[i]].label);
-    classes.push_back(predictions[i].predicted);
-    places.push_back(predictions[i].place);
+  for (const Prediction& prediction : predictions) {
+    classes.push_back(prediction.predicted);
+    places.push_back(prediction.place);
   }
   const std::size_t commonest = std::ranges::max(by_class(dataset, test), {}, std::ranges::size).size();
   return {.metrics = classification_metrics(labels, places),
           .outcomes = {{"kind", "videos"},
                        {"classes", dataset.classes},
-                       {"ids", ids},
+                       {"ids", ids_of(dataset, test)},
                        {"labels", labels},
                        {"predictions", classes},
                        {"places", places}},

@@ -1,9 +1,6 @@
-// Scores the classifier that a checkpoint was saved with. Nothing is trained.
 #include <fmt/ranges.h>
 
-#include "core/indices.hpp"
 #include "models/model.hpp"
-#include "reelmark/core/error.hpp"
 #include "reelmark/engine/network.hpp"
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"
@@ -25,13 +22,13 @@ class Classify final : public Task {
   }
 
   Needs needs() const override {
-    return {
-        .videos = true, .why_unsuited = [](const Network& network) -> std::string {
-          if (network.model->classifier()) return "";
-          return fmt::format(
-              "needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
-              network.name);
-        }};
+    const auto why_unsuited = [](const Network& network) -> std::string {
+      if (network.model->classifier()) return "";
+      return fmt::format(
+          "needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
+          network.name);
+    };
+    return {.videos = true, .why_unsuited = why_unsuited};
   }
 
   Evaluation open(const Dataset& dataset) override {
@@ -58,7 +55,7 @@ class Classify final : public Task {
     if (!match_.unmatched.empty()) reject_unmatched(network.name);
 
     graph.need_probabilities();
-    // The names are not among the weights, and a corrected config.json must not get the old row.
+    // The weights' hash does not cover the names, so a corrected config.json must change the row's key here.
     graph.set_inputs(digest_of(to_text(names_)));
   }
 
@@ -86,7 +83,7 @@ class Classify final : public Task {
       prediction.predicted = prediction.place == 0 ? label : class_of(prediction.predicted);
       Json& top_classes = top["top_classes"].emplace_back(Json::array());
       Json& top_probabilities = top["top_probabilities"].emplace_back(Json::array());
-      for (const std::size_t output : likeliest(row)) {
+      for (const std::size_t output : top_k(row, 5)) {
         top_classes.push_back(class_of(output));
         top_probabilities.push_back(row[output]);
       }
@@ -94,22 +91,13 @@ class Classify final : public Task {
     Scores scores = classification_scores(*dataset_, scored, predictions);
     scores.outcomes["classes"] = classes;
     scores.outcomes.update(top);
-    // The classifier has never seen which of the dataset's classes is the commonest.
+    // The classifier cannot know the dataset's commonest class, so chance is a uniform guess.
     scores.details["chance"] = 1 / static_cast<double>(outputs_);
     scores.chosen = {{"classes", outputs_}, {"matched_by", match_.by_number ? "number" : "name"}};
     return scores;
   }
 
  private:
-  static std::vector<std::size_t> likeliest(std::span<const float> row) {
-    std::vector<std::size_t> order = indices_below(row.size());
-    const std::int64_t kept = std::min<std::int64_t>(5, std::ssize(order));
-    std::ranges::partial_sort(order, order.begin() + kept, {},
-                              [&](std::size_t i) { return std::pair(-row[i], i); });
-    order.resize(kept);
-    return order;
-  }
-
   [[noreturn]] void reject_unmatched(const std::string& model) const {
     constexpr std::size_t max_named = 20;
     const Names& unmatched = match_.unmatched;

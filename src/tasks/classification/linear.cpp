@@ -1,13 +1,167 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-
+#include "core/bytes.hpp"
+#include "dist/messages.hpp"
 #include "tasks/classification/classification.hpp"
-#include "tasks/classification/probe_trainer.hpp"
 #include "tasks/classification/subsets.hpp"
 
 namespace reelmark::tasks {
 namespace {
+
+constexpr std::size_t fold_count = 5;
+constexpr std::size_t enough_for_validation = 2000;  // Folds are validated until this many videos have been.
+
+// With this many training videos, a short run of the whole grid picks the heads that are trained in full.
+constexpr std::size_t enough_for_screening = 50'000;
+constexpr std::size_t screening_examples = 100'000;
+constexpr std::size_t min_screening_steps = 80;
+constexpr std::size_t finalist_count = 3;
+
+// Counts each head's hits and the ranks of the true classes on held-out videos.
+class ValidationScores {
+ public:
+  void add(std::span<const LinearHead> heads, const Examples& held_out, const Placement& placement) {
+    hits_.resize(heads.size());
+    places_.resize(heads.size());
+    for (std::size_t head = 0; head < heads.size(); ++head) {
+      for (const Prediction& prediction : predict_with(heads[head], held_out, placement)) {
+        hits_[head] += prediction.place == 0 ? 1 : 0;
+        places_[head] += prediction.place;
+      }
+    }
+  }
+
+  // Collective. The heads' numbers, best first.
+  std::vector<std::size_t> ranking(const Group& group) && {
+    group.sum(hits_);
+    group.sum(places_);
+    std::vector<std::size_t> order = indices_below(hits_.size());
+    std::ranges::sort(order, {},
+                      [&](std::size_t head) { return std::tuple(-hits_[head], places_[head], head); });
+    return order;
+  }
+
+ private:
+  std::vector<double> hits_;
+  std::vector<double> places_;
+};
+
+// Fits heads on parts of one dataset. Each rank reads its share of the features once, for all the fits.
+// Everything here is collective.
+class ProbeTrainer {
+ public:
+  ProbeTrainer(const Graph& graph, const Videos& videos, std::size_t epochs, Schedule schedule,
+               Cluster cluster)
+      : dataset_(&graph.dataset()),
+        epochs_(epochs),
+        schedule_(schedule),
+        cluster_(std::move(cluster)),
+        sum_(best_sum(cluster_.world, cluster_.placement)) {
+    const Group& group = cluster_.world;
+    Videos own;
+    for (std::size_t i = group.rank(); i < videos.size(); i += group.size()) {
+      rows_[videos[i]] = own.size();
+      own.push_back(videos[i]);
+    }
+    features_ = graph.features(own);
+    width_ = broadcast(group, features_->columns);  // A rank may have no rows.
+  }
+
+  std::size_t epochs_for(std::size_t videos) const {
+    if (epochs_ > 0) return epochs_;
+    // The more videos for each feature, the weaker the best penalty, and the further away its optimum.
+    const std::size_t steps = std::clamp<std::size_t>(4 * videos / width_, 120, 1200);
+    const std::size_t batches = batches_in_epoch(videos, schedule_.batch_size);
+    return std::max<std::size_t>(videos < enough_for_screening ? 10 : 4, (steps + batches - 1) / batches);
+  }
+
+  // Returns the best head, trained on all of `train`. Heads are ranked by validation hits, and then by the
+  // sum of the true class's ranks. Without `val`, folds of `train` are held out.
+  LinearHead search(const HeadGrid& grid, const Videos& train, const Videos& val) const {
+    std::vector<HeadSettings> heads = grid.points();
+    if (heads.size() > 1) {
+      const bool screens = epochs_ == 0 && train.size() >= enough_for_screening;
+      ValidationScores validation;
+      std::vector<LinearHead> fitted;
+      std::size_t validated = 0;
+      for (const Videos& fold :
+           val.empty()
+               ? stratified_folds(*dataset_, train, std::min(fold_count, train.size()), schedule_.seed)
+               : std::vector<Videos>{val}) {
+        if (validated >= enough_for_validation) break;
+        Videos rest;
+        std::ranges::set_difference(train, fold, std::back_inserter(rest));
+        HeadTrainer trainer = trainer_on(rest);
+        const Examples held_out = share_of(fold);
+        if (screens && heads.size() > finalist_count) heads = finalists(trainer, heads, held_out);
+        fitted = trainer.fit(heads, schedule_for(rest.size()));
+        validation.add(fitted, held_out, cluster_.placement);
+        validated += fold.size();
+      }
+      const std::size_t winner = std::move(validation).ranking(cluster_.world)[0];
+      if (!val.empty()) return fitted[winner];
+      heads = {heads[winner]};
+    }
+    return trainer_on(train).fit(heads, schedule_for(train.size()))[0];
+  }
+
+  // One prediction for each of `test`, on the root.
+  std::vector<Prediction> predict(const LinearHead& head, const Videos& test) const {
+    const Examples own = share_of(test);
+    std::vector<Prediction> all(test.size());
+    for (const auto& [positions, predictions] :
+         gather(cluster_.world, std::pair(own.positions, predict_with(head, own, cluster_.placement)))) {
+      for (std::size_t i = 0; i < positions.size(); ++i) all[positions[i]] = predictions[i];
+    }
+    return all;
+  }
+
+ private:
+  Examples share_of(const Videos& videos) const {
+    Examples examples{.total = videos.size()};
+    for (std::size_t position = 0; position < videos.size(); ++position) {
+      if (rows_.contains(videos[position])) examples.positions.push_back(position);
+    }
+    examples.features = Matrix(examples.positions.size(), width_);
+    for (const std::size_t position : examples.positions) {
+      std::ranges::copy(features_->row(rows_.at(videos[position])),
+                        examples.features.row(examples.labels.size()).begin());
+      examples.labels.push_back(dataset_->videos[videos[position]].label);
+    }
+    return examples;
+  }
+
+  HeadTrainer trainer_on(const Videos& train) const {
+    return {share_of(train), static_cast<int>(dataset_->classes.size()), *sum_, cluster_};
+  }
+
+  Schedule schedule_for(std::size_t videos) const {
+    Schedule schedule = schedule_;
+    schedule.steps = epochs_for(videos) * batches_in_epoch(videos, schedule_.batch_size);
+    return schedule;
+  }
+
+  std::vector<HeadSettings> finalists(HeadTrainer& trainer, std::span<const HeadSettings> heads,
+                                      const Examples& held_out) const {
+    Schedule brief = schedule_;
+    brief.steps = std::max(min_screening_steps, screening_examples / schedule_.batch_size);
+    ValidationScores validation;
+    validation.add(trainer.fit(heads, brief), held_out, cluster_.placement);
+    std::vector<std::size_t> best = std::move(validation).ranking(cluster_.world);
+    best.resize(finalist_count);
+    std::ranges::sort(best);
+    std::vector<HeadSettings> kept;
+    for (const std::size_t head : best) kept.push_back(heads[head]);
+    return kept;
+  }
+
+  const Dataset* dataset_;
+  std::size_t epochs_;  // 0 lets epochs_for() choose.
+  Schedule schedule_;   // Its steps are set for each fit.
+  Cluster cluster_;
+  std::unique_ptr<TensorSum> sum_;
+  std::unordered_map<std::size_t, std::size_t> rows_;
+  std::shared_ptr<const Matrix> features_;
+  std::size_t width_ = 0;
+};
 
 // A key outside `search` fixes a value, and the same key within it lists candidates.
 template <class Value, class Parse>
@@ -65,13 +219,12 @@ class LinearProbe final : public Task {
   explicit LinearProbe(const Options& options)
       : origin_(options.table()),
         subset_(options, "balanced"),
-        schedule_{.epochs = static_cast<std::size_t>(
-                      options
-                          .integer_or("epochs", "auto", {}, {1, 100'000},
-                                      "How many times training passes over the videos. `auto` chooses enough "
-                                      "for the head to converge.")
-                          .value_or(0)),
-                  .batch_size = options.integer<std::size_t>("batch_size", 1024, {.min = 1},
+        epochs_(options
+                    .integer_or("epochs", "auto", {}, {1, 100'000},
+                                "How many times training passes over the videos. `auto` chooses enough for "
+                                "the head to converge.")
+                    .value_or(0)),
+        schedule_{.batch_size = options.integer<std::size_t>("batch_size", 1024, {.min = 1},
                                                              "The most videos in one step, over all ranks."),
                   .seed = options.seed()},
         grid_(read_grid(options)) {}
@@ -100,7 +253,8 @@ class LinearProbe final : public Task {
 
     // A shortcut audit tests on altered frames after the intact ones, with the same head.
     const bool is_fitted = graph.order() != View::Order::forward;
-    const ProbeTrainer trainer(graph, is_fitted ? test : joined({train, val, test}), schedule_, cluster);
+    const ProbeTrainer trainer(graph, is_fitted ? test : joined({train, val, test}), epochs_, schedule_,
+                               cluster);
     const LinearHead best = is_fitted ? audited_head_ : trainer.search(grid_, train, val);
     if (graph.orders().size() > 1) audited_head_ = best;
     const std::vector<Prediction> predictions = trainer.predict(best, test);
@@ -116,7 +270,8 @@ class LinearProbe final : public Task {
  private:
   Setting origin_;
   TrainingSubset subset_;
-  ProbeSchedule schedule_;
+  std::size_t epochs_;
+  Schedule schedule_;
   HeadGrid grid_;
   mutable LinearHead audited_head_;
 };

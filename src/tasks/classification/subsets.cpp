@@ -1,24 +1,18 @@
 #include "tasks/classification/subsets.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <bit>
 #include <random>
 
 #include "core/random.hpp"
-#include "tasks/common.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
 constexpr std::uint32_t severe_seed = 99999;
 
-using Classes = std::vector<std::vector<std::size_t>>;
-
-Classes shuffled_classes(const Dataset& dataset, std::span<const std::size_t> videos, std::uint64_t seed,
-                         std::string_view purpose) {
-  Classes classes = by_class(dataset, videos);
+std::vector<Videos> shuffled_classes(const Dataset& dataset, std::span<const std::size_t> videos,
+                                     std::uint64_t seed, std::string_view purpose) {
+  std::vector<Videos> classes = by_class(dataset, videos);
   for (std::size_t label = 0; label < classes.size(); ++label) {
     RandomStream(seed, purpose, label + 1).shuffle(std::span(classes[label]));
   }
@@ -28,12 +22,12 @@ Classes shuffled_classes(const Dataset& dataset, std::span<const std::size_t> vi
 
 }  // namespace
 
-std::vector<std::size_t> balanced_subset(const Dataset& dataset, std::span<const std::size_t> videos,
-                                         std::size_t count, std::uint64_t seed) {
-  const Classes classes = shuffled_classes(dataset, videos, seed, "subset");
-  std::vector<std::size_t> subset;
+Videos balanced_subset(const Dataset& dataset, std::span<const std::size_t> videos, std::size_t count,
+                       std::uint64_t seed) {
+  const std::vector<Videos> classes = shuffled_classes(dataset, videos, seed, "subset");
+  Videos subset;
   for (std::size_t round = 0; subset.size() < std::min(count, videos.size()); ++round) {
-    for (const std::vector<std::size_t>& members : classes) {
+    for (const Videos& members : classes) {
       if (round < members.size() && subset.size() < count) subset.push_back(members[round]);
     }
   }
@@ -41,13 +35,13 @@ std::vector<std::size_t> balanced_subset(const Dataset& dataset, std::span<const
   return subset;
 }
 
-std::vector<std::size_t> severe_subset(const Dataset& dataset, std::span<const std::size_t> videos,
-                                       std::size_t count, std::uint32_t seed) {
-  Classes classes = by_class(dataset, videos);
+Videos severe_subset(const Dataset& dataset, std::span<const std::size_t> videos, std::size_t count,
+                     std::uint32_t seed) {
+  std::vector<Videos> classes = by_class(dataset, videos);
   std::erase_if(classes, [](const auto& members) { return members.empty(); });
   std::mt19937 random(seed);
-  std::vector<std::size_t> subset;
-  for (std::vector<std::size_t>& members : classes) {
+  Videos subset;
+  for (Videos& members : classes) {
     for (std::size_t i = members.size() - 1; i > 0; --i) {
       std::size_t other = i + 1;
       while (other > i) other = random() & (std::bit_ceil(i + 1) - 1);
@@ -68,8 +62,7 @@ TrainingSubset::TrainingSubset(const Options& options, const std::string& defaul
       rule_(options.when(false).choice("subset_rule", default_rule, {"balanced", "severe"},
                                        "`balanced` takes exactly that many, as evenly over the classes as "
                                        "possible. `severe` takes the same videos as SEVERE's code.")) {
-  // The balanced rule with the job's seed is left out of the settings, so that rows keep their released
-  // hashes.
+  // The settings omit the balanced rule with the job's seed, so that rows keep their released hashes.
   const Options shown = options.when(!is_whole() && (rule_ == "severe" || options.has("subset_seed")));
   shown.record("subset_rule", rule_);
   constexpr std::uint32_t max_seed = std::numeric_limits<std::uint32_t>::max();
@@ -82,8 +75,8 @@ TrainingSubset::TrainingSubset(const Options& options, const std::string& defaul
                                       [](const Setting& given) { return given.integer(0, max_seed); });
 }
 
-std::vector<std::size_t> TrainingSubset::videos(const Dataset& dataset) const {
-  std::vector<std::size_t> train = dataset.with_targets(Split::train);
+Videos TrainingSubset::videos(const Dataset& dataset) const {
+  Videos train = dataset.with_targets(Split::train);
   if (is_whole()) return train;
   const Setting& asked = origin_.at("train_samples");
   if (dataset.multi_label)
@@ -95,14 +88,14 @@ std::vector<std::size_t> TrainingSubset::videos(const Dataset& dataset) const {
   return balanced_subset(dataset, train, count_, seed_);
 }
 
-Classes stratified_folds(const Dataset& dataset, std::span<const std::size_t> videos, std::size_t folds,
-                         std::uint64_t seed) {
-  Classes dealt(folds);
+std::vector<Videos> stratified_folds(const Dataset& dataset, std::span<const std::size_t> videos,
+                                     std::size_t folds, std::uint64_t seed) {
+  std::vector<Videos> dealt(folds);
   std::size_t next = 0;
-  for (const std::vector<std::size_t>& members : shuffled_classes(dataset, videos, seed, "folds")) {
+  for (const Videos& members : shuffled_classes(dataset, videos, seed, "folds")) {
     for (const std::size_t video : members) dealt[next++ % folds].push_back(video);
   }
-  for (std::vector<std::size_t>& fold : dealt) std::ranges::sort(fold);
+  for (Videos& fold : dealt) std::ranges::sort(fold);
   return dealt;
 }
 

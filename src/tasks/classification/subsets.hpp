@@ -1,23 +1,17 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
-
-#include "reelmark/core/options.hpp"
-#include "reelmark/data/dataset.hpp"
+#include "tasks/common.hpp"
 
 namespace reelmark::tasks {
 
 // Exactly `count` of the videos, as evenly over the classes as their sizes allow, in list order.
-// A larger count with the same seed holds the smaller.
-std::vector<std::size_t> balanced_subset(const Dataset& dataset, std::span<const std::size_t> videos,
-                                         std::size_t count, std::uint64_t seed);
+// With the same seed, a larger subset contains every smaller one.
+Videos balanced_subset(const Dataset& dataset, std::span<const std::size_t> videos, std::size_t count,
+                       std::uint64_t seed);
 
-// SEVERE's rule: the first count / classes, rounded up, of each class as NumPy's legacy generator shuffles
-// it.
-std::vector<std::size_t> severe_subset(const Dataset& dataset, std::span<const std::size_t> videos,
-                                       std::size_t count, std::uint32_t seed);
+// SEVERE's rule: NumPy's legacy generator shuffles each class, and the first ceil(count / classes) stay.
+Videos severe_subset(const Dataset& dataset, std::span<const std::size_t> videos, std::size_t count,
+                     std::uint32_t seed);
 
 // The part of the training split that an evaluation's `train_samples` asks for.
 class TrainingSubset {
@@ -27,8 +21,8 @@ class TrainingSubset {
   bool is_whole() const { return count_ == 0; }
   std::size_t count() const { return count_; }
 
-  // Drawn from the list, so that a bad video does not change which others are picked.
-  std::vector<std::size_t> videos(const Dataset& dataset) const;
+  // Bad videos take part in the draw, so that they do not change which others are picked.
+  Videos videos(const Dataset& dataset) const;
 
  private:
   Setting origin_;
@@ -38,8 +32,7 @@ class TrainingSubset {
 };
 
 // Deals each class's videos out over the folds.
-std::vector<std::vector<std::size_t>> stratified_folds(const Dataset& dataset,
-                                                       std::span<const std::size_t> videos, std::size_t folds,
-                                                       std::uint64_t seed);
+std::vector<Videos> stratified_folds(const Dataset& dataset, std::span<const std::size_t> videos,
+                                     std::size_t folds, std::uint64_t seed);
 
 }  // namespace reelmark::tasks

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <array>
 #include <functional>
 #include <optional>
 #include <span>
 #include <vector>
+
 #include "core/random.hpp"
 #include "reelmark/core/layers.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::tasks {
 
@@ -28,7 +32,7 @@ struct Cycles {
 // A cycle's length may be near any of these times the guess.
 constexpr std::array<double, 7> cycle_anchors = {0.5, 0.67, 0.8, 1, 1.25, 1.5, 2};
 
-// What the head says of one side.
+// The head's prediction for the cycle on one side.
 struct CyclePrediction {
   std::array<double, cycle_anchors.size()> confidence{};
   std::array<double, cycle_anchors.size()> offset{};  // The logarithm of the length over the anchor's.
@@ -43,10 +47,19 @@ using CyclePredictor = std::function<std::vector<CyclePredictions>(std::span<con
 // The coarse-to-fine search over a video of so many frames. The count is not rounded.
 double count_cycles(int frames, const CyclePredictor& predict);
 
-// Where training starts on a stretch whose cycles are about `cycle` frames long.
+// Training's first guess for a range of frames whose cycles are about `cycle` frames long.
 Cycles first_guess(int frames, double cycle, RandomStream& random);
-// The predictions applied, further on in the stretch; or a new start, if that leaves it or is too short.
+// Corrects the lengths by the predictions and moves the guess later. It starts afresh if the new guess is
+// beyond the range or too short.
 Cycles next_guess(const Cycles& guess, const CyclePredictions& predictions, int frames, double cycle,
                   RandomStream& random);
+
+// The head's outputs are [guesses, sides x (logit against, logit for, offset) x anchors].
+Names cycle_output_names();
+std::vector<CyclePredictions> predictions_from(const at::Tensor& outputs);
+
+// `truths` has each side's true length, or 0 where it is not known.
+at::Tensor cycle_loss(const at::Tensor& outputs, std::span<const Cycles> guesses,
+                      std::span<const std::array<int, 2>> truths);
 
 }  // namespace reelmark::tasks

@@ -1,16 +1,119 @@
 #include "core/csv.hpp"
+#include "data/repetitions.hpp"
+#include "dist/devices.hpp"
 #include "engine/runner.hpp"
 #include "models/model.hpp"
-#include "tasks/counting/cycle_feed.hpp"
-#include "tasks/counting/cycle_head.hpp"
+#include "tasks/counting/frame_range.hpp"
+#include "tasks/finetune/batches.hpp"
 #include "tasks/finetune/tuning.hpp"
 #include "tasks/submission.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
-// Raise the first whenever a change to training changes the weights, and the second for the search's counts.
+constexpr int max_range_frames = 300;
+
+// The annotated length of the cycle next to a frame, or 0 if there is none.
+int true_length(const std::vector<int>& offsets, int frame) {
+  return frame >= 0 && frame < std::ssize(offsets) ? offsets[frame] + 1 : 0;
+}
+
+// One rank's training data. Each batch of frame ranges serves several steps in a row. After each step, a
+// range's guess is updated from the head's prediction.
+class CycleFeed {
+ public:
+  static constexpr std::size_t steps_per_batch = 11;
+
+  CycleFeed(const Finetuning& finetuning, const Graph& graph, std::vector<std::size_t> videos,
+            const Cluster& cluster)
+      : finetuning_(finetuning),
+        graph_(graph),
+        videos_(std::move(videos)),
+        device_(devices_of(cluster.placement)[0]),
+        batches_(finetuning.recipe, videos_.size(), finetuning.seed, cluster,
+                 std::bind_front(&CycleFeed::read, this)) {}
+
+  std::size_t steps_per_epoch() const { return batches_.per_epoch() * steps_per_batch; }
+
+  // Call it for the rank's own micro-batches, in order, from the first step of any batch on.
+  at::Tensor loss(const nn::Context& context, std::size_t step, std::size_t micro_batch) {
+    const Recipe& recipe = finetuning_.recipe;
+    const std::size_t first = recipe.micro_batch_begin(micro_batch);
+    std::vector<at::Tensor> clips;
+    std::vector<Cycles> guesses;
+    std::vector<std::array<int, 2>> truths;
+    for (std::size_t place = first; place < recipe.micro_batch_begin(micro_batch + 1); ++place) {
+      if (step % steps_per_batch == 0) samples_[place] = batches_.next(step / steps_per_batch);
+      const Sample& sample = samples_.at(place);
+      const int middle = sample.start + sample.guess.middle;
+      clips.push_back(sample.range->clip(sample.guess, sample.flips, device_));
+      guesses.push_back(sample.guess);
+      const bool has_right = sample.guess.middle + 1 < sample.range->frames();
+      truths.push_back({true_length(sample.truth->before, middle),
+                        has_right ? true_length(sample.truth->after, middle + 1) : 0});
+    }
+    const Tunable& network = *finetuning_.network;
+    const at::Tensor outputs =
+        head_outputs(network, context, network.features(context, at::stack(clips)), recipe.dropout);
+    const std::vector<CyclePredictions> predictions = predictions_from(outputs);
+    for (std::size_t i = 0; i < predictions.size(); ++i) {
+      Sample& sample = samples_.at(first + i);
+      RandomStream random(finetuning_.seed, "walk", step * recipe.batch_size + first + i);
+      sample.guess = next_guess(sample.guess, predictions[i], sample.range->frames(), sample.cycle, random);
+    }
+    return cycle_loss(outputs, guesses, truths);
+  }
+
+ private:
+  struct Sample {
+    std::shared_ptr<const FrameRange> range;
+    const Repetitions* truth = nullptr;
+    int start = 0;  // Among the annotated frames.
+    double cycle = 0;
+    bool flips = false;
+    Cycles guess;
+  };
+
+  // A range has two cycles or more, and is the same in every epoch.
+  Sample read(std::size_t use, std::size_t number) const {
+    const std::size_t video = videos_[use % videos_.size()];
+    const Repetitions& truth = graph_.dataset().annotations_as<RepetitionAnnotations>().videos[video];
+    const std::vector<int>& bounds = truth.bounds;
+    RandomStream random(finetuning_.seed, "stretch", use);
+    const auto between = [&](int min, int max) {
+      return min + static_cast<int>(random.below(max - min + 1));
+    };
+    const int from = between(0, truth.count - 2);
+    const int to = between(from + 2, truth.count);
+    const int start = from == 0 ? 0 : between(bounds[from - 1], bounds[from]);
+    const int end =
+        to == truth.count ? truth.last_frame - truth.first_frame : between(bounds[to], bounds[to + 1]);
+    const int frames = std::min(end - start + 1, max_range_frames);
+    const int first_cycle = true_length(truth.after, start);
+
+    random = RandomStream(finetuning_.seed, "guess", number);
+    Sample sample{.truth = &truth,
+                  .start = start,
+                  .cycle = first_cycle > 1 ? first_cycle - 1 : (end - start + 1.0) / (to - from),
+                  .flips = finetuning_.recipe.augment.flip && random.below(2) == 1};
+    sample.guess = first_guess(frames, sample.cycle, random);
+    graph_.read_video(video, [&] {
+      sample.range = std::make_shared<FrameRange>(graph_, video, truth.first_frame + start, frames);
+    });
+    return sample;
+  }
+
+  const Finetuning& finetuning_;
+  const Graph& graph_;
+  std::vector<std::size_t> videos_;
+  c10::Device device_;
+  std::map<std::size_t, Sample> samples_;  // By place in the batch.
+  Batches<Sample> batches_;                // Declared last, because its threads use the other members.
+};
+
+// Raise this whenever a change to training changes the weights.
 constexpr int counting_version = 1;
+// Raise this whenever a change to the search changes the counts.
 constexpr int search_version = 2;
 
 constexpr std::size_t clips_in_a_search = 74;
@@ -18,9 +121,8 @@ constexpr std::size_t clips_in_a_search = 74;
 class RepetitionCount final : public TuningTask {
  public:
   explicit RepetitionCount(const Options& options) : TuningTask(options, "repetition_count") {
-    select_ = options.choice("select", "last", {"last", "test"},
-                             "Which epoch is scored: the last, or the one that does best on the test split.");
-    best_epoch_ = read_best_epoch(options);
+    read_select({"last", "test"},
+                "Which epoch is scored: the last, or the one that does best on the test split.");
     submission_.emplace("repetition-count", options);
     read_recipe_keys({"repeats", "smoothing", "precise_norm_batches"}, {"flip"});
   }
@@ -96,8 +198,8 @@ class RepetitionCount final : public TuningTask {
   }
 
   std::shared_ptr<const Module> cycle_module(const Graph& graph,
-                                             std::function<nn::NamedTensors()> weights) const {
-    return tuned_module(graph, std::move(weights), [](const Logits& logits, const Batch& batch) {
+                                             const std::function<nn::NamedTensors()>& weights) const {
+    return tuned_module(graph, weights, [](const Logits& logits, const Batch& batch) {
       std::vector<at::Tensor> outside;
       for (const Arguments& each : batch.arguments) outside.push_back(each[0]);
       return std::vector{logits(normalised_clips(batch.values, at::stack(outside), batch.view))};
@@ -107,10 +209,10 @@ class RepetitionCount final : public TuningTask {
   // Each round of the search depends on the one before, so it waits for the runner.
   double count(const Graph& graph, std::size_t video, const Module& module, Runner& runner) const {
     const Repetitions& truth = annotations_->videos[video];
-    Stretch stretch(graph, video, truth.first_frame, truth.last_frame - truth.first_frame + 1);
-    return std::nearbyint(count_cycles(stretch.frames(), [&](std::span<const Cycles> guesses) {
-      stretch.prepare(guesses);
-      return predictions_from(runner.run(module, stretch.inputs(guesses)).stacked());
+    FrameRange range(graph, video, truth.first_frame, truth.last_frame - truth.first_frame + 1);
+    return std::nearbyint(count_cycles(range.frames(), [&](std::span<const Cycles> guesses) {
+      range.prepare(guesses);
+      return predictions_from(runner.run(module, range.inputs(guesses)).stacked());
     }));
   }
 
@@ -119,16 +221,15 @@ class RepetitionCount final : public TuningTask {
     const std::shared_ptr<const Module> module = cycle_module(graph, [&] { return weights; });
     Runner runner({module}, cluster.placement);
     std::vector<double> errors(videos.size());
-    share_out({.activity = "choosing an epoch",
-               .unit = "videos",
-               .items = videos.size(),
-               .workers = static_cast<std::size_t>(cluster.placement.threads)},
-              cluster.world, [&](std::size_t i) {
-                graph.read_video(videos[i], [&] {
-                  errors[i] = std::abs(
-                      count(graph, videos[i], *module, runner) / annotations_->videos[videos[i]].count - 1);
-                });
-              });
+    const SharedWork work{.activity = "choosing an epoch",
+                          .unit = "videos",
+                          .items = videos.size(),
+                          .workers = static_cast<std::size_t>(cluster.placement.threads)};
+    share_out(work, cluster.world, [&](std::size_t i) {
+      const int truth = annotations_->videos[videos[i]].count;
+      graph.read_video(videos[i],
+                       [&] { errors[i] = std::abs(count(graph, videos[i], *module, runner) / truth - 1); });
+    });
     cluster.world.sum(std::span(errors));
     return std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
   }

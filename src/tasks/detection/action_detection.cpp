@@ -1,11 +1,12 @@
+#include <bit>
 #include <sstream>
 
 #include "core/files.hpp"
-#include "core/indices.hpp"
 #include "dist/devices.hpp"
+#include "engine/feature_maps.hpp"
 #include "models/model.hpp"
 #include "nn/ops/matrices.hpp"
-#include "tasks/detection/box_network.hpp"
+#include "nn/ops/roi_align.hpp"
 #include "tasks/detection/keyframes.hpp"
 #include "tasks/finetune/batches.hpp"
 #include "tasks/finetune/tuning.hpp"
@@ -13,6 +14,59 @@
 
 namespace reelmark::tasks {
 namespace {
+
+constexpr std::int64_t bins = 7;
+
+// Whether the model takes no other size than the view's crop.
+bool has_fixed_size(const Model& model) { return model.family() != Model::Family::convolutional; }
+
+// A backbone, each person's features pooled from its map, and a linear head.
+class BoxNetwork {
+ public:
+  // `precision` is that of matrix products. Unless the recipe trains the backbone, an image model runs
+  // frozen.
+  BoxNetwork(const Graph& graph, const Tunable& tunable, const Recipe& recipe, const std::string& precision,
+             c10::Device device)
+      : view_(graph.view()),
+        device_(device),
+        has_fixed_size_(has_fixed_size(*graph.network().model)),
+        tunable_(&tunable) {
+    if (graph.network().model->family() != Model::Family::image_transformer || recipe.trained != "head")
+      return;
+    Network network = graph.network();
+    network.precision = precision;
+    frozen_.emplace(network, view_, device);
+  }
+
+  // From clips as bytes, and the boxes of each, to [people of all the clips, classes].
+  at::Tensor logits(const nn::Context& context, const at::Tensor& bytes, std::span<const at::Tensor> boxes,
+                    double dropout) const {
+    const at::Tensor maps =
+        (frozen_ ? (*frozen_)(bytes)
+                 : tunable_->backbone->forward(context, {bytes.to(device_), view_}, Output::tokens).tokens)
+            .mean(1);
+    // A convolution's last cell may overhang the frame, and a patch never does.
+    const auto cell = static_cast<double>(
+        has_fixed_size_ ? bytes.size(2) / maps.size(1)
+                        : std::bit_ceil<std::uint64_t>((bytes.size(2) - 1) / maps.size(1) + 1));
+    std::vector<at::Tensor> parts;
+    for (const at::Tensor& of_clip : boxes) {
+      const auto box = of_clip.accessor<double, 2>();
+      std::vector<nn::Region> regions;
+      for (std::int64_t i = 0; i < box.size(0); ++i)
+        regions.push_back({box[i][0] / cell, box[i][1] / cell, box[i][2] / cell, box[i][3] / cell});
+      parts.push_back(nn::roi_align(maps[std::ssize(parts)], regions, bins).amax({1, 2}));
+    }
+    return head_outputs(*tunable_, context, at::cat(parts), dropout);
+  }
+
+ private:
+  View view_;
+  c10::Device device_;
+  bool has_fixed_size_;
+  std::optional<FeatureMaps> frozen_;
+  const Tunable* tunable_;
+};
 
 // Raise this whenever a change to the clips or the head changes the scores beyond rounding.
 constexpr int detection_version = 1;
@@ -109,12 +163,12 @@ class ActionDetection final : public TuningTask {
           });
           return sample;
         });
-    finetuning.loss = [&](const nn::Context& forward, std::size_t step, std::size_t pass) {
+    finetuning.loss = [&](const nn::Context& context, std::size_t step, std::size_t micro_batch) {
       std::vector<at::Tensor> clips;
       std::vector<at::Tensor> boxes;
       std::vector<const Person*> people;
-      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1);
-           ++place) {
+      for (std::size_t place = recipe.micro_batch_begin(micro_batch);
+           place < recipe.micro_batch_begin(micro_batch + 1); ++place) {
         const auto& [keyframe, clip] = batches.next(step);
         clips.push_back(clip.bytes);
         boxes.push_back(clip.boxes);
@@ -124,7 +178,7 @@ class ActionDetection final : public TuningTask {
       for (std::size_t i = 0; i < people.size(); ++i) {
         for (const int action : people[i]->actions) targets.row(i)[action - 1] = 1;
       }
-      const at::Tensor logits = network.logits(forward, at::stack(clips), boxes, recipe.dropout);
+      const at::Tensor logits = network.logits(context, at::stack(clips), boxes, recipe.dropout);
       // The targets are copied, because the backward pass outlives the matrix.
       return at::binary_cross_entropy_with_logits(logits, nn::as_tensor(targets, logits.device()).clone());
     };
@@ -134,16 +188,15 @@ class ActionDetection final : public TuningTask {
 
   // Keyframes have different numbers of people, so the output [clips, people, classes] is padded.
   Forward load(const Graph& graph, const nn::NamedTensors& weights, c10::Device device) const {
-    return
-        [network = BoxNetwork(graph, tunable_, recipe_, graph.network().precision, device),
-         context = nn::Context{nn::moved_to(weights, device), graph.network().type()}](const Batch& batch) {
-          std::vector<at::Tensor> boxes;
-          std::vector<std::int64_t> people;
-          for (const Arguments& each : batch.arguments) people.push_back(boxes.emplace_back(each[0]).size(0));
-          return std::vector{
-              at::pad_sequence(network.logits(context, batch.values, boxes, 0).cpu().split_with_sizes(people),
-                               /*batch_first=*/true)};
-        };
+    const BoxNetwork network(graph, tunable_, recipe_, graph.network().precision, device);
+    const nn::Context context{nn::moved_to(weights, device), graph.network().type()};
+    return [network, context](const Batch& batch) {
+      std::vector<at::Tensor> boxes;
+      std::vector<std::int64_t> people;
+      for (const Arguments& each : batch.arguments) people.push_back(boxes.emplace_back(each[0]).size(0));
+      const at::Tensor logits = network.logits(context, batch.values, boxes, 0).cpu();
+      return std::vector{at::pad_sequence(logits.split_with_sizes(people), /*batch_first=*/true)};
+    };
   }
 
   // An item is a run of keyframes that share their frames.
@@ -152,31 +205,32 @@ class ActionDetection final : public TuningTask {
     tested_ = keyframes(graph, false);
     runs_ = runs_of(tested_);
     const bool squashes = has_fixed_size(*graph.network().model);
-    return {graph.infer(
-        {.name = "detecting",
-         .recipe = {{"detection", detection_version},
-                    {"finetuned", weights.key},
-                    {"network", tested_network(graph)}},
-         .items = indices_below(runs_.size()),
-         .video_of = [this](std::size_t run) { return runs_[run][0].video; },
-         .key = [this, &graph](std::size_t run) { return digest_of_run(graph, runs_[run], false); }},
-        {.module = std::make_shared<Module>(tuned_module(
-             graph,
-             [this, &graph, weights](c10::Device device) { return load(graph, weights.read(), device); })),
-         .read_clips =
-             [this, &graph, squashes](std::size_t run, const auto& emit) {
-               for (const KeyframeClip& clip : test_clips(graph, runs_[run], squashes))
-                 emit(Inputs(clip.bytes.unsqueeze(0), {}, {{clip.boxes}}));
-               return 0;  // The trial decoding has recorded any damage.
-             },
-         .clips_key = {graph.view().to_json(), squashes},
-         .reduce =
-             [this](std::size_t run, const Outputs& outputs) {
-               std::vector<at::Tensor> logits;
-               for (const Keyframe& keyframe : runs_[run])
-                 logits.push_back(outputs.rows[logits.size()][0].slice(0, 0, std::ssize(keyframe.people)));
-               return std::vector{at::cat(logits).sigmoid()};
-             }})};
+    const Stage stage{
+        .name = "detecting",
+        .recipe = {{"detection", detection_version},
+                   {"finetuned", weights.key},
+                   {"network", tested_network(graph)}},
+        .items = indices_below(runs_.size()),
+        .video_of = [this](std::size_t run) { return runs_[run][0].video; },
+        .key = [this, &graph](std::size_t run) { return digest_of_run(graph, runs_[run], false); }};
+    const auto load_on = [this, &graph, weights](c10::Device device) {
+      return load(graph, weights.read(), device);
+    };
+    const auto read_clips = [this, &graph, squashes](std::size_t run, const auto& emit) {
+      for (const KeyframeClip& clip : test_clips(graph, runs_[run], squashes))
+        emit(Inputs(clip.bytes.unsqueeze(0), {}, {{clip.boxes}}));
+      return 0;  // need_frame_times() has already counted the damaged frames.
+    };
+    const auto reduce = [this](std::size_t run, const Outputs& outputs) {
+      std::vector<at::Tensor> logits;
+      for (const Keyframe& keyframe : runs_[run])
+        logits.push_back(outputs.rows[logits.size()][0].slice(0, 0, std::ssize(keyframe.people)));
+      return std::vector{at::cat(logits).sigmoid()};
+    };
+    return {graph.infer(stage, {.module = std::make_shared<Module>(tuned_module(graph, load_on)),
+                                .read_clips = read_clips,
+                                .clips_key = {graph.view().to_json(), squashes},
+                                .reduce = reduce})};
   }
 
   Scores score_test(const Graph& graph, const Arrays& outputs, const Cluster& cluster) const override {

@@ -1,9 +1,36 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <ostream>
-#include "tasks/detection/keyframe_clips.hpp"
+
+#include "core/random.hpp"
+#include "data/keyframes.hpp"
+#include "tasks/common.hpp"
+#include "train/augment/augmentation.hpp"
 
 namespace reelmark::tasks {
+
+// The people of one keyframe that a task trains or tests on.
+struct Keyframe {
+  std::size_t video = 0;
+  double stamp = 0;
+  double seconds = 0;  // From the start of the file, once the videos' rates are known.
+  std::vector<const Person*> people;
+};
+
+struct KeyframeClip {
+  at::Tensor bytes;  // [frames, height, width, RGB]
+  at::Tensor boxes;  // fp64 [people, (left, top, right, bottom)], in pixels.
+};
+
+// Reads the clips around ascending keyframes of one video in one decode. The whole frame is kept, resized to
+// the view's short side, or with `squashes` to its crop. Throws VideoError.
+std::vector<KeyframeClip> test_clips(const Graph& graph, std::span<const Keyframe> keyframes, bool squashes);
+
+// At a random scale and place, and perhaps flipped. Throws VideoError.
+KeyframeClip training_clip(const Graph& graph, const Keyframe& keyframe, const Augmentation& augmentation,
+                           RandomStream random);
 
 // Which boxes count. Training takes the annotated ones too.
 struct BoxChoice {
@@ -11,7 +38,7 @@ struct BoxChoice {
   bool trains = false;
 };
 
-// Of some videos, in order.
+// The keyframes of these videos that have a box that counts, in order.
 std::vector<Keyframe> keyframes_of(const Graph& graph, std::span<const std::size_t> videos, BoxChoice choice);
 bool has_keyframes(const Dataset& dataset, std::size_t video, BoxChoice choice);
 

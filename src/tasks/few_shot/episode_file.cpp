@@ -1,17 +1,14 @@
-#include <algorithm>
 #include <set>
-#include <unordered_map>
 
 #include "core/bytes.hpp"
 #include "core/files.hpp"
 #include "core/json_checks.hpp"
-#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
-// Its episodes' rows are the dataset's videos.
+// The episodes that it returns hold the dataset's video numbers, which number_rows() turns into rows.
 class EpisodeParser {
  public:
   explicit EpisodeParser(const Dataset& dataset) : dataset_(&dataset) {

@@ -1,9 +1,6 @@
-#include "tasks/few_shot/episode_scores.hpp"
+#include "tasks/few_shot/episode_set.hpp"
 
 #include "metrics/paired.hpp"
-
-#include <algorithm>
-#include <unordered_map>
 
 namespace reelmark::tasks {
 namespace {
@@ -15,8 +12,8 @@ struct ClassTally {
   std::unordered_map<int, std::size_t> mistaken_for;
   std::size_t episodes = 0;
   double episode_accuracies = 0;  // Their sum.
-  double weight = 0;              // These two count a query as its share of its episode.
-  double weighted_correct = 0;
+  double weight = 0;              // The queries, each weighted by its share of its episode.
+  double weighted_correct = 0;    // The correct queries, weighted likewise.
 };
 
 class Scorer {
@@ -121,9 +118,9 @@ class Scorer {
              std::span(episode.support).subspan(way * episode.shape.shots, episode.shape.shots))
           add(row, as_support);
         for (; query < episode.query.size() && episodes_->labels()[episode.query[query]] == label; ++query) {
-          const double surprise =
+          const double residual =
               (answer(index, episode, query) == label ? 1 : 0) - tally.weighted_correct / tally.weight;
-          add(episode.query[query], scale * videos / (videos - 1) * surprise / queries_[index]);
+          add(episode.query[query], scale * videos / (videos - 1) * residual / queries_[index]);
         }
         squares[label] += sum * sum / videos;
       }
@@ -160,9 +157,9 @@ class Scorer {
   const EpisodeSet* episodes_;
   const Answers* answers_;
   std::vector<ClassTally> tallies_;
-  std::vector<std::int32_t> correct_;  // These two, for each episode.
-  std::vector<std::int32_t> queries_;
-  VideoEffects effects_;  // Summed over the episodes.
+  std::vector<std::int32_t> correct_;  // For each episode.
+  std::vector<std::int32_t> queries_;  // For each episode.
+  VideoEffects effects_;               // Summed over the episodes.
   double pool_variance_ = 0;
 };
 

@@ -1,14 +1,25 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <optional>
-
-#include "reelmark/core/hash.hpp"
-#include "reelmark/data/dataset.hpp"
-#include "tasks/few_shot/episodes.hpp"
+#include "tasks/common.hpp"
 
 namespace reelmark::tasks {
+
+constexpr std::size_t max_ways = 10'000;
+// As a number of queries: all that a class has left, or any number that differs between classes.
+constexpr std::size_t all_queries = 0;
+
+struct EpisodeShape {
+  std::size_t ways = 5;
+  std::size_t shots = 1;
+  std::size_t queries = 1;  // For each class.
+};
+
+// Rows of a feature matrix, class by class.
+struct Episode {
+  EpisodeShape shape;
+  std::vector<std::size_t> support;  // [ways, shots]
+  std::vector<std::size_t> query;    // [ways, queries]
+};
 
 // The episodes of an episode file. Their rows are places in `videos`.
 struct RecordedEpisodes {
@@ -27,6 +38,8 @@ std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<co
 // Numbered episodes, drawn or recorded, whose rows are places in videos(). Thread-safe.
 class EpisodeSet {
  public:
+  // Draws distinct classes, then distinct videos of each, uniformly. Episode i depends only on i and the
+  // seed.
   EpisodeSet(const Dataset& dataset, std::vector<std::size_t> videos, EpisodeShape shape, std::size_t count,
              std::uint64_t seed);
   // `recorded` must outlive it.
@@ -49,6 +62,8 @@ class EpisodeSet {
   void visit_all(const Visit& each) const { visit(0, count_, each); }
 
  private:
+  void draw(std::size_t index, Episode& episode) const;
+
   std::vector<std::size_t> videos_;
   std::vector<int> labels_;
   std::vector<int> groups_;
@@ -56,11 +71,21 @@ class EpisodeSet {
   std::size_t count_;
   std::size_t max_queries_ = 0;
   std::size_t query_offset_ = 0;
-  std::optional<EpisodeSampler> sampler_;
+  std::vector<std::vector<std::size_t>> classes_;  // The rows of each. Empty if the episodes are recorded.
+  std::uint64_t seed_ = 0;
   std::span<const Episode> recorded_;
 };
 
 void write_episode_file(const std::filesystem::path& file, const EpisodeSet& episodes,
                         const Dataset& dataset);
+
+// Each query's predicted way, as [episodes, max_queries()]. An episode with fewer queries is padded.
+using Answers = std::vector<std::int16_t>;
+
+// The accuracy with both its intervals, and the outcomes by episode and by class.
+Scores score_episodes(const EpisodeSet& episodes, const Answers& answers, const Names& classes);
+
+// The outcomes of the kind `shares`: how many of each queried video's queries were right.
+Json shares_by_video(const EpisodeSet& episodes, const Answers& answers, const Dataset& dataset);
 
 }  // namespace reelmark::tasks

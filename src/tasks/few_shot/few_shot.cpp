@@ -1,9 +1,4 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "core/bytes.hpp"
-#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
 namespace reelmark::tasks {
@@ -78,9 +73,9 @@ class FewShot final : public Task {
     const Dataset& dataset = graph.dataset();
     const EpisodeSet episodes = episodes_on(dataset, usable_videos(graph));
     // A shortcut audit alters the queries and leaves the examples intact.
-    const EpisodeSet played =
+    const EpisodeSet matched =
         graph.order() != View::Order::forward ? episodes.with_queries_apart() : episodes;
-    const EpisodeContext context{.graph = graph, .episodes = played, .cluster = cluster, .memory = memory_};
+    const EpisodeContext context{.graph = graph, .episodes = matched, .cluster = cluster, .memory = memory_};
     const Matcher matcher = tabled_if_cheaper(method_->set_up(context), context);
     const Answers answers = run_episodes(matcher, context);
     if (!cluster.world.is_root()) return {};
@@ -135,7 +130,7 @@ class FewShot final : public Task {
     return usable;
   }
 
-  // Rows that play the same episodes name the same file.
+  // The file is named by its content, so rows with the same episodes share it.
   static std::string save(const EpisodeSet& episodes, const Graph& graph) {
     Digest digest;
     for (const std::size_t video : episodes.videos()) digest = digest.then(graph.dataset().videos[video].id);

@@ -2,7 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "tasks/few_shot/episode_scores.hpp"
+#include <boost/core/noncopyable.hpp>
+#include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::tasks {
 
@@ -38,16 +39,14 @@ struct Matcher {
   std::function<at::Tensor(const EpisodeBatch&)> logits;
   std::int64_t floats_per_pair = 1;  // The memory that this takes for each query and support video.
   Shots shots = Shots::otherwise;
-  Json chosen = Json::object();  // For the row, as are the details.
+  Json chosen = Json::object();  // Copied to the row's results, like `details`.
   Json details = Json::object();
 };
 
 // One value of an evaluation's `matcher`.
-class Method {
+class Method : boost::noncopyable {
  public:
   explicit Method(Options matcher_options) : options(std::move(matcher_options)) {}
-  Method(const Method&) = delete;
-  Method& operator=(const Method&) = delete;
   virtual ~Method() = default;
 
   const Json& settings() const { return options.settings(); }
@@ -74,6 +73,13 @@ struct MatcherKind {
   std::function<std::unique_ptr<Method>(const Options&)> make;
 };
 
+template <class Kind>
+std::unique_ptr<Method> make_as(const Options& options) {
+  return std::make_unique<Kind>(options);
+}
+
+MatcherKind trx_kind();
+MatcherKind trokens_kind();
 const std::vector<MatcherKind>& matcher_kinds();
 
 // A name, or a table with a name. Null gives the default. Touches no file.
@@ -84,7 +90,8 @@ std::string method_label(const Setting* matcher, const Method& method);
 // Collective. The answers are on the root.
 Answers run_episodes(const Matcher& matcher, const EpisodeContext& context);
 
-// Collective. The same matcher, by a table of all pairs of videos where that is less work and fits.
+// Collective. Precomputes the matcher's logit for all pairs of videos, if that is less work and fits in
+// memory.
 Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context);
 
 }  // namespace reelmark::tasks

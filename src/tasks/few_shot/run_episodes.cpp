@@ -5,14 +5,13 @@
 #include "dist/messages.hpp"
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
-#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matcher.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
-// How many pairs of videos to match at a time. A core wants them in its cache, and a GPU wants many.
-// The ranks and threads play no part, so that rounding cannot depend on them.
+// How many pairs of videos to match at a time: few enough for a CPU core's cache, or enough to fill a GPU. It
+// does not depend on the ranks or threads, so neither does rounding.
 std::int64_t pairs_in_batch(const Matcher& matcher, const EpisodeContext& context) {
   const std::int64_t floats =
       context.device().is_cpu() ? 1 << 18 : std::min(1LL << 27, std::llround(context.memory / 16));
@@ -111,22 +110,20 @@ Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context) {
   const std::int64_t columns = pairs_in_batch(matcher, context) / rows;
   const std::vector<at::Tensor> queries = at::arange(videos).unsqueeze(0).split(rows, 1);
   at::Tensor table = at::zeros({videos, videos});
+  const SharedWork work{.activity = "matching pairs",
+                        .unit = "blocks",
+                        .items = queries.size(),
+                        .workers = workers_for(context)};
   {
     const OneThreadEach one_each;
-    share_out({.activity = "matching pairs",
-               .unit = "blocks",
-               .items = queries.size(),
-               .workers = workers_for(context)},
-              context.cluster.world, [&](std::size_t item) {
-                const at::Tensor block =
-                    table.narrow(0, static_cast<std::int64_t>(item) * rows, queries[item].size(1));
-                for (std::int64_t first = 0; first < videos; first += columns) {
-                  const at::Tensor support =
-                      at::arange(first, std::min(videos, first + columns)).view({1, -1, 1});
-                  block.slice(1, first, first + columns)
-                      .copy_(matcher.logits({.support = support, .query = queries[item]})[0]);
-                }
-              });
+    share_out(work, context.cluster.world, [&](std::size_t item) {
+      const at::Tensor block = table.narrow(0, static_cast<std::int64_t>(item) * rows, queries[item].size(1));
+      for (std::int64_t first = 0; first < videos; first += columns) {
+        const at::Tensor support = at::arange(first, std::min(videos, first + columns)).view({1, -1, 1});
+        block.slice(1, first, first + columns)
+            .copy_(matcher.logits({.support = support, .query = queries[item]})[0]);
+      }
+    });
   }
   context.cluster.world.sum(std::span(table.data_ptr<float>(), table.numel()));
 

@@ -20,9 +20,9 @@ class Batches {
         seed_(seed),
         threads_(cluster.placement.threads),
         read_(std::move(read)) {
-    for (const std::size_t pass : recipe.own_micro_batches(cluster.world)) {
-      for (std::size_t place = recipe.micro_batch_begin(pass); place < recipe.micro_batch_begin(pass + 1);
-           ++place)
+    for (const std::size_t micro_batch : recipe.own_micro_batches(cluster.world)) {
+      for (std::size_t place = recipe.micro_batch_begin(micro_batch);
+           place < recipe.micro_batch_begin(micro_batch + 1); ++place)
         own_places_.push_back(place);
     }
   }
@@ -30,7 +30,7 @@ class Batches {
   // The last, partial batch is left out.
   std::size_t per_epoch() const { return uses_ / recipe_.batch_size; }
 
-  // The samples of the rank's own passes, in order, from any batch on. Valid until the next call.
+  // Gives the samples of the rank's micro-batches in order, from any batch on. Valid until the next call.
   const Sample& next(std::size_t batch) {
     if (const std::size_t own = own_places_.size(); !samples_ || next_ / own != batch) {
       next_ = batch * own;
@@ -68,7 +68,7 @@ class Batches {
 
   std::mutex mutex_;
   std::map<std::size_t, std::vector<std::size_t>> orders_;  // Of the latest epochs.
-  std::optional<ReadAhead<Sample>> samples_;  // Last, so that its threads end before the rest is destroyed.
+  std::optional<ReadAhead<Sample>> samples_;  // Declared last, because its threads use the other members.
 };
 
 }  // namespace reelmark::tasks

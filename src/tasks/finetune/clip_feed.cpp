@@ -34,23 +34,24 @@ ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const Graph
 ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
   Clip clip{.video = videos_[use % videos_.size()],
             .backwards = objective_.of_direction() && RandomStream(seed_, "direction", number).below(2) == 1};
-  const FrameTimes& length = graph_.frame_times(clip.video);
+  const FrameTimes& times = graph_.frame_times(clip.video);
   std::vector<std::size_t> frames =
-      training_frames(graph_.view(), length, RandomStream(seed_, "frames", number));
+      training_frames(graph_.view(), times, RandomStream(seed_, "frames", number));
   const auto [first, last] = std::ranges::minmax(frames);
-  clip.span = {.start = length.start_of(first), .end = length.start_of(last)};
+  clip.span = {.start = times.start_of(first), .end = times.start_of(last)};
   if (clip.backwards) std::ranges::reverse(frames);
   graph_.read_video(clip.video, [&] {
-    clip.bytes = read_clip(graph_.source(clip.video), length.frames, frames, graph_.view(), recipe_.augment)
+    clip.bytes = read_clip(graph_.source(clip.video), times.frames, frames, graph_.view(), recipe_.augment)
                      .contiguous();
   });
   if (!device_.is_cpu()) clip.bytes = pinned(clip.bytes, device_);
   return clip;
 }
 
-LabelledClips ClipFeed::next(std::size_t step, std::size_t pass) {
-  const std::size_t count = recipe_.micro_batch_begin(pass + 1) - recipe_.micro_batch_begin(pass);
-  const std::size_t first = step * recipe_.batch_size + recipe_.micro_batch_begin(pass);
+LabelledClips ClipFeed::next(std::size_t step, std::size_t micro_batch) {
+  const std::size_t count =
+      recipe_.micro_batch_begin(micro_batch + 1) - recipe_.micro_batch_begin(micro_batch);
+  const std::size_t first = step * recipe_.batch_size + recipe_.micro_batch_begin(micro_batch);
   const at::Tensor targets = at::zeros({static_cast<std::int64_t>(count * recipe_.repeats), classes_});
   std::vector<at::Tensor> clips;
   for (std::size_t number = first; number < first + count; ++number) {

@@ -13,8 +13,8 @@ class ClipFeed {
            std::uint64_t seed, const Cluster& cluster);
 
   std::size_t steps_per_epoch() const { return batches_.per_epoch(); }
-  // For the rank's own passes, in order, from any step on.
-  LabelledClips next(std::size_t step, std::size_t pass);
+  // Call it for the rank's own micro-batches, in order, from any step on.
+  LabelledClips next(std::size_t step, std::size_t micro_batch);
 
  private:
   struct Clip {
@@ -33,7 +33,7 @@ class ClipFeed {
   std::uint64_t seed_;
   c10::Device device_;
   std::int64_t classes_;
-  Batches<Clip> batches_;  // Last, as its threads use the rest.
+  Batches<Clip> batches_;  // Declared last, because its threads use the other members.
 };
 
 }  // namespace reelmark::tasks

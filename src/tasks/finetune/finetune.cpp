@@ -18,9 +18,8 @@ class Finetune final : public TuningTask {
  public:
   Finetune(const Options& options, Protocol protocol)
       : TuningTask(options, "finetune"), protocol_(protocol), subset_(options, "severe") {
-    select_ = options.choice("select", "last", {"last", "val", "test"},
-                             "Which epoch is scored: the last, or the one that does best on that split.");
-    best_epoch_ = read_best_epoch(options);
+    read_select({"last", "val", "test"},
+                "Which epoch is scored: the last, or the one that does best on that split.");
     read_recipe_keys();
   }
 
@@ -57,8 +56,7 @@ class Finetune final : public TuningTask {
     Recipe start = named.recipe;
     if (protocol_ == Protocol::linear && start.trained == "all") start.trained = "head";
     outputs_ = objective_->classes();
-    // A clip with several labels gets those of the actions that go on during it, which depends on the
-    // timestamps.
+    // A multi-label clip gets the labels of the actions that overlap it, which depends on the timestamps.
     plan_with(graph, named, start, named.name == default_name && source_runs(named, graph),
               objective_->multi_label() ? std::optional(Timing::timestamps) : std::nullopt);
     if (protocol_ == Protocol::linear && recipe_.trained == "all")
@@ -122,13 +120,13 @@ class Finetune final : public TuningTask {
     finetune(finetuning, config, *best_sum(cluster.world, cluster.placement), cluster);
   }
 
-  // Its output is a clip's logits, [ways that it is played, classes].
+  // Its output is a clip's logits, [playback directions, classes].
   std::shared_ptr<const Module> classifier(const Graph& graph,
-                                           std::function<nn::NamedTensors()> weights) const {
-    return tuned_module(graph, std::move(weights), [this](const Logits& logits, const Batch& batch) {
-      std::vector ways = {logits({batch.values, batch.view})};
-      if (objective_->of_direction()) ways.push_back(logits({batch.values.flip(1), batch.view}));
-      return std::vector{at::stack(ways, 1)};
+                                           const std::function<nn::NamedTensors()>& weights) const {
+    return tuned_module(graph, weights, [this](const Logits& logits, const Batch& batch) {
+      std::vector directions = {logits({batch.values, batch.view})};
+      if (objective_->of_direction()) directions.push_back(logits({batch.values.flip(1), batch.view}));
+      return std::vector{at::stack(directions, 1)};
     });
   }
 
@@ -172,9 +170,10 @@ class Finetune final : public TuningTask {
     Inference inference{.module = classifier(graph, weights.read),
                         .view = graph.view(),
                         .reduce = [this](std::size_t, const Outputs& outputs) {
-                          std::vector<at::Tensor> ways = outputs.stacked().unbind(1);
-                          for (at::Tensor& way : ways) way = objective_->combine(way.contiguous());
-                          return std::vector{at::stack(ways)};
+                          std::vector<at::Tensor> directions = outputs.stacked().unbind(1);
+                          for (at::Tensor& direction : directions)
+                            direction = objective_->combine(direction.contiguous());
+                          return std::vector{at::stack(directions)};
                         }};
     std::vector<Arrays> tests;
     for (const View::Order order : orders) {
@@ -194,9 +193,9 @@ class Finetune final : public TuningTask {
   Scores score_test(const Graph& graph, const Arrays& outputs, const Cluster& /*cluster*/) const override {
     const Videos videos = graph.test_videos();
     Matrix scores(0, outputs_.size());
-    for (const Matrix& ways : outputs.read(videos)) {
-      scores.rows += ways.rows;
-      scores.values.insert(scores.values.end(), ways.values.begin(), ways.values.end());
+    for (const Matrix& directions : outputs.read(videos)) {
+      scores.rows += directions.rows;
+      scores.values.insert(scores.values.end(), directions.values.begin(), directions.values.end());
     }
     return objective_->score(videos, scores);
   }

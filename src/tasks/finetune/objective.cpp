@@ -31,15 +31,10 @@ Scores Objective::score(const Videos& videos, const Matrix& scores) const {
   return classification_scores(*dataset_, videos, predictions);
 }
 
-Names Objective::ids_of(const Videos& videos) const {
-  Names ids;
-  for (const std::size_t video : videos) ids.push_back(dataset_->videos[video].id);
-  return ids;
-}
-
 Scores Objective::score_actions(const Videos& videos, const Matrix& scores) const {
   Matrix truth(scores.rows, scores.columns);
-  Json outcomes = {{"kind", "multi_label"}, {"classes", dataset_->classes}, {"ids", ids_of(videos)}};
+  Json outcomes = {
+      {"kind", "multi_label"}, {"classes", dataset_->classes}, {"ids", ids_of(*dataset_, videos)}};
   std::map<int, double> shares;
   for (std::size_t i = 0; i < videos.size(); ++i) {
     Json& labels = outcomes["labels"].emplace_back(Json::array());
@@ -55,10 +50,10 @@ Scores Objective::score_actions(const Videos& videos, const Matrix& scores) cons
   return {.metrics = {multi_label_map(scores, truth)}, .outcomes = outcomes, .details = {{"chance", chance}}};
 }
 
-// The two ways of one video are not independent, so the interval is that of a mean over videos.
+// A video's two directions are not independent, so the interval is that of a mean over videos.
 Scores Objective::score_direction(const Videos& videos, const Matrix& scores) const {
   std::vector<double> shares;
-  Json outcomes = {{"kind", "directions"}, {"ids", ids_of(videos)}};
+  Json outcomes = {{"kind", "directions"}, {"ids", ids_of(*dataset_, videos)}};
   for (std::size_t i = 0; i < videos.size(); ++i) {
     const bool forwards = place_of(scores.row(2 * i), 0) == 0;
     const bool backwards = place_of(scores.row(2 * i + 1), 1) == 0;

@@ -20,13 +20,12 @@ class Objective {
 
   // From the logits of a video's views, [inputs, classes], to its scores.
   at::Tensor combine(const at::Tensor& logits) const;
-  // `scores` has a row for each video or, for the direction, one for each way that it was played.
+  // `scores` has a row for each video. For the arrow of time it has two: forwards, then backwards.
   Scores score(const Videos& videos, const Matrix& scores) const;
 
  private:
   Scores score_actions(const Videos& videos, const Matrix& scores) const;
   Scores score_direction(const Videos& videos, const Matrix& scores) const;
-  Names ids_of(const Videos& videos) const;
 
   const Dataset* dataset_;
   bool of_direction_;

@@ -2,9 +2,67 @@
 
 #include <numbers>
 
+#include "core/files.hpp"
+#include "core/limits.hpp"
+#include "core/shipped.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark::tasks {
+namespace {
+
+NamedRecipe read_recipe_file(const fs::path& path);
+
+// A recipe's base must be a shipped one, so a user's files cannot form a cycle.
+NamedRecipe base_of(const Setting& file) {
+  const Setting* base = file.find("base");
+  if (base == nullptr) return {.task = file.at("task").text()};
+  Names known;
+  for (const fs::path& each : files_in(shipped_path("jobs/recipes"), ".toml")) known.push_back(each.stem());
+  return shipped_recipe(base->choice(known));
+}
+
+NamedRecipe read_recipe_file(const fs::path& path) {
+  require_size(path, max_job_bytes);
+  const Setting file = parse_toml(read_text(path), path.string(), path.parent_path());
+  file.allow_keys({"base", "task", "source", "benchmarks", "scores_best_epoch", "keys", "view"});
+  NamedRecipe named = base_of(file);
+  named.name = path.stem();
+  named.task = file.choice_or("task", named.task, {"finetune", "action_detection", "repetition_count"});
+  named.source = file.find("source") != nullptr ? file.at("source").text() : "";
+  named.benchmarks.clear();
+  if (const Setting* list = file.find("benchmarks"))
+    std::ranges::transform(list->items(), std::back_inserter(named.benchmarks), &Setting::text);
+  named.scores_best_epoch = file.flag_or("scores_best_epoch", named.scores_best_epoch);
+  if (const Setting* keys = file.find("keys")) named.recipe.apply(*keys);
+  if (const Setting* view = file.find("view")) {
+    view->allow_keys(View::keys());
+    named.views.push_back(*view);
+  }
+  return named;
+}
+
+std::string transformer_recipe(const Experiment& experiment, bool large) {
+  if (experiment.linear) {
+    if (experiment.multi_label) return "sigma_linear_charades";
+    return experiment.benchmark == "ssv2" ? "sigma_linear_ssv2" : "sigma_linear";
+  }
+  if (experiment.multi_label) return "videomae_charades";
+  if (experiment.benchmark == "ssv2") return "videomae_ssv2";
+  return large ? "videomae_k400" : "videomae_ucf";
+}
+
+std::string convolutional_recipe(const Experiment& experiment, bool large) {
+  const std::string& benchmark = experiment.benchmark;
+  if (experiment.multi_label) return experiment.linear ? "severe_linear_charades" : "severe_charades";
+  if (experiment.linear) return large ? "severe_linear_k400" : "severe_linear";
+  if (benchmark == "ntu60") return "severe_ntu";
+  if (benchmark == "vault" || benchmark == "floor") return "severe_gym_subset";
+  if (benchmark == "fx_s1" || benchmark == "ub_s1")
+    return experiment.from_scratch ? "severe_gym_set_scratch" : "severe_gym_subset";
+  return std::string(large ? "severe_ssv2" : "severe") + (experiment.from_scratch ? "_scratch" : "");
+}
+
+}  // namespace
 
 // The order of the keys is that of the settings, which rows' hashes depend on.
 void Recipe::read(const Options& options, const Names& fixed, const Names& augment_keys) {
@@ -36,13 +94,14 @@ void Recipe::read(const Options& options, const Names& fixed, const Names& augme
   const auto epochs_before = static_cast<double>(epochs);
   count("epochs", epochs, 1,
         "How many epochs are trained. Changing it moves the recipe's milestones and warm-up in proportion.");
-  const double stretch = static_cast<double>(epochs) / epochs_before;
-  warmup_epochs *= stretch;
-  for (double& milestone : milestones) milestone *= stretch;
+  const double ratio = static_cast<double>(epochs) / epochs_before;
+  warmup_epochs *= ratio;
+  for (double& milestone : milestones) milestone *= ratio;
 
   count("batch_size", batch_size, 1, "The clips in one optimiser step, over all ranks.");
   count("micro_batch", micro_batch, 1,
-        "The clips in one forward pass. It bounds the memory, and batch norm takes its statistics from it.");
+        "The most clips in one forward pass, before `repeats`. It bounds the memory, and batch norm takes "
+        "its statistics from it.");
   count("clips_per_epoch", clips_per_epoch, 1, "How many clips an epoch takes from each training video.");
   count("repeats", repeats, 1, "How many times each decoded clip is augmented and used within its step.");
   count("rate_batch", rate_batch, 0,
@@ -99,7 +158,7 @@ double Recipe::lr(std::size_t step, std::size_t steps_per_epoch) const {
   const auto epoch = static_cast<double>(steps_per_epoch);
   const double warmup = warmup_epochs * epoch;
   if (schedule == "cosine") {
-    // VideoMAE's warm-up reaches the full rate at its own last step, and SlowFast's at the next.
+    // VideoMAE's warm-up reaches the full lr at its own last step, and SlowFast's at the next.
     if (done < warmup)
       return scale * std::lerp(warmup_rate, learning_rate, std::min(1.0, done / std::max(1.0, warmup - 1)));
     const double angle = std::numbers::pi * (done - warmup) / (static_cast<double>(epochs) * epoch - warmup);
@@ -113,8 +172,44 @@ double Recipe::lr(std::size_t step, std::size_t steps_per_epoch) const {
 
 std::vector<std::size_t> Recipe::own_micro_batches(const Group& group) const {
   std::vector<std::size_t> own;
-  for (std::size_t pass = group.rank(); pass < micro_batches(); pass += group.size()) own.push_back(pass);
+  for (std::size_t index = group.rank(); index < micro_batches(); index += group.size()) own.push_back(index);
   return own;
+}
+
+View NamedRecipe::view_from(View view) const {
+  for (const Setting& keys : views) view.apply(keys);
+  return view;
+}
+
+NamedRecipe shipped_recipe(const std::string& name) {
+  return read_recipe_file(shipped_path("jobs/recipes/" + name + ".toml"));
+}
+
+Names recipe_names(const std::string& task) {
+  static const std::map<std::string, Names> by_task = [] {
+    std::map<std::string, Names> names;
+    for (const fs::path& file : files_in(shipped_path("jobs/recipes"), ".toml"))
+      names[read_recipe_file(file).task].push_back(file.stem());
+    return names;
+  }();
+  return by_task.at(task);
+}
+
+NamedRecipe read_recipe(const Setting& choice, const std::string& task) {
+  if (!choice.text().ends_with(".toml")) return shipped_recipe(choice.choice(recipe_names(task)));
+  if (!fs::exists(choice.path())) choice.reject(choice.path().string() + " does not exist");
+  NamedRecipe named = read_recipe_file(choice.path());
+  if (named.task != task)
+    choice.reject(fmt::format("{} is a recipe for {}", choice.path().string(), named.task));
+  named.source.clear();  // A copy may have been changed, so its rows do not claim the source's name.
+  return named;
+}
+
+std::string default_recipe(const Experiment& experiment) {
+  const std::string& benchmark = experiment.benchmark;
+  const bool large = benchmark == "ssv2" || benchmark == "kinetics400" || benchmark.starts_with("epic100");
+  return experiment.transformer ? transformer_recipe(experiment, large)
+                                : convolutional_recipe(experiment, large);
 }
 
 }  // namespace reelmark::tasks

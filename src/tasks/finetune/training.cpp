@@ -3,7 +3,6 @@
 
 #include "dist/devices.hpp"
 #include "engine/tensor_pool.hpp"
-#include "nn/weight_list.hpp"
 #include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark::tasks {
@@ -34,7 +33,7 @@ class Finetuner {
         recipe_(finetuning.recipe),
         sum_(sum),
         device_(devices_of(cluster.placement)[0]),
-        passes_(recipe_.own_micro_batches(cluster.world)),
+        micro_batches_(recipe_.own_micro_batches(cluster.world)),
         overlaps_(cluster.world.size() > 1),
         optimiser_{.kind = kind_of(recipe_),
                    .weight_decay = recipe_.weight_decay,
@@ -67,12 +66,12 @@ class Finetuner {
   double backward(const nn::NamedTensors& changing, const Step& step) const {
     const nn::NamedTensors weights = with_fixed(changing);
     const at::Tensor total = at::zeros({}, device_);
-    for (const std::size_t pass : passes_) {
+    for (const std::size_t micro_batch : micro_batches_) {
       const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
-        weights.at(name).grad().add_(statistic.detach(), share_of(pass));
+        weights.at(name).grad().add_(statistic.detach(), share_of(micro_batch));
       };
-      const at::Tensor loss = share_of(pass) * loss_of(weights, step.number, pass, observe);
-      if (overlaps_ && pass == passes_.back()) step.before_last_backward();
+      const at::Tensor loss = share_of(micro_batch) * loss_of(weights, step.number, micro_batch, observe);
+      if (overlaps_ && micro_batch == micro_batches_.back()) step.before_last_backward();
       (loss * step.loss_scale).backward();
       total.add_(loss.detach());
     }
@@ -87,9 +86,10 @@ class Finetuner {
     for (const std::string& name : optimiser_.statistics) means[name] = at::zeros_like(weights.at(name));
     for (std::size_t step = first_step; !means.empty() && step < first_step + recipe_.precise_norm_batches;
          ++step) {
-      for (const std::size_t pass : passes_) {
-        loss_of(weights, step, pass, [&](const std::string& name, const at::Tensor& statistic) {
-          means[name].add_(statistic, share_of(pass) / static_cast<double>(recipe_.precise_norm_batches));
+      for (const std::size_t micro_batch : micro_batches_) {
+        loss_of(weights, step, micro_batch, [&](const std::string& name, const at::Tensor& statistic) {
+          means[name].add_(statistic,
+                           share_of(micro_batch) / static_cast<double>(recipe_.precise_norm_batches));
         });
       }
     }
@@ -107,23 +107,25 @@ class Finetuner {
     if (!is_decayed(recipe_, weight.role)) optimiser_.undecayed.push_back(weight.name);
   }
 
-  double share_of(std::size_t pass) const {
-    return static_cast<double>(recipe_.micro_batch_begin(pass + 1) - recipe_.micro_batch_begin(pass)) /
+  double share_of(std::size_t micro_batch) const {
+    return static_cast<double>(recipe_.micro_batch_begin(micro_batch + 1) -
+                               recipe_.micro_batch_begin(micro_batch)) /
            static_cast<double>(recipe_.batch_size);
   }
 
-  at::Tensor loss_of(const nn::NamedTensors& weights, std::size_t step, std::size_t pass,
+  at::Tensor loss_of(const nn::NamedTensors& weights, std::size_t step, std::size_t micro_batch,
                      const Observer& observe) const {
-    const nn::Context forward{.params = weights,
-                              .type = job_.type,
-                              .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
-                                           .drop_path = recipe_.drop_path,
-                                           .generator = nn::generator_for(
-                                               job_.seed, "dropout", step * recipe_.micro_batches() + pass)}};
-    if (job_.loss) return job_.loss(forward, step, pass);
-    const auto [clips, targets] = job_.clips(step, pass);
+    const nn::Context context{
+        .params = weights,
+        .type = job_.type,
+        .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
+                     .drop_path = recipe_.drop_path,
+                     .generator = nn::generator_for(job_.seed, "dropout",
+                                                    step * recipe_.micro_batches() + micro_batch)}};
+    if (job_.loss) return job_.loss(context, step, micro_batch);
+    const auto [clips, targets] = job_.clips(step, micro_batch);
     const at::Tensor logits =
-        head_outputs(*job_.network, forward, job_.network->features(forward, clips), recipe_.dropout);
+        head_outputs(*job_.network, context, job_.network->features(context, clips), recipe_.dropout);
     const double even = recipe_.smoothing / static_cast<double>(job_.multi_label ? 2 : job_.classes);
     const at::Tensor smooth = targets * (1 - recipe_.smoothing) + even;
     if (job_.multi_label) return at::binary_cross_entropy_with_logits(logits, smooth);
@@ -134,7 +136,7 @@ class Finetuner {
   const Recipe& recipe_;
   const TensorSum& sum_;
   c10::Device device_;
-  std::vector<std::size_t> passes_;
+  std::vector<std::size_t> micro_batches_;
   bool overlaps_;
   Optimiser optimiser_;
   nn::NamedTensors initial_;
@@ -143,20 +145,21 @@ class Finetuner {
 
 }  // namespace
 
-at::Tensor head_outputs(const Tunable& network, const nn::Context& pass, at::Tensor features,
+at::Tensor head_outputs(const Tunable& network, const nn::Context& context, at::Tensor features,
                         double dropout) {
   if (const double kept = 1 - dropout; kept < 1) {
-    const at::Tensor mask = at::empty(features.sizes()).bernoulli_(kept, pass.training.generator).div_(kept);
+    const at::Tensor mask =
+        at::empty(features.sizes()).bernoulli_(kept, context.training.generator).div_(kept);
     features = features * mask.to(features.device(), /*non_blocking=*/true);
   }
-  return nn::linear({pass.params}, network.head_name, features);
+  return nn::linear({context.params}, network.head_name, features);
 }
 
 nn::NamedTensors fresh_head(const Finetuning& finetuning) {
   const std::string name = finetuning.network->head_name;
   nn::WeightList head;
-  if (const double deviation = finetuning.recipe.head_std; deviation > 0) {
-    head.add(name + ".weight", {finetuning.classes, finetuning.network->width}, nn::Init::normal(deviation));
+  if (const double head_std = finetuning.recipe.head_std; head_std > 0) {
+    head.add(name + ".weight", {finetuning.classes, finetuning.network->width}, nn::Init::normal(head_std));
     head.add(name + ".bias", {finetuning.classes}, nn::Init::constant(0));
   } else {
     head.add_linear(name, finetuning.classes, finetuning.network->width);
@@ -178,17 +181,18 @@ void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum&
   config.lr = [&](std::size_t step) { return recipe.lr(step, config.steps_per_epoch); };
   config.scales_loss = finetuning.type == at::kHalf;
   const TensorPool pool;
-  run_training(
-      config,
-      {.initial = trainer.take_initial(),
-       .backward = std::bind_front(&Finetuner::backward, &trainer),
-       .validate =
-           [&](const nn::NamedTensors& weights) { return finetuning.validate(trainer.with_fixed(weights)); },
-       .finish =
-           [&](const nn::NamedTensors& weights) {
-             trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
-           }},
-      sum, cluster);
+  const auto validate = [&](const nn::NamedTensors& weights) {
+    return finetuning.validate(trainer.with_fixed(weights));
+  };
+  const auto finish = [&](const nn::NamedTensors& weights) {
+    trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
+  };
+  run_training(config,
+               {.initial = trainer.take_initial(),
+                .backward = std::bind_front(&Finetuner::backward, &trainer),
+                .validate = validate,
+                .finish = finish},
+               sum, cluster);
 }
 
 }  // namespace reelmark::tasks

@@ -14,15 +14,6 @@ constexpr int finetuning_version = 1;
 
 }  // namespace
 
-std::optional<bool> read_best_epoch(const Options& options) {
-  const bool wanted = options.unrecorded()
-                          .with_default("As the recipe's source does")
-                          .flag("best_epoch", false,
-                                "With `select = \"last\"`, also reports the epoch that did best on the test "
-                                "split, as some papers do.");
-  return options.has("best_epoch") ? std::optional(wanted) : std::nullopt;
-}
-
 TuningTask::TuningTask(const Options& options, std::string family)
     : options_(options), family_(std::move(family)) {
   Names names = recipe_names(family_);
@@ -37,6 +28,15 @@ TuningTask::TuningTask(const Options& options, std::string family)
                                 if (given.text() != "auto") choice_ = given;
                                 return given.text().ends_with(".toml") ? given.text() : given.choice(names);
                               });
+}
+
+void TuningTask::read_select(const Names& allowed, const std::string& help) {
+  select_ = options_.choice("select", "last", allowed, help);
+  const Options unrecorded = options_.unrecorded().with_default("As the recipe's source does");
+  const bool wanted = unrecorded.flag(
+      "best_epoch", false,
+      "With `select = \"last\"`, also reports the epoch that did best on the test split, as some papers do.");
+  if (options_.has("best_epoch")) best_epoch_ = wanted;
 }
 
 void TuningTask::read_recipe_keys(Names fixed, Names augment) {
@@ -191,23 +191,21 @@ Module TuningTask::tuned_module(const Graph& graph, std::function<Forward(c10::D
 }
 
 std::shared_ptr<const Module> TuningTask::tuned_module(
-    const Graph& graph, std::function<nn::NamedTensors()> weights,
-    std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const {
-  return std::make_shared<Module>(tuned_module(
-      graph,
-      [this, &graph, weights = std::move(weights),
-       forward = std::move(forward)](c10::Device device) -> Forward {
-        nn::Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
-        for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
-        const Logits logits =
-            [backbone =
-                 Model(checkpoint, Setting{}, 0).load(at::device(device).dtype(graph.network().type())),
-             head = checkpoint.tensors.at(tunable_.head_name + ".weight").to(device),
-             bias = checkpoint.tensors.at(tunable_.head_name + ".bias").to(device)](const nn::Pixels& clips) {
-              return at::linear(backbone(clips).pooled, head, bias);
-            };
-        return std::bind_front(forward, logits);
-      }));
+    const Graph& graph, const std::function<nn::NamedTensors()>& weights,
+    const std::function<std::vector<at::Tensor>(const Logits&, const Batch&)>& forward) const {
+  const auto load = [=, this, &graph](c10::Device device) -> Forward {
+    nn::Checkpoint checkpoint{.path = "the finetuned " + graph.network().name, .texts = tunable_.texts};
+    for (const auto& [name, weight] : weights()) checkpoint.tensors[name] = weight.detach().cpu();
+    const auto backbone =
+        Model(checkpoint, Setting{}, 0).load(at::device(device).dtype(graph.network().type()));
+    const at::Tensor head = checkpoint.tensors.at(tunable_.head_name + ".weight").to(device);
+    const at::Tensor bias = checkpoint.tensors.at(tunable_.head_name + ".bias").to(device);
+    const Logits logits = [=](const nn::Pixels& clips) {
+      return at::linear(backbone(clips).pooled, head, bias);
+    };
+    return std::bind_front(forward, logits);
+  };
+  return std::make_shared<Module>(tuned_module(graph, load));
 }
 
 Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
@@ -233,8 +231,8 @@ Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
 
   const Scores best = best_test_ ? score_test(graph, *best_test_, cluster) : Scores();
   if (best.metrics.empty()) return scores;
-  Json& told = scores.details["best_on_test"] = {{"epoch", require_trained(best_folder_).history.epoch}};
-  for (const Metric& metric : best.metrics) told["metrics"][metric.name] = metric.value;
+  Json& reported = scores.details["best_on_test"] = {{"epoch", require_trained(best_folder_).history.epoch}};
+  for (const Metric& metric : best.metrics) reported["metrics"][metric.name] = metric.value;
   scores.metrics.emplace_back(best.metrics[0]).name.insert(0, "best_on_test_");
   return scores;
 }

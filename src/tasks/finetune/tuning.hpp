@@ -2,7 +2,7 @@
 
 #include "reelmark/engine/module.hpp"
 #include "tasks/common.hpp"
-#include "tasks/finetune/named_recipes.hpp"
+#include "tasks/finetune/finetuning.hpp"
 
 namespace reelmark::tasks {
 
@@ -32,6 +32,8 @@ class TuningTask : public Task {
   // Reads `recipe`. `family` is the `task` of the recipes that it may name. The derived constructor reads its
   // own options and then calls read_recipe_keys(), which is the order that the settings have.
   TuningTask(const Options& options, std::string family);
+  // Reads `select` and `best_epoch`.
+  void read_select(const Names& allowed, const std::string& help);
   // The job may not set the keys in `fixed`, nor any augmentation but `augment` unless that is empty.
   void read_recipe_keys(Names fixed = {}, Names augment = {});
 
@@ -61,19 +63,17 @@ class TuningTask : public Task {
   // For the key of a test's cached outputs: the network, and the test's precision if training had another.
   Json tested_network(const Graph& graph) const;
 
-  // The finetuned network is loaded as a user's checkpoint would be, and runs frozen. `forward` gets its
-  // logits.
+  // Loads the finetuned network as a user's checkpoint would be, frozen. `forward` gets its logits.
   using Logits = std::function<at::Tensor(const nn::Pixels&)>;
   std::shared_ptr<const Module> tuned_module(
-      const Graph& graph, std::function<nn::NamedTensors()> weights,
-      std::function<std::vector<at::Tensor>(const Logits&, const Batch&)> forward) const;
+      const Graph& graph, const std::function<nn::NamedTensors()>& weights,
+      const std::function<std::vector<at::Tensor>(const Logits&, const Batch&)>& forward) const;
   static Module tuned_module(const Graph& graph, std::function<Forward(c10::Device)> load);
 
   Options options_;
   std::string select_ = "last";
-  std::optional<bool> best_epoch_;  // If empty, it follows the recipe.
   Recipe recipe_;
-  // The derived class sets these before plan_with().
+  // The derived class sets `outputs_`, and may set `make_tunable_`, before it calls plan_with().
   std::function<Tunable(const View&)> make_tunable_;
   Names outputs_;  // The names of the head's outputs.
   Tunable tunable_;
@@ -88,6 +88,7 @@ class TuningTask : public Task {
 
   std::string family_;
   std::optional<Setting> choice_;
+  std::optional<bool> best_epoch_;  // If empty, it follows the recipe.
   Names fixed_keys_;
   Names augment_keys_;
   std::uint64_t seed_ = 0;
@@ -101,8 +102,5 @@ class TuningTask : public Task {
   std::vector<Arrays> tests_;  // One for each order.
   std::optional<Arrays> best_test_;
 };
-
-// Reads `best_epoch`.
-std::optional<bool> read_best_epoch(const Options& options);
 
 }  // namespace reelmark::tasks

@@ -17,7 +17,7 @@ struct Timeline {
 // Interpolates rows that each stand for `step` seconds to `length` rows that together stand for `seconds`.
 Matrix resampled(const Matrix& rows, double step, double seconds, std::size_t length);
 
-// A random nine tenths or more, with the events of which half remains. It tries to keep one.
+// Crops to a random 90 % or more, keeping events of which half remains. It retries if none does.
 Timeline randomly_cropped(const Timeline& whole, RandomStream random);
 
 // What each point of the pyramid should say of one video.
@@ -27,7 +27,8 @@ struct PointTargets {
 };
 PointTargets point_targets(std::span<const Event> events, std::size_t length, std::size_t classes);
 
-// Sums over the valid points, and over those of them that have a class. The targets are batches of the above.
+// The focal loss is summed over the valid points, and the distance-IoU loss over those that have a class. The
+// targets are stacked PointTargets.
 at::Tensor focal_loss(const ActionFormer::Output& output, const at::Tensor& classes, double smoothing);
 at::Tensor distance_iou_loss(const ActionFormer::Output& output, const at::Tensor& classes,
                              const at::Tensor& distances);
@@ -40,16 +41,16 @@ struct Detection {
 
 constexpr double min_detection_score = 0.001;
 
-// From the output for one video: those among each level's `most` best that are longer than `shortest`.
-std::vector<Detection> candidates_in(const ActionFormer::Output& output, std::size_t length, std::size_t most,
-                                     double shortest);
+// Each level's `max_count` best detections in one video, without those no longer than `min_length`.
+std::vector<Detection> candidates_in(const ActionFormer::Output& output, std::size_t length,
+                                     std::size_t max_count, double min_length);
 
-// The `most` best, in order, after each has scaled the rest of its class by exp(-tIoU^2 / sigma).
-std::vector<Detection> soft_nms(std::span<const Detection> candidates, double sigma, std::size_t most);
+// The `max_count` best, in order. Each scales the scores of the rest of its class by exp(-tIoU^2 / sigma).
+std::vector<Detection> soft_nms(std::span<const Detection> candidates, double sigma, std::size_t max_count);
 
 constexpr double voting_overlap = 0.9;  // ActionFormer's, for ActivityNet.
 
-// The mean, weighted by score times tIoU, of the candidates that overlap `kept` by a tIoU of `least` or more.
-Segment voted(const Segment& kept, std::span<const Detection> candidates, double least);
+// The mean of the candidates whose tIoU with `kept` is at least `min_overlap`, weighted by score x tIoU.
+Segment voted(const Segment& kept, std::span<const Detection> candidates, double min_overlap);
 
 }  // namespace reelmark::tasks

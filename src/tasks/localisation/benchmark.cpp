@@ -1,32 +1,31 @@
 #include "tasks/localisation/benchmark.hpp"
 #include <fmt/ranges.h>
 #include <ranges>
-#include <utility>
 #include "data/activitynet.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 
-EventBenchmark::EventBenchmark(const Dataset& from, Sense sought)
+EventBenchmark::EventBenchmark(const Dataset& from, Modality target)
     : dataset(&from), is_activitynet(from.benchmark == "activitynet") {
   if (is_activitynet) {
     const auto& annotations = from.annotations_as<ActivityNetAnnotations>();
     scorer = "activitynet";
     recipe = LocalisationRecipe::shipped("activitynet");
     truth = annotations.files;
-    features = {{Sense::sight, annotations.features}, {Sense::hearing, {}}};
+    features = {{Modality::video, annotations.features}, {Modality::audio, {}}};
     for (const UntrimmedVideo& video : annotations.truth.videos)
       videos.push_back({.events = video.events, .seconds = video.seconds});
     return;
   }
   const auto& annotations = from.annotations_as<PerceptionAnnotations>();
-  const bool of_sounds = sought == Sense::hearing;
+  const bool of_sounds = target == Modality::audio;
   scorer = of_sounds ? "sound-localisation" : "action-localisation";
   key = of_sounds ? "sound_localisation" : "action_localisation";
   recipe = LocalisationRecipe::shipped("perception_test");
   class_names = of_sounds ? annotations.truth.sound_names : annotations.truth.action_names;
   truth = annotations.files;
-  features = {{Sense::sight, annotations.features}, {Sense::hearing, annotations.sound_features}};
+  features = {{Modality::video, annotations.features}, {Modality::audio, annotations.sound_features}};
   for (const PerceptionVideo& video : annotations.truth.videos) {
     videos.push_back({.events = of_sounds ? video.sounds : video.actions,
                       .seconds = video.frame_rate > 0 ? video.frames / video.frame_rate : 0,

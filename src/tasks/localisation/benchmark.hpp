@@ -7,7 +7,7 @@
 
 namespace reelmark::tasks {
 
-enum class Sense : std::uint8_t { sight, hearing };
+enum class Modality : std::uint8_t { video, audio };
 
 // By video, in seconds, with the benchmark's labels.
 using Detections = std::map<std::size_t, std::vector<Detection>>;
@@ -20,8 +20,8 @@ struct EventBenchmark {
     bool listed = true;  // Whether this task's annotations have it.
   };
 
-  // Of actions or of sounds.
-  EventBenchmark(const Dataset& from, Sense sought);
+  // `target` chooses the actions (video) or the sounds (audio).
+  EventBenchmark(const Dataset& from, Modality target);
 
   // Throws InputError if the training split numbers its classes otherwise than the one that is scored.
   void require_same_classes(Split scored) const;
@@ -35,8 +35,8 @@ struct EventBenchmark {
   std::string key;  // Of the Perception Test's lists.
   LocalisationRecipe recipe;
   std::vector<std::filesystem::path> truth;
-  std::map<Sense, std::vector<std::filesystem::path>> features;  // The published ones, if any.
-  EventNames class_names;                                        // The Perception Test's.
+  std::map<Modality, std::vector<std::filesystem::path>> features;  // The published ones, if any.
+  EventNames class_names;                                           // The Perception Test's.
   std::vector<Entry> videos;
 };
 

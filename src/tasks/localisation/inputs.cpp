@@ -5,7 +5,6 @@
 #include "reelmark/engine/network.hpp"
 
 namespace reelmark::tasks {
-
 namespace {
 
 // The published features are of 16 frames, at a nominal rate.
@@ -13,41 +12,45 @@ constexpr double default_window_step = 16.0 / 15;
 constexpr double default_published_sound_step = 16.0 / 30;
 constexpr double default_log_mel_step = 0.1;
 
-const char* step_key_of(Sense sense) { return sense == Sense::sight ? "window_step" : "sound_step"; }
+const char* step_key_of(Modality modality) {
+  return modality == Modality::video ? "window_step" : "sound_step";
+}
 
 }  // namespace
 
-HeadInputs::HeadInputs(const Options& options, Sense sought) : options_(options) {
+HeadInputs::HeadInputs(const Options& options, Modality target) : options_(options) {
   const std::string choice =
-      options.choice("inputs", sought == Sense::sight ? "video" : "sound", {"video", "sound", "both"},
+      options.choice("inputs", target == Modality::video ? "video" : "sound", {"video", "sound", "both"},
                      "What the head is given: features of the frames, of the sound, or both side by side.");
-  senses_ = {choice == "video" ? Sense::sight : Sense::hearing};
-  if (choice == "both") senses_ = {sought, sought == Sense::sight ? Sense::hearing : Sense::sight};
-  takes_published_ = options.unrecorded().flag("published", true,
-                                               "Uses the dataset's `features` and `sound_features` where it "
-                                               "has them, instead of computing features from the videos.");
+  modalities_ = {choice == "video" ? Modality::video : Modality::audio};
+  if (choice == "both") modalities_ = {target, target == Modality::video ? Modality::audio : Modality::video};
+  takes_published_ =
+      options.unrecorded().flag("published", true,
+                                "Uses the dataset's `features` and `sound_features` where it "
+                                "has them, instead of computing features from the videos. An evaluation that "
+                                "names `models` still computes the frames' features.");
 
-  const auto read_step = [&](Sense sense, const char* default_text, const char* help) {
+  const auto read_step = [&](Modality modality, const char* default_text, const char* help) {
     const double step =
-        options.when(false).with_default(default_text).number(step_key_of(sense), 1, {0.01, 3600}, help);
-    steps_[sense] = options.has(step_key_of(sense)) ? std::optional(step) : std::nullopt;
+        options.when(false).with_default(default_text).number(step_key_of(modality), 1, {0.01, 3600}, help);
+    steps_[modality] = options.has(step_key_of(modality)) ? std::optional(step) : std::nullopt;
   };
-  read_step(Sense::sight, "A feature file's own, or 16/15",
+  read_step(Modality::video, "A feature file's own, or 16/15",
             "The seconds from one row of the frames' features to the next.");
-  read_step(Sense::hearing, "0.1, or 16/30 for published features",
+  read_step(Modality::audio, "0.1, or for published features a feature file's own or 16/30",
             "The seconds from one row of the sound's features to the next.");
   // plan() settles these values, but their place among the settings is here.
-  for (const Sense sense : senses_) {
-    options.record(step_key_of(sense), steps_[sense] ? Json(*steps_[sense]) : Json());
-    options.when(sense == Sense::hearing).record("sound", {});
+  for (const Modality modality : modalities_) {
+    options.record(step_key_of(modality), steps_[modality] ? Json(*steps_[modality]) : Json());
+    options.when(modality == Modality::audio).record("sound", {});
   }
 }
 
 void HeadInputs::open(const EventBenchmark& benchmark) {
   benchmark_ = &benchmark;
-  for (const Sense sense : senses_) {
-    const bool is_published = takes_published_ && !benchmark.features.at(sense).empty();
-    if (sense == Sense::sight) {
+  for (const Modality modality : modalities_) {
+    const bool is_published = takes_published_ && !benchmark.features.at(modality).empty();
+    if (modality == Modality::video) {
       names_.emplace_back(is_published && !options_.has("models") ? "features" : "model");
     } else {
       options_.record("sound", names_.emplace_back(is_published ? "sound_features" : "log_mel"));
@@ -67,8 +70,8 @@ Digest HeadInputs::plan(Graph& graph) {
     graph.need_videos(view, Timing::timestamps);
   }
   Digest files;
-  for (std::size_t i = 0; i < senses_.size(); ++i) {
-    const std::optional<double> step = steps_.at(senses_[i]);
+  for (std::size_t i = 0; i < modalities_.size(); ++i) {
+    const std::optional<double> step = steps_.at(modalities_[i]);
     if (names_[i] == "model") {
       streams_.push_back(window_stream(graph, step.value_or(default_window_step), [this](std::size_t video) {
         return benchmark_->videos[video].seconds;
@@ -76,17 +79,17 @@ Digest HeadInputs::plan(Graph& graph) {
     } else if (names_[i] == "log_mel") {
       streams_.push_back(log_mel_stream(graph, step.value_or(default_log_mel_step), !uses_network()));
     } else {
-      streams_.push_back(
-          published_stream(graph, benchmark_->features.at(senses_[i]), step,
-                           senses_[i] == Sense::sight ? default_window_step : default_published_sound_step));
+      streams_.push_back(published_stream(
+          graph, benchmark_->features.at(modalities_[i]), step,
+          modalities_[i] == Modality::video ? default_window_step : default_published_sound_step));
     }
-    options_.record(step_key_of(senses_[i]), streams_[i].step);
+    options_.record(step_key_of(modalities_[i]), streams_[i].step);
     files = files.then(streams_[i].inputs);
   }
   return files;
 }
 
-std::string HeadInputs::step_key() const { return step_key_of(senses_[0]); }
+std::string HeadInputs::step_key() const { return step_key_of(modalities_[0]); }
 
 HeadInputs::Reader HeadInputs::reader(const Graph& graph, std::size_t length) const {
   struct Source {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "reelmark/core/options.hpp"
 #include "tasks/localisation/benchmark.hpp"
 #include "tasks/localisation/streams.hpp"
 
@@ -12,7 +11,7 @@ class HeadInputs {
   // A video's streams side by side, on the head's grid.
   struct Grid {
     Matrix features;
-    double seconds = 0;  // That the first stream covers.
+    double seconds = 0;  // The duration of the first stream.
 
     double position_of(double time) const {
       return time / seconds * static_cast<double>(features.rows) - 0.5;
@@ -21,7 +20,7 @@ class HeadInputs {
   // Throws InputError for a video whose features are not as wide as the earlier ones'.
   using Reader = std::function<Grid(std::size_t video)>;
 
-  HeadInputs(const Options& options, Sense sought);
+  HeadInputs(const Options& options, Modality target);
 
   // Settles where each stream comes from. `benchmark` must outlive it.
   void open(const EventBenchmark& benchmark);
@@ -43,11 +42,11 @@ class HeadInputs {
  private:
   Options options_;
   bool takes_published_ = false;
-  std::map<Sense, std::optional<double>> steps_;
+  std::map<Modality, std::optional<double>> steps_;
   const EventBenchmark* benchmark_ = nullptr;
-  std::vector<Sense> senses_;
-  Names names_;                         // One for each sense.
-  std::vector<FeatureStream> streams_;  // One for each sense.
+  std::vector<Modality> modalities_;
+  Names names_;                         // One for each modality.
+  std::vector<FeatureStream> streams_;  // One for each modality.
 };
 
 }  // namespace reelmark::tasks

@@ -1,16 +1,12 @@
-#include <set>
 #include "core/files.hpp"
 #include "dist/devices.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
 #include "reelmark/engine/network.hpp"
 #include "tasks/localisation/detector.hpp"
-#include "tasks/localisation/inputs.hpp"
-#include "tasks/localisation/training.hpp"
 #include "tasks/submission.hpp"
 
 namespace reelmark::tasks {
-
 namespace {
 
 // Raise this whenever a change to training changes the weights beyond rounding.
@@ -21,23 +17,23 @@ constexpr std::size_t classes_per_video = 2;  // From a video classifier's score
 class Localisation final : public Task {
  public:
   // The keys are checked here, and open() reads them again over the dataset's recipe.
-  Localisation(const Options& options, Sense sought)
-      : options_(options), sought_(sought), inputs_(options, sought) {
+  Localisation(const Options& options, Modality target)
+      : options_(options), target_(target), inputs_(options, target) {
     LocalisationRecipe any{.head = {.width = 512, .heads = 1}, .epochs = 100'000};
     any.read(options.when(false).with_default("The dataset's recipe's"));
-    if (sought == Sense::sight)
+    if (target == Modality::video)
       class_scores_file_ =
           options.unrecorded().file("class_scores",
                                     "For ActivityNet: a video classifier's scores. The head then only finds "
                                     "segments, and each gets its video's two likeliest classes.");
-    submission_.emplace(sought == Sense::sight ? "action-localisation" : "sound-localisation",
-                        options.when(false), sought == Sense::sight ? "activitynet" : "");
+    submission_.emplace(target == Modality::video ? "action-localisation" : "sound-localisation",
+                        options.when(false), target == Modality::video ? "activitynet" : "");
   }
 
   Needs needs() const override { return {.baseline = inputs_.baseline()}; }
 
   Evaluation open(const Dataset& dataset) override {
-    benchmark_.emplace(dataset, sought_);
+    benchmark_.emplace(dataset, target_);
     recipe_ = benchmark_->recipe;
     recipe_.read(options_);
     options_.record("class_scores", class_scores_file_.has_value());
@@ -106,7 +102,7 @@ class Localisation final : public Task {
   }
 
  private:
-  // Having read the first training video, it holds all others to that one's width on every rank.
+  // It reads the first training video at once, so that every rank checks all widths against the same one.
   HeadInputs::Reader reader(const Graph& graph) const {
     HeadInputs::Reader read = inputs_.reader(graph, recipe_.length);
     read(graph.train_videos()[0]);
@@ -127,7 +123,7 @@ class Localisation final : public Task {
     }
     if (videos.train.empty())
       options_.table().reject(fmt::format("{} has no training video with {}", dataset.source.string(),
-                                          sought_ == Sense::sight ? "an action" : "a sound"));
+                                          target_ == Modality::video ? "an action" : "a sound"));
     labels_.assign(labels.begin(), labels.end());
     // A test split's file may give nothing but the videos.
     videos.test = submission_->videos(
@@ -147,8 +143,7 @@ class Localisation final : public Task {
                               counted(scored.size(), "scored video"), dataset.videos[scored[0]].id));
   }
 
-  // Features taken at another rate than is assumed would put every time wrong, and nothing else would show
-  // it.
+  // Features with another step than the assumed one would silently shift every time.
   void require_annotated_lengths(const HeadInputs::Reader& read, const Videos& videos) const {
     constexpr std::size_t max_tried = 51;
     constexpr double tolerance = 0.15;
@@ -220,7 +215,7 @@ class Localisation final : public Task {
   }
 
   Options options_;
-  Sense sought_;
+  Modality target_;
   HeadInputs inputs_;
   std::optional<Setting> class_scores_file_;
   std::uint64_t seed_ = 0;
@@ -232,8 +227,8 @@ class Localisation final : public Task {
   Digest class_scores_content_;
 };
 
-TaskKind localisation_kind(Sense sought, TaskKind kind) {
-  kind.make = [sought](const Options& options) { return std::make_unique<Localisation>(options, sought); };
+TaskKind localisation_kind(Modality target, TaskKind kind) {
+  kind.make = [target](const Options& options) { return std::make_unique<Localisation>(options, target); };
   kind.memory_advice = "lower the evaluation's batch_size or length, or raise ranks_per_training";
   return kind;
 }
@@ -242,14 +237,14 @@ TaskKind localisation_kind(Sense sought, TaskKind kind) {
 
 TaskKind action_localisation_task() {
   return localisation_kind(
-      Sense::sight,
+      Modality::video,
       {.name = "action_localisation",
        .summary = "Trains ActionFormer on frozen features to find when each action starts and ends.",
        .formats = {"activitynet", "perception_test"}});
 }
 
 TaskKind sound_localisation_task() {
-  return localisation_kind(Sense::hearing,
+  return localisation_kind(Modality::audio,
                            {.name = "sound_localisation",
                             .summary = "Trains ActionFormer to find when each sound starts and ends.",
                             .formats = {"perception_test"}});

@@ -18,7 +18,7 @@ struct LocalisationRecipe {
   double ema_decay = 0.999;
   double smoothing = 0;
   double distance_weight = 1;
-  double first_positives = 200;  // Where the running mean starts that the loss is divided by.
+  double first_positives = 200;  // The initial value of the running mean that divides the loss.
 
   double nms_sigma = 0;
   std::size_t segments = 0;    // For a video.
@@ -28,7 +28,7 @@ struct LocalisationRecipe {
   // A file of jobs/recipes/localisation.
   static LocalisationRecipe shipped(const std::string& name);
 
-  // Reads the keys over these values.
+  // Reads the keys, with the present values as defaults.
   void read(const Options& options);
   // What decides the weights.
   Json training() const;

@@ -13,8 +13,7 @@ struct FeatureStream {
   Digest inputs;  // Of the user's files, if it reads any.
 };
 
-// Each of these declares the node that makes or checks the rows. The computed ones are what `extract`
-// exports.
+// Each stream function declares the node that computes or checks its rows. `extract` exports computed rows.
 
 // The row's network on a sliding window. `seconds` gives a video's length, for the estimate of the cost.
 FeatureStream window_stream(Graph& graph, double step, std::function<double(std::size_t video)> seconds);

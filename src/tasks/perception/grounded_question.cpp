@@ -1,23 +1,79 @@
 #include <fmt/ostream.h>
-#include <set>
-#include <utility>
+
 #include "core/files.hpp"
+#include "core/pattern.hpp"
 #include "core/progress.hpp"
 #include "data/found_boxes.hpp"
-#include "reelmark/core/error.hpp"
-#include "tasks/few_shot/matchers/episodic_training.hpp"
-#include "tasks/perception/box_asker.hpp"
 #include "tasks/perception/tracking_task.hpp"
+#include "tasks/questions/asking.hpp"
 
 namespace reelmark::tasks {
 namespace {
+
+// Gets a grounded question's boxes in the middle frame from a served model.
+class BoxAsker {
+ public:
+  explicit BoxAsker(const Options& options)
+      : scale_(options.number(
+            "box_scale", 1000, {1, 1e6},
+            "The number that stands for the frame's whole width or height in that model's boxes.")),
+        rows_first_(options.choice("box_order", "xy", {"xy", "yx"},
+                                   "Which coordinate that model gives first.") == "yx"),
+        short_side_(read_short_side(options, 448)) {}
+
+  Request request(const Endpoint& model, const Graph& graph, std::size_t video,
+                  const GroundedQuestion& question) const {
+    return {
+        .endpoint = &model,
+        .messages = {{.video_input =
+                          video_input_of(graph, video, {.rule = FrameChoice::Rule::middle}, short_side_),
+                      .text = fmt::format(
+                          "This is the middle frame of a video. Find the objects that this asks for: {}\n"
+                          "Reply with a JSON list that has a box for each, the likeliest first. A box is {}, "
+                          "from 0 to {:g} across the image's width and height.",
+                          question.text, rows_first_ ? "[y1, x1, y2, x2]" : "[x1, y1, x2, y2]", scale_)}},
+        .max_tokens = 512,
+        .reader = [*this](std::string_view reply) -> std::string {
+          const std::vector<DetectedBox> found = boxes_in(reply, 0);
+          // An empty list says that it sees none.
+          if (found.empty()) return conclusion_of(reply).find("[]") != std::string::npos ? "none" : "";
+          const Box& box = found[0].box;
+          return fmt::format("{:.2f} {:.2f} {:.2f} {:.2f}", box.left, box.top, box.right, box.bottom);
+        }};
+  }
+
+  std::vector<DetectedBox> boxes_in(std::string_view reply, int frame) const {
+    constexpr std::size_t max_boxes = 10;
+    static const Pattern lists(R"(\[((?:\s*+-?[\d.]++\s*+,){3}\s*+-?[\d.]++\s*+)\])");
+    static const Pattern numbers(R"((-?[\d.]++))");
+    std::vector<DetectedBox> found;
+    for (const std::string& list : lists.all_in(conclusion_of(reply))) {
+      std::vector<double> values;
+      for (const std::string& number : numbers.all_in(list))
+        values.push_back(parse_number<double>(number).value_or(0));
+      const double scale = std::ranges::max(values) <= 1 ? 1 : scale_;
+      const auto share = [&](std::size_t i) {
+        return std::clamp(values[rows_first_ ? i ^ 1 : i] / scale, 0.0, 1.0);
+      };
+      const Box box = {.left = share(0), .top = share(1), .right = share(2), .bottom = share(3)};
+      if (box.left < box.right && box.top < box.bottom && found.size() < max_boxes)
+        found.push_back({.frame = frame, .box = box, .score = 1 / static_cast<double>(found.size() + 1)});
+    }
+    return found;
+  }
+
+ private:
+  double scale_;
+  bool rows_first_;
+  int short_side_;
+};
 
 bool has_grounded_question_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.grounded,
                              [](const GroundedQuestion& question) { return !question.answers.empty(); });
 }
 
-// Scoring would find it too, but only after all is tracked.
+// Scoring would report a missing track too, but only after all the tracking is done.
 void require_grounded_answers(const PerceptionVideo& video, const Dataset& dataset) {
   for (const GroundedQuestion& question : video.grounded) {
     for (const int answer : question.answers) {
@@ -162,20 +218,20 @@ class GroundedQuestions final : public TrackingTask {
   }
 
   // Every track lists the same frames, as the official evaluator needs.
-  void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const override {
+  void write(std::ostream& file, std::size_t video, std::span<const Track> tracks) const override {
     const PerceptionVideo& asked = truth().videos[video];
     std::vector<int> frames = annotated_frames(asked);
     if (!is_scored() || every_frame_) frames = frames_from(0, asked, frames);
     file << R"({"grounded_question":{)";
     const char* separator = "";
-    auto path = paths.begin();
+    auto track = tracks.begin();
     for (const GroundedQuestion& question : asked.grounded) {
       if (unasked_.contains(fmt::format("{}/{}", asked.id, question.id))) continue;
       fmt::print(file, R"({}"{}":[)", std::exchange(separator, ","), question.id);
       const std::span<const DetectedBox> boxes = boxes_for(video, question);
       for (std::size_t i = 0; i < boxes.size(); ++i) {
         fmt::print(file, R"({}{{"id":{},"score":{},)", i > 0 ? "," : "", i, boxes[i].score);
-        write_boxes(file, *path++, frames);
+        write_boxes(file, *track++, frames);
         file << '}';
       }
       file << ']';

@@ -31,7 +31,7 @@ class PerceptionBenchmark : public Task {
   PerceptionBenchmark(Benchmark benchmark, Options options)
       : options_(std::move(options)), benchmark_(std::move(benchmark)) {}
 
-  // These are valid after open().
+  // annotations(), truth() and is_scored() are valid after open().
   const PerceptionAnnotations& annotations() const { return *annotations_; }
   const PerceptionTruth& truth() const { return annotations_->truth; }
   bool is_scored() const { return is_scored_; }

@@ -1,9 +1,20 @@
 #pragma once
 
+#include "reelmark/engine/module.hpp"
 #include "tasks/perception/perception_task.hpp"
-#include "tasks/perception/trackers.hpp"
+#include "tasks/tracks/tracker_pass.hpp"
 
 namespace reelmark::tasks {
+
+// A value of the key `tracker` that looks at the videos, once it is planned for a row.
+struct PlannedTracker {
+  std::shared_ptr<const Module> module;
+  Digest weights;  // Of any that are not the row's model's.
+  std::function<double(std::int64_t frames, std::int64_t targets)> flops;
+  std::function<std::unique_ptr<TrackerPass>(const std::vector<TrackPoint>& targets, Runner&)> start;
+};
+
+using TrackerPlanner = std::function<PlannedTracker(const Graph&)>;
 
 // A task that follows what is given in one frame through its video, with the `tracker` that is asked for.
 class TrackingTask : public PerceptionBenchmark {
@@ -17,21 +28,21 @@ class TrackingTask : public PerceptionBenchmark {
   // With `both_ways`, the frames before the given one count too.
   TrackingTask(Benchmark benchmark, const Options& options, const Names& trackers, bool both_ways = false);
 
-  // plan() calls the first and then the second. The targets must be known by the time that the second runs.
-  // The first returns what stands for the tracker's weights.
+  // Returns what stands for the tracker's weights.
   Digest plan_tracker(Graph& graph);
+  // Call it after plan_tracker(), once the targets are known.
   void declare_tracks(Graph& graph);
 
   virtual std::vector<TrackPoint> targets(std::size_t video) const = 0;
-  // As write_and_score() takes them.
+  // The questions that are not scored, each as video/id.
   virtual std::set<std::string> unasked() const { return {}; }
   // The video's entry in the submission file, from a track for each of its targets.
-  virtual void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const = 0;
+  virtual void write(std::ostream& file, std::size_t video, std::span<const Track> tracks) const = 0;
 
  private:
   std::string name_;
   bool both_ways_;
-  double rate_ = 0;
+  double tracking_fps_ = 0;
   Json tracker_settings_;
   TrackerPlanner planner_;  // Null for the static baseline.
   PlannedTracker tracker_;
@@ -45,6 +56,6 @@ std::vector<int> frames_from(int first, const PerceptionVideo& video, std::span<
 bool read_every_frame(const Options& options);
 
 // The members `frame_ids` and `bounding_boxes` of a track in a submission file.
-void write_boxes(std::ostream& file, const Track& path, std::span<const int> frames);
+void write_boxes(std::ostream& file, const Track& track, std::span<const int> frames);
 
 }  // namespace reelmark::tasks

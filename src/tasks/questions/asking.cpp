@@ -1,6 +1,5 @@
 #include "tasks/questions/asking.hpp"
 #include "core/progress.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 

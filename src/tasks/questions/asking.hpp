@@ -27,7 +27,8 @@ class ChoiceReader {
   // A model that reasons needs the robust one, unless the job has chosen.
   void suit(const Endpoint& model);
   const std::string& name() const { return name_; }
-  // For a request with these options. Who chooses a reader has chosen its misses, so those are no fault.
+  // The reader for a request with these options. If the job chose the reader, a reply that only the robust
+  // one can read is not counted as unread.
   decltype(Request::reader) for_options(Names options) const;
 
  private:
@@ -50,7 +51,7 @@ class Usage {
   // Throws if more requests have failed than max_failed allows, or more replies are unread than max_unread.
   // `what` names these requests.
   void require_replies(const Graph& graph, std::string_view what = "request") const;
-  // Where failed requests, with any bad videos, have cost so many of the row's items.
+  // Throws if failed requests and bad videos have together lost more items than max_failed allows.
   void require_items(const Graph& graph, std::size_t lost, std::size_t listed) const;
   // Adds `usage`, and marks the row as partial if any request failed.
   void report(const Graph& graph, Scores& scores) const;

@@ -1,16 +1,14 @@
-#include "tasks/questions/attacks.hpp"
-#include <fmt/format.h>
+#include "tasks/questions/hard_set.hpp"
 
 namespace reelmark::tasks {
-
 namespace {
 
 constexpr std::size_t shown_frames = 32;
 
-// So that the answer stands at another letter each time.
-std::vector<Permutation> rotations_of(const Item& item, std::size_t most) {
+// Rotates the options, so that the answer has another letter each time.
+std::vector<Permutation> rotations_of(const Item& item, std::size_t max_count) {
   const std::size_t options = item.options.size();
-  std::vector<Permutation> orders(std::min(most, options), unpermuted(options));
+  std::vector<Permutation> orders(std::min(max_count, options), unpermuted(options));
   for (std::size_t i = 0; i < orders.size(); ++i)
     std::ranges::rotate(orders[i],
                         orders[i].begin() + static_cast<std::ptrdiff_t>(i * options / orders.size()));
@@ -55,10 +53,10 @@ std::vector<Request> Attacks::requests(const Graph& graph, const Item& item) con
   return all;
 }
 
-std::vector<Contender> Attacks::rank(const Graph& graph, std::span<const Item* const> items,
-                                     std::uint64_t seed, Usage& usage) const {
+std::vector<RankedItem> Attacks::rank(const Graph& graph, std::span<const Item* const> items,
+                                      std::uint64_t seed, Usage& usage) const {
   const std::size_t attackers = names().size();
-  std::vector<Contender> all;
+  std::vector<RankedItem> all;
   std::vector<std::vector<double>> scores(attackers);  // Above chance, by attacker and item.
   std::vector<Usage> own_usage(attackers);
   for (const Item* item : items) {
@@ -67,7 +65,7 @@ std::vector<Contender> Attacks::rank(const Graph& graph, std::span<const Item* c
     for (std::size_t i = 0; i < sent.size(); ++i) own_usage[i % attackers].add(sent[i], replies[i]);
     if (std::ranges::any_of(replies, &Reply::failed)) continue;
     const std::vector<Permutation> orders = rotations_of(*item, rotations);
-    Contender& contender = all.emplace_back(Contender{.item = item});
+    RankedItem& entry = all.emplace_back(RankedItem{.item = item});
     for (std::size_t attack = 0; attack < attackers; ++attack) {
       std::size_t right = 0;
       for (std::size_t i = 0; i < orders.size(); ++i) {
@@ -75,7 +73,7 @@ std::vector<Contender> Attacks::rank(const Graph& graph, std::span<const Item* c
                                       permuted(item->options, orders[i]));
         right += pick && orders[i].at(*pick) == item->answer ? 1 : 0;
       }
-      contender.solved.push_back(right == orders.size());
+      entry.solved.push_back(right == orders.size());
       scores[attack].push_back(static_cast<double>(right) / static_cast<double>(orders.size()) -
                                item->chance());
     }
@@ -94,7 +92,7 @@ std::vector<Contender> Attacks::rank(const Graph& graph, std::span<const Item* c
       all[i].mean_percentile += percentile / static_cast<double>(attackers);
     }
   }
-  std::ranges::sort(all, {}, [seed](const Contender& each) {
+  std::ranges::sort(all, {}, [seed](const RankedItem& each) {
     return std::tuple(each.percentile, each.mean_percentile,
                       digest_of(each.item->id).then(std::to_string(seed)));
   });

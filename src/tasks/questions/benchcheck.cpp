@@ -1,13 +1,11 @@
 #include "core/files.hpp"
-#include "metrics/scorers/scoring.hpp"
 #include "tasks/questions/asking.hpp"
 #include "tasks/submission.hpp"
 
 namespace reelmark::tasks {
-
 namespace {
 
-struct Turn {
+struct ItemVariant {
   const Item* item = nullptr;
   Permutation order;
   bool is_blind = false;
@@ -48,7 +46,7 @@ class BenchCheck final : public Task {
   }
 
   Scores score(const Graph& graph, const Cluster& /*cluster*/) const override {
-    const std::vector<Turn> asked = turns(graph);
+    const std::vector<ItemVariant> asked = variants(graph);
     const std::vector<Request> sent = requests(graph);
     const std::vector<Reply> replies = graph.replies_to(sent);
     std::array<Usage, 2> usage;  // With the video, and blind.
@@ -94,7 +92,7 @@ class BenchCheck final : public Task {
  private:
   std::vector<Request> requests(const Graph& graph) const {
     std::vector<Request> all;
-    for (const auto& [item, order, is_blind] : turns(graph)) {
+    for (const auto& [item, order, is_blind] : variants(graph)) {
       FrameChoice frames = frames_;
       frames.seconds = item->seconds;
       all.push_back(item_request(
@@ -110,8 +108,8 @@ class BenchCheck final : public Task {
     return {{"listed", set_->items.size()}, {"failed", set_->items.size() - scored}, {"scored", scored}};
   }
 
-  std::vector<Turn> turns(const Graph& graph) const {
-    std::vector<Turn> all;
+  std::vector<ItemVariant> variants(const Graph& graph) const {
+    std::vector<ItemVariant> all;
     for (const Item& item : set_->items) {
       if (graph.has_failed(item.video)) continue;
       all.push_back({.item = &item, .order = unpermuted(item.options.size())});
@@ -123,14 +121,14 @@ class BenchCheck final : public Task {
   }
 
   // As the reference's run files have it.
-  std::string line_of(const Graph& graph, const Turn& turn, const Reply& reply) const {
-    const Item& item = *turn.item;
+  std::string line_of(const Graph& graph, const ItemVariant& variant, const Reply& reply) const {
+    const Item& item = *variant.item;
     Json row = {{"model", graph.endpoint().name},
-                {"protocol", turn.is_blind ? "blind" : "video1fps"},
+                {"protocol", variant.is_blind ? "blind" : "video1fps"},
                 {"item_id", item.id},
                 {"benchmark", item.benchmark},
                 {"capability_group", item.group},
-                {"perm", turn.order},
+                {"perm", variant.order},
                 {"frames", reply.frames},
                 {"short_side", short_side_},
                 {"correct", nullptr},
@@ -138,11 +136,11 @@ class BenchCheck final : public Task {
     if (reply.failed()) {
       row["error"] = reply.failure;
     } else {
-      const std::size_t gold = std::ranges::find(turn.order, item.answer) - turn.order.begin();
-      row.update(
-          {{"correct", read_answer(reader_.name(), reply.text, permuted(item.options, turn.order)) == gold},
-           {"pred", reply.text},
-           {"gold", std::string(1, letter_of(gold))}});
+      const std::size_t gold = std::ranges::find(variant.order, item.answer) - variant.order.begin();
+      row.update({{"correct",
+                   read_answer(reader_.name(), reply.text, permuted(item.options, variant.order)) == gold},
+                  {"pred", reply.text},
+                  {"gold", std::string(1, letter_of(gold))}});
       if (reply.is_filtered) row["filtered"] = true;
       if (reply.halvings > 0) row["halvings"] = reply.halvings;
     }

@@ -1,41 +1,38 @@
+#include "tasks/questions/hard_set.hpp"
 #include <spdlog/spdlog.h>
 #include <set>
-#include "reelmark/core/error.hpp"
-#include "tasks/questions/judge.hpp"
-#include "tasks/questions/set_files.hpp"
 
 namespace reelmark::tasks {
-
 namespace {
 
 constexpr int summary_format = 1;
 
-using Contenders = std::vector<Contender*>;
+using RankedItems = std::vector<RankedItem*>;
 
-// The first so many of each kind, one for each video.
-Contenders hardest(const Contenders& ranked, const Graph& graph, std::size_t most,
-                   std::string (*kind_of)(const Contender&)) {
+// The first `max_count` of each kind, with at most one for each video.
+RankedItems hardest(const RankedItems& ranked, const Graph& graph, std::size_t max_count,
+                    std::string (*kind_of)(const RankedItem&)) {
   std::map<std::string, std::set<Digest>> videos;
-  Contenders taken;
-  for (Contender* contender : ranked) {
-    std::set<Digest>& own = videos[kind_of(*contender)];
-    if (own.size() < most && own.insert(graph.identity(contender->item->video)).second)
-      taken.push_back(contender);
+  RankedItems taken;
+  for (RankedItem* entry : ranked) {
+    std::set<Digest>& own = videos[kind_of(*entry)];
+    if (own.size() < max_count && own.insert(graph.identity(entry->item->video)).second)
+      taken.push_back(entry);
   }
   return taken;
 }
 
-std::string source_of(const Contender& contender) { return contender.item->benchmark; }
-std::string group_of(const Contender& contender) { return contender.group; }
+std::string source_of(const RankedItem& entry) { return entry.item->benchmark; }
+std::string group_of(const RankedItem& entry) { return entry.group; }
 
-Contenders kept_of(Contenders contenders) {
-  std::erase_if(contenders, [](const Contender* contender) { return !contender->is_kept; });
-  return contenders;
+RankedItems kept_of(RankedItems entries) {
+  std::erase_if(entries, [](const RankedItem* entry) { return !entry->is_kept; });
+  return entries;
 }
 
-Json tally(const Contenders& contenders, std::string (*kind_of)(const Contender&)) {
+Json tally(const RankedItems& entries, std::string (*kind_of)(const RankedItem&)) {
   std::map<std::string, std::size_t> counts;
-  for (const Contender* contender : contenders) ++counts[kind_of(*contender)];
+  for (const RankedItem* entry : entries) ++counts[kind_of(*entry)];
   return counts;
 }
 
@@ -50,7 +47,8 @@ class HardSetTask final : public Task {
       : options_(options),
         names_{
             read_model(options, "attacker",
-                       "The served model that tries to answer from the text, from one frame and from "
+                       "The served model that tries to answer from the text, from the options alone, from "
+                       "one frame and from "
                        "shuffled frames."),
             read_model(options, "small_model",
                        "A small served model, whose right answers mark an item as easy."),
@@ -61,8 +59,9 @@ class HardSetTask final : public Task {
                                                            "In how many orders of its options an item is "
                                                            "asked. An attack must be right in all of them."),
                  .short_side = read_short_side(options, 224)},
-        candidates_(options.integer<std::size_t>("candidates", 3000, {.min = 1},
-                                                 "How many of the hardest items go to the judge.")),
+        candidates_(options.integer<std::size_t>(
+            "candidates", 3000, {.min = 1},
+            "How many of the hardest items go to the judge, besides those of the census.")),
         per_group_(options.integer<std::size_t>(
             "per_group", 210, {.min = 1}, "The most items of each capability group that the set keeps.")),
         census_(options.integer<std::size_t>(
@@ -99,28 +98,28 @@ class HardSetTask final : public Task {
 
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     Usage usage;
-    std::vector<Contender> attacked = attacks_.rank(graph, usable_items(graph), seed_, usage);
+    std::vector<RankedItem> attacked = attacks_.rank(graph, usable_items(graph), seed_, usage);
     usage.require_items(graph, pool_->items.size() - attacked.size(), pool_->items.size());
-    Contenders unsolved;
-    for (Contender& contender : attacked) {
-      if (std::ranges::count(contender.solved, true) == 0) unsolved.push_back(&contender);
+    RankedItems unsolved;
+    for (RankedItem& entry : attacked) {
+      if (std::ranges::count(entry.solved, true) == 0) unsolved.push_back(&entry);
     }
     if (unsolved.empty())
       fail("no item is left: {}",
            attacked.empty() ? "each has a failed request" : "the attackers solve them all");
 
-    const Contenders candidates =
-        hardest(unsolved, graph, candidates_, [](const Contender&) { return std::string(); });
+    const RankedItems candidates =
+        hardest(unsolved, graph, candidates_, [](const RankedItem&) { return std::string(); });
     // A source may have no candidate, and the census should cover it all the same.
-    Contenders reviewed = hardest(unsolved, graph, census_, source_of);
+    RankedItems reviewed = hardest(unsolved, graph, census_, source_of);
     reviewed.insert(reviewed.end(), candidates.begin(), candidates.end());
     std::ranges::sort(reviewed);
     reviewed.erase(std::ranges::unique(reviewed).begin(), reviewed.end());
     judge_.review(reviewed, graph, cluster, usage);
 
-    Contenders chosen = hardest(kept_of(candidates), graph, per_group_, group_of);
-    const Contenders census = hardest(kept_of(reviewed), graph, census_, source_of);
-    const Json reasons = tally(reviewed, [](const Contender& contender) { return contender.reason; });
+    RankedItems chosen = hardest(kept_of(candidates), graph, per_group_, group_of);
+    const RankedItems census = hardest(kept_of(reviewed), graph, census_, source_of);
+    const Json reasons = tally(reviewed, [](const RankedItem& entry) { return entry.reason; });
     if (chosen.empty()) fail("the judge keeps no candidate: {}", to_text(reasons));
     const Json steps = {{"pool", pool_->items.size()},
                         {"attacked", attacked.size()},
@@ -144,7 +143,7 @@ class HardSetTask final : public Task {
                                                  to_plain_text(options_.settings()["judge"]["model"])}}};
     // Named by its content, so that a later run never replaces an earlier set.
     Digest content = digest_of(to_text(set.summary));
-    for (const Contender* contender : set.items) content = content.then(contender->item->id);
+    for (const RankedItem* entry : set.items) content = content.then(entry->item->id);
     const std::string folder = fmt::format("sets/{}-{:.8}", graph.name(), content.hex());
     write_hard_set(set, graph.out() / folder, graph, cluster);
     if (!cluster.world.is_root()) return {};
@@ -169,11 +168,11 @@ class HardSetTask final : public Task {
     return items;
   }
 
-  static Scores scores_of(const std::vector<Contender>& attacked, std::size_t unsolved) {
+  static Scores scores_of(const std::vector<RankedItem>& attacked, std::size_t unsolved) {
     Scores scores{.metrics = {rate_metric("solved", attacked.size() - unsolved, attacked.size())}};
     for (std::size_t attack = 0; attack < Attacks::names().size(); ++attack) {
-      const auto solved =
-          std::ranges::count_if(attacked, [&](const Contender& each) -> bool { return each.solved[attack]; });
+      const auto solved = std::ranges::count_if(
+          attacked, [&](const RankedItem& each) -> bool { return each.solved[attack]; });
       scores.metrics.push_back(rate_metric(Attacks::names()[attack], solved, attacked.size()));
     }
     for (Metric& metric : scores.metrics) metric.higher_is_better = false;

@@ -1,10 +1,9 @@
-#include "tasks/questions/judge.hpp"
 #include <fmt/ranges.h>
 #include <set>
 #include "core/pattern.hpp"
+#include "tasks/questions/hard_set.hpp"
 
 namespace reelmark::tasks {
-
 namespace {
 
 constexpr double long_seconds = 60;
@@ -72,16 +71,16 @@ double seconds_of(const Item& item, const Graph& graph) {
   return open_video(graph.source(item.video))->scan().seconds();
 }
 
-void decide(Contender& contender, const Graph& graph) {
+void decide(RankedItem& entry, const Graph& graph) {
   const auto keep = [&](const char* reason) {
-    contender.is_kept = true;
-    contender.reason = reason;
+    entry.is_kept = true;
+    entry.reason = reason;
   };
-  if (contender.verdict == "supported") return keep("supported");
-  if (contender.item->is_reversed) return keep("reversed_clip");
-  if (contender.verdict == "not_verifiable" && seconds_of(*contender.item, graph) >= long_seconds)
+  if (entry.verdict == "supported") return keep("supported");
+  if (entry.item->is_reversed) return keep("reversed_clip");
+  if (entry.verdict == "not_verifiable" && seconds_of(*entry.item, graph) >= long_seconds)
     return keep("not_verifiable_long");
-  contender.reason = contender.verdict == "unread" ? "unread_verdict" : contender.verdict;
+  entry.reason = entry.verdict == "unread" ? "unread_verdict" : entry.verdict;
 }
 
 Json parse_categories(const Setting& table) {
@@ -135,20 +134,20 @@ Request Judge::verdict_request(const Graph& graph, const Item& item, std::size_t
           .reader = verdict_in};
 }
 
-void Judge::categorise(Contender& contender, const std::string& category) const {
-  contender.category = category;
+void Judge::categorise(RankedItem& entry, const std::string& category) const {
+  entry.category = category;
   for (const auto& [group, members] : categories_.items()) {
-    if (std::ranges::count(members, Json(category)) > 0) contender.group = group;
+    if (std::ranges::count(members, Json(category)) > 0) entry.group = group;
   }
-  if (category.empty()) contender.reason = "unread_category";
+  if (category.empty()) entry.reason = "unread_category";
 }
 
-void Judge::review(std::vector<Contender*> contenders, const Graph& graph, const Cluster& cluster,
+void Judge::review(std::vector<RankedItem*> entries, const Graph& graph, const Cluster& cluster,
                    Usage& usage) const {
-  // Asks about each, and goes on with those that have no reason yet.
-  const auto round = [&](const auto& request_for, const auto& hear) {
+  // Asks about each item, and keeps for the next round those that have no reason yet.
+  const auto round = [&](const auto& request_for, const auto& take_reply) {
     std::vector<Request> requests;
-    for (const Contender* contender : contenders) requests.push_back(request_for(*contender->item));
+    for (const RankedItem* entry : entries) requests.push_back(request_for(*entry->item));
     const std::vector<Reply> replies = graph.ask_now(requests, cluster);
     Usage own;
     own.add(requests, replies);
@@ -156,25 +155,25 @@ void Judge::review(std::vector<Contender*> contenders, const Graph& graph, const
     usage += own;
     for (std::size_t i = 0; i < replies.size(); ++i) {
       if (replies[i].failed()) {
-        contenders[i]->reason = "failed_request";
+        entries[i]->reason = "failed_request";
       } else {
-        hear(*contenders[i], requests[i].reader(replies[i].text), replies[i]);
+        take_reply(*entries[i], requests[i].reader(replies[i].text), replies[i]);
       }
     }
-    std::erase_if(contenders, [](const Contender* contender) { return !contender->reason.empty(); });
+    std::erase_if(entries, [](const RankedItem* entry) { return !entry->reason.empty(); });
   };
   round([&](const Item& item) { return category_request(item); },
-        [&](Contender& contender, const std::string& label, const Reply&) { categorise(contender, label); });
+        [&](RankedItem& entry, const std::string& label, const Reply&) { categorise(entry, label); });
   round([&](const Item& item) { return ordering_request(model_, item); },
-        [](Contender& contender, const std::string& label, const Reply&) {
-          if (label != "no") contender.reason = label.empty() ? "unread_ordering" : "options_are_the_events";
+        [](RankedItem& entry, const std::string& label, const Reply&) {
+          if (label != "no") entry.reason = label.empty() ? "unread_ordering" : "options_are_the_events";
         });
   for (const std::size_t frames : {32, 512}) {
     round([&](const Item& item) { return verdict_request(graph, item, frames); },
-          [&](Contender& contender, const std::string& label, const Reply& reply) {
-            contender.verdict = label.empty() ? "unread" : label;
-            contender.verdict_frames = reply.frames;
-            if (contender.verdict == "supported" || frames == 512) decide(contender, graph);
+          [&](RankedItem& entry, const std::string& label, const Reply& reply) {
+            entry.verdict = label.empty() ? "unread" : label;
+            entry.verdict_frames = reply.frames;
+            if (entry.verdict == "supported" || frames == 512) decide(entry, graph);
           });
   }
 }

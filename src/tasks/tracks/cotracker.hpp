@@ -1,6 +1,5 @@
 #pragma once
 
-#include "reelmark/core/options.hpp"
 #include "reelmark/engine/module.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
 

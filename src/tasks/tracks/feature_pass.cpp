@@ -1,19 +1,110 @@
 // A tracker that needs no training. docs/video-tasks.md describes the method.
 #include <ATen/ATen.h>
+
 #include <cmath>
 #include <numeric>
+
 #include "reelmark/video/frames.hpp"
-#include "tasks/tracks/feature_grid.hpp"
 #include "tasks/tracks/tracker_pass.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
+constexpr double min_length = 1e-6;
+
+at::Tensor unit_rows(const at::Tensor& vectors) {
+  return vectors / vectors.norm(2, -1, true).clamp_min(min_length);
+}
+
+// One frame's features, less their mean, as a field that is bilinear between the centres of its cells.
+class FeatureGrid {
+ public:
+  // `map` is fp32 [rows, columns, D], on any device.
+  explicit FeatureGrid(const at::Tensor& map)
+      : rows_(static_cast<int>(map.size(0))),
+        columns_(static_cast<int>(map.size(1))),
+        cells_(unit_rows((map - map.mean(at::IntArrayRef{0, 1})).flatten(0, 1))) {
+    std::vector<int> corners;
+    for (int row = 0; row < rows_; ++row) {
+      for (int column = 0; column < columns_; ++column)
+        std::ranges::copy(corners_from(row, column), std::back_inserter(corners));
+    }
+    const at::Tensor around = at::embedding(cells_, at::tensor(corners).view({-1, 4}).to(cells_.device()));
+    corner_products_ = at::bmm(around, around.mT()).cpu().contiguous();
+  }
+
+  // A cell's width and height, as shares of the frame.
+  Point cell() const { return {.x = 1.0 / columns_, .y = 1.0 / rows_}; }
+
+  // Unit vectors [places, D].
+  at::Tensor sample(std::span<const Point> places) const {
+    at::Tensor shares = at::zeros({std::ssize(places), cells_.size(0)}, at::kFloat);
+    auto share = shares.accessor<float, 2>();
+    for (std::int64_t i = 0; i < std::ssize(places); ++i) {
+      const auto [cells, weights] = blend_at(places[i]);
+      for (int corner = 0; corner < 4; ++corner)
+        share[i][cells[corner]] += static_cast<float>(weights[corner]);
+    }
+    return unit_rows(at::mm(shares.to(cells_.device()), cells_));
+  }
+
+  // The dot products of [count, D] vectors with each cell: [count, cells] on the CPU.
+  at::Tensor products(const at::Tensor& vectors) const {
+    return at::mm(vectors, cells_.t()).cpu().contiguous();
+  }
+
+  // The cosine between a unit vector and the field at one place, from the vector's row of products().
+  double cosine(const float* products, Point place) const {
+    const auto [cells, weights] = blend_at(place);
+    const float* among = static_cast<const float*>(corner_products_.const_data_ptr()) + 16 * cells[0];
+    double product = 0;
+    double squared_length = 0;
+    for (int a = 0; a < 4; ++a) {
+      product += weights[a] * products[cells[a]];
+      for (int b = 0; b < 4; ++b) squared_length += weights[a] * weights[b] * among[4 * a + b];
+    }
+    return product / std::sqrt(std::max(squared_length, min_length));
+  }
+
+ private:
+  // The cells around a place, row by row, and their weights.
+  struct Blend {
+    std::array<int, 4> cells;
+    std::array<double, 4> weights;
+  };
+
+  std::array<int, 4> corners_from(int row, int column) const {
+    const int right = std::min(column + 1, columns_ - 1);
+    const int below = std::min(row + 1, rows_ - 1);
+    return {row * columns_ + column, row * columns_ + right, below * columns_ + column,
+            below * columns_ + right};
+  }
+
+  Blend blend_at(Point place) const {
+    const double x = std::clamp(place.x * columns_ - 0.5, 0.0, columns_ - 1.0);
+    const double y = std::clamp(place.y * rows_ - 0.5, 0.0, rows_ - 1.0);
+    const auto column = static_cast<int>(x);
+    const auto row = static_cast<int>(y);
+    const double across = x - column;
+    const double down = y - row;
+    return {.cells = corners_from(row, column),
+            .weights = {(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across}};
+  }
+
+  int rows_;
+  int columns_;
+  at::Tensor cells_;  // [cells, D], of unit length.
+  // On the CPU, [cells, 4, 4]: the products among the corners of a blend that starts at a cell. They give its
+  // length without a pass over D.
+  at::Tensor corner_products_;
+};
+
 constexpr std::size_t frames_in_a_batch = 8;
 constexpr int samples_across_a_box = 5;
 constexpr int samples_across_a_point = 3;
 constexpr double min_span_cells = 2;  // So that a point or a small box has some surroundings.
-// What a far place loses against a near one, in cosine, and the share of the frame at which it loses half.
+// A match is penalised for its distance, by up to `distance_cost`, and by half of that at
+// `half_cost_distance`.
 constexpr double distance_cost = 0.3;
 constexpr double half_cost_distance = 0.25;
 constexpr int refinements = 4;  // From a quarter of a cell down to a 32nd.
@@ -150,15 +241,15 @@ class FeaturePass final : public TrackerPass {
   FeaturePass(std::vector<TrackPoint> targets, MapFrames map, const View& view, double min_similarity)
       : targets_(std::move(targets)),
         patches_(targets_.size()),
-        paths_(targets_.size()),
+        tracks_(targets_.size()),
         map_(std::move(map)),
         size_(view.crop),
-        squasher_(view.crop, view.filter, view.antialias),
+        resizer_(view.crop, view.filter, view.antialias),
         min_similarity_(min_similarity) {}
 
   at::Tensor reduced(ImageView image) override {
     at::Tensor pixels = at::empty({size_.height, size_.width, rgb_bytes}, at::kByte);
-    squasher_.apply(image, pixels.data_ptr<std::uint8_t>());
+    resizer_.apply(image, pixels.data_ptr<std::uint8_t>());
     return pixels;
   }
 
@@ -170,7 +261,7 @@ class FeaturePass final : public TrackerPass {
 
   std::vector<Track> finish() override {
     if (!frames_.empty()) search_batch();
-    return std::move(paths_);
+    return std::move(tracks_);
   }
 
  private:
@@ -185,20 +276,20 @@ class FeaturePass final : public TrackerPass {
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       if (std::optional<TargetPatch>& patch = patches_[i]) {
         const bool visible = patch->move(grid, min_similarity_);
-        paths_[i].push_back({.frame = frame, .box = patch->box(), .visible = visible});
+        tracks_[i].push_back({.frame = frame, .box = patch->box(), .visible = visible});
       } else if (targets_[i].frame == frame) {
         patch.emplace(targets_[i].box, grid);
-        paths_[i].push_back(targets_[i]);
+        tracks_[i].push_back(targets_[i]);
       }
     }
   }
 
   std::vector<TrackPoint> targets_;
   std::vector<std::optional<TargetPatch>> patches_;  // Of the targets whose frame has come.
-  std::vector<Track> paths_;
+  std::vector<Track> tracks_;
   MapFrames map_;
   Size size_;
-  FrameResizer squasher_;
+  FrameResizer resizer_;
   double min_similarity_;
   std::vector<int> frames_;
   std::vector<at::Tensor> pixels_;

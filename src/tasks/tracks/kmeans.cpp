@@ -1,4 +1,4 @@
-#include "tasks/tracks/kmeans.hpp"
+#include "tasks/tracks/query_points.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -35,24 +35,18 @@ double squared_distance(Place a, Place b) {
   return down * down + across * across;
 }
 
-// NumPy's RandomState(42). It is not a RandomStream because the points have to be the authors'.
-class NumpyRandom {
- public:
-  double uniform() {
-    const std::uint64_t high = engine_() >> 5;
-    return static_cast<double>(high << 26 | engine_() >> 6) * 0x1p-53;
-  }
-
- private:
-  std::mt19937 engine_{42};  // NOLINT(bugprone-random-generator-seed)
-};
+// As NumPy's RandomState draws it. A RandomStream would not give the authors' points.
+double numpy_uniform(std::mt19937& engine) {
+  const std::uint64_t high = engine() >> 5;
+  return static_cast<double>(high << 26 | engine() >> 6) * 0x1p-53;
+}
 
 // Greedy k-means++: each seed is the best of a few drawn in proportion to their squared distance from the
 // seeds so far. The sums are of integers, and exact.
 std::vector<Pixel> seeds_among(const std::vector<Pixel>& pixels, int count) {
-  NumpyRandom random;
+  std::mt19937 random(42);  // NOLINT(bugprone-random-generator-seed)
   std::vector<Pixel> seeds = {
-      pixels[static_cast<std::size_t>(random.uniform() * static_cast<double>(pixels.size()))]};
+      pixels[static_cast<std::size_t>(numpy_uniform(random) * static_cast<double>(pixels.size()))]};
   std::vector<double> nearest(pixels.size(), infinity);
   std::vector<double> running(pixels.size());
   const int trials = 2 + static_cast<int>(std::log(count));
@@ -62,15 +56,15 @@ std::vector<Pixel> seeds_among(const std::vector<Pixel>& pixels, int count) {
     }
     std::partial_sum(nearest.begin(), nearest.end(), running.begin());
     Pixel best{};
-    double least = infinity;
+    double smallest = infinity;
     for (int trial = 0; trial < trials; ++trial) {
       const Pixel drawn =
-          pixels[std::ranges::lower_bound(running, random.uniform() * running.back()) - running.begin()];
+          pixels[std::ranges::lower_bound(running, numpy_uniform(random) * running.back()) - running.begin()];
       const double left = std::transform_reduce(
           pixels.begin(), pixels.end(), nearest.begin(), 0.0, std::plus(),
           [&](Pixel pixel, double so_far) { return std::min(so_far, squared_distance(pixel, drawn)); });
-      if (left < least) {
-        least = left;
+      if (left < smallest) {
+        smallest = left;
         best = drawn;
       }
     }
@@ -110,13 +104,14 @@ class Lloyd {
   // A group that has lost all its members gives its seed.
   std::vector<Pixel> central_members() const {
     std::vector<Pixel> members = seeds_;
-    std::vector<double> least(members.size(), infinity);
+    std::vector<double> smallest(members.size(), infinity);
     for (const Run& run : groups_) {
       const Sample centre = {.y = centres_[run.group].y + mean_.y, .x = centres_[run.group].x + mean_.x};
       for (int x = run.first; x <= run.last; ++x) {
         const Sample point = {.y = static_cast<double>(run.y), .x = static_cast<double>(x)};
-        if (const double distance = std::sqrt(squared_distance(point, centre)); distance < least[run.group]) {
-          least[run.group] = distance;
+        if (const double distance = std::sqrt(squared_distance(point, centre));
+            distance < smallest[run.group]) {
+          smallest[run.group] = distance;
           members[run.group] = {.y = run.y, .x = x};
         }
       }

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "models/tracker.hpp"
-#include "tasks/tracks/kmeans.hpp"
-
 namespace reelmark::tasks {
 namespace {
 
@@ -65,10 +62,6 @@ std::vector<QueryPoint> semantic_points(const at::Tensor& tokens, Size native, i
   }
   std::ranges::stable_sort(points, {}, &QueryPoint::frame);
   return points;
-}
-
-at::Tensor grid_points(int side, Size native) {
-  return tracker_grid(side, TrackerSettings().resolution, native);
 }
 
 }  // namespace reelmark::tasks

@@ -61,20 +61,20 @@ Tracks read_track_file(const std::filesystem::path& file) {
   return tracks;
 }
 
-void fit_tracks(Tracks& tracks, const VideoFacts& video, double rate) {
+void fit_tracks(Tracks& tracks, const VideoFacts& video, double tracking_fps) {
   tracks.video_frames = video.frames;
   tracks.size = video.size;
   const auto rows = static_cast<double>(tracks.positions.size(0));
   const auto rows_at = [&](double step) { return std::ceil(static_cast<double>(video.frames) / step); };
   // Decoders differ by a frame or two, and over a rate near a tie they differ in the step.
-  const double step =
-      std::ranges::min({1.0, std::max(1.0, std::floor(video.fps / rate)), std::ceil(video.fps / rate)}, {},
-                       [&](double each) { return std::abs(rows_at(each) - rows); });
+  const double step = std::ranges::min(
+      {1.0, std::max(1.0, std::floor(video.fps / tracking_fps)), std::ceil(video.fps / tracking_fps)}, {},
+      [&](double each) { return std::abs(rows_at(each) - rows); });
   if (std::abs(rows_at(step) - rows) > std::max(2.0, 0.02 * rows)) {
     fail<VideoError>(
         "has {} at {:.4g} fps, but its track file has {}, which is neither all of them nor tracking_fps = {} "
         "a second",
-        counted(video.frames, "frame"), video.fps, rows, rate);
+        counted(video.frames, "frame"), video.fps, rows, tracking_fps);
   }
   tracks.step = static_cast<std::size_t>(step);
 

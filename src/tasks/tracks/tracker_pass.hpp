@@ -1,23 +1,48 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <span>
+
+#include <boost/core/noncopyable.hpp>
+#include "data/shapes.hpp"
 #include "models/tracker.hpp"
+#include "reelmark/core/matrix.hpp"
 #include "reelmark/video/reader.hpp"
 #include "reelmark/video/view.hpp"
-#include "tasks/tracks/track.hpp"
 
 namespace reelmark::tasks {
+
+// Where something is in one frame. A point is a box of no size.
+struct TrackPoint {
+  int frame = 0;
+  Box box;
+  bool visible = true;
+};
+
+// Of one thing, in ascending frames.
+using Track = std::vector<TrackPoint>;
+
+inline Box box_at(Point point) {
+  return {.left = point.x, .top = point.y, .right = point.x, .bottom = point.y};
+}
+
+// Linear between two points, with the visibility of the nearer, and held beyond the first and the last.
+TrackPoint point_at(const Track& track, int frame);
+
+// As the cache holds them: a row for each point.
+constexpr std::int64_t stored_point_bytes = 7 * sizeof(float);
+Matrix stored_tracks(std::span<const Track> tracks);
+std::vector<Track> tracks_in(const Matrix& stored);
 
 // Raise this whenever a change to a pass changes tracks beyond rounding.
 constexpr int tracker_pass_version = 1;
 
 // One pass through a video, in either direction, which holds a bounded number of frames. Each of its targets
 // is followed from the frame in which it is given.
-class TrackerPass {
+class TrackerPass : boost::noncopyable {
  public:
-  TrackerPass() = default;
-  TrackerPass(const TrackerPass&) = delete;
-  TrackerPass& operator=(const TrackerPass&) = delete;
   virtual ~TrackerPass() = default;
 
   // A frame as see() takes it.
@@ -50,12 +75,12 @@ struct TrackRequest {
   VideoSource source;
   int listed_frames = 0;  // The count that the targets' frames are numbered by.
   std::vector<TrackPoint> targets;
-  double rate = 10;        // About this many frames a second are seen, and those of the targets.
-  bool both_ways = false;  // Whether the frames before a target's are wanted too.
+  double tracking_fps = 10;  // About this many frames a second are seen, and those of the targets.
+  bool both_ways = false;    // Whether the frames before a target's are wanted too.
 };
 
 struct TrackResult {
-  std::vector<Track> paths;
+  std::vector<Track> tracks;
   std::size_t damaged_frames = 0;
 };
 

@@ -1,28 +1,103 @@
 #include "tasks/tracks/tracking.hpp"
 
-#include <ATen/ATen.h>
-
 #include <spdlog/spdlog.h>
+
+#include "core/files.hpp"
+#include "core/pattern.hpp"
+#include "dist/messages.hpp"
 #include "engine/feature_maps.hpp"
 #include "engine/runner.hpp"
 #include "reelmark/core/error.hpp"
-#include "reelmark/video/frames.hpp"
+#include "store/identity.hpp"
 #include "tasks/tracks/query_points.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
+constexpr std::size_t track_lookup_threads = 8;
+
+// Trokens' authors name a file as its video, up to the first dot, and Kinetics' by the YouTube id alone.
+// Videos that share a name need the folders of their ids too.
+fs::path find_track_file(const fs::path& folder, const Video& video) {
+  static const Pattern kinetics(R"(.{11}_\d{6}_\d{6})");
+  const std::string file = video.path.filename();
+  const std::string name = file.substr(0, file.find('.'));
+  const fs::path id = fs::path(video.id).relative_path();
+  std::vector<fs::path> names = {id, fs::path(id).replace_extension(), name};
+  if (kinetics.match(name)) names.emplace_back(name.substr(0, 11));
+  for (const fs::path& each : names) {
+    for (const char* extension : {".pkl", ".safetensors"}) {
+      if (fs::path path = folder / each += extension; fs::exists(path)) return path;
+    }
+  }
+  fail("has no track file: there is no {}.pkl", (folder / names.back()).string());
+}
+
+struct Lookup {
+  TrackFile file;
+  std::string failure;
+};
+
+std::vector<Lookup> look_up(const Graph& graph, const Videos& videos, const fs::path& folder) {
+  IdentityMemo memo(graph.cache());
+  std::vector<Identity> identities(videos.size());
+  std::vector<Lookup> found(videos.size());
+  parallel_for(videos.size(), track_lookup_threads, [&](std::size_t i) {
+    try {
+      const fs::path path = find_track_file(folder, graph.dataset().videos[videos[i]]);
+      identities[i] = memo.hash({&path, 1});
+      found[i].file = {.path = path, .content = identities[i].content};
+    } catch (const std::runtime_error& error) {
+      found[i].failure = error.what();
+    }
+  });
+  memo.remember(identities);
+  return found;
+}
+
+// The folder that a dataset's `tracks` names. Throws InputError if there is none.
+fs::path tracks_folder(const Setting& dataset) {
+  const Setting* tracks = dataset.find("tracks");
+  if (tracks == nullptr)
+    dataset.reject(
+        "trokens needs a folder of track files in the dataset's tracks, or a tracker in the matcher");
+  if (!fs::is_directory(tracks->path()))
+    tracks->reject(fmt::format("{} is not a folder", tracks->path().string()));
+  return tracks->path();
+}
+
+// Collective. Finds the file of each of the row's videos. A video without one fails.
+std::map<std::size_t, TrackFile> find_track_files(Graph& graph, const fs::path& folder, const Group& world) {
+  const Videos videos = graph.without_failed(graph.listed().all);
+  const std::vector<Lookup> found = from_root(world, [&] { return look_up(graph, videos, folder); });
+  std::map<std::size_t, TrackFile> files;
+  std::map<fs::path, std::size_t> owners;
+  for (std::size_t i = 0; i < videos.size(); ++i) {
+    if (!found[i].failure.empty()) {
+      graph.fail_video(videos[i], found[i].failure);
+    } else if (const auto [owner, is_new] = owners.emplace(found[i].file.path, videos[i]); is_new) {
+      files[videos[i]] = found[i].file;
+    } else {
+      fail<InputError>(
+          "{}: would be the track file of both '{}' and '{}'; name the files as the ids, with their folders",
+          owner->first.string(), graph.dataset().videos[owner->second].id,
+          graph.dataset().videos[videos[i]].id);
+    }
+  }
+  return files;
+}
+
 // Raise this whenever a change to finding, tracking or reading points changes tracks beyond rounding.
 constexpr int tracking_version = 1;
 constexpr std::size_t max_clustered = 32;
 constexpr std::size_t max_rows = 600;  // The tracker sees a whole clip at once.
 
-// Decodes the whole video, and shows about `rate` frames a second to `take`, if there is one.
-VideoFacts scan(const VideoSource& source, double rate, const std::function<void(ImageView)>& take) {
+// Decodes the whole video, and shows about `tracking_fps` frames a second to `take`, if there is one.
+VideoFacts scan(const VideoSource& source, double tracking_fps, const std::function<void(ImageView)>& take) {
   const std::unique_ptr<FrameReader> reader = open_video(source);
   VideoFacts facts{.fps = reader->scan().fps};
-  const std::size_t step = tracking_step(facts.fps, rate);
+  const std::size_t step = tracking_step(facts.fps, tracking_fps);
   for (; reader->advance(); ++facts.frames) {
     if (facts.frames == 0) facts.size = reader->rgb().size;
     if (take && facts.frames % step == 0) take(reader->rgb());
@@ -39,11 +114,11 @@ VideoArrays stored(const Tracks& tracks, const VideoFacts& facts) {
   return arrays;
 }
 
-VideoArrays imported(const std::filesystem::path& file, const VideoSource& source, double rate) {
+VideoArrays imported(const std::filesystem::path& file, const VideoSource& source, double tracking_fps) {
   Tracks tracks = read_track_file(file);
-  const VideoFacts facts = scan(source, rate, nullptr);
+  const VideoFacts facts = scan(source, tracking_fps, nullptr);
   try {
-    fit_tracks(tracks, facts, rate);
+    fit_tracks(tracks, facts, tracking_fps);
   } catch (const VideoError& error) {
     fail<VideoError>("{} ({})", error.what(), file.string());
   }
@@ -76,7 +151,7 @@ VideoArrays track_here(const Tracking& tracking, const VideoSource& source, cons
   std::vector<at::Tensor> frames;
   std::vector<at::Tensor> small_frames;
   FrameResizer frame_resizer(view.crop, view.filter, view.antialias);
-  const VideoFacts facts = scan(source, tracking.rate, [&](ImageView image) {
+  const VideoFacts facts = scan(source, tracking.fps, [&](ImageView image) {
     if (frames.size() == max_rows)
       fail<VideoError>("has over {} frames to track; list a segment of it, or lower tracking_fps", max_rows);
     frames.push_back(tracker.resized(image));
@@ -88,15 +163,17 @@ VideoArrays track_here(const Tracking& tracking, const VideoSource& source, cons
   const auto tokens_of = [&](const at::Tensor& some) {
     return runner.run(*modules[1], Inputs(some)).stacked();
   };
-  const at::Tensor queries = is_semantic
-                                 ? semantic_queries(tracking, small_frames, facts.size, tokens_of)
-                                 : at::constant_pad_nd(grid_points(tracking.grid_side, facts.size), {1, 1});
+  // The grid is laid out at CoTracker's default resolution, whichever the tracker runs at.
+  const Size grid_size = TrackerSettings().resolution;
+  const at::Tensor queries =
+      is_semantic ? semantic_queries(tracking, small_frames, facts.size, tokens_of)
+                  : at::constant_pad_nd(tracker_grid(tracking.grid_side, grid_size, facts.size), {1, 1});
   const PointTracks followed = tracker.track(frames, facts.size, queries.slice(1, 0, 3).contiguous());
   return stored({.positions = followed.positions.to(at::kHalf),
                  .visible = followed.visible,
                  .clusters = queries.select(1, 3).to(at::kLong),
                  .query_rows = queries.select(1, 0).to(at::kLong),
-                 .step = tracking_step(facts.fps, tracking.rate),
+                 .step = tracking_step(facts.fps, tracking.fps),
                  .video_frames = facts.frames,
                  .size = facts.size},
                 facts);
@@ -105,7 +182,7 @@ VideoArrays track_here(const Tracking& tracking, const VideoSource& source, cons
 // `backbone` is the recipe of the network and view that find semantic points.
 Json tracks_recipe(const Tracking& tracking, const Json& backbone) {
   Json json = {
-      {"tracks", tracking_version}, {"fps", tracking.rate}, {"decoder", "FFmpeg " + decoder_version()}};
+      {"tracks", tracking_version}, {"fps", tracking.fps}, {"decoder", "FFmpeg " + decoder_version()}};
   if (!tracking.tracker) return json;
   const TrackerSettings& settings = tracking.settings;
   json.update({{"tracker", tracking.tracker->weights.hex()},
@@ -158,8 +235,8 @@ TrackedVideos::TrackedVideos(Graph& graph, const Tracking& tracking, const View&
     graph.then([this, &graph, folder = tracks_folder(graph.dataset_settings())](const Cluster& cluster) {
       files_ = find_track_files(graph, folder, cluster.world);
     });
-    arrays = graph.map(stage, [this, rate = tracking.rate](std::size_t video) {
-      return imported(files_.at(video).path, graph_->source(video), rate);
+    arrays = graph.map(stage, [this, tracking_fps = tracking.fps](std::size_t video) {
+      return imported(files_.at(video).path, graph_->source(video), tracking_fps);
     });
   }
   graph.then([this, arrays](const Cluster& cluster) {

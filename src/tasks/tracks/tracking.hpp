@@ -1,17 +1,21 @@
 #pragma once
 
 #include "tasks/tracks/cotracker.hpp"
-#include "tasks/tracks/track_lookup.hpp"
 #include "tasks/tracks/tracks.hpp"
 
 namespace reelmark::tasks {
+
+struct TrackFile {
+  std::filesystem::path path;
+  Digest content;
+};
 
 // Where the tracks of a video's points come from.
 struct Tracking {
   // The tracker's and the backbone's work for tracks like these.
   double flops(const Tracks& tracks, double backbone_flops_a_frame) const;
 
-  double rate = 10;                         // About this many frames a second are tracked.
+  double fps = 10;                          // About this many frames a second are tracked.
   std::optional<CoTrackerWeights> tracker;  // Without one, the tracks are read from the dataset's files.
   TrackerSettings settings;
   int grid_side = 0;  // 0 for semantic points.
@@ -19,12 +23,10 @@ struct Tracking {
 };
 
 // The videos of a row, with their cached tracks.
-class TrackedVideos {
+class TrackedVideos : boost::noncopyable {
  public:
   // Declares the nodes that read or compute the tracks. Both `graph` and `tracking` must outlive it.
   TrackedVideos(Graph& graph, const Tracking& tracking, const View& default_view);
-  TrackedVideos(const TrackedVideos&) = delete;
-  TrackedVideos& operator=(const TrackedVideos&) = delete;
 
   const Graph& graph() const { return *graph_; }
   // Stands for the content of the video and of its track file.

@@ -28,11 +28,11 @@ struct Tracks {
   Size size;
 };
 
-// A pickle, torch.save or safetensors file with the keys of Trokens' authors. It does not state the last
-// three members, which fit_tracks() adds. Both throw VideoError.
+// Reads a pickle, torch.save or safetensors file with the keys of Trokens' authors. The file lacks `step`,
+// `video_frames` and `size`, which fit_tracks() adds. Both functions throw VideoError.
 Tracks read_track_file(const std::filesystem::path& file);
-// `rate` is the frames a second that the video was thinned to, if it was.
-void fit_tracks(Tracks& tracks, const VideoFacts& video, double rate);
+// `tracking_fps` is the frame rate that the video was subsampled to, if it was.
+void fit_tracks(Tracks& tracks, const VideoFacts& video, double tracking_fps);
 // Whether many points all start in the top left of the frame, as those of a smaller copy would.
 bool crowds_a_corner(const Tracks& tracks);
 
@@ -54,7 +54,6 @@ class TrackStore {
 
   // Thread-safe.
   Tracks read(const Digest& key) const;
-  std::uint64_t damaged_frames(const Digest& key) const { return positions_.damaged_frames(key); }
 
  private:
   FeatureIndex positions_;

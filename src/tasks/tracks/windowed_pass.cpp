@@ -8,7 +8,7 @@ class WindowedPass final : public TrackerPass {
  public:
   WindowedPass(std::vector<TrackPoint> targets, ClipTracker tracker, std::size_t window)
       : targets_(std::move(targets)),
-        paths_(targets_.size()),
+        tracks_(targets_.size()),
         tracker_(std::move(tracker)),
         window_(window) {}
 
@@ -30,16 +30,16 @@ class WindowedPass final : public TrackerPass {
 
   std::vector<Track> finish() override {
     if (frames_.size() > overlap_) track_window();
-    return std::move(paths_);
+    return std::move(tracks_);
   }
 
  private:
   // Where a point was first seen in the overlap. A query in a frame where it is hidden would follow what
   // hides it, so that is the last resort.
   const TrackPoint& query_of(std::size_t target) const {
-    const Track& path = paths_[target];
-    if (path.empty()) return targets_[target];
-    const auto shared = std::span(path).last(std::min(path.size(), overlap_));
+    const Track& track = tracks_[target];
+    if (track.empty()) return targets_[target];
+    const auto shared = std::span(track).last(std::min(track.size(), overlap_));
     const auto seen = std::ranges::find_if(shared, &TrackPoint::visible);
     return seen != shared.end() ? *seen : shared.front();
   }
@@ -51,7 +51,7 @@ class WindowedPass final : public TrackerPass {
       const TrackPoint& query = query_of(target);
       const std::size_t row = std::ranges::find(frames_, query.frame) - frames_.begin();
       if (row == frames_.size()) continue;
-      asked.emplace_back(target, paths_[target].empty() ? row : overlap_);
+      asked.emplace_back(target, tracks_[target].empty() ? row : overlap_);
       // The tracker counts from the first pixel's centre.
       queries.insert(queries.end(), {static_cast<double>(row), query.box.left * native_.width - 0.5,
                                      query.box.top * native_.height - 0.5});
@@ -66,13 +66,13 @@ class WindowedPass final : public TrackerPass {
       for (auto row = static_cast<std::int64_t>(first); row < std::ssize(frames_); ++row) {
         const Point point{.x = (positions[row][i][0] + 0.5) / native_.width,
                           .y = (positions[row][i][1] + 0.5) / native_.height};
-        paths_[target].push_back({.frame = frames_[row], .box = box_at(point), .visible = visible[row][i]});
+        tracks_[target].push_back({.frame = frames_[row], .box = box_at(point), .visible = visible[row][i]});
       }
     }
   }
 
   std::vector<TrackPoint> targets_;
-  std::vector<Track> paths_;
+  std::vector<Track> tracks_;
   ClipTracker tracker_;
   std::size_t window_;
   std::size_t overlap_ = 0;  // The frames of this window that the one before has tracked.

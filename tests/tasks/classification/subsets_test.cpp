@@ -36,5 +36,25 @@ TEST(Subsets, SeveresAreThoseOfItsOwnCode) {
   expect_oracle(read_finegym_dataset(lists("finegym")), "gym99_1000_seed99999.txt", 1089);
 }
 
+TEST(Subsets, AreExactBalancedAndNested) {
+  Dataset dataset{.classes = {"few", "many", "more"}};
+  for (int i = 0; i < 42; ++i) dataset.videos.push_back({.label = i < 2 ? 0 : 1 + i % 2});
+  const Videos all = dataset.labelled(std::nullopt);
+  const auto sizes = [&](const Videos& videos) {
+    const auto classes = by_class(dataset, videos);
+    return Videos{classes[0].size(), classes[1].size(), classes[2].size()};
+  };
+  const Videos twelve = balanced_subset(dataset, all, 12, 0);
+  EXPECT_EQ(sizes(twelve), (Videos{2, 5, 5}));
+  EXPECT_TRUE(std::ranges::includes(twelve, balanced_subset(dataset, all, 7, 0)));
+  EXPECT_NE(balanced_subset(dataset, all, 12, 1), twelve);
+
+  const std::vector<Videos> folds = stratified_folds(dataset, all, 2, 0);
+  EXPECT_EQ(sizes(folds[0]), (Videos{1, 10, 10}));
+  Videos both;
+  std::ranges::merge(folds[0], folds[1], std::back_inserter(both));
+  EXPECT_EQ(both, all);
+}
+
 }  // namespace
 }  // namespace reelmark::test

@@ -2,7 +2,6 @@
 #include <ATen/ATen.h>
 #include <gtest/gtest.h>
 #include "nn/ops/roi_align.hpp"
-#include "tasks/counting/cycle_head.hpp"
 
 namespace reelmark::test {
 namespace {

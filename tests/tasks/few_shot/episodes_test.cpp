@@ -3,7 +3,7 @@
 
 #include "helpers/files.hpp"
 #include "reelmark/core/error.hpp"
-#include "tasks/few_shot/episode_scores.hpp"
+#include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -139,6 +139,30 @@ TEST(Intervals, ThePoolsAllowsForClipsOfOneRecording) {
     return metric.intervals.at(0).low <= truth && truth <= metric.intervals.at(0).high;
   };
   EXPECT_NEAR(std::ranges::count_if(metrics, covers), 0.95 * pools, 13);  // Three deviations.
+}
+
+TEST(Episodes, DrawClassesEvenlyAndNoVideoTwice) {
+  // One class is far larger than the others, and no likelier for it.
+  const Dataset dataset = lettered({3, 3, 4, 90});
+  const EpisodeSet set(dataset, dataset.labelled(Split::test), {.ways = 2, .shots = 2, .queries = 1}, 4000,
+                       0);
+  const std::vector<int>& labels = set.labels();
+  Videos seventh;
+  set.visit(7, 1, [&](std::size_t, const Episode& episode) { seventh = episode.support; });
+  std::vector<int> drawn(4);
+  set.visit_all([&](std::size_t index, const Episode& episode) {
+    std::set rows(episode.support.begin(), episode.support.end());
+    rows.insert(episode.query.begin(), episode.query.end());
+    ASSERT_EQ(rows.size(), 6);
+    ASSERT_NE(labels[episode.query[0]], labels[episode.query[1]]);
+    for (std::size_t shot = 0; shot < 4; ++shot)
+      ASSERT_EQ(labels[episode.support[shot]], labels[episode.query[shot / 2]]);
+    for (const std::size_t row : episode.query) ++drawn[labels[row]];
+    if (index == 7) {
+      EXPECT_EQ(episode.support, seventh);
+    }
+  });
+  for (const int count : drawn) EXPECT_NEAR(count, 2000, 140);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "helpers/files.hpp"
 #include "report/results/pairing.hpp"
-#include "tasks/few_shot/episode_scores.hpp"
+#include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::test {
 namespace {

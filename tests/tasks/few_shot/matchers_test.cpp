@@ -200,6 +200,63 @@ TEST(Matchers, ATableOfPairsAndSmallBatchesChangeNoAnswer) {
   }
 }
 
+// The logits of one episode, [queries x ways].
+std::vector<float> cpu_prototype_logits(const Matrix& features, const Episode& episode) {
+  const auto rows = [](const Videos& all) {
+    return at::tensor(std::vector<std::int64_t>(all.begin(), all.end()));
+  };
+  const EpisodeBatch batch{
+      .support = rows(episode.support).view({1, static_cast<std::int64_t>(episode.shape.ways), -1}),
+      .query = rows(episode.query).unsqueeze(0)};
+  return nn::as_matrix(cpu_prototype_matcher(std::make_shared<Matrix>(features)).logits(batch)[0]).values;
+}
+
+TEST(Prototype, MatchesTheReferenceLogits) {
+  const Json golden = read_json_object(fixture("golden/prototype.json"));
+  ASSERT_FALSE(golden["episodes"].empty());
+  for (const Json& given : golden["episodes"]) {
+    const std::vector<std::size_t> labels = given["support_labels"];
+    const std::size_t ways = std::ranges::max(labels) + 1;
+    Matrix features(labels.size() + given["query"].size(), given["query"][0][0].size());
+    Episode episode{.shape = {.ways = ways, .shots = labels.size() / ways}};
+    for (std::size_t row = 0; row < features.rows; ++row) {
+      const bool is_support = row < labels.size();
+      std::vector<float> frames;
+      for (const Json& frame : is_support ? given["support"][row] : given["query"][row - labels.size()]) {
+        for (const Json& value : frame) frames.push_back(value);
+      }
+      average_into(frames, features.row(row));
+      (is_support ? episode.support : episode.query).push_back(row);
+    }
+    std::ranges::sort(episode.support, {}, [&](std::size_t row) { return labels[row]; });
+
+    const std::vector<float> logits = cpu_prototype_logits(features, episode);
+    ASSERT_EQ(logits.size(), given["logits_cosine"].size() * ways);
+    for (std::size_t i = 0; i < logits.size(); ++i) {
+      EXPECT_NEAR(logits[i], given["logits_cosine"][i / ways][i % ways].get<double>(), 1e-5) << given["name"];
+    }
+  }
+}
+
+TEST(Prototype, UsesEveryColumnOfWideFeatures) {
+  Matrix features(2, 70);
+  std::ranges::fill(features.row(0), 1);
+  std::iota(features.row(1).begin(), features.row(1).end(), 1.0F);
+  const double expected = (70 * 71 / 2.0) / std::sqrt(70.0 * (70 * 71 * 141 / 6.0));
+  EXPECT_NEAR(cpu_prototype_logits(features, {.shape = {.ways = 1}, .support = {0}, .query = {1}})[0],
+              expected, 1e-6);
+}
+
+TEST(Episodes, EqualScoresEarnChance) {
+  const InMemory videos(at::ones({9, 1, 2}), {0, 0, 0, 1, 1, 1, 2, 2, 2});
+  const EpisodeSet episodes(videos.dataset, videos.graph.test_videos(), {.ways = 3, .queries = 2}, 4, 0);
+  const Cluster cluster{.placement = {.threads = 1}};
+  const EpisodeContext context{.graph = videos.graph, .episodes = episodes, .cluster = cluster};
+  const Answers answers = run_episodes(set_up("'prototype'", context), context);
+  EXPECT_EQ(answers, Answers(4 * 6, 0));
+  EXPECT_NEAR(score_episodes(episodes, answers, videos.dataset.classes).metrics[0].value, 1.0 / 3, 1e-12);
+}
+
 TEST(FrameCosts, KernelsMatchTheirTwinForAnyShape) {
   for (const auto& [frames, width, queries] :
        {std::array<std::int64_t, 3>{1, 1, 1}, {8, 64, 5}, {11, 37, 13}, {3, 6, 3}}) {

@@ -1,7 +1,7 @@
 #include "tasks/tracks/query_points.hpp"
 
 #include "helpers/golden.hpp"
-#include "tasks/tracks/kmeans.hpp"
+#include "models/tracker.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -53,9 +53,10 @@ TEST(QueryPoints, FormOneClusterFromBlankOrSingleTokens) {
 TEST(QueryPoints, OnAGridKeepThePredictorsMargin) {
   // Corner to corner, this is twice the predictor's width and the same height.
   const Size native = {.height = 384, .width = 1023};
-  EXPECT_TRUE(grid_points(2, native).equal(
-      at::tensor({16, 8, 1008, 8, 16, 376, 1008, 376}).view({4, 2}).to(at::kFloat)));
-  EXPECT_TRUE(grid_points(1, native).equal(at::tensor({512.0F, 192.0F}).view({1, 2})));
+  EXPECT_TRUE(tracker_grid(2, TrackerSettings().resolution, native)
+                  .equal(at::tensor({16, 8, 1008, 8, 16, 376, 1008, 376}).view({4, 2}).to(at::kFloat)));
+  EXPECT_TRUE(
+      tracker_grid(1, TrackerSettings().resolution, native).equal(at::tensor({512.0F, 192.0F}).view({1, 2})));
 }
 
 }  // namespace

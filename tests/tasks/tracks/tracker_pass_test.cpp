@@ -137,7 +137,7 @@ TEST(Pursue, ShowsEachSampledFrameOnceInBothDirections) {
   }
   std::vector<int> seen;
   const TrackResult result = track_targets(request, meter);
-  for (const TrackPoint& point : result.paths[0]) {
+  for (const TrackPoint& point : result.tracks[0]) {
     seen.push_back(point.frame);
     EXPECT_EQ(point.box.left > 128, is_light(point.frame)) << point.frame;
   }

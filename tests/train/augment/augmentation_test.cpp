@@ -7,7 +7,7 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/video/clips.hpp"
-#include "tasks/finetune/named_recipes.hpp"
+#include "tasks/finetune/finetuning.hpp"
 #include "train/augment/draws.hpp"
 #include "train/augment/operations.hpp"
 #include "video/writer.hpp"

@@ -1,12 +1,9 @@
 #include "tasks/few_shot/matchers/episodic_training.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include "data/published_splits.hpp"
-#include "reelmark/core/error.hpp"
+#include "store/feature_cache.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 #include "tasks/tracks/cotracker.hpp"
-#include "tasks/tracks/tracking.hpp"
 
 namespace reelmark::tasks {
 namespace {

@@ -6,7 +6,7 @@
 
 namespace reelmark::tasks {
 
-// How a matcher comes by its weights: from a file, or by training on classes that it is not tested on.
+// Loads a matcher's weights from a file, or trains them on classes that it is not tested on.
 class EpisodicTraining {
  public:
   struct Recipe {

@@ -7,7 +7,6 @@
 #include "core/json_checks.hpp"
 #include "data/published_splits.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -18,7 +17,7 @@ std::string short_identity(const Graph& graph, std::size_t video) {
   return graph.identity(video).hex().substr(0, 16);
 }
 
-// Null for anyone else's weights.
+// Null for weights that Reelmark did not train.
 Json record_of(const nn::Checkpoint& weights) {
   const auto found = weights.texts.find(record_key);
   if (found == weights.texts.end()) return {};
@@ -87,7 +86,7 @@ void require_other_classes(const nn::Checkpoint& weights, std::string trained_on
   for (const std::size_t index : tested) {
     const Video& video = dataset.videos[index];
     const std::string& name = dataset.classes[video.label];
-    // A mere number means another class in each dataset.
+    // A class that is named by a number may be a different class in each dataset.
     if ((classes.contains(name) && !parse_number<int>(name)) ||
         (!trained_on.empty() && trained_on == tested_on && video.split == Split::train)) {
       fail<InputError>("{}: has learnt from the class '{}', and cannot be tested on it", file, name);

@@ -1,17 +1,11 @@
 // Trokens: Bi-MHM on tokens that follow tracked points, and that know how the points move.
-#include "tasks/few_shot/matchers/trokens/trokens.hpp"
-
-#include <ATen/ATen.h>
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "models/model.hpp"
-#include "nn/gpu_modes.hpp"
-#include "reelmark/core/error.hpp"
-#include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 #include "tasks/few_shot/matchers/trokens/clips.hpp"
-#include "tasks/few_shot/matchers/trokens/training.hpp"
+#include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -89,7 +83,7 @@ class Trokens final : public Method {
                      train_trokens(std::move(config), trokens_, episodic_, *tracked_, cluster);
                    });
     graph.after_training([this, &graph, memory](const Cluster& cluster) {
-      learnt_ = episodic_.weights(graph, cluster);
+      trained_ = episodic_.weights(graph, cluster);
       tokens_ = infer_tokens(graph, memory);
     });
   }
@@ -100,8 +94,8 @@ class Trokens final : public Method {
     StoredTokens stored{.folder = tokens_.folder()};
     for (const std::size_t video : context.episodes.videos()) stored.keys.push_back(tokens_.key(video));
     Matcher matcher = token_matcher(stored, context);
-    matcher.chosen = learnt_.chosen;
-    matcher.details = learnt_.details;
+    matcher.chosen = trained_.chosen;
+    matcher.details = trained_.details;
     matcher.details["tokens"] = {{"computed", tokens_.computed()},
                                  {"reused", stored.keys.size() - tokens_.computed()}};
     if (context.cluster.world.is_root()) matcher.details["flops"] = flops(context);
@@ -114,7 +108,7 @@ class Trokens final : public Method {
     const Json clips = {
         {"settings", trokens_.settings}, {"seed", episodic_.seed()}, {"backbone", graph.recipe()}};
     Stage stage{.name = "tokens",
-                .recipe = {{"tokens", tokens_version}, {"head", learnt_.digest.hex()}},
+                .recipe = {{"tokens", tokens_version}, {"head", trained_.digest.hex()}},
                 .arrays = {"descriptor"},
                 .items = graph.listed().test,
                 .key = std::bind_front(&TrackedVideos::key, &*tracked_),
@@ -123,18 +117,18 @@ class Trokens final : public Method {
     if (has_several_shots_) stage.arrays.emplace_back("tokens");
 
     Module module = trokens_module(
-        graph, trokens_, [this] { return weights_in(learnt_.checkpoint, head_); }, has_several_shots_);
+        graph, trokens_, [this] { return weights_in(trained_.checkpoint, head_); }, has_several_shots_);
     // A video's activations come to some 50 times its tokens.
     module.max_in_flight = static_cast<std::size_t>(
         memory / (400.0 * static_cast<double>(head_.frames * head_.points * head_.width)));
+    const ClipReader reader(*tracked_, trokens_, episodic_.seed());
+    const auto read_clips = [reader](std::size_t video, const auto& emit) {
+      emit(reader.for_test(video).as_inputs());
+      return 0;  // The stage that made the tracks has already counted the damaged frames.
+    };
     return graph.infer(std::move(stage),
                        {.module = std::make_shared<Module>(std::move(module)),
-                        .read_clips =
-                            [reader = ClipReader(*tracked_, trokens_, episodic_.seed())](std::size_t video,
-                                                                                         const auto& emit) {
-                              emit(reader.for_test(video).as_inputs());
-                              return 0;  // The tracks have recorded any damage.
-                            },
+                        .read_clips = read_clips,
                         .clips_key = clips,
                         .reduce = [](std::size_t, const Outputs& outputs) { return outputs.rows[0]; }});
   }
@@ -160,7 +154,7 @@ class Trokens final : public Method {
   bool has_several_shots_ = false;
   std::optional<TrackedVideos> tracked_;
   TrokensHead head_;
-  EpisodicTraining::Weights learnt_;
+  EpisodicTraining::Weights trained_;
   Arrays tokens_;
 };
 

@@ -1,12 +1,10 @@
 // TRX on frozen features: each tuple of a query's frames attends to all the tuples of a class's shots.
-#include "models/trx.hpp"
-
 #include <ATen/ATen.h>
 
 #include "engine/sharing.hpp"
+#include "models/trx.hpp"
 #include "nn/gpu_modes.hpp"
 #include "tasks/few_shot/matchers/episodic_training.hpp"
-#include "tasks/few_shot/matchers/kinds.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"
 
 namespace reelmark::tasks {
@@ -24,8 +22,8 @@ class TrxMethod final : public Method {
                                           Trx().tuple_sizes, parse_tuples),
             .width = options.integer<std::int64_t>("width", 1152, {1, 16384},
                                                    "The width of the keys and the values.")},
-        batch_(options.integer<std::size_t>("episodes_per_step", 16, {1, 4096},
-                                            "The episodes whose gradients one step averages.")),
+        episodes_per_step_(options.integer<std::size_t>("episodes_per_step", 16, {1, 4096},
+                                                        "The episodes whose gradients one step averages.")),
         episodic_(options, {.queries = 5,
                             .epochs = 10,
                             .episodes_per_epoch = 1024,
@@ -43,16 +41,16 @@ class TrxMethod final : public Method {
   void plan(Graph& graph, double memory) override {
     graph.need_features(true);
     episodic_.plan(graph, std::bind_front(&Graph::identity, &graph),
-                   std::bind_front(&TrxMethod::learn, this, std::cref(graph), memory));
+                   std::bind_front(&TrxMethod::train, this, std::cref(graph), memory));
   }
 
   Matcher set_up(const EpisodeContext& context) const override {
-    const EpisodicTraining::Weights learnt = episodic_.weights(context.graph, context.cluster);
+    const EpisodicTraining::Weights trained = episodic_.weights(context.graph, context.cluster);
     const at::Tensor frames = context.steps();
-    Matcher result = matcher(nn::moved_to(weights_in(learnt.checkpoint, frames.size(2)), context.device()),
+    Matcher result = matcher(nn::moved_to(weights_in(trained.checkpoint, frames.size(2)), context.device()),
                              frames, context);
-    result.chosen = learnt.chosen;
-    result.details = learnt.details;
+    result.chosen = trained.chosen;
+    result.details = trained.details;
     return result;
   }
 
@@ -63,14 +61,15 @@ class TrxMethod final : public Method {
     return sizes;
   }
 
-  void learn(const Graph& graph, double memory, TrainConfig config, const Cluster& cluster) const {
+  void train(const Graph& graph, double memory, TrainConfig config, const Cluster& cluster) const {
     config.name = "training trx";
-    config.steps_per_epoch = (episodic_.recipe().episodes_per_epoch + batch_ - 1) / batch_;
+    config.steps_per_epoch =
+        (episodic_.recipe().episodes_per_epoch + episodes_per_step_ - 1) / episodes_per_step_;
     config.optimiser.kind = Optimiser::Kind::sgd;
     config.lr = [&](std::size_t) { return episodic_.recipe().learning_rate; };
 
     const EpisodeSet episodes =
-        episodic_.training_episodes(graph, config.epochs * config.steps_per_epoch * batch_);
+        episodic_.training_episodes(graph, config.epochs * config.steps_per_epoch * episodes_per_step_);
     const std::optional<EpisodeSet> validation = episodic_.validation_episodes(graph, episodes.shape().shots);
     const at::Tensor frames =
         EpisodeContext{.graph = graph, .episodes = episodes, .cluster = cluster}.steps();
@@ -79,8 +78,9 @@ class TrxMethod final : public Method {
 
     const auto backward = [&](const nn::NamedTensors& weights, const Step& step) {
       double loss = 0;
-      for (std::size_t i = cluster.world.rank(); i < batch_; i += cluster.world.size())
-        loss += learn_from(batch_of(episodes, step.number * batch_ + i, 1), frames, weights);
+      for (std::size_t i = cluster.world.rank(); i < episodes_per_step_; i += cluster.world.size())
+        loss +=
+            backward_episode(batch_of(episodes, step.number * episodes_per_step_ + i, 1), frames, weights);
       return loss;
     };
     const auto validate = [&](const nn::NamedTensors& weights) {
@@ -107,8 +107,8 @@ class TrxMethod final : public Method {
   }
 
   // As the authors do, it sums the loss over the queries, and averages it over a step's episodes.
-  double learn_from(const EpisodeBatch& episode, const at::Tensor& frames,
-                    const nn::NamedTensors& weights) const {
+  double backward_episode(const EpisodeBatch& episode, const at::Tensor& frames,
+                          const nn::NamedTensors& weights) const {
     const at::Tensor rows = at::cat({episode.support.flatten(), episode.query.flatten()}).to(frames.device());
     const at::Tensor tuples =
         network_.tuples({weights}, frames.index_select(0, rows),
@@ -119,8 +119,8 @@ class TrxMethod final : public Method {
         parts[1].unsqueeze(0), parts[0].unflatten(0, episode.support.sizes()), frames.size(1))[0];
     const at::Tensor ways =
         at::arange(logits.size(1), logits.device()).repeat_interleave(logits.size(0) / logits.size(1));
-    const at::Tensor loss =
-        at::cross_entropy_loss(logits, ways, {}, at::Reduction::Sum) / static_cast<double>(batch_);
+    const at::Tensor loss = at::cross_entropy_loss(logits, ways, {}, at::Reduction::Sum) /
+                            static_cast<double>(episodes_per_step_);
     loss.backward();
     return loss.item<double>();
   }
@@ -128,7 +128,7 @@ class TrxMethod final : public Method {
   // Each video's tuples are worked out once, if they fit.
   Matcher matcher(const nn::NamedTensors& weights, const at::Tensor& frames,
                   const EpisodeContext& context) const {
-    // It lasts as long as the matcher.
+    // The matcher captures this scope, which keeps TF32 set for as long as the matcher exists.
     const auto tensor_cores = std::make_shared<nn::Tf32Scope>(frames.device(), context.graph.allows_tf32());
     const std::int64_t tuples = c10::sum_integers(network_.tuple_counts(frames.size(1)));
     const auto tuples_of = [network = network_, weights, tensor_cores](const at::Tensor& videos) {
@@ -153,7 +153,7 @@ class TrxMethod final : public Method {
   }
 
   Trx network_;
-  std::size_t batch_;
+  std::size_t episodes_per_step_;
   EpisodicTraining episodic_;
 };
 

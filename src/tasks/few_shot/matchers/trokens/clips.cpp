@@ -1,8 +1,5 @@
 #include "tasks/few_shot/matchers/trokens/clips.hpp"
 
-#include <ATen/ATen.h>
-
-#include "reelmark/video/frames.hpp"
 #include "video/sampling.hpp"
 
 namespace reelmark::tasks {
@@ -15,14 +12,15 @@ TrackedClips TrackedClips::joined(std::span<const TrackedClips> clips) {
     std::ranges::transform(clips, std::back_inserter(parts), part);
     return at::cat(parts);
   };
-  return {.frames = all(&TrackedClips::frames),
-          .paths = {.positions = all([](const TrackedClips& clip) { return clip.paths.positions; }),
-                    .visible = all([](const TrackedClips& clip) { return clip.paths.visible; }),
-                    .attended = all([](const TrackedClips& clip) { return clip.paths.attended; })}};
+  return {
+      .frames = all(&TrackedClips::frames),
+      .trajectories = {.positions = all([](const TrackedClips& clip) { return clip.trajectories.positions; }),
+                       .visible = all([](const TrackedClips& clip) { return clip.trajectories.visible; }),
+                       .attended = all([](const TrackedClips& clip) { return clip.trajectories.attended; })}};
 }
 
 Inputs TrackedClips::as_inputs() const {
-  return Inputs(frames, {}, {{paths.positions, paths.visible, paths.attended}});
+  return Inputs(frames, {}, {{trajectories.positions, trajectories.visible, trajectories.attended}});
 }
 
 TrackedClips ClipReader::for_test(std::size_t video) const {
@@ -68,9 +66,9 @@ TrackedClips ClipReader::read(std::size_t video, RandomStream points,
   const at::Tensor first_rows =
       tracks.query_rows.index({point}).clamp_max(hides_early ? static_cast<std::int64_t>(rows.back()) : 0);
   return {.frames = frames,
-          .paths = {.positions = normalised_positions(tracks).index({row, point}),
-                    .visible = tracks.visible.index({row, point}),
-                    .attended = row >= first_rows}};
+          .trajectories = {.positions = normalised_positions(tracks).index({row, point}),
+                           .visible = tracks.visible.index({row, point}),
+                           .attended = row >= first_rows}};
 }
 
 TrokensNetwork::TrokensNetwork(const Graph& graph, const TrokensOptions& options, c10::Device device)
@@ -79,34 +77,33 @@ TrokensNetwork::TrokensNetwork(const Graph& graph, const TrokensOptions& options
       backbone_(graph.network(), graph.view(), device) {}
 
 TrokensHead::Output TrokensNetwork::operator()(const nn::Context& context, const TrackedClips& clips) const {
-  const Trajectories& paths = clips.paths;
+  const Trajectories& trajectories = clips.trajectories;
   return head_(context, backbone_(clips.frames),
-               {.positions = paths.positions.to(device_),
-                .visible = paths.visible.to(device_),
-                .attended = paths.attended.all().item<bool>() ? at::Tensor() : paths.attended.to(device_)});
+               {.positions = trajectories.positions.to(device_),
+                .visible = trajectories.visible.to(device_),
+                .attended = trajectories.attended.all().item<bool>() ? at::Tensor()
+                                                                     : trajectories.attended.to(device_)});
 }
 
 Module trokens_module(const Graph& graph, const TrokensOptions& options,
                       std::function<nn::NamedTensors()> weights, bool gives_tokens) {
-  Module module = Module::of(
-      graph.network(),
-      [&graph, &options, weights = std::move(weights), gives_tokens](c10::Device device) -> Forward {
-        return [gives_tokens, network = TrokensNetwork(graph, options, device),
-                loaded = nn::moved_to(weights(), device)](const Batch& batch) {
-          const auto all = [&](std::size_t argument) {
-            std::vector<at::Tensor> parts;
-            for (const Arguments& each : batch.arguments) parts.push_back(each[argument]);
-            return at::cat(parts);
-          };
-          const at::Tensor tokens =
-              network({loaded}, {.frames = batch.values,
-                                 .paths = {.positions = all(0), .visible = all(1), .attended = all(2)}})
-                  .tokens;
-          std::vector outputs = {frame_descriptors(tokens)};
-          if (gives_tokens) outputs.push_back(tokens.flatten(1, 2));
-          return outputs;
-        };
-      });
+  const auto load = [&graph, &options, weights = std::move(weights), gives_tokens](c10::Device device) {
+    const TrokensNetwork network(graph, options, device);
+    return [gives_tokens, network, loaded = nn::moved_to(weights(), device)](const Batch& batch) {
+      const auto all = [&](std::size_t argument) {
+        std::vector<at::Tensor> parts;
+        for (const Arguments& each : batch.arguments) parts.push_back(each[argument]);
+        return at::cat(parts);
+      };
+      const Trajectories trajectories{.positions = all(0), .visible = all(1), .attended = all(2)};
+      const at::Tensor tokens =
+          network({loaded}, {.frames = batch.values, .trajectories = trajectories}).tokens;
+      std::vector outputs = {frame_descriptors(tokens)};
+      if (gives_tokens) outputs.push_back(tokens.flatten(1, 2));
+      return outputs;
+    };
+  };
+  Module module = Module::of(graph.network(), load);
   module.allows_tf32 = graph.allows_tf32();
   module.fails_alone = true;
   return module;

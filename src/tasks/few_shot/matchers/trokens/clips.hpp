@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/feature_maps.hpp"
+#include "tasks/few_shot/matchers/episodic_training.hpp"
 #include "tasks/few_shot/matchers/trokens/options.hpp"
 #include "video/colour_changes.hpp"
 
@@ -9,7 +10,7 @@ namespace reelmark::tasks {
 // Some videos' frames, and their points in those frames, on the CPU.
 struct TrackedClips {
   at::Tensor frames;  // Bytes: [videos, T, height, width, RGB]
-  Trajectories paths;
+  Trajectories trajectories;
 
   static TrackedClips joined(std::span<const TrackedClips> clips);
   // One video, for trokens_module().
@@ -19,13 +20,13 @@ struct TrackedClips {
 // Turns tracked videos into Trokens' input. Its methods are thread-safe, and throw VideoError.
 class ClipReader {
  public:
-  // Both must outlive it.
+  // `videos` and `options` must outlive it.
   ClipReader(const TrackedVideos& videos, const TrokensOptions& options, std::uint64_t seed)
       : videos_(&videos), options_(&options), seed_(seed) {}
 
-  // With the points that this video always has.
+  // A video always gets the same points in a test.
   TrackedClips for_test(std::size_t video) const;
-  // With points and colours of this visit's own.
+  // Each `visit` draws its own points and colour changes.
   TrackedClips for_training(std::size_t video, std::uint64_t visit) const;
 
  private:
@@ -54,5 +55,9 @@ class TrokensNetwork {
 // Gives a video's frame descriptors [T, D], and with `gives_tokens` also its tokens [T x points, D].
 Module trokens_module(const Graph& graph, const TrokensOptions& options,
                       std::function<nn::NamedTensors()> weights, bool gives_tokens);
+
+// Collective. `config` comes from `episodic`.
+void train_trokens(TrainConfig config, const TrokensOptions& options, const EpisodicTraining& episodic,
+                   const TrackedVideos& tracked, const Cluster& cluster);
 
 }  // namespace reelmark::tasks

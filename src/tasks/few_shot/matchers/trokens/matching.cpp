@@ -3,7 +3,6 @@
 // the logits in every episode that has it. A class that is still too large is loaded a few frames at a time.
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
-#include "reelmark/core/error.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"
 
@@ -131,7 +130,7 @@ class ClassByClass {
   const StoredTokens* stored_;
   FeatureIndex index_;
   at::Tensor descriptors_;
-  double floats_;  // That the memory holds.
+  double floats_;  // How many floats the memory limit allows.
   std::int64_t points_;
   at::Tensor labels_;
   EpisodeBatch episodes_;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "models/model.hpp"
-#include "tasks/few_shot/matchers/episodic_training.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -80,7 +79,7 @@ Names TrokensOptions::uncorrected() const {
 }
 
 Tracking TrokensOptions::tracking(std::uint64_t seed) const {
-  Tracking tracking{.rate = tracking_fps,
+  Tracking tracking{.fps = tracking_fps,
                     .settings = tracker,
                     .grid_side = grid ? static_cast<int>(std::ceil(std::sqrt(points))) : 0,
                     .queries_at_peak = corrects(Quirk::query_time)};

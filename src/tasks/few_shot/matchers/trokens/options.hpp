@@ -34,7 +34,7 @@ struct TrokensOptions {
   double weight_decay;
   double augment;  // RandAugment's magnitude, from 0 to 10.
   Names corrected;
-  Json settings;  // Of the members above.
+  Json settings;  // The recorded values of these options, without the training's.
 };
 
 }  // namespace reelmark::tasks

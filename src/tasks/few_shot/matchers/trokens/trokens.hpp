@@ -8,15 +8,14 @@
 // The parts of the Trokens matcher that need no video.
 namespace reelmark::tasks {
 
-// The rate in an epoch: a warm-up over the first tenth of them, and a tenth as much from 40 % and again from
-// 80 %.
+// The learning rate warms up over the first 10 % of the epochs, and is divided by 10 at 40 % and at 80 %.
 double trokens_lr(double peak, std::size_t epoch, std::size_t epochs);
 
 // One rank's share of a training episode. Its videos are numbered class by class, supports first.
 struct TrokensEpisode {
   EpisodeShape shape;
   std::vector<std::int64_t> classes;  // For each way, the classifier's label.
-  std::vector<std::int64_t> own;      // Sorted.
+  std::vector<std::int64_t> own;      // The numbers of this rank's videos, sorted.
   std::size_t videos_at_once = 1;
   // The head's output for own[first] and the next ones.
   std::function<TrokensHead::Output(std::size_t first, std::size_t count)> forward;

@@ -1,10 +1,10 @@
-#include "tasks/counting/stretch.hpp"
-#include <ATen/ATen.h>
+#include "tasks/counting/frame_range.hpp"
+
 #include <cstring>
 #include <numeric>
 #include <set>
+
 #include "nn/pixels.hpp"
-#include "reelmark/video/frames.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -34,7 +34,7 @@ at::Tensor fitted(ImageView image, const View& view, std::optional<FrameResizer>
 
 }  // namespace
 
-Stretch::Stretch(const Graph& graph, std::size_t video, int first_frame, int frames)
+FrameRange::FrameRange(const Graph& graph, std::size_t video, int first_frame, int frames)
     : graph_(&graph), video_(video), first_frame_(first_frame), frames_(frames) {
   if (frames > max_frames_kept) return;
   std::vector<int> all(frames);
@@ -42,7 +42,7 @@ Stretch::Stretch(const Graph& graph, std::size_t video, int first_frame, int fra
   read(all);
 }
 
-void Stretch::prepare(std::span<const Cycles> guesses) {
+void FrameRange::prepare(std::span<const Cycles> guesses) {
   if (frames_ <= max_frames_kept) return;
   std::set<int> wanted;
   for (const Cycles& guess : guesses) {
@@ -51,7 +51,7 @@ void Stretch::prepare(std::span<const Cycles> guesses) {
   read({wanted.lower_bound(0), wanted.lower_bound(frames_)});
 }
 
-void Stretch::read(const std::vector<int>& wanted) {
+void FrameRange::read(const std::vector<int>& wanted) {
   const std::size_t count = graph_->frame_times(video_).frames;
   std::vector<std::size_t> numbers;
   for (const int frame : wanted) numbers.push_back(std::min<std::size_t>(first_frame_ + frame, count - 1));
@@ -63,7 +63,7 @@ void Stretch::read(const std::vector<int>& wanted) {
   });
 }
 
-Inputs Stretch::inputs(std::span<const Cycles> guesses) const {
+Inputs FrameRange::inputs(std::span<const Cycles> guesses) const {
   const View& view = graph_->view();
   Inputs inputs;
   inputs.shape = {view.frames, view.crop.height, view.crop.width, rgb_bytes};
@@ -87,7 +87,7 @@ Inputs Stretch::inputs(std::span<const Cycles> guesses) const {
   return inputs;
 }
 
-at::Tensor Stretch::clip(const Cycles& guess, bool flips, c10::Device device) const {
+at::Tensor FrameRange::clip(const Cycles& guess, bool flips, c10::Device device) const {
   const Inputs one = inputs({&guess, 1});
   const at::Tensor bytes = at::empty(one.shape, at::kByte).unsqueeze(0);
   one.copy(0, bytes.data_ptr<std::uint8_t>());

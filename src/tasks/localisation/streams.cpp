@@ -1,22 +1,49 @@
-#include <spdlog/spdlog.h>
-#include <list>
-#include <set>
-#include "core/files.hpp"
-#include "data/activitynet.hpp"
-#include "reelmark/core/error.hpp"
-#include "reelmark/video/reader.hpp"
-#include "store/npy.hpp"
-#include "store/window_file.hpp"
 #include "tasks/localisation/streams.hpp"
 
-namespace reelmark::tasks {
+#include <spdlog/spdlog.h>
 
+#include <list>
+#include <set>
+
+#include "core/faults.hpp"
+#include "core/files.hpp"
+#include "data/activitynet.hpp"
+#include "engine/nodes.hpp"
+#include "models/model.hpp"
+#include "reelmark/core/error.hpp"
+#include "store/npy.hpp"
+#include "store/window_file.hpp"
+#include "video/decoder.hpp"
+#include "video/log_mel.hpp"
+#include "video/sound.hpp"
+#include "video/windows.hpp"
+
+namespace reelmark::tasks {
 namespace {
+
+// Raise these whenever a change alters the rows beyond rounding.
+constexpr int windows_version = 1;
+constexpr int log_mel_version = 1;
+
+FeatureStream stream_of(const Arrays& rows, double step) {
+  return {.step = step,
+          .recipe = rows.recipe(),
+          .key = std::bind_front(&Arrays::key, rows),
+          .read = [rows](std::size_t video) { return rows.read(video); }};
+}
+
+void export_stream(Graph& graph, const Arrays& rows, const std::string& array, double step) {
+  graph.set_export([=, &graph](const std::filesystem::path& file) {
+    const FeatureExport what = export_of(graph, rows.recipe(), rows.folder());
+    if (!what.identities.empty()) export_windows(file, what, array, step);
+    return !what.identities.empty();
+  });
+}
 
 constexpr int published_version = 1;
 
-// Reading whole files on every rank of every run would take minutes.
-Digest stamp_of(const fs::path& file) {
+// Hashes a file's start, size and time, since reading all of every file on each rank would take minutes.
+Digest file_key(const fs::path& file) {
   constexpr std::size_t head_bytes = 4096;
   const InputFile input(file);
   return digest_of(input.read(0, std::min(head_bytes, input.size())))
@@ -27,7 +54,7 @@ class PublishedFeatures {
  public:
   PublishedFeatures(std::span<const fs::path> paths, const Dataset& dataset,
                     const std::vector<std::size_t>& videos)
-      : dataset_(&dataset), stamps_(dataset.videos.size()) {
+      : dataset_(&dataset), keys_(dataset.videos.size()) {
     for (const fs::path& path : paths) add(path);
     Names missing;
     for (const std::size_t video : videos) {
@@ -37,10 +64,10 @@ class PublishedFeatures {
         missing.push_back(id);
       } else {
         const Table* table = place->second.table;
-        stamps_[video] = table != nullptr ? table->stamp : stamp_of(place->second.file);
+        keys_[video] = table != nullptr ? table->key : file_key(place->second.file);
       }
-      stamps_[video] = stamps_[video].then(id);
-      all_ = all_.then(stamps_[video]);
+      keys_[video] = keys_[video].then(id);
+      all_ = all_.then(keys_[video]);
     }
     if (missing.size() == videos.size())
       fail<InputError>("{} has features for none of the videos; expected {}", source_,
@@ -59,7 +86,7 @@ class PublishedFeatures {
     return given.value_or(own.empty() ? default_step : *own.begin());
   }
 
-  Digest key(std::size_t video) const { return stamps_[video]; }
+  Digest key(std::size_t video) const { return keys_[video]; }
   Digest all_keys() const { return all_; }
 
   Matrix read(std::size_t video) const {
@@ -71,10 +98,10 @@ class PublishedFeatures {
 
  private:
   struct Table {
-    explicit Table(const fs::path& path) : file(path), stamp(stamp_of(path)) {}
+    explicit Table(const fs::path& path) : file(path), key(file_key(path)) {}
 
     WindowFile file;
-    Digest stamp;
+    Digest key;
   };
 
   // A .npy file, or a place in a feature file.
@@ -106,11 +133,63 @@ class PublishedFeatures {
   const Dataset* dataset_;
   std::list<Table> tables_;
   std::unordered_map<std::string, Place> places_;  // By id.
-  std::vector<Digest> stamps_;
+  std::vector<Digest> keys_;
   Digest all_;
 };
 
 }  // namespace
+
+FeatureStream window_stream(Graph& graph, double step, std::function<double(std::size_t)> seconds) {
+  const Network& network = graph.network();
+  const View& view = graph.view();
+  Stage stage{.name = "windows", .recipe = {{"windows", windows_version}, {"window_step", step}}};
+  stage.recipe.update(graph.recipe());
+  stage.recipe["view"].erase("clips");
+  stage.cost = [step, seconds = std::move(seconds), crops = view.crops,
+                each = network.model->cost(view)](std::size_t video) {
+    const double windows = std::ceil(seconds(video) / step);
+    return Cost{.flops = windows * crops * each.flops,
+                .bytes = windows * static_cast<double>(4 * each.width)};
+  };
+
+  const auto read_clips = [&graph, &view, step](std::size_t video, const std::function<void(Inputs)>& emit) {
+    return slide_windows(graph.source(video), view, step, [&](std::span<const std::uint8_t> pixels) {
+      const at::Tensor crops =
+          at::empty({view.crops, view.frames, view.crop.height, view.crop.width, rgb_bytes}, at::kByte);
+      std::ranges::copy(pixels, crops.data_ptr<std::uint8_t>());
+      emit(Inputs(crops, view));
+    });
+  };
+  const Json clips_key = {stage.recipe["view"], step};
+  const Arrays rows = graph.infer(
+      std::move(stage), {.module = pooled_module(network),
+                         .read_clips = read_clips,
+                         .clips_key = clips_key,
+                         .reduce = [&view](std::size_t, const Outputs& outputs) {
+                           return std::vector{outputs.stacked().unflatten(0, {-1, view.crops}).mean(1)};
+                         }});
+  export_stream(graph, rows, "windows", step);
+  return stream_of(rows, step);
+}
+
+FeatureStream log_mel_stream(Graph& graph, double step, bool is_exported) {
+  const auto hops = static_cast<std::size_t>(std::lround(step / LogMel::hop_seconds));
+  const Json recipe = {
+      {"log_mel", log_mel_version}, {"hops", hops}, {"decoder", "FFmpeg " + decoder_version()}};
+  const Arrays rows = graph.map({.name = "log_mel", .recipe = recipe}, [&graph, hops](std::size_t video) {
+    LogMel log_mel(hops);
+    const std::size_t damaged = stream_sound(graph.source(video), [&](std::span<const float> samples) {
+      stop_if_requested();
+      log_mel.add(samples);
+    });
+    VideoArrays result{.damaged_frames = damaged, .arrays = {{"log_mel", log_mel.finish()}}};
+    if (result.arrays["log_mel"].rows == 0) throw VideoError("has no sound from its first frame on");
+    return result;
+  });
+  const double whole_hops = static_cast<double>(hops) * LogMel::hop_seconds;
+  if (is_exported) export_stream(graph, rows, "log_mel", whole_hops);
+  return stream_of(rows, whole_hops);
+}
 
 FeatureStream published_stream(Graph& graph, std::span<const fs::path> paths, std::optional<double> step,
                                double default_step) {

@@ -1,9 +1,55 @@
 #include <fmt/ostream.h>
 #include <fmt/ranges.h>
+
 #include "tasks/perception/tracking_task.hpp"
 
 namespace reelmark::tasks {
 namespace {
+
+// The test split may list a track's frames, with empty boxes.
+bool has_object_tracking_answers(const PerceptionVideo& video) {
+  return std::ranges::any_of(video.objects, [](const BoxTrack& track) {
+    return std::ranges::any_of(std::span(track.boxes).subspan(track.query + 1),
+                               [](const Box& box) { return box.right > box.left; });
+  });
+}
+
+class ObjectTracking final : public TrackingTask {
+ public:
+  explicit ObjectTracking(const Options& options)
+      : TrackingTask({.scorer = "object-tracking",
+                      .metric = "average_iou",
+                      .items = "object tracks",
+                      .asks = [](const PerceptionVideo& video) { return !video.objects.empty(); },
+                      .has_answers = has_object_tracking_answers},
+                     options, {"static", "features"}),
+        every_frame_(read_every_frame(options)) {}
+
+ private:
+  std::vector<TrackPoint> targets(std::size_t video) const override {
+    std::vector<TrackPoint> given;
+    for (const BoxTrack& track : truth().videos[video].objects)
+      given.push_back({.frame = track.frames[track.query], .box = track.boxes[track.query]});
+    return given;
+  }
+
+  void write(std::ostream& file, std::size_t video, std::span<const Track> tracks) const override {
+    const PerceptionVideo& asked = truth().videos[video];
+    file << '[';
+    for (std::size_t i = 0; i < tracks.size(); ++i) {
+      const BoxTrack& track = asked.objects[i];
+      const auto annotated = std::span(track.frames).subspan(track.query);
+      fmt::print(file, R"({}{{"id":{},)", i > 0 ? "," : "", track.id);
+      std::vector<int> frames(annotated.begin(), annotated.end());
+      if (!is_scored() || every_frame_) frames = frames_from(annotated[0], asked, annotated);
+      write_boxes(file, tracks[i], frames);
+      file << '}';
+    }
+    file << ']';
+  }
+
+  bool every_frame_;
+};
 
 bool has_point_tracking_answers(const PerceptionVideo& video) {
   return std::ranges::any_of(video.points, [](const PointTrack& track) {
@@ -33,16 +79,16 @@ class PointTracking final : public TrackingTask {
     return given;
   }
 
-  void write(std::ostream& file, std::size_t video, std::span<const Track> paths) const override {
+  void write(std::ostream& file, std::size_t video, std::span<const Track> tracks) const override {
     const PerceptionVideo& asked = truth().videos[video];
     file << R"({"point_tracking":[)";
-    for (std::size_t i = 0; i < paths.size(); ++i) {
+    for (std::size_t i = 0; i < tracks.size(); ++i) {
       const PointTrack& track = asked.points[i];
       std::vector<int> frames;
       std::vector<double> ys;
       std::vector<double> xs;
       for (const int frame : frames_from(track.frames[0], asked, track.frames)) {
-        const TrackPoint point = point_at(paths[i], frame);
+        const TrackPoint point = point_at(tracks[i], frame);
         if (omit_hidden_ && !point.visible) continue;
         frames.push_back(frame);
         ys.push_back(point.box.top);
@@ -58,6 +104,13 @@ class PointTracking final : public TrackingTask {
 };
 
 }  // namespace
+
+TaskKind object_tracking_task() {
+  return {.name = "object_tracking",
+          .summary = "Follows each object from its first box, and reports the average IoU.",
+          .make = PerceptionBenchmark::make<ObjectTracking>,
+          .formats = {"perception_test"}};
+}
 
 TaskKind point_tracking_task() {
   return {

@@ -1,20 +1,19 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
 #include "reelmark/engine/module.hpp"
 #include "tasks/counting/cycles.hpp"
 
 namespace reelmark::tasks {
 
 // Some consecutive frames of a video, each fitted into the view's crop between black bars.
-// A long stretch keeps only those that were last asked for.
-class Stretch {
+// A long range holds only the frames that prepare() last read.
+class FrameRange {
  public:
   // Throws VideoError, as prepare() does.
-  Stretch(const Graph& graph, std::size_t video, int first_frame, int frames);
+  FrameRange(const Graph& graph, std::size_t video, int first_frame, int frames);
 
   int frames() const { return frames_; }
-  // Reads what the guesses need in one pass.
+  // Decodes the frames that the guesses need, unless the whole range is already held.
   void prepare(std::span<const Cycles> guesses);
   // For guesses that have been prepared.
   Inputs inputs(std::span<const Cycles> guesses) const;
@@ -31,8 +30,7 @@ class Stretch {
   std::map<int, at::Tensor> pictures_;
 };
 
-// From bytes [clips, frames, height, width, RGB]. `outside` [clips, frames] marks the frames beyond the
-// stretch.
+// `bytes` is [clips, frames, height, width, RGB]. `outside` [clips, frames] marks frames beyond the range.
 at::Tensor normalised_clips(const at::Tensor& bytes, const at::Tensor& outside, const View& view);
 
 }  // namespace reelmark::tasks
