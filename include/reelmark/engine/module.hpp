@@ -51,6 +51,12 @@ struct Outputs {
   at::Tensor stacked(std::size_t output = 0) const;
 };
 
+// A module with `fails_alone` has bad weights or outputs.
+class ModuleFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // A network as the runner sees it.
 struct Module {
   // Takes the name, precision, batch size and size of the network.
@@ -72,6 +78,9 @@ struct Module {
 
 // From clips as bytes to the network's pooled features.
 std::shared_ptr<const Module> pooled_module(const Network& network);
+
+// For a `map` node. Waits for the outputs of one of the node's modules.
+Outputs run_module(Runner& runner, const Module& module, Inputs inputs);
 
 // What an `infer` node computes for each item: it reads clips, runs a module on them and reduces the outputs.
 struct Inference {
