@@ -23,8 +23,7 @@ bool has_fixed_size(const Model& model) { return model.family() != Model::Family
 // A backbone, each person's features pooled from its map, and a linear head.
 class BoxNetwork {
  public:
-  // `precision` is that of matrix products. Unless the recipe trains the backbone, an image model runs
-  // frozen.
+  // `precision` is that of matrix products. An image model runs frozen if only the head is trained.
   BoxNetwork(const Graph& graph, const Tunable& tunable, const Recipe& recipe, const std::string& precision,
              c10::Device device)
       : view_(graph.view()),

@@ -38,8 +38,7 @@ std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<co
 // Numbered episodes, drawn or recorded, whose rows are places in videos(). Thread-safe.
 class EpisodeSet {
  public:
-  // Draws distinct classes, then distinct videos of each, uniformly. Episode i depends only on i and the
-  // seed.
+  // Draws distinct classes, then distinct videos of each. Episode i depends only on i and the seed.
   EpisodeSet(const Dataset& dataset, std::vector<std::size_t> videos, EpisodeShape shape, std::size_t count,
              std::uint64_t seed);
   // `recorded` must outlive it.

@@ -90,8 +90,7 @@ std::string method_label(const Setting* matcher, const Method& method);
 // Collective. The answers are on the root.
 Answers run_episodes(const Matcher& matcher, const EpisodeContext& context);
 
-// Collective. Precomputes the matcher's logit for all pairs of videos, if that is less work and fits in
-// memory.
+// Collective. Precomputes the logits of all pairs of videos, if that is less work and fits in memory.
 Matcher tabled_if_cheaper(Matcher matcher, const EpisodeContext& context);
 
 }  // namespace reelmark::tasks

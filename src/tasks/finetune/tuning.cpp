@@ -73,7 +73,7 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
   recipe_view_ = named_.view_from(model.default_view());
   graph.need_videos(recipe_view_, timing);
   graph.need_frame_times();
-  
+
   graph.after_training([this, &graph, &model](const Cluster&) {
     // This reads all the weights, and bad ones must fail only this row.
     tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());

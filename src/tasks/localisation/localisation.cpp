@@ -3,6 +3,7 @@
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
 #include "reelmark/engine/network.hpp"
+#include "store/feature_cache.hpp"
 #include "tasks/localisation/detector.hpp"
 #include "tasks/submission.hpp"
 

@@ -1,5 +1,6 @@
 #include "tasks/few_shot/matchers/episodic_training.hpp"
 
+#include "core/random.hpp"
 #include "data/published_splits.hpp"
 #include "store/feature_cache.hpp"
 #include "tasks/few_shot/matchers/provenance.hpp"

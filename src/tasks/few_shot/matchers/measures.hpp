@@ -17,8 +17,7 @@ at::Tensor minus_distance(const at::Tensor& queries, const at::Tensor& supports)
 // Compares a query's feature with each shot's, or with their mean if `shots` is `otherwise`.
 Matcher feature_matcher(const at::Tensor& features, const Similarity& similarity, Matcher::Shots shots);
 
-// The cosine between a query and the mean of a class's shots, by kernels that give the same bits on every
-// CPU.
+// The cosine between a query and a class's mean shot, by kernels that give the same bits on every CPU.
 Matcher cpu_prototype_matcher(const std::shared_ptr<const Matrix>& features);
 
 // From frame costs [T, T, ...] to [...].

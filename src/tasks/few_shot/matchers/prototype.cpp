@@ -10,7 +10,7 @@ namespace {
 
 float length_of(float squared) { return std::max(std::sqrt(squared), 1e-12F); }
 
-// The rows of `features` that one episode of a batch's `support` or `query` names.
+// The feature rows that one episode of a batch's `support` or `query` names.
 std::span<const std::int64_t> rows_in(const at::Tensor& batch, std::int64_t episode) {
   return {batch.const_data_ptr<std::int64_t>() + episode * batch.stride(0),
           static_cast<std::size_t>(batch.numel() / batch.size(0))};
