@@ -46,7 +46,8 @@ class Drift final : public tasks::Task {
  public:
   // This one call parses and checks the key, documents it, and makes it part of the cache's keys.
   explicit Drift(const Options& options)
-      : reach_(options.integer("reach", 1, {1, 16}, "How many pixels to each side a gradient is taken over.")) {}
+      : reach_(
+            options.integer("reach", 1, {1, 16}, "How many pixels to each side a gradient is taken over.")) {}
 
   tasks::Needs needs() const override { return {.baseline = "gradients", .videos = true}; }
 
@@ -56,8 +57,9 @@ class Drift final : public tasks::Task {
 
   // The engine shares the videos out over the ranks, caches the arrays, and leaves out videos that are bad.
   void plan(Graph& graph) override {
-    drifts_ = graph.map({.name = "drift"},
-                        [this, &graph](std::size_t video) { return measure_drift(graph.source(video), reach_); });
+    drifts_ = graph.map({.name = "drift"}, [this, &graph](std::size_t video) {
+      return measure_drift(graph.source(video), reach_);
+    });
   }
 
   tasks::Scores score(const Graph& graph, const reelmark::dist::Cluster& /*cluster*/) const override {
@@ -70,8 +72,8 @@ class Drift final : public tasks::Task {
     std::size_t hits = 0;
     for (const std::size_t video : test) {
       const float own = angle(drifts_.read(video));
-      const auto nearest =
-          std::ranges::max_element(known, {}, [&](const Matrix& other) { return std::cos(angle(other) - own); });
+      const auto nearest = std::ranges::max_element(
+          known, {}, [&](const Matrix& other) { return std::cos(angle(other) - own); });
       const auto& videos = graph.dataset().videos;
       hits += videos[train[nearest - known.begin()]].label == videos[video].label ? 1 : 0;
     }

@@ -2,6 +2,7 @@
 
 #include "app/tube_dataset.hpp"
 #include "core/files.hpp"
+#include "data/audit.hpp"
 #include "data/dataset_paths.hpp"
 #include "data/labels.hpp"
 #include "data/rows.hpp"
@@ -10,7 +11,6 @@
 #include "store/gc.hpp"
 #include "tasks/tracks/synthetic_motion.hpp"
 #include "video/synthetic.hpp"
-#include "data/audit.hpp"
 
 namespace reelmark::app {
 namespace {

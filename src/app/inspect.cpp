@@ -1,7 +1,7 @@
 #include "app/inspect.hpp"
 
-#include "app/models.hpp"
 #include "app/job_file.hpp"
+#include "app/models.hpp"
 #include "core/files.hpp"
 #include "models/model.hpp"
 #include "reelmark/core/error.hpp"

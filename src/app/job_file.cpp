@@ -6,10 +6,10 @@
 #include <fmt/ranges.h>
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "core/shipped.hpp"
 #include "reelmark/app/run.hpp"
 #include "reelmark/core/error.hpp"
 #include "report/published.hpp"
-#include "core/shipped.hpp"
 
 namespace reelmark::app {
 namespace {

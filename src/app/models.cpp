@@ -9,13 +9,13 @@
 
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
+#include "core/net/hub.hpp"
 #include "core/pattern.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
+#include "models/model_type.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/data/formats/registry.hpp"
-#include "core/net/hub.hpp"
-#include "models/model_type.hpp"
 
 namespace reelmark::app {
 namespace {

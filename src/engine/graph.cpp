@@ -1,11 +1,11 @@
 #include "reelmark/engine/graph.hpp"
 
+#include "core/files.hpp"
 #include "engine/nodes.hpp"
 #include "models/model.hpp"
 #include "reelmark/core/error.hpp"
 #include "video/decoder.hpp"
 #include "video/sampling.hpp"
-#include "core/files.hpp"
 
 namespace reelmark::engine {
 namespace {
@@ -32,7 +32,8 @@ Json model_recipe(const JobModel& model, const View& view, const Workspace& work
 
 Json default_recipe(Graph::State& state, const Stage& stage) {
   if (!state.inputs) {
-    for (const Setting& file : state.options.files()) state.inputs = state.inputs.then(read_bytes(file.path()));
+    for (const Setting& file : state.options.files())
+      state.inputs = state.inputs.then(read_bytes(file.path()));
   }
   state.has_used_inputs = true;
   return {{"task", state.options.table().at("task").text()},
@@ -167,7 +168,6 @@ void Graph::set_inputs(const Digest& digest) {
   if (state_->has_used_inputs) fail("{} must call set_inputs() before it declares a stage", name());
   state_->inputs = digest;
 }
-
 
 void Graph::set_video_key(std::function<Digest(std::size_t)> key) { state_->video_key = std::move(key); }
 void Graph::set_export(std::function<bool(const std::filesystem::path&)> write) {

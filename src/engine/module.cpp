@@ -48,9 +48,9 @@ std::shared_ptr<const Module> pooled_module(const Network& network) {
 
 void Module::require_finite(std::span<const float> values, const std::filesystem::path& video) const {
   if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return;
-  const std::string cause =
-      fmt::format("the model {} gives NaN or infinity for {}{}", name, video.string(),
-                  precision == "fp16" ? "; it may overflow fp16, so give the model precision = \"bf16\"" : "");
+  const std::string cause = fmt::format(
+      "the model {} gives NaN or infinity for {}{}", name, video.string(),
+      precision == "fp16" ? "; it may overflow fp16, so give the model precision = \"bf16\"" : "");
   if (fails_alone) throw ModuleFailure(cause);
   throw std::runtime_error(cause);
 }

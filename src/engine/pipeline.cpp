@@ -82,7 +82,7 @@ class Pipeline {
           runner_.throw_if_failed();
         });
       }
-      });
+    });
     // Finished videos are kept after a failure too, even if a thread never returns.
     threads.run([&] { write_all(queue); });
     threads.wait();
@@ -121,7 +121,8 @@ class Pipeline {
 
   bool is_in_vain(const Job& job) {
     const std::scoped_lock lock(mutex_);
-    return std::ranges::all_of(job, [&](const NodeItem& item) { return failures_.nodes.contains(item.node); });
+    return std::ranges::all_of(job,
+                               [&](const NodeItem& item) { return failures_.nodes.contains(item.node); });
   }
 
   void take_jobs(WorkQueue& queue) {

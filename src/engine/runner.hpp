@@ -60,8 +60,8 @@ void infer_shared(const SharedWork& shared, const Cluster& cluster,
                   const std::function<Inputs(std::size_t item)>& read,
                   const std::function<void(std::size_t item, const Outputs&)>& take);
 
-// Collective. Divides modules into waves whose weights fit on every rank's devices together, and which agree on
-// TF32, since that is a setting of the whole process.
+// Collective. Divides modules into waves whose weights fit on every rank's devices together, and which agree
+// on TF32, since that is a setting of the whole process.
 std::vector<Modules> plan_waves(const Modules& modules, const Cluster& cluster);
 
 }  // namespace reelmark::engine

@@ -52,14 +52,16 @@ class OwnTask : public ::testing::Test {
   void add(const Declare& declare, const std::string& keys = "") {
     static int count = 0;
     const std::string name = fmt::format("task_{}", ++count);
-    register_task(
-        {.name = name, .make = [=](const Options& options) { return std::make_unique<MeanTask>(options, declare); }});
+    register_task({.name = name, .make = [=](const Options& options) {
+                     return std::make_unique<MeanTask>(options, declare);
+                   }});
     job_ += fmt::format("[evaluations.{0}]\ntask = '{0}'\n{1}\n", name, keys);
   }
 
   Json run() const {
-    run_job({.job = here.write("job.toml", job_), .out = here / "out", .cache = here / "cache", .device = "cpu"},
-            {});
+    run_job(
+        {.job = here.write("job.toml", job_), .out = here / "out", .cache = here / "cache", .device = "cpu"},
+        {});
     return read_json_object(here / "out/results.json");
   }
 
@@ -103,7 +105,9 @@ TEST_F(OwnTask, InputsThatComeAfterAStageAreRefused) {
 }
 
 TEST_F(OwnTask, VideosThatWereNeverIdentifiedAreRefused) {
-  add([](Graph& graph) { return graph.map({.name = "n", .decodes = false}, [](std::size_t) { return filled(1); }); });
+  add([](Graph& graph) {
+    return graph.map({.name = "n", .decodes = false}, [](std::size_t) { return filled(1); });
+  });
   EXPECT_TRUE(mentions(error(), {"need_videos()"}));
 }
 
@@ -115,7 +119,9 @@ TEST_F(OwnTask, ItemsThatAreNoVideosAreRefused) {
 }
 
 TEST_F(OwnTask, AnArrayWhoseWidthVariesIsRefused) {
-  add([](Graph& graph) { return graph.map({.name = "n"}, [](std::size_t video) { return filled(1, 1 + video); }); });
+  add([](Graph& graph) {
+    return graph.map({.name = "n"}, [](std::size_t video) { return filled(1, 1 + video); });
+  });
   EXPECT_TRUE(mentions(error(), {"the array 'n' has", "columns"}));
 }
 
@@ -125,7 +131,8 @@ TEST_F(OwnTask, AModuleThatFailsAloneLeavesTheOtherRows) {
       if (factor == 0) throw InputError("no weights");
       return [=](const Batch& batch) { return std::vector{factor * batch.values}; };
     };
-    const auto module = std::make_shared<const Module>(Module{.name = "scaler", .load = load, .fails_alone = true});
+    const auto module =
+        std::make_shared<const Module>(Module{.name = "scaler", .load = load, .fails_alone = true});
     return [=](Graph& graph) {
       return graph.map({.name = "n"}, {module}, [=](std::size_t, Runner& runner) {
         const auto value = run_module(runner, *module, Inputs(at::ones({1, 1}))).stacked().item<float>();

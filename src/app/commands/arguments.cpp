@@ -8,8 +8,9 @@ namespace reelmark::app {
 
 namespace po = boost::program_options;
 
-CommandArguments::CommandArguments(const Names& arguments, const std::string& operand, const std::string& usage,
-                     po::options_description options, std::size_t most) {
+CommandArguments::CommandArguments(const Names& arguments, const std::string& operand,
+                                   const std::string& usage, po::options_description options,
+                                   std::size_t most) {
   options.add_options()("help,h", "Show this help");
   po::variables_map values;
   Names operands;

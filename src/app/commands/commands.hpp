@@ -30,7 +30,7 @@ class CommandArguments {
  public:
   // `usage` comes before the options in --help. Throws InputError.
   CommandArguments(const Names& arguments, const std::string& operand, const std::string& usage,
-            boost::program_options::options_description options, std::size_t most = 1);
+                   boost::program_options::options_description options, std::size_t most = 1);
 
   // Set if --help was given, and then nothing else is.
   const std::optional<std::string>& help() const { return help_; }

@@ -63,7 +63,8 @@ RunSummary compare(const Names& arguments, const Group& world) {
   add("fail-on-regression", po::bool_switch(&fail_on_regression), "Exit with 3 if there is one");
   add("may-be-first", po::bool_switch(&gate.may_be_first), "A model with none before it is no error");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
-  const CommandArguments parsed(arguments, "one or two runs, or two feature files", compare_usage, options, 2);
+  const CommandArguments parsed(arguments, "one or two runs, or two feature files", compare_usage, options,
+                                2);
   if (parsed.help()) return {.text = *parsed.help()};
   gate.min_drop = quantity("--min-drop", min_drop, {{"", 1}, {"%", 0.01}}, "0.01 or 1%");
   if (gate.min_drop > 1) fail<InputError>("--min-drop {0}: is over 100 %; for points, write {0}%", min_drop);
