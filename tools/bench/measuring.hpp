@@ -8,6 +8,7 @@
 
 #include "core/threads.hpp"
 #include "reelmark/core/json.hpp"
+#include "reelmark/core/layers.hpp"
 #include "reelmark/core/setting.hpp"
 
 namespace reelmark::bench {

@@ -33,7 +33,7 @@ void expect_same(const nn::SavedValues& values, const nn::SavedValues& expected)
   }
 }
 
-TEST(nn::SavedValues, ATrainingStateIsTheSameInEveryContainer) {
+TEST(SavedValues, ATrainingStateIsTheSameInEveryContainer) {
   const nn::SavedValues expected = nn::read_saved_values(saved("state.safetensors"));
   EXPECT_EQ(expected.texts.at("cfg"), "NAME: café");
   for (const std::string name : {"state.pth", "state_old.pth", "state_2.pkl", "state_4.pkl"}) {
@@ -42,7 +42,7 @@ TEST(nn::SavedValues, ATrainingStateIsTheSameInEveryContainer) {
   }
 }
 
-TEST(nn::SavedValues, NumPysArraysAreTheSameInEveryProtocol) {
+TEST(SavedValues, NumPysArraysAreTheSameInEveryProtocol) {
   for (const int protocol : {2, 3, 4, 5}) {
     SCOPED_TRACE(protocol);
     expect_same(nn::read_saved_values(saved(fmt::format("arrays_{}.pkl", protocol))),
@@ -50,7 +50,7 @@ TEST(nn::SavedValues, NumPysArraysAreTheSameInEveryProtocol) {
   }
 }
 
-TEST(nn::SavedValues, ReadsATrackFile) {
+TEST(SavedValues, ReadsATrackFile) {
   const nn::SavedValues tracks = nn::read_saved_values(fixture("golden/sample_tracks.pkl"));
   const Json expected = read_json_object(fixture("golden/sample_tracks.json"));
   EXPECT_EQ(keys_of(tracks), (Names{"obj_ids", "point_queries", "pred_tracks", "pred_visibility"}));
@@ -66,14 +66,14 @@ TEST(nn::SavedValues, ReadsATrackFile) {
   }
 }
 
-TEST(nn::SavedValues, TensorsThatShareAStorageShareMemory) {
+TEST(SavedValues, TensorsThatShareAStorageShareMemory) {
   for (const std::string name : {"state.pth", "state_old.pth"}) {
     const nn::NamedTensors tensors = nn::read_saved_values(saved(name)).tensors;
     EXPECT_EQ(tensors.at("kinds.window").data_ptr<float>(), tensors.at("kinds.shared").data_ptr<float>() + 8);
   }
 }
 
-TEST(nn::SavedValues, ReadsPastFourGigabytesInPlace) {
+TEST(SavedValues, ReadsPastFourGigabytesInPlace) {
   const Scratch here;
   const std::int64_t hole = (std::int64_t{1} << 32) + 64;
   const fs::path file = here.write("large.pth", read_bytes(saved("large.head")));
@@ -90,7 +90,7 @@ TEST(nn::SavedValues, ReadsPastFourGigabytesInPlace) {
   EXPECT_EQ(address("after") - address("hole"), hole + static_cast<std::int64_t>(in_tail));
 }
 
-TEST(nn::SavedValues, ACommandIsOpaque) {
+TEST(SavedValues, ACommandIsOpaque) {
   ASSERT_TRUE(mentions(read_bytes(saved("command.pth")), {"system", "touch reelmark-ran-a-pickle"}));
   const nn::SavedValues values = nn::read_saved_values(saved("command.pth"));
   EXPECT_EQ(keys_of(values), Names{"weight"});
@@ -98,7 +98,7 @@ TEST(nn::SavedValues, ACommandIsOpaque) {
   EXPECT_FALSE(fs::exists("reelmark-ran-a-pickle"));
 }
 
-TEST(nn::SavedValues, SaysWhatOtherFilesAre) {
+TEST(SavedValues, SaysWhatOtherFilesAre) {
   const Scratch here;
   EXPECT_TRUE(mentions(refusal(saved("script.pt")), {"script.pt: ", "TorchScript", "state_dict()"}));
   EXPECT_TRUE(mentions(refusal(saved("module.pth")), {"module.pth: ", "nn.Module", "state_dict()"}));
@@ -185,7 +185,7 @@ const Names small_files = {"checkpoints/state.pth",          "checkpoints/state_
                            "checkpoints/arrays_2.pkl",       "checkpoints/arrays_5.pkl",
                            "checkpoints/arrays.safetensors", "golden/sample_tracks.pkl"};
 
-TEST(nn::SavedValues, EveryTruncationIsRefused) {
+TEST(SavedValues, EveryTruncationIsRefused) {
   const Scratch here;
   for (const std::string& name : small_files) {
     const fs::path file = here.write("cut", read_bytes(fixture(name)));
@@ -196,7 +196,7 @@ TEST(nn::SavedValues, EveryTruncationIsRefused) {
   }
 }
 
-TEST(nn::SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
+TEST(SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
   const Scratch here;
   for (const std::string& name : small_files) {
     const std::string whole = read_bytes(fixture(name));
@@ -220,7 +220,7 @@ TEST(nn::SavedValues, ChangedBytesAreRefusedOrGiveReadableTensors) {
   }
 }
 
-TEST(nn::SavedValues, AChangedValueOfAZipArchiveIsRefused) {
+TEST(SavedValues, AChangedValueOfAZipArchiveIsRefused) {
   const Scratch here;
   std::string bytes = read_bytes(saved("state.pth"));
   const at::Tensor stored = nn::read_saved_values(saved("state.pth")).tensors.at("kinds.shared");
