@@ -39,7 +39,7 @@ void read_with_second_try(const Graph& graph, std::size_t video, const std::func
   try {
     return read();
   } catch (const VideoError&) {
-    if (change_in(graph.source(video))) throw;
+    if (const std::optional<std::string> change = change_in(graph.source(video))) throw VideoError(*change);
   }
   warn_from_any_rank(graph.state().dataset->name_of(video) + ": could not be read; trying again");
   std::this_thread::sleep_for(std::chrono::seconds(1));

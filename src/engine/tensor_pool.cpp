@@ -4,24 +4,33 @@
 #include <sys/mman.h>
 
 #include <bit>
-#include <new>
+#include <memory>
 #include <utility>
 
 namespace reelmark::engine {
 namespace {
 
-// A block starts with the logarithm of its size and the pool that it came from. Its data is one cache line
-// in.
+// A block starts with the logarithm of its size, its pool and its allocation. Its data is one cache line in.
 constexpr std::size_t header_bytes = 64;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 thread_local TensorPool* own_pool = nullptr;
 
-std::align_val_t alignment_of(std::size_t order) {
-  return std::align_val_t{(std::size_t{1} << order) >= huge_page_bytes ? huge_page_bytes : header_bytes};
-}
-
 const TensorPool*& owner_of(std::byte* block) { return reinterpret_cast<const TensorPool**>(block)[1]; }
+void*& allocation_of(std::byte* block) { return reinterpret_cast<void**>(block)[2]; }
+
+// glibc's aligned allocation cannot reuse a freed block of the same size once a small one has landed beside
+// it. The heap would then grow with every clip of a long video, so blocks are aligned here.
+std::byte* allocate_aligned(std::size_t size) {
+  const std::size_t alignment = size >= huge_page_bytes ? huge_page_bytes : header_bytes;
+  std::size_t room = size + alignment;
+  void* const allocation = ::operator new(room);
+  void* aligned = allocation;
+  auto* block = static_cast<std::byte*>(std::align(alignment, size, aligned, room));
+  if (size >= huge_page_bytes) ::madvise(block, size, MADV_HUGEPAGE);
+  allocation_of(block) = allocation;
+  return block;
+}
 
 }  // namespace
 
@@ -47,10 +56,8 @@ class TensorPool::Allocator final : public c10::Allocator {
     }
     // Only a pool's blocks are rounded up. Pages that are never touched cost nothing.
     const std::size_t size = own_pool != nullptr ? std::size_t{1} << order : bytes + header_bytes;
-    const std::size_t reusable_order = std::bit_width(size) - 1;
-    Block block(static_cast<std::byte*>(::operator new(size, alignment_of(reusable_order))));
-    if (size >= huge_page_bytes) ::madvise(block.get(), size, MADV_HUGEPAGE);
-    *block = static_cast<std::byte>(reusable_order);
+    Block block(allocate_aligned(size));
+    *block = static_cast<std::byte>(std::bit_width(size) - 1);
     owner_of(block.get()) = own_pool;
     return block;
   }
@@ -65,7 +72,7 @@ class TensorPool::Allocator final : public c10::Allocator {
 };
 
 void TensorPool::Release::operator()(std::byte* block) const noexcept {
-  ::operator delete(block, alignment_of(std::to_integer<std::size_t>(*block)));
+  ::operator delete(allocation_of(block));
 }
 
 void TensorPool::install() {

@@ -14,24 +14,24 @@ std::string amount_at(const Json& entry, const char* key, std::string_view unit)
   return value == 0 ? "-" : amount(value, unit);
 }
 
-std::string unit_sweep_point(const Json& plan, const Json& unit) {
+std::string row_sweep_point(const Json& plan, const Json& row) {
   std::vector<const Json*> others;
   for (const Json& other : plan) {
-    if (other["evaluation"] == unit["evaluation"] && other["model"] == unit["model"] &&
-        other["dataset"] == unit["dataset"])
+    if (other["evaluation"] == row["evaluation"] && other["model"] == row["model"] &&
+        other["dataset"] == row["dataset"])
       others.push_back(&other["settings"]);
   }
-  return sweep_point(unit["settings"], others);
+  return sweep_point(row["settings"], others);
 }
 
 std::string plan_table(const Json& plan) {
   std::vector<Names> lines = {
       {"evaluation", "task", "model", "dataset", "videos", "recipe", "training", "disk", ""}};
-  for (const Json& unit : plan) {
-    lines.push_back({unit["evaluation"], unit["task"], unit["model"], unit["dataset"],
-                     to_text(unit["videos"]), unit["settings"].value("recipe", "-"),
-                     unit.value("cached", false) ? "cached" : amount_at(unit, "flops", "FLOP"),
-                     amount_at(unit, "bytes", "B"), unit_sweep_point(plan, unit)});
+  for (const Json& row : plan) {
+    lines.push_back({row["evaluation"], row["task"], row["model"], row["dataset"], to_text(row["videos"]),
+                     row["settings"].value("recipe", "-"),
+                     row.value("cached", false) ? "cached" : amount_at(row, "flops", "FLOP"),
+                     amount_at(row, "bytes", "B"), row_sweep_point(plan, row)});
   }
   return plan.empty() ? "" : "plan: " + counted(plan.size(), "row") + '\n' + aligned(lines) + '\n';
 }

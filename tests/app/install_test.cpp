@@ -61,7 +61,7 @@ int main() { std::cout << reelmark::app::run_job({.job = "job.toml", .out = "out
 }
 
 TEST_F(Installed, TheExampleTaskSharesOutItsStageAndResumesAfterAKill) {
-  fs::copy(here / "the prefix/share/doc/reelmark/example", here.path());
+  fs::copy(here / "the prefix/share/doc/reelmark/docs/example", here.path());
   const Finished built =
       shell(here, "cmake -S . -B built -GNinja -Dreelmark_ROOT=\"$PWD/the prefix\" && cmake --build built");
   ASSERT_EQ(built.code, 0) << built.out << built.log;

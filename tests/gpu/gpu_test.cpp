@@ -29,7 +29,8 @@ at::Tensor extracted(const Model& model, const View& view, const std::string& pr
   Graph graph({.workspace = &workspace,
                .dataset = &dataset,
                .model = &job_model,
-               .videos = dataset.share({.test = indices_below(5)})});
+               .videos = dataset.share({.test = indices_below(5)}),
+               .options = Options(here.toml("task = 'features'"))});
   graph.need_videos(view);
   const Arrays features = graph.infer(
       {.name = "features"},

@@ -64,7 +64,7 @@ bool changes_settings(const OptionInfo& option, const Schema& schema, const Sett
 TEST(TaskOptions, EachChangesTheSettingsOrIsKnownNotTo) {
   // Localisation settles its settings only once it knows the dataset.
   const Scratch here;
-  PerceptionStandIn{.frames = 4}.write(here.path());
+  PerceptionStandIn{}.write(here.path());
   const Dataset events = std::ranges::find(dataset_formats(), "perception_test", &DatasetFormat::name)
                              ->read(here.toml("annotations = 'annotations'"));
 

@@ -138,7 +138,7 @@ class Graph {
   // Calls `step` on every rank once the nodes before it have run. It may declare nodes, which run next.
   void then(std::function<void(const Cluster&)> step);
 
-  // The next two run after all other nodes, and only if the cache does not have the row's scores.
+  // Trainings and their steps run after all other nodes, and only if the cache lacks the row's scores.
   // `describe` is called again if a video goes bad during training.
   void train(std::function<TrainingJob()> describe);
   void after_training(std::function<void(const Cluster&)> step);
@@ -180,7 +180,7 @@ class Graph {
   // Its videos. All but listed() are known only once the nodes run.
 
   const VideoLists& listed() const;
-  // These three leave out the videos that have failed.
+  // The splits, without the videos that have failed.
   Videos train_videos() const { return without_failed(listed().train); }
   Videos val_videos() const { return without_failed(listed().val); }
   Videos test_videos() const { return without_failed(listed().test); }

@@ -39,7 +39,7 @@ constexpr const char* check_usage = R"(Usage: reelmark check JOB.toml [options]
 
 Lists all that is wrong with a job in one pass: its keys, weights and lists, every missing or
 undecodable video, and leaks between training and test. It then prints the plan, what is cached,
-and the compute and disk that are needed. It decodes each video once, and remembers the sound ones.
+and the compute and disk that are needed. It decodes each video once, and remembers the good ones.
 It takes the arguments of run, and needs no GPU, even with --device cuda.
 
 Example:

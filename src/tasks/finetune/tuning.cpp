@@ -75,8 +75,13 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
   graph.need_frame_times();
 
   graph.after_training([this, &graph, &model](const Cluster&) {
-    // This reads all the weights, and bad ones must fail only this row.
-    tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
+    // This reads all the weights. In a sweep, bad ones are the checkpoint's fault and not the job's.
+    try {
+      tunable_ = make_tunable_ ? make_tunable_(graph.view()) : model.tunable(graph.view());
+    } catch (const InputError& error) {
+      if (!graph.network().fails_alone) throw;
+      throw ModuleFailure(error.what());
+    }
     require_train_and_test(graph);
     if (select_ == "val" && graph.val_videos().empty()) fail("too few videos are left to train and test on");
   });

@@ -8,7 +8,7 @@
 namespace reelmark::test {
 namespace {
 
-TEST(Trails, AreLinearBetweenSightingsAndHeldBeyondThem) {
+TEST(Tracks, AreLinearBetweenPointsAndHeldBeyondThem) {
   const std::vector<Track> paths = {
       {{.frame = 2, .box = box_at({.x = 0.2, .y = 0.5})}},
       {{.frame = 4, .box = {.left = 0.1, .top = 0.2, .right = 0.3, .bottom = 0.4}},
@@ -122,7 +122,7 @@ class LightMeter final : public TrackerPass {
   Track path_;
 };
 
-TEST(Pursue, ShowsEachSampledFrameOnceInBothDirections) {
+TEST(TrackTargets, ShowsEachSampledFrameOnceInBothDirections) {
   const Scratch here;
   const auto is_light = [](int frame) { return frame % 7 < 3; };
   write_video(here / "v.mp4", {.height = 16, .width = 16}, 1300, 20, [&](int frame, int, int) {
