@@ -1,5 +1,7 @@
 #include "engine/runner.hpp"
 
+#include <malloc.h>
+
 #include <future>
 
 #include "core/activity.hpp"
@@ -42,6 +44,8 @@ std::size_t weight_budget(const Cluster& cluster) {
 
 Runner::Runner(const Modules& modules, const Placement& placement)
     : worker_count_(count_workers(modules, placement)), queue_(worker_count_, !placement.gpus.empty()) {
+  // New threads get other heaps than those of an earlier pass or training, whose free memory would go unused.
+  ::malloc_trim(0);
   for (const c10::Device device : devices_of(placement)) {
     LoadedModules& loaded = devices_.emplace_back(device);
     for (const auto& module : modules) {

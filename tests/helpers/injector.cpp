@@ -1,4 +1,4 @@
-// Preloaded into reelmark, this brings about one fault at a chosen event, so that the program needs no hooks.
+// Preloaded into reelmark or the example, this causes one fault at a chosen event, so that they need no hooks.
 //   FAULT       kill, stop, warn, crash, hang, spin, slow, full, unreadable, or else a shell command
 //   FAULT_ON    part of an event's name: "scan PATH" (the first look at a video's packets), "video PATH",
 //               "sync PATH", "rename PATH", "collective" or "lease"
@@ -58,7 +58,8 @@ void strike(const std::string& fault) {
 void event(const std::string& name) {
   static std::atomic<int> seen = 0;
   const std::string fault = variable("FAULT", "");
-  if (fault.empty() || std::string_view(program_invocation_short_name) != "reelmark") return;
+  const std::string_view program = program_invocation_short_name;
+  if (fault.empty() || (program != "reelmark" && program != "drift")) return;
   if (variable("PMIX_RANK", "0") != variable("FAULT_RANK", "0") ||
       name.find(variable("FAULT_ON", "")) == std::string::npos)
     return;

@@ -36,7 +36,7 @@ Names values_of(const OptionInfo& option) {
   Names values = values_to_try(option);
   if (option.range)
     values.push_back(fmt::to_string(std::midpoint(option.range->min, std::min(option.range->max, 1.0))));
-  if (option.is_list) values.emplace_back("[]");
+  if (option.is_list && option.fallback.empty()) values.emplace_back();  // The key is left out.
   return values;
 }
 
@@ -51,7 +51,7 @@ bool changes_settings(const OptionInfo& option, const Schema& schema, const Sett
     for (const std::string& value : values_of(option)) {
       try {
         Setting table = here.toml(context);
-        table.merge(here.toml(option.key + " = " + value));
+        if (!value.empty()) table.merge(here.toml(option.key + " = " + value));
         table.allow_keys(keys_of(schema));
         distinct.insert(by_value[value] = to_text(settings_of(table)));
       } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): this option takes no such value here.
