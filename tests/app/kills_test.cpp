@@ -11,14 +11,15 @@ struct Stage {
   std::size_t first;  // The events that fall within the stage.
   std::size_t count;
   bool on_root = false;
+  bool has_features = false;  // They are cached, so that the events are counted from after them.
 };
 
 const std::vector<Stage> stages = {{"Decoding", "episodes", "video", 1, 12},
                                    {"WritingShards", "probe", "/features/", 1, 24},
                                    {"Heads", "probe", "collective", 50, 90},
-                                   {"Finetuning", "tuned", "collective", 36, 16},
+                                   {"Finetuning", "tuned", "collective", 40, 16},
                                    {"SavingTraining", "tuned", "/trained/", 1, 18, true},
-                                   {"Episodes", "episodes", "lease", 26, 16},
+                                   {"Episodes", "episodes", "lease", 1, 6, false, true},
                                    {"SavingRows", "episodes", "/rows/", 1, 4, true},
                                    {"WritingResults", "probe", "/runs/job/", 5, 14, true}};
 
@@ -30,6 +31,10 @@ class Kills : public Disturbed, public ::testing::WithParamInterface<Stage> {
     const std::string flags = "--only " + stage.evaluation;
     fs::remove_all(here / "cache");
     fs::remove_all(here / "runs");
+    if (stage.has_features) {
+      fs::copy(here / "calm/cache", here / "cache", fs::copy_options::recursive);
+      fs::remove_all(here / "cache/rows");
+    }
     const auto ranks = static_cast<int>(2 + random.below(2));
     const Fault fault{.action = "kill",
                       .on = stage.event,
