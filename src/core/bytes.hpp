@@ -13,7 +13,8 @@ template <class T>
 concept Plain = std::is_trivially_copyable_v<T>;
 
 template <std::ranges::contiguous_range Range>
-requires Plain<std::ranges::range_value_t<Range>> std::string_view bytes_of(const Range& values) {
+  requires Plain<std::ranges::range_value_t<Range>>
+std::string_view bytes_of(const Range& values) {
   const auto bytes = std::as_bytes(std::span(values));
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

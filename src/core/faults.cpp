@@ -32,7 +32,7 @@ constexpr std::array sticky_errors = {"an illegal memory access was encountered"
 
 void catch_stop_signals() {
   for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = [](int) { requested = true; };
     action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
     ::sigaction(signal, &action, nullptr);

@@ -143,7 +143,7 @@ FileStat::FileStat(const std::vector<std::filesystem::path>& files) {
 }
 
 FileStat::Facts FileStat::facts_of(const std::filesystem::path& file) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(file.c_str(), &status) != 0) return {};
   return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
           status.st_mtim.tv_nsec};

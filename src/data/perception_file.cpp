@@ -195,8 +195,7 @@ VideoIdList read_video_id_list(const fs::path& path) {
   // The publisher puts all the ids in one row, and a spreadsheet puts them in a column.
   std::string text = read_text(path);
   std::erase(text, '"');
-  std::ranges::replace_if(
-      text, [](char c) { return c == ',' || c == ';' || c == '\t'; }, '\n');
+  std::ranges::replace_if(text, [](char c) { return c == ',' || c == ';' || c == '\t'; }, '\n');
   for (const std::string_view cell : lines_of(text)) {
     const std::string id = trimmed(cell);
     if (!id.empty() && lower_case(id) != "video_id" && lower_case(id) != "id") list.ids.insert(id);

@@ -137,7 +137,7 @@ class PerceptionJoin {
   // Gives each of the task's videos its annotations, and returns the videos with the entries that had them.
   template <class Items>
   std::vector<std::pair<PerceptionVideo*, Entry*>> take(std::string_view task, Split split,
-                                                        Items PerceptionVideo::*items) {
+                                                        Items PerceptionVideo::* items) {
     std::vector<std::pair<PerceptionVideo*, Entry*>> taken;
     const Sources sources = sources_of(task, split);
     for (const auto& [id, source] : sources) {

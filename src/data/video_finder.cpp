@@ -12,7 +12,7 @@ namespace reelmark::data {
 namespace {
 
 std::optional<std::pair<dev_t, ino_t>> folder_identity(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
   return std::pair(status.st_dev, status.st_ino);
 }

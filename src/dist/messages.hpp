@@ -21,8 +21,8 @@
 namespace cereal {
 
 template <class Archive, class Struct>
-requires(std::is_class_v<Struct>&& std::is_aggregate_v<Struct> &&
-         !std::ranges::range<Struct>) void serialize(Archive& archive, Struct& value) {
+  requires(std::is_class_v<Struct> && std::is_aggregate_v<Struct> && !std::ranges::range<Struct>)
+void serialize(Archive& archive, Struct& value) {
   boost::pfr::for_each_field(value, [&](auto& field) { archive(field); });
 }
 

@@ -38,7 +38,7 @@ Digest read_blocks(Digest digest, const fs::path& path, std::size_t block, std::
 ListedFiles::ListedFiles(std::string_view purpose, std::span<const fs::path> files)
     : paths(files), stamp(digest_of(purpose)) {
   for (const fs::path& file : files) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(file.c_str(), &status) != 0) throw std::system_error(errno, std::generic_category());
     // The change time catches a file that was replaced with its old modification time.
     const std::array<std::int64_t, 5> facts = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,

@@ -16,7 +16,7 @@ namespace {
 // A later copy that kept its modification time counts as unchanged. A file that was changed in place does
 // not, even if its modification time was restored.
 bool is_unchanged_since(const fs::path& file, std::int64_t microseconds) {
-  struct statx status {};
+  struct statx status{};
   if (::statx(AT_FDCWD, file.c_str(), 0, STATX_MTIME | STATX_CTIME | STATX_BTIME, &status) != 0) return false;
   const auto is_earlier = [&](const statx_timestamp& time) {
     return time.tv_sec * 1'000'000 + time.tv_nsec / 1000 < microseconds;

@@ -45,7 +45,7 @@ class OpenFile : private boost::noncopyable {
   };
 
   static Version version_of(const std::filesystem::path& file) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(file.c_str(), &status) != 0) return {};
     return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
             status.st_ctim.tv_nsec};

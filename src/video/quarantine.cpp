@@ -66,7 +66,7 @@ void open_quarantine(const fs::path& cache) {
   static std::once_flag installed;
   std::call_once(installed, [] {
     for (const int signal : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL}) {
-      struct sigaction action {};
+      struct sigaction action{};
       action.sa_handler = on_crash;
       ::sigaction(signal, &action, &earlier_actions.at(signal));
     }

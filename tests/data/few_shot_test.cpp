@@ -160,9 +160,7 @@ TEST_F(FewShotLists, TheClosestOfSeveralIsTaken) {
   EXPECT_EQ(found("run/d", {"run/d/1.png", "run/d.avi"}), "run/d.avi");
   EXPECT_EQ(found("x/e", {"train/e.mp4", "replacement/replacement_for_corrupted_k400/e.mp4"}),
             "replacement/replacement_for_corrupted_k400/e.mp4");
-  EXPECT_TRUE(mentions(message_of<InputError>([&] {
-                         found("x/f", {"big/f.mp4", "small/f.mp4"});
-                       }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { found("x/f", {"big/f.mp4", "small/f.mp4"}); }),
                        {"test.list:1", "big/f.mp4 or small/f.mp4", "set videos"}));
 }
 

@@ -117,10 +117,9 @@ void write_untrimmed_stand_ins(const fs::path& root) {
   Json database;
   for (int video = 0; video < 4; ++video) {
     const std::string id = fmt::format("youtube{:04}", video);
-    write_video(root / "activitynet/videos" / ("v_" + id + ".mp4"), {.height = 32, .width = 32}, 48, 12,
-                [&](int frame, int, int) {
-                  return std::array{frame / 12 == video ? 200.0 : 50.0, 128.0, 128.0};
-                });
+    write_video(
+        root / "activitynet/videos" / ("v_" + id + ".mp4"), {.height = 32, .width = 32}, 48, 12,
+        [&](int frame, int, int) { return std::array{frame / 12 == video ? 200.0 : 50.0, 128.0, 128.0}; });
     database[id] = {{"subset", video < 3 ? "training" : "validation"}, {"duration", 4.0}};
     database[id]["annotations"].push_back({{"segment", {video, video + 1}}, {"label", "Flashing"}});
   }

@@ -50,15 +50,15 @@ class StandIns {
   void film(const fs::path& name, const std::vector<int>& labels) {
     const int first = seconds_;
     seconds_ += static_cast<int>(labels.size());
-    write_video(
-        root_ / name, {.height = 32, .width = 32}, fps * static_cast<int>(labels.size()), fps,
-        [&](int frame, int x, int y) {
-          const int second = first + frame / fps;
-          const int label = labels[frame / fps];
-          const int stripe = (x + frame + second / 16 * y) % 16 < 8 ? 60 : 0;
-          const int shade = label / 3;
-          return std::array{50.0 + stripe + 6 * (second % 16), 60.0 + 60 * (label % 3), 90.0 + 40 * shade};
-        });
+    write_video(root_ / name, {.height = 32, .width = 32}, fps * static_cast<int>(labels.size()), fps,
+                [&](int frame, int x, int y) {
+                  const int second = first + frame / fps;
+                  const int label = labels[frame / fps];
+                  const int stripe = (x + frame + second / 16 * y) % 16 < 8 ? 60 : 0;
+                  const int shade = label / 3;
+                  return std::array{50.0 + stripe + 6 * (second % 16), 60.0 + 60 * (label % 3),
+                                    90.0 + 40 * shade};
+                });
   }
 
   // A CSV list, which has its header once.

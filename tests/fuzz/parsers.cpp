@@ -80,9 +80,7 @@ void Parsers::add_stored() {
   add(here_.write("tracks.pkl", read_bytes(fixture("golden/sample_tracks.pkl"))), read_track_file);
   add(here_.write("features.npy", read_bytes(fixture("localisation/single.npy"))), read_npy);
   add(here_.write("class_scores.json", R"({"class": ["b", "a"], "results": {"x": [0.25, 0.75]}})"),
-      [](const fs::path& file) {
-        read_class_scores(file, {"a", "b"}, 2);
-      });
+      [](const fs::path& file) { read_class_scores(file, {"a", "b"}, 2); });
 
   fs::copy(fixture("formats/1/run"), here_ / "run", fs::copy_options::recursive);
   const auto report = [this](const fs::path&) {

@@ -1,4 +1,5 @@
-// Preloaded into reelmark or the example, this causes one fault at a chosen event, so that they need no hooks.
+// Preloaded into reelmark or the example, this causes one fault at a chosen event, so that they need no
+// hooks.
 //   FAULT       kill, stop, warn, crash, hang, spin, slow, full, unreadable, or else a shell command
 //   FAULT_ON    part of an event's name: "scan PATH" (the first look at a video's packets), "video PATH",
 //               "sync PATH", "rename PATH", "collective" or "lease"

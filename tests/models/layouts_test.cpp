@@ -241,9 +241,7 @@ void expect_runs(const fs::path& file, const std::string& architecture) {
     EXPECT_LT(relative_error(features.frames, expected), 1e-5);
     EXPECT_LT(relative_error(features.pooled, expected.mean(1)), 1e-5);
   }
-  EXPECT_TRUE(mentions(message_of<InputError>([&] {
-                         network(at::ones({1, 1, 2, 2, 3}));
-                       }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { network(at::ones({1, 1, 2, 2, 3})); }),
                        {file.string(), "[1, 3, 1, 2, 2]"}));
 }
 

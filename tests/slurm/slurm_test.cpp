@@ -81,9 +81,8 @@ TEST_F(Slurm, AServerIsStartedBesideTheJobAndGetsItsKey) {
                             mentions(request, {"Bearer " + read_text(here / "key"), R"("org/name")"});
     return MockServer::reply(is_allowed ? 200 : 401, "", R"({"choices": [{"message": {"content": "B"}}]})");
   });
-  write_video(here / "a.mp4", {.height = 16, .width = 16}, 2, 2, [](int, int, int) {
-    return std::array{99.0, 99.0, 99.0};
-  });
+  write_video(here / "a.mp4", {.height = 16, .width = 16}, 2, 2,
+              [](int, int, int) { return std::array{99.0, 99.0, 99.0}; });
   here.write("items.jsonl",
              R"({"item_id": "a", "video": "a.mp4", "question": "?", "options": ["x", "y"], "answer": "B"})");
   here.write(

@@ -195,9 +195,7 @@ TEST_F(Store, ChecksMultiLabelTargetsFromElsewhere) {
   EXPECT_EQ(dataset.videos[0].actions.at(0).label, 1);
   EXPECT_EQ(dataset.benchmark, "");
   EXPECT_TRUE(mentions(message_of<InputError>([&] { imported(Rows{{0, 1}, {0.5, 1}}); }), {"0.5 in row 1"}));
-  EXPECT_TRUE(mentions(message_of<InputError>([&] {
-                         imported(std::vector{0, 1});
-                       }),
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { imported(std::vector{0, 1}); }),
                        {"/targets/multi_label", "expected [2, C]"}));
 }
 

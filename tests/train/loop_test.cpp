@@ -21,10 +21,7 @@ class ThreeSteps {
         file_(nn::open_checkpoint(fixture("few_shot/training.safetensors"))),
         config_{.epochs = 3,
                 .optimiser = {.weight_decay = 0.5, .undecayed = {"cls_token"}},
-                .lr =
-                    [](std::size_t step) {
-                      return std::array{0.01, 0.02, 0.005}.at(step);
-                    },
+                .lr = [](std::size_t step) { return std::array{0.01, 0.02, 0.005}.at(step); },
                 .folder = broadcast(cluster.world, here_.path()),
                 .save_seconds = 0} {}
 

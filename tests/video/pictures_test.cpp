@@ -29,9 +29,8 @@ TEST(Pictures, AJpegKeepsItsColoursAndIsNeverEnlarged) {
 
 TEST(Pictures, AThinCopyOfALongVideoKeepsItsLength) {
   const Scratch here;
-  write_video(here / "long.mp4", {.height = 16, .width = 16}, 4096, 2, [](int, int, int) {
-    return std::array{99.0, 128.0, 128.0};
-  });
+  write_video(here / "long.mp4", {.height = 16, .width = 16}, 4096, 2,
+              [](int, int, int) { return std::array{99.0, 128.0, 128.0}; });
   EXPECT_EQ(write_thin_copy({.path = here / "long.mp4"}, here / "copy.mp4", {}), 2048);
   EXPECT_EQ(probed(here, "avg_frame_rate,nb_frames", "copy.mp4"), "1/2,1024");
 }

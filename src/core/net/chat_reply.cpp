@@ -15,8 +15,7 @@ constexpr std::size_t max_reason_length = 500;
 
 Json parsed(const std::string& text) {
   constexpr int max_depth = 20;
-  return Json::parse(
-      text, [](int depth, Json::parse_event_t, Json&) { return depth <= max_depth; }, false);
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth <= max_depth; }, false);
 }
 
 // The value at a JSON pointer, or null if there is none.
@@ -32,8 +31,7 @@ std::string reason_in(const cpr::Response& response, const Json& body, const End
   }
   if (!endpoint.key.empty()) boost::replace_all(reason, endpoint.key, "[key]");
   reason = redacted(reason, endpoint.secrets).substr(0, max_reason_length);
-  std::ranges::replace_if(
-      reason, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
+  std::ranges::replace_if(reason, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   return trimmed(fmt::format("HTTP {} {}", response.status_code, trimmed(reason)));
 }
 

@@ -71,8 +71,7 @@ class ItemLine {
   // The published names may be written as titles.
   std::string group() const {
     std::string plain = lower_case(trimmed(text("capability_group")));
-    std::ranges::replace_if(
-        plain, [](char mark) { return mark == ' ' || mark == '-' || mark == '/'; }, '_');
+    std::ranges::replace_if(plain, [](char mark) { return mark == ' ' || mark == '-' || mark == '/'; }, '_');
     return std::ranges::count(capability_groups(), plain) > 0 ? plain : text("capability_group");
   }
 

@@ -150,8 +150,7 @@ at::Tensor FileViews::tensor(std::string_view storage, const TensorLayout& layou
   if (unaligned_ == Unaligned::copied && !is_aligned(storage.data(), element))
     storage = copy_of(storage, Change::aligned);
   char* start = const_cast<char*>(storage.data()) + layout.offset * element;
-  return at::from_blob(
-      start, sizes, strides, [owner = memory_](void*) {}, layout.type);
+  return at::from_blob(start, sizes, strides, [owner = memory_](void*) {}, layout.type);
 }
 
 at::Tensor PickledTensors::tensor(const Value& value) {

@@ -69,8 +69,7 @@ at::Tensor view_of(const nlohmann::json& entry, std::string_view data,
   for (const std::int64_t size : shape) expected *= size < 0 ? NAN : static_cast<double>(size);
   if (begin > end || expected != static_cast<double>(end - begin))
     fail<InputError>("{} has offsets that do not fit its shape", place);
-  return at::from_blob(
-      const_cast<char*>(data.data()) + begin, shape, [owner](void*) {}, type->second);
+  return at::from_blob(const_cast<char*>(data.data()) + begin, shape, [owner](void*) {}, type->second);
 }
 
 const std::string& type_name(const fs::path& file, const std::string& key, const at::Tensor& tensor) {

@@ -78,7 +78,7 @@ class DetectorTrainer {
            .kept = (chances >= recipe_.drop_path) / (1 - recipe_.drop_path)});
     }
     if (videos.empty()) return std::nullopt;
-    const auto stacked = [&](at::Tensor TrainingBatch::*part) {
+    const auto stacked = [&](at::Tensor TrainingBatch::* part) {
       std::vector<at::Tensor> parts;
       for (const TrainingBatch& video : videos) parts.push_back(video.*part);
       return at::stack(parts).to(device_);

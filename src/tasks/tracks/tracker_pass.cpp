@@ -65,7 +65,7 @@ TrackPoint point_at(const Track& track, int frame) {
   if (next == track.begin() || next == track.end())
     return {.frame = frame, .box = before.box, .visible = before.visible};
   const double share = static_cast<double>(frame - before.frame) / (next->frame - before.frame);
-  const auto between = [&](double Box::*side) {
+  const auto between = [&](double Box::* side) {
     return rounded(std::lerp(before.box.*side, next->box.*side, share));
   };
   return {.frame = frame,

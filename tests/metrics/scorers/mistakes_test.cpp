@@ -25,8 +25,7 @@ class Mistakes : public ::testing::Test {
       if (!value.is_structured()) return;
       for (const auto& [name, part] : value.items()) scale(part, inside || name == key);
     };
-    return edited(
-        task, [&](Json& all) { scale(all, false); }, file);
+    return edited(task, [&](Json& all) { scale(all, false); }, file);
   }
 
   static std::string refusal(const ScoreRequest& request) {

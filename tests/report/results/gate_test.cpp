@@ -140,9 +140,8 @@ TEST(Gate, JudgesWhatIsNewSinceTheOtherRunOrTheLastNight) {
 
   next_night("c", {made_row("last", "0000")});
   EXPECT_EQ(next_night("c", {made_row("last", "1111")})["comparisons"][0]["difference"], -1);
-  EXPECT_TRUE(mentions(message_of<InputError>([&] {
-                         next_night("d", {made_row("n/1", "0000"), made_row("n/final", "1111")});
-                       }),
+  EXPECT_TRUE(mentions(message_of<InputError>(
+                           [&] { next_night("d", {made_row("n/1", "0000"), made_row("n/final", "1111")}); }),
                        {"n/final or n/1 is the latest"}));
 }
 

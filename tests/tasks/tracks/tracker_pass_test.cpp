@@ -38,8 +38,7 @@ at::Tensor map_with(const std::optional<Box>& box) {
 // The frames stand for their maps.
 std::vector<Track> followed(const std::vector<TrackPoint>& targets,
                             const std::vector<std::optional<Box>>& boxes) {
-  const auto pass = feature_pass(
-      targets, [](const at::Tensor& maps) { return maps; }, View(), 0.5);
+  const auto pass = feature_pass(targets, [](const at::Tensor& maps) { return maps; }, View(), 0.5);
   for (int frame = 0; frame < std::ssize(boxes); ++frame) pass->see(frame, map_with(boxes[frame]));
   return pass->finish();
 }

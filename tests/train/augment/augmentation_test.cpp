@@ -84,9 +84,8 @@ TEST(Augment, WithNothingOnAClipIsTheTestsInput) {
 
 TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
   const Scratch here;
-  write_video(here / "large.mp4", {600, 800}, 4, 25, [](int frame, int, int) {
-    return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128};
-  });
+  write_video(here / "large.mp4", {600, 800}, 4, 25,
+              [](int frame, int, int) { return std::array<double, 3>{16 + 219 * frame / 4.0, 128, 128}; });
   const at::Tensor bytes =
       read_clip({.path = here / "large.mp4"}, 4, std::vector<std::size_t>{3, 1, 1, 2}, small_clip, {});
   EXPECT_EQ(bytes.sizes(), (at::IntArrayRef{4, 480, 640, 3}));

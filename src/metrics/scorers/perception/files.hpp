@@ -11,7 +11,7 @@ struct PerceptionTask {
   std::function<bool(const PerceptionVideo&)> annotated;
   // For a detection task, the flag that says whether a video belongs to it. Any video can have false
   // positives, so videos without annotations are scored, and unknown videos are not an error.
-  bool PerceptionVideo::*detects_in = nullptr;
+  bool PerceptionVideo::* detects_in = nullptr;
 };
 
 // The truth of one of the Perception Test's tasks, and a submission for it. Throws InputError.
