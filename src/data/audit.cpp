@@ -10,7 +10,7 @@ namespace {
 
 std::string first_few(const Names& problems) {
   const std::span shown = std::span(problems).first(std::min<std::size_t>(5, problems.size()));
-  const std::string lines = fmt::to_string(fmt::join(shown, "\n"));
+  std::string lines = fmt::to_string(fmt::join(shown, "\n"));
   const std::size_t others = problems.size() - shown.size();
   if (others == 0) return lines;
   return fmt::format("{}\nand {}; `reelmark check` lists them", lines, counted(others, "more bad row"));

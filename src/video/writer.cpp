@@ -27,6 +27,8 @@ class Encoder {
     encoder_->max_b_frames = 2;
     encoder_->thread_count = 1;
     encoder_->flags |= AV_CODEC_FLAG_GLOBAL_HEADER | AV_CODEC_FLAG_BITEXACT;
+    // Otherwise x264's AVX-512 code gives other pixels from run to run. Other encoders have no such option.
+    av_opt_set(encoder_->priv_data, "x264-params", "cpu-independent=1", 0);
     ffmpeg::check(avcodec_open2(encoder_.get(), found, nullptr), action);
 
     AVFormatContext* container = nullptr;

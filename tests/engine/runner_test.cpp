@@ -14,7 +14,7 @@ struct Doubler {
       return std::vector{2 * batch.values};
     };
     module = std::make_shared<Module>(Module{.name = "doubler",
-                                             .load = [forward](c10::Device) { return forward; },
+                                             .load = [forward](c10::Device) { return Forward(forward); },
                                              .batch_size = batch_size,
                                              .memory_advice = "double less"});
   }

@@ -1,5 +1,7 @@
 #include "video/pictures.hpp"
+#include <malloc.h>
 #include "helpers/program.hpp"
+#include "reelmark/core/hash.hpp"
 #include "video/thin_copy.hpp"
 #include "video/writer.hpp"
 
@@ -25,6 +27,22 @@ TEST(Pictures, AJpegKeepsItsColoursAndIsNeverEnlarged) {
   const std::string pixels = shell(here, "ffmpeg -v error -i small.jpg -f rawvideo -pix_fmt rgb24 -").out;
   EXPECT_NEAR(static_cast<std::uint8_t>(pixels.at(0)), 250, 3);
   EXPECT_NEAR(static_cast<std::uint8_t>(pixels.at(2)), 0, 3);
+}
+
+TEST(Pictures, AThinCopyDoesNotDependOnWhatMemoryHeldBefore) {
+  const Scratch here;
+  for (const Size size : {Size{.height = 32, .width = 32}, {.height = 50, .width = 86}}) {
+    write_video(here / "a.mp4", size, 40, 2, [](int time, int x, int y) {
+      return std::array<double, 3>{(x + 3 * time) * y % 255 * 1.0, 99, 140};
+    });
+    std::set<Digest> copies;
+    for (const int filling : {1, 77, 200, 0}) {
+      ::mallopt(M_PERTURB, filling);
+      write_thin_copy({.path = here / "a.mp4"}, here / "copy.mp4", {});
+      copies.insert(digest_of(read_bytes(here / "copy.mp4")));
+    }
+    EXPECT_EQ(copies.size(), 1) << size.width;
+  }
 }
 
 TEST(Pictures, AThinCopyOfALongVideoKeepsItsLength) {

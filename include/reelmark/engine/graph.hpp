@@ -97,7 +97,7 @@ class Arrays {
 struct TrainingJob {
   std::filesystem::path folder;  // Its name must stand for all that decides the weights.
   std::optional<Cost> cost;
-  // Collective, on a group of `ranks_per_training` ranks. It leaves the weights in the folder.
+  // Collective, on a group of `ranks_per_training` ranks. It calls run_training() with the folder.
   std::function<void(const Cluster&)> run;
 };
 

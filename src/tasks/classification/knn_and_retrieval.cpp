@@ -17,7 +17,7 @@ class GalleryTask : public Task {
   static constexpr const char* memory_advice =
       "the features do not fit, so export them with `reelmark extract` and score that file with --device cpu";
 
-  Evaluation open(const Dataset& dataset) {
+  Evaluation open(const Dataset& dataset) override {
     require_both_splits(origin_, dataset);
     require_trained_classes(origin_, dataset, dataset.labelled(Split::train));
     return {.videos = {.train = dataset.labelled(Split::train), .test = dataset.labelled(Split::test)},

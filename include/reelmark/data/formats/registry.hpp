@@ -24,7 +24,7 @@ void register_dataset_format(DatasetFormat format);
 //
 //   struct MyOptions {
 //     Options options;
-//     DatasetPaths paths{options, "The folder that holds the lists."};
+//     std::optional<Setting> lists = options.file("annotations", "The folder that holds the lists.");
 //     int fold = options.integer("fold", 1, {1, 3}, "Which of the three published splits to use.");
 //   };
 //

@@ -18,7 +18,7 @@ EpisodicTraining::EpisodicTraining(const Options& options, Recipe defaults)
     : options_(options),
       weights_file_(options.file("weights", "Trained weights to load, in place of training.")),
       recipe_(defaults) {
-  const Names splits = published_split_names();
+  const Names& splits = published_split_names();
   options.custom({.key = "trained_on",
                   .help = "The published split that loaded weights were trained on, so that they are never "
                           "tested on its training classes.",

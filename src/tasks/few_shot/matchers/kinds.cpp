@@ -172,7 +172,7 @@ std::unique_ptr<Method> make_method(const Setting* matcher) {
 
 std::string method_label(const Setting* matcher, const Method& method) {
   const Setting table = as_table(matcher);
-  const Json settings = method.settings();
+  const Json& settings = method.settings();
   Names changes;
   for (const Setting& given : table.entries()) {
     if (given.name == "name") continue;
