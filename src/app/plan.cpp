@@ -284,7 +284,7 @@ void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& m
   plan.job = load_job(options.job, options.models, options.overrides);
   plan.goal = goal;
   const JobOptions job{Options(plan.job)};
-  if (job.compare_with) plan.published = read_published(*job.compare_with);
+  if (job.compare_with) plan.published = read_published(*job.compare_with, names_of(task_kinds()));
   plan.workspace = {.cache = options.cache,
                     .out = options.out,
                     .shard_seconds = job.shard_seconds,

@@ -9,10 +9,11 @@ namespace reelmark::report {
 namespace {
 
 // Checks the keys of a file, table or column, and returns `outer` with the protocol keys that it overrides.
-PublishedTable::Protocol read_protocol(const Setting& level, Names own_keys, PublishedTable::Protocol outer) {
+PublishedTable::Protocol read_protocol(const Setting& level, Names own_keys, PublishedTable::Protocol outer,
+                                       const Names& tasks) {
   own_keys.insert(own_keys.end(), {"task", "data", "settings", "view", "needs_recipe"});
   level.allow_keys(own_keys);
-  if (const Setting* task = level.find("task")) outer.task = task->text();
+  if (const Setting* task = level.find("task")) outer.task = task->choice(tasks);
   for (const auto& [key, values] :
        {std::pair{"data", &outer.data}, {"settings", &outer.settings}, {"view", &outer.view}}) {
     if (level.find(key) == nullptr) continue;
@@ -22,10 +23,11 @@ PublishedTable::Protocol read_protocol(const Setting& level, Names own_keys, Pub
   return outer;
 }
 
-PublishedTable::Column read_column(const Setting& column, const PublishedTable::Protocol& outer) {
+PublishedTable::Column read_column(const Setting& column, const PublishedTable::Protocol& outer,
+                                   const Names& tasks) {
   PublishedTable::Protocol protocol = read_protocol(
       column, {"title", "key", "benchmark", "dataset", "train_samples", "per_class", "last_epoch", "mean"},
-      outer);
+      outer, tasks);
   if (protocol.task.empty()) column.reject("the key 'task' is missing here, in the table and in the file");
   const auto text = [&](const char* key) { return column.find(key) != nullptr ? column.at(key).text() : ""; };
   return {.title = column.at("title").text(),
@@ -38,8 +40,9 @@ PublishedTable::Column read_column(const Setting& column, const PublishedTable::
           .protocol = std::move(protocol)};
 }
 
-PublishedTable read_table(const Setting& entry, const Setting& file, PublishedTable::Protocol protocol) {
-  protocol = read_protocol(entry, {"title", "figures", "columns", "notes"}, protocol);
+PublishedTable read_table(const Setting& entry, const Setting& file, PublishedTable::Protocol protocol,
+                          const Names& tasks) {
+  protocol = read_protocol(entry, {"title", "figures", "columns", "notes"}, protocol, tasks);
   const bool inherits_figures = entry.find("figures") == nullptr && file.find("figures") != nullptr;
   const Setting& figures = (inherits_figures ? file : entry).at("figures");
   if (!is_regular_file(figures.path())) figures.reject("there is no file " + figures.path().string());
@@ -57,7 +60,7 @@ PublishedTable read_table(const Setting& entry, const Setting& file, PublishedTa
   add_cells("model", figures);
   add_cells("source", figures);
   for (const Setting& column : entry.at("columns").items()) {
-    table.columns.push_back(read_column(column, protocol));
+    table.columns.push_back(read_column(column, protocol, tasks));
     if (table.columns[0].is_mean) column.reject("a mean needs columns to its left");
     add_cells(column.at("key").text(), column.at("key"));
   }
@@ -77,7 +80,7 @@ Names published_names() {
   return names;
 }
 
-Published read_published(const Setting& compare_with) {
+Published read_published(const Setting& compare_with, const Names& tasks) {
   const fs::path path =
       compare_with.text().ends_with(".toml")
           ? compare_with.path()
@@ -85,10 +88,10 @@ Published read_published(const Setting& compare_with) {
   if (!is_regular_file(path)) compare_with.reject("there is no file " + path.string());
   require_size(path, max_job_bytes);
   const Setting file = parse_toml(read_text(path), path.string(), path.parent_path());
-  const PublishedTable::Protocol protocol = read_protocol(file, {"tables", "figures", "notes"}, {});
+  const PublishedTable::Protocol protocol = read_protocol(file, {"tables", "figures", "notes"}, {}, tasks);
   Published published{.name = path.stem()};
   for (const Setting& table : file.at("tables").items())
-    published.tables.push_back(read_table(table, file, protocol));
+    published.tables.push_back(read_table(table, file, protocol, tasks));
   return published;
 }
 

@@ -44,7 +44,8 @@ struct Published {
 Names published_names();
 
 // Reads what a job's `compare_with` names: a shipped file, or the path of a .toml file. Throws InputError.
-Published read_published(const Setting& compare_with);
+// A task that is not among `tasks` is refused, because no result could ever fill its columns.
+Published read_published(const Setting& compare_with, const Names& tasks);
 
 // Prints a run's models above the published ones, with notes on whatever makes two cells incomparable.
 std::string published_comparison(const Published& published, std::span<const Row> rows);

@@ -33,7 +33,9 @@ std::vector<Row> recommended_rows() {
 }
 
 Published published_in(const Scratch& here, const std::string& name) {
-  return read_published(here.toml("compare_with = '" + name + "'").at("compare_with"));
+  return read_published(here.toml("compare_with = '" + name + "'").at("compare_with"),
+                        {"action_detection", "action_localisation", "arrow_of_time", "augmented_linear",
+                         "classify", "finetune", "repetition_count", "sharpness"});
 }
 
 std::string singly_spaced(const std::string& name, const std::vector<Row>& rows, const Scratch& here = {}) {
@@ -151,6 +153,8 @@ TEST(PublishedRows, ABadFileIsRefusedWithItsLine) {
            {own_table + "columns = [{ title = 'R', key = 'reefs' }]", csv,
             "no column 'reefs'; did you mean 'reef'"},
            {own_table + "columns = [{ title = 'R', key = 'reef', mean = true }]", csv, "columns to its left"},
+           {own_table + "columns = [{ title = 'R', key = 'reef', task = 'Finetune' }]", csv,
+            "did you mean 'finetune'"},
            {own_table + "view = 3\n" + column, csv, "lab.toml:5: tables.view: expected a table"},
            {"[[tables]]\ntitle = 'T'\nfigures = 'lab.csv'\n" + column, csv, "'task' is missing"},
            {"[[tables]]\ntitle = 'T'\nfigures = 'gone.csv'\n" + column, csv,
