@@ -40,8 +40,10 @@ TEST_F(GpuCosts, OfAnExtractionBatch) {
 
 // A step of 8 clips, in two micro-batches.
 TEST_F(GpuCosts, OfATrainingStep) {
+  // Testing takes one clip at a time. Otherwise the size of a rank's last batch would depend on timing, and
+  // each new size costs a self-check of the fast paths.
   write_job(
-      fixture_model("cnn", "models/r2plus1d") +
+      fixture_model("cnn", "models/r2plus1d", "batch_size = 1") +
       "[evaluations.e]\ntask = 'finetune'\nmodels = ['cnn']\nepochs = 1\nbatch_size = 8\nmicro_batch = 4\n");
   for (const int ranks : {1, 2}) {
     for (const char* name : {"short", "long"}) fs::remove_all(here / name);
