@@ -91,6 +91,11 @@ add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/parsers.cpp
 target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_store reelmark_video
   reelmark_nn -fsanitize=fuzzer)
 
+# These are compiled only against the installed package. This target tells tools/lint how to read them.
+add_library(package_sources OBJECT EXCLUDE_FROM_ALL
+  ${PROJECT_SOURCE_DIR}/docs/example/drift.cpp ${PROJECT_SOURCE_DIR}/tools/cmake/package_folder.cpp)
+target_link_libraries(package_sources PRIVATE reelmark_app)
+
 foreach(program torch_tests rank_tests fuzzer)
   target_precompile_headers(${program} REUSE_FROM precompiled_torch)
 endforeach()

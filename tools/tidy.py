@@ -135,7 +135,7 @@ def count_failures(batches: list[Batch], stamps: dict[Path, Path]) -> int:
 
 def main() -> int:
     # Clang cannot read nvcc's flags, so .cu files are left out. The headers that they share with .cpp files are not.
-    sources = {source for folder in ("src", "tests", "tools") for source in (ROOT / folder).rglob("*.cpp")}
+    sources = {source for folder in ("docs", "src", "tests", "tools") for source in (ROOT / folder).rglob("*.cpp")}
     builds = [Path(build).resolve() for build in sys.argv[1:] if Path(build, "compile_commands.json").exists()]
     batches = batches_of(builds, sources)
     stamps = {source: stamp_of(source, batch.flags) for batch in batches for source in batch.sources}
