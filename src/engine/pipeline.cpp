@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
+#include <malloc.h>
 
 #include "core/activity.hpp"
 #include "core/faults.hpp"
@@ -296,6 +297,8 @@ PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const
   std::optional<nn::CudnnBenchmarkScope> fastest_convolutions;
   if (nodes[0]->inference && !nodes[0]->inference->read_clips) fastest_convolutions.emplace();
   const PipelineFailures own = Pipeline(nodes, jobs, modules, cluster, times).run();
+  // The pass's threads have ended, and scoring could not use the free memory in their heaps.
+  ::malloc_trim(0);
 
   PipelineFailures all;
   for (PipelineFailures& theirs : all_gather(cluster.world, own)) {
