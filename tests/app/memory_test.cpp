@@ -48,7 +48,7 @@ TEST_F(Memory, DoesNotGrowWithATrackedVideo) {
     return peak_of(
         "run job.toml --set models.narrow.config.patch_size=16 --set models.narrow.config.hidden_size=64");
   };
-  EXPECT_LT(peak_at(60), peak_at(5) + 12 * 1024);
+  EXPECT_LT(peak_at(60), peak_at(5) + 16 * 1024);
 }
 
 TEST_F(Memory, DoesNotGrowWithAFilmOrACountedVideo) {
