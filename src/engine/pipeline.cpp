@@ -12,6 +12,7 @@
 #include "engine/bad_videos.hpp"
 #include "engine/runner.hpp"
 #include "nn/ops/matrices.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::engine {
 namespace {
