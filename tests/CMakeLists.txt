@@ -28,7 +28,7 @@ list(FILTER core_sources EXCLUDE REGEX "/core/kernels/")
 add_executable(core_tests ${core_sources})
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_report reelmark_store reelmark_video HighFive::HighFive
-  ${MATIO_LIBRARY} PkgConfig::turbojpeg OpenSSL::Crypto GTest::gtest_main)
+  ${MATIO_LIBRARY} PkgConfig::FFmpeg PkgConfig::turbojpeg OpenSSL::Crypto GTest::gtest_main)
 target_precompile_headers(core_tests REUSE_FROM precompiled_plain)
 # Preloaded into the program, where it brings about faults.
 add_library(injector MODULE helpers/injector.cpp)
@@ -65,7 +65,7 @@ if(simulates_gpus)
   list(FILTER simulator_test_sources INCLUDE REGEX "_test\\.cpp$")
   add_library(gpu_simulator OBJECT ${simulator_sources} ${PROJECT_SOURCE_DIR}/src/dist/nccl_sum.cpp)
   target_include_directories(gpu_simulator PUBLIC . PRIVATE simulator/nccl)
-  target_link_libraries(gpu_simulator PUBLIC reelmark_dist PRIVATE MPI::MPI_C)
+  target_link_libraries(gpu_simulator PUBLIC reelmark_dist PRIVATE MPI::MPI_C PkgConfig::FFmpeg)
   target_precompile_headers(gpu_simulator REUSE_FROM precompiled_torch)
   set_target_properties(gpu_simulator PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 

@@ -107,6 +107,7 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
       world.together([&] {
         Execution job{.cluster = bind_ranks(world, options.device, options.threads),
                       .memo = IdentityMemo(options.cache)};
+        job.cluster.placement.decodes_on_gpus = options.decoder != "cpu";
         configure_torch(job.cluster.placement);
         make_plan(job.plan, options, goal, job.memo, job.cluster);
         if (world.is_root() && !claim) claim.emplace(options.out, goal == Goal::evaluate);

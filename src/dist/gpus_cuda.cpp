@@ -1,3 +1,4 @@
+#include <ATen/cuda/CUDAGraph.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
@@ -7,6 +8,7 @@
 
 #include "dist/cuda_stream.hpp"
 #include "dist/gpus.hpp"
+#include "video/nvdec.hpp"
 
 namespace reelmark::dist {
 
@@ -40,6 +42,28 @@ std::size_t free_gpu_memory(int gpu) {
   std::size_t total = 0;
   C10_CUDA_CHECK(cudaMemGetInfo(&available, &total));
   return available;
+}
+
+void sleep_in_waits(int gpu) {
+  C10_CUDA_CHECK(cudaInitDevice(gpu, cudaDeviceScheduleBlockingSync, cudaInitDeviceFlagsAreValid));
+}
+
+HardwareDecoders video_decoders(int gpu) { return nvdec_sessions(gpu); }
+
+std::function<void()> capture_graph(const std::function<void()>& work) {
+  // A graph has a pool of its own, and cached blocks cannot be released to it during the capture.
+  c10::cuda::CUDACachingAllocator::emptyCache();
+  const auto graph = std::make_shared<at::cuda::CUDAGraph>();
+  // Other threads go on pinning memory, which the default mode would take for an error.
+  graph->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
+  try {
+    work();
+  } catch (...) {
+    graph->capture_end();
+    throw;
+  }
+  graph->capture_end();
+  return [graph] { graph->replay(); };
 }
 
 cudaStream_t cuda_stream_of(c10::Stream stream) { return c10::cuda::CUDAStream(stream).stream(); }

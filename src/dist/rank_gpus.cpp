@@ -1,7 +1,7 @@
 #include "dist/rank_gpus.hpp"
 
 #include <c10/core/impl/VirtualGuardImpl.h>
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <csignal>
 #include <mutex>
@@ -10,6 +10,7 @@
 #include "core/host.hpp"
 #include "core/progress.hpp"
 #include "core/thread_setup.hpp"
+#include "dist/gpus.hpp"
 #include "dist/watchdog.hpp"
 #include "reelmark/core/gpu_fault.hpp"
 
@@ -56,8 +57,29 @@ void use_gpus(const std::vector<int>& gpus) {
   gpus_in_use.clear();
   for (const int gpu : gpus) gpus_in_use.emplace_back(c10::kCUDA, static_cast<c10::DeviceIndex>(gpu));
   if (gpus.empty()) return set_thread_setup(nullptr);
+  for (const int gpu : gpus) sleep_in_waits(gpu);
   set_thread_setup([gpu = gpus_in_use[0]] { c10::impl::VirtualGuardImpl(gpu.type()).setDevice(gpu); });
   set_up_thread();
+}
+
+HardwareDecoders video_decoders_of(const Placement& placement) {
+  std::vector<HardwareDecoders> each;
+  try {
+    if (placement.decodes_on_gpus)
+      std::ranges::transform(placement.gpus, std::back_inserter(each), video_decoders);
+  } catch (const HardwareError& error) {
+    static std::once_flag said;
+    std::call_once(said, [&] { spdlog::info("only the CPU decodes videos, since {}", error.what()); });
+  }
+  // The GPUs take turns, so that a few sessions are spread over all of them.
+  HardwareDecoders all;
+  while (std::erase_if(each, std::mem_fn(&HardwareDecoders::empty)), !each.empty()) {
+    for (HardwareDecoders& sessions : each) {
+      all.push_back(std::move(sessions.back()));
+      sessions.pop_back();
+    }
+  }
+  return all;
 }
 
 std::optional<std::string> gpu_fault_behind(const std::exception& error) {

@@ -5,13 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "reelmark/core/layers.hpp"
+#include "reelmark/dist/placement.hpp"
+#include "video/hardware_decoder.hpp"
 
 namespace reelmark::dist {
 
 // Makes the first GPU the current device of this thread and of every thread that is started later. A thread
 // left on GPU 0 would open a context there, which takes hundreds of MB from another rank.
 void use_gpus(const std::vector<int>& gpus);
+
+// The sessions of the video decoders of a rank's GPUs. If they have none, the log says why.
+HardwareDecoders video_decoders_of(const Placement& placement);
 
 // The message for a GpuFault, if one caused `error`. It also queries the GPUs, since cuBLAS, cuDNN and
 // exported models report a sticky error in their own words.

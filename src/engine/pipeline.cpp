@@ -3,16 +3,19 @@
 #include <ATen/Parallel.h>
 #include <c10/core/GradMode.h>
 #include <malloc.h>
+#include <spdlog/spdlog.h>
 
 #include "core/activity.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/messages.hpp"
+#include "dist/rank_gpus.hpp"
 #include "dist/work_queue.hpp"
 #include "engine/bad_videos.hpp"
 #include "engine/runner.hpp"
 #include "nn/ops/matrices.hpp"
 #include "reelmark/core/error.hpp"
+#include "video/decoder_pool.hpp"
 
 namespace reelmark::engine {
 namespace {
@@ -29,6 +32,9 @@ void warn_if_cut_short(const VideoSource& source, double seconds) {
   warn_from_any_rank(fmt::format("{}: has only {:.1f} s of the segment from {} to {} s", source.path.string(),
                                  seconds, source.segment.start, source.segment.end));
 }
+
+// Whether the pipeline itself decodes the videos into a view's clips.
+bool reads_views(const StageNode& node) { return node.inference && !node.inference->read_clips; }
 
 // The outputs of one video's clips, which arrive in parts and in any order.
 struct ClipOutputs {
@@ -49,8 +55,9 @@ class Pipeline {
         jobs_(jobs),
         world_(cluster.world),
         times_(times),
-        threads_(cluster.placement.threads),
-        threads_left_(threads_),
+        decoders_(cluster.placement.threads,
+                  reads_views(*nodes[0]) ? video_decoders_of(cluster.placement) : HardwareDecoders()),
+        threads_left_(decoders_.max_threads()),
         runner_(modules, cluster.placement) {
     for (std::size_t node = 0; node < nodes.size(); ++node) {
       for (const auto& module : nodes[node]->modules) {
@@ -75,7 +82,7 @@ class Pipeline {
       runner_.cancel();
       end();
     });
-    for (std::size_t i = 0; i < threads_; ++i) threads.start([&] { take_jobs(queue); });
+    for (std::size_t i = 0; i < decoders_.max_threads(); ++i) threads.start([&] { take_jobs(queue); });
     threads.run([&] {
       while (write_finished(queue)) {
         show();
@@ -93,6 +100,8 @@ class Pipeline {
     queue.leave();
     for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
     if (progress) progress->finish(queue.total().done, remark(queue.total()));
+    if (const std::size_t videos = decoders_.videos_on_hardware())
+      spdlog::info("rank 0 decoded {} on a GPU", counted(videos, "video"));
 
     if (times_ != nullptr && first.inference) {
       times_->end_phase(first.stage.phase);
@@ -131,8 +140,12 @@ class Pipeline {
     at::init_num_threads();
     const TensorPool pool;
     const c10::NoGradGuard no_gradients;
-    // Waiting for room first keeps a rank from taking work that another could start sooner.
-    while (const std::optional<std::size_t> job = (runner_.wait_for_room(), queue.next_item())) {
+    while (true) {
+      // Waiting first keeps a rank from taking work that another could start sooner.
+      const DecoderPool::Turn turn(decoders_);
+      runner_.wait_for_room();
+      const std::optional<std::size_t> job = queue.next_item();
+      if (!job) break;
       const Stopwatch clock;
       std::optional<std::string> cause;
       try {
@@ -145,7 +158,8 @@ class Pipeline {
       const std::scoped_lock lock(mutex_);
       if (cause) failures_.jobs[*job] = *cause;
       ++tally_.done;
-      tally_.stage_seconds[decoding_stage] += clock.seconds() / static_cast<double>(threads_);
+      tally_.stage_seconds[decoding_stage] +=
+          clock.seconds() / static_cast<double>(decoders_.useful_threads());
     }
     if (--threads_left_ > 0) return;
     runner_.finish();
@@ -170,7 +184,8 @@ class Pipeline {
     times_ != nullptr ? work() : read_with_second_try(*node.graph, video, work);
   }
 
-  void infer_views(const Job& job, const VideoSource& source) {
+  void infer_views(const Job& job, VideoSource source) {
+    source.decoders = &decoders_;
     std::vector<View> views;
     std::vector<std::shared_ptr<ClipOutputs>> clips;
     for (const NodeItem& item : job) {
@@ -276,7 +291,7 @@ class Pipeline {
   std::span<const Job> jobs_;
   Group world_;
   TimeReport* times_;
-  std::size_t threads_;
+  DecoderPool decoders_;
   std::atomic<std::size_t> threads_left_;
   // All videos in a shard must have the same arrays.
   std::map<std::pair<std::filesystem::path, Names>, ShardWriter> writers_;
@@ -296,7 +311,7 @@ PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const
                               const Modules& modules, const Cluster& cluster, TimeReport* times) {
   // Timing cuDNN's algorithms pays only for few shapes, as a view's clips have.
   std::optional<nn::CudnnBenchmarkScope> fastest_convolutions;
-  if (nodes[0]->inference && !nodes[0]->inference->read_clips) fastest_convolutions.emplace();
+  if (reads_views(*nodes[0])) fastest_convolutions.emplace();
   const PipelineFailures own = Pipeline(nodes, jobs, modules, cluster, times).run();
   // The pass's threads have ended, and scoring could not use the free memory in their heaps.
   ::malloc_trim(0);

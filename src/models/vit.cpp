@@ -37,8 +37,7 @@ class VisionTransformer final : public Backbone {
     if (vit_.rotary_table) inputs.rotary = rotary_tables_.get(grid, patches.device(), vit_.rotary_table);
     const std::vector<nn::PathFactors> paths =
         nn::drop_paths(context.training, std::ssize(vit_.blocks), stream.values());
-    for (std::size_t i = 0; i + 1 < vit_.blocks.size(); ++i)
-      nn::apply_block(context, vit_.blocks[i], stream, inputs, paths[i]);
+    nn::apply_blocks(context, std::span(vit_.blocks).first(vit_.blocks.size() - 1), stream, inputs, paths);
 
     // The last block computes only what the output needs.
     Features features;

@@ -5,10 +5,33 @@
 #include <utility>
 
 #include "nn/attention.hpp"
+#include "nn/autograd.hpp"
 #include "nn/kernels.hpp"
 #include "nn/self_check.hpp"
 
 namespace reelmark::nn {
+namespace {
+
+// The first blocks are the ones to compute twice, since the others' activations are gone by their turn.
+std::size_t blocks_to_recompute(const Context& context, std::span<const Block> blocks,
+                                ResidualStream& stream) {
+  if (blocks.empty() || !stream.values().requires_grad()) return 0;
+  const at::Tensor& tokens = stream.values();
+  const auto width = static_cast<double>(tokens.size(-1));
+  const auto hidden = static_cast<double>(context.params[blocks[0].mlp.expand.weight].size(0));
+  const auto input_bytes = static_cast<double>(tokens.nbytes());
+  // A block keeps the inputs of its two norms. In the context's type it keeps their outputs, the queries,
+  // keys and values, what they give, both branches, and the hidden layer before and after its activation.
+  const double block_bytes =
+      2 * input_bytes +
+      static_cast<double>(tokens.numel() * c10::elementSize(context.type)) * (8 + 2 * hidden / width);
+  const double excess = block_bytes * static_cast<double>(blocks.size()) -
+                        static_cast<double>(context.training.activation_bytes);
+  return static_cast<std::size_t>(
+      std::clamp(std::ceil(excess / (block_bytes - input_bytes)), 0.0, static_cast<double>(blocks.size())));
+}
+
+}  // namespace
 
 at::Tensor layer_norm(const Context& context, const Norm& norm, const at::Tensor& x) {
   const at::Tensor& gain = context.params[norm.name + ".weight"];
@@ -77,11 +100,12 @@ void add_mlp(const Context& context, const Mlp& layer, ResidualStream& stream, c
 std::vector<PathFactors> drop_paths(const Training& training, std::int64_t depth, const at::Tensor& tokens) {
   std::vector<PathFactors> factors(depth);
   if (training.drop_path <= 0) return factors;
-  const at::Tensor kept = 1 - at::linspace(0, training.drop_path, depth, at::kFloat).view({-1, 1, 1, 1, 1});
-  const at::Tensor draws = at::rand({depth, 2, tokens.size(0), 1, 1}, training.generator, at::kFloat);
-  // Kept paths are scaled up, so that the expected value stays the same.
-  const at::Tensor all =
-      at::where(draws < kept, 1 / kept, 0).to(tokens.device(), at::kFloat, /*non_blocking=*/true);
+  const at::Tensor all = training.drawer(
+      [rate = training.drop_path, depth, batch = tokens.size(0)](const at::Generator& generator) {
+        const at::Tensor kept = 1 - at::linspace(0, rate, depth, at::kFloat).view({-1, 1, 1, 1, 1});
+        // Kept paths are scaled up, so that the expected value stays the same.
+        return at::where(at::rand({depth, 2, batch, 1, 1}, generator, at::kFloat) < kept, 1 / kept, 0);
+      });
   for (std::int64_t i = 1; i < depth; ++i) factors[i] = {.attention = all[i][0], .mlp = all[i][1]};
   return factors;
 }
@@ -90,6 +114,23 @@ void apply_block(const Context& context, const Block& block, ResidualStream& str
                  const AttentionInputs& inputs, const PathFactors& factors) {
   add_attention(context, block.attention, stream, inputs, factors.attention);
   add_mlp(context, block.mlp, stream, factors.mlp);
+}
+
+void apply_blocks(const Context& context, std::span<const Block> blocks, ResidualStream& stream,
+                  const AttentionInputs& inputs, std::span<const PathFactors> factors) {
+  const std::size_t recomputed = blocks_to_recompute(context, blocks, stream);
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    if (i >= recomputed) {
+      apply_block(context, blocks[i], stream, inputs, factors[i]);
+      continue;
+    }
+    const auto apply = [context, block = blocks[i], inputs, paths = factors[i]](const at::Tensor& tokens) {
+      ResidualStream own(tokens);
+      apply_block(context, block, own, inputs, paths);
+      return own.values();
+    };
+    stream = ResidualStream(checkpointed(apply, stream.values()));
+  }
 }
 
 }  // namespace reelmark::nn

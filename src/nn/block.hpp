@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "nn/layers.hpp"
 
 // The pre-norm transformer block, of which every transformer here is made.
@@ -73,5 +75,8 @@ std::vector<PathFactors> drop_paths(const Training& training, std::int64_t depth
 
 void apply_block(const Context& context, const Block& block, ResidualStream& stream,
                  const AttentionInputs& inputs = {}, const PathFactors& factors = {});
+// One after another, with a pair of factors for each. It heeds the training's `activation_bytes`.
+void apply_blocks(const Context& context, std::span<const Block> blocks, ResidualStream& stream,
+                  const AttentionInputs& inputs, std::span<const PathFactors> factors);
 
 }  // namespace reelmark::nn

@@ -7,6 +7,12 @@
 
 namespace reelmark::nn {
 
+Drawer drawer_for(at::Generator generator, c10::Device device) {
+  return [generator = std::move(generator), device](const Draw& draw) {
+    return draw(generator).to(device, /*non_blocking=*/true);
+  };
+}
+
 const at::Tensor& Params::operator[](const std::string& name) const {
   const auto found = tensors_->find(name);
   TORCH_CHECK(found != tensors_->end(), "the network has no weight '", name, "'");

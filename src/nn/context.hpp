@@ -41,13 +41,23 @@ class Params {
   std::shared_ptr<const PackedLayers> packed_;
 };
 
+// Makes random values on the CPU, so that every device gets the same. It owns all that it uses.
+using Draw = std::function<at::Tensor(const at::Generator&)>;
+// Gives a draw's values on the network's device.
+using Drawer = std::function<at::Tensor(const Draw&)>;
+
+Drawer drawer_for(at::Generator generator, c10::Device device);
+
 // What a forward pass does differently in training.
 struct Training {
   // If this is set, batch norm uses the batch's own statistics. It reports their mean and unbiased variance
   // here, under the names of the running ones, which it leaves alone.
   std::function<void(const std::string& name, const at::Tensor& statistic)> observe;
-  double drop_path = 0;     // The rate of the last block. It rises from 0 at the first.
-  at::Generator generator;  // On the CPU, so that every device drops the same paths.
+  double drop_path = 0;  // The rate of the last block. It rises from 0 at the first.
+  Drawer drawer;
+  const NamedTensors* casts = nullptr;  // Some of the weights, already in the context's type.
+  // A transformer computes as many of its blocks twice as it takes to keep its activations within this.
+  std::size_t activation_bytes = SIZE_MAX;
 };
 
 struct Context {

@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 
 #include "core/kernels/kernels.hpp"
+#include "nn/autograd.hpp"
 #include "nn/ops/ops.hpp"
 #include "nn/packing.hpp"
 #include "nn/self_check.hpp"
@@ -96,11 +97,11 @@ at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& froze
 }
 
 at::Tensor unpacked_convolution(const Context& context, const Convolution& layer, const at::Tensor& x) {
-  const at::Tensor& weight = context.params[layer.name + ".weight"];
+  const at::Tensor weight = cast_weight(context, layer.name + ".weight");
   const std::int64_t outputs = round_up(weight.size(0), x.element_size() == 2 ? tensor_core_channel_step : 1);
   const std::int64_t inputs = x.size(1) / (layer.over == Over::both ? 3 : 1);
   const at::Tensor kernel =
-      planar(layer, weight, outputs, inputs).to(context.type, false, true, at::MemoryFormat::ChannelsLast);
+      planar(layer, weight, outputs, inputs).to(context.type, false, false, at::MemoryFormat::ChannelsLast);
   const Pair strides = strides_of(layer);
   if (kernel.size(2) * kernel.size(3) > 1) return at::conv2d(x, kernel, {}, strides, paddings_of(kernel));
   // oneDNN's backward pass of a strided 1 x 1 kernel writes out of bounds with few channels (oneDNN #6035).

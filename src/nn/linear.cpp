@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 
 #include "core/kernels/kernels.hpp"
+#include "nn/autograd.hpp"
 #include "nn/ops/ops.hpp"
 #include "nn/packing.hpp"
 #include "nn/self_check.hpp"
@@ -9,6 +10,10 @@ namespace reelmark::nn {
 namespace {
 
 constexpr double quick_gelu_slope = 1.702;
+
+at::Tensor flattened(const at::Tensor& weight) {
+  return weight.dim() == 2 ? weight : weight.movedim(1, -1).flatten(1);
+}
 
 at::Tensor linear_by_cpu_kernel(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {
   const std::int64_t outputs = layer.bias.size(0);
@@ -83,10 +88,7 @@ at::Tensor apply_epilogue(at::Tensor output, const Epilogue& epilogue) {
   return output;
 }
 
-at::Tensor matrix_of(const Params& params, const Linear& layer) {
-  const at::Tensor& weight = params[layer.weight];
-  return weight.dim() == 2 ? weight : weight.movedim(1, -1).flatten(1);
-}
+at::Tensor matrix_of(const Params& params, const Linear& layer) { return flattened(params[layer.weight]); }
 
 at::Tensor bias_of(const Params& params, const Linear& layer) {
   if (layer.biases.empty()) return {};
@@ -119,7 +121,7 @@ at::Tensor linear(const Context& context, const Linear& layer, const at::Tensor&
   if (const PackedLayer* frozen = context.params.packed(layer.weight))
     return packed_linear(*frozen, input, epilogue);
   const at::Tensor bias = bias_of(context.params, layer);
-  at::Tensor output = at::linear(input, matrix_of(context.params, layer).to(context.type),
+  at::Tensor output = at::linear(input, flattened(cast_weight(context, layer.weight)),
                                  bias.defined() ? bias.to(context.type) : bias);
   if (!layer.scale.empty()) output = output * context.params[layer.scale];
   return apply_epilogue(std::move(output), epilogue);

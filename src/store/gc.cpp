@@ -25,7 +25,7 @@ struct Kind {
 std::vector<Kind> list_kinds() {
   std::vector<Kind> all;
   for (const char* name :
-       {"features", "lengths", "tracks", "stages", "tokens", "trained", "scores", "replies"})
+       {"features", "lengths", "tracks", "stages", "tokens", "copies", "trained", "scores", "replies"})
     all.push_back({name, Pattern("[0-9a-f]{32}")});
   all.push_back({"rows", Pattern(R"([0-9a-f]{32}\.row)")});
   all.push_back({"identities", Pattern(R"([0-9a-f]{14}-[0-9a-f]{16}\.memo)")});
@@ -60,7 +60,7 @@ bool is_partial(const fs::path& file) {
 
 bool is_ours(const fs::path& file, const CacheEntry& entry) {
   static const Pattern stored(
-      R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index|jsonl)|recipe\.json|(weights|state)\.safetensors)");
+      R"([0-9a-f]{14}-[0-9a-f]{16}\.(h5|index|jsonl)|[0-9a-f]{32}\.mp4|recipe\.json|(weights|state)\.safetensors)");
   static const Pattern made(R"(clips\.csv|[0-9]{3,}\.(mp4|safetensors))");
   return file == entry.path || (entry.kind == "synthetic" ? made : stored).match(file.filename().string());
 }

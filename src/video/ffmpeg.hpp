@@ -2,6 +2,7 @@
 
 extern "C" {
 #include <libavcodec/avcodec.h>
+#include <libavcodec/bsf.h>
 #include <libavformat/avformat.h>
 #include <libavutil/display.h>
 #include <libavutil/opt.h>
@@ -24,6 +25,7 @@ struct Free {
   void operator()(AVFrame* frame) const noexcept { av_frame_free(&frame); }
   void operator()(AVCodecContext* codec) const noexcept { avcodec_free_context(&codec); }
   void operator()(AVCodecParserContext* parser) const noexcept { av_parser_close(parser); }
+  void operator()(AVBSFContext* filter) const noexcept { av_bsf_free(&filter); }
   void operator()(SwsContext* scaler) const noexcept { sws_freeContext(scaler); }
   void operator()(SwrContext* resampler) const noexcept { swr_free(&resampler); }
   void operator()(AVTXContext* transform) const noexcept { av_tx_uninit(&transform); }

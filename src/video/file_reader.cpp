@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "video/decoder.hpp"
+#include "video/decoder_pool.hpp"
 #include "video/demuxer.hpp"
+#include "video/hardware_pick.hpp"
 #include "video/packet_scan.hpp"
 #include "video/quarantine.hpp"
 #include "video/readers.hpp"
@@ -154,10 +156,18 @@ class FileReader final : public FrameReader {
   bool pick(std::span<const std::size_t> wanted, const Take& take) override {
     const auto steps = map_ ? map_->steps_for(wanted) : std::nullopt;
     if (!steps) return false;
-    pass_->demuxer.restart();
-    if (follow(*steps, wanted, take)) return true;
-    pass_ = std::make_unique<Pass>(file_.demuxer());
-    return false;
+    const auto on_cpu = [&](const Take& give) {
+      pass_->demuxer.restart();
+      if (follow(*steps, wanted, give)) return true;
+      pass_ = std::make_unique<Pass>(file_.demuxer());
+      return false;
+    };
+    const auto on_hardware = [&](HardwareDecoder& hardware, const Take& give) {
+      pass_->demuxer.restart();
+      pick_on_hardware(hardware, pass_->demuxer, *steps, wanted, give);
+    };
+    if (source_.decoders == nullptr) return on_cpu(take);
+    return source_.decoders->pick({.on_hardware = on_hardware, .on_cpu = on_cpu}, take);
   }
 
   bool advance() override {

@@ -146,6 +146,31 @@ TEST(Tunable, SavedWeightsLoadWithNoSettings) {
   }
 }
 
+TEST(Tunable, RecomputedBlocksAndWeightsCastAheadGiveTheSameGradients) {
+  for (const std::string& name : layout_networks) {
+    const Tunable network = layout_model(name).tunable();
+    const auto gradients = [&](std::size_t activation_bytes, bool casts_ahead) {
+      const nn::NamedTensors weights = leaves_of(network);
+      nn::NamedTensors casts;
+      for (const auto& [key, weight] : weights) casts[key] = weight.detach().to(at::kBFloat16);
+      const nn::Training training{.drop_path = 0.5,
+                                  .drawer = nn::drawer_for(nn::generator_for(0, "paths"), at::kCPU),
+                                  .casts = casts_ahead ? &casts : nullptr,
+                                  .activation_bytes = activation_bytes};
+      back_propagate(network.features({.params = weights, .type = at::kBFloat16, .training = training},
+                                      layout_clips(name)));
+      std::vector<at::Tensor> all;
+      for (const auto& [key, weight] : weights) {
+        if (weight.grad().defined()) all.push_back(weight.grad().flatten());
+      }
+      return at::cat(all);
+    };
+    const at::Tensor expected = gradients(SIZE_MAX, false);
+    EXPECT_TRUE(gradients(0, false).equal(expected)) << name;
+    EXPECT_TRUE(gradients(SIZE_MAX, true).equal(expected)) << name;
+  }
+}
+
 TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
   const Tunable network = layout_model("videomae").tunable();
   nn::NamedTensors weights = leaves_of(network);
@@ -155,7 +180,8 @@ TEST(Tunable, DropsEachClipsPathsAtTheStatedRate) {
   const auto dropped = [&] {
     return network.features(
         {.params = weights,
-         .training = {.drop_path = 0.2, .generator = at::make_generator<at::CPUGeneratorImpl>(1)}},
+         .training = {.drop_path = 0.2,
+                      .drawer = nn::drawer_for(at::make_generator<at::CPUGeneratorImpl>(1), at::kCPU)}},
         clip.expand({2000, -1, -1, -1, -1}));
   };
   const at::Tensor features = dropped();

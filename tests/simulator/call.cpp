@@ -6,6 +6,7 @@
 
 #include "simulator/arithmetic.hpp"
 #include "simulator/boxed.hpp"
+#include "simulator/capture.hpp"
 #include "simulator/generator.hpp"
 #include "simulator/memory.hpp"
 #include "simulator/pinned.hpp"
@@ -50,6 +51,8 @@ class Call {
     const c10::Stream stream = current_stream(gpu_.value_or(current_gpu()));
     open_context(stream.device_index());
     if (launches_work(op_.schema())) launch(stream);
+    Capture* capture = launch_ ? capture_on(stream) : nullptr;
+    if (capture != nullptr) record_arguments(*capture);
     compute_on_host(op_, values_);
     if (settings().spoiled.contains(name_)) spoil();
     for (const Operand& operand : operands_) {
@@ -59,6 +62,7 @@ class Call {
     }
     for (c10::IValue& value : values_)
       change_tensors(value, [&](const at::Tensor& host) { return result_on_gpu(host, stream); });
+    if (capture != nullptr) capture->add_results(values_);
     if (is_copy_) finish_copy(operands_[0].given, operands_[1].given);
     if (waits_) synchronize(stream);
     return std::move(values_);
@@ -116,6 +120,15 @@ class Call {
     if (has_peer) make_stream_wait(peer, clock_of(stream));
     for (const Operand& operand : operands_) {
       if (!operand.given.is_cpu()) note_use(operand.given, operand.use, *launch_, name_);
+    }
+  }
+
+  void record_arguments(Capture& capture) const {
+    const bool crosses = is_copy_ && (operands_[0].given.is_cpu() || operands_[1].given.is_cpu());
+    if (waits_ || crosses) refuse(name_ + " needs the host while a CUDA graph is being captured");
+    capture.add_call(op_, values_);
+    for (const Operand& operand : operands_) {
+      if (!operand.given.is_cpu()) capture.add_use(operand.given, operand.use);
     }
   }
 

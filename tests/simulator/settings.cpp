@@ -26,8 +26,8 @@ std::optional<Number> number_variable(const std::string& name, Number max) {
 }
 
 Fault fault_variable() {
-  const Names names = {"none",         "cuda",       "cuda_in_destructor", "nccl_start",
-                       "nccl_connect", "nccl_error", "nccl_hang"};
+  const Names names = {"none",       "cuda",      "cuda_in_destructor", "nccl_start",   "nccl_connect",
+                       "nccl_error", "nccl_hang", "no_decoder",         "wrong_pixels", "wrong_graph"};
   const auto found = std::ranges::find(names, variable("FAULT").value_or("none"));
   if (found == names.end()) reject_variable("FAULT", fmt::format("one of {}", fmt::join(names, ", ")));
   return static_cast<Fault>(found - names.begin());

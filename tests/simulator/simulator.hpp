@@ -20,7 +20,10 @@ enum class Fault : std::uint8_t {
   nccl_start,
   nccl_connect,  // NCCL starts, but fails at its first sum.
   nccl_error,
-  nccl_hang
+  nccl_hang,
+  no_decoder,
+  wrong_pixels,  // From the video decoder.
+  wrong_graph    // A CUDA graph leaves out its second half.
 };
 
 struct Settings {

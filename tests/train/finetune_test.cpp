@@ -48,6 +48,10 @@ class FourSteps {
     job_.recipe.apply(here_.toml(more_keys));
   }
 
+  FourSteps& with_seed(std::uint64_t seed) {
+    job_.seed = seed;
+    return *this;
+  }
   void use(at::ScalarType type) { job_.type = type; }
   void use(std::unique_ptr<TensorSum> sum) { sum_ = std::move(sum); }
 
@@ -245,6 +249,26 @@ TEST_F(Gpu, FinetuningGivesPyTorchsLossesAndWeights) {
     steps.expect_pytorchs(steps.run(), 0.05);
     steps.use(at::kBFloat16);
     EXPECT_NEAR(steps.run().history.losses[3], steps.expected_loss(3), 0.01);
+  }
+}
+
+// The CPU launches no graph, and both devices draw on the CPU. A graph that kept its first draws would
+// differ.
+TEST_F(Gpu, ACapturedPassDropsOtherPathsInEachStep) {
+  const Cluster gpu{.placement = {.gpus = {0}}};
+  configure_torch(gpu.placement);
+  for (const char* name : {"charades", "videomae"}) {
+    const std::string keys = "dropout = 0.5\ndrop_path = 0.5\nmicro_batch = 4\nprecise_norm_batches = 0";
+    const TrainedWeights expected = FourSteps(name, {}, keys).run();
+    const TrainedWeights other_draws = FourSteps(name, {}, keys).with_seed(1).run();
+    const TrainedWeights found = FourSteps(name, gpu, keys).run();
+    const auto distance = [&](const TrainedWeights& trained) {
+      double squares = 0;
+      for (const auto& [key, weight] : expected.values.tensors)
+        squares += (trained.values.tensors.at(key) - weight).square().sum().item<double>();
+      return std::sqrt(squares);
+    };
+    EXPECT_LT(distance(found), distance(other_draws) / 10) << name;
   }
 }
 

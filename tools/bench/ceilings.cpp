@@ -1,14 +1,38 @@
 // The rates of decoding alone and of a network alone, through the code that extraction runs.
 #include <ATen/Parallel.h>
 
+#include "dist/rank_gpus.hpp"
 #include "engine/runner.hpp"
 #include "measuring.hpp"
 #include "models/model.hpp"
+#include "video/decoder_pool.hpp"
 
 namespace reelmark::bench {
 
 using namespace tasks;
 namespace {
+
+// Videos a second, after as long again for the hardware's sessions to start and to check themselves.
+double decoding_rate(std::vector<VideoSource> videos, const View& view, int cores, HardwareDecoders sessions,
+                     double seconds) {
+  const double warm_up = sessions.empty() ? seconds / 4 : seconds;
+  DecoderPool pool(cores, std::move(sessions));
+  for (VideoSource& video : videos) video.decoders = &pool;
+  std::atomic<std::size_t> started = 0;
+  std::atomic<double> done = 0;
+  const Stopwatch clock;
+  parallel_for(pool.max_threads(), pool.max_threads(), [&](std::size_t) {
+    while (clock.seconds() < warm_up + seconds) {
+      const DecoderPool::Turn turn(pool);
+      const double begin = clock.seconds();
+      decode_views(videos[started++ % videos.size()], {&view, 1});
+      const double end = clock.seconds();
+      // The share of the video that fell within the timed span.
+      done += std::max(0.0, std::min(end, warm_up + seconds) - std::max(begin, warm_up)) / (end - begin);
+    }
+  });
+  return done / seconds;
+}
 
 Json measure(const Setting& settings) {
   const c10::Device device(settings.at("device").text());
@@ -22,11 +46,12 @@ Json measure(const Setting& settings) {
   std::vector<VideoSource> videos;
   for (const Setting& path : settings.at("videos").items()) videos.push_back({.path = path.text()});
 
-  const double passes = rate_of(threads, seconds, [&] {
-    return [&] {
-      for (const VideoSource& video : videos) decode_views(video, {&view, 1});
-    };
-  });
+  const Placement placement{.gpus = device.is_cpu() ? std::vector<int>() : std::vector{0},
+                            .threads = threads};
+  use_gpus(placement.gpus);
+  const double on_cpu = decoding_rate(videos, view, threads, {}, seconds);
+  const double on_both =
+      device.is_cpu() ? on_cpu : decoding_rate(videos, view, threads, video_decoders_of(placement), seconds);
   double distinct = 0;
   for (const VideoSource& video : videos) {
     const DecodedVideo decoded = decode_views(video, {&view, 1});
@@ -37,8 +62,7 @@ Json measure(const Setting& settings) {
       pooled_module({.model = model, .precision = settings.at("precision").text()});
   Inputs one(decode_views(videos[0], {&view, 1}).views[0], view);
   one.originals = {0};
-  Runner runner({module},
-                {.gpus = device.is_cpu() ? std::vector<int>() : std::vector{0}, .threads = threads});
+  Runner runner({module}, placement);
   std::atomic<std::size_t> done = 0;
   // The first second is left out, since the fast paths check and tune themselves then.
   const auto feed_for = [&](double duration) {
@@ -54,7 +78,8 @@ Json measure(const Setting& settings) {
   const double inputs_per_second = feed_for(seconds);
   runner.finish();
 
-  return {{"videos_per_second", passes * static_cast<double>(videos.size())},
+  return {{"videos_per_second", on_both},
+          {"videos_per_second_on_cpu", on_cpu},
           {"inputs_per_second", inputs_per_second},
           {"distinct_inputs_per_video", distinct / static_cast<double>(videos.size())}};
 }

@@ -17,6 +17,7 @@ PARTS = [
     "tokens",
     "linear",
     "finetuning",
+    "copies",
     "annotations",
     "checkpoints",
     "scoring",

@@ -43,6 +43,8 @@ if(REELMARK_CUDA)
   if(NOT cuda_is_here)
     message(FATAL_ERROR "REELMARK_CUDA needs a CUDA build of LibTorch and the CUDA toolkit")
   endif()
+  # Only headers: NVDEC's library comes with the driver, and is loaded if it is there.
+  pkg_check_modules(ffnvcodec REQUIRED ffnvcodec>=11.1)
   # A wheel keeps the NCCL that LibTorch was built with beside it, with no unversioned name.
   set(wheel_nccl ${LibTorch_INCLUDE_DIR}/../../nvidia/nccl)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${wheel_nccl}/include REQUIRED)

@@ -21,7 +21,7 @@ requirements:
   build:
     - gcc_linux-64 15.*
     - gxx_linux-64 15.*
-    - cmake >=3.24
+    - cmake >=3.25.2
     - ninja
     - pkg-config
   host:

@@ -18,6 +18,7 @@ struct RunOptions {
   std::filesystem::path out;
   std::filesystem::path cache;
   std::string device = "auto";
+  std::string decoder = "auto";
   std::optional<int> threads;
   std::size_t part = 0;  // The run takes every `parts`-th checkpoint of a glob, starting with this one.
   std::size_t parts = 1;

@@ -12,7 +12,7 @@ namespace metrics { using namespace data; }
 namespace report { using namespace metrics; }
 namespace nn { using namespace video; }
 namespace models { using namespace video; }
-namespace dist {}
+namespace dist { using namespace video; }
 namespace train { using namespace dist; using namespace metrics; using namespace store; using namespace video; }
 namespace engine { using namespace models; using namespace train; }
 namespace tasks { using namespace engine; }

@@ -23,6 +23,7 @@ struct Placement {
   std::vector<int> gpus;  // Device numbers; empty on the CPU.
   bool shares_gpu = false;
   int threads = 1;
+  bool decodes_on_gpus = true;  // Beside the threads.
 };
 
 // Ranks of one host that see the same GPUs share them round-robin, and likewise divide the same cores.

@@ -14,6 +14,8 @@
 
 namespace reelmark::video {
 
+class DecoderPool;
+
 // One video is missing, truncated or undecodable. The message is the cause alone, without the path.
 class VideoError : public std::runtime_error {
  public:
@@ -29,6 +31,7 @@ struct VideoSource {
   double folder_fps = default_folder_fps;  // A folder does not state its rate.
   // If set, tells whether the file or folder is unchanged since it was hashed.
   std::function<bool()> is_unchanged;
+  DecoderPool* decoders = nullptr;  // If set, a GPU may decode the video. The frames are the same.
 
   // Call this after reading. Throws VideoError.
   void require_unchanged() const {

@@ -78,6 +78,8 @@ JobArguments parse_job_arguments(const Names& arguments, const std::string& usag
       "The feature cache. Default: $REELMARK_CACHE, else .reelmark-cache");
   add("device", po::value(&run.device)->value_name("auto|cpu|cuda"),
       "Default: auto, which takes GPUs where there are any");
+  add("decoder", po::value(&run.decoder)->value_name("auto|cpu"),
+      "Default: auto, which lets GPUs decode some of the videos. The frames are the same");
   add("threads", po::value<int>()->value_name("N")->notifier(set_threads),
       "For each rank. Default: its share of the cores");
   for (const auto& option : own.options()) options.add(option);
@@ -87,6 +89,8 @@ JobArguments parse_job_arguments(const Names& arguments, const std::string& usag
   if (run.device != "auto" && run.device != "cpu" && run.device != "cuda") {
     fail<InputError>("--device {}: expected auto, cpu or cuda", run.device);
   }
+  if (run.decoder != "auto" && run.decoder != "cpu")
+    fail<InputError>("--decoder {}: expected auto or cpu", run.decoder);
   if (run.threads && (*run.threads < 1 || *run.threads > 1024))
     fail<InputError>("--threads {}: expected 1 to 1024", *run.threads);
   const std::size_t slash = std::min(part.size(), part.find('/'));

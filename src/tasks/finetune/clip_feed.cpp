@@ -20,12 +20,13 @@ at::Tensor pinned(const at::Tensor& bytes, c10::Device device) {
 
 }  // namespace
 
-ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph, Videos videos,
-                   std::uint64_t seed, const Cluster& cluster)
+ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph,
+                   const ReducedCopies& copies, std::uint64_t seed, const Cluster& cluster)
     : recipe_(recipe),
       objective_(objective),
       graph_(graph),
-      videos_(std::move(videos)),
+      copies_(copies),
+      videos_(graph.train_videos()),
       seed_(seed),
       device_(devices_of(cluster.placement)[0]),
       classes_(std::ssize(objective.classes())),
@@ -41,8 +42,9 @@ ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
   clip.span = {.start = times.start_of(first), .end = times.start_of(last)};
   if (clip.backwards) std::ranges::reverse(frames);
   graph_.read_video(clip.video, [&] {
-    clip.bytes = read_clip(graph_.source(clip.video), times.frames, frames, graph_.view(), recipe_.augment)
-                     .contiguous();
+    clip.bytes = copies_.has(clip.video) ? copies_.read(graph_, clip.video, frames)
+                                         : read_clip(graph_.source(clip.video), times.frames, frames,
+                                                     graph_.view(), recipe_.augment);
   });
   if (!device_.is_cpu()) clip.bytes = pinned(clip.bytes, device_);
   return clip;

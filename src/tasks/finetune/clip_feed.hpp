@@ -2,6 +2,7 @@
 
 #include "tasks/finetune/batches.hpp"
 #include "tasks/finetune/objective.hpp"
+#include "tasks/finetune/reduced_copies.hpp"
 
 namespace reelmark::tasks {
 
@@ -9,7 +10,7 @@ namespace reelmark::tasks {
 // A clip depends only on the seed and on its place among those of all ranks.
 class ClipFeed {
  public:
-  ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph, Videos videos,
+  ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph, const ReducedCopies& copies,
            std::uint64_t seed, const Cluster& cluster);
 
   std::size_t steps_per_epoch() const { return batches_.per_epoch(); }
@@ -29,6 +30,7 @@ class ClipFeed {
   const Recipe& recipe_;
   const Objective& objective_;
   const Graph& graph_;
+  const ReducedCopies& copies_;
   Videos videos_;
   std::uint64_t seed_;
   c10::Device device_;

@@ -21,6 +21,7 @@ class Finetune final : public TuningTask {
     read_select({"last", "val", "test"},
                 "Which epoch is scored: the last, or the one that does best on that split.");
     read_recipe_keys();
+    read_reduced_copies();
   }
 
   Evaluation open(const Dataset& dataset) override {
@@ -109,7 +110,7 @@ class Finetune final : public TuningTask {
 
   void train(const Graph& graph, Finetuning& finetuning, TrainConfig& config,
              const Cluster& cluster) const override {
-    ClipFeed feed(finetuning.recipe, *objective_, graph, graph.train_videos(), finetuning.seed, cluster);
+    ClipFeed feed(finetuning.recipe, *objective_, graph, copies_, finetuning.seed, cluster);
     finetuning.multi_label = objective_->multi_label();
     finetuning.clips = std::bind_front(&ClipFeed::next, &feed);
     if (validated_on() != "last")

@@ -73,7 +73,7 @@ struct Finetuning {
 // The head as it starts, which depends on nothing but the recipe, the sizes and the seed.
 nn::NamedTensors fresh_head(const Finetuning& finetuning);
 
-// The linear head's outputs. Dropout draws from the context's generator, and needs one.
+// The linear head's outputs. Dropout needs the context's drawer.
 at::Tensor head_outputs(const Tunable& network, const nn::Context& context, at::Tensor features,
                         double dropout);
 

@@ -1,15 +1,21 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
+#include "core/progress.hpp"
 #include "dist/devices.hpp"
+#include "dist/gpus.hpp"
 #include "engine/tensor_pool.hpp"
 #include "tasks/finetune/finetuning.hpp"
+#include "train/captured_pass.hpp"
 
 namespace reelmark::tasks {
 namespace {
 
 using Role = nn::Weight::Role;
 using Observer = std::function<void(const std::string&, const at::Tensor&)>;
+
+// Of a GPU's free memory. The rest is for the clips, the gradients in flight and the block being recomputed.
+constexpr std::size_t activation_percent = 55;
 
 Optimiser::Kind kind_of(const Recipe& recipe) {
   if (recipe.optimiser == "sgd") return Optimiser::Kind::sgd;
@@ -35,6 +41,7 @@ class Finetuner {
         device_(devices_of(cluster.placement)[0]),
         micro_batches_(recipe_.own_micro_batches(cluster.world)),
         overlaps_(cluster.world.size() > 1),
+        can_capture_(!device_.is_cpu() && !job_.loss && recipe_.batch_size % recipe_.micro_batches() == 0),
         optimiser_{.kind = kind_of(recipe_),
                    .weight_decay = recipe_.weight_decay,
                    .momentum = recipe_.momentum,
@@ -63,20 +70,40 @@ class Finetuner {
     return weights;
   }
 
-  double backward(const nn::NamedTensors& changing, const Step& step) const {
+  double backward(const nn::NamedTensors& changing, const Step& step) {
     const nn::NamedTensors weights = with_fixed(changing);
+    if (!activation_bytes_) prepare_device(weights);
+    for (const auto& [name, cast] : casts_) {
+      if (changing.contains(name)) cast.copy_(changing.at(name).detach());
+    }
     const at::Tensor total = at::zeros({}, device_);
+    const at::Tensor loss_scale = at::full({}, step.loss_scale, total.options());
     for (const std::size_t micro_batch : micro_batches_) {
-      const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
-        weights.at(name).grad().add_(statistic.detach(), share_of(micro_batch));
+      std::vector inputs = inputs_of(step.number, micro_batch);
+      inputs.push_back(loss_scale);
+      const auto pass = [&](at::TensorList given, const nn::Drawer& drawer, bool overlaps = false) {
+        const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
+          weights.at(name).grad().add_(statistic.detach(), share_of(micro_batch));
+        };
+        nn::Context context = context_of(weights, observe, drawer);
+        context.training.casts = &casts_;
+        const at::Tensor loss = share_of(micro_batch) * loss_of(context, given, step.number, micro_batch);
+        if (overlaps) step.before_last_backward();
+        (loss * given.back()).backward();
+        return loss.detach();
       };
-      const at::Tensor loss = share_of(micro_batch) * loss_of(weights, step.number, micro_batch, observe);
-      if (overlaps_ && micro_batch == micro_batches_.back()) step.before_last_backward();
-      (loss * step.loss_scale).backward();
-      total.add_(loss.detach());
+      const at::Generator generator = generator_of(step.number, micro_batch);
+      if (can_capture_ && !captured_ && micro_batch == micro_batches_[0])
+        capture(pass, inputs, generator, changing);
+      total.add_(captured_ ? (*captured_)(inputs, generator)
+                           : pass(inputs, nn::drawer_for(generator, device_),
+                                  overlaps_ && micro_batch == micro_batches_.back()));
     }
     return total.item<double>();
   }
+
+  // Frees the graph's activations for other work. The next step captures it again.
+  void release_graph() { captured_.reset(); }
 
   // Makes each running statistic its plain mean over the batches from `first_step` on.
   void recompute_statistics(const nn::NamedTensors& changing, std::size_t first_step) const {
@@ -87,10 +114,12 @@ class Finetuner {
     for (std::size_t step = first_step; !means.empty() && step < first_step + recipe_.precise_norm_batches;
          ++step) {
       for (const std::size_t micro_batch : micro_batches_) {
-        loss_of(weights, step, micro_batch, [&](const std::string& name, const at::Tensor& statistic) {
+        const Observer observe = [&](const std::string& name, const at::Tensor& statistic) {
           means[name].add_(statistic,
                            share_of(micro_batch) / static_cast<double>(recipe_.precise_norm_batches));
-        });
+        };
+        loss_of(context_of(weights, observe, nn::drawer_for(generator_of(step, micro_batch), device_)),
+                inputs_of(step, micro_batch), step, micro_batch);
       }
     }
     for (const auto& [name, mean] : means) {
@@ -113,17 +142,58 @@ class Finetuner {
            static_cast<double>(recipe_.batch_size);
   }
 
-  at::Tensor loss_of(const nn::NamedTensors& weights, std::size_t step, std::size_t micro_batch,
-                     const Observer& observe) const {
-    const nn::Context context{
-        .params = weights,
-        .type = job_.type,
-        .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
-                     .drop_path = recipe_.drop_path,
-                     .generator = nn::generator_for(job_.seed, "dropout",
-                                                    step * recipe_.micro_batches() + micro_batch)}};
-    if (job_.loss) return job_.loss(context, step, micro_batch);
+  // Waits for the first step, by when the optimiser's state has taken its memory.
+  void prepare_device(const nn::NamedTensors& weights) {
+    for (const nn::Weight& weight : job_.network->weights) {
+      if (weight.role != Role::matrix || job_.type == at::kFloat) continue;
+      const at::Tensor& value = weights.at(weight.name);
+      casts_[weight.name] = value.detach().to(
+          job_.type, false, true,
+          value.dim() == 5 ? at::MemoryFormat::ChannelsLast3d : at::MemoryFormat::Contiguous);
+    }
+    activation_bytes_ =
+        device_.is_cpu() ? SIZE_MAX : free_gpu_memory(device_.index()) / 100 * activation_percent;
+  }
+
+  void capture(const CapturedPass::Pass& pass, at::TensorList inputs, const at::Generator& generator,
+               const nn::NamedTensors& changing) {
+    std::vector<at::Tensor> gradients;
+    for (const auto& [name, weight] : changing) gradients.push_back(weight.grad());
+    try {
+      captured_ = CapturedPass::of(pass, inputs, generator, gradients);
+    } catch (const CapturedPass::Unusable& error) {
+      can_capture_ = false;
+      warn_from_any_rank(
+          fmt::format("{}: the CUDA graph of a training pass {}, so its kernels are launched one by one",
+                      device_.str(), error.what()));
+    }
+  }
+
+  at::Generator generator_of(std::size_t step, std::size_t micro_batch) const {
+    return nn::generator_for(job_.seed, "dropout", step * recipe_.micro_batches() + micro_batch);
+  }
+
+  // The clips and their targets, unless the task's own loss reads them.
+  std::vector<at::Tensor> inputs_of(std::size_t step, std::size_t micro_batch) const {
+    if (job_.loss) return {};
     const auto [clips, targets] = job_.clips(step, micro_batch);
+    return {clips, targets};
+  }
+
+  nn::Context context_of(const nn::NamedTensors& weights, const Observer& observe, nn::Drawer drawer) const {
+    return {.params = weights,
+            .type = job_.type,
+            .training = {.observe = recipe_.batch_norm == "batch" ? observe : nullptr,
+                         .drop_path = recipe_.drop_path,
+                         .drawer = std::move(drawer),
+                         .activation_bytes = activation_bytes_.value_or(SIZE_MAX)}};
+  }
+
+  at::Tensor loss_of(const nn::Context& context, at::TensorList inputs, std::size_t step,
+                     std::size_t micro_batch) const {
+    if (job_.loss) return job_.loss(context, step, micro_batch);
+    const at::Tensor& clips = inputs[0];
+    const at::Tensor& targets = inputs[1];
     const at::Tensor logits =
         head_outputs(*job_.network, context, job_.network->features(context, clips), recipe_.dropout);
     const double even = recipe_.smoothing / static_cast<double>(job_.multi_label ? 2 : job_.classes);
@@ -138,9 +208,13 @@ class Finetuner {
   c10::Device device_;
   std::vector<std::size_t> micro_batches_;
   bool overlaps_;
+  bool can_capture_;  // A graph needs every pass to have the same shapes.
   Optimiser optimiser_;
   nn::NamedTensors initial_;
   nn::NamedTensors fixed_;
+  nn::NamedTensors casts_;
+  std::optional<std::size_t> activation_bytes_;
+  std::optional<CapturedPass> captured_;
 };
 
 }  // namespace
@@ -148,9 +222,10 @@ class Finetuner {
 at::Tensor head_outputs(const Tunable& network, const nn::Context& context, at::Tensor features,
                         double dropout) {
   if (const double kept = 1 - dropout; kept < 1) {
-    const at::Tensor mask =
-        at::empty(features.sizes()).bernoulli_(kept, context.training.generator).div_(kept);
-    features = features * mask.to(features.device(), /*non_blocking=*/true);
+    features = features * context.training.drawer(
+                              [kept, shape = features.sizes().vec()](const at::Generator& generator) {
+                                return at::empty(shape).bernoulli_(kept, generator).div_(kept);
+                              });
   }
   return nn::linear({context.params}, network.head_name, features);
 }
@@ -182,9 +257,11 @@ void finetune(const Finetuning& finetuning, TrainConfig config, const TensorSum&
   config.scales_loss = finetuning.type == at::kHalf;
   const TensorPool pool;
   const auto validate = [&](const nn::NamedTensors& weights) {
+    trainer.release_graph();
     return finetuning.validate(trainer.with_fixed(weights));
   };
   const auto finish = [&](const nn::NamedTensors& weights) {
+    trainer.release_graph();
     trainer.recompute_statistics(weights, config.epochs * config.steps_per_epoch);
   };
   run_training(config,

@@ -50,6 +50,16 @@ void TuningTask::read_recipe_keys(Names fixed, Names augment) {
   recipe_.read(options_.with_default("The recipe's"), fixed_keys_, augment_keys_);
 }
 
+void TuningTask::read_reduced_copies() {
+  const Options options = options_.when(options_.has("reduced_copies"))
+                              .with_default("`true`, unless the cache has this training from the originals");
+  const bool wanted = options.flag("reduced_copies", true,
+                                   "Whether training reads large videos from smaller copies in the cache. "
+                                   "Tests always read the originals.");
+  frames_ = wanted ? Frames::copies : Frames::originals;
+  if (!options_.has("reduced_copies")) frames_ = Frames::either;
+}
+
 Needs TuningTask::needs() const {
   return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
             if (network.model->family() != Model::Family::program) return "";
@@ -85,6 +95,10 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
     require_train_and_test(graph);
     if (select_ == "val" && graph.val_videos().empty()) fail("too few videos are left to train and test on");
   });
+  copies_ = ReducedCopies(least_size(graph.view(), recipe_.augment));
+  graph.after_training([this, &graph](const Cluster& cluster) {
+    if (from_root(cluster.world, [&] { return lacks_copies(graph); })) copies_.declare(graph);
+  });
   graph.train([this, &graph] { return describe_training(graph); });
   graph.after_training(std::bind_front(&TuningTask::declare_tests, this, std::ref(graph)));
 }
@@ -103,7 +117,7 @@ std::size_t TuningTask::batch_size(const Graph& graph) const {
   return std::min(recipe_.batch_size, workload(graph).items * recipe_.clips_per_epoch);
 }
 
-fs::path TuningTask::folder(const Graph& graph, const std::string& select) const {
+fs::path TuningTask::folder(const Graph& graph, const std::string& select, Frames frames) const {
   Json key = {{"finetuning", finetuning_version},
               {"recipe", recipe_.to_json()},
               {"direction", false},
@@ -112,6 +126,7 @@ fs::path TuningTask::folder(const Graph& graph, const std::string& select) const
               {"seed", seed_},
               {"network", graph.recipe()}};
   key.update(training_key(graph, select));
+  if (frames == Frames::copies) key["copies"] = copies_.recipe();
   key["network"].erase("residual_stream");
   const auto tested_in = [&](const char* precision) {
     key["network"]["precision"] = precision;
@@ -126,6 +141,14 @@ fs::path TuningTask::folder(const Graph& graph, const std::string& select) const
   return tested_in(device_default);
 }
 
+// A training that is finished needs no copies, and one that was begun on the originals may go on with them.
+bool TuningTask::lacks_copies(const Graph& graph) const {
+  if (frames_ == Frames::originals) return false;
+  const fs::path on_copies = folder(graph, select_, Frames::copies);
+  if (fs::exists(on_copies)) return !fs::exists(trained_file(on_copies));
+  return frames_ == Frames::copies || !fs::exists(folder(graph, select_, Frames::originals));
+}
+
 Json TuningTask::tested_network(const Graph& graph) const {
   Json network = graph.recipe();
   if (graph.network().precision != training_precision(graph))
@@ -134,8 +157,12 @@ Json TuningTask::tested_network(const Graph& graph) const {
 }
 
 TrainingJob TuningTask::describe_training(const Graph& graph) {
-  folder_ = folder(graph, select_);
-  best_folder_ = gives_best_epoch() ? folder(graph, "test") : "";
+  // If no video is large enough for a copy, the weights are those of the originals.
+  is_on_copies_ = frames_ != Frames::originals &&
+                  (!copies_.empty() || fs::exists(folder(graph, select_, Frames::copies)));
+  const Frames frames = is_on_copies_ ? Frames::copies : Frames::originals;
+  folder_ = folder(graph, select_, frames);
+  best_folder_ = gives_best_epoch() ? folder(graph, "test", frames) : "";
   const Model& model = *graph.network().model;
   const Workload work = workload(graph);
   // A backward pass costs twice a forward one. A saved state is four copies of the weights, and there are two
@@ -234,7 +261,10 @@ Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
                    {"by", select_ == "val" ? "validation" : select_},
                    {"batch_size", batch_size(graph)},
                    {"precision", training_precision(graph)}};
-  scores.details.update({{"recipe", provenance(graph)}, {"weights_file", file}, {"training", history}});
+  scores.details.update({{"recipe", provenance(graph)},
+                         {"weights_file", file},
+                         {"training", history},
+                         {"reduced_copies", is_on_copies_}});
 
   const Scores best = best_test_ ? score_test(graph, *best_test_, cluster) : Scores();
   if (best.metrics.empty()) return scores;

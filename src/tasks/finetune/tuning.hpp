@@ -3,6 +3,7 @@
 #include "reelmark/engine/module.hpp"
 #include "tasks/common.hpp"
 #include "tasks/finetune/finetuning.hpp"
+#include "tasks/finetune/reduced_copies.hpp"
 
 namespace reelmark::tasks {
 
@@ -36,6 +37,8 @@ class TuningTask : public Task {
   void read_select(const Names& allowed, const std::string& help);
   // The job may not set the keys in `fixed`, nor any augmentation but `augment` unless that is empty.
   void read_recipe_keys(Names fixed = {}, Names augment = {});
+  // Reads `reduced_copies`. A task that does not call this trains on the originals.
+  void read_reduced_copies();
 
   // The recipe that the evaluation names, or else this shipped one.
   NamedRecipe recipe_or(const std::string& default_name) const;
@@ -77,9 +80,13 @@ class TuningTask : public Task {
   std::function<Tunable(const View&)> make_tunable_;
   Names outputs_;  // The names of the head's outputs.
   Tunable tunable_;
+  ReducedCopies copies_;
 
  private:
-  std::filesystem::path folder(const Graph& graph, const std::string& select) const;
+  enum class Frames : std::uint8_t { originals, copies, either };
+
+  std::filesystem::path folder(const Graph& graph, const std::string& select, Frames frames) const;
+  bool lacks_copies(const Graph& graph) const;
   TrainingJob describe_training(const Graph& graph);
   TunedWeights weights_in(const std::filesystem::path& folder, const Group& group) const;
   void declare_tests(Graph& graph, const Cluster& cluster);
@@ -88,7 +95,9 @@ class TuningTask : public Task {
 
   std::string family_;
   std::optional<Setting> choice_;
-  std::optional<bool> best_epoch_;  // If empty, it follows the recipe.
+  std::optional<bool> best_epoch_;     // If empty, it follows the recipe.
+  Frames frames_ = Frames::originals;  // What the job allows training to read.
+  bool is_on_copies_ = false;
   Names fixed_keys_;
   Names augment_keys_;
   std::uint64_t seed_ = 0;

@@ -95,7 +95,7 @@ TrackingTask::TrackingTask(Benchmark benchmark, const Options& options, const Na
               .number("tracking_fps", 10, {0.01, 1000},
                       "About how many frames a second the tracker sees. The frames between them are "
                       "interpolated.")) {
-  for (const auto& [name, read] : {std::pair("features", feature_tracker), {"cotracker3", cotracker}}) {
+  for (const auto& [name, read] : {std::pair("features", &feature_tracker), {"cotracker3", cotracker}}) {
     if (std::ranges::count(trackers, name) == 0) continue;
     const TrackerPlanner planner = read(options.when(name_ == name));
     if (name_ == name) planner_ = planner;

@@ -28,6 +28,38 @@ Size kept_size(Size source, const View& view, const Augmentation& augmentation) 
   return std::min(source.height, source.width) > limit ? resized_size({.short_side = limit}, source) : source;
 }
 
+using TakeFrame = std::function<void(std::size_t place, ImageView image)>;
+
+// `read` gives the sorted, distinct frames, and `size_for` the clip's size from that of the first.
+at::Tensor gathered(std::span<const std::size_t> frames,
+                    const std::function<void(std::span<const std::size_t>, const TakeFrame&)>& read,
+                    const std::function<Size(Size)>& size_for) {
+  std::vector wanted(frames.begin(), frames.end());
+  std::ranges::sort(wanted);
+  wanted.erase(std::ranges::unique(wanted).begin(), wanted.end());
+  at::Tensor bytes;
+  Size size;
+  std::optional<FrameResizer> frame_resizer;
+  read(wanted, [&](std::size_t place, ImageView image) {
+    if (!frame_resizer) {  // A stream may change size midway, and the clip keeps its first frame's.
+      size = size_for(image.size);
+      frame_resizer.emplace(size, Filter::bilinear, true);
+      bytes = at::empty({std::ssize(frames), size.height, size.width, rgb_bytes}, at::kByte);
+    }
+    const std::ptrdiff_t row = rgb_bytes * size.width;
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      if (frames[i] != wanted[place]) continue;
+      std::uint8_t* out = bytes.data_ptr<std::uint8_t>() + i * size.bytes();
+      if (image.size != size) {
+        frame_resizer->apply(image, out);
+        continue;
+      }
+      for (int y = 0; y < size.height; ++y) std::memcpy(out + y * row, image.row(y), row);
+    }
+  });
+  return bytes;
+}
+
 // From here on frames are [frames, RGB, height, width], and all frames of a clip get the same change.
 Size size_of(const at::Tensor& frames) {
   return {.height = static_cast<int>(frames.size(2)), .width = static_cast<int>(frames.size(3))};
@@ -169,30 +201,24 @@ Json Augmentation::to_json() const {
 
 at::Tensor read_clip(const VideoSource& source, std::size_t frame_count, std::span<const std::size_t> frames,
                      const View& view, const Augmentation& augmentation) {
-  std::vector wanted(frames.begin(), frames.end());
-  std::ranges::sort(wanted);
-  wanted.erase(std::ranges::unique(wanted).begin(), wanted.end());
-  at::Tensor bytes;
-  Size size;
-  std::optional<FrameResizer> frame_resizer;
-  read_frames(source, frame_count, wanted, [&](std::size_t place, ImageView image) {
-    if (!frame_resizer) {  // A stream may change size midway, and the clip keeps its first frame's.
-      size = kept_size(image.size, view, augmentation);
-      frame_resizer.emplace(size, Filter::bilinear, true);
-      bytes = at::empty({std::ssize(frames), size.height, size.width, rgb_bytes}, at::kByte);
-    }
-    const std::ptrdiff_t row = rgb_bytes * size.width;
-    for (std::size_t i = 0; i < frames.size(); ++i) {
-      if (frames[i] != wanted[place]) continue;
-      std::uint8_t* out = bytes.data_ptr<std::uint8_t>() + i * size.bytes();
-      if (image.size != size) {
-        frame_resizer->apply(image, out);
-        continue;
-      }
-      for (int y = 0; y < size.height; ++y) std::memcpy(out + y * row, image.row(y), row);
-    }
-  });
-  return bytes;
+  return gathered(frames, std::bind_front(read_frames, std::cref(source), frame_count),
+                  [&](Size size) { return kept_size(size, view, augmentation); });
+}
+
+LeastSize least_size(const View& view, const Augmentation& augmentation) {
+  const double side = std::max(view.crop.height, view.crop.width);
+  if (augmentation.crop == Augmentation::Crop::centre)
+    return {.short_side = view.short_side, .sides = view.resize};
+  if (augmentation.crop == Augmentation::Crop::rescaled)
+    return {.short_side = static_cast<int>(std::ceil(augmentation.scales[1] * side))};
+  // The narrowest window has the least area and the most uneven sides. With a large least area the window may
+  // be the frame's full height instead.
+  return {.short_side = static_cast<int>(side),
+          .area = side * side * max_crop_aspect / std::max(augmentation.min_area, 1e-9)};
+}
+
+at::Tensor read_copied_clip(const std::filesystem::path& file, std::span<const std::size_t> frames) {
+  return gathered(frames, std::bind_front(read_copied_frames, std::cref(file)), std::identity());
 }
 
 at::Tensor augmented(const at::Tensor& bytes, const View& view, const Augmentation& augmentation,

@@ -5,6 +5,7 @@
 #include "core/random.hpp"
 #include "reelmark/core/options.hpp"
 #include "reelmark/video/reader.hpp"
+#include "video/reduced_copy.hpp"
 #include "video/sampling.hpp"
 
 // How a video becomes a training clip. All randomness comes from the stream that is passed in.
@@ -36,6 +37,11 @@ struct Augmentation {
 // It calls no ATen operator that uses threads. Throws VideoError.
 at::Tensor read_clip(const VideoSource& source, std::size_t frame_count, std::span<const std::size_t> frames,
                      const View& view, const Augmentation& augmentation);
+
+// The smallest frame in which no crop of training has to be enlarged.
+LeastSize least_size(const View& view, const Augmentation& augmentation);
+// As read_clip(), from a reduced copy.
+at::Tensor read_copied_clip(const std::filesystem::path& file, std::span<const std::size_t> frames);
 
 // From read_clip()'s bytes to normalised fp32 [frames, height, width, 3], without waiting for their device.
 at::Tensor augmented(const at::Tensor& bytes, const View& view, const Augmentation& augmentation,

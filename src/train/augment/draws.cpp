@@ -48,10 +48,9 @@ std::optional<Window> random_shape(RandomStream& random, Size whole, const Shape
 }
 
 Window random_area(RandomStream& random, Size whole, double min_area) {
-  constexpr double max_aspect = 4.0 / 3;
-  const Size central = {.height = std::min(whole.height, rounded(whole.width * max_aspect)),
-                        .width = std::min(whole.width, rounded(whole.height * max_aspect))};
-  return random_shape(random, whole, {.min_area = min_area, .max_area = 1, .max_aspect = max_aspect})
+  const Size central = {.height = std::min(whole.height, rounded(whole.width * max_crop_aspect)),
+                        .width = std::min(whole.width, rounded(whole.height * max_crop_aspect))};
+  return random_shape(random, whole, {.min_area = min_area, .max_area = 1, .max_aspect = max_crop_aspect})
       .value_or(Window{.top = (whole.height - central.height) / 2,
                        .left = (whole.width - central.width) / 2,
                        .size = central});

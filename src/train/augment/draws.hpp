@@ -23,6 +23,8 @@ struct Shapes {
 // Uniform in area and in the aspect's logarithm. Nothing if ten draws in a row do not fit.
 std::optional<Window> random_shape(RandomStream& random, Size whole, const Shapes& shapes);
 
+constexpr double max_crop_aspect = 4.0 / 3;
+
 // The window of torchvision's RandomResizedCrop.
 Window random_area(RandomStream& random, Size whole, double min_area);
 

@@ -92,6 +92,22 @@ TEST(Augment, FramesAreReadInTheClipsOrderAndLargeOnesShrink) {
   EXPECT_LT(relative_error(exact(bytes).mean({1, 2, 3}), at::tensor({3, 1, 1, 2}) * 255 / 4.0), 0.02);
 }
 
+TEST(Augment, NoCropOfAReducedCopyIsEnlarged) {
+  for (const auto& [source, least_area] :
+       {std::pair{Size{1080, 1920}, 0.08}, {{1920, 1080}, 0.3}, {{720, 2880}, 0.9}}) {
+    const Augmentation augmentation{.crop = Augmentation::Crop::resized, .min_area = least_area};
+    const Size size = copy_size(source, least_size(View::severe(), augmentation)).value();
+    RandomStream random = stream();
+    int narrowest = INT_MAX;
+    for (int i = 0; i < 200'000; ++i) {
+      const Size window = random_area(random, size, least_area).size;
+      narrowest = std::min({narrowest, window.height, window.width});
+    }
+    EXPECT_GE(narrowest, 112);
+    EXPECT_LE(narrowest, 116);  // Nor is the copy larger than it has to be.
+  }
+}
+
 TEST(Augment, AClipsFramesChangeAlikeAndOnlyTheStreamDecidesHow) {
   const at::Tensor still = at::randint(256, {1, 30, 40, 3}, at::kByte).repeat({4, 1, 1, 1});
   for (Augmentation recipe :

@@ -1,0 +1,77 @@
+#include "train/captured_pass.hpp"
+
+#include <ATen/ATen.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include "dist/gpus.hpp"
+
+namespace reelmark::train {
+namespace {
+
+// Some backward kernels add in no fixed order, in 16 bits.
+constexpr double tolerance = 0.02;
+
+// Gives the length of each gradient, and zeroes it.
+at::Tensor take_norms(at::TensorList gradients) {
+  const at::Tensor norms = at::stack(at::_foreach_norm(gradients)).cpu();
+  at::_foreach_zero_(gradients);
+  return norms;
+}
+
+}  // namespace
+
+std::optional<CapturedPass> CapturedPass::of(const Pass& pass, at::TensorList inputs,
+                                             const at::Generator& generator, at::TensorList gradients) {
+  const c10::Device device = gradients[0].device();
+  CapturedPass captured;
+  for (const at::Tensor& input : inputs) captured.inputs_.push_back(input.clone());
+  const c10::Stream own = c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+  const c10::Stream side = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
+  const auto on_side_stream = [&](const std::function<void()>& work) {
+    own.synchronize();
+    const c10::StreamGuard on_side(side);
+    work();
+    side.synchronize();
+  };
+
+  // In this first run cuDNN chooses its algorithms and the networks make their tables, which a capture
+  // forbids.
+  const at::Generator first_draws = generator.clone();
+  double expected_loss = 0;
+  on_side_stream([&] {
+    expected_loss = pass(captured.inputs_, [&](const nn::Draw& draw) {
+                      const c10::StreamGuard on_own(own);
+                      return captured.draws_.emplace_back(draw, draw(first_draws).to(device)).second;
+                    }).item<double>();
+  });
+  const at::Tensor expected = take_norms(gradients);
+  if (!expected.isfinite().all().item<bool>()) return std::nullopt;
+
+  try {
+    std::size_t next = 0;
+    on_side_stream([&] {
+      captured.replay_ = capture_graph([&] {
+        captured.loss_ =
+            pass(captured.inputs_, [&](const nn::Draw&) { return captured.draws_.at(next++).second; });
+      });
+    });
+  } catch (const c10::OutOfMemoryError&) {
+    throw Unusable("does not fit in memory");
+  }
+  const auto loss = captured(inputs, generator.clone()).item<double>();
+  const auto error = (take_norms(gradients) - expected).norm().item<double>();
+  if (std::abs(loss - expected_loss) <= tolerance * std::abs(expected_loss) &&
+      error <= tolerance * expected.norm().item<double>())
+    return captured;
+  throw Unusable("failed its self-check");
+}
+
+at::Tensor CapturedPass::operator()(at::TensorList inputs, const at::Generator& generator) const {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].copy_(inputs[i]);
+  for (const auto& [draw, place] : draws_) place.copy_(draw(generator), /*non_blocking=*/true);
+  replay_();
+  return loss_;
+}
+
+}  // namespace reelmark::train
