@@ -31,7 +31,12 @@ std::optional<CapturedPass> CapturedPass::of(const Pass& pass, at::TensorList in
   const auto on_side_stream = [&](const std::function<void()>& work) {
     own.synchronize();
     const c10::StreamGuard on_side(side);
-    work();
+    try {
+      work();
+    } catch (const c10::OutOfMemoryError&) {
+      side.synchronize();
+      throw;
+    }
     side.synchronize();
   };
 
@@ -60,10 +65,11 @@ std::optional<CapturedPass> CapturedPass::of(const Pass& pass, at::TensorList in
     throw Unusable("does not fit in memory");
   }
   const auto loss = captured(inputs, generator.clone()).item<double>();
-  const auto error = (take_norms(gradients) - expected).norm().item<double>();
-  if (std::abs(loss - expected_loss) <= tolerance * std::abs(expected_loss) &&
-      error <= tolerance * expected.norm().item<double>())
-    return captured;
+  // Each weight is judged by itself, since a new head's gradient can dwarf all the others. The median allows
+  // for a gradient that is only rounding, such as that of a key's bias.
+  const bool agree =
+      take_norms(gradients).allclose(expected, tolerance, tolerance * expected.median().item<double>());
+  if (agree && std::abs(loss - expected_loss) <= tolerance * std::abs(expected_loss)) return captured;
   throw Unusable("failed its self-check");
 }
 

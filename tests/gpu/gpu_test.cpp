@@ -123,6 +123,35 @@ TEST(Ranks, HeadsEqualThoseOfOneRank) {
   expect_same_heads(trained({.world = world()}, *mpi_sum(world())), trained({}, *mpi_sum({})));
 }
 
+// With fewer examples than features the heads train in the examples' span. The objective is that of the
+// manual.
+TEST(Ranks, WideHeadsReachTheOptimumOfAllTheFeatures) {
+  const at::Tensor features = at::randn({11, 40}, nn::generator_for(0, "wide")) * at::arange(1, 41) + 5;
+  features[10].copy_(features[1]);
+  const at::Tensor labels = at::arange(11) % 3;
+  Examples own{.features = Matrix(0, 40), .total = 11};
+  for (int row = world().rank(); row < 11; row += world().size(), ++own.features.rows) {
+    std::ranges::copy(std::span(features[row].data_ptr<float>(), 40),
+                      std::back_inserter(own.features.values));
+    own.labels.push_back(row % 3);
+    own.positions.push_back(row);
+  }
+  const std::unique_ptr<TensorSum> sum = mpi_sum(world());
+  HeadTrainer trainer(own, 3, *sum, {.world = world()});
+  const HeadGrid grid{{true, false}, {1}, {0.5}};
+  for (const LinearHead& head : trainer.fit(grid.points(), {.steps = 200, .batch_size = 11})) {
+    const at::Tensor weights = at::tensor(head.weights.values).view({40, 3}).requires_grad_();
+    const at::Tensor bias = at::tensor(head.bias.values).requires_grad_();
+    const at::Tensor variances = features.var(0, /*unbiased=*/false).unsqueeze(1);
+    const at::Tensor penalty =
+        (weights.square() * (head.settings.standardise ? variances : variances.mean())).sum();
+    const at::Tensor logits = (features - features.mean(0)).mm(weights) + bias;
+    (at::cross_entropy_loss(logits, labels) + 0.5 * penalty / 2).backward();
+    EXPECT_LT(weights.grad().abs().max().item<double>(), 1e-3);
+    EXPECT_LT(bias.grad().abs().max().item<double>(), 1e-4);
+  }
+}
+
 TEST_F(Gpu, NcclHeadsMatchMpiHeads) {
   const Cluster cluster = on_all_ranks();
   configure_torch(cluster.placement);

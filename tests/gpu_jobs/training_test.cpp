@@ -55,8 +55,11 @@ TEST_F(SimulatedTraining, AWrongGraphGivesWayToSingleLaunches) {
 }
 
 TEST_F(SimulatedTraining, ATransformerThatDoesNotFitRecomputesItsBlocks) {
-  // Passes of unequal size are not captured. The simulator's graphs never reuse memory.
-  const std::string uneven = "--set evaluations.e.batch_size=31 --set evaluations.e.micro_batch=16";
+  // Passes of unequal size are not captured. The simulator's graphs never reuse memory, and its attention
+  // keeps more in 16 bits than a GPU's.
+  const std::string uneven =
+      "--set evaluations.e.precision=fp32 --set evaluations.e.batch_size=31 --set "
+      "evaluations.e.micro_batch=16";
   results_on_gpus(here, {.name = "roomy", .flags = uneven});
   const double megabytes = simulator_report(here, "roomy")["peak_bytes"].get<double>() / 1e6;
   results_on_gpus(

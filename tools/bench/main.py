@@ -16,6 +16,7 @@ PARTS = [
     "episodes",
     "tokens",
     "linear",
+    "sklearn_probe",
     "finetuning",
     "copies",
     "annotations",
