@@ -53,6 +53,7 @@ class Measured:
 class Race:
     def __init__(self, bench: Bench, case: Case, recipes: dict[str, tuple[peers.Recipe, float]]) -> None:
         self.bench, self.case = bench, case
+        self.ceiling_seconds = 2 if bench.device == "cuda" else 5
         tiny = bench.size == "tiny"
         self.originals = [bench.video(pattern) for pattern in case.videos]
         self.paths = distinct_copies(self.originals, 1 if tiny else case.copies[bench.device], bench.scratch / "videos")
@@ -91,7 +92,9 @@ class Race:
         return sum(run.phases[name] for name in ("planning", "extracting", "exporting")), torch.stack(features)
 
     def stock(self) -> torch.Tensor:
-        return peers.stock(self.case, self.paths, self.networks, self.common, self.bench.device)
+        """On a GPU it takes only the first third of the videos, since it is so much slower."""
+        paths = self.paths[: len(self.paths) // 3] if self.bench.device == "cuda" else self.paths
+        return peers.stock(self.case, paths, self.networks, self.common, self.bench.device)
 
     def our_ceilings(self) -> dict[str, float]:
         return self.bench.program(
@@ -101,29 +104,29 @@ class Race:
             videos=self.originals,
             precision=PRECISION[self.bench.device],
             threads=len(CORES),
-            seconds=5,
+            seconds=self.ceiling_seconds,
         )
 
     def rounds(self) -> Iterator[tuple[str, float, torch.Tensor]]:
         """Each side's name, seconds and features. Reelmark goes first."""
         for _ in range(self.bench.repeats):
             yield "Reelmark", *self.ours()
-            if self.bench.size == "full":
+            if self.bench.is_thorough():
                 yield "stock", *timed(self.stock)
             yield "tuned", *timed(self.tuned)
 
     def run(self) -> Measured:
         measured, worst = Measured(), 0.0
         for side, seconds, features in self.rounds():
-            measured.rates.setdefault(side, []).append(len(self.paths) / seconds)
-            self.bench.record(f"{self.case.name}, {side}", len(self.paths) / seconds, "videos/s")
+            measured.rates.setdefault(side, []).append(features.shape[1] / seconds)
+            self.bench.record(f"{self.case.name}, {side}", features.shape[1] / seconds, "videos/s")
             if side == "Reelmark":
                 ours = features
                 continue
-            difference = disagreement(ours, features)
+            difference = disagreement(ours[:, : features.shape[1]], features)
             if not difference <= TOLERANCE[self.bench.device]:
                 raise BenchError(f"{self.case.name}: the features of {side} differ from ours by {difference:.2g}")
-            if not matched(ours, features):
+            if not matched(ours[:, : features.shape[1]], features):
                 raise BenchError(f"{self.case.name}: {side} has our features in another order")
             worst = max(worst, difference)
         self.bench.record(f"{self.case.name}, against tuned", statistics.median(measured.lead("tuned")), "times")
@@ -131,20 +134,21 @@ class Race:
         measured.speed |= {f"{side}, videos/s": middle(rates) for side, rates in measured.rates.items()}
         measured.speed |= {f"× {peer}": spread(measured.lead(peer)) for peer in measured.peers()}
         measured.speed |= {"Features differ by": f"{worst:.1e}"}
-        if self.bench.size == "full":
+        if self.bench.is_thorough():
             measured.ceilings = self.describe_ceilings(statistics.median(measured.rates["Reelmark"]))
         return measured
 
     def describe_ceilings(self, reached: float) -> dict[str, str]:
         ours = self.our_ceilings()
-        their_model = self.tuned.engine.inputs_per_second(5) * self.case.checkpoints
-        passes = [timed(lambda: sum(1 for _ in self.tuned.loader))[0] for _ in range(3)]
+        their_model = self.tuned.engine.inputs_per_second(self.ceiling_seconds) * self.case.checkpoints
         model_ceiling = ours["inputs_per_second"] / ours["distinct_inputs_per_video"] / self.case.checkpoints
-        their_decoding = len(self.paths) / min(passes)
+        their_decoding = len(self.paths) / timed(lambda: sum(1 for _ in self.tuned.loader))[0]
         our_flop_rate = ours["inputs_per_second"] * self.networks[0].operations(self.input)
+        log(f"{self.case.name}, our ceilings: {ours}")
         return {
             "Case": self.case.name,
             "Decoding, videos/s (tuned)": f"{short(ours['videos_per_second'])} ({short(their_decoding)})",
+            "Without the GPU's decoders": short(ours["videos_per_second_on_cpu"]),
             "Model, inputs/s (tuned)": f"{short(ours['inputs_per_second'])} ({short(their_model)})",
             "Of the matrix rate": f"{our_flop_rate / matrix_rate(self.bench.device):.0%}",
             "Distinct inputs a video": f"{ours['distinct_inputs_per_video']:.3g}",
@@ -163,6 +167,6 @@ def run(bench: Bench) -> None:
     for peer in cases[0].peers():
         rounds = zip(*(case.lead(peer) for case in cases), strict=True)
         print(f"\nGeometric mean: {spread(map(statistics.geometric_mean, rounds))} × {peer}")
-    if bench.size == "full":
+    if bench.is_thorough():
         title = f"Ceilings; matrix products run at {short(matrix_rate(bench.device) / 1e9)} GFLOP/s"
         print_table(title, [case.ceilings for case in cases])

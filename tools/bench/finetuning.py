@@ -1,5 +1,6 @@
 """Finetuning from video files to updated weights, beside PyTorch's DistributedDataParallel."""
 
+import contextlib
 import random
 import statistics
 import subprocess
@@ -21,6 +22,7 @@ CLASSES, TIMED_EPOCHS = 2, 2
 
 @dataclass(frozen=True)
 class Case:
+    name: str
     network: str
     recipe: str
     frames: int
@@ -28,15 +30,27 @@ class Case:
     stride: float
     width: int
     batch: int
-    steps: int  # Of an epoch.
+    micro_batch: int
+    steps: int = 1  # Of an epoch.
+    video: str = "ucf101*"
 
 
-R2PLUS1D = Case("r2plus1d", "severe", frames=32, side=112, stride=25 / 16, width=512, batch=4, steps=1)
-VIDEOMAE = Case("videomae", "videomae_k400", frames=16, side=224, stride=4, width=768, batch=2, steps=1)
+R2PLUS1D = Case(
+    "r2plus1d", "r2plus1d", "severe", frames=32, side=112, stride=25 / 16, width=512, batch=4, micro_batch=4
+)
+VIDEOMAE = Case(
+    "videomae", "videomae", "videomae_k400", frames=16, side=224, stride=4, width=768, batch=2, micro_batch=2
+)
+NTU = replace(R2PLUS1D, name="r2plus1d-1080p", recipe="severe_ntu", frames=16, stride=30 / 16, video="*1080p*")
+# On a GPU, each has its recipe's micro-batches.
 CASES = {
-    "tiny": [replace(R2PLUS1D, frames=4, side=32, batch=2)],
+    "tiny": [replace(R2PLUS1D, frames=4, side=32, batch=2, micro_batch=2)],
     "cpu": [R2PLUS1D, VIDEOMAE],
-    "cuda": [replace(R2PLUS1D, batch=32, steps=20), replace(VIDEOMAE, batch=16, steps=20)],
+    "cuda": [
+        replace(R2PLUS1D, batch=32, steps=16),
+        replace(VIDEOMAE, batch=32, micro_batch=8, steps=16),
+        replace(NTU, batch=64, micro_batch=8, steps=2),
+    ],
 }
 
 
@@ -85,18 +99,21 @@ def pytorch_rate(case: Case, videos: list[Path], device: str, variant: str) -> f
     )
     parallel = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     forward = torch.compile(parallel) if "compiled" in variant else parallel
-    loader = DataLoader(Clips(case, videos), case.batch, num_workers=len(CORES), pin_memory=device == "cuda")
+    loader = DataLoader(Clips(case, videos), case.micro_batch, num_workers=len(CORES), pin_memory=device == "cuda")
+    passes = case.batch // case.micro_batch
     marks = []
-    for step, (pixels, labels) in enumerate(loader, start=1):
+    for count, (pixels, labels) in enumerate(loader, start=1):
         clips = pixels.to(device, non_blocking=True) / 58 - 2
         if "contiguous" in variant:
             clips = clips.permute(0, 4, 1, 2, 3).contiguous().permute(0, 2, 3, 4, 1)
-        with torch.enable_grad(), torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
-            loss = nn.functional.cross_entropy(forward(clips), labels.to(device, non_blocking=True))
-        loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        if step % case.steps == 0:
+        with parallel.no_sync() if count % passes else contextlib.nullcontext():
+            with torch.enable_grad(), torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+                loss = nn.functional.cross_entropy(forward(clips), labels.to(device, non_blocking=True)) / passes
+            loss.backward()
+        if count % passes == 0:
+            optimiser.step()
+            optimiser.zero_grad()
+        if count % (passes * case.steps) == 0:
             loss.item()
             marks.append(time.perf_counter())
     return TIMED_EPOCHS * len(videos) / (marks[-1] - marks[0])
@@ -113,7 +130,7 @@ def our_rate(bench: Bench, case: Case, videos: list[Path], weights: Path) -> flo
         document(
             models={"m": {"weights": weights, "clips": 1, "crops": 1, "frames": case.frames, "crop": case.side}},
             datasets={"d": {"format": "csv", "annotations": "list.csv"}},
-            evaluations={"e": recipe | {"task": "finetune", "batch_size": case.batch, "micro_batch": case.batch}},
+            evaluations={"e": recipe | {"task": "finetune", "batch_size": case.batch, "micro_batch": case.micro_batch}},
         )
     )
     line = [str(BUILD / "reelmark"), "run", "job.toml", "--cache", "cache", "--device", bench.device]
@@ -132,27 +149,27 @@ def run(bench: Bench) -> None:
     torch.distributed.init_process_group(backend, f"file://{bench.scratch}/ranks", rank=0, world_size=1)
     rows = []
     for case in CASES["tiny" if bench.size == "tiny" else bench.device]:
-        if bench.cases and case.network not in bench.cases:
+        if bench.cases and case.name not in bench.cases:
             continue
-        videos = [bench.video("ucf101*")] * (case.batch * case.steps)
+        videos = [bench.video(case.video)] * (case.batch * case.steps)
         weights = Network(case.network, 0).save(bench.scratch / f"finetune-{case.network}")
         variants = ["contiguous", "channels-last"] if case.network == "r2plus1d" else ["eager"]
         if bench.size != "full":
             variants = variants[-1:]
-        elif bench.device == "cuda":
+        if bench.is_thorough() and bench.device == "cuda":
             variants += [f"{variant}, compiled" for variant in variants]
         ours = [our_rate(bench, case, videos, weights)]
-        bench.record(f"finetuning {case.network}, Reelmark", ours[0], "clips/s")
+        bench.record(f"finetuning {case.name}, Reelmark", ours[0], "clips/s")
         trials = {variant: pytorch_rate(case, videos, bench.device, variant) for variant in variants}
-        log(f"finetuning {case.network}, PyTorch's clips a second: {trials}")
+        log(f"finetuning {case.name}, PyTorch's clips a second: {trials}")
         best = max(variants, key=trials.__getitem__)
         theirs = [trials[best]]
-        bench.record(f"finetuning {case.network}, PyTorch ({best})", theirs[0], "clips/s")
+        bench.record(f"finetuning {case.name}, PyTorch ({best})", theirs[0], "clips/s")
         for _ in range(bench.repeats - 1):
             theirs.append(pytorch_rate(case, videos, bench.device, best))
             ours.append(our_rate(bench, case, videos, weights))
-        bench.record(f"finetuning {case.network}, against PyTorch", statistics.median(ratios(ours, theirs)), "times")
-        cells = {"Network": case.network, "Batch": str(case.batch), "Reelmark": middle(ours), "PyTorch": middle(theirs)}
+        bench.record(f"finetuning {case.name}, against PyTorch", statistics.median(ratios(ours, theirs)), "times")
+        cells = {"Case": case.name, "Batch": str(case.batch), "Reelmark": middle(ours), "PyTorch": middle(theirs)}
         rows.append(cells | {"Ratio": spread(ratios(ours, theirs)), "PyTorch's best": best})
     torch.distributed.destroy_process_group()
     if rows:

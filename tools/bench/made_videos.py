@@ -1,6 +1,8 @@
 """Videos with the sizes and lengths of the datasets', for a machine that has none. They are MPEG-4, which every
 build of OpenCV can write, and so they decode faster than the H.264 and VP9 of Kinetics and SSv2."""
 
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ STAND_INS = {
     "ucf101*": ("ucf101_made.avi", 320, 240, 175, 25),
     "kinetics*": ("kinetics_made.mp4", 340, 256, 300, 30),
     "ssv2*": ("ssv2_made.mp4", 426, 240, 48, 12),
+    "*720p*": ("made_720p.mp4", 1280, 720, 300, 30),
     "*1080p*": ("made_1080p.avi", 1920, 1080, 80, 30),
 }
 
@@ -32,4 +35,16 @@ def write_video(pattern: str, folder: Path) -> Path:
     for frame in range(frames):
         writer.write(np.ascontiguousarray(scene[:, 2 * frame : 2 * frame + width]))
     writer.release()
+    return path
+
+
+def enlarged(video: Path, folder: Path) -> Path:
+    """The video in 720p H.264 at 2.5 Mbit/s, if there is an ffmpeg program to make it."""
+    if not shutil.which("ffmpeg"):
+        return write_video("*720p*", folder)
+    path = folder / "h264_720p.mp4"
+    folder.mkdir(exist_ok=True)
+    options = ["-an", "-vf", "scale=1280:720", "-c:v", "libx264", "-b:v", "2500k", "-g", "128"]
+    if not path.exists():
+        subprocess.run(["ffmpeg", "-v", "error", "-i", str(video), *options, str(path)], check=True)
     return path

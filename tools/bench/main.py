@@ -48,9 +48,10 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=3, help="rounds, in which the sides take turns (default: 3)")
     parser.add_argument(
         "--size",
-        choices=["full", "quick", "tiny"],
+        choices=["full", "medium", "quick", "tiny"],
         default="full",
-        help="quick tries one PyTorch recipe and no stock side; tiny also shrinks the networks, to test this tool",
+        help="medium tries one PyTorch recipe; quick also skips the stock side and the ceilings; tiny also shrinks "
+        "the networks, to test this tool",
     )
     parser.add_argument("--figures", type=Path, help="a file to append the main figures to, as JSON lines")
     options = parser.parse_args()

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import h5py
 import numpy as np
 import torch
-from made_videos import write_video
+from made_videos import enlarged, write_video
 
 Result = TypeVar("Result")
 CORES = sorted(os.sched_getaffinity(0))
@@ -57,12 +57,17 @@ class Bench:
     figures: Path | None
 
     def video(self, pattern: str) -> Path:
+        if pattern == "*720p*" and not (self.videos and any(self.videos.glob(pattern))):
+            return enlarged(self.video("kinetics*"), self.scratch / "made")
         if self.videos is None:
             return write_video(pattern, self.scratch / "made")
         found = sorted(self.videos.glob(pattern))
         if not found:
             raise BenchError(f"{self.videos} has no video named {pattern}")
         return found[0]
+
+    def is_thorough(self) -> bool:
+        return self.size in ("full", "medium")
 
     def record(self, name: str, value: float, unit: str) -> None:
         """At once, so that a figure outlives a later crash or a time limit."""

@@ -34,9 +34,10 @@ class Case:
 CASES = [
     Case("r2plus1d-10", "r2plus1d", "severe", 10, 1, {"cpu": 1, "cuda": 100}),
     Case("videomae-1", "videomae", "videomae", 1, 1, {"cpu": 4, "cuda": 400}),
+    Case("videomae-720p", "videomae", "videomae", 1, 1, {"cpu": 4, "cuda": 480}, videos=("*720p*",)),
     Case("videomae-15", "videomae", "videomae", 5, 3, {"cpu": 1, "cuda": 80}),
     Case("dinov2", "dinov2", "image", 1, 1, {"cpu": 6, "cuda": 400}),
-    Case("dinov2-1080p", "dinov2", "image", 1, 1, {"cpu": 8, "cuda": 128}, videos=("*1080p*",)),
+    Case("dinov2-1080p", "dinov2", "image", 1, 1, {"cpu": 8, "cuda": 320}, videos=("*1080p*",)),
     Case("dinov2-sweep", "dinov2", "image", 1, 1, {"cpu": 2, "cuda": 100}, checkpoints=8),
 ]
 

@@ -10,6 +10,7 @@ _reelmark() {
   else
     case $before in
       --device) choices="auto cpu cuda" ;;
+      --decoder) choices="auto cpu" ;;
       --format) choices="markdown html csv latex" ;;
       --base-model | --new-model) choices="latest previous best" ;;
       --split) choices="train val test" ;;
