@@ -11,6 +11,21 @@
 #include "video/nvdec.hpp"
 
 namespace reelmark::dist {
+namespace {
+
+void end_capture(const std::shared_ptr<at::cuda::CUDAGraph>& graph) {
+  try {
+    graph->capture_end();
+  } catch (const c10::Error&) {
+    // After CUDA has refused a capture, LibTorch's allocator still calls into the graph, so it must live on.
+    static auto& abandoned = *new std::vector<std::shared_ptr<at::cuda::CUDAGraph>>;
+    abandoned.push_back(graph);
+    C10_CUDA_CLEAR_ERROR();
+    throw;
+  }
+}
+
+}  // namespace
 
 CudaStatus cuda_status() {
   CudaStatus status{.runtime_version = CUDART_VERSION};
@@ -45,7 +60,8 @@ std::size_t free_gpu_memory(int gpu) {
 }
 
 void sleep_in_waits(int gpu) {
-  C10_CUDA_CHECK(cudaInitDevice(gpu, cudaDeviceScheduleBlockingSync, cudaInitDeviceFlagsAreValid));
+  // A GPU that cannot be used says so at its first use.
+  C10_CUDA_IGNORE_ERROR(cudaInitDevice(gpu, cudaDeviceScheduleBlockingSync, cudaInitDeviceFlagsAreValid));
 }
 
 HardwareDecoders video_decoders(int gpu) { return nvdec_sessions(gpu); }
@@ -59,10 +75,10 @@ std::function<void()> capture_graph(const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
-    graph->capture_end();
+    end_capture(graph);
     throw;
   }
-  graph->capture_end();
+  end_capture(graph);
   return [graph] { graph->replay(); };
 }
 

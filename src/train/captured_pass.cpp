@@ -5,6 +5,8 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "dist/gpus.hpp"
+#include "reelmark/core/error.hpp"
+#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::train {
 namespace {
@@ -33,7 +35,7 @@ std::optional<CapturedPass> CapturedPass::of(const Pass& pass, at::TensorList in
     const c10::StreamGuard on_side(side);
     try {
       work();
-    } catch (const c10::OutOfMemoryError&) {
+    } catch (const c10::Error&) {
       side.synchronize();
       throw;
     }
@@ -63,6 +65,10 @@ std::optional<CapturedPass> CapturedPass::of(const Pass& pass, at::TensorList in
     });
   } catch (const c10::OutOfMemoryError&) {
     throw Unusable("does not fit in memory");
+  } catch (const c10::Error& error) {
+    if (is_gpu_fault(error)) throw;
+    const std::string_view cause = error.what_without_backtrace();
+    fail<Unusable>("cannot be captured ({})", cause.substr(0, cause.find('\n')));
   }
   const auto loss = captured(inputs, generator.clone()).item<double>();
   // Each weight is judged by itself, since a new head's gradient can dwarf all the others. The median allows

@@ -14,7 +14,7 @@ class CapturedPass {
 
   // Captures the pass, and checks the graph against it on these inputs. The gradients must be zero, and are
   // zero again afterwards. Empty if the pass overflows, since that leaves nothing to compare.
-  // Throws Unusable if the graph does not fit in memory or gives other gradients.
+  // Throws Unusable if CUDA refuses the graph, or it does not fit in memory or gives other gradients.
   static std::optional<CapturedPass> of(const Pass& pass, at::TensorList inputs,
                                         const at::Generator& generator, at::TensorList gradients);
 

@@ -79,6 +79,7 @@ bool DecoderPool::pick(const Ways& ways, const FrameReader::Take& take) {
   Digest on_hardware;
   std::optional<std::string> failure;
   try {
+    if (!session.is_trusted) ways.check_damage(*session.decoder);
     ways.on_hardware(*session.decoder, [&](std::size_t frame, ImageView image) {
       if (session.is_trusted) {
         take(frame, image);

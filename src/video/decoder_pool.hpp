@@ -36,6 +36,7 @@ class DecoderPool : private boost::noncopyable {
   struct Ways {
     std::function<void(HardwareDecoder&, const FrameReader::Take&)> on_hardware;
     std::function<bool(const FrameReader::Take&)> on_cpu;
+    std::function<void(HardwareDecoder&)> check_damage;  // Throws HardwareError if it overlooks some.
   };
   // Gives `take` each frame once, and returns what `on_cpu` would.
   bool pick(const Ways& ways, const FrameReader::Take& take);

@@ -166,8 +166,13 @@ class FileReader final : public FrameReader {
       pass_->demuxer.restart();
       pick_on_hardware(hardware, pass_->demuxer, *steps, wanted, give);
     };
+    const auto check_damage = [&](HardwareDecoder& hardware) {
+      pass_->demuxer.restart();
+      require_sense_of_damage(hardware, pass_->demuxer);
+    };
     if (source_.decoders == nullptr) return on_cpu(take);
-    return source_.decoders->pick({.on_hardware = on_hardware, .on_cpu = on_cpu}, take);
+    return source_.decoders->pick(
+        {.on_hardware = on_hardware, .on_cpu = on_cpu, .check_damage = check_damage}, take);
   }
 
   bool advance() override {

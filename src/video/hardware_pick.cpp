@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "video/decoder.hpp"
 
@@ -71,6 +72,29 @@ void pick_on_hardware(HardwareDecoder& hardware, Demuxer& demuxer, std::span<con
       take(wanted.front(), converter.convert(*early.extract(wanted.front()).mapped()));
   });
   if (!wanted.empty()) throw HardwareError("it left out a picture");
+}
+
+void require_sense_of_damage(HardwareDecoder& hardware, Demuxer& demuxer) {
+  const AVPacket* first = demuxer.next_packet();
+  if (first == nullptr) throw UnsupportedStream("a changing file");
+  const auto packet = ffmpeg::own(av_packet_clone(first));
+  if (av_packet_make_writable(packet.get()) < 0) throw ffmpeg::OutOfMemory();
+  std::fill(packet->data + packet->size / 2, packet->data + packet->size, 0);
+  packet->flags &= ~AV_PKT_FLAG_DISCARD;
+
+  Decoder decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream());
+  decoder.send(packet.get());
+  decoder.send(nullptr);
+  if (decoder.receive() == nullptr || decoder.damaged_frames() == 0)
+    throw UnsupportedStream("a first picture that cannot show damage");
+
+  std::optional<HardwareDecoder::CodedPicture> only = {{.packet = packet.get(), .skip = AVDISCARD_DEFAULT}};
+  try {
+    hardware.decode(demuxer.stream(), [&] { return std::exchange(only, std::nullopt); }, [](auto, auto) {});
+  } catch (const HardwareError&) {
+    return;
+  }
+  throw HardwareError("it does not report damage");
 }
 
 }  // namespace reelmark::video

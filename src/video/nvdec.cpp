@@ -124,7 +124,10 @@ class Surfaces {
 
   void start(CUVIDPICPARAMS& picture) {
     driver_->check(driver_->cuvid->cuvidDecodePicture(decoder_.get(), &picture), "cuvidDecodePicture");
+    ++unfinished_;
   }
+
+  bool is_busy() const { return unfinished_ > 0; }
 
   // Waits for the picture, and throws if it is damaged.
   void finish(int surface) {
@@ -137,6 +140,7 @@ class Surfaces {
     }
     if (status.decodeStatus != cuvidDecodeStatus_Success)
       fail<HardwareError>("a picture has the status {}", static_cast<int>(status.decodeStatus));
+    --unfinished_;
   }
 
   ffmpeg::Owned<AVFrame> download(int surface) {
@@ -214,6 +218,7 @@ class Surfaces {
   CUVIDEOFORMAT format_{};
   Held<std::uint8_t*> staging_;
   std::size_t staging_bytes_ = 0;
+  int unfinished_ = 0;
 };
 
 // One video on its way through NVDEC's parser, which calls back within send().
@@ -328,6 +333,7 @@ class NvdecSession final : public HardwareDecoder {
       while (const std::optional<CodedPicture> coded = next()) parser.send(*coded);
       parser.drain();
     } catch (const UnsupportedStream&) {
+      if (surfaces_->is_busy()) surfaces_.reset();
       throw;
     } catch (...) {
       surfaces_.reset();  // The next video must not inherit a decoder in an unknown state.

@@ -13,7 +13,8 @@ class FakeDecoder final : public video::HardwareDecoder {
   // Called before each picture is given, with how many of the video's came before. It may spoil it or throw.
   using Tamper = std::function<void(std::size_t before, AVFrame& picture)>;
 
-  explicit FakeDecoder(Tamper tamper = {}) : tamper_(std::move(tamper)) {}
+  explicit FakeDecoder(Tamper tamper = {}, bool reports_damage = true)
+      : tamper_(std::move(tamper)), reports_damage_(reports_damage) {}
 
   void decode(const AVStream& stream, const Next& next, const Take& take) override {
     video::Decoder decoder(stream.codecpar->codec_id, &stream);
@@ -29,7 +30,7 @@ class FakeDecoder final : public video::HardwareDecoder {
         require_supported(*frame, wanted.empty());
         if (frame->pts >= 0) wanted[frame->pts] = bare_copy(*frame);
       }
-      if (decoder.damaged_frames() > 0) throw video::HardwareError("a picture is damaged");
+      if (reports_damage_ && decoder.damaged_frames() > 0) throw video::HardwareError("a picture is damaged");
     }
     std::size_t given = 0;
     for (auto& [packet, picture] : wanted) {
@@ -65,6 +66,7 @@ class FakeDecoder final : public video::HardwareDecoder {
   }
 
   Tamper tamper_;
+  bool reports_damage_;
   std::array<int, 3> format_{};
 };
 

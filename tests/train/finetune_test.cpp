@@ -9,6 +9,7 @@
 #include "models/model.hpp"
 #include "reelmark/engine/network.hpp"
 #include "tasks/finetune/finetuning.hpp"
+#include "train/captured_pass.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -270,6 +271,24 @@ TEST_F(Gpu, ACapturedPassDropsOtherPathsInEachStep) {
     };
     EXPECT_LT(distance(found), distance(other_draws) / 10) << name;
   }
+}
+
+TEST_F(Gpu, WorkGoesOnAfterAPassThatCannotBeCaptured) {
+  const at::Tensor weight = at::ones({4}, at::kCUDA).requires_grad_();
+  weight.mutable_grad() = at::zeros_like(weight);
+  int calls = 0;
+  const auto pass = [&](at::TensorList inputs, const nn::Drawer&) {
+    const at::Tensor loss = (weight * inputs[0]).sum();
+    // A real GPU refuses to wait during a capture. The simulator would count that as a finding.
+    TORCH_CHECK(gpus_are_simulated() ? ++calls != 2 : loss.item<double>() > 0, "refused");
+    loss.backward();
+    return loss.detach();
+  };
+  const at::Tensor input = at::full({4}, 3, weight.options());
+  EXPECT_THROW(CapturedPass::of(pass, input, nn::generator_for(0, ""), weight.grad()),
+               CapturedPass::Unusable);
+  EXPECT_EQ(pass(input, {}).item<double>(), 12);
+  EXPECT_TRUE(weight.grad().equal(input));
 }
 
 TEST_F(Gpu, NcclBucketsGivePyTorchsLossesAndWeights) {

@@ -44,6 +44,14 @@ TEST_F(PoolOfOne, RetiresASessionThatGetsOneLaterPixelWrong) {
   EXPECT_EQ(pictures, 0);
 }
 
+TEST_F(PoolOfOne, NeverTrustsASessionThatOverlooksDamage) {
+  HardwareDecoders sessions;
+  sessions.push_back(std::make_unique<FakeDecoder>(nullptr, /*reports_damage=*/false));
+  DecoderPool blind(1, std::move(sessions));
+  for (int i = 0; i < 3; ++i) read_strided(fixture("h264/high.mp4"), 3, &blind);
+  EXPECT_EQ(blind.videos_on_hardware(), 0);
+}
+
 TEST_F(PoolOfOne, ChecksTheFirstPictureOfEveryVideo) {
   is_on_hardware();
   tamper = [](std::size_t, AVFrame& picture) { picture.data[2][0] ^= 0x80; };
