@@ -3,6 +3,7 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
 
 #include <span>
 
@@ -13,16 +14,18 @@
 namespace reelmark::dist {
 namespace {
 
-void end_capture(const std::shared_ptr<at::cuda::CUDAGraph>& graph) {
+// If CUDA refuses a capture, LibTorch 2.11 leaves it under way in its allocators. They would go on calling
+// into the graph, and never free memory again.
+void abandon(const std::shared_ptr<at::cuda::CUDAGraph>& graph, c10::cuda::MempoolId_t pool) {
+  static auto& abandoned = *new std::vector<std::shared_ptr<at::cuda::CUDAGraph>>;
+  abandoned.push_back(graph);
+  C10_CUDA_CLEAR_ERROR();
   try {
-    graph->capture_end();
-  } catch (const c10::Error&) {
-    // After CUDA has refused a capture, LibTorch's allocator still calls into the graph, so it must live on.
-    static auto& abandoned = *new std::vector<std::shared_ptr<at::cuda::CUDAGraph>>;
-    abandoned.push_back(graph);
-    C10_CUDA_CLEAR_ERROR();
-    throw;
+    c10::cuda::CUDACachingAllocator::endAllocateToPool(c10::cuda::current_device(), pool);
+  } catch (const c10::Error& error) {
+    spdlog::debug("the capture had ended already: {}", error.what_without_backtrace());
   }
+  c10::cuda::CUDACachingAllocator::releasePool(c10::cuda::current_device(), pool);
 }
 
 }  // namespace
@@ -70,15 +73,22 @@ std::function<void()> capture_graph(const std::function<void()>& work) {
   // A graph has a pool of its own, and cached blocks cannot be released to it during the capture.
   c10::cuda::CUDACachingAllocator::emptyCache();
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
+  const c10::cuda::MempoolId_t pool = at::cuda::graph_pool_handle();
   // Other threads go on pinning memory, which the default mode would take for an error.
-  graph->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
+  graph->capture_begin(pool, cudaStreamCaptureModeThreadLocal);
+  std::exception_ptr failure;
   try {
     work();
   } catch (...) {
-    end_capture(graph);
-    throw;
+    failure = std::current_exception();
   }
-  end_capture(graph);
+  try {
+    graph->capture_end();
+  } catch (const c10::Error&) {
+    abandon(graph, pool);
+    if (!failure) throw;
+  }
+  if (failure) std::rethrow_exception(failure);
   return [graph] { graph->replay(); };
 }
 

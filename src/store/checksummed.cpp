@@ -1,7 +1,7 @@
 #include "store/checksummed.hpp"
 
+#include "core/checksum.hpp"
 #include "core/files.hpp"
-#include "reelmark/core/hash.hpp"
 
 namespace reelmark::store {
 
@@ -9,7 +9,7 @@ void write_checksummed(const fs::path& file, int format, Json content) {
   content["format"] = format;
   std::string bytes;
   Json::to_msgpack(content, bytes);
-  bytes += digest_of(bytes).hex();
+  bytes += checksum_after(bytes);
   write_atomically(file, bytes);
 }
 
@@ -24,11 +24,9 @@ std::optional<Json> read_checksummed(const fs::path& file, int format) {
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }
-  const std::size_t checksum_size = Digest{}.hex().size();
-  const std::string_view content =
-      std::string_view(bytes).substr(0, std::max(bytes.size(), checksum_size) - checksum_size);
-  if (!bytes.ends_with(digest_of(content).hex())) return std::nullopt;
-  Json json = Json::from_msgpack(content);
+  const std::optional<std::string_view> content = checked_content(bytes);
+  if (!content) return std::nullopt;
+  Json json = Json::from_msgpack(*content);
   require_format(file, json.at("format"), format);
   return json;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/checksum.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
 #include "reelmark/core/error.hpp"
@@ -163,12 +164,22 @@ std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
   return bytes;
 }
 
+bool is_intact_copy(const fs::path& file) {
+  try {
+    return checked_content(MappedFile(file).bytes()).has_value();
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 std::optional<std::string> damage_in(const fs::path& file) {
   static const std::map<fs::path, int> checksummed = {
       {".index", index_format}, {".memo", memo_format}, {".row", row_format}};
   if (file.extension() == ".h5") return damage_in_shard(file);
   const auto format = checksummed.find(file.extension());
-  if (format == checksummed.end() || read_checksummed(file, format->second)) return std::nullopt;
+  const bool is_copy = file.extension() == ".mp4" && file.parent_path().parent_path().filename() == "copies";
+  if (is_copy ? is_intact_copy(file) : format == checksummed.end() || read_checksummed(file, format->second))
+    return std::nullopt;
   return file.string() + ": does not match its checksum";
 }
 

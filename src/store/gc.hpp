@@ -40,7 +40,10 @@ void remove_entry(const CacheEntry& entry);
 // size.
 std::uintmax_t remove_leftovers(const std::filesystem::path& cache, bool dry_run);
 
-// Checks all of a shard, index, memo or row file. Empty if it is intact, or is another kind of file.
+// Whether a video's reduced copy is there, and matches its checksum.
+bool is_intact_copy(const std::filesystem::path& file);
+
+// Checks all of a shard, index, memo, row or reduced copy. Empty if it is intact, or is another kind of file.
 std::optional<std::string> damage_in(const std::filesystem::path& file);
 
 }  // namespace reelmark::store

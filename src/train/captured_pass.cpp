@@ -14,6 +14,14 @@ namespace {
 // Some backward kernels add in no fixed order, in 16 bits.
 constexpr double tolerance = 0.02;
 
+// Always the same one, because cuBLAS keeps a workspace for each stream that it has ever used.
+c10::Stream side_stream(c10::Device device) {
+  static std::unordered_map<c10::Device, c10::Stream> streams;
+  if (!streams.contains(device))
+    streams.emplace(device, c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device));
+  return streams.at(device);
+}
+
 // Gives the length of each gradient, and zeroes it.
 at::Tensor take_norms(at::TensorList gradients) {
   const at::Tensor norms = at::stack(at::_foreach_norm(gradients)).cpu();
@@ -29,7 +37,7 @@ std::optional<CapturedPass> CapturedPass::of(const Pass& pass, at::TensorList in
   CapturedPass captured;
   for (const at::Tensor& input : inputs) captured.inputs_.push_back(input.clone());
   const c10::Stream own = c10::impl::VirtualGuardImpl(device.type()).getStream(device);
-  const c10::Stream side = c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
+  const c10::Stream side = side_stream(device);
   const auto on_side_stream = [&](const std::function<void()>& work) {
     own.synchronize();
     const c10::StreamGuard on_side(side);

@@ -11,7 +11,7 @@ namespace reelmark::video {
 // A rank's cores and hardware decoders, which its decoding threads share. A video takes a hardware decoder if
 // one is free, and its core then goes to another thread, so that both kinds stay busy.
 //
-// Which decoder a video got never shows in its frames or its errors. H.264 defines every pixel exactly, and
+// Which decoder a video got does not show in its frames. H.264 defines every pixel exactly, and
 // whatever the hardware fails at goes to the CPU.
 class DecoderPool : private boost::noncopyable {
  public:

@@ -22,6 +22,12 @@ class UnsupportedStream : public HardwareError {
   using HardwareError::HardwareError;
 };
 
+// The hardware has decoded a picture, and reports errors in it.
+class DamagedPicture : public HardwareError {
+ public:
+  using HardwareError::HardwareError;
+};
+
 // One session of a GPU's H.264 decoder. It serves one video after another, on any one thread at a time.
 class HardwareDecoder : private boost::noncopyable {
  public:

@@ -42,6 +42,22 @@ bool same_planes(const AVFrame& a, const AVFrame& b) {
   return true;
 }
 
+// The packet with an end of zeros, in which the CPU finds a picture and damage. An end that is too long takes
+// the framing of later slices with it, and leaves no picture.
+ffmpeg::Owned<AVPacket> spoiled(const AVStream& stream, const AVPacket& whole) {
+  for (int length = whole.size / 2; length >= 8; length /= 2) {
+    auto packet = ffmpeg::own(av_packet_clone(&whole));
+    if (av_packet_make_writable(packet.get()) < 0) throw ffmpeg::OutOfMemory();
+    std::fill_n(packet->data + packet->size - length, length, 0);
+    packet->flags &= ~AV_PKT_FLAG_DISCARD;
+    Decoder decoder(stream.codecpar->codec_id, &stream);
+    decoder.send(packet.get());
+    decoder.send(nullptr);
+    if (decoder.receive() != nullptr && decoder.damaged_frames() > 0) return packet;
+  }
+  throw UnsupportedStream("a first picture that cannot show damage");
+}
+
 }  // namespace
 
 void pick_on_hardware(HardwareDecoder& hardware, Demuxer& demuxer, std::span<const FrameMap::Step> steps,
@@ -77,21 +93,11 @@ void pick_on_hardware(HardwareDecoder& hardware, Demuxer& demuxer, std::span<con
 void require_sense_of_damage(HardwareDecoder& hardware, Demuxer& demuxer) {
   const AVPacket* first = demuxer.next_packet();
   if (first == nullptr) throw UnsupportedStream("a changing file");
-  const auto packet = ffmpeg::own(av_packet_clone(first));
-  if (av_packet_make_writable(packet.get()) < 0) throw ffmpeg::OutOfMemory();
-  std::fill(packet->data + packet->size / 2, packet->data + packet->size, 0);
-  packet->flags &= ~AV_PKT_FLAG_DISCARD;
-
-  Decoder decoder(demuxer.stream().codecpar->codec_id, &demuxer.stream());
-  decoder.send(packet.get());
-  decoder.send(nullptr);
-  if (decoder.receive() == nullptr || decoder.damaged_frames() == 0)
-    throw UnsupportedStream("a first picture that cannot show damage");
-
+  const ffmpeg::Owned<AVPacket> packet = spoiled(demuxer.stream(), *first);
   std::optional<HardwareDecoder::CodedPicture> only = {{.packet = packet.get(), .skip = AVDISCARD_DEFAULT}};
   try {
     hardware.decode(demuxer.stream(), [&] { return std::exchange(only, std::nullopt); }, [](auto, auto) {});
-  } catch (const HardwareError&) {
+  } catch (const DamagedPicture&) {
     return;
   }
   throw HardwareError("it does not report damage");

@@ -11,8 +11,8 @@ namespace reelmark::video {
 void pick_on_hardware(HardwareDecoder& hardware, Demuxer& demuxer, std::span<const FrameMap::Step> steps,
                       std::span<const std::size_t> wanted, const FrameReader::Take& take);
 
-// Gives the hardware the demuxer's first packet with its second half wiped out. Throws HardwareError if it
-// takes that for a whole picture, and UnsupportedStream if the CPU's decoder does too.
+// Gives the hardware the demuxer's first packet with its end wiped out. Throws HardwareError unless it
+// reports the damage.
 void require_sense_of_damage(HardwareDecoder& hardware, Demuxer& demuxer);
 
 }  // namespace reelmark::video

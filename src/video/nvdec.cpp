@@ -138,6 +138,9 @@ class Surfaces {
       if (status.decodeStatus != cuvidDecodeStatus_InProgress) break;
       std::this_thread::sleep_for(std::chrono::microseconds(300));
     }
+    if (status.decodeStatus == cuvidDecodeStatus_Error ||
+        status.decodeStatus == cuvidDecodeStatus_Error_Concealed)
+      throw DamagedPicture("a picture is damaged");
     if (status.decodeStatus != cuvidDecodeStatus_Success)
       fail<HardwareError>("a picture has the status {}", static_cast<int>(status.decodeStatus));
     --unfinished_;
@@ -234,11 +237,13 @@ class Parser : private boost::noncopyable {
     if (avcodec_parameters_copy(filter->par_in, stream.codecpar) < 0 || av_bsf_init(filter) < 0)
       throw UnsupportedStream("unreadable parameters");
 
-    CUVIDPARSERPARAMS parameters{.CodecType = cudaVideoCodec_H264,
-                                 .ulMaxNumDecodeSurfaces = 1,  // Until the sequence's header is read.
-                                 .pUserData = this,
-                                 .pfnSequenceCallback = call_back<&Parser::on_sequence>,
-                                 .pfnDecodePicture = call_back<&Parser::on_picture>};
+    CUVIDPARSERPARAMS parameters{
+        .CodecType = cudaVideoCodec_H264,
+        .ulMaxNumDecodeSurfaces = 1,  // Until the sequence's header is read.
+        .ulErrorThreshold = 100,      // A damaged picture is decoded too, and so reported.
+        .pUserData = this,
+        .pfnSequenceCallback = call_back<&Parser::on_sequence>,
+        .pfnDecodePicture = call_back<&Parser::on_picture>};
     CUvideoparser made = nullptr;
     driver.check(driver.cuvid->cuvidCreateVideoParser(&made, &parameters), "cuvidCreateVideoParser");
     parser_ = {made, driver.cuvid->cuvidDestroyVideoParser};

@@ -1,8 +1,11 @@
 #include "video/reduced_copy.hpp"
 
 #include <cmath>
+#include <fstream>
 
+#include "core/checksum.hpp"
 #include "core/files.hpp"
+#include "reelmark/core/error.hpp"
 #include "reelmark/video/frames.hpp"
 #include "video/encoder.hpp"
 
@@ -24,6 +27,15 @@ Encoder copy_encoder(const fs::path& file, Size size) {
            {"global_quality", std::to_string(2 * FF_QP2LAMBDA)},
            {"g", std::to_string(key_frame_distance)},
            {"bf", "0"}}};
+}
+
+// The checksum goes in a box that players pass over.
+void append_checksum(const fs::path& file) {
+  std::ofstream out(file, std::ios::binary | std::ios::app);
+  out << std::string(3, '\0') << static_cast<char>(8 + checksum_bytes) << "free" << std::flush;
+  out << checksum_after(MappedFile(file).bytes());
+  out.close();
+  if (!out) fail("cannot write a video in {}", file.parent_path().string());
 }
 
 }  // namespace
@@ -59,6 +71,7 @@ bool write_reduced_copy(const VideoSource& source, const fs::path& file, const L
     encoder.finish();
   }
   source.require_unchanged();
+  append_checksum(atomic.temporary());
   atomic.commit();
   return true;
 }

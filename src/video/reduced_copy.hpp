@@ -21,8 +21,8 @@ struct LeastSize {
 // little for the space that it takes.
 std::optional<Size> copy_size(Size source, const LeastSize& least);
 
-// Writes the file whole or not at all, and returns false if the video needs no copy. Throws VideoError for a
-// fault of the source.
+// Writes the file whole or not at all, with a checksum at its end, and returns false if the video needs no
+// copy. Throws VideoError for a fault of the source.
 bool write_reduced_copy(const VideoSource& source, const std::filesystem::path& file, const LeastSize& least);
 
 // As read_frames(), but `wanted` has no repeats. Throws VideoError if the copy is damaged.

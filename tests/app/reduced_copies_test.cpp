@@ -39,18 +39,34 @@ TEST_F(OnCopies, ALostOrDamagedCopyIsMadeAgain) {
   const Json row = row_of();
   fs::remove_all(cache / "trained");
   fs::remove(copies()[0]);
-  fs::resize_file(copies()[0], file_size(copies()[0]) / 2);
+  fs::resize_file(copies()[0], 0);
+  for (std::size_t i = 1; i < 9; ++i) {
+    std::string bytes = read_bytes(copies()[i]);
+    bytes[bytes.size() / 3] ^= 1;
+    here.write(copies()[i], bytes);
+  }
+  EXPECT_TRUE(mentions(reelmark("cache verify").out, {"9 damaged"}));
   EXPECT_EQ(row_of()["weights_file"], row["weights_file"]);
   EXPECT_EQ(copies().size(), 32);
 }
 
-TEST_F(OnCopies, ATrainingOnTheOriginalsIsKeptUnlessTheJobAsksForCopies) {
-  const Json originals = row_of("--set evaluations.e.reduced_copies=false");
+TEST_F(OnCopies, DamagedWeightsAreTrainedFromCopiesAgain) {
+  const Json row = row_of();
+  const fs::path weights = files_under(cache / "trained", "weights.safetensors").at(0);
+  std::string bytes = read_bytes(weights);
+  here.write(weights, bytes.replace(bytes.size() - 8, 8, "spoiled!"));
+  EXPECT_EQ(row_of()["weights_file"], row["weights_file"]);
+}
+
+TEST_F(OnCopies, TheKeyChoosesWhateverElseTheCacheHas) {
+  const std::string off = "--set evaluations.e.reduced_copies=false";
+  const Json originals = row_of(off);
   EXPECT_EQ(originals["reduced_copies"], false);
-  EXPECT_EQ(row_of()["weights_file"], originals["weights_file"]);
   EXPECT_EQ(copies().size(), 0);
-  EXPECT_NE(row_of("--set evaluations.e.reduced_copies=true")["weights_file"], originals["weights_file"]);
-  EXPECT_EQ(row_of("--set evaluations.e.reduced_copies=false")["weights_file"], originals["weights_file"]);
+  const Json by_default = row_of();
+  EXPECT_NE(by_default["weights_file"], originals["weights_file"]);
+  EXPECT_EQ(row_of("--set evaluations.e.reduced_copies=true")["weights_file"], by_default["weights_file"]);
+  EXPECT_EQ(row_of(off)["weights_file"], originals["weights_file"]);
 }
 
 TEST_F(OnCopies, SmallVideosAreNotCopied) {

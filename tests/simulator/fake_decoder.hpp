@@ -30,7 +30,8 @@ class FakeDecoder final : public video::HardwareDecoder {
         require_supported(*frame, wanted.empty());
         if (frame->pts >= 0) wanted[frame->pts] = bare_copy(*frame);
       }
-      if (reports_damage_ && decoder.damaged_frames() > 0) throw video::HardwareError("a picture is damaged");
+      if (reports_damage_ && decoder.damaged_frames() > 0)
+        throw video::DamagedPicture("a picture is damaged");
     }
     std::size_t given = 0;
     for (auto& [packet, picture] : wanted) {

@@ -32,7 +32,7 @@ class PoolOfOne : public ::testing::Test {
 };
 
 TEST_F(PoolOfOne, TrustsASessionOnceItHasMatchedTheCpu) {
-  EXPECT_FALSE(is_on_hardware());
+  EXPECT_FALSE(is_on_hardware(fixture("h264/pyramid.mp4")));  // Its pictures have three slices.
   EXPECT_TRUE(is_on_hardware());
 }
 

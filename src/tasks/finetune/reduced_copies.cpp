@@ -1,6 +1,7 @@
 #include "tasks/finetune/reduced_copies.hpp"
 
 #include "dist/messages.hpp"
+#include "store/gc.hpp"
 
 namespace reelmark::tasks {
 
@@ -39,18 +40,21 @@ void ReducedCopies::declare(Graph& graph) {
       }
       return found;
     });
-    copied_ = {copied.begin(), copied.end()};
+    for (const std::size_t video : copied) copied_[video] = false;
   });
 }
 
 at::Tensor ReducedCopies::read(const Graph& graph, std::size_t video,
                                std::span<const std::size_t> frames) const {
   const std::filesystem::path file = file_of(graph, video);
+  std::atomic<bool>& is_intact = copied_.at(video);
   try {
-    return read_copied_clip(file, frames);
+    if (!is_intact) is_intact = is_intact_copy(file);
+    if (is_intact) return read_copied_clip(file, frames);
   } catch (const VideoError&) {
-    write_reduced_copy(graph.source(video), file, least_);
+    is_intact = false;
   }
+  write_reduced_copy(graph.source(video), file, least_);
   return read_copied_clip(file, frames);
 }
 

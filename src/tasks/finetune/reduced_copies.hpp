@@ -1,6 +1,7 @@
 #pragma once
 
-#include <set>
+#include <atomic>
+#include <map>
 
 #include "reelmark/engine/graph.hpp"
 #include "train/augment/augmentation.hpp"
@@ -31,7 +32,8 @@ class ReducedCopies {
 
   LeastSize least_;
   std::filesystem::path folder_;
-  std::set<std::size_t> copied_;
+  mutable std::map<std::size_t, std::atomic<bool>>
+      copied_;  // With whether this process has checked the file.
 };
 
 }  // namespace reelmark::tasks

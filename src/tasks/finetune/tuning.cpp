@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "core/faults.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
 #include "store/feature_cache.hpp"
@@ -52,12 +53,12 @@ void TuningTask::read_recipe_keys(Names fixed, Names augment) {
 
 void TuningTask::read_reduced_copies() {
   const Options options = options_.when(options_.has("reduced_copies"))
-                              .with_default("`true`, unless the cache has this training from the originals");
+                              .with_default("`true`, unless an earlier release began this training");
   const bool wanted = options.flag("reduced_copies", true,
                                    "Whether training reads large videos from smaller copies in the cache. "
                                    "Tests always read the originals.");
-  frames_ = wanted ? Frames::copies : Frames::originals;
-  if (!options_.has("reduced_copies")) frames_ = Frames::either;
+  takes_copies_ = true;
+  if (options_.has("reduced_copies")) wants_copies_ = wanted;
 }
 
 Needs TuningTask::needs() const {
@@ -96,9 +97,7 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
     if (select_ == "val" && graph.val_videos().empty()) fail("too few videos are left to train and test on");
   });
   copies_ = ReducedCopies(least_size(graph.view(), recipe_.augment));
-  graph.after_training([this, &graph](const Cluster& cluster) {
-    if (from_root(cluster.world, [&] { return lacks_copies(graph); })) copies_.declare(graph);
-  });
+  graph.after_training(std::bind_front(&TuningTask::settle_frames, this, std::ref(graph)));
   graph.train([this, &graph] { return describe_training(graph); });
   graph.after_training(std::bind_front(&TuningTask::declare_tests, this, std::ref(graph)));
 }
@@ -126,7 +125,7 @@ fs::path TuningTask::folder(const Graph& graph, const std::string& select, Frame
               {"seed", seed_},
               {"network", graph.recipe()}};
   key.update(training_key(graph, select));
-  if (frames == Frames::copies) key["copies"] = copies_.recipe();
+  if (frames != Frames::unstated) key["copies"] = frames == Frames::copies ? copies_.recipe() : Json(false);
   key["network"].erase("residual_stream");
   const auto tested_in = [&](const char* precision) {
     key["network"]["precision"] = precision;
@@ -141,12 +140,20 @@ fs::path TuningTask::folder(const Graph& graph, const std::string& select, Frame
   return tested_in(device_default);
 }
 
-// A training that is finished needs no copies, and one that was begun on the originals may go on with them.
-bool TuningTask::lacks_copies(const Graph& graph) const {
-  if (frames_ == Frames::originals) return false;
-  const fs::path on_copies = folder(graph, select_, Frames::copies);
-  if (fs::exists(on_copies)) return !fs::exists(trained_file(on_copies));
-  return frames_ == Frames::copies || !fs::exists(folder(graph, select_, Frames::originals));
+// It may say copies where no video turns out to be large enough for one.
+TuningTask::Frames TuningTask::likely_frames(const Graph& graph) const {
+  if (wants_copies_.value_or(false)) return Frames::copies;
+  if (!takes_copies_ || fs::exists(folder(graph, select_, Frames::unstated))) return Frames::unstated;
+  return wants_copies_ ? Frames::originals : Frames::copies;
+}
+
+void TuningTask::settle_frames(Graph& graph, const Cluster& cluster) {
+  frames_ = from_root(cluster.world, [&] { return likely_frames(graph); });
+  if (frames_ != Frames::copies || is_trained(folder(graph, select_, Frames::copies), cluster.world)) return;
+  copies_.declare(graph);
+  graph.then([this](const Cluster&) {
+    if (copies_.empty()) frames_ = Frames::unstated;
+  });
 }
 
 Json TuningTask::tested_network(const Graph& graph) const {
@@ -157,10 +164,7 @@ Json TuningTask::tested_network(const Graph& graph) const {
 }
 
 TrainingJob TuningTask::describe_training(const Graph& graph) {
-  // If no video is large enough for a copy, the weights are those of the originals.
-  is_on_copies_ = frames_ != Frames::originals &&
-                  (!copies_.empty() || fs::exists(folder(graph, select_, Frames::copies)));
-  const Frames frames = is_on_copies_ ? Frames::copies : Frames::originals;
+  const Frames frames = frames_ ? *frames_ : likely_frames(graph);
   folder_ = folder(graph, select_, frames);
   best_folder_ = gives_best_epoch() ? folder(graph, "test", frames) : "";
   const Model& model = *graph.network().model;
@@ -173,6 +177,8 @@ TrainingJob TuningTask::describe_training(const Graph& graph) {
                   .bytes = 4 * model.describe()["parameters"].get<double>() * (trains_all ? 8 : 1)};
 
   return {.folder = folder_, .cost = cost, .run = [this, &graph](const Cluster& cluster) {
+            if (frames_ == Frames::copies && copies_.empty())
+              fail<CacheLoss>("the weights in {} have gone missing", folder_.string());
             const std::string& benchmark = graph.dataset().benchmark;
             TrainConfig config{.name = fmt::format("{} of {}{}", options_.table().name, graph.network().name,
                                                    benchmark.empty() ? "" : " on " + benchmark),
@@ -264,7 +270,7 @@ Scores TuningTask::score(const Graph& graph, const Cluster& cluster) const {
   scores.details.update({{"recipe", provenance(graph)},
                          {"weights_file", file},
                          {"training", history},
-                         {"reduced_copies", is_on_copies_}});
+                         {"reduced_copies", frames_ == Frames::copies}});
 
   const Scores best = best_test_ ? score_test(graph, *best_test_, cluster) : Scores();
   if (best.metrics.empty()) return scores;

@@ -83,10 +83,14 @@ class TuningTask : public Task {
   ReducedCopies copies_;
 
  private:
-  enum class Frames : std::uint8_t { originals, copies, either };
+  // What a training's key says that it has read. It is unstated where that is the originals and nothing else
+  // was possible: if no video is large enough for a copy, if the task takes none, or before there were
+  // copies.
+  enum class Frames : std::uint8_t { unstated, originals, copies };
 
   std::filesystem::path folder(const Graph& graph, const std::string& select, Frames frames) const;
-  bool lacks_copies(const Graph& graph) const;
+  Frames likely_frames(const Graph& graph) const;
+  void settle_frames(Graph& graph, const Cluster& cluster);
   TrainingJob describe_training(const Graph& graph);
   TunedWeights weights_in(const std::filesystem::path& folder, const Group& group) const;
   void declare_tests(Graph& graph, const Cluster& cluster);
@@ -95,9 +99,10 @@ class TuningTask : public Task {
 
   std::string family_;
   std::optional<Setting> choice_;
-  std::optional<bool> best_epoch_;     // If empty, it follows the recipe.
-  Frames frames_ = Frames::originals;  // What the job allows training to read.
-  bool is_on_copies_ = false;
+  std::optional<bool> best_epoch_;  // If empty, it follows the recipe.
+  bool takes_copies_ = false;
+  std::optional<bool> wants_copies_;  // If the job says.
+  std::optional<Frames> frames_;      // Once the nodes run.
   Names fixed_keys_;
   Names augment_keys_;
   std::uint64_t seed_ = 0;
