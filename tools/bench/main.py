@@ -12,6 +12,7 @@ from pathlib import Path
 PARTS = [
     "matrix",
     "models",
+    "precisions",
     "extraction",
     "episodes",
     "tokens",

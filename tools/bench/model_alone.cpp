@@ -3,6 +3,7 @@
 #include <c10/core/InferenceMode.h>
 
 #include "core/files.hpp"
+#include "engine/tensor_pool.hpp"
 #include "measuring.hpp"
 #include "models/model.hpp"
 #include "nn/gpu_modes.hpp"
@@ -23,7 +24,7 @@ at::Tensor read_pixels(const Setting& settings) {
 
 Json measure(const Setting& settings) {
   const c10::Device device(settings.at("device").text());
-  const at::ScalarType type = device.is_cpu() ? at::kFloat : at::kHalf;
+  const at::ScalarType type = scalar_type(settings.at("precision").choice({"fp32", "fp16", "bf16"}));
   configure_torch({});
   const nn::CudnnBenchmarkScope as_in_extraction;
   const at::Tensor pixels = read_pixels(settings).to(device);
@@ -40,8 +41,11 @@ Json measure(const Setting& settings) {
   const Stopwatch clock;
   features();
   const double first_batch_seconds = clock.seconds();
-  const double batches = rate_of(settings.at("threads").integer(1), settings.at("seconds").number(0, 3600),
-                                 [&] { return features; });
+  const double batches =
+      rate_of(settings.at("threads").integer(1), settings.at("seconds").number(0, 3600), [&] {
+        // As in extraction, each thread reuses its tensors' memory.
+        return [&features, pool = std::make_unique<TensorPool>()] { features(); };
+      });
   const at::Tensor tuned = features().contiguous();
   return {{"inputs_per_second", batches * static_cast<double>(pixels.size(0))},
           {"first_batch_seconds", first_batch_seconds},

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from typing import Any
 
 import peers
 import torch
@@ -23,7 +24,14 @@ from measure import (
 from work import Network
 
 # The frames and the side of one input.
-INPUTS = {"videomae": (16, 224), "r2plus1d": (32, 112), "dinov2_base": (8, 224), "vjepa2": (16, 256)}
+INPUTS = {
+    "videomae": (16, 224),
+    "r2plus1d": (32, 112),
+    "dinov2": (8, 224),
+    "dinov2_base": (8, 224),
+    "vjepa2": (16, 256),
+}
+NETWORKS = ["videomae", "r2plus1d", "dinov2_base", "vjepa2"]
 
 
 def random_batch(bench: Bench, name: str) -> torch.Tensor:
@@ -34,6 +42,11 @@ def random_batch(bench: Bench, name: str) -> torch.Tensor:
     generator = torch.Generator().manual_seed(0)
     noise = torch.randint(128, (count, *shape), dtype=torch.uint8, generator=generator)
     return noise + torch.randint(128, (count, 1, 1, 1, 3), dtype=torch.uint8, generator=generator)
+
+
+def features_of(result: dict[str, Any]) -> torch.Tensor:
+    """From model_alone's JSON, which has null for NaN."""
+    return torch.tensor([math.nan if value is None else value for value in result["features"]])
 
 
 def measure(bench: Bench, name: str) -> dict[str, str]:
@@ -48,7 +61,10 @@ def measure(bench: Bench, name: str) -> dict[str, str]:
     settings = {"weights": weights, "pixels": weights / "pixels", "shape": list(pixels.shape), "threads": threads}
 
     # Ours comes first, so that its figures are on record if PyTorch's compiler fails or runs out of time.
-    rounds = [bench.program("model_alone", seconds=seconds, **settings) for _ in range(bench.repeats)]
+    precision = PRECISION[bench.device]
+    rounds = [
+        bench.program("model_alone", seconds=seconds, precision=precision, **settings) for _ in range(bench.repeats)
+    ]
     ours = [each["inputs_per_second"] for each in rounds]
     bench.record(f"{name}, Reelmark", statistics.median(ours), "inputs/s")
     bench.record(f"{name}, first batch", rounds[0]["first_batch_seconds"], "s")
@@ -57,8 +73,7 @@ def measure(bench: Bench, name: str) -> dict[str, str]:
 
     example = pixels.to(bench.device)
     expected = torch.cat([network(normalised(part)) for part in example.split(4)]).cpu()
-    features = torch.tensor([math.nan if value is None else value for value in rounds[0]["features"]])
-    difference = disagreement(features.view(len(pixels), -1), expected)
+    difference = disagreement(features_of(rounds[0]).view(len(pixels), -1), expected)
     bench.record(f"{name}, distance from PyTorch's fp32 features", 100 * difference, "%")
     if not difference <= TOLERANCE[bench.device]:
         raise BenchError(f"{name}: our features differ from PyTorch's by {difference:.2g}")
@@ -80,8 +95,8 @@ def measure(bench: Bench, name: str) -> dict[str, str]:
 
 
 def run(bench: Bench) -> None:
-    rows = [measure(bench, name) for name in INPUTS if name in (bench.cases or INPUTS)]
+    rows = [measure(bench, name) for name in NETWORKS if name in (bench.cases or NETWORKS)]
     if rows:
         print_table(f"The model alone in {PRECISION[bench.device]}, in inputs a second", rows)
     else:
-        log(f"no model alone is measured: its cases are {', '.join(INPUTS)}")
+        log(f"no model alone is measured: its cases are {', '.join(NETWORKS)}")
