@@ -1,4 +1,4 @@
-"""Measures Reelmark beside PyTorch, on the same files, weights and cores, and prints Markdown tables."""
+"""Measures Reelmark beside its peers, on the same files, weights and cores, and prints Markdown tables."""
 
 import argparse
 import ctypes
@@ -19,7 +19,7 @@ PARTS = [
     "linear",
     "finetuning",
     "annotations",
-    "checkpoints",
+    "loading",
     "scoring",
     "asking",
     "scaling",

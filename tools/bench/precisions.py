@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 from measure import Bench, BenchError, disagreement, log, middle, print_table, ratios, spread
-from models import features_of, random_batch
 from peers import FromBytes
 from work import Network
+
+from models import features_of, random_batch
 
 NETWORKS = ["dinov2", "videomae", "r2plus1d"]
 OPENVINO_TYPES = {"fp32": "f32", "bf16": "bf16"}
