@@ -1,5 +1,5 @@
 # Each folder uses only those above it.
-reelmark_component(core HOT "csv|hash|random|text" WITHOUT kernels/table
+reelmark_component(core HOT "csv|hash|random|text" WITHOUT "kernels/(table|bf16_layers)"
   LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus indicators::indicators cpr::cpr PkgConfig::curl OpenSSL::Crypto
   ICU::i18n ICU::uc)
 add_subdirectory(core/kernels)

@@ -105,6 +105,8 @@ void VitBuilder::add_patches(const at::Tensor& kernel, bool has_bias) {
                                          nn::Fill::zeros, init)};
   }
   network_.weights.pack(vit.patches);
+  network_.weights.prefer_fp32(
+      vit.patches);  // It is 1 % of the work, and would be a fifth of the squared error.
 }
 
 void VitBuilder::take_tubelet_patches() {
@@ -126,7 +128,13 @@ void VitBuilder::take_blocks() {
 NetworkDefinition VitBuilder::finish(const View& view, Json saved_config) {
   vit.width = sizes.width;
   vit.token_weights = depth * sizes.width * (4 * sizes.width + sizes.hidden + sizes.activated());
-  if (vit.pooling == Vit::Pooling::first_token) network_.weights.keep(vit.blocks.back().attention.qkv);
+  if (vit.pooling == Vit::Pooling::first_token) {
+    const nn::Block& last = vit.blocks.back();
+    network_.weights.keep(last.attention.qkv);
+    // Usually these see only the first token, so fp32 costs nothing.
+    for (const nn::Linear* layer : {&last.attention.projection, &last.mlp.expand, &last.mlp.contract})
+      network_.weights.prefer_fp32(*layer);
+  }
   network_.view = view;
   network_.min_crop = static_cast<int>(vit.patch);
   network_.width = sizes.width;

@@ -14,7 +14,7 @@ namespace {
 // Shorter sequences are too cheap to be worth benchmarking, and their lengths often vary.
 constexpr std::int64_t min_timed_tokens = 128;
 
-at::Tensor attention_by_cpu_kernel(const at::Tensor& qkv, std::int64_t heads) {
+at::Tensor attention_by_cpu_kernel(const kernels::Layers& kernel, const at::Tensor& qkv, std::int64_t heads) {
   const at::Tensor in = qkv.contiguous();
   const std::int64_t tokens = in.size(1);
   const std::int64_t width = in.size(2) / 3;
@@ -24,7 +24,7 @@ at::Tensor attention_by_cpu_kernel(const at::Tensor& qkv, std::int64_t heads) {
                           .query_count = tokens,
                           .key_count = tokens,
                           .width = width / heads};
-  const at::Tensor scratch = at::empty({kernels::best().attention_scratch(task)}, in.options());
+  const at::Tensor scratch = at::empty({kernel.attention_scratch(task)}, in.options());
   task.scratch = scratch.data_ptr<float>();
   for (std::int64_t item = 0; item < in.size(0); ++item) {
     for (std::int64_t channel = 0; channel < width; channel += task.width) {
@@ -32,7 +32,7 @@ at::Tensor attention_by_cpu_kernel(const at::Tensor& qkv, std::int64_t heads) {
       task.keys = task.queries + width;
       task.values = task.keys + width;
       task.out = out.data_ptr<float>() + item * tokens * width + channel;
-      kernels::best().attend(task);
+      kernel.attend(task);
     }
   }
   return out;
@@ -82,7 +82,7 @@ at::Tensor attention(const Context& context, const at::Tensor& queries, const at
 at::Tensor self_attention(const Context& context, const at::Tensor& qkv, std::int64_t heads,
                           const at::Tensor& mask) {
   if (context.params.frozen() && !mask.defined() && ops::uses_kernels(qkv.options()))
-    return attention_by_cpu_kernel(qkv, heads);
+    return attention_by_cpu_kernel(cpu_layers(context.bf16_kernels), qkv, heads);
   // Unbound, so that the three gradients are joined once and not each padded with zeros.
   const std::vector<at::Tensor> parts = qkv.unflatten(2, {3, -1}).unbind(2);
   return attention(context, parts[0], parts[1], parts[2], heads, mask);

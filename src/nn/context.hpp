@@ -2,6 +2,7 @@
 
 #include <ATen/core/Generator.h>
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -16,7 +17,9 @@ namespace reelmark::nn {
 struct PackedLayer {
   at::Tensor weight;
   at::Tensor bias;
-  bool for_cpu_kernel = false;  // The weight is then flat, in the order that our CPU kernel reads.
+  bool for_cpu_kernel = false;           // The weight is then flat, in the order that our CPU kernel reads.
+  bool in_bf16 = false;                  // Whether that kernel is the dense one that multiplies in bf16.
+  std::array<std::int64_t, 2> window{};  // A convolution's rows and columns, for that kernel.
 };
 
 using PackedLayers = std::map<std::string, PackedLayer>;  // By the name of the layer's weight.
@@ -55,6 +58,8 @@ struct Context {
   // The type of matrix products and convolutions. Norms and residual streams stay in fp32.
   at::ScalarType type = at::kFloat;
   Training training;
+  // On a CPU, a frozen bf16 network has the type fp32, and only our kernels round their operands to bf16.
+  bool bf16_kernels = false;
 };
 
 // The type of norms and residual streams, beside products in `type`. Tests run networks in fp64.

@@ -74,8 +74,35 @@ at::Tensor by_winograd(const Convolution& layer, const PackedLayer& frozen, cons
   return task.relu ? planes : apply_epilogue(planes, {.activation = epilogue.activation});
 }
 
+at::Tensor by_windows(const Convolution& layer, const PackedLayer& frozen, const at::Tensor& x,
+                      const Epilogue& epilogue) {
+  const Pair strides = strides_of(layer);
+  const kernels::Windows windows{.rows = x.size(2),
+                                 .columns = x.size(3),
+                                 .channels = x.size(1),
+                                 .kernel_rows = frozen.window[0],
+                                 .kernel_columns = frozen.window[1],
+                                 .row_stride = strides[0],
+                                 .column_stride = strides[1]};
+  const at::Tensor residual =
+      epilogue.residual.defined() ? epilogue.residual.permute({0, 2, 3, 1}) : at::Tensor();
+  return by_dense_kernel(frozen, x.permute({0, 2, 3, 1}),
+                         {x.size(0), (x.size(2) - 1) / strides[0] + 1, (x.size(3) - 1) / strides[1] + 1, 0},
+                         {.residual = residual, .activation = epilogue.activation}, &windows)
+      .permute({0, 3, 1, 2});
+}
+
+PackedLayer packed_for_windows(const at::Tensor& kernel, const at::Tensor& bias) {
+  const at::Tensor runs = kernel.permute({0, 2, 3, 1}).flatten(2);
+  PackedLayer layer =
+      packed_for_dense(at::constant_pad_nd(runs, {0, runs.size(2) % 2}).flatten(1), bias, /*in_bf16=*/true);
+  layer.window = {kernel.size(2), kernel.size(3)};
+  return layer;
+}
+
 at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& frozen, const at::Tensor& x,
                               const Epilogue& epilogue) {
+  if (frozen.in_bf16) return by_windows(layer, frozen, x, epilogue);
   if (frozen.for_cpu_kernel) return by_winograd(layer, frozen, x, epilogue);
   const at::Tensor& kernel = frozen.weight;
   const Pair strides = strides_of(layer);
@@ -148,7 +175,8 @@ at::Tensor planar_convolution(const Context& context, const Convolution& layer, 
 
 }  // namespace
 
-PackedLayer packed(const Params& stored, const Convolution& layer, const at::TensorOptions& options) {
+PackedLayer packed(const Params& stored, const Convolution& layer, const at::TensorOptions& options,
+                   bool in_bf16) {
   at::Tensor weight = stored[layer.name + ".weight"];
   at::Tensor bias;
   if (const std::optional<Norm>& norm = layer.batch_norm) {
@@ -166,8 +194,13 @@ PackedLayer packed(const Params& stored, const Convolution& layer, const at::Ten
   const kernels::Winograd shape{
       .inputs = weight.size(1), .outputs = weight.size(0), .square = layer.over != Over::time};
   const std::int64_t floats = shape.inputs * shape.outputs * (shape.square ? 36 : 6);
-  if (!ops::uses_kernels(options) || layer.stride != 1 || layer.takes_pixels || weight.size(2) != 3 ||
-      weight.size(3) != (shape.square ? 3 : 1) || floats > max_winograd_floats) {
+  const bool suits_winograd = ops::uses_kernels(options) && layer.stride == 1 && !layer.takes_pixels &&
+                              weight.size(2) == 3 && weight.size(3) == (shape.square ? 3 : 1) &&
+                              floats <= max_winograd_floats;
+  // Winograd's transforms would magnify bf16's rounding, and in fp32 they save a square kernel more than bf16
+  // does.
+  if (in_bf16 && !(suits_winograd && shape.square)) return packed_for_windows(weight, bias);
+  if (!suits_winograd) {
     return {.weight = at::empty(weight.sizes(), options, at::MemoryFormat::ChannelsLast).copy_(weight),
             .bias = bias};
   }

@@ -1,6 +1,5 @@
 #include <ATen/ATen.h>
 
-#include "core/kernels/kernels.hpp"
 #include "nn/ops/ops.hpp"
 #include "nn/packing.hpp"
 #include "nn/self_check.hpp"
@@ -9,30 +8,6 @@ namespace reelmark::nn {
 namespace {
 
 constexpr double quick_gelu_slope = 1.702;
-
-at::Tensor linear_by_cpu_kernel(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {
-  const std::int64_t outputs = layer.bias.size(0);
-  std::vector<std::int64_t> shape = x.sizes().vec();
-  shape.back() = outputs;
-  const at::Tensor out = at::empty(shape, x.options());
-  const at::Tensor in = x.contiguous();
-  const at::Tensor residual =
-      epilogue.residual.defined() ? epilogue.residual.expand_as(out).contiguous() : at::Tensor();
-  kernels::Dense task{.in = in.const_data_ptr<float>(),
-                      .weights = layer.weight.const_data_ptr<float>(),
-                      .residual = residual.defined() ? residual.const_data_ptr<float>() : nullptr,
-                      .out = out.data_ptr<float>(),
-                      .rows = out.numel() / outputs,
-                      .inputs = x.size(-1),
-                      .outputs = outputs,
-                      .gelu = epilogue.activation == Activation::gelu};
-  TORCH_CHECK(kernels::best().dense_weight_count(task) == layer.weight.numel(),
-              "the input has the wrong width");
-  const at::Tensor scratch = at::empty({kernels::best().dense_scratch(task)}, x.options());
-  task.scratch = scratch.data_ptr<float>();
-  kernels::best().dense(task);
-  return task.gelu ? out : apply_epilogue(out, {.activation = epilogue.activation});
-}
 
 // cuBLASLt fuses only the tanh form of GELU. Using it for the exact form changes a real network's features by
 // several times fp16's rounding error, so that is done only in bf16.
@@ -43,7 +18,7 @@ bool gelu_fits_in_product(const at::Tensor& x, const Epilogue& epilogue) {
 }
 
 at::Tensor packed_linear(const PackedLayer& layer, const at::Tensor& x, const Epilogue& epilogue) {
-  if (layer.for_cpu_kernel) return linear_by_cpu_kernel(layer, x, epilogue);
+  if (layer.for_cpu_kernel) return by_dense_kernel(layer, x, x.sizes().vec(), epilogue);
   const auto reference = [&] { return apply_epilogue(at::linear(x, layer.weight, layer.bias), epilogue); };
   const auto fused = [&] {
     return at::_addmm_activation(layer.bias, x.flatten(0, -2), layer.weight.t(), 1, 1, /*use_gelu=*/true)
@@ -97,7 +72,8 @@ at::Tensor bias_of(const Params& params, const Linear& layer) {
   return at::cat(parts);
 }
 
-PackedLayer packed(const Params& stored, const Linear& layer, const at::TensorOptions& options) {
+PackedLayer packed(const Params& stored, const Linear& layer, const at::TensorOptions& options,
+                   bool in_bf16) {
   at::Tensor weight = matrix_of(stored, layer);
   at::Tensor bias = layer.biases.empty() ? at::zeros({weight.size(0)}) : bias_of(stored, layer);
   if (!layer.scale.empty()) {
@@ -106,11 +82,7 @@ PackedLayer packed(const Params& stored, const Linear& layer, const at::TensorOp
   }
   bias = placed(bias, options);
   if (!ops::uses_kernels(options)) return {.weight = placed(weight, options), .bias = bias};
-  const kernels::Dense shape{.inputs = weight.size(1), .outputs = weight.size(0)};
-  const at::Tensor panels = at::empty({kernels::best().dense_weight_count(shape)}, options);
-  kernels::best().pack_dense_weights(shape, weight.contiguous().const_data_ptr<float>(),
-                                     bias.const_data_ptr<float>(), panels.data_ptr<float>());
-  return {.weight = panels, .bias = bias, .for_cpu_kernel = true};
+  return packed_for_dense(weight, bias, in_bf16);
 }
 
 at::Tensor linear(const Context& context, const Linear& layer, const at::Tensor& x,

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "nn/checkpoints/mappings.hpp"
+#include "nn/ops/ops.hpp"
 #include "nn/packing.hpp"
 #include "nn/weight_reader.hpp"
 #include "reelmark/core/error.hpp"
@@ -100,7 +101,13 @@ NamedTensors WeightList::read(const Checkpoint& checkpoint, const std::string& p
   return stored.read();
 }
 
-Context WeightList::freeze(const at::TensorOptions& options) && {
+Context WeightList::freeze(const at::TensorOptions& wanted) && {
+  // Our kernels take fp32, and round it themselves where the CPU has bf16 instructions. Only ATen uses AMX.
+  // A network without layers is a program, which does its own casts.
+  const bool by_kernels = wanted.dtype() == at::kBFloat16 && ops::uses_kernels(wanted.dtype(at::kFloat)) &&
+                          !kernels::has_amx() && !layers_.empty();
+  const bool in_bf16 = by_kernels && kernels::bf16() != nullptr;
+  const at::TensorOptions options = by_kernels ? wanted.dtype(at::kFloat) : wanted;
   const at::ScalarType type = options.dtype().toScalarType();
   const auto release = [](Weight& weight) {
     for (const at::Tensor& piece : weight.pieces) release_pages(piece);
@@ -111,7 +118,8 @@ Context WeightList::freeze(const at::TensorOptions& options) && {
     const Names names = weights_of(layer);
     NamedTensors stored;
     for (const std::string& name : names) stored[name] = value_of(at(name));
-    layers[names[0]] = packed(Params(std::move(stored)), layer, options);
+    layers[names[0]] =
+        packed(Params(std::move(stored)), layer, options, in_bf16 && !in_fp32_.contains(names[0]));
     for (const std::string& name : names) {
       if (!kept_.contains(name)) release(weights_[places_.at(name)]);
     }
@@ -126,7 +134,7 @@ Context WeightList::freeze(const at::TensorOptions& options) && {
     release(weight);
   }
   synchronise(options.device());  // Workers compute on streams of their own.
-  return {.params = Params(std::move(others), std::move(layers)), .type = type};
+  return {.params = Params(std::move(others), std::move(layers)), .type = type, .bf16_kernels = in_bf16};
 }
 
 std::string prefix_before(const Checkpoint& checkpoint, const std::string& anchor) {

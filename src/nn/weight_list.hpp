@@ -51,6 +51,8 @@ class WeightList {
   void pack(std::variant<Linear, Convolution> layer) { layers_.push_back(std::move(layer)); }
   // freeze() will keep this layer's weights as they are too.
   void keep(const Linear& layer);
+  // Our CPU kernels will multiply this layer in fp32 even in a bf16 network.
+  void prefer_fp32(const Linear& layer) { in_fp32_.insert(layer.weight); }
 
   const std::vector<Weight>& all() const { return weights_; }
   const Weight& at(const std::string& name) const { return weights_[places_.at(name)]; }
@@ -62,13 +64,14 @@ class WeightList {
   NamedTensors read(const Checkpoint& checkpoint, const std::string& prefix, const Names& unused) const;
 
   // Packs the weights for inference on a device, in a type. Each piece is freed as soon as it has been used.
-  Context freeze(const at::TensorOptions& options) &&;
+  Context freeze(const at::TensorOptions& wanted) &&;
 
  private:
   std::vector<Weight> weights_;
   std::map<std::string, std::size_t> places_;
   std::vector<std::variant<Linear, Convolution>> layers_;
   std::set<std::string> kept_;
+  std::set<std::string> in_fp32_;
 };
 
 // What comes before `anchor` in the key that ends with it. Throws InputError if there is none.

@@ -10,7 +10,20 @@ namespace reelmark::kernels {
 
 using Index = std::ptrdiff_t;
 
-// in Wᵀ + bias + residual, and then GELU if asked. The matrices are row-major, with no gaps.
+// The inputs of a convolution that is padded by half its kernel, whose sides are odd. Pictures are
+// [planes, rows, columns, channels]. A window is [kernel rows, kernel columns x channels], and a zero follows
+// each of its rows if their length is odd.
+struct Windows {
+  Index rows;
+  Index columns;
+  Index channels;
+  Index kernel_rows;
+  Index kernel_columns;
+  Index row_stride;
+  Index column_stride;
+};
+
+// in Wᵀ + bias + residual, and then GELU or ReLU if asked. The matrices are row-major, with no gaps.
 struct Dense {
   const float* in;
   const float* weights;   // From pack_dense_weights().
@@ -20,8 +33,10 @@ struct Dense {
   Index inputs;
   Index outputs;
   bool gelu;
+  bool relu;
   float* scratch;          // Of dense_scratch() floats.
-  Index in_column_stride;  // If not 0, `in` is column-major instead.
+  Index in_column_stride;  // If not 0, `in` is column-major instead. Only in fp32.
+  const Windows* windows;  // If set, `in` is pictures instead, and a row is an output pixel's window.
 };
 
 // softmax(Q Kᵀ / √width) V, for one head.
@@ -101,23 +116,28 @@ struct Alignment {
   float* scratch;  // Of 16 floats for each row.
 };
 
+// Dense layers and attention. They take, sum and return fp32, whatever type they multiply in.
+struct Layers {
+  // `weights` is [outputs, inputs], and `packed` takes dense_weight_count() floats.
+  Index (*dense_weight_count)(const Dense& shape);
+  void (*pack_dense_weights)(const Dense& shape, const float* weights, const float* bias, float* packed);
+  Index (*dense_scratch)(const Dense&);
+  void (*dense)(const Dense&);
+
+  Index (*attention_scratch)(const Attention&);
+  void (*attend)(const Attention&);
+};
+
 struct Table {
   const char* name;
   bool wide;  // False without wide vectors and fused multiply-adds. ATen's layers are then faster.
 
   Index panel_width;  // Dense layers are fastest when their outputs are a multiple of it.
 
-  // `weights` is [outputs, inputs], and `packed` takes dense_weight_count() floats.
-  Index (*dense_weight_count)(const Dense& shape);
-  void (*pack_dense_weights)(const Dense& shape, const float* weights, const float* bias, float* packed);
-  // From [inputs, columns], with no bias. Outputs past `columns` get zero weights.
+  Layers fp32;
+  // For fp32.dense(), from [inputs, columns], with no bias. Outputs past `columns` get zero weights.
   void (*pack_dense_matrix)(const Dense& shape, const float* matrix, Index stride, Index columns,
                             float* packed);
-  Index (*dense_scratch)(const Dense&);
-  void (*dense)(const Dense&);
-
-  Index (*attention_scratch)(const Attention&);
-  void (*attend)(const Attention&);
 
   // `kernel` is [outputs, inputs, 3, 3 or 1], and `packed` takes 36 or 6 floats for each pair of channels.
   void (*pack_winograd_weights)(const Winograd& shape, const float* kernel, float* packed);
@@ -141,8 +161,13 @@ struct Table {
                       std::uint8_t* out);
 };
 
-// The tables that this CPU can run, slowest first.
+// The tables that this CPU can run, slowest first. All that follows obeys REELMARK_MAX_ISA.
 std::vector<const Table*> supported();
 const Table& best();
+
+// The layers that round their operands to bf16. Null unless this CPU has instructions for that.
+const Layers* bf16();
+// Whether this CPU has matrix units, which LibTorch uses for bf16 and these kernels do not.
+bool has_amx();
 
 }  // namespace reelmark::kernels

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/kernels/simd.hpp"
+#include "core/kernels/words.hpp"
 
 namespace reelmark::kernels::REELMARK_ISA {
 
@@ -11,6 +11,7 @@ constexpr Index panel_width = panel_vectors * lanes;
 constexpr Index line_floats = 16;
 
 // A times the panel B, into the panel C. A panel's rows are `vectors` whole vectors, with no gaps.
+// A and B hold words, and the depth counts words.
 struct Product {
   const float* a;
   Index a_row_stride;
@@ -26,7 +27,7 @@ template <Index Rows, Index Vectors>
                                                 Floats* sums) {
 #pragma GCC unroll 24
   for (Index i = 0; i < Rows * Vectors; ++i)
-    sums[i] = multiply_add(a[i / Vectors * row_stride], load(b + i % Vectors * lanes), sums[i]);
+    sums[i] = add_product(a[i / Vectors * row_stride], load(b + i % Vectors * lanes), sums[i]);
 }
 
 // Each step also prefetches `Ahead` floats from `next`. Prefetching them all at once would stall the loop.

@@ -1,8 +1,7 @@
 // Compiled once for each instruction set. Nothing included here may call an inline function of the
 // standard library: the linker keeps one copy of each, which could be the AVX-512 one.
 #include "core/kernels/alignment.hpp"
-#include "core/kernels/attention.hpp"
-#include "core/kernels/dense.hpp"
+#include "core/kernels/layers.hpp"
 #include "core/kernels/resize.hpp"
 #include "core/kernels/rows.hpp"
 #include "core/kernels/strips.hpp"
@@ -13,13 +12,8 @@ namespace reelmark::kernels::REELMARK_ISA {
 extern const Table table = {.name = name,
                             .wide = lanes >= 8,
                             .panel_width = panel_width,
-                            .dense_weight_count = dense_weight_count,
-                            .pack_dense_weights = pack_dense_weights,
+                            .fp32 = layers,
                             .pack_dense_matrix = pack_dense_matrix,
-                            .dense_scratch = dense_scratch,
-                            .dense = dense,
-                            .attention_scratch = attention_scratch,
-                            .attend = attend,
                             .pack_winograd_weights = pack_winograd_weights,
                             .winograd_scratch = winograd_scratch,
                             .convolve = convolve,

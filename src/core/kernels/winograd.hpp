@@ -158,6 +158,16 @@ class Tile {
     }
   }
 
+  // Fetches a panel of channels, from `first` on, of the pixels that the tile covers.
+  void prefetch(const float* picture, Index channels, Index first) const {
+    const Index width = lesser(panel_width, channels - first);
+    for (Index i = 0; i < 4 * out_columns; ++i) {
+      const Index at = pixel(i / out_columns, i % out_columns);
+      for (Index channel = 0; at >= 0 && channel < width; channel += line_floats)
+        __builtin_prefetch(picture + at * channels + first + channel, 0, 2);
+    }
+  }
+
  private:
   // Negative outside the picture.
   Index pixel(Index down, Index across) const {
@@ -173,6 +183,15 @@ class Tile {
   Index left_;
 };
 
+// Pictures outgrow the cache, so each product fetches a part of what the transforms will need: one tile of
+// its block's output, and one of the next block's input. The row of tiles above that has been read already.
+template <class Tiles>
+inline void prefetch_pictures(const Winograd& task, Index tile, Index panel) {
+  Tiles(task, tile).prefetch(task.out, task.outputs, panel);
+  const Index later = tile + tiles_in_a_block(task) + parts_of(task.columns, 4);
+  if (later < Tiles::count(task)) Tiles(task, later).prefetch(task.in, task.inputs, panel);
+}
+
 // A block of tiles at a time, so that their points stay in the cache.
 template <class Tiles>
 inline void convolve_tiles(const Winograd& task) {
@@ -187,6 +206,7 @@ inline void convolve_tiles(const Winograd& task) {
     for (Index panel = 0; panel < task.outputs; panel += panel_width) {
       const Index width = lesser(panel_width, task.outputs - panel);
       for (Index point = 0; point < point_count(task); ++point, weights += task.inputs * width) {
+        if (task.square && point < tiles) prefetch_pictures<Tiles>(task, first + point, panel);
         multiply<Tiles::ahead>({.a = in_points + point * in_stride,
                                 .a_row_stride = task.inputs,
                                 .a_depth_stride = 1,

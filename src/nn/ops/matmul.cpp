@@ -17,7 +17,7 @@ at::Tensor matmul(const at::Tensor& a, const at::Tensor& b) {
   const kernels::Index padded =
       (b.size(1) + kernel.panel_width - 1) / kernel.panel_width * kernel.panel_width;
   kernels::Dense shape{.inputs = a.size(1), .outputs = padded};
-  const at::Tensor packed = at::empty({kernel.dense_weight_count(shape)}, a.options());
+  const at::Tensor packed = at::empty({kernel.fp32.dense_weight_count(shape)}, a.options());
   const at::Tensor right = b.stride(1) == 1 ? b : b.contiguous();
   kernel.pack_dense_matrix(shape, right.const_data_ptr<float>(), right.stride(0), right.size(1),
                            packed.data_ptr<float>());
@@ -32,13 +32,13 @@ at::Tensor matmul(const at::Tensor& a, const at::Tensor& b) {
   // An iterator over the rows lends us ATen's threads. Unlike at::parallel_for, it needs no OpenMP here.
   at::TensorIteratorConfig().add_output(out_rows).add_const_input(in_rows).build().for_each(
       [&](char** first, const std::int64_t* /*strides*/, std::int64_t rows, std::int64_t /*one*/) {
-        std::vector<float> scratch(kernel.dense_scratch(shape));
+        std::vector<float> scratch(kernel.fp32.dense_scratch(shape));
         kernels::Dense task = shape;
         task.out = reinterpret_cast<float*>(first[0]);
         task.in = reinterpret_cast<const float*>(first[1]);
         task.rows = rows;
         task.scratch = scratch.data();
-        kernel.dense(task);
+        kernel.fp32.dense(task);
       },
       /*grain_size=*/48);
   return out.narrow(1, 0, b.size(1));

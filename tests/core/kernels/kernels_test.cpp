@@ -17,45 +17,115 @@ float* floats(const at::Tensor& tensor) { return tensor.data_ptr<float>(); }
 // NaN reveals any value that is read before it is written.
 at::Tensor unwritten(at::IntArrayRef shape) { return at::full(shape, NAN, at::kFloat); }
 
-class Kernels : public ::testing::TestWithParam<const kernels::Table*> {
- protected:
-  Kernels() { at::manual_seed(0); }
+// `task` gives the rows, the epilogue and any windows.
+at::Tensor dense(const kernels::Layers& layers, kernels::Dense task, const at::Tensor& in,
+                 const at::Tensor& weight, const at::Tensor& bias) {
+  const at::Tensor out = unwritten({task.rows, weight.size(0)});
+  task.in = floats(in);
+  task.out = floats(out);
+  task.inputs = weight.size(1);
+  task.outputs = weight.size(0);
+  const at::Tensor packed = unwritten(layers.dense_weight_count(task));
+  const at::Tensor scratch = unwritten(layers.dense_scratch(task));
+  layers.pack_dense_weights(task, floats(weight), floats(bias), floats(packed));
+  task.weights = floats(packed);
+  task.scratch = floats(scratch);
+  layers.dense(task);
+  return out;
+}
 
-  at::Tensor dense(const at::Tensor& in, const at::Tensor& weight, const at::Tensor& bias,
-                   const float* residual, bool gelu) const {
-    const at::Tensor out = unwritten({in.size(0), weight.size(0)});
-    kernels::Dense task{.in = floats(in),
-                        .residual = residual,
-                        .out = floats(out),
-                        .rows = in.size(0),
-                        .inputs = in.size(1),
-                        .outputs = weight.size(0),
-                        .gelu = gelu};
-    const at::Tensor packed = unwritten(kernel.dense_weight_count(task));
-    const at::Tensor scratch = unwritten(kernel.dense_scratch(task));
-    kernel.pack_dense_weights(task, floats(weight), floats(bias), floats(packed));
-    task.weights = floats(packed);
-    task.scratch = floats(scratch);
-    kernel.dense(task);
-    return out;
-  }
+// `qkv` is [tokens, 3, width].
+at::Tensor attended(const kernels::Layers& layers, const at::Tensor& qkv) {
+  const Index tokens = qkv.size(0);
+  const Index width = qkv.size(2);
+  const at::Tensor out = unwritten({tokens, width});
+  kernels::Attention task{.queries = floats(qkv),
+                          .keys = floats(qkv) + width,
+                          .values = floats(qkv) + 2 * width,
+                          .input_stride = 3 * width,
+                          .out = floats(out),
+                          .out_stride = width,
+                          .query_count = tokens,
+                          .key_count = tokens,
+                          .width = width};
+  const at::Tensor scratch = unwritten(layers.attention_scratch(task));
+  task.scratch = floats(scratch);
+  layers.attend(task);
+  return out;
+}
 
-  const kernels::Table& kernel = *GetParam();
-};
+at::Tensor attended_by_aten(const at::Tensor& qkv) {
+  const std::vector<at::Tensor> parts = exact(qkv).unbind(1);
+  return (parts[0].mm(parts[1].t()) / std::sqrt(qkv.size(2))).softmax(-1).mm(parts[2]);
+}
 
-TEST_P(Kernels, DenseLayersOfAnyShape) {
-  for (const auto& [rows, inputs, outputs] :
-       {std::array<Index, 3>{1, 1, 9}, {5, 7, 64}, {13, 384, 70}, {301, 900, 131}, {151, 1024, 70}}) {
+// The layers must round their operands to `type` as ATen does, and lose no more than fp32 after that.
+void expect_dense_layers(const kernels::Layers& layers, at::ScalarType type, double gelu_bound) {
+  for (const auto& [rows, inputs, outputs] : {std::array<Index, 3>{1, 1, 9},
+                                              {5, 7, 64},
+                                              {13, 384, 70},
+                                              {301, 900, 131},
+                                              {151, 1024, 70},
+                                              {20, 1553, 48}}) {
     const at::Tensor in = at::randn({rows, inputs});
     const at::Tensor weight = at::randn({outputs, inputs}) / std::sqrt(inputs);
     const at::Tensor bias = at::randn({outputs});
     const at::Tensor residual = at::randn({rows, outputs});
-    const at::Tensor plain = at::linear(exact(in), exact(weight), exact(bias));
-    EXPECT_LT(relative_error(dense(in, weight, bias, nullptr, false), plain), 2e-6) << rows;
-    EXPECT_LT(relative_error(dense(in, weight, bias, floats(residual), true), at::gelu(plain + residual)),
-              2e-6)
-        << rows;
+    const at::Tensor plain = at::linear(exact(in.to(type)), exact(weight.to(type)), exact(bias));
+    EXPECT_LT(relative_error(dense(layers, {.rows = rows}, in, weight, bias), plain), 2e-6) << rows;
+    const at::Tensor activated =
+        dense(layers, {.residual = floats(residual), .rows = rows, .gelu = true}, in, weight, bias);
+    EXPECT_LT(relative_error(activated, at::gelu(plain + residual)), gelu_bound) << rows;
   }
+}
+
+void expect_direct_convolutions(const kernels::Layers& layers, at::ScalarType type) {
+  // Rows, columns and channels, the kernel's sides, and the strides. The last windows span several blocks.
+  for (const kernels::Windows& windows : {kernels::Windows{1, 1, 3, 7, 7, 2, 2},
+                                          {21, 18, 3, 7, 7, 2, 2},
+                                          {9, 10, 48, 3, 1, 2, 1},
+                                          {7, 8, 16, 1, 1, 2, 2},
+                                          {5, 4, 112, 3, 3, 1, 1},
+                                          {6, 5, 101, 3, 3, 2, 2}}) {
+    const at::Tensor in = at::randn({3, windows.rows, windows.columns, windows.channels});
+    const at::Tensor weight = at::randn({80, windows.kernel_rows, windows.kernel_columns, windows.channels});
+    const at::Tensor bias = at::randn({80});
+    const auto planar = [&](const at::Tensor& x) { return exact(x.to(type)).permute({0, 3, 1, 2}); };
+    const at::Tensor plain =
+        at::conv2d(planar(in), planar(weight), exact(bias), {windows.row_stride, windows.column_stride},
+                   {windows.kernel_rows / 2, windows.kernel_columns / 2})
+            .permute({0, 2, 3, 1})
+            .flatten(0, 2);
+    const at::Tensor residual = at::randn(plain.sizes());
+    const at::Tensor runs = weight.flatten(2);
+    const at::Tensor out = dense(
+        layers, {.residual = floats(residual), .rows = plain.size(0), .relu = true, .windows = &windows}, in,
+        at::constant_pad_nd(runs, {0, runs.size(2) % 2}).flatten(1), bias);
+    EXPECT_LT(relative_error(out, (plain + residual).relu()), 2e-6) << windows.rows;
+  }
+}
+
+class Kernels : public ::testing::TestWithParam<const kernels::Table*> {
+ protected:
+  Kernels() { at::manual_seed(0); }
+
+  const kernels::Table& kernel = *GetParam();
+};
+
+class Bf16Kernels : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (kernels::bf16() == nullptr) GTEST_SKIP() << "needs AVX512-BF16";
+    at::manual_seed(0);
+  }
+};
+
+TEST_P(Kernels, DenseLayersOfAnyShape) { expect_dense_layers(kernel.fp32, at::kFloat, 2e-6); }
+TEST_F(Bf16Kernels, DenseLayersOfAnyShape) { expect_dense_layers(*kernels::bf16(), at::kBFloat16, 2e-5); }
+
+TEST_P(Kernels, DirectConvolutionsOfAnyShape) { expect_direct_convolutions(kernel.fp32, at::kFloat); }
+TEST_F(Bf16Kernels, DirectConvolutionsOfAnyShape) {
+  expect_direct_convolutions(*kernels::bf16(), at::kBFloat16);
 }
 
 TEST_P(Kernels, ProductsOfAColumnMajorMatrixAndOneWithGaps) {
@@ -69,12 +139,12 @@ TEST_P(Kernels, ProductsOfAColumnMajorMatrixAndOneWithGaps) {
                         .inputs = depth,
                         .outputs = columns + 1,
                         .in_column_stride = a.stride(1)};
-    const at::Tensor packed = unwritten(kernel.dense_weight_count(task));
-    const at::Tensor scratch = unwritten(kernel.dense_scratch(task));
+    const at::Tensor packed = unwritten(kernel.fp32.dense_weight_count(task));
+    const at::Tensor scratch = unwritten(kernel.fp32.dense_scratch(task));
     kernel.pack_dense_matrix(task, floats(b), b.stride(0), columns, floats(packed));
     task.weights = floats(packed);
     task.scratch = floats(scratch);
-    kernel.dense(task);
+    kernel.fp32.dense(task);
     EXPECT_LT(relative_error(out, at::constant_pad_nd(at::mm(exact(a), exact(b)), {0, 1})), 2e-6) << rows;
   }
 }
@@ -92,7 +162,9 @@ TEST(Ops, MatmulTakesAnyLayout) {
 
 TEST_P(Kernels, GeluIsTheExactFormAndKeepsNan) {
   const auto gelu = [&](const at::Tensor& x) {
-    return dense(x.unsqueeze(1), at::ones({64, 1}), at::zeros({64}), nullptr, true).select(1, 0);
+    return dense(kernel.fp32, {.rows = x.size(0), .gelu = true}, x.unsqueeze(1), at::ones({64, 1}),
+                 at::zeros({64}))
+        .select(1, 0);
   };
   const at::Tensor x = at::cat({at::linspace(-12, 12, 9601), at::tensor({-1e30F, 1e30F})});
   EXPECT_TRUE(at::allclose(exact(gelu(x)), at::gelu(exact(x)), 1e-7, 3e-7));
@@ -104,23 +176,31 @@ TEST_P(Kernels, AttentionOfAnyLengthAndSharpness) {
        {std::array<Index, 3>{1, 4, 1}, {17, 8, 1}, {257, 64, 1}, {100, 80, 30}}) {
     const at::Tensor qkv = at::randn({tokens, 3, width});
     qkv.select(1, 0).mul_(sharpness);
-    const at::Tensor out = unwritten({tokens, width});
-    kernels::Attention task{.queries = floats(qkv),
-                            .keys = floats(qkv) + width,
-                            .values = floats(qkv) + 2 * width,
-                            .input_stride = 3 * width,
-                            .out = floats(out),
-                            .out_stride = width,
-                            .query_count = tokens,
-                            .key_count = tokens,
-                            .width = width};
-    const at::Tensor scratch = unwritten(kernel.attention_scratch(task));
-    task.scratch = floats(scratch);
-    kernel.attend(task);
-    const std::vector<at::Tensor> parts = exact(qkv).unbind(1);
-    const at::Tensor expected = (parts[0].mm(parts[1].t()) / std::sqrt(width)).softmax(-1).mm(parts[2]);
-    EXPECT_LT(relative_error(out, expected), 2e-6 * static_cast<double>(sharpness)) << tokens;
+    EXPECT_LT(relative_error(attended(kernel.fp32, qkv), attended_by_aten(qkv)),
+              2e-6 * static_cast<double>(sharpness))
+        << tokens;
   }
+}
+
+// Rounding these keys or values as they are would be off by up to 0.25.
+TEST_F(Bf16Kernels, AttentionOfAnyLengthIgnoresWhatTokensShare) {
+  constexpr double shared = 100;
+  for (const auto& [tokens, width] : {std::array<Index, 2>{2, 4}, {17, 7}, {257, 64}, {100, 80}, {97, 33}}) {
+    const at::Tensor qkv = at::randn({tokens, 3, width});
+    qkv.slice(1, 1).add_(shared);
+    EXPECT_LT(relative_error(attended(*kernels::bf16(), qkv) - shared, attended_by_aten(qkv) - shared), 0.01)
+        << tokens;
+  }
+}
+
+TEST_F(Bf16Kernels, KeepNan) {
+  const at::Tensor qkv = at::randn({40, 3, 16});
+  qkv[7][1][3] = NAN;
+  EXPECT_TRUE(attended(*kernels::bf16(), qkv).isnan().all().item<bool>());
+  for (const kernels::Dense& task : {kernels::Dense{.rows = 1, .gelu = true}, {.rows = 1, .relu = true}})
+    EXPECT_TRUE(dense(*kernels::bf16(), task, unwritten({1, 1}), at::ones({1, 1}), at::zeros({1}))
+                    .isnan()
+                    .item<bool>());
 }
 
 TEST_P(Kernels, ConvolutionsOfAnySize) {
