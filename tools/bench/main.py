@@ -1,4 +1,4 @@
-"""Measures Reelmark beside PyTorch, on the same files, weights and cores, and prints Markdown tables."""
+"""Measures Reelmark beside its peers, on the same files, weights and cores, and prints Markdown tables."""
 
 import argparse
 import ctypes
@@ -12,6 +12,7 @@ from pathlib import Path
 PARTS = [
     "matrix",
     "models",
+    "precisions",
     "extraction",
     "episodes",
     "tokens",
@@ -20,7 +21,7 @@ PARTS = [
     "finetuning",
     "copies",
     "annotations",
-    "checkpoints",
+    "loading",
     "scoring",
     "asking",
     "scaling",
