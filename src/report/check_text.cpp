@@ -15,13 +15,13 @@ std::string amount_at(const Json& entry, const char* key, std::string_view unit)
 }
 
 std::string row_sweep_point(const Json& plan, const Json& row) {
-  std::vector<const Json*> others;
+  Sweep others;
   for (const Json& other : plan) {
     if (other["evaluation"] == row["evaluation"] && other["model"] == row["model"] &&
         other["dataset"] == row["dataset"])
-      others.push_back(&other["settings"]);
+      others.add(other["settings"]);
   }
-  return sweep_point(row["settings"], others);
+  return others.point(row["settings"]);
 }
 
 std::string plan_table(const Json& plan) {

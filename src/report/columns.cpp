@@ -81,11 +81,19 @@ std::string amount(double value, std::string_view unit) {
   return fmt::format("{:.3g} {}{}", value, prefixes.at(power), unit);
 }
 
-std::string sweep_point(const Json& settings, const std::vector<const Json*>& others) {
+void Sweep::add(const Json& settings) {
+  for (const auto& [key, value] : settings.items()) {
+    Values& values = values_.try_emplace(key, Values{.first = value}).first->second;
+    values.vary |= values.first != value;
+  }
+}
+
+std::string Sweep::point(const Json& settings) const {
   Names parts;
   for (const auto& [key, value] : settings.items()) {
-    const auto differs = [&](const Json* other) { return other->value(key, value) != value; };
-    if (!value.is_structured() && std::ranges::any_of(others, differs))
+    const auto values = values_.find(key);
+    if (value.is_structured() || values == values_.end()) continue;
+    if (values->second.vary || values->second.first != value)
       parts.push_back(key + ' ' + to_plain_text(value));
   }
   return fmt::to_string(fmt::join(parts, ", "));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "report/results/row.hpp"
 
 // Formatting that the tables of all outputs share.
@@ -17,8 +19,21 @@ std::string view_cell(const Json& view);
 // With an SI prefix: "1.5 GB".
 std::string amount(double value, std::string_view unit);
 
-// The settings in which any of `others` differs: "shots 1, matcher otam".
-std::string sweep_point(const Json& settings, const std::vector<const Json*>& others);
+// The values that the settings of some rows take.
+class Sweep {
+ public:
+  void add(const Json& settings);
+  // Those of `settings` in which any of the rows differs: "shots 1, matcher otam".
+  std::string point(const Json& settings) const;
+
+ private:
+  struct Values {
+    Json first;
+    bool vary = false;
+  };
+
+  std::map<std::string, Values> values_;
+};
 
 // Papers print a metric whose name ends in "error" as it is, and any other in percent.
 inline bool is_error_metric(std::string_view metric) { return metric.ends_with("error"); }

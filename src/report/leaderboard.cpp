@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "report/columns.hpp"
 
@@ -19,12 +20,19 @@ const std::string& data_hash(const Row& row) {
 
 // Partial rows are ranked only if all rows of the board lack the same videos. Failed requests differ from
 // model to model, so a row that has any is never ranked.
-bool can_rank(const Row& row, const std::vector<Standing>& peers) {
-  if (!row.partial()) return true;
-  return !(row.detail("/usage/failed") > 0) && std::ranges::all_of(peers, [&](const Standing& peer) {
-    return peer.row->partial() &&
-           peer.row->counts.value("scored", Json()) <= row.counts.value("scored", Json());
-  });
+void mark_ranked(std::vector<Standing>& standings) {
+  const auto scored = [](const Standing& standing) { return standing.row->counts.value("scored", Json()); };
+  const bool all_partial = std::ranges::all_of(standings, &Row::partial, &Standing::row);
+  Json max_scored;
+  for (const Standing& standing : standings) {
+    if (max_scored < scored(standing)) max_scored = scored(standing);
+  }
+  for (Standing& standing : standings) {
+    const Row& row = *standing.row;
+    if (!row.partial() ||
+        (all_partial && scored(standing) == max_scored && !(row.detail("/usage/failed") > 0)))
+      standing.rank = 1;
+  }
 }
 
 std::string warnings_of(const Standing& standing) {
@@ -44,8 +52,8 @@ void rank(Board& board) {
   for (const Metric& metric : board.best().metrics) add_once(board.metrics, metric.name);
   const auto score = [&](const Standing& standing) { return standing.row->signed_value(board.metrics[0]); };
   std::map<std::string, int> uses;
+  mark_ranked(standings);
   for (Standing& standing : standings) {
-    if (can_rank(*standing.row, standings)) standing.rank = 1;
     standing.model = is_feature_file(*standing.row) ? standing.row->dataset : standing.row->model;
     ++uses[standing.model];
   }
@@ -61,22 +69,61 @@ void rank(Board& board) {
   }
 }
 
-void describe(Board& board, const std::vector<Board>& all) {
-  const Row& row = board.best();
-  std::vector<const Json*> others;
-  for (const Board& other : all) {
-    const Row& peer = other.best();
-    if (peer.task != row.task || peer.dataset != row.dataset) continue;
-    // Two recipes differ in too many settings to list in a title.
-    const bool same_recipe = peer.setting("recipe") == row.setting("recipe");
-    if (same_recipe) others.push_back(&peer.settings);
-    if (&other == &board || !board.caveat.empty() || peer.evaluation != row.evaluation) continue;
-    if (same_recipe && peer.settings != row.settings) continue;
-    const char* cause = same_recipe ? "view differs" : "recipe differs";
-    board.caveat = fmt::format("Not ranked with table {}: the {}.", other.number,
-                               peer.hashes.protocol == row.hashes.protocol ? "videos differ" : cause);
+// Indexes the boards by what they share, so that none need be compared with all the others.
+class RelatedBoards {
+ public:
+  explicit RelatedBoards(const std::vector<Board>& boards) {
+    for (const Board& board : boards) {
+      const Row& row = board.best();
+      sweeps_[sweep_key(row)].add(row.settings);
+      if (Pair& recipes = by_recipe_[evaluation_key(row, {})];
+          recipes.empty() || (recipes.size() == 1 && !has_recipe_of(*recipes[0], row)))
+        recipes.push_back(&board);
+      if (Pair& twins = by_settings_[evaluation_key(row, row.settings)]; twins.size() < 2)
+        twins.push_back(&board);
+    }
   }
-  const std::string point = sweep_point(row.settings, others);
+
+  std::string sweep_point(const Row& row) const { return sweeps_.at(sweep_key(row)).point(row.settings); }
+
+  // Names the first other board of the evaluation that has another recipe, or the same settings.
+  std::string caveat(const Board& board) const {
+    const Row& row = board.best();
+    std::vector<const Board*> others;
+    for (const Board* other : by_recipe_.at(evaluation_key(row, {}))) {
+      if (!has_recipe_of(*other, row)) others.push_back(other);
+    }
+    for (const Board* other : by_settings_.at(evaluation_key(row, row.settings))) {
+      if (other != &board) others.push_back(other);
+    }
+    if (others.empty()) return "";
+    const Board& other = *std::ranges::min(others, {}, &Board::number);
+    const char* cause = has_recipe_of(other, row) ? "view differs" : "recipe differs";
+    return fmt::format("Not ranked with table {}: the {}.", other.number,
+                       other.best().hashes.protocol == row.hashes.protocol ? "videos differ" : cause);
+  }
+
+ private:
+  using Pair = std::vector<const Board*>;
+
+  // Two recipes differ in too many settings to list in a title.
+  static Names sweep_key(const Row& row) { return {row.task, row.dataset, to_text(row.setting("recipe"))}; }
+  static Names evaluation_key(const Row& row, const Json& settings) {
+    return {row.task, row.dataset, row.evaluation, to_text(settings)};
+  }
+  static bool has_recipe_of(const Board& board, const Row& row) {
+    return board.best().setting("recipe") == row.setting("recipe");
+  }
+
+  std::map<Names, Sweep> sweeps_;
+  std::map<Names, Pair> by_recipe_;    // An evaluation's first board, and its first with another recipe.
+  std::map<Names, Pair> by_settings_;  // The first two boards with these settings.
+};
+
+void describe(Board& board, const RelatedBoards& related) {
+  const Row& row = board.best();
+  board.caveat = related.caveat(board);
+  const std::string point = related.sweep_point(row);
   board.title = fmt::format("{} on {}{}{}{}", row.evaluation, row.dataset, point.empty() ? "" : ": ", point,
                             row.partial() ? " (partial)" : "");
   board.protocol = row.task;
@@ -121,15 +168,20 @@ Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
     boards[index->second].standings.push_back({row});
   }
   for (Board& board : boards) rank(board);
-  for (Board& board : boards) describe(board, boards);
+  const RelatedBoards related(boards);
+  for (Board& board : boards) describe(board, related);
 
+  // An entry without a model or a dataset stands for all of them.
+  std::set<Names> covered;
+  for (const Row* row : rows) {
+    for (const std::string& model : Names{row->model, ""})
+      covered.insert({Names{row->evaluation, model, row->dataset}, Names{row->evaluation, model, ""}});
+  }
+  std::set<Names> listed;
   for (const StoredRun& run : all) {
     for (const Skipped& entry : run.skipped) {
-      const auto covers = [&](const Row* row) {
-        return row->evaluation == entry.evaluation && (entry.model.empty() || entry.model == row->model) &&
-               (entry.dataset.empty() || entry.dataset == row->dataset);
-      };
-      if (std::ranges::none_of(rows, covers) && std::ranges::count(skipped, entry) == 0)
+      if (!covered.contains({entry.evaluation, entry.model, entry.dataset}) &&
+          listed.insert({entry.evaluation, entry.task, entry.model, entry.dataset, entry.reason}).second)
         skipped.push_back(entry);
     }
   }

@@ -11,17 +11,16 @@ namespace {
 
 // The evaluation's name, and whatever tells this entry from the others of that evaluation.
 std::string evaluation_label(const Json& entry, const Json& report) {
-  std::vector<const Json*> others;
+  Sweep others;
   bool views_differ = false;
   for (const char* list : {"comparisons", "unpaired"}) {
     for (const Json& other : report[list]) {
       if (other["evaluation"] != entry["evaluation"]) continue;
-      others.push_back(&other["settings"]);
+      others.add(other["settings"]);
       views_differ |= other["view"] != entry["view"];
     }
   }
-  return trimmed(fmt::format("{} {} {}", to_plain_text(entry["evaluation"]),
-                             sweep_point(entry["settings"], others),
+  return trimmed(fmt::format("{} {} {}", to_plain_text(entry["evaluation"]), others.point(entry["settings"]),
                              views_differ ? view_cell(entry["view"]) : ""));
 }
 

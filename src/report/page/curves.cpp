@@ -1,5 +1,5 @@
 // Charts of scores against checkpoint step, shots and training samples.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -104,16 +104,17 @@ Json chart_layout(const Chart& chart) {
   for (const auto& [name, line] : chart.lines) {
     Json points = Json::array();
     std::string upper;
-    std::string lower;
+    Names lower;
     for (const auto& [x, point] : line) {
       upper += fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.high));
-      lower.insert(0, fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.low)));
+      lower.push_back(fmt::format("{:.1f},{:.1f} ", axes.x(x), axes.y(point.low)));
       points.push_back(
           {{"x", coordinate(axes.x(x))},
            {"y", coordinate(axes.y(point.value))},
            {"tip", fmt::format("{} at {:.0f}: {}", name, x, metric_text(chart.metric, point.value, 2))}});
     }
-    layout["lines"].push_back({{"name", name}, {"band", upper + lower}, {"points", points}});
+    const std::string band = fmt::format("{}{}", upper, fmt::join(lower.rbegin(), lower.rend(), ""));
+    layout["lines"].push_back({{"name", name}, {"band", band}, {"points", points}});
   }
   return layout;
 }
@@ -178,14 +179,14 @@ void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leader
       line += ", subset " + to_text(seed);
     add_point(group.chart, line, x, row);
   }
+  // A title says how its chart differs from those with the same dataset, task and recipe.
+  std::map<Names, Sweep> sweeps;
+  const auto sweep_of = [&](const Names& names, const Group& group) -> Sweep& {
+    return sweeps[{names[0], names[1], to_text(group.settings.value("recipe", Json()))}];
+  };
+  for (const auto& [names, group] : groups) sweep_of(names, group).add(group.settings);
   for (auto& [names, group] : groups) {
-    std::vector<const Json*> others;  // The charts with the same dataset, task and recipe.
-    for (const auto& [other_names, other] : groups) {
-      if (std::equal(names.begin(), names.begin() + 2, other_names.begin()) &&
-          other.settings.value("recipe", Json()) == group.settings.value("recipe", Json()))
-        others.push_back(&other.settings);
-    }
-    if (const std::string point = sweep_point(group.settings, others); !point.empty())
+    if (const std::string point = sweep_of(names, group).point(group.settings); !point.empty())
       group.chart.title += ", " + point;
     group.chart.x_label = by_shots ? "shots" : "training videos";
     group.chart.log_x = !by_shots;
