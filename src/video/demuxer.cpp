@@ -1,6 +1,7 @@
 #include "video/demuxer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -37,6 +38,26 @@ bool is_format(const AVFormatContext& container, std::string_view name) {
   return std::string_view(container.iformat->name).starts_with(name);
 }
 
+// An AVI file numbers its packets, and not its frames. The numbers are the frames' too if the index is whole,
+// and each packet gives one frame without reordering.
+bool numbers_its_frames(AVStream& stream) {
+  constexpr std::array plain_codecs = {AV_CODEC_ID_MPEG4,     AV_CODEC_ID_H264,      AV_CODEC_ID_MJPEG,
+                                       AV_CODEC_ID_MSMPEG4V2, AV_CODEC_ID_MSMPEG4V3, AV_CODEC_ID_FFV1,
+                                       AV_CODEC_ID_HUFFYUV};
+  constexpr int max_uncoded_bytes = 8;  // MPEG-4 marks a repeat with a bare header, which gives no frame.
+  const AVCodecID codec = stream.codecpar->codec_id;
+  const int entries = avformat_index_get_entries_count(&stream);
+  if (std::ranges::count(plain_codecs, codec) == 0 || stream.codecpar->video_delay > 0 ||
+      stream.start_time != 0 || entries == 0)
+    return false;
+  for (int i = 0; i < entries && codec == AV_CODEC_ID_MPEG4; ++i) {
+    if (avformat_index_get_entry(&stream, i)->size <= max_uncoded_bytes) return false;
+  }
+  const AVIndexEntry first = *avformat_index_get_entry(&stream, 0);
+  return first.timestamp == 0 && (first.flags & AVINDEX_KEYFRAME) != 0 &&
+         avformat_index_get_entry(&stream, entries - 1)->timestamp + 1 == stream.nb_frames;
+}
+
 }  // namespace
 
 Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(open_container(file)) {
@@ -47,15 +68,18 @@ Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(op
   const AVRational average = stream_->avg_frame_rate;
   fps_ = av_q2d(average.num > 0 ? average : av_guess_frame_rate(container_.get(), stream_, nullptr));
   if (!std::isfinite(fps_) || fps_ <= 0) throw VideoError("has no frame rate");
+  is_numbered_avi_ = is_format(*container_, "avi") && numbers_its_frames(*stream_);
 }
 
 const AVStream* Demuxer::select_audio() {
   const int index = av_find_best_stream(container_.get(), AVMEDIA_TYPE_AUDIO, -1, stream_->index, nullptr, 0);
   if (index >= 0) sound_ = container_->streams[index];
+  is_numbered_avi_ = false;  // Its sound has no timestamps.
   return sound_;
 }
 
 bool Demuxer::has_timestamps() const {
+  if (is_numbered_avi_) return true;
   return !is_format(*container_, "avi") && (container_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
          stream_->start_time != AV_NOPTS_VALUE;
 }
@@ -75,6 +99,7 @@ double Demuxer::packet_time() const {
 
 // In other containers, where a seek lands and the times that follow depend on what was read before.
 bool Demuxer::is_indexed() const {
+  if (is_numbered_avi_) return true;
   return has_timestamps() && (is_format(*container_, "mov") || is_format(*container_, "matroska"));
 }
 
@@ -116,6 +141,7 @@ AVPacket* Demuxer::read_packet() {
     if (owner == stream_) {
       video_reached_ = std::max(video_reached_, end);
       ++packets_read_;
+      if (is_numbered_avi_) packet_->pts = packet_->dts;
     }
     // To a decoder an empty packet means the end.
     if (owner == (sound_ != nullptr ? sound_ : stream_) && packet_->size > 0) return packet_.get();

@@ -38,7 +38,7 @@ class Demuxer {
   // Makes next_packet() give the packets of the main audio stream. Null if there is none.
   const AVStream* select_audio();
 
-  // False for AVI and raw streams, where the times that a decoder reports are guesses.
+  // False for raw streams and some AVI files, where the times that a decoder reports are guesses.
   bool has_timestamps() const;
   // Seconds from the first frame.
   std::optional<double> seconds(std::int64_t timestamp) const;
@@ -76,6 +76,7 @@ class Demuxer {
   AVStream* stream_ = nullptr;
   const AVStream* sound_ = nullptr;
   double fps_ = 0;
+  bool is_numbered_avi_ = false;  // Its packets' numbers serve as timestamps.
   double packets_read_ = 0;
   double reached_ = 0;              // The latest time, in seconds, up to which any stream has been read.
   double video_reached_ = 0;        // The same for the video stream alone.

@@ -66,6 +66,42 @@ TEST_F(Segments, OfOneFileOpenItOnceInAnyOrder) {
   }
 }
 
+TEST_F(Segments, OfAnAviFileAreSlicesOfItsSequentialDecode) {
+  const fs::path plain = encode("-c:v mpeg4", "plain.avi");
+  for (const auto& [file, seeks] :
+       {std::pair{plain, true},
+        {ffmpeg("-i plain.avi -f lavfi -i sine=d=4 -c:v copy -c:a pcm_s16le", "sound.avi"), true},
+        {encode("-c:v libx264 -bf 0", "h264.avi"), true},
+        {encode("-c:v libx264 -bf 0 -x264-params intra-refresh=1", "refresh.avi"), false},
+        {encode("-c:v mjpeg", "mjpeg.avi"), true},
+        {encode("-c:v msmpeg4v2", "ms2.avi"), true},
+        {encode("-c:v msmpeg4", "ms3.avi"), true},
+        {encode("-c:v ffv1", "ffv1.avi"), true},
+        {encode("-c:v huffyuv", "huffyuv.avi"), true},
+        {encode("-c:v mpeg4 -bf 2", "reordered.avi"), false},
+        {encode("-c:v libx264 -x264-params open-gop=1", "open.avi"), false},
+        {ffmpeg("-i plain.avi -c copy -f avi - >", "unindexed.avi"), false}}) {
+    expect_pixels_of_ffmpeg(file);
+    const std::vector<Digest> all = frames_of({.path = file});
+    OpenCounter counter(file);
+    for (const auto& [first, last] : {std::pair{48, 75}, {50, 52}, {0, 5}, {90, 100}, {11, 13}, {1, 2}})
+      expect_slice(file, all, first, last);
+    if (seeks) {
+      EXPECT_EQ(counter.opens(), 2) << file << ": once for its packets, and once to see how it ends";
+    }
+  }
+}
+
+TEST_F(Segments, OfAnAviFileWithGapsFollowItsTimes) {
+  // Frames 20 to 29 are missing, and empty chunks keep the later ones in their places.
+  const fs::path file =
+      encode("-c:v mpeg4 -vf \"select='not(between(n,20,29))'\" -fps_mode passthrough", "a.avi");
+  const std::vector<Digest> all = frames_of({.path = file});
+  ASSERT_EQ(all.size(), 90);
+  EXPECT_TRUE(frames_of(part(file, 60, 70)) == std::vector(all.begin() + 50, all.begin() + 60));
+  EXPECT_TRUE(frames_of(part(file, 25, 35)) == std::vector(all.begin() + 20, all.begin() + 25));
+}
+
 TEST_F(Segments, ReadSideBySideKeepTheirPlaces) {
   const fs::path file = encode("", "a.mp4");
   const std::vector<Digest> all = frames_of({.path = file});
