@@ -6,6 +6,7 @@
 #include "data/dataset_paths.hpp"
 #include "data/labels.hpp"
 #include "data/rows.hpp"
+#include "data/tree_memo.hpp"
 #include "dist/messages.hpp"
 #include "store/feature_file.hpp"
 #include "store/gc.hpp"
@@ -132,13 +133,21 @@ JobDataset open_dataset(const Setting& settings, double default_max_failed, cons
   const Setting keys = format.name == "synthetic" ? write_synthetic(settings, cache, world) : settings;
   if (const Setting* tracks = keys.find("tracks"); tracks != nullptr && format.name == "synthetic")
     opened.settings.children.push_back(*tracks);
-  try {
-    opened.dataset = format.read(keys);
-  } catch (const BadRows& bad) {
-    if (problems == nullptr) throw;
-    std::ranges::copy(bad.found().problems, std::back_inserter(*problems));
-    opened.dataset = bad.found().rest;
-  }
+  TreeMemo tree;
+  const auto read = [&] {
+    const TreeMemoScope scope(tree);
+    try {
+      opened.dataset = format.read(keys);
+    } catch (const BadRows& bad) {
+      if (problems == nullptr) throw;
+      std::ranges::copy(bad.found().problems, std::back_inserter(*problems));
+      opened.dataset = bad.found().rest;
+    }
+  };
+  // The root reads first, so that no other rank need look at the tree of videos.
+  if (world.is_root()) read();
+  if (world.size() > 1) tree = broadcast(world, std::move(tree));
+  if (!world.is_root()) read();
   if (!opened.frame_rate) opened.frame_rate = opened.dataset.frame_rate;
   opened.published = match_published_split(opened.dataset);
   opened.identities.resize(opened.dataset.videos.size());

@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/json_lines.hpp"
+#include "data/tree_memo.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -67,8 +68,7 @@ std::optional<Names> path_and_label_in(std::string line, const fs::path& videos)
   // A folder's own name may end in a number too.
   const auto ends_in_a_column = [&] {
     std::string shorter = line;
-    std::error_code ignored;
-    return take_last_number(shorter) && !fs::exists(videos / listed_path(line), ignored);
+    return take_last_number(shorter) && !exists_in_tree(videos / listed_path(line));
   };
   if (ends_in_a_column()) {
     take_last_number(line);  // The count of a folder's frames.

@@ -3,8 +3,10 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include <map>
 #include <tuple>
 
+#include "data/tree_memo.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -59,9 +61,24 @@ bool is_youtube_id(std::string_view id) {
   return id.size() == length && std::ranges::all_of(id, allowed);
 }
 
-}  // namespace
+// Lists the videos and the folders of frames under a root.
+class TreeWalk {
+ public:
+  explicit TreeWalk(fs::path root);
 
-VideoFinder::VideoFinder(fs::path root) : root_(std::move(root)) {
+  Names paths;  // Relative to the root.
+
+ private:
+  enum class Holds : std::uint8_t { nothing, frames, videos };
+
+  Holds scan(const std::string& folder);
+  Holds list(const std::string& folder);
+
+  fs::path root_;
+  std::map<std::pair<dev_t, ino_t>, Holds> scanned_;  // Links may lead to a folder again.
+};
+
+TreeWalk::TreeWalk(fs::path root) : root_(std::move(root)) {
   // A link to a folder above would bring in everything beside the root.
   for (fs::path above = fs::canonical(root_ / "."); above.has_relative_path();) {
     above = above.parent_path();
@@ -70,12 +87,7 @@ VideoFinder::VideoFinder(fs::path root) : root_(std::move(root)) {
   scan("");
 }
 
-void VideoFinder::add(std::string path) {
-  std::string id = caseless(video_id(path));
-  paths_.emplace(std::move(id), std::move(path));
-}
-
-VideoFinder::Holds VideoFinder::scan(const std::string& folder) {
+TreeWalk::Holds TreeWalk::scan(const std::string& folder) {
   const auto identity = folder_identity(root_ / folder / ".");
   if (!identity) return Holds::nothing;
   const auto [known, is_new] = scanned_.emplace(*identity, Holds::videos);
@@ -83,7 +95,7 @@ VideoFinder::Holds VideoFinder::scan(const std::string& folder) {
   return known->second;
 }
 
-VideoFinder::Holds VideoFinder::list(const std::string& folder) {
+TreeWalk::Holds TreeWalk::list(const std::string& folder) {
   Holds holds = Holds::nothing;
   Names inner;
   try {
@@ -91,7 +103,7 @@ VideoFinder::Holds VideoFinder::list(const std::string& folder) {
       const std::string name = entry.path().filename().string();
       if (name.starts_with('.')) continue;
       if (has_video_extension(name)) {
-        add(folder + name);
+        paths.push_back(folder + name);
         holds = Holds::videos;
       } else if (is_picture(name)) {
         holds = std::max(holds, Holds::frames);
@@ -113,11 +125,20 @@ VideoFinder::Holds VideoFinder::list(const std::string& folder) {
     if (found != Holds::nothing) holds = Holds::videos;
     if (found == Holds::videos) only_frames = false;
     if (found == Holds::frames) {
-      add(path);
+      paths.push_back(path);
       ++of_frames;
     }
   }
   return holds;
+}
+
+}  // namespace
+
+VideoFinder::VideoFinder(fs::path root) : root_(std::move(root)) {
+  for (std::string& path : walk_once(root_, [&] { return TreeWalk(root_).paths; })) {
+    std::string id = caseless(video_id(path));
+    paths_.emplace(std::move(id), std::move(path));
+  }
 }
 
 Names VideoFinder::candidates(const std::string& listed) const {

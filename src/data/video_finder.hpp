@@ -1,9 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstdint>
-#include <map>
 #include <unordered_map>
 
 #include "core/files.hpp"
@@ -31,17 +27,11 @@ class VideoFinder {
   Names ids() const;
 
  private:
-  enum class Holds : std::uint8_t { nothing, frames, videos };
-
-  Holds scan(const std::string& folder);
-  Holds list(const std::string& folder);
-  void add(std::string path);
   Names candidates(const std::string& listed) const;
   std::optional<fs::path> best_of(Names paths, const std::string& listed, const std::string& place) const;
 
   fs::path root_;
   std::unordered_multimap<std::string, std::string> paths_;  // By caseless id, and relative to the root.
-  std::map<std::pair<dev_t, ino_t>, Holds> scanned_;         // Links may lead to a folder again.
   // The id that each path was found for, so that one video never stands in for another.
   mutable std::unordered_map<std::string, std::string> listed_as_;
 };

@@ -3,6 +3,7 @@
 
 #include "data/formats/builtin.hpp"
 #include "data/own_lists.hpp"
+#include "data/tree_memo.hpp"
 
 namespace reelmark::data {
 namespace {
@@ -155,7 +156,7 @@ std::string default_id(const std::string& path, const Segment& segment) {
 fs::path in_either_form(const fs::path& folder, const std::string& path) {
   if (composed(path) == decomposed(path)) return folder / path;
   for (const std::string& form : {path, composed(path), decomposed(path)}) {
-    if (std::error_code ignored; fs::exists(folder / form, ignored)) return folder / form;
+    if (exists_in_tree(folder / form)) return folder / form;
   }
   return folder / path;
 }
