@@ -71,12 +71,18 @@ void score_rows(const Plan& plan, const std::vector<std::size_t>& due, const Clu
   std::vector<std::size_t> for_groups;
   std::ranges::copy_if(due, std::back_inserter(for_groups), is_for_group);
   if (!for_groups.empty()) {
+    // A probe's work follows its videos times its classes.
+    std::vector<std::optional<double>> costs;
+    for (const std::size_t i : for_groups) {
+      const Graph& graph = *plan.rows[i].graph;
+      costs.emplace_back(graph.listed().all.size() *
+                         std::max<std::size_t>(1, graph.dataset().classes.size()));
+    }
     std::map<std::size_t, Outcomes> own;
-    deal_to_groups(*plan.rows[0].state().workspace, for_groups.size(), cluster,
-                   [&](std::size_t i, const Cluster& group) {
-                     Outcomes scored = score_row(plan.rows[for_groups[i]], group);
-                     if (group.world.is_root()) own[for_groups[i]] = std::move(scored);
-                   });
+    deal_to_groups(*plan.rows[0].state().workspace, costs, cluster, [&](std::size_t i, const Cluster& group) {
+      Outcomes scored = score_row(plan.rows[for_groups[i]], group);
+      if (group.world.is_root()) own[for_groups[i]] = std::move(scored);
+    });
     for (auto& theirs : gather(cluster.world, own)) outcomes.merge(theirs);
   }
   for (const std::size_t i : due) {

@@ -1,11 +1,13 @@
 #include "engine/groups.hpp"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "core/faults.hpp"
 #include "core/threads.hpp"
 #include "dist/messages.hpp"
 #include "engine/bad_videos.hpp"
+#include "engine/schedule.hpp"
 #include "reelmark/core/error.hpp"
 #include "train/loop.hpp"
 
@@ -42,6 +44,20 @@ std::vector<SharedTraining> distinct_trainings(const std::vector<std::pair<Graph
   return distinct;
 }
 
+// Collective. A finished training costs nothing, and one whose task counts no operations has no known cost.
+std::vector<std::optional<double>> costs_of(const std::vector<SharedTraining>& trainings,
+                                            const Group& world) {
+  return from_root(world, [&] {
+    std::vector<std::optional<double>> costs;
+    for (const auto& [training, graphs] : trainings) {
+      std::optional<double>& cost = costs.emplace_back();
+      if (training.cost && training.cost->flops > 0) cost = training.cost->flops;
+      if (std::error_code ignored; exists(trained_file(training.folder), ignored)) cost = 0;
+    }
+    return costs;
+  });
+}
+
 }  // namespace
 
 std::optional<Failure> attempt(const Group& group, const std::function<void()>& work) {
@@ -60,9 +76,9 @@ std::optional<Failure> attempt(const Group& group, const std::function<void()>& 
   }
 }
 
-void deal_to_groups(Workspace& workspace, std::size_t count, const Cluster& cluster,
-                    const std::function<void(std::size_t, const Cluster&)>& work) {
-  if (count == 0) return;
+void deal_to_groups(Workspace& workspace, std::span<const std::optional<double>> costs,
+                    const Cluster& cluster, const std::function<void(std::size_t, const Cluster&)>& work) {
+  if (costs.empty()) return;
   const Group& world = cluster.world;
   if (const std::size_t gpus = cluster.placement.gpus.size();
       gpus > 1 && !std::exchange(workspace.has_warned_of_idle_gpus, true))
@@ -71,19 +87,25 @@ void deal_to_groups(Workspace& workspace, std::size_t count, const Cluster& clus
         "with mpirun -n {} --bind-to none",
         gpus, gpus * world.size());
 
-  const int groups = (world.size() - 1) / workspace.ranks_per_training + 1;
-  const int own = world.rank() * groups / world.size();
+  const GroupSchedule schedule = schedule_by_cost(costs, world.size(), workspace.ranks_per_training);
+  if (world.size() > workspace.ranks_per_training)
+    spdlog::info("{} on groups of {} ranks", counted(costs.size(), "training"),
+                 fmt::join(std::set(schedule.sizes.rbegin(), schedule.sizes.rend()), " and "));
+  const std::size_t own = schedule.group_of_rank(world.rank());
   // The group is kept, because making its NCCL communicator takes seconds.
-  if (!workspace.training_group) workspace.training_group = world.split(own);
-  const Cluster group{.world = *workspace.training_group, .placement = cluster.placement};
-  for (std::size_t i = own; i < count; i += groups) group.world.together([&] { work(i, group); });
+  if (!workspace.training_groups.contains(schedule.sizes))
+    workspace.training_groups.emplace(schedule.sizes, world.split(static_cast<int>(own)));
+  const Cluster group{.world = workspace.training_groups.at(schedule.sizes), .placement = cluster.placement};
+  for (std::size_t i = 0; i < costs.size(); ++i) {
+    if (schedule.groups[i] == own) group.world.together([&] { work(i, group); });
+  }
 }
 
 void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster& cluster) {
   while (!due.empty()) {
     const std::vector<SharedTraining> trainings = distinct_trainings(due, cluster.world);
     std::map<std::size_t, TrainingOutcome> own;
-    deal_to_groups(*due[0].first->state().workspace, trainings.size(), cluster,
+    deal_to_groups(*due[0].first->state().workspace, costs_of(trainings, cluster.world), cluster,
                    [&](std::size_t i, const Cluster& group) {
                      const Stopwatch clock;
                      const TrainingJob& training = trainings[i].training;

@@ -62,7 +62,7 @@ struct Workspace {
   std::map<std::tuple<std::filesystem::path, Names, const VideoLists*>, std::shared_ptr<StageNode>>
       shared_nodes;
   std::shared_ptr<FeatureStore> features;
-  std::optional<Group> training_group;
+  std::map<std::vector<int>, Group> training_groups;  // This rank's, by the sizes of all the groups.
   bool has_warned_of_idle_gpus = false;
 };
 

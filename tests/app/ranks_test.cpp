@@ -33,6 +33,15 @@ TEST_F(UnderMpi, GroupsTrainSideBySide) {
   }
 }
 
+TEST_F(UnderMpi, ARankThatIsInNoGroupWaitsForTheTraining) {
+  write_job("[evaluations.tuned]\ntask = 'augmented_linear'\nbatch_size = 8\nmicro_batch = 2\nepochs = 1\n");
+  const Json two = run("--cache two", 2)["results"];
+  const Finished three = reelmark("run job.toml --set ranks_per_training=2", 3);
+  EXPECT_TRUE(mentions(three.log, {"1 training on groups of 2 ranks"}));
+  EXPECT_EQ(results()["provenance"]["ranks"], 3);
+  EXPECT_EQ(results()["results"][0]["metrics"], two[0]["metrics"]);
+}
+
 TEST_F(UnderMpi, MoreRanksThanVideos) {
   here.write("clips.csv",
              "path,label,split\neast/000.mp4,e,train\nnorth/000.mp4,n,train\neast/001.mp4,e,test\nnorth/"
