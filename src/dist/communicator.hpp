@@ -6,6 +6,7 @@
 #include <boost/core/noncopyable.hpp>
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 
@@ -16,6 +17,10 @@
 namespace reelmark::dist {
 
 class TensorSum;
+
+// MPI takes calls from one thread at a time. A work queue and a mailbox may be in use together, so both hold
+// this during each call.
+inline std::mutex mpi_mutex;
 
 // Owns an MPI communicator. MPI's own errors keep their default handler, which ends the job.
 class Communicator : private boost::noncopyable {
@@ -49,9 +54,13 @@ void wait_until(Ready ready) {
 template <class Start>
 void complete(Start start) {
   MPI_Request request = MPI_REQUEST_NULL;
-  start(&request);
+  {
+    const std::scoped_lock lock(mpi_mutex);
+    start(&request);
+  }
   wait_until([&] {
     Activity::step();  // A rank that waits for a slow one is not stuck.
+    const std::scoped_lock lock(mpi_mutex);
     int done = 0;
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     return done != 0;

@@ -10,6 +10,12 @@ namespace {
 constexpr int request_tag = 1;
 constexpr int lease_tag = 2;
 
+template <class Message>
+void send_small(const Message& message, int rank, int tag, MPI_Comm ranks) {
+  const std::scoped_lock lock(mpi_mutex);
+  MPI_Send(&message, sizeof(message), MPI_BYTE, rank, tag, ranks);
+}
+
 }  // namespace
 
 WorkQueue::WorkQueue(const Group& group, std::size_t items, std::size_t max_lease)
@@ -43,7 +49,7 @@ WorkQueue::Lease WorkQueue::ask(Purpose purpose) {
   lock.unlock();
   MPI_Comm ranks = group_.communicator()->get();
   Lease lease;
-  MPI_Send(&request, sizeof(request), MPI_BYTE, 0, request_tag, ranks);
+  send_small(request, 0, request_tag, ranks);
   complete(
       [&](MPI_Request* reply) { MPI_Irecv(&lease, sizeof(lease), MPI_BYTE, 0, lease_tag, ranks, reply); });
   return lease;
@@ -53,19 +59,21 @@ void WorkQueue::dispatch() {
   MPI_Comm ranks = group_.communicator()->get();
   while (others_working()) {
     MPI_Status sender{};
+    Request request;
     wait_until([&] {
+      const std::scoped_lock lock(mpi_mutex);
       int waiting = 0;
       MPI_Iprobe(MPI_ANY_SOURCE, request_tag, ranks, &waiting, &sender);
-      return waiting != 0;
+      if (waiting == 0) return false;
+      MPI_Recv(&request, sizeof(request), MPI_BYTE, sender.MPI_SOURCE, request_tag, ranks, MPI_STATUS_IGNORE);
+      return true;
     });
-    Request request;
-    MPI_Recv(&request, sizeof(request), MPI_BYTE, sender.MPI_SOURCE, request_tag, ranks, MPI_STATUS_IGNORE);
     {
       const std::scoped_lock lock(state_);
       tallies_[sender.MPI_SOURCE] = request.tally;
     }
     const Lease lease = ask(request.purpose);
-    MPI_Send(&lease, sizeof(lease), MPI_BYTE, sender.MPI_SOURCE, lease_tag, ranks);
+    send_small(lease, sender.MPI_SOURCE, lease_tag, ranks);
     if (request.purpose != Purpose::more) --others_working_;
   }
 }

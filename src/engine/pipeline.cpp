@@ -10,6 +10,7 @@
 #include "dist/messages.hpp"
 #include "dist/work_queue.hpp"
 #include "engine/bad_videos.hpp"
+#include "engine/pass_writer.hpp"
 #include "engine/runner.hpp"
 #include "nn/ops/matrices.hpp"
 #include "reelmark/core/error.hpp"
@@ -61,8 +62,9 @@ class Pipeline {
 
   PipelineFailures run() {
     constexpr std::size_t largest_lease = 8;
-    WorkQueue queue(world_, jobs_.size(), largest_lease);
     const StageNode& first = *nodes_[0];
+    PassWriter writer(destinations(), first.graph->save_seconds(), world_);
+    WorkQueue queue(world_, jobs_.size(), largest_lease);
     if (times_ != nullptr && first.inference) times_->end_phase("loading");
     std::optional<Progress> progress;
     if (world_.is_root())
@@ -72,12 +74,13 @@ class Pipeline {
     };
 
     ThreadGroup threads([this] {
+      has_failed_ = true;
       runner_.cancel();
       end();
     });
     for (std::size_t i = 0; i < threads_; ++i) threads.start([&] { take_jobs(queue); });
     threads.run([&] {
-      while (write_finished(queue)) {
+      while (write_finished(writer, queue)) {
         show();
         threads.run([&] {
           stop_if_requested();
@@ -86,11 +89,16 @@ class Pipeline {
       }
     });
     // Finished videos are kept after a failure too, even if a thread never returns.
-    threads.run([&] { write_all(queue); });
+    const auto save = [&] {
+      write_finished(writer, queue);
+      if (has_failed_) writer.flush();
+    };
+    threads.run(save);
     threads.wait();
-    threads.run([&] { write_all(queue); });
+    threads.run(save);
     threads.join();
     queue.leave();
+    writer.finish(show);
     for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
     if (progress) progress->finish(queue.total().done, remark(queue.total()));
 
@@ -103,6 +111,15 @@ class Pipeline {
   }
 
  private:
+  std::set<Destination> destinations() const {
+    std::set<std::size_t> busy;
+    for (const Job& job : jobs_)
+      std::ranges::transform(job, std::inserter(busy, busy.end()), &NodeItem::node);
+    std::set<Destination> all;
+    for (const std::size_t node : busy) all.emplace(nodes_[node]->folder, nodes_[node]->stage.arrays);
+    return all;
+  }
+
   std::string remark(const WorkQueue::Tally& tally) const {
     if (!nodes_[0]->inference) return "on " + counted(world_.size(), "rank");
     const auto& seconds = tally.stage_seconds;
@@ -248,17 +265,15 @@ class Pipeline {
   }
 
   // Returns false once nothing more will come.
-  bool write_finished(WorkQueue& queue) {
+  bool write_finished(PassWriter& writer, WorkQueue& queue) {
     std::unique_lock lock(mutex_);
     const bool has_ended = changed_.wait_for(lock, 50ms, [&] { return has_ended_; });
     auto finished = std::exchange(finished_, {});
     lock.unlock();
 
     const Stopwatch clock;
-    for (auto& [node, arrays] : finished)
-      writers_.try_emplace({node->folder, node->stage.arrays}, node->folder, node->graph->save_seconds())
-          .first->second.add(std::move(arrays));
-    for (auto& [place, writer] : writers_) writer.flush_if_due();
+    for (auto& [node, arrays] : finished) writer.add({node->folder, node->stage.arrays}, std::move(arrays));
+    writer.poll();
 
     lock.lock();
     tally_.stage_seconds[writing_stage] += clock.seconds();
@@ -267,19 +282,13 @@ class Pipeline {
     return !has_ended;
   }
 
-  void write_all(WorkQueue& queue) {
-    write_finished(queue);
-    for (auto& [place, writer] : writers_) writer.flush();
-  }
-
   std::span<StageNode* const> nodes_;
   std::span<const Job> jobs_;
   Group world_;
   TimeReport* times_;
   std::size_t threads_;
   std::atomic<std::size_t> threads_left_;
-  // All videos in a shard must have the same arrays.
-  std::map<std::pair<std::filesystem::path, Names>, ShardWriter> writers_;
+  std::atomic<bool> has_failed_ = false;
 
   std::mutex mutex_;  // Guards the results, the failures, the tally and `has_ended_`.
   std::condition_variable changed_;

@@ -72,8 +72,26 @@ void ShardWriter::flush_if_due() {
 void ShardWriter::flush() {
   if (pending_.empty()) return;
   write_shard(folder_ / (unique_name() + ".h5"), pending_);
-  pending_.clear();
+  take();
+}
+
+std::vector<VideoArrays> ShardWriter::take() {
   pending_bytes_ = 0;
+  return std::exchange(pending_, {});
+}
+
+void read_shards(std::span<const ShardRequest> requests, const std::string& array, const VisitValues& visit) {
+  std::string damage;
+  for (const ShardRequest& request : requests) {
+    try {
+      read_shard_rows(request.shard, array, request.rows,
+                      [&](std::size_t i, const Matrix& values) { visit(request.positions[i], values); });
+    } catch (const DamagedShard& error) {
+      discard(request.shard);
+      damage = error.what();
+    }
+  }
+  if (!damage.empty()) fail<CacheLoss>("{}; the shard was removed", damage);
 }
 
 FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
@@ -128,29 +146,20 @@ Matrix FeatureIndex::read(const Digest& video) const {
   return found;
 }
 
-void FeatureIndex::read(std::span<const Digest> videos,
-                        const std::function<void(std::size_t, const Matrix&)>& visit) const {
-  struct Wanted {
-    std::vector<ShardRow> rows;
-    std::vector<std::size_t> positions;
-  };
-  std::map<std::uint32_t, Wanted> by_shard;
+std::vector<ShardRequest> FeatureIndex::locate(std::span<const Digest> videos) const {
+  std::map<std::uint32_t, ShardRequest> by_shard;
   for (std::size_t i = 0; i < videos.size(); ++i) {
     const Place& place = place_of(videos[i]);
     by_shard[place.shard].rows.push_back({.row = place.row, .video = videos[i]});
     by_shard[place.shard].positions.push_back(i);
   }
-  std::string damage;
-  for (const auto& [shard, wanted] : by_shard) {
-    try {
-      read_shard_rows(shards_[shard], array_, wanted.rows,
-                      [&](std::size_t i, const Matrix& values) { visit(wanted.positions[i], values); });
-    } catch (const DamagedShard& error) {
-      discard(shards_[shard]);
-      damage = error.what();
-    }
-  }
-  if (!damage.empty()) fail<CacheLoss>("{}; the shard was removed", damage);
+  std::vector<ShardRequest> requests;
+  for (auto& [shard, request] : by_shard) requests.emplace_back(std::move(request)).shard = shards_[shard];
+  return requests;
+}
+
+void FeatureIndex::read(std::span<const Digest> videos, const VisitValues& visit) const {
+  read_shards(locate(videos), array_, visit);
 }
 
 }  // namespace reelmark::store

@@ -23,6 +23,11 @@ class ShardWriter {
   void flush_if_due();
   void flush();
 
+  // How long the oldest buffered video has waited, or 0.
+  double age() const { return pending_.empty() ? 0 : age_.seconds(); }
+  // Empties the buffer without writing it.
+  std::vector<VideoArrays> take();
+
  private:
   std::filesystem::path folder_;
   double max_seconds_;
@@ -30,6 +35,19 @@ class ShardWriter {
   std::size_t pending_bytes_ = 0;
   Stopwatch age_;
 };
+
+// The rows that are wanted from one shard, and their positions among all the videos that are wanted.
+struct ShardRequest {
+  std::filesystem::path shard;
+  std::vector<ShardRow> rows;
+  std::vector<std::size_t> positions;
+};
+
+using VisitValues = std::function<void(std::size_t position, const Matrix&)>;
+
+// Reads shard by shard. A shard that fails its checks is removed, so that its videos are computed again, and
+// CacheLoss is thrown at the end.
+void read_shards(std::span<const ShardRequest> requests, const std::string& array, const VisitValues& visit);
 
 // Finds each video's values of one array among a folder's shards. It opens only shards that no .index file
 // covers. If a video is stored twice, the older shard is used.
@@ -43,10 +61,10 @@ class FeatureIndex {
   bool contains(const Digest& video) const { return places_.contains(video); }
   std::uint64_t damaged_frames(const Digest& video) const;
 
-  // Calls visit(i, values) for videos[i], shard by shard. A shard that fails its checks is removed,
-  // so that the next run computes its videos again.
-  void read(std::span<const Digest> videos,
-            const std::function<void(std::size_t, const Matrix&)>& visit) const;
+  // Where the videos are. Throws CacheLoss if one is missing.
+  std::vector<ShardRequest> locate(std::span<const Digest> videos) const;
+  // Calls visit(i, values) for videos[i], as read_shards() does.
+  void read(std::span<const Digest> videos, const VisitValues& visit) const;
 
   Matrix read(const Digest& video) const;
 

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "dist/mailbox.hpp"
 #include "dist/messages.hpp"
 #include "dist/work_queue.hpp"
 #include "helpers/files.hpp"
@@ -143,6 +144,44 @@ TEST(Ranks, AFailureEmptiesTheQueue) {
     };
     EXPECT_TRUE(mentions(message_of<std::runtime_error>([&] { world().together(work); }), {"disk full"}));
   }
+}
+
+TEST(Ranks, AMailboxDeliversEachMessageOnceBesideAWorkQueue) {
+  const Group& group = world();
+  if (group.size() == 1) return;
+  constexpr std::size_t items = 200;
+  // Item i goes to rank i mod size. Some are too large for MPI to send at once.
+  const auto message = [](std::size_t item) {
+    return std::string(item % 10 == 0 ? 300'000 + item : item, 'x');
+  };
+  std::multiset<std::string> received;
+  {
+    Mailbox mailbox(group);
+    WorkQueue queue(group, items, 1);
+    const auto receive = [&] {
+      std::ranges::move(mailbox.receive(), std::inserter(received, received.end()));
+    };
+    for (; const std::optional<std::size_t> item = queue.next_item(); receive())
+      mailbox.send(static_cast<int>(*item % group.size()), message(*item));
+    queue.leave();
+    for (mailbox.close(); !mailbox.is_closed(); std::this_thread::yield()) receive();
+  }
+  std::multiset<std::string> expected;
+  for (std::size_t item = group.rank(); item < items; item += group.size()) expected.insert(message(item));
+  EXPECT_TRUE(received == expected);
+}
+
+TEST(Ranks, ARankThatFailsBesideAMailboxLeavesNoMessageBehind) {
+  const Group& group = world();
+  if (group.size() == 1) return;
+  const auto work = [&] {
+    Mailbox mailbox(group);
+    mailbox.send((group.rank() + 1) % group.size(), std::string(300'000, 'x'));
+    if (group.rank() == 1) throw InputError("failed");
+  };
+  EXPECT_EQ(message_of<InputError>([&] { group.together(work); }), "failed");
+  Mailbox next(group);
+  for (next.close(); !next.is_closed(); std::this_thread::yield()) EXPECT_EQ(next.receive().size(), 0);
 }
 
 }  // namespace

@@ -127,6 +127,9 @@ ssize_t write(int descriptor, const void* bytes, size_t count) {
 ssize_t writev(int descriptor, const iovec* parts, int count) {
   return unless_full(__func__, descriptor, parts, count);
 }
+ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
+  return unless_full(__func__, descriptor, bytes, count, offset);
+}
 ssize_t pwrite64(int descriptor, const void* bytes, size_t count, off64_t offset) {
   return unless_full(__func__, descriptor, bytes, count, offset);
 }
