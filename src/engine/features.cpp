@@ -1,4 +1,7 @@
+#include "core/indices.hpp"
+#include "dist/messages.hpp"
 #include "engine/nodes.hpp"
+#include "engine/shared_features.hpp"
 #include "models/model.hpp"
 #include "video/sampling.hpp"
 
@@ -16,7 +19,7 @@ struct FeatureStore {
   std::map<std::pair<Digest, std::string>, Extractor> extractors;  // By weights and precision.
 
   // The features that were read last, since the points of a sweep ask for the same ones.
-  std::tuple<const JobDataset*, std::filesystem::path, bool, Videos> last_request;
+  std::tuple<const JobDataset*, std::filesystem::path, bool, bool, Videos> last_request;
   std::shared_ptr<const Steps> last_read;
 };
 
@@ -103,51 +106,101 @@ void declare_in_all_orders(Graph& graph, bool steps, bool classifies) {
   graph.set_export(std::bind_front(export_features_of, std::cref(graph)));
 }
 
-// Each video's mean over its views.
-Steps cached_means(const StageNode& node, bool steps, const Videos& videos) {
-  std::vector<Digest> keys;
-  for (const std::size_t video : videos) keys.push_back(node.key(video));
+void scale_to_unit_length(std::span<float> row) {
+  double squares = 0;
+  for (const double value : row) squares += value * value;
+  const auto length = static_cast<float>(std::max(std::sqrt(squares), 1e-12));
+  for (float& value : row) value /= length;
+}
+
+// This rank's share of the videos' means over their views. The other rows are 0, and a rank without a share
+// gets no rows. Only the root reads the index, and each shard is opened by one rank.
+Steps share_of_cache(const StageNode& node, const FeatureRequest& request, const Group& group) {
+  const std::string array = request.steps ? "steps" : "features";
+  std::vector<ShardRequest> shards = from_root(group, [&] {
+    std::vector<Digest> keys;
+    for (const std::size_t video : request.videos) keys.push_back(node.key(video));
+    return FeatureIndex(node.folder, array, FeatureIndex::Mode::read).locate(keys);
+  });
+  std::vector<ShardRequest> own;
+  for (std::size_t i = group.rank(); i < shards.size(); i += group.size())
+    own.push_back(std::move(shards[i]));
   Steps means;
-  FeatureIndex(node.folder, steps ? "steps" : "features", FeatureIndex::Mode::read)
-      .read(keys, [&](std::size_t row, const Matrix& views) {
-        const std::size_t count = views.rows / node.inference->view.inputs();
-        if (means.values.rows == 0)
-          means = {.values = Matrix(videos.size(), count * views.columns), .count = count};
-        average_into(views.values, means.values.row(row));
-      });
+  read_shards(own, array, [&](std::size_t row, const Matrix& views) {
+    const std::size_t count = views.rows / node.inference->view.inputs();
+    if (means.values.rows == 0)
+      means = {.values = Matrix(request.videos.size(), count * views.columns), .count = count};
+    average_into(views.values, means.values.row(row));
+    if (request.unit_length) scale_to_unit_length(means.values.row(row));
+  });
   return means;
 }
 
-std::shared_ptr<const Steps> read_in_order(const Graph& graph, View::Order order, bool steps,
-                                           const Videos& videos) {
+// The same for a feature file, of which each rank reads one stretch.
+Steps share_of_file(const JobDataset& dataset, const FeatureRequest& request, const Group& group) {
+  const std::size_t count = request.videos.size();
+  std::vector<std::size_t> order = indices_below(count);
+  if (group.size() > 1) std::ranges::sort(order, {}, [&](std::size_t row) { return request.videos[row]; });
+  const std::size_t first = count * group.rank() / group.size();
+  Videos own;
+  for (std::size_t i = first; i < count * (group.rank() + 1) / group.size(); ++i)
+    own.push_back(request.videos[order[i]]);
+  Steps part = dataset.read_features(own, request.steps);
+  for (std::size_t i = 0; i < own.size() && request.unit_length; ++i)
+    scale_to_unit_length(part.values.row(i));
+  if (group.size() == 1) return part;
+  Steps means{.values = Matrix(count, part.values.columns), .count = part.count};
+  for (std::size_t i = 0; i < own.size(); ++i)
+    std::ranges::copy(part.values.row(i), means.values.row(order[first + i]).begin());
+  return means;
+}
+
+// Collective. Each value is 0 on all ranks but one, so the sum is exact.
+void join_shares(Steps& share, std::size_t rows, const Group& group) {
+  const auto [columns, count] =
+      std::ranges::max(all_gather(group, std::pair(share.values.columns, share.count)));
+  if (share.values.rows == 0) share = {.values = Matrix(rows, columns), .count = count};
+  group.sum(std::span(share.values.values));
+}
+
+std::shared_ptr<const Steps> read_in_order(const Graph& graph, View::Order order,
+                                           const FeatureRequest& request, const Group& group) {
   const JobDataset& dataset = *graph.state().dataset;
   const StageNode* node = dataset.holds_features() ? nullptr : graph.state().feature_nodes.at(order).get();
   FeatureStore& store = store_of(graph);
-  decltype(store.last_request) request(&dataset, node != nullptr ? node->folder : "", steps, videos);
-  if (store.last_read && request == store.last_request) return store.last_read;
+  decltype(store.last_request) key(&dataset, node != nullptr ? node->folder : "", request.steps,
+                                   request.unit_length, request.videos);
+  // Some ranks may have read something else since.
+  const int has_them = store.last_read && key == store.last_request ? 1 : 0;
+  if (std::ranges::min(all_gather(group, has_them)) == 1) return store.last_read;
   store.last_read.reset();
-  store.last_read = std::make_shared<Steps>(node != nullptr ? cached_means(*node, steps, videos)
-                                                            : dataset.read_features(videos, steps));
-  store.last_request = std::move(request);
+  Steps read =
+      node != nullptr ? share_of_cache(*node, request, group) : share_of_file(dataset, request, group);
+  join_shares(read, request.videos.size(), group);
+  store.last_read = std::make_shared<Steps>(std::move(read));
+  store.last_request = std::move(key);
   return store.last_read;
 }
 
-std::shared_ptr<const Steps> read_features(const Graph& graph, bool steps, const Videos& videos,
-                                           std::optional<std::size_t> first_altered) {
-  if (graph.order() == View::Order::forward) return read_in_order(graph, graph.order(), steps, videos);
+}  // namespace
+
+std::shared_ptr<const Steps> read_together(const Graph& graph, const FeatureRequest& request,
+                                           const Group& group) {
+  if (graph.order() == View::Order::forward) return read_in_order(graph, graph.order(), request, group);
+  const Videos& videos = request.videos;
   const auto mixed = std::make_shared<Steps>();
   for (const bool altered : {false, true}) {
     std::vector<std::size_t> rows;
-    Videos wanted;
+    FeatureRequest wanted{.steps = request.steps, .unit_length = request.unit_length};
     for (std::size_t row = 0; row < videos.size(); ++row) {
-      if ((first_altered ? row >= *first_altered
-                         : graph.dataset().videos[videos[row]].split == Split::test) != altered)
+      if ((request.first_altered ? row >= *request.first_altered
+                                 : graph.dataset().videos[videos[row]].split == Split::test) != altered)
         continue;
       rows.push_back(row);
-      wanted.push_back(videos[row]);
+      wanted.videos.push_back(videos[row]);
     }
     if (rows.empty()) continue;
-    const auto part = read_in_order(graph, altered ? graph.order() : View::Order::forward, steps, wanted);
+    const auto part = read_in_order(graph, altered ? graph.order() : View::Order::forward, wanted, group);
     if (mixed->values.rows == 0)
       *mixed = {.values = Matrix(videos.size(), part->values.columns), .count = part->count};
     for (std::size_t i = 0; i < rows.size(); ++i)
@@ -156,7 +209,11 @@ std::shared_ptr<const Steps> read_features(const Graph& graph, bool steps, const
   return mixed;
 }
 
-}  // namespace
+std::shared_ptr<const Matrix> features_together(const Graph& graph, const FeatureRequest& request,
+                                                const Group& group) {
+  const std::shared_ptr<const Steps> means = read_together(graph, request, group);
+  return {means, &means->values};
+}
 
 FeatureExport export_of(const Graph& graph, const Json& recipe, const std::filesystem::path& folder) {
   const Dataset& dataset = graph.dataset();
@@ -191,13 +248,12 @@ void Graph::need_probabilities() {
 
 std::shared_ptr<const Matrix> Graph::features(const Videos& videos,
                                               std::optional<std::size_t> first_altered) const {
-  const std::shared_ptr<const Steps> means = read_features(*this, false, videos, first_altered);
-  return {means, &means->values};
+  return features_together(*this, {.videos = videos, .first_altered = first_altered}, Group());
 }
 
 std::shared_ptr<const Steps> Graph::steps(const Videos& videos,
                                           std::optional<std::size_t> first_altered) const {
-  return read_features(*this, true, videos, first_altered);
+  return read_together(*this, {.videos = videos, .first_altered = first_altered, .steps = true}, Group());
 }
 
 }  // namespace reelmark::engine

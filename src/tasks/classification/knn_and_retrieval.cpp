@@ -3,6 +3,7 @@
 #include <set>
 
 #include "dist/devices.hpp"
+#include "engine/shared_features.hpp"
 #include "engine/sharing.hpp"
 #include "metrics/ranking.hpp"
 #include "nn/ops/matrices.hpp"
@@ -47,9 +48,9 @@ class GalleryTask : public Task {
     // Blocks of a fixed size on one thread round the same for any number of ranks and threads.
     constexpr std::int64_t block = 64;
     const OneThreadEach one_each;
-    const std::shared_ptr<const Matrix> stored = graph.features(joined({gallery, test}));
-    const at::Tensor features = nn::as_tensor(*stored, devices_of(cluster.placement)[0]);
-    const at::Tensor directions = features / features.norm(2, 1, true).clamp_min(1e-12);
+    const std::shared_ptr<const Matrix> stored =
+        features_together(graph, {.videos = joined({gallery, test}), .unit_length = true}, cluster.world);
+    const at::Tensor directions = nn::as_tensor(*stored, devices_of(cluster.placement)[0]);
     const at::Tensor known = directions.slice(0, 0, std::ssize(gallery));
     const std::vector<at::Tensor> blocks = directions.slice(0, std::ssize(gallery)).split(block);
 

@@ -25,7 +25,7 @@ struct EpisodeContext {
   double memory = 8e9;  // Bytes that a rank may use.
 
   c10::Device device() const;
-  // Of the set's videos, on the device: [videos, D] and [videos, T, D].
+  // Collective. Those of the set's videos, on the device: [videos, D] and [videos, T, D].
   at::Tensor features() const;
   at::Tensor steps() const;
 };

@@ -3,6 +3,7 @@
 #include "core/bytes.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
+#include "engine/shared_features.hpp"
 #include "engine/sharing.hpp"
 #include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matcher.hpp"
@@ -33,13 +34,15 @@ at::Tensor shared_storage(const std::shared_ptr<const void>& owner, const Matrix
 c10::Device EpisodeContext::device() const { return devices_of(cluster.placement)[0]; }
 
 at::Tensor EpisodeContext::features() const {
-  const std::shared_ptr<const Matrix> features =
-      graph.features(episodes.videos(), episodes.first_query_row());
+  const std::shared_ptr<const Matrix> features = features_together(
+      graph, {.videos = episodes.videos(), .first_altered = episodes.first_query_row()}, cluster.world);
   return shared_storage(features, *features, device());
 }
 
 at::Tensor EpisodeContext::steps() const {
-  const std::shared_ptr<const Steps> steps = graph.steps(episodes.videos(), episodes.first_query_row());
+  const std::shared_ptr<const Steps> steps = read_together(
+      graph, {.videos = episodes.videos(), .first_altered = episodes.first_query_row(), .steps = true},
+      cluster.world);
   return shared_storage(steps, steps->values, device())
       .unflatten(1, {static_cast<std::int64_t>(steps->count), -1});
 }

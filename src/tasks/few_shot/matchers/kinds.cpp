@@ -1,6 +1,7 @@
 // The list of matchers, and those of them that need no training.
 #include <fmt/ranges.h>
 
+#include "engine/shared_features.hpp"
 #include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matchers/measures.hpp"
 
@@ -37,7 +38,9 @@ SetUp read_prototype(const Options& options) {
   return [is_cosine = read_is_cosine(options)](const EpisodeContext& context) {
     const EpisodeSet& episodes = context.episodes;
     if (is_cosine && context.device().is_cpu())
-      return cpu_prototype_matcher(context.graph.features(episodes.videos(), episodes.first_query_row()));
+      return cpu_prototype_matcher(features_together(
+          context.graph, {.videos = episodes.videos(), .first_altered = episodes.first_query_row()},
+          context.cluster.world));
     return feature_matcher(context.features(), is_cosine ? cosine() : minus_distance,
                            Matcher::Shots::otherwise);
   };
@@ -112,7 +115,7 @@ class SimpleShot final : public Method {
     if (centres_) {
       const Videos training = context.graph.train_videos();
       if (training.empty()) fail("every training video is bad, so SimpleShot has no centre");
-      const auto averaged = context.graph.features(training);
+      const auto averaged = features_together(context.graph, {.videos = training}, context.cluster.world);
       Matrix centre(1, averaged->columns);
       average_into(averaged->values, centre.values);
       features = features - nn::as_tensor(centre, context.device());
