@@ -20,6 +20,13 @@ evaluate "$out" || code=$?
 # Rows that failed are reported, but a run that wrote no results leaves nothing new to judge.
 [ "$out/results.json" -nt "$began" ] || exit "$((code > 0 ? code : 1))"
 
+# Cancelled jobs leave their counters behind.
+find "$out" -maxdepth 1 \( -name '.crashes-*' -o -name '.progress-*' \) -mtime +30 -delete || true
+if [ -n "${keep_features:-}" ]; then
+  "$reelmark" cache prune --cache "$cache" --dropped-from "$out" --older-than "$keep_features" ||
+    echo "The cache was not pruned" >&2
+fi
+
 "$reelmark" report "$out" --out "$out"
 "$reelmark" compare "$out" "${gate[@]}" --may-be-first --fail-on-regression | tee "$out/gate.txt"
 exit "$code"

@@ -87,6 +87,13 @@ std::optional<std::string> damage_in_shard(const fs::path& file) {
   }
 }
 
+bool names_weights(const Json& recipe, const std::set<std::string>& hashes) {
+  if (!recipe.is_object()) return false;
+  const Json weights = recipe.value("weights", Json());
+  return (weights.is_string() && hashes.contains(weights.get<std::string>())) ||
+         std::ranges::any_of(recipe, [&](const Json& part) { return names_weights(part, hashes); });
+}
+
 }  // namespace
 
 Json CacheEntry::recipe() const {
@@ -134,6 +141,7 @@ std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries,
     if (entry.idle_seconds < rules.older_than.value_or(INFINITY) &&
         total <= rules.max_bytes.value_or(INFINITY))
       continue;
+    if (rules.only_weights && !names_weights(entry.recipe(), *rules.only_weights)) continue;
     total -= static_cast<double>(entry.bytes);
     chosen.push_back(entry);
   }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "reelmark/core/json.hpp"
@@ -32,6 +33,8 @@ struct Pruning {
   std::optional<double> max_bytes;
   double grace = 3600;         // Entries used within this many seconds are kept.
   bool takes_replies = false;  // Replies may have cost money, so by default they are kept.
+  // If set, only entries whose recipes name one of these hashes of weights are taken.
+  std::optional<std::set<std::string>> only_weights;
 };
 
 std::vector<CacheEntry> entries_to_prune(const std::vector<CacheEntry>& entries, const Pruning& rules);

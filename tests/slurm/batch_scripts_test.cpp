@@ -54,5 +54,22 @@ TEST_F(BatchScripts, AnArrayHasAsManyPartsAsTasks) {
   EXPECT_TRUE(mentions(uneven.log, {"--array=1-3"}));
 }
 
+TEST_F(BatchScripts, ANightlyJobClearsOnlyItsOwnWorkingFiles) {
+  const auto aged = [&](const std::string& name) {
+    fs::path file = here.write("runs/job/" + name, "");
+    fs::last_write_time(file, fs::last_write_time(file) - std::chrono::days(40));
+    return file;
+  };
+  const std::array files = {aged(".crashes-3"), aged(".progress-3"), aged("results-2020-01-01_1.json")};
+  // The gate's verdict counts even if pruning fails.
+  const Finished night = batch("nightly.sbatch", "",
+                               R"(echo "$@"; case $1 in run) sleep 0.1; touch runs/job/results.json ;;
+cache) exit 1 ;; compare) exit 3 ;; esac)");
+  EXPECT_EQ(night.code, 3);
+  EXPECT_TRUE(mentions(night.out, {"cache prune --cache saved --dropped-from runs/job --older-than 7d"}));
+  EXPECT_FALSE(exists(files[0]) || exists(files[1]));
+  EXPECT_TRUE(exists(files[2]));
+}
+
 }  // namespace
 }  // namespace reelmark::test

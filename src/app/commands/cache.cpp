@@ -2,6 +2,7 @@
 
 #include "app/commands/commands.hpp"
 #include "reelmark/core/error.hpp"
+#include "report/results/stored_run.hpp"
 #include "report/texts.hpp"
 
 namespace reelmark::app {
@@ -35,9 +36,22 @@ double bytes_in(const std::string& text) {
   return quantity("--max-size", text, units, "800M, 500G or 2T");
 }
 
+// The hashes of the globs' checkpoints that an output folder's earlier results have, and its latest lack.
+std::set<std::string> dropped_checkpoints(const std::filesystem::path& out) {
+  const std::vector<StoredRun> latest = read_runs(out / "results.json");
+  const std::vector<StoredRun> all = read_runs(out);
+  std::set<std::string> hashes;
+  for (const Row* row : all_rows(all)) {
+    if (row->family() != row->model) hashes.insert(row->hashes.weights);
+  }
+  for (const Row* row : all_rows(latest)) hashes.erase(row->hashes.weights);
+  return hashes;
+}
+
 RunSummary cache(const Names& arguments, const Group& world) {
   namespace po = boost::program_options;
   std::string folder = default_cache();
+  std::optional<std::string> dropped_from;
   Pruning rules;
   bool dry_run = false;
   bool repair = false;
@@ -56,6 +70,8 @@ RunSummary cache(const Names& arguments, const Group& world) {
       "prune: the longest unused, until the rest fits in this, such as 500G");
   add("grace", parsed_by("AGE", [&](const auto& text) { rules.grace = seconds_in("--grace", text); }),
       "prune: keep what has been used within this time. Default: 1h");
+  add("dropped-from", parsed_by("RUN", [&](const auto& text) { dropped_from = text; }),
+      "prune: only the features of checkpoints that this output folder's globs no longer match");
   add("replies", po::bool_switch(&rules.takes_replies), "prune: remove served models' replies too");
   add("dry-run", po::bool_switch(&dry_run), "prune: only say what would go");
   add("json", po::bool_switch(&as_json), "Print one JSON object");
@@ -68,11 +84,12 @@ RunSummary cache(const Names& arguments, const Group& world) {
     fail<InputError>("cache {}: {}", action, suggestion(action, actions));
   const bool has_limit = rules.older_than || rules.max_bytes;
   if (action == "prune" && !has_limit) throw InputError("cache prune needs --older-than or --max-size");
-  if (action != "prune" && (has_limit || dry_run || rules.takes_replies))
-    throw InputError("--older-than, --max-size, --replies and --dry-run are for cache prune");
+  if (action != "prune" && (has_limit || dry_run || rules.takes_replies || dropped_from))
+    throw InputError("--older-than, --max-size, --dropped-from, --replies and --dry-run are for cache prune");
   if (action != "verify" && repair) throw InputError("--repair is for cache verify");
   if (!world.is_root()) return {};
 
+  if (dropped_from) rules.only_weights = dropped_checkpoints(*dropped_from);
   Json report;
   if (action == "list") report = list_cache(folder);
   if (action == "verify") report = verify_cache(folder, repair);
