@@ -158,7 +158,7 @@ Json check_together(const RunOptions& options, const Group& world) {
   if (const std::optional<std::string> given = gpu_allocation(); given && options.device == "auto" && !on_gpu)
     found.push_back({.text = fmt::format("the job was given GPUs ({}), but cannot use them: {}", *given,
                                          why_no_gpu(cuda_status()))});
-  IdentityMemo memo(options.cache);
+  IdentityMemo memo = open_identity_memo(options.cache, world);
   Plan plan;
   make_plan(plan, options, Goal::check, memo, intended);
   identify_videos(plan, memo, world);

@@ -106,7 +106,7 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
       const Watchdog watchdog = watch(options, world);
       world.together([&] {
         Execution job{.cluster = bind_ranks(world, options.device, options.threads),
-                      .memo = IdentityMemo(options.cache)};
+                      .memo = open_identity_memo(options.cache, world)};
         configure_torch(job.cluster.placement);
         make_plan(job.plan, options, goal, job.memo, job.cluster);
         if (world.is_root() && !claim) claim.emplace(options.out, goal == Goal::evaluate);

@@ -59,8 +59,6 @@ void identify(JobDataset& source, const Plan& plan, const std::shared_ptr<VideoM
         .has_variable_rate = found.traits.has_variable_rate != 0};
   }
   source.watch = std::make_shared<VideoWatch>(memo);
-  // Another job may have added to the memos while the ranks were reading them.
-  source.identities = broadcast(world, std::move(source.identities));
 }
 
 void identify_rows(JobDataset& source, IdentityMemo& memo, const Group& world) {
@@ -90,8 +88,14 @@ void warn_of_copies(const JobDataset& source) {
 
 }  // namespace
 
+IdentityMemo open_identity_memo(const fs::path& cache, const Group& world) {
+  return {cache, world.is_root() ? read_memos(cache) : Memos()};
+}
+
 void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world) {
-  const auto video_memo = std::make_shared<VideoMemo>(plan.workspace.cache);
+  const fs::path& cache = plan.workspace.cache;
+  const auto video_memo =
+      std::make_shared<VideoMemo>(cache, from_root(world, [&] { return read_memos(cache); }));
   for (JobDataset& source : plan.datasets) {
     if (source.holds_features()) {
       identify_rows(source, memo, world);

@@ -8,6 +8,7 @@
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "dist/messages.hpp"
+#include "video/folder_snapshot.hpp"
 
 namespace reelmark::app {
 namespace {
@@ -60,8 +61,27 @@ class ShareScan {
   std::vector<VideoLookup> lookups;
   std::vector<VideoTraits> traits;  // Of each video of each file.
   std::map<std::size_t, std::string> failures;
+  std::map<std::size_t, FolderSnapshot> snapshots;  // By the folder's first video.
 
  private:
+  VideoLookup look_up(std::size_t video) {
+    const fs::path& path = source_.dataset.videos[video].path;
+    const auto began = std::chrono::system_clock::now();
+    const std::optional<FolderVersion> folder = folder_version(path);
+    const std::vector<fs::path> parts = folder ? frame_files(path) : std::vector{path};
+    const ListedFiles listed = list_video(parts);
+    const VideoLookup lookup{.content = memo_->content_of(listed), .is_folder = folder.has_value()};
+    if (!folder) return lookup;
+    FolderSnapshot snapshot{.version = *folder,
+                            .last_change = listed.last_change,
+                            .sequence = sequence_of(parts),
+                            .content = lookup.content.whole};
+    if (!snapshot.was_settled_at(began)) return lookup;
+    const std::scoped_lock lock(mutex_);
+    snapshots[video] = std::move(snapshot);
+    return lookup;
+  }
+
   VideoTraits traits_of(std::size_t video, const VideoLookup& lookup) const {
     VideoSource from = source_.source(video);
     const Digest name =
@@ -71,7 +91,7 @@ class ShareScan {
     stop_if_requested();
     from.is_unchanged = [&] {
       std::error_code gone;
-      return exists(from.path, gone) && stamp_of({&from.path, 1}) == lookup.content.stamp;
+      return exists(from.path, gone) && list_video({&from.path, 1}).stamp == lookup.content.stamp;
     };
     const std::unique_ptr<FrameReader> reader = open_video(from);
     const bool is_variable = reader->scan().is_variable();
@@ -89,9 +109,7 @@ class ShareScan {
   void scan(std::size_t file) {
     const VideosOfFile& videos = files_[file];
     try {
-      const std::filesystem::path& path = source_.dataset.videos[videos[0]].path;
-      const std::vector<std::filesystem::path> parts = files_of_video(path);
-      lookups[file] = {.content = memo_->content_of(parts), .is_folder = parts.empty() || parts[0] != path};
+      lookups[file] = look_up(videos[0]);
     } catch (const std::runtime_error& error) {
       const auto* system = dynamic_cast<const std::system_error*>(&error);
       for (const std::size_t video : videos)
@@ -152,6 +170,11 @@ std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const
   const std::vector<VideoLookup> lookups = of_all_ranks(share.lookups, world);
   const std::vector<VideoTraits> traits = of_all_ranks(share.traits, world);
   for (auto& theirs : all_gather(world, share.failures)) source.failures.merge(theirs);
+  for (const VideosOfFile& videos : files) KnownFolder::set(source.dataset.videos[videos[0]].path, {});
+  for (const auto& theirs : all_gather(world, share.snapshots)) {
+    for (const auto& [video, snapshot] : theirs)
+      KnownFolder::set(source.dataset.videos[video].path, snapshot);
+  }
 
   std::vector<VideoContent> contents;
   std::vector<ScannedVideo> scanned;

@@ -13,7 +13,9 @@ namespace reelmark::engine {
 namespace {
 
 // How a video's file has changed since it was identified, if it has.
-std::optional<std::string> change_in(const VideoSource& source) {
+std::optional<std::string> change_in(const Graph& graph, std::size_t video) {
+  VideoSource source = graph.source(video);
+  source.is_unchanged = [&] { return graph.state().dataset->is_unchanged(video); };
   if (std::error_code ignored; !exists(source.path, ignored)) return "vanished during the run";
   try {
     source.require_unchanged();
@@ -39,7 +41,7 @@ void read_with_second_try(const Graph& graph, std::size_t video, const std::func
   try {
     return read();
   } catch (const VideoError&) {
-    if (const std::optional<std::string> change = change_in(graph.source(video))) throw VideoError(*change);
+    if (const std::optional<std::string> change = change_in(graph, video)) throw VideoError(*change);
   }
   warn_from_any_rank(graph.state().dataset->name_of(video) + ": could not be read; trying again");
   std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -53,7 +55,7 @@ bool drop_lost_videos(Graph& graph, const Group& world) {
   for (auto& theirs : gather(world, std::exchange(state.unreadable, {}))) lost.merge(theirs);
   // All files are looked at, or the loss of a folder would end a training once for each of its videos.
   for (const std::size_t video : world.is_root() ? graph.without_failed(graph.listed().all) : Videos()) {
-    if (const std::optional<std::string> change = change_in(graph.source(video))) lost[video] = *change;
+    if (const std::optional<std::string> change = change_in(graph, video)) lost[video] = *change;
   }
   lost = broadcast(world, std::move(lost));
   std::erase_if(lost, [&](const auto& entry) { return graph.has_failed(entry.first); });

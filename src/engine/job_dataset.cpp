@@ -3,6 +3,7 @@
 #include "core/bytes.hpp"
 #include "core/indices.hpp"
 #include "data/keyframes.hpp"
+#include "video/folder_snapshot.hpp"
 
 namespace reelmark::engine {
 
@@ -22,19 +23,24 @@ Digest JobDataset::row_digest(std::size_t row) const {
   return row_digests[row];
 }
 
+bool JobDataset::is_unchanged(std::size_t video) const {
+  if (!identities[video].file) return true;
+  try {
+    return watch->content_of(dataset.videos[video].path) == identities[video].file;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 VideoSource JobDataset::source(std::size_t video) const {
-  const auto is_unchanged = [this, video] {
-    if (!identities[video].file) return true;
-    try {
-      return watch->content_of(dataset.videos[video].path) == identities[video].file;
-    } catch (const std::runtime_error&) {
-      return false;
-    }
+  const auto has_read_unchanged = [this, video] {
+    const std::shared_ptr<KnownFolder> known = KnownFolder::find(dataset.videos[video].path);
+    return (known && known->snapshot.content == identities[video].file) || is_unchanged(video);
   };
   return {.path = dataset.videos[video].path,
           .segment = dataset.videos[video].segment,
           .folder_fps = frame_rate.value_or(default_folder_fps),
-          .is_unchanged = is_unchanged};
+          .is_unchanged = has_read_unchanged};
 }
 
 std::string JobDataset::name_of(std::size_t video) const {

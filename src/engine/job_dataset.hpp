@@ -25,7 +25,10 @@ struct JobDataset {
   Digest key(std::size_t video, Timing timing) const;
   // A row of a feature file is known by its values, in whichever file it stands.
   Digest row_digest(std::size_t row) const;
+  // For a folder, the source's `is_unchanged` may vouch for only the frames that this rank has read.
   VideoSource source(std::size_t video) const;
+  // Whether all of the video's file or folder holds what it did when it was identified.
+  bool is_unchanged(std::size_t video) const;
   std::string name_of(std::size_t video) const;  // For messages.
   // Why a video failed, with what is likely behind it in this format.
   std::string explained(const std::string& cause) const;

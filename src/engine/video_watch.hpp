@@ -6,9 +6,6 @@
 
 namespace reelmark::engine {
 
-// A video's file, or the frames of its folder. Throws VideoError.
-std::vector<std::filesystem::path> files_of_video(const std::filesystem::path& path);
-
 // Tells what videos hold while a job reads them. It reads one again only if that has been touched, or is
 // this host's own copy, and then only once.
 class VideoWatch {

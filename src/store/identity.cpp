@@ -5,8 +5,6 @@
 #include <array>
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
-#include "store/checksummed.hpp"
-#include "store/gc.hpp"
 
 namespace reelmark::store {
 namespace {
@@ -45,6 +43,7 @@ ListedFiles::ListedFiles(std::string_view purpose, std::span<const fs::path> fil
                                                status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
     stamp = stamp.then(fs::absolute(file).native()).then(bytes_of(facts));
     sizes.push_back(static_cast<std::size_t>(status.st_size));
+    last_change = std::max(last_change, status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec);
   }
 }
 
@@ -67,15 +66,9 @@ bool ListedFiles::sample_covers_all() const {
   return sizes.size() <= sampled_blocks && std::ranges::all_of(sizes, fits);
 }
 
-IdentityMemo::IdentityMemo(const fs::path& cache) : folder_(cache / "identities") {
-  for (const fs::path& file : files_in(folder_, ".memo")) {
-    const std::optional<Json> memo = read_checksummed(file, memo_format);
-    if (!memo) continue;
-    mark_used(file);
-    for (const Identity& identity : values_from<Identity>(bytes_of(memo->at("identities").get_binary()))) {
-      known_.emplace(identity.stamp, identity.content);
-    }
-  }
+IdentityMemo::IdentityMemo(fs::path cache, const Memos& memos) : cache_(std::move(cache)) {
+  for (const Memos::Dated& memo : memos.dated) note(memo.identities);
+  note(memos.records.identities);
 }
 
 Identity IdentityMemo::hash(std::span<const fs::path> files) const {
@@ -95,9 +88,7 @@ std::vector<Identity> IdentityMemo::note(std::span<const Identity> identities) {
 }
 
 void IdentityMemo::remember(std::span<const Identity> identities) {
-  const std::vector<Identity> added = note(identities);
-  if (!added.empty())
-    write_checksummed(folder_, ".memo", memo_format, {{"identities", as_blob(bytes_of(added))}});
+  write_memo(cache_, {.identities = note(identities)});
 }
 
 }  // namespace reelmark::store

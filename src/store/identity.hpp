@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "core/files.hpp"
-#include "reelmark/core/hash.hpp"
-#include "reelmark/core/layers.hpp"
+#include "store/memo_files.hpp"
 
 namespace reelmark::store {
 
@@ -27,21 +26,15 @@ struct ListedFiles {
   std::span<const fs::path> paths;
   Digest stamp;  // The digest of the paths, sizes and times.
   std::vector<std::size_t> sizes;
-};
-
-// The digest of some files' content. `stamp` is the digest of their paths, sizes and times, under which the
-// content's digest is remembered.
-struct Identity {
-  Digest stamp;
-  Digest content;
-  std::size_t bytes = 0;
+  std::int64_t last_change = 0;  // The latest change time, in nanoseconds.
 };
 
 // Digests of checkpoints and other whole files, remembered in the cache so that a rerun reads none of them.
 // The const members are thread-safe, and throw if a file cannot be read.
 class IdentityMemo {
  public:
-  explicit IdentityMemo(const std::filesystem::path& cache);
+  explicit IdentityMemo(const std::filesystem::path& cache) : IdentityMemo(cache, read_memos(cache)) {}
+  IdentityMemo(std::filesystem::path cache, const Memos& memos);
 
   // Hashes every byte, unless the files are already known.
   Identity hash(std::span<const std::filesystem::path> files) const;
@@ -53,7 +46,7 @@ class IdentityMemo {
   std::vector<Identity> note(std::span<const Identity> identities);
 
  private:
-  std::filesystem::path folder_;
+  std::filesystem::path cache_;
   std::unordered_map<Digest, Digest> known_;
 };
 

@@ -5,11 +5,6 @@
 
 #include <algorithm>
 
-#include "core/bytes.hpp"
-#include "store/checksummed.hpp"
-#include "store/gc.hpp"
-#include "store/identity.hpp"
-
 namespace reelmark::store {
 namespace {
 
@@ -25,23 +20,12 @@ bool is_unchanged_since(const fs::path& file, std::int64_t microseconds) {
   return is_earlier(status.stx_ctime) || (is_later_copy && is_earlier(status.stx_mtime));
 }
 
-template <class Record>
-std::vector<Record> records_in(const Json& memo, const char* key) {
-  return memo.contains(key) ? values_from<Record>(bytes_of(memo.at(key).get_binary()))
-                            : std::vector<Record>();
-}
-
 }  // namespace
 
-VideoMemo::VideoMemo(const fs::path& cache) : folder_(cache / "identities") {
-  for (const fs::path& file : files_in(folder_, ".memo")) {
-    const std::optional<Json> memo = read_checksummed(file, memo_format);
-    if (!memo) continue;
-    mark_used(file);
-    note(records_in<VideoContent>(*memo, "videos"), records_in<VideoTraits>(*memo, "traits"));
-    // A memo's name begins with the time at which it was written, so the oldest comes first.
-    const std::int64_t written = std::strtoll(file.filename().c_str(), nullptr, 16);
-    for (const Identity& identity : records_in<Identity>(*memo, "identities")) {
+VideoMemo::VideoMemo(fs::path cache, const Memos& memos) : cache_(std::move(cache)) {
+  note(memos.records.videos, memos.records.traits);
+  for (const auto& [written, identities] : memos.dated) {
+    for (const Identity& identity : identities) {
       FirstRecord& first =
           first_records_.try_emplace(identity.content, written, identity.stamp).first->second;
       if (first.microseconds == written) ++first.copies;
@@ -54,8 +38,7 @@ std::optional<VideoContent> VideoMemo::recall(const Digest& stamp) const {
   return known != contents_.end() ? std::optional(known->second) : std::nullopt;
 }
 
-VideoContent VideoMemo::content_of(std::span<const fs::path> files) const {
-  const ListedFiles listed("sample", files);
+VideoContent VideoMemo::content_of(const ListedFiles& listed) const {
   if (const std::optional<VideoContent> known = recall(listed.stamp)) return *known;
   VideoContent content{.stamp = listed.stamp, .sample = listed.sample(), .bytes = listed.bytes()};
   content.whole = listed.sample_covers_all() ? content.sample : listed.hash();
@@ -65,7 +48,7 @@ VideoContent VideoMemo::content_of(std::span<const fs::path> files) const {
     const auto is_unchanged = [&](const fs::path& file) {
       return is_unchanged_since(file, first.microseconds);
     };
-    if (first.stamp == listed.stamp || std::ranges::all_of(files, is_unchanged))
+    if (first.stamp == listed.stamp || std::ranges::all_of(listed.paths, is_unchanged))
       content.first_copies = first.copies;
   }
   return content;
@@ -109,13 +92,9 @@ void VideoMemo::store(std::span<const VideoContent> contents, std::span<const Vi
   std::vector<VideoTraits> new_traits;
   std::ranges::copy_if(traits, std::back_inserter(new_traits),
                        [&](const VideoTraits& each) { return each.video && !traits_.contains(each.video); });
-  if (new_contents.empty() && new_traits.empty()) return;
-  write_checksummed(folder_, ".memo", memo_format,
-                    {{"identities", as_blob("")},
-                     {"videos", as_blob(bytes_of(new_contents))},
-                     {"traits", as_blob(bytes_of(new_traits))}});
+  write_memo(cache_, {.videos = std::move(new_contents), .traits = std::move(new_traits)});
 }
 
-Digest stamp_of(std::span<const fs::path> files) { return ListedFiles("sample", files).stamp; }
+ListedFiles list_video(std::span<const fs::path> files) { return {"sample", files}; }
 
 }  // namespace reelmark::store

@@ -5,38 +5,18 @@
 #include <span>
 #include <unordered_map>
 
-#include "reelmark/core/hash.hpp"
-#include "reelmark/core/layers.hpp"
+#include "store/identity.hpp"
 
 namespace reelmark::store {
-
-// Digests of a video file or a folder of frames. VideoContent and VideoTraits are stored byte for byte, so
-// their layouts must not change.
-struct VideoContent {
-  Digest stamp;   // The digest of the paths, sizes and times, which is the memo's key.
-  Digest whole;   // The digest of every byte.
-  Digest sample;  // The digest of at most 4 MiB. Reelmark 0.1 used this as its cache key.
-  std::uint64_t bytes = 0;
-  // How many files had this sample when Reelmark 0.1 first recorded it. 0 unless this file is unchanged since
-  // then.
-  std::uint64_t first_copies = 0;
-};
-
-// Properties of a file or a segment that are found by reading its packets.
-struct VideoTraits {
-  Digest video;
-  std::uint32_t is_cropped = 0;
-  std::uint32_t has_variable_rate = 0;
-};
 
 // Remembers videos' digests in the cache, so that a rerun need not read the videos. The const members are
 // thread-safe.
 class VideoMemo {
  public:
-  explicit VideoMemo(const std::filesystem::path& cache);
+  VideoMemo(std::filesystem::path cache, const Memos& memos);
 
   // Reads the files unless they are already known. Throws if one cannot be read.
-  VideoContent content_of(std::span<const std::filesystem::path> files) const;
+  VideoContent content_of(const ListedFiles& listed) const;
   std::optional<VideoContent> recall(const Digest& stamp) const;
   std::optional<VideoTraits> traits_of(const Digest& video) const;
 
@@ -64,14 +44,14 @@ class VideoMemo {
     bool agree = true;
   };
 
-  std::filesystem::path folder_;
+  std::filesystem::path cache_;
   std::unordered_map<Digest, VideoContent> contents_;      // By stamp.
   std::unordered_map<Digest, VideoTraits> traits_;         // By video.
   std::unordered_map<Digest, FirstRecord> first_records_;  // By sample.
   std::unordered_map<Digest, UnchangedCopies> unchanged_;
 };
 
-// The digest of some files' paths, sizes and times. Throws if one is missing.
-Digest stamp_of(std::span<const std::filesystem::path> files);
+// The sizes and times of a video's files. Throws if one is missing.
+ListedFiles list_video(std::span<const std::filesystem::path> files);
 
 }  // namespace reelmark::store

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/files.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/text.hpp"
 #include "video/decoder.hpp"
+#include "video/folder_snapshot.hpp"
 #include "video/quarantine.hpp"
 #include "video/readers.hpp"
 
@@ -47,34 +49,48 @@ bool is_grey_picture(const fs::path& file) {
 // Reads only the pictures that are asked for.
 class FolderReader final : public FrameReader {
  public:
-  explicit FolderReader(const VideoSource& source) : fps_(source.folder_fps), activity_(decoding(source)) {
-    const std::vector<fs::path> all = frame_files(source.path);
+  explicit FolderReader(const VideoSource& source)
+      : folder_(source.path),
+        fps_(source.folder_fps),
+        activity_(decoding(source)),
+        known_(KnownFolder::find(folder_)) {
+    if (known_) sequence_ = known_->snapshot.sequence;
+    if (!sequence_) listed_ = frame_files(folder_);
+    const auto all = std::views::iota(std::size_t{0}, sequence_ ? sequence_->frames : listed_.size());
     if (all.empty()) throw VideoError("is a folder with no JPEG or PNG frames");
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      const double time = static_cast<double>(i) / source.folder_fps;
-      if (!is_before(time, source.segment.start) && is_before(time, source.segment.end))
-        files_.push_back(all[i]);
-    }
+    const auto frames_before = [&](double time) -> std::size_t {
+      const auto is_earlier = [&](std::size_t i) { return is_before(static_cast<double>(i) / fps_, time); };
+      return all.size() - static_cast<std::size_t>(all.end() - std::ranges::partition_point(all, is_earlier));
+    };
+    first_ = frames_before(source.segment.start);
+    frames_ = std::max(first_, frames_before(source.segment.end)) - first_;
   }
 
   FrameTimes scan() override { return decoded(); }
-  FrameTimes decoded() const override { return {.frames = files_.size(), .fps = fps_}; }
-  bool advance() override { return ++position_ <= files_.size(); }
+  FrameTimes decoded() const override { return {.frames = frames_, .fps = fps_}; }
+  bool advance() override { return ++position_ <= frames_; }
   std::string codec() const override { return avcodec_get_name(codec_); }
   std::size_t damaged_frames() const override { return 0; }
 
   ImageView rgb() override {
-    const fs::path& file = files_.at(position_ - 1);
+    const std::size_t frame_number = first_ + position_ - 1;
+    const fs::path file = sequence_ ? folder_ / sequence_->name(frame_number) : listed_.at(frame_number);
     return with_picture(file, [&](AVCodecID codec, const AVFrame& frame) {
+      if (known_) known_->check_frame(file);
       codec_ = codec;
       return converter_.convert(frame);
     });
   }
 
  private:
+  fs::path folder_;
   double fps_;
   Activity activity_;
-  std::vector<fs::path> files_;
+  std::shared_ptr<KnownFolder> known_;
+  std::optional<FrameSequence> sequence_;
+  std::vector<fs::path> listed_;  // All the folder's frames, unless `sequence_` names them.
+  std::size_t first_ = 0;
+  std::size_t frames_ = 0;
   std::size_t position_ = 0;
   AVCodecID codec_ = AV_CODEC_ID_MJPEG;
   RgbConverter converter_;

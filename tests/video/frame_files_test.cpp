@@ -1,4 +1,5 @@
 #include "video/decoding.hpp"
+#include "video/folder_snapshot.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -75,6 +76,23 @@ TEST_F(FrameFiles, FlowAloneIsRefused) {
   add("flow_x_{}.jpg", 3, true);
   add("flow_y_{}.jpg", 3, true);
   EXPECT_TRUE(mentions(message_of<VideoError>([&] { listed(); }), {"several series"}));
+}
+
+TEST(FrameSequence, GivesBackTheNamesOrIsNone) {
+  using Paths = std::vector<fs::path>;
+  for (const Paths& files : {Paths{"9.jpg", "10.jpg", "11.jpg"},
+                             {"v2_0095_a7.png", "v2_0100_a7.png", "v2_0105_a7.png"},
+                             {"img_0.jpg", "img_1.jpg"}}) {
+    const FrameSequence sequence = sequence_of(files).value();
+    ASSERT_EQ(sequence.frames, files.size());
+    for (std::size_t i = 0; i < files.size(); ++i) EXPECT_EQ(sequence.name(i), files[i]);
+  }
+  for (const Paths& files : {Paths{"1.jpg", "2.jpg", "4.jpg"},
+                             {"1.jpg", "2.jpg", "3.png"},
+                             {"a.jpg", "b.jpg"},
+                             {"1.jpg", "02.jpg"},
+                             {"99999999999999999999998.jpg", "99999999999999999999999.jpg"}})
+    EXPECT_FALSE(sequence_of(files)) << files.back();
 }
 
 }  // namespace
