@@ -147,14 +147,21 @@ Matrix FeatureIndex::read(const Digest& video) const {
 }
 
 std::vector<ShardRequest> FeatureIndex::locate(std::span<const Digest> videos) const {
-  std::map<std::uint32_t, ShardRequest> by_shard;
-  for (std::size_t i = 0; i < videos.size(); ++i) {
-    const Place& place = place_of(videos[i]);
-    by_shard[place.shard].rows.push_back({.row = place.row, .video = videos[i]});
-    by_shard[place.shard].positions.push_back(i);
+  // HDF5 reads 64 KiB for each row that is not in its last block, so the rows are taken in their stored
+  // order.
+  std::vector<std::tuple<std::uint32_t, std::uint32_t, std::size_t>> order;
+  for (const Digest& video : videos) {
+    const Place& place = place_of(video);
+    order.emplace_back(place.shard, place.row, order.size());
   }
+  std::ranges::sort(order);
   std::vector<ShardRequest> requests;
-  for (auto& [shard, request] : by_shard) requests.emplace_back(std::move(request)).shard = shards_[shard];
+  std::optional<std::uint32_t> last_shard;
+  for (const auto& [shard, row, position] : order) {
+    if (std::exchange(last_shard, shard) != shard) requests.push_back({.shard = shards_[shard]});
+    requests.back().rows.push_back({.row = row, .video = videos[position]});
+    requests.back().positions.push_back(position);
+  }
   return requests;
 }
 

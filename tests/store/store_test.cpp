@@ -52,6 +52,18 @@ TEST_F(Store, KeepsRaggedRowsAndTheOlderOfDuplicates) {
   EXPECT_FALSE(FeatureIndex(here.path(), "steps", FeatureIndex::Mode::read).contains(digest_of("a")));
 }
 
+// Any other order makes HDF5 read a whole block for each row.
+TEST_F(Store, ReadsRowsInTheirStoredOrder) {
+  ShardWriter writer(here.path(), 60);
+  for (const char* video : {"a", "b", "c"})
+    writer.add({.video = digest_of(video), .arrays = {{"features", Matrix(1, 1)}}});
+  writer.flush();
+  std::vector<std::size_t> positions;
+  index().read(std::vector{digest_of("c"), digest_of("a"), digest_of("b"), digest_of("a")},
+               [&](std::size_t position, const Matrix&) { positions.push_back(position); });
+  EXPECT_EQ(positions, (std::vector<std::size_t>{1, 3, 2, 0}));
+}
+
 TEST_F(Store, ClosesAShardByAge) {
   ShardWriter patient(here / "patient", 3600);
   ShardWriter hasty(here / "hasty", 0);
