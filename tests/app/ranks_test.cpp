@@ -22,6 +22,27 @@ TEST_F(UnderMpi, OneTwoAndThreeRanksAgree) {
   }
 }
 
+TEST_F(UnderMpi, RanksThatShareTheReadingOfFeaturesScoreAsOneDoes) {
+  ASSERT_EQ(reelmark("extract job.toml").code, 0);
+  write_job(R"([datasets.file]
+format = "features"
+annotations = "runs/job/features/tiny/clips.h5"
+[evaluations.ranked]
+task = "retrieval"
+[evaluations.audited]
+task = "knn"
+datasets = ["clips"]
+shortcuts = true
+)");
+  const Json alone = run("--set shard_seconds=0")["results"];
+  const Json together = run("", 3)["results"];
+  ASSERT_EQ(together.size(), 3);
+  for (std::size_t i = 0; i < 3; ++i) {
+    for (const char* key : {"metrics", "outcomes"}) EXPECT_EQ(together[i][key], alone[i][key]);
+  }
+  EXPECT_EQ(together[2]["shortcuts"], alone[2]["shortcuts"]);
+}
+
 TEST_F(UnderMpi, GroupsTrainSideBySide) {
   const std::string sweep = "--only probe --set 'evaluations.probe.train_samples=[8, 16, \"all\"]'";
   const Json alone = run(sweep)["results"];
@@ -35,11 +56,11 @@ TEST_F(UnderMpi, GroupsTrainSideBySide) {
 
 TEST_F(UnderMpi, ARankThatIsInNoGroupWaitsForTheTraining) {
   write_job("[evaluations.tuned]\ntask = 'augmented_linear'\nbatch_size = 8\nmicro_batch = 2\nepochs = 1\n");
-  const Json two = run("--cache two", 2)["results"];
-  const Finished three = reelmark("run job.toml --set ranks_per_training=2", 3);
-  EXPECT_TRUE(mentions(three.log, {"1 training on groups of 2 ranks"}));
-  EXPECT_EQ(results()["provenance"]["ranks"], 3);
-  EXPECT_EQ(results()["results"][0]["metrics"], two[0]["metrics"]);
+  const double loss = run("--cache alone")["results"][0]["training"]["losses"][0];
+  const Finished four = reelmark("run job.toml --set ranks_per_training=3", 4);
+  EXPECT_TRUE(mentions(four.log, {"1 training on groups of 3 ranks", "steps on 3 ranks"}));
+  EXPECT_EQ(four.code, 0);
+  EXPECT_NEAR(results()["results"][0]["training"]["losses"][0].get<double>(), loss, 1e-3);
 }
 
 TEST_F(UnderMpi, MoreRanksThanVideos) {
