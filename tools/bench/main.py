@@ -23,6 +23,7 @@ PARTS = [
     "asking",
     "scaling",
     "dispatch",
+    "file_system",
 ]
 
 
