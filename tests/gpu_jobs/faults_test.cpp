@@ -90,7 +90,8 @@ micro_batch = 4
 }
 
 TEST_F(GpuFaults, InScoringIsNoRowsError) {
-  write_knn_job();
+  // Every rank centres the features on its GPU, even one that then gets no episodes.
+  write_job("[evaluations.e]\ntask = 'few_shot'\nmatcher = 'simpleshot'\nshots = 1\nepisodes = 100\n");
   results_on_gpus(here, {});
   fs::remove_all(here / "gpu/cache/rows");
   fs::remove(here / "gpu/results.json");
