@@ -26,6 +26,7 @@ PARTS = [
     "asking",
     "scaling",
     "dispatch",
+    "file_system",
 ]
 
 
