@@ -7,7 +7,7 @@ warning_seconds=300        # Before the time limit. It must cover one training s
 launcher=(srun --mpi=pmix --kill-on-bad-exit) # Or (mpirun --bind-to none).
 most_crashes=3             # A job whose ranks die or get stuck, or whose GPU fails, is requeued so often.
 gate=(--base-model best --new-model latest --min-drop 0.5%)
-keep_features=7d           # How long nightly.sbatch keeps the features of deleted checkpoints. Empty for ever.
+keep_features=7d           # How long nightly.sbatch keeps the features of checkpoints that are gone from its glob. Empty for ever.
 # For served.sbatch, which adds the model, --host and --port. For llama.cpp: (llama-server -hf).
 server=(vllm serve --tensor-parallel-size 4 --limit-mm-per-prompt '{"image": 512}')
 server_seconds=1800        # The longest that the server may take to load its model.

@@ -268,8 +268,12 @@ void require_same_plan(const Plan& plan, const Group& world) {
     for (const Video& video : each.dataset.videos)
       digest = digest.then(fmt::format("{} {} {}", video.id, video.label, name_of(video.split)));
   }
-  if (broadcast(world, digest) != digest)
-    fail<InputError>("rank {} read another job or list than rank 0", world.rank());
+  const auto [roots_digest, roots_decoder] = broadcast(world, std::pair(digest, decoder_version()));
+  if (roots_digest != digest) fail<InputError>("rank {} read another job or list than rank 0", world.rank());
+  // Its version is in the cache's keys, and ranks store each other's results.
+  if (roots_decoder != decoder_version())
+    fail<InputError>("rank {} has FFmpeg {}, and rank 0 has {}", world.rank(), decoder_version(),
+                     roots_decoder);
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ bool is_format(const AVFormatContext& container, std::string_view name) {
 
 // An AVI file numbers its packets, and not its frames. The numbers are the frames' too if the index is whole,
 // and each packet gives one frame without reordering.
-bool numbers_its_frames(AVStream& stream) {
+bool numbers_its_frames(const AVFormatContext& container, AVStream& stream) {
   constexpr std::array plain_codecs = {AV_CODEC_ID_MPEG4,     AV_CODEC_ID_H264,      AV_CODEC_ID_MJPEG,
                                        AV_CODEC_ID_MSMPEG4V2, AV_CODEC_ID_MSMPEG4V3, AV_CODEC_ID_FFV1,
                                        AV_CODEC_ID_HUFFYUV};
@@ -50,6 +50,8 @@ bool numbers_its_frames(AVStream& stream) {
   if (std::ranges::count(plain_codecs, codec) == 0 || stream.codecpar->video_delay > 0 ||
       stream.start_time != 0 || entries == 0)
     return false;
+  // A seek goes back to the other streams' chunks, and FFmpeg then counts the empty ones of the video twice.
+  if (container.nb_streams > 1 && entries != stream.nb_frames) return false;
   for (int i = 0; i < entries && codec == AV_CODEC_ID_MPEG4; ++i) {
     if (avformat_index_get_entry(&stream, i)->size <= max_uncoded_bytes) return false;
   }
@@ -68,7 +70,7 @@ Demuxer::Demuxer(const std::filesystem::path& file) : file_(file), container_(op
   const AVRational average = stream_->avg_frame_rate;
   fps_ = av_q2d(average.num > 0 ? average : av_guess_frame_rate(container_.get(), stream_, nullptr));
   if (!std::isfinite(fps_) || fps_ <= 0) throw VideoError("has no frame rate");
-  is_numbered_avi_ = is_format(*container_, "avi") && numbers_its_frames(*stream_);
+  is_numbered_avi_ = is_format(*container_, "avi") && numbers_its_frames(*container_, *stream_);
 }
 
 const AVStream* Demuxer::select_audio() {

@@ -15,6 +15,7 @@ batch_size = 16
 micro_batch = 8
 clips_per_epoch = 2
 precise_norm_batches = 1
+reduced_copies = false
 augment = { crop = "centre", flip = false }
 )";
 

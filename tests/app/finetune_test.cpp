@@ -33,7 +33,8 @@ TEST_F(OnStripes, FinetuningLearnsOnTwoRanksAndItsWeightsLoad) {
 
   const Finished again = reelmark("run job.toml");
   EXPECT_EQ(occurrences(again.log, "epoch 1 of") + occurrences(again.log, "near chance"), 0);
-  EXPECT_TRUE(mentions(again.log, {"testing: 32 cached, 0 to compute"}));  // The last and the best epoch.
+  const int tested_epochs = row["best_on_test"]["epoch"] == 20 ? 1 : 2;  // The last and the best.
+  EXPECT_TRUE(mentions(again.log, {fmt::format("testing: {} cached, 0 to compute", 16 * tested_epochs)}));
   EXPECT_EQ(results()["results"][0]["metrics"], row["metrics"]);
 
   write_job("[evaluations.e]\ntask = 'knn'\nneighbours = 3\n");

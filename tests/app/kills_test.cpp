@@ -17,7 +17,7 @@ struct Stage {
 const std::vector<Stage> stages = {{"Decoding", "episodes", "video", 1, 12},
                                    {"WritingShards", "probe", "/features/", 1, 24},
                                    {"Heads", "probe", "collective", 50, 90},
-                                   {"Finetuning", "tuned", "collective", 44, 16},
+                                   {"Finetuning", "tuned", "collective", 60, 16},
                                    {"SavingTraining", "tuned", "/trained/", 1, 18, true},
                                    {"Episodes", "episodes", "lease", 1, 6, false, true},
                                    {"SavingRows", "episodes", "/rows/", 1, 4, true},
@@ -79,7 +79,7 @@ TEST_F(Disturbed, ASignalToOneRankSavesAllAndExitsWith75) {
   const Json expected = undisturbed();
   for (const auto& [fault, evaluation] : {std::pair{Fault{"warn", "video", 12, 1}, "probe"},
                                           {{"warn", "collective", 60, 0}, "probe"},
-                                          {{"warn", "collective", 50, 1}, "tuned"}}) {
+                                          {{"warn", "collective", 69, 1}, "tuned"}}) {
     const Finished stopped = with(fault, std::string("--set shard_seconds=600 --only ") + evaluation, 2);
     EXPECT_EQ(stopped.code, 75) << stopped.log;
     EXPECT_EQ(status()["state"], "interrupted");

@@ -102,6 +102,21 @@ TEST_F(Segments, OfAnAviFileWithGapsFollowItsTimes) {
   EXPECT_TRUE(frames_of(part(file, 25, 35)) == std::vector(all.begin() + 20, all.begin() + 25));
 }
 
+TEST_F(Segments, OfAnAviFileWithGapsAndSoundAreThoseWithoutTheSound) {
+  const fs::path file = ffmpeg(
+      "-f lavfi -i testsrc2=s=64x48:r=25:d=8 -f lavfi -i sine=d=8:r=8000 "
+      "-vf \"select='not(between(mod(n,25),22,24)*lt(n,180))'\" -fps_mode passthrough "
+      "-c:v mpeg4 -g 22 -sc_threshold 1000000000 -c:a pcm_s16le",
+      "a.avi");
+  const std::vector<Digest> all = frames_of({.path = file});
+  // Each second has lost its last three frames.
+  for (std::ptrdiff_t second = 1; second < 7; ++second) {
+    const auto first = all.begin() + 22 * second + 5;
+    EXPECT_TRUE(frames_of(part(file, 25 * second + 5, 25 * second + 9)) == std::vector(first, first + 4))
+        << second;
+  }
+}
+
 TEST_F(Segments, ReadSideBySideKeepTheirPlaces) {
   const fs::path file = encode("", "a.mp4");
   const std::vector<Digest> all = frames_of({.path = file});
