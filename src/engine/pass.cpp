@@ -71,10 +71,8 @@ std::vector<Job> jobs_for(Nodes nodes, std::vector<NodeItem> missing) {
 // An `infer` pass may take several waves, and each decodes the videos again.
 PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Cluster& cluster,
                            TimeReport* times) {
-  std::set<std::size_t> busy;
-  for (const Job& job : jobs) std::ranges::transform(job, std::inserter(busy, busy.end()), &NodeItem::node);
   Modules modules;
-  for (const std::size_t node : busy)
+  for (const std::size_t node : busy_nodes(jobs))
     std::ranges::copy_if(nodes[node]->modules, std::back_inserter(modules),
                          [&](const auto& module) { return std::ranges::count(modules, module) == 0; });
   const std::vector<Modules> waves =

@@ -121,11 +121,9 @@ class Pipeline {
 
  private:
   std::set<Destination> destinations() const {
-    std::set<std::size_t> busy;
-    for (const Job& job : jobs_)
-      std::ranges::transform(job, std::inserter(busy, busy.end()), &NodeItem::node);
     std::set<Destination> all;
-    for (const std::size_t node : busy) all.emplace(nodes_[node]->folder, nodes_[node]->stage.arrays);
+    for (const std::size_t node : busy_nodes(jobs_))
+      all.emplace(nodes_[node]->folder, nodes_[node]->stage.arrays);
     return all;
   }
 
@@ -315,6 +313,12 @@ class Pipeline {
 };
 
 }  // namespace
+
+std::set<std::size_t> busy_nodes(std::span<const Job> jobs) {
+  std::set<std::size_t> busy;
+  for (const Job& job : jobs) std::ranges::transform(job, std::inserter(busy, busy.end()), &NodeItem::node);
+  return busy;
+}
 
 PipelineFailures run_pipeline(std::span<StageNode* const> nodes, std::span<const Job> jobs,
                               const Modules& modules, const Cluster& cluster, TimeReport* times) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "core/time_report.hpp"
 #include "engine/nodes.hpp"
 
@@ -13,6 +15,9 @@ struct NodeItem {
 
 // Items that share one decode, or else a single item. Ranks lease these.
 using Job = std::vector<NodeItem>;
+
+// The nodes that have an item in any of the jobs.
+std::set<std::size_t> busy_nodes(std::span<const Job> jobs);
 
 // Causes, by the place of the job whose video is bad, and of the node whose module has failed alone.
 struct PipelineFailures {

@@ -9,15 +9,20 @@
 namespace reelmark::video {
 namespace {
 
-// The CPU decodes each video's first picture too. It has the colour matrix, the range and the rotation as
-// FFmpeg reads them, and it shows whether the hardware understands this stream.
-ffmpeg::Owned<AVFrame> first_picture(const AVStream& stream, const AVPacket& packet) {
-  Decoder decoder(stream.codecpar->codec_id, &stream);
+// The picture of a stream's first packet, even if the container hides it. Null if there is none.
+const AVFrame* decode_alone(Decoder& decoder, const AVPacket& packet) {
   const auto shown = ffmpeg::own(av_packet_clone(&packet));
   shown->flags &= ~AV_PKT_FLAG_DISCARD;
   decoder.send(shown.get());
   decoder.send(nullptr);
-  const AVFrame* frame = decoder.receive();
+  return decoder.receive();
+}
+
+// The CPU decodes each video's first picture too. It has the colour matrix, the range and the rotation as
+// FFmpeg reads them, and it shows whether the hardware understands this stream.
+ffmpeg::Owned<AVFrame> first_picture(const AVStream& stream, const AVPacket& packet) {
+  Decoder decoder(stream.codecpar->codec_id, &stream);
+  const AVFrame* frame = decode_alone(decoder, packet);
   if (frame == nullptr || decoder.damaged_frames() > 0) throw UnsupportedStream("a damaged first picture");
   if (frame->format != AV_PIX_FMT_YUV420P && frame->format != AV_PIX_FMT_YUVJ420P)
     throw UnsupportedStream("a pixel format other than 8-bit 4:2:0");
@@ -49,11 +54,8 @@ ffmpeg::Owned<AVPacket> spoiled(const AVStream& stream, const AVPacket& whole) {
     auto packet = ffmpeg::own(av_packet_clone(&whole));
     if (av_packet_make_writable(packet.get()) < 0) throw ffmpeg::OutOfMemory();
     std::fill_n(packet->data + packet->size - length, length, 0);
-    packet->flags &= ~AV_PKT_FLAG_DISCARD;
     Decoder decoder(stream.codecpar->codec_id, &stream);
-    decoder.send(packet.get());
-    decoder.send(nullptr);
-    if (decoder.receive() != nullptr && decoder.damaged_frames() > 0) return packet;
+    if (decode_alone(decoder, *packet) != nullptr && decoder.damaged_frames() > 0) return packet;
   }
   throw UnsupportedStream("a first picture that cannot show damage");
 }
