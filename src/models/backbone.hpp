@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/core/noncopyable.hpp>
+#include <span>
 
 #include "nn/context.hpp"
 #include "nn/pixels.hpp"
@@ -15,6 +16,8 @@ struct Features {
   at::Tensor pooled;  // [batch, D]: what the published linear classifier sees.
   at::Tensor frames;  // [batch, time, D]
   at::Tensor tokens;  // [batch, time, rows, columns, D]. The cells tile the frame.
+  // [batch, time or 1, D]. They come with `tokens`, if the network has a class token.
+  at::Tensor class_tokens;
 };
 
 // A network from pixels to features. It holds no weights, so the same one serves frozen and in training.
@@ -24,13 +27,22 @@ class Backbone : private boost::noncopyable {
   struct Cost {
     std::int64_t width = 0;
     std::int64_t steps = 0;  // Positions in time.
-    double flops = 0;        // Twice the multiply-adds of the matrix products, attention's included.
+    std::int64_t tokens = 0;
+    double flops = 0;  // Twice the multiply-adds of the matrix products, attention's included.
   };
 
   virtual ~Backbone() = default;
 
-  // Threads may call this at the same time.
-  virtual Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const = 0;
+  // For each of `layers`, the features that the network would give if that block were its last. They ascend,
+  // count from 1, and share one pass. Threads may call this at the same time.
+  virtual std::vector<Features> features_at(const nn::Context& context, const nn::Pixels& clips,
+                                            Output output, std::span<const int> layers) const = 0;
+  Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const {
+    return features_at(context, clips, output, std::array{depth()})[0];
+  }
+
+  virtual int depth() const = 0;  // In blocks. A network that does not show them has 1.
+  virtual bool has_class_token() const { return false; }
   virtual Cost cost(const View& view) const = 0;
 };
 

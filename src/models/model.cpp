@@ -108,6 +108,10 @@ Model::Model(std::optional<nn::Checkpoint> checkpoint, const Setting& settings, 
   ignored_ = ignored_keys(*source_, network, used.left_over());
   parameter_count_ = used.element_count();
   smallest_crop_ = network.min_crop;
+  if (network.backbone) {
+    depth_ = network.backbone->depth();
+    has_class_token_ = network.backbone->has_class_token();
+  }
   assumptions_ = used.assumptions();
   assumptions_.insert(assumptions_.end(), source_->assumptions.begin(), source_->assumptions.end());
   read_default_view(network, settings);

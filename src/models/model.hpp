@@ -55,6 +55,8 @@ class Model {
   // False for an AOTInductor package, whose casts were fixed when it was compiled.
   bool follows_precision() const;
   Backbone::Cost cost(const View& view) const;
+  int depth() const { return depth_; }  // As Backbone::depth().
+  bool has_class_token() const { return has_class_token_; }
   // About how much of a device's memory the weights take once loaded.
   std::size_t loaded_bytes(at::ScalarType type) const;
   // Runs the network on the CPU, on grey clips. Throws InputError if that fails or gives no finite feature.
@@ -87,6 +89,8 @@ class Model {
   UnknownViewKeys unknown_view_keys_;
   bool assumes_colours_ = false;
   int smallest_crop_ = 1;
+  int depth_ = 1;
+  bool has_class_token_ = false;
 };
 
 }  // namespace reelmark::models

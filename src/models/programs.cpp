@@ -123,7 +123,10 @@ class ProgramBackbone final : public Backbone {
 
   Cost cost(const View& /*view*/) const override { return {}; }
 
-  Features forward(const nn::Context& context, const nn::Pixels& pixels, Output /*output*/) const override {
+  int depth() const override { return 1; }
+
+  std::vector<Features> features_at(const nn::Context& context, const nn::Pixels& pixels, Output /*output*/,
+                                    std::span<const int> /*layers*/) const override {
     const at::Tensor clips = pixels.normalised(at::kFloat).permute({0, 4, 1, 2, 3}).contiguous();
     const at::Tensor output = run(clips, context.type).to(at::kFloat);
     if (output.dim() < 2 || output.dim() > 3 || output.size(0) != clips.size(0) || output.numel() == 0) {
@@ -131,7 +134,7 @@ class ProgramBackbone final : public Backbone {
                        output.sizes().vec(), counted(clips.size(0), "clip"));
     }
     const at::Tensor frames = output.dim() == 2 ? output.unsqueeze(1) : output;
-    return {.pooled = frames.mean(1), .frames = frames};
+    return {{.pooled = frames.mean(1), .frames = frames, .tokens = frames.unsqueeze(2).unsqueeze(2)}};
   }
 
  private:

@@ -20,6 +20,7 @@ struct ResNetBlock {
   std::vector<ResNetLayer> branch;
   std::optional<ResNetLayer> shortcut;
   std::int64_t time_stride = 1;
+  std::int64_t width = 0;  // Of its output.
 };
 
 class VideoResNet final : public Backbone {
@@ -27,12 +28,17 @@ class VideoResNet final : public Backbone {
   VideoResNet(std::vector<ResNetLayer> stem, std::vector<ResNetBlock> blocks, std::int64_t width)
       : stem_(std::move(stem)), blocks_(std::move(blocks)), width_(width) {}
 
-  Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const override {
+  int depth() const override { return static_cast<int>(blocks_.size()); }
+
+  std::vector<Features> features_at(const nn::Context& context, const nn::Pixels& clips, Output output,
+                                    std::span<const int> layers) const override {
     constexpr nn::Activation relu = nn::Activation::relu;
     at::Tensor x = clips.normalised(context.type);
     for (const ResNetLayer& layer : stem_)
       x = nn::convolution(context, layer.convolution, x, {.activation = relu});
-    for (const ResNetBlock& block : blocks_) {
+    std::vector<Features> found;
+    for (int number = 1; number <= layers.back(); ++number) {
+      const ResNetBlock& block = blocks_[number - 1];
       const at::Tensor residual =
           block.shortcut ? nn::convolution(context, block.shortcut->convolution,
                                            x.slice(1, 0, std::nullopt, block.time_stride).contiguous())
@@ -41,12 +47,14 @@ class VideoResNet final : public Backbone {
         const at::Tensor added = &layer == &block.branch.back() ? residual : at::Tensor();
         x = nn::convolution(context, layer.convolution, x, {.residual = added, .activation = relu});
       }
+      if (number != layers[found.size()]) continue;
+      const at::Tensor map = x.slice(4, 0, block.width);
+      const at::Tensor frames = map.mean({2, 3}, false, at::kFloat);
+      found.push_back({.pooled = frames.mean(1),
+                       .frames = frames,
+                       .tokens = output == Output::tokens ? map.to(at::kFloat) : at::Tensor()});
     }
-    x = x.slice(4, 0, width_);
-    const at::Tensor frames = x.mean({2, 3}, false, at::kFloat);
-    return {.pooled = frames.mean(1),
-            .frames = frames,
-            .tokens = output == Output::tokens ? x.to(at::kFloat) : at::Tensor()};
+    return found;
   }
 
   Cost cost(const View& view) const override {
@@ -70,6 +78,7 @@ class VideoResNet final : public Backbone {
       pass(block.branch);
       if (block.shortcut) count(*block.shortcut);
     }
+    cost.tokens = cost.steps * sides[0] * sides[1];
     return cost;
   }
 
@@ -140,7 +149,8 @@ class R2Plus1dBuilder {
 
   void take_block(const std::string& name, std::int64_t outputs, std::int64_t stride, bool dilated) {
     const std::int64_t inputs = std::exchange(width_, outputs);
-    ResNetBlock& block = blocks_.emplace_back(ResNetBlock{.time_stride = dilated ? 1 : stride});
+    ResNetBlock& block =
+        blocks_.emplace_back(ResNetBlock{.time_stride = dilated ? 1 : stride, .width = outputs});
     // As many parameters as one 3 x 3 x 3 convolution would have.
     const std::int64_t default_middle = inputs * outputs * 27 / (inputs * 9 + outputs * 3);
     const auto take_factored = [&](const std::string& part, std::int64_t from, std::int64_t step) {

@@ -22,11 +22,16 @@ class VisionTransformer final : public Backbone {
     const std::int64_t per_token = vit_.token_weights + std::ssize(vit_.blocks) * 2 * vit_.width * tokens;
     return {.width = vit_.width,
             .steps = clip.time,
+            .tokens = clip.count(),
             .flops = 2 * (static_cast<double>(embedding) +
                           static_cast<double>(sequences * tokens) * static_cast<double>(per_token))};
   }
 
-  Features forward(const nn::Context& context, const nn::Pixels& clips, Output output) const override {
+  int depth() const override { return static_cast<int>(vit_.blocks.size()); }
+  bool has_class_token() const override { return !vit_.class_token.empty(); }
+
+  std::vector<Features> features_at(const nn::Context& context, const nn::Pixels& clips, Output output,
+                                    std::span<const int> layers) const override {
     const nn::Pixels used = vit_.drops_odd_frames ? clips.whole_tubelets(vit_.tubelet) : clips;
     const at::Tensor patches =
         nn::linear(context, vit_.patches, used.patches(vit_.tubelet, vit_.patch, context.type));
@@ -37,32 +42,50 @@ class VisionTransformer final : public Backbone {
     if (vit_.rotary_table) inputs.rotary = rotary_tables_.get(grid, patches.device(), vit_.rotary_table);
     const std::vector<nn::PathFactors> paths =
         nn::drop_paths(context.training, std::ssize(vit_.blocks), stream.values());
-    nn::apply_blocks(context, std::span(vit_.blocks).first(vit_.blocks.size() - 1), stream, inputs, paths);
-
-    // The last block computes only what the output needs.
-    Features features;
-    if (vit_.pooling == Vit::Pooling::norm_of_mean && output != Output::tokens) {
-      features = pooled_means(context, last_means(context, stream, grid, inputs, paths.back()));
-    } else if (vit_.pooling == Vit::Pooling::first_token && !vit_.rotary_table &&
-               output <= (vit_.per_frame ? Output::frames : Output::pooled)) {
-      features.pooled =
-          nn::layer_norm(context, vit_.last_norm, last_first_token(context, stream, paths.back()));
-    } else {
-      nn::apply_block(context, vit_.blocks.back(), stream, inputs, paths.back());
-      features = pooled_tokens(context, stream.values(), grid, output);
+    std::vector<Features> found;
+    std::size_t done = 0;
+    for (const int layer : layers) {
+      // The network's last block computes only what the output needs.
+      const bool is_last = layer == depth();
+      const std::size_t count = layer - done - (is_last ? 1 : 0);
+      nn::apply_blocks(context, std::span(vit_.blocks).subspan(done, count), stream, inputs,
+                       std::span(paths).subspan(done, count));
+      done = layer;
+      found.push_back(by_clip(is_last ? after_last_block(context, stream, grid, inputs, paths.back(), output)
+                                      : pooled_tokens(context, stream.values(), grid, output),
+                              patches.sizes()));
     }
+    return found;
+  }
+
+ private:
+  Features after_last_block(const nn::Context& context, nn::ResidualStream& stream, TokenGrid grid,
+                            const nn::AttentionInputs& inputs, const nn::PathFactors& paths,
+                            Output output) const {
+    if (vit_.pooling == Vit::Pooling::norm_of_mean && output != Output::tokens)
+      return pooled_means(context, last_means(context, stream, grid, inputs, paths));
+    if (vit_.pooling == Vit::Pooling::first_token && !vit_.rotary_table &&
+        output <= (vit_.per_frame ? Output::frames : Output::pooled))
+      return {.pooled = nn::layer_norm(context, vit_.last_norm, last_first_token(context, stream, paths))};
+    nn::apply_block(context, vit_.blocks.back(), stream, inputs, paths);
+    return pooled_tokens(context, stream.values(), grid, output);
+  }
+
+  // From a row for each sequence to one for each clip. `shape` is that of the patches' tokens.
+  Features by_clip(Features features, at::IntArrayRef shape) const {
     if (vit_.per_frame) {
-      features.frames = features.pooled.view({patches.size(0), patches.size(1), -1});
+      features.frames = features.pooled.view({shape[0], shape[1], -1});
       features.pooled = features.frames.mean(1);
     }
-    if (features.tokens.defined()) features.tokens = features.tokens.reshape(patches.sizes());
-    for (at::Tensor* part : {&features.pooled, &features.frames, &features.tokens}) {
+    if (features.tokens.defined()) features.tokens = features.tokens.reshape(shape);
+    if (features.class_tokens.defined())
+      features.class_tokens = features.class_tokens.reshape({shape[0], -1, vit_.width});
+    for (at::Tensor* part : {&features.pooled, &features.frames, &features.tokens, &features.class_tokens}) {
       if (part->defined()) *part = part->to(at::kFloat);
     }
     return features;
   }
 
- private:
   std::int64_t first_patch() const { return vit_.class_token.empty() ? 0 : 1; }
 
   at::Tensor position_table(const nn::Context& context, TokenGrid grid, c10::Device device) const {
@@ -133,6 +156,7 @@ class VisionTransformer final : public Backbone {
     if (vit_.pooling == Vit::Pooling::first_token)
       features.pooled = nn::layer_norm(context, vit_.last_norm, x.select(1, 0));
     if (output == Output::tokens) features.tokens = normed.slice(1, first_patch());
+    if (output == Output::tokens && has_class_token()) features.class_tokens = normed.select(1, 0);
     return features;
   }
 
