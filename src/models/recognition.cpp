@@ -9,6 +9,7 @@
 #include "core/limits.hpp"
 #include "models/model_type.hpp"
 #include "models/preprocessor.hpp"
+#include "models/program_recognition.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
@@ -133,34 +134,6 @@ std::string choose_prefix(const Candidates& candidates, Recognised& found) {
   fail<InputError>("{}: holds several networks; set the model's prefix to one of {}", file, prefixes);
 }
 
-// Returns whether the checkpoint runs as code, which it does only if the model's architecture says so.
-bool runs_as_program(const Recognised& found) {
-  const nn::Checkpoint& checkpoint = *found.checkpoint;
-  const std::string file = checkpoint.path.string();
-  const nn::Contents contents =
-      checkpoint.files.size() == 1 ? nn::contents_of(checkpoint.files[0]) : nn::Contents::values;
-  const nn::Contents wanted =
-      found.architecture != nullptr ? found.architecture->contents : nn::Contents::values;
-  if (contents == wanted) return contents != nn::Contents::values;
-  if (contents == nn::Contents::values)
-    fail<InputError>("{}: holds only weights, so its architecture cannot be \"{}\"", file,
-                     found.architecture->name);
-  if (contents == nn::Contents::exported_graph) {
-    fail<InputError>(
-        "{}: is from torch.export.save, which only Python runs; package it with "
-        "torch._inductor.aoti_compile_and_package and set architecture = \"aoti\"",
-        file);
-  }
-  // Keys do not show what an archive's code does with them, so only OpenAI's CLIP files are taken on trust.
-  const bool is_script = contents == nn::Contents::torchscript;
-  const bool is_clip =
-      checkpoint.tensors.contains("visual.class_embedding") && checkpoint.tensors.contains("logit_scale");
-  if (is_script && wanted == nn::Contents::values && (found.architecture != nullptr || is_clip)) return false;
-  fail<InputError>("{}: is {}, which holds code; it runs only if the model says architecture = \"{}\"", file,
-                   is_script ? "a TorchScript archive" : "an AOTInductor package",
-                   is_script ? "torchscript" : "aoti");
-}
-
 void find_architecture(Recognised& found) {
   const auto fits = [&](const Architecture& candidate) { return !candidates_of(candidate, found).empty(); };
   const auto first = std::ranges::find_if(architectures(), fits);
@@ -178,17 +151,6 @@ void find_architecture(Recognised& found) {
 std::string model_type_in(const Json& config) {
   const std::string type = to_plain_text(config.value("model_type", Json("")));
   return type == "clip_vision_model" ? "clip" : type;
-}
-
-// The preprocessor beside a program may be another model's, so the job must confirm an unusual mean and std.
-void ask_for_colours(Recognised& found) {
-  const View defaults;
-  View stated;
-  stated.apply(preprocessor_colours(*found.checkpoint, found.unknown_view_keys));
-  if (stated.mean == defaults.mean && stated.std == defaults.std) return;
-  found.unknown_view_keys["mean"] = found.unknown_view_keys["std"] =
-      fmt::format("{} has the mean {} and the std {}, but may be another model's",
-                  found.checkpoint->preprocessor_file.string(), stated.mean, stated.std);
 }
 
 // Drops the config and preprocessor beside a lone checkpoint file, unless they seem to be its own.
