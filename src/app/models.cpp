@@ -199,8 +199,10 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
 
 std::filesystem::path fetch_hub_model(const std::string& id, const Setting& model) {
   HubRepository repository(id, HubSettings::from_environment());
-  require_known_model_type(read_json_object(repository.fetch_config()), "hf:" + id);
-  if (!repository.fetch_preprocessor() && (model.find("mean") == nullptr || model.find("std") == nullptr)) {
+  const Json config = read_json_object(repository.fetch_config());
+  require_known_model_type(config, "hf:" + id);
+  if (!is_timm_config(config) && !repository.fetch_preprocessor() &&
+      (model.find("mean") == nullptr || model.find("std") == nullptr)) {
     fail<InputError>(
         "hf:{0}: the hub is offline, and the cache lacks the preprocessor file that has the model's mean and "
         "std; run 'reelmark inspect hf:{0}' with a network, or set mean and std on the model",

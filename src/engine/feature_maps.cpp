@@ -20,7 +20,7 @@ FeatureMaps::FeatureMaps(const Network& network, const View& view, c10::Device d
       loaded_(network.model->for_patch_tokens().load(at::device(device).dtype(network.type()))) {}
 
 at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
-  const bool per_frame = network_.model->family() == Model::Family::image_transformer;
+  const bool per_frame = network_.model->is_image_model();
   const at::Tensor items = per_frame ? clips.flatten(0, 1).unsqueeze(1) : clips;
   // Our CPU kernels use one thread each, so the threads take parts that are small enough for a core's cache.
   const auto pixel_bytes = static_cast<std::int64_t>(batch_pixel_bytes(!device_.is_cpu()));

@@ -24,7 +24,7 @@ Json model_recipe(const JobModel& model, const View& view, const Workspace& work
   recipe.update(
       {{"weights", model.weights.hex()}, {"view", view.to_json()}, {"precision", model.network.precision}});
   // Features from a bf16 residual stream were 2 % off, so a cache must not mix them with these.
-  if (model.network.precision == "bf16" && model.network.model->family() != Model::Family::convolutional)
+  if (model.network.precision == "bf16" && !model.network.model->is_convolutional())
     recipe["residual_stream"] = "fp32";
   recipe.update(decoding_recipe(workspace));
   return recipe;

@@ -69,6 +69,8 @@ Names architecture_names();
 Names layout_names();
 
 Architecture r2plus1d_architecture();
+Architecture resnet3d_architecture();
+Architecture resnet_architecture();
 Architecture videomae_architecture();
 Architecture dinov2_architecture();
 Architecture clip_architecture();

@@ -77,13 +77,15 @@ FrozenNetwork frozen(const Recognised& source, std::uint64_t seed, const at::Ten
   return loaded;
 }
 
-// From a finetuned file or from transformers' config.json. Empty unless they name exactly `count` classes.
+// From a finetuned file or from a config.json. Empty unless they name exactly `count` classes.
 Names class_labels(const nn::Checkpoint& checkpoint, std::int64_t count) {
   Names names;
   if (const auto saved = checkpoint.texts.find("classes"); saved != checkpoint.texts.end()) {
     require_valid_json(saved->second, checkpoint.path.string());
     if (const Json list = Json::parse(saved->second, nullptr, false); list.is_array())
       std::ranges::transform(list, std::back_inserter(names), to_plain_text);
+  } else if (const Json of_timm = checkpoint.config.value("label_names", Json()); of_timm.is_array()) {
+    std::ranges::transform(of_timm, std::back_inserter(names), to_plain_text);
   } else if (const Json by_number = checkpoint.config.value("id2label", Json()); by_number.is_object()) {
     for (std::size_t i = 0; i < by_number.size(); ++i) {
       const auto name = by_number.find(std::to_string(i));
@@ -150,7 +152,8 @@ void Model::read_default_view(const NetworkDefinition& network, const Setting& s
 
 Names Model::assumptions(const View& view) const {
   Names all = assumptions_;
-  if (assumes_colours_ && view.mean == default_view_.mean) all.emplace_back("ImageNet's mean and std");
+  if (assumes_colours_ && view.mean == default_view_.mean)
+    all.emplace_back(view.mean == View().mean ? "ImageNet's mean and std" : "its authors' mean and std");
   return all;
 }
 

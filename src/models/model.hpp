@@ -18,8 +18,14 @@ using UnknownViewKeys = std::map<std::string, std::string>;
 // An architecture with weights that are known to fit it exactly.
 class Model {
  public:
-  // An image transformer sees one frame at a time. A program is exported code, which can only be run.
-  enum class Family : std::uint8_t { program, convolutional, video_transformer, image_transformer };
+  // An image model sees one frame at a time. A program is exported code, which can only be run.
+  enum class Family : std::uint8_t {
+    program,
+    video_convolutional,
+    image_convolutional,
+    video_transformer,
+    image_transformer
+  };
 
   // The head that the checkpoint was saved with.
   struct Classifier {
@@ -51,6 +57,12 @@ class Model {
   int min_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
 
   Family family() const;
+  bool is_convolutional() const {
+    return family() == Family::video_convolutional || family() == Family::image_convolutional;
+  }
+  bool is_image_model() const {
+    return family() == Family::image_convolutional || family() == Family::image_transformer;
+  }
   bool is_random() const;
   // False for an AOTInductor package, whose casts were fixed when it was compiled.
   bool follows_precision() const;

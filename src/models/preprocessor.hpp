@@ -4,8 +4,11 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "reelmark/core/setting.hpp"
 
-// The settings that transformers saves beside a model, as view keys.
+// The settings that transformers or timm saves beside a model, as view keys.
 namespace reelmark::models {
+
+// If the checkpoint's config.json is timm's, makes its `pretrained_cfg` the checkpoint's preprocessor.
+void adopt_timm_preprocessor(nn::Checkpoint& checkpoint);
 
 // Whether the preprocessor is of a class that transformers has for another architecture, or for none of ours.
 bool has_foreign_preprocessor(const nn::Checkpoint& checkpoint, const std::string& architecture);

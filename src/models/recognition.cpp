@@ -160,11 +160,16 @@ void drop_foreign_files(Recognised& found) {
   const std::string& name = found.architecture->name;
   const std::string type = model_type_in(checkpoint.config);
   const bool by_transformers = std::ranges::any_of(checkpoint.tensors, [](const auto& entry) {
-    return boost::contains(nn::plain_key(entry.first), "embeddings.patch_embedding");
+    const std::string key = nn::plain_key(entry.first);
+    return boost::contains(key, "embeddings.patch_embedding") || boost::contains(key, "embedder.embedder.");
   });
+  // timm's config names no model type, and its weights always have one of these names.
+  const bool by_timm = is_timm_config(checkpoint.config);
+  const std::string file = checkpoint.path.filename();
   const bool owns_config =
-      type == name && (by_transformers || !checkpoint.config.contains("transformers_version"));
-  if (!type.empty() && !owns_config) checkpoint.config = Json::object();
+      by_timm ? file == "model.safetensors" || file == "pytorch_model.bin"
+              : type == name && (by_transformers || !checkpoint.config.contains("transformers_version"));
+  if ((by_timm || !type.empty()) && !owns_config) checkpoint.config = Json::object();
   if (checkpoint.preprocessor.empty() || owns_config) return;
   if (type.empty() && by_transformers && !has_foreign_preprocessor(checkpoint, name)) return;
   checkpoint.preprocessor = Json::object();
@@ -213,9 +218,11 @@ void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view re
 }  // namespace
 
 const std::vector<Architecture>& architectures() {
+  // The first that fits a file counts. A small ResNet may be saved beside another network, as for its sound.
   static const std::vector<Architecture> all = {
-      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(), clip_architecture(),
-      vjepa2_architecture(),   torchscript_architecture(), aoti_architecture()};
+      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(),
+      clip_architecture(),     vjepa2_architecture(),      resnet3d_architecture(),
+      resnet_architecture(),   torchscript_architecture(), aoti_architecture()};
   return all;
 }
 
@@ -248,6 +255,7 @@ Recognised recognise(std::optional<nn::Checkpoint> checkpoint, const Setting& se
   Recognised found{.given = given,
                    .checkpoint = std::move(checkpoint),
                    .config = {.key = settings.key, .origin = settings.origin}};
+  if (found.checkpoint) adopt_timm_preprocessor(*found.checkpoint);
   const Json saved = saved_network(found.checkpoint);
   read_names(as_settings(saved, {"layout"}, found.origin()), found);
   if (!found.checkpoint) {

@@ -24,9 +24,14 @@ constexpr std::int64_t max_winograd_floats = std::int64_t{8} << 20;
 std::int64_t round_up(std::int64_t count, std::int64_t step) { return (count + step - 1) / step * step; }
 
 Pair strides_of(const Convolution& layer) {
-  return {layer.stride, layer.over == Over::time ? 1 : layer.stride};
+  return layer.over == Over::time ? Pair{layer.time_stride, 1} : Pair{layer.stride, layer.stride};
 }
 Pair paddings_of(const at::Tensor& kernel) { return {kernel.size(2) / 2, kernel.size(3) / 2}; }
+
+// Whether the input's pixels are already the rows of a matrix product.
+bool is_pointwise(const Convolution& layer, Pair window) {
+  return window == Pair{1, 1} && strides_of(layer) == Pair{1, 1} && !layer.takes_pixels;
+}
 
 // The kernel as [outputs, inputs, rows, columns], with channels of zeros up to these counts.
 at::Tensor planar(const Convolution& layer, at::Tensor kernel, std::int64_t outputs, std::int64_t inputs) {
@@ -39,10 +44,26 @@ at::Tensor planar(const Convolution& layer, at::Tensor kernel, std::int64_t outp
   return kernel.squeeze(layer.over == Over::space ? 2 : 4);
 }
 
-// Each frame with the channels of the frames two before and two after it.
-at::Tensor with_neighbours(const at::Tensor& x) {
-  const at::Tensor padded = at::constant_pad_nd(x, {0, 0, 0, 0, 0, 0, 2, 2});
-  return at::cat({padded.narrow(1, 0, x.size(1)), x, padded.narrow(1, 4, x.size(1))}, -1);
+// The frames that the layer's stride keeps. For a kernel over both, each is joined with the channels of the
+// earlier and the later frame that the kernel sees.
+at::Tensor input_frames(const Convolution& layer, const at::Tensor& x) {
+  const auto kept = [&](const at::Tensor& frames, std::int64_t first) {
+    return frames.slice(1, first, first + x.size(1), layer.time_stride);
+  };
+  if (layer.over != Over::both)
+    return layer.over == Over::time || layer.time_stride == 1 ? x : kept(x, 0).contiguous();
+  const std::int64_t reach = layer.time_dilation;
+  const at::Tensor padded = at::constant_pad_nd(x, {0, 0, 0, 0, 0, 0, reach, reach});
+  return at::cat({kept(padded, 0), kept(x, 0), kept(padded, 2 * reach)}, -1);
+}
+
+// The maximum of three neighbours along an axis, at every second place.
+at::Tensor max_along(const at::Tensor& x, int axis) {
+  const std::int64_t size = x.size(axis);
+  at::Tensor out = x.slice(axis, 0, size, 2).clone();
+  out.narrow(axis, 0, size / 2).clamp_min_(x.slice(axis, 1, size, 2));
+  out.slice(axis, 1).clamp_min_(x.slice(axis, 1, size - 1, 2));
+  return out;
 }
 
 // The helpers of convolution() take and return [planes, channels, rows, columns], channels-last in memory.
@@ -89,21 +110,22 @@ at::Tensor by_windows(const Convolution& layer, const PackedLayer& frozen, const
       epilogue.residual.defined() ? epilogue.residual.permute({0, 2, 3, 1}) : at::Tensor();
   return by_dense_kernel(frozen, x.permute({0, 2, 3, 1}),
                          {x.size(0), (x.size(2) - 1) / strides[0] + 1, (x.size(3) - 1) / strides[1] + 1, 0},
-                         {.residual = residual, .activation = epilogue.activation}, &windows)
+                         {.residual = residual, .activation = epilogue.activation},
+                         is_pointwise(layer, frozen.window) ? nullptr : &windows)
       .permute({0, 3, 1, 2});
 }
 
-PackedLayer packed_for_windows(const at::Tensor& kernel, const at::Tensor& bias) {
+PackedLayer packed_for_windows(const at::Tensor& kernel, const at::Tensor& bias, bool in_bf16) {
   const at::Tensor runs = kernel.permute({0, 2, 3, 1}).flatten(2);
   PackedLayer layer =
-      packed_for_dense(at::constant_pad_nd(runs, {0, runs.size(2) % 2}).flatten(1), bias, /*in_bf16=*/true);
+      packed_for_dense(at::constant_pad_nd(runs, {0, runs.size(2) % 2}).flatten(1), bias, in_bf16);
   layer.window = {kernel.size(2), kernel.size(3)};
   return layer;
 }
 
 at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& frozen, const at::Tensor& x,
                               const Epilogue& epilogue) {
-  if (frozen.in_bf16) return by_windows(layer, frozen, x, epilogue);
+  if (frozen.window[0] > 0) return by_windows(layer, frozen, x, epilogue);
   if (frozen.for_cpu_kernel) return by_winograd(layer, frozen, x, epilogue);
   const at::Tensor& kernel = frozen.weight;
   const Pair strides = strides_of(layer);
@@ -119,7 +141,7 @@ at::Tensor packed_convolution(const Convolution& layer, const PackedLayer& froze
                 : at::cudnn_convolution_relu(x, kernel, frozen.bias, strides, paddings, {1, 1}, 1);
   };
   // On some shapes cuDNN's fused convolution is many times slower than its plain one, so both are timed.
-  return run_fastest({x, {kernel.size(0), kernel.size(2), kernel.size(3), layer.stride, adds ? 1 : 0}},
+  return run_fastest({x, {kernel.size(0), kernel.size(2), kernel.size(3), strides[0], adds ? 1 : 0}},
                      reference, {{"the fused convolution", fused}});
 }
 
@@ -195,12 +217,15 @@ PackedLayer packed(const Params& stored, const Convolution& layer, const at::Ten
   const kernels::Winograd shape{
       .inputs = weight.size(1), .outputs = weight.size(0), .square = layer.over != Over::time};
   const std::int64_t floats = shape.inputs * shape.outputs * (shape.square ? 36 : 6);
-  const bool suits_winograd = ops::uses_kernels(options) && layer.stride == 1 && !layer.takes_pixels &&
-                              weight.size(2) == 3 && weight.size(3) == (shape.square ? 3 : 1) &&
-                              floats <= max_winograd_floats;
+  const bool suits_winograd = ops::uses_kernels(options) && strides_of(layer)[0] == 1 &&
+                              !layer.takes_pixels && weight.size(2) == 3 &&
+                              weight.size(3) == (shape.square ? 3 : 1) && floats <= max_winograd_floats;
   // Winograd's transforms would magnify bf16's rounding, and in fp32 they save a square kernel more than bf16
   // does.
-  if (in_bf16 && !(suits_winograd && shape.square)) return packed_for_windows(weight, bias);
+  if (in_bf16 && !(suits_winograd && shape.square)) return packed_for_windows(weight, bias, in_bf16);
+  // Our dense kernel also fuses the residual and the ReLU. For other windows oneDNN is faster with AVX2.
+  if (ops::uses_kernels(options) && is_pointwise(layer, {weight.size(2), weight.size(3)}))
+    return packed_for_windows(weight, bias, in_bf16);
   if (!suits_winograd) {
     return {.weight = at::empty(weight.sizes(), options, at::MemoryFormat::ChannelsLast).copy_(weight),
             .bias = bias};
@@ -219,11 +244,19 @@ at::Tensor convolution(const Context& context, const Convolution& layer, const a
   const auto planes = [&](const at::Tensor& values) {
     return values.defined() ? values.flatten(first, last).permute({0, 3, 1, 2}) : values;
   };
-  const at::Tensor input = (layer.over == Over::both ? with_neighbours(x) : x).to(context.type);
+  const at::Tensor input = input_frames(layer, x).to(context.type);
   return planar_convolution(context, layer, planes(input),
                             {.residual = planes(epilogue.residual), .activation = epilogue.activation})
       .permute({0, 2, 3, 1})
-      .unflatten(first, x.sizes().slice(first, last - first + 1));
+      .unflatten(first, input.sizes().slice(first, last - first + 1));
+}
+
+at::Tensor max_pool(const Context& context, const at::Tensor& x) {
+  // On a CPU, ATen's pool also finds indices that only a backward pass needs.
+  if (context.params.frozen() && x.is_cpu()) return max_along(max_along(x, 2), 3);
+  return at::max_pool2d(x.flatten(0, 1).permute({0, 3, 1, 2}), 3, 2, 1)
+      .permute({0, 2, 3, 1})
+      .unflatten(0, x.sizes().slice(0, 2));
 }
 
 }  // namespace reelmark::nn

@@ -55,13 +55,15 @@ struct Convolution {
   enum class Over : std::uint8_t {
     space,  // A kernel of [outputs, inputs, rows, columns], with or without a time axis of one.
     time,   // A kernel of [outputs, inputs, frames, 1, 1].
-    both    // TCLR's 3 x 3 x 3 kernel, dilated by two in time. Its stride is only in space.
+    both    // A kernel of [outputs, inputs, 3, rows, columns].
   };
 
   std::string name;
   std::optional<Norm> batch_norm;  // A convolution has either a batch norm or a bias.
   Over over = Over::space;
-  std::int64_t stride = 1;
+  std::int64_t stride = 1;  // In space.
+  std::int64_t time_stride = 1;
+  std::int64_t time_dilation = 1;  // Only for a kernel over both.
   bool takes_pixels = false;  // Otherwise it takes another convolution's output, with that one's padding.
 };
 
@@ -69,5 +71,8 @@ struct Convolution {
 // Channels of zeros may follow the output's own, since fast kernels want round widths.
 at::Tensor convolution(const Context& context, const Convolution& layer, const at::Tensor& x,
                        const Epilogue& epilogue = {});
+
+// The maximum of 3 x 3 pixels, with a stride of 2 and a padding of 1. It takes what convolution() gives.
+at::Tensor max_pool(const Context& context, const at::Tensor& x);
 
 }  // namespace reelmark::nn

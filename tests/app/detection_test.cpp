@@ -35,6 +35,17 @@ TEST_F(ActionDetection, AFrozenImageBackboneTellsTheColours) {
   EXPECT_GT(detection_map(row), 0.65);
 }
 
+TEST_F(ActionDetection, AnImageResNetIsFrozenByDefault) {
+  write_squares(here.path(), 3, 32);
+  write("../layouts/resnet.safetensors", "epochs = 6\nlearning_rate = 0.003");
+  const Json row = run()["results"][0];
+  EXPECT_EQ(row["recipe"]["name"], "boxes_frozen");
+  const Json& frozen = row["training"]["losses"];
+  EXPECT_LT(frozen.back().get<double>(), frozen[0].get<double>());
+  const Json tuned = run("--set evaluations.e.trained=all")["results"][0]["training"]["losses"];
+  EXPECT_LT(tuned.back().get<double>(), frozen.back().get<double>());
+}
+
 // The two runs start alike, and part as the backbone moves.
 TEST_F(ActionDetection, AnImageBackboneCanBeFinetunedToo) {
   write_squares(here.path(), 2, 8);

@@ -43,6 +43,21 @@ TEST_F(OnStripes, FinetuningLearnsOnTwoRanksAndItsWeightsLoad) {
             untrained + 0.1);
 }
 
+TEST_F(OnStripes, AnImageResNetGetsTheConvolutionalRecipeAndItsWeightsLoad) {
+  here.write("job.toml",
+             fmt::format("models.m.weights = '{}'\n"
+                         "datasets.clips = {{format = 'csv', annotations = 'clips.csv'}}\n{}epochs = 3",
+                         fixture("resnets/caffe").string(), on_stripes));
+  const Json row = run()["results"][0];
+  EXPECT_EQ(row["recipe"]["name"], "severe");
+  EXPECT_EQ(row["recipe"]["source"], "ours");
+  EXPECT_LT(row["training"]["losses"][2].get<double>(), row["training"]["losses"][0].get<double>());
+  const Json saved =
+      Json::parse(reelmark("inspect --json runs/job/" + to_plain_text(row["weights_file"])).out);
+  EXPECT_EQ(saved["config"]["downsample_in_bottleneck"], true);
+  EXPECT_EQ(saved["default_view"], row["view"]);
+}
+
 TEST_F(OnStripes, ARecipeMayBeAFileOfTheUsers) {
   write_job("[evaluations.e]\ntask = 'finetune'\nrecipe = 'mine.toml'\nbatch_size = 4\n");
   const auto check_with = [&](const std::string& recipe) {

@@ -6,10 +6,12 @@
 // The networks in tests/fixtures/layouts, and what PyTorch computes with them.
 namespace reelmark::test {
 
-inline const Names layout_networks = {"r2plus1d",  "tclr", "videomae", "mvd",
-                                      "mvd_token", "umt",  "viclip",   "clip"};
+inline const Names layout_networks = {"r2plus1d", "tclr", "videomae", "mvd", "mvd_token", "umt",
+                                      "viclip",   "clip", "resnet",   "r3d", "mc3"};
 
-inline bool is_convolutional(const std::string& name) { return name == "r2plus1d" || name == "tclr"; }
+inline bool is_convolutional(const std::string& name) {
+  return std::ranges::count(Names{"r2plus1d", "tclr", "resnet", "r3d", "mc3"}, name) > 0;
+}
 
 inline nn::Checkpoint layout_checkpoint(const std::string& name) {
   return nn::open_checkpoint(fixture("layouts/" + name + ".safetensors"));

@@ -209,6 +209,8 @@ TEST(Layouts, CostIsWhatPyTorchCounts) {
     const Model model = layout_model(name);
     const Backbone::Cost cost = model.cost(view);
     EXPECT_EQ(cost.flops, layout_expected(name).at("flops").item<double>()) << name;
+    EXPECT_EQ(model.load(at::kFloat)(clips, Output::tokens).tokens[0].numel(), cost.tokens * cost.width)
+        << name;
     EXPECT_EQ(model.load(at::kFloat)(clips, Output::frames).frames.sizes().vec(),
               (std::vector<std::int64_t>{2, cost.steps, cost.width}))
         << name;

@@ -11,9 +11,14 @@ Json cache_identity(const Model& model) {
 
 Json other_value(const OptionInfo& option) {
   if (option.fallback.is_boolean()) return option.fallback == false;
-  if (option.fallback.is_number_integer()) return 2 * option.fallback.get<int>();
+  if (option.fallback.is_number_integer()) {
+    const int value = option.fallback;
+    return option.range && value == option.range->max ? value - 1 : 2 * value;
+  }
+  if (option.fallback.is_array()) return Json::array({option.fallback[0]});
   if (option.fallback.is_number()) return option.fallback.get<double>() + 1;
-  return option.choices.back();
+  return option.choices.back() == option.fallback.get<std::string>() ? option.choices.front()
+                                                                     : option.choices.back();
 }
 
 TEST(ModelOptions, EachConfigKeyChangesTheCacheKeyOrIsRefused) {
@@ -64,6 +69,10 @@ TEST(ModelOptions, TheArchitecturesKeepTheirConfigKeys) {
                      "patch_size",  "layer_norm_eps",    "hidden_act"};
   std::map<std::string, Names> expected = {
       {"r2plus1d_18", {"width", "batch_norm_eps"}},
+      {"resnet3d", {"width", "batch_norm_eps", "temporal_stages"}},
+      {"resnet",
+       {"width", "batch_norm_eps", "depths", "layer_type", "downsample_in_first_stage",
+        "downsample_in_bottleneck"}},
       {"videomae",
        {"intermediate_size", "tubelet_size", "image_size", "num_frames", "qkv_bias", "qv_bias",
         "use_mean_pooling", "use_first_token", "fc_norm_eps", "table_frames"}},

@@ -140,13 +140,13 @@ class RepetitionCount final : public TuningTask {
   }
 
   void plan(Graph& graph) override {
-    const bool is_convolutional = graph.network().model->family() == Model::Family::convolutional;
+    const Model& model = *graph.network().model;
     const NamedRecipe named = recipe_or("severe_counting");
     Recipe start = named.recipe;
     // Only batch norm depends on the size of a micro-batch, so a transformer can save the memory.
-    if (!is_convolutional) start.micro_batch = std::min<std::size_t>(start.micro_batch, 4);
+    if (!model.is_convolutional()) start.micro_batch = std::min<std::size_t>(start.micro_batch, 4);
     outputs_ = cycle_output_names();
-    plan_with(graph, named, start, is_convolutional, Timing::none);
+    plan_with(graph, named, start, model.family() == Model::Family::video_convolutional, Timing::none);
 
     if (graph.view().frames % 2 != 0)
       options_.table().reject(

@@ -18,7 +18,7 @@ namespace {
 constexpr std::int64_t bins = 7;
 
 // Whether the model takes no other size than the view's crop.
-bool has_fixed_size(const Model& model) { return model.family() != Model::Family::convolutional; }
+bool has_fixed_size(const Model& model) { return !model.is_convolutional(); }
 
 // A backbone, each person's features pooled from its map, and a linear head.
 class BoxNetwork {
@@ -30,8 +30,9 @@ class BoxNetwork {
         device_(device),
         has_fixed_size_(has_fixed_size(*graph.network().model)),
         tunable_(&tunable) {
-    if (graph.network().model->family() != Model::Family::image_transformer || recipe.trained != "head")
-      return;
+    if (!graph.network().model->is_image_model() || recipe.trained != "head") return;
+    // Batch norm with the batch's statistics is not the frozen network.
+    if (graph.network().model->is_convolutional() && recipe.batch_norm == "batch") return;
     Network network = graph.network();
     network.precision = precision;
     frozen_.emplace(network, view_, device);
@@ -99,7 +100,7 @@ class ActionDetection final : public TuningTask {
     const Model& model = *graph.network().model;
     std::string default_name =
         model.family() == Model::Family::video_transformer ? "boxes_vit" : "boxes_frozen";
-    if (model.family() == Model::Family::convolutional) default_name = "severe_ava";
+    if (model.family() == Model::Family::video_convolutional) default_name = "severe_ava";
     const NamedRecipe named = recipe_or(default_name);
     outputs_ = graph.dataset().classes;
     make_tunable_ = [&model](const View& view) { return model.for_patch_tokens().tunable(view); };

@@ -50,7 +50,7 @@ class Finetune final : public TuningTask {
     const std::string default_name =
         default_recipe({.benchmark = graph.dataset().benchmark,
                         .multi_label = objective_->multi_label(),
-                        .transformer = model.family() != Model::Family::convolutional,
+                        .transformer = !model.is_convolutional(),
                         .linear = protocol_ == Protocol::linear,
                         .from_scratch = model.is_random() && subset_.is_whole()});
     const NamedRecipe named = recipe_or(default_name);
@@ -69,7 +69,7 @@ class Finetune final : public TuningTask {
   bool source_runs(const NamedRecipe& named, const Graph& graph) const {
     const Model& model = *graph.network().model;
     const std::string& benchmark = graph.dataset().benchmark;
-    if (model.family() == Model::Family::image_transformer) return false;
+    if (model.is_image_model()) return false;
     if (protocol_ == Protocol::direction || std::ranges::count(named.benchmarks, benchmark) == 0)
       return false;
     if (!subset_.is_whole())

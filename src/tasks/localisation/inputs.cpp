@@ -60,11 +60,11 @@ void HeadInputs::open(const EventBenchmark& benchmark) {
 
 Digest HeadInputs::plan(Graph& graph) {
   if (uses_network()) {
-    // A transformer keeps its number of frames, which its positions may depend on.
+    // An image model keeps its number of frames, and so does a transformer, whose positions may depend on it.
     constexpr int convolutional_frames = 16;
     const Model& model = *graph.network().model;
     View view = model.default_view();
-    if (model.family() == Model::Family::convolutional) view.frames = convolutional_frames;
+    if (model.family() == Model::Family::video_convolutional) view.frames = convolutional_frames;
     view.pace(View::Sampling::segments, 0);
     view.clips = view.crops = 1;
     graph.need_videos(view, Timing::timestamps);

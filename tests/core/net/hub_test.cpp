@@ -173,6 +173,16 @@ datasets.clips = {format = "csv", annotations = "clips.csv"})");
   EXPECT_EQ(stated.code, 0) << stated.log;
 }
 
+TEST_F(Hub, TimmsConfigIsAllThatItsViewNeedsOffline) {
+  for (const char* name : {"config.json", "model.safetensors"})
+    small_files[name] = read_bytes(fixture("resnets/timm") / name);
+  ASSERT_EQ(inspect("").code, 0);
+  fs::remove_all(here / "hf/hub/models--org--net/.no_exist");
+  const Finished offline = inspect("HF_HUB_OFFLINE=1");
+  EXPECT_EQ(offline.code, 0) << offline.log;
+  EXPECT_FALSE(mentions(offline.out, {"assumed"}));
+}
+
 TEST_F(Hub, APinnedCommitInTheCacheNeedsNoHub) {
   small_files["preprocessor_config.json"] = "{}";
   fetch("org/net");
