@@ -21,7 +21,7 @@ using Severity = Finding::Severity;
 // whether it takes them.
 void try_model(const Plan& plan, const JobModel& model) {
   const Network& network = model.network;
-  if (network.model->family() != Model::Family::program) return network.model->require_finite();
+  if (!network.model->traits().is_exported) return network.model->require_finite();
   if (plan.workspace.on_gpu && !network.model->follows_precision()) {
     spdlog::warn("model {}: was not run, since a package for GPUs needs one, and check takes none",
                  network.name);

@@ -11,7 +11,7 @@
 
 namespace reelmark::engine {
 
-bool gives_feature_maps(const Model& model) { return model.family() != Model::Family::program; }
+bool gives_feature_maps(const Model& model) { return model.traits().has_feature_maps; }
 
 FeatureMaps::FeatureMaps(const Network& network, const View& view, c10::Device device)
     : network_(network),
@@ -42,11 +42,12 @@ at::Tensor FeatureMaps::operator()(const at::Tensor& clips) const {
 }
 
 std::shared_ptr<const Module> frame_map_module(const Network& network, const View& view) {
-  const bool has_tubelets = network.model->family() == Model::Family::video_transformer;
+  const Model& model = *network.model;
+  int frames = model.family() == Model::Family::video_transformer ? 2 : 1;  // One tubelet.
+  if (model.traits().is_exported && !model.is_image_model()) frames = view.frames;
   Module module = Module::of(network, [=](c10::Device device) -> Forward {
     return [=, backbone = FeatureMaps(network, view, device)](const Batch& batch) {
-      const at::Tensor maps =
-          backbone(batch.values.unsqueeze(1).expand({-1, has_tubelets ? 2 : 1, -1, -1, -1}));
+      const at::Tensor maps = backbone(batch.values.unsqueeze(1).expand({-1, frames, -1, -1, -1}));
       return std::vector{maps.size(1) == 1 ? maps.squeeze(1) : maps.mean(1)};
     };
   });

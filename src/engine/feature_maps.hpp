@@ -5,7 +5,7 @@
 
 namespace reelmark::engine {
 
-// Exported programs give only pooled features.
+// An exported network has them only if its output has rows and columns.
 bool gives_feature_maps(const Model& model);
 
 // A frozen network's features at each place in the frame, as the first layers of a module or of a training

@@ -1,6 +1,7 @@
 #include "engine/job_model.hpp"
 
 #include "models/model.hpp"
+#include "models/preprocessor.hpp"
 
 namespace reelmark::engine {
 namespace {
@@ -36,6 +37,11 @@ View JobModel::view(const Setting* named, const std::optional<View>& task_defaul
       !states(&settings, "preset"))
     std::tie(view.short_side, view.resize) = std::tie(before.short_side, before.resize);
   if (model.fixes_colours()) restore_colours(model.default_view(), &settings, view);
+  // An exported graph's own sizes replace a recipe's or a preset's, but not those that the job states.
+  Names unstated = {"frames", "crop"};
+  std::erase_if(unstated,
+                [&](const std::string& key) { return states(named, key) || states(&settings, key); });
+  view.apply(as_settings(model.traits().fixed_view, unstated, settings.origin));
 
   for (const auto& [key, reason] : model.unknown_view_keys()) {
     const bool is_in_preset =
@@ -49,6 +55,9 @@ View JobModel::view(const Setting* named, const std::optional<View>& task_defaul
   if (std::min(view.crop.height, view.crop.width) < model.min_crop())
     blamed.reject(
         fmt::format("the crop is smaller than one patch of {}, {} pixels", network.name, model.min_crop()));
+  if (const auto& why_unfit = model.traits().why_unfit; why_unfit && !why_unfit(view).empty())
+    blamed.reject(fmt::format("{} {}; set the model's frames and crop, or export it again", network.name,
+                              why_unfit(view)));
   return view;
 }
 

@@ -16,6 +16,7 @@ constexpr const char* network_text = "reelmark.network";
 // The result of Architecture::build, which is cheap because it checks the weights without reading them.
 struct NetworkDefinition {
   std::shared_ptr<const Backbone> backbone;
+  std::optional<Model::Traits> traits;  // Empty for the defaults, with the architecture's family.
   nn::WeightList weights;
   View view;
   int min_crop = 1;
@@ -75,6 +76,7 @@ Architecture videomae_architecture();
 Architecture dinov2_architecture();
 Architecture clip_architecture();
 Architecture vjepa2_architecture();
+Architecture exported_architecture();
 Architecture torchscript_architecture();
 Architecture aoti_architecture();
 

@@ -9,6 +9,7 @@
 #include "models/heads.hpp"
 #include "models/preprocessor.hpp"
 #include "models/recognition.hpp"
+#include "nn/checkpoints/exported_archive.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
@@ -30,8 +31,13 @@ Names ignored_keys(const Recognised& source, const NetworkDefinition& network, c
         start.reject(fmt::format("has no effect, since no unused weight starts with '{}'", start.text()));
     }
   }
+  std::set<std::string> constants;  // They are used, though the reader does not take them.
+  for (const nn::Weight& weight : network.weights.all()) {
+    if (weight.role == nn::Weight::Role::constant) constants.insert(source.prefix + weight.name);
+  }
   Names ignored;
   for (const std::string& key : left_over) {
+    if (constants.contains(key)) continue;
     const std::string& original = ignored.emplace_back(source.renames.original(key));
     if (key.starts_with(source.prefix) && !key.ends_with("num_batches_tracked") &&
         std::ranges::none_of(unused, [&](const std::string& start) { return starts(start, key); })) {
@@ -109,6 +115,7 @@ Model::Model(std::optional<nn::Checkpoint> checkpoint, const Setting& settings, 
   used.refuse_unread_choices();
   ignored_ = ignored_keys(*source_, network, used.left_over());
   parameter_count_ = used.element_count();
+  traits_ = network.traits.value_or(Traits{.family = architecture.family});
   smallest_crop_ = network.min_crop;
   if (network.backbone) {
     depth_ = network.backbone->depth();
@@ -160,7 +167,6 @@ Names Model::assumptions(const View& view) const {
 bool Model::is_random() const { return !source_->checkpoint; }
 bool Model::follows_precision() const { return source_->architecture->contents != nn::Contents::aoti; }
 bool Model::fixes_colours() const { return !source_->layout->colours.empty(); }
-Model::Family Model::family() const { return source_->architecture->family; }
 
 Backbone::Cost Model::cost(const View& view) const {
   return family() == Family::program ? Backbone::Cost{} : build_unread(*source_).backbone->cost(view);
@@ -168,7 +174,8 @@ Backbone::Cost Model::cost(const View& view) const {
 
 std::size_t Model::loaded_bytes(at::ScalarType type) const {
   if (family() == Family::program) return file_size(files().at(0));
-  return parameter_count_ * c10::elementSize(type);
+  // An exported graph keeps all but its linear layers in fp32.
+  return parameter_count_ * c10::elementSize(traits_.is_exported ? at::kFloat : type);
 }
 
 std::vector<std::filesystem::path> Model::files() const {
@@ -243,6 +250,12 @@ Tunable Model::tunable(const std::optional<View>& view) const {
                 {"config", identity_["config"]},
                 {"view", view.value_or(default_view_).to_json()}};
   saved["config"].update(network.saved_config);
+  std::map<std::string, std::string> texts;
+  if (traits_.is_exported) {
+    saved.erase("layout");
+    texts[nn::graph_text] = source_->checkpoint->texts.at(nn::graph_text);
+  }
+  texts[network_text] = to_text(saved);
   const auto initial_values = [source = source_, seed = seed_, weights = network.weights] {
     if (!source->checkpoint) return weights.draw(seed);
     source->stamp.require_unchanged();
@@ -256,11 +269,12 @@ Tunable Model::tunable(const std::optional<View>& view) const {
           .width = network.width,
           .last_layer = network.depth + 1,
           .head_name = architecture.head_name,
-          .texts = {{network_text, to_text(saved)}}};
+          .waits_for_device = traits_.waits_for_device,
+          .texts = texts};
 }
 
 Model Model::for_patch_tokens() const {
-  if (family() != Family::image_transformer) return *this;
+  if (family() != Family::image_transformer || traits_.is_exported) return *this;
   Recognised source = *source_;
   source.config.merge(parse_toml("interpolate_offset = 0.1", source.origin(), {}, false));
   Model model = *this;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -25,6 +26,19 @@ class Model {
     image_convolutional,
     video_transformer,
     image_transformer
+  };
+
+  // What a network can do. A built-in one has these defaults, and an exported one's graph decides them.
+  struct Traits {
+    Family family = Family::program;
+    bool is_exported = false;
+    bool has_feature_maps = true;   // Whether its tokens lie in rows and columns.
+    bool waits_for_device = false;  // Whether the host needs values in mid-pass, which a CUDA graph forbids.
+    Json fixed_view = Json::object();  // The `frames` and the `crop`, where it takes no others.
+    // If this is set, it says why a view cannot be run, or gives nothing.
+    std::function<std::string(const View&)> why_unfit;
+    std::string why_untrainable;  // If set, only a head can be trained.
+    std::string training_caveat;  // How training may differ from that of the network's own code.
   };
 
   // The head that the checkpoint was saved with.
@@ -56,7 +70,8 @@ class Model {
   bool fixes_colours() const;
   int min_crop() const { return smallest_crop_; }  // For a transformer, the side of a patch.
 
-  Family family() const;
+  const Traits& traits() const { return traits_; }
+  Family family() const { return traits_.family; }
   bool is_convolutional() const {
     return family() == Family::video_convolutional || family() == Family::image_convolutional;
   }
@@ -93,6 +108,7 @@ class Model {
 
   std::shared_ptr<const Recognised> source_;
   std::uint64_t seed_;
+  Traits traits_;
   Json identity_;
   Names ignored_;
   Names assumptions_;

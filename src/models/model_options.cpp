@@ -35,9 +35,13 @@ ModelOptions::ModelOptions(Options source) : options(std::move(source)) {
   const auto any_of = [](const Names& names) { return fmt::format("`{}`", fmt::join(names, "`, `")); };
   architecture = declare("architecture", any_of(architecture_names()), "From the checkpoint",
                          "This names the network, and a name with a size also sets that size's config. "
-                         "Random weights and exported programs need it.");
+                         "Random weights, TorchScript and AOTInductor need it.");
   layout = declare("layout", any_of(layout_names()), "From the checkpoint",
                    "This names the codebase's variant of the network, where the keys cannot tell it.");
+  graph =
+      declare("graph", "A `.pt2` file from `torch.export.save`", "None",
+              "The weights are then an ordinary state dict for this graph, which makes a glob of a training "
+              "run's checkpoints a sweep.");
   prefix = declare("prefix", "Text", "From the checkpoint",
                    "This chooses among several networks in one file by the start of their keys, such as "
                    "`student.`, after any renaming.");
@@ -57,7 +61,7 @@ ModelOptions::ModelOptions(Options source) : options(std::move(source)) {
 }
 
 Schema Architecture::config_schema() const {
-  if (contents != nn::Contents::values) return {};
+  if (family == Model::Family::program) return {};
   return Options::describe([&](const Options& config) {
     for (const Layout& layout : layouts) {
       nn::WeightReader reader(nullptr, "", config, {.layout = layout.name});

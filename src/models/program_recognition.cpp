@@ -18,12 +18,6 @@ bool runs_as_program(const Recognised& found) {
   if (contents == nn::Contents::values)
     fail<InputError>("{}: holds only weights, so its architecture cannot be \"{}\"", file,
                      found.architecture->name);
-  if (contents == nn::Contents::exported_graph) {
-    fail<InputError>(
-        "{}: is from torch.export.save, which only Python runs; package it with "
-        "torch._inductor.aoti_compile_and_package and set architecture = \"aoti\"",
-        file);
-  }
   // Keys do not show what an archive's code does with them, so only OpenAI's CLIP files are taken on trust.
   const bool is_script = contents == nn::Contents::torchscript;
   const bool is_clip =

@@ -15,9 +15,8 @@
 #include <thread>
 
 #include "models/architecture.hpp"
-#include "nn/out_of_memory.hpp"
+#include "models/program_errors.hpp"
 #include "reelmark/core/error.hpp"
-#include "reelmark/core/gpu_fault.hpp"
 
 namespace reelmark::models {
 namespace {
@@ -96,20 +95,7 @@ Program load_aoti(const std::string& file, at::Device device) {
   };
 }
 
-std::string cause_of(const std::exception& error) {
-  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-  return trimmed(torch_error != nullptr ? torch_error->what_without_backtrace() : error.what());
-}
-
 using LoadProgram = Program (*)(const std::string&, at::Device);
-
-// TorchScript passes on only the text of an error. A GPU that fails or is full is not the file's fault.
-[[noreturn]] void blame_program(const std::exception& error, const std::string& context) {
-  const std::string cause = cause_of(error);
-  if (is_gpu_fault(error)) throw GpuFault(std::string(sticky_cuda_error_in(cause)));
-  TORCH_CHECK_WITH(OutOfMemoryError, !nn::is_out_of_memory(cause), cause);
-  fail<InputError>("{}: {}", context, cause);
-}
 
 class ProgramBackbone final : public Backbone {
  public:
@@ -159,7 +145,8 @@ Architecture program_architecture(const std::string& name, nn::Contents contents
     const auto load = [file](c10::Device device) {
       return std::make_shared<ProgramBackbone>(file, Load, device);
     };
-    return NetworkDefinition{.load_program = load};
+    return NetworkDefinition{.traits = Model::Traits{.is_exported = true, .has_feature_maps = false},
+                             .load_program = load};
   };
   return {.name = name, .contents = contents, .layouts = {{.name = name}}, .build = build};
 }

@@ -103,37 +103,6 @@ Candidates candidates_of(const Architecture& architecture, const Recognised& fou
   return candidates;
 }
 
-std::string choose_prefix(const Candidates& candidates, Recognised& found) {
-  const std::string file = found.origin();
-  Names prefixes;
-  for (const auto& [prefix, layout] : candidates) {
-    if (!is_key_encoder(prefix)) prefixes.push_back(prefix);
-  }
-  if (prefixes.empty()) {
-    fail<InputError>("{}: holds only a key encoder, '{}', and it is the query encoder that is evaluated",
-                     file, candidates.begin()->first);
-  }
-  if (prefixes.size() == 1) return prefixes[0];
-  const auto is_evaluated = [&](const std::string& prefix) {
-    return found.architecture->is_evaluated != nullptr &&
-           found.architecture->is_evaluated(found.checkpoint->tensors, prefix);
-  };
-  const auto assumed = [&](const std::string& prefix) {
-    found.assumptions.push_back(
-        fmt::format("the network under '{}' (prefix chooses another of {})", prefix, prefixes));
-    return prefix;
-  };
-  if (std::ranges::count_if(prefixes, is_evaluated) == 1)
-    return assumed(*std::ranges::find_if(prefixes, is_evaluated));
-  // VideoMAE's scripts take `model`, whatever is saved beside it, such as its moving average.
-  const auto is_model = [](const std::string& prefix) {
-    return prefix.starts_with("model.") && !has_part(prefix, {"teacher"});
-  };
-  if (std::ranges::count_if(prefixes, is_model) == 1)
-    return assumed(*std::ranges::find_if(prefixes, is_model));
-  fail<InputError>("{}: holds several networks; set the model's prefix to one of {}", file, prefixes);
-}
-
 void find_architecture(Recognised& found) {
   const auto fits = [&](const Architecture& candidate) { return !candidates_of(candidate, found).empty(); };
   const auto first = std::ranges::find_if(architectures(), fits);
@@ -141,7 +110,7 @@ void find_architecture(Recognised& found) {
     const nn::NamedTensors& tensors = found.checkpoint->tensors;
     fail<InputError>(
         "{}: its keys, such as '{}', are not those of a known architecture ({}); give the model rename "
-        "rules, or export the network as TorchScript",
+        "rules, or export the network with torch.export",
         found.origin(), tensors.empty() ? "" : found.renames.original(tensors.begin()->first),
         built_in_names());
   }
@@ -194,10 +163,11 @@ void read_config_file(Recognised& found) {
 void find_weights(Recognised& found) {
   const Candidates candidates = candidates_of(*found.architecture, found);
   if (const Setting* prefix = found.given.prefix) {
-    found.prefix = prefix->text();
-    if (!found.prefix.empty() && !found.prefix.ends_with('.')) found.prefix += '.';
+    found.prefix = stated_prefix(*prefix);
   } else if (!candidates.empty()) {
-    found.prefix = choose_prefix(candidates, found);
+    Names prefixes;
+    for (const auto& [each, layout] : candidates) prefixes.push_back(each);
+    found.prefix = choose_prefix(prefixes, found);
   }
   found.renames.unwrap(found.prefix, found.checkpoint->tensors);
   if (found.layout != nullptr) return;
@@ -209,20 +179,53 @@ void find_weights(Recognised& found) {
   if (found.has_default_layout() && shown != layouts.end()) found.layout = &*shown;
 }
 
+}  // namespace
+
+std::string stated_prefix(const Setting& prefix) {
+  const std::string text = prefix.text();
+  return text.empty() || text.ends_with('.') ? text : text + '.';
+}
+
+std::string choose_prefix(Names prefixes, Recognised& found) {
+  const std::string file = found.origin();
+  if (std::ranges::all_of(prefixes, is_key_encoder)) {
+    fail<InputError>("{}: holds only a key encoder, '{}', and it is the query encoder that is evaluated",
+                     file, prefixes.at(0));
+  }
+  std::erase_if(prefixes, is_key_encoder);
+  if (prefixes.size() == 1) return prefixes[0];
+  const auto is_evaluated = [&](const std::string& prefix) {
+    return found.architecture->is_evaluated != nullptr &&
+           found.architecture->is_evaluated(found.checkpoint->tensors, prefix);
+  };
+  const auto assumed = [&](const std::string& prefix) {
+    found.assumptions.push_back(
+        fmt::format("the network under '{}' (prefix chooses another of {})", prefix, prefixes));
+    return prefix;
+  };
+  if (std::ranges::count_if(prefixes, is_evaluated) == 1)
+    return assumed(*std::ranges::find_if(prefixes, is_evaluated));
+  // VideoMAE's scripts take `model`, whatever is saved beside it, such as its moving average.
+  const auto is_model = [](const std::string& prefix) {
+    return prefix.starts_with("model.") && !has_part(prefix, {"teacher"});
+  };
+  if (std::ranges::count_if(prefixes, is_model) == 1)
+    return assumed(*std::ranges::find_if(prefixes, is_model));
+  fail<InputError>("{}: holds several networks; set the model's prefix to one of {}", file, prefixes);
+}
+
 void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view reason) {
   for (const Setting* given : keys) {
     if (given != nullptr) given->reject(fmt::format("has no effect {}; remove it", reason));
   }
 }
 
-}  // namespace
-
 const std::vector<Architecture>& architectures() {
   // The first that fits a file counts. A small ResNet may be saved beside another network, as for its sound.
   static const std::vector<Architecture> all = {
-      r2plus1d_architecture(), videomae_architecture(),    dinov2_architecture(),
-      clip_architecture(),     vjepa2_architecture(),      resnet3d_architecture(),
-      resnet_architecture(),   torchscript_architecture(), aoti_architecture()};
+      r2plus1d_architecture(),    videomae_architecture(), dinov2_architecture(), clip_architecture(),
+      vjepa2_architecture(),      resnet3d_architecture(), resnet_architecture(), exported_architecture(),
+      torchscript_architecture(), aoti_architecture()};
   return all;
 }
 
@@ -258,7 +261,11 @@ Recognised recognise(std::optional<nn::Checkpoint> checkpoint, const Setting& se
   if (found.checkpoint) adopt_timm_preprocessor(*found.checkpoint);
   const Json saved = saved_network(found.checkpoint);
   read_names(as_settings(saved, {"layout"}, found.origin()), found);
-  if (!found.checkpoint) {
+  if (has_graph(found)) {
+    find_graph_weights(found);
+    ask_for_colours(found);
+    drop_foreign_files(found);
+  } else if (!found.checkpoint) {
     if (found.architecture == nullptr || found.architecture->contents != nn::Contents::values)
       settings.reject(fmt::format("random weights need an architecture: {}", built_in_names()));
     refuse_keys({given.prefix, given.rename, given.ignore}, "on random weights");

@@ -14,6 +14,7 @@ struct ModelOptions {
   Options options;  // It keeps the pointers valid.
   const Setting* architecture;
   const Setting* layout;
+  const Setting* graph;
   const Setting* prefix;
   const Setting* rename;
   const Setting* config;
@@ -43,6 +44,14 @@ struct Recognised {
   bool has_default_layout() const { return layout == &architecture->layouts.front(); }
   std::string origin() const { return checkpoint ? checkpoint->path.string() : config.origin; }
 };
+
+// The value of the key `prefix`, with its last dot.
+std::string stated_prefix(const Setting& prefix);
+// Of a checkpoint's several networks, the prefix of the one to evaluate. Throws InputError if that is
+// unclear.
+std::string choose_prefix(Names prefixes, Recognised& found);
+// Rejects the first of these keys that is not null.
+void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view reason);
 
 // Throws InputError. It does not yet check that the weights fit.
 Recognised recognise(std::optional<nn::Checkpoint> checkpoint, const Setting& settings);

@@ -12,11 +12,12 @@ constexpr int finetuned_format = 1;  // The format version of a file of finetune
 struct Tunable {
   std::shared_ptr<const Backbone> backbone;
   std::vector<nn::Weight> weights;
-  // Reads or draws them, as contiguous fp32 copies on the CPU.
+  // Reads or draws them, as WeightList does.
   std::function<nn::NamedTensors()> initial_values;
   std::int64_t width = 0;
-  int last_layer = 0;     // The number of the layer after the last block.
-  std::string head_name;  // "fc" or "head".
+  int last_layer = 0;             // The number of the layer after the last block.
+  std::string head_name;          // Such as "fc" or "head".
+  bool waits_for_device = false;  // As in Model::Traits.
   // Metadata to save with the weights, so that a Model loads them with no settings.
   std::map<std::string, std::string> texts;
 

@@ -28,8 +28,11 @@ Names weights_of(const Convolution& layer) {
           norm + ".running_var"};
 }
 
-// The weight in fp32, which may be a view of the checkpoint.
+// The weight in fp32, or a constant in its own type. It may be a view of the checkpoint.
 at::Tensor value_of(const Weight& weight) {
+  const at::Tensor& first = weight.pieces.at(0);
+  if (weight.role == Weight::Role::constant && !at::isReducedFloatingType(first.scalar_type()))
+    return aligned(first);
   std::vector<at::Tensor> pieces;
   for (const at::Tensor& piece : weight.pieces) pieces.push_back(aligned(piece).to(at::kFloat));
   return pieces.size() == 1 ? pieces[0] : at::cat(pieces);
@@ -79,7 +82,8 @@ NamedTensors WeightList::draw(std::uint64_t seed) const {
 NamedTensors WeightList::read() const {
   NamedTensors values;
   for (const Weight& weight : weights_) {
-    values[weight.name] = at::empty(weight.shape, at::kFloat).copy_(value_of(weight));
+    const at::Tensor value = value_of(weight);
+    values[weight.name] = at::empty(weight.shape, value.options()).copy_(value);
     for (const at::Tensor& piece : weight.pieces) release_pages(piece);
   }
   return values;
@@ -130,7 +134,9 @@ Context WeightList::freeze(const at::TensorOptions& wanted) && {
   NamedTensors others;
   for (Weight& weight : weights_) {
     if (weight.pieces.empty()) continue;
-    others[weight.name] = placed(value_of(weight), options.dtype(stream_type(type)));
+    const at::Tensor value = value_of(weight);
+    others[weight.name] =
+        placed(value, options.dtype(value.dtype() == at::kFloat ? stream_type(type) : value.scalar_type()));
     release(weight);
   }
   synchronise(options.device());  // Workers compute on streams of their own.

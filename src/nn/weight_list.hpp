@@ -25,7 +25,8 @@ struct Weight {
     vector,      // A bias, a layer norm's gain, a class token or a table of positions.
     batch_norm,  // Its gain or bias.
     statistic,   // Its running mean or variance.
-    last_norm    // The layer norm between the pooling and the head.
+    last_norm,   // The layer norm between the pooling and the head.
+    constant     // It is never trained, and keeps its type unless that is a 16-bit float.
   };
 
   std::string name;
@@ -35,6 +36,7 @@ struct Weight {
   Role role = Role::matrix;
   int layer = 0;                    // 0 before the first block, and b + 1 in block b.
   std::vector<std::int64_t> shape;  // If this is empty, the pieces give it.
+  double momentum = 0.1;            // How far a step moves a statistic towards the batch's.
 };
 
 // All of a network's weights. The same list is drawn, read for training, or frozen.
@@ -57,7 +59,7 @@ class WeightList {
   const std::vector<Weight>& all() const { return weights_; }
   const Weight& at(const std::string& name) const { return weights_[places_.at(name)]; }
 
-  // draw() and read() return contiguous fp32 copies on the CPU.
+  // draw() and read() return contiguous copies on the CPU, in fp32 except for constants.
   NamedTensors draw(std::uint64_t seed) const;
   NamedTensors read() const;
   // Throws InputError for a key under `prefix` that is not listed and contains none of `unused`.

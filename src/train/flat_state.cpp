@@ -9,7 +9,6 @@ enum Row : std::uint8_t { current, first_moment, second_moment, best };
 constexpr std::array row_names = {"current.", "first_moment.", "second_moment.", "best."};
 
 constexpr std::int64_t alignment = 64;
-constexpr double statistics_momentum = 0.1;
 
 }  // namespace
 
@@ -23,7 +22,7 @@ FlatState::FlatState(const nn::NamedTensors& initial, Optimiser optimiser, c10::
   };
   std::multimap<Order, std::string> ordered;
   for (const auto& [name, tensor] : initial) {
-    ordered.emplace(Order{.is_statistic = std::ranges::count(optimiser_.statistics, name) > 0,
+    ordered.emplace(Order{.is_statistic = optimiser_.statistics.contains(name),
                           .minus_layer = optimiser_.layers.contains(name) ? -optimiser_.layers[name] : 0,
                           .undecayed = std::ranges::count(optimiser_.undecayed, name) > 0},
                     name);
@@ -33,7 +32,13 @@ FlatState::FlatState(const nn::NamedTensors& initial, Optimiser optimiser, c10::
   for (const auto& [order, name] : ordered) {
     slots_.push_back({.name = name, .offset = size, .shape = initial.at(name).sizes().vec()});
     size += (initial.at(name).numel() + alignment - 1) / alignment * alignment;
-    if (order.is_statistic) continue;
+    if (order.is_statistic) {
+      const double momentum = optimiser_.statistics.at(name);
+      if (statistics_.empty() || statistics_.back().momentum != momentum)
+        statistics_.push_back({.begin = slots_.back().offset, .momentum = momentum});
+      statistics_.back().end = size;
+      continue;
+    }
     const ParamGroup group{
         .begin = trained_,
         .lr_factor = std::pow(optimiser_.layer_decay, order.minus_layer - ordered.begin()->first.minus_layer),
@@ -104,7 +109,8 @@ void FlatState::update(double lr, double loss_scale, std::size_t count) const {
   }
   const at::Tensor counted = at::full({}, static_cast<double>(count), rows_.options());
   for (const ParamGroup& group : groups_) update(group, lr * group.lr_factor, counted);
-  rows_[current].slice(0, trained_).lerp_(gradient_.slice(0, trained_, -1), statistics_momentum);
+  for (const auto& [begin, end, momentum] : statistics_)
+    rows_[current].slice(0, begin, end).lerp_(gradient_.slice(0, begin, end), momentum);
   if (optimiser_.ema_decay > 0) rows_[best].lerp_(rows_[current], 1 - optimiser_.ema_decay);
 }
 

@@ -41,12 +41,20 @@ class FlatState {
     double decay = 0;
   };
 
+  // A range of running statistics with one momentum.
+  struct StatisticGroup {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+    double momentum = 0;
+  };
+
   nn::NamedTensors named(const at::Tensor& row) const;
   void update(const ParamGroup& group, double lr, const at::Tensor& count) const;
 
   Optimiser optimiser_;
   std::vector<Slot> slots_;
   std::vector<ParamGroup> groups_;
+  std::vector<StatisticGroup> statistics_;
   std::int64_t trained_ = 0;  // The number of trained values. Batch norm's statistics follow them.
   at::Tensor rows_;
   at::Tensor gradient_;

@@ -22,8 +22,9 @@ struct Optimiser {
   std::map<std::string, int> layers;
   double layer_decay = 1;  // Each layer has the lr of the next deeper one, times this.
 
-  // Batch norm's running statistics. Each step updates them, with momentum 0.1, towards their summed `grad`.
-  Names statistics;
+  // Batch norm's running statistics, each with the momentum by which a step moves it towards its summed
+  // `grad`.
+  std::map<std::string, double> statistics;
 };
 
 struct TrainConfig {

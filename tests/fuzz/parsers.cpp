@@ -8,9 +8,11 @@
 #include "data/found_boxes.hpp"
 #include "data/published_splits.hpp"
 #include "data/stand_ins.hpp"
+#include "helpers/exported.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/scoring.hpp"
-#include "nn/checkpoints/checkpoint.hpp"
+#include "nn/checkpoints/exported_archive.hpp"
+#include "nn/exported/program.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/video/clips.hpp"
 #include "report/leaderboard.hpp"
@@ -94,6 +96,17 @@ void Parsers::add_stored() {
   };
   add("run/results.json", report);
   for (const fs::path& file : files_in(here_ / "run/outcomes", ".json")) add(file, report);
+}
+
+// The archive's CRCs are not checked, so that changes reach its JSON. Nothing is run.
+void Parsers::add_exported() {
+  const auto graph_of = [](const fs::path& file) {
+    return nn::open_checkpoint(file, nn::Checksums::left_to_caller).texts[nn::graph_text];
+  };
+  const auto read = [](const std::string& text) { flops_of(nn::exported::read_program(text, 0), {}); };
+  add(exported_file(here_, "square_first"), [=](const fs::path& file) { read(graph_of(file)); });
+  add(here_.write("graph.json", graph_of(exported_file(here_, "varied_2_13"))),
+      [=](const fs::path& file) { read(read_bytes(file)); });
 }
 
 void Parsers::add_scored() {
@@ -185,6 +198,7 @@ Parsers::Parsers() {
     decode_views({.path = file},
                  std::array{View{.frames = 3, .short_side = 8, .crop = {.height = 8, .width = 8}}});
   });
+  add_exported();
 }
 
 bool Parsers::accepts(std::size_t parser, std::string_view bytes) const {

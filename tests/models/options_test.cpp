@@ -59,6 +59,7 @@ TEST(ModelOptions, EachKeyThatChoosesTheNetworkChangesItsIdentity) {
       {"rename", {loaded(""), loaded("rename = {'model.' = 'old.', 'twin.' = 'model.'}")}}};
   for (const std::string& key : Model::keys()) {
     if (key == "ignore") continue;  // It only decides whether a checkpoint is accepted.
+    if (key == "graph") continue;   // It is one of the model's files, whose contents are hashed.
     EXPECT_NE(identities.at(key).first, identities.at(key).second) << key;
   }
 }
@@ -73,6 +74,7 @@ TEST(ModelOptions, TheArchitecturesKeepTheirConfigKeys) {
       {"resnet",
        {"width", "batch_norm_eps", "depths", "layer_type", "downsample_in_first_stage",
         "downsample_in_bottleneck"}},
+      {"exported", {"output", "input_axes", "output_axes"}},
       {"videomae",
        {"intermediate_size", "tubelet_size", "image_size", "num_frames", "qkv_bias", "qv_bias",
         "use_mean_pooling", "use_first_token", "fc_norm_eps", "table_frames"}},

@@ -4,7 +4,7 @@
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "gpu/gpu.hpp"
-#include "helpers/files.hpp"
+#include "helpers/exported.hpp"
 #include "helpers/ranks.hpp"
 #include "models/model.hpp"
 #include "reelmark/engine/network.hpp"
@@ -23,6 +23,9 @@ const std::map<std::string, std::string> recipes = {
      "optimiser = 'sgd'\nmomentum = 0.9\nlearning_rate = 0.0375\nwarmup_epochs = 2\nwarmup_rate = 1e-4\n"
      "milestones = [3]\nstep_decay = 0.1\nweight_decay = 0.01\nundecayed = "
      "'batch_norm'\nprecise_norm_batches = 2"},
+    {"exported",
+     "optimiser = 'sgd'\nmomentum = 0.9\nlearning_rate = 0.5\nweight_decay = 0.01\nundecayed = 'vectors'\n"
+     "layer_decay = 0.75\nmicro_batch = 12"},
     {"videomae",
      "optimiser = 'adamw'\nschedule = 'cosine'\nrate_batch = 256\nlearning_rate = 0.1\nwarmup_rate = 0.01\n"
      "final_rate = 0.02\nwarmup_epochs = 2\nweight_decay = 0.5\nundecayed = 'vectors'\nlayer_decay = 0.75\n"
@@ -31,13 +34,16 @@ const std::map<std::string, std::string> recipes = {
 // The four steps of tools/fixtures/finetune.py, one to an epoch, with a head that starts at next to nothing.
 class FourSteps {
  public:
-  FourSteps(std::string name, Cluster cluster, const std::string& more_keys = "")
+  FourSteps(std::string name, Cluster cluster, const std::string& more_keys = "",
+            const std::string& graph = "steady")
       : name_(std::move(name)),
         cluster_(std::move(cluster)),
         sum_(mpi_sum(cluster_.world)),
         expected_(nn::read_safetensors(fixture("finetune/steps.safetensors"))),
         model_(
-            nn::open_checkpoint(fixture(name_ == "videomae" ? "models/videomae_authors" : "models/r2plus1d")),
+            nn::open_checkpoint(name_ == "exported" ? exported_file(here_, graph)
+                                                    : fixture(name_ == "videomae" ? "models/videomae_authors"
+                                                                                  : "models/r2plus1d")),
             here_.toml(name_ == "videomae" ? "config.num_attention_heads = 2" : ""), 0),
         network_(model_.tunable()),
         job_{.recipe = {.epochs = 4, .batch_size = 12, .head_std = 1e-20},
@@ -45,6 +51,7 @@ class FourSteps {
              .classes = 3,
              .multi_label = name_ == "charades"},
         folder_(cluster_.world.broadcast_bytes(here_.path())) {
+    expected_.merge(nn::read_safetensors(fixture("exported/expected.safetensors")));
     job_.recipe.apply(here_.toml(recipes.at(name_)));
     job_.recipe.apply(here_.toml(more_keys));
   }
@@ -119,6 +126,11 @@ TEST(Ranks, FinetuningGivesPyTorchsLossesAndWeights) {
     FourSteps steps(name, {.world = world()});
     steps.expect_pytorchs(steps.run());
   }
+}
+
+TEST(Ranks, FinetuningAGraphWithAFixedBatchGivesPyTorchsLossesAndWeights) {
+  FourSteps steps("exported", {.world = world()}, "", "steady_batch_5");
+  steps.expect_pytorchs(steps.run(), /*share=*/1e-3);
 }
 
 TEST(Ranks, FinetuningWithDropoutAndRunningStatisticsIsAsOnOneRank) {

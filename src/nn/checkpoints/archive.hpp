@@ -9,6 +9,7 @@
 #include "nn/checkpoints/checkpoint.hpp"
 #include "nn/checkpoints/mappings.hpp"
 #include "nn/checkpoints/pickle.hpp"
+#include "reelmark/core/text.hpp"
 
 // The formats in which tensors are saved: safetensors, and containers of a pickle and its tensors' bytes.
 namespace reelmark::nn {
@@ -31,6 +32,13 @@ struct Archive {
 
 // torch.save's format since PyTorch 1.6, which TorchScript shares.
 Archive open_zip_archive(std::string_view file);
+// The records of one of PyTorch's zip archives, by their names within its folder.
+struct Records {
+  Names names;
+  std::function<std::string_view(const std::string& name)> bytes;  // Throws if there is none.
+};
+
+Records zip_records(std::string_view file);
 Contents zip_contents(std::string_view file);
 void verify_zip(std::string_view file);
 
@@ -43,7 +51,7 @@ bool is_lfs_pointer(std::string_view bytes);
 // As read_safetensors, with the metadata.
 SavedValues read_safetensors_values(const std::filesystem::path& file, Unaligned unaligned);
 
-// As read_saved_values, and it also takes the tensors of a TorchScript archive.
+// As read_saved_values, and it also takes the tensors of a TorchScript archive or an exported graph.
 SavedValues read_values(const fs::path& file, Unaligned unaligned);
 
 // It does nothing unless the file is a zip archive. Throws InputError.

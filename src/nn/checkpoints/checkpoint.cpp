@@ -29,7 +29,8 @@ std::vector<fs::path> tensor_files(const fs::path& folder) {
 
 SavedValues values_in(const fs::path& file) {
   const Contents contents = contents_of(file);
-  if (contents == Contents::values) return read_values(file, Unaligned::left);
+  if (contents == Contents::values || contents == Contents::exported_graph)
+    return read_values(file, Unaligned::left);
   if (contents != Contents::torchscript) return {};
   try {
     return read_values(file, Unaligned::left);

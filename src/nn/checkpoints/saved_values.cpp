@@ -1,6 +1,7 @@
 // Tells the formats apart, and names what a pickle's nested containers hold.
 #include <algorithm>
 
+#include "nn/checkpoints/exported_archive.hpp"
 #include "nn/checkpoints/pickled_tensors.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -177,6 +178,8 @@ SavedValues read_values(const fs::path& file, Unaligned unaligned) {
   // This is checked first, since a safetensors header's length may look like another format's magic bytes.
   if (looks_like_safetensors(views.file())) return read_safetensors_values(file, unaligned);
   return naming_the_file(file, [&] {
+    if (looks_like_zip(views.file()) && zip_contents(views.file()) == Contents::exported_graph)
+      return read_exported_archive(views);
     const Archive archive = open_archive(views.file());
     return Collector(archive, views).collect(*archive.pickle.root);
   });

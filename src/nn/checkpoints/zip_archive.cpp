@@ -78,9 +78,10 @@ class Zip {
 
   bool has(const std::string& name) { return reader_->hasRecord(name); }
 
+  Names names() { return reader_->getAllRecords(); }
+
   bool has_folder(std::string_view folder) {
-    return std::ranges::any_of(reader_->getAllRecords(),
-                               [&](const std::string& name) { return name.starts_with(folder); });
+    return std::ranges::any_of(names(), [&](const std::string& name) { return name.starts_with(folder); });
   }
 
   std::string_view record(const std::string& name) {
@@ -124,6 +125,13 @@ class Zip {
 
 }  // namespace
 
+Records zip_records(std::string_view file) {
+  const auto zip = std::make_shared<Zip>(file);
+  if (zip->has("byteorder") && zip->record("byteorder") != "little")
+    fail<InputError>("was not saved in little-endian byte order");
+  return {.names = zip->names(), .bytes = [zip](const std::string& name) { return zip->record(name); }};
+}
+
 Contents zip_contents(std::string_view file) {
   Zip zip(file);
   if (zip.has("constants.pkl")) return Contents::torchscript;
@@ -142,12 +150,10 @@ void verify_zip(std::string_view file) {
 }
 
 Archive open_zip_archive(std::string_view file) {
-  const auto zip = std::make_shared<Zip>(file);
-  if (zip->has("byteorder") && zip->record("byteorder") != "little")
-    fail<InputError>("was not saved in little-endian byte order");
-  std::string_view main = zip->record("data.pkl");
+  const auto record = zip_records(file).bytes;
+  std::string_view main = record("data.pkl");
   return {.pickle = pickle::take_pickle(main),
-          .storage = [zip](std::string_view key) { return zip->record("data/" + std::string(key)); }};
+          .storage = [record](std::string_view key) { return record("data/" + std::string(key)); }};
 }
 
 }  // namespace reelmark::nn

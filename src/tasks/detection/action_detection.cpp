@@ -20,6 +20,14 @@ constexpr std::int64_t bins = 7;
 // Whether the model takes no other size than the view's crop.
 bool has_fixed_size(const Model& model) { return !model.is_convolutional(); }
 
+// An exported graph may have been given only some sizes.
+bool takes_any_width(const Graph& graph) {
+  const auto& why_unfit = graph.network().model->traits().why_unfit;
+  View wider = graph.view();
+  ++wider.crop.width;
+  return !why_unfit || why_unfit(wider).empty();
+}
+
 // A backbone, each person's features pooled from its map, and a linear head.
 class BoxNetwork {
  public:
@@ -32,7 +40,9 @@ class BoxNetwork {
         tunable_(&tunable) {
     if (!graph.network().model->is_image_model() || recipe.trained != "head") return;
     // Batch norm with the batch's statistics is not the frozen network.
-    if (graph.network().model->is_convolutional() && recipe.batch_norm == "batch") return;
+    const bool has_batch_norm =
+        std::ranges::count(tunable.weights, nn::Weight::Role::statistic, &nn::Weight::role) > 0;
+    if (has_batch_norm && recipe.batch_norm == "batch") return;
     Network network = graph.network();
     network.precision = precision;
     frozen_.emplace(network, view_, device);
@@ -116,6 +126,7 @@ class ActionDetection final : public TuningTask {
   }
 
  private:
+  bool needs_feature_maps() const override { return true; }
   BoxChoice choice(bool trains) const { return {.min_score = min_score_, .trains = trains}; }
   std::vector<Keyframe> keyframes(const Graph& graph, bool trains) const {
     return keyframes_of(graph, trains ? graph.train_videos() : graph.test_videos(), choice(trains));
@@ -204,7 +215,7 @@ class ActionDetection final : public TuningTask {
                            std::span<const View::Order> /*orders*/) override {
     tested_ = keyframes(graph, false);
     runs_ = runs_of(tested_);
-    const bool squashes = has_fixed_size(*graph.network().model);
+    const bool squashes = has_fixed_size(*graph.network().model) || !takes_any_width(graph);
     const Stage stage{
         .name = "detecting",
         .recipe = {{"detection", detection_version},

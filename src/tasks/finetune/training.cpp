@@ -23,6 +23,7 @@ Optimiser::Kind kind_of(const Recipe& recipe) {
 }
 
 bool changes(const Recipe& recipe, Role role) {
+  if (role == Role::constant) return false;
   if (role == Role::statistic) return recipe.batch_norm == "batch";
   return recipe.trained == "all" || (recipe.trained == "head_and_norm" && role == Role::last_norm);
 }
@@ -41,7 +42,8 @@ class Finetuner {
         device_(devices_of(cluster.placement)[0]),
         micro_batches_(recipe_.own_micro_batches(cluster.world)),
         overlaps_(cluster.world.size() > 1),
-        can_capture_(!device_.is_cpu() && !job_.loss && recipe_.batch_size % recipe_.micro_batches() == 0),
+        can_capture_(!device_.is_cpu() && !job_.loss && !job_.network->waits_for_device &&
+                     recipe_.batch_size % recipe_.micro_batches() == 0),
         optimiser_{.kind = kind_of(recipe_),
                    .weight_decay = recipe_.weight_decay,
                    .momentum = recipe_.momentum,
@@ -110,7 +112,7 @@ class Finetuner {
     if (recipe_.precise_norm_batches == 0) return;
     const nn::NamedTensors weights = with_fixed(changing);
     nn::NamedTensors means;
-    for (const std::string& name : optimiser_.statistics) means[name] = at::zeros_like(weights.at(name));
+    for (const auto& [name, momentum] : optimiser_.statistics) means[name] = at::zeros_like(weights.at(name));
     for (std::size_t step = first_step; !means.empty() && step < first_step + recipe_.precise_norm_batches;
          ++step) {
       for (const std::size_t micro_batch : micro_batches_) {
@@ -132,7 +134,7 @@ class Finetuner {
   void add(const nn::Weight& weight, const at::Tensor& value) {
     initial_[weight.name] = value;
     optimiser_.layers[weight.name] = weight.layer;
-    if (weight.role == Role::statistic) optimiser_.statistics.push_back(weight.name);
+    if (weight.role == Role::statistic) optimiser_.statistics[weight.name] = weight.momentum;
     if (!is_decayed(recipe_, weight.role)) optimiser_.undecayed.push_back(weight.name);
   }
 

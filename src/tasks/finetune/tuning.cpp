@@ -62,10 +62,34 @@ void TuningTask::read_reduced_copies() {
 }
 
 Needs TuningTask::needs() const {
-  return {.videos = true, .why_unsuited = [](const Network& network) -> std::string {
-            if (network.model->family() != Model::Family::program) return "";
-            return fmt::format("needs a built-in architecture, and the model {} is a program", network.name);
-          }};
+  const auto why_unsuited = [needs_maps = needs_feature_maps()](const Network& network) -> std::string {
+    if (network.model->family() == Model::Family::program) {
+      return fmt::format(
+          "needs a built-in architecture or a file from torch.export.save, and the model {} is a "
+          "program",
+          network.name);
+    }
+    if (!needs_maps || network.model->traits().has_feature_maps) return "";
+    return fmt::format(
+        "needs features in rows and columns; export the model {} with an output such as "
+        "[batch, D, time, rows, columns]",
+        network.name);
+  };
+  return {.videos = true, .why_unsuited = why_unsuited};
+}
+
+void TuningTask::require_trainable(const Graph& graph) const {
+  const std::string& name = graph.network().name;
+  const Model::Traits& traits = graph.network().model->traits();
+  if (traits.is_exported && recipe_.drop_path > 0) {
+    options_.table()
+        .at("drop_path")
+        .reject(fmt::format("has no effect on the exported model {}; give its module stochastic depth, and "
+                            "export it after train()",
+                            name));
+  }
+  if (recipe_.trained == "all" && !traits.why_untrainable.empty())
+    options_.table().reject(fmt::format("the model {} {}", name, traits.why_untrainable));
 }
 
 NamedRecipe TuningTask::recipe_or(const std::string& default_name) const {
@@ -77,10 +101,12 @@ void TuningTask::plan_with(Graph& graph, NamedRecipe named, Recipe start, bool i
   named_ = std::move(named);
   is_published_ = is_published && !named_.source.empty();
   recipe_ = std::move(start);
+  const Model& model = *graph.network().model;
+  if (model.traits().is_exported) recipe_.drop_path = 0;  // Its graph has its own.
   options_.record("recipe", named_.name);
   recipe_.read(options_, fixed_keys_, augment_keys_);
+  require_trainable(graph);
 
-  const Model& model = *graph.network().model;
   recipe_view_ = named_.view_from(model.default_view());
   graph.need_videos(recipe_view_, timing);
   graph.need_frame_times();
@@ -194,6 +220,8 @@ TrainingJob TuningTask::describe_training(const Graph& graph) {
             if (finetuning.recipe.batch_size < recipe_.batch_size)
               spdlog::warn("{}: an epoch has only {}, which make one batch", config.name,
                            counted(finetuning.recipe.batch_size, "clip"));
+            if (const std::string& caveat = graph.network().model->traits().training_caveat; !caveat.empty())
+              spdlog::warn("{}: {}", config.name, caveat);
             train(graph, finetuning, config, cluster);
           }};
 }
@@ -202,7 +230,8 @@ TrainingJob TuningTask::describe_training(const Graph& graph) {
 TuningTask::TunedWeights TuningTask::weights_in(const fs::path& folder, const Group& group) const {
   const auto read = [this, folder] {
     nn::NamedTensors weights = require_trained(folder).values.tensors;
-    if (recipe_.trained != "all" || recipe_.batch_norm != "batch") weights.merge(tunable_.initial_values());
+    const auto is_saved = [&](const nn::Weight& weight) { return weights.contains(weight.name); };
+    if (!std::ranges::all_of(tunable_.weights, is_saved)) weights.merge(tunable_.initial_values());
     return weights;
   };
   return {.key = from_root(group, [&] { return require_trained(folder).values.texts.at("checksum"); }),
@@ -286,13 +315,18 @@ Json TuningTask::provenance(const Graph& graph) const {
   const Json used = recipe_.to_json();
   Names changed;
   for (const auto& [key, value] : used.items()) {
-    if (value != published[key] && (options_.has(key) || key == "trained")) changed.push_back(key);
+    if (value != published[key] && (options_.has(key) || key == "trained" || key == "drop_path"))
+      changed.push_back(key);
   }
   View view = graph.view();
   if (graph.network().model->fixes_colours())
     std::tie(view.bgr, view.mean, view.std) = std::tie(recipe_view_.bgr, recipe_view_.mean, recipe_view_.std);
   if (view != recipe_view_) changed.emplace_back("view");
-  return {{"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
+  Json whose = {
+      {"name", named_.name}, {"source", is_published_ ? named_.source : "ours"}, {"changed", changed}};
+  if (const std::string& caveat = graph.network().model->traits().training_caveat; !caveat.empty())
+    whose["caveat"] = caveat;
+  return whose;
 }
 
 }  // namespace reelmark::tasks

@@ -47,6 +47,8 @@ class TuningTask : public Task {
   void plan_with(Graph& graph, NamedRecipe named, Recipe start, bool is_published,
                  std::optional<Timing> timing = {});
 
+  // Whether the head reads the network's features at each place in the frame.
+  virtual bool needs_feature_maps() const { return false; }
   // Everything that decides the weights, beyond the recipe, the network and the seed.
   virtual Json training_key(const Graph& graph, const std::string& select) const = 0;
   virtual Workload workload(const Graph& graph) const = 0;
@@ -88,6 +90,7 @@ class TuningTask : public Task {
   // copies.
   enum class Frames : std::uint8_t { unstated, originals, copies };
 
+  void require_trainable(const Graph& graph) const;
   std::filesystem::path folder(const Graph& graph, const std::string& select, Frames frames) const;
   Frames likely_frames(const Graph& graph) const;
   void settle_frames(Graph& graph, const Cluster& cluster);

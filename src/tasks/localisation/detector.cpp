@@ -146,7 +146,7 @@ void train_localisation(const LocalisationTraining& training, TrainConfig config
   config.optimiser = {.weight_decay = recipe.weight_decay,
                       .clip_norm = 1,
                       .ema_decay = recipe.ema_decay_for(config.epochs * config.steps_per_epoch),
-                      .statistics = {positives_name}};
+                      .statistics = {{positives_name, 0.1}}};
   for (const auto& [name, weight] : initial) {
     if (weight.dim() == 1) config.optimiser.undecayed.push_back(name);
   }

@@ -50,7 +50,9 @@ class Trokens final : public Method {
   Needs needs() const override {
     return {.videos = true,
             .why_unsuited = [](const Network& network) -> std::string {
-              if (network.model->family() == Model::Family::image_transformer) return "";
+              if (network.model->family() == Model::Family::image_transformer &&
+                  !network.model->traits().is_exported)
+                return "";
               return fmt::format("needs DINOv2's patch tokens, which the model {} does not give",
                                  network.name);
             },
