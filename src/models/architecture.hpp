@@ -50,7 +50,10 @@ struct Architecture {
   Model::Family family = Model::Family::program;
   nn::Contents contents = nn::Contents::values;
   Names anchors;  // Any one of these keys, behind any prefix, shows that a checkpoint is of this kind.
-  Names unused;   // Starts of keys that play no part in the features, such as classifiers.
+  // Where other architectures have the same anchors, whether the network under this prefix is of this one.
+  bool (*fits)(const nn::WeightReader&) = nullptr;
+  Names model_types;  // Starts of a config.json's `model_type` that mean it, besides its name.
+  Names unused;       // Starts of keys that play no part in the features, such as classifiers.
   // Of a file that holds several such networks, whether this is the one that its authors evaluate.
   bool (*is_evaluated)(const nn::NamedTensors& tensors, const std::string& prefix) = nullptr;
   std::map<std::string, std::string> sizes;  // Names of published sizes, each with its config as TOML.
@@ -76,6 +79,14 @@ Architecture videomae_architecture();
 Architecture dinov2_architecture();
 Architecture clip_architecture();
 Architecture vjepa2_architecture();
+Architecture vjepa_architecture();
+Architecture vjepa2_1_architecture();
+Architecture internvideo2_architecture();
+Architecture dinov2_with_registers_architecture();
+Architecture dinov3_architecture();
+Architecture perception_encoder_architecture();
+Architecture siglip_architecture();
+Architecture vit_architecture();
 Architecture exported_architecture();
 Architecture torchscript_architecture();
 Architecture aoti_architecture();

@@ -29,6 +29,7 @@ class Backbone : private boost::noncopyable {
     std::int64_t steps = 0;  // Positions in time.
     std::int64_t tokens = 0;
     double flops = 0;  // Twice the multiply-adds of the matrix products, attention's included.
+    std::int64_t token_width = width;  // It differs if the network's pooling ends in a projection.
   };
 
   virtual ~Backbone() = default;

@@ -18,6 +18,10 @@ struct BlockKeys {
   std::string expand = "mlp.fc1";
   std::string contract = "mlp.fc2";
   std::string mlp_scale;
+  std::string
+      expand_linear;  // The half of a SwiGLU layer that has no SiLU, if it is stored apart from `expand`.
+  std::string qkv_bias_mask;
+  Names qk_norms;  // None, or the query's and the key's.
 
   // For three separate layers, each with a weight and a bias.
   void split_qkv(const std::string& query, const std::string& key, const std::string& value);
@@ -29,6 +33,7 @@ struct BlockSizes {
   std::int64_t heads = 1;
   double epsilon = 0;
   nn::Activation activation = nn::Activation::gelu;
+  bool has_rms_norms = false;
 
   // The inputs of the MLP's second layer.
   std::int64_t activated() const { return hidden / (activation == nn::Activation::swiglu ? 2 : 1); }
@@ -58,6 +63,9 @@ class LayerReader {
   // For a norm that the checkpoint lacks. It starts with gains of one and no bias.
   nn::Norm fresh_norm(const std::string& name, std::int64_t width, double epsilon,
                       nn::Weight::Role role = nn::Weight::Role::vector);
+  // A tensor that is never trained: the checkpoint's if it has one, or else what `compute` gives.
+  std::string constant(const Alias& alias, const std::vector<std::int64_t>& shape,
+                       const std::function<at::Tensor()>& compute);
   // Freezing will pack this layer. `scale` names a weight that is already listed.
   nn::Linear linear(const Alias& alias, std::int64_t outputs, std::int64_t inputs, std::string scale = {});
   // The joined query, key and value layer. It is not packed.
@@ -68,6 +76,10 @@ class LayerReader {
 
  private:
   void add(std::string name, std::vector<at::Tensor> pieces, nn::Init init, nn::Weight::Role role);
+  nn::Linear unpacked(const Alias& alias, std::int64_t outputs, std::int64_t inputs);
+  nn::Norm block_norm(const Alias& alias, const BlockSizes& sizes);
+  nn::Linear expansion(const Alias& block, const BlockKeys& names, const BlockKeys& keys,
+                       const BlockSizes& sizes);
   std::string layer_scale(const Alias& block, const std::string& name, const std::string& key,
                           std::int64_t width);
 

@@ -8,7 +8,7 @@
 
 #include "reelmark/core/layers.hpp"
 
-// The position tables of video transformers. Each is [tokens, width], in time, row, column order.
+// The position tables of vision transformers. Each is [tokens, width], in time, row, column order.
 namespace reelmark::models {
 
 struct TokenGrid {
@@ -16,6 +16,7 @@ struct TokenGrid {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
 
+  bool operator==(const TokenGrid&) const = default;
   std::int64_t count() const { return time * rows * columns; }
 };
 
@@ -23,17 +24,35 @@ struct TokenGrid {
 at::Tensor flat_table(TokenGrid grid, std::int64_t width);
 // MVD's: a quarter of the channels for time, then equal parts for the column and the row.
 at::Tensor factored_table(TokenGrid grid, std::int64_t width);
-// UMT's: the flat table of the grid that it was trained on, resampled.
-at::Tensor resampled_table(TokenGrid grid, std::int64_t width, TokenGrid trained);
 // CLIP's, differentiably. `space` is [1 + side * side, width] and `time`, if defined, [1, frames, width].
 at::Tensor clip_table(TokenGrid grid, const at::Tensor& space, const at::Tensor& time);
-// DINOv2's, differentiably, from [1, 1 + side * side, width]. Its authors resize it to `offset` cells more
-// than the grid has, which moves every sample a little. transformers has no offset.
-at::Tensor dinov2_table(TokenGrid grid, const at::Tensor& stored, double offset);
+// V-JEPA 1's: equal parts for time, the row and the column, cut to the width.
+at::Tensor vjepa_table(TokenGrid grid, std::int64_t width);
 
-// V-JEPA 2's rotary code, as nn::rotated takes it. The two channels of a pair get different angles, so it is
-// not a rotation. The published weights were trained with it.
+// How an image model's learned table is resized.
+struct Resampling {
+  bool is_bilinear = false;  // Otherwise it is bicubic.
+  bool antialias = false;
+  // DINOv2's authors resize to this many cells more than the grid has, which moves every sample a little.
+  double offset = 0;
+};
+
+// These resize a stored table, [tokens, width], differentiably.
+at::Tensor square_table(TokenGrid grid, const at::Tensor& cells, Resampling how);
+at::Tensor trilinear_table(TokenGrid grid, const at::Tensor& cells, TokenGrid trained);
+// Bicubically in space and linearly in time.
+at::Tensor resampled_table(TokenGrid grid, const at::Tensor& cells, TokenGrid trained);
+
+// The rotary codes give the table of an nn::Rotary for the patches' tokens.
+// In V-JEPA 2's, the two channels of a pair get different angles, so it is not a rotation. The published
+// weights were trained with it.
 at::Tensor vjepa2_rotary_table(TokenGrid grid, std::int64_t head_width);
+// V-JEPA 2.1's is a true rotation, whose rows and columns are stretched over a grid of `side` patches.
+at::Tensor vjepa2_1_rotary_table(TokenGrid grid, std::int64_t head_width, std::int64_t side);
+// DINOv3's pairs the two halves of a head. It has a period for every four channels.
+at::Tensor dinov3_rotary_table(TokenGrid grid, const at::Tensor& periods);
+// Perception Encoder's counts rows and columns from `first`.
+at::Tensor perception_rotary_table(TokenGrid grid, std::int64_t head_width, std::int64_t first);
 
 // Tables in fp32, each made once for the grid and the device that need it. Threads may share it.
 class TableCache {

@@ -20,10 +20,13 @@ struct ProcessorClass {
 
 constexpr std::array clip_mean = {0.48145466, 0.4578275, 0.40821073};
 constexpr std::array clip_stddev = {0.26862954, 0.26130258, 0.27577711};
-constexpr std::array<ProcessorClass, 5> processor_classes = {
+constexpr std::array<ProcessorClass, 8> processor_classes = {
     {{"VideoMAE", "videomae", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
      {"Bit", "dinov2", clip_mean, clip_stddev},
      {"ConvNext", "resnet", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
+     {"ViT", "vit", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
+     {"Siglip", "siglip", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
+     {"DINOv3", "dinov3", {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}},
      {"CLIP", "clip", clip_mean, clip_stddev},
      {"VJEPA2", "vjepa2", {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}}}};
 
@@ -130,7 +133,7 @@ Setting as_settings(const Json& json, const Names& keys, const std::filesystem::
 
 bool has_foreign_preprocessor(const nn::Checkpoint& checkpoint, const std::string& architecture) {
   const ProcessorClass* known = processor_class(checkpoint.preprocessor);
-  return known != nullptr ? known->architecture != architecture
+  return known != nullptr ? !architecture.starts_with(known->architecture)
                           : !processor_name(checkpoint.preprocessor).empty();
 }
 

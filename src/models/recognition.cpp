@@ -7,6 +7,7 @@
 
 #include "core/json_checks.hpp"
 #include "core/limits.hpp"
+#include "models/families/codebases.hpp"
 #include "models/model_type.hpp"
 #include "models/preprocessor.hpp"
 #include "models/program_recognition.hpp"
@@ -103,9 +104,49 @@ Candidates candidates_of(const Architecture& architecture, const Recognised& fou
   return candidates;
 }
 
+// Those that have more in common with the architecture than an anchor. There are none if the network that the
+// authors evaluate is not among them, so that its twin is never taken in its place.
+Candidates fitting_candidates(const Architecture& architecture, const Recognised& found) {
+  Candidates fitting;
+  for (const auto& [prefix, layout] : candidates_of(architecture, found)) {
+    if (architecture.fits == nullptr || architecture.fits({&*found.checkpoint, prefix})) {
+      fitting.emplace(prefix, layout);
+    } else if (found.given.prefix == nullptr && architecture.is_evaluated != nullptr &&
+               architecture.is_evaluated(found.checkpoint->tensors, prefix)) {
+      return {};
+    }
+  }
+  return fitting;
+}
+
+// The name of the architecture that a config.json's `model_type` means, or else that type itself.
+std::string model_type_in(const Json& config) {
+  std::string type = to_plain_text(config.value("model_type", Json("")));
+  for (const Architecture& architecture : architectures()) {
+    if (std::ranges::any_of(architecture.model_types,
+                            [&](const std::string& start) { return type.starts_with(start); }))
+      return architecture.name;
+  }
+  return type;
+}
+
 void find_architecture(Recognised& found) {
-  const auto fits = [&](const Architecture& candidate) { return !candidates_of(candidate, found).empty(); };
-  const auto first = std::ranges::find_if(architectures(), fits);
+  const std::string type =
+      is_directory(found.checkpoint->path) ? model_type_in(found.checkpoint->config) : "";
+  const Setting* prefix = found.given.prefix;
+  auto first = std::ranges::find_if(architectures(), [&](const Architecture& candidate) {
+    return candidate.name == type && !candidates_of(candidate, found).empty();
+  });
+  if (first == architectures().end() && prefix != nullptr) {
+    first = std::ranges::find_if(architectures(), [&](const Architecture& candidate) {
+      return fitting_candidates(candidate, found).contains(stated_prefix(*prefix));
+    });
+  }
+  if (first == architectures().end()) {
+    first = std::ranges::find_if(architectures(), [&](const Architecture& candidate) {
+      return !fitting_candidates(candidate, found).empty();
+    });
+  }
   if (first == architectures().end()) {
     const nn::NamedTensors& tensors = found.checkpoint->tensors;
     fail<InputError>(
@@ -115,11 +156,6 @@ void find_architecture(Recognised& found) {
         built_in_names());
   }
   found.architecture = &*first;
-}
-
-std::string model_type_in(const Json& config) {
-  const std::string type = to_plain_text(config.value("model_type", Json("")));
-  return type == "clip_vision_model" ? "clip" : type;
 }
 
 // Drops the config and preprocessor beside a lone checkpoint file, unless they seem to be its own.
@@ -132,11 +168,9 @@ void drop_foreign_files(Recognised& found) {
     const std::string key = nn::plain_key(entry.first);
     return boost::contains(key, "embeddings.patch_embedding") || boost::contains(key, "embedder.embedder.");
   });
-  // timm's config names no model type, and its weights always have one of these names.
   const bool by_timm = is_timm_config(checkpoint.config);
-  const std::string file = checkpoint.path.filename();
   const bool owns_config =
-      by_timm ? file == "model.safetensors" || file == "pytorch_model.bin"
+      by_timm ? has_own_timm_config(checkpoint)
               : type == name && (by_transformers || !checkpoint.config.contains("transformers_version"));
   if ((by_timm || !type.empty()) && !owns_config) checkpoint.config = Json::object();
   if (checkpoint.preprocessor.empty() || owns_config) return;
@@ -165,8 +199,9 @@ void find_weights(Recognised& found) {
   if (const Setting* prefix = found.given.prefix) {
     found.prefix = stated_prefix(*prefix);
   } else if (!candidates.empty()) {
+    const Candidates fitting = fitting_candidates(*found.architecture, found);
     Names prefixes;
-    for (const auto& [each, layout] : candidates) prefixes.push_back(each);
+    for (const auto& [each, layout] : fitting.empty() ? candidates : fitting) prefixes.push_back(each);
     found.prefix = choose_prefix(prefixes, found);
   }
   found.renames.unwrap(found.prefix, found.checkpoint->tensors);
@@ -221,11 +256,26 @@ void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view re
 }
 
 const std::vector<Architecture>& architectures() {
-  // The first that fits a file counts. A small ResNet may be saved beside another network, as for its sound.
-  static const std::vector<Architecture> all = {
-      r2plus1d_architecture(),    videomae_architecture(), dinov2_architecture(), clip_architecture(),
-      vjepa2_architecture(),      resnet3d_architecture(), resnet_architecture(), exported_architecture(),
-      torchscript_architecture(), aoti_architecture()};
+  // The first that fits a file counts, so the plain ViT follows its relatives. A small ResNet may be saved
+  // beside another network, as for its sound.
+  static const std::vector<Architecture> all = {r2plus1d_architecture(),
+                                                videomae_architecture(),
+                                                dinov2_architecture(),
+                                                clip_architecture(),
+                                                vjepa2_architecture(),
+                                                vjepa_architecture(),
+                                                vjepa2_1_architecture(),
+                                                internvideo2_architecture(),
+                                                dinov2_with_registers_architecture(),
+                                                dinov3_architecture(),
+                                                perception_encoder_architecture(),
+                                                siglip_architecture(),
+                                                vit_architecture(),
+                                                resnet3d_architecture(),
+                                                resnet_architecture(),
+                                                exported_architecture(),
+                                                torchscript_architecture(),
+                                                aoti_architecture()};
   return all;
 }
 

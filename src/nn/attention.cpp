@@ -51,11 +51,12 @@ at::Tensor fastest_attention(const at::Tensor& q, const at::Tensor& k, const at:
         }}});
 }
 
-at::Tensor rotated_by_aten(const at::Tensor& qkv, const at::Tensor& table) {
+at::Tensor rotated_by_aten(const at::Tensor& qkv, const Rotary& code) {
+  const at::Tensor& table = code.table;
   const std::int64_t width = qkv.size(2) / 3;
   const std::vector<at::Tensor> parts = qkv.split_with_sizes({2 * width, width}, 2);
   const at::Tensor x = parts[0].unflatten(2, {-1, table.size(2)});
-  const at::Tensor partners = x.unflatten(3, {-1, 2}).flip(4).flatten(3);
+  const at::Tensor partners = x.unflatten(3, {-1, 2, code.gap}).flip(4).flatten(3);
   const at::Tensor turned = x * table[0].unsqueeze(1) + partners * table[1].unsqueeze(1);
   return at::cat({turned.flatten(2).to(qkv.scalar_type()), parts[1]}, 2);
 }
@@ -88,26 +89,28 @@ at::Tensor self_attention(const Context& context, const at::Tensor& qkv, std::in
   return attention(context, parts[0], parts[1], parts[2], heads, mask);
 }
 
-at::Tensor rotated(const Context& context, const at::Tensor& qkv, const at::Tensor& table) {
-  const auto reference = [&] { return rotated_by_aten(qkv, table); };
+at::Tensor rotated(const Context& context, const at::Tensor& qkv, const Rotary& code) {
+  const std::int64_t width = code.table.size(2);
+  const auto reference = [&] { return rotated_by_aten(qkv, code); };
   const auto kernel = [&](const at::Tensor& target) {
-    gpu::rotate_in_place(target, table);
+    gpu::rotate_in_place(target, code.table, code.gap);
     return target;
   };
-  if (!context.params.frozen() || context.type == at::kDouble || !gpu::takes_width(table.size(2)))
+  if (!context.params.frozen() || context.type == at::kDouble || !gpu::takes_rotary(width, code.gap))
     return reference();
   // The kernel is faster on a CPU too, where it makes one pass instead of five.
   if (qkv.is_cpu()) return kernel(qkv);
   const auto on_copy = [&] { return kernel(qkv.clone()); };
-  return passes_self_check("the rotary kernel", {qkv, {table.size(2)}}, reference, on_copy) ? kernel(qkv)
-                                                                                            : reference();
+  return passes_self_check("the rotary kernel", {qkv, {width, code.gap}}, reference, on_copy) ? kernel(qkv)
+                                                                                              : reference();
 }
 
 // The query goes back through the key weights to meet the tokens themselves, and only their weighted mean
 // goes through the value weights. A key bias cancels in the softmax. It stays in fp32, as 16 bits would round
 // the scores.
 at::Tensor single_query_attention(const Context& context, const Linear& qkv, std::int64_t heads,
-                                  const at::Tensor& query_input, const at::Tensor& tokens) {
+                                  const at::Tensor& query_input, const at::Tensor& tokens,
+                                  const at::Tensor& value_inputs) {
   const at::Tensor matrix = matrix_of(context.params, qkv);
   const std::vector<at::Tensor> weights = matrix.chunk(3);
   const std::vector<at::Tensor> biases =
@@ -116,7 +119,8 @@ at::Tensor single_query_attention(const Context& context, const Linear& qkv, std
   const at::Tensor query = by_head(at::linear(query_input, weights[0], biases[0]), 1);
   const at::Tensor probe =
       at::einsum("bhc,hcd->bhd", {query / std::sqrt(query.size(2)), by_head(weights[1], 0)});
-  const at::Tensor mean = at::bmm(at::bmm(probe, tokens.transpose(1, 2)).softmax(-1), tokens);
+  const at::Tensor mean = at::bmm(at::bmm(probe, tokens.transpose(1, 2)).softmax(-1),
+                                  value_inputs.defined() ? value_inputs : tokens);
   return at::einsum("bhd,hcd->bhc", {mean, by_head(weights[2], 0)}).flatten(1) + biases[2];
 }
 

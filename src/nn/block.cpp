@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "nn/attention.hpp"
 #include "nn/autograd.hpp"
 #include "nn/kernels.hpp"
 #include "nn/self_check.hpp"
@@ -31,10 +30,18 @@ std::size_t blocks_to_recompute(const Context& context, std::span<const Block> b
       std::clamp(std::ceil(excess / (block_bytes - input_bytes)), 0.0, static_cast<double>(blocks.size())));
 }
 
+at::Tensor with_qk_norms(const Context& context, const std::array<Norm, 2>& norms, const at::Tensor& qkv) {
+  std::vector<at::Tensor> parts = qkv.chunk(3, -1);
+  for (std::size_t i = 0; i < norms.size(); ++i)
+    parts[i] = layer_norm(context, norms.at(i), parts[i]).to(qkv.scalar_type());
+  return at::cat(parts, -1);
+}
+
 }  // namespace
 
 at::Tensor layer_norm(const Context& context, const Norm& norm, const at::Tensor& x) {
   const at::Tensor& gain = context.params[norm.name + ".weight"];
+  if (norm.is_rms) return at::rms_norm(x.to(gain.scalar_type()), gain.sizes(), gain, norm.epsilon);
   return at::layer_norm(x.to(gain.scalar_type()), gain.sizes(), gain, context.params[norm.name + ".bias"],
                         norm.epsilon);
 }
@@ -61,12 +68,14 @@ at::Tensor ResidualStream::normed(const Context& context, const Norm& norm) {
   if (!pending_.defined()) return plain(values_);
   const auto kernel = [&] {
     return gpu::add_norm(values_, pending_, context.params[norm.name + ".weight"],
-                         context.params[norm.name + ".bias"], norm.epsilon);
+                         norm.is_rms ? std::nullopt : std::optional(context.params[norm.name + ".bias"]),
+                         norm.epsilon);
   };
   // The kernel computes the norm from the sums that it wrote, so checking the norm checks both outputs.
   const auto reference = [&] { return plain(values_ + pending_); };
   const auto fast = [&] { return std::get<1>(kernel()); };
-  if (!passes_self_check("the add-and-norm kernel", {pending_.flatten(0, -2), {}}, reference, fast))
+  if (!passes_self_check("the add-and-norm kernel", {pending_.flatten(0, -2), {norm.is_rms ? 1 : 0}},
+                         reference, fast))
     return plain(values());
   at::Tensor result;
   std::tie(values_, result) = kernel();
@@ -83,7 +92,8 @@ void add_attention(const Context& context, const Attention& layer, ResidualStrea
             .chunk(2, -1);
     x = attention(context, x, halves[0], halves[1], layer.heads, inputs.mask);
   } else {
-    if (inputs.rotary.defined()) x = rotated(context, x, inputs.rotary);
+    if (layer.qk_norms) x = with_qk_norms(context, *layer.qk_norms, x);
+    if (inputs.rotary.table.defined()) x = rotated(context, x, inputs.rotary);
     x = self_attention(context, x, layer.heads, inputs.mask);
   }
   stream.add(context, layer.projection, x, factor);

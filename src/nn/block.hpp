@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "nn/layers.hpp"
+#include "nn/attention.hpp"
 
 // The pre-norm transformer block, of which every transformer here is made.
 namespace reelmark::nn {
@@ -36,6 +36,8 @@ struct Attention {
   Linear qkv;  // With `cross`, only the query.
   Linear projection;
   std::optional<Cross> cross;
+  // The norms of the queries and of the keys, over all heads' channels together.
+  std::optional<std::array<Norm, 2>> qk_norms;
 };
 
 struct Mlp {
@@ -52,7 +54,7 @@ struct Block {
 
 // Each tensor may be undefined.
 struct AttentionInputs {
-  at::Tensor rotary;  // As nn::rotated takes it.
+  Rotary rotary;
   at::Tensor mask;    // As nn::attention takes it.
   at::Tensor others;  // The tokens that cross-attention looks at.
 };

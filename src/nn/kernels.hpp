@@ -14,11 +14,15 @@ at::Tensor bytes_to_patches(const at::Tensor& bytes, at::ArrayRef<double> scale,
                             bool reverses_channels, std::int64_t tubelet, std::int64_t patch,
                             at::ScalarType type);
 
-// Gives stream + branch in fp32, and its layer norm in the branch's type.
+// Gives stream + branch in fp32, and its layer norm in the branch's type. Without a bias it is an RMS norm.
 std::tuple<at::Tensor, at::Tensor> add_norm(const at::Tensor& stream, const at::Tensor& branch,
-                                            const at::Tensor& gain, const at::Tensor& bias, double epsilon);
+                                            const at::Tensor& gain, const std::optional<at::Tensor>& bias,
+                                            double epsilon);
 
-// `qkv` is a contiguous [batch, tokens, 3 D], and `table` is as nn::rotated takes it.
-void rotate_in_place(const at::Tensor& qkv, const at::Tensor& table);
+// Whether rotate_in_place takes heads of this width, with partners this far apart.
+inline bool takes_rotary(std::int64_t width, std::int64_t gap) { return takes_width(gap == 1 ? width : gap); }
+
+// `qkv` is a contiguous [batch, tokens, 3 D]. `table` and `gap` are those of an nn::Rotary.
+void rotate_in_place(const at::Tensor& qkv, const at::Tensor& table, std::int64_t gap);
 
 }  // namespace reelmark::nn::gpu

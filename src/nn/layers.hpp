@@ -24,8 +24,10 @@ struct Epilogue {
 struct Linear {
   // [outputs, inputs], or a kernel [outputs, channels, ...] that takes the patches of Pixels::patches.
   std::string weight;
-  Names biases;       // No bias, one, or the equal parts of one. A part with no name is zeros.
-  std::string scale;  // A factor for each output, as in LayerScale. May be empty.
+  Names biases;           // No bias, one, or the equal parts of one. A part with no name is zeros.
+  std::string scale;      // A factor for each output, as in LayerScale. May be empty.
+  Names more_weights;     // Further rows of the matrix, where a codebase stores it in parts.
+  std::string bias_mask;  // A factor for each bias, which keeps some at zero in training. May be empty.
 
   // With PyTorch's names, `name`.weight and `name`.bias.
   static Linear named(const std::string& name) {
@@ -45,6 +47,7 @@ inline at::Tensor linear(const Context& context, const std::string& name, const 
 struct Norm {
   std::string name;
   double epsilon = 1e-5;
+  bool is_rms = false;  // An RMS norm subtracts no mean, and has no bias.
 };
 
 // The result is in the stream's type, which is fp32.

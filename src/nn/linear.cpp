@@ -34,6 +34,14 @@ at::Tensor packed_linear(const PackedLayer& layer, const at::Tensor& x, const Ep
   return passes_self_check("GELU in the product", shape, reference, fused) ? fused() : reference();
 }
 
+// The layer's matrix, from what `get` gives for the name of each of its parts.
+template <class Get>
+at::Tensor joined_matrix(const Linear& layer, const Get& get) {
+  std::vector parts = {flattened(get(layer.weight))};
+  for (const std::string& name : layer.more_weights) parts.push_back(get(name));
+  return parts.size() == 1 ? parts[0] : at::cat(parts);
+}
+
 }  // namespace
 
 at::Tensor apply_epilogue(at::Tensor output, const Epilogue& epilogue) {
@@ -63,15 +71,17 @@ at::Tensor apply_epilogue(at::Tensor output, const Epilogue& epilogue) {
   return output;
 }
 
-at::Tensor matrix_of(const Params& params, const Linear& layer) { return flattened(params[layer.weight]); }
+at::Tensor matrix_of(const Params& params, const Linear& layer) {
+  return joined_matrix(layer, [&](const std::string& name) { return params[name]; });
+}
 
 at::Tensor bias_of(const Params& params, const Linear& layer) {
   if (layer.biases.empty()) return {};
-  if (layer.biases.size() == 1) return params[layer.biases[0]];
   std::vector<at::Tensor> parts;
   for (const std::string& name : layer.biases)
     parts.push_back(name.empty() ? at::zeros_like(params[layer.biases[0]]) : params[name]);
-  return at::cat(parts);
+  const at::Tensor bias = parts.size() == 1 ? parts[0] : at::cat(parts);
+  return layer.bias_mask.empty() ? bias : bias * params[layer.bias_mask];
 }
 
 PackedLayer packed(const Params& stored, const Linear& layer, const at::TensorOptions& options,
@@ -93,8 +103,9 @@ at::Tensor linear(const Context& context, const Linear& layer, const at::Tensor&
   if (const PackedLayer* frozen = context.params.packed(layer.weight))
     return packed_linear(*frozen, input, epilogue);
   const at::Tensor bias = bias_of(context.params, layer);
-  at::Tensor output = at::linear(input, flattened(cast_weight(context, layer.weight)),
-                                 bias.defined() ? bias.to(context.type) : bias);
+  at::Tensor output =
+      at::linear(input, joined_matrix(layer, std::bind_front(cast_weight, std::cref(context))),
+                 bias.defined() ? bias.to(context.type) : bias);
   if (!layer.scale.empty()) output = output * context.params[layer.scale];
   return apply_epilogue(std::move(output), epilogue);
 }

@@ -15,6 +15,8 @@ class Pixels {
   // RGB bytes, which the view's channel order, mean and deviation will normalise.
   Pixels(at::Tensor bytes, const View& view);
 
+  std::int64_t frames() const { return values_.size(1); }
+
   // Without the frames past the last whole tubelet, unless there is none.
   Pixels whole_tubelets(std::int64_t tubelet) const;
 

@@ -15,7 +15,8 @@ namespace {
 
 // The packed layer is stored under the first of these names.
 Names weights_of(const Linear& layer) {
-  Names names = {layer.weight, layer.scale};
+  Names names = {layer.weight, layer.scale, layer.bias_mask};
+  names.insert(names.end(), layer.more_weights.begin(), layer.more_weights.end());
   names.insert(names.end(), layer.biases.begin(), layer.biases.end());
   std::erase(names, "");
   return names;
@@ -75,6 +76,7 @@ NamedTensors WeightList::draw(std::uint64_t seed) const {
     const at::Tensor& value = values[weight.name] = at::full(weight.shape, scale, at::kFloat);
     if (kind == Init::Kind::uniform) value.uniform_(-scale, scale, generator_for(seed, weight.name));
     if (kind == Init::Kind::normal) value.normal_(0, scale, generator_for(seed, weight.name));
+    if (kind == Init::Kind::given) value.copy_(value_of(weight));
   }
   return values;
 }

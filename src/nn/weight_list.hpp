@@ -9,7 +9,7 @@ namespace reelmark::nn {
 
 // How a weight is initialised for training from scratch.
 struct Init {
-  enum class Kind : std::uint8_t { constant, normal, uniform };
+  enum class Kind : std::uint8_t { constant, normal, uniform, given };
 
   Kind kind = Kind::constant;
   double scale = 0;
@@ -17,6 +17,7 @@ struct Init {
   static constexpr Init constant(double value) { return {.kind = Kind::constant, .scale = value}; }
   static constexpr Init normal(double stddev) { return {.kind = Kind::normal, .scale = stddev}; }
   static constexpr Init uniform(double bound) { return {.kind = Kind::uniform, .scale = bound}; }
+  static constexpr Init given() { return {.kind = Kind::given}; }  // The weight's own pieces.
 };
 
 struct Weight {

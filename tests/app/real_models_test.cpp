@@ -49,25 +49,35 @@ TEST_F(RealVjepa, ClassifiesAClipAsTransformersDoes) {
   expect_transformers_probabilities(outcomes(run()["results"][0]));
 }
 
-using RealResNet50 = Program;
-
-// Each library's own preprocessing made the expected features, so this tests the default views too.
-TEST_F(RealResNet50, GivesTheFeaturesOfTransformersAndTimm) {
-  here.write("clips.csv", fmt::format("id,path,label,split\nwaves,{},sea,val\n", fixture("frames").string()));
-  here.write("job.toml", "datasets.d = {format = 'csv', annotations = 'clips.csv'}");
-  const Json released = read_json_object(fixture("resnets/released.json"));
-  ASSERT_EQ(released.size(), 2);
-  for (const auto& [model, values] : released.items()) {
-    if (const auto cause = why_hub_lacks(here, model)) GTEST_SKIP() << *cause;
-    const Finished finished = reelmark("extract job.toml --model m=hf:" + model);
-    ASSERT_EQ(finished.code, 0) << finished.log;
-    const auto ours = read_hdf5<Floats3>(here / "runs/job/features/m/d.h5", "features").at(0).at(0);
-    const std::vector<float> theirs = values;
-    ASSERT_EQ(ours.size(), theirs.size());
-    float error = 0;
-    for (std::size_t i = 0; i < ours.size(); ++i) error = std::max(error, std::abs(ours[i] - theirs[i]));
-    EXPECT_LT(error / std::ranges::max(theirs), 1e-4) << model;
+class RealImageModels : public Program {
+ protected:
+  // Each library's own preprocessing made the expected features, so this tests the default views too.
+  void expect_released_features(const std::string& file, std::size_t count) {
+    here.write("clips.csv",
+               fmt::format("id,path,label,split\nwaves,{},sea,val\n", fixture("frames").string()));
+    here.write("job.toml", "datasets.d = {format = 'csv', annotations = 'clips.csv'}");
+    const Json released = read_json_object(fixture(file));
+    ASSERT_EQ(released.size(), count);
+    for (const auto& [model, values] : released.items()) {
+      if (const auto cause = why_hub_lacks(here, model)) GTEST_SKIP() << *cause;
+      const Finished finished = reelmark("extract job.toml --model m=hf:" + model);
+      ASSERT_EQ(finished.code, 0) << finished.log;
+      const auto ours = read_hdf5<Floats3>(here / "runs/job/features/m/d.h5", "features").at(0).at(0);
+      const std::vector<float> theirs = values;
+      ASSERT_EQ(ours.size(), theirs.size());
+      float error = 0;
+      for (std::size_t i = 0; i < ours.size(); ++i) error = std::max(error, std::abs(ours[i] - theirs[i]));
+      EXPECT_LT(error / std::ranges::max(theirs), 1e-4) << model;
+    }
   }
+};
+
+TEST_F(RealImageModels, ResNet50GivesTheFeaturesOfTransformersAndTimm) {
+  expect_released_features("resnets/released.json", 2);
+}
+
+TEST_F(RealImageModels, VitGivesTheFeatureOfTransformers) {
+  expect_released_features("backbones/released.json", 1);
 }
 
 using RealDinov2 = Program;

@@ -3,7 +3,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "gpu/gpu.hpp"
-#include "models/classifier_fixtures.hpp"
+#include "models/backbone_fixtures.hpp"
 #include "models/positions.hpp"
 #include "nn/gpu_modes.hpp"
 
@@ -66,6 +66,26 @@ TEST_F(Gpu, Vjepa2GivesTransformersLogits) {
     const at::Tensor logits = logits_of(model_of(small_vjepa()), by_pytorch("vjepa2/clips"),
                                         at::device(c10::Device(c10::kCUDA, 0)).dtype(type));
     EXPECT_LT(relative_error(logits, by_pytorch("vjepa2/logits")), bound) << type;
+  }
+}
+
+TEST_F(Gpu, EachFamilyGivesItsOwnCodesFeaturesFrozenOrInTraining) {
+  const c10::Device gpu(c10::kCUDA, 0);
+  nn::turn_tf32_off();
+  for (BackboneCase family : backbone_cases) {
+    // At this size an image model's table is resized on the GPU.
+    const std::array own_size = std::exchange(family.size, {1, 12, 20});
+    if (!family.expected("pooled").defined()) family.size = own_size;
+    const Model model = family.model();
+    const Tunable tunable = model.tunable();
+    const nn::NamedTensors weights = nn::moved_to(tunable.initial_values(), gpu);
+    const at::Tensor clips = family.clips().to(gpu);
+    for (const auto& [type, bound] :
+         {std::pair{at::kFloat, 1e-4}, {at::kHalf, 0.01}, {at::kBFloat16, 0.08}}) {
+      for (const at::Tensor& features : {model.load(at::device(gpu).dtype(type))(clips).pooled,
+                                         tunable.features({.params = weights, .type = type}, clips)})
+        EXPECT_LT(relative_error(features, family.expected("pooled")), bound) << family.name << " " << type;
+    }
   }
 }
 

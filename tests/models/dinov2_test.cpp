@@ -1,5 +1,4 @@
 #include "models/reference.hpp"
-#include "reelmark/core/error.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -67,12 +66,9 @@ TEST(Dinov2, CountsOperationsAsTorchDoes) {
 }
 
 TEST(Dinov2, IsFoundBesideAHeadAndAnOptimiser) {
-  nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("checkpoints/dinov2.pyth"));
+  const nn::Checkpoint checkpoint = nn::open_checkpoint(fixture("checkpoints/dinov2.pyth"));
   EXPECT_EQ(checkpoint.texts.at("cfg"), "TASK: few_shot\n");
   EXPECT_EQ(authors_model(checkpoint).identity()["prefix"], "model_state.dino.");
-  checkpoint.tensors["model_state.dino.register_tokens"] = at::zeros({1, 4, 16});
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { authors_model(checkpoint); }),
-                       {"dinov2.pyth", "register tokens is not supported"}));
 }
 
 // Caches are keyed by this text, so even its order counts.

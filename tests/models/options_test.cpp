@@ -13,7 +13,7 @@ Json other_value(const OptionInfo& option) {
   if (option.fallback.is_boolean()) return option.fallback == false;
   if (option.fallback.is_number_integer()) {
     const int value = option.fallback;
-    return option.range && value == option.range->max ? value - 1 : 2 * value;
+    return option.range && value == option.range->max ? value - 1 : std::max(1, 2 * value);
   }
   if (option.fallback.is_array()) return Json::array({option.fallback[0]});
   if (option.fallback.is_number()) return option.fallback.get<double>() + 1;
@@ -80,7 +80,24 @@ TEST(ModelOptions, TheArchitecturesKeepTheirConfigKeys) {
         "use_mean_pooling", "use_first_token", "fc_norm_eps", "table_frames"}},
       {"clip", {"intermediate_size", "tubelet_size", "image_size", "num_frames"}},
       {"dinov2", {"mlp_ratio", "image_size", "qkv_bias", "use_swiglu_ffn", "interpolate_offset"}},
-      {"vjepa2", {"intermediate_size", "tubelet_size", "crop_size", "frames_per_clip", "qkv_bias"}}};
+      {"vjepa2", {"intermediate_size", "tubelet_size", "crop_size", "frames_per_clip", "qkv_bias"}},
+      {"vjepa", {"intermediate_size", "tubelet_size", "image_size", "frames_per_clip", "qkv_bias"}},
+      {"vjepa2_1", {"intermediate_size", "tubelet_size", "crop_size", "frames_per_clip", "qkv_bias"}},
+      {"internvideo2",
+       {"intermediate_size", "tubelet_size", "image_size", "num_frames", "projection_dim", "num_pool_heads"}},
+      {"dinov2_with_registers",
+       {"mlp_ratio", "image_size", "qkv_bias", "use_swiglu_ffn", "num_register_tokens"}},
+      {"dinov3",
+       {"intermediate_size", "qkv_bias", "use_gated_mlp", "num_register_tokens", "rope_theta",
+        "global_pool"}},
+      {"perception_encoder",
+       {"intermediate_size", "image_size", "use_cls_token", "use_layer_scale", "global_pool",
+        "projection_dim", "num_pool_heads"}},
+      {"siglip",
+       {"intermediate_size", "image_size", "interpolate_mode", "interpolate_antialias", "global_pool"}},
+      {"vit",
+       {"intermediate_size", "image_size", "qkv_bias", "num_register_tokens", "use_layer_scale",
+        "interpolate_mode", "interpolate_antialias", "global_pool"}}};
   for (const Architecture& architecture : architectures()) {
     Names& keys = expected[architecture.name];
     if (architecture.family >= Model::Family::video_transformer)

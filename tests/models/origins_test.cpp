@@ -73,6 +73,13 @@ TEST(Origins, WhereVideoMaeAndMvdBothFitTheLayoutIsAskedFor) {
   EXPECT_TRUE(mentions(why_refused(finetuned), {"layout = \"videomae\"", "layout = \"mvd\""}));
   const Json stated = model_of(finetuned, "layout = 'videomae'").identity();
   EXPECT_EQ(model_of(respelled(finetuned, {{"fc_norm.", "norm."}})).identity(), stated);  // As pretrained.
+  nn::Checkpoint distilled = finetuned;
+  distilled.path = "vit_s_k710_dl_from_giant.pth";  // As VideoMAE V2's authors name it.
+  EXPECT_EQ(model_of(distilled).identity(), stated);
+  distilled.path = "model.safetensors";
+  distilled.files = {fixture("layouts/videomae.safetensors")};
+  distilled.config = {{"model_type", "VideoMAEv2_Base"}};
+  EXPECT_EQ(model_of(distilled).identity(), stated);
   finetuned.arguments = {{"model", "vit_small_patch16_224"}};
   EXPECT_EQ(model_of(finetuned).identity(), stated);
 }

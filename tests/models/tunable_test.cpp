@@ -4,7 +4,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "models/classifier_fixtures.hpp"
+#include "models/backbone_fixtures.hpp"
 
 namespace reelmark::test {
 namespace {
@@ -14,7 +14,8 @@ using Role = nn::Weight::Role;
 nn::NamedTensors leaves_of(const Tunable& network) {
   nn::NamedTensors weights = network.initial_values();
   for (const nn::Weight& weight : network.weights)
-    weights.at(weight.name).set_requires_grad(weight.role != Role::statistic);
+    weights.at(weight.name)
+        .set_requires_grad(weight.role != Role::statistic && weight.role != Role::constant);
   return weights;
 }
 
@@ -66,12 +67,44 @@ TEST(Tunable, Dinov2AndVjepa2HaveTransformersGradients) {
   }
 }
 
+TEST(Tunable, EachFamilyHasItsOwnCodesGradient) {
+  for (const BackboneCase& family : backbone_cases) {
+    SCOPED_TRACE(family.name);
+    const Tunable network = family.model().tunable();
+    const nn::NamedTensors weights = leaves_of(network);
+    const at::Tensor& gain =
+        weights.at(family.architecture == "perception_encoder" ? "transformer.resblocks.0.ln_1.weight"
+                                                               : "blocks.0.norm1.weight");
+    for (const auto& [type, bound] : {std::pair{at::kFloat, 1e-4}, {at::kBFloat16, 0.2}}) {
+      gain.mutable_grad().reset();
+      back_propagate(network.features({.params = weights, .type = type}, family.clips()));
+      EXPECT_LT(relative_error(gain.grad(), BackboneCase::all_expected().at(family.name + "/gradient")),
+                bound)
+          << type;
+    }
+  }
+}
+
+// Under a rotary code a key bias does not cancel, so a network that has none must not learn one.
+TEST(Tunable, OnlyANetworkWithAKeyBiasTrainsIt) {
+  for (const auto& [name, has_bias] :
+       {std::pair{"dinov3", false}, {"timm_dinov3", false}, {"meta_dinov3", false}, {"vjepa2_1", true}}) {
+    const Tunable network = backbone_case(name).model().tunable();
+    const nn::NamedTensors weights = leaves_of(network);
+    back_propagate(network.features({.params = weights}, backbone_case(name).clips()));
+    const at::Tensor largest = weights.at("blocks.0.attn.qkv.bias").grad().view({3, -1}).abs().amax(1);
+    EXPECT_GT(largest[0].item<double>(), 0) << name;
+    EXPECT_EQ(largest[1].item<double>() > 1e-3 * largest[0].item<double>(), has_bias) << name;
+  }
+}
+
 // Frozen or not, and whichever shortcut the last block takes.
 TEST(Tunable, EveryOutputAgreesWithTheFrozenNetworks) {
   std::vector<std::pair<Model, at::Tensor>> cases = {{model_of(small_vjepa()), by_pytorch("vjepa2/clips")}};
   for (const std::string& name : layout_networks) cases.emplace_back(layout_model(name), layout_clips(name));
   for (const std::string& name : reference_models)
     cases.emplace_back(reference_model(name), reference_clips());
+  for (const BackboneCase& family : backbone_cases) cases.emplace_back(family.model(), family.clips());
   for (const auto& [model, clips] : cases) {
     SCOPED_TRACE(model.summary());
     const FrozenNetwork frozen = model.load(at::kFloat);
@@ -133,6 +166,13 @@ TEST(Tunable, SavedWeightsLoadWithNoSettings) {
     EXPECT_LT(
         relative_error(network.features({.params = weights}, reference_clips()), reference_features(name)),
         1e-5);
+  }
+  for (const BackboneCase& family : backbone_cases) {
+    SCOPED_TRACE(family.name);
+    expect_reloads(family.model(), family.clips());
+    const std::string small = "config = {hidden_size = 64, num_hidden_layers = 2, patch_size = 8}";
+    expect_reloads(model_of(std::nullopt, "architecture = '" + family.architecture + "'\n" + small),
+                   family.clips());
   }
   expect_reloads(model_of(small_vjepa()), by_pytorch("vjepa2/clips"));
   expect_reloads(model_of(nn::open_checkpoint(fixture("layouts/clip_transformers"))), layout_clips("clip"));

@@ -54,7 +54,7 @@ TEST(Vjepa2, AnOddLastFrameIsDroppedAndALoneOneIsDoubled) {
   EXPECT_TRUE(network(first).pooled.equal(network(at::cat({first, first}, 1)).pooled));
 }
 
-TEST(Vjepa2, ItsRelativesWithTheSameKeysAreRefused) {
+TEST(Vjepa2, IsToldFromItsRelativesWithTheSameKeys) {
   const auto with = [](const std::string& key, at::IntArrayRef shape) {
     nn::Checkpoint checkpoint = metas_file();
     checkpoint.tensors["target_encoder.module.backbone." + key] = at::zeros(shape);
@@ -63,8 +63,10 @@ TEST(Vjepa2, ItsRelativesWithTheSameKeysAreRefused) {
   const auto refusal_of = [](const nn::Checkpoint& checkpoint) {
     return message_of<InputError>([&] { metas_model(checkpoint); });
   };
-  EXPECT_TRUE(mentions(refusal_of(with("pos_embed", {1, 1568, 40})), {"V-JEPA 1", "layout = \"vjepa2\""}));
-  EXPECT_TRUE(mentions(refusal_of(with("video_mod_embed", {1, 1, 40})), {"V-JEPA 2.1"}));
+  EXPECT_TRUE(
+      mentions(metas_model(with("pos_embed", {1, 1568, 40})).summary(), {"V-JEPA 1", "layout = \"vjepa2\""}));
+  EXPECT_TRUE(
+      mentions(refusal_of(with("video_mod_embed", {1, 1, 40})), {"norms_block.3.weight' is missing"}));
   EXPECT_TRUE(mentions(refusal_of(with("cls_token", {1, 1, 40})), {"class token"}));
   const Json identity = metas_model(metas_file()).identity();
   EXPECT_EQ(metas_model(with("pos_embed", {1, 2048, 40})).identity(), identity);

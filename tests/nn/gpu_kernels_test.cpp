@@ -14,7 +14,8 @@ TEST(KernelBodies, RefuseWhatDoesNotFit) {
   const at::Tensor shifted = at::ones({9}).slice(0, 1);
   EXPECT_THROW(nn::gpu::add_norm(shifted, shifted, shifted, shifted, 1), c10::Error);
   EXPECT_THROW(nn::gpu::add_norm(at::ones({8}), at::ones({4}), at::ones({8}), at::ones({8}), 1), c10::Error);
-  EXPECT_THROW(nn::gpu::rotate_in_place(at::ones({1, 5, 24}), at::ones({2, 4, 8})), c10::Error);
+  EXPECT_THROW(nn::gpu::rotate_in_place(at::ones({1, 5, 24}), at::ones({2, 4, 8}), 1), c10::Error);
+  EXPECT_THROW(nn::gpu::rotate_in_place(at::ones({1, 5, 36}), at::ones({2, 5, 12}), 6), c10::Error);
 }
 
 }  // namespace

@@ -51,19 +51,27 @@ inline void expect_add_norm_twin(c10::Device device) {
                     normed, at::layer_norm(exact(stream + branch), {width}, exact(gain), exact(bias), 0.1)),
                 bound)
           << type << " at a width of " << width;
+      const at::Tensor by_rms =
+          std::get<1>(nn::gpu::add_norm(stream.to(device), branch.to(device), gain.to(device), {}, 0.1));
+      EXPECT_LT(relative_error(by_rms, at::rms_norm(exact(stream + branch), {width}, exact(gain), 0.1)),
+                bound)
+          << type;
     }
   }
 }
 
 inline void expect_rotary_twin(c10::Device device) {
-  const at::Tensor table = seeded({2, 5, 12}, 4);
-  for (const auto& [type, bound] : kernel_types) {
-    const at::Tensor qkv = seeded({2, 5, 3 * 3 * 12}, 5).to(type);
-    const at::Tensor found = qkv.to(device, type, false, /*copy=*/true);
-    nn::gpu::rotate_in_place(found, table.to(device));
-    // Weights that are not frozen take the twin.
-    EXPECT_LT(relative_error(found, nn::rotated({nn::NamedTensors()}, exact(qkv), table)), bound) << type;
-    EXPECT_TRUE(found.cpu().slice(2, 72).equal(qkv.slice(2, 72))) << "the values must stay as they are";
+  for (const auto& [width, gap] : {std::pair{12, 1}, {24, 12}}) {
+    const at::Tensor table = seeded({2, 5, width}, 4);
+    for (const auto& [type, bound] : kernel_types) {
+      const at::Tensor qkv = seeded({2, 5, 3 * 3 * width}, 5).to(type);
+      const at::Tensor found = qkv.to(device, type, false, /*copy=*/true);
+      nn::gpu::rotate_in_place(found, table.to(device), gap);
+      // Weights that are not frozen take the twin.
+      EXPECT_LT(relative_error(found, nn::rotated({nn::NamedTensors()}, exact(qkv), {table, gap})), bound)
+          << type;
+      EXPECT_TRUE(found.cpu().chunk(3, 2)[2].equal(qkv.chunk(3, 2)[2])) << "the values must stay as they are";
+    }
   }
 }
 

@@ -1,44 +1,59 @@
-// DINOv2, with the keys of transformers or of its authors. It sees one frame at a time.
-#include <ATen/ATen.h>
-
+// DINOv2 with or without registers, with the keys of transformers, of its authors or of timm.
+#include "models/families/codebases.hpp"
 #include "models/heads.hpp"
-#include "models/vit_builder.hpp"
 
 namespace reelmark::models {
 namespace {
 
 struct DinoKeys {
   VitKeys vit;
-  std::string class_token;
-  std::string table;
-  std::string last_norm;
   std::string swiglu_expand;
   std::string swiglu_contract;
 };
 
 DinoKeys dino_authors_keys() {
-  return {.vit = {.block = {.attention_scale = "ls1.gamma", .mlp_scale = "ls2.gamma"}},
-          .class_token = "cls_token",
-          .table = "pos_embed",
-          .last_norm = "norm",
+  return {.vit = {.block = {.attention_scale = "ls1.gamma", .mlp_scale = "ls2.gamma"},
+                  .registers = "register_tokens"},
           .swiglu_expand = "mlp.w12",
           .swiglu_contract = "mlp.w3"};
 }
 
 DinoKeys dino_transformers_keys() {
-  DinoKeys keys{.vit = {.patches = "embeddings.patch_embeddings.projection",
-                        .blocks = "encoder.layer.",
-                        .block = {.projection = "attention.output.dense",
-                                  .attention_scale = "layer_scale1.lambda1",
-                                  .mlp_scale = "layer_scale2.lambda1"}},
-                .class_token = "embeddings.cls_token",
-                .table = "embeddings.position_embeddings",
-                .last_norm = "layernorm",
-                .swiglu_expand = "mlp.weights_in",
-                .swiglu_contract = "mlp.weights_out"};
-  keys.vit.block.split_qkv("attention.attention.query", "attention.attention.key",
-                           "attention.attention.value");
+  VitKeys keys = transformers_vit_keys();
+  keys.block = {.qkv_weights = keys.block.qkv_weights,
+                .qkv_biases = keys.block.qkv_biases,
+                .projection = keys.block.projection,
+                .attention_scale = "layer_scale1.lambda1",
+                .mlp_scale = "layer_scale2.lambda1"};
+  return {.vit = keys, .swiglu_expand = "mlp.weights_in", .swiglu_contract = "mlp.weights_out"};
+}
+
+// timm has the authors' keys, except for its registers and for a SwiGLU layer that is named like any MLP.
+DinoKeys dino_authors_or_timm_keys(const nn::WeightReader& reader) {
+  DinoKeys keys = dino_authors_keys();
+  if (reader.has("reg_token")) keys.vit.registers = "reg_token";
+  if (reader.measure({{"blocks.0.mlp.fc1.weight", 0}}, 1) ==
+      2 * reader.measure({{"blocks.0.mlp.fc2.weight", 1}}, 0)) {
+    keys.swiglu_expand = "mlp.fc1";
+    keys.swiglu_contract = "mlp.fc2";
+  }
   return keys;
+}
+
+bool has_dino_registers(const nn::WeightReader& reader) {
+  return reader.has("register_tokens") || reader.has("reg_token") || reader.has("embeddings.register_tokens");
+}
+
+// DINOv3, InternVideo2 and many of timm's ViTs have LayerScale under the same keys.
+bool is_any_dinov2(const nn::WeightReader& reader) {
+  if (!reader.has("patch_embed.proj.weight")) return true;
+  const TimmConfig timm(reader);
+  const std::int64_t rows = reader.measure({{"pos_embed", 1}}, 0);
+  const std::int64_t side = std::llround(std::sqrt(rows));
+  // timm drops the class token's row from DeiT III's table, and from DINOv2's if it has registers.
+  const bool lacks_class_row = side * side == rows && !has_dino_registers(reader);
+  return kernel_axes(reader) == 4 && reader.has("cls_token") && reader.has("pos_embed") && !lacks_class_row &&
+         !reader.has("fc_norm.weight") && timm.may_be("_dinov2") && timm.pooling != "avg";
 }
 
 void read_dino_mlp(nn::WeightReader& reader, const DinoKeys& names, const DinoKeys& keys,
@@ -68,47 +83,42 @@ void read_dino_mlp(nn::WeightReader& reader, const DinoKeys& names, const DinoKe
                           hidden);
 }
 
+template <bool HasRegisters>
 NetworkDefinition build_dinov2(nn::WeightReader& reader) {
   const bool by_authors = reader.has("blocks.0.norm1.weight") || reader.has("patch_embed.proj.weight");
-  if (by_authors) reader.refuse("register_tokens", "DINOv2 with register tokens");
+  const TimmConfig timm = supported_timm_config(reader);
   const DinoKeys names = dino_authors_keys();
-  const DinoKeys keys = by_authors ? names : dino_transformers_keys();
+  const DinoKeys keys = by_authors ? dino_authors_or_timm_keys(reader) : dino_transformers_keys();
   VitBuilder builder(reader, names.vit, keys.vit);
-  Vit& vit = builder.vit;
 
   const std::string kernel = keys.vit.patches + ".weight";
-  builder.read_width({{kernel, 0}, {keys.table, 2}, {keys.last_norm + ".weight", 0}});
+  builder.read_width({{kernel, 0}, {keys.vit.table, 2}, {keys.vit.last_norm + ".weight", 0}});
   builder.read_patch(reader.measure({{kernel, 2}}, 14));
-  const std::int64_t width = builder.sizes.width;
-  const std::int64_t patch = vit.patch;
-  const std::int64_t stored_side =
-      std::llround(std::sqrt(reader.measure({{keys.table, 1}}, 1 + 37 * 37) - 1));
-  const std::int64_t side = builder.read_table_side(stored_side * patch);
+  const std::int64_t side = builder.read_square_table_side(1, 37 * builder.vit.patch);
   builder.read_depth_and_epsilon(1e-6);
   read_dino_mlp(reader, names, keys, builder);
-  builder.read_heads({{1536, 24}});
+  builder.read_heads({{1536, 24}}, timm.heads);
   builder.read_activation();
   builder.read_qkv_bias();
-  const double offset = reader.optional_number(
-      "interpolate_offset", by_authors ? 0.1 : 0, {0, 64},
-      "The position table is scaled as if the grid had this many more patches a side, which is 0.1 in the "
-      "authors' code and 0 in transformers.");
+  // With registers, every codebase resizes the table straight to the grid, with antialiasing.
+  Resampling how{.antialias = HasRegisters};
+  Json saved_config = Json::object();
+  if (!HasRegisters) {
+    saved_config["interpolate_offset"] = how.offset = reader.optional_number(
+        "interpolate_offset", by_authors ? 0.1 : 0, {0, 64},
+        "The position table is scaled as if the grid had this many more patches a side, which is 0.1 in the "
+        "authors' code and 0 in transformers.");
+  }
 
-  LayerReader& layers = builder.layers();
-  builder.add_patches(reader.take(kernel, {width, 3, patch, patch}, nn::Fill::lecun), /*has_bias=*/true);
-  vit.class_token = layers.vector({names.class_token, keys.class_token}, {1, 1, width}, nn::Fill::lecun,
-                                  LayerReader::transformer_init);
-  vit.class_position = layers.vector({names.table, keys.table}, {1, 1 + side * side, width}, nn::Fill::lecun,
-                                     LayerReader::transformer_init);
-  vit.learned_table = [table = names.table, offset](const nn::Params& params, TokenGrid grid) {
-    return dinov2_table(grid, params[table], offset);
-  };
+  builder.take_image_patches(/*has_bias=*/true);
+  builder.take_class_token();
+  if (HasRegisters) builder.take_registers(4);
+  builder.take_square_table(side, how);
   builder.take_blocks();
-  vit.last_norm = layers.norm({names.last_norm, keys.last_norm}, width, builder.sizes.epsilon,
-                              nn::Weight::Role::last_norm);
-  vit.per_frame = true;
-  vit.pooling = Vit::Pooling::first_token;
-  return builder.finish({}, {{"interpolate_offset", offset}});
+  builder.take_last_norm();
+  builder.vit.per_frame = true;
+  builder.vit.pooling = Vit::Pooling::first_token;
+  return builder.finish({}, saved_config);
 }
 
 HeadDefinition build_dinov2_head(nn::WeightReader& reader, NetworkDefinition& network) {
@@ -116,31 +126,30 @@ HeadDefinition build_dinov2_head(nn::WeightReader& reader, NetworkDefinition& ne
   return found.head ? found : take_linear_head(reader, network, "head");
 }
 
-// A teacher with DINO's head is the student's moving average. One without may be any frozen network.
-bool is_dino_teacher(const nn::NamedTensors& tensors, const std::string& prefix) {
-  const std::size_t teacher = prefix.find("teacher.backbone.");
-  if (teacher == std::string::npos) return false;
-  const std::string head = prefix.substr(0, teacher) + "teacher.dino_head.";
-  const auto next = tensors.lower_bound(head);
-  return next != tensors.end() && next->first.starts_with(head);
+template <bool HasRegisters>
+Architecture dinov2_named(const std::string& name) {
+  return {.name = name,
+          .family = Model::Family::image_transformer,
+          .anchors = {"encoder.layer.0.layer_scale1.lambda1", "encoder.layer.0.layer_scale2.lambda1",
+                      "blocks.0.ls1.gamma", "blocks.0.ls2.gamma"},
+          .fits =
+              [](const nn::WeightReader& reader) {
+                return is_any_dinov2(reader) && has_dino_registers(reader) == HasRegisters;
+              },
+          .unused = {"classifier.", "embeddings.mask_token", "head.", "mask_token"},
+          .is_evaluated = is_dino_teacher,
+          .sizes = {{name + "_small", "hidden_size = 384\nnum_hidden_layers = 12"},
+                    {name + "_base", "hidden_size = 768\nnum_hidden_layers = 12"},
+                    {name + "_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
+                    {name + "_giant", "hidden_size = 1536\nnum_hidden_layers = 40\nuse_swiglu_ffn = true"}},
+          .layouts = {{.name = name}},
+          .build = build_dinov2<HasRegisters>,
+          .build_head = build_dinov2_head};
 }
 
 }  // namespace
 
-Architecture dinov2_architecture() {
-  return {.name = "dinov2",
-          .family = Model::Family::image_transformer,
-          .anchors = {"encoder.layer.0.layer_scale1.lambda1", "encoder.layer.0.layer_scale2.lambda1",
-                      "blocks.0.ls1.gamma", "blocks.0.ls2.gamma"},
-          .unused = {"classifier.", "embeddings.mask_token", "head.", "mask_token"},
-          .is_evaluated = is_dino_teacher,
-          .sizes = {{"dinov2_small", "hidden_size = 384\nnum_hidden_layers = 12"},
-                    {"dinov2_base", "hidden_size = 768\nnum_hidden_layers = 12"},
-                    {"dinov2_large", "hidden_size = 1024\nnum_hidden_layers = 24"},
-                    {"dinov2_giant", "hidden_size = 1536\nnum_hidden_layers = 40\nuse_swiglu_ffn = true"}},
-          .layouts = {{.name = "dinov2"}},
-          .build = build_dinov2,
-          .build_head = build_dinov2_head};
-}
+Architecture dinov2_architecture() { return dinov2_named<false>("dinov2"); }
+Architecture dinov2_with_registers_architecture() { return dinov2_named<true>("dinov2_with_registers"); }
 
 }  // namespace reelmark::models

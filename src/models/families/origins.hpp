@@ -3,9 +3,13 @@
 #include "models/positions.hpp"
 #include "nn/weight_reader.hpp"
 
-// VideoMAE, MVD and UMT have the same keys. These functions tell them apart by what else their scripts save.
+// These functions tell networks with the same keys apart, by what else their files hold.
 namespace reelmark::models {
 
+// Its keys are CLIP's, or those of timm's copy of CLIP.
+bool is_perception_encoder(const nn::WeightReader& reader);
+
+// These three have VideoMAE's keys.
 bool is_mmaction2(const nn::WeightReader& reader);
 bool is_mvd(const nn::WeightReader& reader);
 bool is_umt(const nn::WeightReader& reader);

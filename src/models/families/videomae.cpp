@@ -4,9 +4,9 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "models/families/codebases.hpp"
 #include "models/families/origins.hpp"
 #include "models/heads.hpp"
-#include "models/vit_builder.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::models {
@@ -15,16 +15,9 @@ namespace {
 // There is no key bias, since it would cancel in the softmax.
 VitKeys videomae_authors_keys() { return {.block = {.qkv_biases = {"attn.q_bias", "", "attn.v_bias"}}}; }
 
-VitKeys videomae_transformers_keys() {
-  VitKeys keys{.patches = "embeddings.patch_embeddings.projection",
-               .blocks = "encoder.layer.",
-               .block = {.attention_norm = "layernorm_before",
-                         .projection = "attention.output.dense",
-                         .mlp_norm = "layernorm_after",
-                         .expand = "intermediate.dense",
-                         .contract = "output.dense"}};
-  keys.block.split_qkv("attention.attention.query", "attention.attention.key", "attention.attention.value");
-  return keys;
+// Image models such as ViT and EVA have the same blocks.
+bool is_videomae(const nn::WeightReader& reader) {
+  return kernel_axes(reader) != 4 && kernel_axes(reader, transformers_vit_keys()) != 4;
 }
 
 std::string mmaction2_name(const std::string& name) {
@@ -79,7 +72,9 @@ std::int64_t choose_videomae_positions(nn::WeightReader& reader, bool by_authors
     const std::int64_t side = builder.read_table_side(224);
     const TokenGrid trained{
         .time = std::max<std::int64_t>(1, frames / vit.tubelet), .rows = side, .columns = side};
-    vit.fixed_table = [=](TokenGrid grid) { return resampled_table(grid, width, trained); };
+    vit.fixed_table = [=](TokenGrid grid) {
+      return resampled_table(grid, flat_table(trained, width), trained);
+    };
     reader.assume_layout(
         fmt::format("UMT's position table for {} frames, since a tubelet is one frame (layout = \"videomae\" "
                     "gives VideoMAE's)",
@@ -165,7 +160,7 @@ Json take_videomae_pooling(nn::WeightReader& reader, bool by_authors, VitBuilder
 NetworkDefinition build_videomae(nn::WeightReader& reader) {
   const bool by_authors = reader.has("blocks.0.norm1.weight") || reader.has("patch_embed.proj.weight");
   VitBuilder builder(reader, videomae_authors_keys(),
-                     by_authors ? videomae_authors_keys() : videomae_transformers_keys());
+                     by_authors ? videomae_authors_keys() : transformers_vit_keys());
   builder.read_sizes(reader.layout() == "umt" ? 1 : 2, by_authors ? 1e-6 : 1e-12);
   builder.take_tubelet_patches();
   if (reader.layout() == "mvd" && reader.has("cls_token")) {
@@ -210,6 +205,8 @@ Architecture videomae_architecture() {
       .family = Model::Family::video_transformer,
       .anchors = {"encoder.layer.0.layernorm_before.weight", "encoder.layer.0.layernorm_after.weight",
                   "blocks.0.attn.q_bias", "blocks.0.attn.v_bias"},
+      .fits = is_videomae,
+      .model_types = {"VideoMAEv2"},
       .unused = {"classifier.", "head.", "layernorm.", "norm.", "decoder.", "encoder_to_decoder.",
                  "mask_token", "prototypes", "clip_decoder."},
       .sizes = {{"videomae_small", "hidden_size = 384\nnum_hidden_layers = 12"},

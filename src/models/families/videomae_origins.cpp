@@ -24,6 +24,14 @@ bool is_by_mvd_script(const nn::WeightReader& reader) {
   return has_argument(reader, "use_cls_token") && !is_by_umt_script(reader);
 }
 
+// V2's distilled files have no arguments, but their names or the 710 classes of their Kinetics mix tell.
+bool is_videomae_v2(const nn::WeightReader& reader) {
+  const nn::Checkpoint& checkpoint = *reader.checkpoint();
+  const std::int64_t classes = reader.measure({{"head.weight", 0}}, 0);
+  return to_plain_text(checkpoint.config.value("model_type", Json(""))).starts_with("VideoMAEv2") ||
+         boost::contains(checkpoint.path.filename().string(), "_dl_from_giant") || classes == 710;
+}
+
 // The stored position table as [tokens, width], or undefined. It may be unaligned.
 at::Tensor stored_table(const nn::WeightReader& reader) {
   const at::Tensor stored = reader.stored("pos_embed");
@@ -81,7 +89,8 @@ bool may_be_mvd(const nn::WeightReader& reader) {
         return kernel.sizes().vec() == std::vector<std::int64_t>{width, 3, 2, 16, 16};
       });
   const bool is_finetuned = reader.has("fc_norm.weight") || reader.has("head.weight");
-  return has_its_size && is_finetuned && !reader.has("pos_embed") && !has_argument(reader, "model");
+  return has_its_size && is_finetuned && !reader.has("pos_embed") && !has_argument(reader, "model") &&
+         !is_videomae_v2(reader);
 }
 
 bool stores_table(const nn::WeightReader& reader, const std::function<at::Tensor(TokenGrid)>& table) {

@@ -66,7 +66,7 @@ struct AddNorm {
   const Quad<float>* stream;
   const Quad<T>* branch;
   const Quad<float>* gain;
-  const Quad<float>* bias;
+  const Quad<float>* bias;  // Null for an RMS norm.
   Quad<float>* sum;
   Quad<T>* normed;
   std::uint32_t quads;  // In one token.
@@ -89,7 +89,7 @@ struct AddNorm {
       }
       return part;
     });
-    const float mean = total / width;
+    const float mean = bias != nullptr ? total / width : 0;
     // A second pass, since the mean of squares would lose the variance of a token with a large mean.
     const float squares = warp.sum([&](std::uint32_t lane) {
       float part = 0;
@@ -104,7 +104,7 @@ struct AddNorm {
       for (std::uint32_t i = lane; i < quads; i += lanes) {
         const Quad<float> x = sum[first + i];
         const Quad<float> gains = gain[i];
-        const Quad<float> biases = bias[i];
+        const Quad<float> biases = bias != nullptr ? bias[i] : Quad<float>{};
         Quad<T> out;
         for (std::uint32_t k = 0; k < quad_size; ++k)
           out.values[k] = static_cast<T>((x.values[k] - mean) * factor * gains.values[k] + biases.values[k]);
@@ -115,7 +115,7 @@ struct AddNorm {
 };
 
 // The rotary step, in place on the queries and keys of [batch, tokens, 3 x heads x channels]. Channel j
-// becomes x[j] cosine[j] + x[j xor 1] sine[j]. An index is four channels.
+// becomes x[j] cosine[j] + x[partner] sine[j]. An index is four channels.
 template <class T>
 struct RotaryStep {
   static constexpr std::uint32_t lanes = 1;
@@ -126,22 +126,35 @@ struct RotaryStep {
   std::uint32_t tokens;
   std::uint32_t quads;  // In a token's query, over all heads.
   std::uint32_t head_quads;
+  std::uint32_t gap_quads;  // From a channel to its partner, or 0 if they are neighbours.
 
   template <class Warp>
   C10_HOST_DEVICE void operator()(std::uint32_t index, Warp /*warp*/) const {
     const std::uint32_t row = index / (2 * quads);
     const std::uint32_t column = index % (2 * quads);
     const std::uint32_t entry = row % tokens * head_quads + column % head_quads;
+    Quad<T>* place = qkv + std::size_t{row} * 3 * quads + column;
+    if (gap_quads == 0) {
+      const Quad<T> x = *place;
+      *place = turned(x, {{x.values[1], x.values[0], x.values[3], x.values[2]}}, entry);
+    } else if (column / gap_quads % 2 == 0) {
+      // One index writes both partners, since each needs the other's old value.
+      const Quad<T> first = *place;
+      const Quad<T> second = place[gap_quads];
+      *place = turned(first, second, entry);
+      place[gap_quads] = turned(second, first, entry + gap_quads);
+    }
+  }
+
+  C10_HOST_DEVICE Quad<T> turned(const Quad<T>& x, const Quad<T>& partners, std::uint32_t entry) const {
     const Quad<float> cosine = cosines[entry];
     const Quad<float> sine = sines[entry];
-    Quad<T>* place = qkv + std::size_t{row} * 3 * quads + column;
-    const Quad<T> x = *place;
     Quad<T> out;
     for (std::uint32_t k = 0; k < quad_size; ++k) {
       out.values[k] = static_cast<T>(static_cast<float>(x.values[k]) * cosine.values[k] +
-                                     static_cast<float>(x.values[k ^ 1U]) * sine.values[k]);
+                                     static_cast<float>(partners.values[k]) * sine.values[k]);
     }
-    *place = out;
+    return out;
   }
 };
 

@@ -93,10 +93,10 @@ at::Tensor run_bytes_to_patches(const at::Tensor& pixels, at::ArrayRef<double> s
 }
 
 std::tuple<at::Tensor, at::Tensor> run_add_norm(const at::Tensor& stream, const at::Tensor& branch,
-                                                const at::Tensor& gain, const at::Tensor& bias,
+                                                const at::Tensor& gain, const std::optional<at::Tensor>& bias,
                                                 double epsilon) {
   const std::int64_t width = stream.size(-1);
-  TORCH_CHECK(stream.sizes() == branch.sizes() && gain.numel() == width && bias.numel() == width,
+  TORCH_CHECK(stream.sizes() == branch.sizes() && gain.numel() == width && (!bias || bias->numel() == width),
               "the stream, the branch and the norm do not fit each other");
   const at::Tensor x = stream.contiguous();
   const at::Tensor y = branch.contiguous();
@@ -106,7 +106,7 @@ std::tuple<at::Tensor, at::Tensor> run_add_norm(const at::Tensor& stream, const 
     run(AddNorm<T>{.stream = quads_of<float>(x),
                    .branch = quads_of<T>(y),
                    .gain = quads_of<float>(gain),
-                   .bias = quads_of<float>(bias),
+                   .bias = bias ? quads_of<float>(*bias) : nullptr,
                    .sum = quads_of<float>(sum),
                    .normed = quads_of<T>(normed),
                    .quads = narrowed(width / quad_size),
@@ -116,10 +116,12 @@ std::tuple<at::Tensor, at::Tensor> run_add_norm(const at::Tensor& stream, const 
   return {sum, normed};
 }
 
-void run_rotary_step(const at::Tensor& qkv, const at::Tensor& table) {
+void run_rotary_step(const at::Tensor& qkv, const at::Tensor& table, std::int64_t gap) {
   TORCH_CHECK(qkv.dim() == 3 && table.dim() == 3 && table.size(0) == 2 && table.size(1) == qkv.size(1) &&
                   qkv.size(2) % (3 * table.size(2)) == 0,
               "the rotary table does not fit the tokens");
+  TORCH_CHECK(gap > 0 && table.size(2) % (2 * gap) == 0 && takes_rotary(table.size(2), gap),
+              "the rotary kernel does not take partners that are ", gap, " channels apart");
   with_type(qkv.scalar_type(), [&]<class T>(T) {
     const Quad<float>* cosines = quads_of<float>(table);
     run(RotaryStep<T>{.qkv = quads_of<T>(qkv),
@@ -127,7 +129,8 @@ void run_rotary_step(const at::Tensor& qkv, const at::Tensor& table) {
                       .sines = cosines + table.stride(0) / quad_size,
                       .tokens = narrowed(qkv.size(1)),
                       .quads = narrowed(qkv.size(2) / 3 / quad_size),
-                      .head_quads = narrowed(table.size(2) / quad_size)},
+                      .head_quads = narrowed(table.size(2) / quad_size),
+                      .gap_quads = narrowed(gap / quad_size)},
         qkv.numel() / 3 * 2 / quad_size, qkv.device());
   });
 }
@@ -153,8 +156,8 @@ TORCH_LIBRARY(reelmark, library) {
       "int tubelet, int patch, ScalarType type) -> Tensor");
   define_operator<run_add_norm>(
       library, "add_norm",
-      "(Tensor stream, Tensor branch, Tensor gain, Tensor bias, float epsilon) -> (Tensor, Tensor)");
-  define_operator<run_rotary_step>(library, "rotate_", "(Tensor(a!) qkv, Tensor table) -> ()");
+      "(Tensor stream, Tensor branch, Tensor gain, Tensor? bias, float epsilon) -> (Tensor, Tensor)");
+  define_operator<run_rotary_step>(library, "rotate_", "(Tensor(a!) qkv, Tensor table, int gap) -> ()");
 }
 
 at::Tensor bytes_to_patches(const at::Tensor& bytes, at::ArrayRef<double> scale, at::ArrayRef<double> shift,
@@ -165,14 +168,15 @@ at::Tensor bytes_to_patches(const at::Tensor& bytes, at::ArrayRef<double> scale,
 }
 
 std::tuple<at::Tensor, at::Tensor> add_norm(const at::Tensor& stream, const at::Tensor& branch,
-                                            const at::Tensor& gain, const at::Tensor& bias, double epsilon) {
+                                            const at::Tensor& gain, const std::optional<at::Tensor>& bias,
+                                            double epsilon) {
   static const auto handle = find_operator<decltype(run_add_norm)>("reelmark::add_norm");
   return handle.call(stream, branch, gain, bias, epsilon);
 }
 
-void rotate_in_place(const at::Tensor& qkv, const at::Tensor& table) {
+void rotate_in_place(const at::Tensor& qkv, const at::Tensor& table, std::int64_t gap) {
   static const auto handle = find_operator<decltype(run_rotary_step)>("reelmark::rotate_");
-  handle.call(qkv, table);
+  handle.call(qkv, table, gap);
 }
 
 }  // namespace reelmark::nn::gpu

@@ -113,7 +113,12 @@ class ActionDetection final : public TuningTask {
     if (model.family() == Model::Family::video_convolutional) default_name = "severe_ava";
     const NamedRecipe named = recipe_or(default_name);
     outputs_ = graph.dataset().classes;
-    make_tunable_ = [&model](const View& view) { return model.for_patch_tokens().tunable(view); };
+    make_tunable_ = [&model](const View& view) {
+      Tunable network = model.for_patch_tokens().tunable(view);
+      network.width =
+          network.backbone->cost(view).token_width;  // The head sees tokens, and not the pooled feature.
+      return network;
+    };
     plan_with(
         graph, named, named.recipe,
         named.name == default_name && std::ranges::count(named.benchmarks, graph.dataset().benchmark) > 0,

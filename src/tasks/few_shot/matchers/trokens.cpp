@@ -53,8 +53,10 @@ class Trokens final : public Method {
               if (network.model->family() == Model::Family::image_transformer &&
                   !network.model->traits().is_exported)
                 return "";
-              return fmt::format("needs DINOv2's patch tokens, which the model {} does not give",
-                                 network.name);
+              return fmt::format(
+                  "needs the patch tokens of a built-in image transformer such as DINOv2, which the model {} "
+                  "does not give",
+                  network.name);
             },
             .subject = "trokens"};
   }

@@ -103,7 +103,7 @@ View TrokensOptions::default_view() const {
 }
 
 TrokensHead TrokensOptions::head(const Network& network, const View& view) const {
-  const std::int64_t width = network.model->cost(view).width;
+  const std::int64_t width = network.model->cost(view).token_width;
   const std::int64_t patch = network.model->min_crop();
   if (width % heads != 0)
     origin.reject(fmt::format("{} heads do not divide the width of {}, {}", heads, network.name, width));
