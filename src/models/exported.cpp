@@ -1,5 +1,6 @@
 // Networks from torch.export.save, whose graphs are run operator by operator.
 #include <ATen/ATen.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -193,6 +194,26 @@ void note_assumptions(nn::WeightReader& reader, const nn::exported::Program& pro
     reader.assume("that its last linear layer gives features and not class scores");
 }
 
+// What the export may have dropped leaves no trace, so it can only be warned of.
+std::string training_caveat(const nn::exported::Program& program) {
+  const auto shows_decomposition = [](const nn::exported::Node& node) {
+    return node.name == "convolution" || node.name == "native_layer_norm" || node.name == "_softmax";
+  };
+  Names caveats;
+  if (!program.is_in_training_mode) {
+    caveats.emplace_back(
+        "it seems to have been exported after eval(), which leaves out any stochastic depth and may leave "
+        "out "
+        "dropout; export it after train() to keep them");
+  }
+  if (std::ranges::any_of(program.nodes, shows_decomposition)) {
+    caveats.emplace_back(
+        "it seems to have been through run_decompositions(), which lets gradients into any region under "
+        "torch.no_grad; export it without that call to keep them out");
+  }
+  return fmt::to_string(fmt::join(caveats, "; and "));
+}
+
 Model::Traits traits_of(const std::shared_ptr<const ExportedBackbone>& backbone, const ExportedAxes& axes) {
   const nn::exported::Program& program = backbone->program();
   const auto attends = [](const nn::exported::Node& node) {
@@ -211,16 +232,11 @@ Model::Traits traits_of(const std::shared_ptr<const ExportedBackbone>& backbone,
                              nn::exported::Symbols symbols;
                              return backbone->why_unfit(view, symbols);
                            },
-                       .why_untrainable = program.why_untrainable};
+                       .why_untrainable = program.why_untrainable,
+                       .training_caveat = training_caveat(program)};
   if (std::ranges::any_of(program.nodes, attends))
     traits.family =
         axes.sees_one_frame() ? Model::Family::image_transformer : Model::Family::video_transformer;
-  if (!program.is_in_training_mode) {
-    traits.training_caveat =
-        "it seems to have been exported after eval(), which leaves out any stochastic depth and may leave "
-        "out "
-        "dropout; export it after train() to keep them";
-  }
   if (std::ranges::none_of(program.stored, is_trained))
     traits.why_untrainable =
         "has no parameter that gets a gradient; export a forward() without torch.no_grad";

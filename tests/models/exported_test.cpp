@@ -155,6 +155,19 @@ TEST_F(Exported, KeysWithoutEffectAreRefused) {
   EXPECT_TRUE(mentions(message_of<InputError>([&] { model_of({}, "graph = 'a.pt2'"); }), {"random weights"}));
 }
 
+TEST_F(Exported, EachConfigKeyChangesTheIdentity) {
+  EXPECT_NE(model("listed", "config.output = 1").identity(), model("listed").identity());
+  EXPECT_NE(model("listed", "config.output_axes = 'btc'").identity(), model("listed").identity());
+  EXPECT_TRUE(mentions(refusal(checkpoint("listed"), "config.input_axes = 'bcthw'"), {"does not fit"}));
+}
+
+// Users keep these files, so every release must open this one. It was trained with a learning rate of 0.
+TEST_F(Exported, AStoredFinetunedFileStillOpens) {
+  const Model stored = model_of(nn::open_checkpoint(fixture("exported/finetuned.safetensors")));
+  EXPECT_LT(relative_error(tokens_of(stored, clips_of()), channels_last(expected.at("tokens"))), 1e-5);
+  EXPECT_TRUE(stored.classifier());
+}
+
 TEST_F(Exported, TakesAStateDictUnderAnyPrefix) {
   nn::NamedTensors state = state_dict("varied_2_13", "model.module.");
   for (const auto& [key, tensor] : state_dict("varied_2_13", "model_ema."))

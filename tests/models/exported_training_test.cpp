@@ -67,8 +67,8 @@ class ExportedTraining : public Exported {
 
 TEST_F(ExportedTraining, DropoutAndStochasticDepthAreAsInPyTorch) {
   for (const char* version : {"2_10", "2_11", "2_12", "2_13"}) {
-    for (const char* form : {"varied"})
-      expect_pytorchs_pass(fmt::format("{}_{}", form, version), "varied", clips_of(3, 4, 16, 24));
+    for (const char* form : {"varied", "varied_decomposed"})
+      expect_pytorchs_pass(fmt::format("{}_{}", form, version), form, clips_of(3, 4, 16, 24));
   }
 }
 
@@ -86,6 +86,7 @@ TEST_F(ExportedTraining, AnEvalModeGraphGetsItsDropoutBackAndSaysWhatItLacks) {
   // Of the layer's four dropouts, that in attention has left no trace.
   EXPECT_EQ(draws_and_statistics(model("listed"), clips_of()), std::pair(3, 0));
   EXPECT_TRUE(mentions(model("listed").traits().training_caveat, {"after train()"}));
+  EXPECT_TRUE(mentions(model("varied_decomposed_2_13").traits().training_caveat, {"torch.no_grad"}));
   EXPECT_EQ(model("swin").traits().training_caveat, "");
 }
 

@@ -23,6 +23,7 @@ Json other_value(const OptionInfo& option) {
 
 TEST(ModelOptions, EachConfigKeyChangesTheCacheKeyOrIsRefused) {
   for (const Architecture& architecture : architectures()) {
+    if (architecture.name == "exported") continue;  // It has no random weights, and its own test of this.
     for (const OptionInfo& option : architecture.config_schema()) {
       if (option.choices.size() == 1) continue;
       const std::string line = fmt::format("config.{} = {}", option.key, to_text(other_value(option)));

@@ -32,8 +32,7 @@ class Pass {
   std::vector<at::Tensor> run() && {
     const bool has_gradients = at::GradMode::is_enabled();
     for (const Node& node : program_.nodes) {
-      const at::AutoGradMode gradients(has_gradients &&
-                                       (node.has_gradient || node.name.starts_with("detach")));
+      const at::AutoGradMode gradients(has_gradients && node.has_gradient);
       if (node.kind == Node::Kind::batch_norm && node.trains.value_or(false) && context_.training.observe) {
         normalise_together(node);
       } else {
