@@ -75,6 +75,7 @@ Names layout_names();
 Architecture r2plus1d_architecture();
 Architecture resnet3d_architecture();
 Architecture resnet_architecture();
+Architecture vindlu_architecture();
 Architecture videomae_architecture();
 Architecture dinov2_architecture();
 Architecture clip_architecture();

@@ -256,26 +256,19 @@ void refuse_keys(std::initializer_list<const Setting*> keys, std::string_view re
 }
 
 const std::vector<Architecture>& architectures() {
-  // The first that fits a file counts, so the plain ViT follows its relatives. A small ResNet may be saved
-  // beside another network, as for its sound.
-  static const std::vector<Architecture> all = {r2plus1d_architecture(),
-                                                videomae_architecture(),
-                                                dinov2_architecture(),
-                                                clip_architecture(),
-                                                vjepa2_architecture(),
-                                                vjepa_architecture(),
-                                                vjepa2_1_architecture(),
-                                                internvideo2_architecture(),
-                                                dinov2_with_registers_architecture(),
-                                                dinov3_architecture(),
-                                                perception_encoder_architecture(),
-                                                siglip_architecture(),
-                                                vit_architecture(),
-                                                resnet3d_architecture(),
-                                                resnet_architecture(),
-                                                exported_architecture(),
-                                                torchscript_architecture(),
-                                                aoti_architecture()};
+  // The first that fits a file counts, so VindLU precedes VideoMAE, whose keys it shares, and the plain ViT
+  // follows its relatives. A small ResNet may be saved beside another network, as for its sound.
+  static const std::vector<Architecture> all = {
+      r2plus1d_architecture(),     vindlu_architecture(),
+      videomae_architecture(),     dinov2_architecture(),
+      clip_architecture(),         vjepa2_architecture(),
+      vjepa_architecture(),        vjepa2_1_architecture(),
+      internvideo2_architecture(), dinov2_with_registers_architecture(),
+      dinov3_architecture(),       perception_encoder_architecture(),
+      siglip_architecture(),       vit_architecture(),
+      resnet3d_architecture(),     resnet_architecture(),
+      exported_architecture(),     torchscript_architecture(),
+      aoti_architecture()};
   return all;
 }
 

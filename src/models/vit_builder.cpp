@@ -250,7 +250,7 @@ NetworkDefinition VitBuilder::finish(const View& view, Json saved_config) {
   network_.width = vit.feature_width;
   network_.depth = static_cast<int>(depth);
   network_.saved_config = std::move(saved_config);
-  network_.backbone = vit_backbone(std::move(vit));
+  network_.backbone = vit_backbone(vit);
   return std::move(network_);
 }
 

@@ -6,6 +6,7 @@
 namespace reelmark::nn {
 
 // `mask`, if defined, broadcasts to [batch, heads, queries, keys], and is true where a query sees a key.
+// In the queries' type, it is added to the scores instead.
 at::Tensor attention(const Context& context, const at::Tensor& queries, const at::Tensor& keys,
                      const at::Tensor& values, std::int64_t heads, const at::Tensor& mask = {});
 

@@ -11,25 +11,6 @@
 namespace reelmark::nn {
 namespace {
 
-// The first blocks are the ones to compute twice, since the others' activations are gone by their turn.
-std::size_t blocks_to_recompute(const Context& context, std::span<const Block> blocks,
-                                ResidualStream& stream) {
-  if (blocks.empty() || !stream.values().requires_grad()) return 0;
-  const at::Tensor& tokens = stream.values();
-  const auto width = static_cast<double>(tokens.size(-1));
-  const auto hidden = static_cast<double>(context.params[blocks[0].mlp.expand.weight].size(0));
-  const auto input_bytes = static_cast<double>(tokens.nbytes());
-  // A block keeps the inputs of its two norms. In the context's type it keeps their outputs, the queries,
-  // keys and values, what they give, both branches, and the hidden layer before and after its activation.
-  const double block_bytes =
-      2 * input_bytes +
-      static_cast<double>(tokens.numel() * c10::elementSize(context.type)) * (8 + 2 * hidden / width);
-  const double excess = block_bytes * static_cast<double>(blocks.size()) -
-                        static_cast<double>(context.training.activation_bytes);
-  return static_cast<std::size_t>(
-      std::clamp(std::ceil(excess / (block_bytes - input_bytes)), 0.0, static_cast<double>(blocks.size())));
-}
-
 at::Tensor with_qk_norms(const Context& context, const std::array<Norm, 2>& norms, const at::Tensor& qkv) {
   std::vector<at::Tensor> parts = qkv.chunk(3, -1);
   for (std::size_t i = 0; i < norms.size(); ++i)
@@ -124,6 +105,24 @@ void apply_block(const Context& context, const Block& block, ResidualStream& str
                  const AttentionInputs& inputs, const PathFactors& factors) {
   add_attention(context, block.attention, stream, inputs, factors.attention);
   add_mlp(context, block.mlp, stream, factors.mlp);
+}
+
+std::size_t blocks_to_recompute(const Context& context, std::span<const Block> blocks,
+                                ResidualStream& stream) {
+  if (blocks.empty() || !stream.values().requires_grad()) return 0;
+  const at::Tensor& tokens = stream.values();
+  const auto width = static_cast<double>(tokens.size(-1));
+  const auto hidden = static_cast<double>(context.params[blocks[0].mlp.expand.weight].size(0));
+  const auto input_bytes = static_cast<double>(tokens.nbytes());
+  // A block keeps the inputs of its two norms. In the context's type it keeps their outputs, the queries,
+  // keys and values, what they give, both branches, and the hidden layer before and after its activation.
+  const double block_bytes =
+      2 * input_bytes +
+      static_cast<double>(tokens.numel() * c10::elementSize(context.type)) * (8 + 2 * hidden / width);
+  const double excess = block_bytes * static_cast<double>(blocks.size()) -
+                        static_cast<double>(context.training.activation_bytes);
+  return static_cast<std::size_t>(
+      std::clamp(std::ceil(excess / (block_bytes - input_bytes)), 0.0, static_cast<double>(blocks.size())));
 }
 
 void apply_blocks(const Context& context, std::span<const Block> blocks, ResidualStream& stream,

@@ -77,6 +77,10 @@ std::vector<PathFactors> drop_paths(const Training& training, std::int64_t depth
 
 void apply_block(const Context& context, const Block& block, ResidualStream& stream,
                  const AttentionInputs& inputs = {}, const PathFactors& factors = {});
+// How many of the blocks to compute twice, to keep within the training's `activation_bytes`. They are the
+// first ones, since the others' activations are gone by their turn.
+std::size_t blocks_to_recompute(const Context& context, std::span<const Block> blocks,
+                                ResidualStream& stream);
 // One after another, with a pair of factors for each. It heeds the training's `activation_bytes`.
 void apply_blocks(const Context& context, std::span<const Block> blocks, ResidualStream& stream,
                   const AttentionInputs& inputs, std::span<const PathFactors> factors);

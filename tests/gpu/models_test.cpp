@@ -31,6 +31,33 @@ TEST_F(Gpu, StreamsCanShareWhatABackboneMakesAtItsFirstBatch) {
   }
 }
 
+TEST_F(Gpu, BackbonesRunInSixteenBitsAndHavePyTorchsGradients) {
+  const c10::Device gpu(c10::kCUDA, 0);
+  nn::turn_tf32_off();
+  for (const std::string name : {"resnet", "r3d", "mc3", "vindlu"}) {
+    SCOPED_TRACE(name);
+    const Model model = layout_model(name);
+    const at::Tensor clips = layout_clips(name).to(gpu);
+    const nn::NamedTensors expected = layout_expected(name);
+    for (const auto& [type, bound] : {std::pair{at::kHalf, 0.01}, {at::kBFloat16, 0.05}}) {
+      const FrozenNetwork network = model.load(at::device(gpu).dtype(type));
+      const c10::InferenceMode inference;
+      EXPECT_LT(relative_error(network(clips).pooled, expected.at("features")), bound) << type;
+    }
+
+    const Tunable network = model.tunable();
+    const nn::NamedTensors weights = nn::moved_to(network.initial_values(), gpu);
+    for (const auto& [key, weight] : weights) weight.set_requires_grad(!mentions(key, {"running_"}));
+    const nn::Training training{.observe = [](const std::string&, const at::Tensor&) {}};
+    const at::Tensor features = network.features({.params = weights, .training = training}, clips);
+    (features.flatten() * at::arange(features.numel()).cos().to(gpu)).sum().backward();
+    for (const auto& [key, weight] : weights) {
+      if (!weight.requires_grad()) continue;
+      EXPECT_LT(relative_error(weight.grad().view_as(expected.at(key)), expected.at(key)), 1e-3) << key;
+    }
+  }
+}
+
 // In a whole network the self-checks' own waits would hide this race.
 TEST_F(Gpu, APositionTableIsFinishedBeforeAnotherStreamReadsIt) {
   const c10::Device gpu(c10::kCUDA, 0);

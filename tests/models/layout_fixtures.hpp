@@ -7,7 +7,7 @@
 namespace reelmark::test {
 
 inline const Names layout_networks = {"r2plus1d", "tclr", "videomae", "mvd", "mvd_token", "umt",
-                                      "viclip",   "clip", "resnet",   "r3d", "mc3"};
+                                      "viclip",   "clip", "resnet",   "r3d", "mc3",       "vindlu"};
 
 inline bool is_convolutional(const std::string& name) {
   return std::ranges::count(Names{"r2plus1d", "tclr", "resnet", "r3d", "mc3"}, name) > 0;
@@ -23,7 +23,9 @@ inline nn::NamedTensors layout_expected(const std::string& name) {
 
 inline at::Tensor layout_clips(const std::string& name) {
   const at::Tensor clips = nn::read_safetensors(fixture("layouts/clips.safetensors")).at("clips") / 64;
-  return is_convolutional(name) ? clips : clips.slice(1, 0, 6).slice(2, 0, 16).slice(3, 0, 20).contiguous();
+  if (is_convolutional(name)) return clips;
+  // VindLU's authors' code takes only squares.
+  return clips.slice(1, 0, 6).slice(2, 0, 16).slice(3, 0, name == "vindlu" ? 16 : 20).contiguous();
 }
 
 inline Model model_of(std::optional<nn::Checkpoint> checkpoint, const std::string& settings = "") {

@@ -79,6 +79,7 @@ TEST(ModelOptions, TheArchitecturesKeepTheirConfigKeys) {
       {"videomae",
        {"intermediate_size", "tubelet_size", "image_size", "num_frames", "qkv_bias", "qv_bias",
         "use_mean_pooling", "use_first_token", "fc_norm_eps", "table_frames"}},
+      {"vindlu", {"intermediate_size", "image_size", "num_frames", "temporal_model_position"}},
       {"clip", {"intermediate_size", "tubelet_size", "image_size", "num_frames"}},
       {"dinov2", {"mlp_ratio", "image_size", "qkv_bias", "use_swiglu_ffn", "interpolate_offset"}},
       {"vjepa2", {"intermediate_size", "tubelet_size", "crop_size", "frames_per_clip", "qkv_bias"}},
