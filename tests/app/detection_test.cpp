@@ -46,6 +46,14 @@ TEST_F(ActionDetection, AnImageResNetIsFrozenByDefault) {
   EXPECT_LT(tuned.back().get<double>(), frozen.back().get<double>());
 }
 
+// Its feature has 12 channels, and its tokens have 16.
+TEST_F(ActionDetection, TheHeadIsAsWideAsTheTokensAndNotAsTheFeature) {
+  write_squares(here.path(), 2, 8);
+  write("../backbones/timm_pe_core", "epochs = 6\nlearning_rate = 0.003");
+  const Json losses = run()["results"][0]["training"]["losses"];
+  EXPECT_LT(losses.back().get<double>(), losses[0].get<double>());
+}
+
 // The two runs start alike, and part as the backbone moves.
 TEST_F(ActionDetection, AnImageBackboneCanBeFinetunedToo) {
   write_squares(here.path(), 2, 8);

@@ -106,7 +106,7 @@ TimmConfig::TimmConfig(const nn::WeightReader& reader) {
     heads = count.get<std::int64_t>();
 }
 
-TimmConfig supported_timm_config(const nn::WeightReader& reader) {
+TimmConfig supported_timm_config(const nn::WeightReader& reader, const Names& activations) {
   TimmConfig timm(reader);
   if (timm.name.empty()) return timm;
   const auto refuse = [&](const std::string& what) {
@@ -120,6 +120,8 @@ TimmConfig supported_timm_config(const nn::WeightReader& reader) {
     refuse(timm.name);
   if (std::ranges::count(Names{"", "token", "avg", "map"}, timm.pooling) == 0)
     refuse(fmt::format("{} with global_pool = '{}'", timm.name, timm.pooling));
+  if (!timm.activation.empty() && std::ranges::count(activations, timm.activation) == 0)
+    refuse(fmt::format("{} with act_layer '{}'", timm.name, timm.activation));
   const Json arguments = timm_object(reader.checkpoint()->config, "model_args");
   for (const auto& [key, value] : arguments.items()) {
     if (!is_known_timm_argument(key)) refuse(fmt::format("{} with {} = {}", timm.name, key, to_text(value)));

@@ -35,6 +35,7 @@ struct TimmConfig {
 
 // Throws InputError if that file asks for something that the weights do not show and Reelmark does not
 // compute.
-TimmConfig supported_timm_config(const nn::WeightReader& reader);
+// An activation that it states must be one of `activations`.
+TimmConfig supported_timm_config(const nn::WeightReader& reader, const Names& activations = {"gelu"});
 
 }  // namespace reelmark::models

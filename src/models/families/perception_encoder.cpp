@@ -93,7 +93,8 @@ NetworkDefinition build_perception_encoder(nn::WeightReader& reader) {
 
   const bool has_pool =
       has_weight(reader, keys.pool_query, true) || reader.has(keys.pool.projection + ".weight");
-  vit.pooling = read_global_pool(reader, has_pool ? "map" : "avg", {"map", "avg"});
+  const std::string pooling = has_pool ? "map" : "avg";
+  vit.pooling = read_global_pool(reader, timm.pooling.empty() ? pooling : timm.pooling, {"map", "avg"});
   if (vit.pooling == Vit::Pooling::attention) {
     builder.take_last_norm();
     take_query_pool(reader, builder, read_pool_heads(reader, builder.sizes.width, 8),

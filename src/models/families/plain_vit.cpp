@@ -11,6 +11,8 @@ bool is_plain_vit(const nn::WeightReader& reader) {
   });
 }
 
+Names vit_activations() { return {"gelu", "quick_gelu", "gelu_pytorch_tanh"}; }
+
 // timm's copies of CLIP, which have a norm before the blocks, exist with both activations.
 void read_vit_activation(nn::WeightReader& reader, const TimmConfig& timm, VitBuilder& builder) {
   const bool is_open =
@@ -22,13 +24,8 @@ void read_vit_activation(nn::WeightReader& reader, const TimmConfig& timm, VitBu
         reader.checkpoint()->path.string());
   }
   if (is_open) reader.assume("gelu, as timm does, although OpenAI's weights were trained with quick_gelu");
-  Names allowed = {"gelu", "quick_gelu", "gelu_pytorch_tanh"};
-  if (const auto stated = std::ranges::find(allowed, timm.activation); stated != allowed.end()) {
-    std::iter_swap(allowed.begin(), stated);
-  } else if (!timm.activation.empty()) {
-    fail<InputError>("{}: timm's act_layer '{}' is not supported", reader.checkpoint()->path.string(),
-                     timm.activation);
-  }
+  Names allowed = vit_activations();
+  if (!timm.activation.empty()) std::iter_swap(allowed.begin(), std::ranges::find(allowed, timm.activation));
   builder.read_activation(allowed);
 }
 
@@ -56,7 +53,7 @@ Json square_resize(const nn::WeightReader& reader) {
 }
 
 NetworkDefinition build_plain_vit(nn::WeightReader& reader) {
-  const TimmConfig timm = supported_timm_config(reader);
+  const TimmConfig timm = supported_timm_config(reader, vit_activations());
   const bool by_transformers =
       reader.has("embeddings.cls_token") || reader.has("embeddings.position_embeddings");
   for (const char* key : {"dist_token", "embeddings.distillation_token"})

@@ -44,7 +44,8 @@ std::string siglip_pooling(const nn::WeightReader& reader, const VitKeys& keys, 
 }
 
 NetworkDefinition build_siglip(nn::WeightReader& reader) {
-  TimmConfig timm = supported_timm_config(reader);
+  const Names activations = {"gelu_pytorch_tanh", "gelu"};
+  TimmConfig timm = supported_timm_config(reader, activations);
   const bool by_transformers =
       reader.has("post_layernorm.weight") || reader.has("embeddings.patch_embedding.bias");
   VitBuilder builder(reader, {}, by_transformers ? siglip_transformers_keys() : VitKeys{});
@@ -55,7 +56,7 @@ NetworkDefinition build_siglip(nn::WeightReader& reader) {
   if (by_transformers && reader.checkpoint()->config.contains("model_type")) timm.heads = 12;
   builder.read_heads({{1152, 16}, {1536, 16}}, timm.heads);
   // The networks were trained with the tanh form, although timm defines the older ones with the exact one.
-  builder.read_activation({"gelu_pytorch_tanh", "gelu"});
+  builder.read_activation(activations);
 
   if (is_naflex) {
     take_naflex_patches(reader, builder);
