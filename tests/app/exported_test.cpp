@@ -39,7 +39,7 @@ TEST_F(ExportedJobs, AFileIsEnoughAndItsViewFollowsTheGraph) {
 TEST_F(ExportedJobs, FinetuningLearnsOnTwoRanksAndItsWeightsLoadAgain) {
   write_exported_job("varied_2_13",
                      "task = 'finetune'\nrecipe = 'severe'\nepochs = 6\nlearning_rate = 0.02\n"
-                     "batch_size = 16\nmicro_batch = 8\naugment = {crop = 'none', flip = false}");
+                     "batch_size = 16\nmicro_batch = 8\naugment = {crop = 'centre', flip = false}");
   const Json row = run("", 2)["results"][0];
   const Json& losses = row["training"]["losses"];
   EXPECT_LT(losses.back().get<double>(), 0.9 * losses.front().get<double>());

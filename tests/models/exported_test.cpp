@@ -58,6 +58,14 @@ TEST_F(Exported, RefusesSizesThatItWasNotExportedFor) {
                        {"tokens.pt2", "32 rows"}));
 }
 
+TEST_F(Exported, IgnoresTheDeviceThatItWasExportedOn) {
+  nn::Checkpoint changed = checkpoint("varied_2_13");
+  std::string& text = changed.texts.at(nn::graph_text);
+  ASSERT_TRUE(mentions(text, {R"("type":"cpu")"}));
+  boost::replace_all(text, R"("cpu")", R"("cuda")");
+  EXPECT_LT(relative_error(tokens_of(model_of(changed), clips_of()), expected.at("varied")), 1e-5);
+}
+
 TEST_F(Exported, FollowsThePrecision) {
   for (const char* name : {"varied_2_13", "varied_decomposed_2_13"}) {
     const auto error_in = [&](at::ScalarType type) {
