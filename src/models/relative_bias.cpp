@@ -36,11 +36,14 @@ at::Tensor offset_spline(std::int64_t stored, std::int64_t wanted) {
   return at::linalg_solve(basis(points), basis(at::arange(-wanted, wanted + 1, at::kDouble)), /*left=*/false);
 }
 
-at::Tensor resampled_bias_table(const at::Tensor& table, TokenGrid grid) {
+at::Tensor resampled_bias_table(const at::Tensor& table, TokenGrid grid, const TableCache& splines) {
   const std::int64_t side = std::llround(std::sqrt(table.size(0) - 3));
   if (side == 2 * grid.rows - 1 && side == 2 * grid.columns - 1) return table;
   const auto along = [&](std::int64_t patches) {
-    return offset_spline(side / 2, patches - 1).to(table.scalar_type()).to(table.device());
+    const auto make = [](TokenGrid sizes) { return offset_spline(sizes.columns, sizes.rows); };
+    // It is copied, because autograd cannot save a tensor that was made in inference mode.
+    return splines.get({.rows = patches - 1, .columns = side / 2}, table.device(), make)
+        .to(table.scalar_type(), false, /*copy=*/true);
   };
   const at::Tensor resampled = at::einsum("yr,xc,rch->yxh", {along(grid.rows), along(grid.columns),
                                                              table.slice(0, 0, -3).view({side, side, -1})});
@@ -49,8 +52,8 @@ at::Tensor resampled_bias_table(const at::Tensor& table, TokenGrid grid) {
 
 }  // namespace
 
-at::Tensor relative_position_bias(const at::Tensor& table, TokenGrid grid) {
-  const at::Tensor values = resampled_bias_table(table, grid);
+at::Tensor relative_position_bias(const at::Tensor& table, TokenGrid grid, const TableCache& splines) {
+  const at::Tensor values = resampled_bias_table(table, grid, splines);
   const auto offsets = [&](std::int64_t count) {
     const at::Tensor places = at::arange(count, at::device(table.device()).dtype(at::kLong));
     return places.unsqueeze(1) - places + (count - 1);

@@ -75,7 +75,7 @@ class VindluNetwork final : public Backbone {
   at::Tensor attention_bias(const nn::Context& context, std::size_t layer, TokenGrid grid,
                             c10::Device device) const {
     const auto make = [&](TokenGrid shape) {
-      return relative_position_bias(context.params[vindlu_.layers[layer].bias_table], shape);
+      return relative_position_bias(context.params[vindlu_.layers[layer].bias_table], shape, splines_);
     };
     const at::Tensor bias = context.params.frozen() ? biases_[layer].get(grid, device, make) : make(grid);
     return bias.to(context.type).unsqueeze(0);
@@ -112,6 +112,7 @@ class VindluNetwork final : public Backbone {
 
   Vindlu vindlu_;
   std::vector<TableCache> biases_;
+  TableCache splines_;
 };
 
 }  // namespace

@@ -97,7 +97,12 @@ TEST_F(GpuStripes, Classifiers) {
 TEST_F(GpuStripes, Finetuning) {
   const std::string brief =
       "epochs = 1\nclips_per_epoch = 1\nbatch_size = 16\nmicro_batch = 8\nlearning_rate = 1e-5\n";
-  write_job(fixture_model("video", "models/videomae") + fmt::format(R"(
+  write_job(fixture_model("video", "models/videomae") + fixture_model("beit", "layouts/vindlu.pth") +
+            fmt::format(R"(
+[evaluations.relative_biases]
+task = "finetune"
+models = ["beit"]
+{0}
 [evaluations.convolutions]
 task = "finetune"
 models = ["tiny"]
@@ -116,7 +121,7 @@ models = ["tiny"]
 task = "arrow_of_time"
 models = ["video"]
 {0})",
-                                                                    brief));
+                        brief));
   expect_cpu_results_of_listed_kinds(here);
 }
 
