@@ -127,7 +127,7 @@ at::Tensor take_stored(nn::WeightReader& reader, const nn::exported::StoredTenso
                        const nn::exported::Value& value) {
   std::vector<std::int64_t> shape;
   for (const nn::exported::Size& size : value.shape) shape.push_back(size.example);
-  const at::Tensor found = reader.stored(stored.name);
+  at::Tensor found = reader.stored(stored.name);
   const bool is_learned = stored.is_parameter || stored.role == nn::Weight::Role::statistic;
   if (!found.defined() || found.sizes() != shape || (is_learned && value.type == at::kFloat))
     return reader.take(stored.name, shape, nn::Fill::zeros);

@@ -16,16 +16,17 @@ std::pair<std::string, const GraphJson&> variant_in(const GraphJson& json) {
   return {json.begin().key(), json.begin().value()};
 }
 
-const GraphJson& list_in(const GraphJson& json) {
+const GraphJson::array_t& list_in(const GraphJson& json) {
   if (!json.is_array()) fail<InputError>("is damaged: its graph has a malformed list");
-  return json;
+  return json.get_ref<const GraphJson::array_t&>();
 }
 
 // JSON has no numbers for these.
 double float_in(const GraphJson& json) {
-  if (json == "Infinity") return INFINITY;
-  if (json == "-Infinity") return -INFINITY;
-  return json == "NaN" ? NAN : json.get<double>();
+  using Limits = std::numeric_limits<double>;
+  if (json == "Infinity") return Limits::infinity();
+  if (json == "-Infinity") return -Limits::infinity();
+  return json == "NaN" ? Limits::quiet_NaN() : json.get<double>();
 }
 
 Size size_in(const GraphJson& json) {
@@ -207,7 +208,7 @@ class ProgramReader {
   void read_region(const std::string& target, const GraphJson& node, Scope& outer) {
     std::vector<const GraphJson*> given;
     for (const GraphJson& input : list_in(node.at("inputs"))) {
-      if (input.at("name") == "") given.push_back(&input.at("arg"));
+      if (input.at("name").get<std::string>().empty()) given.push_back(&input.at("arg"));
     }
     const bool sets_gradients = target.ends_with("set_grad_enabled");
     const bool sets_autocast = target.ends_with("autocast");
@@ -216,8 +217,8 @@ class ProgramReader {
     Scope inner{.graph = given[body]->at("as_graph").at("graph"),
                 .has_gradient = sets_gradients ? given[0]->at("as_bool").get<bool>() : outer.has_gradient,
                 .is_in_fp32 = sets_autocast ? !given[2]->at("as_bool").get<bool>() : outer.is_in_fp32};
-    const GraphJson& inputs = list_in(inner.graph.at("inputs"));
-    const GraphJson& outputs = list_in(inner.graph.at("outputs"));
+    const GraphJson::array_t& inputs = list_in(inner.graph.at("inputs"));
+    const GraphJson::array_t& outputs = list_in(inner.graph.at("outputs"));
     if (inputs.size() != given.size() - body - 1 || list_in(node.at("outputs")).size() > outputs.size())
       fail<InputError>("is damaged: {} does not fit its graph", target);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
