@@ -119,6 +119,7 @@ Json describe_plan(const Plan& plan, const Estimate& estimate, std::vector<Findi
   for (const Estimate::Features& each : estimate.features)
     add_cost(report["features"].emplace_back(Json{{"model", each.model},
                                                   {"view", each.view.to_json()},
+                                                  {"tokens", each.are_tokens},
                                                   {"cached", each.cached},
                                                   {"missing", each.missing}}),
              each.cost);

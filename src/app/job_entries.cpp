@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/datasets.hpp"
+#include "app/feature_sweep.hpp"
 #include "app/models.hpp"
 #include "core/indices.hpp"
 #include "reelmark/core/error.hpp"
@@ -49,7 +50,7 @@ JobEntries::Listed JobEntries::listed(const Setting& evaluation, const std::stri
   if (const Setting* list = evaluation.find(name)) {
     for (Setting item : list->items()) {
       const std::string whole = item.text();
-      if (name == "models") item.value = whole.substr(0, whole.find('/'));
+      if (name == "models") item.value = without_feature(whole.substr(0, whole.find('/')));
       const std::pair entry(&item.pick(section(job_, name)), whole);
       if (std::ranges::count(entries, entry) == 0) entries.push_back(entry);
     }

@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 
+#include "app/feature_sweep.hpp"
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
 #include "core/net/hub.hpp"
@@ -14,6 +15,7 @@
 #include "dist/messages.hpp"
 #include "models/model.hpp"
 #include "models/model_type.hpp"
+#include "models/probe_file.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/data/formats/registry.hpp"
 
@@ -122,6 +124,8 @@ struct RunningOptions {
                                 "The most clips in one batch. It is halved if memory runs out.");
   bool keeps_steps = options.flag(
       "steps", false, "Stores a feature for each position in time too, even if no evaluation needs it.");
+  FeatureSweep features{options};
+  ProbeOptions probe{options};
 };
 
 JobModel open_model(const std::string& name, const std::string& path, bool in_sweep, const Setting& settings,
@@ -135,6 +139,12 @@ JobModel open_model(const std::string& name, const std::string& path, bool in_sw
   if (!fs::is_directory(path)) before.require_unchanged();
   spdlog::info("model {}: {}", name, model->summary());
 
+  std::shared_ptr<ProbeFile> probe;
+  if (given.probe.file) {
+    probe = std::make_shared<ProbeFile>(ProbeFile::open(given.probe));
+    probe->content = hash_files(probe->checkpoint.files, memo, cluster.world);
+  }
+
   std::string precision = given.precision;
   if (!model->follows_precision()) precision = settings.choice_or("precision", "fp32", {"fp32"});
   if (precision.empty()) precision = cluster.placement.gpus.empty() ? "fp32" : "fp16";
@@ -142,7 +152,8 @@ JobModel open_model(const std::string& name, const std::string& path, bool in_sw
                       .model = model,
                       .precision = precision,
                       .batch_size = given.batch_size,
-                      .fails_alone = in_sweep},
+                      .fails_alone = in_sweep,
+                      .probe = probe},
           .settings = settings,
           .weights = weights,
           .identity = model->identity(),
@@ -178,20 +189,29 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
                                   IdentityMemo& memo, const Cluster& cluster) {
   const Located located = from_root(cluster.world, [&] { return locate(settings); });
   const bool in_sweep = located.size() > 1;
+  const FeatureSweep features{Options(settings)};
   Names names;
   std::vector<JobModel> models;
-  for (const auto& [name, path] : located) {
-    names.push_back(name);
-    if (!selection.has("models", name) || !selection.is_in_part(names.size() - 1)) continue;
-    JobModel& model = models.emplace_back();
-    try {
-      cluster.world.together(
-          [&] { model = open_model(name, path, in_sweep, settings, job_seed, memo, cluster); });
-    } catch (const InputError& error) {
-      if (!in_sweep) throw;
-      model = {.network = {.name = name}, .settings = settings, .fault = error.what()};
+  for (std::size_t i = 0; i < located.size(); ++i) {
+    const auto& [name, path] = located[i];
+    const std::string checkpoint = name.substr(settings.name.size());
+    std::optional<JobModel> opened;
+    for (const FeatureSweep::Point& feature : features.points()) {
+      names.push_back(settings.name + feature.suffix + checkpoint);
+      if (!selection.has("models", names.back()) || !selection.is_in_part(i)) continue;
+      try {
+        if (!opened)
+          cluster.world.together(
+              [&] { opened = open_model(name, path, in_sweep, settings, job_seed, memo, cluster); });
+      } catch (const InputError& error) {
+        if (!in_sweep) throw;
+        opened = {.settings = settings, .fault = error.what()};
+      }
+      JobModel& model = models.emplace_back(*opened);
+      model.network.name = names.back();
+      model.step = step_in(checkpoint);
+      if (model.has_weights()) feature.apply_to(model.network);
     }
-    model.step = step_in(name.substr(settings.name.size()));
   }
   selection.note_checkpoints(settings.name, names);
   return models;

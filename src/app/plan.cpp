@@ -9,7 +9,9 @@
 #include "app/models.hpp"
 #include "core/indices.hpp"
 #include "dist/messages.hpp"
+#include "engine/extractor.hpp"
 #include "reelmark/core/error.hpp"
+#include "tasks/localisation/streams.hpp"
 
 namespace reelmark::app {
 namespace {
@@ -123,6 +125,20 @@ class Planner : JobEntries {
     return plan_.begun.emplace_back(std::move(state));
   }
 
+  void declare_export(Graph& graph, bool steps) const {
+    if (run_.as_npy) npy_names(graph.dataset().videos);  // A clash is refused before any work.
+    if (run_.window_step) {
+      if (graph.state().opens_videos) return;
+      need_windows(graph);
+      window_stream(graph, *run_.window_step, [](std::size_t) { return 0.0; });  // Nothing asks for the cost.
+      return;
+    }
+    graph.need_features(steps);
+    if (run_.with_tokens)
+      graph.state().exported_tokens =
+          declare_tokens(graph, View::Order::forward, graph.network().last_layer()).folder();
+  }
+
   void plan_export(const Setting& evaluation, const Setting& settings, const Setting* view, bool steps) {
     if (holds_features(settings)) return;
     on_dataset(settings, [&](JobDataset& dataset) {
@@ -131,7 +147,7 @@ class Planner : JobEntries {
         Graph& begun =
             begin_graph({.dataset = &dataset, .model = model, .named_view = view, .videos = videos});
         const auto [graph, is_new] = exports_.try_emplace(export_path(begun), &begun);
-        if (model->has_weights() && (is_new || steps)) graph->second->need_features(steps);
+        if (model->has_weights() && (is_new || steps)) declare_export(*graph->second, steps);
         if (is_new) plan_.graphs.push_back(&begun);
       }
     });
@@ -152,6 +168,9 @@ class Planner : JobEntries {
       cause = fmt::format("needs videos, and the dataset {} holds features", dataset.name);
     if (needs.why_unsuited && model != nullptr && model->has_weights())
       cause = needs.why_unsuited(model->network);
+    if (needs.videos && !needs.heeds_layer && model != nullptr && !model->network.has_own_feature())
+      cause = fmt::format("runs the whole network, and the model {} sets a layer or a pooling",
+                          model->network.name);
     if (cause.empty()) return true;
     cause = (needs.subject.empty() ? point.at("task").text() : needs.subject) + ' ' + cause;
     if (const Setting* named = point.find(model != nullptr ? "models" : "datasets")) named->reject(cause);
@@ -281,7 +300,8 @@ void require_same_plan(const Plan& plan, const Group& world) {
 std::filesystem::path export_path(const Graph& graph) {
   const Graph::State& state = graph.state();
   const std::string view = state.named_view != nullptr ? "." + state.named_view->name : "";
-  return graph.out() / "features" / state.model_name() / (state.dataset->name + view + ".h5");
+  const char* extension = state.workspace->export_format == ExportFormat::hdf5 ? ".h5" : "";
+  return graph.out() / "features" / state.model_name() / (state.dataset->name + view + extension);
 }
 
 void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& memo, const Cluster& cluster) {
@@ -294,6 +314,7 @@ void make_plan(Plan& plan, const RunOptions& options, Goal goal, IdentityMemo& m
                     .shard_seconds = job.shard_seconds,
                     .ranks_per_training = job.ranks_per_training,
                     .on_gpu = !cluster.placement.gpus.empty(),
+                    .export_format = options.as_npy ? ExportFormat::npy : ExportFormat::hdf5,
                     .requests = std::make_shared<RequestRunner>(options.cache)};
   plan.workspace.open_endpoint = [&plan](const Setting& name) -> const Endpoint& {
     const Setting& model = name.pick(section(plan.job, "models"));

@@ -94,6 +94,7 @@ void describe_model(const Graph& graph, Row& row) {
   row.architecture = model->identity["architecture"];
   row.view = graph.view().to_json();
   row.precision = model->network.precision;
+  if (!model->network.has_own_feature()) row.details["feature"] = feature_of(model->network);
   row.assumed = model->network.model->assumptions(graph.view());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/feature_sweep.hpp"
 #include "app/job_file.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -22,7 +23,10 @@ bool names_an_entry(const Setting& job, std::string_view section_name, const std
 }  // namespace
 
 bool is_within(std::string_view name, std::string_view wanted) {
-  return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '/');
+  const auto starts = [&](std::string_view whole) {
+    return whole.starts_with(wanted) && (whole.size() == wanted.size() || whole[wanted.size()] == '/');
+  };
+  return starts(name) || starts(without_feature(name));
 }
 
 Selection::Selection(const Setting& job, const RunOptions& options)
@@ -54,7 +58,9 @@ bool Selection::has(std::string_view section_name, const std::string& name) cons
 }
 
 void Selection::note_checkpoints(const std::string& model, const Names& checkpoints) {
-  if (checkpoints != Names{model}) globs_[model] = checkpoints;
+  for (const std::string& name : checkpoints) {
+    if (name.find('/') != std::string::npos) globs_[name.substr(0, name.find('/'))].push_back(name);
+  }
   for (const Names* names : {&only_, &skip_}) {
     for (const std::string& name : *names) {
       const auto is_named = [&](const std::string& checkpoint) { return is_within(checkpoint, name); };

@@ -29,7 +29,7 @@ class Selection {
   Json globs_ = Json::object();
 };
 
-// Whether `name` is `wanted`, or a checkpoint of that glob.
+// Whether `name` is `wanted`, or a checkpoint of that glob, or one of its layers or poolings.
 bool is_within(std::string_view name, std::string_view wanted);
 
 }  // namespace reelmark::app

@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include <deque>
+#include <unordered_set>
 
 #include <c10/util/ScopeExit.h>
 #include "core/threads.hpp"
@@ -190,9 +191,21 @@ void estimate_stages(const std::vector<StageNode*>& nodes, Estimate& estimate) {
   const Backlog backlog = find_backlog(nodes);
   std::vector<std::size_t> missing(nodes.size());
   std::vector<Cost> costs(nodes.size());
+  // Nodes with one module and one view share its pass over a video, as the layers of a model do.
+  std::vector<Digest> passes;
+  for (const StageNode* node : nodes) {
+    passes.push_back(node->is_shared && node->inference
+                         ? node->graph->state()
+                               .model->weights.then(node->inference->module->precision)
+                               .then(to_text(node->inference->view.to_json()))
+                         : Digest());
+  }
+  std::unordered_set<Digest> passed;
   for (const auto& [node, item] : backlog.missing) {
     ++missing[node];
-    if (nodes[node]->stage.cost) costs[node] += nodes[node]->stage.cost(item);
+    Cost cost = nodes[node]->stage.cost ? nodes[node]->stage.cost(item) : Cost();
+    if (passes[node] && !passed.insert(passes[node].then(nodes[node]->key(item))).second) cost.flops = 0;
+    costs[node] += cost;
   }
   std::map<std::filesystem::path, std::size_t> places;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -200,7 +213,9 @@ void estimate_stages(const std::vector<StageNode*>& nodes, Estimate& estimate) {
     if (node.is_shared) {
       const auto [place, is_new] = places.try_emplace(node.folder, estimate.features.size());
       if (is_new)
-        estimate.features.push_back({.model = node.graph->network().name, .view = node.inference->view});
+        estimate.features.push_back({.model = node.graph->network().name,
+                                     .view = node.inference->view,
+                                     .are_tokens = node.stage.arrays[0] == "tokens"});
       Estimate::Features& features = estimate.features[place->second];
       features.cached += backlog.cached[i];
       features.missing += missing[i];

@@ -23,6 +23,7 @@ struct Estimate {
   struct Features {
     std::string model;
     View view;
+    bool are_tokens = false;
     std::size_t cached = 0;
     std::size_t missing = 0;
     Cost cost;

@@ -1,23 +1,13 @@
 #include "core/indices.hpp"
 #include "dist/messages.hpp"
-#include "engine/nodes.hpp"
+#include "engine/extractor.hpp"
 #include "engine/shared_features.hpp"
 #include "models/model.hpp"
-#include "video/sampling.hpp"
 
 namespace reelmark::engine {
 
-// What the rows of a job share when they need features.
+// What the rows of a job share when they read features.
 struct FeatureStore {
-  // One module serves all rows on a set of weights, so it runs once on a clip for the most that any needs.
-  struct Extractor {
-    std::vector<View> with_steps;
-    std::vector<View> with_probabilities;
-    std::shared_ptr<const Module> module;
-  };
-
-  std::map<std::pair<Digest, std::string>, Extractor> extractors;  // By weights and precision.
-
   // The features that were read last, since the points of a sweep ask for the same ones.
   std::tuple<const JobDataset*, std::filesystem::path, bool, bool, Videos> last_request;
   std::shared_ptr<const Steps> last_read;
@@ -25,65 +15,10 @@ struct FeatureStore {
 
 namespace {
 
-enum ExtractorOutput : std::uint8_t { pooled_output, steps_output, probabilities_output };
-
 FeatureStore& store_of(const Graph& graph) {
   std::shared_ptr<FeatureStore>& store = graph.state().workspace->features;
   if (!store) store = std::make_shared<FeatureStore>();
   return *store;
-}
-
-Forward load_extractor(const Network& network, const FeatureStore::Extractor& extractor, c10::Device device) {
-  const at::TensorOptions options = at::device(device).dtype(network.type());
-  const Model& model = *network.model;
-  return [&extractor, frozen = extractor.with_probabilities.empty()
-                                   ? model.load(options)
-                                   : model.load_with_classifier(options)](const Batch& batch) {
-    const bool gives_steps = std::ranges::count(extractor.with_steps, batch.view) > 0;
-    const bool classifies = std::ranges::count(extractor.with_probabilities, batch.view) > 0;
-    const Output wanted = std::max(gives_steps ? Output::frames : Output::pooled,
-                                   classifies ? frozen.head->input() : Output::pooled);
-    const Features features = frozen({batch.values, batch.view}, wanted);
-    return std::vector{features.pooled, gives_steps ? features.frames : at::Tensor(),
-                       classifies ? frozen.head->forward(frozen.context, features).softmax(1) : at::Tensor()};
-  };
-}
-
-std::shared_ptr<StageNode> declare_features(Graph& graph, const View& view, bool steps, bool classifies) {
-  const JobModel& model = *graph.state().model;
-  FeatureStore::Extractor& extractor = store_of(graph).extractors[{model.weights, model.network.precision}];
-  if (!extractor.module)
-    extractor.module = std::make_shared<Module>(
-        Module::of(model.network, std::bind_front(load_extractor, model.network, std::cref(extractor))));
-  if (steps && std::ranges::count(extractor.with_steps, view) == 0) extractor.with_steps.push_back(view);
-  if (classifies && std::ranges::count(extractor.with_probabilities, view) == 0)
-    extractor.with_probabilities.push_back(view);
-
-  const Backbone::Cost cost = model.network.model->cost(view);
-  const Cost each{
-      .flops = view.inputs() * cost.flops,
-      .bytes = view.inputs() * static_cast<double>(4 * cost.width * (1 + (steps ? cost.steps : 0)))};
-  Stage stage{.name = "features",
-              .recipe = graph.recipe(),
-              .arrays = {"features"},
-              .key = [dataset = graph.state().dataset,
-                      timing = timing_of(view)](std::size_t video) { return dataset->key(video, timing); },
-              .cost = [each](std::size_t) { return each; },
-              .kind = "features",
-              .phase = "extracting"};
-  stage.recipe["view"] = view.to_json();
-  if (steps) stage.arrays.emplace_back("steps");
-  if (view != graph.view()) stage.items = graph.listed().test;
-
-  const std::shared_ptr<StageNode> node = make_node(graph, std::move(stage));
-  node->modules = {extractor.module};
-  node->inference = {
-      .module = extractor.module, .view = view, .reduce = [=](std::size_t, const Outputs& outputs) {
-        std::vector arrays = {outputs.stacked(classifies ? probabilities_output : pooled_output)};
-        if (steps) arrays.push_back(outputs.stacked(steps_output).flatten(0, 1));
-        return arrays;
-      }};
-  return declare_shared(graph, node);
 }
 
 bool export_features_of(const Graph& graph, const std::filesystem::path& file) {
@@ -92,17 +27,15 @@ bool export_features_of(const Graph& graph, const std::filesystem::path& file) {
   what.dataset.fold = graph.dataset().fold;
   what.dataset.multi_label = graph.dataset().multi_label;
   what.steps = node.stage.arrays.size() > 1;
+  what.tokens_folder = graph.state().exported_tokens;
   if (!what.identities.empty()) export_features(file, what);
   return !what.identities.empty();
 }
 
 void declare_in_all_orders(Graph& graph, bool steps, bool classifies) {
   Graph::State& state = graph.state();
-  for (const View::Order order : state.orders) {
-    View view = state.view;
-    view.order = order;
-    state.feature_nodes[order] = declare_features(graph, view, steps, classifies);
-  }
+  for (const View::Order order : state.orders)
+    state.feature_nodes[order] = declare_features(graph, order, steps, classifies);
   graph.set_export(std::bind_front(export_features_of, std::cref(graph)));
 }
 
@@ -217,12 +150,13 @@ std::shared_ptr<const Matrix> features_together(const Graph& graph, const Featur
 
 FeatureExport export_of(const Graph& graph, const Json& recipe, const std::filesystem::path& folder) {
   const Dataset& dataset = graph.dataset();
-  FeatureExport what{.dataset = {.classes = dataset.classes, .benchmark = dataset.benchmark},
+  FeatureExport what{.format = graph.state().workspace->export_format,
+                     .dataset = {.classes = dataset.classes, .benchmark = dataset.benchmark},
                      .recipe = recipe,
                      .recipe_folder = folder};
   for (const std::size_t video : graph.listed().all) {
     if (graph.has_failed(video)) {
-      what.failed.push_back(dataset.videos[video].id);
+      what.failed.push_back(dataset.videos[video]);
     } else {
       what.dataset.videos.push_back(dataset.videos[video]);
       what.identities.push_back(graph.identity(video));

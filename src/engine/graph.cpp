@@ -26,6 +26,7 @@ Json model_recipe(const JobModel& model, const View& view, const Workspace& work
   // Features from a bf16 residual stream were 2 % off, so a cache must not mix them with these.
   if (model.network.precision == "bf16" && !model.network.model->is_convolutional())
     recipe["residual_stream"] = "fp32";
+  if (!model.network.has_own_feature()) recipe["feature"] = feature_of(model.network);
   recipe.update(decoding_recipe(workspace));
   return recipe;
 }
@@ -70,6 +71,8 @@ std::vector<std::size_t> StageNode::items() const {
 }
 
 Matrix Arrays::read(std::size_t item) const { return index_of(*node_)->read(key(item)); }
+
+HalfMatrix Arrays::read_halves(std::size_t item) const { return index_of(*node_)->read_halves(key(item)); }
 
 std::vector<Matrix> Arrays::read(std::span<const std::size_t> items) const {
   std::vector<Digest> keys;

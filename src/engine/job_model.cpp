@@ -1,6 +1,7 @@
 #include "engine/job_model.hpp"
 
 #include "models/model.hpp"
+#include "models/pooling.hpp"
 #include "models/preprocessor.hpp"
 
 namespace reelmark::engine {
@@ -59,6 +60,11 @@ View JobModel::view(const Setting* named, const std::optional<View>& task_defaul
     blamed.reject(fmt::format("{} {}; set the model's frames and crop, or export it again", network.name,
                               why_unfit(view)));
   return view;
+}
+
+Json feature_of(const Network& network) {
+  return {{"layer", network.last_layer()},
+          {"pooling", pooling_names().at(static_cast<std::size_t>(network.pooling))}};
 }
 
 }  // namespace reelmark::engine

@@ -28,4 +28,7 @@ struct JobModel {
   const Endpoint* endpoint = nullptr;
 };
 
+// The layer and the pooling, as cache keys and results state them.
+Json feature_of(const Network& network);
+
 }  // namespace reelmark::engine

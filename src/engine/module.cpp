@@ -1,6 +1,7 @@
 #include "reelmark/engine/module.hpp"
 
 #include "models/model.hpp"
+#include "models/pooling.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::engine {
@@ -40,8 +41,12 @@ Module Module::of(const Network& network, std::function<Forward(c10::Device)> lo
 
 std::shared_ptr<const Module> pooled_module(const Network& network) {
   return std::make_shared<Module>(Module::of(network, [network](c10::Device device) -> Forward {
-    return [frozen = network.model->load(at::device(device).dtype(network.type()))](const Batch& batch) {
-      return std::vector{frozen({batch.values, batch.view}).pooled};
+    return [frozen = network.model->load(at::device(device).dtype(network.type())),
+            layer = network.last_layer(), pooling = network.pooling](const Batch& batch) {
+      const Features features =
+          frozen.backbone->features_at(frozen.context, {batch.values, batch.view},
+                                       output_for(pooling, Output::pooled), std::array{layer})[0];
+      return std::vector{repooled(features, pooling).pooled};
     };
   }));
 }

@@ -6,7 +6,11 @@
 #include "engine/tensor_pool.hpp"
 #include "nn/gpu_modes.hpp"
 
+#include "models/model.hpp"
+
 namespace reelmark::engine {
+
+int Network::last_layer() const { return layer > 0 ? layer : model->depth(); }
 
 c10::ScalarType Network::type() const { return scalar_type(precision); }
 

@@ -9,7 +9,7 @@
 #include "reelmark/core/options.hpp"
 #include "reelmark/engine/module.hpp"
 #include "store/feature_cache.hpp"
-#include "store/feature_file.hpp"
+#include "store/feature_export.hpp"
 
 namespace reelmark::engine {
 
@@ -47,6 +47,7 @@ using AskNode = std::function<std::vector<Request>()>;
 using TrainNode = std::function<TrainingJob()>;
 using Node = std::variant<StepNode, std::shared_ptr<StageNode>, AskNode, TrainNode>;
 
+class Extractor;
 struct FeatureStore;
 
 // What all the graphs of a job share.
@@ -56,11 +57,14 @@ struct Workspace {
   double shard_seconds = 60;
   int ranks_per_training = 8;
   bool on_gpu = false;
+  ExportFormat export_format = ExportFormat::hdf5;
   std::function<const Endpoint&(const Setting& name)> open_endpoint;
   std::shared_ptr<RequestRunner> requests;
 
   std::map<std::tuple<std::filesystem::path, Names, const VideoLists*>, std::shared_ptr<StageNode>>
       shared_nodes;
+  std::map<std::pair<Digest, std::string>, std::shared_ptr<Extractor>>
+      extractors;  // By weights and precision.
   std::shared_ptr<FeatureStore> features;
   std::map<std::vector<int>, Group> training_groups;  // This rank's, by the sizes of all the groups.
   bool has_warned_of_idle_gpus = false;
@@ -97,6 +101,7 @@ struct Graph::State {
   std::function<Digest(std::size_t)> video_key;
   std::function<bool(const std::filesystem::path&)> write_export;
   std::map<View::Order, std::shared_ptr<StageNode>> feature_nodes;
+  std::filesystem::path exported_tokens;  // Their folder in the cache.
   std::vector<Node> input_nodes;
   std::vector<Node> training_nodes;
   std::vector<Node>* declared_by_step = nullptr;  // While a step runs, its nodes go here.

@@ -19,6 +19,7 @@ struct SentVideo {
   Digest video;
   std::uint64_t damaged_frames = 0;
   std::map<std::string, SentArray> arrays;
+  std::map<std::string, HalfMatrix> half_arrays;
 };
 
 struct Parcel {
@@ -66,6 +67,7 @@ void PassWriter::send(std::size_t buffer) {
   Parcel parcel{.buffer = buffer};
   for (VideoArrays& video : buffers_[buffer].videos.take()) {
     SentVideo& sent = parcel.videos.emplace_back(video.video, video.damaged_frames);
+    sent.half_arrays = std::move(video.half_arrays);
     for (auto& [name, array] : video.arrays)
       sent.arrays[name] = {.rows = array.rows, .columns = array.columns, .values = std::move(array.values)};
   }
@@ -77,7 +79,9 @@ void PassWriter::receive() {
   for (std::string& message : mailbox_->receive()) {
     Parcel parcel = decode_message<Parcel>(std::move(message));
     for (SentVideo& sent : parcel.videos) {
-      VideoArrays video{.video = sent.video, .damaged_frames = sent.damaged_frames};
+      VideoArrays video{.video = sent.video,
+                        .damaged_frames = sent.damaged_frames,
+                        .half_arrays = std::move(sent.half_arrays)};
       for (auto& [name, array] : sent.arrays)
         video.arrays.try_emplace(name, array.rows, array.columns).first->second.values.swap(array.values);
       buffers_.at(parcel.buffer).videos.add(std::move(video));

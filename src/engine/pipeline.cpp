@@ -37,6 +37,14 @@ void warn_if_cut_short(const VideoSource& source, double seconds) {
 // Whether the pipeline itself decodes the videos into a view's clips.
 bool reads_views(const StageNode& node) { return node.inference && !node.inference->read_clips; }
 
+HalfMatrix finite_halves(const at::Tensor& rows, const Module& module, const fs::path& video) {
+  const at::Tensor dense = rows.contiguous();
+  module.require_finite(std::array{dense.sum(at::kFloat).item<float>()}, video);
+  return {.rows = static_cast<std::size_t>(dense.size(0)),
+          .columns = static_cast<std::size_t>(dense.size(1)),
+          .bytes = std::string(static_cast<const char*>(dense.const_data_ptr()), dense.nbytes())};
+}
+
 // The outputs of one video's clips, which arrive in parts and in any order.
 struct ClipOutputs {
   std::vector<NodeItem> items;  // All that take these clips.
@@ -151,6 +159,13 @@ class Pipeline {
                                [&](const NodeItem& item) { return failures_.nodes.contains(item.node); });
   }
 
+  // A GPU can make tokens faster than a disk takes them.
+  void wait_for_writer() {
+    constexpr std::size_t max_unwritten_bytes = std::size_t{256} << 20;
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return has_ended_ || finished_bytes_ < max_unwritten_bytes; });
+  }
+
   void take_jobs(WorkQueue& queue) {
     at::init_num_threads();
     const TensorPool pool;
@@ -159,6 +174,7 @@ class Pipeline {
       // Waiting first keeps a rank from taking work that another could start sooner.
       const DecoderPool::Turn turn(decoders_);
       runner_.wait_for_room();
+      wait_for_writer();
       const std::optional<std::size_t> job = queue.next_item();
       if (!job) break;
       const Stopwatch clock;
@@ -256,11 +272,17 @@ class Pipeline {
 
       VideoArrays result{.damaged_frames = clips.damaged_frames};
       const std::vector<at::Tensor> arrays = node.inference->reduce(item.item, all);
-      for (std::size_t i = 0; i < arrays.size(); ++i)
-        result.arrays[node.stage.arrays.at(i)] = nn::as_matrix(arrays[i]);
+      const fs::path video = node.graph->source(node.video_of(item.item)).path;
       try {
-        module.require_finite(result.arrays.at(node.stage.arrays[0]).values,
-                              node.graph->source(node.video_of(item.item)).path);
+        for (std::size_t i = 0; i < arrays.size(); ++i) {
+          const std::string& name = node.stage.arrays.at(i);
+          if (arrays[i].scalar_type() == at::kHalf) {
+            result.half_arrays[name] = finite_halves(arrays[i], module, video);
+          } else {
+            result.arrays[name] = nn::as_matrix(arrays[i]);
+            if (i == 0) module.require_finite(result.arrays[name].values, video);
+          }
+        }
         store(item, std::move(result));
       } catch (const ModuleFailure& error) {
         fail_node(item.node, error.what());
@@ -270,10 +292,12 @@ class Pipeline {
 
   void store(const NodeItem& item, VideoArrays arrays) {
     const StageNode& node = *nodes_[item.node];
-    if (!arrays.arrays.contains(node.stage.arrays.back()))
-      fail("the stage '{}' gave no array '{}'", node.stage.name, node.stage.arrays.back());
+    const std::string& last = node.stage.arrays.back();
+    if (!arrays.arrays.contains(last) && !arrays.half_arrays.contains(last))
+      fail("the stage '{}' gave no array '{}'", node.stage.name, last);
     arrays.video = node.key(item.item);
     const std::scoped_lock lock(mutex_);
+    finished_bytes_ += stored_size(arrays);
     finished_.emplace_back(&node, std::move(arrays));
   }
 
@@ -282,6 +306,8 @@ class Pipeline {
     std::unique_lock lock(mutex_);
     const bool has_ended = changed_.wait_for(lock, 50ms, [&] { return has_ended_; });
     auto finished = std::exchange(finished_, {});
+    finished_bytes_ = 0;
+    changed_.notify_all();
     lock.unlock();
 
     const Stopwatch clock;
@@ -306,6 +332,7 @@ class Pipeline {
   std::mutex mutex_;  // Guards the results, the failures, the tally and `has_ended_`.
   std::condition_variable changed_;
   std::vector<std::pair<const StageNode*, VideoArrays>> finished_;
+  std::size_t finished_bytes_ = 0;
   PipelineFailures failures_;
   WorkQueue::Tally tally_;  // A stage's seconds are an average over its threads.
   bool has_ended_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/architecture.hpp"
-#include "models/layer_reader.hpp"
+#include "models/attentive.hpp"
 
 namespace reelmark::models {
 
@@ -14,17 +14,7 @@ enum class HeadInput : std::uint8_t {
 HeadDefinition take_linear_head(nn::WeightReader& reader, NetworkDefinition& network, const std::string& key,
                                 HeadInput input = HeadInput::pooled);
 
-// What one codebase calls the weights of V-JEPA's attentive classifier.
-struct AttentiveKeys {
-  std::string query;
-  std::string blocks;  // A block's keys start with this and its number.
-  BlockKeys block;
-  std::string readout;
-  BlockKeys readout_block;  // It has no projection.
-  std::string classifier;
-};
-
-// Some ordinary blocks over the backbone's tokens, then one read-out by a learned query, then a linear layer.
+// An attentive probe that the checkpoint has beside the backbone.
 HeadDefinition take_attentive_head(nn::WeightReader& reader, NetworkDefinition& network,
                                    const AttentiveKeys& keys, std::int64_t heads, double epsilon);
 

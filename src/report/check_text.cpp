@@ -39,7 +39,8 @@ std::string plan_table(const Json& plan) {
 std::string features_table(const Json& features) {
   std::vector<Names> lines = {{"model", "view", "cached", "to compute", "compute", "disk"}};
   for (const Json& entry : features) {
-    lines.push_back({entry["model"], view_cell(entry["view"]), to_text(entry["cached"]),
+    const std::string kind = entry.value("tokens", false) ? ", tokens" : "";
+    lines.push_back({entry["model"], view_cell(entry["view"]) + kind, to_text(entry["cached"]),
                      to_text(entry["missing"]), amount_at(entry, "flops", "FLOP"),
                      amount_at(entry, "bytes", "B")});
   }
@@ -59,7 +60,7 @@ std::string requests_table(const Json& requests) {
 std::string check_text(const Json& report) {
   std::string text = plan_table(report["plan"]) + features_table(report["features"]) +
                      requests_table(report.value("requests", Json::array()));
-  if (report["total"]["flops"] > 0) {
+  if (report["total"]["flops"] > 0 || report["total"]["bytes"] > 0) {
     text += fmt::format("needs {} and {} of disk\n\n", amount_at(report["total"], "flops", "FLOP"),
                         amount_at(report["total"], "bytes", "B"));
   }

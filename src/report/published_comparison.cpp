@@ -126,7 +126,9 @@ class TablePrinter {
   }
 
   Names line_of(const std::string& model, const std::vector<RowRefs>& cells, Epoch epoch) {
-    Names line = {model, epoch == Epoch::best ? "this run, best epoch on test" : "this run"};
+    // Finetuning's authors choose among epochs, and an attentive probe's among the probes of a grid.
+    const char* best = table_->columns[0].protocol.task == "attentive" ? "probe" : "epoch";
+    Names line = {model, epoch == Epoch::best ? fmt::format("this run, best {} on test", best) : "this run"};
     for (std::size_t i = 0; i < cells.size(); ++i) {
       const Column& column = table_->columns[i];
       line.push_back(column.is_mean ? mean_cell(std::span(cells).first(i), epoch)

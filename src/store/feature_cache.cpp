@@ -58,9 +58,16 @@ fs::path recipe_folder(const fs::path& cache, const Json& recipe, std::string_vi
   return cache / kind / digest_of(nlohmann::json::parse(to_text(recipe)).dump()).hex();
 }
 
+std::size_t stored_size(const VideoArrays& video) {
+  std::size_t bytes = 0;
+  for (const auto& [name, array] : video.arrays) bytes += array.values.size() * sizeof(float);
+  for (const auto& [name, array] : video.half_arrays) bytes += array.bytes.size();
+  return bytes;
+}
+
 void ShardWriter::add(VideoArrays video) {
   if (pending_.empty()) age_ = {};
-  for (const auto& [name, array] : video.arrays) pending_bytes_ += array.values.size() * sizeof(float);
+  pending_bytes_ += stored_size(video);
   pending_.push_back(std::move(video));
   flush_if_due();
 }
@@ -144,6 +151,20 @@ Matrix FeatureIndex::read(const Digest& video) const {
   Matrix found;
   read({&video, 1}, [&](std::size_t, const Matrix& values) { found = values; });
   return found;
+}
+
+HalfMatrix FeatureIndex::read_halves(const Digest& video) const {
+  const Place& place = place_of(video);
+  try {
+    std::unique_lock lock(mutex_);
+    const HalfArray& array =
+        half_arrays_.try_emplace(place.shard, shards_[place.shard], array_).first->second;
+    lock.unlock();
+    return array.read({.row = place.row, .video = video});
+  } catch (const DamagedShard& error) {
+    discard(shards_[place.shard]);
+    fail<CacheLoss>("{}; the shard was removed", error.what());
+  }
 }
 
 std::vector<ShardRequest> FeatureIndex::locate(std::span<const Digest> videos) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <mutex>
 #include <unordered_map>
 
 #include "core/threads.hpp"
@@ -12,6 +13,8 @@ namespace reelmark::store {
 // The cache folder for one cache key, `recipe`, which describes how the folder's contents are computed.
 std::filesystem::path recipe_folder(const std::filesystem::path& cache, const Json& recipe,
                                     std::string_view kind = "features");
+
+std::size_t stored_size(const VideoArrays& video);
 
 // Buffers features, and writes an immutable shard whenever the buffer is large or old enough.
 class ShardWriter {
@@ -67,6 +70,7 @@ class FeatureIndex {
   void read(std::span<const Digest> videos, const VisitValues& visit) const;
 
   Matrix read(const Digest& video) const;
+  HalfMatrix read_halves(const Digest& video) const;
 
  private:
   struct Place {
@@ -81,6 +85,8 @@ class FeatureIndex {
   std::string array_;
   std::vector<std::filesystem::path> shards_;
   std::unordered_map<Digest, Place> places_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::uint32_t, HalfArray> half_arrays_;  // By shard, from their first use on.
 };
 
 }  // namespace reelmark::store

@@ -1,26 +1,96 @@
+#include "store/feature_export.hpp"
+
 #include <numeric>
 
+#include "core/bytes.hpp"
+#include "core/faults.hpp"
 #include "store/hdf5.hpp"
+#include "store/npy.hpp"
 #include "store/window_file.hpp"
 
 namespace reelmark::store {
 namespace {
 
-// The cache holds each video as [views x steps, D].
-void copy_array(HighFive::File& file, const std::string& name, const FeatureExport& what) {
-  const std::size_t views = what.recipe.at("view").at("clips").get<std::size_t>() *
-                            what.recipe.at("view").at("crops").get<std::size_t>();
+using VisitArray = std::function<void(std::size_t video, const RawArray&)>;
+
+// Gives each video's values, in any order.
+struct ExportedArray {
+  std::string name;
+  std::function<void(const VisitArray&)> read;
+};
+
+// The cache holds a video's array as rows. `views`, unless it is 0, becomes an axis in front of them.
+ExportedArray cached_rows(const FeatureExport& what, std::string name, std::string array, std::size_t views) {
+  return {.name = std::move(name), .read = [&what, array = std::move(array), views](const VisitArray& visit) {
+            const FeatureIndex index(what.recipe_folder, array, FeatureIndex::Mode::read);
+            index.read(what.identities, [&](std::size_t video, const Matrix& rows) {
+              RawArray values{.shape = {rows.rows, rows.columns}, .bytes = bytes_of(rows.values)};
+              if (views > 0) values.shape = {views, rows.rows / views, rows.columns};
+              visit(video, values);
+            });
+          }};
+}
+
+void read_tokens(const FeatureExport& what, std::size_t views, const VisitArray& visit) {
+  const Matrix grid =
+      FeatureIndex(what.tokens_folder, "grid", FeatureIndex::Mode::read).read(what.identities[0]);
+  const FeatureIndex index(what.tokens_folder, "tokens", FeatureIndex::Mode::read);
+  for (std::size_t video = 0; video < what.identities.size(); ++video) {
+    stop_if_requested();
+    const HalfMatrix tokens = index.read_halves(what.identities[video]);
+    RawArray values{.shape = {views}, .bytes = tokens.bytes, .is_half = true};
+    for (const float side : grid.values) values.shape.push_back(static_cast<std::size_t>(side));
+    values.shape.push_back(tokens.columns);
+    visit(video, values);
+  }
+}
+
+std::vector<ExportedArray> arrays_of(const FeatureExport& what) {
+  const Json& view = what.recipe.at("view");
+  const std::size_t views = view.at("clips").get<std::size_t>() * view.at("crops").get<std::size_t>();
+  std::vector arrays = {cached_rows(what, "features", "features", 0)};
+  if (what.steps) arrays.push_back(cached_rows(what, "steps", "steps", views));
+  if (!what.tokens_folder.empty())
+    arrays.push_back({.name = "tokens", .read = std::bind_front(read_tokens, std::cref(what), views)});
+  return arrays;
+}
+
+void copy_array(HighFive::File& file, const ExportedArray& array, std::size_t videos) {
   std::optional<HighFive::DataSet> target;
-  const FeatureIndex index(what.recipe_folder, name, FeatureIndex::Mode::read);
-  index.read(what.identities, [&](std::size_t row, const Matrix& values) {
-    std::vector<std::size_t> shape = {what.identities.size(), views, values.columns};
-    if (name == "steps") shape.insert(shape.begin() + 2, values.rows / views);
-    if (!target) target = file.createDataSet<float>(name, HighFive::DataSpace(shape));
+  array.read([&](std::size_t video, const RawArray& values) {
+    const HighFive::DataType type =
+        values.is_half ? HighFive::DataType(HalfType()) : HighFive::DataType(HighFive::AtomicType<float>());
+    std::vector<std::size_t> shape = values.shape;
+    shape.insert(shape.begin(), videos);
+    if (!target) target = file.createDataSet(array.name, HighFive::DataSpace(shape), type);
     std::vector<std::size_t> offset(shape.size());
-    offset[0] = row;
+    offset[0] = video;
     shape[0] = 1;
-    target->select(offset, shape).write_raw(values.values.data());
+    target->select(offset, shape).write_raw(values.bytes.data(), type);
   });
+}
+
+// The deepest folder that holds every id that is an absolute path.
+fs::path shared_folder(std::span<const Video> videos) {
+  std::optional<fs::path> shared;
+  for (const Video& video : videos) {
+    const fs::path id = fs::path(video.id).lexically_normal();
+    if (!id.is_absolute()) continue;
+    if (!shared) shared = id.parent_path();
+    while (std::ranges::mismatch(*shared, id.parent_path()).in1 != shared->end())
+      shared = shared->parent_path();
+  }
+  return shared.value_or("/");
+}
+
+void write_npy_files(const fs::path& parent, const ExportedArray& array, const FeatureExport& what) {
+  const fs::path folder = parent / array.name;
+  std::vector<Video> listed = what.dataset.videos;
+  listed.insert(listed.end(), what.failed.begin(), what.failed.end());
+  const std::vector<fs::path> names = npy_names(listed);
+  // An earlier export's file would pass for this model's.
+  for (std::size_t i = what.identities.size(); i < names.size(); ++i) fs::remove(folder / names[i]);
+  array.read([&](std::size_t video, const RawArray& values) { write_npy(folder / names[video], values); });
 }
 
 void write_multi_label(HighFive::File& file, const Dataset& dataset) {
@@ -54,21 +124,55 @@ void describe_videos(HighFive::File& target, const FeatureExport& what) {
   target.createDataSet("labels", labels);
   target.createDataSet("classes", what.dataset.classes);
   target.createDataSet("split", splits);
-  target.createDataSet("failed", what.failed);
+  Names failed;
+  for (const Video& video : what.failed) failed.push_back(video.id);
+  target.createDataSet("failed", failed);
   if (what.dataset.multi_label) write_multi_label(target, what.dataset);
 }
 
 }  // namespace
 
-void export_features(const fs::path& file, const FeatureExport& what) {
-  Hdf5Output output(file);
+std::vector<fs::path> npy_names(std::span<const Video> videos) {
+  std::vector<fs::path> names;
+  std::map<fs::path, const Video*> owners;
+  const fs::path folder = shared_folder(videos);
+  for (const Video& video : videos) {
+    const fs::path id = fs::path(video.id).lexically_normal();
+    fs::path name;
+    // An id may be any path, and the file must stay within its folder.
+    for (const fs::path& part : id.is_absolute() ? id.lexically_relative(folder) : id) {
+      if (part != ".." && part != "." && !part.empty()) name /= part;
+    }
+    // A folder of frames may end in a dot and a number, which is no extension.
+    const std::string extension = name.extension();
+    if (extension == video.path.extension() &&
+        extension.find_first_not_of(".0123456789") != std::string::npos)
+      name.replace_extension();
+    name += ".npy";
+    if (const auto [owner, is_new] = owners.emplace(name, &video); !is_new) {
+      fail<InputError>("the videos '{}' and '{}' would both be written to {}; give them distinct ids",
+                       owner->second->id, video.id, name.string());
+    }
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+void export_features(const fs::path& destination, const FeatureExport& what) {
+  if (what.format == ExportFormat::npy) {
+    for (const ExportedArray& array : arrays_of(what)) write_npy_files(destination, array, what);
+    return;
+  }
+  Hdf5Output output(destination);
   describe_videos(output.file(), what);
-  copy_array(output.file(), "features", what);
-  if (what.steps) copy_array(output.file(), "steps", what);
+  for (const ExportedArray& array : arrays_of(what)) copy_array(output.file(), array, what.identities.size());
   output.commit();
 }
 
-void export_windows(const fs::path& file, const FeatureExport& what, const std::string& array, double step) {
+void export_windows(const fs::path& destination, const FeatureExport& what, const std::string& array,
+                    double step) {
+  if (what.format == ExportFormat::npy)
+    return write_npy_files(destination, cached_rows(what, "windows", array, 0), what);
   const FeatureIndex index(what.recipe_folder, array, FeatureIndex::Mode::read);
   std::vector<std::uint64_t> offsets(what.identities.size() + 1);
   std::size_t width = 0;
@@ -78,7 +182,7 @@ void export_windows(const fs::path& file, const FeatureExport& what, const std::
   });
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
 
-  Hdf5Output output(file);
+  Hdf5Output output(destination);
   describe_videos(output.file(), what);
   output.file().createAttribute(window_step_attribute, step);
   output.file().createDataSet("offsets", offsets);

@@ -26,16 +26,4 @@ Steps read_steps(const std::filesystem::path& file, std::span<const std::size_t>
 bool is_hdf5_file(const std::filesystem::path& file);
 Json describe_feature_file(const std::filesystem::path& file);
 
-struct FeatureExport {
-  Dataset dataset;                 // The videos that have features.
-  std::vector<Digest> identities;  // The cache key of each video.
-  Names failed;
-  Json recipe;
-  std::filesystem::path recipe_folder;
-  bool steps = false;
-};
-
-// Copies from the cache one video at a time.
-void export_features(const std::filesystem::path& file, const FeatureExport& what);
-
 }  // namespace reelmark::store

@@ -77,11 +77,7 @@ void walk(const fs::path& path, const std::function<void(const fs::path&, bool i
 
 std::optional<std::string> damage_in_shard(const fs::path& file) {
   try {
-    const ShardContents contents = read_shard_contents(file);
-    std::vector<ShardRow> rows;
-    for (const Digest& video : contents.videos) rows.push_back({.row = rows.size(), .video = video});
-    for (const std::string& array : contents.arrays)
-      read_shard_rows(file, array, rows, [](std::size_t, const Matrix&) {});
+    verify_shard(file);
     return std::nullopt;
   } catch (const DamagedShard& damage) {
     return damage.what();

@@ -81,6 +81,13 @@ void Hdf5Output::commit() {
   atomic_.commit();
 }
 
+// HDF5 has no name for this type before 1.14.4.
+HalfType::HalfType() {
+  _hid = H5Tcopy(H5T_IEEE_F32LE);
+  if (H5Tset_fields(_hid, 15, 10, 5, 0, 10) < 0 || H5Tset_size(_hid, 2) < 0 || H5Tset_ebias(_hid, 15) < 0)
+    fail("HDF5 cannot describe 16-bit floats");
+}
+
 std::string hdf5_version() { return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE); }
 
 bool lacks_storage(const HighFive::DataSet& data) {

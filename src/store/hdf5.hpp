@@ -43,6 +43,12 @@ class Hdf5Output {
   std::unique_ptr<HighFive::File> file_;
 };
 
+// IEEE's 16-bit float, which h5py reads as float16.
+class HalfType : public HighFive::DataType {
+ public:
+  HalfType();
+};
+
 // Whether part of the dataset has no storage allocated, and so was certainly never written.
 bool lacks_storage(const HighFive::DataSet& data);
 

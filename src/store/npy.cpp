@@ -88,4 +88,16 @@ Matrix read_npy(const fs::path& file) {
   }
 }
 
+void write_npy(const fs::path& file, const RawArray& array) {
+  constexpr std::size_t header_start = 10;
+  constexpr std::size_t alignment = 64;
+  std::string header = fmt::format("{{'descr': '<f{}', 'fortran_order': False, 'shape': ({},), }}",
+                                   array.is_half ? 2 : 4, fmt::join(array.shape, ", "));
+  header.resize((header_start + header.size()) / alignment * alignment + alignment - header_start, ' ');
+  header.back() = '\n';
+  std::string bytes(magic);
+  bytes += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+  write_atomically(file, bytes.append(header).append(array.bytes));
+}
+
 }  // namespace reelmark::store

@@ -8,32 +8,39 @@
 namespace reelmark::store {
 namespace {
 
-constexpr int shard_format = 1;
+// Format 2 adds 16-bit arrays. A shard without them says 1, so that older releases can share the cache.
+constexpr int shard_format = 2;
 
 using Words = std::vector<std::uint64_t>;
 
-std::uint64_t checksum(const Digest& video, const Matrix& values) {
-  return video.then(bytes_of(values.values)).low;
-}
+std::string_view stored_bytes(const Matrix& array) { return bytes_of(array.values); }
+std::string_view stored_bytes(const HalfMatrix& array) { return array.bytes; }
 
-void write_array(HighFive::Group group, const std::string& name, std::span<const VideoArrays> videos) {
-  Words offsets = {0};
-  Words checksums;
-  std::vector<float> values;
-  std::size_t columns = 0;
-  for (const VideoArrays& video : videos) {
-    const Matrix& array = video.arrays.at(name);
-    if (offsets.back() == 0) columns = array.columns;
-    if (array.rows > 0 && array.columns != columns)
-      fail("the array '{}' has {} columns for one video and {} for another", name, columns, array.columns);
-    offsets.push_back(offsets.back() + array.rows);
-    checksums.push_back(checksum(video.video, array));
-    values.insert(values.end(), array.values.begin(), array.values.end());
+std::uint64_t checksum(const Digest& video, const auto& array) { return video.then(stored_bytes(array)).low; }
+
+template <class Array>
+void write_arrays(HighFive::File& file, std::span<const VideoArrays> videos,
+                  std::map<std::string, Array> VideoArrays::* arrays, const HighFive::DataType& type) {
+  for (const auto& [name, first] : videos[0].*arrays) {
+    Words offsets = {0};
+    Words checksums;
+    std::string values;
+    std::size_t columns = 0;
+    for (const VideoArrays& video : videos) {
+      const Array& array = (video.*arrays).at(name);
+      if (offsets.back() == 0) columns = array.columns;
+      if (array.rows > 0 && array.columns != columns)
+        fail("the array '{}' has {} columns for one video and {} for another", name, columns, array.columns);
+      offsets.push_back(offsets.back() + array.rows);
+      checksums.push_back(checksum(video.video, array));
+      values += stored_bytes(array);
+    }
+    HighFive::Group group = file.createGroup("arrays/" + name);
+    group.createDataSet("values", HighFive::DataSpace({offsets.back(), columns}), type)
+        .write_raw(values.data(), type);
+    group.createDataSet("offsets", offsets);
+    group.createDataSet("checksums", checksums);
   }
-  const HighFive::DataSpace shape({offsets.back(), columns});
-  group.createDataSet<float>("values", shape).write_raw(values.data());
-  group.createDataSet("offsets", offsets);
-  group.createDataSet("checksums", checksums);
 }
 
 template <class Read>
@@ -51,32 +58,40 @@ auto reading_shard(const fs::path& file, Read read) {
   }
 }
 
-class ArrayReader {
- public:
-  ArrayReader(const fs::path& file, const std::string& array)
-      : group_(open_hdf5(file).getGroup("arrays/" + array)),
-        values_(group_.getDataSet("values")),
-        shape_(values_.getDimensions()),
-        offsets_(group_.getDataSet("offsets").read<Words>()),
-        checksums_(group_.getDataSet("checksums").read<Words>()) {}
+bool has_row(const Words& offsets, const Words& checksums, std::size_t row, std::size_t total) {
+  return row < checksums.size() && row + 1 < offsets.size() && offsets[row] <= offsets[row + 1] &&
+         offsets[row + 1] <= total;
+}
+
+struct StoredArray {
+  StoredArray(const fs::path& file, const std::string& array)
+      : group(open_hdf5(file).getGroup("arrays/" + array)),
+        values(group.getDataSet("values")),
+        shape(values.getDimensions()),
+        offsets(group.getDataSet("offsets").read<Words>()),
+        checksums(group.getDataSet("checksums").read<Words>()) {
+    if (shape.size() != 2) fail<DamagedShard>("{}: the array '{}' is no matrix", file.string(), array);
+  }
 
   std::optional<Matrix> read(const ShardRow& wanted) const {
     const std::size_t row = wanted.row;
-    if (shape_.size() != 2 || row >= checksums_.size() || row + 1 >= offsets_.size()) return std::nullopt;
-    if (offsets_[row] > offsets_[row + 1] || offsets_[row + 1] > shape_[0]) return std::nullopt;
-    Matrix matrix(offsets_[row + 1] - offsets_[row], shape_[1]);
-    values_.select({offsets_[row], 0}, {matrix.rows, matrix.columns}).read_raw(matrix.values.data());
-    if (checksum(wanted.video, matrix) != checksums_[row]) return std::nullopt;
+    if (!has_row(offsets, checksums, row, shape[0])) return std::nullopt;
+    Matrix matrix(offsets[row + 1] - offsets[row], shape[1]);
+    values.select({offsets[row], 0}, {matrix.rows, matrix.columns}).read_raw(matrix.values.data());
+    if (checksum(wanted.video, matrix) != checksums[row]) return std::nullopt;
     return matrix;
   }
 
- private:
-  HighFive::Group group_;
-  HighFive::DataSet values_;
-  std::vector<std::size_t> shape_;
-  Words offsets_;
-  Words checksums_;
+  HighFive::Group group;
+  HighFive::DataSet values;
+  std::vector<std::size_t> shape;
+  Words offsets;
+  Words checksums;
 };
+
+[[noreturn]] void reject_row(const fs::path& file, std::size_t row) {
+  fail<DamagedShard>("{}: row {} does not match its checksum", file.string(), row);
+}
 
 }  // namespace
 
@@ -89,7 +104,7 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
   }
   const std::scoped_lock lock(hdf5_mutex);
   Hdf5Output output(file);
-  output.file().createAttribute("format", shard_format);
+  output.file().createAttribute("format", videos[0].half_arrays.empty() ? 1 : shard_format);
   output.file().createAttribute("damage_is_certain", 1);
   output.file()
       .createDataSet<std::uint64_t>("videos", HighFive::DataSpace({videos.size(), 2}))
@@ -98,8 +113,8 @@ void write_shard(const fs::path& file, std::span<const VideoArrays> videos) {
   checksummed.add(HighFive::Chunking({videos.size()}));
   H5Pset_fletcher32(checksummed.getId());
   output.file().createDataSet("damaged_frames", damaged_frames, checksummed);
-  for (const auto& [name, array] : videos[0].arrays)
-    write_array(output.file().createGroup("arrays/" + name), name, videos);
+  write_arrays(output.file(), videos, &VideoArrays::arrays, HighFive::AtomicType<float>());
+  write_arrays(output.file(), videos, &VideoArrays::half_arrays, HalfType());
   output.commit();
 }
 
@@ -124,11 +139,61 @@ ShardContents read_shard_contents(const fs::path& file) {
 void read_shard_rows(const fs::path& file, const std::string& array, std::span<const ShardRow> rows,
                      const std::function<void(std::size_t, const Matrix&)>& visit) {
   const std::scoped_lock lock(hdf5_mutex);
-  const ArrayReader reader = reading_shard(file, [&] { return ArrayReader(file, array); });
+  const StoredArray reader = reading_shard(file, [&] { return StoredArray(file, array); });
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::optional<Matrix> values = reading_shard(file, [&] { return reader.read(rows[i]); });
-    if (!values) fail<DamagedShard>("{}: row {} does not match its checksum", file.string(), rows[i].row);
+    if (!values) reject_row(file, rows[i].row);
     visit(i, *values);
+  }
+}
+
+HalfArray::HalfArray(fs::path file, const std::string& array) : file_(std::move(file)) {
+  const std::scoped_lock lock(hdf5_mutex);
+  reading_shard(file_, [&] {
+    StoredArray stored(file_, array);
+    start_ = stored.values.getOffset();
+    columns_ = stored.shape[1];
+    offsets_ = std::move(stored.offsets);
+    checksums_ = std::move(stored.checksums);
+  });
+}
+
+HalfMatrix HalfArray::read(const ShardRow& wanted) const {
+  const std::size_t row = wanted.row;
+  std::optional<InputFile> input;
+  try {
+    input.emplace(file_);
+  } catch (const InputError& error) {
+    // If the file is there, the file system is at fault and the shard may be intact.
+    if (fs::exists(file_)) throw std::runtime_error(error.what());
+    throw DamagedShard(error.what());
+  }
+  const std::size_t row_bytes = std::max<std::size_t>(1, 2 * columns_);
+  const std::size_t stored_rows = (input->size() - std::min(start_, input->size())) / row_bytes;
+  if (!has_row(offsets_, checksums_, row, stored_rows)) reject_row(file_, row);
+  const std::size_t rows = offsets_[row + 1] - offsets_[row];
+  HalfMatrix values{.rows = rows,
+                    .columns = columns_,
+                    .bytes = input->read(start_ + offsets_[row] * row_bytes, rows * row_bytes)};
+  if (checksum(wanted.video, values) != checksums_[row]) reject_row(file_, row);
+  return values;
+}
+
+void verify_shard(const fs::path& file) {
+  const ShardContents contents = read_shard_contents(file);
+  std::vector<ShardRow> rows;
+  for (const Digest& video : contents.videos) rows.push_back({.row = rows.size(), .video = video});
+  for (const std::string& array : contents.arrays) {
+    const bool is_half = reading_shard(file, [&] {
+      const std::scoped_lock lock(hdf5_mutex);
+      return StoredArray(file, array).values.getDataType().getSize() == 2;
+    });
+    if (is_half) {
+      const HalfArray halves(file, array);
+      for (const ShardRow& row : rows) halves.read(row);
+    } else {
+      read_shard_rows(file, array, rows, [](std::size_t, const Matrix&) {});
+    }
   }
 }
 

@@ -29,8 +29,4 @@ class WindowFile {
 // Whether an HDF5 file has /windows, and neither /features nor /steps.
 bool holds_only_windows(const std::filesystem::path& file);
 
-// Copies the cached `array` one video at a time.
-void export_windows(const std::filesystem::path& file, const FeatureExport& what, const std::string& array,
-                    double step);
-
 }  // namespace reelmark::store

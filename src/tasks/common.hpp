@@ -6,6 +6,7 @@
 namespace reelmark::tasks {
 
 TaskKind linear_task();
+TaskKind attentive_task();
 TaskKind classify_task();
 TaskKind few_shot_task();
 TaskKind finetune_task();

@@ -5,6 +5,7 @@ namespace {
 
 std::vector<TaskKind>& registered_tasks() {
   static std::vector<TaskKind> kinds = {linear_task(),
+                                        attentive_task(),
                                         classify_task(),
                                         few_shot_task(),
                                         finetune_task(),

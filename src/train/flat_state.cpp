@@ -18,13 +18,15 @@ FlatState::FlatState(const nn::NamedTensors& initial, Optimiser optimiser, c10::
     bool is_statistic;
     int minus_layer;
     bool undecayed;
+    Optimiser::Factors factors;
     auto operator<=>(const Order&) const = default;
   };
   std::multimap<Order, std::string> ordered;
   for (const auto& [name, tensor] : initial) {
     ordered.emplace(Order{.is_statistic = optimiser_.statistics.contains(name),
                           .minus_layer = optimiser_.layers.contains(name) ? -optimiser_.layers[name] : 0,
-                          .undecayed = std::ranges::count(optimiser_.undecayed, name) > 0},
+                          .undecayed = std::ranges::count(optimiser_.undecayed, name) > 0,
+                          .factors = optimiser_.factors[name]},
                     name);
   }
 
@@ -41,8 +43,9 @@ FlatState::FlatState(const nn::NamedTensors& initial, Optimiser optimiser, c10::
     }
     const ParamGroup group{
         .begin = trained_,
-        .lr_factor = std::pow(optimiser_.layer_decay, order.minus_layer - ordered.begin()->first.minus_layer),
-        .decay = order.undecayed ? 0 : optimiser_.weight_decay};
+        .lr_factor = order.factors.lr *
+                     std::pow(optimiser_.layer_decay, order.minus_layer - ordered.begin()->first.minus_layer),
+        .decay = order.undecayed ? 0 : order.factors.decay * optimiser_.weight_decay};
     if (groups_.empty() || groups_.back().lr_factor != group.lr_factor || groups_.back().decay != group.decay)
       groups_.push_back(group);
     groups_.back().end = trained_ = size;

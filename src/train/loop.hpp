@@ -22,6 +22,15 @@ struct Optimiser {
   std::map<std::string, int> layers;
   double layer_decay = 1;  // Each layer has the lr of the next deeper one, times this.
 
+  // For weights with their own multiples of the lr and the decay, such as those of a grid that trains
+  // together.
+  struct Factors {
+    double lr = 1;
+    double decay = 1;
+    auto operator<=>(const Factors&) const = default;
+  };
+  std::map<std::string, Factors> factors;
+
   // Batch norm's running statistics, each with the momentum by which a step moves it towards its summed
   // `grad`.
   std::map<std::string, double> statistics;

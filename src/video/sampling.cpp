@@ -97,8 +97,29 @@ bool has_stride_or_fps(const View& view) {
   return view.sampling == View::Sampling::stride || view.sampling == View::Sampling::fps;
 }
 
+// V-JEPA's rule. `chance`, in [0, 1), places the clip in its segment, if that is longer than the clip.
+std::size_t segment_frame(const View& view, const Timeline& time, double chance, int clip, int frame) {
+  const std::int64_t span = view.frames * time.stride();
+  const std::int64_t segment = time.length() / view.clips;
+  if (segment > span) {
+    const auto start =
+        static_cast<double>(static_cast<std::int64_t>(chance * static_cast<double>(segment - span)));
+    const double end = start + static_cast<double>(span);
+    return time.source(clip * segment +
+                       static_cast<std::int64_t>(std::min(spaced(start, end, frame, view.frames), end - 1)));
+  }
+  const std::int64_t last = std::min(span, time.length()) - 1;
+  const std::int64_t picks = last / time.stride();
+  const auto index = frame < picks ? static_cast<std::int64_t>(spaced_index(last + 1, frame, picks)) : last;
+  const std::int64_t shift =
+      view.clips > 1 ? std::max<std::int64_t>(0, time.length() - span) / (view.clips - 1) : 0;
+  return time.source(clip * shift + std::max<std::int64_t>(0, std::min(index, last - 1)));
+}
+
 std::size_t strided_frame(const View& view, const FrameTimes& times, int clip, int frame) {
   const Timeline time(view, times);
+  // V-JEPA draws the place even in testing. Scores must repeat, so we take the middle.
+  if (view.starts == View::Starts::segments) return segment_frame(view, time, 0.5, clip, frame);
   if (view.starts == View::Starts::any_frame) {
     const auto slack = static_cast<double>(std::max<std::int64_t>(0, time.length() - time.span()));
     const std::int64_t start = std::llrint(view.clips == 1 ? slack / 2 : slack / (view.clips - 1) * clip);
@@ -131,7 +152,8 @@ std::size_t strided_training_frame(const View& view, const Timeline& time, doubl
 }
 
 int centred(const View& view, int room) {
-  if (view.crop_rounding == View::Rounding::even) return static_cast<int>(std::nearbyint(room / 2.0));
+  if (view.crop_rounding == View::Rounding::even || view.crop_rounding == View::Rounding::whole_steps)
+    return static_cast<int>(std::nearbyint(room / 2.0));
   return view.crop_rounding == View::Rounding::up ? (room + 1) / 2 : room / 2;
 }
 
@@ -181,6 +203,23 @@ std::vector<std::size_t> training_frames(const View& view, const FrameTimes& tim
   return indices;
 }
 
+std::vector<std::size_t> joined_training_frames(const View& view, const FrameTimes& times,
+                                                RandomStream random) {
+  const Timeline time(view, times);
+  std::vector<std::size_t> indices;
+  for (int clip = 0; clip < view.clips; ++clip) {
+    if (view.starts == View::Starts::segments) {
+      const double chance = random.uniform();
+      for (int frame = 0; frame < view.frames; ++frame)
+        indices.push_back(segment_frame(view, time, chance, clip, frame));
+    } else {
+      std::ranges::copy(training_frames(view, times, RandomStream(random.next(), "clip")),
+                        std::back_inserter(indices));
+    }
+  }
+  return indices;
+}
+
 Size resized_size(const View& view, Size source) {
   if (view.short_side == 0) return view.resize;
   const std::int64_t shorter = std::min(source.height, source.width);
@@ -194,9 +233,13 @@ std::vector<Window> crop_windows(const View& view, Size resized) {
   std::vector<Window> windows(
       view.crops, {.top = centred(view, room_down), .left = centred(view, room_across), .size = view.crop});
   for (int i = 0; view.crops > 1 && i < view.crops; ++i) {
-    if (2 * i == view.crops - 1) continue;  // The middle one stays centred.
-    (room_down > room_across ? windows[i].top : windows[i].left) =
-        i * std::max(room_down, room_across) / (view.crops - 1);
+    const int room = std::max(room_down, room_across);
+    int& offset = room_down > room_across ? windows[i].top : windows[i].left;
+    if (view.crop_rounding == View::Rounding::whole_steps) {
+      offset = i * (room / (view.crops - 1));
+    } else if (2 * i != view.crops - 1) {  // The middle one stays centred.
+      offset = i * room / (view.crops - 1);
+    }
   }
   return windows;
 }

@@ -24,6 +24,10 @@ std::vector<std::size_t> sample_frames(const View& view, const FrameTimes& times
 // The source frames of one training clip, from a random place in the video. See docs/classification.md.
 std::vector<std::size_t> training_frames(const View& view, const FrameTimes& times, RandomStream random);
 
+// The same for each of the view's clips in turn, for a head that sees them all together.
+std::vector<std::size_t> joined_training_frames(const View& view, const FrameTimes& times,
+                                                RandomStream random);
+
 Size resized_size(const View& view, Size source);
 
 // The view's crops of the resized frame, in order along the axis with more room.

@@ -11,8 +11,8 @@ namespace {
 // Each list is in the order of its enumeration.
 const Names spreads = {"endpoints", "segments", "trx", "molo", "molo_kinetics", "trokens", "rounded"};
 const Names short_rules = {"repeat_last", "loop"};
-const Names roundings = {"down", "even", "up"};
-const Names start_rules = {"thinned", "any_frame"};
+const Names roundings = {"down", "even", "up", "whole_steps"};
+const Names start_rules = {"thinned", "any_frame", "segments"};
 const Names filters = {"bilinear", "bicubic"};
 const Names frame_orders = {"forward", "single", "shuffled", "reversed"};
 const Names channel_orders = {"rgb", "bgr"};
@@ -119,9 +119,10 @@ void read_sampling(const Options& options, View& view) {
     return key;
   };
   View strided = view;
-  read_enum(options, stride_key("starts"), start_rules, strided.starts,
-            "Where a clip with a stride may start: only at multiples of the stride (`thinned`), or at "
-            "any frame.");
+  read_enum(
+      options, stride_key("starts"), start_rules, strided.starts,
+      "Where a clip with a stride may start: only at multiples of the stride (`thinned`), at "
+      "any frame, or within its own one of `clips` equal parts of the video, as in V-JEPA (`segments`).");
   strided.stride_fps = options.number(
       stride_key("stride_fps"), view.stride_fps, {0, 1000},
       "The frame rate at which the stride is counted. With 0 it counts the video's own frames.");
@@ -170,8 +171,11 @@ void read_view(const Options& table, View& view) {
   read_enum(options, "short_video", short_rules, view.short_video,
             "How a clip with `stride` or `fps` is filled when the video has too few frames.");
   read_sizes(options, view);
-  read_enum(options, "crop_rounding", roundings, view.crop_rounding,
-            "How a centred crop's offset is rounded when the margin is an odd number of pixels.");
+  read_enum(
+      options, "crop_rounding", roundings, view.crop_rounding,
+      "How a centred crop's offset is rounded when the margin is an odd number of pixels. `whole_steps` "
+      "is V-JEPA's rule, which rounds to even, and puts several crops the same whole number of pixels "
+      "apart.");
   read_enum(options, "filter", filters, view.filter, "The interpolation with which frames are resized.");
   view.antialias = options.flag("antialias", view.antialias,
                                 "Whether resizing is antialiased. The pixels then equal Pillow's, and are "

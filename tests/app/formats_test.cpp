@@ -27,10 +27,11 @@ class Formats : public Program {
     here.write(file, boost::replace_first_copy(bytes, before + one, before + two));
   }
 
-  void expect_refusal(const std::string& arguments, const fs::path& file) const {
+  void expect_refusal(const std::string& arguments, const fs::path& file, int format = 2) const {
     const Finished finished = reelmark(arguments);
     EXPECT_EQ(finished.code, 2) << file;
-    EXPECT_TRUE(mentions(finished.log, {file.filename().string() + ": has format 2", "upgrade Reelmark"}));
+    EXPECT_TRUE(mentions(finished.log, {fmt::format("{}: has format {}", file.filename().string(), format),
+                                        "upgrade Reelmark"}));
     fs::remove(file);
   }
 };
@@ -126,8 +127,8 @@ TEST_F(Formats, ALaterOneIsRefusedByName) {
   }
   for (const auto& [file, arguments] : {std::pair{files_under(here / "cache", ".h5").at(0), "cache verify"},
                                         {here / "features.h5", "inspect features.h5"}}) {
-    HighFive::File(file.string(), HighFive::File::ReadWrite).getAttribute("format").write(2);
-    expect_refusal(arguments, file);
+    HighFive::File(file.string(), HighFive::File::ReadWrite).getAttribute("format").write(3);
+    expect_refusal(arguments, file, 3);
   }
 }
 

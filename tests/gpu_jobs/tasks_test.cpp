@@ -23,6 +23,7 @@ const std::map<std::string, Kinds> kinds_by_test = {
      {"linear", "knn", "retrieval", "few_shot", "prototype", "tsn", "simpleshot", "nearest", "bimhm",
       "otam"}},
     {"Classifiers", {"classify"}},
+    {"AttentiveProbes", {"attentive"}},
     {"Finetuning", {"finetune", "augmented_linear", "arrow_of_time"}},
     {"TrainedMatchers", {"few_shot", "trx", "trokens"}},
     {"TrokensWithCoTracker", {"few_shot", "trokens"}},
@@ -43,8 +44,9 @@ void expect_cpu_results_of_listed_kinds(const Scratch& here, Metrics metrics = M
     if (!matcher.empty()) kinds.insert(matcher.substr(0, matcher.find('(')));
   }
   if (gpus_are_simulated()) {
-    const Kinds on_tensor_cores = {
-        "linear", "trx", "trokens", "action_localisation", "sound_localisation", "point_tracking"};
+    const Kinds on_tensor_cores = {"linear",        "attentive",           "trx",
+                                   "trokens",       "action_localisation", "sound_localisation",
+                                   "point_tracking"};
     const char* usual = fs::exists(here / "default_precision") ? "default_precision" : "one_rank";
     EXPECT_EQ(
         simulator_report(here, usual)["tf32_operators"] > 0,
@@ -79,6 +81,27 @@ split = "all"
 episodes = 200
 shots = 2
 matcher = ["prototype", "tsn", "simpleshot", "nearest", "bimhm", "otam"]
+)");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+TEST_F(GpuStripes, AttentiveProbes) {
+  write_job(fixture_model("video", "classifiers/vjepa2", "crops = 2") + R"(
+[evaluations.cached]
+task = "attentive"
+learning_rates = [0.003, 1e-9]
+weight_decays = [0.1]
+epochs = 4
+[evaluations.augmented]
+task = "attentive"
+models = ["video"]
+recipe = "vjepa2"
+depth = 2
+learning_rates = [0.003, 1e-9]
+weight_decays = [0.1]
+augment.erase = 0
+epochs = 2
+batch_size = 12
 )");
   expect_cpu_results_of_listed_kinds(here);
 }

@@ -4,7 +4,7 @@
 #include "helpers/files.hpp"
 #include "helpers/hdf5.hpp"
 #include "reelmark/core/error.hpp"
-#include "store/feature_file.hpp"
+#include "store/feature_export.hpp"
 #include "store/identity.hpp"
 
 namespace reelmark::test {
@@ -102,12 +102,23 @@ TEST_F(Store, ForgetsTruncatedAndAlteredShards) {
   EXPECT_FALSE(index().contains(digest_of("flipped")));
 }
 
+// The file is kept as it was first written. h5py reads these values from it.
+TEST_F(Store, ReadsA16BitShardOfTheSecondFormat) {
+  const fs::path file = fixture("formats/tokens-2/shard.h5");
+  const ShardContents contents = read_shard_contents(file);
+  EXPECT_EQ(contents.arrays, (Names{"grid", "tokens"}));
+  const HalfMatrix tokens = HalfArray(file, "tokens").read({.row = 0, .video = contents.videos.at(0)});
+  EXPECT_EQ(std::pair(tokens.rows, tokens.columns), (std::pair<std::size_t, std::size_t>(16, 40)));
+  EXPECT_EQ(static_cast<double>(values_from<_Float16>(tokens.bytes).at(1)), 0.7734375);
+  EXPECT_THROW(HalfArray(file, "tokens").read({.row = 0, .video = digest_of("another")}), DamagedShard);
+}
+
 TEST_F(Store, RefusesAShardFromALaterRelease) {
   write_shard("a", {1, 2});
   HighFive::File(files_in(here.path(), ".h5").at(0).string(), HighFive::File::ReadWrite)
       .getAttribute("format")
-      .write(2);
-  EXPECT_TRUE(mentions(message_of<InputError>([&] { index(); }), {"format 2", "upgrade"}));
+      .write(3);
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { index(); }), {"format 3", "upgrade"}));
 }
 
 TEST_F(Store, IdentityFollowsContentAndNotPath) {

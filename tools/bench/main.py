@@ -18,6 +18,7 @@ PARTS = [
     "tokens",
     "linear",
     "sklearn_probe",
+    "attentive",
     "finetuning",
     "copies",
     "annotations",

@@ -22,6 +22,11 @@ struct RunOptions {
   std::optional<int> threads;
   std::size_t part = 0;  // The run takes every `parts`-th checkpoint of a glob, starting with this one.
   std::size_t parts = 1;
+
+  // For extract_job().
+  bool with_tokens = false;
+  bool as_npy = false;
+  std::optional<double> window_step;  // If set, a window slides over each whole video by these seconds.
 };
 
 enum class ExitCode : std::uint8_t {

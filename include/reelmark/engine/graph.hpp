@@ -82,6 +82,7 @@ class Arrays {
   // These read the stage's first array.
   Matrix read(std::size_t item) const;
   std::vector<Matrix> read(std::span<const std::size_t> items) const;
+  HalfMatrix read_halves(std::size_t item) const;  // If that is in fp16.
 
   Digest key(std::size_t item) const;
   const Json& recipe() const;

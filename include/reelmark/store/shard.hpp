@@ -16,11 +16,19 @@
 // Threads may call these functions at the same time, but `visit` may not call them.
 namespace reelmark::store {
 
+// Row-major 16-bit floats, for arrays that would take too much disk in 32 bits.
+struct HalfMatrix {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::string bytes;
+};
+
 // One model's outputs for one video. Each array has a name, a fixed width and any number of rows.
 struct VideoArrays {
   Digest video;
   std::uint64_t damaged_frames = 0;
   std::map<std::string, Matrix> arrays;
+  std::map<std::string, HalfMatrix> half_arrays;
 };
 
 // A shard's table of contents.
@@ -51,6 +59,25 @@ struct ShardRow {
 void read_shard_rows(const std::filesystem::path& file, const std::string& array,
                      std::span<const ShardRow> rows,
                      const std::function<void(std::size_t, const Matrix&)>& visit);
+
+// A shard's 16-bit array. HDF5 only finds its rows, once, so that threads can then read them side by side.
+class HalfArray {
+ public:
+  HalfArray(std::filesystem::path file, const std::string& array);
+
+  // Checks the values as read_shard_rows() does.
+  HalfMatrix read(const ShardRow& wanted) const;
+
+ private:
+  std::filesystem::path file_;
+  std::size_t start_ = 0;  // Of the values, in bytes.
+  std::size_t columns_ = 0;
+  std::vector<std::uint64_t> offsets_;
+  std::vector<std::uint64_t> checksums_;
+};
+
+// Reads every row of every array. Throws DamagedShard.
+void verify_shard(const std::filesystem::path& file);
 
 std::string hdf5_version();
 

@@ -13,6 +13,9 @@ struct Needs {
   std::string baseline;
   bool served = false;  // It takes the models that a server runs, and no others.
   bool videos = false;  // A feature file will not do.
+  // A task with `videos` runs the network itself. Unless this is set, it takes no model with a `layer` or a
+  // `pooling`, which it would ignore.
+  bool heeds_layer = false;
   // Says why it cannot use some weights, as a sentence that follows `subject`. Empty if it can.
   std::function<std::string(const Network&)> why_unsuited;
   std::string subject;  // By default, the task's name.

@@ -22,8 +22,8 @@ struct View {
     fps
   };
   enum class ShortVideo : std::uint8_t { repeat_last, loop };
-  enum class Rounding : std::uint8_t { down, even, up };
-  enum class Starts : std::uint8_t { thinned, any_frame };
+  enum class Rounding : std::uint8_t { down, even, up, whole_steps };
+  enum class Starts : std::uint8_t { thinned, any_frame, segments };
 
   enum class Order : std::uint8_t { forward, single, shuffled, reversed };
 

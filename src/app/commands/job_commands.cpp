@@ -31,8 +31,10 @@ OUT/features/<model>/<dataset>.h5, or <dataset>.<view>.h5 for a named view. It p
 A job with evaluations exports what they use. One without exports every model on every
 dataset, in each of its [views], or in the model's own view if it has none.
 
-Example:
+Examples:
   reelmark extract job.toml --model dino=hf:facebook/dinov2-small --set models.dino.steps=true
+  reelmark extract job.toml --tokens
+  reelmark extract job.toml --npy --window-step 0.5
 )";
 
 constexpr const char* check_usage = R"(Usage: reelmark check JOB.toml [options]
@@ -123,10 +125,36 @@ RunSummary check(const Names& arguments, const Group& world) {
   return run_with_job(arguments, check_usage, world, action, own);
 }
 
+po::options_description extract_options(RunOptions& into) {
+  po::options_description own;
+  auto add = own.add_options();
+  add("tokens", po::bool_switch(&into.with_tokens), "Also write every token, in 16 bits");
+  add("npy", po::bool_switch(&into.as_npy), "Write a .npy file for each video, in place of HDF5");
+  add("window-step",
+      po::value<double>()->value_name("SECONDS")->notifier([&](double step) { into.window_step = step; }),
+      "Slide a window over each whole video, and write (steps, channels) as ActionFormer reads them");
+  return own;
+}
+
+RunSummary extract(const Names& arguments, const Group& world) {
+  RunOptions own;
+  const auto action = [&](RunOptions options, const Group& group) {
+    if (own.window_step && !(*own.window_step >= 0.01 && *own.window_step <= 60))
+      fail<InputError>("--window-step {}: expected 0.01 to 60 seconds", *own.window_step);
+    if (own.window_step && own.with_tokens) throw InputError("give only one of --tokens and --window-step");
+    options.with_tokens = own.with_tokens;
+    options.as_npy = own.as_npy;
+    options.window_step = own.window_step;
+    return extract_job(options, group);
+  };
+  return run_with_job(arguments, extract_usage, world, action, extract_options(own));
+}
+
 }  // namespace
 
 double stuck_seconds_in(const Names& arguments) {
-  po::options_description switches;
+  RunOptions unused;
+  po::options_description switches = extract_options(unused);
   switches.add_options()("json", "");
   try {
     return stuck_seconds_of(parse_job_arguments(arguments, "", switches).run);
@@ -144,11 +172,7 @@ Command run_command() {
 }
 
 Command extract_command() {
-  return {.name = "extract",
-          .summary = "Export features as HDF5",
-          .run = [](const Names& arguments, const Group& world) {
-            return run_with_job(arguments, extract_usage, world, extract_job);
-          }};
+  return {.name = "extract", .summary = "Export features as HDF5 or .npy files", .run = extract};
 }
 
 Command check_command() {

@@ -1,12 +1,20 @@
 #include <fmt/ranges.h>
 
 #include "models/model.hpp"
+#include "models/probe_file.hpp"
 #include "reelmark/engine/network.hpp"
+#include "tasks/attentive/saved_probe.hpp"
 #include "tasks/classification/class_matching.hpp"
 #include "tasks/classification/classification.hpp"
 
 namespace reelmark::tasks {
 namespace {
+
+Model::Classifier classifier_of(const Network& network) {
+  if (!network.probe) return network.model->classifier().value();
+  const ProbeFile& probe = *network.probe;
+  return {.classes = probe.shape.classes, .names = probe.protocol ? probe.protocol->classes : Names()};
+}
 
 class Classify final : public Task {
  public:
@@ -23,7 +31,7 @@ class Classify final : public Task {
 
   Needs needs() const override {
     const auto why_unsuited = [](const Network& network) -> std::string {
-      if (network.model->classifier()) return "";
+      if (network.probe || network.model->classifier()) return "";
       return fmt::format(
           "needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
           network.name);
@@ -41,7 +49,7 @@ class Classify final : public Task {
 
   void plan(Graph& graph) override {
     const Network& network = graph.network();
-    const Model::Classifier classifier = network.model->classifier().value();
+    const Model::Classifier classifier = classifier_of(network);
     outputs_ = classifier.classes;
     if (!names_file_) {
       names_ = classifier.names;
@@ -54,7 +62,11 @@ class Classify final : public Task {
     match_ = match_classes(*dataset_, labels, names_, outputs_);
     if (!match_.unmatched.empty()) reject_unmatched(network.name);
 
-    graph.need_probabilities();
+    if (network.probe) {
+      probe_.emplace(graph, origin_);
+    } else {
+      graph.need_probabilities();
+    }
     // The weights' hash does not cover the names, so a corrected config.json must change the row's key here.
     graph.set_inputs(digest_of(to_text(names_)));
   }
@@ -62,7 +74,8 @@ class Classify final : public Task {
   Scores score(const Graph& graph, const Cluster& /*cluster*/) const override {
     const Videos scored = graph.test_videos();
     if (scored.empty()) fail("no video is left to classify");
-    const std::shared_ptr<const Matrix> probabilities = graph.features(scored);
+    const std::shared_ptr<const Matrix> probabilities =
+        probe_ ? std::make_shared<const Matrix>(probe_->probabilities(scored)) : graph.features(scored);
 
     // Outcomes number the dataset's classes first, so that any two models' labels agree, and then the others.
     Names classes = dataset_->classes;
@@ -123,13 +136,16 @@ class Classify final : public Task {
   Names names_;  // Of the classifier's outputs.
   std::int64_t outputs_ = 0;
   ClassMatch match_;
+  std::optional<SavedProbeTest> probe_;
 };
 
 }  // namespace
 
 TaskKind classify_task() {
   return {.name = "classify",
-          .summary = "Scores the classifier that a checkpoint was saved with. Nothing is trained.",
+          .summary =
+              "Scores the classifier that a checkpoint was saved with, or the model's `probe`. Nothing is "
+              "trained.",
           .make = make_task<Classify>,
           .can_audit = true};
 }

@@ -1,24 +1,11 @@
 #include "tasks/finetune/clip_feed.hpp"
 
 #include <ATen/ATen.h>
-#include <c10/core/DeviceGuard.h>
-
-#include <cstring>
 
 #include "dist/devices.hpp"
+#include "nn/pinned.hpp"
 
 namespace reelmark::tasks {
-namespace {
-
-// From pinned memory an upload does not wait for the work before it.
-at::Tensor pinned(const at::Tensor& bytes, c10::Device device) {
-  const c10::DeviceGuard on_device(device);
-  at::Tensor copy = at::empty(bytes.sizes(), bytes.options().pinned_memory(true));
-  std::memcpy(copy.data_ptr(), bytes.const_data_ptr(), bytes.nbytes());
-  return copy;
-}
-
-}  // namespace
 
 ClipFeed::ClipFeed(const Recipe& recipe, const Objective& objective, const Graph& graph,
                    const ReducedCopies& copies, std::uint64_t seed, const Cluster& cluster)
@@ -46,7 +33,7 @@ ClipFeed::Clip ClipFeed::read(std::size_t use, std::size_t number) const {
                                          : read_clip(graph_.source(clip.video), times.frames, frames,
                                                      graph_.view(), recipe_.augment);
   });
-  if (!device_.is_cpu()) clip.bytes = pinned(clip.bytes, device_);
+  clip.bytes = nn::pinned_for(clip.bytes, device_);
   return clip;
 }
 

@@ -59,16 +59,7 @@ void HeadInputs::open(const EventBenchmark& benchmark) {
 }
 
 Digest HeadInputs::plan(Graph& graph) {
-  if (uses_network()) {
-    // An image model keeps its number of frames, and so does a transformer, whose positions may depend on it.
-    constexpr int convolutional_frames = 16;
-    const Model& model = *graph.network().model;
-    View view = model.default_view();
-    if (model.family() == Model::Family::video_convolutional) view.frames = convolutional_frames;
-    view.pace(View::Sampling::segments, 0);
-    view.clips = view.crops = 1;
-    graph.need_videos(view, Timing::timestamps);
-  }
+  if (uses_network()) need_windows(graph);
   Digest files;
   for (std::size_t i = 0; i < modalities_.size(); ++i) {
     const std::optional<double> step = steps_.at(modalities_[i]);

@@ -139,6 +139,17 @@ class PublishedFeatures {
 
 }  // namespace
 
+void need_windows(Graph& graph) {
+  // An image model keeps its number of frames, and so does a transformer, whose positions may depend on it.
+  constexpr int convolutional_frames = 16;
+  const Model& model = *graph.network().model;
+  View view = model.default_view();
+  if (model.family() == Model::Family::video_convolutional) view.frames = convolutional_frames;
+  view.pace(View::Sampling::segments, 0);
+  view.clips = view.crops = 1;
+  graph.need_videos(view, Timing::timestamps);
+}
+
 FeatureStream window_stream(Graph& graph, double step, std::function<double(std::size_t)> seconds) {
   const Network& network = graph.network();
   const View& view = graph.view();

@@ -13,6 +13,9 @@ struct FeatureStream {
   Digest inputs;  // Of the user's files, if it reads any.
 };
 
+// Chooses the view for window_stream().
+void need_windows(Graph& graph);
+
 // Each stream function declares the node that computes or checks its rows. `extract` exports computed rows.
 
 // The row's network on a sliding window. `seconds` gives a video's length, for the estimate of the cost.

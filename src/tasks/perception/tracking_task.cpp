@@ -104,7 +104,9 @@ TrackingTask::TrackingTask(Benchmark benchmark, const Options& options, const Na
   tracker_settings_ = options.settings();
 }
 
-Needs TrackingTask::needs() const { return {.baseline = name_ == "features" ? "" : name_}; }
+Needs TrackingTask::needs() const {
+  return name_ == "features" ? Needs{.videos = true} : Needs{.baseline = name_};
+}
 
 Evaluation TrackingTask::open(const Dataset& dataset) {
   Evaluation evaluation = PerceptionBenchmark::open(dataset);

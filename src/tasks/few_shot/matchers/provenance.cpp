@@ -141,8 +141,9 @@ Names other_features(const nn::Checkpoint& weights, const Json& recipe) {
   const Json record = record_of(weights);
   const Json then = record.is_null() ? Json::object() : record.value("features", Json::object());
   Names differing;
-  for (const char* key : {"weights", "view"}) {
-    if (!then.contains(key) || !recipe.contains(key) || then[key] == recipe[key]) continue;
+  if (!then.contains("weights") || !recipe.contains("weights")) return differing;
+  for (const char* key : {"weights", "view", "feature"}) {
+    if (then.value(key, Json()) == recipe.value(key, Json())) continue;
     spdlog::warn("{}: was trained on features that differ in the model's {}", weights.path.string(), key);
     differing.emplace_back(key);
   }
