@@ -128,8 +128,8 @@ Arrays declare_tokens(Graph& graph, View::Order order, int layer) {
   recipe["tokens_of_layer"] = layer;
   const Backbone::Cost cost = graph.network().model->cost(view);
   return Arrays(declare_extraction(
-      graph, view, {.recipe = recipe, .arrays = {"tokens", "grid"}}, 2 * cost.width * cost.tokens,
-      [place](std::size_t, const Outputs& outputs) {
+      graph, view, {.recipe = recipe, .arrays = {"tokens", "grid"}, .half_arrays = {"tokens"}},
+      2 * cost.token_values(layer), [place](std::size_t, const Outputs& outputs) {
         const at::Tensor tokens = outputs.stacked(place);
         return std::vector{tokens.flatten(0, 3), at::tensor(tokens.sizes().slice(1, 3)).unsqueeze(0)};
       }));

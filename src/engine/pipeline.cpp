@@ -38,8 +38,12 @@ void warn_if_cut_short(const VideoSource& source, double seconds) {
 bool reads_views(const StageNode& node) { return node.inference && !node.inference->read_clips; }
 
 HalfMatrix finite_halves(const at::Tensor& rows, const Module& module, const fs::path& video) {
-  const at::Tensor dense = rows.contiguous();
-  module.require_finite(std::array{dense.sum(at::kFloat).item<float>()}, video);
+  const at::Tensor dense = rows.to(at::kHalf).contiguous();
+  if (const auto sum = dense.sum(at::kFloat).item<float>(); !std::isfinite(sum)) {
+    Module rounded = module;
+    rounded.name += ", with its output rounded to fp16, which ends at 65,504,";
+    rounded.require_finite(std::array{sum}, video);
+  }
   return {.rows = static_cast<std::size_t>(dense.size(0)),
           .columns = static_cast<std::size_t>(dense.size(1)),
           .bytes = std::string(static_cast<const char*>(dense.const_data_ptr()), dense.nbytes())};
@@ -276,7 +280,7 @@ class Pipeline {
       try {
         for (std::size_t i = 0; i < arrays.size(); ++i) {
           const std::string& name = node.stage.arrays.at(i);
-          if (arrays[i].scalar_type() == at::kHalf) {
+          if (std::ranges::count(node.stage.half_arrays, name) > 0) {
             result.half_arrays[name] = finite_halves(arrays[i], module, video);
           } else {
             result.arrays[name] = nn::as_matrix(arrays[i]);

@@ -30,6 +30,12 @@ class Backbone : private boost::noncopyable {
     std::int64_t tokens = 0;
     double flops = 0;  // Twice the multiply-adds of the matrix products, attention's included.
     std::int64_t token_width = width;  // It differs if the network's pooling ends in a projection.
+    std::vector<std::int64_t> maps;  // The size of each layer's feature map, in a network that shrinks them.
+
+    // How many numbers the tokens of a layer hold.
+    std::int64_t token_values(int layer) const {
+      return maps.empty() ? tokens * token_width : maps.at(layer - 1);
+    }
   };
 
   virtual ~Backbone() = default;

@@ -61,6 +61,7 @@ class ResidualNetwork final : public Backbone {
     for (const ResNet::Block& block : resnet_.blocks) {
       pass(block.branch);
       if (block.shortcut) count(*block.shortcut);
+      cost.maps.push_back(cost.tokens * block.branch.back().outputs);
     }
     return cost;
   }

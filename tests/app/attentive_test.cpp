@@ -2,6 +2,7 @@
 #include <highfive/highfive.hpp>
 
 #include "app/classified.hpp"
+#include "app/on_backbones.hpp"
 #include "app/on_stand_ins.hpp"
 #include "app/on_vjepa_clips.hpp"
 #include "app/stripes.hpp"
@@ -89,6 +90,17 @@ TEST_F(AttentiveAsMeta, AProbeOfTheFirstFormatStillOpens) {
   const Json row = run()["results"][0];
   EXPECT_EQ(row["view"]["frames"], 2);
   EXPECT_EQ(outcomes(row)["predictions"], Json({2, 0, 1, 0, 0, 1}));
+}
+
+TEST_F(AttentiveAsMeta, AProbeOnAnEarlierLayerIsScoredThere) {
+  write_probe_job("", std::string(small_segments) + "layer = 1\n");
+  const Json trained = run()["results"][0];
+  const Json predictions = outcomes(trained)["predictions"];
+  for (const char* layer : {"layer = 1", ""}) {
+    write_vjepa_job(fmt::format("{}\nprobe = 'runs/job/{}'\n[evaluations.saved]\ntask = 'classify'", layer,
+                                to_plain_text(trained["weights_file"])));
+    EXPECT_EQ(outcomes(run()["results"].at(0))["predictions"], predictions);
+  }
 }
 
 TEST_F(AttentiveAsMeta, AProbeThatCannotBeMeantIsRefused) {
@@ -183,6 +195,10 @@ TEST_F(AttentiveProbe, CheckStatesTheDiskThatTheTokensTake) {
   // Two clips of 1 x 2 x 2 tokens, of 64 channels in 16 bits.
   EXPECT_EQ(tokens["bytes"], 48 * 2 * 4 * 64 * 2);
   EXPECT_TRUE(mentions(reelmark("check job.toml").out, {"2x1x4f@32, tokens", "49.2 kB"}));
+  // The second block's map is 4 x 16 x 16, with 8 channels.
+  EXPECT_EQ(
+      Json::parse(reelmark("check job.toml --json --set models.tiny.layer=2").out)["features"].at(0)["bytes"],
+      48 * 2 * 4 * 16 * 16 * 8 * 2);
   run();
   std::size_t stored = 0;
   for (const fs::path& shard : token_shards())
@@ -228,6 +244,8 @@ TEST_F(AttentiveProbe, KeysThatCannotWorkAreNamed) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"layers = [9]", "the probe needs the blocks [9], but tiny has 8 blocks"},
       {"layers = [2, 8]", "cannot be joined"},
+      {"[models.dot]\narchitecture = 'resnet18'\nweights = 'random'\nconfig.width = 8\nframes = 1\ncrop = 32",
+       "nothing to attend to"},
       {"heads = 5", "5 heads do not divide"},
       {"augment.flip = true", "has no effect on cached tokens"},
       {"learning_rates = [0.1, 0.1]", "listed twice"},
@@ -238,6 +256,18 @@ TEST_F(AttentiveProbe, KeysThatCannotWorkAreNamed) {
     EXPECT_EQ(finished.code, 2) << keys;
     EXPECT_TRUE(mentions(finished.log, {cause}));
   }
+}
+
+TEST_F(OnBackbones, EveryNetworkGetsEveryEvaluationFromOneDecode) {
+  const Json all = run("", 2);
+  EXPECT_EQ(work_of(all), (std::vector{48, 48 * 5 * 2, 0}));
+  std::map<std::string, Names> tasks;
+  for (const Json& row : all["results"]) {
+    EXPECT_EQ(row["status"], "ok");
+    tasks[row["model"]].push_back(row["task"]);
+  }
+  for (const char* model : {"vjepa2", "dinov2", "vit", "resnet50", "mine"})
+    EXPECT_EQ(tasks[model], (Names{"linear", "attentive", "few_shot", "few_shot"})) << model;
 }
 
 class VjepaJobs : public OnStandIns {
@@ -263,6 +293,16 @@ class VjepaJobs : public OnStandIns {
     }
   }
 };
+
+TEST_F(VjepaJobs, OnlyTheGiantAt384PixelsSeesMoreFrames) {
+  const auto recipe_with = [&](const std::string& flags) {
+    return Json::parse(vjepa_job("check", "ssv2", "--json " + flags).out)["plan"].at(0)["settings"]["recipe"];
+  };
+  const std::string giant = "--set models.vjepa.config.num_hidden_layers=40 ";
+  EXPECT_EQ(recipe_with(giant + "--set models.vjepa.crop=384"), "vjepa2_ssv2_384");
+  EXPECT_EQ(recipe_with(giant), "vjepa2_ssv2");
+  EXPECT_EQ(recipe_with("--set models.vjepa.crop=384"), "vjepa2_ssv2");
+}
 
 // The figures are those of the authors' configs.
 TEST_F(VjepaJobs, EachHasTheAuthorsSettingsAndThePublishedRows) {

@@ -110,6 +110,16 @@ TEST_F(Layers, NpyFilesStayInTheirFolderAndNeverShareAName) {
   EXPECT_TRUE(mentions(clash.log, {"'a.mkv' and 'a' would both be written to a.npy"}));
 }
 
+TEST_F(Layers, AnotherLayerUnderOneNameIsAnotherModelInTheResults) {
+  write_vjepa_job("[evaluations.near]\ntask = 'knn'");
+  run("--set models.vjepa.layer=1");
+  fs::copy(here / "runs/job", here / "first", fs::copy_options::recursive);
+  run();
+  EXPECT_EQ(occurrences(reelmark("report runs/job --format csv").out, "vjepa"), 2);
+  EXPECT_TRUE(
+      mentions(reelmark("compare first runs/job/results.json").out, {"the layers or poolings differ"}));
+}
+
 TEST_F(Layers, WhatTheNetworkLacksIsNamed) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"layer = 3", "there is no block 3, since the network has 2"},

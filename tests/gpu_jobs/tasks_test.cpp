@@ -2,6 +2,7 @@
 #include <boost/algorithm/string.hpp>
 #include <set>
 
+#include "app/on_backbones.hpp"
 #include "app/on_cycles.hpp"
 #include "app/on_motion.hpp"
 #include "app/on_perception.hpp"
@@ -23,6 +24,7 @@ const std::map<std::string, Kinds> kinds_by_test = {
      {"linear", "knn", "retrieval", "few_shot", "prototype", "tsn", "simpleshot", "nearest", "bimhm",
       "otam"}},
     {"Classifiers", {"classify"}},
+    {"ShippedComparison", {"linear", "attentive", "few_shot", "prototype"}},
     {"AttentiveProbes", {"attentive"}},
     {"Finetuning", {"finetune", "augmented_linear", "arrow_of_time"}},
     {"TrainedMatchers", {"few_shot", "trx", "trokens"}},
@@ -56,6 +58,7 @@ void expect_cpu_results_of_listed_kinds(const Scratch& here, Metrics metrics = M
 }
 
 using GpuStripes = OnGpu<OnStripes>;
+using GpuBackbones = OnGpu<OnBackbones>;
 using GpuMotion = OnGpu<OnMotion>;
 using GpuSquares = OnGpu<ActionDetection>;
 using GpuCycles = OnGpu<Counting>;
@@ -103,6 +106,16 @@ augment.erase = 0
 epochs = 2
 batch_size = 12
 )");
+  expect_cpu_results_of_listed_kinds(here);
+}
+
+// The probes train briefly, since over a long run rounding would lead the devices to different ones.
+TEST_F(GpuBackbones, ShippedComparison) {
+  here.write(
+      "job.toml",
+      read_text(here / "job.toml") +
+          "[evaluations.attentive]\nepochs = 3\nlearning_rates = [0.003, 1e-9]\nweight_decays = [0.1]\n"
+          "[evaluations.linear]\nweight_decay = 0.01\nstandardise = true\n");
   expect_cpu_results_of_listed_kinds(here);
 }
 

@@ -60,6 +60,7 @@ struct Stage {
   Json recipe;
   // The arrays' names, by default the stage's. An item is done once the cache has the last of them.
   Names arrays;
+  Names half_arrays;  // Those that an `infer` node stores in fp16. read_halves() reads them.
 
   // By default the items are the row's videos, and an item's key stands for the video's content.
   std::optional<std::vector<std::size_t>> items;
@@ -82,7 +83,7 @@ class Arrays {
   // These read the stage's first array.
   Matrix read(std::size_t item) const;
   std::vector<Matrix> read(std::span<const std::size_t> items) const;
-  HalfMatrix read_halves(std::size_t item) const;  // If that is in fp16.
+  HalfMatrix read_halves(std::size_t item) const;
 
   Digest key(std::size_t item) const;
   const Json& recipe() const;

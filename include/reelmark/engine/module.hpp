@@ -93,7 +93,7 @@ struct Inference {
   // For other inputs than a view's clips. Nodes with the same `clips_key` share one call for each item.
   ReadClips read_clips;
   Json clips_key;
-  // Gives the stage's arrays, in their order. Those in fp16 are stored so. Threads call it at the same time.
+  // Gives the stage's arrays, in their order. Threads call it at the same time.
   std::function<std::vector<at::Tensor>(std::size_t item, const Outputs&)> reduce;
 };
 

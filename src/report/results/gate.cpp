@@ -77,7 +77,7 @@ class Comparer {
         const Row* chosen = best_row(candidates, metric);
         pairs_.push_back({chosen, row, metric, pair_rows(*chosen, *row, metric)});
         // Choosing the best of several models inflates its score, so the correction counts every pair.
-        if (chosen->hashes.weights != row->hashes.weights || pairs_.back().paired.difference.variance > 0)
+        if (chosen->network_key() != row->network_key() || pairs_.back().paired.difference.variance > 0)
           comparisons_ += candidates.size() * rivals.size();
       } catch (const Unpaired& cause) {
         add_unpaired(*row, cause.what(), was_due);

@@ -44,7 +44,7 @@ Names evaluation_key(const Row* row) {
   return {row->model, row->evaluation, row->dataset, to_text(row->settings)};
 }
 
-Names weights_key(const Row* row) { return {row->model, row->hashes.weights}; }
+Names weights_key(const Row* row) { return {row->model, row->network_key()}; }
 
 // The models of some rows, oldest first. They are ordered by step, and then by their first rows.
 class ModelIndex {

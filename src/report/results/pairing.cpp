@@ -200,6 +200,8 @@ Paired pair_rows(const Row& base, const Row& newer, const std::string& metric) {
   }
   if (!same_data && newer.model != "features") paired.notes.emplace_back("the data differ");
   if (base.hashes.protocol != newer.hashes.protocol) paired.notes.emplace_back("the views differ");
+  if (base.detail("/feature") != newer.detail("/feature"))
+    paired.notes.emplace_back("the layers or poolings differ");
   if (base.leak || newer.leak) paired.notes.emplace_back("the split leaks");
   return paired;
 }

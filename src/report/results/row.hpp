@@ -86,6 +86,10 @@ struct Row {
   // Both return null for a missing value. `pointer` is a JSON pointer, such as "/usage/failed".
   const Json& setting(const std::string& key) const;
   const Json& detail(const std::string& pointer) const;
+  // What tells one model of a name from another: its weights, its layer and pooling, and its probe.
+  std::string network_key() const {
+    return hashes.weights + to_text(detail("/feature")) + to_text(detail("/probe"));
+  }
 
   // A glob's checkpoints are named FAMILY/CHECKPOINT. Any other model is a family of one.
   std::string family() const { return model.substr(0, model.find('/')); }

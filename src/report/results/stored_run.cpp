@@ -124,8 +124,8 @@ RowRefs distinct_rows(const RowRefs& all) {
   };
   for (const Row* row : all) {
     last_file(row) = row->results_file;
-    const Names key = {row->model,           row->hashes.weights, row->hashes.data,
-                       row->hashes.protocol, row->precision,      row->failed() ? "failed" : ""};
+    const Names key = {row->model,           row->network_key(), row->hashes.data,
+                       row->hashes.protocol, row->precision,     row->failed() ? "failed" : ""};
     const auto [index, is_new] = indices.emplace(key, rows.size());
     (is_new ? rows.emplace_back() : rows[index->second]) = row;
   }

@@ -40,7 +40,15 @@ class Attentive final : public Task {
     recipe_.read(options);  // plan() reads the keys again, over the variant that suits the model.
   }
 
-  Needs needs() const override { return {.videos = true, .heeds_layer = true}; }
+  Needs needs() const override {
+    const auto why_unsuited = [](const Network& network) -> std::string {
+      const Model& model = *network.model;
+      if (!model.traits().is_exported || model.cost(model.default_view()).tokens != 1) return "";
+      return fmt::format("needs tokens to attend to, and the model {} gives one vector for a clip",
+                         network.name);
+    };
+    return {.videos = true, .heeds_layer = true, .why_unsuited = why_unsuited};
+  }
 
   Evaluation open(const Dataset& dataset) override {
     require_both_splits(options_.table(), dataset);
@@ -120,7 +128,7 @@ class Attentive final : public Task {
 
   void settle_recipe(const Graph& graph) {
     const Network& network = graph.network();
-    named_ = NamedProbeRecipe::variant(recipe_name_, *network.model, graph.dataset().benchmark);
+    named_ = NamedProbeRecipe::variant(recipe_name_, graph, graph.dataset().benchmark);
     named_.recipe.layers = named_.layers_for(*network.model);
     if (named_.recipe.layers.empty()) named_.recipe.layers = {network.model->depth()};
     recipe_ = named_.recipe;
@@ -149,7 +157,7 @@ class Attentive final : public Task {
   Cost training_cost(const Graph& graph, std::size_t probes, std::size_t videos) const {
     const View& view = graph.view();
     const Backbone::Cost clip = graph.network().model->cost(view);
-    const ProbeShape shape{.width = clip.width,
+    const ProbeShape shape{.width = clip.token_width,
                            .depth = recipe_.depth,
                            .heads = recipe_.heads.value_or(16),
                            .classes = classes_};

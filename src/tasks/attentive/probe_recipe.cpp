@@ -5,6 +5,7 @@
 
 #include "core/files.hpp"
 #include "core/shipped.hpp"
+#include "engine/nodes.hpp"
 #include "models/model.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -35,8 +36,16 @@ std::vector<int> layers_in(const Setting& list) {
   return layers;
 }
 
-bool is_vjepa(const Model& model) {
-  return to_plain_text(model.identity()["architecture"]).starts_with("vjepa");
+bool is_vjepa2(const Model& model) { return model.identity()["architecture"] == "vjepa2"; }
+
+// Whether a recipe's `only_for`, if it has one, describes the row's network.
+bool fits_network(const Setting& file, const Graph& graph) {
+  const Setting* wanted = file.find("only_for");
+  if (wanted == nullptr) return true;
+  const Model& model = *graph.network().model;
+  return is_vjepa2(model) && model.depth() == wanted->at("depth").integer(1) &&
+         graph.state().model->view(graph.state().named_view, std::nullopt).crop.height ==
+             wanted->at("crop").integer(1);
 }
 
 }  // namespace
@@ -151,7 +160,7 @@ Names probe_recipe_names() {
 NamedProbeRecipe NamedProbeRecipe::read(const std::string& name) {
   const fs::path path = shipped_path(probe_recipes_folder) / (name + ".toml");
   const Setting own = parse_toml(read_text(path), path.string(), path.parent_path());
-  own.allow_keys({"base", "source", "benchmark", "classes", "crop", "layers", "keys", "view"});
+  own.allow_keys({"base", "source", "benchmark", "classes", "only_for", "layers", "keys", "view"});
   NamedProbeRecipe named = own.find("base") != nullptr ? read(own.at("base").text()) : NamedProbeRecipe();
   named.name = name;
   named.file.merge(own);
@@ -159,7 +168,7 @@ NamedProbeRecipe NamedProbeRecipe::read(const std::string& name) {
   return named;
 }
 
-NamedProbeRecipe NamedProbeRecipe::variant(const std::string& base, const Model& model,
+NamedProbeRecipe NamedProbeRecipe::variant(const std::string& base, const Graph& graph,
                                            const std::string& benchmark, std::int64_t classes) {
   NamedProbeRecipe best = read(base);
   // A variant's name starts with that of its family, so the last that fits is the most particular.
@@ -167,13 +176,10 @@ NamedProbeRecipe NamedProbeRecipe::variant(const std::string& base, const Model&
     if (!name.starts_with(base + '_')) continue;
     NamedProbeRecipe other = read(name);
     const Setting& file = other.file;
-    const int crop = model.default_view().crop.height;
-    const bool fits_model =
-        file.find("crop") == nullptr || (is_vjepa(model) && file.at("crop").integer(1) == crop);
     const Setting* own = file.find("benchmark");
-    if (fits_model &&
-        ((own != nullptr && own->text() == benchmark) || file.at("classes").integer(1) == classes))
-      best = std::move(other);
+    const bool fits_dataset =
+        (own != nullptr && own->text() == benchmark) || file.at("classes").integer(1) == classes;
+    if (fits_dataset && fits_network(file, graph)) best = std::move(other);
   }
   return best;
 }
@@ -188,7 +194,7 @@ std::optional<View> NamedProbeRecipe::view_for(const Model& model) const {
 }
 
 std::vector<int> NamedProbeRecipe::layers_for(const Model& model) const {
-  const Setting* by_depth = is_vjepa(model) ? file.find("layers") : nullptr;
+  const Setting* by_depth = is_vjepa2(model) ? file.find("layers") : nullptr;
   const Setting* listed = by_depth != nullptr ? by_depth->find(std::to_string(model.depth())) : nullptr;
   return listed != nullptr ? layers_in(*listed) : std::vector<int>();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/attentive.hpp"
-#include "reelmark/engine/network.hpp"
+#include "reelmark/engine/graph.hpp"
 #include "train/augment/augmentation.hpp"
 
 namespace reelmark::tasks {
@@ -45,7 +45,7 @@ struct ProbeRecipe {
 struct NamedProbeRecipe {
   static NamedProbeRecipe read(const std::string& name);
   // The one of `base`'s variants that the authors use for a benchmark, or for a probe with so many classes.
-  static NamedProbeRecipe variant(const std::string& base, const Model& model, const std::string& benchmark,
+  static NamedProbeRecipe variant(const std::string& base, const Graph& graph, const std::string& benchmark,
                                   std::int64_t classes = 0);
 
   // Empty if it leaves the view alone.

@@ -6,6 +6,7 @@
 #include "dist/gpus.hpp"
 #include "engine/tensor_pool.hpp"
 #include "nn/gpu_modes.hpp"
+#include "reelmark/core/error.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 // What a pass may keep for its backward half, on a CPU and as a share of a GPU's free memory.
 constexpr std::size_t cpu_pass_bytes = std::size_t{512} << 20;
 constexpr std::size_t gpu_pass_percent = 40;
+constexpr std::size_t read_ahead_bytes = std::size_t{1} << 30;
 
 class GridTrainer {
  public:
@@ -23,8 +25,16 @@ class GridTrainer {
         threads_(cluster.placement.threads),
         lanes_(job_.videos.size(), job_.recipe.batch_size_for(job_.videos.size()), job_.seed) {
     // Only the tokens themselves show their size at every layer and for every kind of network.
-    const at::Tensor example = job_.feed.tokens(job_.feed.read(job_.videos[0], 0), 0);
+    const TokenFeed::Sample sample = job_.feed.read(job_.videos[0], 0);
+    const at::Tensor example = job_.feed.tokens(sample, 0);
+    std::size_t bytes = 1;
+    for (const at::Tensor& part : sample) bytes += part.storage().nbytes();
+    window_ = std::clamp(read_ahead_bytes / bytes, threads_ + 1, 4 * threads_);
     tokens_ = example.size(0);
+    if (tokens_ == 1)
+      fail<InputError>(
+          "the network gives one vector for a video, so a probe has nothing to attend to; use task = "
+          "\"linear\"");
     shape_ = job_.recipe.shape(example.size(1), job_.classes);
   }
 
@@ -83,7 +93,7 @@ class GridTrainer {
     const auto read = [this](std::size_t i) {
       return job_.feed.read(job_.videos[places_[i].item], places_[i].number);
     };
-    samples_.emplace(read, next_, places_.size(), 4 * threads_, threads_);
+    samples_.emplace(read, next_, places_.size(), window_, threads_);
   }
 
   // The tokens in fp32 and the labels of as many of the step's videos as fit in a pass.
@@ -107,6 +117,7 @@ class GridTrainer {
   Group world_;
   c10::Device device_;
   std::size_t threads_;
+  std::size_t window_ = 0;  // How many samples are read ahead.
   Lanes lanes_;
   std::int64_t tokens_ = 0;  // Of one video.
   ProbeShape shape_;

@@ -11,7 +11,8 @@
 namespace reelmark::tasks {
 namespace {
 
-std::pair<View, std::vector<int>> view_and_layers(const Network& network) {
+std::pair<View, std::vector<int>> view_and_layers(const Graph& graph) {
+  const Network& network = graph.network();
   const ProbeFile& probe = *network.probe;
   const Model& model = *network.model;
   if (probe.protocol) {
@@ -20,7 +21,7 @@ std::pair<View, std::vector<int>> view_and_layers(const Network& network) {
     return {view, probe.protocol->layers};
   }
   // Meta's files state neither, but each of their datasets has another number of classes.
-  const NamedProbeRecipe named = NamedProbeRecipe::variant("vjepa2", model, "", probe.shape.classes);
+  const NamedProbeRecipe named = NamedProbeRecipe::variant("vjepa2", graph, "", probe.shape.classes);
   spdlog::info("model {}: its probe has {}, so it is tested as in the recipe {}", network.name,
                counted(probe.shape.classes, "class"), named.name);
   const std::vector<int> layers = named.layers_for(model);
@@ -36,7 +37,7 @@ SavedProbeTest::SavedProbeTest(Graph& graph, const Setting& origin) : graph_(gra
     origin.reject(fmt::format("{} was trained on another network than {}, or on one with other settings",
                               probe.checkpoint.path.string(), network.name));
   }
-  const auto [view, layers] = view_and_layers(network);
+  const auto [view, layers] = view_and_layers(graph);
   require_layers(network, layers, origin);
   graph.need_videos(view);
   const ProbeWeights weights{

@@ -31,12 +31,19 @@ class Classify final : public Task {
 
   Needs needs() const override {
     const auto why_unsuited = [](const Network& network) -> std::string {
+      const bool probe_has_layer = network.probe && network.probe->protocol &&
+                                   network.probe->protocol->layers == std::vector{network.last_layer()};
+      if (!network.has_own_feature() && !probe_has_layer)
+        return fmt::format(
+            "scores a classifier on the feature that it was trained on, and the model {} sets another layer "
+            "or pooling",
+            network.name);
       if (network.probe || network.model->classifier()) return "";
       return fmt::format(
           "needs a checkpoint with a classifier, which the model {} lacks; task = \"linear\" trains one",
           network.name);
     };
-    return {.videos = true, .why_unsuited = why_unsuited};
+    return {.videos = true, .heeds_layer = true, .why_unsuited = why_unsuited};
   }
 
   Evaluation open(const Dataset& dataset) override {
@@ -106,6 +113,7 @@ class Classify final : public Task {
     scores.outcomes.update(top);
     // The classifier cannot know the dataset's commonest class, so chance is a uniform guess.
     scores.details["chance"] = 1 / static_cast<double>(outputs_);
+    if (probe_) scores.details["probe"] = graph.recipe().at("probe");
     scores.chosen = {{"classes", outputs_}, {"matched_by", match_.by_number ? "number" : "name"}};
     return scores;
   }
