@@ -139,17 +139,36 @@ at::Tensor take_stored(nn::WeightReader& reader, const nn::exported::StoredTenso
   return found;
 }
 
-// For layer-wise learning rates, each numbered module is a layer, such as blocks.3 or features.2.1.
+// The module that each parameter belongs to, for layer-wise learning rates. It is the first numbered one,
+// such as features.2.1, or else the innermost of a list of blocks, such as layers.2.blocks.17, if those are
+// more.
+std::map<std::string, std::string> layers_of_parameters(const nn::exported::Program& program) {
+  static const Pattern first_numbered(R"((?s)((?:[^.]*\.)*?(?:[0-9]+\.)+).*)");
+  static const Pattern last_block(R"((?s)(.*(?:blocks|layers?)\.[0-9]+\.).*)");
+  std::map<std::string, std::string> best;
+  std::size_t most = 0;
+  for (const Pattern* pattern : {&first_numbered, &last_block}) {
+    std::map<std::string, std::string> found;
+    std::set<std::string> layers;
+    for (const nn::exported::StoredTensor& stored : program.stored) {
+      if (const std::optional<Names> layer = stored.is_parameter ? pattern->match(stored.name) : std::nullopt)
+        layers.insert(found[stored.name] = (*layer)[1]);
+    }
+    if (layers.size() > most) std::tie(best, most) = std::pair(found, layers.size());
+  }
+  return best;
+}
+
 void take_exported_weights(nn::WeightReader& reader, const nn::exported::Program& program,
                            NetworkDefinition& network) {
-  static const Pattern numbered(R"((?s)((?:[^.]*\.)*?(?:[0-9]+\.)+).*)");
+  const std::map<std::string, std::string> modules = layers_of_parameters(program);
   std::vector<nn::Weight> weights;
   std::map<std::string, int> layers;
   std::size_t after_blocks = 0;
   for (const nn::exported::StoredTensor& stored : program.stored) {
     int layer = static_cast<int>(layers.size());
-    if (const std::optional<Names> block = stored.is_parameter ? numbered.match(stored.name) : std::nullopt) {
-      layer = layers.emplace((*block)[1], layer + 1).first->second;
+    if (modules.contains(stored.name)) {
+      layer = layers.emplace(modules.at(stored.name), layer + 1).first->second;
       after_blocks = weights.size() + 1;
     }
     weights.push_back({.name = stored.name,
@@ -194,6 +213,9 @@ void note_assumptions(nn::WeightReader& reader, const nn::exported::Program& pro
     reader.assume("that its last linear layer gives features and not class scores");
 }
 
+constexpr const char* causes_of_no_gradient =
+    "torch.no_grad stops it, and so does activation checkpointing unless it has use_reentrant=False";
+
 // What the export may have dropped leaves no trace, so it can only be warned of.
 std::string training_caveat(const nn::exported::Program& program) {
   const auto shows_decomposition = [](const nn::exported::Node& node) {
@@ -202,9 +224,18 @@ std::string training_caveat(const nn::exported::Program& program) {
   Names caveats;
   if (!program.is_in_training_mode) {
     caveats.emplace_back(
-        "it seems to have been exported after eval(), which leaves out any stochastic depth and may leave "
-        "out "
-        "dropout; export it after train() to keep them");
+        "none of its layers is in training mode, so all its batch norms are trained unless batch_norm = "
+        "\"frozen\"; if it was exported after eval(), stochastic depth and some dropout are lost, so export "
+        "it "
+        "after train()");
+  }
+  Names cut_off;
+  for (const nn::exported::StoredTensor& stored : program.stored) {
+    if (stored.requires_grad && stored.role == nn::Weight::Role::constant) cut_off.push_back(stored.name);
+  }
+  if (!cut_off.empty()) {
+    caveats.push_back(fmt::format("no gradient reaches {}, such as '{}', since {}",
+                                  counted(cut_off.size(), "parameter"), cut_off[0], causes_of_no_gradient));
   }
   if (std::ranges::any_of(program.nodes, shows_decomposition)) {
     caveats.emplace_back(
@@ -238,8 +269,7 @@ Model::Traits traits_of(const std::shared_ptr<const ExportedBackbone>& backbone,
     traits.family =
         axes.sees_one_frame() ? Model::Family::image_transformer : Model::Family::video_transformer;
   if (std::ranges::none_of(program.stored, is_trained))
-    traits.why_untrainable =
-        "has no parameter that gets a gradient; export a forward() without torch.no_grad";
+    traits.why_untrainable = fmt::format("has no parameter that gets a gradient: {}", causes_of_no_gradient);
   return traits;
 }
 

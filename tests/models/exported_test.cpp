@@ -66,6 +66,17 @@ TEST_F(Exported, IgnoresTheDeviceThatItWasExportedOn) {
   EXPECT_LT(relative_error(tokens_of(model_of(changed), clips_of()), expected.at("varied")), 1e-5);
 }
 
+// PyTorch computed the expected values in bf16. Sharing the cast's memory would make them half as large
+// again.
+TEST_F(Exported, ACastFrom16BitsIsStillACopy) {
+  const at::Tensor wanted = nn::read_safetensors(fixture("exported/pitfalls.safetensors")).at("changed_cast");
+  EXPECT_LT(relative_error(tokens_of(model("changed_cast"), clips_of()).flatten(1), wanted), 0.03);
+}
+
+TEST_F(Exported, ABufferThatChangesThroughACastIsRefused) {
+  EXPECT_TRUE(mentions(refusal(checkpoint("counting")), {"changes 'count' as it runs"}));
+}
+
 TEST_F(Exported, FollowsThePrecision) {
   for (const char* name : {"varied_2_13", "varied_decomposed_2_13"}) {
     const auto error_in = [&](at::ScalarType type) {

@@ -98,6 +98,22 @@ TEST_F(ExportedTraining, ALayerInEvalModeWithinAGraphInTrainingModeStaysSo) {
   EXPECT_EQ(draws_and_statistics(model_of(changed), clips_of()), std::pair(7, 0));
 }
 
+// The export puts its blocks, and all that follows, under no_grad. An earlier += must not hide that.
+TEST_F(ExportedTraining, ReentrantCheckpointingIsRefusedAndDoesNotTrainTheHeadAlone) {
+  EXPECT_TRUE(mentions(model("reentrant").traits().why_untrainable, {"use_reentrant=False"}));
+  EXPECT_EQ(model("wrapped").traits().why_untrainable, "");
+}
+
+TEST_F(ExportedTraining, AWrapperDoesNotJoinTheBlocksIntoOneLayer) {
+  std::map<std::string, int> layers;
+  const Tunable wrapped = model("wrapped").tunable();
+  for (const nn::Weight& weight : wrapped.weights) layers[weight.name] = weight.layer;
+  EXPECT_EQ((std::array{layers.at("0.positions"), layers.at("0.blocks.0.0.weight"),
+                        layers.at("0.blocks.0.1.weight"), layers.at("0.blocks.2.1.weight"),
+                        layers.at("0.norm.weight")}),
+            (std::array{0, 1, 1, 3, 4}));
+}
+
 TEST_F(ExportedTraining, ANetworkThatWasFrozenWholeIsStillTrained) {
   const Model frozen = model("tokens_bf16");
   EXPECT_EQ(frozen.traits().why_untrainable, "");

@@ -22,7 +22,7 @@ inline nn::NamedTensors layout_expected(const std::string& name) {
 }
 
 inline at::Tensor layout_clips(const std::string& name) {
-  const at::Tensor clips = nn::read_safetensors(fixture("layouts/clips.safetensors")).at("clips") / 64;
+  at::Tensor clips = nn::read_safetensors(fixture("layouts/clips.safetensors")).at("clips") / 64;
   if (is_convolutional(name)) return clips;
   // VindLU's authors' code takes only squares.
   return clips.slice(1, 0, 6).slice(2, 0, 16).slice(3, 0, name == "vindlu" ? 16 : 20).contiguous();

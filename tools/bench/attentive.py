@@ -78,7 +78,9 @@ def run(bench: Bench) -> None:
         ours, theirs = [], []
         for _ in range(bench.repeats):
             evaluation = {**keys, "epochs": EPOCHS, "batch_size": BATCH, "seed": next(seeds)}
-            results = bench.reelmark("run", document(**tables, evaluations={"e": evaluation}), cache="attentive").results()
+            results = bench.reelmark(
+                "run", document(**tables, evaluations={"e": evaluation}), cache="attentive"
+            ).results()
             if results["work"]["features_computed"] > 0:
                 raise BenchError("attentive: the tokens were not cached")
             ours.append(results["results"][0]["seconds"])

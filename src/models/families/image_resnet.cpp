@@ -21,8 +21,9 @@ void refuse_by_resnet_keys(const nn::WeightReader& reader) {
   for (const char* key : {"maxpool.1.filt", "layer2.0.aa.filt"}) reader.refuse(key, "an anti-aliased ResNet");
   const std::string middle = "layer1.0.conv2.weight";
   const std::int64_t outputs = reader.measure({{"layer1.0.bn1.weight", 0}}, 0);
-  if (outputs == reader.measure({{"layer1.0.bn1.bias", 0}}, 0) &&
-      reader.measure({{middle, 1}}, outputs) < outputs)
+  const std::int64_t biases = reader.measure({{"layer1.0.bn1.bias", 0}}, 0);
+  const std::int64_t group_width = reader.measure({{middle, 1}}, outputs);
+  if (outputs == biases && group_width < outputs)
     reader.refuse(middle, "a ResNet with grouped convolutions, such as ResNeXt,");
   if (reader.has("bn1.weight") && !reader.has("bn1.running_mean") && !reader.has("bn1.running_var"))
     reader.refuse("bn1.weight", "a ResNet with group norm");

@@ -294,6 +294,9 @@ Node operator_node(std::string name, std::string overload, Call call, Program& p
     program.why_untrainable = "has an instance norm with running statistics; export it without them";
   }
   bind_operands(call, node);
+  // These may give their input itself, though their schemas do not say so.
+  if ((name == "type_as" || name.starts_with("atleast_")) && !node.inputs().empty())
+    node.aliased = node.inputs()[0];
   program.waits_for_device |= needs_values_on_host(node, program);
 
   if (!node.written.empty()) {

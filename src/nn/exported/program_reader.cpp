@@ -91,6 +91,7 @@ class ProgramReader {
     if (kind == c10::TypeKind::TensorType) {
       const GraphJson& meta = scope.graph.at("tensor_values").at(name);
       value.type = widened_type(meta.at("dtype"));
+      exported_types_[program_.values.size()] = exported_type(meta.at("dtype"));
       for (const GraphJson& size : list_in(meta.at("sizes"))) value.shape.push_back(size_in(size));
     }
     program_.values.push_back(std::move(value));
@@ -232,6 +233,24 @@ class ProgramReader {
     }
   }
 
+  // A cast between 16 and 32 bits made a copy, which the graph may go on to change. Read as fp32 on both
+  // sides, it would give its input itself.
+  void keep_copy_of_cast(Call& call) const {
+    const bool casts =
+        call.target.starts_with("torch.ops.aten.to.") || call.target == "torch.ops.aten.type_as.default";
+    if (!casts || call.operands.empty() || call.results.size() != 1 || call.results[0].values.size() != 1)
+      return;
+    const Operand input = call.operands[0].second;
+    const auto from = exported_types_.find(input.value.value_or(SIZE_MAX));
+    const auto to = exported_types_.find(call.results[0].values[0]);
+    if (from == exported_types_.end() || to == exported_types_.end() || from->second == to->second ||
+        program_.values[from->first].type != program_.values[to->first].type)
+      return;
+    call.target = "torch.ops.aten._to_copy.default";
+    call.operands = {{"self", input},
+                     {"dtype", {.literal = at::kFloat, .kind = c10::TypeKind::ScalarTypeType}}};
+  }
+
   void read_call(const std::string& target, const GraphJson& json, Scope& scope) {
     Call call{.target = target};
     std::string problem;
@@ -247,6 +266,7 @@ class ProgramReader {
       call.results.push_back(result(output, scope));
     }
     if (!problem.empty()) throw Unsupported(problem);
+    keep_copy_of_cast(call);
     std::optional<Node> node = node_of(std::move(call), program_);
     if (!node) return;
     node->has_gradient = scope.has_gradient && !node->name.starts_with("detach");
@@ -270,6 +290,7 @@ class ProgramReader {
 
   Program program_;
   std::map<std::string, std::size_t> stored_;
+  std::map<std::size_t, at::ScalarType> exported_types_;  // Of the tensors, before they are widened.
   std::set<std::string> unsupported_;
 };
 

@@ -30,32 +30,45 @@ std::vector<std::size_t> bases_of(const Program& program) {
   return bases;
 }
 
-// Which values the output depends on, through the nodes that `counts`. A node that works in place may reach
-// it through any view, so it is taken to, unless it changes a stored tensor.
-std::vector<bool> needed_values(const Program& program, const std::function<bool(const Node&)>& counts,
-                                std::vector<bool>* needed_nodes = nullptr) {
+// Which nodes the output may depend on. One that works in place could reach it through any view, so it is
+// taken to, unless it changes a stored tensor.
+std::vector<bool> needed_nodes(const Program& program) {
   const std::vector<std::size_t> bases = bases_of(program);
-  std::vector<bool> needed(program.values.size());
-  needed[program.output] = true;
-  for (std::size_t i = program.nodes.size(); i-- > 0;) {
+  std::vector<bool> nodes(program.nodes.size());
+  std::vector<bool> values(program.values.size());
+  values[program.output] = true;
+  for (std::size_t i = nodes.size(); i-- > 0;) {
     const Node& node = program.nodes[i];
-    const bool has_effect = node.results.empty() || std::ranges::any_of(node.written, [&](std::size_t value) {
-                              return !program.stored_at[bases[value]];
-                            });
-    if (!counts(node) || (!has_effect && std::ranges::none_of(node.outputs(), [&](std::size_t value) {
-          return needed[value];
-        })))
-      continue;
-    for (const std::size_t value : node.inputs()) needed[value] = true;
-    if (needed_nodes != nullptr) (*needed_nodes)[i] = true;
+    nodes[i] = node.results.empty() ||
+               std::ranges::any_of(node.written,
+                                   [&](std::size_t value) { return !program.stored_at[bases[value]]; }) ||
+               std::ranges::any_of(node.outputs(), [&](std::size_t value) -> bool { return values[value]; });
+    for (const std::size_t value : node.inputs()) values[value] = values[value] || nodes[i];
   }
-  return needed;
+  return nodes;
+}
+
+// Which values get a gradient from the output. A node that works in place passes one on only if the memory
+// that it changes gets one.
+std::vector<bool> values_with_gradient(const Program& program) {
+  const std::vector<std::size_t> bases = bases_of(program);
+  std::vector<bool> reached(program.values.size());
+  std::vector<bool> reached_bases(program.values.size());
+  const auto reach = [&](std::size_t value) { reached[value] = reached_bases[bases[value]] = true; };
+  reach(program.output);
+  for (const Node& node : program.nodes | std::views::reverse) {
+    if (node.has_gradient &&
+        (std::ranges::any_of(node.written,
+                             [&](std::size_t value) -> bool { return reached_bases[bases[value]]; }) ||
+         std::ranges::any_of(node.outputs(), [&](std::size_t value) -> bool { return reached[value]; })))
+      std::ranges::for_each(node.inputs(), reach);
+  }
+  return reached;
 }
 
 void drop_unneeded(Program& program) {
   const std::vector<std::size_t> bases = bases_of(program);
-  std::vector<bool> kept(program.nodes.size());
-  needed_values(program, [](const Node&) { return true; }, &kept);
+  const std::vector<bool> kept = needed_nodes(program);
   std::vector<Node> nodes;
   for (std::size_t i = 0; i < kept.size(); ++i) {
     for (const std::size_t value : program.nodes[i].written) {
@@ -144,7 +157,7 @@ void settle_training(Program& program) {
 
 // PyTorch's optimisers leave a parameter alone if it gets no gradient, and do not even decay it.
 void assign_roles(Program& program) {
-  const std::vector<bool> has_gradient = needed_values(program, &Node::has_gradient);
+  const std::vector<bool> has_gradient = values_with_gradient(program);
   // A network that is wholly frozen was only made ready for inference.
   const bool marks_trained = std::ranges::any_of(program.stored, &StoredTensor::requires_grad);
   for (StoredTensor& stored : program.stored) {
