@@ -108,7 +108,8 @@ std::shared_ptr<StageNode> declare_features(Graph& graph, View::Order order, boo
   const std::size_t features = place_of(classifies ? Extracted::probabilities : Extracted::pooled);
   const std::size_t frames = steps ? place_of(Extracted::steps) : 0;
   const Backbone::Cost cost = network.model->cost(view);
-  const std::int64_t width = cost.width * (network.pooling == Pooling::class_and_mean ? 2 : 1);
+  const std::int64_t width = (network.pooling == Pooling::own ? cost.width : cost.token_width) *
+                             (network.pooling == Pooling::class_and_mean ? 2 : 1);
   return declare_extraction(
       graph, view,
       {.recipe = graph.recipe(), .arrays = steps ? Names{"features", "steps"} : Names{"features"}},

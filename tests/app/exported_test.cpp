@@ -43,7 +43,9 @@ TEST_F(ExportedJobs, FinetuningLearnsOnTwoRanksAndItsWeightsLoadAgain) {
   const Json row = run("", 2)["results"][0];
   const Json& losses = row["training"]["losses"];
   EXPECT_LT(losses.back().get<double>(), 0.9 * losses.front().get<double>());
-  EXPECT_FALSE(row["recipe"].contains("caveat"));
+  // The network runs its gate under torch.no_grad, and has nothing else to warn of.
+  const std::string caveat = row["recipe"]["caveat"];
+  EXPECT_TRUE(caveat.starts_with("no gradient reaches") && mentions(caveat, {"such as 'gate."})) << caveat;
   EXPECT_TRUE(mentions(refusal_with("--set evaluations.e.drop_path=0.1"), {"drop_path", "has no effect"}));
 
   fs::copy(here / "runs/job" / to_plain_text(row["weights_file"]), here / "tuned.safetensors");

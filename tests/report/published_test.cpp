@@ -34,8 +34,8 @@ std::vector<Row> recommended_rows() {
 
 Published published_in(const Scratch& here, const std::string& name) {
   return read_published(here.toml("compare_with = '" + name + "'").at("compare_with"),
-                        {"action_detection", "action_localisation", "arrow_of_time", "augmented_linear",
-                         "classify", "finetune", "repetition_count", "sharpness"});
+                        {"action_detection", "action_localisation", "arrow_of_time", "attentive",
+                         "augmented_linear", "classify", "finetune", "repetition_count", "sharpness"});
 }
 
 std::string singly_spaced(const std::string& name, const std::vector<Row>& rows, const Scratch& here = {}) {

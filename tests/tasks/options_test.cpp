@@ -16,6 +16,7 @@ const Names contexts = {"",
                         "boxes_from = 'a'",
                         "answerer = 'model'",
                         "inputs = 'both'",
+                        "tokens = 'augmented'",
                         "tracker = 'cotracker3'\ntracker_weights = 'a.pth'",
                         "attacker = 'a'\nsmall_model = 'b'\njudge = 'c'"};
 
