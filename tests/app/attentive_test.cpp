@@ -1,4 +1,4 @@
-// The attentive probe, against V-JEPA 2's own code: see tools/fixtures/attentive.py.
+// The attentive probe, against V-JEPA 2's own code: see tools/fixtures/vjepa_probes.py.
 #include <highfive/highfive.hpp>
 
 #include "app/classified.hpp"
