@@ -66,7 +66,7 @@ void copy_array(HighFive::File& file, const ExportedArray& array, std::size_t vi
     std::vector<std::size_t> offset(shape.size());
     offset[0] = video;
     shape[0] = 1;
-    target->select(offset, shape).write_raw(values.bytes.data(), type);
+    target->select(offset, shape).write_raw(std::as_bytes(std::span(values.bytes)).data(), type);
   });
 }
 

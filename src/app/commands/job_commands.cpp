@@ -139,7 +139,7 @@ po::options_description extract_options(RunOptions& into) {
 RunSummary extract(const Names& arguments, const Group& world) {
   RunOptions own;
   const auto action = [&](RunOptions options, const Group& group) {
-    if (own.window_step && !(*own.window_step >= 0.01 && *own.window_step <= 60))
+    if (own.window_step && std::clamp(*own.window_step, 0.01, 60.0) != *own.window_step)
       fail<InputError>("--window-step {}: expected 0.01 to 60 seconds", *own.window_step);
     if (own.window_step && own.with_tokens) throw InputError("give only one of --tokens and --window-step");
     options.with_tokens = own.with_tokens;
