@@ -27,7 +27,7 @@ else()
   # In an object of its own, which the linker leaves out where the simulated GPU has defined the same functions.
   set_source_files_properties(dist/gpus_none.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
-reelmark_component(train TORCH USES dist metrics nn store)
+reelmark_component(train TORCH HOT prediction USES dist metrics nn store)
 reelmark_component(engine TORCH USES models train)
 reelmark_component(tasks TORCH USES engine
   HOT "episode_s|run_episodes|prototype|knn|actionformer|matching|kmeans|feature_pass|query_points|synthetic_motion")

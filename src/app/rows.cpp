@@ -9,7 +9,7 @@ namespace reelmark::app {
 namespace {
 
 // Raise this whenever a change to a task changes its scores or outcomes.
-constexpr int scoring_version = 2;
+constexpr int scoring_version = 3;
 
 // Which videos, with which content, labels and splits. Paths and ids play no part.
 Digest data_digest(const Graph& graph) {

@@ -130,6 +130,17 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
   }
 }
 
+void for_each_block_of_logits(const LinearHead& head, const Examples& examples, const Placement& placement,
+                              const std::function<void(const at::Tensor&)>& take) {
+  const c10::InferenceMode no_autograd;
+  const c10::Device device = devices_of(placement)[0];
+  const at::Tensor centre = nn::as_tensor(head.centre, device);
+  const at::Tensor weights = nn::as_tensor(head.weights, device);
+  const at::Tensor bias = nn::as_tensor(head.bias, device);
+  for (const at::Tensor& block : nn::as_tensor(examples.features, device).split(block_rows))
+    take(nn::ops::matmul(block - centre, weights) + bias);
+}
+
 }  // namespace
 
 std::vector<HeadSettings> HeadGrid::points() const {
@@ -181,25 +192,27 @@ std::vector<LinearHead> HeadTrainer::fit(std::span<const HeadSettings> heads, co
   return fitted;
 }
 
-Prediction predict(std::span<const float> scores, int label) {
-  return {.predicted = static_cast<int>(std::ranges::max_element(scores) - scores.begin()),
-          .place = place_of(scores, label)};
-}
-
 std::vector<Prediction> predict_with(const LinearHead& head, const Examples& examples,
                                      const Placement& placement) {
-  const c10::InferenceMode no_autograd;
-  const c10::Device device = devices_of(placement)[0];
-  const at::Tensor centre = nn::as_tensor(head.centre, device);
-  const at::Tensor weights = nn::as_tensor(head.weights, device);
-  const at::Tensor bias = nn::as_tensor(head.bias, device);
   std::vector<Prediction> predictions;
-  for (const at::Tensor& block : nn::as_tensor(examples.features, device).split(block_rows)) {
-    const Matrix logits = nn::as_matrix(nn::ops::matmul(block - centre, weights) + bias);
+  for_each_block_of_logits(head, examples, placement, [&](const at::Tensor& block) {
+    const Matrix logits = nn::as_matrix(block);
+    const Matrix probabilities = nn::as_matrix(block.softmax(1));
     for (std::size_t row = 0; row < logits.rows; ++row)
-      predictions.push_back(predict(logits.row(row), examples.labels[predictions.size()]));
-  }
+      predictions.push_back(
+          predict(logits.row(row), probabilities.row(row), examples.labels[predictions.size()]));
+  });
   return predictions;
+}
+
+std::vector<int> places_with(const LinearHead& head, const Examples& examples, const Placement& placement) {
+  std::vector<int> places;
+  for_each_block_of_logits(head, examples, placement, [&](const at::Tensor& block) {
+    const Matrix logits = nn::as_matrix(block);
+    for (std::size_t row = 0; row < logits.rows; ++row)
+      places.push_back(place_of(logits.row(row), examples.labels[places.size()]));
+  });
+  return places;
 }
 
 }  // namespace reelmark::train

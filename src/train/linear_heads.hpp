@@ -7,6 +7,7 @@
 
 #include "dist/tensor_sum.hpp"
 #include "reelmark/core/matrix.hpp"
+#include "train/prediction.hpp"
 
 namespace reelmark::train {
 
@@ -68,16 +69,10 @@ class HeadTrainer {
   std::unique_ptr<State> state_;
 };
 
-// How one head did on one example.
-struct Prediction {
-  int predicted = 0;
-  int place = 0;  // The true class's rank, from 0. Equal scores rank by class number.
-};
-
-Prediction predict(std::span<const float> scores, int label);
-
 // One prediction for each of this rank's examples.
 std::vector<Prediction> predict_with(const LinearHead& head, const Examples& examples,
                                      const Placement& placement);
+// Only each prediction's `place`, which is all that a search needs.
+std::vector<int> places_with(const LinearHead& head, const Examples& examples, const Placement& placement);
 
 }  // namespace reelmark::train

@@ -151,7 +151,7 @@ TEST_F(OnStripes, FinetuningNamesMistakes) {
   }
 }
 
-TEST_F(Program, RetrievalAndKnnAreScikitLearnsOnAnyRankCount) {
+TEST_F(Program, RetrievalKnnAndProbabilitiesAreScikitLearnsOnAnyRankCount) {
   const Json expected = read_json_object(fixture("finetune/rankings.json"));
   {
     Names ids;
@@ -169,7 +169,9 @@ TEST_F(Program, RetrievalAndKnnAreScikitLearnsOnAnyRankCount) {
   here.write("job.toml",
              "[datasets.d]\nformat = 'features'\nannotations = 'features.h5'\n"
              "[evaluations.r]\ntask = 'retrieval'\nrecall_at = [1, 3]\n"
-             "[evaluations.k]\ntask = 'knn'\nneighbours = 20\n");
+             "[evaluations.k]\ntask = 'knn'\nneighbours = 20\n"
+             "[evaluations.l]\ntask = 'linear'\nstandardise = true\nweight_decay = 0.1\n");
+  const Json probabilities = read_json_object(fixture("probes/probabilities.json"));
   for (const int ranks : {1, 2}) {
     const Json rows = run("", ranks)["results"];
     const Json& metrics = rows[0]["metrics"];
@@ -177,6 +179,19 @@ TEST_F(Program, RetrievalAndKnnAreScikitLearnsOnAnyRankCount) {
     for (const char* name : {"recall_at_1", "recall_at_3"}) EXPECT_EQ(metrics[name]["value"], expected[name]);
     EXPECT_NEAR(metrics["map"]["value"].get<double>(), expected["retrieval_map"].get<double>(), 1e-6);
     EXPECT_EQ(outcomes(rows[1])["predictions"], expected["knn"]);
+    for (const Json& row : {rows[1], rows[2]}) {
+      const Json found = outcomes(row);
+      ASSERT_EQ(found["top_classes"].size(), 80);
+      for (std::size_t video = 0; video < 80; ++video) {
+        const std::vector<std::size_t> classes = found["top_classes"][video];
+        const std::vector<double> top = found["top_probabilities"][video];
+        ASSERT_EQ(classes.size(), 5);
+        EXPECT_EQ(classes[0], found["predictions"][video]);
+        EXPECT_TRUE(std::ranges::is_sorted(top, std::greater{}));
+        const std::vector<double> wanted = probabilities[to_plain_text(row["task"])][video];
+        for (std::size_t i = 0; i < 5; ++i) EXPECT_NEAR(top[i], wanted[classes[i]], 1e-4) << row["task"];
+      }
+    }
   }
 }
 

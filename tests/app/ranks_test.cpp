@@ -17,7 +17,12 @@ TEST_F(UnderMpi, OneTwoAndThreeRanksAgree) {
     for (std::size_t i = 0; i < alone.size(); ++i) {
       const Json& row = together["results"][i];
       for (const char* key : {"metrics", "chosen", "counts", "hashes"}) EXPECT_EQ(row[key], alone[i][key]);
-      EXPECT_TRUE(outcomes(row) == expected[i]) << row["evaluation"];
+      // A probe's gradients are summed in another order, which shows in the last digits of its probabilities.
+      for (const Json& change : Json::diff(expected[i], outcomes(row))) {
+        const std::string path = change["path"];
+        ASSERT_TRUE(path.starts_with("/top_probabilities/")) << row["evaluation"] << path;
+        EXPECT_NEAR(change["value"].get<double>(), expected[i][Json::json_pointer(path)].get<double>(), 1e-4);
+      }
     }
   }
 }

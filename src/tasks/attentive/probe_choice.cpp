@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "train/linear_heads.hpp"
+#include "metrics/ranking.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -13,7 +13,7 @@ std::size_t best_probe_among(std::span<const Matrix> probabilities, std::span<co
   for (std::size_t video = 0; video < labels.size(); ++video) {
     for (std::size_t probe = 0; counts(video) && probe < errors_and_losses.size(); ++probe) {
       const std::span<const float> row = probabilities[video].row(probe);
-      errors_and_losses[probe].first += predict(row, labels[video]).place == 0 ? 0 : 1;
+      errors_and_losses[probe].first += place_of(row, labels[video]) == 0 ? 0 : 1;
       errors_and_losses[probe].second -= std::log(std::max<double>(row[labels[video]], 1e-30));
     }
   }

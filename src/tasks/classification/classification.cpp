@@ -3,6 +3,12 @@
 #include <spdlog/spdlog.h>
 
 namespace reelmark::tasks {
+namespace {
+
+// JSON would print 17 digits of a float, which doubles the size of the outcomes.
+double to_six_digits(float value) { return std::stod(fmt::format("{:.6g}", value)); }
+
+}  // namespace
 
 void require_both_splits(const Setting& origin, const Dataset& dataset) {
   for (const Split split : {Split::train, Split::test}) {
@@ -36,9 +42,17 @@ Scores classification_scores(const Dataset& dataset, const Videos& test,
   const std::vector<int> labels = labels_of(dataset, test);
   std::vector<int> classes;
   std::vector<int> places;
+  Json top_classes = Json::array();
+  Json top_probabilities = Json::array();
   for (const Prediction& prediction : predictions) {
     classes.push_back(prediction.predicted);
     places.push_back(prediction.place);
+    Json& guesses = top_classes.emplace_back(Json::array());
+    Json& probabilities = top_probabilities.emplace_back(Json::array());
+    for (const auto& [label, probability] : prediction.top) {
+      guesses.push_back(label);
+      probabilities.push_back(to_six_digits(probability));
+    }
   }
   const std::size_t commonest = std::ranges::max(by_class(dataset, test), {}, std::ranges::size).size();
   return {.metrics = classification_metrics(labels, places),
@@ -47,7 +61,9 @@ Scores classification_scores(const Dataset& dataset, const Videos& test,
                        {"ids", ids_of(dataset, test)},
                        {"labels", labels},
                        {"predictions", classes},
-                       {"places", places}},
+                       {"places", places},
+                       {"top_classes", std::move(top_classes)},
+                       {"top_probabilities", std::move(top_probabilities)}},
           .details = {{"chance", static_cast<double>(commonest) / static_cast<double>(test.size())}}};
 }
 

@@ -12,16 +12,6 @@ void require_both_splits(const Setting& origin, const Dataset& dataset);
 // Rejects a training set with one class or none of the test classes, and warns if it lacks some of them.
 void require_trained_classes(const Setting& origin, const Dataset& dataset, const Videos& train);
 
-// The indices of the `k` largest values, largest first. Of equal values the first wins.
-inline std::vector<std::size_t> top_k(std::span<const float> values, std::int64_t k) {
-  std::vector<std::size_t> order = indices_below(values.size());
-  k = std::min<std::int64_t>(k, std::ssize(order));
-  std::ranges::partial_sort(order, order.begin() + k, {},
-                            [&](std::size_t i) { return std::pair(-values[i], i); });
-  order.resize(k);
-  return order;
-}
-
 // `predictions` has one entry for each video of `test`.
 Scores classification_scores(const Dataset& dataset, const Videos& test,
                              const std::vector<Prediction>& predictions);

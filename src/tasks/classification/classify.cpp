@@ -95,22 +95,15 @@ class Classify final : public Task {
     };
 
     std::vector<Prediction> predictions;
-    Json top = {{"top_classes", Json::array()}, {"top_probabilities", Json::array()}};
     for (std::size_t i = 0; i < scored.size(); ++i) {
       const std::span<const float> row = probabilities->row(i);
       const int label = dataset_->videos[scored[i]].label;
       Prediction& prediction = predictions.emplace_back(predict(row, match_.outputs.at(label)));
       prediction.predicted = prediction.place == 0 ? label : class_of(prediction.predicted);
-      Json& top_classes = top["top_classes"].emplace_back(Json::array());
-      Json& top_probabilities = top["top_probabilities"].emplace_back(Json::array());
-      for (const std::size_t output : top_k(row, 5)) {
-        top_classes.push_back(class_of(output));
-        top_probabilities.push_back(row[output]);
-      }
+      for (Prediction::Guess& guess : prediction.top) guess.label = class_of(guess.label);
     }
     Scores scores = classification_scores(*dataset_, scored, predictions);
     scores.outcomes["classes"] = classes;
-    scores.outcomes.update(top);
     // The classifier cannot know the dataset's commonest class, so chance is a uniform guess.
     scores.details["chance"] = 1 / static_cast<double>(outputs_);
     if (probe_) scores.details["probe"] = graph.recipe().at("probe");

@@ -1,8 +1,10 @@
 #include <ATen/ATen.h>
 
+#include <numeric>
 #include <set>
 
 #include "dist/devices.hpp"
+#include "dist/messages.hpp"
 #include "engine/shared_features.hpp"
 #include "engine/sharing.hpp"
 #include "metrics/ranking.hpp"
@@ -35,9 +37,9 @@ class GalleryTask : public Task {
     std::span<const int> labels;     // Of the gallery's videos.
     int label;
   };
-  using Answer = std::array<double, 2>;
 
   // Collective. Gives an answer for each test video. Threads call `answer` at the same time.
+  template <class Answer>
   static std::vector<Answer> answer_all(const Graph& graph, const Cluster& cluster,
                                         const std::function<Answer(const Query&)>& answer) {
     const Videos gallery = graph.train_videos();
@@ -54,7 +56,7 @@ class GalleryTask : public Task {
     const at::Tensor known = directions.slice(0, 0, std::ssize(gallery));
     const std::vector<at::Tensor> blocks = directions.slice(0, std::ssize(gallery)).split(block);
 
-    std::vector<double> found(2 * test.size());
+    std::vector<std::vector<Answer>> found(blocks.size());
     const SharedWork work{.activity = "ranking",
                           .unit = "blocks",
                           .items = blocks.size(),
@@ -64,15 +66,15 @@ class GalleryTask : public Task {
       for (std::size_t row = 0; row < cosines.rows; ++row) {
         const std::size_t query = item * block + row;
         const int label = graph.dataset().videos[test[query]].label;
-        std::ranges::copy(answer({.cosines = cosines.row(row), .labels = labels, .label = label}),
-                          &found[2 * query]);
+        found[item].push_back(answer({.cosines = cosines.row(row), .labels = labels, .label = label}));
       }
     });
-    cluster.world.sum(std::span(found));
 
-    std::vector<Answer> answers;
-    for (std::size_t query = 0; query < test.size(); ++query)
-      answers.push_back({found[2 * query], found[2 * query + 1]});
+    std::vector<Answer> answers(test.size());
+    for (auto& theirs : all_gather(cluster.world, found)) {
+      for (std::size_t item = 0; item < theirs.size(); ++item)
+        std::ranges::move(theirs[item], &answers[item * block]);
+    }
     return answers;
   }
 
@@ -92,15 +94,14 @@ class WeightedKnn final : public GalleryTask {
 
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     const std::size_t classes = graph.dataset().classes.size();
-    std::vector<Prediction> predictions;
-    for (const auto& [predicted, place] :
-         answer_all(graph, cluster, [&](const Query& query) { return vote(query, classes); }))
-      predictions.push_back({.predicted = static_cast<int>(predicted), .place = static_cast<int>(place)});
+    const std::vector<Prediction> predictions =
+        answer_all<Prediction>(graph, cluster, [&](const Query& query) { return vote(query, classes); });
     return classification_scores(graph.dataset(), graph.test_videos(), predictions);
   }
 
  private:
-  Answer vote(const Query& query, std::size_t classes) const {
+  // A class's probability is its share of the votes' weight.
+  Prediction vote(const Query& query, std::size_t classes) const {
     const std::vector<std::size_t> nearest = top_k(query.cosines, neighbours_);
     std::vector<float> votes(classes);
     for (const std::size_t i : nearest) {
@@ -108,8 +109,10 @@ class WeightedKnn final : public GalleryTask {
       const double behind_nearest = query.cosines[i] - query.cosines[nearest[0]];
       votes[query.labels[i]] += static_cast<float>(std::exp(behind_nearest / temperature_));
     }
-    const Prediction prediction = predict(votes, query.label);
-    return {static_cast<double>(prediction.predicted), static_cast<double>(prediction.place)};
+    const double total = std::accumulate(votes.begin(), votes.end(), 0.0);
+    std::vector<float> shares;
+    for (const float weight : votes) shares.push_back(static_cast<float>(weight / total));
+    return predict(votes, shares, query.label);
   }
 
   std::int64_t neighbours_;
@@ -141,8 +144,8 @@ class Retrieval final : public GalleryTask {
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     std::vector<int> first_matches;
     std::vector<double> precisions;
-    for (const auto& [first, precision] : answer_all(graph, cluster, answer)) {
-      first_matches.push_back(static_cast<int>(first));
+    for (const auto& [first, precision] : answer_all<Ranking>(graph, cluster, answer)) {
+      first_matches.push_back(first);
       precisions.push_back(precision);
     }
     Scores scores{.details = {{"chance", chance(graph)}}};
@@ -164,10 +167,7 @@ class Retrieval final : public GalleryTask {
  private:
   static std::string recall_name(int depth) { return fmt::format("recall_at_{}", depth); }
 
-  static Answer answer(const Query& query) {
-    const Ranking ranking = rank_gallery(query.cosines, query.labels, query.label);
-    return {static_cast<double>(ranking.first_match), ranking.average_precision};
-  }
+  static Ranking answer(const Query& query) { return rank_gallery(query.cosines, query.labels, query.label); }
 
   // What the primary metric would be for a random ranking.
   double chance(const Graph& graph) const {

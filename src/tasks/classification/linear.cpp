@@ -22,9 +22,9 @@ class ValidationScores {
     hits_.resize(heads.size());
     places_.resize(heads.size());
     for (std::size_t head = 0; head < heads.size(); ++head) {
-      for (const Prediction& prediction : predict_with(heads[head], held_out, placement)) {
-        hits_[head] += prediction.place == 0 ? 1 : 0;
-        places_[head] += prediction.place;
+      for (const int place : places_with(heads[head], held_out, placement)) {
+        hits_[head] += place == 0 ? 1 : 0;
+        places_[head] += place;
       }
     }
   }
