@@ -69,7 +69,8 @@ nn::Checkpoint open_graph(const Setting& given) {
   return graph;
 }
 
-// Gives the state dict's tensors the graph's names, and adds the graph and its constants to them.
+// Gives the state dict's tensors the graph's names, and adds the graph, its constants and any view that it
+// records to them.
 void join_state_dict(Recognised& found) {
   const nn::Checkpoint graph = open_graph(*found.given.graph);
   nn::Checkpoint& checkpoint = *found.checkpoint;
@@ -100,7 +101,8 @@ void join_state_dict(Recognised& found) {
   }
   joined.merge(checkpoint.tensors);
   checkpoint.tensors = std::move(joined);
-  checkpoint.texts[nn::graph_text] = graph.texts.at(nn::graph_text);
+  checkpoint.texts.erase(nn::graph_text);
+  checkpoint.texts.insert(graph.texts.begin(), graph.texts.end());
   checkpoint.files.push_back(graph.path);
   found.stamp = FileStat(checkpoint.files);
 }

@@ -38,7 +38,7 @@ const Architecture& architecture_of_layout(const Setting& name) {
   });
 }
 
-// What a finetuning run wrote beside its weights.
+// What a finetuning run or an export wrote beside the weights.
 Json saved_network(const std::optional<nn::Checkpoint>& checkpoint) {
   if (!checkpoint || !checkpoint->texts.contains(network_text)) return Json::object();
   if (const auto format = checkpoint->texts.find("reelmark_format"); format != checkpoint->texts.end())
@@ -302,10 +302,11 @@ Recognised recognise(std::optional<nn::Checkpoint> checkpoint, const Setting& se
                    .checkpoint = std::move(checkpoint),
                    .config = {.key = settings.key, .origin = settings.origin}};
   if (found.checkpoint) adopt_timm_preprocessor(*found.checkpoint);
-  const Json saved = saved_network(found.checkpoint);
+  Json saved = saved_network(found.checkpoint);
   read_names(as_settings(saved, {"layout"}, found.origin()), found);
   if (has_graph(found)) {
     find_graph_weights(found);
+    saved = saved_network(found.checkpoint);  // A state dict now has its graph's.
     ask_for_colours(found);
     drop_foreign_files(found);
   } else if (!found.checkpoint) {

@@ -90,6 +90,10 @@ SavedValues read_records(const Records& records, FileViews& views) {
         kept["frozen"][key] = true;
     }
   }
+  for (const std::string& record : records.names) {
+    if (record.starts_with("extra/reelmark"))
+      values.texts[fs::path(record).filename()] = records.bytes(record);
+  }
   values.texts[graph_text] = kept.dump();
   return values;
 }

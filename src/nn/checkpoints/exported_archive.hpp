@@ -15,6 +15,7 @@ constexpr const char* graph_constant_prefix = "reelmark_constant.";
 // Gives the tensors as unread views of the file, and the graph without its stack traces. The graph's text is
 // a JSON object with PyTorch's `graph`, `signature` and `range_constraints`. Its `tied` maps each further
 // name of a weight to the first, and its `frozen` has a key for each parameter that needs no gradient.
+// The archive's extra files whose names start with "reelmark" become texts too, as a finetuned file has them.
 // Nothing is executed or unpickled. Throws InputError, which does not name the file.
 SavedValues read_exported_archive(FileViews& views);
 
