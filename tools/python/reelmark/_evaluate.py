@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
+
+from ._errors import ReelmarkError
+from ._export import export
+from ._program import Program, StrPath
+from ._results import read_results, warn_of_shortcomings
+from ._spec import ModuleSpec
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    Model: TypeAlias = StrPath | nn.Module
+
+
+def new_folder() -> Path:
+    return Path("runs", "python", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}")
+
+
+def _version_of(file: Path) -> tuple[int, int] | None:
+    """It differs once the program has replaced the file."""
+    return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
+
+
+def run_eval(program: Program, operands: Sequence[StrPath], out: Path, flags: Mapping[str, Any]) -> pd.DataFrame:
+    """Gives only rows that this very run wrote, whatever `out` held before."""
+    file = out / "results.json"
+    before = _version_of(file)
+    try:
+        program.run("eval", operands, {**flags, "out": out})
+    except ReelmarkError as error:
+        if _version_of(file) != before:
+            error.results = read_results(file)
+        raise
+    if _version_of(file) == before:
+        raise ReelmarkError(f"reelmark eval wrote no results to {out}", 0)
+    return read_results(file)
+
+
+def _named_models(model: Model | Sequence[Model] | Mapping[str, Model] | None) -> list[tuple[str | None, Model]]:
+    if isinstance(model, Mapping):
+        return list(model.items())
+    if isinstance(model, list | tuple):
+        return [(None, each) for each in model]
+    return [] if model is None else [(None, model)]
+
+
+def _weights_of(model: Model, spec: ModuleSpec | None, folder: Path) -> str:
+    if isinstance(model, str):
+        return model
+    if isinstance(model, os.PathLike):
+        return str(Path(model).absolute())
+    if not callable(getattr(model, "named_modules", None)):
+        raise TypeError(f"a model is a path, a hub id or a torch.nn.Module, and not a {type(model).__name__}")
+    if spec is None:
+        raise TypeError(
+            "a live module needs spec=reelmark.ModuleSpec(input_axes=..., frames=..., crop=..., mean=..., std=...), "
+            "since a guess at its preprocessing could give a wrong score"
+        )
+    return str(export(model, folder / f"module{len(list(folder.iterdir())) or ''}.pt2", spec))
+
+
+def evaluate(
+    data: StrPath,
+    model: Model | Sequence[Model] | Mapping[str, Model] | None = None,
+    *,
+    spec: ModuleSpec | None = None,
+    out: StrPath | None = None,
+    env: Mapping[str, str] | None = None,
+    **flags: Any,
+) -> pd.DataFrame:
+    """Runs `reelmark eval`, and returns a row for each result, as `load_results` describes them.
+
+    Args:
+        data: A folder of videos, a list of them, or features.
+        model: A path, a glob, a hub id or a live module; a list of those; or a dict by name. Features need none.
+        spec: What the live modules take and give.
+        out: The output folder. By default each call gets a new one in `runs/python`.
+        env: More environment variables for the program, such as CUDA_VISIBLE_DEVICES.
+        flags: Flags of `reelmark eval`, as in `only="knn"`, `skip=["linear"]`, `set={"seed": 1}` or `quiet=True`.
+
+    Raises:
+        ReelmarkError: With the program's own message. If only some rows failed, its `results` has all the rows.
+    """
+    program = Program(env, echo=True)
+    with tempfile.TemporaryDirectory(prefix="reelmark-") as folder:
+        operands = [data]
+        for name, each in _named_models(model):
+            weights = _weights_of(each, spec, Path(folder))
+            operands.append(weights if name is None else f"{name}={weights}")
+        rows = run_eval(program, operands, new_folder() if out is None else Path(out), flags)
+    warn_of_shortcomings(rows)
+    return rows
