@@ -9,6 +9,8 @@ reelmark=$scripts/../build/reelmark
 . "$scripts/site.sh"
 # shellcheck source=/dev/null
 [ -z "${REELMARK_SITE:-}" ] || . "$REELMARK_SITE"
+# A package brings the mpirun that fits its program, and the cluster's own may come first on the PATH.
+if [[ ${launcher[0]:-} == mpirun && -x ${reelmark%/*}/mpirun ]]; then launcher[0]=${reelmark%/*}/mpirun; fi
 [ -z "${SLURM_CPUS_PER_TASK:-}" ] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 
 # `arguments` are those of `reelmark run`, less --out.
@@ -22,7 +24,7 @@ while [ $# -gt 0 ]; do
     --out=*) out=${1#--out=} ;;
     --cache) cache=${2:?--cache needs a folder} && arguments+=("$1" "$2") && shift ;;
     --cache=*) cache=${1#--cache=} && arguments+=("$1") ;;
-    --*=*) arguments+=("$1") ;;
+    --quiet | --verbose | --*=*) arguments+=("$1") ;;
     --*) arguments+=("$1" "${2:?$1 needs a value}") && shift ;;
     *) arguments+=("$1") && job=$(basename "$1") ;;
   esac

@@ -16,6 +16,8 @@ def requirements(staged: Staged) -> list[str]:
     """Each library is bounded by what its makers say is compatible, and by its pin in tools/environments."""
     packages = staged.environment.packages
     bounds = {name: [f">={packages[name].version}"] for name in staged.linked} | {"__glibc": []}
+    if staged.variant != "cpu":  # The driver. Any of the toolkit's major version will do.
+        bounds["__cuda"] = [f">={packages['cuda-version'].version.split('.')[0]}"]
     builds: dict[str, list[str]] = {}
     for name, *rest in map(str.split, sorted(staged.environment.run_exports())):
         if name in bounds and rest:

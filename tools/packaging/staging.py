@@ -10,7 +10,16 @@ from environment import Environment, run
 SOURCE = Path(__file__).resolve().parents[2]
 LICENCES = "share/licenses"
 # Libraries of headers alone, whose code is inside the program.
-COMPILED_IN = ["cereal", "ffnvcodec-headers", "highfive", "indicators", "inja", "libboost-headers", "nlohmann_json"]
+COMPILED_IN = [
+    "cereal",
+    "ffnvcodec-headers",
+    "highfive",
+    "indicators",
+    "inja",
+    "libboost-headers",
+    "nlohmann_json",
+    "tomlplusplus",
+]
 
 
 @dataclass(frozen=True)
