@@ -1,6 +1,6 @@
 # Each folder uses only those above it.
 reelmark_component(core HOT "csv|hash|random|text" WITHOUT "kernels/(table|bf16_layers)"
-  LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus indicators::indicators cpr::cpr PkgConfig::curl OpenSSL::Crypto
+  LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus cpr::cpr PkgConfig::curl OpenSSL::Crypto
   ICU::i18n ICU::uc)
 add_subdirectory(core/kernels)
 reelmark_component(video HOT . WITHOUT nvdec USES core LIBRARIES PkgConfig::FFmpeg PkgConfig::turbojpeg OpenSSL::Crypto)

@@ -15,9 +15,9 @@ else()
   set(simulates_gpus 1)
 endif()
 
-add_library(test_helpers STATIC helpers/files.cpp helpers/locations.cpp helpers/program.cpp)
+add_library(test_helpers STATIC helpers/files.cpp helpers/locations.cpp helpers/program.cpp helpers/terminal.cpp)
 target_include_directories(test_helpers PUBLIC .)
-target_link_libraries(test_helpers PUBLIC reelmark_core GTest::gtest)
+target_link_libraries(test_helpers PUBLIC reelmark_core GTest::gtest PRIVATE util)
 target_precompile_headers(test_helpers REUSE_FROM precompiled_plain)
 set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\";VIDEOS_DIR=\"${REELMARK_TEST_VIDEOS}\";SPLITS_DIR=\"${REELMARK_TEST_SPLITS}\";ANNOTATIONS_DIR=\"${REELMARK_TEST_ANNOTATIONS}\";MPIEXEC=\"${MPIEXEC_EXECUTABLE}\";SIMULATES_GPUS=${simulates_gpus}")

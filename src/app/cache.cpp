@@ -46,6 +46,15 @@ std::optional<std::string> damage_of(const CacheEntry& entry, const fs::path& fi
   return file.string() + ": is truncated or does not match its checksum";
 }
 
+void remove_entries(const std::vector<CacheEntry>& entries) {
+  Progress progress("removing", "entries", entries.size());
+  for (const CacheEntry& entry : entries) {
+    spdlog::debug("removing {}", entry.path.string());
+    remove_entry(entry);
+    progress.advance();
+  }
+}
+
 }  // namespace
 
 Json list_cache(const fs::path& cache) { return describe_entries("list", cache, entries_of(cache)); }
@@ -84,7 +93,7 @@ Json prune_cache(const fs::path& cache, const Pruning& rules, bool dry_run) {
   report.update({{"dry_run", dry_run},
                  {"bytes", bytes_in(chosen) + remove_leftovers(cache, dry_run)},
                  {"bytes_left", left}});
-  if (!dry_run) std::ranges::for_each(chosen, remove_entry);
+  if (!dry_run) remove_entries(chosen);
   if (rules.max_bytes && static_cast<double>(left) > *rules.max_bytes)
     spdlog::warn(
         "the cache stays over --max-size, since the rest has been used within --grace, or is served models' "

@@ -5,7 +5,9 @@
 #include "app/execution.hpp"
 #include "app/identities.hpp"
 #include "app/video_reports.hpp"
+#include "core/faults.hpp"
 #include "core/files.hpp"
+#include "core/progress.hpp"
 #include "dist/gpu_access.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
@@ -42,7 +44,10 @@ void try_model(const Plan& plan, const JobModel& model) {
 Names bad_weights(const Plan& plan, const Group& world) {
   Names own;
   int index = 0;
+  Progress progress("checking weights", "models", plan.models.size());
   for (const JobModel& model : plan.models) {
+    stop_if_requested();
+    progress.update(index);
     try {
       if (index++ % world.size() == world.rank() && model.has_weights()) try_model(plan, model);
     } catch (const InputError& error) {

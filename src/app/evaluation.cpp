@@ -5,6 +5,8 @@
 #include "app/rows.hpp"
 #include "app/shortcuts.hpp"
 #include "core/faults.hpp"
+#include "core/progress.hpp"
+#include "core/saved_work.hpp"
 #include "core/threads.hpp"
 #include "dist/messages.hpp"
 #include "engine/bad_videos.hpp"
@@ -36,9 +38,15 @@ std::optional<Outcomes> stored_outcomes(const PlannedRow& row) {
   return outcomes;
 }
 
+bool is_stored(const PlannedRow& row, const Outcome& outcome) {
+  return !row.asks && !outcome.failure && !outcome.scores.is_partial;
+}
+
 // Collective within `cluster`, whose root gets the scores and stores them.
 Outcomes score_row(const PlannedRow& row, const Cluster& cluster) {
   if (const std::optional<Failure> failure = why_unscorable(row)) return {{.failure = failure}};
+  const Progress progress(row.graph->name());
+  spdlog::debug("scoring {} with {}", row.graph->name(), to_text(row.state().options.settings()));
   Outcomes outcomes;
   for (const View::Order order : row.graph->orders()) {
     row.state().order = order;
@@ -56,9 +64,9 @@ Outcomes score_row(const PlannedRow& row, const Cluster& cluster) {
       break;
     }
     outcome.seconds = clock.seconds() + (order == View::Order::forward ? row.state().seconds : 0);
-    if (cluster.world.is_root() && !row.asks && !outcome.scores.is_partial)
-      store_outcome(row, order, outcome);
+    if (cluster.world.is_root() && is_stored(row, outcome)) store_outcome(row, order, outcome);
   }
+  if (std::ranges::all_of(outcomes, std::bind_front(is_stored, std::cref(row)))) add_saved("rows");
   return outcomes;
 }
 
@@ -68,6 +76,7 @@ void score_rows(const Plan& plan, const std::vector<std::size_t>& due, const Clu
   const auto is_for_group = [&](std::size_t i) {
     return plan.rows[i].evaluation.ranks == Evaluation::Ranks::group;
   };
+  Progress progress("evaluating", "rows", due.size());
   std::vector<std::size_t> for_groups;
   std::ranges::copy_if(due, std::back_inserter(for_groups), is_for_group);
   if (!for_groups.empty()) {
@@ -80,10 +89,12 @@ void score_rows(const Plan& plan, const std::vector<std::size_t>& due, const Clu
     }
     std::map<std::size_t, Outcomes> own;
     deal_to_groups(*plan.rows[0].state().workspace, costs, cluster, [&](std::size_t i, const Cluster& group) {
+      progress.update(i);  // The other groups are about as far.
       Outcomes scored = score_row(plan.rows[for_groups[i]], group);
       if (group.world.is_root()) own[for_groups[i]] = std::move(scored);
     });
     for (auto& theirs : gather(cluster.world, own)) outcomes.merge(theirs);
+    progress.update(for_groups.size());
   }
   for (const std::size_t i : due) {
     if (is_for_group(i)) continue;
@@ -94,6 +105,7 @@ void score_rows(const Plan& plan, const std::vector<std::size_t>& due, const Clu
       outcomes[i] = score_row(row, cluster);
     } while (outcomes[i].back().failure && !why_unscorable(row) && row.state().training_nodes.empty() &&
              drop_lost_videos(*row.graph, cluster.world));
+    progress.advance();
   }
 }
 
@@ -113,6 +125,7 @@ std::vector<Row> evaluate(const Plan& plan, const Cluster& cluster, bool throws_
     return missing;
   });
   spdlog::info("rows: {} cached, {} to evaluate", outcomes.size(), due.size());
+  note_saved("rows", outcomes.size(), plan.rows.size());
 
   // Rows that train nothing are scored and stored first, since training may take days.
   std::vector<std::size_t> ready;

@@ -4,10 +4,12 @@
 
 #include "app/identities.hpp"
 
+#include "app/invocation.hpp"
 #include "app/job_file.hpp"
 #include "app/models.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
+#include "core/log.hpp"
 #include "reelmark/core/error.hpp"
 #include "report/results/output_claim.hpp"
 #include "video/quarantine.hpp"
@@ -86,7 +88,11 @@ double stuck_seconds_of(const RunOptions& options) {
 }
 
 Watchdog watch(const RunOptions& options, const Group& world) {
-  const double seconds = stuck_seconds_of(options);
+  const Setting job = load_job(options.job, options.models, options.overrides);
+  note_variables_of(job);
+  const double seconds = JobOptions(Options(job)).stuck_seconds;
+  spdlog::debug("the job is {}, and the cache {}", fs::absolute(options.job).string(),
+                fs::absolute(options.cache).string());
   require_writable(options.cache);
   open_quarantine(options.cache);
   return {world, options.cache / "running", seconds, record_stall};
@@ -98,11 +104,15 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
   const auto record = [&](ExitCode code, std::string_view message) {
     if (claim) claim->record(state_after(code), static_cast<int>(code), message);
   };
+  const auto claim_output = [&] {
+    claim.emplace(options.out, goal == Goal::evaluate);
+    keep_log_in(options.out);
+  };
   RunSummary summary;
   try {
     world.together([&] {
       // A job that cannot be planned makes no folder.
-      if (world.is_root() && fs::exists(options.out)) claim.emplace(options.out, goal == Goal::evaluate);
+      if (world.is_root() && fs::exists(options.out)) claim_output();
       const Watchdog watchdog = watch(options, world);
       world.together([&] {
         Execution job{.cluster = bind_ranks(world, options.device, options.threads),
@@ -110,8 +120,9 @@ RunSummary execute(const RunOptions& options, Goal goal, const Group& world,
         job.cluster.placement.decodes_on_gpus = options.decoder != "cpu";
         configure_torch(job.cluster.placement);
         make_plan(job.plan, options, goal, job.memo, job.cluster);
-        if (world.is_root() && !claim) claim.emplace(options.out, goal == Goal::evaluate);
+        if (world.is_root() && !claim) claim_output();
         world.barrier();
+        if (!world.is_root()) keep_log_in(options.out);
         require_writable(options.out);
         identify_videos(job.plan, job.memo, world);
         if (goal == Goal::evaluate) log_findings(job.plan);

@@ -9,6 +9,7 @@
 #include "app/video_scan.hpp"
 #include "core/bytes.hpp"
 #include "core/files.hpp"
+#include "core/progress.hpp"
 #include "dist/messages.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -104,6 +105,7 @@ void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world) {
     }
   }
   if (!world.is_root()) return;
+  const Progress progress("looking for leaks");
   for (const JobDataset& source : plan.datasets) warn_of_copies(source);
   audit_datasets(plan);
   if (plan.goal == Goal::evaluate) require_valid_datasets(plan);

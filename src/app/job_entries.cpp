@@ -5,7 +5,9 @@
 #include "app/datasets.hpp"
 #include "app/feature_sweep.hpp"
 #include "app/models.hpp"
+#include "core/faults.hpp"
 #include "core/indices.hpp"
+#include "core/progress.hpp"
 #include "reelmark/core/error.hpp"
 
 namespace reelmark::app {
@@ -62,6 +64,8 @@ JobEntries::Listed JobEntries::listed(const Setting& evaluation, const std::stri
 }
 
 void JobEntries::add_dataset(const Setting& settings) {
+  stop_if_requested();
+  const Progress progress("reading the dataset " + settings.name);
   const JobDataset& opened =
       plan_.datasets.emplace_back(open_dataset(settings, job_options_.max_failed, run_.cache, cluster_.world,
                                                plan_.goal == Goal::check ? &plan_.problems : nullptr));

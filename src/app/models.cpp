@@ -8,10 +8,12 @@
 #include <map>
 
 #include "app/feature_sweep.hpp"
+#include "core/faults.hpp"
 #include "core/file_stat.hpp"
 #include "core/files.hpp"
 #include "core/net/hub.hpp"
 #include "core/pattern.hpp"
+#include "core/progress.hpp"
 #include "dist/messages.hpp"
 #include "models/model.hpp"
 #include "models/model_type.hpp"
@@ -130,6 +132,8 @@ struct RunningOptions {
 
 JobModel open_model(const std::string& name, const std::string& path, bool in_sweep, const Setting& settings,
                     std::uint64_t job_seed, IdentityMemo& memo, const Cluster& cluster) {
+  stop_if_requested();
+  const Progress progress("reading the model " + name);
   const RunningOptions given{Options(settings)};
   const FileStat before({path});
   std::optional<nn::Checkpoint> checkpoint;
@@ -138,6 +142,8 @@ JobModel open_model(const std::string& name, const std::string& path, bool in_sw
   const Digest weights = hash_files(model->files(), memo, cluster.world).then(to_text(model->identity()));
   if (!fs::is_directory(path)) before.require_unchanged();
   spdlog::info("model {}: {}", name, model->summary());
+  spdlog::debug("model {}: from {}, with the hash {}", name, path.empty() ? "random weights" : path,
+                weights.hex());
 
   std::shared_ptr<ProbeFile> probe;
   if (given.probe.file) {
@@ -192,7 +198,10 @@ std::vector<JobModel> open_models(const Setting& settings, std::uint64_t job_see
   const FeatureSweep features{Options(settings)};
   Names names;
   std::vector<JobModel> models;
+  std::optional<Progress> progress;
+  if (in_sweep) progress.emplace(settings.name, "checkpoints", located.size());
   for (std::size_t i = 0; i < located.size(); ++i) {
+    if (progress) progress->update(i);
     const auto& [name, path] = located[i];
     const std::string checkpoint = name.substr(settings.name.size());
     std::optional<JobModel> opened;

@@ -30,6 +30,7 @@ class DistinctWarnings {
           if (!is_warning || shows_them) before_->log(message.level, text);
         });
     spdlog::set_default_logger(std::make_shared<spdlog::logger>("planning", sink));
+    spdlog::default_logger()->set_level(before_->level());
   }
   DistinctWarnings(const DistinctWarnings&) = delete;
   DistinctWarnings& operator=(const DistinctWarnings&) = delete;

@@ -7,6 +7,7 @@
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
+#include "core/saved_work.hpp"
 #include "dist/messages.hpp"
 #include "video/folder_snapshot.hpp"
 
@@ -30,6 +31,8 @@ std::vector<VideosOfFile> videos_by_file(const JobDataset& source) {
   return files;
 }
 
+std::string hashes_of(const JobDataset& source) { return "hashes of " + source.name; }
+
 // One rank's share of the files. It looks at each of them once, however many segments it has.
 class ShareScan {
  public:
@@ -43,7 +46,8 @@ class ShareScan {
 
   // Saves the memo even if the job is stopped, so that a resumed job need not read those files again.
   void run(const Group& world) {
-    if (world.is_root()) progress_.emplace("identifying", "files", files_.size());
+    progress_.emplace(world.size() > 1 ? "identifying this rank's videos" : "identifying videos", "files",
+                      files_.size());
     ThreadGroup threads([] {});
     threads.start([this] {
       ::pthread_setname_np(::pthread_self(), "identifying");  // Its own threads inherit the name.
@@ -127,12 +131,14 @@ class ShareScan {
     const std::scoped_lock lock(mutex_);
     unsaved_contents_.push_back(lookups[file].content);
     std::ranges::copy(own, std::back_inserter(unsaved_traits_));
-    if (progress_) progress_->update(++done_, "of the first rank's share");
+    progress_->advance();
     if (since_save_.seconds() > seconds_between_memos) save();
   }
 
   void save() {
+    const std::size_t files = unsaved_contents_.size();
     memo_->store(std::exchange(unsaved_contents_, {}), std::exchange(unsaved_traits_, {}));
+    add_saved(hashes_of(source_), files);
     since_save_ = {};
   }
 
@@ -146,7 +152,6 @@ class ShareScan {
   std::vector<VideoTraits> unsaved_traits_;
   Stopwatch since_save_;
   std::optional<Progress> progress_;
-  std::size_t done_ = 0;
 };
 
 template <class Record>
@@ -165,6 +170,7 @@ std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const
     return files.begin() + static_cast<std::ptrdiff_t>(rank * files.size() / world.size());
   };
   ShareScan share(source, {share_begin(world.rank()), share_begin(world.rank() + 1)}, memo);
+  note_saved(hashes_of(source), 0, files.size(), "files");
   share.run(world);
 
   const std::vector<VideoLookup> lookups = of_all_ranks(share.lookups, world);
@@ -184,6 +190,7 @@ std::vector<ScannedVideo> scan_videos(JobDataset& source, VideoMemo& memo, const
       scanned.push_back({.video = video, .lookup = lookups[file], .traits = traits[scanned.size()]});
   }
   if (world.is_root()) memo.store(contents, traits);
+  note_saved(hashes_of(source), files.size(), files.size(), "files");
   memo.note(contents, traits);
   return scanned;
 }

@@ -9,7 +9,13 @@
 namespace reelmark {
 namespace {
 
-std::atomic<bool> requested = false;
+std::atomic<std::uint32_t> received_signals = 0;  // A bit for each.
+std::atomic<unsigned> signal_count = 0;
+
+void note_signal(int signal) {
+  received_signals |= 1U << signal;
+  ++signal_count;
+}
 
 // CUDA's messages for the errors after which a process cannot use its GPU again.
 constexpr std::array sticky_errors = {"an illegal memory access was encountered",
@@ -31,16 +37,22 @@ constexpr std::array sticky_errors = {"an illegal memory access was encountered"
 }  // namespace
 
 void catch_stop_signals() {
-  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) {
+  for (const int signal : {SIGUSR1, SIGTERM, SIGINT, SIGCONT}) {
     struct sigaction action{};
-    action.sa_handler = [](int) { requested = true; };
+    action.sa_handler = note_signal;
     action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
     ::sigaction(signal, &action, nullptr);
   }
   std::signal(SIGXFSZ, SIG_IGN);  // Then a write past a size limit fails as on a full disk.
+  std::signal(SIGPIPE,
+              SIG_IGN);  // Ctrl-C also ends whatever reads the log, and the work must still be saved.
 }
 
-bool stop_requested() { return requested; }
+bool stop_requested() { return (received_signals & ~(1U << SIGCONT)) != 0; }
+
+bool has_received(int signal) { return (received_signals & (1U << signal)) != 0; }
+
+unsigned save_requests() { return signal_count; }
 
 std::string_view sticky_cuda_error_in(std::string_view text) {
   for (const std::string prefix : {"CUDA error: ", "CUDA driver error: "}) {

@@ -24,6 +24,11 @@ class CacheLoss : public std::runtime_error {
 // After this call, SIGUSR1, SIGTERM and the first SIGINT set stop_requested() and do not end the process.
 void catch_stop_signals();
 bool stop_requested();
+bool has_received(int signal);
+
+// Rises whenever the process may soon be killed, so that what waits in memory should be written now. That is
+// at each of those signals and at SIGCONT, which mpirun sends 0.25 s before its SIGTERM.
+unsigned save_requests();
 
 inline void stop_if_requested() {
   if (stop_requested()) throw Interrupted();

@@ -1,76 +1,106 @@
 #include "core/progress.hpp"
 
-#include <spdlog/sinks/stdout_sinks.h>
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <indicators/progress_bar.hpp>
-#include <iostream>
+
+#include "core/progress_text.hpp"
 
 namespace reelmark {
 namespace {
 
-constexpr std::string_view erase_line = "\r\033[K";
+constexpr double seconds_before_bar = 0.5;
+constexpr double seconds_before_line = 5;
+constexpr double most_seconds_between_lines = 60;
+constexpr std::size_t most_steps_shown = 5;
 
-bool on_terminal() { return ::isatty(STDERR_FILENO) != 0; }
+}  // namespace
 
-std::string clock_time(double seconds) {
-  const auto whole = std::lround(seconds);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+struct LiveStep {
+  StepState now() const {
+    StepState state = described;
+    state.done = done.load(std::memory_order_relaxed);
+    state.seconds = clock.seconds();
+    return state;
+  }
+
+  StepState described;
+  std::atomic<std::size_t> done;
+  Stopwatch clock;
+  double next_line = seconds_before_line;
+  bool is_finished = false;
+};
+
+namespace {
+
+std::mutex live_steps_mutex;        // Also guards the steps' remarks.
+std::vector<LiveStep*> live_steps;  // The outermost first.
+
+std::vector<StepState> long_steps() {
+  std::vector<StepState> states;
+  for (const LiveStep* step : live_steps) {
+    if (step->clock.seconds() >= seconds_before_bar && states.size() < most_steps_shown)
+      states.push_back(step->now());
+  }
+  return states;
+}
+
+void draw_bars() {
+  const std::size_t columns = width_for_bars();
+  if (columns == 0) return;
+  Names bars;
+  for (const StepState& step : long_steps()) bars.push_back(bar_text(step, columns));
+  show_bars(std::move(bars));
 }
 
 }  // namespace
 
-void start_logging(int rank) {
-  const auto sink = std::make_shared<spdlog::sinks::stderr_sink_mt>();
-  // A message takes the place of the bar, which is drawn again below it.
-  sink->set_pattern(fmt::format("{}%H:%M:%S %l: %v", on_terminal() ? erase_line : ""));
-  spdlog::set_default_logger(std::make_shared<spdlog::logger>(fmt::format("rank {}", rank), sink));
-  spdlog::set_level(rank == 0 ? spdlog::level::info : spdlog::level::off);
+Progress::Progress(std::string activity, std::string unit, std::size_t total, std::size_t done)
+    : step_(std::make_unique<LiveStep>()) {
+  step_->described = {
+      .activity = std::move(activity), .unit = std::move(unit), .total = total, .first = done};
+  update(done);
+  const std::scoped_lock lock(live_steps_mutex);
+  live_steps.push_back(step_.get());
 }
-
-void warn_from_any_rank(std::string_view message) {
-  spdlog::logger("", spdlog::default_logger()->sinks().at(0)).warn(message);
-}
-
-struct Progress::Bar : indicators::ProgressBar {
-  Bar()
-      : ProgressBar(indicators::option::BarWidth{16}, indicators::option::Stream{std::cerr},
-                    indicators::option::PrefixText{"\r"}) {}
-};
-
-Progress::Progress(std::string activity, std::string unit, std::size_t total)
-    : activity_(std::move(activity)),
-      unit_(std::move(unit)),
-      total_(total),
-      next_show_(on_terminal() ? 0.2 : 5),
-      bar_(on_terminal() ? std::make_unique<Bar>() : nullptr) {}
 
 Progress::~Progress() {
-  if (bar_) std::cerr << erase_line;
+  const std::scoped_lock lock(live_steps_mutex);
+  std::erase(live_steps, step_.get());
+  if (step_->clock.seconds() < seconds_before_bar) return;
+  draw_bars();  // At once, since results may follow on the same terminal.
+  if (!step_->is_finished) spdlog::debug(finished_text(step_->now()));
 }
+
+void Progress::advance(std::size_t more) { step_->done.fetch_add(more, std::memory_order_relaxed); }
+
+void Progress::update(std::size_t done) { step_->done.store(done, std::memory_order_relaxed); }
 
 void Progress::update(std::size_t done, std::string_view remark) {
-  const double elapsed = clock_.seconds();
-  if (elapsed < next_show_ || done == 0) return;
-  const double rate = static_cast<double>(done) / elapsed;
-  const std::string text = fmt::format("{}/{} {}, {:.1f}/s, {} left, {}", done, total_, unit_, rate,
-                                       clock_time(static_cast<double>(total_ - done) / rate), remark);
-  if (bar_) {
-    bar_->set_option(indicators::option::PostfixText{text});
-    bar_->set_progress(std::min<std::size_t>(99, 100 * done / total_));  // At 100 it would print a newline.
-    next_show_ = elapsed + 0.2;
-  } else {
-    spdlog::info("{}: {}", activity_, text);
-    next_show_ = elapsed + std::min(elapsed, 60.0);
-  }
+  update(done);
+  const std::scoped_lock lock(live_steps_mutex);
+  step_->described.remark = remark;
 }
 
-void Progress::finish(std::size_t done, std::string_view remark) {
-  const double elapsed = clock_.seconds();
-  spdlog::info("{}: {} {} in {:.2f} s, {:.1f}/s, {}", activity_, done, unit_, elapsed,
-               static_cast<double>(done) / elapsed, remark);
+void Progress::finish() {
+  const std::scoped_lock lock(live_steps_mutex);
+  step_->is_finished = true;
+  spdlog::info(finished_text(step_->now()));
+}
+
+void show_progress() {
+  const std::scoped_lock lock(live_steps_mutex);
+  draw_bars();
+  if (live_steps.empty()) return;
+  // The outermost step sets the pace, so that many inner ones do not flood a log.
+  LiveStep& outermost = *live_steps[0];
+  const double seconds = outermost.clock.seconds();
+  if (seconds < outermost.next_line) return;
+  outermost.next_line = seconds + std::min(seconds, most_seconds_between_lines);
+  Names texts;
+  for (const StepState& step : long_steps()) texts.push_back(running_text(step));
+  log_progress(fmt::to_string(fmt::join(texts, " > ")));
 }
 
 }  // namespace reelmark

@@ -1,37 +1,36 @@
 #pragma once
 
-#include <boost/core/noncopyable.hpp>
 #include <memory>
 #include <string>
 
+#include "core/log.hpp"
 #include "core/threads.hpp"
 
 namespace reelmark {
 
-// Sends the log to stderr. Only the root rank logs, so that nothing is said once for each rank.
-void start_logging(int rank);
+struct LiveStep;
 
-// Logs a warning even on a rank other than the root, for something that only this rank knows.
-void warn_from_any_rank(std::string_view message);
-
-// Shows rate and time left on stderr: a bar on a terminal, and a line now and then in a log.
-class Progress : boost::noncopyable {
+// A step that may take long. It is shown only if it does, so any step can have one, on any rank and within
+// another. All calls are thread-safe and cheap, since another thread does the drawing.
+class Progress {
  public:
-  Progress(std::string activity, std::string unit, std::size_t total);
+  // A step with no `total` shows its count, and one with no `unit` only its time. The unit "bytes" is shown
+  // as MB or GB. What is `done` at the start does not count towards the rate.
+  explicit Progress(std::string activity, std::string unit = "", std::size_t total = 0, std::size_t done = 0);
   ~Progress();
 
+  void advance(std::size_t more = 1);
+  void update(std::size_t done);
   void update(std::size_t done, std::string_view remark);
-  void finish(std::size_t done, std::string_view remark);
+  // Logs the count, the time and the rate, however short the step was.
+  void finish();
 
  private:
-  struct Bar;
-
-  std::string activity_;
-  std::string unit_;
-  std::size_t total_;
-  Stopwatch clock_;
-  double next_show_;
-  std::unique_ptr<Bar> bar_;  // Only on a terminal.
+  std::unique_ptr<LiveStep> step_;
 };
+
+// Shows the steps that are under way: each as a bar on a terminal, and all in a line now and then in a log.
+// One thread calls this several times a second.
+void show_progress();
 
 }  // namespace reelmark

@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "core/faults.hpp"
+#include "core/progress.hpp"
 #include "data/tree_memo.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
@@ -75,6 +77,7 @@ class TreeWalk {
   Holds list(const std::string& folder);
 
   fs::path root_;
+  Progress progress_{"looking for videos", "files"};
   std::map<std::pair<dev_t, ino_t>, Holds> scanned_;  // Links may lead to a folder again.
 };
 
@@ -100,6 +103,8 @@ TreeWalk::Holds TreeWalk::list(const std::string& folder) {
   Names inner;
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator(root_ / folder / ".")) {
+      stop_if_requested();
+      progress_.advance();
       const std::string name = entry.path().filename().string();
       if (name.starts_with('.')) continue;
       if (has_video_extension(name)) {

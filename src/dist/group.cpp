@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/faults.hpp"
+#include "core/log.hpp"
 #include "dist/communicator.hpp"
 #include "dist/launcher.hpp"
 #include "dist/messages.hpp"
@@ -93,8 +94,12 @@ void Group::together(const std::function<void()>& work) const {
   } catch (const RankFailure& remote) {
     failure = remote;
   } catch (const std::exception& error) {
-    const std::string own = encode_message(failure_of(error, rank_));
-    failure = decode_message<RankFailure>(send_to_all(own, first_failed_rank(true)));
+    const RankFailure own = failure_of(error, rank_);
+    failure = decode_message<RankFailure>(send_to_all(encode_message(own), first_failed_rank(true)));
+    // Only the lowest rank's error is thrown, and another's may have a cause of its own.
+    const bool is_told = own.kind == failure.kind &&
+                         (own.message.ends_with(failure.message) || failure.message.ends_with(error.what()));
+    if (!is_told && own.kind != RankFailure::Kind::interrupted) record_in_log("failed too: " + own.message);
   }
   if (failure.kind == RankFailure::Kind::input) throw InputError(failure.message);
   if (failure.kind == RankFailure::Kind::cache_loss) throw CacheLoss(failure.message);
@@ -189,6 +194,7 @@ MpiRuntime::~MpiRuntime() {
 void abort_all_ranks(int code) {
   constexpr unsigned patience_seconds = 10;  // MPI itself may be what is stuck.
   ::alarm(patience_seconds);
+  flush_log();
   int started = 0;
   MPI_Initialized(&started);
   if (started != 0) MPI_Abort(MPI_COMM_WORLD, code);

@@ -1,6 +1,7 @@
 #include "dist/launcher.hpp"
 
 #include <unistd.h>
+#include <filesystem>
 
 #include <algorithm>
 #include <fstream>
@@ -75,11 +76,38 @@ std::optional<int> count_launched_ranks() {
   return std::nullopt;
 }
 
+// mpirun replaces itself with the prterun of its installation, and keeps its arguments.
+std::optional<Names> mpirun_command() {
+  for (pid_t process = ::getppid(); process > 1; process = parent_of(process)) {
+    Names command = process_file(process, "cmdline", '\0');
+    if (command.empty() || std::filesystem::path(command[0]).filename() != "prterun") continue;
+    // Its whole path, since the user's PATH may have another MPI's.
+    std::error_code hidden;
+    const std::filesystem::path prterun =
+        std::filesystem::read_symlink(fmt::format("/proc/{}/exe", process), hidden);
+    const std::filesystem::path mpirun = prterun.parent_path().parent_path() / "bin/mpirun";
+    command[0] = !hidden && exists(mpirun, hidden) ? mpirun.string() : "mpirun";
+    return command;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int> launched_ranks() {
   static const std::optional<int> ranks = count_launched_ranks();  // It reads /proc for each ancestor.
   return ranks;
+}
+
+bool is_under_mpirun() { return launched_ranks() && environment("OMPI_COMM_WORLD_SIZE"); }
+
+Names with_launcher(const Names& command) {
+  if (!launched_ranks()) return command;
+  if (const std::optional<Names> typed = is_under_mpirun() ? mpirun_command() : std::nullopt) return *typed;
+  Names words = is_under_mpirun() ? Names{"mpirun", "--bind-to", "none"} : Names{"srun", "--mpi=pmix"};
+  words.insert(words.end(), {"-n", std::to_string(*launched_ranks())});
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
 }
 
 void reject_unconnected_ranks(int ranks) {

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "core/host.hpp"
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "core/thread_setup.hpp"
 #include "dist/gpus.hpp"
 #include "dist/watchdog.hpp"

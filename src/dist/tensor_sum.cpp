@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "dist/communicator.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"

@@ -6,7 +6,7 @@
 
 #include "core/files.hpp"
 #include "core/host.hpp"
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "dist/messages.hpp"
 
 namespace reelmark::dist {

@@ -18,9 +18,11 @@ void send_small(const Message& message, int rank, int tag, MPI_Comm ranks) {
 
 }  // namespace
 
-WorkQueue::WorkQueue(const Group& group, std::size_t items, std::size_t max_lease)
+WorkQueue::WorkQueue(const Group& group, std::size_t items, std::size_t max_lease,
+                     std::function<void(const Tally&)> on_change)
     : group_(group),
       max_lease_(max_lease),
+      on_change_(std::move(on_change)),
       others_working_(group.is_root() ? group.size() - 1 : 0),
       remaining_{.begin = 0, .end = items},
       tallies_(group.size()) {
@@ -68,10 +70,8 @@ void WorkQueue::dispatch() {
       MPI_Recv(&request, sizeof(request), MPI_BYTE, sender.MPI_SOURCE, request_tag, ranks, MPI_STATUS_IGNORE);
       return true;
     });
-    {
-      const std::scoped_lock lock(state_);
-      tallies_[sender.MPI_SOURCE] = request.tally;
-    }
+    note(sender.MPI_SOURCE, request.tally);
+    if (request.purpose == Purpose::tally) continue;
     const Lease lease = ask(request.purpose);
     send_small(lease, sender.MPI_SOURCE, lease_tag, ranks);
     if (request.purpose != Purpose::more) --others_working_;
@@ -85,9 +85,25 @@ std::optional<std::size_t> WorkQueue::next_item() {
   return current_.begin++;
 }
 
-void WorkQueue::report(const Tally& tally) {
+void WorkQueue::note(int rank, const Tally& tally) {
   const std::scoped_lock lock(state_);
-  tallies_[group_.rank()] = tally;
+  Tally& before = tallies_[rank];
+  // Two threads of a rank may send their tallies in either order.
+  if (tally.done < before.done || tally.saved < before.saved) return;
+  total_.done += tally.done - before.done;
+  total_.saved += tally.saved - before.saved;
+  for (std::size_t i = 0; i < tally.stage_seconds.size(); ++i)
+    total_.stage_seconds[i] += tally.stage_seconds[i] - before.stage_seconds[i];
+  before = tally;
+  if (group_.is_root() && on_change_) on_change_(total_);
+}
+
+void WorkQueue::report(const Tally& tally) { note(group_.rank(), tally); }
+
+void WorkQueue::send_tally() {
+  if (!group_.is_root())
+    send_small(Request{.purpose = Purpose::tally, .tally = total()}, 0, request_tag,
+               group_.communicator()->get());
 }
 
 void WorkQueue::leave() {
@@ -97,13 +113,7 @@ void WorkQueue::leave() {
 
 WorkQueue::Tally WorkQueue::total() const {
   const std::scoped_lock lock(state_);
-  Tally total;
-  for (const Tally& tally : tallies_) {
-    total.done += tally.done;
-    std::ranges::transform(total.stage_seconds, tally.stage_seconds, total.stage_seconds.begin(),
-                           std::plus{});
-  }
-  return total;
+  return total_;
 }
 
 }  // namespace reelmark::dist

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <boost/core/noncopyable.hpp>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -19,11 +20,14 @@ class WorkQueue : private boost::noncopyable {
   // What a rank has done so far. It travels with the rank's requests.
   struct Tally {
     std::size_t done = 0;
+    std::size_t saved = 0;  // Results that it has written.
     std::array<double, 3> stage_seconds{};
   };
 
-  // Collective. Leases shrink from `max_lease` as the end nears, so that ranks finish together.
-  WorkQueue(const Group& group, std::size_t items, std::size_t max_lease);
+  // Collective. Leases shrink from `max_lease` as the end nears, so that ranks finish together. On the
+  // root, `on_change` gets the sum of all tallies whenever one arrives, and never from two threads at once.
+  WorkQueue(const Group& group, std::size_t items, std::size_t max_lease,
+            std::function<void(const Tally& total)> on_change = {});
   // If leave() was not called, this rank counts as failed, and the others get no more work.
   ~WorkQueue();
 
@@ -31,6 +35,8 @@ class WorkQueue : private boost::noncopyable {
   std::optional<std::size_t> next_item();
 
   void report(const Tally& tally);
+  // Sends this rank's tally now, and not with its next request. Call it only before leave().
+  void send_tally();
   // Reports that this rank has finished all the items that it took.
   void leave();
 
@@ -39,7 +45,7 @@ class WorkQueue : private boost::noncopyable {
   Tally total() const;
 
  private:
-  enum class Purpose : std::uint8_t { more, finished, failed };
+  enum class Purpose : std::uint8_t { more, tally, finished, failed };
 
   struct Lease {
     std::size_t begin = 0;
@@ -51,12 +57,14 @@ class WorkQueue : private boost::noncopyable {
     Tally tally;
   };
 
+  void note(int rank, const Tally& tally);
   Lease grant();
   Lease ask(Purpose purpose);
   void dispatch();
 
   Group group_;
   std::size_t max_lease_;
+  std::function<void(const Tally&)> on_change_;
   bool left_ = false;
   std::atomic<int> others_working_;
 
@@ -66,6 +74,7 @@ class WorkQueue : private boost::noncopyable {
   mutable std::mutex state_;
   Lease remaining_;
   std::vector<Tally> tallies_;
+  Tally total_;
 
   std::jthread dispatcher_;
 };

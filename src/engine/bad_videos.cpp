@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "dist/messages.hpp"
 #include "engine/nodes.hpp"
 #include "reelmark/core/error.hpp"

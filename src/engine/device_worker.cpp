@@ -5,7 +5,7 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "core/activity.hpp"
-#include "core/progress.hpp"
+#include "core/log.hpp"
 
 namespace reelmark::engine {
 

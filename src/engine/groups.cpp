@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/faults.hpp"
+#include "core/progress.hpp"
 #include "core/threads.hpp"
 #include "dist/messages.hpp"
 #include "engine/bad_videos.hpp"
@@ -96,6 +97,8 @@ void deal_to_groups(Workspace& workspace, std::span<const std::optional<double>>
   if (!workspace.training_groups.contains(schedule.sizes))
     workspace.training_groups.emplace(schedule.sizes, world.split(static_cast<int>(own)));
   const Cluster group{.world = workspace.training_groups.at(schedule.sizes), .placement = cluster.placement};
+  std::optional<GroupLog> own_log;
+  if (group.world.is_root()) own_log.emplace();
   for (std::size_t i = 0; i < costs.size(); ++i) {
     if (schedule.groups[i] == own) group.world.together([&] { work(i, group); });
   }
@@ -105,8 +108,11 @@ void run_trainings(std::vector<std::pair<Graph*, TrainNode>> due, const Cluster&
   while (!due.empty()) {
     const std::vector<SharedTraining> trainings = distinct_trainings(due, cluster.world);
     std::map<std::size_t, TrainingOutcome> own;
+    std::optional<Progress> progress;
+    if (trainings.size() > 1) progress.emplace("training", "networks", trainings.size());
     deal_to_groups(*due[0].first->state().workspace, costs_of(trainings, cluster.world), cluster,
                    [&](std::size_t i, const Cluster& group) {
+                     if (progress) progress->update(i);
                      const Stopwatch clock;
                      const TrainingJob& training = trainings[i].training;
                      const std::optional<Failure> failure = attempt(group.world, [&] {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <new>
 
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "nn/out_of_memory.hpp"
 
 namespace reelmark::engine {

@@ -6,6 +6,8 @@
 
 #include "core/files.hpp"
 #include "core/indices.hpp"
+#include "core/progress.hpp"
+#include "core/saved_work.hpp"
 #include "dist/messages.hpp"
 #include "engine/bad_videos.hpp"
 #include "engine/runner.hpp"
@@ -81,7 +83,9 @@ PipelineFailures run_waves(Nodes nodes, const std::vector<Job>& jobs, const Clus
 
   spdlog::info("the models do not fit in memory together, so they run in {} waves", waves.size());
   PipelineFailures all;
+  Progress progress("models", "waves", waves.size());
   for (const Modules& wave : waves) {
+    progress.update(&wave - waves.data());
     std::vector<Job> part;
     std::vector<std::size_t> places;
     for (std::size_t i = 0; i < jobs.size(); ++i) {
@@ -173,6 +177,9 @@ PassCounts run_pass(Nodes nodes, const Cluster& cluster, TimeReport* times) {
   spdlog::info(
       "{}: {} cached, {} to compute{}", first.stage.name, counts.reused, backlog.missing.size(),
       first.inference && !first.inference->read_clips ? " from " + counted(jobs.size(), "video") : "");
+  for (const StageNode* node : nodes)
+    spdlog::debug("{}: caches its {} in {}", node->graph->name(), node->stage.name, node->folder.string());
+  note_saved(first.stage.name, counts.reused, counts.reused + backlog.missing.size());
   if (times != nullptr && first.inference) times->end_phase("planning");
 
   const PipelineFailures failures =
@@ -191,6 +198,7 @@ PassCounts run_pass(Nodes nodes, const Cluster& cluster, TimeReport* times) {
       nodes[each.node]->computed += nodes[each.node]->fault.empty() ? 1 : 0;
   }
   for (const StageNode* node : nodes) counts.computed += node->computed;
+  note_saved(first.stage.name, counts.reused + counts.computed, counts.reused + backlog.missing.size());
   if (times != nullptr) times->end_phase(first.inference ? "planning" : first.stage.phase);
   return counts;
 }

@@ -2,7 +2,8 @@
 
 #include <thread>
 
-#include "core/progress.hpp"
+#include "core/faults.hpp"
+#include "core/log.hpp"
 #include "dist/messages.hpp"
 
 namespace reelmark::engine {
@@ -38,7 +39,7 @@ int writer_of(std::size_t destination, std::size_t count, const Group& world) {
 }  // namespace
 
 PassWriter::PassWriter(const std::set<Destination>& destinations, double save_seconds, const Group& world)
-    : rank_(world.rank()) {
+    : rank_(world.rank()), save_requests_(save_requests()) {
   const bool divides = world.size() > 1 && destinations.size() > 1;
   // A result waits at its sender and then at its writer, for `save_seconds` in all.
   send_seconds_ = divides ? save_seconds / 16 : 0;
@@ -103,6 +104,19 @@ void PassWriter::poll() {
 
 void PassWriter::flush() {
   for (Buffer& buffer : buffers_) buffer.videos.flush();
+}
+
+bool PassWriter::flush_if_requested() {
+  const unsigned requests = save_requests();
+  if (std::exchange(save_requests_, requests) == requests) return false;
+  flush();
+  return true;
+}
+
+std::size_t PassWriter::results_written() const {
+  std::size_t count = 0;
+  for (const Buffer& buffer : buffers_) count += buffer.videos.videos_written();
+  return count;
 }
 
 void PassWriter::finish(const std::function<void()>& while_waiting) {

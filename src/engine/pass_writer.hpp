@@ -26,6 +26,10 @@ class PassWriter : private boost::noncopyable {
   void poll();
   // Writes all that this rank holds, without relying on another.
   void flush();
+  // Flushes if a signal has come since the last call, and says whether one has.
+  bool flush_if_requested();
+  std::size_t results_written() const;
+  bool shares_writing() const { return mailbox_.has_value(); }
   // Passes on this rank's last results, and writes the rest once all ranks have done so.
   void finish(const std::function<void()>& while_waiting);
 
@@ -40,6 +44,7 @@ class PassWriter : private boost::noncopyable {
   void drain(const std::function<void()>& while_waiting);
 
   int rank_;
+  unsigned save_requests_;
   double send_seconds_ = 0;
   std::map<Destination, std::size_t> places_;
   std::vector<Buffer> buffers_;

@@ -8,6 +8,7 @@
 #include "core/activity.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
+#include "core/saved_work.hpp"
 #include "dist/messages.hpp"
 #include "dist/rank_gpus.hpp"
 #include "dist/work_queue.hpp"
@@ -83,14 +84,13 @@ class Pipeline {
     constexpr std::size_t largest_lease = 8;
     const StageNode& first = *nodes_[0];
     PassWriter writer(destinations(), first.graph->save_seconds(), world_);
-    WorkQueue queue(world_, jobs_.size(), largest_lease);
+    Progress progress(first.is_shared ? first.stage.phase : first.stage.name, "videos", jobs_.size());
+    std::size_t saved = 0;
+    WorkQueue queue(world_, jobs_.size(), largest_lease, [&](const WorkQueue::Tally& total) {
+      progress.update(total.done, remark(total));
+      add_saved(first.stage.name, total.saved - std::exchange(saved, total.saved));
+    });
     if (times_ != nullptr && first.inference) times_->end_phase("loading");
-    std::optional<Progress> progress;
-    if (world_.is_root())
-      progress.emplace(first.is_shared ? first.stage.phase : first.stage.name, "videos", jobs_.size());
-    const auto show = [&] {
-      if (progress) progress->update(queue.total().done, remark(queue.total()));
-    };
 
     ThreadGroup threads([this] {
       has_failed_ = true;
@@ -100,7 +100,6 @@ class Pipeline {
     for (std::size_t i = 0; i < decoders_.max_threads(); ++i) threads.start([&] { take_jobs(queue); });
     threads.run([&] {
       while (write_finished(writer, queue)) {
-        show();
         threads.run([&] {
           stop_if_requested();
           runner_.throw_if_failed();
@@ -110,16 +109,23 @@ class Pipeline {
     // Finished videos are kept after a failure too, even if a thread never returns.
     const auto save = [&] {
       write_finished(writer, queue);
-      if (has_failed_) writer.flush();
+      if (!has_failed_) return;
+      writer.flush();
+      report(writer, queue);
     };
     threads.run(save);
     threads.wait();
     threads.run(save);
     threads.join();
+    if (!writer.shares_writing()) writer.flush();  // So that its last tally has all that it saves.
+    report(writer, queue);
     queue.leave();
-    writer.finish(show);
-    for (; queue.others_working(); show()) std::this_thread::sleep_for(10ms);
-    if (progress) progress->finish(queue.total().done, remark(queue.total()));
+    writer.finish([&] {
+      if (writer.flush_if_requested()) report(writer, queue);
+    });
+    report(writer, queue);
+    while (queue.others_working()) std::this_thread::sleep_for(10ms);
+    progress.finish();
     if (const std::size_t videos = decoders_.videos_on_hardware())
       spdlog::info("rank 0 decoded {} on a GPU", counted(videos, "video"));
 
@@ -317,12 +323,21 @@ class Pipeline {
     const Stopwatch clock;
     for (auto& [node, arrays] : finished) writer.add({node->folder, node->stage.arrays}, std::move(arrays));
     writer.poll();
+    const bool is_urgent = writer.flush_if_requested();
 
     lock.lock();
     tally_.stage_seconds[writing_stage] += clock.seconds();
     tally_.stage_seconds[model_stage] = runner_.busy_seconds();
-    queue.report(tally_);
+    lock.unlock();
+    report(writer, queue);
+    if (is_urgent) queue.send_tally();  // The root may have only a moment to say what is saved.
     return !has_ended;
+  }
+
+  void report(const PassWriter& writer, WorkQueue& queue) {
+    const std::scoped_lock lock(mutex_);
+    tally_.saved = writer.results_written();
+    queue.report(tally_);
   }
 
   std::span<StageNode* const> nodes_;

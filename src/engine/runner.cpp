@@ -6,6 +6,7 @@
 
 #include "core/activity.hpp"
 #include "core/faults.hpp"
+#include "core/progress.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
@@ -46,6 +47,7 @@ Runner::Runner(const Modules& modules, const Placement& placement)
     : worker_count_(count_workers(modules, placement)), queue_(worker_count_, !placement.gpus.empty()) {
   // New threads get other heaps than those of an earlier pass or training, whose free memory would go unused.
   ::malloc_trim(0);
+  Progress progress("loading weights", "models", modules.size() * devices_of(placement).size());
   for (const c10::Device device : devices_of(placement)) {
     LoadedModules& loaded = devices_.emplace_back(device);
     for (const auto& module : modules) {
@@ -60,6 +62,7 @@ Runner::Runner(const Modules& modules, const Placement& placement)
         if (!module->fails_alone) throw;
         unloaded_[module.get()] = error.what();
       }
+      progress.advance();
     }
     if (!modules.empty()) nn::synchronise(device);  // The workers' streams do not wait for the uploads.
   }

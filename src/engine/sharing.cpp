@@ -22,9 +22,9 @@ OneThreadEach::~OneThreadEach() {
 void share_out(const SharedWork& shared, const Group& group,
                const std::function<void(std::size_t item)>& work) {
   constexpr std::size_t largest_lease = 8;
-  WorkQueue queue(group, shared.items, largest_lease);
-  std::optional<Progress> progress;
-  if (group.is_root()) progress.emplace(shared.activity, shared.unit, shared.items);
+  Progress progress(shared.activity, shared.unit, shared.items);
+  WorkQueue queue(group, shared.items, largest_lease,
+                  [&](const WorkQueue::Tally& total) { progress.update(total.done); });
   std::optional<OneThreadEach> one_each;
   if (shared.workers > 1) one_each.emplace();
 
@@ -41,7 +41,6 @@ void share_out(const SharedWork& shared, const Group& group,
       work(*item);
       const std::scoped_lock lock(mutex);
       queue.report({.done = ++done});
-      if (progress) progress->update(queue.total().done, "on " + counted(group.size(), "rank"));
     }
   };
   ThreadGroup threads([&] { stopped = true; });

@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "core/threads.hpp"
 #include "nn/context.hpp"
 #include "reelmark/core/gpu_fault.hpp"

@@ -5,6 +5,7 @@
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
 #include "core/files.hpp"
+#include "core/progress.hpp"
 #include "reelmark/core/error.hpp"
 #include "store/checksummed.hpp"
 #include "store/gc.hpp"
@@ -79,7 +80,7 @@ void ShardWriter::flush_if_due() {
 void ShardWriter::flush() {
   if (pending_.empty()) return;
   write_shard(folder_ / (unique_name() + ".h5"), pending_);
-  take();
+  videos_written_ += take().size();
 }
 
 std::vector<VideoArrays> ShardWriter::take() {
@@ -89,6 +90,7 @@ std::vector<VideoArrays> ShardWriter::take() {
 
 void read_shards(std::span<const ShardRequest> requests, const std::string& array, const VisitValues& visit) {
   std::string damage;
+  Progress progress("reading the cache", "shards", requests.size());
   for (const ShardRequest& request : requests) {
     try {
       read_shard_rows(request.shard, array, request.rows,
@@ -97,6 +99,7 @@ void read_shards(std::span<const ShardRequest> requests, const std::string& arra
       discard(request.shard);
       damage = error.what();
     }
+    progress.advance();
   }
   if (!damage.empty()) fail<CacheLoss>("{}; the shard was removed", damage);
 }
@@ -106,7 +109,10 @@ FeatureIndex::FeatureIndex(fs::path folder, std::string array, Mode mode)
   std::map<std::string, IndexedShard> indexed = read_segments(folder_);
   Json adopted = Json::array();
   if (mode == Mode::update) mark_used(folder_);
-  for (const fs::path& file : files_in(folder_, ".h5")) {
+  const std::vector<fs::path> files = files_in(folder_, ".h5");
+  Progress progress("indexing the cache", "shards", files.size());
+  for (const fs::path& file : files) {
+    progress.advance();
     const std::string name = file.filename();
     std::error_code gone;
     try {

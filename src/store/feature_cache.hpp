@@ -26,6 +26,7 @@ class ShardWriter {
   void flush_if_due();
   void flush();
 
+  std::size_t videos_written() const { return videos_written_; }
   // How long the oldest buffered video has waited, or 0.
   double age() const { return pending_.empty() ? 0 : age_.seconds(); }
   // Empties the buffer without writing it.
@@ -36,6 +37,7 @@ class ShardWriter {
   double max_seconds_;
   std::vector<VideoArrays> pending_;
   std::size_t pending_bytes_ = 0;
+  std::size_t videos_written_ = 0;
   Stopwatch age_;
 };
 

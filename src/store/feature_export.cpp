@@ -4,6 +4,7 @@
 
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
+#include "core/progress.hpp"
 #include "store/hdf5.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
@@ -17,6 +18,15 @@ using VisitArray = std::function<void(std::size_t video, const RawArray&)>;
 struct ExportedArray {
   std::string name;
   std::function<void(const VisitArray&)> read;
+
+  void write(std::size_t videos, const VisitArray& write_video) const {
+    Progress progress("exporting " + name, "videos", videos);
+    read([&](std::size_t video, const RawArray& values) {
+      stop_if_requested();
+      write_video(video, values);
+      progress.advance();
+    });
+  }
 };
 
 // The cache holds a video's array as rows. `views`, unless it is 0, becomes an axis in front of them.
@@ -36,7 +46,6 @@ void read_tokens(const FeatureExport& what, std::size_t views, const VisitArray&
       FeatureIndex(what.tokens_folder, "grid", FeatureIndex::Mode::read).read(what.identities[0]);
   const FeatureIndex index(what.tokens_folder, "tokens", FeatureIndex::Mode::read);
   for (std::size_t video = 0; video < what.identities.size(); ++video) {
-    stop_if_requested();
     const HalfMatrix tokens = index.read_halves(what.identities[video]);
     RawArray values{.shape = {views}, .bytes = tokens.bytes, .is_half = true};
     for (const float side : grid.values) values.shape.push_back(static_cast<std::size_t>(side));
@@ -57,7 +66,7 @@ std::vector<ExportedArray> arrays_of(const FeatureExport& what) {
 
 void copy_array(HighFive::File& file, const ExportedArray& array, std::size_t videos) {
   std::optional<HighFive::DataSet> target;
-  array.read([&](std::size_t video, const RawArray& values) {
+  array.write(videos, [&](std::size_t video, const RawArray& values) {
     const HighFive::DataType type =
         values.is_half ? HighFive::DataType(HalfType()) : HighFive::DataType(HighFive::AtomicType<float>());
     std::vector<std::size_t> shape = values.shape;
@@ -90,7 +99,8 @@ void write_npy_files(const fs::path& parent, const ExportedArray& array, const F
   const std::vector<fs::path> names = npy_names(listed);
   // An earlier export's file would pass for this model's.
   for (std::size_t i = what.identities.size(); i < names.size(); ++i) fs::remove(folder / names[i]);
-  array.read([&](std::size_t video, const RawArray& values) { write_npy(folder / names[video], values); });
+  array.write(what.identities.size(),
+              [&](std::size_t video, const RawArray& values) { write_npy(folder / names[video], values); });
 }
 
 void write_multi_label(HighFive::File& file, const Dataset& dataset) {
@@ -173,6 +183,7 @@ void export_windows(const fs::path& destination, const FeatureExport& what, cons
                     double step) {
   if (what.format == ExportFormat::npy)
     return write_npy_files(destination, cached_rows(what, "windows", array, 0), what);
+  const Progress progress("exporting windows");
   const FeatureIndex index(what.recipe_folder, array, FeatureIndex::Mode::read);
   std::vector<std::uint64_t> offsets(what.identities.size() + 1);
   std::size_t width = 0;

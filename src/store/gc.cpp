@@ -9,6 +9,7 @@
 #include "core/checksum.hpp"
 #include "core/files.hpp"
 #include "core/pattern.hpp"
+#include "core/progress.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/store/shard.hpp"
 #include "store/checksummed.hpp"
@@ -103,12 +104,14 @@ Json CacheEntry::recipe() const {
 
 std::vector<CacheEntry> cache_entries(const fs::path& cache) {
   std::vector<CacheEntry> entries;
+  Progress progress("listing the cache", "files");
   for (const auto& [kind, names] : list_kinds()) {
     for (const fs::path& path : inside(cache / kind)) {
       if (!names.match(path.filename().string())) continue;
       CacheEntry entry{.kind = kind, .path = path, .idle_seconds = idle_seconds(path)};
       walk(path, [&](const fs::path& file, bool is_folder) {
         if (!is_folder && is_ours(file, entry)) entry.bytes += size_of(entry.files.emplace_back(file));
+        progress.advance();
       });
       // Remove a synthetic dataset's list first, so that a half-removed dataset never looks complete.
       std::ranges::sort(entry.files, {}, [](const fs::path& file) { return file.extension() != ".csv"; });
@@ -152,7 +155,9 @@ void remove_entry(const CacheEntry& entry) {
 
 std::uintmax_t remove_leftovers(const fs::path& cache, bool dry_run) {
   std::uintmax_t bytes = 0;
+  Progress progress("looking for leftovers", "files");
   const auto sweep = [&](const fs::path& path, bool is_folder) {
+    progress.advance();
     if (!(is_folder || is_partial(path)) || idle_seconds(path) < day) return;
     bytes += size_of(path);
     if (std::error_code not_empty; !dry_run) fs::remove(path, not_empty);

@@ -5,6 +5,7 @@
 #include <array>
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
+#include "core/progress.hpp"
 
 namespace reelmark::store {
 namespace {
@@ -24,9 +25,11 @@ void visit_spread(std::size_t count, std::size_t max_visits, const std::function
 
 Digest read_blocks(Digest digest, const fs::path& path, std::size_t block, std::size_t max_blocks) {
   const InputFile file(path);
+  Progress progress("hashing " + path.filename().string(), "bytes", file.size());
   visit_spread((file.size() + block - 1) / block, max_blocks, [&](std::size_t i) {
     stop_if_requested();
     digest = digest.then(file.read(i * block, std::min(block, file.size() - i * block)));
+    progress.update(std::min(file.size(), (i + 1) * block));
   });
   return digest;
 }

@@ -2,7 +2,7 @@
 #include <spdlog/spdlog.h>
 #include <fstream>
 #include "core/files.hpp"
-#include "core/progress.hpp"
+#include "core/log.hpp"
 
 namespace reelmark::tasks {
 

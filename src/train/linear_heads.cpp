@@ -126,7 +126,7 @@ void descend(std::span<Heads> stacks, const Examples& train, c10::Device device,
       heads.step(gradient, momentum,
                  lr * (1 + std::cos(std::numbers::pi * static_cast<double>(step) / steps)) / 2);
     }
-    progress.update(step + 1, "summed by " + sum.name());
+    progress.advance();
   }
 }
 

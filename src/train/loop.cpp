@@ -8,6 +8,7 @@
 #include "core/faults.hpp"
 #include "core/files.hpp"
 #include "core/progress.hpp"
+#include "core/saved_work.hpp"
 #include "dist/devices.hpp"
 #include "dist/messages.hpp"
 #include "nn/gpu_modes.hpp"
@@ -134,11 +135,13 @@ void run_training(const TrainConfig& config, const TrainHooks& hooks, const Tens
   spdlog::info("{}: {} on {}{}", config.name, counted(steps, "step"), counted(group.size(), "rank"),
                first > 0 ? fmt::format(", resuming after step {}", first) : "");
 
-  std::optional<Progress> progress;
-  if (group.is_root()) progress.emplace(config.name, "steps", steps - first);
+  Progress progress(config.name, "steps", steps, first);
+  note_saved(config.name, first, steps, "steps");
   GradientSum gradients(state.buckets(config.bucket_bytes), sum);
   const auto save = [&] {
     save_checked(state_file, {.values = {.tensors = state.all()}, .history = history});
+    note_saved(config.name, history.steps, steps, "steps");
+    spdlog::debug("{}: saved step {} in {}", config.name, history.steps, state_file.string());
   };
   const auto close_epoch = [&] {
     history.is_validating = true;
@@ -163,7 +166,7 @@ void run_training(const TrainConfig& config, const TrainHooks& hooks, const Tens
     history.losses.back() += loss / static_cast<double>(config.steps_per_epoch);
     if ((step + 1) % config.steps_per_epoch == 0) close_epoch();
     if (!group.is_root()) continue;
-    progress->update(step + 1 - first, fmt::format("loss {:.3f}", loss));
+    progress.update(step + 1, fmt::format("loss {:.3f}", loss));
     if (since_save.seconds() < save_seconds || (step + 1) % config.steps_per_group != 0) continue;
     const Stopwatch saving;
     save();
@@ -171,6 +174,7 @@ void run_training(const TrainConfig& config, const TrainHooks& hooks, const Tens
     since_save = {};
   }
   save_weights(config, hooks, state, history, group);
+  note_saved(config.name, steps, steps, "steps");
   if (group.is_root()) fs::remove(state_file);
   group.barrier();
 }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/bytes.hpp"
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "reelmark/core/hash.hpp"
 
 namespace reelmark::video {

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "core/files.hpp"
+#include "core/log.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/hash.hpp"
 
@@ -40,8 +41,7 @@ void write_record(const char* file, const Activity& video, std::string_view caus
 void on_crash(int signal) {
   if (const Activity* video = Activity::current_video()) {
     write_record(video->key().c_str(), *video, "crashed");
-    write_all(STDERR_FILENO,
-              {"error: ", video->subject(), ": crashed the decoder; the same command goes on without it\n"});
+    log_crash({video->subject(), ": crashed the decoder; the same command goes on without it"});
   }
   ::sigaction(signal, &earlier_actions[signal], nullptr);
   ::raise(signal);

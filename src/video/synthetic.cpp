@@ -6,6 +6,7 @@
 
 #include "core/csv.hpp"
 #include "core/files.hpp"
+#include "core/progress.hpp"
 #include "core/random.hpp"
 #include "video/writer.hpp"
 
@@ -36,6 +37,7 @@ void write_stripes(const fs::path& file, double heading, RandomStream random) {
 
 fs::path write_synthetic_videos(const fs::path& folder, int per_class, std::uint64_t seed) {
   std::string list = csv_line({"path", "label", "split"});
+  Progress progress("generating", "videos", directions.size() * per_class);
   for (std::size_t label = 0; label < directions.size(); ++label) {
     const std::string direction = directions.at(label);
     for (int i = 0; i < per_class; ++i) {
@@ -43,6 +45,7 @@ fs::path write_synthetic_videos(const fs::path& folder, int per_class, std::uint
       if (!fs::exists(folder / name))
         write_stripes(folder / name, static_cast<double>(label) * pi / 4, RandomStream(seed, direction, i));
       list += csv_line({name, direction, i % 3 == 2 ? "test" : "train"});
+      progress.advance();
     }
   }
   write_atomically(folder / "clips.csv", list);

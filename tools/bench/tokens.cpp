@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "engine/nodes.hpp"
 #include "nn/ops/matrices.hpp"
 #include "tasks/few_shot/matchers/trokens/trokens.hpp"

@@ -11,7 +11,10 @@ namespace po = boost::program_options;
 CommandArguments::CommandArguments(const Names& arguments, const std::string& operand,
                                    const std::string& usage, po::options_description options,
                                    std::size_t most) {
-  options.add_options()("help,h", "Show this help");
+  // The first two are taken from the arguments before any command sees them.
+  options.add_options()("quiet", "Show only results, warnings and errors")(
+      "verbose", "Also show each step's time, the cache's folders and the hub's replies")("help,h",
+                                                                                          "Show this help");
   po::variables_map values;
   Names operands;
   try {

@@ -1,4 +1,5 @@
 #include "app/commands/commands.hpp"
+#include "core/progress.hpp"
 #include "reelmark/core/error.hpp"
 #include "report/results/gate.hpp"
 #include "report/texts.hpp"
@@ -73,6 +74,7 @@ RunSummary compare(const Names& arguments, const Group& world) {
     fail<InputError>("--min-drop {0}: write {0}% for {0} points, or {1:g}% for {1:g}", min_drop,
                      100 * gate.min_drop);
   if (!world.is_root()) return {};
+  const Progress progress("comparing");
   return reading_results([&] {
     const Json report = compare_paths(parsed.operands(), gate);
     return RunSummary{.text = as_json ? to_text(report, 2) + '\n' : comparison_text(report),

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "app/commands/commands.hpp"
+#include "core/progress.hpp"
 
 namespace reelmark::app {
 namespace {
@@ -49,6 +50,7 @@ RunSummary inspect_file(const Names& arguments, const Group& /*world*/) {
   const CommandArguments parsed(arguments, "file", inspect_usage, options);
   if (parsed.help()) return {.text = *parsed.help()};
 
+  const Progress progress("inspecting");
   Json description = inspect(parsed.operand(), overrides);
   if (as_json) return {.text = to_text(description, 2) + '\n'};
   if (description.contains("ignored"))

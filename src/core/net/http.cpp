@@ -54,9 +54,14 @@ HttpReply send_once(const HttpRequest& request, const std::function<cpr::Respons
   session.SetLowSpeed({1, 120s});
   // Compression changes the ETag and the size.
   session.SetAcceptEncoding({cpr::AcceptEncodingMethods::identity});
+  // This is called even while the server is silent.
+  session.SetProgressCallback(
+      cpr::ProgressCallback([](auto, auto, auto, auto, std::intptr_t) { return !stop_requested(); }));
   const cpr::Response response = send(session);
+  stop_if_requested();
   HttpReply reply{.status = response.error ? 0 : response.status_code};
   reply.problem = response.error ? response.error.message : fmt::format("HTTP {}", reply.status);
+  spdlog::debug("{}: {} after {:.2f} s", request.url, reply.problem, response.elapsed);
   for (const auto& [name, value] : response.header) reply.headers[lower_case(name)] = value;
   return reply;
 }
@@ -66,7 +71,8 @@ bool is_transient(const HttpReply& reply) {
 }
 
 // Each byte is written at its own offset, so two jobs that download into one file do no harm.
-cpr::Response download_from(cpr::Session& session, const fs::path& file, std::uintmax_t offset) {
+cpr::Response download_from(cpr::Session& session, const fs::path& file, std::uintmax_t offset,
+                            const std::function<void(std::size_t)>& on_write) {
   std::fstream stream(file, std::ios::binary | std::ios::in | std::ios::out);
   if (offset > 0) session.SetRange(cpr::Range(offset, std::nullopt));
   bool has_begun = false;
@@ -76,11 +82,12 @@ cpr::Response download_from(cpr::Session& session, const fs::path& file, std::ui
     if (status != 200 && status != 206) return true;
     // A server that ignores the range sends the whole file, with status 200.
     if (!std::exchange(has_begun, true) && status == 206) stream.seekp(static_cast<std::streamoff>(offset));
-    return stream << bytes && !stop_requested();
+    if (!(stream << bytes << std::flush)) return false;
+    on_write(static_cast<std::size_t>(stream.tellp()));
+    return true;
   }));
   stream.close();
   if (!stream) fail("cannot write {}: {}", file.string(), std::generic_category().message(errno));
-  stop_if_requested();
   return response;
 }
 
@@ -115,11 +122,12 @@ HttpReply http_head(const HttpRequest& request) {
   }
 }
 
-HttpReply http_download(const HttpRequest& request, const fs::path& file) {
+HttpReply http_download(const HttpRequest& request, const fs::path& file,
+                        const std::function<void(std::size_t)>& on_write) {
   for (int failures = 0;;) {
     const std::uintmax_t had = fs::file_size(file);
-    HttpReply reply =
-        send_once(request, [&](cpr::Session& session) { return download_from(session, file, had); });
+    HttpReply reply = send_once(
+        request, [&](cpr::Session& session) { return download_from(session, file, had, on_write); });
     if (!is_transient(reply)) return reply;
     failures = fs::file_size(file) > had ? 1 : failures + 1;
     if (failures >= request.attempts) return reply;

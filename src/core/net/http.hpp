@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -31,7 +32,8 @@ struct HttpRequest {
 HttpReply http_head(const HttpRequest& request);
 
 // Follows redirects, and continues from the bytes that `file`, which must exist, already has. The file is
-// whole if the status is 200 or 206.
-HttpReply http_download(const HttpRequest& request, const std::filesystem::path& file);
+// whole if the status is 200 or 206. `on_write` is told how far the file has been written.
+HttpReply http_download(const HttpRequest& request, const std::filesystem::path& file,
+                        const std::function<void(std::size_t bytes)>& on_write);
 
 }  // namespace reelmark

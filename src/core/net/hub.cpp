@@ -11,8 +11,12 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 #include <set>
+#include <thread>
 
+#include "core/faults.hpp"
 #include "core/files.hpp"
+#include "core/progress.hpp"
+#include "core/saved_work.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/json.hpp"
 #include "reelmark/core/text.hpp"
@@ -80,6 +84,7 @@ std::optional<std::string> mismatch_with(const HttpReply& head, const fs::path& 
     return fmt::format("it has {} bytes in place of {}", bytes.size(), size);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   if (!is_hex_of_length(etag_of(head), 2 * digest.size())) return std::nullopt;
+  const Progress progress("verifying the download");
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
   if (fmt::format("{:02x}", fmt::join(digest, "")) == etag_of(head)) return std::nullopt;
   return "its SHA-256 is not the one that the hub gives";
@@ -90,6 +95,15 @@ fs::path touched(const fs::path& file) {
   if (!std::ofstream(file, std::ios::app))
     fail<InputError>("cannot write {}: {}", file.string(), std::generic_category().message(errno));
   return file;
+}
+
+// A file system may have no locks, and then two downloads write the same bytes.
+void wait_for_lock(const InputFile& lock, const std::string& file) {
+  const Progress progress("waiting for another job's download of " + file);
+  while (::flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    stop_if_requested();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
 }
 
 }  // namespace
@@ -108,6 +122,7 @@ HubSettings HubSettings::from_environment() {
 }
 
 HubRepository::HubRepository(std::string id, HubSettings hub) : hub_(std::move(hub)), id_(std::move(id)) {
+  hide_in_log({hub_.token});
   const std::size_t at = id_.find('@');
   name_ = id_.substr(0, at);
   const std::string revision = at == std::string::npos ? "main" : id_.substr(at + 1);
@@ -188,14 +203,14 @@ void HubRepository::require(const std::string& file) {
 void HubRepository::download(const std::string& file, const HttpReply& head, const fs::path& blob) const {
   // The hub's client takes the same lock, so the tasks of a job array download once.
   const InputFile lock(touched(hub_.cache / ".locks" / root_.filename() / (blob.filename() += ".lock")));
-  ::flock(lock.descriptor(), LOCK_EX);
+  wait_for_lock(lock, file);
   if (fs::exists(blob) && !mismatch_with(head, blob)) return;
 
   const fs::path partial = fs::path(blob) += ".partial";
   for (int tries = 1;; ++tries) {
     const std::uintmax_t had = fs::file_size(touched(partial));
     spdlog::info("hf:{}: downloading {}{}", id_, file, had > 0 ? fmt::format(", from byte {}", had) : "");
-    const HttpReply reply = http_download({.url = url(commit_, file), .token = hub_.token}, partial);
+    const HttpReply reply = transfer(file, stated_size(head).value_or(0), partial);
     const bool had_it_all = reply.status == 416;
     if (reply.status != 200 && reply.status != 206 && !had_it_all)
       fail("hf:{}: cannot download {}: {}; the same command resumes it", id_, file, cause_of(reply));
@@ -209,6 +224,18 @@ void HubRepository::download(const std::string& file, const HttpReply& head, con
   fs::rename(partial, blob);
 }
 
+HttpReply HubRepository::transfer(const std::string& file, std::size_t size, const fs::path& partial) const {
+  constexpr std::size_t worth_mentioning = 1'000'000;
+  Progress progress("downloading " + file, "bytes", size, fs::file_size(partial));
+  const std::string name = fmt::format("{} of hf:{}", file, id_);
+  const auto on_write = [&](std::size_t bytes) {
+    progress.update(bytes);
+    if (size >= worth_mentioning) note_saved(name, bytes, size, "bytes");
+  };
+  on_write(fs::file_size(partial));
+  return http_download({.url = url(commit_, file), .token = hub_.token}, partial, on_write);
+}
+
 std::string HubRepository::url(const std::string& revision, const std::string& file) const {
   return fmt::format("{}/{}/resolve/{}/{}", hub_.endpoint, name_,
                      boost::replace_all_copy(revision, "/", "%2F"), file);
@@ -216,6 +243,7 @@ std::string HubRepository::url(const std::string& revision, const std::string& f
 
 // Only the hub's own reply has the commit and the ETag, so redirects to a file server are not followed.
 HttpReply HubRepository::locate(const std::string& revision, const std::string& file, int attempts) const {
+  const Progress progress("asking the hub for " + file);
   HttpReply reply = http_head({.url = url(revision, file), .token = hub_.token, .attempts = attempts});
   for (int hops = 0; hops < 5 && reply.header("location").starts_with('/'); ++hops) {
     reply = http_head({.url = hub_.endpoint + reply.header("location"), .token = hub_.token});

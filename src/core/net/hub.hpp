@@ -38,6 +38,7 @@ class HubRepository {
   Presence fetch(const std::string& file);
   void require(const std::string& file);
   void download(const std::string& file, const HttpReply& head, const std::filesystem::path& blob) const;
+  HttpReply transfer(const std::string& file, std::size_t size, const std::filesystem::path& partial) const;
   std::string url(const std::string& revision, const std::string& file) const;
   HttpReply locate(const std::string& revision, const std::string& file, int attempts = 4) const;
   std::string resolve(const std::string& revision);

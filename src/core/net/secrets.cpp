@@ -69,6 +69,29 @@ Names secrets_in_body(const Json& body) {
   return secrets;
 }
 
+Names secrets_in_arguments(const Names& arguments) {
+  static const Pattern relevant(R"(^(--set=)?\s*models\b|^[A-Z_0-9]+=)");
+  static const Pattern pairs(R"(\b(?=([\w\-]+["']?\s*=[\s\["']*[^\s"'\[{$][^"',\]}]*)))");
+  static const Pattern pair(R"((?s)([\w\-]+)["']?\s*=[\s\["']*(.*))");
+  static const Pattern words(R"(([\w.+\-]+))");
+  Names secrets;
+  for (const std::string& argument : arguments) {
+    if (!relevant.search(argument)) continue;
+    for (const std::string& text : pairs.all_in(argument)) {
+      const Names parts = pair.match(text).value();
+      Json shown = parts[2];
+      redact_setting(parts[1], shown);
+      if (shown == secret_mark) secrets.push_back(trimmed(parts[2]));
+    }
+    const std::size_t body = argument.find("extra_body");
+    if (body == std::string::npos) continue;
+    for (const std::string& word : words.all_in(argument.substr(argument.find('=', body) + 1))) {
+      if (is_secret("", word)) secrets.push_back(word);
+    }
+  }
+  return secrets;
+}
+
 std::string redacted(std::string text, const Names& secrets) {
   for (const std::string& secret : secrets) {
     // A short dummy key, such as "none", would also match ordinary text.

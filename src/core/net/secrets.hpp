@@ -10,6 +10,8 @@ namespace reelmark {
 Names secrets_in_address(const std::string& address);
 // The strings that look like an API key, or whose name suggests one.
 Names secrets_in_body(const Json& body);
+// The keys that a command line gives to a model's table or to an environment variable.
+Names secrets_in_arguments(const Names& arguments);
 
 // Replaces each secret, and each value in a URL's query, with "[key]".
 std::string redacted(std::string text, const Names& secrets);

@@ -40,7 +40,9 @@ class Dispatcher {
       : requests_(requests),
         hooks_(hooks),
         batches_(batches_of(requests)),
-        queue_(cluster.world, batches_.size(), 1),
+        progress_("asking", "requests", requests.size()),
+        queue_(cluster.world, batches_.size(), 1,
+               [this](const WorkQueue::Tally& total) { progress_.update(total.done); }),
         decoders_(cluster.placement.threads) {
     // Ranks beyond the smallest `concurrency` stay idle, so that each endpoint's limit holds across ranks.
     std::size_t ranks = cluster.world.size();
@@ -53,7 +55,6 @@ class Dispatcher {
       target.connection.emplace(*endpoint, hooks_, std::bind_front(&Dispatcher::should_stop, this));
       senders_ += target.senders = (endpoint->concurrency + ranks - 1 - rank) / ranks;
     }
-    if (cluster.world.is_root()) progress_.emplace("asking", "requests", requests.size());
   }
 
   DispatchResult run() && {
@@ -209,12 +210,12 @@ class Dispatcher {
     const std::scoped_lock lock(mutex_);
     done_.replies.emplace_back(request, std::move(reply));
     queue_.report({.done = done_.replies.size()});
-    if (progress_) progress_->update(queue_.total().done, "");
   }
 
   Requests requests_;
   const ReplyHooks& hooks_;
   std::vector<Batch> batches_;
+  Progress progress_;
   WorkQueue queue_;
   std::size_t senders_ = 0;
   std::atomic<bool> has_failed_ = false;
@@ -229,7 +230,6 @@ class Dispatcher {
   std::size_t held_bytes_ = 0;
   PreparedVideo examples_;
   DispatchResult done_;
-  std::optional<Progress> progress_;
 };
 
 }  // namespace

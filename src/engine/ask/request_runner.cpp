@@ -1,6 +1,7 @@
 #include "engine/ask/request_runner.hpp"
 #include <spdlog/spdlog.h>
 #include <unordered_set>
+#include "core/saved_work.hpp"
 #include "dist/messages.hpp"
 #include "engine/ask/dispatch.hpp"
 #include "engine/ask/reply_cache.hpp"
@@ -114,6 +115,7 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   }
   std::ranges::sort(pending);
   spdlog::info("asking: {}, of which {} to send", counted(requests.size(), "request"), pending.size());
+  note_saved("replies", requests.size() - pending.size(), requests.size());
 
   const auto find = [&](const Request& request, std::size_t halvings) -> const Reply* {
     const auto saved = provisional.find(request.key());
@@ -122,6 +124,7 @@ void RequestRunner::ask(std::span<const Request> requests, const Cluster& cluste
   };
   const auto save = [&](const Request& request, const Reply& reply) {
     reply_caches.at(request.endpoint)->save(request.key(), reply);
+    add_saved("replies");
   };
   const auto was_asked = [&](const Request& request) { return provisional.contains(request.key()); };
   for (auto& [key, reply] : send(pending, {.find = find, .save = save, .was_asked = was_asked}, cluster)) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include "core/progress.hpp"
 #include "core/threads.hpp"
 #include "metrics/paired.hpp"
 #include "metrics/ranking.hpp"
@@ -78,7 +79,9 @@ bool is_partial(const Scorer& scorer, const ScoreRequest& request, const Defects
 void add_intervals(const Scorer& scorer, const Tally& tally, const Names& videos, std::size_t threads,
                    Scorecard& card) {
   std::vector drawn(card.metrics.size(), std::vector<double>(bootstrap_samples));
+  Progress progress("computing intervals", "samples", bootstrap_samples);
   parallel_for(bootstrap_samples, threads, [&](std::size_t round) {
+    progress.advance();
     std::vector<int> weights = bootstrap_weights(videos.size(), round);
     weights.push_back(1);
     const std::vector<double> values = tally.measure(weights);
@@ -107,6 +110,7 @@ Names evaluators_of(const std::string& task) { return scorer_of(task).evaluators
 Names corrections_of(const std::string& task) { return names_of(scorer_of(task).defects); }
 
 Scorecard score(const ScoreRequest& request) {
+  const Progress progress("scoring the predictions");
   const Scorer& scorer = scorer_of(request.task);
   ScoreRequest filled = request;
   if (filled.evaluator.empty()) filled.evaluator = scorer.evaluators[0];

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
-#include "core/progress.hpp"
+#include "core/log.hpp"
 #include "dist/devices.hpp"
 #include "dist/gpus.hpp"
 #include "engine/tensor_pool.hpp"

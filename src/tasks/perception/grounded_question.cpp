@@ -1,8 +1,8 @@
 #include <fmt/ostream.h>
 
 #include "core/files.hpp"
+#include "core/log.hpp"
 #include "core/pattern.hpp"
-#include "core/progress.hpp"
 #include "data/found_boxes.hpp"
 #include "tasks/perception/tracking_task.hpp"
 #include "tasks/questions/asking.hpp"

@@ -1,5 +1,6 @@
 #include "tasks/questions/asking.hpp"
-#include "core/progress.hpp"
+
+#include "core/log.hpp"
 
 namespace reelmark::tasks {
 

@@ -8,6 +8,7 @@
 
 #include "core/csv.hpp"
 #include "core/files.hpp"
+#include "core/progress.hpp"
 #include "core/random.hpp"
 #include "nn/checkpoints/checkpoint.hpp"
 #include "video/writer.hpp"
@@ -81,13 +82,16 @@ class Scene {
 
 fs::path write_motion_videos(const fs::path& folder, int per_class, std::uint64_t seed) {
   std::string list = csv_line({"path", "label", "split"});
-  for (int label = 0; label < 24; ++label) {
+  constexpr int classes = 24;
+  Progress progress("generating", "videos", static_cast<std::size_t>(classes) * per_class);
+  for (int label = 0; label < classes; ++label) {
     const auto [heading, turn] = std::div(label, 3);
     const std::string name = fmt::format("{}-{}", 45 * heading, turns.at(turn));
     const char* split = std::array{"train", "val", "train", "test"}.at(label % 4);
     for (int i = 0; i < per_class; ++i) {
       const fs::path video = fmt::format("{}/{:03}.mp4", name, i);
       list += csv_line({video, name, split});
+      progress.advance();
       if (fs::exists(folder / video)) continue;
       Scene scene(heading * pi / 4, 0.4 * (turn - 1), RandomStream(seed, name, i));
       nn::write_safetensors((folder / "tracks" / video).replace_extension(".safetensors"),

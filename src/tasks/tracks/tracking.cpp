@@ -4,6 +4,7 @@
 
 #include "core/files.hpp"
 #include "core/pattern.hpp"
+#include "core/progress.hpp"
 #include "dist/messages.hpp"
 #include "engine/feature_maps.hpp"
 #include "engine/runner.hpp"
@@ -43,7 +44,9 @@ std::vector<Lookup> look_up(const Graph& graph, const Videos& videos, const fs::
   IdentityMemo memo(graph.cache());
   std::vector<Identity> identities(videos.size());
   std::vector<Lookup> found(videos.size());
+  Progress progress("finding tracks", "files", videos.size());
   parallel_for(videos.size(), track_lookup_threads, [&](std::size_t i) {
+    progress.advance();
     try {
       const fs::path path = find_track_file(folder, graph.dataset().videos[videos[i]]);
       identities[i] = memo.hash({&path, 1});

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "reelmark/core/layers.hpp"
+#include "reelmark/core/setting.hpp"
+#include "reelmark/core/text.hpp"
+
+// How this process was started, in a form that starts it again.
+namespace reelmark::app {
+
+// `words` are the program and its arguments. Any keys among them are hidden in the log from now on.
+void note_invocation(const Names& words);
+// Notes the environment variables that the job names, since they may have been set for this command alone.
+void note_variables_of(const Setting& job);
+
+// The command for a shell, with its launcher and variables. Keys are replaced by "[key]".
+std::string invocation();
+
+}  // namespace reelmark::app
