@@ -1,7 +1,7 @@
 # Each folder uses only those above it.
 reelmark_component(core HOT "csv|hash|random|text" WITHOUT "kernels/(table|bf16_layers)"
   LIBRARIES PkgConfig::xxhash tomlplusplus::tomlplusplus cpr::cpr PkgConfig::curl OpenSSL::Crypto
-  ICU::i18n ICU::uc)
+  ICU::i18n ICU::uc ZLIB::ZLIB)
 add_subdirectory(core/kernels)
 reelmark_component(video HOT . WITHOUT nvdec USES core LIBRARIES PkgConfig::FFmpeg PkgConfig::turbojpeg OpenSSL::Crypto)
 target_include_directories(reelmark_video SYSTEM INTERFACE "$<BUILD_INTERFACE:${FFmpeg_INCLUDE_DIRS}>")
@@ -11,7 +11,7 @@ if(REELMARK_CUDA)
   target_link_libraries(reelmark_video PRIVATE ${CMAKE_DL_LIBS})
 endif()
 reelmark_component(data USES core LIBRARIES ${MATIO_LIBRARY} simdjson::simdjson ICU::uc)
-reelmark_component(store USES data LIBRARIES HighFive::HighFive)
+reelmark_component(store USES data LIBRARIES HighFive::HighFive ICU::uc)
 reelmark_component(metrics HOT . USES data LIBRARIES ICU::i18n ICU::uc OpenSSL::Crypto)
 reelmark_component(report USES metrics LIBRARIES $<BUILD_INTERFACE:pantor::inja>)
 reelmark_component(nn TORCH HOT operators USES video LIBRARIES PkgConfig::FFmpeg)

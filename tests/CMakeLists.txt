@@ -24,7 +24,7 @@ set_source_files_properties(helpers/locations.cpp PROPERTIES COMPILE_DEFINITIONS
 
 # Few programs, since each takes a while to link; this one starts without loading LibTorch.
 sources_in(core_sources app core data metrics report slurm store video)
-list(FILTER core_sources EXCLUDE REGEX "/core/kernels/")
+list(FILTER core_sources EXCLUDE REGEX "/(core/kernels|app/features)/")
 add_executable(core_tests ${core_sources})
 target_link_libraries(core_tests PRIVATE
   test_helpers reelmark_report reelmark_store reelmark_video HighFive::HighFive
@@ -35,7 +35,7 @@ add_library(injector MODULE helpers/injector.cpp)
 set_target_properties(injector PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(core_tests injector reelmark)
 
-sources_in(torch_sources core/kernels engine models nn tasks train/augment)
+sources_in(torch_sources app/features core/kernels engine models nn tasks train/augment)
 add_executable(torch_tests dist/gpu_access_test.cpp dist/placement_test.cpp fuzz/mutations_test.cpp fuzz/parsers.cpp ${torch_sources})
 target_link_libraries(torch_tests PRIVATE test_helpers reelmark_app GTest::gtest_main)
 
@@ -86,7 +86,8 @@ endif()
 add_executable(race_tests EXCLUDE_FROM_ALL helpers/rank_main.cpp dist/group_test.cpp gpu/gpu_test.cpp)
 target_link_libraries(race_tests PRIVATE test_helpers reelmark_engine)
 target_precompile_headers(race_tests REUSE_FROM precompiled_torch)
-add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/parsers.cpp
+sources_in(feature_readers ${PROJECT_SOURCE_DIR}/src/app/features)
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/parsers.cpp ${feature_readers}
   ${PROJECT_SOURCE_DIR}/src/tasks/few_shot/episode_file.cpp ${PROJECT_SOURCE_DIR}/src/tasks/tracks/track_file.cpp)
 target_link_libraries(fuzzer PRIVATE test_helpers reelmark_report reelmark_store reelmark_video
   reelmark_nn -fsanitize=fuzzer)

@@ -1,11 +1,11 @@
 #include "app/datasets.hpp"
 
+#include "app/features/own_features.hpp"
 #include "app/tube_dataset.hpp"
+#include "core/bytes.hpp"
 #include "core/files.hpp"
 #include "data/audit.hpp"
 #include "data/dataset_paths.hpp"
-#include "data/labels.hpp"
-#include "data/rows.hpp"
 #include "data/tree_memo.hpp"
 #include "dist/messages.hpp"
 #include "store/feature_file.hpp"
@@ -25,18 +25,6 @@ struct SyntheticOptions {
   std::uint64_t seed =
       options.integer<std::uint64_t>("seed", 0, {}, "The seed that the videos are drawn from.");
 };
-
-struct FeatureFileOptions {
-  Options options;
-  const Setting* file = read_annotations_option(options, "The HDF5 feature file.");
-  LabelSpellings spellings{options};
-};
-
-Dataset read_feature_dataset(const Setting& settings) {
-  Dataset dataset = read_feature_list(settings.at("annotations").path());
-  merge_respelt_classes(dataset, settings);
-  return dataset;
-}
 
 void read_common_keys(const Options& options, const DatasetFormat& format, JobDataset& dataset) {
   dataset.max_failed = options.with_default("The job's")
@@ -70,18 +58,45 @@ Setting write_synthetic(const Setting& settings, const fs::path& cache, const Gr
   return parse_toml("annotations = " + to_text(list.string()) + tracks, settings.origin, {}, false);
 }
 
+void read_from_file(JobDataset& dataset) {
+  const fs::path& file = dataset.feature_file;
+  dataset.read_features = [file, before = FileStat({file})](const Videos& rows, bool steps) {
+    Steps features = steps ? read_steps(file, rows) : Steps{.values = read_mean_features(file, rows)};
+    before.require_unchanged();
+    return features;
+  };
+}
+
+// Collective. Only the root opens the files, of which there may be one for each video.
+void hold_in_memory(JobDataset& dataset, TreeMemo& tree, const Group& world) {
+  const TreeMemoScope scope(tree);
+  auto [columns, values] = from_root(world, [&] {
+    Matrix read = read_own_features(dataset.settings);
+    return std::pair(read.columns, std::move(read.values));
+  });
+  const std::string source = dataset.dataset.source.string();
+  if (values.size() != columns * dataset.dataset.videos.size())
+    fail<InputError>("{}: changed while it was read", source);
+  const Digest content = digest_of(bytes_of(std::span(values)));
+  std::ranges::fill(dataset.identities, JobDataset::Identity{.key = content, .content = content});
+  const auto all = std::make_shared<const std::vector<float>>(std::move(values));
+  dataset.read_features = [all, width = columns, source](const Videos& rows, bool steps) {
+    if (steps)
+      fail<InputError>("{}: the matcher needs steps, which only an HDF5 file with /steps can give", source);
+    Matrix chosen(rows.size(), width);
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      std::ranges::copy(std::span(*all).subspan(rows[i] * width, width), chosen.row(i).begin());
+    return Steps{.values = std::move(chosen)};
+  };
+}
+
 }  // namespace
 
 const std::vector<DatasetFormat>& all_dataset_formats() {
   static std::once_flag once;
   std::call_once(once, [] {
     register_dataset_format(ucf101_24_format());
-    register_dataset_format(
-        {.name = "features",
-         .summary =
-             "Features in an HDF5 file, from `reelmark extract` or from another program. It takes no model.",
-         .schema = schema_of<FeatureFileOptions>(),
-         .read = read_feature_dataset});
+    register_dataset_format(features_format());
     register_dataset_format(
         {.name = "synthetic",
          .summary = "Small videos that Reelmark draws itself and keeps in the cache, for trying things out.",
@@ -122,14 +137,8 @@ JobDataset open_dataset(const Setting& settings, double default_max_failed, cons
       if (!fs::exists(list.path())) list.reject(fmt::format("{} does not exist", list.path().string()));
     }
   }
-  if (holds_features(settings)) {
-    const fs::path file = settings.at("annotations").path();
-    opened.read_features = [file, before = FileStat({file})](const Videos& rows, bool steps) {
-      Steps features = steps ? read_steps(file, rows) : Steps{.values = read_mean_features(file, rows)};
-      before.require_unchanged();
-      return features;
-    };
-  }
+  if (holds_features(settings)) opened.feature_file = feature_file_of(settings).value_or("");
+  if (!opened.feature_file.empty()) read_from_file(opened);
   const Setting keys = format.name == "synthetic" ? write_synthetic(settings, cache, world) : settings;
   if (const Setting* tracks = keys.find("tracks"); tracks != nullptr && format.name == "synthetic")
     opened.settings.children.push_back(*tracks);
@@ -151,6 +160,7 @@ JobDataset open_dataset(const Setting& settings, double default_max_failed, cons
   if (!opened.frame_rate) opened.frame_rate = opened.dataset.frame_rate;
   opened.published = match_published_split(opened.dataset);
   opened.identities.resize(opened.dataset.videos.size());
+  if (holds_features(settings) && opened.feature_file.empty()) hold_in_memory(opened, tree, world);
   return opened;
 }
 

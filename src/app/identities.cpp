@@ -64,7 +64,7 @@ void identify(JobDataset& source, const Plan& plan, const std::shared_ptr<VideoM
 
 void identify_rows(JobDataset& source, IdentityMemo& memo, const Group& world) {
   const Digest content = from_root(world, [&] {
-    const Identity file = memo.hash({&source.dataset.source, 1});
+    const Identity file = memo.hash({&source.feature_file, 1});
     memo.remember({&file, 1});
     return file.content;
   });
@@ -98,11 +98,8 @@ void identify_videos(Plan& plan, IdentityMemo& memo, const Group& world) {
   const auto video_memo =
       std::make_shared<VideoMemo>(cache, from_root(world, [&] { return read_memos(cache); }));
   for (JobDataset& source : plan.datasets) {
-    if (source.holds_features()) {
-      identify_rows(source, memo, world);
-    } else {
-      identify(source, plan, video_memo, world);
-    }
+    if (!source.feature_file.empty()) identify_rows(source, memo, world);
+    if (!source.holds_features()) identify(source, plan, video_memo, world);
   }
   if (!world.is_root()) return;
   const Progress progress("looking for leaks");

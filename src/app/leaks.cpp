@@ -60,8 +60,11 @@ class DatasetAudit {
     }
     identities_.resize(source_.dataset.videos.size());
     try {
-      const std::vector<Digest> digests = row_digests(source_.dataset.source, source_.needed);
-      for (std::size_t i = 0; i < digests.size(); ++i) identities_[source_.needed[i]] = digests[i];
+      const bool is_in_file = !source_.feature_file.empty();
+      const auto in_file =
+          is_in_file ? row_digests(source_.feature_file, source_.needed) : std::vector<Digest>();
+      for (std::size_t i = 0; i < source_.needed.size(); ++i)
+        identities_[source_.needed[i]] = is_in_file ? in_file[i] : source_.row_digest(source_.needed[i]);
     } catch (const InputError& error) {
       findings_.push_back({.text = error.what()});
     }
@@ -89,6 +92,10 @@ class DatasetAudit {
       finding.text += fmt::format(
           "; take them out of the list, or set datasets.{}.allow_leaks = true to get rows that are marked",
           source_.name);
+      if (finding.text.find("a source video") != std::string::npos && source_.dataset.benchmark.empty() &&
+          source_.settings.find("group_pattern") == nullptr)
+        finding.text += fmt::format(". If their names only look alike, set datasets.{}.group_pattern = false",
+                                    source_.name);
     }
     findings_.push_back(std::move(finding));
   }

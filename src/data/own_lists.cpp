@@ -1,6 +1,7 @@
 #include "data/own_lists.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
+#include <set>
 
 #include "core/json_lines.hpp"
 #include "data/tree_memo.hpp"
@@ -17,7 +18,8 @@ const std::vector<std::pair<std::string, std::string>> own_columns = {
     {"split", "the split, which is `train`, `val` or `test`"},
     {"id", "each video's unique id"},
     {"start", "the second at which a segment starts"},
-    {"end", "the second at which a segment ends"}};
+    {"end", "the second at which a segment ends"},
+    {"group", "the recording or subject, whose clips stay together"}};
 // The first of these names that a list has is its column of paths. Hugging Face's video folders use
 // file_name.
 const Names path_columns = {"path",       "file_name", "video_file_name",
@@ -157,7 +159,7 @@ void name_columns(CsvTable& table, const fs::path& file, const Setting& columns)
     if (name == names.end() && own == "path")
       fail<InputError>("{}: has no 'path' column; name it in the dataset's columns.path", file.string());
     if (name == names.end()) {
-      if (own != "id") absent.push_back(own);
+      if (own != "id" && own != "group") absent.push_back(own);
     } else if (const std::string other = std::exchange(named[*table.column(*name)], own); !other.empty()) {
       columns.reject(fmt::format("'{}' would be both {} and {}; set one to false", *name, other, own));
     }
@@ -190,6 +192,21 @@ Setting read_columns_option(const Options& options) {
   });
   columns.key = options.table().key.empty() ? key : options.table().key + '.' + key;
   return columns;
+}
+
+std::vector<fs::path> metadata_files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  const auto add = [&](const fs::path& holder) {
+    for (const char* name : {"metadata.csv", "metadata.jsonl"}) {
+      if (std::error_code ignored; fs::exists(holder / name, ignored)) files.push_back(holder / name);
+    }
+  };
+  add(folder);
+  for (const fs::path& above : {folder, folder / "data"}) {
+    if (!files.empty() || !is_directory(above)) break;
+    for (const fs::path& inner : std::set<fs::path>(fs::directory_iterator(above), {})) add(inner);
+  }
+  return files;
 }
 
 std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& videos, const Setting& columns,

@@ -21,11 +21,6 @@ std::optional<std::pair<dev_t, ino_t>> folder_identity(const fs::path& path) {
   return std::pair(status.st_dev, status.st_ino);
 }
 
-bool is_picture(const fs::path& file) {
-  const std::string extension = lower_case(file.extension().string());
-  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
-}
-
 // How many of the folders above two paths agree. Kinetics' are spelt with spaces or with underscores.
 int shared_folders(const fs::path& left, const fs::path& right) {
   const auto plain = [](const fs::path& folder) {
@@ -110,7 +105,7 @@ TreeWalk::Holds TreeWalk::list(const std::string& folder) {
       if (has_video_extension(name)) {
         paths.push_back(folder + name);
         holds = Holds::videos;
-      } else if (is_picture(name)) {
+      } else if (has_picture_extension(name)) {
         holds = std::max(holds, Holds::frames);
       } else if (entry.is_symlink() || entry.is_directory()) {
         inner.push_back(folder + name);

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
+#include "core/pattern.hpp"
 #include "reelmark/core/text.hpp"
 
 namespace reelmark::data {
@@ -18,14 +18,22 @@ bool fits(std::string_view text, std::string_view pattern) {
   });
 }
 
-}  // namespace
-
-bool has_video_extension(std::string_view name) {
-  constexpr auto known =
-      std::to_array<std::string_view>({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"});
+bool has_extension(std::string_view name, std::initializer_list<std::string_view> known) {
   const std::size_t dot = name.rfind('.');
   const auto ends_it = [&](std::string_view extension) { return fits(name.substr(dot), extension); };
   return dot != std::string_view::npos && std::ranges::any_of(known, ends_it);
+}
+
+}  // namespace
+
+bool has_video_extension(std::string_view name) {
+  return has_extension(name, {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"});
+}
+
+bool has_picture_extension(std::string_view name) { return has_extension(name, {".jpg", ".jpeg", ".png"}); }
+
+bool has_array_extension(std::string_view name) {
+  return has_extension(name, {".npy", ".npz", ".pt", ".pth", ".pkl", ".safetensors", ".h5", ".hdf5"});
 }
 
 std::string_view video_stem(std::string_view path) {
@@ -47,6 +55,15 @@ std::string ucf_group(std::string_view path) {
   const bool is_ucf = stem.starts_with("v_") && stem.size() > ending.size() &&
                       fits(stem.substr(stem.size() - ending.size()), ending);
   return is_ucf ? std::string(stem.substr(0, stem.rfind('_'))) : "";
+}
+
+std::string recording_in(std::string_view path) {
+  static const Pattern clip(
+      R"((?is)(.+?)(?:[ ._-]+(?:sub)?(?:clip|seg|segment|scene|part|chunk|shot)[ _-]*[0-9]+)"
+      R"(|(?<=^.{11})_[0-9]{6}_[0-9]{6})"
+      R"(|_[fhul]_(?:cm|nm)_np[0-9]+_(?:fr|ba|le|ri)_(?:goo|med|bad)_[0-9]+)(?:\.[a-z0-9]+)*)");
+  const std::optional<Names> found = clip.match(video_stem(path));
+  return found ? (*found)[1] : "";
 }
 
 std::string NtuName::group() const { return fmt::format("P{:03}", subject); }

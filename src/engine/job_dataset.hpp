@@ -39,7 +39,9 @@ struct JobDataset {
   Setting settings;
   Dataset dataset;
   std::optional<SplitMatch> published;
-  // Set if the dataset is a feature file.
+  // The HDF5 file that the rows are read from. Empty for videos, and for features that are held in memory.
+  std::filesystem::path feature_file;
+  // Set if the dataset holds features.
   std::function<Steps(const Videos& rows, bool steps)> read_features;
   std::optional<double> frame_rate;
   bool allow_damaged = false;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
+
+#include "metrics/clustered.hpp"
 
 namespace reelmark::metrics {
 namespace {
@@ -29,9 +32,39 @@ double mean_accuracy(std::span<const std::int32_t> correct, std::span<const std:
   return mean;
 }
 
+// How many times larger the variance of a top-k rate is than for independent videos, and at least 1.
+double design_effect(std::span<const int> places, std::span<const int> groups, int top) {
+  const auto videos = static_cast<double>(places.size());
+  const double rate =
+      static_cast<double>(std::ranges::count_if(places, [&](int place) { return place < top; })) / videos;
+  std::map<int, std::pair<double, double>> residuals_and_sizes;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    residuals_and_sizes[groups[i]].first += (places[i] < top ? 1 : 0) - rate;
+    residuals_and_sizes[groups[i]].second += 1;
+  }
+  if (residuals_and_sizes.size() == places.size()) return 1;
+  double between = 0;
+  double largest = 0;  // If each recording's clips were all right or all wrong.
+  for (const auto& [group, sums] : residuals_and_sizes) {
+    between += sums.first * sums.first;
+    largest += sums.second * sums.second / videos;
+  }
+  // With a perfect score or a single recording, the data cannot show how alike the clips are.
+  const auto count = static_cast<double>(residuals_and_sizes.size());
+  if (rate == 0 || rate == 1 || count == 1) return largest;
+  return std::clamp(between * count / (count - 1) / (videos * rate * (1 - rate)), 1.0, largest);
+}
+
 }  // namespace
 
 std::vector<Metric> classification_metrics(std::span<const int> labels, std::span<const int> places) {
+  std::vector<int> groups(labels.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  return clustered_classification_metrics(labels, places, groups);
+}
+
+std::vector<Metric> clustered_classification_metrics(std::span<const int> labels, std::span<const int> places,
+                                                     std::span<const int> groups) {
   struct Tally {
     double hits = 0;
     double videos = 0;
@@ -53,10 +86,12 @@ std::vector<Metric> classification_metrics(std::span<const int> labels, std::spa
     return static_cast<double>(std::ranges::count_if(places, [&](int place) { return place < top; })) /
            videos;
   };
+  const double effect = design_effect(places, groups, 1);
   // A mean over classes is as noisy as a plain rate over classes^2 / sum(1 / size) videos.
-  return {with_wilson_interval("accuracy", within(1), videos),
-          with_wilson_interval("top5", within(5), videos),
-          with_wilson_interval("mean_per_class", recalls / classes, classes * classes / inverse_sizes)};
+  return {
+      with_wilson_interval("accuracy", within(1), videos / effect),
+      with_wilson_interval("top5", within(5), videos / design_effect(places, groups, 5)),
+      with_wilson_interval("mean_per_class", recalls / classes, classes * classes / inverse_sizes / effect)};
 }
 
 Metric rate_metric(std::string name, std::size_t hits, std::size_t trials) {

@@ -1,10 +1,13 @@
 #include "store/feature_export.hpp"
 
 #include <numeric>
+#include <set>
 
 #include "core/bytes.hpp"
 #include "core/faults.hpp"
+#include "core/indices.hpp"
 #include "core/progress.hpp"
+#include "data/groups.hpp"
 #include "store/hdf5.hpp"
 #include "store/npy.hpp"
 #include "store/window_file.hpp"
@@ -134,6 +137,9 @@ void describe_videos(HighFive::File& target, const FeatureExport& what) {
   target.createDataSet("labels", labels);
   target.createDataSet("classes", what.dataset.classes);
   target.createDataSet("split", splits);
+  // Without them, folds of the exported features would part the clips of a recording.
+  const std::vector<int> groups = group_numbers(what.dataset, indices_below(ids.size()));
+  if (std::set(groups.begin(), groups.end()).size() < groups.size()) target.createDataSet("groups", groups);
   Names failed;
   for (const Video& video : what.failed) failed.push_back(video.id);
   target.createDataSet("failed", failed);

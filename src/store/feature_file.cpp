@@ -8,6 +8,7 @@
 #include "core/bytes.hpp"
 #include "core/indices.hpp"
 #include "core/json_checks.hpp"
+#include "data/own_dataset.hpp"
 #include "store/checksummed.hpp"
 #include "store/hdf5.hpp"
 #include "store/window_file.hpp"
@@ -32,7 +33,6 @@ class FeatureFile {
     if (shape_.size() < axes || shape_.size() > axes + 1 || std::ranges::count(shape_, 0) > 0)
       reject(array_, fmt::format("has shape {}; expected {}", shape_,
                                  axes == 2 ? "[N, D] or [N, views, D]" : "[N, T, D] or [N, views, T, D]"));
-    require_stored(array_);
   }
 
   [[noreturn]] void reject(std::string_view name, std::string_view cause) const {
@@ -52,27 +52,17 @@ class FeatureFile {
     return found.read<Value>();
   }
 
-  // Fixed-length strings, which is how h5py stores NumPy's, come padded.
   Names strings(const std::string& name) const {
     const HighFive::DataSet data = get(name);
-    Names values;
-    if (data.getElementCount() == 0) return values;
-    if (data.getDataType().getClass() == HighFive::DataTypeClass::Integer) {
-      for (const auto number : data.read<std::vector<std::int64_t>>())
-        values.push_back(std::to_string(number));
-    } else if (data.getDataType().getClass() == HighFive::DataTypeClass::String) {
-      for (const std::string& text : data.read<Names>()) values.push_back(text.substr(0, text.find('\0')));
-    } else {
+    if (data.getElementCount() > 0 && data.getDataType().getClass() == HighFive::DataTypeClass::Float)
       reject(name, "must hold strings");
-    }
-    return values;
+    return texts_in(data);
   }
 
   std::vector<int> labels(std::size_t class_count) const {
     const HighFive::DataSet data = per_video("labels");
     if (data.getDataType().getClass() == HighFive::DataTypeClass::String)
       reject("labels", "must hold integers");
-    require_stored("labels");
     std::vector<double> numbers(shape_[0]);
     data.read_raw(numbers.data(), HighFive::create_datatype<double>());
     std::vector<int> labels;
@@ -179,16 +169,10 @@ class FeatureFile {
     return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
   }
 
-  void require_stored(const std::string& name) const {
-    if (lacks_storage(get(name))) reject(name, "has rows that were never written");
-  }
-
   HighFive::DataSet get(const std::string& name) const {
     if (!has(name)) reject(name, "is missing");
     HighFive::DataSet data = file_.getDataSet(name);
-    if (H5Pall_filters_avail(data.getCreatePropertyList().getId()) == 0)
-      reject(name,
-             "is compressed with a filter that needs a plug-in, such as lzf; save it with gzip or none");
+    if (const std::string cause = why_unreadable(data); !cause.empty()) reject(name, cause);
     return data;
   }
 
@@ -226,6 +210,18 @@ bool is_hdf5_file(const fs::path& file) {
   return input.size() >= 8 && input.read(0, 8) == "\x89HDF\r\n\x1a\n";
 }
 
+bool is_feature_file(const fs::path& file) {
+  return is_regular_file(file) && is_hdf5_file(file) && reading_hdf5(file, [](const HighFive::File& opened) {
+           if (opened.exist("windows") || opened.exist("steps")) return true;
+           const bool has_classes_by_number =
+               (opened.exist("labels") &&
+                opened.getDataSet("labels").getDataType().getClass() != HighFive::DataTypeClass::String) ||
+               (opened.exist("targets") && opened.getObjectType("targets") == HighFive::ObjectType::Group);
+           return has_classes_by_number && opened.exist("features") && opened.exist("ids") &&
+                  opened.exist("split");
+         });
+}
+
 Dataset read_feature_list(const fs::path& file) {
   return reading_features(file, [&](const FeatureFile& features) {
     constexpr std::size_t max_classes = INT_MAX;
@@ -254,6 +250,12 @@ Dataset read_feature_list(const fs::path& file) {
     }
     Dataset dataset = builder.finish(file, classes);
     dataset.multi_label = is_multi_label;
+    // Beside stated splits, another program's /groups may mean anything.
+    if (features.has("groups") && !has_splits(dataset)) {
+      features.per_video("groups");
+      const Names groups = features.strings("groups");
+      for (std::size_t row = 0; row < groups.size(); ++row) dataset.videos[row].group = groups[row];
+    }
     if (const auto name = features.attribute<std::string>("benchmark", HighFive::DataTypeClass::String)) {
       dataset.benchmark = name->substr(0, name->find('\0'));
       dataset.fold = features.attribute<int>("fold", HighFive::DataTypeClass::Integer).value_or(1);

@@ -11,6 +11,9 @@ namespace reelmark::store {
 
 constexpr int feature_file_format = 1;
 
+// Whether a file has this layout, and is not just any HDF5 file with features.
+bool is_feature_file(const std::filesystem::path& file);
+
 // The readers throw InputError, naming the file and the dataset at fault.
 Dataset read_feature_list(const std::filesystem::path& file);
 

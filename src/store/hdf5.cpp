@@ -106,6 +106,33 @@ bool lacks_storage(const HighFive::DataSet& data) {
   return stored < needed;
 }
 
+std::string why_unreadable(const HighFive::DataSet& data) {
+  if (H5Pall_filters_avail(data.getCreatePropertyList().getId()) == 0)
+    return "is compressed with a filter that needs a plug-in, such as lzf; save it with gzip or none";
+  return data.getElementCount() > 0 && lacks_storage(data) ? "has rows that were never written" : "";
+}
+
+Names texts_in(const HighFive::DataSet& data) {
+  const std::size_t count = data.getElementCount();
+  const HighFive::DataTypeClass type = data.getDataType().getClass();
+  Names texts;
+  const auto add_numbers = [&]<class Number>(std::vector<Number> numbers) {
+    data.read_raw(numbers.data(), HighFive::create_datatype<Number>());
+    for (const Number number : numbers) texts.push_back(fmt::to_string(number));
+  };
+  if (count == 0) return texts;
+  if (type == HighFive::DataTypeClass::String) {
+    // Fixed-length strings, which is how h5py stores NumPy's, come padded.
+    for (const std::string& text : data.reshapeMemSpace({count}).read<Names>())
+      texts.push_back(text.substr(0, text.find('\0')));
+  } else if (type == HighFive::DataTypeClass::Float) {
+    add_numbers(std::vector<double>(count));
+  } else {
+    add_numbers(std::vector<std::int64_t>(count));
+  }
+  return texts;
+}
+
 FillValue::FillValue(const HighFive::DataSet& data) {
   const HighFive::DataSetCreateProps properties = data.getCreatePropertyList();
   H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;

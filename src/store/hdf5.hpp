@@ -8,6 +8,7 @@
 #include "core/files.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/layers.hpp"
+#include "reelmark/core/text.hpp"
 
 namespace reelmark::store {
 
@@ -51,6 +52,12 @@ class HalfType : public HighFive::DataType {
 
 // Whether part of the dataset has no storage allocated, and so was certainly never written.
 bool lacks_storage(const HighFive::DataSet& data);
+
+// The rest of a sentence that says why the values cannot be trusted or decoded. Empty if they can.
+std::string why_unreadable(const HighFive::DataSet& data);
+
+// Strings or numbers, as text.
+Names texts_in(const HighFive::DataSet& data);
 
 // Detects rows that were never written, as when a program stopped before it had filled a dataset. They read
 // as the fill value, which is 0 by default. A network's output is never all the fill value.

@@ -3,11 +3,13 @@
 #include <ATen/ATen.h>
 #include <spdlog/spdlog.h>
 
+#include "app/features/own_features.hpp"
 #include "data/class_scores.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/found_boxes.hpp"
 #include "data/published_splits.hpp"
 #include "data/stand_ins.hpp"
+#include "data/tree_memo.hpp"
 #include "helpers/exported.hpp"
 #include "metrics/scorers/answers.hpp"
 #include "metrics/scorers/scoring.hpp"
@@ -98,6 +100,37 @@ void Parsers::add_stored() {
   for (const fs::path& file : files_in(here_ / "run/outcomes", ".json")) add(file, report);
 }
 
+void Parsers::add_own_data() {
+  fs::copy(fixture("own_features"), here_ / "own", fs::copy_options::recursive);
+  const auto features = [&](const std::string& file, const Names& others = {}) {
+    Names files = others;
+    files.push_back(file);
+    const Setting settings = parse_toml("annotations = " + to_text(files), "job.toml", here_ / "own");
+    add("own/" + file, [settings](const fs::path&) {
+      features_format().read(settings);
+      read_own_features(settings);
+    });
+  };
+  for (const char* file :
+       {"compressed.npz", "one_hot.npz", "lists.pt", "nested.pt", "pickled.pkl", "plain.safetensors"})
+    features(file);
+  features("features.npy", {"labels.npy"});
+  for (const char* labels : {"labels.npy", "objects.npy", "table.csv", "savetxt.txt"})
+    features(labels, {"features.npy"});
+
+  // Each line is the path of a file.
+  add(here_.write("tree.txt",
+                  "set/train/a/x_clip1.mp4\nset/train/b/y/1.mp4\nset/val/a/2.mp4\nset/test/1.jpg\n"),
+      [this](const fs::path& file) {
+        const std::string text = read_text(file);
+        TreeMemo memo;
+        for (const std::string_view line : lines_of(text))
+          memo.walks[here_.path() / "own"].emplace_back(line);
+        const TreeMemoScope scope(memo);
+        folders_format().read(here_.toml("videos = 'own'\nscored_split = 'val'"));
+      });
+}
+
 // The archive's CRCs are not checked, so that changes reach its JSON. Nothing is run.
 void Parsers::add_exported() {
   const auto graph_of = [](const fs::path& file) {
@@ -177,6 +210,7 @@ Parsers::Parsers() {
   add_answers();
   add_lists();
   add_stored();
+  add_own_data();
   add(here_.write("job.toml",
                   "preset = 'severe'\nstride = 4\nresize = [128, 171]\nmean = [0.4, 0.5, 0.6]\n[a.b]\nc = [{ "
                   "d = '${HOME}/x' }]\n"),

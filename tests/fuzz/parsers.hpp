@@ -26,6 +26,7 @@ class Parsers {
   void add(const fs::path& file, const std::function<void(const fs::path&)>& read);
   void add_lists();
   void add_stored();
+  void add_own_data();
   void add_exported();
   void add_scored();
   void add_answers();

@@ -29,9 +29,9 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 RunSummary dispatch(const Names& arguments, const Group& world) {
-  const std::vector<Command> commands = {run_command(),     extract_command(), check_command(),
-                                         score_command(),   report_command(),  compare_command(),
-                                         inspect_command(), cache_command(),   keys_command()};
+  const std::vector<Command> commands = {
+      eval_command(),   run_command(),     extract_command(), check_command(), score_command(),
+      report_command(), compare_command(), inspect_command(), cache_command(), keys_command()};
   if (arguments.empty()) fail<InputError>("no command was given\n\n{}", overview(commands));
   const std::string& name = arguments[0];
   if (name == "--help" || name == "-h" || name == "help") return {.text = overview(commands)};
@@ -86,7 +86,7 @@ ExitCode run_program(const Names& words) {
   set_verbosity(take_verbosity(arguments));
   note_invocation(words);
   const std::string command = arguments.empty() ? "" : arguments[0];
-  const bool computes = command == "run" || command == "extract";
+  const bool computes = command == "eval" || command == "run" || command == "extract";
   const bool runs_job = computes || command == "check";
   if (runs_job) catch_stop_signals();
   if (computes) catch_fatal_gpu_faults();

@@ -15,6 +15,7 @@ struct Command {
   RunSummary (*run)(const Names& arguments, const Group& world);
 };
 
+Command eval_command();
 Command run_command();
 Command extract_command();
 Command check_command();

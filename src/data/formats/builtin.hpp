@@ -70,6 +70,7 @@ DatasetFormat epic100_format();
 DatasetFormat few_shot_format();
 DatasetFormat finegym_format();
 DatasetFormat finegym_few_shot_format();
+DatasetFormat folders_format();
 DatasetFormat hmdb51_format();
 DatasetFormat kinetics400_format();
 DatasetFormat ntu60_format();

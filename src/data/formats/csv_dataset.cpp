@@ -1,6 +1,7 @@
 #include <cmath>
 #include <set>
 
+#include "data/class_folders.hpp"
 #include "data/formats/builtin.hpp"
 #include "data/own_lists.hpp"
 #include "data/tree_memo.hpp"
@@ -16,14 +17,7 @@ struct CsvOptions {
                      "The folder that the lists' paths are relative to. By default it is each list's own "
                      "folder."};
   Setting columns = read_columns_option(options);
-  LabelSpellings spellings{options};
-  const Setting* unlabelled = options.declare(
-      {.key = "unlabelled",
-       .help = "The labels that mean that a video has none, such as `\"-1\"`. With `false`, a label such as"
-               " `-1` or `NaN` is a class.",
-       .values = "A label, a list of labels, or `false`",
-       .is_list = true,
-       .fallback_text = "Such a label is an error"});
+  OwnOptions own{options};
 };
 
 struct OwnList {
@@ -34,26 +28,14 @@ struct OwnList {
   std::vector<CsvRecord> rows;
 };
 
-// A folder stands for Hugging Face's metadata files, in it or else in its folders.
 std::vector<fs::path> list_files_of(const Setting& annotations) {
   std::vector<fs::path> files;
-  const auto add_metadata = [&](const fs::path& folder) {
-    for (const char* name : {"metadata.csv", "metadata.jsonl"}) {
-      if (std::error_code ignored; fs::exists(folder / name, ignored)) files.push_back(folder / name);
-    }
-  };
   for (const Setting& item : annotations.items()) {
     const fs::path path = item.path();
-    if (!is_directory(path)) {
-      files.push_back(path);
-      continue;
-    }
-    const std::size_t before = files.size();
-    add_metadata(path);
-    if (files.size() > before) continue;
-    for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(path), {})) add_metadata(folder);
-    if (files.size() == before)
+    const std::vector<fs::path> found = is_directory(path) ? metadata_files_in(path) : std::vector{path};
+    if (found.empty())
       item.reject(fmt::format("{} is a folder without a metadata.csv; name the list itself", path.string()));
+    files.insert(files.end(), found.begin(), found.end());
   }
   if (files.empty()) annotations.reject("names no list");
   return files;
@@ -61,16 +43,21 @@ std::vector<fs::path> list_files_of(const Setting& annotations) {
 
 bool states_splits(const OwnList& list) { return list.rows.empty() || list.rows[0].columns->column("split"); }
 
-// Each of several lists is one split. Toolboxes score their list `val` where they have no list `test`.
+// Each of several lists is one split.
 void name_splits(std::vector<OwnList>& lists, const Setting& annotations) {
   for (OwnList& list : lists) {
     if (states_splits(list)) continue;
-    const std::optional<Split> split = split_named_in(list.file);
+    std::optional<Split> split = split_named_in(list.file);
+    if (!split) split = split_of_folder(list.file.parent_path().filename());
     if (!split)
       annotations.reject(fmt::format(
           "{} has no 'split' column, and its name is not one of train, val and test", list.file.string()));
     list.split = *split;
   }
+}
+
+// Toolboxes score their list `val` where they have no list `test`.
+void score_the_last_split(std::vector<OwnList>& lists) {
   if (std::ranges::count(lists, Split::test, &OwnList::split) > 0) return;
   for (OwnList& list : lists) {
     if (list.split == Split::val) list.split = Split::test;
@@ -88,6 +75,7 @@ std::vector<OwnList> read_own_lists(const CsvOptions& given, Names& problems) {
     folders.insert(videos);
   }
   if (lists.size() > 1) name_splits(lists, given.paths.annotations());
+  if (lists.size() > 1 && given.own.scored_split == nullptr) score_the_last_split(lists);
   // Each folder may have a 0001.mp4.
   if (folders.size() > 1) {
     for (OwnList& list : lists) list.id_prefix = list.videos.filename().string() + '/';
@@ -95,48 +83,13 @@ std::vector<OwnList> read_own_lists(const CsvOptions& given, Names& problems) {
   return lists;
 }
 
-// The classes of the lists' labels, sorted with numbers by value.
-class OwnLabels {
- public:
-  OwnLabels(const std::vector<OwnList>& lists, const CsvOptions& given) {
-    LabelSpellings spellings = given.spellings;
-    const Setting* blanks = given.unlabelled;
-    numbers_[""] = unlabelled;
-    if (blanks != nullptr && blanks->value != false) {
-      for (const Setting& blank : blanks->items()) numbers_[to_plain_text(blank.value)] = unlabelled;
-    }
-
-    std::map<std::string, Names, decltype(&natural_less)> written(&natural_less);
-    for (const OwnList& list : lists) {
-      for (const CsvRecord& row : list.rows) {
-        const std::string label = row["label"];
-        if (!numbers_.emplace(label, 0).second) continue;
-        if (blanks == nullptr) refuse_placeholder(label, row.place);
-        written[spellings.settle(label, row.place)].push_back(label);
-      }
-    }
-    for (const auto& [name, labels] : written) {
-      for (const std::string& label : labels) numbers_[label] = static_cast<int>(classes_.size());
-      classes_.push_back(name);
-    }
+std::vector<Line> labels_in(const std::vector<OwnList>& lists) {
+  std::vector<Line> labels;
+  for (const OwnList& list : lists) {
+    for (const CsvRecord& row : list.rows) labels.push_back({.place = row.place, .text = row["label"]});
   }
-
-  int number(const std::string& label) const { return numbers_.at(label); }
-  const Names& classes() const { return classes_; }
-
- private:
-  // What NumPy, pandas, R, spreadsheets and databases write for a missing value.
-  static void refuse_placeholder(const std::string& label, const std::string& place) {
-    static const Names placeholders = {"-1", "nan", "<na>", "na", "n/a", "#n/a", "null"};
-    if (std::ranges::count(placeholders, likeness_of(label)) == 0) return;
-    fail<InputError>(
-        R"({0}: does '{1}' mean no label? If so, set the dataset's unlabelled = "{1}", and if it is a class, unlabelled = false)",
-        place, label);
-  }
-
-  std::unordered_map<std::string, int> numbers_;
-  Names classes_;
-};
+  return labels;
+}
 
 Segment segment_in(const std::string& start, const std::string& end, const std::string& place) {
   Segment segment;
@@ -161,13 +114,28 @@ fs::path in_either_form(const fs::path& folder, const std::string& path) {
   return folder / path;
 }
 
+// Hugging Face takes the splits from the folders, if one metadata file lies above them all.
+void split_by_folders(Dataset& dataset, const fs::path& root) {
+  std::vector<Split> splits;
+  for (const Video& video : dataset.videos) {
+    std::optional<Split> split;
+    for (const fs::path& folder : video.path.lexically_relative(root).parent_path()) {
+      if (!split) split = split_of_folder(folder);
+    }
+    if (!split) return;
+    splits.push_back(*split);
+  }
+  if (std::set(splits.begin(), splits.end()).size() < 2) return;
+  for (std::size_t i = 0; i < splits.size(); ++i) dataset.videos[i].split = splits[i];
+}
+
 }  // namespace
 
 Dataset read_csv_dataset(const Setting& settings) {
   const CsvOptions given{Options(settings)};
   Listing listing;
   const std::vector<OwnList> lists = read_own_lists(given, listing.problems());
-  const OwnLabels labels(lists, given);
+  const OwnLabels labels(labels_in(lists), given.own);
   for (const OwnList& list : lists) {
     listing.add(list.rows, [&](const CsvRecord& row) {
       const std::string path = listed_path(row["path"]);
@@ -179,10 +147,19 @@ Dataset read_csv_dataset(const Setting& settings) {
                    .path = in_either_form(list.videos, path),
                    .segment = segment,
                    .label = labels.number(row["label"]),
-                   .split = split};
+                   .split = split,
+                   .group = row["group"]};
     });
   }
-  return listing.finish({.source = lists.back().file, .classes = labels.classes()});
+  Dataset dataset = listing.finish({.source = lists.back().file, .classes = labels.classes()});
+  const bool is_lone_metadata = lists.size() == 1 && lists[0].file.stem() == "metadata";
+  if (is_lone_metadata && !states_splits(lists[0]) && given.columns.find("split") == nullptr)
+    split_by_folders(dataset, lists[0].videos);
+  // Beside stated splits, a column `group` may mean anything, such as an age group.
+  if (has_splits(dataset) && given.columns.find("group") == nullptr) {
+    for (Video& video : dataset.videos) video.group.clear();
+  }
+  return with_groups_and_splits(std::move(dataset), given.own);
 }
 
 DatasetFormat csv_format() {

@@ -7,6 +7,7 @@ namespace {
 
 std::vector<DatasetFormat>& registered_formats() {
   static std::vector<DatasetFormat> formats = {csv_format(),
+                                               folders_format(),
                                                ucf101_format(),
                                                hmdb51_format(),
                                                ntu60_format(),

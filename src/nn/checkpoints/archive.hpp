@@ -45,6 +45,9 @@ void verify_zip(std::string_view file);
 // torch.save's older format, which is five pickles and then the storages; or one plain pickle.
 Archive open_pickle_archive(std::string_view file);
 
+// Either of the two, told by content.
+Archive open_archive(std::string_view bytes);
+
 bool looks_like_safetensors(std::string_view bytes);
 bool is_lfs_pointer(std::string_view bytes);
 

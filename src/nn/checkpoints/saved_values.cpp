@@ -141,14 +141,6 @@ bool looks_like_zip(std::string_view bytes) {
   return bytes.starts_with("PK") && !looks_like_safetensors(bytes);
 }
 
-Archive open_archive(std::string_view bytes) {
-  if (bytes.starts_with("PK")) return open_zip_archive(bytes);
-  if (bytes.starts_with('\x80')) return open_pickle_archive(bytes);
-  if (bytes.empty()) fail<InputError>("is empty");
-  if (is_lfs_pointer(bytes)) fail<InputError>("is only a Git LFS pointer; run git lfs pull");
-  fail<InputError>("not a safetensors file, a torch.save file or a pickle of protocol 2 to 5");
-}
-
 template <class Read>
 auto naming_the_file(const fs::path& file, const Read& read) {
   try {
@@ -161,6 +153,14 @@ auto naming_the_file(const fs::path& file, const Read& read) {
 }
 
 }  // namespace
+
+Archive open_archive(std::string_view bytes) {
+  if (bytes.starts_with("PK")) return open_zip_archive(bytes);
+  if (bytes.starts_with('\x80')) return open_pickle_archive(bytes);
+  if (bytes.empty()) fail<InputError>("is empty");
+  if (is_lfs_pointer(bytes)) fail<InputError>("is only a Git LFS pointer; run git lfs pull");
+  fail<InputError>("not a safetensors file, a torch.save file or a pickle of protocol 2 to 5");
+}
 
 Contents contents_of(const fs::path& file) {
   const MappedFile mapped(file);

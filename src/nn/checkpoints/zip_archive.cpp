@@ -5,9 +5,9 @@ extern "C" {
 }
 
 #include <algorithm>
-#include <map>
 #include <memory>
 
+#include "core/zip.hpp"
 #include "nn/checkpoints/archive.hpp"
 #include "reelmark/core/error.hpp"
 
@@ -38,31 +38,6 @@ std::uint32_t zip_crc_of(std::string_view bytes) {
     release_neighbouring_pages(piece);
   }
   return ~crc;
-}
-
-// The CRC of each record, by its name within the archive's folder. LibTorch neither checks nor exposes them.
-std::map<std::string, std::uint64_t> listed_crcs(std::string_view file) {
-  const auto field = [&](std::size_t start, std::size_t offset, std::size_t width) {
-    std::string_view rest = file;
-    pickle::take(rest, start);
-    pickle::take(rest, offset);
-    return pickle::take_number(rest, width);
-  };
-  constexpr std::size_t zip64_locator_bytes = 20;
-  constexpr std::size_t entry_bytes = 46;
-  const std::size_t end = file.rfind("PK\5\6");
-  const std::size_t locator = end - zip64_locator_bytes;
-  const bool is_zip64 = locator < file.size() && file.substr(locator).starts_with("PK\6\7");
-  std::size_t entry = is_zip64 ? field(field(locator, 8, 8), 48, 8) : field(end, 16, 4);
-  std::map<std::string, std::uint64_t> crcs;
-  while (entry < file.size() && file.substr(entry).starts_with("PK\1\2")) {
-    const std::size_t extra_bytes = field(entry, 30, 2) + field(entry, 32, 2);
-    const std::string_view name =
-        file.substr(std::min(entry + entry_bytes, file.size()), field(entry, 28, 2));
-    if (!name.ends_with('/')) crcs.emplace(name.substr(name.find('/') + 1), field(entry, 16, 4));
-    entry += entry_bytes + name.size() + extra_bytes;
-  }
-  return crcs;
 }
 
 // LibTorch reads the directory. The records stay where they are, in the file.
@@ -142,9 +117,11 @@ Contents zip_contents(std::string_view file) {
 
 void verify_zip(std::string_view file) {
   Zip zip(file);
-  for (const auto& [name, crc] : listed_crcs(file)) {
+  // LibTorch neither checks nor exposes the CRCs.
+  for (const ZipEntry& entry : zip_entries(file)) {
+    const std::string name(entry.name.substr(entry.name.find('/') + 1));
     // torch.save writes zeros after torch.serialization.set_crc32_options(False).
-    if (crc != 0 && zip.has(name) && crc != zip.crc_of(name))
+    if (entry.crc != 0 && zip.has(name) && entry.crc != zip.crc_of(name))
       fail<InputError>("is damaged: the record '{}' does not match its CRC", name);
   }
 }

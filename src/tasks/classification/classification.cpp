@@ -2,6 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "data/groups.hpp"
+#include "metrics/clustered.hpp"
+
 namespace reelmark::tasks {
 namespace {
 
@@ -55,7 +58,7 @@ Scores classification_scores(const Dataset& dataset, const Videos& test,
     }
   }
   const std::size_t commonest = std::ranges::max(by_class(dataset, test), {}, std::ranges::size).size();
-  return {.metrics = classification_metrics(labels, places),
+  return {.metrics = clustered_classification_metrics(labels, places, group_numbers(dataset, test)),
           .outcomes = {{"kind", "videos"},
                        {"classes", dataset.classes},
                        {"ids", ids_of(dataset, test)},

@@ -9,7 +9,7 @@
 #include "engine/sharing.hpp"
 #include "metrics/ranking.hpp"
 #include "nn/ops/matrices.hpp"
-#include "tasks/classification/classification.hpp"
+#include "tasks/classification/cross_validation.hpp"
 
 namespace reelmark::tasks {
 namespace {
@@ -40,10 +40,9 @@ class GalleryTask : public Task {
 
   // Collective. Gives an answer for each test video. Threads call `answer` at the same time.
   template <class Answer>
-  static std::vector<Answer> answer_all(const Graph& graph, const Cluster& cluster,
+  static std::vector<Answer> answer_all(const Graph& graph, const Videos& gallery, const Videos& test,
+                                        const Cluster& cluster,
                                         const std::function<Answer(const Query&)>& answer) {
-    const Videos gallery = graph.train_videos();
-    const Videos test = graph.test_videos();
     if (gallery.empty() || test.empty()) fail("too few videos are left to compare");
     const std::vector<int> labels = labels_of(graph.dataset(), gallery);
 
@@ -90,13 +89,23 @@ class WeightedKnn final : public GalleryTask {
         neighbours_(options.integer<std::int64_t>("neighbours", 200, {.min = 1},
                                                   "How many of the nearest training videos vote.")),
         temperature_(options.number("temperature", 0.07, {1e-6, 1e6},
-                                    "A vote has the weight exp(cosine / temperature).")) {}
+                                    "A vote has the weight exp(cosine / temperature).")),
+        cross_validation_(options) {}
+
+  Evaluation open(const Dataset& dataset) override {
+    if (!cross_validation_.is_on()) return GalleryTask::open(dataset);
+    return {.videos = cross_validation_.open(dataset), .ranks = Evaluation::Ranks::all};
+  }
 
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     const std::size_t classes = graph.dataset().classes.size();
-    const std::vector<Prediction> predictions =
-        answer_all<Prediction>(graph, cluster, [&](const Query& query) { return vote(query, classes); });
-    return classification_scores(graph.dataset(), graph.test_videos(), predictions);
+    const auto classify = [&](const Videos& train, const Videos& test) {
+      return answer_all<Prediction>(graph, train, test, cluster,
+                                    [&](const Query& query) { return vote(query, classes); });
+    };
+    if (cross_validation_.is_on()) return cross_validation_.score(graph, classify);
+    const Videos test = graph.test_videos();
+    return classification_scores(graph.dataset(), test, classify(graph.train_videos(), test));
   }
 
  private:
@@ -117,6 +126,7 @@ class WeightedKnn final : public GalleryTask {
 
   std::int64_t neighbours_;
   double temperature_;
+  CrossValidation cross_validation_;
 };
 
 // Each test video ranks the training videos, and those of its class are the right ones.
@@ -144,7 +154,8 @@ class Retrieval final : public GalleryTask {
   Scores score(const Graph& graph, const Cluster& cluster) const override {
     std::vector<int> first_matches;
     std::vector<double> precisions;
-    for (const auto& [first, precision] : answer_all<Ranking>(graph, cluster, answer)) {
+    for (const auto& [first, precision] :
+         answer_all<Ranking>(graph, graph.train_videos(), graph.test_videos(), cluster, answer)) {
       first_matches.push_back(first);
       precisions.push_back(precision);
     }

@@ -1,6 +1,6 @@
 #include "core/bytes.hpp"
 #include "dist/messages.hpp"
-#include "tasks/classification/classification.hpp"
+#include "tasks/classification/cross_validation.hpp"
 #include "tasks/classification/subsets.hpp"
 
 namespace reelmark::tasks {
@@ -227,9 +227,12 @@ class LinearProbe final : public Task {
         schedule_{.batch_size = options.integer<std::size_t>("batch_size", 1024, {.min = 1},
                                                              "The most videos in one step, over all ranks."),
                   .seed = options.seed()},
-        grid_(read_grid(options)) {}
+        grid_(read_grid(options)),
+        cross_validation_(options) {}
 
   Evaluation open(const Dataset& dataset) override {
+    if (cross_validation_.is_on())
+      return {.videos = cross_validation_.open(dataset), .ranks = Evaluation::Ranks::group};
     require_both_splits(origin_, dataset);
     const Videos train = subset_.videos(dataset);
     require_trained_classes(origin_, dataset, train);
@@ -245,6 +248,7 @@ class LinearProbe final : public Task {
   }
 
   Scores score(const Graph& graph, const Cluster& cluster) const override {
+    if (cross_validation_.is_on()) return score_folds(graph, cluster);
     const Dataset& dataset = graph.dataset();
     const Videos train = graph.train_videos();
     const Videos val = graph.val_videos();
@@ -260,19 +264,37 @@ class LinearProbe final : public Task {
     const std::vector<Prediction> predictions = trainer.predict(best, test);
 
     Scores scores = classification_scores(dataset, test, predictions);
-    scores.chosen = {{"standardise", best.settings.standardise},
-                     {"learning_rate", best.settings.learning_rate},
-                     {"weight_decay", best.settings.weight_decay},
-                     {"epochs", trainer.epochs_for(train.size())}};
+    scores.chosen = chosen_of(best, trainer.epochs_for(train.size()));
     return scores;
   }
 
  private:
+  static Json chosen_of(const LinearHead& head, std::size_t epochs) {
+    return {{"standardise", head.settings.standardise},
+            {"learning_rate", head.settings.learning_rate},
+            {"weight_decay", head.settings.weight_decay},
+            {"epochs", epochs}};
+  }
+
+  // Each fold has a search of its own, so that its videos play no part in the choice.
+  Scores score_folds(const Graph& graph, const Cluster& cluster) const {
+    const ProbeTrainer trainer(graph, graph.test_videos(), epochs_, schedule_, cluster);
+    Json chosen = Json::array();
+    Scores scores = cross_validation_.score(graph, [&](const Videos& train, const Videos& test) {
+      const LinearHead best = trainer.search(grid_, train, {});
+      chosen.push_back(chosen_of(best, trainer.epochs_for(train.size())));
+      return trainer.predict(best, test);
+    });
+    scores.chosen["folds"] = std::move(chosen);
+    return scores;
+  }
+
   Setting origin_;
   TrainingSubset subset_;
   std::size_t epochs_;
   Schedule schedule_;
   HeadGrid grid_;
+  CrossValidation cross_validation_;
   mutable LinearHead audited_head_;
 };
 

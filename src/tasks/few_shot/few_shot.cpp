@@ -23,6 +23,9 @@ class FewShot final : public Task {
                        .value_or(all_queries))},
         episodes_(options.integer<std::size_t>("episodes", 10'000, {1, 10'000'000},
                                                "How many episodes are drawn.")),
+        min_class_size_(options.when(options.has("min_class_size"))
+                            .integer<std::size_t>("min_class_size", 1, {.min = 1},
+                                                  "Classes with fewer videos in the split are left out.")),
         matcher_(options.declare({.key = "matcher",
                                   .help = "How a query is compared with the examples.",
                                   .values = "A matcher's name, or a table with its `name` and keys",
@@ -48,8 +51,7 @@ class FewShot final : public Task {
 
   Evaluation open(const Dataset& dataset) override {
     const Setting& origin = options_.table();
-    const Videos listed =
-        episode_file_ ? replay(episode_file_->path(), dataset) : dataset.labelled(parse_split(split_));
+    const Videos listed = episode_file_ ? replay(episode_file_->path(), dataset) : pool_in(dataset);
     if (listed.empty()) origin.reject(lack_of_videos(dataset, split_));
     if (const auto problem = recorded_ ? std::nullopt : episode_shortage(dataset, listed, shape_, split_))
       origin.reject(*problem);
@@ -95,6 +97,15 @@ class FewShot final : public Task {
     options_.record("matcher", label);
     // The default matcher's settings are left out, so that rows keep their released hashes.
     options_.when(label != "prototype").record("matcher_settings", method_->settings());
+  }
+
+  Videos pool_in(const Dataset& dataset) const {
+    Videos pool = dataset.labelled(parse_split(split_));
+    const std::vector<Videos> classes = by_class(dataset, pool);
+    std::erase_if(pool, [&](std::size_t video) {
+      return classes[dataset.videos[video].label].size() < min_class_size_;
+    });
+    return pool;
   }
 
   // Takes the split, the shape and the count from the file, and returns its videos.
@@ -147,6 +158,7 @@ class FewShot final : public Task {
   std::string split_;
   EpisodeShape shape_;
   std::size_t episodes_;
+  std::size_t min_class_size_;
   const Setting* matcher_;
   std::unique_ptr<Method> method_;
   std::uint64_t seed_ = 0;
