@@ -100,6 +100,7 @@ RunSummary evaluate_and_write(Execution& job) {
 
   const auto reused = std::ranges::count_if(rows, &Row::reused);
   Json info = {{"provenance", provenance(job)}, {"work", job.work}};
+  if (plan.published) info["provenance"]["compare_with"] = plan.published->origin;
   info["work"].update({{"rows_evaluated", std::ssize(rows) - reused}, {"rows_reused", reused}});
   for (const auto& [key, count] : plan.workspace.requests->work().items())
     info["work"][key] = info["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();

@@ -12,20 +12,29 @@ std::size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+// "224" for one number or a square, and otherwise "224 × 320".
+std::string size_text(const Json& size) {
+  if (!size.is_array()) return to_plain_text(size);
+  return to_text(size.at(0)) + (size.at(0) == size.at(1) ? "" : " × " + to_text(size.at(1)));
+}
+
 }  // namespace
 
-std::string aligned(const std::vector<Names>& lines) {
+std::vector<Names> padded(std::vector<Names> lines) {
   std::vector<std::size_t> widths(lines[0].size());
   for (const Names& cells : lines) {
     for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], width_of(cells[i]));
   }
-  std::string text;
-  for (const Names& cells : lines) {
-    std::string line;
-    for (std::size_t i = 0; i < cells.size(); ++i)
-      line += cells[i] + std::string(widths[i] - width_of(cells[i]) + 2, ' ');
-    text += "  " + trimmed(line) + '\n';
+  for (Names& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) cells[i].append(widths[i] - width_of(cells[i]), ' ');
   }
+  return lines;
+}
+
+std::string aligned(const std::vector<Names>& lines) {
+  std::string text;
+  for (const Names& cells : padded(lines))
+    text += "  " + trimmed(fmt::to_string(fmt::join(cells, "  "))) + '\n';
   return text;
 }
 
@@ -43,6 +52,18 @@ std::string view_cell(const Json& view) {
   return view.contains("name") ? fmt::format("{} {}", to_plain_text(view["name"]), text) : text;
 }
 
+std::string view_text(const Json& view) {
+  if (view.empty()) return "";
+  std::string text = counted(view.at("frames"), "frame");
+  if (view.contains("stride")) text += " at stride " + to_text(view["stride"]);
+  if (view.contains("fps")) text += fmt::format(" at {:g} fps", view["fps"].get<double>());
+  if (view.contains("spread")) text += " over the whole video";
+  if (view.contains("order")) text += ", " + to_plain_text(view["order"]);
+  text += fmt::format(", {} × {} of {} px", counted(view.at("clips"), "clip"),
+                      counted(view.at("crops"), "crop"), size_text(view.at("crop")));
+  return view.contains("resize") ? text + ", resized to " + size_text(view["resize"]) : text;
+}
+
 std::string metric_text(std::string_view metric, double value, int digits) {
   return is_error_metric(metric) ? fmt::format("{:.{}f}", value, digits + 2)
                                  : fmt::format("{:.{}f}", 100 * value, digits);
@@ -51,9 +72,7 @@ std::string metric_text(std::string_view metric, double value, int digits) {
 std::string metric_cell(const Row& row, const std::string& name, bool with_interval) {
   const Metric* metric = row.find_metric(name);
   if (metric == nullptr) return "-";
-  const auto text = [&](double value) {
-    return metric_text(name, value, pool_interval(*metric) != nullptr ? 2 : 1);
-  };
+  const auto text = [&](double value) { return metric_text(name, value, digits_of(*metric)); };
   return text(metric->value) +
          (with_interval ? " [" + text(metric->low) + ", " + text(metric->high) + "]" : "");
 }

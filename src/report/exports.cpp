@@ -1,8 +1,7 @@
 // The leaderboard as Markdown, LaTeX and CSV.
 #include <fmt/ranges.h>
 
-#include <map>
-
+#include "report/escapes.hpp"
 #include "report/leaderboard.hpp"
 #include "report/results/results.hpp"
 
@@ -11,38 +10,13 @@ namespace {
 
 using Escape = std::string (*)(std::string_view);
 
-std::string escape_markdown(std::string_view text) {
-  std::string escaped;
-  for (const char character : text) {
-    if (std::string_view(R"(\`*_[]<>|&#~$!)").find(character) != std::string_view::npos) escaped += '\\';
-    escaped += std::iscntrl(static_cast<unsigned char>(character)) != 0 ? ' ' : character;
-  }
-  return escaped;
-}
-
-std::string escape_latex(std::string_view text) {
-  static const std::map<char, std::string> commands = {{'\\', "textbackslash"}, {'^', "textasciicircum"},
-                                                       {'~', "textasciitilde"}, {'<', "textless"},
-                                                       {'>', "textgreater"},    {'|', "textbar"}};
-  std::string escaped;
-  for (const char character : text) {
-    if (commands.contains(character)) {
-      escaped += '\\' + commands.at(character) + "{}";
-      continue;
-    }
-    if (std::string_view("#$%&_{}").find(character) != std::string_view::npos) escaped += '\\';
-    if (character == '-' && escaped.ends_with('-')) escaped += "{}";  // LaTeX prints "--" as a dash.
-    escaped += std::iscntrl(static_cast<unsigned char>(character)) != 0 ? ' ' : character;
-  }
-  return escaped;
-}
-
 std::vector<Names> cells_of(const Board& board, Escape escape) {
   std::vector<Names> lines = {{"rank", "model", "architecture"}};
   for (const std::string& title : board.score_titles()) lines[0].push_back(escape(title));
   for (const Standing& standing : board.standings) {
     lines.push_back({standing.rank_text(), escape(standing.name()), escape(standing.row->architecture)});
     for (const std::string& cell : board.score_cells(*standing.row)) lines.back().push_back(cell);
+    if (board.views_differ) lines.back().back() = escape(lines.back().back());
   }
   return lines;
 }
@@ -56,6 +30,23 @@ constexpr const char* scale_note =
 
 }  // namespace
 
+std::string omissions_as_markdown(const Leaderboard& leaderboard) {
+  std::string text;
+  if (!leaderboard.failed.empty()) text += "\n## Failed rows\n\n";
+  for (const Row* row : leaderboard.failed) text += "- " + escape_markdown(failure_text(row)) + '\n';
+  if (!leaderboard.skipped.empty()) text += "\n## Skipped\n\n";
+  for (const Skipped& entry : leaderboard.skipped) text += "- " + escape_markdown(skip_text(entry)) + '\n';
+  return text;
+}
+
+std::string omissions_as_latex(const Leaderboard& leaderboard) {
+  std::string text;
+  for (const Row* row : leaderboard.failed) text += "% Failed: " + escape_latex(failure_text(row)) + '\n';
+  for (const Skipped& entry : leaderboard.skipped)
+    text += "% Skipped: " + escape_latex(skip_text(entry)) + '\n';
+  return text;
+}
+
 std::string as_markdown(const Leaderboard& leaderboard) {
   std::string text = fmt::format("# Leaderboard\n\n{}\n", scale_note);
   for (const Board& board : leaderboard.boards) {
@@ -65,11 +56,7 @@ std::string as_markdown(const Leaderboard& leaderboard) {
     lines.insert(lines.begin() + 1, Names(lines[0].size(), "---"));
     for (const Names& cells : lines) text += fmt::format("| {} |\n", fmt::join(cells, " | "));
   }
-  if (!leaderboard.failed.empty()) text += "\n## Failed rows\n\n";
-  for (const Row* row : leaderboard.failed) text += "- " + escape_markdown(failure_text(row)) + '\n';
-  if (!leaderboard.skipped.empty()) text += "\n## Skipped\n\n";
-  for (const Skipped& entry : leaderboard.skipped) text += "- " + escape_markdown(skip_text(entry)) + '\n';
-  return text;
+  return text + omissions_as_markdown(leaderboard);
 }
 
 std::string as_latex(const Leaderboard& leaderboard) {
@@ -85,10 +72,7 @@ std::string as_latex(const Leaderboard& leaderboard) {
       text += fmt::format("{} \\\\\n{}", fmt::join(cells, " & "), &cells == &lines[0] ? "\\hline\n" : "");
     text += "\\hline\n\\end{tabular}\n\\end{table}\n";
   }
-  for (const Row* row : leaderboard.failed) text += "% Failed: " + escape_latex(failure_text(row)) + '\n';
-  for (const Skipped& entry : leaderboard.skipped)
-    text += "% Skipped: " + escape_latex(skip_text(entry)) + '\n';
-  return text;
+  return text + omissions_as_latex(leaderboard);
 }
 
 std::string as_csv(const Leaderboard& leaderboard) {

@@ -1,6 +1,6 @@
 #include "report/leaderboard.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -10,13 +10,6 @@
 
 namespace reelmark::report {
 namespace {
-
-bool is_feature_file(const Row& row) { return row.view.empty() && row.model == "features"; }
-
-// A feature file's data hash includes the features, which differ by model, so its list hash is used instead.
-const std::string& data_hash(const Row& row) {
-  return is_feature_file(row) && !row.hashes.list.empty() ? row.hashes.list : row.hashes.data;
-}
 
 // Partial rows are ranked only if all rows of the board lack the same videos. Failed requests differ from
 // model to model, so a row that has any is never ranked.
@@ -46,17 +39,26 @@ std::string warnings_of(const Standing& standing) {
   return marks + (row.detail("/usage/halved") > 0 ? " (fewer frames)" : "");
 }
 
+// Rows may still share a name if they differ in their precision, their saved probe or a baseline's files.
+void name_standings(std::vector<Standing>& standings, const ModelNames& names) {
+  const auto extend_repeated = [&](const std::function<std::string(const Row&)>& label) {
+    std::map<std::string, int> uses;
+    for (const Standing& standing : standings) ++uses[standing.model];
+    for (Standing& standing : standings) {
+      if (uses[standing.model] > 1) standing.model += " (" + label(*standing.row) + ")";
+    }
+  };
+  for (Standing& standing : standings) standing.model = names.name(*standing.row);
+  extend_repeated([](const Row& row) { return run_label(row.results_file); });
+  extend_repeated(&Row::evaluation);
+}
+
 void rank(Board& board) {
   std::vector<Standing>& standings = board.standings;
   board.metrics = {board.best().primary_metric};
   for (const Metric& metric : board.best().metrics) add_once(board.metrics, metric.name);
   const auto score = [&](const Standing& standing) { return standing.row->signed_value(board.metrics[0]); };
-  std::map<std::string, int> uses;
   mark_ranked(standings);
-  for (Standing& standing : standings) {
-    standing.model = is_feature_file(*standing.row) ? standing.row->dataset : standing.row->model;
-    ++uses[standing.model];
-  }
   std::ranges::stable_sort(standings, std::greater{}, [&](const Standing& standing) {
     return std::pair(standing.rank, standing.rank ? score(standing) : 0);
   });
@@ -64,9 +66,15 @@ void rank(Board& board) {
     Standing& standing = standings[i];
     if (standing.rank && i > 0)
       standing.rank = score(standing) == score(standings[i - 1]) ? standings[i - 1].rank : i + 1;
-    if (uses[standing.model] > 1) standing.model += " (" + run_label(standing.row->results_file) + ")";
     standing.marks = warnings_of(standing);
   }
+}
+
+// Evaluations that differ only in their view share a board.
+std::string evaluations_of(const Board& board) {
+  std::set<std::string> names;
+  for (const Standing& standing : board.standings) names.insert(standing.row->evaluation);
+  return fmt::to_string(fmt::join(names, " / "));
 }
 
 // Indexes the boards by what they share, so that none need be compared with all the others.
@@ -98,9 +106,8 @@ class RelatedBoards {
     }
     if (others.empty()) return "";
     const Board& other = *std::ranges::min(others, {}, &Board::number);
-    const char* cause = has_recipe_of(other, row) ? "view differs" : "recipe differs";
     return fmt::format("Not ranked with table {}: the {}.", other.number,
-                       other.best().hashes.protocol == row.hashes.protocol ? "videos differ" : cause);
+                       has_recipe_of(other, row) ? "videos differ" : "recipe differs");
   }
 
  private:
@@ -124,7 +131,11 @@ void describe(Board& board, const RelatedBoards& related) {
   const Row& row = board.best();
   board.caveat = related.caveat(board);
   const std::string point = related.sweep_point(row);
-  board.title = fmt::format("{} on {}{}{}{}", row.evaluation, row.dataset, point.empty() ? "" : ": ", point,
+  board.evaluation = evaluations_of(board);
+  board.views_differ = std::ranges::any_of(board.standings, [&](const Standing& standing) {
+    return view_text(standing.row->view) != view_text(row.view);
+  });
+  board.title = fmt::format("{} on {}{}{}{}", board.evaluation, row.dataset, point.empty() ? "" : ": ", point,
                             row.partial() ? " (partial)" : "");
   board.protocol = row.task;
   for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
@@ -132,10 +143,10 @@ void describe(Board& board, const RelatedBoards& related) {
     if (row.settings.contains(key))
       board.protocol += fmt::format(", {} {}", key, to_plain_text(row.setting(key)));
   }
-  if (!row.view.empty()) board.protocol += ", view " + view_cell(row.view);
-  board.protocol += fmt::format("; {} of {} {} scored; protocol {:.8}, data {:.8}", count_cell(row, "scored"),
+  if (!row.view.empty() && !board.views_differ) board.protocol += ", view " + view_cell(row.view);
+  board.protocol += fmt::format("; {} of {} {} scored; settings {:.8}, data {:.8}", count_cell(row, "scored"),
                                 count_cell(row, "listed"), scores_questions(row) ? "items" : "videos",
-                                row.hashes.protocol, data_hash(row));
+                                settings_hash(row), data_hash(row));
 }
 
 }  // namespace
@@ -143,6 +154,7 @@ void describe(Board& board, const RelatedBoards& related) {
 Names Board::score_titles() const {
   Names titles = metrics;
   if (scores_questions(best())) titles.insert(titles.end(), {"n", "chance"});
+  if (views_differ) titles.emplace_back("view");
   return titles;
 }
 
@@ -152,22 +164,29 @@ Names Board::score_cells(const Row& row) const {
   for (const std::string& metric : metrics)
     cells.push_back(metric_cell(row, metric, questions || cells.empty()));
   if (questions) cells.insert(cells.end(), {count_cell(row, "scored"), percent_text(row.detail("/chance"))});
+  if (views_differ) cells.push_back(view_text(row.view));
   return cells;
 }
 
-Leaderboard::Leaderboard(const std::vector<StoredRun>& all) : runs(&all) {
+Leaderboard::Leaderboard(const std::vector<StoredRun>& all, std::vector<Published> papers)
+    : runs(&all), published(std::move(papers)) {
   const RowRefs rows = all_rows(all);
+  const RowRefs distinct = distinct_rows(rows);
+  names = ModelNames(distinct);
   std::map<Names, std::size_t> indices;
-  for (const Row* row : distinct_rows(rows)) {
+  for (const Row* row : distinct) {
     if (row->failed() || row->metrics.empty()) {
       (row->failed() ? failed : unscored).push_back(row);
       continue;
     }
-    const auto [index, is_new] = indices.emplace(Names{row->hashes.protocol, data_hash(*row)}, boards.size());
+    const auto [index, is_new] = indices.emplace(ranking_key(*row), boards.size());
     if (is_new) boards.push_back({.number = boards.size() + 1});
     boards[index->second].standings.push_back({row});
   }
-  for (Board& board : boards) rank(board);
+  for (Board& board : boards) {
+    name_standings(board.standings, names);
+    rank(board);
+  }
   const RelatedBoards related(boards);
   for (Board& board : boards) describe(board, related);
 

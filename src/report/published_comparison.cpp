@@ -10,6 +10,7 @@ namespace reelmark::report {
 namespace {
 
 using Column = PublishedTable::Column;
+using Marks = PublishedTable::Marks;
 
 // What all seeds of one experiment have in common.
 Json experiment_of(const Row& row) {
@@ -20,37 +21,6 @@ Json experiment_of(const Row& row) {
   experiment["view"].erase("name");
   experiment["dataset"] = row.dataset;
   return experiment;
-}
-
-bool belongs(const Row& row, const Column& column) {
-  const Json samples = column.train_samples > 0 ? Json(column.train_samples) : Json("all");
-  return row.task == column.protocol.task && row.settings.value("train_samples", Json("all")) == samples &&
-         (row.dataset == column.dataset || (row.benchmark && row.benchmark->name == column.benchmark));
-}
-
-// Whether `actual` has another value for a key of `expected`. A missing key counts only if `required`.
-bool differs_from(const Json& expected, const Json& actual, bool required = false) {
-  for (const auto& [key, value] : expected.items()) {
-    if (actual.contains(key) ? actual[key] != value : required) return true;
-  }
-  return false;
-}
-
-// The signs that say why a row cannot be compared with the published figures, and their meanings.
-using Marks = std::map<char, std::string>;
-
-Marks marks_of(const Row& row, const PublishedTable::Protocol& published) {
-  Marks marks;
-  if (row.partial() || differs_from(published.data, row.settings) ||
-      (row.benchmark && (!row.benchmark->as_published || row.benchmark->fold != 1)))
-    marks['*'] = "not the published videos: another split or subset, or some failed";
-  const Json& source = row.detail("/recipe/source");
-  const bool has_own_recipe = source.is_null() || source == "ours" || !row.detail("/recipe/changed").empty();
-  if ((published.needs_recipe && has_own_recipe) || differs_from(published.settings, row.settings) ||
-      differs_from(published.view, row.view, true))
-    marks['o'] = "our settings: no source confirms the recipe here, or the job changes it";
-  if (row.setting("select") == "test") marks['t'] = "the epoch was chosen on the test split";
-  return marks;
 }
 
 enum class Epoch : std::uint8_t { scored, best };
@@ -82,7 +52,7 @@ class TablePrinter {
   std::string text(std::span<const Row> rows) {
     Names models;
     for (const Row& row : rows) {
-      if (std::ranges::any_of(table_->columns, [&](const Column& column) { return belongs(row, column); }))
+      if (std::ranges::any_of(table_->columns, [&](const Column& column) { return column.takes(row); }))
         add_once(models, row.model);
     }
     if (models.empty()) return "";
@@ -106,6 +76,11 @@ class TablePrinter {
     lines.insert(lines.end(), table_->lines.begin(), table_->lines.end());
     for (const auto& [sign, meaning] : used_marks_) notes_.push_back(fmt::format("{} {}", sign, meaning));
     notes_.insert(notes_.end(), table_->notes.begin(), table_->notes.end());
+    if (std::ranges::any_of(table_->columns, &Column::per_class))
+      notes_.emplace_back("Two figures are top-1 / mean per class.");
+    for (const Column& column : table_->columns) {
+      for (const std::string& note : column.notes) notes_.push_back(column.title + ": " + note);
+    }
     return fmt::format("{}\n{}\n  {}\n", table_->title, aligned(lines), fmt::join(notes_, "\n  "));
   }
 
@@ -114,8 +89,7 @@ class TablePrinter {
   RowRefs seeds_of(std::span<const Row> rows, const std::string& model, const Column& column) {
     RowRefs seeds;
     for (const Row& row : rows) {
-      if (row.model == model && belongs(row, column) &&
-          std::ranges::count(seeds, row.hashes, &Row::hashes) == 0)
+      if (row.model == model && column.takes(row) && std::ranges::count(seeds, row.hashes, &Row::hashes) == 0)
         seeds.push_back(&row);
     }
     if (seeds.empty()) return seeds;
@@ -126,9 +100,7 @@ class TablePrinter {
   }
 
   Names line_of(const std::string& model, const std::vector<RowRefs>& cells, Epoch epoch) {
-    // Finetuning's authors choose among epochs, and an attentive probe's among the probes of a grid.
-    const char* best = table_->columns[0].protocol.task == "attentive" ? "probe" : "epoch";
-    Names line = {model, epoch == Epoch::best ? fmt::format("this run, best {} on test", best) : "this run"};
+    Names line = {model, epoch == Epoch::best ? "this run, " + table_->best_on_test() : "this run"};
     for (std::size_t i = 0; i < cells.size(); ++i) {
       const Column& column = table_->columns[i];
       line.push_back(column.is_mean ? mean_cell(std::span(cells).first(i), epoch)
@@ -149,7 +121,7 @@ class TablePrinter {
       figures.push_back(metric_text(metric, *mean));
     }
     Marks marks;
-    for (const Row* row : seeds) marks.merge(marks_of(*row, column.protocol));
+    for (const Row* row : seeds) marks.merge(column.marks_of(*row));
     const std::string text = marked(fmt::to_string(fmt::join(figures, " / ")), marks);
     return seeds.size() > 1 ? fmt::format("{} ({} seeds)", text, seeds.size()) : text;
   }
@@ -165,7 +137,7 @@ class TablePrinter {
       const auto mean = mean_over_seeds(cells[i], metric, column.last_epoch ? Epoch::scored : epoch);
       if (!mean) return "-";
       sum += is_error_metric(metric) ? 1 - *mean : *mean;
-      for (const Row* row : cells[i]) marks.merge(marks_of(*row, column.protocol));
+      for (const Row* row : cells[i]) marks.merge(column.marks_of(*row));
     }
     return marked(percent_text(sum / static_cast<double>(cells.size())), marks);
   }

@@ -93,10 +93,8 @@ std::string epoch_cell(const Row& row) {
 bool is_shown(const std::string& name, std::span<const Row> rows) {
   if (name == "matcher_settings" || name == "episode_hash") return false;
   if (!rows[0].setting("recipe").is_string()) return true;
-  const Names always = {"recipe",    "train_samples", "subset_rule",   "subset_seed",
-                        "seed",      "select",        "precision",     "split",
-                        "evaluator", "boxes",         "box_threshold", "reduced_copies"};
-  return std::ranges::count(always, name) > 0 || std::ranges::any_of(rows, [&](const Row& row) {
+  return name == "recipe" || std::ranges::count(settings_beside_recipe, name) > 0 ||
+         std::ranges::any_of(rows, [&](const Row& row) {
            return std::ranges::count(row.detail("/recipe/changed"), Json(name)) > 0;
          });
 }

@@ -49,7 +49,7 @@ TEST_F(BenchCheck, TheShippedJobRunsOnTwoRanksAndDecodesOnceForAllModels) {
                            to_plain_text(row["submission_file"]), to_plain_text(row["blind_file"])))
           .out);
   EXPECT_EQ(scored["metrics"]["gain"], row["metrics"]["gain"]);
-  EXPECT_TRUE(mentions(reelmark("report runs/job --format markdown").out,
+  EXPECT_TRUE(mentions(reelmark("report runs/job --leaderboards").out,
                        {"| gain | perception | temporal | n | chance |", "| 6 | 33.3 |"}));
   EXPECT_TRUE(mentions(reelmark("compare runs/job --base-model one --new-model two").out, {"0 regressions"}));
 

@@ -115,7 +115,7 @@ TEST_F(Layers, AnotherLayerUnderOneNameIsAnotherModelInTheResults) {
   run("--set models.vjepa.layer=1");
   fs::copy(here / "runs/job", here / "first", fs::copy_options::recursive);
   run();
-  EXPECT_EQ(occurrences(reelmark("report runs/job --format csv").out, "vjepa"), 2);
+  EXPECT_EQ(occurrences(reelmark("report runs/job --leaderboards --format csv").out, "vjepa"), 2);
   EXPECT_TRUE(
       mentions(reelmark("compare first runs/job/results.json").out, {"the layers or poolings differ"}));
 }

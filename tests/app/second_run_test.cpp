@@ -43,7 +43,7 @@ TEST_F(SecondRun, KeepsTheFirstRunsResultsForReportAndCompare) {
   run("--only net/step_2");
   ASSERT_EQ(kept().size(), 1);
   EXPECT_EQ(read_json_object(kept()[0]), first);
-  const std::string report = reelmark("report runs/job --format csv").out;
+  const std::string report = reelmark("report runs/job --leaderboards --format csv").out;
   EXPECT_EQ(occurrences(report, ",a,"), 2);
   EXPECT_EQ(occurrences(report, ",net/step_2,"), 2);
   EXPECT_EQ(compared("runs/job --base-model a"), (Names{"far a net/step_2", "near a net/step_2"}));

@@ -22,7 +22,7 @@ TEST_F(OnStripes, AnEvaluationThatSuitsNothingIsListedAsSkipped) {
       mentions(finished.out, {"skipped own_head of tiny on clips: classify needs", "skipped counts: "}));
   EXPECT_TRUE(mentions(read_text(here / "runs/job/results.csv"), {"own_head,classify,tiny,,clips,skipped"}));
   EXPECT_TRUE(mentions(read_text(here / "runs/job/report.html"), {"Skipped", "takes the format ucfrep"}));
-  for (const std::string format : {"markdown", "latex", "csv"})
+  for (const std::string format : {"markdown", "latex", "csv --leaderboards"})
     EXPECT_TRUE(mentions(reelmark("report runs/job --format " + format).out, {"takes the format ucfrep"}));
 
   EXPECT_EQ(run("--only near")["skipped"].size(), 0);

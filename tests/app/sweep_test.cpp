@@ -73,7 +73,8 @@ TEST_F(OnASweep, PartsShareItOutAndTheGateJoinsThem) {
   for (const char* part : {"1", "2"})
     EXPECT_EQ(reelmark(fmt::format("run job.toml --part {0}/2 --out parts/{0}", part)).code, 0);
   EXPECT_EQ(read_json_object(here / "parts/2/results.json")["results"].size(), rows_each);
-  EXPECT_EQ(occurrences(reelmark("report parts --format csv").out, "net/step_"), 3 * rows_each);
+  EXPECT_EQ(occurrences(reelmark("report parts --leaderboards --format csv").out, "net/step_"),
+            3 * rows_each);
   const Finished calm = reelmark("compare parts --fail-on-regression");
   EXPECT_EQ(calm.code, 0);
   EXPECT_TRUE(

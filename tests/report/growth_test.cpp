@@ -1,7 +1,7 @@
 // The report's work must follow its rows. The bytes that it allocates stand for that work.
 #include <cstdlib>
 
-#include "report/leaderboard.hpp"
+#include "report/paper/table.hpp"
 #include "report/results/made_runs.hpp"
 
 namespace {
@@ -30,6 +30,8 @@ double bytes_for_each_row(int rows, const std::function<Json(int)>& changes) {
   const std::size_t before = bytes_allocated;
   const Leaderboard leaderboard(runs);
   for (const auto render : {as_html, as_markdown, as_csv, as_latex}) render(leaderboard);
+  const PaperTable table(leaderboard);
+  for (const auto render : {table_as_markdown, table_as_csv, table_as_latex}) render(table);
   return static_cast<double>(bytes_allocated - before) / rows;
 }
 
@@ -45,6 +47,7 @@ TEST(ReportGrowth, ARowCostsTheSameAmongTenTimesAsMany) {
       {"charts and failures", [](int i) {
          Json row = checkpoint_number(i % 4);
          row["hashes"]["protocol"] = std::to_string(i / 4);
+         row["settings"]["seed"] = i / 4;
          if (i % 4 > 1) row.update({{"status", "failed"}, {"error", "no memory"}});
          return row;
        }}};

@@ -16,19 +16,21 @@ class Report : public ::testing::Test {
     const Json gym = {{"benchmark", {{"name", "fx_s1"}}}, {"dataset", "fx"}, {"hashes", {{"data", "fx"}}}};
     Row odd = made_row(awkward, "0111111111", {{"architecture", awkward}});
     odd.outcomes["classes"][0] = "</script><b>bold</b>";
+    const auto tenth = [](const std::string& places, Json changes = Json::object()) {
+      changes["hashes"]["weights"] = "10";
+      return made_row("run/10", places, changes);
+    };
     made_run(here / "monday",
-             {made_row("run/9", "0000011111"), made_row("run/10", "0000000011"), odd,
-              made_row("run/10", "0111000000", gym),
-              made_row("run/10", "0001111111",
-                       {{"settings", {{"train_samples", 16}}},
-                        {"counts", {{"train", 16}}},
-                        {"hashes", {{"protocol", "16"}}}})},
+             {made_row("run/9", "0000011111"), tenth("0000000011"), odd, tenth("0111000000", gym),
+              tenth("0001111111", {{"settings", {{"train_samples", 16}}},
+                                   {"counts", {{"train", 16}}},
+                                   {"hashes", {{"protocol", "16"}}}})},
              {{"provenance", {{"version", "0.1"}, {"job", {{"x", awkward}}}}},
               {"failed_videos", {{{"dataset", "clips"}, {"id", "<i>a.mp4"}, {"cause", "is truncated"}}}}});
-    made_run(
-        here / "tuesday",
-        {made_row("run/10", "0000000011"), made_row("run/11", "0000011111"), made_row("fewer", "000000000"),
-         made_row("dense", "0000000000", {{"hashes", {{"protocol", "q"}}}, {"view", {{"clips", 10}}}})});
+    made_run(here / "tuesday",
+             {tenth("0000000011"), made_row("run/11", "0000011111"), made_row("fewer", "000000000"),
+              made_row("tuned", "0000000000",
+                       {{"hashes", {{"protocol", "q"}}}, {"settings", {{"recipe", "mine"}}}})});
     runs = read_runs(here.path());
   }
 
@@ -45,7 +47,7 @@ TEST_F(Report, RanksOnlyOneProtocolOnTheSameVideosTogether) {
   EXPECT_EQ(first, (Names{"1 run/10", "2 run/9", "2 run/11", "4 " + awkward}));
   EXPECT_EQ(leaderboard.boards[2].title, "probe on clips: train_samples 16");
   EXPECT_EQ(leaderboard.boards[3].caveat, "Not ranked with table 1: the videos differ.");
-  EXPECT_EQ(leaderboard.boards[4].caveat, "Not ranked with table 1: the view differs.");
+  EXPECT_EQ(leaderboard.boards[4].caveat, "Not ranked with table 1: the recipe differs.");
 }
 
 TEST_F(Report, APartialRowIsNeverRankedAmongCompleteOnes) {

@@ -125,11 +125,12 @@ void add_point(Chart& chart, const std::string& line, double x, const Row& row) 
   chart.lines[line][x] = {.value = metric.value, .low = metric.low, .high = metric.high};
 }
 
-Chart chart_by_step(const Board& board) {
+Chart chart_by_step(const Board& board, const ModelNames& names) {
   Chart chart{.title = fmt::format("{}. {}", board.number, board.title), .x_label = "checkpoint step"};
   for (const Standing& standing : board.standings) {
     const Row& row = *standing.row;
-    if (standing.rank && row.step) add_point(chart, row.family(), static_cast<double>(*row.step), row);
+    if (standing.rank && row.step)
+      add_point(chart, row.family() + names.view_suffix(row), static_cast<double>(*row.step), row);
   }
   return chart;
 }
@@ -198,7 +199,7 @@ void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leader
 
 Json curve_charts(const Leaderboard& leaderboard) {
   std::vector<Chart> charts;
-  for (const Board& board : leaderboard.boards) charts.push_back(chart_by_step(board));
+  for (const Board& board : leaderboard.boards) charts.push_back(chart_by_step(board, leaderboard.names));
   for (const char* key : {"shots", "train_samples"}) add_charts_by_setting(charts, leaderboard, key);
   Json layouts = Json::array();
   for (const Chart& chart : charts) {

@@ -7,6 +7,7 @@
 #include "reelmark/core/error.hpp"
 #include "report/columns.hpp"
 #include "report/page/parts.hpp"
+#include "report/paper/table.hpp"
 
 namespace reelmark::report {
 namespace {
@@ -106,7 +107,8 @@ Json provenance_data(const StoredRun& run) {
 }
 
 Json page_data(const Leaderboard& leaderboard) {
-  Json page = {{"charts", curve_charts(leaderboard)},
+  Json page = {{"paper", table_as_page_data(PaperTable(leaderboard))},
+               {"charts", curve_charts(leaderboard)},
                {"factors", factor_table(leaderboard)},
                {"audits", shortcut_audits(leaderboard)}};
   for (const char* list : {"boards", "failed", "skipped", "unscored", "bad_videos", "runs"})
