@@ -17,6 +17,7 @@ struct JobOptions {
   double shard_seconds = 0;
   double stuck_seconds = 0;
   int ranks_per_training = 0;
+  bool pictures = true;
   std::optional<Setting> compare_with;
 };
 

@@ -8,6 +8,7 @@
 
 #include "app/evaluation.hpp"
 #include "app/execution.hpp"
+#include "app/illustration.hpp"
 #include "app/video_reports.hpp"
 
 #include "core/files.hpp"
@@ -15,7 +16,8 @@
 #include "dist/gpus.hpp"
 #include "dist/messages.hpp"
 #include "reelmark/store/shard.hpp"
-#include "report/leaderboard.hpp"
+#include "report/page/page.hpp"
+#include "report/results/exhibit_files.hpp"
 #include "report/results/results.hpp"
 #include "report/results/skipped.hpp"
 #include "report/table.hpp"
@@ -89,9 +91,27 @@ ExitCode log_rows(const std::vector<Row>& rows) {
   return code;
 }
 
+// `stored` is this one run, whose rows are in the order of the plan's.
+void write_page(const Execution& job, const std::vector<StoredRun>& stored, bool with_pictures) {
+  const GraphOf graph_of = [&](const Row& row) -> const Graph& {
+    return *job.plan.rows[&row - stored[0].rows.data()].graph;
+  };
+  const Leaderboard leaderboard(stored);
+  const Reviews reviews(leaderboard);
+  try {
+    store_maps(leaderboard, graph_of, job.cluster.placement.threads);
+    if (with_pictures) store_pictures(leaderboard, reviews, graph_of, job.cluster.placement.threads);
+  } catch (const std::runtime_error& error) {
+    spdlog::warn("the report lacks some pictures or maps: {}", error.what());
+  }
+  write_atomically(job.plan.workspace.out / "report.html", render_page(leaderboard, reviews));
+}
+
 RunSummary evaluate_and_write(Execution& job) {
   const Plan& plan = job.plan;
   const fs::path& out = plan.workspace.out;
+  const bool with_pictures = JobOptions(Options(plan.job)).pictures;
+  if (!with_pictures && job.cluster.world.is_root()) remove_pictures(out);
   log_bad_videos(plan, job.logged);
   std::vector<Row> rows = evaluate(plan, job.cluster, job.will_retry);
   if (!job.cluster.world.is_root()) return {};
@@ -104,14 +124,14 @@ RunSummary evaluate_and_write(Execution& job) {
   info["work"].update({{"rows_evaluated", std::ssize(rows) - reused}, {"rows_reused", reused}});
   for (const auto& [key, count] : plan.workspace.requests->work().items())
     info["work"][key] = info["work"].value(key, std::int64_t{0}) + count.get<std::int64_t>();
-  info.update({{"globs", plan.globs}, {"skipped", plan.skipped}});
+  info.update({{"globs", plan.globs}, {"skipped", plan.skipped}, {"pictures", with_pictures}});
   info.update(list_bad_videos(plan));
   info["seconds"] = job.times.to_json();
   spdlog::info("took {}", job.times.summary());
 
   RunSummary summary{.code = log_rows(rows)};
   const std::vector<StoredRun> stored = {write_results(out, info, std::move(rows))};
-  write_atomically(out / "report.html", as_html(Leaderboard(stored)));
+  write_page(job, stored, with_pictures);
   spdlog::info("wrote {} and report.html", stored[0].file.string());
 
   summary.text = results_table(stored[0].rows) + (plan.skipped.empty() ? "" : "\n");

@@ -1,5 +1,4 @@
 #include "video/pictures.hpp"
-#include <openssl/evp.h>
 #include <turbojpeg.h>
 #include <cmath>
 #include <utility>
@@ -45,13 +44,6 @@ std::string wav_file(std::span<const float> samples, int rate) {
   return fmt::format("RIFF{}WAVEfmt {}data{}{}", bytes_of(std::array{36 + size}),
                      bytes_of(std::array{16, pcm_in_one_channel, rate, 2 * rate, two_bytes_of_16_bits}),
                      bytes_of(std::array{size}), bytes_of(values));
-}
-
-std::string base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
-  return text;
 }
 
 }  // namespace reelmark::video

@@ -23,6 +23,5 @@ class JpegEncoder {
 
 // A WAV file of 16-bit mono samples.
 std::string wav_file(std::span<const float> samples, int rate);
-std::string base64(std::string_view bytes);
 
 }  // namespace reelmark::video

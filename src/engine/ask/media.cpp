@@ -1,5 +1,6 @@
 #include "engine/ask/media.hpp"
 #include <map>
+#include "core/base64.hpp"
 #include "video/pictures.hpp"
 #include "video/sound.hpp"
 

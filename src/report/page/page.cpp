@@ -1,3 +1,5 @@
+#include "report/page/page.hpp"
+
 #include <fmt/format.h>
 
 #include <inja/inja.hpp>
@@ -12,6 +14,9 @@
 namespace reelmark::report {
 namespace {
 
+// Pictures get what the rest of the page leaves of this.
+constexpr std::size_t max_page_bytes = 19'000'000;
+constexpr std::size_t max_breakdown_rows = 20'000;
 constexpr std::size_t max_models_with_breakdowns = 5;
 constexpr std::size_t max_bad_videos = 1000;
 
@@ -46,11 +51,12 @@ Json standing_data(const Standing& standing, const Board& board, double min, dou
 }
 
 // Only the best models and the latest get breakdowns, which keeps the page of a long sweep small.
-Json breakdowns_data(const Board& board) {
+// `rows` counts the lines of all boards' tables.
+Json breakdowns_data(const Board& board, std::size_t& rows) {
   const auto latest = std::ranges::max_element(board.standings, {},
                                                [](const Standing& standing) { return standing.row->step; });
   Json all = Json::array();
-  for (std::size_t i = 0; i < board.standings.size(); ++i) {
+  for (std::size_t i = 0; i < board.standings.size() && rows < max_breakdown_rows; ++i) {
     const Standing& standing = board.standings[i];
     if (i >= max_models_with_breakdowns && &standing != &*latest) continue;
     Json entry = {{"name", standing.name()}, {"warnings", Json::array()}, {"tables", Json::array()}};
@@ -58,6 +64,7 @@ Json breakdowns_data(const Board& board) {
       entry["warnings"].push_back(to_plain_text(warning));
     try {
       entry["tables"] = breakdown_tables(*standing.row);
+      for (const Json& table : entry["tables"]) rows += table["rows"].size();
       if (entry["tables"].empty() && entry["warnings"].empty()) continue;
     } catch (const InputError& error) {
       entry["error"] = error.what();
@@ -67,7 +74,7 @@ Json breakdowns_data(const Board& board) {
   return all;
 }
 
-Json board_data(const Board& board) {
+Json board_data(const Board& board, std::size_t& breakdown_rows) {
   double min = INFINITY;
   double max = 0;
   for (const Standing& standing : board.standings) {
@@ -81,7 +88,7 @@ Json board_data(const Board& board) {
                {"titles", board.score_titles()},
                {"has_pool", pool_interval(board.best().primary()) != nullptr},
                {"has_own_breakdowns", board.best().details.contains("breakdowns")},
-               {"breakdowns", breakdowns_data(board)}};
+               {"breakdowns", breakdowns_data(board, breakdown_rows)}};
   for (const Standing& standing : board.standings)
     data["standings"].push_back(standing_data(standing, board, min, max));
   return data;
@@ -106,14 +113,22 @@ Json provenance_data(const StoredRun& run) {
           {"devices", to_text(provenance.value("devices", Json()), 2)}};
 }
 
-Json page_data(const Leaderboard& leaderboard) {
+Json page_data(const Leaderboard& leaderboard, const Reviews& reviews, Album& album) {
   Json page = {{"paper", table_as_page_data(PaperTable(leaderboard))},
                {"charts", curve_charts(leaderboard)},
                {"factors", factor_table(leaderboard)},
-               {"audits", shortcut_audits(leaderboard)}};
+               {"audits", shortcut_audits(leaderboard)},
+               {"mistakes", mistakes(reviews, album)},
+               {"has_more_mistakes", reviews.is_cut_short},
+               {"inputs", network_inputs(leaderboard, album)},
+               {"private_run", album.private_run()},
+               {"maps", feature_maps(leaderboard)},
+               {"trainings", training_charts(leaderboard)}};
   for (const char* list : {"boards", "failed", "skipped", "unscored", "bad_videos", "runs"})
     page[list] = Json::array();
-  for (const Board& board : leaderboard.boards) page["boards"].push_back(board_data(board));
+  std::size_t breakdown_rows = 0;
+  for (const Board& board : leaderboard.boards) page["boards"].push_back(board_data(board, breakdown_rows));
+  page["has_more_breakdowns"] = breakdown_rows >= max_breakdown_rows;
   for (const Row* row : leaderboard.failed)
     page["failed"].push_back(text_row({row->evaluation, row->model, row->dataset, row->error}));
   for (const auto& [evaluation, task, model, dataset, reason] : leaderboard.skipped)
@@ -140,10 +155,22 @@ Json page_data(const Leaderboard& leaderboard) {
 
 }  // namespace
 
-std::string as_html(const Leaderboard& leaderboard) {
+std::string render_page(const Leaderboard& leaderboard, const Reviews& reviews) {
   inja::Environment templates(shipped_path("templates"));
   templates.set_html_autoescape(true);
-  return templates.render_file("page.html", inja::json(page_data(leaderboard)));
+  const inja::Template page = templates.parse_template("page.html");
+  Album album(leaderboard);
+  inja::json data = page_data(leaderboard, reviews, album);
+  const Names blanks = album.urls(0);
+  data["pictures"] = blanks;
+  std::string bare = templates.render(page, data);
+
+  const Names pictures = album.urls(max_page_bytes - std::min(max_page_bytes, bare.size()));
+  if (pictures == blanks) return bare;
+  data["pictures"] = pictures;
+  return templates.render(page, data);
 }
+
+std::string as_html(const Leaderboard& leaderboard) { return render_page(leaderboard, Reviews(leaderboard)); }
 
 }  // namespace reelmark::report

@@ -10,6 +10,7 @@
 #include "core/files.hpp"
 #include "reelmark/core/error.hpp"
 #include "reelmark/core/hash.hpp"
+#include "report/results/predictions.hpp"
 #include "report/results/shortcuts.hpp"
 
 namespace reelmark::report {
@@ -28,13 +29,20 @@ std::string versioned_text(int format, const Json& content, int indent) {
   return to_text(file, indent) + '\n';
 }
 
-// The file's name includes a hash of its content, so it never replaces the outcomes of an earlier run.
+// The files' names include a hash of their content, so they never replace those of an earlier run.
 void write_outcomes(const fs::path& out, Row& row) {
-  const std::string text = versioned_text(outcomes_format, std::exchange(row.outcomes, {}), -1);
+  const Json outcomes = std::exchange(row.outcomes, {});
+  const std::string text = versioned_text(outcomes_format, outcomes, -1);
   const Digest digest =
       digest_of(to_text(Json::array({row.model, row.dataset, Json(row)["hashes"]}))).then(text);
   row.outcomes_file = fmt::format("outcomes/{}-{:.12}.json", row.evaluation, digest.hex());
   write_atomically(out / row.outcomes_file, text);
+  if (outcomes.value("kind", Json()) != "videos" || !outcomes.contains("top_classes")) return;
+  const std::string file =
+      fmt::format("predictions/{}/{}-{}-{:.12}.csv", row.model, row.evaluation, row.dataset, digest.hex());
+  row.details["predictions_file"] = file;
+  // A nightly sweep has most of them already.
+  if (!exists(out / file)) write_atomically(out / file, Predictions(outcomes).csv());
 }
 
 std::set<std::string> score_keys(const std::vector<Row>& rows) {

@@ -11,14 +11,6 @@
 namespace reelmark::report {
 namespace {
 
-Json read_versioned(const fs::path& file, int newest) {
-  Json json = read_json_object(file);
-  if (!json.value("format", Json()).is_number_integer())
-    fail<InputError>("{}: is not a file of Reelmark's results", file.string());
-  require_format(file, json["format"], newest);
-  return json;
-}
-
 StoredRun read_run(const fs::path& file) {
   StoredRun run{.file = file, .info = read_versioned(file, results_format)};
   if (!run.info["results"].is_array()) fail<InputError>("{}: has no list of results", file.string());
@@ -76,6 +68,14 @@ std::string skip_text(const Skipped& entry) {
 
 std::string run_label(const fs::path& file) {
   return file.filename() == "results.json" && file.has_parent_path() ? file.parent_path() : file;
+}
+
+Json read_versioned(const fs::path& file, int newest) {
+  Json json = read_json_object(file);
+  if (!json.value("format", Json()).is_number_integer())
+    fail<InputError>("{}: is not a file of Reelmark's results", file.string());
+  require_format(file, json["format"], newest);
+  return json;
 }
 
 Json read_outcomes(const Row& row) {

@@ -23,6 +23,9 @@ using RowRefs = std::vector<const Row*>;
 // The runs are sorted by path. Throws InputError.
 std::vector<StoredRun> read_runs(const std::filesystem::path& path);
 
+// Reads a JSON object whose `format` is at most `newest`. Throws InputError.
+Json read_versioned(const std::filesystem::path& file, int newest);
+
 // Reads the outcomes of a stored row. Throws InputError.
 Json read_outcomes(const Row& row);
 
