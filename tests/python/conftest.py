@@ -1,5 +1,7 @@
 import os
+import shutil
 import tempfile
+from pathlib import Path
 
 import cv2
 import pytest
@@ -43,6 +45,14 @@ def videos(tmp_path_factory):
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory):
     return reelmark.export(network(), tmp_path_factory.mktemp("models") / "tiny.pt2", SPEC)
+
+
+@pytest.fixture
+def damaged_videos(videos):
+    """A copy in which one test video is empty."""
+    folder = shutil.copytree(videos, Path("colours"))
+    (folder / "test/red/test-red-a.avi").write_bytes(b"")
+    return folder
 
 
 @pytest.fixture

@@ -33,6 +33,8 @@ def test_results_and_outcomes_of_each_kind(job, exported):
     assert dict(zip(videos["id"], videos["prediction"], strict=True)) == nearest_classes(network())
     assert list(videos["label"]) == [name.split("/")[1] for name in videos["id"]]
     assert list(videos["correct"]) == list(videos["label"] == videos["prediction"])
+    assert [classes[0] for classes in videos["top_classes"]] == list(videos["prediction"])
+    assert [shares[0] for shares in videos["top_probabilities"]] == [1] * 24
     assert videos.attrs["classes"] == CLASSES
 
     episodes = reelmark.load_outcomes(one_shot["outcomes"])

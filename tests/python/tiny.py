@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ SPEC = reelmark.ModuleSpec(
     input_axes="bcthw", frames=4, crop=16, mean=(0.1, 0.5, 0.9), std=(0.9, 0.2, 0.5), view={"resize": 16}
 )
 NEAREST = {"only": "knn", "set": {"evaluations.knn.neighbours": 1}}
+ENDLESS = {"only": "linear", "set": {"evaluations.linear.epochs": 1_000_000, "evaluations.linear.batch_size": 1}}
 
 
 def network(seed=0):
@@ -59,6 +61,18 @@ def nearest_classes(module):
 
 def nearest_accuracy(module):
     return np.mean([name.split("/")[1] == guess for name, guess in nearest_classes(module).items()])
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def state_of(out):
+    file = Path(out, "status.json")
+    return json.loads(file.read_text())["state"] if file.exists() else None
 
 
 def program(*arguments):

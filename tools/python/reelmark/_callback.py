@@ -3,12 +3,13 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
 import shutil
 import tempfile
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ._errors import ReelmarkError
-from ._evaluate import new_folder, run_eval
+from ._evaluate import data_operands, output_folder, run_eval
 from ._loggers import TensorBoardLogger, WandbLogger, scalars_of
-from ._program import Program, StrPath, toml_value
+from ._program import Program, StrPath
 from ._results import shortcomings
 from ._spec import ModuleSpec
 
@@ -75,7 +76,7 @@ class Callback:
 
     def __init__(
         self,
-        data: StrPath,
+        data: StrPath | Sequence[StrPath],
         module: nn.Module,
         spec: ModuleSpec,
         *,
@@ -88,13 +89,15 @@ class Callback:
         env: Mapping[str, str] | None = None,
         **flags: Any,
     ) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9]+([_-][A-Za-z0-9]+)*", name):
+            raise ValueError(f"name is {name!r}; expected letters and digits, with any - or _ between them")
         if max_waiting < 1:
             raise ValueError(f"max_waiting is {max_waiting}; expected at least 1")
         if "cache" in flags:
             raise ValueError("a callback takes no cache, since it keeps its own and empties that after each step")
-        self.out = (new_folder() if out is None else Path(out)).absolute()
+        self.out = output_folder(out).absolute()
         self.failures: dict[int, str] = {}
-        self._data, self._module, self._spec, self._name = data, module, spec, name
+        self._data, self._module, self._spec, self._name = data_operands(data), module, spec, name
         self._cache = self.out / ".callback-cache"
         self._flags: dict[str, Any] = {**flags, "device": device, "cache": self._cache}
         self._max_waiting = max_waiting
@@ -204,8 +207,8 @@ class Callback:
             torch.save(weights, Path(folder, f"step_{step}.pt"))
             # The program gives a step to the members of a glob, and its report draws their curves.
             model = f"{self._name}={folder}/step_*.pt"
-            keys = {**self._flags.get("set", {}), f"models.{toml_value(self._name)}.graph": graph.file}
-            return run_eval(self._program, [self._data, model], self.out, {**self._flags, "set": keys})
+            keys = {**self._flags.get("set", {}), f"models.{self._name}.graph": graph.file}
+            return run_eval(self._program, [*self._data, model], self.out, {**self._flags, "set": keys})
 
     def _record(self, step: int, rows: pd.DataFrame) -> None:
         self._rows.append(rows)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import tempfile
 import time
@@ -22,13 +23,20 @@ if TYPE_CHECKING:
     Model: TypeAlias = StrPath | nn.Module
 
 
-def new_folder() -> Path:
+def output_folder(out: StrPath | None) -> Path:
+    if out is not None:
+        return Path(out).expanduser()
     return Path("runs", "python", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}")
 
 
 def _version_of(file: Path) -> tuple[int, int] | None:
     """It differs once the program has replaced the file."""
     return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
+
+
+def data_operands(data: StrPath | Sequence[StrPath]) -> list[StrPath]:
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    return [Path(path).expanduser() for path in paths]
 
 
 def run_eval(program: Program, operands: Sequence[StrPath], out: Path, flags: Mapping[str, Any]) -> pd.DataFrame:
@@ -46,19 +54,21 @@ def run_eval(program: Program, operands: Sequence[StrPath], out: Path, flags: Ma
     return read_results(file)
 
 
-def _named_models(model: Model | Sequence[Model] | Mapping[str, Model] | None) -> list[tuple[str | None, Model]]:
+def _prefixed_models(model: Model | Sequence[Model] | Mapping[str, Model] | None) -> list[tuple[str, Model]]:
+    """Each model, after the `NAME=` of its operand if it has a name."""
     if isinstance(model, Mapping):
-        return list(model.items())
+        # These signs would make a name read as a path. The program replaces all other punctuation likewise.
+        return [(re.sub(r"[/=*?\[]", "_", str(name)) + "=", each) for name, each in model.items()]
     if isinstance(model, list | tuple):
-        return [(None, each) for each in model]
-    return [] if model is None else [(None, model)]
+        return [("", each) for each in model]
+    return [] if model is None else [("", model)]
 
 
 def _weights_of(model: Model, spec: ModuleSpec | None, folder: Path) -> str:
     if isinstance(model, str):
-        return model
+        return os.path.expanduser(model)
     if isinstance(model, os.PathLike):
-        return str(Path(model).absolute())
+        return str(Path(model).expanduser().absolute())  # So that it cannot pass for a hub id or for NAME=MODEL.
     if not callable(getattr(model, "named_modules", None)):
         raise TypeError(f"a model is a path, a hub id or a torch.nn.Module, and not a {type(model).__name__}")
     if spec is None:
@@ -70,7 +80,7 @@ def _weights_of(model: Model, spec: ModuleSpec | None, folder: Path) -> str:
 
 
 def evaluate(
-    data: StrPath,
+    data: StrPath | Sequence[StrPath],
     model: Model | Sequence[Model] | Mapping[str, Model] | None = None,
     *,
     spec: ModuleSpec | None = None,
@@ -81,7 +91,7 @@ def evaluate(
     """Runs `reelmark eval`, and returns a row for each result, as `load_results` describes them.
 
     Args:
-        data: A folder of videos, a list of them, or features.
+        data: A folder of videos, a list of them, or features. Give several files as a list.
         model: A path, a glob, a hub id or a live module; a list of those; or a dict by name. Features need none.
         spec: What the live modules take and give.
         out: The output folder. By default each call gets a new one in `runs/python`.
@@ -93,10 +103,8 @@ def evaluate(
     """
     program = Program(env, echo=True)
     with tempfile.TemporaryDirectory(prefix="reelmark-") as folder:
-        operands = [data]
-        for name, each in _named_models(model):
-            weights = _weights_of(each, spec, Path(folder))
-            operands.append(weights if name is None else f"{name}={weights}")
-        rows = run_eval(program, operands, new_folder() if out is None else Path(out), flags)
+        operands = data_operands(data)
+        operands += [prefix + _weights_of(each, spec, Path(folder)) for prefix, each in _prefixed_models(model)]
+        rows = run_eval(program, operands, output_folder(out), flags)
     warn_of_shortcomings(rows)
     return rows

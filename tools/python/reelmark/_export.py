@@ -23,7 +23,7 @@ def export(module: nn.Module, path: StrPath, spec: ModuleSpec, *, trainable: boo
     from ._snapshot import apart_from, snapshot
 
     program = Program()
-    path = Path(path)
+    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     twin = snapshot(module)
     with tempfile.TemporaryDirectory(prefix=".reelmark-", dir=path.parent) as folder, apart_from(module):

@@ -38,7 +38,7 @@ def load_features(path: StrPath) -> Features:
     import h5py
 
     # Lustre and NFS often refuse HDF5's locks, and the program never changes a file in place.
-    with h5py.File(path, locking=False) as file:
+    with h5py.File(Path(path).expanduser(), locking=False) as file:
         require_format(Path(path), file.attrs.get("format", 1))
         if "recipe" not in file.attrs or "features" not in file:
             raise ReelmarkError(f"{path}: has {list(file)}, and not the /features of reelmark extract; use h5py")

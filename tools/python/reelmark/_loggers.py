@@ -1,6 +1,7 @@
 """Where a callback's scores go. Each logger takes them at the step of their checkpoint, however late they come."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -27,7 +28,7 @@ class TensorBoardLogger:
         if self._is_own:
             from torch.utils.tensorboard import SummaryWriter
 
-            target = SummaryWriter(os.path.abspath(target))
+            target = SummaryWriter(Path(target).expanduser().absolute())
         self._writer = target
 
     def log(self, scalars: dict[str, float], step: int) -> None:

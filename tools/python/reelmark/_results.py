@@ -75,7 +75,7 @@ def load_results(path: StrPath) -> pd.DataFrame:
     `settings.shots`. A ReelmarkWarning names any row whose `status` is not "ok". A folder whose last run wrote no
     results raises ReelmarkError, since what it holds is an earlier run's.
     """
-    file = Path(path)
+    file = Path(path).expanduser()
     if file.is_dir():
         status = read_json(file / "status.json") if (file / "status.json").exists() else {}
         file /= "results.json"
