@@ -14,7 +14,6 @@ COMPILED_IN = [
     "cereal",
     "ffnvcodec-headers",
     "highfive",
-    "indicators",
     "inja",
     "libboost-headers",
     "nlohmann_json",
