@@ -168,7 +168,7 @@ void store_pictures(const Leaderboard& leaderboard, const Reviews& reviews, cons
   const std::vector<Sitting> sittings = Sittings(leaderboard, reviews, graph_of).all;
   if (sittings.empty()) return;
   const Stopwatch clock;
-  Progress progress("pictures", "videos", sittings.size());
+  Progress progress("pictures for the report", "videos", sittings.size());
   std::mutex mutex;
   std::size_t done = 0;
   std::string cause = fmt::format("they get {} s, and the same command goes on with them", picture_seconds);
@@ -178,13 +178,13 @@ void store_pictures(const Leaderboard& leaderboard, const Reviews& reviews, cons
     try {
       sitting.store(graph_of);
       const std::scoped_lock lock(mutex);
-      progress.update(++done, "for the report");
+      progress.update(++done);
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex);
       cause = fmt::format("{}: {}", sitting.dataset->name_of(sitting.video), error.what());
     }
   });
-  progress.finish(done, "for the report");
+  progress.finish();
   if (done < sittings.size())
     spdlog::warn("the report lacks the pictures of {}; {}", counted(sittings.size() - done, "video"),
                  stop_requested() ? "a signal stopped the run" : cause);

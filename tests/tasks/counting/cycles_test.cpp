@@ -1,6 +1,7 @@
 #include "tasks/counting/cycles.hpp"
 #include <ATen/ATen.h>
 #include <gtest/gtest.h>
+#include "helpers/files.hpp"
 #include "nn/ops/roi_align.hpp"
 
 namespace reelmark::test {
