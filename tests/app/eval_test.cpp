@@ -69,7 +69,8 @@ TEST_F(Eval, CrossValidatesAFolderWithoutSplitsAndSavesAJobThatRepeatsIt) {
                                   "clips of 9 recordings", "Episodes are 3-way", "runs/job/job.toml"}));
   ASSERT_EQ(rows.size(), 4);
   EXPECT_EQ(rows[0]["settings"]["folds"], 5);
-  EXPECT_EQ(rows[3]["settings"]["shots"], 5);
+  EXPECT_EQ(rows[3]["settings"]["shots"], 2);  // A class has three recordings.
+  EXPECT_EQ(rows[3]["settings"]["draw"], "recordings");
   const Json folds = outcomes(rows[0])["folds"];
   for (std::size_t i = 0; i < 18; i += 2) EXPECT_EQ(folds[i], folds[i + 1]);
   EXPECT_EQ(outcomes(rows[1])["folds"], folds);

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "data/folds.hpp"
-#include "tasks/common.hpp"
+#include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::app {
 namespace {
@@ -39,13 +39,17 @@ std::size_t choose_folds(const Dataset& dataset, const Videos& videos, Names& re
 void choose_episodes(const Dataset& dataset, const Videos& pool, const char* split, EvalProtocol& protocol) {
   std::vector<std::size_t> sizes;
   std::size_t too_small = 0;
-  for (const Videos& members : by_class(dataset, pool)) {
-    if (members.size() > 1) sizes.push_back(members.size());
-    too_small += members.size() == 1 ? 1 : 0;
+  std::size_t recordings = 0;
+  for (const Draws& draws : draws_by_class(dataset, pool, true)) {
+    if (draws.size() > 1) sizes.push_back(draws.size());
+    too_small += draws.size() == 1 ? 1 : 0;
+    recordings += draws.size();
   }
+  const bool has_clips = recordings < pool.size();
+  const char* const unit = has_clips ? "recording" : "video";
   if (sizes.size() < 2) {
-    protocol.remarks.emplace_back(
-        "There are no few-shot episodes, which need two classes with two scored videos.");
+    protocol.remarks.push_back(
+        fmt::format("There are no few-shot episodes, which need two classes with two scored {}s.", unit));
     return;
   }
   const std::size_t ways = std::min(sizes.size(), default_ways);
@@ -62,11 +66,12 @@ void choose_episodes(const Dataset& dataset, const Videos& pool, const char* spl
   if (too_small > 0) {
     episodes["min_class_size"] = 2;
     protocol.remarks.push_back(
-        fmt::format("They leave out {} with only one such video.", counted(too_small, "class")));
+        fmt::format("They leave out {} with only one such {}.", counted(too_small, "class"), unit));
   }
-  if (recordings_of(dataset, pool).size() < pool.size())
-    protocol.remarks.emplace_back(
-        "As in papers, an episode's example and query may be clips of one recording.");
+  if (has_clips) {
+    episodes["draw"] = "recordings";
+    protocol.remarks.emplace_back("A query is never of the same recording as an example of its class.");
+  }
 }
 
 }  // namespace

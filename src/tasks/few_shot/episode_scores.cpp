@@ -1,5 +1,7 @@
 #include "tasks/few_shot/episode_set.hpp"
 
+#include <set>
+
 #include "metrics/paired.hpp"
 
 namespace reelmark::tasks {
@@ -7,6 +9,7 @@ namespace {
 
 struct ClassTally {
   std::size_t videos = 0;
+  std::set<int> recordings;
   std::size_t queries = 0;
   std::size_t correct = 0;
   std::unordered_map<int, std::size_t> mistaken_for;
@@ -20,7 +23,11 @@ class Scorer {
  public:
   Scorer(const EpisodeSet& episodes, const Answers& answers, std::size_t classes)
       : episodes_(&episodes), answers_(&answers), tallies_(classes) {
-    for (const int label : episodes.labels()) ++tallies_[label].videos;
+    for (std::size_t row = 0; row < episodes.labels().size(); ++row) {
+      ClassTally& tally = tallies_[episodes.labels()[row]];
+      ++tally.videos;
+      tally.recordings.insert(episodes.groups()[row]);
+    }
     episodes.visit_all([&](std::size_t index, const Episode& episode) { count(index, episode); });
     pool_variance_ = jackknife();
     pool_variance_ = std::max(pool_variance_, variance_between_groups());
@@ -111,7 +118,9 @@ class Scorer {
           squares[label] -= effect * effect;
           sum += effect;
         };
-        const double scale = videos / (videos - shots);
+        const double draws =
+            episode.shape.by_recording ? static_cast<double>(tally.recordings.size()) : videos;
+        const double scale = draws / (draws - shots);
         const double as_support =
             scale * (accuracy_of(index) - tally.episode_accuracies / static_cast<double>(tally.episodes));
         for (const std::size_t row :
@@ -120,7 +129,7 @@ class Scorer {
         for (; query < episode.query.size() && episodes_->labels()[episode.query[query]] == label; ++query) {
           const double residual =
               (answer(index, episode, query) == label ? 1 : 0) - tally.weighted_correct / tally.weight;
-          add(episode.query[query], scale * videos / (videos - 1) * residual / queries_[index]);
+          add(episode.query[query], scale * draws / (draws - 1) * residual / queries_[index]);
         }
         squares[label] += sum * sum / videos;
       }

@@ -1,6 +1,7 @@
 #include "tasks/few_shot/episode_set.hpp"
 
 #include <fstream>
+#include <map>
 
 #include "core/files.hpp"
 #include "core/random.hpp"
@@ -8,11 +9,27 @@
 
 namespace reelmark::tasks {
 
+std::vector<Draws> draws_by_class(const Dataset& dataset, std::span<const std::size_t> videos,
+                                  bool by_recording) {
+  const std::vector<int> groups = by_recording ? group_numbers(dataset, videos) : std::vector<int>();
+  std::vector<Draws> classes(dataset.classes.size());
+  std::map<std::pair<int, int>, std::size_t> places;
+  for (std::size_t row = 0; row < videos.size(); ++row) {
+    const int label = dataset.videos[videos[row]].label;
+    Draws& draws = classes[label];
+    const std::size_t place =
+        by_recording ? places.try_emplace({label, groups[row]}, draws.size()).first->second : draws.size();
+    if (place == draws.size()) draws.emplace_back();
+    draws[place].push_back(row);
+  }
+  return classes;
+}
+
 // A small class is an error, because leaving it out would silently change the benchmark.
 std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<const std::size_t> videos,
                                             const EpisodeShape& shape, std::string_view where) {
   const std::string place = fmt::format("split '{}' of {}", where, dataset.source.string());
-  const auto classes = by_class(dataset, videos);
+  const auto classes = draws_by_class(dataset, videos, shape.by_recording);
   const std::size_t present =
       std::ranges::count_if(classes, [](const auto& members) { return !members.empty(); });
   if (present < shape.ways)
@@ -21,7 +38,8 @@ std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<co
     const std::size_t size = classes[label].size();
     if (size == 0 || size >= shape.shots + std::max<std::size_t>(1, shape.queries)) continue;
     return fmt::format("the class '{}' has {} in {}, too few for shots = {} and queries = {}",
-                       dataset.classes[label], counted(size, "video"), place, shape.shots,
+                       dataset.classes[label], counted(size, shape.by_recording ? "recording" : "video"),
+                       place, shape.shots,
                        shape.queries == all_queries ? "\"all\"" : std::to_string(shape.queries));
   }
   return std::nullopt;
@@ -34,14 +52,14 @@ EpisodeSet::EpisodeSet(const Dataset& dataset, std::vector<std::size_t> videos, 
       groups_(group_numbers(dataset, videos_)),
       shape_(shape),
       count_(count),
+      classes_(draws_by_class(dataset, videos_, shape.by_recording)),
       seed_(seed) {
-  std::vector<std::vector<std::size_t>> rows(dataset.classes.size());
-  for (std::size_t row = 0; row < labels_.size(); ++row) rows[labels_[row]].push_back(row);
-  std::erase_if(rows, [](const auto& members) { return members.empty(); });
-  classes_ = rows;
-  std::ranges::sort(rows, std::greater{}, std::ranges::size);
+  std::erase_if(classes_, [](const Draws& draws) { return draws.empty(); });
+  std::vector<std::size_t> sizes(dataset.classes.size());
+  for (const int label : labels_) ++sizes[label];
+  std::ranges::sort(sizes, std::greater{});
   for (std::size_t way = 0; way < shape.ways; ++way)
-    max_queries_ += shape.queries == all_queries ? rows[way].size() - shape.shots : shape.queries;
+    max_queries_ += shape.queries == all_queries ? sizes[way] - shape.shots : shape.queries;
 }
 
 EpisodeSet::EpisodeSet(const Dataset& dataset, const RecordedEpisodes& recorded)
@@ -70,18 +88,23 @@ void EpisodeSet::draw(std::size_t index, Episode& episode) const {
   const EpisodeShape shape = episode.shape = shape_;
   std::vector<std::size_t> picks(shape.ways + shape.shots + shape.queries);
   const std::span labels = std::span(picks).first(shape.ways);
-  const std::span videos = std::span(picks).subspan(shape.ways);
+  const std::span drawn = std::span(picks).subspan(shape.ways);
   RandomStream random(seed_, "episodes", index);
   random.choose(classes_.size(), labels);
   episode.support.clear();
   episode.query.clear();
   for (const std::size_t label : labels) {
-    const std::vector<std::size_t>& members = classes_[label];
-    random.choose(members.size(), videos);
-    for (std::size_t i = 0; i < videos.size(); ++i)
-      (i < shape.shots ? episode.support : episode.query).push_back(members[videos[i]]);
-    for (std::size_t i = 0; shape.queries == all_queries && i < members.size(); ++i) {
-      if (std::ranges::find(videos, i) == videos.end()) episode.query.push_back(members[i]);
+    const Draws& draws = classes_[label];
+    random.choose(draws.size(), drawn);
+    for (std::size_t i = 0; i < drawn.size(); ++i) {
+      const std::vector<std::size_t>& clips = draws[drawn[i]];
+      // A single video takes no random number, so published episodes do not depend on recordings.
+      (i < shape.shots ? episode.support : episode.query)
+          .push_back(clips[clips.size() == 1 ? 0 : random.below(clips.size())]);
+    }
+    for (std::size_t i = 0; shape.queries == all_queries && i < draws.size(); ++i) {
+      if (std::ranges::find(drawn, i) == drawn.end())
+        episode.query.insert(episode.query.end(), draws[i].begin(), draws[i].end());
     }
   }
 }

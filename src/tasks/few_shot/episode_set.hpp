@@ -12,6 +12,8 @@ struct EpisodeShape {
   std::size_t ways = 5;
   std::size_t shots = 1;
   std::size_t queries = 1;  // For each class.
+  // Whether recordings are drawn, and then a clip of each, so that no query shares one with its supports.
+  bool by_recording = false;
 };
 
 // Rows of a feature matrix, class by class.
@@ -30,6 +32,11 @@ struct RecordedEpisodes {
 
 // Throws InputError, naming the line and the id.
 RecordedEpisodes read_episode_file(const std::filesystem::path& file, const Dataset& dataset);
+
+// What episodes draw from each class: its recordings, or else single videos. Each has its places in `videos`.
+using Draws = std::vector<std::vector<std::size_t>>;
+std::vector<Draws> draws_by_class(const Dataset& dataset, std::span<const std::size_t> videos,
+                                  bool by_recording);
 
 // Why episodes of this shape cannot be drawn from these videos, which `where` names.
 std::optional<std::string> episode_shortage(const Dataset& dataset, std::span<const std::size_t> videos,
@@ -70,7 +77,7 @@ class EpisodeSet {
   std::size_t count_;
   std::size_t max_queries_ = 0;
   std::size_t query_offset_ = 0;
-  std::vector<std::vector<std::size_t>> classes_;  // The rows of each. Empty if the episodes are recorded.
+  std::vector<Draws> classes_;  // Empty if the episodes are recorded.
   std::uint64_t seed_ = 0;
   std::span<const Episode> recorded_;
 };

@@ -12,20 +12,27 @@ class FewShot final : public Task {
       : options_(options),
         split_(options.choice("split", "test", {"train", "val", "test", "all"},
                               "The split that episodes are drawn from.")),
-        shape_{.ways = options.integer<std::size_t>("ways", 5, {2, max_ways}, "The classes in an episode."),
-               .shots = options.integer<std::size_t>("shots", 1, {1, 10'000},
-                                                     "The labelled examples of each class in an episode."),
-               .queries = static_cast<std::size_t>(
-                   options
-                       .integer_or("queries", "all", 1, {1, 10'000},
-                                   "The videos of each class that an episode asks about. `all` takes every "
-                                   "video that is not an example.")
-                       .value_or(all_queries))},
+        shape_{
+            .ways = options.integer<std::size_t>("ways", 5, {2, max_ways}, "The classes in an episode."),
+            .shots = options.integer<std::size_t>("shots", 1, {1, 10'000},
+                                                  "The labelled examples of each class in an episode."),
+            .queries = static_cast<std::size_t>(
+                options
+                    .integer_or("queries", "all", 1, {1, 10'000},
+                                "The videos of each class that an episode asks about. `all` takes every "
+                                "video that is not an example.")
+                    .value_or(all_queries)),
+            .by_recording = options.when(options.has("draw"))
+                                .choice("draw", "videos", {"videos", "recordings"},
+                                        "What an episode draws from each class. With `recordings`, a query "
+                                        "is never of the same recording as an example.") == "recordings"},
         episodes_(options.integer<std::size_t>("episodes", 10'000, {1, 10'000'000},
                                                "How many episodes are drawn.")),
         min_class_size_(options.when(options.has("min_class_size"))
-                            .integer<std::size_t>("min_class_size", 1, {.min = 1},
-                                                  "Classes with fewer videos in the split are left out.")),
+                            .integer<std::size_t>(
+                                "min_class_size", 1, {.min = 1},
+                                "Classes with fewer videos in the split, or fewer recordings if those are "
+                                "drawn, are left out.")),
         matcher_(options.declare({.key = "matcher",
                                   .help = "How a query is compared with the examples.",
                                   .values = "A matcher's name, or a table with its `name` and keys",
@@ -33,10 +40,11 @@ class FewShot final : public Task {
         method_(make_method(matcher_)) {
     options.record("matcher", "");
     seed_ = options.seed();
-    episode_file_ = options.when(options.has("episode_file"))
-                        .file("episode_file",
-                              "A file of episodes to replay. It replaces `split`, `ways`, `shots`, `queries` "
-                              "and `episodes`.");
+    episode_file_ =
+        options.when(options.has("episode_file"))
+            .file("episode_file",
+                  "A file of episodes to replay. It replaces `split`, `ways`, `shots`, `queries`, "
+                  "`draw` and `episodes`.");
     options.when(episode_file_.has_value()).record("episode_hash", "");
     saves_episodes_ = options.unrecorded().flag(
         "save_episodes", false,
@@ -56,6 +64,8 @@ class FewShot final : public Task {
     if (const auto problem = recorded_ ? std::nullopt : episode_shortage(dataset, listed, shape_, split_))
       origin.reject(*problem);
     const EpisodeSet episodes = episodes_on(dataset, listed);
+    // Other recordings give other episodes, and so another protocol.
+    options_.when(shape_.by_recording).record("recordings", std::ranges::max(episodes.groups()) + 1);
     if (episodes.size() * episodes.max_queries() > max_queries)
       origin.reject(fmt::format("{} episodes of up to {} queries are over the limit of {} queries",
                                 episodes.size(), episodes.max_queries(), max_queries));
@@ -101,7 +111,7 @@ class FewShot final : public Task {
 
   Videos pool_in(const Dataset& dataset) const {
     Videos pool = dataset.labelled(parse_split(split_));
-    const std::vector<Videos> classes = by_class(dataset, pool);
+    const std::vector<Draws> classes = draws_by_class(dataset, pool, shape_.by_recording);
     std::erase_if(pool, [&](std::size_t video) {
       return classes[dataset.videos[video].label].size() < min_class_size_;
     });

@@ -34,6 +34,29 @@ TEST(Episodes, AllQueriesAreTheRestOfEachClass) {
   EXPECT_EQ(sizes, (std::set<std::size_t>{8, 12, 14}));
 }
 
+TEST(Episodes, DrawnByRecordingNeverShareOneWithinAClass) {
+  Dataset dataset = lettered({8, 8, 9});
+  for (std::size_t i = 0; i < dataset.videos.size(); ++i) dataset.videos[i].group = std::to_string(i / 2);
+  const Videos videos = dataset.labelled(Split::test);
+  for (const std::size_t queries : {std::size_t{2}, all_queries}) {
+    std::set<std::size_t> used;
+    const EpisodeSet set(dataset, videos, {.ways = 2, .shots = 2, .queries = queries, .by_recording = true},
+                         200, 0);
+    set.visit_all([&](std::size_t, const Episode& episode) {
+      std::set<std::size_t> supports;
+      for (const std::size_t row : episode.support) supports.insert(row / 2);
+      EXPECT_EQ(supports.size(), 4);
+      EXPECT_GE(episode.query.size(), queries == all_queries ? 8 : 4);
+      for (const std::size_t row : episode.query) EXPECT_FALSE(supports.contains(row / 2));
+      used.insert(episode.support.begin(), episode.support.end());
+    });
+    EXPECT_EQ(used.size(), videos.size());
+  }
+  EXPECT_TRUE(mentions(
+      episode_shortage(dataset, videos, {.ways = 2, .shots = 4, .by_recording = true}, "test").value_or(""),
+      {"the class 'a' has 4 recordings"}));
+}
+
 TEST(EpisodeFiles, AreScoredByEpisodeAndByClass) {
   const Scratch here;
   const Dataset dataset = lettered({4, 4, 2});
@@ -130,15 +153,17 @@ TEST(Intervals, OnlyThePoolsCoversWhatOtherVideosWouldGive) {
 TEST(Intervals, ThePoolsAllowsForClipsOfOneRecording) {
   Dataset dataset = lettered({60, 60, 60, 60, 60, 60});
   for (std::size_t i = 0; i < dataset.videos.size(); ++i) dataset.videos[i].group = std::to_string(i / 4);
-  constexpr int pools = 400;
-  std::vector<Metric> metrics;
-  double truth = 0;
-  for (int pool = 0; pool < pools; ++pool)
-    truth += metrics.emplace_back(on_a_fresh_pool(dataset, {3, 1, 1}, 4000, pool)).value / pools;
-  const auto covers = [&](const Metric& metric) {
-    return metric.intervals.at(0).low <= truth && truth <= metric.intervals.at(0).high;
-  };
-  EXPECT_NEAR(std::ranges::count_if(metrics, covers), 0.95 * pools, 13);  // Three deviations.
+  for (const EpisodeShape shape : {EpisodeShape{3, 1, 1}, {3, 1, 1, true}, {3, 5, 1, true}}) {
+    constexpr int pools = 400;
+    std::vector<Metric> metrics;
+    double truth = 0;
+    for (int pool = 0; pool < pools; ++pool)
+      truth += metrics.emplace_back(on_a_fresh_pool(dataset, shape, 4000, pool)).value / pools;
+    const auto covers = [&](const Metric& metric) {
+      return metric.intervals.at(0).low <= truth && truth <= metric.intervals.at(0).high;
+    };
+    EXPECT_NEAR(std::ranges::count_if(metrics, covers), 0.95 * pools, 13);  // Three deviations.
+  }
 }
 
 TEST(Episodes, DrawClassesEvenlyAndNoVideoTwice) {
