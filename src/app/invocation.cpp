@@ -18,13 +18,13 @@ std::mutex invocation_mutex;
 Names invoked_words;
 std::set<std::string> invoked_variables = {"HF_HOME", "HF_HUB_CACHE", "REELMARK_CACHE"};
 
-std::string for_shell(const std::string& word) {
+}  // namespace
+
+std::string shell_quoted(const std::string& word) {
   static const Pattern plain(R"([A-Za-z0-9_@%+:,./\-][A-Za-z0-9_@%+=:,./\-]*)");
   const std::string shown = without_secrets(word);
   return plain.match(shown) ? shown : '\'' + boost::replace_all_copy(shown, "'", R"('\'')") + '\'';
 }
-
-}  // namespace
 
 void note_invocation(const Names& words) {
   const std::scoped_lock lock(invocation_mutex);
@@ -50,9 +50,9 @@ std::string invocation() {
   Names parts;
   for (const std::string& name : invoked_variables) {
     if (const std::optional<std::string> value = environment(name))
-      parts.push_back(name + '=' + for_shell(*value));
+      parts.push_back(name + '=' + shell_quoted(*value));
   }
-  for (const std::string& word : invoked_words) parts.push_back(for_shell(word));
+  for (const std::string& word : invoked_words) parts.push_back(shell_quoted(word));
   return fmt::to_string(fmt::join(parts, " "));
 }
 

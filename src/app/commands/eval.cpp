@@ -6,6 +6,7 @@
 #include "app/eval/data_source.hpp"
 #include "app/eval/model_operands.hpp"
 #include "app/eval/protocol.hpp"
+#include "app/invocation.hpp"
 #include "core/pattern.hpp"
 #include "dist/messages.hpp"
 #include "reelmark/core/error.hpp"

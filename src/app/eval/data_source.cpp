@@ -5,6 +5,7 @@
 #include <set>
 
 #include "app/features/array_roles.hpp"
+#include "app/invocation.hpp"
 #include "data/class_folders.hpp"
 #include "data/own_lists.hpp"
 #include "data/video_names.hpp"

@@ -82,12 +82,6 @@ std::string whole_path(const fs::path& path) {
   return whole;
 }
 
-std::string shell_quoted(const std::string& word) {
-  static const Pattern plain(R"([A-Za-z0-9_@%+=:,./\-]+)");
-  static const Pattern quote("'");
-  return plain.match(word) ? word : '\'' + quote.replaced(word, R"('\\'')") + '\'';
-}
-
 std::string plain_name(const std::string& text) {
   static const Pattern others(R"([^\p{L}\p{M}\p{N}_-]+)");
   static const Pattern core(R"([_-]*(.*?)[_-]*)");

@@ -9,7 +9,6 @@ namespace reelmark::app {
 
 // An absolute path, so that the job works wherever it is copied to.
 std::string whole_path(const fs::path& path);
-std::string shell_quoted(const std::string& word);
 // The name of a model or a dataset, which needs no quotes in a shell.
 std::string plain_name(const std::string& text);
 

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "app/invocation.hpp"
 #include "core/pattern.hpp"
 #include "reelmark/core/error.hpp"
 
