@@ -1,22 +1,16 @@
-"""The CPU's conda package and archive, where the checkout and its environment are hidden.
-
-They run with `python3 -m unittest discover tests/packaging`.
-"""
+"""The CPU's conda package and archive, where the checkout and its environment are hidden."""
 
 import csv
 import json
 import os
 import re
 import shutil
-import subprocess
-import tempfile
 import unittest
 from functools import cache
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-BUILD = Path(os.environ.get("REELMARK_BUILD", ROOT / "build"))
+from packages import BUILD, HERE, ROOT, attempt, installed_package, run, scratch
+
 DEMO = "run demo --only five_way --only image --device cpu"
 GLIBC = re.compile(r"ld-linux|lib(c|dl|m|mvec|nss_\w+|pthread|resolv|rt|util)\.so")
 # With only loopback, or several nodes on one machine, Open MPI must be told to use it.
@@ -24,23 +18,6 @@ LOOPBACK = "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=l
 
 needs_root = unittest.skipUnless(os.getuid() == 0, "needs root")
 needs_slurm = unittest.skipUnless(os.getuid() == 0 and Path("/usr/sbin/slurmd").exists(), "needs root and Slurm")
-
-
-def attempt(*command: str | Path, cwd: Path = ROOT, **variables: str) -> subprocess.CompletedProcess[str]:
-    variables = os.environ | {"REELMARK_ENV": "cpu"} | variables
-    return subprocess.run(command, cwd=cwd, env=variables, text=True, capture_output=True, timeout=1800)
-
-
-def run(*command: str | Path, cwd: Path = ROOT) -> subprocess.CompletedProcess[str]:
-    done = attempt(*command, cwd=cwd)
-    assert done.returncode == 0, f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}"
-    return done
-
-
-def scratch() -> Path:
-    folder = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(folder.cleanup)
-    return Path(folder.name).resolve()
 
 
 def accuracies(folder: Path) -> list[float]:
@@ -113,8 +90,7 @@ class Shared:
 class Conda(Shared.Installed):
     @classmethod
     def setUpClass(cls) -> None:
-        cls.prefix = scratch() / "installed"
-        run(HERE / "install-package", cls.prefix)
+        cls.prefix = installed_package()
 
     def test_it_names_no_folder_of_the_builder(self) -> None:
         (record,) = self.prefix.glob("conda-meta/reelmark-*.json")

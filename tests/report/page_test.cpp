@@ -175,6 +175,7 @@ TEST_F(Page, OfSsv2StaysUnder20MbAndEveryGalleryKeepsItsFirstPictures) {
   for (std::size_t i = 3; i < 18; ++i) {
     Row row = runs[0].rows[i % 3];
     row.evaluation = row.hashes.protocol = fmt::format("probe{}", i / 3);
+    row.settings["seed"] = i / 3;
     runs[0].rows.push_back(std::move(row));
   }
   for (const Row& row : std::span(runs[0].rows).first(3)) {

@@ -43,7 +43,7 @@ std::vector<Standing> latest_standings(const Leaderboard& leaderboard) {
   return standings;
 }
 
-// `key` is "shots" or "train_samples". A chart's rows differ only in it, the model and the matcher.
+// `key` is "shots" or "train_samples". A chart's rows differ only in it, the model, its view and the matcher.
 void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leaderboard,
                            const std::string& key) {
   const bool by_shots = key == "shots";
@@ -61,10 +61,9 @@ void add_charts_by_setting(std::vector<Chart>& charts, const Leaderboard& leader
       shared.erase(own);
     // Each training subset has its own data hash, so the number of test videos identifies the data instead.
     const std::string data = by_shots ? row.hashes.data : count_cell(row, "scored");
-    Group& group = groups[{row.dataset, row.task, to_text(shared), to_text(row.view), data}];
+    Group& group = groups[{row.dataset, row.task, to_text(shared), data}];
     group.settings = shared;
-    group.chart.title =
-        row.evaluation + " on " + row.dataset + (row.view.empty() ? "" : ", " + view_cell(row.view));
+    group.chart.title = row.evaluation + " on " + row.dataset;
     std::string line = standing.name();
     if (row.settings.contains("matcher")) line += ", " + to_plain_text(row.setting("matcher"));
     // 99999 is the default seed, which draws SEVERE's subsets.

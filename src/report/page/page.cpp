@@ -28,10 +28,12 @@ Json standing_data(const Standing& standing, const Board& board, double min, dou
     return fmt::format("{:.1f}", 100 * length / std::max(1e-9, max - min));
   };
   Json scores = Json::array();
-  for (const std::string& text : board.score_cells(row)) {
+  const Names cells = board.score_cells(row);
+  for (const std::string& text : cells) {
     const std::size_t column = scores.size();
     const Metric* metric = column < board.metrics.size() ? row.find_metric(board.metrics[column]) : nullptr;
-    scores.push_back(
+    const bool is_view = board.views_differ && column + 1 == cells.size();
+    scores.push_back(is_view ? text_cell(text) :
         number_cell(metric != nullptr ? metric->value : parse_number<double>(text).value_or(0), text));
   }
   if (const Interval* pool = pool_interval(primary))

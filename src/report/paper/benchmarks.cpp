@@ -156,7 +156,9 @@ Names take_size(Json& settings) {
   }
   if (settings.value("train_samples", Json()).is_number())
     parts.push_back(to_text(settings["train_samples"]) + " samples");
+  if (settings.contains("folds")) parts.push_back(to_text(settings["folds"]) + "-fold");
   settings.erase("train_samples");
+  settings.erase("folds");
   return parts;
 }
 
