@@ -102,9 +102,10 @@ JobOptions::JobOptions(const Options& options) {
   ranks_per_training = options.integer(
       "ranks_per_training", 8, {.min = 1},
       "The most ranks that train one probe, matcher or network. Such groups work side by side.");
-  pictures = options.flag("pictures", true,
-                          "Whether the report shows frames of the videos. `false` is for private data, and "
-                          "also removes the pictures of earlier runs from the output folder.");
+  pictures = options.with_default("`true`, unless the output folder's last run had `false`")
+                 .flag("pictures", true,
+                       "Whether the report shows frames of the videos. `false` is for private data, and "
+                       "also removes the pictures of earlier runs from the output folder.");
   const std::string tables = fmt::format("`{}`, or a .toml file", fmt::join(published_names(), "`, `"));
   if (const Setting* given = options.declare(
           {.key = "compare_with", .help = "Prints the run's rows beside published ones.", .values = tables}))

@@ -107,14 +107,25 @@ void write_page(const Execution& job, const std::vector<StoredRun>& stored, bool
   write_atomically(job.plan.workspace.out / "report.html", render_page(leaderboard, reviews));
 }
 
+// A folder of private data stays so until a job says otherwise.
+bool wants_pictures(const Plan& plan) {
+  if (plan.job.find("pictures") != nullptr) return JobOptions(Options(plan.job)).pictures;
+  try {
+    return read_json_object(plan.workspace.out / "results.json").value("pictures", Json()) != false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
 RunSummary evaluate_and_write(Execution& job) {
   const Plan& plan = job.plan;
   const fs::path& out = plan.workspace.out;
-  const bool with_pictures = JobOptions(Options(plan.job)).pictures;
-  if (!with_pictures && job.cluster.world.is_root()) remove_pictures(out);
+  const bool is_root = job.cluster.world.is_root();
+  const bool with_pictures = is_root && wants_pictures(plan);
+  if (is_root && !with_pictures) remove_pictures(out);
   log_bad_videos(plan, job.logged);
   std::vector<Row> rows = evaluate(plan, job.cluster, job.will_retry);
-  if (!job.cluster.world.is_root()) return {};
+  if (!is_root) return {};
   log_bad_videos(plan, job.logged);
   job.times.end_phase("evaluating");
 

@@ -140,9 +140,14 @@ class Sittings {
       if (row->view.empty() || ++count > max_strips || exists(strip_file(*row, *id))) continue;
       const Graph& graph = graph_of(*row);
       const Videos& scored = graph.listed().test;
-      const auto video = std::ranges::find(scored, *id, [&](std::size_t each) -> const std::string& {
+      const auto id_of = [&](std::size_t each) -> const std::string& {
         return graph.dataset().videos[each].id;
-      });
+      };
+      auto video = std::ranges::find(scored, *id, id_of);
+      // Results hold an id that is not UTF-8 with replacement characters.
+      if (video == scored.end())
+        video =
+            std::ranges::find(scored, to_text(*id), [&](std::size_t each) { return to_text(id_of(each)); });
       if (video != scored.end())
         sitting_of(graph, *video).strips.emplace(strip_file(*row, *id), &graph.view());
     }

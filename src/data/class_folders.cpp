@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/faults.hpp"
+#include "core/pattern.hpp"
 #include "data/tree_memo.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
@@ -76,6 +77,8 @@ std::string summary_of_files(const Names& files) {
 
 // One video, and the folders above it that have not yet been explained.
 struct PlacedItem {
+  bool is_nested() const { return folders.size() > 1; }
+
   std::string path;
   Names folders;
   std::optional<Split> split;
@@ -91,28 +94,35 @@ std::set<std::string> folders_at(std::span<const PlacedItem> items, std::size_t 
 
 // Unpacking an archive leaves a folder around everything, and datasets have ones such as `videos`.
 void drop_wrappers(std::span<PlacedItem> items) {
-  const auto is_nested = [](const PlacedItem& item) { return item.folders.size() > 1; };
-  while (folders_at(items, 0).size() == 1 && std::ranges::all_of(items, is_nested)) {
-    for (PlacedItem& item : items) item.folders.erase(item.folders.begin());
+  while (folders_at(items, 0).size() == 1 &&
+         2 * std::ranges::count_if(items, &PlacedItem::is_nested) > std::ssize(items)) {
+    for (PlacedItem& item : items) {
+      if (!item.folders.empty()) item.folders.erase(item.folders.begin());
+    }
   }
 }
 
 // Empty unless the names are those of two splits or more.
-std::map<std::string, Split> splits_of(const std::set<std::string>& names) {
+std::map<std::string, Split> splits_of(const std::set<std::string>& names, bool hold_folders) {
+  static const Pattern joined(
+      "(?i)^(train|training|test|testing|val|valid|validation)(?=set|data|video|clip|split)");
   std::map<std::string, Split> splits;
   std::set<Split> distinct;
   // train_videos and val_videos differ in nothing else, unlike the classes "dog training" and "crash test".
   std::set<Names> other_words;
+  bool all_begin_so = hold_folders;
   for (const std::string& name : names) {
-    Names words = ascii_words(name);
+    Names words = ascii_words(joined.replaced(name, "$1_"));
     const auto word =
         std::ranges::find_if(words, [](const std::string& own) { return split_of_folder(own).has_value(); });
     if (word == words.end()) return {};
     distinct.insert(splits[name] = *split_of_folder(*word));
+    all_begin_so &= word == words.begin();
     words.erase(word);
     other_words.insert(words);
   }
-  return distinct.size() > 1 && other_words.size() == 1 ? splits : std::map<std::string, Split>();
+  return distinct.size() > 1 && (other_words.size() == 1 || all_begin_so) ? splits
+                                                                          : std::map<std::string, Split>();
 }
 
 // A class may be called "train", but then its videos are right in it.
@@ -132,7 +142,8 @@ void refuse_stray_folders(const fs::path& root, std::span<const PlacedItem> item
 // The split folders may stand above the class folders or within them.
 void take_splits(const fs::path& root, std::vector<PlacedItem>& items) {
   for (const std::size_t level : {0, 1}) {
-    const std::map<std::string, Split> splits = splits_of(folders_at(items, level));
+    const std::map<std::string, Split> splits =
+        splits_of(folders_at(items, level), !folders_at(items, level + 1).empty());
     if (splits.empty()) continue;
     for (PlacedItem& item : items) {
       if (item.folders.size() <= level) {
@@ -155,6 +166,33 @@ void drop_wrappers_by_split(std::vector<PlacedItem>& items) {
     drop_wrappers({first, last});
     first = last;
   }
+}
+
+// CLASS/SUBJECT and SUBJECT/CLASS look alike, if the inner names recur.
+void put_classes_first(const fs::path& root, std::span<PlacedItem> items, const Setting* level) {
+  if (level != nullptr) {
+    if (level->integer(1, 2) == 1) return;
+    for (PlacedItem& item : items) {
+      if (item.is_nested()) {
+        std::swap(item.folders[0], item.folders[1]);
+      } else {
+        item.folders.clear();
+      }
+    }
+    return;
+  }
+  std::map<std::string, std::set<std::string>> parents;
+  for (const PlacedItem& item : items) {
+    if (item.is_nested()) parents[item.folders[1]].insert(item.folders[0]);
+  }
+  const auto recurs = [](const auto& inner) { return inner.second.size() > 1; };
+  const auto recurring = std::ranges::count_if(parents, recurs);
+  if (recurring < 2 || 2 * recurring <= std::ssize(parents)) return;
+  const auto& [inner, outer] = *std::ranges::find_if(parents, recurs);
+  fail<InputError>(
+      "{0}: found folders such as '{1}' within several such as '{2}'; expected one level of classes, so set "
+      "the dataset's class_level to either 1, if '{2}' is a class, or 2, if '{1}' is",
+      root.string(), inner, *outer.begin());
 }
 
 // Several folders within a class usually hold the clips of one recording or subject each.
@@ -217,7 +255,17 @@ std::optional<Split> split_of_folder(const std::string& name) {
   return plain == "eval" || plain == "evaluation" ? Split::test : parse_split(plain);
 }
 
-Dataset read_class_folders(const FileTree& tree, Items kind, const OwnOptions& given) {
+const Setting* declare_class_level(const Options& options) {
+  return options.declare(
+      {.key = "class_level",
+       .help =
+           "Which folders are the classes: 1 for `CLASS/RECORDING/video`, and 2 for `RECORDING/CLASS/video`.",
+       .values = "1 or 2",
+       .fallback_text = "1, but it must be given if the inner folders' names recur"});
+}
+
+Dataset read_class_folders(const FileTree& tree, Items kind, const Setting* class_level,
+                           const OwnOptions& given) {
   const std::string root = tree.root().string();
   const Names paths = tree.items(kind);
   if (paths.empty())
@@ -231,6 +279,7 @@ Dataset read_class_folders(const FileTree& tree, Items kind, const OwnOptions& g
   drop_wrappers(items);
   take_splits(tree.root(), items);
   drop_wrappers_by_split(items);
+  put_classes_first(tree.root(), items, class_level);
 
   std::vector<Line> labels;
   for (const PlacedItem& item : items)
@@ -252,7 +301,7 @@ Dataset read_class_folders(const FileTree& tree, Items kind, const OwnOptions& g
                               .label = classes.number(labels[i].text),
                               .split = items[i].split.value_or(Split::test)});
   }
-  if (given.infers_groups() && !has_splits(dataset)) group_by_subfolder(items, dataset.videos);
+  if (given.infers_groups()) group_by_subfolder(items, dataset.videos);
   return with_groups_and_splits(std::move(dataset), given);
 }
 

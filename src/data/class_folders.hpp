@@ -26,8 +26,11 @@ class FileTree {
   Names files_;
 };
 
+const Setting* declare_class_level(const Options& options);
+
 // Throws InputError, which says what the tree holds and how it should be laid out.
-Dataset read_class_folders(const FileTree& tree, Items kind, const OwnOptions& given);
+Dataset read_class_folders(const FileTree& tree, Items kind, const Setting* class_level,
+                           const OwnOptions& given);
 
 // The split that a folder's whole name gives. It also knows Hugging Face's `dev` and `eval`.
 std::optional<Split> split_of_folder(const std::string& name);

@@ -222,10 +222,12 @@ std::vector<CsvRecord> read_own_list(const fs::path& file, const fs::path& video
   } else if (std::optional<CsvTable> lines = read_headerless_list(file, videos, problems)) {
     table = std::move(*lines);
   } else {
+    const std::vector<Line> first = placed_lines(file);
     fail<InputError>(
-        "{}:1: found neither a header line with a '{}' column nor a line such as 'video.mp4 3'; name the "
+        "{}:1: found neither a header line with a '{}' column nor a line such as 'video.mp4 3', but "
+        "'{:.200}'; name the "
         "column of paths in the dataset's columns.path",
-        file.string(), keys[0]);
+        file.string(), keys[0], first.empty() ? "" : first[0].text);
   }
   if (table.rows.empty() && problems.size() == earlier_problems)
     fail<InputError>("{}: the list is empty below its header", file.string());

@@ -61,7 +61,8 @@ std::string recording_in(std::string_view path) {
   static const Pattern clip(
       R"((?is)(.+?)(?:[ ._-]+(?:sub)?(?:clip|seg|segment|scene|part|chunk|shot)[ _-]*[0-9]+)"
       R"(|(?<=^.{11})_[0-9]{6}_[0-9]{6})"
-      R"(|_[fhul]_(?:cm|nm)_np[0-9]+_(?:fr|ba|le|ri)_(?:goo|med|bad)_[0-9]+)(?:\.[a-z0-9]+)*)");
+      R"(|_[fhul]_(?:cm|nm)_np[0-9]+_(?:fr|ba|le|ri)_(?:goo|med|bad)_[0-9]+)"
+      R"(|(?<=_g[0-9]{2})_c[0-9]{2}[._-].+)(?:[_-](?:rgb|flow|i3d|feats?|features?))*(?:\.[a-z0-9]+)*)");
   const std::optional<Names> found = clip.match(video_stem(path));
   return found ? (*found)[1] : "";
 }

@@ -112,6 +112,18 @@ Matrix divergence_gradient(const Matrix& affinities, const Matrix& places, float
   return pulls;
 }
 
+// Exaggeration may shrink the cloud until floats cannot tell its points apart, and equal points never part.
+void keep_apart(std::span<float> places, std::span<float> velocities) {
+  constexpr double min_deviation = 1e-5;
+  const auto count = static_cast<double>(places.size());
+  const double mean = std::accumulate(places.begin(), places.end(), 0.0) / count;
+  double squares = 0;
+  for (const double place : places) squares += (place - mean) * (place - mean);
+  const double scale = squares > 0 ? std::max(1.0, min_deviation / std::sqrt(squares / count)) : 1;
+  for (float& place : places) place = static_cast<float>(scale * (place - mean));
+  for (float& velocity : velocities) velocity = static_cast<float>(scale * velocity);
+}
+
 double divergence_of(const Matrix& affinities, const Matrix& points) {
   double total = 0;
   double divergence = 0;
@@ -139,7 +151,8 @@ Embedding tsne(const Matrix& features) {
   Matrix places(2, count);
   RandomStream random(0, "t-SNE");
   for (float& place : places.values) place = static_cast<float>(1e-4 * (random.uniform() - 0.5));
-  std::vector<float> velocities(2 * count);
+  Matrix moves(2, count);
+  std::vector<float>& velocities = moves.values;
   std::vector<float> gains(2 * count, 1);
   // The rate of Belkina et al. (2019), whose gradient lacks the factor of 4.
   const float rate = std::max(static_cast<float>(count) / exaggeration / 4, 10.0F);
@@ -151,6 +164,7 @@ Embedding tsne(const Matrix& features) {
       velocities[i] = (is_early ? 0.5F : 0.8F) * velocities[i] - rate * gains[i] * gradient.values[i];
       places.values[i] += velocities[i];
     }
+    for (std::size_t axis = 0; is_early && axis < 2; ++axis) keep_apart(places.row(axis), moves.row(axis));
   }
   for (std::size_t i = 0; i < 2 * count; ++i) embedding.points.row(i % count)[i / count] = places.values[i];
   embedding.divergence = divergence_of(affinities, embedding.points);

@@ -102,6 +102,7 @@ std::string amount(double value, std::string_view unit) {
 
 void Sweep::add(const Json& settings) {
   for (const auto& [key, value] : settings.items()) {
+    if (key == "recordings") continue;  // It follows from the data, and is no choice.
     Values& values = values_.try_emplace(key, Values{.first = value}).first->second;
     values.vary |= values.first != value;
   }

@@ -138,8 +138,8 @@ void describe(Board& board, const RelatedBoards& related) {
   board.title = fmt::format("{} on {}{}{}{}", board.evaluation, row.dataset, point.empty() ? "" : ": ", point,
                             row.partial() ? " (partial)" : "");
   board.protocol = row.task;
-  for (const char* key : {"recipe", "train_samples", "ways", "shots", "episodes", "matcher", "select",
-                          "tracker", "evaluator", "boxes", "boxes_from", "reader", "frames"}) {
+  for (const char* key : {"recipe", "train_samples", "folds", "draw", "ways", "shots", "episodes", "matcher",
+                          "select", "tracker", "evaluator", "boxes", "boxes_from", "reader", "frames"}) {
     if (row.settings.contains(key))
       board.protocol += fmt::format(", {} {}", key, to_plain_text(row.setting(key)));
   }

@@ -86,7 +86,7 @@ TEST_F(Eval, CrossValidatesAFolderWithoutSplitsAndSavesAJobThatRepeatsIt) {
 
 TEST_F(Eval, ExportedFeaturesKeepTheirRecordings) {
   lay_out(2, [](int label, int i) { return fmt::format("d/c{}/person{}/{}", label, i / 2, i); });
-  const Json direct = evaluate(std::string("d --only knn") + tiny);
+  const Json direct = evaluate(std::string("d --only knn --set datasets.d.class_level=1") + tiny);
   EXPECT_TRUE(mentions(last.out, {"3-fold"}));
   const Finished exported = reelmark("extract runs/job/job.toml --out exported");
   const Json from_file = evaluate(trimmed(exported.out) + " --only knn");
@@ -107,6 +107,8 @@ TEST_F(Eval, ScoresTheValidationSplitIfNoTestVideoHasALabel) {
   const Json scored = outcomes(rows[0]);
   for (const std::string id : scored["ids"]) EXPECT_TRUE(id.starts_with("val/"));
   EXPECT_EQ(rows[2]["counts"]["scored"], 4);
+  EXPECT_TRUE(mentions(reelmark("report runs/job").out,
+                       {"Scored on the validation split", "Intervals are over episodes"}));
 }
 
 TEST_F(Eval, FindsListsAndHuggingFaceFolders) {
@@ -132,8 +134,45 @@ TEST_F(Eval, FindsFeaturesAndTheirLabels) {
   EXPECT_TRUE(mentions(last.out, {"The labels are those in labels.npy", "30 labelled videos in 3 classes"}));
   const Json first = evaluate(features("dino") + " --only knn")[0];
   EXPECT_TRUE(mentions(last.out, {"The test split is scored, with 12 videos"}));
-  EXPECT_EQ(evaluate(features("features.npy") + ' ' + features("table.csv") + " --only knn")[0]["metrics"],
-            first["metrics"]);
+  const Json listed = evaluate(features("features.npy") + ' ' + features("table.csv") + " --only knn")[0];
+  EXPECT_EQ(outcomes(listed)["predictions"], outcomes(first)["predictions"]);
+}
+
+TEST_F(Eval, ReadsTheRecordingsBesideALoneArray) {
+  std::string groups;
+  for (int row = 0; row < 30; ++row) groups += fmt::format("take{}\n", row / 2);
+  here.write("ucf_net/groups.txt", groups);
+  for (const std::string file : {"features.npy", "labels.npy"})
+    fs::copy(fixture("own_features/" + file), here / "ucf_net");
+  for (const std::string data :
+       {"ucf_net", "ucf_net/features.npy", "ucf_net/features.npy ucf_net/labels.npy"})
+    EXPECT_EQ(evaluate(data + " --only knn")[0]["settings"]["recordings"], 15) << data;
+  EXPECT_TRUE(mentions(reelmark("report runs/job").out, {"5-fold CV"}));
+}
+
+TEST_F(Eval, AVideosNameNeverMakesItsFeaturesLabels) {
+  for (const char* file : {"a/a3Kd-Y_9xQw", "a/archery target", "b/class_0", "b/y_1"})
+    here.write(fmt::format("d/{}.pt", file), read_bytes(fixture("own_features/one_video.pt")));
+  reelmark("eval d --only none");
+  EXPECT_TRUE(mentions(read_text(here / "runs/d/job.toml"), {"4 labelled videos in 2 classes"}));
+}
+
+TEST_F(Eval, FindsTheVideosOfAListAndTheLabelsOfCaptions) {
+  std::string list = "video,label\n";
+  lay_out(2, [&](int label, int i) {
+    list += fmt::format("{0}{1}.mp4,c{0}\n", label, i);
+    return fmt::format("flat/videos/{}{}", label, i);
+  });
+  here.write("flat/labels.csv", list);
+  std::string captions = "file_name,text\n";
+  lay_out(2, [&](int label, int i) {
+    captions += fmt::format("c{}/{}.mp4,Some stripes\n", label, i);
+    return fmt::format("hub/c{}/{}", label, i);
+  });
+  here.write("hub/metadata.csv", captions);
+  const Json listed = evaluate(std::string("flat --only knn") + tiny)[0];
+  EXPECT_EQ(listed["counts"]["scored"], 12);
+  EXPECT_EQ(evaluate(std::string("hub --only knn") + tiny)[0]["hashes"]["data"], listed["hashes"]["data"]);
 }
 
 TEST_F(Eval, NamesModelsAfterTheirFiles) {

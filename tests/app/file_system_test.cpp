@@ -103,6 +103,7 @@ class FileSystem : public OnASweep {
 TEST_F(FileSystem, MoreRanksAddNoListingAndNoReadOfAShardOrMemo) {
   write_sweep("task = 'knn'");
   const std::string job = "run job.toml --set shard_seconds=600 ";
+  run("--cache first");  // Only the first run into a folder reads features for the report's maps.
   const Calls alone = traced(job + "--cache alone");
   const Json expected = results()["results"];
   const Calls together = traced(job, 4);

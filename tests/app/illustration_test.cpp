@@ -140,6 +140,11 @@ TEST_F(Illustrated, APrivateRunLeavesNoPixelNotEvenAnEarlierRuns) {
   }
   EXPECT_TRUE(exists(own));
   EXPECT_TRUE(mentions(page(), {"The most confident errors", "All 16 scored videos", "pictures = false"}));
+
+  run("--only probe");
+  EXPECT_EQ(occurrences(page(), embedded_picture), 0) << "the folder stays private";
+  run("--only probe --set pictures=true");
+  EXPECT_GT(occurrences(page(), embedded_picture), 0);
 }
 
 TEST_F(Program, AMapOfManyFeaturesIsASampleThatKeepsClassesTogether) {

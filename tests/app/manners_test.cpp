@@ -55,7 +55,8 @@ TEST_F(Manners, TheLogHasEveryRunFromItsFirstLineToItsEndHoweverQuiet) {
   EXPECT_EQ(verbose.out, quiet.out);
 
   const Finished refused = reelmark(
-      "run job.toml --model 'm=http://127.0.0.1:1/v1?key=hush-hush#m' --set models.m.api_key=hush-hush-2");
+      "run job.toml --model 'm=http://127.0.0.1:1/v1?key=hush-hush#m' --set models.m.api_key=hush-hush-2 "
+      "--model 'n=127.0.0.1:1/v1?key=hush-hush-3#m'");
   EXPECT_EQ(refused.code, 2);
   EXPECT_EQ(occurrences(refused.log, "debug:"), 0);
   const std::string all = log_file();

@@ -82,7 +82,7 @@ TEST_F(RealImageModels, VitGivesTheFeatureOfTransformers) {
 
 using RealDinov2 = Program;
 
-TEST_F(RealDinov2, GivesTheReadmesTable) {
+TEST_F(RealDinov2, GivesTheManualsFigures) {
   const fs::path clips = real_videos() / "actions/clips.csv";
   if (!fs::exists(clips)) GTEST_SKIP() << "needs " << clips;
   if (const auto cause = why_hub_lacks(here, "facebook/dinov2-small")) GTEST_SKIP() << *cause;
@@ -91,7 +91,7 @@ TEST_F(RealDinov2, GivesTheReadmesTable) {
                       command(fmt::format("run {} --out runs/job --model dino=hf:facebook/dinov2-small",
                                           shell_word(source_folder() / "jobs/my-videos.toml"))));
   ASSERT_EQ(finished.code, 0) << finished.log;
-  const std::string readme = read_text(source_folder() / "README.md");
+  const std::string manual = read_text(source_folder() / "docs/attentive.md");
   const Json rows = results()["results"];
   // Another processor's rounding may change one of the probe's 50 videos, or a few of 50,000 queries.
   const std::vector<std::pair<std::string, double>> figures = {
@@ -99,7 +99,7 @@ TEST_F(RealDinov2, GivesTheReadmesTable) {
   ASSERT_EQ(rows.size(), figures.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const auto& [figure, tolerance] = figures[i];
-    EXPECT_TRUE(mentions(readme, {"  " + figure + " "}));
+    EXPECT_TRUE(mentions(manual, {fmt::format("| {:.1f} |", std::stod(figure))}));
     EXPECT_NEAR(100 * rows[i]["metrics"]["accuracy"]["value"].get<double>(), std::stod(figure), tolerance);
   }
 }

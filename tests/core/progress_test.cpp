@@ -34,7 +34,7 @@ void run_nested_steps() {
 
 TEST(Progress, BarsFitATerminalThatIsResizedAndLeaveNoTrace) {
   Terminal terminal(200, run_nested_steps);
-  const Pattern inner(R"(線形プローブ .* \[(#+)( +)\] (3000/4000 steps|75%), 0:\d\d left.*)");
+  const Pattern inner(R"(線形プローブ.* \[(#+)( +)\] (3000/4000 steps|75%), 0:\d\d left.*)");
   for (const int columns : {200, 40, 80}) {
     terminal.resize(columns);
     const std::size_t cells = columns / 6;

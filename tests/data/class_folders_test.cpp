@@ -61,6 +61,21 @@ TEST_F(ClassFolders, HaveSplitsAboveOrWithinThem) {
                    "test/a/3.mp4||test|"}));
 }
 
+TEST_F(ClassFolders, AreNeverConfusedWithSplitsOrSubjects) {
+  for (const auto& [train, test] :
+       {std::pair<std::string, std::string>{"TrainSet", "TestSet"}, {"train_videos", "test_data"}}) {
+    EXPECT_EQ(read({train + "/a/1.mp4", train + "/b/1.mp4", test + "/a/2.mp4"})[2],
+              test + "/a/2.mp4|a|test|");
+  }
+  const Names files = {"ann/hop/1.mp4", "ann/run/1.mp4", "bob/hop/1.mp4", "bob/run/1.mp4"};
+  EXPECT_TRUE(mentions(refusal(files), {"class_level", "2, if 'hop' is"}));
+  EXPECT_EQ(read(files, "class_level = 2")[1], "ann/run/1.mp4|run|test|ann");
+  EXPECT_EQ(read(files, "class_level = 1")[1], "ann/run/1.mp4|ann|test|run");
+  EXPECT_EQ(read({"train/a/ann/1.mp4", "train/a/bob/1.mp4", "train/b/1.mp4", "test/a/ann/2.mp4",
+                  "test/b/2.mp4"})[3],
+            "test/a/ann/2.mp4|a|test|ann");
+}
+
 TEST_F(ClassFolders, MayBeNamedLikeSplits) {
   EXPECT_EQ(read({"bus/1.mp4", "train/1.mp4"}), (Names{"bus/1.mp4|bus|test|", "train/1.mp4|train|test|"}));
   EXPECT_EQ(read({"dog training/1.mp4", "weight training/1.mp4"})[0],
@@ -104,6 +119,8 @@ TEST_F(ClassFolders, GroupTheClipsOfOneRecording) {
            {"cam1_2024_segment_07.flv", "cam1_2024"},
            {"-VtLx-mcPds_000012_000022.mp4", "-VtLx-mcPds"},
            {"April_09_brush_hair_u_nm_np1_ba_goo_0.avi", "April_09_brush_hair"},
+           {"talk_clip3_rgb.mp4", "talk"},
+           {"v_Lunges_g01_c02_rgb.mp4", "v_Lunges_g01"},
            {"clip3.mp4", ""},
            {"Jump_clip3.mp4", ""},
            {"video_part2.mp4", ""},

@@ -17,7 +17,7 @@ DatasetFormat format_named(const std::string& name) {
 
 TEST(DatasetFormats, TakeTheKeysThatJobsUse) {
   const std::map<std::string, std::set<std::string>> further_keys = {
-      {"csv", {"columns", "similar_labels", "unlabelled"}},
+      {"csv", {"columns", "group_pattern", "scored_split", "similar_labels", "unlabelled"}},
       {"ucf101", {"fold"}},
       {"hmdb51", {"fold"}},
       {"ntu60", {}},

@@ -111,12 +111,13 @@ void Parsers::add_own_data() {
       read_own_features(settings);
     });
   };
-  for (const char* file :
-       {"compressed.npz", "one_hot.npz", "lists.pt", "nested.pt", "pickled.pkl", "plain.safetensors"})
+  for (const char* file : {"compressed.npz", "one_hot.npz", "lists.pt", "nested.pt", "pickled.pkl",
+                           "protocol5.pkl", "extras.npz", "plain.safetensors", "plain.h5", "groups.hdf5"})
     features(file);
   features("features.npy", {"labels.npy"});
   for (const char* labels : {"labels.npy", "objects.npy", "table.csv", "savetxt.txt"})
     features(labels, {"features.npy"});
+  for (const char* labels : {"shuffled.csv", "shuffled.txt"}) features(labels, {"unlabelled.npz"});
 
   // Each line is the path of a file.
   add(here_.write("tree.txt",

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <random>
 
 #include "core/indices.hpp"
 #include "helpers/files.hpp"
@@ -43,6 +44,25 @@ TEST(Tsne, DoesAsWellAsScikitLearnAndTheSameEachTime) {
   }
   EXPECT_GT(kept, 0.62);
   EXPECT_EQ(tsne(features).points.values, embedding.points.values);
+}
+
+TEST(Tsne, WideNoisyFeaturesKeepTheirClassesAndBothAxes) {
+  constexpr std::size_t classes = 10;
+  std::mt19937 random(0);
+  Matrix features(300, 128);
+  for (std::size_t i = 0; i < features.rows; ++i) {
+    for (float& value : features.row(i)) value = std::normal_distribution<float>()(random);
+    features.row(i)[i % classes] += 5;
+  }
+  const Matrix points = tsne(features).points;
+  std::array<std::vector<float>, 2> axes;
+  std::size_t alike = 0;
+  for (std::size_t i = 0; i < points.rows; ++i) {
+    for (const std::size_t axis : {0, 1}) axes.at(axis).push_back(points.row(i)[axis]);
+    alike += ten_nearest(points, i)[0] % classes == i % classes ? 1 : 0;
+  }
+  for (const std::vector<float>& axis : axes) EXPECT_GT(std::ranges::max(axis) - std::ranges::min(axis), 1);
+  EXPECT_GT(alike, points.rows / 2);
 }
 
 TEST(Tsne, EqualOrZeroFeaturesGiveFinitePoints) {

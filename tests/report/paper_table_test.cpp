@@ -245,6 +245,12 @@ TEST_F(Paper, TheCommandWritesTheTableOrTheLeaderboards) {
   EXPECT_EQ(occurrences(reelmark("report run --out folder").out, "\n"), 7);
   EXPECT_EQ(read_text(here / "folder/report.csv"), all_rows);
   EXPECT_EQ(read_text(here / "folder/table.csv"), read_text(here / "table.csv"));
+  EXPECT_EQ(reelmark("report run --out folder").code, 0);
+
+  here.write("paper/report.tex", "My paper.");
+  EXPECT_TRUE(mentions(reelmark("report run --out paper").log, {"paper/report.tex", "nothing was written"}));
+  EXPECT_EQ(read_text(here / "paper/report.tex"), "My paper.");
+  EXPECT_FALSE(exists(here / "paper/table.md"));
 }
 
 class PaperInLatex : public Paper {

@@ -35,6 +35,7 @@ The exit codes are those of run.
 struct EvalJob {
   fs::path file;
   std::string dataset;
+  std::size_t videos = 0;
   Names remarks;
 };
 
@@ -94,6 +95,7 @@ void make_job(const JobArguments& given, EvalJob& made) {
                          {{"datasets", changed["datasets"]}, {"models", changed.value("models", Json())}},
                          given.operands[0]);
 
+  made.videos = dataset.videos.size();
   const EvalProtocol protocol =
       choose_protocol(dataset, source.name, keys.value("scored_split", "") == "val");
   job["datasets"][source.name].update(protocol.dataset_keys);
@@ -123,8 +125,9 @@ std::string with_advice(const std::string& error, const Names& arguments, const 
   const std::optional<Names> found = key_and_value.search(error);
   if (found && (!(*found)[1].empty() || (*found)[2].starts_with("datasets."))) {
     const std::string key = ((*found)[1].empty() ? "" : "datasets." + job.dataset + '.') + (*found)[2];
-    return fmt::format("{}\nTo set it:\n  {}", error,
-                       command_with(arguments, key + '=' + ((*found)[3].empty() ? "VALUE" : (*found)[3])));
+    const std::string assignment = key + '=' + ((*found)[3].empty() ? "VALUE" : (*found)[3]);
+    if (std::ranges::count(arguments, assignment) == 0)
+      return fmt::format("{}\nTo set it:\n  {}", error, command_with(arguments, assignment));
   }
   if (job.file.empty()) return error + "\nFor all the forms that DATA may have:\n  reelmark eval --help";
   return fmt::format(
@@ -132,11 +135,21 @@ std::string with_advice(const std::string& error, const Names& arguments, const 
       error, job.file.string(), shell_quoted(job.file), command_with(arguments, "KEY=VALUE"));
 }
 
-void advise_on_bad_videos(const fs::path& out, const Names& arguments) {
-  if (read_json_object(out / "results.json").value("failed_videos", Json()).empty()) return;
-  spdlog::error(
-      "repair or remove the bad videos, or allow a share of them, and get rows that are marked:\n  {}",
-      command_with(arguments, "max_failed=0.1"));
+void advise_on_bad_videos(const EvalJob& job, const Names& arguments) {
+  const std::size_t bad =
+      read_json_object(job.file.parent_path() / "results.json").value("failed_videos", Json()).size();
+  if (bad == 0) return;
+  if (10 * bad <= job.videos) {
+    spdlog::error(
+        "repair or remove the bad videos, or allow a share of them, and get rows that are marked:\n  {}",
+        command_with(arguments, "max_failed=0.1"));
+  } else {
+    spdlog::error(
+        "{} of {} videos are bad. To list them all, or to say which folder a list's paths begin in:\n  "
+        "reelmark check {}\n  {}",
+        bad, job.videos, shell_quoted(job.file),
+        command_with(arguments, "datasets." + job.dataset + ".videos=FOLDER"));
+  }
 }
 
 RunSummary eval(const Names& arguments, const Group& world) {
@@ -158,7 +171,7 @@ RunSummary eval(const Names& arguments, const Group& world) {
     throw InputError(with_advice(error.what(), arguments, job));
   }
   if (!world.is_root()) return summary;
-  if (summary.code == ExitCode::failed) advise_on_bad_videos(job.file.parent_path(), arguments);
+  if (summary.code == ExitCode::failed) advise_on_bad_videos(job, arguments);
   summary.text =
       fmt::format("{}\n\n{}\nThe job is {}, and the report is {}.\n", fmt::join(job.remarks, "\n"),
                   summary.text, job.file.string(), (job.file.parent_path() / "report.html").string());

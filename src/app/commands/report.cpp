@@ -1,5 +1,8 @@
+#include <spdlog/spdlog.h>
+
 #include "app/commands/commands.hpp"
 #include "core/files.hpp"
+#include "core/pattern.hpp"
 #include "reelmark/core/error.hpp"
 #include "report/paper/table.hpp"
 
@@ -53,6 +56,16 @@ std::vector<Published> published_files(const Names& compare_with, const std::vec
   return files;
 }
 
+// In a folder the user names no file, and a paper's folder may well have a report.tex.
+void refuse_to_replace_others(const fs::path& file) {
+  static const Pattern ours(
+      R"(^(# Leaderboard|% Rates are in|% Compile this file|table,rank,run|model,source|No row has|(\*\*.*\*\* )?Scores)|<title>Reelmark)");
+  if (!is_regular_file(file) || ours.search(std::string(MappedFile(file).bytes().substr(0, 1000)))) return;
+  fail<InputError>(
+      "{} is not a report of Reelmark's, so nothing was written; give --out another folder, or a file's name",
+      file.string());
+}
+
 // Returns the text for stdout: the report itself, or the paths of the files that were written.
 std::string write_report(const Leaderboard& leaderboard, const ReportFlags& flags) {
   const auto render = [&](const Format& format, bool as_leaderboards) {
@@ -73,11 +86,15 @@ std::string write_report(const Leaderboard& leaderboard, const ReportFlags& flag
     write(out, format_named(flags.format.empty() ? ending : flags.format), flags.leaderboards);
     return paths;
   }
-  for (const Format& format : flags.format.empty() ? formats : std::vector{format_named(flags.format)}) {
-    write(out / ("report" + format.extension), format, true);
-    if (format.table != nullptr && !flags.leaderboards)
-      write(out / ("table" + format.extension), format, false);
-  }
+  const auto for_each_file = [&](const auto& visit) {
+    for (const Format& format : flags.format.empty() ? formats : std::vector{format_named(flags.format)}) {
+      visit(out / ("report" + format.extension), format, true);
+      if (format.table != nullptr && !flags.leaderboards)
+        visit(out / ("table" + format.extension), format, false);
+    }
+  };
+  for_each_file([](const fs::path& file, const Format&, bool) { refuse_to_replace_others(file); });
+  for_each_file(write);
   return paths;
 }
 
@@ -102,8 +119,11 @@ RunSummary report(const Names& arguments, const Group& world) {
     std::vector<StoredRun> runs;
     for (const std::string& path : parsed.operands())
       std::ranges::move(read_runs(path), std::back_inserter(runs));
-    return RunSummary{.text =
-                          write_report(Leaderboard(runs, published_files(flags.compare_with, runs)), flags)};
+    const Leaderboard leaderboard(runs, published_files(flags.compare_with, runs));
+    if (const RowRefs& failed = leaderboard.failed; !failed.empty())
+      spdlog::warn("the runs have {}, such as {} of {} on {}", counted(failed.size(), "failed row"),
+                   failed[0]->evaluation, failed[0]->model, failed[0]->dataset);
+    return RunSummary{.text = write_report(leaderboard, flags)};
   });
 }
 

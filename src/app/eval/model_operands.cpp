@@ -29,10 +29,12 @@ std::string without_checkpoint_extension(const std::string& name) {
 ModelOperand on_disk(const fs::path& path, const std::string& weights) {
   static const Pattern says_little(
       "(?i)model|pytorch_model|weights|checkpoints?|ckpts?|best|last|latest|final|epoch|step|iter");
+  std::error_code ignored;
+  const bool is_glob = !exists(path, ignored);
   ModelOperand model{.weights = weights};
   for (const fs::path& part : path.relative_path()) {
     // Of a glob, only what comes before the first wildcard names all its checkpoints.
-    const std::size_t wildcard = weights == path ? std::string::npos : part.string().find_first_of("*?[");
+    const std::size_t wildcard = is_glob ? part.string().find_first_of("*?[") : std::string::npos;
     std::string word = without_checkpoint_extension(part.string().substr(0, wildcard));
     word.erase(word.find_last_not_of("_-=. ") + 1);
     if (!word.empty()) model.words.push_back(word);

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "data/folds.hpp"
+#include "data/rows.hpp"
+#include "data/video_names.hpp"
 #include "tasks/few_shot/episode_set.hpp"
 
 namespace reelmark::app {
@@ -19,6 +21,12 @@ std::string describe_classes(const Dataset& dataset, const Videos& videos, const
   return fmt::format("{} has {} in {}: {}{}.", name, counted(videos.size(), "labelled video"),
                      counted(dataset.classes.size(), "class"), fmt::join(shown, ", "),
                      shown.size() < dataset.classes.size() ? " and others" : "");
+}
+
+std::string first_line_of(const fs::path& list) {
+  const bool is_text = is_regular_file(list) && !has_array_extension(list.string());
+  const std::vector<Line> lines = is_text ? placed_lines(list) : std::vector<Line>();
+  return lines.empty() ? "" : lines[0].text;
 }
 
 std::size_t choose_folds(const Dataset& dataset, const Videos& videos, Names& remarks) {
@@ -83,9 +91,9 @@ EvalProtocol choose_protocol(const Dataset& dataset, const std::string& name, bo
     fail<InputError>("{}; use a job file and `reelmark run`", lack_of_videos(dataset, ""));
   if (all.empty()) {
     fail<InputError>(
-        R"({}: found {} and no label; expected a column `label`. If it has another name, set the )"
+        R"({}: found {} and no label, under '{:.200}'; expected a column `label`. If it has another name, set the )"
         R"(dataset's columns.label = "NAME")",
-        source, counted(dataset.videos.size(), "video"));
+        source, counted(dataset.videos.size(), "video"), first_line_of(dataset.source));
   }
   if (std::ranges::count_if(by_class(dataset, all), std::not_fn(&Videos::empty)) < 2)
     fail<InputError>("{}: found only the class '{}'; expected at least two", source,

@@ -2,8 +2,9 @@
 
 #include "core/csv.hpp"
 #include "core/files.hpp"
+#include "core/pattern.hpp"
 #include "core/zip.hpp"
-#include "data/rows.hpp"
+#include "data/own_lists.hpp"
 #include "data/video_names.hpp"
 #include "reelmark/core/error.hpp"
 #include "store/feature_file.hpp"
@@ -54,15 +55,44 @@ std::string plain_label(const std::string& text) {
   return number ? fmt::to_string(*number) : text;
 }
 
-// A table with a column of labels, or a label on each line.
-std::vector<Array> text_arrays(const fs::path& file) {
-  std::vector<Array> arrays;
-  const std::optional<std::string> key = find_key_column(file, {"label", "labels", "y", "target"});
-  if (!key) {
-    Names labels;
-    for (const Line& line : placed_lines(file)) labels.push_back(plain_label(line.text));
-    return {as_array("", std::move(labels))};
+const Names label_columns = {"label", "labels", "class", "y", "target"};
+
+Array labels_on_lines(std::span<const Line> lines) {
+  // A class may be called "y" or "target", but a header is there only once.
+  const std::string first = lower_case(trimmed(lines[0].text.substr(lines[0].text.starts_with('#') ? 1 : 0)));
+  const bool has_header = std::ranges::count(label_columns, first) > 0 &&
+                          std::ranges::count(lines, lines[0].text, &Line::text) == 1;
+  Names labels;
+  for (const Line& line : lines.subspan(has_header ? 1 : 0)) labels.push_back(plain_label(line.text));
+  return as_array("", std::move(labels));
+}
+
+// The lines are such as "video.mp4 3".
+std::vector<Array> listed_arrays(const fs::path& file) {
+  Names problems;
+  Names paths;
+  Names labels;
+  for (const CsvRecord& row : read_own_list(file, file.parent_path(), Setting(), problems)) {
+    paths.push_back(row["path"]);
+    labels.push_back(row["label"]);
   }
+  if (!problems.empty()) throw InputError(problems[0]);
+  return {as_array("path", std::move(paths)), as_array("label", std::move(labels))};
+}
+
+// A table with a column of labels, a list of videos, or a label on each line.
+std::vector<Array> text_arrays(const fs::path& file) {
+  static const Pattern video_and_more(R"((?i)\.(?:avi|mkv|mov|mp4|webm)[ ,;\t])");
+  const std::vector<Line> lines = placed_lines(file);
+  if (lines.empty()) return {};
+  const auto has_cells = [](const Line& line) {
+    return line.text.find_first_of(",;\t\"") != std::string::npos;
+  };
+  const std::optional<std::string> key =
+      std::ranges::any_of(lines, has_cells) ? find_key_column(file, label_columns) : std::nullopt;
+  if (!key)
+    return video_and_more.search(lines[0].text) ? listed_arrays(file) : std::vector{labels_on_lines(lines)};
+  std::vector<Array> arrays;
   const CsvTable table = read_csv(file, *key);
   for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
     Names cells;
@@ -89,7 +119,14 @@ std::vector<Array> open_arrays(const fs::path& file) {
   if (is_hdf5_file(file)) return hdf5_arrays(file);
   const auto mapped = std::make_shared<const MappedFile>(file);
   const std::string_view bytes = mapped->bytes();
-  if (looks_like_npy(bytes)) return {as_array("", parse_npy(bytes), mapped)};
+  if (looks_like_npy(bytes)) {
+    const NumpyArray array = parse_npy(bytes);
+    if (array.kind() == 'O' && array.shape.empty())
+      throw InputError(
+          "found a Python object, as numpy.save writes a dict; expected arrays, so save it with "
+          "numpy.savez(file, **arrays)");
+    return {as_array("", array, mapped)};
+  }
   if (bytes.starts_with("PK")) {
     const std::vector<ZipEntry> entries = zip_entries(bytes);
     const auto is_npy = [](const ZipEntry& entry) { return entry.name.ends_with(".npy"); };

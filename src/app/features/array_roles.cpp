@@ -21,12 +21,13 @@ struct Role {
 // The first that fits a name counts, so class_names is no list of ids.
 const std::vector<Role>& array_roles() {
   static const std::vector<Role> roles = {
-      {"classes", "each class's name", "classes|(?:class|label|target) ?names"},
-      {"labels", "each video's label", "labels?|y|targets?|class(?: ids?)?"},
+      {"classes", "each class's name", "classes$|(?:class|label|target|action|category) ?names$"},
+      {"labels", "each video's label", "labels?|^y|y$|targets?|class(?: ids?)?$|gt"},
       {"features", "each video's features", "features?|feats?|embeddings?|embeds?|embs?|x"},
-      {"split", "each video's split", "splits?"},
-      {"groups", "each video's recording or subject", "groups?"},
-      {"ids", "each video's name", "ids?|names?|paths?|files?|filenames?|videos?"}};
+      {"split", "each video's split", "splits?$|subsets?$"},
+      {"groups", "each video's recording or subject",
+       "(?:group|recording|subject|participant|patient)s?(?: ids?| names?)?$"},
+      {"ids", "each video's name", "(?:ids?|names?|paths?|files?|filenames?|videos?)$"}};
   return roles;
 }
 
@@ -36,11 +37,12 @@ struct ArrayName {
 };
 
 ArrayName parse_array_name(std::string_view name) {
-  // DINO's files are called trainfeat.pth and testlabels.pth.
-  static const Pattern word(R"(((?:train|val|test)(?=feat|label)|[\p{L}\p{N}]+))");
+  // DINO's files are called trainfeat.pth and testlabels.pth, and people write Xtrain and trainX.
+  static const Pattern word(
+      R"(((?:train|val|test)(?=feat|label|[xy]\b)|[xy](?=(?:train|val|test)\b)|[\p{L}\p{N}]+))");
   ArrayName parsed;
   for (const std::string& found : word.all_in(lower_case(name))) {
-    if (const std::optional<Split> split = parse_split(found)) {
+    if (const std::optional<Split> split = split_of_folder(found)) {
       parsed.split = split;
     } else {
       parsed.words += (parsed.words.empty() ? "" : " ") + found;
@@ -56,7 +58,10 @@ std::pair<std::string, bool> role_of_words(const std::string& words) {
     for (const Role& role : array_roles()) all.emplace_back(fmt::format(R"(\b(?:{})\b)", role.words));
     return all;
   }();
+  static const Pattern guessed(
+      R"(\b(?:pred|predicted|prediction|pseudo|hat|logit|prob|score|weight|count)s?\b)");
   for (std::size_t i = 0; i < patterns.size(); ++i) {
+    if (array_roles()[i].name == "labels" && guessed.search(words)) continue;
     if (patterns[i].search(words)) return {array_roles()[i].name, patterns[i].match(words).has_value()};
   }
   return {};
@@ -85,7 +90,7 @@ bool has_no_real_name(const FileArray& found) {
 int fit_for(const std::string& role, const FileArray& found) {
   const Array& array = found.array;
   const auto [named, is_exact] = role_of_words(parse_array_name(name_for_role(found)).words);
-  if (array.shape.empty() || (role == "features" && array.holds_text)) return 0;
+  if (array.shape.empty() || (role == "features" && array.holds_text && !is_exact)) return 0;
   if (named == role) return is_exact ? 3 : 2;
   const bool is_matrix =
       array.holds_floats && array.shape.size() > 1 && array.shape[1] < count_of(array.shape);
@@ -101,6 +106,7 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
     if (given == nullptr) return fit_for(role, found);
     return parse_array_name(name_for_role(found)).words == parse_array_name(given->text()).words ? 1 : 0;
   };
+  constexpr std::size_t max_candidates = 16;
   std::vector<FileArray> best;
   int best_fit = 1;
   for (const FileArray& found : arrays) {
@@ -108,6 +114,16 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
     if (own > best_fit) best.clear();
     if (own >= best_fit) best.push_back(found);
     best_fit = std::max(best_fit, own);
+  }
+  if (best.size() > max_candidates) {
+    fail<InputError>("{}: found {}; expected one array of {} with a row for each video, so stack them",
+                     best[0].file.string(), describe_arrays(best), role);
+  }
+  if (best.size() > 1 && !best[0].array.name.empty() && best[0].array.name == best[1].array.name) {
+    fail<InputError>(
+        "{} and {} both have '{}'; expected one file for each split. Join shards with numpy.concatenate, or "
+        "name one file",
+        best[0].file.string(), best[1].file.string(), best[0].array.name);
   }
   if (best.size() > 1) {
     fail<InputError>(
@@ -123,6 +139,53 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
       "{}: found {}, and no {}; expected `features` [videos, channels] and `labels` [videos], in one file or "
       "in two. An array of another name can be given as {}.{}",
       arrays[0].file.string(), describe_arrays(arrays), role, named.key, role);
+}
+
+// Beside each clip's own id, that of its video is its recording.
+std::optional<FileArray> take_video_ids(std::vector<FileArray>& arrays, const Setting& named) {
+  static const Pattern of_video("(?:video|vid)s?(?: ids?| names?)?");
+  const auto is_ids = [](const FileArray& found) { return fit_for("ids", found) > 0; };
+  const auto video = std::ranges::find_if(arrays, [](const FileArray& found) {
+    return of_video.match(parse_array_name(name_for_role(found)).words).has_value();
+  });
+  if (video == arrays.end() || named.find("ids") != nullptr) return std::nullopt;
+  const auto is_rival = [&](const FileArray& found) {
+    return &found != &*video && found.file == video->file && is_ids(found);
+  };
+  if (std::ranges::none_of(arrays, is_rival)) return std::nullopt;
+  FileArray taken = std::move(*video);
+  arrays.erase(video);
+  return taken;
+}
+
+ArraySet set_of(std::vector<FileArray> arrays, const std::vector<FileArray>& common, const Setting& named) {
+  ArraySet set;
+  const std::optional<FileArray> video_ids = take_video_ids(arrays, named);
+  for (const Role& role : array_roles()) {
+    // A table of labels may have ids of its own, which say whose labels they are.
+    if (role.name == "ids" && set.roles.at("labels").file != set.roles.at("features").file) {
+      const auto beside_labels = std::ranges::partition(
+          arrays, [&](const FileArray& found) { return found.file != set.roles.at("labels").file; });
+      const std::vector<FileArray> others(arrays.begin(), beside_labels.begin());
+      if (pick_array("ids", others, named)) {
+        set.label_ids = pick_array("ids", {beside_labels.begin(), beside_labels.end()}, named);
+        arrays = others;
+      }
+    }
+    std::optional<FileArray> found = pick_array(role.name, arrays, named);
+    if (!found && role.name == "classes") found = pick_array(role.name, common, named);
+    const Setting* given = named.find(role.name);
+    if (!found && role.name == "groups" && given == nullptr) found = video_ids;
+    const bool is_needed =
+        role.name == "features" || role.name == "labels" || (given != nullptr && given->value != false);
+    if (!found && is_needed) reject_lack(role.name, arrays, named);
+    if (found) set.roles.emplace(role.name, std::move(*found));
+  }
+  for (const FileArray& found : arrays) {
+    const auto is_it = [&](const auto& role) { return role.second.place() == found.place(); };
+    if (std::ranges::none_of(set.roles, is_it)) set.unread.push_back(found);
+  }
+  return set;
 }
 
 // Not every error of the readers that this shares with checkpoints has the file's name.
@@ -157,7 +220,8 @@ std::vector<FileArray> arrays_in(const std::filesystem::path& file) {
     for (Array& array : open_arrays(file)) {
       if (count_of(array.shape) > 0) found.push_back({.file = file, .array = std::move(array)});
     }
-    if (found.empty()) throw InputError("found no array; expected NumPy's arrays or PyTorch's tensors");
+    if (found.empty())
+      throw InputError("found no values; expected NumPy's arrays, PyTorch's tensors or lines of labels");
     return found;
   });
 }
@@ -180,6 +244,8 @@ Setting read_arrays_option(const Options& options) {
 
 std::string role_in(std::string_view name) { return role_of_words(parse_array_name(name).words).first; }
 
+bool is_only_a_role(std::string_view name) { return role_of_words(parse_array_name(name).words).second; }
+
 std::optional<Split> split_in_name(std::string_view name) { return parse_array_name(name).split; }
 
 std::vector<ArraySet> array_sets(const std::vector<FileArray>& arrays, const Setting& named) {
@@ -201,22 +267,12 @@ std::vector<ArraySet> array_sets(const std::vector<FileArray>& arrays, const Set
     common = std::move(by_split.extract(std::nullopt).mapped());
     if (const std::optional<FileArray> stray = pick_array("features", common, named))
       stray->reject(
-          "has no train, val or test in its name, as other arrays have; expected one in all or in none");
+          fmt::format("has no train, val or test in its name, as {} has; expected one in all or in none. In "
+                      "place of indices or a mask, save `split`, with train, val or test for each row",
+                      by_split.begin()->second[0].place()));
   }
   std::vector<ArraySet> sets;
-  for (const auto& [split, own] : by_split) {
-    ArraySet& set = sets.emplace_back(ArraySet{.split = split});
-    for (const Role& role : array_roles()) {
-      std::optional<FileArray> found = pick_array(role.name, own, named);
-      if (!found && role.name == "classes") found = pick_array(role.name, common, named);
-      if (found) set.roles.emplace(role.name, std::move(*found));
-      const bool is_asked_for = named.find(role.name) != nullptr && named.at(role.name).value != false;
-      if (!found && is_asked_for) reject_lack(role.name, own, named);
-    }
-    for (const std::string role : {"features", "labels"}) {
-      if (!set.roles.contains(role)) reject_lack(role, own, named);
-    }
-  }
+  for (const auto& [split, own] : by_split) sets.emplace_back(set_of(own, common, named)).split = split;
   return sets;
 }
 

@@ -30,6 +30,8 @@ Setting read_arrays_option(const Options& options);
 struct ArraySet {
   std::optional<Split> split;
   std::map<std::string, FileArray> roles;
+  std::optional<FileArray> label_ids;  // If the labels' file has ids, and another file has too.
+  std::vector<FileArray> unread;
 };
 
 // Each set has features and labels. `named` is the table `arrays`.
@@ -39,6 +41,8 @@ FileArray features_among(const std::vector<FileArray>& arrays, const Setting& na
 
 // The role that a name such as train_labels gives. Empty if it gives none.
 std::string role_in(std::string_view name);
+// Whether the name says nothing but a role, and perhaps a split.
+bool is_only_a_role(std::string_view name);
 std::optional<Split> split_in_name(std::string_view name);
 
 }  // namespace reelmark::app

@@ -1,14 +1,10 @@
 #pragma once
 
 #include "app/features/array_roles.hpp"
-#include "data/own_dataset.hpp"
 #include "reelmark/core/matrix.hpp"
 
-// Turns arrays into videos and their vectors. Everything here throws InputError.
+// Turns arrays into a vector for each video. Everything here throws InputError.
 namespace reelmark::app {
-
-// A video for each row of each set, in that order.
-Dataset dataset_of(const std::vector<ArraySet>& sets, const OwnOptions& given);
 
 // Gathers one vector for each video, which is the mean over all its axes but that of the channels.
 class FeatureRows {

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "app/features/array_rows.hpp"
+#include "app/features/array_videos.hpp"
 #include "core/faults.hpp"
 #include "core/progress.hpp"
 #include "data/class_folders.hpp"
@@ -29,6 +30,7 @@ struct FeatureOptions {
        .values = "A negative whole number",
        .fallback_text = "The last that is longer than 1"});
   Setting columns = read_columns_option(options);
+  const Setting* class_level = declare_class_level(options);
   OwnOptions own{options};
 };
 
@@ -43,7 +45,7 @@ Dataset list_video_files(const FeatureOptions& given) {
   const Setting& annotations = given.paths.annotations();
   const fs::path first = annotations.items()[0].path();
   if (annotations.items().size() == 1 && is_directory(first))
-    return read_class_folders(FileTree(first), Items::features, given.own);
+    return read_class_folders(FileTree(first), Items::features, given.class_level, given.own);
   Dataset dataset = read_csv_dataset(given.options.table());
   for (const Video& video : dataset.videos) {
     if (!video.segment.whole() || !has_array_extension(video.path.string()))

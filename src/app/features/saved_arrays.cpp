@@ -82,13 +82,14 @@ const Value* numpy_state(const Value& value) {
   return value.calls("numpy", "_reconstruct") ? value.state : nullptr;
 }
 
-// A string, a whole number or one of NumPy's scalars. Without `views`, the last is none.
+// A string, a whole number or one of NumPy's scalars. `views` may be null from protocol 3 on.
 std::optional<std::string> scalar_text(const Value& value, nn::FileViews* views) {
   if (value.kind == Kind::text) return std::string(value.text);
   if (value.kind == Kind::integer) return std::to_string(value.integer);
-  if (views == nullptr || !value.calls("numpy", "scalar")) return std::nullopt;
+  if (!value.calls("numpy", "scalar")) return std::nullopt;
+  const Value& bytes = value.arguments->at(1);
   return NumpyArray{.type = numpy_type(value.arguments->at(0)),
-                    .data = views->bytes_of(value.arguments->at(1))}
+                    .data = views != nullptr ? views->bytes_of(bytes) : bytes.text}
       .texts()[0];
 }
 
@@ -103,6 +104,13 @@ Names scalar_texts(const Value& list, nn::FileViews* views) {
     texts.push_back(std::move(*text));
   }
   return texts;
+}
+
+// It is an error only if it is needed, which its name decides.
+Array unreadable_array(const std::string& name, const std::string& kind) {
+  return {.name = name, .shape = {1}, .holds_text = true, .read_texts = [kind]() -> Names {
+            fail<InputError>("is {}; expected an array or a tensor, so save it as numpy.asarray(...)", kind);
+          }};
 }
 
 // Finds the arrays in a pickle's dicts and tuples.
@@ -127,7 +135,11 @@ class ArrayCollector : public std::enable_shared_from_this<ArrayCollector> {
   void visit(const Value& value, const std::string& name, int depth, std::vector<Array>& found) {
     if (++visits_ > max_visits) return;
     if (std::optional<Array> array = array_of(value, name)) return found.push_back(std::move(*array));
-    if (depth == max_depth || (value.is_sequence() && value.items.size() > max_tuple_size)) return;
+    if (value.is_sequence() && value.items.size() > max_tuple_size)
+      return found.push_back(unreadable_array(name, "a list of lists or of objects"));
+    if (value.kind == Kind::call && value.items.empty() && !value.calls("numpy", "scalar"))
+      return found.push_back(unreadable_array(name, "a Python object, such as a pandas Series"));
+    if (depth == max_depth) return;
     const std::size_t step = value.is_sequence() ? 1 : 2;
     for (std::size_t i = 0; i + step <= value.items.size(); i += step) {
       const std::string key =
@@ -139,7 +151,14 @@ class ArrayCollector : public std::enable_shared_from_this<ArrayCollector> {
 
   std::optional<Array> array_of(const Value& value, const std::string& name) {
     if (const at::Tensor tensor = tensors_.tensor(value); tensor.defined()) return tensor_array(name, tensor);
-    if (const Value* state = numpy_state(value)) return text_array(*state, name);
+    if (const Value* state = numpy_state(value)) {
+      if (state->at(4).is_sequence()) return list_array(state->at(4), name);
+      return text_array(name, state->at(4), state->at(2), state->at(1), state->at(3).integer != 0);
+    }
+    if (value.calls("numpy", "_frombuffer")) {  // Protocol 5: (data, type, shape, order).
+      const Value& parts = *value.arguments;
+      return text_array(name, parts.at(0), parts.at(1), parts.at(2), parts.at(3).text == "F");
+    }
     if (!value.is_sequence() || value.items.empty()) return std::nullopt;
     if (const Value& first = *value.items[0]; first.kind == Kind::opaque || scalar_text(first, &views_))
       return list_array(value, name);
@@ -147,10 +166,11 @@ class ArrayCollector : public std::enable_shared_from_this<ArrayCollector> {
     for (const Value* item : value.items) {
       if (!rows.emplace_back(tensors_.tensor(*item)).defined()) return std::nullopt;
     }
-    // Features and labels in a tuple differ in shape.
-    const auto is_alike = [&](const at::Tensor& row) { return row.is_same_size(rows[0]); };
-    if (name.empty() && rows.size() <= max_tuple_size && !std::ranges::all_of(rows, is_alike))
-      return std::nullopt;
+    // Features and labels in a tuple differ in their axes, which batches do not.
+    const auto is_alike = [&](const at::Tensor& row) {
+      return name.empty() ? row.is_same_size(rows[0]) : row.dim() == rows[0].dim();
+    };
+    if (rows.size() <= max_tuple_size && !std::ranges::all_of(rows, is_alike)) return std::nullopt;
     return stacked_array(name, rows);
   }
 
@@ -162,14 +182,14 @@ class ArrayCollector : public std::enable_shared_from_this<ArrayCollector> {
   }
 
   // The NumPy arrays that no tensor can hold.
-  Array text_array(const Value& state, const std::string& name) {
-    if (state.at(4).is_sequence()) return list_array(state.at(4), name);
-    const std::vector<std::int64_t> shape = state.at(1).as_shape();
+  Array text_array(const std::string& name, const Value& data, const Value& type, const Value& sizes,
+                   bool by_columns) {
+    const std::vector<std::int64_t> shape = sizes.as_shape();
     return as_array(name,
-                    {.type = numpy_type(state.at(2)),
+                    {.type = numpy_type(type),
                      .shape = {shape.begin(), shape.end()},
-                     .by_columns = state.at(3).integer != 0,
-                     .data = views_.bytes_of(state.at(4))},
+                     .by_columns = by_columns,
+                     .data = views_.bytes_of(data)},
                     shared_from_this());
   }
 

@@ -99,9 +99,8 @@ std::string redacted(std::string text, const Names& secrets) {
     boost::replace_all(text, secret, secret_mark);
     boost::replace_all(text, boost::replace_all_copy(secret, "/", "\\/"), secret_mark);
   }
-  const bool has_url =
-      text.find("://") != std::string::npos || text.find("completions?") != std::string::npos;
-  return has_url ? without_credentials(text) : text;
+  static const Pattern url(R"(://|completions\?|\?[\w\-]+=)");
+  return url.search(text) ? without_credentials(text) : text;
 }
 
 Json redacted_job(Json job) {

@@ -1,3 +1,5 @@
+#include <spdlog/spdlog.h>
+
 #include <cmath>
 #include <set>
 
@@ -129,6 +131,21 @@ void split_by_folders(Dataset& dataset, const fs::path& root) {
   for (std::size_t i = 0; i < splits.size(); ++i) dataset.videos[i].split = splits[i];
 }
 
+// Beside stated splits, a column `group` may mean anything, such as an age group.
+void forget_groups(Dataset& dataset, const Setting& columns) {
+  std::map<std::string, Split> splits;
+  std::string shared;
+  for (Video& video : dataset.videos) {
+    std::string group = std::exchange(video.group, "");
+    if (!group.empty() && splits.try_emplace(group, video.split).first->second != video.split)
+      shared = std::move(group);
+  }
+  if (shared.empty()) return;
+  spdlog::warn(
+      R"({}: the group '{}' is in two splits, which is a leak if it is a recording. If so, set {}.group = "group", and if not, false)",
+      dataset.source.string(), shared, columns.key);
+}
+
 }  // namespace
 
 Dataset read_csv_dataset(const Setting& settings) {
@@ -155,10 +172,7 @@ Dataset read_csv_dataset(const Setting& settings) {
   const bool is_lone_metadata = lists.size() == 1 && lists[0].file.stem() == "metadata";
   if (is_lone_metadata && !states_splits(lists[0]) && given.columns.find("split") == nullptr)
     split_by_folders(dataset, lists[0].videos);
-  // Beside stated splits, a column `group` may mean anything, such as an age group.
-  if (has_splits(dataset) && given.columns.find("group") == nullptr) {
-    for (Video& video : dataset.videos) video.group.clear();
-  }
+  if (has_splits(dataset) && given.columns.find("group") == nullptr) forget_groups(dataset, given.columns);
   return with_groups_and_splits(std::move(dataset), given.own);
 }
 

@@ -11,6 +11,7 @@ struct FoldersOptions {
        .help = "The folder that holds the class folders, or the folders `train`, `val` and `test` with them.",
        .values = "A path",
        .fallback_text = "Required"});
+  const Setting* class_level = declare_class_level(options);
   OwnOptions own{options};
 };
 
@@ -21,7 +22,7 @@ Dataset read_folders_dataset(const Setting& settings) {
   const FileTree tree(videos.path());
   // Pictures beside videos are thumbnails.
   const bool has_frames = tree.items(Items::videos).empty() && !tree.items(Items::frames).empty();
-  return read_class_folders(tree, has_frames ? Items::frames : Items::videos, given.own);
+  return read_class_folders(tree, has_frames ? Items::frames : Items::videos, given.class_level, given.own);
 }
 
 }  // namespace

@@ -120,7 +120,13 @@ std::string why_unpublished(const Row& row, const std::vector<Published>& publis
 std::string dataset_of(const Board& board) {
   const Row& row = board.best();
   if (!is_feature_file(row)) return row.dataset;
-  return row.benchmark ? row.benchmark->name : "features";
+  if (row.benchmark) return row.benchmark->name;
+  // Files such as ucf_dino and ucf_clip begin with their dataset.
+  std::string shared = row.dataset + '_';
+  for (const Standing& standing : board.standings)
+    shared.erase(std::ranges::mismatch(shared, standing.row->dataset + '_').in1, shared.end());
+  const std::size_t end = shared.find_last_of("_-");
+  return end == std::string::npos || end == 0 ? "features" : shared.substr(0, end);
 }
 
 // The datasets stand under each evaluation. If there is only one, the evaluations stand under it.
@@ -156,7 +162,7 @@ Names take_size(Json& settings) {
   }
   if (settings.value("train_samples", Json()).is_number())
     parts.push_back(to_text(settings["train_samples"]) + " samples");
-  if (settings.contains("folds")) parts.push_back(to_text(settings["folds"]) + "-fold");
+  if (settings.contains("folds")) parts.push_back(to_text(settings["folds"]) + "-fold CV");
   settings.erase("train_samples");
   settings.erase("folds");
   return parts;
@@ -194,6 +200,31 @@ void add_details(const std::vector<Benchmark*>& namesakes) {
   }
 }
 
+bool scores_validation(const Row& row, const std::vector<StoredRun>& runs) {
+  const auto run = std::ranges::find(runs, row.results_file, &StoredRun::file);
+  const auto key = Json::json_pointer("/provenance/job/datasets") / row.dataset / "scored_split";
+  return run != runs.end() && run->info.contains(key) && run->info[key] == "val";
+}
+
+// Beside the intervals over videos, those over episodes would pass for far more certain than they are.
+void add_note_on_episodes(std::vector<Benchmark>& all) {
+  double widest = 0;
+  std::set<Benchmark*> episodic;
+  for (Benchmark& benchmark : all) {
+    for (const auto& [model, standing] : benchmark.standings) {
+      const Interval* pool = pool_interval(standing->row->primary());
+      if (pool == nullptr) continue;
+      widest = std::max(widest, (pool->high - pool->low) / 2);
+      episodic.insert(&benchmark);
+    }
+  }
+  for (Benchmark* benchmark : episodic) {
+    benchmark->heading.notes.push_back(fmt::format(
+        "Intervals are over episodes, as is customary. Over the choice of videos they are up to ± {}.",
+        percent_text(widest)));
+  }
+}
+
 }  // namespace
 
 std::string why_not_comparable(const Row& row, const PublishedTable::Column& column) {
@@ -214,7 +245,10 @@ std::vector<Benchmark> benchmarks_of(const Leaderboard& leaderboard) {
     namesakes[{benchmark.heading.group, benchmark.heading.title}].push_back(&benchmark);
     if (benchmark.first().setting("select") == "test")
       benchmark.heading.notes.emplace_back("The epoch was chosen on the test split.");
+    if (scores_validation(benchmark.first(), *leaderboard.runs))
+      benchmark.heading.notes.emplace_back("Scored on the validation split.");
   }
+  add_note_on_episodes(all);
   for (const auto& [name, benchmarks] : namesakes) add_details(benchmarks);
   return all;
 }

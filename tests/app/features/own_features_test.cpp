@@ -67,8 +67,12 @@ TEST_F(OwnFeatures, AreTheSameInEveryFormThatNumpyTorchAndH5pyWrite) {
 TEST_F(OwnFeatures, TakeTheirSplitsFromArraysOrFromNames) {
   const Names dino = {"dino/testfeat.pth", "dino/testlabels.pth", "dino/trainfeat.pth",
                       "dino/trainlabels.pth"};
-  for (const Names& files :
-       {dino, {"compressed.npz"}, {"splits.npz"}, {"groups.hdf5"}, Names{"features.npy", "table.csv"}}) {
+  for (const Names& files : {dino,
+                             {"compressed.npz"},
+                             {"splits.npz"},
+                             {"groups.hdf5"},
+                             {"pairs.pt"},
+                             Names{"features.npy", "table.csv"}}) {
     const Dataset dataset = read(files);
     EXPECT_EQ(count_in(dataset, Split::train), 18) << files[0];
     EXPECT_EQ(count_in(dataset, Split::test), 12) << files[0];
@@ -88,12 +92,41 @@ TEST_F(OwnFeatures, KeepTheirIdsAndGroups) {
   EXPECT_EQ(video.id + ' ' + video.group, "1#2 1");
 }
 
+TEST_F(OwnFeatures, AreNotMisledByNames) {
+  EXPECT_EQ(read({"protocol5.pkl"}).videos[3].group, "s1");
+  const Video clip = read({"extras.npz"}).videos[3];
+  EXPECT_EQ(clip.id + ' ' + clip.group, "3 1");
+  // Numbers that do not just count the rows are the same video in any split.
+  const Dataset numbered = read({"numbered.npz"});
+  EXPECT_EQ(numbered.videos[18].split, Split::val);
+  EXPECT_EQ(numbered.videos[0].group, "500");
+  EXPECT_EQ(numbered.videos[18].group, "500");
+}
+
+TEST_F(OwnFeatures, MeetTheirLabelsByIdIfBothFilesHaveIds) {
+  for (const char* labels : {"shuffled.csv", "shuffled.txt"}) read({"unlabelled.npz", labels});
+  here.write("short.csv", "id,label\ntake0_clip0,0\n");
+  EXPECT_TRUE(mentions(refusal({"unlabelled.npz", "short.csv"}), {"short.csv", "'take0_clip1' 0 times"}));
+}
+
+TEST_F(OwnFeatures, ALabelOnEachLineMayHaveAHeaderOrLookLikeOne) {
+  std::string lines;
+  for (const int label : expected["labels"]) lines += Names{"target", "x", "y"}[label] + '\n';
+  for (const std::string header : {"", "Label\n", "# label\n"}) {
+    here.write("lines.txt", header + lines);
+    read({"features.npy", "lines.txt"});
+  }
+}
+
 TEST_F(OwnFeatures, AskWhatTheyCannotTell) {
   EXPECT_TRUE(
       mentions(refusal({"layers.npz"}), {"'layer12_features' [30, 6]", "datasets.d.arrays.features"}));
   read({"layers.npz"}, "arrays.features = 'layer12_features'");
   EXPECT_TRUE(mentions(refusal({"maps.npz"}), {"[30, 66, 2, 2]", "datasets.d.channel_axis = -3"}));
   read({"maps.npz"}, "channel_axis = -3");
+  save("steps.npy", {2, 128, 100}, std::vector<float>(25'600, 1));
+  save("y.npy", {2}, {0, 1});
+  EXPECT_TRUE(mentions(refusal({"steps.npy", "y.npy"}), {"channel_axis = -2"}));
   save("two.npy", {2, 2}, {1, 2, 3, 4});
   save("y.npy", {2}, {-1, 1});
   EXPECT_TRUE(mentions(refusal({"two.npy", "y.npy"}), {"y.npy, row 0", "does '-1' mean no label?"}));
@@ -104,6 +137,9 @@ TEST_F(OwnFeatures, NameWhatIsWrong) {
   EXPECT_TRUE(mentions(refusal({"batches.pt"}), {"batches.pt", "'labels'", "[30]", "[4, 8, 6]"}));
   EXPECT_TRUE(mentions(refusal({"plain.npz", "dino/testfeat.pth"}), {"plain.npz", "no train, val or test"}));
   EXPECT_TRUE(mentions(refusal({"plain.npz"}, "arrays.ids = 'video'"), {"no ids"}));
+  EXPECT_TRUE(mentions(refusal({"series.pkl"}), {"'groups'", "pandas Series"}));
+  EXPECT_TRUE(mentions(refusal({"dict.npy"}), {"numpy.savez"}));
+  EXPECT_TRUE(mentions(refusal({"plain.npz", "plain.h5"}), {"both have 'labels'"}));
   save("y.npy", {2}, {0, 1});
   save("nan.npy", {2, 2}, {1, 2, 3, NAN});
   EXPECT_TRUE(mentions(refusal({"nan.npy", "y.npy"}), {"nan.npy", "NaN or infinity in row 1"}));
