@@ -135,10 +135,11 @@ TEST_F(ClassFolders, GroupTheClipsOfOneRecording) {
   EXPECT_EQ(read(files, R"(group_pattern = '(\d)\.mp4')")[1], "a/bob/talk_clip1.mp4|a|test|1");
 }
 
-TEST_F(ClassFolders, AListsGroupsCountUnlessItHasSplits) {
+TEST_F(ClassFolders, AListsGroupInTwoSplitsMustBeSettled) {
   EXPECT_EQ(listed("a.csv", "path,label,group\n1.mp4,a,ann\n"), Names{"1.mp4|a|test|ann"});
   const std::string list = "path,label,split,group\n1.mp4,a,train,young\n2.mp4,a,test,young\n";
-  EXPECT_EQ(listed("a.csv", list)[0], "1.mp4|a|train|");
+  EXPECT_TRUE(mentions(message_of<InputError>([&] { listed("a.csv", list); }), {"'young' is in two splits"}));
+  EXPECT_EQ(listed("a.csv", list, "columns.group = false")[0], "1.mp4|a|train|");
   EXPECT_EQ(listed("a.csv", list, "columns.group = 'group'")[0], "1.mp4|a|train|young");
 }
 

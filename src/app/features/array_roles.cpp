@@ -106,7 +106,6 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
     if (given == nullptr) return fit_for(role, found);
     return parse_array_name(name_for_role(found)).words == parse_array_name(given->text()).words ? 1 : 0;
   };
-  constexpr std::size_t max_candidates = 16;
   std::vector<FileArray> best;
   int best_fit = 1;
   for (const FileArray& found : arrays) {
@@ -114,10 +113,6 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
     if (own > best_fit) best.clear();
     if (own >= best_fit) best.push_back(found);
     best_fit = std::max(best_fit, own);
-  }
-  if (best.size() > max_candidates) {
-    fail<InputError>("{}: found {}; expected one array of {} with a row for each video, so stack them",
-                     best[0].file.string(), describe_arrays(best), role);
   }
   if (best.size() > 1 && !best[0].array.name.empty() && best[0].array.name == best[1].array.name) {
     fail<InputError>(
@@ -139,6 +134,18 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
       "{}: found {}, and no {}; expected `features` [videos, channels] and `labels` [videos], in one file or "
       "in two. An array of another name can be given as {}.{}",
       arrays[0].file.string(), describe_arrays(arrays), role, named.key, role);
+}
+
+void refuse_an_array_for_each_video(const std::vector<FileArray>& arrays, const Setting& named) {
+  constexpr std::size_t few_arrays = 20;
+  const auto holds_labels = [](const FileArray& found) { return fit_for("labels", found) > 0; };
+  if (arrays.size() <= few_arrays || named.find("labels") != nullptr ||
+      std::ranges::any_of(arrays, holds_labels))
+    return;
+  fail<InputError>(
+      "{}: found {}; expected `features` and `labels` with a row for each video. Stack them, or save each "
+      "video as CLASS/video.npy",
+      arrays[0].file.string(), describe_arrays(arrays));
 }
 
 // Beside each clip's own id, that of its video is its recording.
@@ -249,6 +256,7 @@ bool is_only_a_role(std::string_view name) { return role_of_words(parse_array_na
 std::optional<Split> split_in_name(std::string_view name) { return parse_array_name(name).split; }
 
 std::vector<ArraySet> array_sets(const std::vector<FileArray>& arrays, const Setting& named) {
+  refuse_an_array_for_each_video(arrays, named);
   std::map<std::optional<Split>, std::vector<FileArray>> by_split;
   std::set<std::filesystem::path> with_own_splits;
   for (const FileArray& found : arrays) {

@@ -1,5 +1,3 @@
-#include <spdlog/spdlog.h>
-
 #include <cmath>
 #include <set>
 
@@ -132,18 +130,15 @@ void split_by_folders(Dataset& dataset, const fs::path& root) {
 }
 
 // Beside stated splits, a column `group` may mean anything, such as an age group.
-void forget_groups(Dataset& dataset, const Setting& columns) {
+void ask_about_shared_groups(const Dataset& dataset, const Setting& columns) {
   std::map<std::string, Split> splits;
-  std::string shared;
-  for (Video& video : dataset.videos) {
-    std::string group = std::exchange(video.group, "");
-    if (!group.empty() && splits.try_emplace(group, video.split).first->second != video.split)
-      shared = std::move(group);
+  for (const Video& video : dataset.videos) {
+    if (video.group.empty() || splits.try_emplace(video.group, video.split).first->second == video.split)
+      continue;
+    fail<InputError>(
+        R"({}: the group '{}' is in two splits. If it is a recording, keep its clips in one split, and if not, set {}.group = false)",
+        dataset.source.string(), video.group, columns.key);
   }
-  if (shared.empty()) return;
-  spdlog::warn(
-      R"({}: the group '{}' is in two splits, which is a leak if it is a recording. If so, set {}.group = "group", and if not, false)",
-      dataset.source.string(), shared, columns.key);
 }
 
 }  // namespace
@@ -172,7 +167,7 @@ Dataset read_csv_dataset(const Setting& settings) {
   const bool is_lone_metadata = lists.size() == 1 && lists[0].file.stem() == "metadata";
   if (is_lone_metadata && !states_splits(lists[0]) && given.columns.find("split") == nullptr)
     split_by_folders(dataset, lists[0].videos);
-  if (has_splits(dataset) && given.columns.find("group") == nullptr) forget_groups(dataset, given.columns);
+  if (given.columns.find("group") == nullptr) ask_about_shared_groups(dataset, given.columns);
   return with_groups_and_splits(std::move(dataset), given.own);
 }
 
