@@ -67,7 +67,7 @@ def test_each_step_is_scored_as_it_was_while_training_goes_on(videos, gate, temp
     assert logged[ACCURACY] == pytest.approx(expected)
     five_shot = callback.results[callback.results["settings.shots"] == 5].set_index("step")["value"]
     assert logged["reelmark/colours/few_shot/shots=5/accuracy"] == pytest.approx(dict(five_shot))
-    report = pd.read_csv(io.StringIO(program("report", "out", "--format=csv")))
+    report = pd.read_csv(io.StringIO(program("report", "out", "--leaderboards", "--format=csv")))
     assert set(report["step"]) == set(expected)
     assert list(temporary.glob("reelmark-*")) == [] and list(Path("out").rglob("*.h5")) == []
     with pytest.raises(ValueError, match="closed"):

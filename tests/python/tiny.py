@@ -17,7 +17,7 @@ SPEC = reelmark.ModuleSpec(
     input_axes="bcthw", frames=4, crop=16, mean=(0.1, 0.5, 0.9), std=(0.9, 0.2, 0.5), view={"resize": 16}
 )
 NEAREST = {"only": "knn", "set": {"evaluations.knn.neighbours": 1}}
-ENDLESS = {"only": "linear", "set": {"evaluations.linear.epochs": 1_000_000, "evaluations.linear.batch_size": 1}}
+ENDLESS = {"only": "linear", "set": {"evaluations.linear.epochs": 100_000, "evaluations.linear.batch_size": 1}}
 
 
 def network(seed=0):

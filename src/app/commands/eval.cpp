@@ -111,10 +111,10 @@ void make_job(const JobArguments& given, EvalJob& made) {
   made.file = save_job(out, job_text(with_overrides(job, given.run.overrides), comments));
 }
 
-std::string command_with(const Names& arguments, const std::string& assignment) {
-  Names words = {"reelmark", "eval"};
-  for (const std::string& argument : arguments) words.push_back(shell_quoted(argument));
-  return fmt::format("{} --set {}", fmt::join(words, " "), shell_quoted(assignment));
+std::string command_with(Names arguments, const std::string& assignment) {
+  arguments.insert(std::ranges::find(arguments, "--"), {"--set", assignment});
+  std::ranges::transform(arguments, arguments.begin(), shell_quoted);
+  return fmt::format("reelmark eval {}", fmt::join(arguments, " "));
 }
 
 // Errors name the key of a job that settles them, and here the user has no job to put it in.
@@ -136,19 +136,17 @@ std::string with_advice(const std::string& error, const Names& arguments, const 
 }
 
 void advise_on_bad_videos(const EvalJob& job, const Names& arguments) {
-  const std::size_t bad =
-      read_json_object(job.file.parent_path() / "results.json").value("failed_videos", Json()).size();
-  if (bad == 0) return;
-  if (10 * bad <= job.videos) {
-    spdlog::error(
-        "repair or remove the bad videos, or allow a share of them, and get rows that are marked:\n  {}",
-        command_with(arguments, "max_failed=0.1"));
+  const Json bad = read_json_object(job.file.parent_path() / "results.json").value("failed_videos", Json());
+  if (bad.empty()) return;
+  const std::string found = fmt::format("found {} of {}, such as {}", counted(bad.size(), "bad video"),
+                                        job.videos, to_plain_text(bad[0]["path"]));
+  if (10 * bad.size() <= job.videos) {
+    spdlog::error("{}. Repair or remove them, or allow a share of them, and get rows that are marked:\n  {}",
+                  found, command_with(arguments, "max_failed=0.1"));
   } else {
     spdlog::error(
-        "{} of {} videos are bad. To list them all, or to say which folder a list's paths begin in:\n  "
-        "reelmark check {}\n  {}",
-        bad, job.videos, shell_quoted(job.file),
-        command_with(arguments, "datasets." + job.dataset + ".videos=FOLDER"));
+        "{}. To list them all, or to say which folder a list's paths begin in:\n  reelmark check {}\n  {}",
+        found, shell_quoted(job.file), command_with(arguments, "datasets." + job.dataset + ".videos=FOLDER"));
   }
 }
 

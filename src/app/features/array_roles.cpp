@@ -138,10 +138,11 @@ std::optional<FileArray> pick_array(const std::string& role, const std::vector<F
 
 void refuse_an_array_for_each_video(const std::vector<FileArray>& arrays, const Setting& named) {
   constexpr std::size_t few_arrays = 20;
-  const auto holds_labels = [](const FileArray& found) { return fit_for("labels", found) > 0; };
-  if (arrays.size() <= few_arrays || named.find("labels") != nullptr ||
-      std::ranges::any_of(arrays, holds_labels))
-    return;
+  const auto has = [&](const std::string& role) {
+    return named.find(role) != nullptr ||
+           std::ranges::any_of(arrays, [&](const FileArray& found) { return fit_for(role, found) > 0; });
+  };
+  if (arrays.size() <= few_arrays || (has("features") && has("labels"))) return;
   fail<InputError>(
       "{}: found {}; expected `features` and `labels` with a row for each video. Stack them, or save each "
       "video as CLASS/video.npy",
