@@ -49,7 +49,7 @@ class _Graph:
         twin = snapshot(module)
         self.fingerprint = fingerprint(twin)
         folder = Path(tempfile.mkdtemp(prefix="reelmark-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self.delete = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         with apart_from(module):
             self.file = write_checked(program, twin, spec, folder, trainable=False)
 
@@ -107,11 +107,12 @@ class Callback:
         self._loggers: list[TensorBoardLogger | WandbLogger] = []
         self._worker = ThreadPoolExecutor(1, "reelmark")
         self._graph: _Graph | None = None
+        self._graphs: weakref.WeakSet[_Graph] = weakref.WeakSet()
         self._is_closed = False
         if not _is_rank_zero():
             return
         self._program = Program(env)
-        self._graph = _Graph(self._program, module, spec)
+        self._graph = self._export()
         if tensorboard is not None:
             self._loggers.append(TensorBoardLogger(tensorboard))
         if wandb is not None:
@@ -135,7 +136,7 @@ class Callback:
             twin = snapshot(self._module)
             if fingerprint(twin) != self._graph.fingerprint:
                 _log.warning("reelmark: step %d: more than the module's weights changed, so it is exported again", step)
-                self._graph = _Graph(self._program, self._module, self._spec)
+                self._graph = self._export()
             self._drop_all_but(self._max_waiting - 1, "dropped, since checkpoints come faster than they are evaluated")
             self._waiting.append((step, self._graph, twin.state_dict()))
             self._worker.submit(self._evaluate_next)
@@ -155,6 +156,8 @@ class Callback:
             self._program.stop()
             self._worker.shutdown()
             self._graph = None
+            for graph in list(self._graphs):  # A failure's traceback may still refer to one.
+                graph.delete()
             for logger in self._loggers:
                 try:
                     logger.close()
@@ -166,6 +169,11 @@ class Callback:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.close(wait=kind is None)
+
+    def _export(self) -> _Graph:
+        graph = _Graph(self._program, self._module, self._spec)
+        self._graphs.add(graph)
+        return graph
 
     def _fail(self, step: int, cause: str) -> None:
         self.failures.setdefault(step, cause)
