@@ -96,6 +96,10 @@ class Conda(Shared.Installed):
         (record,) = self.prefix.glob("conda-meta/reelmark-*.json")
         self.expect_no_builder_s_folder(Path(json.loads(record.read_text())["link"]["source"]))
 
+    def test_it_needs_no_newer_glibc_than_rhel_8_has(self) -> None:
+        versions = re.findall(rb"GLIBC_2\.(\d+)", (self.prefix / "bin/reelmark").read_bytes())
+        self.assertLessEqual(max(map(int, versions)), 28)
+
     def test_it_needs_no_compiler(self) -> None:
         self.assertEqual([*self.prefix.glob("bin/*g++"), *self.prefix.glob("bin/cmake")], [])
 
