@@ -95,6 +95,22 @@ def test_a_change_outside_the_state_dict_counts_too(videos):
     assert list(callback.results["value"]) == pytest.approx(expected)
 
 
+def test_a_parametrized_module_is_exported_once_and_leaves_no_pictures(videos, caplog):
+    module = nn.Sequential(network(), nn.utils.parametrizations.weight_norm(nn.Linear(8, 8)))
+    with reelmark.Callback(videos, module, SPEC, **NEAREST) as callback:
+        module[1].parametrizations.weight.original0.data[2:] = 0.01
+        callback(1)
+    assert list(callback.results["value"]) == pytest.approx([nearest_accuracy(module)])
+    assert "exported again" not in caplog.text and list(callback.out.rglob("*.jpg")) == []
+
+
+def test_a_typo_is_refused_before_the_training(videos):
+    with pytest.raises(reelmark.ReelmarkError, match="vidoes does not exist"):
+        reelmark.Callback("vidoes", network(), SPEC)
+    with pytest.raises(reelmark.ReelmarkError, match="onyl"):
+        reelmark.Callback(videos, network(), SPEC, onyl="knn")
+
+
 def test_a_failure_is_logged_and_training_goes_on(damaged_videos, caplog):
     module = network()
     options = {"only": "knn", "set": {"max_failed": 0.1}, "tensorboard": "events"}
@@ -127,6 +143,17 @@ def test_other_ranks_do_nothing(videos, monkeypatch, tmp_path, variable):
     assert [path.name for path in tmp_path.rglob("*")] == ["tmp"]
 
 
+def test_a_module_that_wandb_watches_is_scored(videos):
+    import wandb
+
+    module = network()
+    with wandb.init(project="test", dir=Path.cwd()) as run:
+        run.watch(module, log="all", log_freq=1)
+        with reelmark.Callback(videos, module, SPEC, **NEAREST) as callback:
+            callback(1)
+    assert list(callback.results["value"]) == pytest.approx([nearest_accuracy(network())])
+
+
 def records_of(run):
     """What `wandb sync` would upload. The file is a LevelDB log, here of one block, after a header of 7 bytes."""
     from wandb.proto.wandb_internal_pb2 import Record
@@ -142,7 +169,7 @@ def test_wandb_keeps_late_scores_and_the_trainings_own(videos, gate):
 
     module = network()
     with (
-        wandb.init(project="test", dir=".") as run,
+        wandb.init(project="test", dir=Path.cwd()) as run,
         reelmark.Callback(videos, module, SPEC, wandb=run, env=gate.env, **NEAREST) as callback,
     ):
         for seed in (0, 1, 3):

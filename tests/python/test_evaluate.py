@@ -113,3 +113,16 @@ def test_a_rank_of_mpirun_evaluates_alone_and_imports_no_framework(features):
 def test_a_missing_program_is_named(features, tmp_path):
     with pytest.raises(reelmark.ReelmarkError, match="not on the PATH"):
         reelmark.evaluate(features, env={"PATH": str(tmp_path)})
+
+
+def test_it_says_how_the_data_was_scored(videos, exported, capsys):
+    rows = reelmark.evaluate(videos, exported, **NEAREST)
+    assert "The test split is scored, with 24 videos" in rows.attrs["protocol"]
+    assert rows.attrs["protocol"] in capsys.readouterr().err
+
+
+def test_arguments_that_would_be_ignored_or_misread_are_refused(videos, exported):
+    with pytest.raises(TypeError, match="only to live modules"):
+        reelmark.evaluate(videos, exported, spec=SPEC)
+    with pytest.raises(TypeError, match="savez"):
+        reelmark.evaluate({"features": [[1.0]], "labels": [0]})

@@ -4,6 +4,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import accelerate
 import numpy as np
 import pytest
 import reelmark
@@ -187,3 +188,21 @@ def test_a_forward_that_holds_on_to_the_original_is_refused():
 def test_the_program_judges_the_view(change, message):
     with pytest.raises(reelmark.ReelmarkError, match=message):
         reelmark.export(network(), "mine.pt2", replace(SPEC, **change))
+
+
+def test_an_output_function_may_not_bring_weights_of_its_own():
+    head = nn.BatchNorm1d(8)
+    with pytest.raises(reelmark.ReelmarkError, match="tensor of its own"):
+        reelmark.export(network(), "mine.pt2", replace(SPEC, output=head))
+    assert head.num_batches_tracked == 0
+
+
+def test_an_averaged_model_is_exported(job):
+    reelmark.export(torch.optim.swa_utils.AveragedModel(network()), "mine.pt2", SPEC)
+    assert_same_features(job, network(), "--model=mine=mine.pt2")
+
+
+def test_accelerates_autocast_is_left_out(job):
+    reelmark.export(accelerate.Accelerator(mixed_precision="bf16", cpu=True).prepare(network()), "mine.pt2", SPEC)
+    accelerate.state.AcceleratorState._reset_state(True)
+    assert_same_features(job, network(), "--model=mine=mine.pt2")

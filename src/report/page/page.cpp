@@ -33,8 +33,10 @@ Json standing_data(const Standing& standing, const Board& board, double min, dou
     const std::size_t column = scores.size();
     const Metric* metric = column < board.metrics.size() ? row.find_metric(board.metrics[column]) : nullptr;
     const bool is_view = board.views_differ && column + 1 == cells.size();
-    scores.push_back(is_view ? text_cell(text) :
-        number_cell(metric != nullptr ? metric->value : parse_number<double>(text).value_or(0), text));
+    scores.push_back(
+        is_view
+            ? text_cell(text)
+            : number_cell(metric != nullptr ? metric->value : parse_number<double>(text).value_or(0), text));
   }
   if (const Interval* pool = pool_interval(primary))
     scores.push_back(

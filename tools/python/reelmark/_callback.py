@@ -61,7 +61,7 @@ class Callback:
     logged, and kept in `failures` under its step. On any rank but 0, it does nothing.
 
     Args:
-        data: A folder of videos, or a list of them.
+        data: The path of a folder of videos, or of a file that lists them.
         module: The network that gives features. It may be wrapped by DDP or torch.compile.
         spec: What it takes and gives.
         name: The model's name in the results, and the first part of each logged name.
@@ -112,6 +112,10 @@ class Callback:
         if not _is_rank_zero():
             return
         self._program = Program(env)
+        # A typo must not cost a whole training its scores.
+        self._program.run("eval", [], {**self._flags, "help": True})
+        if missing := [path for path in self._data if not os.path.exists(path)]:
+            raise ReelmarkError(f"{missing[0]} does not exist; expected a folder of videos, or a file that lists them")
         self._graph = self._export()
         if tensorboard is not None:
             self._loggers.append(TensorBoardLogger(tensorboard))
@@ -215,10 +219,12 @@ class Callback:
             torch.save(weights, Path(folder, f"step_{step}.pt"))
             # The program gives a step to the members of a glob, and its report draws their curves.
             model = f"{self._name}={folder}/step_*.pt"
-            keys = {**self._flags.get("set", {}), f"models.{self._name}.graph": graph.file}
+            keys = {"pictures": False, **self._flags.get("set", {}), f"models.{self._name}.graph": graph.file}
             return run_eval(self._program, [*self._data, model], self.out, {**self._flags, "set": keys})
 
     def _record(self, step: int, rows: pd.DataFrame) -> None:
+        if not self._rows and "protocol" in rows.attrs:
+            _log.info("reelmark: %s", rows.attrs["protocol"])
         self._rows.append(rows)
         if text := shortcomings(rows[rows["status"] != "failed"]):
             _log.warning("reelmark: step %d: %s", step, text)

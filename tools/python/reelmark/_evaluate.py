@@ -3,6 +3,7 @@ from __future__ import annotations
 import os
 import re
 import secrets
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -36,6 +37,10 @@ def _version_of(file: Path) -> tuple[int, int] | None:
 
 def data_operands(data: StrPath | Sequence[StrPath]) -> list[StrPath]:
     paths = [data] if isinstance(data, str | os.PathLike) else data
+    if not isinstance(paths, list | tuple) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TypeError(
+            "data is a path, or a list of paths; save arrays with numpy.savez(file, features=..., labels=...)"
+        )
     return [Path(path).expanduser() for path in paths]
 
 
@@ -44,14 +49,16 @@ def run_eval(program: Program, operands: Sequence[StrPath], out: Path, flags: Ma
     file = out / "results.json"
     before = _version_of(file)
     try:
-        program.run("eval", operands, {**flags, "out": out})
+        output = program.run("eval", operands, {**flags, "out": out})
     except ReelmarkError as error:
         if _version_of(file) != before:
             error.results = read_results(file)
         raise
     if _version_of(file) == before:
         raise ReelmarkError(f"reelmark eval wrote no results to {out}", 0)
-    return read_results(file)
+    rows = read_results(file)
+    rows.attrs["protocol"] = output.partition("\n\n")[0]
+    return rows
 
 
 def _prefixed_models(model: Model | Sequence[Model] | Mapping[str, Model] | None) -> list[tuple[str, Model]]:
@@ -91,7 +98,7 @@ def evaluate(
     """Runs `reelmark eval`, and returns a row for each result, as `load_results` describes them.
 
     Args:
-        data: A folder of videos, a list of them, or features. Give several files as a list.
+        data: The path of a folder of videos, of a file that lists them, or of features. Several go in a list.
         model: A path, a glob, a hub id or a live module; a list of those; or a dict by name. Features need none.
         spec: What the live modules take and give.
         out: The output folder. By default each call gets a new one in `runs/python`.
@@ -101,10 +108,15 @@ def evaluate(
     Raises:
         ReelmarkError: With the program's own message. If only some rows failed, its `results` has all the rows.
     """
+    models = _prefixed_models(model)
+    if spec is not None and all(isinstance(each, str | os.PathLike) for _, each in models):
+        raise TypeError('spec applies only to live modules; for a file, give keys as in set={"models.NAME.mean": 0.5}')
     program = Program(env, echo=True)
     with tempfile.TemporaryDirectory(prefix="reelmark-") as folder:
         operands = data_operands(data)
-        operands += [prefix + _weights_of(each, spec, Path(folder)) for prefix, each in _prefixed_models(model)]
+        operands += [prefix + _weights_of(each, spec, Path(folder)) for prefix, each in models]
         rows = run_eval(program, operands, output_folder(out), flags)
+    if not flags.get("quiet"):
+        print(rows.attrs["protocol"], file=sys.stderr)
     warn_of_shortcomings(rows)
     return rows

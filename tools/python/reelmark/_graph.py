@@ -1,8 +1,7 @@
 """Traces a snapshot with torch.export, and checks what the program makes of the graph."""
 
-import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from ._errors import ReelmarkError
 from ._features import Features, load_features
@@ -20,7 +21,26 @@ from ._spec import ModuleSpec
 _FORMAT = 1
 
 
-def _pick_feature(spec: ModuleSpec, _module: nn.Module, _inputs: Any, output: Any) -> Any:
+class _OnlyFrom(TorchFunctionMode):  # type: ignore[misc, unused-ignore]  # The linter has no PyTorch.
+    """Refuses any tensor that does not come from `output`, since the graph would freeze it as it is now."""
+
+    def __init__(self, output: Any) -> None:
+        super().__init__()
+        self._known = tree_leaves([output, getattr(output, "__dict__", None)])
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        for value in tree_leaves([args, kwargs]):
+            if isinstance(value, torch.Tensor) and not any(value is known for known in self._known):
+                raise ReelmarkError(
+                    "ModuleSpec's output uses weights or another tensor of its own, and may only pick from what the "
+                    "module gives; put that step in the forward of a module that wraps yours"
+                )
+        result = func(*args, **(kwargs or {}))
+        self._known += tree_leaves(result)
+        return result
+
+
+def _pick_feature(spec: ModuleSpec, output: Any) -> torch.Tensor:
     if spec.output is not None:
         output = spec.output(output) if callable(spec.output) else output[spec.output]
     if not isinstance(output, torch.Tensor):
@@ -57,7 +77,10 @@ def _as_input(clips: NDArray[np.uint8], spec: ModuleSpec) -> torch.Tensor:
 
 
 def _save(twin: nn.Module, example: torch.Tensor, spec: ModuleSpec, file: Path) -> None:
-    graph = torch.export.export(twin, (example,), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+    shapes = torch.export.ShapesCollection()  # Unlike a tuple, it also fits forward(*args).
+    shapes[example] = {0: torch.export.Dim.AUTO}
+    with twin.register_forward_hook(lambda _module, _inputs, output: _pick_feature(spec, output)):
+        graph = torch.export.export(twin, (example,), dynamic_shapes=shapes)
     # The file needs neither, and the traces name the user's folders.
     graph.example_inputs = None
     for node in graph.graph.nodes:
@@ -108,10 +131,12 @@ def write_checked(program: Program, twin: nn.Module, spec: ModuleSpec, folder: P
     file = folder / "module.pt2"
     clips = _draw_clips(spec)
     example = _as_input(clips[:2], spec)
-    with twin.register_forward_hook(functools.partial(_pick_feature, spec)):
-        with torch.no_grad():
-            output = twin(example.clone()).float().numpy(force=True)
-        twin.train(trainable)
-        _save(twin, example, spec, file)
+    with torch.no_grad():
+        whole = twin(example.clone())
+        with _OnlyFrom(whole):
+            feature = _pick_feature(spec, whole)
+    output = feature.float().numpy(force=True)
+    twin.train(trainable)
+    _save(twin, example, spec, file)
     _require_agreement(output, _extract(program, file, clips, spec))
     return file

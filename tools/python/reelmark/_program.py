@@ -6,10 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -69,17 +70,23 @@ class Program:
         self._children: set[subprocess.Popen[str]] = set()
         self.is_stopped = False
 
-    def run(self, command: str, operands: Iterable[StrPath], flags: Mapping[str, Any]) -> None:
-        """Raises ReelmarkError with the program's own message, unless it exits with 0."""
+    def run(self, command: str, operands: Iterable[StrPath], flags: Mapping[str, Any]) -> str:
+        """Returns the output. Raises ReelmarkError with the program's own message, unless it exits with 0."""
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
+            self._run([command, *flag_arguments(flags), "--", *operands], output)
+            output.seek(0)
+            return output.read()
+
+    def _run(self, arguments: list[StrPath], output: IO[str]) -> None:
         with _starting:
             if self.is_stopped:
                 raise ReelmarkError("was stopped before it began")
             child = subprocess.Popen(
-                [self._file, command, *flag_arguments(flags), "--", *operands],
+                [self._file, *arguments],
                 cwd=self._folder,
                 env=self._env,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=output,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",

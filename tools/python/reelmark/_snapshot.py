@@ -30,6 +30,14 @@ def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
     return nn.Parameter(values, tensor.requires_grad) if isinstance(tensor, nn.Parameter) else values
 
 
+def _drop_training_aids(part: nn.Module) -> None:
+    if "_original_forward" in vars(part):  # Accelerate wraps forward in its autocast.
+        part.forward = vars(part).pop("_original_forward")
+    for key, hook in list(part._forward_hooks.items()):
+        if getattr(hook, "__module__", "").startswith("wandb."):  # Those of wandb.watch log the weights.
+            del part._forward_hooks[key]
+
+
 def snapshot(module: nn.Module) -> nn.Module:
     """A copy on the CPU and in eval mode, with no 16-bit weights and no wrappers of DDP or torch.compile."""
     if any(hasattr(part, "_is_fsdp_managed_module") for part in module.modules()):
@@ -47,6 +55,7 @@ def snapshot(module: nn.Module) -> nn.Module:
             if (inner := _wrapped_by(part)) is not None:
                 memo[id(part)] = copy.deepcopy(inner, memo)
         twin = copy.deepcopy(module, memo)
+    twin.apply(_drop_training_aids)
     twin.eval()
     return twin
 
@@ -63,6 +72,10 @@ def fingerprint(twin: nn.Module) -> bytes:
             # Copies share these with the original, and pickle refuses many of them.
             is_shared = isinstance(value, type | types.FunctionType | types.BuiltinFunctionType | weakref.ref)
             return repr(value) if is_shared else None
+
+        def reducer_override(self, value: Any) -> Any:
+            # A parametrized module refuses to be pickled.
+            return (dict, (), (type(value), vars(value))) if isinstance(value, nn.Module) else NotImplemented
 
     description = io.BytesIO()
     Describer(description).dump(twin)
