@@ -21,17 +21,18 @@ Array array_in(const HighFive::DataSet& data, const std::string& name) {
               .shape = data.getDimensions(),
               .holds_floats = type == HighFive::DataTypeClass::Float,
               .holds_text = type == HighFive::DataTypeClass::String};
-  array.read_rows = [data, shape = array.shape](std::size_t first, std::span<float> values) {
+  const auto kept = std::make_shared<const HighFive::DataSet>(data);  // Moving a DataSet may throw.
+  array.read_rows = [kept, shape = array.shape](std::size_t first, std::span<float> values) {
     std::vector<std::size_t> offset(shape.size());
     std::vector<std::size_t> count = shape;
     offset[0] = first;
     count[0] = values.size() / count_of(std::span(shape).subspan(1));
-    reading_dataset(data, [&] {
+    reading_dataset(*kept, [&] {
       if (!values.empty())
-        data.select(offset, count).read_raw(values.data(), HighFive::create_datatype<float>());
+        kept->select(offset, count).read_raw(values.data(), HighFive::create_datatype<float>());
     });
   };
-  array.read_texts = [data] { return reading_dataset(data, [&] { return texts_in(data); }); };
+  array.read_texts = [kept] { return reading_dataset(*kept, [&] { return texts_in(*kept); }); };
   return array;
 }
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <numeric>
-#include <random>
 
 #include "core/indices.hpp"
+#include "core/random.hpp"
 #include "helpers/files.hpp"
 
 namespace reelmark::test {
@@ -47,11 +47,11 @@ TEST(Tsne, DoesAsWellAsScikitLearnAndTheSameEachTime) {
 }
 
 TEST(Tsne, WideNoisyFeaturesKeepTheirClassesAndBothAxes) {
-  constexpr std::size_t classes = 10;
-  std::mt19937 random(0);
-  Matrix features(300, 128);
+  constexpr std::size_t classes = 40;
+  RandomStream random(0, "features");
+  Matrix features(400, 128);
   for (std::size_t i = 0; i < features.rows; ++i) {
-    for (float& value : features.row(i)) value = std::normal_distribution<float>()(random);
+    for (float& value : features.row(i)) value = static_cast<float>(3.5 * (random.uniform() - 0.5));
     features.row(i)[i % classes] += 5;
   }
   const Matrix points = tsne(features).points;

@@ -87,7 +87,7 @@ std::string plain_name(const std::string& text) {
   static const Pattern core(R"([_-]*(.*?)[_-]*)");
   const std::string plain = others.replaced(text, "_");
   const std::optional<Names> found = core.match(plain);
-  const std::string name = found ? (*found)[1] : "";
+  std::string name = found ? (*found)[1] : "";
   if (name.empty() || name.size() > 100) return fmt::format("unnamed-{:.6}", digest_of(text).hex());
   return name;
 }
