@@ -1,6 +1,5 @@
 #include "data/folds.hpp"
 
-#include <boost/pending/disjoint_sets.hpp>
 #include <map>
 #include <set>
 
@@ -13,12 +12,17 @@ namespace reelmark::data {
 std::vector<std::vector<std::size_t>> recordings_of(const Dataset& dataset,
                                                     std::span<const std::size_t> videos,
                                                     std::span<const Digest> contents) {
-  boost::disjoint_sets_with_storage<> sets(videos.size());
+  std::vector<std::size_t> parents = indices_below(videos.size());
+  const auto root_of = [&](std::size_t i) {
+    while (parents[i] != i) i = parents[i] = parents[parents[i]];
+    return i;
+  };
   std::unordered_map<std::string, std::size_t> first_with;
   const std::vector<int> groups = group_numbers(dataset, videos);
   for (std::size_t i = 0; i < videos.size(); ++i) {
     const auto join = [&](std::string key) {
-      sets.union_set(i, first_with.emplace(std::move(key), i).first->second);
+      const std::size_t other = root_of(first_with.emplace(std::move(key), i).first->second);
+      parents[root_of(i)] = other;
     };
     const Video& video = dataset.videos[videos[i]];
     join("group " + std::to_string(groups[i]));
@@ -28,7 +32,7 @@ std::vector<std::vector<std::size_t>> recordings_of(const Dataset& dataset,
   std::vector<std::vector<std::size_t>> recordings;
   std::unordered_map<std::size_t, std::size_t> places;
   for (std::size_t i = 0; i < videos.size(); ++i) {
-    const auto [place, is_new] = places.emplace(sets.find_set(i), recordings.size());
+    const auto [place, is_new] = places.emplace(root_of(i), recordings.size());
     if (is_new) recordings.emplace_back();
     recordings[place->second].push_back(videos[i]);
   }
