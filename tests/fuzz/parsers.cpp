@@ -111,8 +111,10 @@ void Parsers::add_own_data() {
       read_own_features(settings);
     });
   };
+  // The HDF5 file has no strings of variable length, on whose damaged heap HDF5 1.14 itself may loop for
+  // good.
   for (const char* file : {"compressed.npz", "one_hot.npz", "lists.pt", "nested.pt", "pickled.pkl",
-                           "protocol5.pkl", "extras.npz", "plain.safetensors", "plain.h5", "groups.hdf5"})
+                           "protocol5.pkl", "extras.npz", "plain.safetensors", "groups.hdf5"})
     features(file);
   features("features.npy", {"labels.npy"});
   for (const char* labels : {"labels.npy", "objects.npy", "table.csv", "savetxt.txt"})
