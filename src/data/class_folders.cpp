@@ -131,7 +131,7 @@ void refuse_stray_folders(const fs::path& root, std::span<const PlacedItem> item
   const auto is_split = [](const std::string& name) { return split_of_folder(name).has_value(); };
   const auto stray = std::ranges::find_if_not(names, is_split);
   const auto nested = std::ranges::find_if(
-      items, [&](const PlacedItem& item) { return item.folders.size() > 1 && is_split(item.folders[0]); });
+      items, [&](const PlacedItem& item) { return item.is_nested() && is_split(item.folders[0]); });
   if (stray == names.end() || nested == items.end()) return;
   fail<InputError>(
       "{}: found the split folder '{}' beside '{}', which is not train, val or test; expected only split "
@@ -199,7 +199,7 @@ void put_classes_first(const fs::path& root, std::span<PlacedItem> items, const 
 void group_by_subfolder(std::span<const PlacedItem> items, std::vector<Video>& videos) {
   std::map<std::string, std::set<std::string>> subfolders;
   for (const PlacedItem& item : items) {
-    if (item.folders.size() > 1) subfolders[item.folders[0]].insert(item.folders[1]);
+    if (item.is_nested()) subfolders[item.folders[0]].insert(item.folders[1]);
   }
   for (std::size_t i = 0; i < items.size(); ++i) {
     const Names& folders = items[i].folders;

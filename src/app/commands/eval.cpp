@@ -68,7 +68,7 @@ void require_fitting_models(const DataSource& source, const Json& job, const std
         "already extracted:\n  reelmark eval {}",
         data, source.models[0], shell_quoted(data));
   }
-  if (!has_features && job["models"].empty()) {
+  if (!has_features && job.value("models", Json()).empty()) {
     fail<InputError>(
         "{}: found videos, and no MODEL; expected a checkpoint, a glob or a hub id. For example:\n"
         "  reelmark eval {} facebook/dinov2-small",
@@ -83,7 +83,6 @@ void make_job(const JobArguments& given, EvalJob& made) {
   source.models.insert(source.models.end(), given.run.models.begin(), given.run.models.end());
   Json job = {{"datasets", {{source.name, source.keys}}}};
   if (source.keys["format"] != "features") job["models"] = models_table(source.models);
-  job.emplace("models", Json::object());
   const Json changed = with_overrides(job, given.run.overrides);
   for (const auto& [name, keys] : changed["datasets"].items()) {
     if (name != source.name)
@@ -91,9 +90,7 @@ void make_job(const JobArguments& given, EvalJob& made) {
   }
   const Json& keys = changed["datasets"][source.name];
   const Dataset dataset = read_as_stated(keys, source.name);
-  require_fitting_models(source,
-                         {{"datasets", changed["datasets"]}, {"models", changed.value("models", Json())}},
-                         given.operands[0]);
+  require_fitting_models(source, changed, given.operands[0]);
 
   made.videos = dataset.videos.size();
   const EvalProtocol protocol =

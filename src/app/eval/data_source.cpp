@@ -127,10 +127,9 @@ std::vector<fs::path> with_files_beside(const std::vector<fs::path>& named, Name
   const auto add = [&](const fs::path& file) {
     if (std::ranges::any_of(files, [&](const fs::path& other) { return equivalent(file, other); })) return;
     files.push_back(file);
+    const std::string role = role_in(file.stem().string());
     remarks.push_back(
-        fmt::format("The {} are those in {}.",
-                    role_in(file.stem().string()) == "split" ? "splits" : role_in(file.stem().string()),
-                    file.filename().string()));
+        fmt::format("The {} are those in {}.", role == "split" ? "splits" : role, file.filename().string()));
   };
   for (const fs::path& features : lone) {
     const std::vector<fs::path> labels = files_beside(features, is_labels_file);
