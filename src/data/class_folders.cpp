@@ -201,9 +201,16 @@ void group_by_subfolder(std::span<const PlacedItem> items, std::vector<Video>& v
   for (const PlacedItem& item : items) {
     if (item.is_nested()) subfolders[item.folders[0]].insert(item.folders[1]);
   }
+  if (std::ranges::none_of(subfolders, [](const auto& of_class) { return of_class.second.size() > 1; }))
+    return;
+  // A class with a single recording has one such folder too, unless that only wraps its videos.
+  static const Names wrappers = {"videos", "clips", "data", "frames", "rgb"};
   for (std::size_t i = 0; i < items.size(); ++i) {
+    if (!items[i].is_nested()) continue;
     const Names& folders = items[i].folders;
-    if (folders.size() > 1 && subfolders[folders[0]].size() > 1) videos[i].group = folders[1];
+    const bool may_wrap =
+        folders[1] == folders[0] || std::ranges::count(wrappers, lower_case(folders[1])) > 0;
+    if (subfolders[folders[0]].size() > 1 || !may_wrap) videos[i].group = folders[1];
   }
 }
 

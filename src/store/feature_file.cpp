@@ -250,8 +250,10 @@ Dataset read_feature_list(const fs::path& file) {
     }
     Dataset dataset = builder.finish(file, classes);
     dataset.multi_label = is_multi_label;
-    // Beside stated splits, another program's /groups may mean anything.
-    if (features.has("groups") && !has_splits(dataset)) {
+    // An export's groups include the segments of one file, which two splits may share.
+    const bool is_export =
+        features.attribute<std::string>("recipe", HighFive::DataTypeClass::String).has_value();
+    if (features.has("groups") && !(is_export && has_splits(dataset))) {
       features.per_video("groups");
       const Names groups = features.strings("groups");
       for (std::size_t row = 0; row < groups.size(); ++row) dataset.videos[row].group = groups[row];

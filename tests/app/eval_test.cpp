@@ -1,3 +1,5 @@
+#include <highfive/highfive.hpp>
+
 #include "helpers/program.hpp"
 #include "reelmark/data/dataset.hpp"
 #include "video/synthetic.hpp"
@@ -241,6 +243,18 @@ TEST_F(Eval, TheCommandThatAnErrorGivesWorks) {
   const Finished allowed = follow(failed.log);
   EXPECT_EQ(allowed.code, 0);
   EXPECT_TRUE(mentions(allowed.out, {"partial", "12 of 13"}));
+}
+
+TEST_F(Eval, RefusesAFeatureFilesRecordingInTwoSplits) {
+  {
+    HighFive::File file((here / "own.h5").string(), HighFive::File::Create);
+    file.createDataSet("features", std::vector<std::vector<float>>{{1, 0}, {0, 1}, {2, 1}, {1, 2}});
+    file.createDataSet("labels", std::vector{0, 1, 0, 1});
+    file.createDataSet("ids", Names{"a", "b", "c", "d"});
+    file.createDataSet("split", Names{"train", "train", "test", "test"});
+    file.createDataSet("groups", Names{"ann", "bob", "ann", "eve"});
+  }
+  EXPECT_TRUE(mentions(refusal("own.h5"), {"a source video", "from ann"}));
 }
 
 TEST_F(Eval, RefusesARecordingInTwoSplits) {

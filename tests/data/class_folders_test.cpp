@@ -131,6 +131,7 @@ TEST_F(ClassFolders, GroupTheClipsOfOneRecording) {
   const Names files = {"a/ann/1.mp4", "a/bob/talk_clip1.mp4", "b/videos/1.mp4"};
   EXPECT_EQ(read(files),
             (Names{"a/ann/1.mp4|a|test|ann", "a/bob/talk_clip1.mp4|a|test|bob", "b/videos/1.mp4|b|test|"}));
+  EXPECT_EQ(read({"a/ann/1.mp4", "a/bob/1.mp4", "b/eve/1.mp4"})[2], "b/eve/1.mp4|b|test|eve");
   EXPECT_EQ(read(files, "group_pattern = false")[1], "a/bob/talk_clip1.mp4|a|test|");
   EXPECT_EQ(read(files, R"(group_pattern = '(\d)\.mp4')")[1], "a/bob/talk_clip1.mp4|a|test|1");
 }
