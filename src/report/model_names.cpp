@@ -7,6 +7,7 @@
 
 #include "reelmark/core/hash.hpp"
 #include "report/columns.hpp"
+#include "report/results/exhibit_files.hpp"
 
 namespace reelmark::report {
 namespace {
@@ -17,11 +18,6 @@ const std::string& given_name(const Row& row) { return is_feature_file(row) ? ro
 std::string network_of(const Row& row) {
   if (row.architecture.empty() && !is_feature_file(row)) return "";
   return row.hashes.weights + to_text(row.detail("/feature"));
-}
-
-std::string view_key(Json view) {
-  view.erase("name");
-  return to_text(view);
 }
 
 // The view's short form, and the keys in which it differs from other views with the same short form.
@@ -60,7 +56,7 @@ ModelNames::ModelNames(const RowRefs& rows) {
     if (const std::string network = network_of(*row); !network.empty())
       runs_[given_name(*row)].emplace(network, run_label(row->results_file));
     if (row->view.empty()) continue;
-    const std::string view = view_key(row->view);
+    const std::string view = view_key(*row);
     views[row->family()][view] = &row->view;
     if (first_views.emplace(std::pair(row->family(), ranking_key(*row)), view).first->second != view)
       swept.insert(row->family());
@@ -83,7 +79,7 @@ std::string ModelNames::name(const Row& row) const {
 
 std::string ModelNames::view_suffix(const Row& row) const {
   const auto views = views_.find(row.family());
-  return views == views_.end() || row.view.empty() ? "" : " (" + views->second.at(view_key(row.view)) + ")";
+  return views == views_.end() || row.view.empty() ? "" : " (" + views->second.at(view_key(row)) + ")";
 }
 
 }  // namespace reelmark::report
